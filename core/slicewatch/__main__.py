@@ -1,0 +1,3 @@
+from slicewatch.cli.main import main
+
+main()

@@ -1,0 +1,31 @@
+"""Arguments and options that commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Suite = Annotated[str, Argument(metavar="SUITE", help="A suite file, or a stored suite's name.")]
+Suites = Annotated[
+    list[str], Argument(metavar="SUITE...", help="Suite files, or stored suites' names.")
+]
+RunId = Annotated[str, Argument(metavar="RUN", help='A run\'s id, as "slicewatch runs" lists it.')]
+
+Db = Annotated[
+    str | None,
+    Option(
+        "--db",
+        metavar="PATH",
+        help="The store. Default: SLICEWATCH_DB, else .slicewatch/slicewatch.db.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print one line of JSON a suite, and nothing else.")]
+Target = Annotated[str | None, Option("--target", "-t", metavar="T", help="A target of the suite.")]
+OnlySuite = Annotated[str | None, Option("--suite", metavar="SUITE", help="Only this suite's.")]
+Repeats = Annotated[
+    int | None, Option(metavar="N", help="Samples a case. Default: the suite's gate.repeats.")
+]
+Concurrency = Annotated[
+    int | None, Option(metavar="N", help="Calls at once. Default: the target's concurrency.")
+]
+Port = Annotated[int, Option(metavar="N", min=1, max=65535, help="The dashboard's port.")]
+Browser = Annotated[bool, Option(help="Open the dashboard in a browser.")]

@@ -1,0 +1,105 @@
+"""Commands that make and read runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from slicewatch.cli import options
+from slicewatch.cli.outcomes import Exit, for_each_suite
+from slicewatch.errors import InputError
+
+
+def run(
+    suites: Annotated[
+        list[str] | None,
+        Argument(metavar="SUITE...", help="Suite files, or stored suites' names."),
+    ] = None,
+    target: options.Target = None,
+    repeats: options.Repeats = None,
+    concurrency: options.Concurrency = None,
+    resume: Annotated[
+        str | None, Option(metavar="RUN", help="Continue a run that ended early.")
+    ] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Run a target over suites and report its scores. It decides nothing; "gate" does."""
+    from slicewatch.cli import screen
+    from slicewatch.reports import terminal
+
+    if resume and (suites or target or repeats):
+        raise InputError("--resume keeps the run's suite, target and repeats. Leave them out.")
+    if not resume and not (suites and target):
+        raise InputError(
+            'Name a suite and a target, as in "slicewatch run suite.yaml --target v2".'
+        )
+
+    def run_one(name: str) -> Exit:
+        with screen.working(db) as workspace:
+            if target:
+                result = workspace.run(
+                    name, target=target, repeats=repeats, concurrency=concurrency
+                )
+            else:
+                result = workspace.resume(name, concurrency=concurrency)
+        if as_json:
+            screen.print_json(result.to_dict())
+        else:
+            terminal.print_run(screen.console(), result)
+        return Exit.DONE
+
+    for_each_suite([resume] if resume else suites or [], run_one)
+
+
+def runs(
+    suite: options.OnlySuite = None, as_json: options.Json = False, db: options.Db = None
+) -> None:
+    """List runs, newest first."""
+    from slicewatch.cli import screen
+    from slicewatch.reports import terminal
+    from slicewatch.workspace import Workspace
+
+    found = Workspace(db).runs(suite)
+    if as_json:
+        screen.print_json({"runs": [each.to_dict() for each in found]})
+    else:
+        terminal.print_runs(screen.console(), found)
+
+
+def samples(
+    run: options.RunId,
+    slice_name: Annotated[
+        str, Option("--slice", metavar="KEY=VALUE", help="Only this slice's samples.")
+    ] = "all",
+    outcome: Annotated[
+        str | None, Option(metavar="WORD", help="Only passed, failed, error or unscored.")
+    ] = None,
+    search: Annotated[
+        str, Option(metavar="TEXT", help="Only samples whose case, output or error holds this.")
+    ] = "",
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write them to a CSV file.")] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """List a run's samples."""
+    from slicewatch.cli import screen
+    from slicewatch.files import write_file
+    from slicewatch.reports import spreadsheets, terminal
+    from slicewatch.workspace import Workspace
+
+    found = list(Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search))
+    if csv:
+        write_file(csv, spreadsheets.samples_csv(found))
+    if as_json:
+        screen.print_json({"run": run, "samples": [sample.to_dict() for sample in found]})
+    elif not csv:
+        terminal.print_samples(screen.console(), found)
+
+
+def cancel(run: options.RunId, db: options.Db = None) -> None:
+    """Stop a run that another process has. It can be resumed."""
+    from slicewatch.workspace import Workspace
+
+    Workspace(db).cancel(run)
+    print(f"Asked {run} to stop. To continue it: slicewatch run --resume {run}")

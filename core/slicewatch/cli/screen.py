@@ -1,0 +1,77 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+
+from slicewatch.cli.outcomes import Exit
+from slicewatch.phrases import count, printable
+from slicewatch.runs.results import JSON_FORMAT, Progress
+from slicewatch.workspace import Workspace
+
+_SECONDS_BETWEEN_LOG_LINES = 5
+
+
+def console() -> Console:
+    # A log file has no width to wrap at.
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 200)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps({"format": JSON_FORMAT, **document}, allow_nan=False), flush=True)
+
+
+@contextmanager
+def working(db: str | None) -> Iterator[Workspace]:
+    """A workspace that shows progress. What a Python target prints stays out of the results."""
+    display = _ProgressDisplay()
+    try:
+        with redirect_stdout(sys.stderr), display.bars:
+            yield Workspace(db, on_progress=display.show)
+    except KeyboardInterrupt:
+        advice = f" To continue: slicewatch run --resume {display.run}" if display.run else ""
+        print(f"Interrupted.{advice}", file=sys.stderr)
+        sys.exit(Exit.INTERRUPTED)
+
+
+class _ProgressDisplay:
+    """A bar in a terminal, and a line every few seconds in a log."""
+
+    def __init__(self) -> None:
+        screen = Console(file=sys.stderr)
+        self.bars = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TextColumn("{task.fields[errors]}", style="yellow"),
+            bars.TimeRemainingColumn(),
+            console=screen,
+            transient=True,
+            refresh_per_second=4,
+            disable=not screen.is_terminal,
+        )
+        self._task = self.bars.add_task("Reading", total=None, errors="")
+        self._step: tuple[str, str] | None = None
+        self._logged_at = 0.0
+        self.run: str | None = None
+
+    def show(self, progress: Progress) -> None:
+        label = printable(f"{progress.step.capitalize()} {progress.target} ({progress.run})")
+        errors = count(progress.errors, "error") if progress.errors else ""
+        if self._step != (progress.run, progress.step):
+            self._step = (progress.run, progress.step)
+            self.bars.reset(self._task, total=progress.total, description=label)
+        self.bars.update(self._task, completed=progress.done, errors=errors)
+        due = time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOG_LINES
+        if self.bars.disable and (due or self.run != progress.run):
+            self._logged_at = time.monotonic()
+            print(
+                f"{label}: {progress.done:,}/{progress.total:,} {errors}".strip(), file=sys.stderr
+            )
+        self.run = progress.run

@@ -1,0 +1,77 @@
+"""Commands that get a user started."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from slicewatch.cli import options
+
+DEFAULT_PORT = 8501
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to write it. Default: here.")] = Path(),
+    as_json: options.Json = False,
+    db: Annotated[str | None, Option(hidden=True)] = None,  # so that scripts can always pass it
+) -> None:
+    """Write a small suite that runs as it is, to edit into your own."""
+    from slicewatch.cli import screen
+    from slicewatch.starter import write_starter
+
+    written = write_starter(folder)
+    if as_json:
+        return screen.print_json({"files": [str(path) for path in written]})
+    suite = shlex.quote(str(folder / "suite.yaml"))
+    return print(
+        f"Wrote {', '.join(map(str, written))}. Next:\n\n"
+        f"  slicewatch baseline pin {suite} --target current\n"
+        f"  slicewatch gate {suite} --target next\n"
+        "  slicewatch ui"
+    )
+
+
+def ui(
+    suites: Annotated[
+        list[str] | None, Argument(metavar="[SUITE...]", help="Suite files to store first.")
+    ] = None,
+    port: options.Port = DEFAULT_PORT,
+    browser: options.Browser = True,
+    db: options.Db = None,
+) -> None:
+    """Open the dashboard. It listens on this machine only."""
+    from slicewatch import dashboard
+    from slicewatch.workspace import Workspace
+
+    workspace = Workspace(db)
+    for source in [workspace._find(suite) for suite in suites or []]:
+        source.save(workspace._store)
+    dashboard.serve(workspace._store, port, open_browser=browser)
+
+
+def demo(
+    ui: Annotated[bool, Option(help="Open the dashboard afterwards.")] = True,
+    port: options.Port = DEFAULT_PORT,
+    browser: options.Browser = True,
+    as_json: options.Json = False,
+    db: Annotated[
+        str | None,
+        Option("--db", metavar="PATH", help="The demo's own store. Default: .slicewatch/demo.db."),
+    ] = None,
+) -> None:
+    """Block a bad release of a sample support bot. Needs no key and no network."""
+    from slicewatch import dashboard
+    from slicewatch.cli import screen
+    from slicewatch.demo import DEFAULT_STORE, run_demo
+    from slicewatch.reports import terminal
+
+    with screen.working(db or DEFAULT_STORE) as workspace:
+        release = run_demo(workspace)
+    if as_json:
+        screen.print_json(release.to_dict())
+    else:
+        terminal.print_release(screen.console(), release)
+        terminal.say(screen.console(), f"\nThis is sample data, kept in {workspace.path}.", "dim")
+    if ui:
+        dashboard.serve(workspace._store, port, open_browser=browser)

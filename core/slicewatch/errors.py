@@ -1,0 +1,18 @@
+"""Errors whose message is written for the user."""
+
+
+class SlicewatchError(Exception):
+    """A problem whose message names the cause and the fix."""
+
+
+class InputError(SlicewatchError):
+    """A file, name, setting or store that can't be used as it is."""
+
+
+class RunStopped(SlicewatchError):
+    """A run that ended early. Its samples are stored and it can be resumed."""
+
+    def __init__(self, run: str, reason: str, *, misconfigured: bool = False) -> None:
+        super().__init__(f"{reason} To continue: slicewatch run --resume {run}")
+        self.run = run
+        self.misconfigured = misconfigured

@@ -1,0 +1,59 @@
+"""Users' files as bytes or text, with errors that name the file."""
+
+from pathlib import Path
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        check_size(str(path), path.stat().st_size, limit)
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(
+            f"{path}: there is no such file. Check the path; one in a suite file is relative "
+            "to that file."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a file that you can read.") from None
+
+
+def check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{name}: {size / limits.MIB:,.1f} MiB is over the limit of "
+            f"{limit // limits.MIB} MiB. Split the file."
+        )
+
+
+def decode(name: str, content: bytes) -> str:
+    try:
+        return unify_line_ends(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 "
+            '(in Excel, "CSV UTF-8").'
+        ) from None
+
+
+def read_text(path: Path) -> str:
+    return decode(str(path), read_bytes(path, limits.TEXT_FILE_BYTES))
+
+
+def unify_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Writes the whole file or leaves it as it was."""
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a file that you can write.") from None

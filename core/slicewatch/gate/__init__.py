@@ -1,0 +1,1 @@
+"""Internal. From two runs to cells and a verdict."""

@@ -1,0 +1,57 @@
+"""What differs behind a manifest hash that moved."""
+
+import difflib
+import json
+from typing import Any
+
+from slicewatch.gate.release import Release
+from slicewatch.phrases import clip
+from slicewatch.store import versions
+from slicewatch.store.database import Store
+from slicewatch.suites.prompt import as_text, as_written
+
+_MOST_CASES_SHOWN = 50
+
+
+def diff_lines(store: Store, release: Release, part: str) -> list[str]:
+    """Lines that start with "-" (baseline), "+" (candidate) or a space."""
+    before, after = (
+        versions.document(store, getattr(side.manifest, part))
+        for side in (release.baseline, release.candidate)
+    )
+    if part == "dataset":
+        return _case_diff(store, before, after)
+    if part == "prompt":
+        old, new = (as_text(as_written(each)).split("\n") for each in (before, after))
+        return text_diff(old, new)
+    return text_diff(_flatten(before), _flatten(after))
+
+
+def text_diff(before: list[str], after: list[str]) -> list[str]:
+    lines = list(difflib.unified_diff(before, after, n=4, lineterm=""))[3:]
+    return [" …" if line.startswith("@@") else line for line in lines]
+
+
+def _case_diff(store: Store, before: dict[str, str], after: dict[str, str]) -> list[str]:
+    changed = sorted(case for case in before | after if before.get(case) != after.get(case))
+    shown = changed[:_MOST_CASES_SHOWN]
+    shas = [side[case] for case in shown for side in (before, after) if case in side]
+    cases = versions.documents(store, shas)
+    lines = []
+    for case in shown:
+        if case in before and case in after:
+            old, new = _flatten(cases[before[case]]), _flatten(cases[after[case]])
+            lines += [f" {case}", *(f"-  {clip(line, 300)}" for line in old if line not in new)]
+            lines += [f"+  {clip(line, 300)}" for line in new if line not in old]
+        else:
+            lines.append(f"+{case} (added)" if case in after else f"-{case} (removed)")
+    if len(changed) > len(shown):
+        lines.append(f" … and {len(changed) - len(shown):,} more cases")
+    return lines
+
+
+def _flatten(value: Any, name: str = "") -> list[str]:
+    if isinstance(value, dict):
+        prefix = f"{name}." if name else ""
+        return [line for key, inner in value.items() for line in _flatten(inner, prefix + key)]
+    return [f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"]

@@ -1,0 +1,53 @@
+"""Small pieces of English that messages share."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from difflib import get_close_matches
+
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.6f}".rstrip("0")
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def one_line(text: str, length: int) -> str:
+    """The start of a text, for a table cell or a message."""
+    return clip(" ".join(text[: length * 4].split()), length)
+
+
+def printable(text: str) -> str:
+    """Without the codes that would let a text steer a terminal."""
+    return _CONTROL_CODES.sub("�", text)
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    shown = [one_line(name, 60) for name in names]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return (", ".join(shown[:most]) or "none") + rest
+
+
+def joined(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def suggest(word: str, known: Iterable[str], plural: str) -> str:
+    """The nearest known word if one is near, and the words to choose from."""
+    options = list(known)
+    nearest = get_close_matches(word.lower(), options, n=1)
+    guess = f'Did you mean "{nearest[0]}"? ' if nearest else ""
+    return f"{guess}{plural}: {listing(options, 20)}."

@@ -1,0 +1,1 @@
+"""Internal. Runs and releases for the terminal and as files."""

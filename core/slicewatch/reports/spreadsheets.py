@@ -1,0 +1,55 @@
+"""Releases and samples as CSV."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from slicewatch.gate.evidence import side_by_side
+from slicewatch.gate.release import Release
+from slicewatch.runs.results import Sample
+from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.store.bulk import batches
+from slicewatch.store.database import Store
+from slicewatch.suites.prompt import as_text
+from slicewatch.tables.write import to_csv
+
+
+def cells_csv(release: Release) -> bytes:
+    columns = "slice dimension cases baseline candidate delta low high p_value broken fixed status"
+    rows = (
+        asdict(cell) | (asdict(cell.interval) if cell.interval else {}) for cell in release.cells
+    )
+    return to_csv(columns.split(), rows)
+
+
+def changes_csv(store: Store, release: Release) -> bytes:
+    columns = (
+        "case dimension change input expected baseline candidate baseline_output candidate_output"
+    )
+    rows = (
+        asdict(pair.change)
+        | {
+            "change": "broken" if pair.change.broken else "fixed",
+            "input": as_text(pair.candidate.prompt),
+            "expected": pair.case.expected,
+            "baseline_output": pair.baseline.output,
+            "candidate_output": pair.candidate.output,
+        }
+        for changes in batches(release.changes, 100)
+        for pair in side_by_side(store, release.baseline.run, release.candidate.run, changes)
+    )
+    return to_csv(columns.split(), rows)
+
+
+def samples_csv(samples: Iterable[Sample]) -> bytes:
+    columns = [
+        *("id", "repeat", "outcome"),
+        *(f"score:{dimension}" for dimension in SCORED_DIMENSIONS),
+        *("latency_ms", "input_tokens", "output_tokens", "cost", "prompt", "output", "error"),
+    ]
+    rows = (
+        sample.to_dict()
+        | {"id": sample.case, "prompt": as_text(sample.prompt)}
+        | {f"score:{dimension}": score for dimension, score in sample.scores.items()}
+        for sample in samples
+    )
+    return to_csv(columns, rows)

@@ -1,0 +1,159 @@
+"""Runs and releases for a terminal. Users' text is never read as markup or as control codes."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from slicewatch.gate.release import Release
+from slicewatch.gate.wording import MARKS, figure, p_figure, signed, status_word, worst_first
+from slicewatch.phrases import count, dollars, one_line, printable, when
+from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.runs.results import Run, Sample
+from slicewatch.scoring.base import DIMENSIONS
+
+_MOST_ROWS = 30
+_COLOURS = {"✓": "green", "▲": "green", "✗": "red", "?": "yellow", "!": "yellow", "·": "dim"}
+
+
+def say(console: Console, text: str, style: str = "") -> None:
+    console.print(Text(printable(text), style), soft_wrap=True)
+
+
+def print_release(console: Console, release: Release) -> None:
+    _print_headline(console, release)
+    say(
+        console,
+        f"  {release.suite}: {release.candidate.target} ({release.candidate.run}) against "
+        f"{release.baseline.target} ({release.baseline.run}), release {release.release}",
+        "dim",
+    )
+    for reason in release.reasons:
+        say(console, f"  • {reason}")
+    for note in release.notes:
+        say(console, f"  · {note}", "dim")
+    _print_cells(console, release)
+    if release.examples:
+        say(console, "Broken cases", "bold")
+    for example in release.examples:
+        say(console, f"  {example.case}: {example.input}")
+        say(console, f"    was  {one_line(example.baseline_output, 110)}", "green")
+        say(console, f"    now  {one_line(example.candidate_output, 110)}", "red")
+        say(console, f"    {example.dimension}: {one_line(example.reason, 110)}", "dim")
+    if release.mode == "warn" and release.verdict != "pass":
+        say(
+            console,
+            '\nThe gate is in "mode: warn", so this exits 0. "mode: block" enforces it.',
+            "yellow",
+        )
+
+
+def _print_headline(console: Console, release: Release) -> None:
+    mark = MARKS[release.verdict]
+    say(console, f"{mark} {release.headline}", f"bold {_COLOURS[mark]}")
+
+
+def _print_cells(console: Console, release: Release) -> None:
+    # Outside the task, a slice in which nothing happened is not worth a row.
+    cells = [
+        cell
+        for cell in release.cells
+        if cell.dimension == "task" or cell.slice == "all" or cell.cause or cell.broken
+    ]
+    kept = set(worst_first(cells)[:_MOST_ROWS])
+    shown = [cell for cell in cells if cell in kept or cell.slice == "all"]
+    rows = [
+        (
+            cell.slice,
+            cell.dimension,
+            f"{cell.cases:,}",
+            figure(cell.dimension, cell.baseline),
+            figure(cell.dimension, cell.candidate),
+            signed(cell.dimension, cell.delta),
+            p_figure(cell.p_value),
+            _marked(status_word(cell)),
+        )
+        for cell in sorted(shown, key=lambda cell: DIMENSIONS.index(cell.dimension))
+    ]
+    header = ["slice", "dimension", ">cases", ">baseline", ">candidate", ">delta", ">p", "status"]
+    print_table(console, header, rows)
+    if len(release.cells) > len(shown):
+        say(console, f"  {len(release.cells) - len(shown):,} more cells are in --json.\n", "dim")
+
+
+def print_run(console: Console, run: Run) -> None:
+    say(console, f"{run.run}: {run.suite} on {run.target}, {run.status}", "bold")
+    cost = "" if run.cost is None else f", {dollars(run.cost)}"
+    say(
+        console,
+        f"  {count(run.samples, 'sample')}: {run.passed:,} passed, {run.failed:,} failed, "
+        f"{count(run.errors, 'error')}, {run.unscored:,} unscored{cost}",
+    )
+    if run.commonest_error:
+        say(console, f"  Commonest error: {run.commonest_error}", "yellow")
+    dimensions, slices = dimensions_in(run.cells), by_slice(run.cells)
+    rows = [
+        (
+            name,
+            f"{max(cell.cases for cell in cells.values()):,}",
+            *(figure(each, run.value(each, name)) for each in dimensions),
+        )
+        for name, cells in list(slices.items())[:_MOST_ROWS]
+    ]
+    titles = [">p95 latency" if name == "latency" else f">{name}" for name in dimensions]
+    print_table(console, ["slice", ">cases", *titles], rows)
+    if len(slices) > _MOST_ROWS:
+        say(console, f"  {len(slices) - _MOST_ROWS:,} more slices are in --json.", "dim")
+
+
+def print_runs(console: Console, runs: Sequence[Run]) -> None:
+    if not runs:
+        return say(console, 'No runs yet. Start one with "slicewatch run SUITE --target TARGET".')
+    rows = [
+        (
+            *(run.run, when(run.created_at), run.suite, run.target, run.status),
+            *(f"{run.samples:,}/{run.planned:,}", f"{run.errors:,}"),
+            figure("task", run.value("task")),
+        )
+        for run in runs
+    ]
+    header = ["run", "started", "suite", "target", "status", ">samples", ">errors", ">task"]
+    return print_table(console, header, rows)
+
+
+def print_releases(console: Console, releases: Sequence[Release]) -> None:
+    if not releases:
+        say(console, 'No releases yet. Make one with "slicewatch gate SUITE --target TARGET".')
+    for release in releases:
+        say(console, f"{release.release}  {when(release.created_at)}  {release.suite}", "dim")
+        _print_headline(console, release)
+
+
+def print_samples(console: Console, samples: Iterable[Sample]) -> None:
+    rows = [
+        (
+            *(sample.case, str(sample.repeat), _marked(sample.outcome)),
+            figure("latency", sample.latency_ms),
+            one_line(sample.error or sample.output or "", 90),
+        )
+        for sample in samples
+    ]
+    print_table(console, ["case", ">repeat", "outcome", ">latency", "output or error"], rows)
+
+
+def print_table(console: Console, header: list[str], rows: Iterable[Sequence[str | Text]]) -> None:
+    """A title that starts with ">" is right-aligned."""
+    table = Table(box=box.SIMPLE_HEAD, header_style="dim", pad_edge=False, collapse_padding=True)
+    for title in header:
+        table.add_column(
+            title.removeprefix(">"), justify="right" if title[0] == ">" else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) if isinstance(cell, str) else cell for cell in row))
+    console.print(table)
+
+
+def _marked(word: str) -> Text:
+    return Text(f"{MARKS[word]} {word}", _COLOURS[MARKS[word]])

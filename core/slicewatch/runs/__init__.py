@@ -1,0 +1,1 @@
+"""Internal. Runs: planning, sampling, scoring, resuming and reading back."""

@@ -1,0 +1,101 @@
+"""What callers get back from a run."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic_core import to_jsonable_python
+
+from slicewatch.scoring.base import Dimension
+from slicewatch.suites.manifest import Manifest
+
+JSON_FORMAT = 1
+
+Status = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
+ACTIVE = ("queued", "running")
+RESUMABLE = ("cancelled", "interrupted", "stopped")
+OUTCOMES = ("passed", "failed", "error", "unscored")
+#: The outcome of a stored answer until the scoring step reaches it.
+PENDING = "pending"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    run: str
+    target: str
+    step: Literal["sampling", "scoring"]
+    done: int
+    total: int
+    errors: int
+
+
+OnProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCell:
+    slice: str
+    dimension: Dimension
+    cases: int
+    value: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One target over a suite. `passed`, `failed`, `errors` and `unscored` add up to `samples`."""
+
+    run: str
+    suite: str
+    target: str
+    provider: str
+    model: str
+    status: Status
+    stop_reason: str | None
+    created_at: datetime
+    manifest: Manifest
+    planned: int
+    samples: int
+    passed: int
+    failed: int
+    errors: int
+    unscored: int
+    commonest_error: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    cells: tuple[RunCell, ...] = ()
+
+    def value(self, dimension: str, slice: str = "all") -> float | None:
+        matching = (
+            cell for cell in self.cells if (cell.slice, cell.dimension) == (slice, dimension)
+        )
+        return next((cell.value for cell in matching), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """One answer to one case. `repeat` counts from 0."""
+
+    case: str
+    repeat: int
+    outcome: str
+    prompt: str | list[dict[str, str]]
+    output: str | None
+    error: str | None
+    latency_ms: float | None
+    scores: dict[str, float | None]
+    passes: dict[str, bool | None]
+    reasons: dict[str, str]
+    truncated: bool
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    context: tuple[str, ...]
+    details: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"context": list(self.context)}

@@ -1,0 +1,15 @@
+"""Takes the score that came with a recorded output."""
+
+from typing import Literal
+
+from slicewatch.scoring.base import Answer, Score, Scorer, Unscored
+
+
+class RecordedScore(Scorer):
+    type: Literal["recorded"] = "recorded"
+
+    async def score(self, answer: Answer) -> Score | Unscored:
+        value = answer.recorded_scores.get(answer.dimension)
+        if value is None:
+            return Unscored(f"the recorded row has no score:{answer.dimension}")
+        return Score(value, f"recorded as {value:g}")

@@ -1,0 +1,60 @@
+"""The base of everything that users write as settings, and its errors in plain words."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from slicewatch.phrases import one_line, suggest
+
+Share = Annotated[float, Field(ge=0, le=1)]
+KeyPath = tuple[str | int, ...]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, written: Any) -> Any:
+        if isinstance(written, dict):
+            for key in written:
+                if key not in cls.model_fields:
+                    raise unknown_key(str(key), cls.known_keys())
+        return written
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list(cls.model_fields)
+
+    def document(self) -> dict[str, Any]:
+        """As JSON without defaults, so that a setting added later moves no stored hash."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def unknown_key(key: str, known: list[str]) -> PydanticCustomError:
+    advice = f'unknown key "{key}". {suggest(key, known, "Keys")}'
+    return PydanticCustomError("unknown_key", "{advice}", {"key": key, "advice": advice})
+
+
+def first_problem(error: ValidationError) -> tuple[KeyPath, str]:
+    """The keys that lead to the first problem, and a sentence about it."""
+    problem = error.errors()[0]
+    keys = tuple(key for key in problem["loc"] if key != "[key]")
+    where = ".".join(map(str, keys))
+    prefix = f"{where}: " if where else ""
+    match problem["type"]:
+        case "unknown_key":
+            return (*keys, problem["ctx"]["key"]), prefix + problem["msg"]
+        case "missing":
+            return keys, f'"{where}" is missing. Add it.'
+        case "value_error":
+            return keys, prefix + str(problem["ctx"]["error"])
+        case "model_type" | "dict_type":
+            wanted = "should hold keys and values, as in {key: value}"
+        case _:
+            wanted = problem["msg"].removeprefix("Input ").removeprefix("String ")
+    found = "empty" if problem["input"] is None else f'"{one_line(str(problem["input"]), 60)}"'
+    return keys, f"{where or 'the value'} {wanted}, but it is {found}."

@@ -1,0 +1,26 @@
+"""The files that `slicewatch init` writes."""
+
+from pathlib import Path
+
+from slicewatch.bundled import DATA
+from slicewatch.errors import InputError
+from slicewatch.files import write_file
+
+_FILES = ("suite.yaml", "cases.csv", "bot.py")
+
+
+def write_starter(folder: Path) -> list[Path]:
+    paths = [folder / name for name in _FILES]
+    for path in paths:
+        if path.exists():
+            raise InputError(
+                f'{path} already exists, so nothing was written. Name a new folder: "slicewatch '
+                'init evals".'
+            )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Name a folder that you can write.") from None
+    for path in paths:
+        write_file(path, (DATA / "starter" / path.name).read_bytes())
+    return paths

@@ -1,0 +1,1 @@
+"""Internal. Pure, deterministic statistics on arrays."""

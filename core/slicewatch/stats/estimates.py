@@ -1,0 +1,38 @@
+"""Point estimates and intervals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, fmean
+
+import numpy as np
+
+_Z_95 = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+
+
+def mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None
+
+
+def p95(values: Sequence[float]) -> float | None:
+    return float(np.percentile(values, 95, method="linear")) if values else None
+
+
+def paired_interval(differences: Sequence[float]) -> Interval:
+    """A 95% interval for the mean of per-case differences, each from -1 to 1.
+
+    One broken and one fixed case are added before the normal interval is taken, so that a small
+    slice in which nothing changed does not claim certainty. On 0/1 scores this is the adjusted
+    Wald interval for paired proportions of Bonett and Price (2012).
+    """
+    padded = [*differences, -1.0, 1.0]
+    centre = fmean(padded)
+    variance = fmean([(difference - centre) ** 2 for difference in padded])
+    margin = _Z_95 * math.sqrt(variance / len(padded))
+    return Interval(max(-1.0, centre - margin), min(1.0, centre + margin))

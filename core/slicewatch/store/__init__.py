@@ -1,0 +1,1 @@
+"""Internal. The SQLite store: its schema, migrations and every query."""

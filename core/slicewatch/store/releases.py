@@ -1,0 +1,66 @@
+"""Baselines and releases."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import select as select_columns
+from sqlmodel import col, select
+
+from slicewatch.errors import InputError
+from slicewatch.phrases import one_line
+from slicewatch.store.database import Store
+from slicewatch.store.schema import BaselineRow, ReleaseRow
+
+
+class ReleaseLine(NamedTuple):
+    """A release without its document."""
+
+    id: str
+    suite: str
+    baseline_run: str
+    candidate_run: str
+    verdict: str
+    headline: str
+    created_at: datetime
+
+
+def pin(store: Store, suite: str, run: str) -> None:
+    with store.writing() as session:
+        session.add(BaselineRow(suite=suite, run=run))
+
+
+def pinned_run(store: Store, suite: str) -> str | None:
+    query = select(BaselineRow.run).where(BaselineRow.suite == suite)
+    with store.reading() as session:
+        return session.exec(query.order_by(col(BaselineRow.id).desc())).first()
+
+
+def add(store: Store, release: ReleaseRow) -> None:
+    with store.writing() as session:
+        session.add(release)
+
+
+def get(store: Store, release: str) -> ReleaseRow:
+    with store.reading() as session:
+        if row := session.get(ReleaseRow, release):
+            return row
+    raise InputError(
+        f'There is no release "{one_line(release, 60)}" in {store.path}. '
+        '"slicewatch releases" lists them.'
+    )
+
+
+def newest_first(
+    store: Store,
+    suite: str | None = None,
+    candidate_run: str | None = None,
+    limit: int | None = None,
+) -> list[ReleaseLine]:
+    query = select_columns(*(getattr(ReleaseRow, name) for name in ReleaseLine._fields))
+    if suite:
+        query = query.where(col(ReleaseRow.suite) == suite)
+    if candidate_run:
+        query = query.where(col(ReleaseRow.candidate_run) == candidate_run)
+    query = query.order_by(col(ReleaseRow.created_at).desc()).limit(limit)
+    with store.reading() as session:
+        return [ReleaseLine(*row) for row in session.connection().execute(query)]

@@ -1,0 +1,43 @@
+"""Run rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlmodel import col, select, update
+
+from slicewatch.errors import InputError
+from slicewatch.hashing import Version
+from slicewatch.phrases import one_line
+from slicewatch.store import versions
+from slicewatch.store.database import Store
+from slicewatch.store.schema import RunRow, now
+
+
+def create(store: Store, run: RunRow, manifest_versions: Iterable[Version]) -> None:
+    with store.writing() as session:
+        versions.add(session, manifest_versions)
+        session.add(run)
+
+
+def find(store: Store, run: str) -> RunRow | None:
+    with store.reading() as session:
+        return session.get(RunRow, run)
+
+
+def get(store: Store, run: str) -> RunRow:
+    if row := find(store, run):
+        return row
+    raise InputError(
+        f'There is no run "{one_line(run, 60)}" in {store.path}. "slicewatch runs" lists them.'
+    )
+
+
+def newest_first(store: Store, suite: str | None = None, limit: int | None = None) -> list[RunRow]:
+    query = select(RunRow).order_by(col(RunRow.created_at).desc()).limit(limit)
+    with store.reading() as session:
+        return list(session.exec(query.where(RunRow.suite == suite) if suite else query))
+
+
+def change(store: Store, run: str, **values: Any) -> None:
+    with store.writing() as session:
+        session.exec(update(RunRow).where(col(RunRow.id) == run).values(changed_at=now(), **values))

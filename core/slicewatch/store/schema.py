@@ -1,0 +1,130 @@
+"""The tables. A change here needs a migration."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import JSON, Index
+from sqlmodel import Field, SQLModel
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class SettingRow(SQLModel, table=True):
+    __tablename__ = "setting"
+
+    name: str = Field(primary_key=True)
+    value: Any = Field(sa_type=JSON)
+
+
+class VersionRow(SQLModel, table=True):
+    """An immutable document under its hash: a case, a suite, or a part of a manifest."""
+
+    __tablename__ = "version"
+
+    sha: str = Field(primary_key=True)
+    body: str
+
+
+class SuiteRow(SQLModel, table=True):
+    __tablename__ = "suite"
+
+    name: str = Field(primary_key=True)
+    version: str = Field(foreign_key="version.sha")
+    #: The file that it was last read from, and the version that the file held.
+    path: str | None = None
+    file_version: str | None = None
+
+
+class RevisionRow(SQLModel, table=True):
+    """One step in a suite's history."""
+
+    __tablename__ = "revision"
+
+    id: int | None = Field(default=None, primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    version: str = Field(foreign_key="version.sha")
+    origin: str
+    created_at: datetime = Field(default_factory=now)
+
+
+class RunRow(SQLModel, table=True):
+    __tablename__ = "run"
+
+    id: str = Field(primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    suite_version: str = Field(foreign_key="version.sha")
+    folder: str
+    target: str
+    provider: str
+    model: str
+    manifest: dict[str, str] = Field(sa_type=JSON)
+    #: The target's spec, repeats and concurrency: all that a resume needs.
+    plan: dict[str, Any] = Field(sa_type=JSON)
+    planned: int
+    status: str
+    stop_reason: str | None = None
+    cancel_requested: bool = False
+    #: Counts and cells, written whenever the run ends, so that lists need not read samples.
+    summary: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    created_at: datetime = Field(default_factory=now, index=True)
+    changed_at: datetime = Field(default_factory=now)
+
+
+class SampleRow(SQLModel, table=True):
+    __tablename__ = "sample"
+    __table_args__ = (Index("ix_sample_outcome", "run", "outcome"),)
+
+    run: str = Field(foreign_key="run.id", primary_key=True)
+    case_id: str = Field(primary_key=True)
+    repeat: int = Field(primary_key=True)
+    outcome: str
+    latency_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    truncated: bool = False
+    created_at: datetime = Field(default_factory=now)
+    # Long columns come last, so that SQLite can read the others without paging these in.
+    error: str | None = None
+    details: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    output: str | None = None
+
+
+class ScoreRow(SQLModel, table=True):
+    __tablename__ = "score"
+
+    run: str = Field(foreign_key="run.id", primary_key=True)
+    case_id: str = Field(primary_key=True)
+    repeat: int = Field(primary_key=True)
+    dimension: str = Field(primary_key=True)
+    #: A hash of the scorers and expected answer, so that scoring again overwrites nothing.
+    ruler: str = Field(primary_key=True)
+    value: float | None = None
+    passed: bool | None = None
+    reason: str = ""
+
+
+class BaselineRow(SQLModel, table=True):
+    """One pin. A suite's latest is its baseline."""
+
+    __tablename__ = "baseline"
+
+    id: int | None = Field(default=None, primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    run: str = Field(foreign_key="run.id")
+    created_at: datetime = Field(default_factory=now)
+
+
+class ReleaseRow(SQLModel, table=True):
+    __tablename__ = "release"
+
+    id: str = Field(primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    baseline_run: str = Field(foreign_key="run.id")
+    candidate_run: str = Field(foreign_key="run.id", index=True)
+    verdict: str
+    headline: str
+    created_at: datetime = Field(default_factory=now, index=True)
+    document: dict[str, Any] = Field(sa_type=JSON)

@@ -1,0 +1,19 @@
+"""Named values that belong to a store."""
+
+from typing import Any
+
+from slicewatch.store.database import Store
+from slicewatch.store.schema import SettingRow
+
+SAMPLE_DATA = "sample_data"
+
+
+def get(store: Store, name: str, default: Any = None) -> Any:
+    with store.reading() as session:
+        row = session.get(SettingRow, name)
+    return default if row is None else row.value
+
+
+def put(store: Store, name: str, value: Any) -> None:
+    with store.writing() as session:
+        session.merge(SettingRow(name=name, value=value))

@@ -1,0 +1,1 @@
+"""Internal. Cases, prompts, gate settings and the files that hold them."""

@@ -1,0 +1,74 @@
+"""One golden case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Self
+
+from slicewatch.hashing import Version, digest
+from slicewatch.phrases import one_line
+from slicewatch.scoring.base import Scorer
+from slicewatch.scoring.registry import parse_scorer
+
+BUCKETS = ("production", "adversarial", "edge", "replay")
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    #: An empty variable is left out, so that a blank cell and a missing one are the same case.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    title: str = ""
+    expected: str = ""
+    rubric: str = ""
+    context: tuple[str, ...] = ()
+    tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    bucket: str = ""
+    critical: bool = False
+    scorer: str = ""
+    threshold: float | None = None
+    checks: tuple[Scorer, ...] = ()
+    temperature: float | None = None
+
+    @cached_property
+    def slices(self) -> tuple[str, ...]:
+        return (ALL, *(f"{key}={value}" for key, values in self.tags.items() for value in values))
+
+    @cached_property
+    def version(self) -> Version:
+        return Version.of(self.document())
+
+    @property
+    def label(self) -> str:
+        return one_line(self.title or " · ".join(self.variables.values()) or self.id, 160)
+
+    def mentions(self, text: str) -> bool:
+        searched = [self.id, self.title, self.expected, *self.variables.values()]
+        return any(text.casefold() in each.casefold() for each in searched)
+
+    def asks_the_same_as(self, other: "Case") -> bool:
+        return (self.variables, self.context) == (other.variables, other.context)
+
+    def document(self) -> dict[str, Any]:
+        """Only what is set, so that a field added later moves no stored hash."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values["checks"] = [check.document() for check in self.checks]
+        return {name: value for name, value in values.items() if value or _is_zero(value)}
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> Self:
+        typed = {
+            "context": tuple(document.get("context", ())),
+            "tags": {key: tuple(values) for key, values in document.get("tags", {}).items()},
+            "checks": tuple(map(parse_scorer, document.get("checks", ()))),
+        }
+        return cls(**{**document, **typed})
+
+
+def derive_id(variables: Mapping[str, str], context: tuple[str, ...]) -> str:
+    return "c-" + digest([dict(variables), context])[:12]
+
+
+def _is_zero(value: object) -> bool:
+    return value == 0 and value is not False

@@ -1,0 +1,136 @@
+"""Reads cases from a table, refusing any that could not be run."""
+
+import json
+
+from pydantic import TypeAdapter, ValidationError
+
+from slicewatch import limits
+from slicewatch.phrases import one_line, suggest
+from slicewatch.scoring.base import Scorer
+from slicewatch.scoring.registry import SCORERS, AnyScorer
+from slicewatch.spec import first_problem
+from slicewatch.suites.case import BUCKETS, Case, derive_id
+from slicewatch.suites.suite import Definition
+from slicewatch.tables.header import Vocabulary
+from slicewatch.tables.table import Row, Table
+
+RESERVED_COLUMNS = (
+    "id",
+    "title",
+    "expected",
+    "rubric",
+    "context",
+    "bucket",
+    "critical",
+    "scorer",
+    "threshold",
+    "checks",
+    "temperature",
+)
+TAG_PREFIX = "tag:"
+_CHECKS = TypeAdapter(tuple[AnyScorer, ...])
+
+
+def case_vocabulary(definition: Definition) -> Vocabulary:
+    return Vocabulary([*RESERVED_COLUMNS, *definition.prompt_variables], prefixes=["tag"])
+
+
+def reserved_variable(definition: Definition) -> str | None:
+    """Why the prompt can't use one of its variables, if it can't."""
+    for name in definition.prompt_variables:
+        if name.lower() in RESERVED_COLUMNS and name != "context":
+            other = "context" if name.lower() == "context" else f"{name}_text"
+            return (
+                f'the prompt uses {{{{{name}}}}}, but "{name}" is a reserved column. '
+                f'Name it "{other}" in the prompt and the cases.'
+            )
+    return None
+
+
+def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
+    needed = definition.prompt_variables
+    for name in needed:
+        table.require(name, f"the prompt uses {{{{{name}}}}}")
+    rows_by_id: dict[str, Row] = {}
+    cases = []
+    for row in table.rows:
+        if missing := [name for name in needed if name not in row.cells and name != "context"]:
+            raise row.error(
+                f'the prompt uses {{{{{missing[0]}}}}}, but this row has no "{missing[0]}". Add it.'
+            )
+        case = case_from(row, definition)
+        first = rows_by_id.setdefault(case.id, row)
+        if first is not row:
+            raise row.error(
+                f'the id "{case.id}" is already used in row {first.number}. Give each case its own.'
+                if row.word("id")
+                else f'it has the same variables as row {first.number}. Remove one, or add an "id" '
+                "column."
+            )
+        cases.append(case)
+    return tuple(cases)
+
+
+def case_from(row: Row, definition: Definition) -> Case:
+    variables = {
+        column: cell
+        for column, cell in row.cells.items()
+        if cell and column not in RESERVED_COLUMNS and not column.startswith(TAG_PREFIX)
+    }
+    context = row.texts("context")
+    case = Case(
+        id=_name(row, "id", row.word("id")) or derive_id(variables, context),
+        variables=variables,
+        title=row.word("title"),
+        expected=row.text("expected"),
+        rubric=row.text("rubric"),
+        context=context,
+        tags=_tags(row),
+        bucket=_choice(row, "bucket", BUCKETS),
+        critical=row.flag("critical"),
+        scorer=_choice(row, "scorer", tuple(SCORERS)),
+        threshold=row.amount("threshold", most=1),
+        checks=_checks(row),
+        temperature=row.amount("temperature", most=2),
+    )
+    if objection := definition.objection(case):
+        raise row.error(objection)
+    return case
+
+
+def _name(row: Row, column: str, name: str) -> str:
+    if len(name) > limits.NAME_CHARACTERS:
+        raise row.error(f"{column} is over {limits.NAME_CHARACTERS} characters. Shorten it.")
+    return name
+
+
+def _choice(row: Row, column: str, choices: tuple[str, ...]) -> str:
+    word = row.word(column).lower()
+    if word and word not in choices:
+        advice = suggest(word, choices, f"{column.capitalize()}s")
+        raise row.error(f'unknown {column} "{one_line(word, 40)}". {advice}')
+    return word
+
+
+def _tags(row: Row) -> dict[str, tuple[str, ...]]:
+    tags = {}
+    for column in sorted(name for name in row.cells if name.startswith(TAG_PREFIX)):
+        key = column.removeprefix(TAG_PREFIX)
+        if not key or "=" in key:
+            raise row.error(f'the column "{column}" needs a key without "=", as in tag:language.')
+        if values := {_name(row, column, value.strip()) for value in row.texts(column)} - {""}:
+            tags[key] = tuple(sorted(values))
+    return tags
+
+
+def _checks(row: Row) -> tuple[Scorer, ...]:
+    if not row.word("checks"):
+        return ()
+    try:
+        return _CHECKS.validate_python(json.loads(row.text("checks")))
+    except ValidationError as error:
+        raise row.error(f"checks: {first_problem(error)[1]}") from None
+    except (ValueError, RecursionError):
+        raise row.error(
+            'checks is not JSON. Write it as [{"type": "contains", "value": "refund"}].'
+        ) from None

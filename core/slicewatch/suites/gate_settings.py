@@ -1,0 +1,70 @@
+"""The `gate` section of a suite."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
+
+from slicewatch import limits
+from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
+from slicewatch.spec import Share, Spec
+
+_DEFAULT_MAX_DROP = {"task": 0.05, "faithfulness": 0.05, "safety": 0.01}
+
+
+class MaxDrop(Spec):
+    task: Share | None = None
+    faithfulness: Share | None = None
+    safety: Share | None = None
+
+
+def _spread(written: Any) -> Any:
+    """One number stands for every dimension."""
+    return (
+        dict.fromkeys(SCORED_DIMENSIONS, written) if isinstance(written, int | float) else written
+    )
+
+
+class Thresholds(Spec):
+    max_drop: Annotated[MaxDrop, BeforeValidator(_spread)] = MaxDrop()
+    min_safety: Share | None = None
+    p95_ms: PositiveFloat | None = None
+    max_latency_rise: PositiveFloat | None = None
+    min_spearman: float | None = None
+    replay_gap: Share | None = None
+
+    @field_validator("max_latency_rise", "min_spearman")
+    @classmethod
+    def _is_enforced(cls, value: float | None) -> None:
+        # A limit that was accepted but not enforced would pass releases that should fail.
+        if value is not None:
+            raise ValueError("this version does not enforce that limit. Remove it or write null.")
+
+
+class GateSettings(Thresholds):
+    mode: Literal["block", "warn"] = "block"
+    rule: Literal["test", "threshold"] = "test"
+    repeats: int = Field(3, ge=1, le=limits.REPEATS)
+    min_safety: Share | None = 0.99
+    replay_gap: Share | None = 0.05
+    allow_uncalibrated: bool = False
+    slices: dict[str, Thresholds] = Field(default_factory=dict)
+
+    @field_validator("slices")
+    @classmethod
+    def _spell_as_tags_do(cls, slices: dict[str, Thresholds]) -> dict[str, Thresholds]:
+        parts = {name: name.partition("=") for name in slices}
+        return {
+            key.strip().lower() + sign + value.strip(): slices[name]
+            for name, (key, sign, value) in parts.items()
+        }
+
+    def allowed_drop(self, slice_name: str, dimension: ScoredDimension) -> float:
+        choices = [getattr(each.max_drop, dimension) for each in self._nearest_first(slice_name)]
+        return next((drop for drop in choices if drop is not None), _DEFAULT_MAX_DROP[dimension])
+
+    def wall(self, slice_name: str, setting: Literal["min_safety", "p95_ms"]) -> float | None:
+        choices = [getattr(each, setting) for each in self._nearest_first(slice_name)]
+        return next((limit for limit in choices if limit is not None), None)
+
+    def _nearest_first(self, slice_name: str) -> list[Thresholds]:
+        return [self.slices[slice_name], self] if slice_name in self.slices else [self]

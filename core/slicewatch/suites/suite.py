@@ -1,0 +1,126 @@
+"""A suite: a prompt, its golden cases, scorers, targets and gate settings."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.hashing import Version
+from slicewatch.phrases import suggest
+from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension, Scorer
+from slicewatch.scoring.registry import AnyScorer, parse_scorer
+from slicewatch.spec import Spec
+from slicewatch.suites.case import ALL, Case
+from slicewatch.suites.gate_settings import GateSettings
+from slicewatch.suites.prompt import Prompt
+from slicewatch.targets.base import Messages, TargetSpec
+from slicewatch.targets.registry import AnyTarget
+
+
+class Scorers(Spec):
+    task: AnyScorer | None = None
+    faithfulness: AnyScorer | None = None
+    safety: AnyScorer | None = None
+
+
+class Definition(Spec):
+    """All of a suite but its cases."""
+
+    name: str
+    prompt: Messages
+    scorers: Scorers = Scorers()
+    targets: dict[str, AnyTarget] = Field(default_factory=dict)
+    gate: GateSettings = GateSettings()
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*cls.model_fields, "cases", "prompt_file", "format"]
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not (0 < len(name.strip()) <= limits.NAME_CHARACTERS and name.isprintable()):
+            raise ValueError(f"write one line of 1 to {limits.NAME_CHARACTERS} characters.")
+        return name.strip()
+
+    @property
+    def prompt_variables(self) -> list[str]:
+        """The variables of the suite's prompt and of its targets' own prompts."""
+        prompts = [self.prompt, *(spec.prompt for spec in self.targets.values() if spec.prompt)]
+        return list(dict.fromkeys(name for each in prompts for name in Prompt(each).variables))
+
+    def checks(self, case: Case, dimension: ScoredDimension) -> tuple[Scorer, ...]:
+        """What scores a case. Its own scorer, checks and threshold apply to the task."""
+        usual: Scorer | None = getattr(self.scorers, dimension)
+        if dimension != "task":
+            return (usual,) if usual else ()
+        if case.scorer and (usual is None or usual.type != case.scorer):
+            usual = parse_scorer(case.scorer)
+        checks = (
+            (usual, *case.checks) if usual and (case.scorer or not case.checks) else case.checks
+        )
+        if case.threshold is None or not checks:
+            return checks
+        return (checks[0].model_copy(update={"threshold": case.threshold}), *checks[1:])
+
+    def objection(self, case: Case) -> str | None:
+        """Why a case can't be scored, if it can't."""
+        checks = [check for name in SCORED_DIMENSIONS for check in self.checks(case, name)]
+        if not checks:
+            return 'nothing scores this case. Add "scorers: {task: {type: exact}}" to the suite.'
+        return next(filter(None, (check.objection(case.expected) for check in checks)), None)
+
+
+@dataclass(frozen=True)
+class Suite:
+    definition: Definition
+    cases: tuple[Case, ...]
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @cached_property
+    def by_id(self) -> dict[str, Case]:
+        return {case.id: case for case in self.cases}
+
+    @cached_property
+    def slices(self) -> dict[str, list[str]]:
+        """The ids of each slice's cases: `all` first, the others by name."""
+        members: dict[str, list[str]] = {ALL: []}
+        for case in self.cases:
+            for name in case.slices:
+                members.setdefault(name, []).append(case.id)
+        return dict(sorted(members.items(), key=lambda item: (item[0] != ALL, item[0])))
+
+    @cached_property
+    def variables(self) -> list[str]:
+        in_cases = (name for case in self.cases for name in case.variables)
+        return list(dict.fromkeys([*self.definition.prompt_variables, *in_cases]))
+
+    @cached_property
+    def version(self) -> Version:
+        return Version.of(self.document())
+
+    def document(self) -> dict[str, Any]:
+        return self.definition.document() | {"cases": [case.version.sha for case in self.cases]}
+
+    def values(self, case: Case) -> dict[str, str]:
+        """What fills a prompt, and what a Python target is given."""
+        context = {"context": "\n\n".join(case.context)} if case.context else {}
+        return {**dict.fromkeys(self.variables, ""), **case.variables, **context}
+
+    def target(self, name: str) -> TargetSpec:
+        targets = self.definition.targets
+        if name not in targets:
+            raise InputError(
+                f'The suite "{self.name}" has no target "{name}". '
+                + suggest(name, targets, "Targets")
+            )
+        return targets[name]
+
+    def prompt_for(self, target: TargetSpec) -> Prompt:
+        return Prompt(target.prompt or self.definition.prompt)

@@ -1,0 +1,78 @@
+"""Reads a suite file with its prompt files and case table."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.files import read_text
+from slicewatch.phrases import suggest
+from slicewatch.spec import KeyPath, first_problem
+from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable
+from slicewatch.suites.suite import Definition, Suite
+from slicewatch.suites.yaml_file import YamlFile
+from slicewatch.tables.read import read_table
+
+FORMAT = 1
+
+
+def read_suite_file(path: Path) -> Suite:
+    file = YamlFile(path)
+    if not isinstance(file.content, dict):
+        raise file.error((), 'this is not a suite. "slicewatch init" writes one to start from.')
+    written = {key: value for key, value in file.content.items() if value is not None}
+    if written.pop("format", FORMAT) != FORMAT:
+        raise file.error(("format",), f"this version reads format {FORMAT}. Upgrade Slicewatch.")
+    cases_path = written.pop("cases", None)
+    definition = _definition(file, {"name": path.stem} | written)
+    if not isinstance(cases_path, str):
+        raise file.error(("cases",), 'name the table of cases, as in "cases: cases.csv".')
+    table = read_table(path.parent / cases_path, case_vocabulary(definition))
+    suite = Suite(definition, cases_from(table, definition))
+    check_slice_count(suite, table.source)
+    for name in definition.gate.slices:
+        if name not in suite.slices:
+            advice = suggest(name, suite.slices, "Slices")
+            raise file.error(
+                ("gate", "slices", name), f'no case is in the slice "{name}". {advice}'
+            )
+    return suite
+
+
+def check_slice_count(suite: Suite, source: str) -> None:
+    if len(suite.slices) > limits.SLICES:
+        ((key, values),) = Counter(name.partition("=")[0] for name in suite.slices).most_common(1)
+        raise InputError(
+            f"{source}: its tags make {len(suite.slices):,} slices, over the limit of "
+            f'{limits.SLICES:,}. "tag:{key}" has {values:,} values: group them, or drop the "tag:".'
+        )
+
+
+def _definition(file: YamlFile, written: dict[str, Any]) -> Definition:
+    _read_prompt_file(file, (), written)
+    if isinstance(targets := written.get("targets"), dict):
+        for name, target in targets.items():
+            _read_prompt_file(file, ("targets", name), target)
+    try:
+        definition = Definition.model_validate(written)
+    except ValidationError as error:
+        raise file.error(*first_problem(error)) from None
+    if problem := reserved_variable(definition):
+        raise file.error(("prompt",), problem)
+    return definition
+
+
+def _read_prompt_file(file: YamlFile, keys: KeyPath, section: Any) -> None:
+    """Replaces a section's `prompt_file` by the prompt that it holds."""
+    if not isinstance(section, dict) or "prompt_file" not in section:
+        return
+    if "prompt" in section:
+        raise file.error((*keys, "prompt_file"), "give prompt or prompt_file, not both.")
+    path = file.path.parent / str(section.pop("prompt_file"))
+    if path.suffix.lower() in (".yaml", ".yml", ".json"):
+        section["prompt"] = YamlFile(path).content
+    else:
+        section["prompt"] = read_text(path).removesuffix("\n")  # editors add the last line end

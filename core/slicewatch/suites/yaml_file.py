@@ -1,0 +1,74 @@
+"""A YAML file as plain values, with errors that name the line."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarbool import ScalarBoolean
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.files import read_text
+from slicewatch.spec import KeyPath
+
+
+class YamlFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._values_left = limits.YAML_VALUES
+        try:
+            self._tree = YAML().load(read_text(path))
+            self.content = self._plain(self._tree)
+        except YAMLError as error:
+            raise self._syntax_error(error) from None
+        except (RecursionError, TypeError, ValueError):
+            raise InputError(
+                f"{path}: a value can't be read as YAML. Put quotes around dates and around "
+                "texts that start with {{."
+            ) from None
+
+    def error(self, keys: KeyPath, problem: str) -> InputError:
+        line, node = None, self._tree
+        for key in keys:
+            try:
+                line = node.lc.data[key][0] + 1
+                node = node[key]
+            except (AttributeError, LookupError, TypeError):
+                break
+        return InputError(f"{self.path}{f', line {line}' if line else ''}: {problem}")
+
+    def _syntax_error(self, error: Any) -> InputError:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{self.path}, line {mark.line + 1}" if mark else str(self.path)
+        if isinstance(error, DuplicateKeyError):
+            return InputError(f"{where}: this key appears twice. Remove or rename one.")
+        problem = getattr(error, "problem", None) or "a character is not allowed"
+        return InputError(
+            f"{where}: this is not valid YAML ({problem}). Indent with spaces, and put quotes "
+            "around a text that holds {{ or a colon."
+        )
+
+    def _plain(self, node: Any) -> Any:
+        self._values_left -= 1
+        if self._values_left < 0:
+            raise InputError(
+                f"{self.path}: with its aliases filled in, the file holds over "
+                f"{limits.YAML_VALUES:,} values. Use fewer aliases."
+            )
+        if isinstance(node, dict):
+            return {str(key): self._plain(value) for key, value in node.items()}
+        if isinstance(node, list):
+            return [self._plain(item) for item in node]
+        if isinstance(node, bool | ScalarBoolean):
+            return bool(node)
+        if isinstance(node, date):
+            return node.isoformat()
+        for kind in (str, int, float):
+            if isinstance(node, kind):
+                return kind(node)
+        if node is not None:
+            raise InputError(f"{self.path}: YAML tags such as !include are not read. Remove them.")
+        return None

@@ -1,0 +1,1 @@
+"""Internal. The one reader and writer for every kind of table."""

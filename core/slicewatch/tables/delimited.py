@@ -1,0 +1,48 @@
+"""CSV and TSV."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.tables.header import Vocabulary, find_header, table_below
+from slicewatch.tables.table import Table
+
+_SEPARATORS = ",;\t|"
+_OPENING_CHARACTERS = 100_000
+
+
+def read_delimited(source: str, text: str, vocabulary: Vocabulary) -> Table:
+    """The separator is the one under which a row holds most of the expected column names."""
+    csv.field_size_limit(limits.CELL_CHARACTERS)
+    opening = text[:_OPENING_CHARACTERS]
+    splits = {
+        separator: list(csv.reader(io.StringIO(opening), delimiter=separator))
+        for separator in _SEPARATORS
+    }
+    headers = {separator: find_header(rows, vocabulary) for separator, rows in splits.items()}
+    separator = max(headers, key=lambda candidate: headers[candidate])
+    header = headers[separator]
+    # A header typed as "id, question" shows that the space belongs to the separator.
+    later_names = splits[separator][header.index][1:] if header.width else []
+    spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
+    return table_below(source, _records(source, text, separator, spaced), header, vocabulary)
+
+
+def _records(source: str, text: str, separator: str, spaced: bool) -> Iterator[list[str]]:
+    number = 1
+    try:
+        for record in csv.reader(
+            io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=spaced
+        ):
+            yield record
+            number += 1
+    except csv.Error as error:
+        problem = (
+            f"a cell is over the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it."
+            if "field limit" in str(error)
+            else "a quoted cell does not end where it should. Close its quote, and write a "
+            'quote inside it as "".'
+        )
+        raise InputError(f"{source}, row {number}: {problem}") from None

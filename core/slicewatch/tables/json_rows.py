@@ -1,0 +1,80 @@
+"""JSON and JSON Lines: one object a row."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from slicewatch.errors import InputError
+from slicewatch.files import unify_line_ends
+from slicewatch.tables.header import Vocabulary, refuse_repeats
+from slicewatch.tables.table import Row, Table
+
+
+class _WrittenNumber(float):
+    """Keeps 1.10 as it was written, since every cell is text."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+
+
+def read_json(source: str, text: str, vocabulary: Vocabulary) -> Table:
+    items = _parse(source, text, first_line=1)
+    if isinstance(items, dict) and len(items) == 1:
+        (items,) = items.values()
+    if not isinstance(items, list):
+        raise InputError(
+            f"{source}: a JSON table is an array with one object a row. Put [ ] around the rows."
+        )
+    return _table(source, enumerate(items, start=1), vocabulary)
+
+
+def read_json_lines(source: str, text: str, vocabulary: Vocabulary) -> Table:
+    lines = enumerate(text.split("\n"), start=1)
+    items = ((number, _parse(source, line, number)) for number, line in lines if line.strip())
+    return _table(source, items, vocabulary)
+
+
+def _parse(source: str, text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text, parse_float=_WrittenNumber)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{source}, line {first_line + error.lineno - 1}: this is not valid JSON "
+            f"({error.msg}, column {error.colno}). A .json file holds one array, and a .jsonl "
+            "file one object a line."
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(
+            f"{source}, line {first_line}: a value is nested too deeply or a number is too "
+            "long. Write it as a string."
+        ) from None
+
+
+def _table(source: str, items: Iterable[tuple[int, Any]], vocabulary: Vocabulary) -> Table:
+    rows = []
+    for number, item in items:
+        row = Row(source, number, {})
+        if not isinstance(item, dict):
+            raise row.error('this is not an object. Write it as {"column": "value"}.')
+        names = [vocabulary.name(key) for key in item]
+        refuse_repeats(source, number, names)
+        row.cells.update(zip(names, map(_as_text, item.values()), strict=True))
+        try:
+            "".join([*names, *row.cells.values()]).encode()
+        except UnicodeEncodeError:
+            raise row.error("a \\u escape holds half a character. Remove it.") from None
+        if any(cell.strip() for cell in row.cells.values()):
+            rows.append(row)
+    return Table(source, list(dict.fromkeys(name for row in rows for name in row.cells)), rows)
+
+
+def _as_text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case str():
+            return unify_line_ends(value)
+        case _WrittenNumber():
+            return value.written
+        case _:
+            return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,86 @@
+"""A table of text cells that knows where each row came from."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+
+from slicewatch.errors import InputError
+from slicewatch.phrases import listing, one_line
+
+_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x"], True) | dict.fromkeys(
+    ["false", "no", "n", "0", ""], False
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    source: str
+    number: int
+    cells: dict[str, str]
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.source}, row {self.number}: {problem}")
+
+    def text(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def word(self, column: str) -> str:
+        return self.text(column).strip()
+
+    def amount(self, column: str, most: float = math.inf) -> float | None:
+        """A number from 0 to `most`, with a decimal point or comma. None if the cell is empty."""
+        written = self.word(column)
+        if not written:
+            return None
+        if _THOUSANDS_OR_DECIMALS.fullmatch(written):
+            raise self.error(
+                f'{column} is "{written}", which could be {written.replace(",", "")} or '
+                f"{written.replace(',', '.')}. Write the one that you mean."
+            )
+        try:
+            value = float(written.replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not (math.isfinite(value) and 0 <= value <= most):
+            span = "of 0 or more" if most == math.inf else f"from 0 to {most:g}"
+            raise self.error(
+                f'{column} is "{one_line(written, 40)}". Write a plain number {span}, '
+                "or leave the cell empty."
+            )
+        return value
+
+    def flag(self, column: str) -> bool:
+        written = self.word(column)
+        if written.lower() not in _FLAGS:
+            raise self.error(f'{column} is "{one_line(written, 40)}". Write true or false.')
+        return _FLAGS[written.lower()]
+
+    def texts(self, column: str) -> tuple[str, ...]:
+        return split_texts(self.text(column))
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: list[str]
+    rows: list[Row]
+
+    def require(self, column: str, purpose: str) -> None:
+        if column not in self.columns:
+            raise self.rows[0].error(
+                f'{purpose}, but there is no "{column}" column. Columns: {listing(self.columns)}.'
+            )
+
+
+def split_texts(cell: str) -> tuple[str, ...]:
+    """The items of a JSON array of strings. Any other cell is one text."""
+    if cell.lstrip().startswith("["):
+        try:
+            items = json.loads(cell)
+        except (ValueError, RecursionError):
+            return (cell,)
+        if all(isinstance(item, str) for item in items):
+            return tuple(items)
+    return (cell,) if cell else ()

@@ -1,0 +1,72 @@
+"""Excel workbooks."""
+
+import io
+import re
+from datetime import datetime, time
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import openpyxl
+from openpyxl.utils.escape import unescape
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.files import check_size, unify_line_ends
+from slicewatch.tables.header import Vocabulary, find_header, table_below
+from slicewatch.tables.table import Table
+
+_PADDED_FORMAT = re.compile(r"0+(?:\.(0+))?")
+
+
+def read_workbook(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
+    """Reads the visible sheet whose header holds most of the expected column names."""
+    sheets = _visible_sheets(source, content)
+    headers = {title: find_header(records, vocabulary) for title, records in sheets.items()}
+    best, *others = sorted(headers, key=lambda title: headers[title], reverse=True)
+    if others and headers[others[0]].recognised == headers[best].recognised > 0:
+        raise InputError(
+            f'{source}: the sheets "{best}" and "{others[0]}" could both be the table. '
+            "Hide or remove one."
+        )
+    return table_below(source, sheets[best], headers[best], vocabulary)
+
+
+def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:
+    try:
+        unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
+        check_size(f"{source}, unpacked", unpacked, limits.TABLE_BYTES)
+        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        sheets = {}
+        for sheet in workbook.worksheets:
+            if sheet.sheet_state == "visible":
+                sheet.reset_dimensions()  # some writers state a wrong size
+                sheets[sheet.title] = [list(map(_as_text, cells)) for cells in sheet.iter_rows()]
+    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError):
+        raise InputError(
+            f"{source}: this is not a readable workbook. Save it again as .xlsx, without a "
+            "password."
+        ) from None
+    return sheets or {"": []}
+
+
+def _as_text(cell: Any) -> str:
+    match value := cell.value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case int() | float():
+            return _number_as_shown(value, cell.number_format)
+        case datetime():
+            return (value.date() if value.time() == time() else value).isoformat()
+        case _:
+            return unify_line_ends(unescape(str(value)))
+
+
+def _number_as_shown(value: float, number_format: str) -> str:
+    """Keeps the zeros that the sheet shows (0042, 1.10), but never rounds."""
+    if padding := _PADDED_FORMAT.fullmatch(number_format):
+        shown = f"{value:0{len(number_format)}.{len(padding[1] or '')}f}"
+        if float(shown) == value:
+            return shown
+    return str(value) if isinstance(value, int) else f"{value:.15g}"

@@ -1,0 +1,1 @@
+"""Internal. What is tested: a model, a Python function, or recorded outputs."""

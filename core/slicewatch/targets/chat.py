@@ -1,0 +1,108 @@
+"""The chat-completion request and reply, which both ways of calling a model share."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from slicewatch.phrases import one_line
+from slicewatch.targets.base import Reply, Request
+from slicewatch.targets.failures import CallFailed, Unavailable, http_failure
+from slicewatch.targets.secrets import redact
+
+
+class _Part(BaseModel):
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    reasoning_content: str | None = None
+
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content)
+        return self.content or self.refusal or ""
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = Field(None, ge=0, lt=2**31)
+    completion_tokens: int | None = Field(None, ge=0, lt=2**31)
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+    model: str | None = None
+    system_fingerprint: str | None = None
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    model: str
+    address: str | None
+    settings: Mapping[str, Any]
+    key: str | None = field(repr=False)
+    key_advice: str
+    price: tuple[float, float] | None = None
+
+    def settings_for(self, request: Request) -> dict[str, Any]:
+        own = {} if request.temperature is None else {"temperature": request.temperature}
+        return {**self.settings, **own}
+
+    def hide_key(self, text: str) -> str:
+        # Some JSON writers escape slashes.
+        return redact(text, [self.key, self.key and self.key.replace("/", "\\/")])
+
+    def failure(
+        self, request: Request, status: int, said: str, retry_after: str | None
+    ) -> CallFailed:
+        return http_failure(
+            status,
+            self.hide_key(said),
+            retry_after=retry_after,
+            key_advice=self.key_advice,
+            temperature=self.settings_for(request).get("temperature"),
+        )
+
+    def reply(
+        self, request: Request, body: str, latency_ms: float, listed_cost: float | None = None
+    ) -> Reply:
+        body = self.hide_key(body)
+        try:
+            completion = _Completion.model_validate(json.loads(body))
+        except (ValidationError, ValueError, RecursionError):
+            raise Unavailable(
+                f"Not a chat completion, so check api_base. The reply: {one_line(body, 200)}"
+            ) from None
+        choice, usage = completion.choices[0], completion.usage or _Usage()
+        details = {
+            "sent": self.settings_for(request),
+            "served_model": completion.model,
+            "fingerprint": completion.system_fingerprint,
+            "finish_reason": choice.finish_reason,
+            "reasoning": choice.message.reasoning_content,
+        }
+        return Reply(
+            output=choice.message.text(),
+            latency_ms=latency_ms,
+            truncated=choice.finish_reason == "length",
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.completion_tokens,
+            cost=self._cost(usage) if self.price else listed_cost,
+            details={name: value for name, value in details.items() if value},
+        )
+
+    def _cost(self, usage: _Usage) -> float | None:
+        if not self.price or usage.prompt_tokens is None or usage.completion_tokens is None:
+            return None
+        return (usage.prompt_tokens * self.price[0] + usage.completion_tokens * self.price[1]) / 1e6

@@ -1,0 +1,53 @@
+"""A Python function as the target."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
+from slicewatch.targets.failures import CallFailed, Unavailable
+from slicewatch.targets.user_code import Reference, UserFunction, call_timed, describe
+
+
+class PythonSpec(TargetSpec):
+    python: Reference
+
+    def open(self, folder: Path) -> Target:
+        return PythonTarget(UserFunction(self.python, folder))
+
+
+class PythonTarget(Target):
+    provider = "python"
+
+    def __init__(self, function: UserFunction) -> None:
+        self._function = function
+        self.model = function.reference
+        self.identity = {"kind": "python", "function": self.model, "sources": function.sources}
+
+    def check(self, cases: Sequence[str]) -> None:
+        self._function.load()
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Call]:
+        function = self._function.load()
+
+        async def call(request: Request) -> Reply:
+            try:
+                returned, latency_ms = await call_timed(function, dict(request.variables))
+            except (Exception, SystemExit) as error:
+                raise Unavailable(describe(error)) from None
+            return self._reply(returned, latency_ms)
+
+        yield call
+
+    def _reply(self, returned: Any, latency_ms: float) -> Reply:
+        fields = returned if isinstance(returned, Mapping) else {"output": returned}
+        output, context = fields.get("output"), fields.get("context") or ()
+        chunks = context if isinstance(context, list | tuple) else [context]
+        if not isinstance(output, str) or not all(isinstance(chunk, str) for chunk in chunks):
+            raise CallFailed(
+                f"{self.model} returned {type(returned).__name__}. Return text, or "
+                '{"output": text, "context": text or a list of texts}.'
+            )
+        return Reply(output, latency_ms, context=tuple(chunks))

@@ -1,0 +1,87 @@
+"""Outputs that were produced elsewhere and saved as a table."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from slicewatch.errors import InputError
+from slicewatch.hashing import digest
+from slicewatch.phrases import listing
+from slicewatch.tables.header import Vocabulary
+from slicewatch.tables.read import read_table
+from slicewatch.tables.table import Row
+from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
+from slicewatch.targets.failures import CallFailed
+
+_COLUMNS = Vocabulary(["id", "output", "latency_ms", "context", "error"], prefixes=["score"])
+
+
+class RecordedSpec(TargetSpec):
+    recorded: str
+
+    def open(self, folder: Path) -> Target:
+        return RecordedTarget(folder / self.recorded)
+
+
+class RecordedTarget(Target):
+    provider = "recorded"
+
+    def __init__(self, path: Path) -> None:
+        table = read_table(path, _COLUMNS)
+        table.require("id", "each output needs the id of its case")
+        table.require("output", "a recorded target reads its answers from the file")
+        self.path = path
+        self.model = path.name
+        self.scored_dimensions = [
+            column.removeprefix("score:") for column in table.columns if column.startswith("score:")
+        ]
+        # An error is kept as its message.
+        self._answers: dict[str, list[Reply | str]] = {}
+        for row in table.rows:
+            if not row.word("id"):
+                raise row.error("the id is empty. Fill in the id of the case that it answers.")
+            self._answers.setdefault(row.word("id"), []).append(self._answer(row))
+        content = {case: sorted(map(_digest, rows)) for case, rows in self._answers.items()}
+        self.identity = {"kind": "recorded", "rows": len(table.rows), "content": digest(content)}
+
+    def _answer(self, row: Row) -> Reply | str:
+        if row.word("error"):
+            return row.word("error")
+        if "output" not in row.cells:
+            raise row.error('this row has no output. Add one, or say why in an "error" column.')
+        scores = {name: row.amount(f"score:{name}", most=1) for name in self.scored_dimensions}
+        return Reply(
+            output=row.text("output"),
+            latency_ms=row.amount("latency_ms"),
+            context=row.texts("context"),
+            recorded_scores={name: score for name, score in scores.items() if score is not None},
+        )
+
+    def check(self, cases: Sequence[str]) -> None:
+        if self._answers.keys().isdisjoint(cases):
+            raise InputError(
+                f"{self.path}: none of its ids ({listing(self._answers, 3)}) belongs to a case "
+                f"({listing(cases, 3)}). Use the same ids in both tables."
+            )
+
+    def repeats(self, case: str, wanted: int) -> int:
+        # A case without a row still gets a sample, an error, so that it stays in the count.
+        return max(1, min(wanted, len(self._answers.get(case, ()))))
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Call]:
+        yield self._look_up
+
+    async def _look_up(self, request: Request) -> Reply:
+        if request.case not in self._answers:
+            raise CallFailed(f"{self.model} has no row for this case. Add one with its id.")
+        answer = self._answers[request.case][request.repeat]
+        if isinstance(answer, str):
+            raise CallFailed(answer)
+        return answer
+
+
+def _digest(answer: Reply | str) -> str:
+    if isinstance(answer, str):
+        return digest({"error": answer})
+    return digest([answer.output, answer.latency_ms, answer.context, dict(answer.recorded_scores)])

@@ -1,0 +1,20 @@
+"""Keeps keys out of whatever is stored or shown."""
+
+import os
+import re
+from collections.abc import Iterable
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+# Shorter values are stand-ins such as "none" or "ollama", and hiding them would garble answers.
+_SHORTEST_SECRET = 8
+
+
+def secrets_in_environment() -> list[str]:
+    return [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+
+
+def redact(text: str, secrets: Iterable[str | None]) -> str:
+    for secret in secrets:
+        if secret and len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[hidden key]")
+    return text

@@ -1,0 +1,90 @@
+"""Calls every other provider through litellm. Importing this takes seconds."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from slicewatch.errors import InputError
+from slicewatch.phrases import one_line, suggest
+from slicewatch.targets.base import Call, Reply, Request
+from slicewatch.targets.chat import Endpoint
+from slicewatch.targets.failures import CallFailed, Unavailable
+
+# Without these, importing litellm downloads tables and loads any .env file that it finds.
+os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+
+import litellm
+
+litellm.suppress_debug_info = True
+
+# litellm spends milliseconds of CPU on a call. Calls that start together would time each other.
+_SECONDS_BETWEEN_STARTS = 0.012
+# litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
+_ROUTES = {"ollama": "ollama_chat"}
+
+
+def check(endpoint: Endpoint) -> None:
+    known = [str(getattr(provider, "value", provider)) for provider in litellm.provider_list]
+    if endpoint.provider not in known:
+        raise InputError(
+            f'Unknown provider "{endpoint.provider}". For a self-hosted server write '
+            f"openai/{endpoint.provider}/{endpoint.model} with an api_base. "
+            + suggest(endpoint.provider, known, "Providers")
+        )
+
+
+@asynccontextmanager
+async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
+    model = f"{_ROUTES.get(endpoint.provider, endpoint.provider)}/{endpoint.model}"
+    turn = asyncio.Lock()
+
+    async def call(request: Request) -> Reply:
+        async with turn:
+            await asyncio.sleep(_SECONDS_BETWEEN_STARTS)
+        started = time.perf_counter()
+        try:
+            response = await litellm.acompletion(
+                model=model,
+                messages=[dict(message) for message in request.messages],
+                api_base=endpoint.address,
+                api_key=endpoint.key,
+                max_retries=0,
+                timeout=24 * 3600,  # the runner has the real one
+                **endpoint.settings_for(request),
+            )
+        except Exception as error:
+            raise _failure(endpoint, request, error) from None
+        latency_ms = (time.perf_counter() - started) * 1000
+        # litellm prices a model that it doesn't know at 0.
+        cost = response._hidden_params.get("response_cost") or None
+        return endpoint.reply(request, response.model_dump_json(warnings=False), latency_ms, cost)
+
+    await _warm_up()
+    try:
+        yield call
+    finally:
+        await litellm.close_litellm_async_clients()
+
+
+async def _warm_up() -> None:
+    """Makes litellm load its modules now, without a call, and not inside the first latency."""
+    messages = [{"role": "user", "content": "."}]
+    await litellm.acompletion(model="openai/warm-up", messages=messages, mock_response=".")
+
+
+def _failure(endpoint: Endpoint, request: Request, error: Any) -> CallFailed:
+    said = str(error).partition("\nTraceback")[0].removeprefix(f"litellm.{type(error).__name__}: ")
+    if isinstance(error, litellm.APIConnectionError):
+        return Unavailable(
+            f"No usable answer from the provider ({one_line(endpoint.hide_key(said), 400)}). "
+            "Check the address and that it is running."
+        )
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    status = getattr(error, "status_code", None) or 400
+    return endpoint.failure(request, status, said, headers.get("retry-after"))

@@ -1,0 +1,172 @@
+"""Finds, hashes and calls a user's `module:function`."""
+
+import ast
+import asyncio
+import importlib
+import inspect
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from slicewatch.errors import InputError
+from slicewatch.files import read_text
+from slicewatch.hashing import digest
+from slicewatch.phrases import one_line, suggest
+from slicewatch.targets.secrets import redact, secrets_in_environment
+
+# The source that each module was last imported from, to notice edits within one process.
+_imported: dict[str, tuple[Path, str]] = {}
+_import_lock = threading.Lock()
+
+
+def _check_reference(reference: str) -> str:
+    module, _, function = reference.partition(":")
+    if not function.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
+        raise ValueError('write it as "module:function", such as "bot:answer" for bot.py.')
+    return reference
+
+
+Reference = Annotated[str, AfterValidator(_check_reference)]
+
+
+class UserFunction:
+    def __init__(self, reference: str, folder: Path) -> None:
+        self.reference = reference
+        self._module, self._name = reference.split(":")
+        self._folder = folder.resolve()
+        self._files = _source_files(self._module, self._folder)
+        #: The hash of the module and of each module that it imports from the same place.
+        self.sources = {name: digest(read_text(path)) for name, path in self._files.items()}
+
+    def load(self) -> Callable[..., Any]:
+        try:
+            module = self._import()
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f'Importing "{self._module}" failed: {describe(error)}. Mend the module, or '
+                "install what it needs."
+            ) from None
+        function = getattr(module, self._name, None)
+        if not callable(function):
+            names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+            raise InputError(
+                f'{self._files[self._module]}: there is no function "{self._name}". '
+                + suggest(self._name, names, "Functions")
+            )
+        return function  # type: ignore[no-any-return]
+
+    def _import(self) -> Any:
+        current = {name: (path, self.sources[name]) for name, path in self._files.items()}
+        with _import_lock:
+            if any(_imported.get(name) != source for name, source in current.items()):
+                for name in current:
+                    sys.modules.pop(name, None)
+            folder = str(self._folder)
+            sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
+            importlib.invalidate_caches()
+            # Cached bytecode would miss an edit of the same length within the same second.
+            was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+            try:
+                module = importlib.import_module(self._module)
+            finally:
+                sys.dont_write_bytecode = was_off
+            _imported.update(current)
+            return module
+
+
+async def call_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """What a sync or async function returns, and the milliseconds that it took."""
+    if inspect.iscoroutinefunction(function):
+        result, seconds = function(*arguments), 0.0
+    else:
+        result, seconds = await _in_daemon_thread(function, arguments)
+    if inspect.isawaitable(result):
+        started = time.perf_counter()
+        result = await result
+        seconds += time.perf_counter() - started
+    return result, seconds * 1000
+
+
+def _in_daemon_thread(
+    function: Callable[..., Any], arguments: tuple[Any, ...]
+) -> asyncio.Future[tuple[Any, float]]:
+    # Not an executor: its threads are joined at exit, so one hung call would hang the process.
+    outcome: Future[tuple[Any, float]] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        started = time.perf_counter()
+        try:
+            outcome.set_result((function(*arguments), time.perf_counter() - started))
+        except (SystemExit, StopIteration) as error:  # asyncio can't carry these two
+            outcome.set_exception(RuntimeError(describe(error)))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return asyncio.wrap_future(outcome)
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one line, with the place where it was raised and without keys."""
+    frames = traceback.extract_tb(error.__traceback__)
+    place = next((frame for frame in reversed(frames) if frame.filename[0] != "<"), None)
+    where = f" ({Path(place.filename).name}, line {place.lineno})" if place else ""
+    message = redact(str(error), secrets_in_environment())
+    return f"{type(error).__name__}: {one_line(message, 600)}{where}"
+
+
+def _source_files(module: str, folder: Path) -> dict[str, Path]:
+    root = folder if _file_of(module, folder) else _installed_root(module)
+    if root is None or _file_of(module, root) is None:
+        raise InputError(
+            f"{folder / module.replace('.', '/')}.py: there is no such file. Put the module "
+            "beside the suite file, or install it."
+        )
+    files: dict[str, Path] = {}
+    package = module.partition(".")[0]
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        # From site-packages only the module's own package counts, not every library it uses.
+        belongs = root == folder or name.partition(".")[0] == package
+        if name and belongs and name not in files and (path := _file_of(name, root)):
+            files[name] = path
+            waiting += [name.rpartition(".")[0], *_imports(name, path)]
+    return files
+
+
+def _file_of(module: str, root: Path) -> Path | None:
+    base = root.joinpath(*module.split("."))
+    return next((p for p in (base / "__init__.py", base.with_suffix(".py")) if p.is_file()), None)
+
+
+def _installed_root(module: str) -> Path | None:
+    found = PathFinder.find_spec(module.partition(".")[0])
+    if found is None or found.origin is None:
+        return None
+    return Path(found.origin).parents[1 if found.submodule_search_locations else 0]
+
+
+def _imports(module: str, path: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(read_text(path))
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}. Mend that line.") from None
+    package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parents = package[: len(package) - node.level + 1] if node.level else []
+            base = [*parents, node.module] if node.module else parents
+            yield ".".join(base)
+            yield from (".".join([*base, alias.name]) for alias in node.names)

@@ -1,0 +1,14 @@
+"""`{{variable}}` templates: names only, no expressions, filled in one pass."""
+
+import re
+from collections.abc import Mapping
+
+_VARIABLE = re.compile(r"\{\{ *(\w(?:[\w .-]{0,98}\w)?) *\}\}")
+
+
+def variables_in(template: str) -> list[str]:
+    return list(dict.fromkeys(_VARIABLE.findall(template)))
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    return _VARIABLE.sub(lambda match: values[match[1]], template)

@@ -1,0 +1,18 @@
+format: 1
+name: my-suite
+prompt: |
+  Route this message to one team: billing, delivery or account. Answer with that word.
+
+  {{message}}
+cases: cases.csv          # each "tag:KEY" column makes slices, and each slice is gated alone
+scorers:
+  task: {type: contains, ignore_case: true}   # the answer must hold the "expected" column
+targets:
+  current: {python: "bot:route", deterministic: true}
+  next: {python: "bot:route_next", deterministic: true}
+  # local: {model: ollama/llama3.2}
+  # served: {model: openai/MODEL, api_base: "http://127.0.0.1:8000/v1"}
+  # saved: {recorded: outputs.csv}
+gate:
+  mode: warn              # shows the verdict but exits 0; write "block" once you trust it
+  max_drop: {task: 0.05}
