@@ -15,6 +15,14 @@ from slicewatch.errors import InputError, SlicewatchError
 from slicewatch.store.database import Store
 
 _HOST = "127.0.0.1"
+# Seeing a folder named pages, Streamlit would greet a fresh server's first deep link with
+# "Page not found".
+_STREAMLIT = """
+from streamlit.runtime.pages_manager import PagesManager
+from streamlit.web.cli import main
+PagesManager.uses_pages_directory = False
+main(prog_name="streamlit")
+"""
 # As flags these outrank a STREAMLIT_* variable that was meant for another app.
 _FIXED_SETTINGS = {
     "server.address": _HOST,
@@ -45,7 +53,7 @@ def serve(store: Store, port: int, *, open_browser: bool) -> None:
 def _streamlit(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
     flags = [f"--{name}={value}" for name, value in _FIXED_SETTINGS.items()]
     server = subprocess.Popen(
-        [sys.executable, "-P", "-m", "streamlit", "run", APP, f"--server.port={port}", *flags],
+        [sys.executable, "-P", "-c", _STREAMLIT, "run", APP, f"--server.port={port}", *flags],
         env=os.environ | {"SLICEWATCH_DB": str(store.path)},
         stdout=subprocess.DEVNULL,
     )

@@ -12,7 +12,7 @@ SUITE = DATA / "demo" / "suite.yaml"
 
 
 def run_demo(workspace: Workspace) -> Release:
-    """Pins the bot's first version and gates its second."""
+    """Gates the bot's second version against its first."""
     store = workspace._store
     if suites.names(store) and not settings.get(store, settings.SAMPLE_DATA):
         raise InputError(

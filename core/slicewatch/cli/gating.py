@@ -82,7 +82,7 @@ def gate(
 
 def releases(
     release: Annotated[
-        str | None, Argument(metavar="[RELEASE]", help="Show this release in full.")
+        str | None, Argument(metavar="RELEASE", help="Show this release in full.")
     ] = None,
     suite: options.OnlySuite = None,
     csv: Annotated[

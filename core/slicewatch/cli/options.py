@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 Suite = Annotated[str, Argument(metavar="SUITE", help="A suite file, or a stored suite's name.")]
 Suites = Annotated[
-    list[str], Argument(metavar="SUITE...", help="Suite files, or stored suites' names.")
+    list[str], Argument(metavar="SUITE", help="Suite files, or stored suites' names.")
 ]
 RunId = Annotated[str, Argument(metavar="RUN", help='A run\'s id, as "slicewatch runs" lists it.')]
 

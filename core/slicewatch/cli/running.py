@@ -13,7 +13,7 @@ from slicewatch.errors import InputError
 def run(
     suites: Annotated[
         list[str] | None,
-        Argument(metavar="SUITE...", help="Suite files, or stored suites' names."),
+        Argument(metavar="SUITE", help="Suite files, or stored suites' names."),
     ] = None,
     target: options.Target = None,
     repeats: options.Repeats = None,

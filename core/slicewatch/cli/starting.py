@@ -12,7 +12,7 @@ DEFAULT_PORT = 8501
 
 
 def init(
-    folder: Annotated[Path, Argument(help="Where to write it. Default: here.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")] = Path(),
     as_json: options.Json = False,
     db: Annotated[str | None, Option(hidden=True)] = None,  # so that scripts can always pass it
 ) -> None:
@@ -34,7 +34,7 @@ def init(
 
 def ui(
     suites: Annotated[
-        list[str] | None, Argument(metavar="[SUITE...]", help="Suite files to store first.")
+        list[str] | None, Argument(metavar="SUITE", help="Suite files to store first.")
     ] = None,
     port: options.Port = DEFAULT_PORT,
     browser: options.Browser = True,

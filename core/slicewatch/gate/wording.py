@@ -34,9 +34,9 @@ def figure(dimension: str, value: float | None) -> str:
 
 def signed(dimension: str, delta: float | None) -> str:
     shown = figure(dimension, None if delta is None else abs(delta))
-    if delta is None or shown == figure(dimension, 0):
+    if delta is None:
         return shown
-    return ("+" if delta > 0 else "-") + shown
+    return ("±" if shown == figure(dimension, 0) else "+" if delta > 0 else "-") + shown
 
 
 def p_figure(p_value: float | None) -> str:

@@ -9,7 +9,7 @@ from slicewatch import limits
 from slicewatch.targets.base import Call, Reply, Request
 from slicewatch.targets.failures import RateLimited, Unavailable
 
-_BACKOFF = wait_exponential_jitter(initial=0.25, max=20, jitter=0.25)
+_BACKOFF = wait_exponential_jitter(multiplier=0.25, max=20, jitter=0.25)
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16

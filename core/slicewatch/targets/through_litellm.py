@@ -4,8 +4,10 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
+
+from aiohttp import web
 
 from slicewatch.errors import InputError
 from slicewatch.phrases import one_line, suggest
@@ -27,6 +29,21 @@ litellm.suppress_debug_info = True
 _SECONDS_BETWEEN_STARTS = 0.012
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
 _ROUTES = {"ollama": "ollama_chat"}
+_TIMEOUT = 24 * 3600  # the runner has the real one
+_WARM_UP_REPLIES: dict[str, dict[str, Any]] = {
+    "openai": {"choices": [{"message": {"content": "."}, "finish_reason": "stop"}]},
+    "ollama_chat": {"message": {"role": "assistant", "content": "."}, "done": True},
+    "anthropic": {
+        "model": "warm-up",
+        "content": [{"type": "text", "text": "."}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 1, "output_tokens": 1},
+    },
+    "gemini": {
+        "candidates": [{"content": {"parts": [{"text": "."}]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+    },
+}
 
 
 def check(endpoint: Endpoint) -> None:
@@ -42,6 +59,9 @@ def check(endpoint: Endpoint) -> None:
 @asynccontextmanager
 async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     model = f"{_ROUTES.get(endpoint.provider, endpoint.provider)}/{endpoint.model}"
+    if endpoint.provider.startswith("ollama"):
+        # Of a model that isn't listed, litellm asks /api/show, blocking every call in flight.
+        litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
     turn = asyncio.Lock()
 
     async def call(request: Request) -> Reply:
@@ -55,7 +75,7 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
                 api_base=endpoint.address,
                 api_key=endpoint.key,
                 max_retries=0,
-                timeout=24 * 3600,  # the runner has the real one
+                timeout=_TIMEOUT,
                 **endpoint.settings_for(request),
             )
         except Exception as error:
@@ -65,17 +85,43 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
         cost = response._hidden_params.get("response_cost") or None
         return endpoint.reply(request, response.model_dump_json(warnings=False), latency_ms, cost)
 
-    await _warm_up()
+    await _warm_up(model)
     try:
         yield call
     finally:
         await litellm.close_litellm_async_clients()
 
 
-async def _warm_up() -> None:
-    """Makes litellm load its modules now, without a call, and not inside the first latency."""
+async def _warm_up(model: str) -> None:
+    """Makes litellm load modules and build clients now, and not inside the first latencies.
+
+    The provider is not called: a server of our own answers in its place.
+    """
     messages = [{"role": "user", "content": "."}]
     await litellm.acompletion(model="openai/warm-up", messages=messages, mock_response=".")
+    canned = _WARM_UP_REPLIES.get(model.partition("/")[0])
+    if canned is None:
+        return
+
+    async def answer(_request: web.BaseRequest) -> web.Response:
+        return web.json_response(canned)
+
+    runner = web.ServerRunner(web.Server(answer), shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        address = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        with suppress(Exception):  # a cold start is slower, but still right
+            await litellm.acompletion(
+                model=model,
+                messages=messages,
+                api_base=address,
+                api_key="-",
+                max_retries=0,
+                timeout=_TIMEOUT,
+            )
+    finally:
+        await runner.cleanup()
 
 
 def _failure(endpoint: Endpoint, request: Request, error: Any) -> CallFailed:

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Compiled files make each of the many processes that tests start quicker.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint docs
+
+demo: .venv/.for-demo
+	$(BIN)/slicewatch demo $(ARGS)
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+lint: .venv/.for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+docs: .venv/.for-tests
+	$(BIN)/python -m tests.support.reference > docs/commands.md
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.for-demo: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+.venv/.for-tests: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[dev]"
+	touch $@ .venv/.for-demo

@@ -1,0 +1,16 @@
+"""The dashboard's navigation. Start it with `slicewatch ui`."""
+
+import streamlit as st
+
+from pages.parts.frame import framed, set_up, view
+
+set_up()
+page = st.navigation(
+    [
+        view("overview", ":material/space_dashboard:", default=True),
+        view("releases", ":material/rule:"),
+        view("runs", ":material/play_circle:"),
+    ]
+)
+with framed(page):
+    page.run()

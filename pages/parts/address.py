@@ -1,0 +1,96 @@
+"""The selection lives in the URL, so that any view can be pasted as a link."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeVar
+from urllib.parse import parse_qsl, urlencode
+
+import streamlit as st
+
+Item = TypeVar("Item")
+
+
+def link(page: str, **selection: str | None) -> str:
+    query = urlencode({name: value for name, value in selection.items() if value})
+    return f"{page}?{query}" if query else page
+
+
+def follow(href: str) -> NoReturn:
+    page, _, query = href.partition("?")
+    selection = dict(parse_qsl(query))
+    if page != st.session_state["page"]:
+        st.switch_page(f"pages/views/{page}.py", query_params=selection)
+    st.query_params.from_dict(selection)
+    st.rerun()
+
+
+def select(
+    label: str,
+    name: str,
+    options: Sequence[str],
+    *,
+    default: str | None = None,
+    show: Callable[[str], str] = str,
+    clears: Sequence[str] = (),
+    **layout: Any,
+) -> str:
+    """A drop-down over the URL's `name`. A new choice removes the parameters in `clears`."""
+    current = _current(name, options, default)
+    st.selectbox(label, options, format_func=show, **_bound(name, current, clears), **layout)
+    return current
+
+
+def switch(
+    label: str,
+    name: str,
+    options: dict[str, str],
+    *,
+    default: str | None = None,
+    clears: Sequence[str] = (),
+) -> str:
+    """Side-by-side buttons. Their labels are Markdown, so they must not hold users' text."""
+    current = _current(name, list(options), default)
+    st.segmented_control(
+        label,
+        list(options),
+        format_func=options.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **_bound(name, current, clears),
+    )
+    return current
+
+
+def search(label: str, name: str, placeholder: str, clears: Sequence[str] = ()) -> str:
+    current = st.query_params.get(name, "")
+    st.text_input(label, placeholder=placeholder, max_chars=200, **_bound(name, current, clears))
+    return current
+
+
+def paged(items: Sequence[Item], size: int, name: str) -> tuple[Sequence[Item], Callable[[], None]]:
+    """One page of the items, and a function that draws the page buttons below them."""
+    pages = max(1, math.ceil(len(items) / size))
+    asked = st.query_params.get(name, "")
+    number = min(pages, max(1, int(asked[:9]))) if asked.isdecimal() else 1
+
+    def draw_buttons() -> None:
+        if pages > 1:
+            st.pagination(pages, **_bound(name, number, ()))
+
+    return items[(number - 1) * size : number * size], draw_buttons
+
+
+def _current(name: str, options: Sequence[str], default: str | None) -> str:
+    wishes = (st.query_params.get(name), default)
+    return next((wish for wish in wishes if wish is not None and wish in options), options[0])
+
+
+def _bound(name: str, current: object, clears: Sequence[str]) -> dict[str, Any]:
+    key = f"url-{name}"
+    st.session_state[key] = current
+
+    def write_to_url() -> None:
+        kept = {other: value for other, value in st.query_params.items() if other not in clears}
+        st.query_params.from_dict(kept | {name: str(st.session_state[key])})
+
+    return {"key": key, "on_change": write_to_url}

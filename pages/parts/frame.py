@@ -1,0 +1,58 @@
+"""What surrounds every page."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from pages.parts import markup
+from pages.parts.connection import current_store
+from slicewatch.errors import SlicewatchError
+from slicewatch.store import settings
+
+
+def view(name: str, icon: str, *, default: bool = False) -> st.Page:
+    return st.Page(f"pages/views/{name}.py", title=name.capitalize(), icon=icon, default=default)
+
+
+def set_up() -> None:
+    """Comes before the navigation, which would fetch a favicon from Google if none were set."""
+    icon = markup.STATIC / "icon.svg"
+    st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
+    st.logo(markup.STATIC / "logo.svg", icon_image=icon, size="large")
+    st.html(markup.STATIC / "style.css")
+
+
+@contextmanager
+def framed(page: st.Page) -> Iterator[None]:
+    st.set_page_config(page_title=f"{page.title} · Slicewatch")
+    st.session_state["page"] = page.title.lower()
+    with explained():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.title(page.title, anchor=False, width="content")
+            if settings.get(current_store(), settings.SAMPLE_DATA):
+                st.badge(
+                    "Sample data",
+                    icon=":material/science:",
+                    color="violet",
+                    help="Real runs of an invented shop's support bot, in a store of their own.",
+                )
+        yield
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Shows a problem that the user can mend in place of whatever raised it."""
+    try:
+        yield
+    except SlicewatchError as error:
+        markup.notice("error", error)
+
+
+def no_suites() -> None:
+    markup.show_linked(
+        "common.empty",
+        title="No suite yet",
+        message="Write a starter suite and open it here, or see a finished one in the demo.",
+        commands="slicewatch init\nslicewatch ui suite.yaml\n\nslicewatch demo",
+    )

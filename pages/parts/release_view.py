@@ -1,0 +1,86 @@
+"""One release: the verdict, the heat map, a cell's cases, and what moved."""
+
+import json
+from collections.abc import Callable
+
+import streamlit as st
+
+from pages.parts import address, charts, markup
+from slicewatch.gate.evidence import changes_of_cell, side_by_side
+from slicewatch.gate.manifest_diff import diff_lines
+from slicewatch.gate.release import Cell, Release
+from slicewatch.gate.wording import worst_first
+from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.reports.spreadsheets import cells_csv, changes_csv
+from slicewatch.store.database import Store
+
+_MOST_SLICES = 16
+_CASES_A_PAGE = 5
+
+
+def show_release(store: Store, release: Release, selection: dict[str, str]) -> None:
+    """`selection` is the part of the URL that names this release."""
+    markup.show_linked("release.verdict", release=release)
+    asked = (st.query_params.get("slice"), st.query_params.get("dimension"))
+    ranked = worst_first(release.cells)
+    cell = next((each for each in ranked if (each.slice, each.dimension) == asked), ranked[0])
+    _show_heat_map(release, ranked, cell, selection)
+    markup.show_linked("release.cell_summary", cell=cell, release=release)
+    if cell.dimension != "latency":
+        _show_cases(store, release, cell)
+    st.header("What moved", anchor=False)
+    diffs = {part: diff_lines(store, release, part) for part in release.moved}
+    markup.show("release.manifest", release=release, diffs=diffs)
+
+
+def offer_downloads(store: Store, release: Release) -> None:
+    name = release.release or "comparison"
+    files: dict[str, tuple[str, Callable[[], str | bytes]]] = {
+        "Release as JSON": (f"{name}.json", lambda: json.dumps(release.to_dict(), indent=2)),
+        "Cells as CSV": (f"{name}-cells.csv", lambda: cells_csv(release)),
+        "Changed cases as CSV": (f"{name}-cases.csv", lambda: changes_csv(store, release)),
+    }
+    with st.popover("Download", icon=":material/download:"):
+        for label, (file_name, content) in files.items():
+            st.download_button(label, content, file_name, on_click="ignore", width="stretch")
+
+
+def _show_heat_map(
+    release: Release, ranked: list[Cell], chosen: Cell, selection: dict[str, str]
+) -> None:
+    rows = by_slice(release.cells)
+    names = list(rows)
+    if len(names) > _MOST_SLICES:
+        names = list(dict.fromkeys([names[0], *(cell.slice for cell in ranked)]))
+        markup.note(f"{len(names):,} slices, worst first.")
+    shown, page_buttons = address.paged(names, _MOST_SLICES, "slices_page")
+    table, chart = st.columns([3, 2])
+    with table:
+        markup.show_linked(
+            "release.heat_map",
+            rows={name: rows[name] for name in shown},
+            dimensions=dimensions_in(release.cells),
+            chosen=chosen,
+            selection=selection | {"slices_page": st.query_params.get("slices_page")},
+        )
+    with chart:
+        charts.show_deltas([rows[name].get(chosen.dimension) for name in shown], chosen.dimension)
+    page_buttons()
+
+
+def _show_cases(store: Store, release: Release, cell: Cell) -> None:
+    kind = address.switch(
+        "Cases",
+        "cases",
+        {"broken": f"Broken ({cell.broken:,})", "fixed": f"Fixed ({cell.fixed:,})"},
+        default="fixed" if cell.fixed and not cell.broken else "broken",
+        clears=["page"],
+    )
+    changes = changes_of_cell(store, release, cell, broken=kind == "broken")
+    if not changes:
+        markup.note(f"No case of this slice was {kind}.")
+        return
+    shown, page_buttons = address.paged(changes, _CASES_A_PAGE, "page")
+    pairs = side_by_side(store, release.baseline.run, release.candidate.run, shown)
+    markup.show("release.side_by_side", pairs=pairs)
+    page_buttons()

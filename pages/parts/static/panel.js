@@ -1,0 +1,18 @@
+// Shows HTML that the server escaped, and follows its links without reloading the dashboard.
+const shown = new WeakMap();
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const panel = parentElement.querySelector(".sw");
+  if (shown.get(panel) !== data.html) {
+    // Setting it again would close the rows that the user has opened.
+    panel.innerHTML = data.html;
+    shown.set(panel, data.html);
+  }
+  panel.onclick = (event) => {
+    const link = event.target.closest("a[href]");
+    if (link && !event.metaKey && !event.ctrlKey && !event.shiftKey) {
+      event.preventDefault();
+      setTriggerValue("followed", link.getAttribute("href"));
+    }
+  };
+}

@@ -1,0 +1,106 @@
+"""Releases: a past decision, or any two runs held against each other."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from pages.parts.connection import current_store
+from pages.parts.release_view import offer_downloads, show_release
+from slicewatch.gate.decide import compare, load_release, record
+from slicewatch.gate.release import Release
+from slicewatch.gate.wording import MARKS
+from slicewatch.phrases import when
+from slicewatch.runs.browse import get_run, list_runs
+from slicewatch.store import releases, suites
+from slicewatch.store.database import Store
+
+_DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page"]
+_CHOICE = ["release", "baseline", "candidate", *_DRILL_DOWN]
+
+Choice = tuple[Release, dict[str, str]]
+
+
+# Releases and finished runs never change, so their ids are all that a cache needs.
+@st.cache_resource(max_entries=16, show_spinner=False)
+def _release(_store: Store, release: str) -> Release:
+    return load_release(_store, release)
+
+
+@st.cache_resource(max_entries=16, show_spinner="Comparing…")
+def _comparison(_store: Store, baseline: str, candidate: str) -> Release:
+    return compare(_store, baseline, candidate)
+
+
+def _linked_suite(store: Store) -> str | None:
+    """The suite of whatever the URL names, or else of the latest release."""
+    if release := st.query_params.get("release"):
+        return _release(store, release).suite
+    for run in filter(None, map(st.query_params.get, ("baseline", "candidate"))):
+        get_run(store, run)  # refuses a link to a run that isn't here
+    if candidate := st.query_params.get("candidate"):
+        return get_run(store, candidate).suite
+    return next((line.suite for line in releases.newest_first(store, limit=1)), None)
+
+
+def _choose_release(store: Store, suite: str) -> Choice | None:
+    labels = {
+        line.id: f"{MARKS[line.verdict]} {when(line.created_at)} · {line.headline}"
+        for line in releases.newest_first(store, suite)
+    }
+    if not labels:
+        return None
+    chosen = address.select(
+        "Release", "release", list(labels), show=labels.__getitem__, clears=_DRILL_DOWN
+    )
+    return _release(store, chosen), {"release": chosen}
+
+
+def _choose_runs(store: Store, suite: str) -> Choice | None:
+    labels = {
+        run.run: f"{run.target} · {when(run.created_at)} · {run.run}"
+        for run in list_runs(store, suite)
+        if run.status == "finished"
+    }
+    if len(labels) < 2:
+        return None
+    runs = list(labels)
+    pinned = releases.pinned_run(store, suite) or runs[1]
+    defaults = {"baseline": pinned, "candidate": next(run for run in runs if run != pinned)}
+    chosen = {
+        side: address.select(
+            side.capitalize(), side, runs, default=run, show=labels.__getitem__, clears=_DRILL_DOWN
+        )
+        for side, run in defaults.items()
+    }
+    return _comparison(store, chosen["baseline"], chosen["candidate"]), {"view": "runs", **chosen}
+
+
+def _show(store: Store) -> None:
+    names = suites.names(store)
+    if not names:
+        return frame.no_suites()
+    linked = _linked_suite(store)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        suite = address.select("Suite", "suite", names, default=linked, clears=_CHOICE, width=180)
+        views = {"past": "Past release", "runs": "Two runs"}
+        has_releases = releases.newest_first(store, suite, limit=1)
+        view = address.switch(
+            "Show", "view", views, default="past" if has_releases else "runs", clears=_DRILL_DOWN
+        )
+        choice = _choose_release(store, suite) if view == "past" else _choose_runs(store, suite)
+        if choice:
+            offer_downloads(store, choice[0])
+    if choice is None:
+        return markup.show_linked(
+            "common.empty",
+            title="No release yet" if view == "past" else "Nothing to compare yet",
+            message="A release holds one finished run against another: the pinned baseline.",
+            page="runs",
+            invitation="Launch a run",
+        )
+    release, selection = choice
+    if release.release is None and st.button("Record as a release", icon=":material/gavel:"):
+        address.follow(address.link("releases", release=record(store, release).release))
+    return show_release(store, release, selection)
+
+
+_show(current_store())

@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.programs import program
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def browser():
+    # Not for the whole session: Playwright keeps an event loop running on this thread.
+    executable = program("chromium", "chromium-browser", "google-chrome")
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-quic",
+        "--disable-gpu",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=quiet)
+
+
+@pytest.fixture
+def page(browser, request):
+    """A page that fails its test on a script error or a request that leaves the machine."""
+    context = browser.new_context(viewport={"width": 1440, "height": 1200})
+    context.set_default_timeout(20_000)
+    problems = []
+    context.on("weberror", lambda error: problems.append(error.error))
+
+    context.on("request", lambda sent: problems.extend([sent.url] if _is_stray(sent.url) else []))
+    yield context.new_page()
+    if (folder := os.environ.get("SLICEWATCH_TEST_SCREENSHOTS")) and context.pages:
+        context.pages[-1].screenshot(path=Path(folder) / f"{request.node.name}.png")
+    assert problems == []
+
+
+def _is_stray(url):
+    """Tests name /beacon in users' text, where nothing may fetch it."""
+    address = urlsplit(url)
+    return address.hostname not in (None, "127.0.0.1") or address.path.startswith("/beacon")

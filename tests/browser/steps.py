@@ -1,0 +1,39 @@
+"""What a user does in the dashboard."""
+
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+
+def settle(page):
+    """Waits for Streamlit to finish drawing, so that a click does not land on a stale widget."""
+    page.wait_for_timeout(300)
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def choose(page, label, option):
+    settle(page)
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).first.click()
+    settle(page)
+
+
+def press(page, name):
+    settle(page)
+    page.get_by_role("button", name=name).first.click()
+
+
+def go_to(page, name):
+    settle(page)
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
+    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+
+
+def sees(page, text):
+    expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        press(page, name)
+    return started.value.suggested_filename, Path(started.value.path()).read_text("utf-8-sig")

@@ -1,0 +1,144 @@
+import itertools
+import json
+import re
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.steps import choose, download, go_to, press, sees, settle
+from tests.support.files import echo_cases, write_recorded_suite, write_suite
+from tests.support.programs import dashboard, wait_until
+from tests.support.provider import Answer
+
+
+def test_launch_a_run_and_drill_from_a_red_cell_to_a_broken_case(page):
+    with dashboard(verb="demo") as address:
+        page.goto(address)
+        sees(page, "Sample data")
+        sees(page, "Blocked: task fell")
+        go_to(page, "Runs")
+        choose(page, "Target", "v3")
+        press(page, "Launch")
+        sees(page, "Passed: no slice regressed")
+        choose(page, "Target", "v2")
+        press(page, "Launch")
+        sees(page, "Blocked: task fell")
+        settle(page)
+        page.get_by_role("link", name="Open the release").click()
+
+        page.get_by_role("link", name="topic=billing, task: improved").click()
+        sees(page, "topic=billing · task")
+        page.get_by_role("link", name="topic=error-codes, task: regressed").click()
+        sees(page, "topic=error-codes · task")
+        case = page.get_by_role("article").filter(has_text="What is error code E14?")
+        baseline, candidate = (case.locator(".answer").nth(side) for side in (0, 1))
+        expect(baseline).to_contain_text("the drip tray is out")
+        expect(candidate).to_contain_text("the tank is empty")
+        expect(page.locator(".js-plotly-plot .errorbar")).to_have_count(9)
+        sees(page, "+ embedder: word pieces, digits dropped")
+
+        page.go_back()
+        sees(page, "topic=billing · task")
+        page.reload()
+        sees(page, "topic=billing · task")
+        press(page, "Download")
+        name, content = download(page, "Release as JSON")
+        assert f"release={name.removesuffix('.json')}" in page.url
+        assert json.loads(content)["verdict"] == "block"
+        assert "err-14-en1,task,broken" in download(page, "Changed cases as CSV")[1]
+
+
+def test_a_run_outlives_tab_and_dashboard_and_is_cancelled_and_resumed(page, provider, workspace):
+    numbers = itertools.count()
+    provider.answer = lambda call: Answer(call.prompt, delay=0 if next(numbers) < 12 else 600)
+    suite = write_suite(echo_cases(10), targets={"t": provider.target()})
+    with dashboard(suite) as address:
+        page.goto(f"{address}/runs")
+        sees(page, "No runs yet")
+        expect(page.get_by_text("Page not found")).to_have_count(0)
+        press(page, "Launch")
+        sees(page, "Sampling: 12 of 30")
+        page, closed = page.context.new_page(), page
+        closed.close()
+    with dashboard() as address:
+        assert workspace.runs()[0].status == "running"
+        page.goto(f"{address}/runs")
+        press(page, "Cancel")
+        sees(page, "! cancelled")
+        provider.answer = lambda call: call.prompt
+        press(page, "Resume")
+        press(page, "Pin as the baseline")
+        expect(page.locator(".tag", has_text="baseline")).to_have_count(2)
+    assert [(run.status, run.passed) for run in workspace.runs()] == [("finished", 30)]
+    assert len(provider.calls) == 30 + 8
+
+
+def test_any_two_runs_are_compared_and_users_text_stays_text(page, workspace):
+    hostile = '![](/beacon.png) <img src="/beacon.png"><script>window.ran=1</script> **b**'
+    cases = echo_cases(8, **{"tag:k": hostile, "title": hostile})
+    old, new = {case["id"]: case["q"] for case in cases}, {case["id"]: hostile for case in cases}
+    targets = {
+        "old": {"recorded": "old.csv"},
+        hostile: {"recorded": "new.csv", "prompt": hostile + "{{q}}"},
+    }
+    suite = write_recorded_suite(cases, old, new, name=hostile, targets=targets)
+    for target in targets:
+        workspace.run(suite, target=target)
+    with dashboard() as address:
+        page.goto(f"{address}/releases")
+        sees(page, "a comparison, not recorded")
+        expect(page.locator(".answer .text").nth(1)).to_have_text(hostile)
+        sees(page, f"+ {hostile}{{{{q}}}}")
+        assert workspace.releases() == []
+        choose(page, "Candidate", "old")
+        sees(page, "Passed: no slice regressed")
+        choose(page, "Candidate", "beacon")
+        press(page, "Record as a release")
+        wait_until(workspace.releases)
+        go_to(page, "Overview")
+        expect(page.get_by_role("heading", name=hostile)).to_be_visible()
+        go_to(page, "Runs")
+        expect(page.locator("summary.sample-row").first).to_contain_text(hostile)
+        page.goto(f"{address}/runs?run=![](/beacon.png)")
+        sees(page, 'There is no run "![](/beacon.png)"')
+        assert page.evaluate("window.ran") is None
+
+
+def test_twenty_thousand_samples_are_paged_clipped_and_filtered(page, workspace):
+    cases = [case | {"tag:half": n % 2} for n, case in enumerate(echo_cases(2000))]
+    outputs = {case["id"]: [case["q"]] * 10 for case in cases}
+    outputs["c1"][0] = "needle " + "x" * 2_000_000
+    workspace.run(write_recorded_suite(cases, outputs, outputs), target="new")
+    rows = page.locator("summary.sample-row")
+    with dashboard() as address:
+        page.goto(f"{address}/runs")
+        sees(page, "20,000 samples")
+        expect(rows).to_have_count(20)
+        assert len(page.content()) < 300_000
+        press(page, "Next page")
+        expect(rows.first).to_contain_text("c2")
+        choose(page, "Slice", "half=1")
+        sees(page, "10,000 samples")
+        choose(page, "Outcome", "failed")
+        expect(rows).to_have_count(1)
+        rows.click()
+        sees(page, "of 2,000,007 characters")
+        assert outputs["c1"][0] in download(page, "CSV")[1]
+        page.get_by_role("textbox", name="Search").fill("haystack")
+        page.keyboard.press("Enter")
+        sees(page, "No sample matches")
+        expect(page).to_have_url(re.compile("slice=half%3D1.*outcome=failed.*q=haystack"))
+
+
+def test_an_empty_dashboard_says_what_to_do_and_listens_on_loopback_only(page, monkeypatch):
+    monkeypatch.setenv("STREAMLIT_SERVER_ADDRESS", "0.0.0.0")
+    monkeypatch.setenv("STREAMLIT_BROWSER_GATHER_USAGE_STATS", "true")
+    with dashboard() as address:
+        for name in ("", "releases", "runs"):
+            page.goto(f"{address}/{name}")
+            sees(page, "No suite yet")
+        # A server bound to every address would answer at this second loopback one too.
+        with pytest.raises(OSError):  # noqa: PT011
+            socket.create_connection(("127.0.0.2", urlsplit(address).port), timeout=5)

@@ -1,0 +1,70 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from slicewatch import Workspace
+from tests.support.programs import answers, free_port, program, running, wait_until
+from tests.support.provider import Provider
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+CHATML = '''FROM .
+TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+PARAMETER stop "<|im_end|>"
+PARAMETER num_thread 1
+'''
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_home(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("SLICEWATCH_HOME", str(tmp_path / "home"))
+    for name in list(os.environ):
+        if name == "SLICEWATCH_DB" or name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def workspace():
+    return Workspace()
+
+
+@pytest.fixture
+def provider():
+    server = Provider()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def ollama(tmp_path_factory):
+    """The address of a real Ollama server that has SmolLM2-135M as "smol"."""
+    executable = program("ollama")
+    from huggingface_hub import snapshot_download
+
+    home = tmp_path_factory.mktemp("ollama")
+    download = snapshot_download(
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        allow_patterns=["*.json", "merges.txt", "model.safetensors"],
+    )
+    model = shutil.copytree(download, home / "model")
+    (model / "Modelfile").write_text(CHATML)
+    host = f"127.0.0.1:{free_port()}"
+    env = os.environ | {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    with (
+        (home / "log").open("w") as log,
+        running([executable, "serve"], env=env, stdout=log, stderr=log),
+    ):
+        wait_until(lambda: answers(f"http://{host}/api/tags"))
+        create = [executable, "create", "smol", "-q", "q8_0"]
+        subprocess.run(create, cwd=model, env=env, check=True, stdout=log, stderr=log)
+        yield f"http://{host}"
+    shutil.rmtree(home)

@@ -1,0 +1,86 @@
+"""Real processes, and the outside things that some tests need."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+SLICEWATCH = [sys.executable, "-P", "-m", "slicewatch"]
+
+
+def missing(what):
+    """Skips the test, except under CI, where nothing may be missing."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+def program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found or missing(f"{names[0]} is not on PATH")
+
+
+def public_data(name):
+    folder = Path(os.environ.get("SLICEWATCH_TEST_DATA", CHECKOUT.parent / "shared/data")) / name
+    return folder if folder.is_dir() else missing(f"the public data set {folder} is not here")
+
+
+def cli(*arguments, command=SLICEWATCH):
+    return subprocess.run(
+        [*command, *map(str, arguments)], capture_output=True, text=True, timeout=300
+    )
+
+
+def cli_json(*arguments, status=0):
+    result = cli(*arguments, "--json")
+    assert result.returncode == status, result.stderr
+    (line,) = result.stdout.splitlines()
+    return json.loads(line)
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).status_code == 200
+    except httpx.TransportError:
+        return False
+
+
+@contextmanager
+def running(command, **options):
+    process = subprocess.Popen(list(map(str, command)), **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait(timeout=60)
+
+
+@contextmanager
+def dashboard(*arguments, command=SLICEWATCH, verb="ui"):
+    port = free_port()
+    with running([*command, verb, *arguments, "--no-browser", "--port", port]) as process:
+        address = f"http://127.0.0.1:{port}"
+        wait_until(lambda: process.poll() is not None or answers(f"{address}/_stcore/health"))
+        assert process.poll() is None
+        yield address

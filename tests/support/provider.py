@@ -1,0 +1,149 @@
+"""A loopback server that speaks the OpenAI, Anthropic, Gemini and Ollama wire formats."""
+
+import asyncio
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+
+@dataclass
+class Call:
+    protocol: str
+    path: str
+    headers: dict
+    body: dict
+    at: float
+
+    @property
+    def prompt(self):
+        """The last message's text."""
+        if self.protocol == "gemini":
+            return self.body["contents"][-1]["parts"][0]["text"]
+        content = self.body["messages"][-1]["content"]
+        return content if isinstance(content, str) else content[0]["text"]
+
+
+@dataclass
+class Answer:
+    text: str | None = ""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+    truncated: bool = False
+    raw: str | None = None
+
+
+def _openai(answer):
+    finish = "length" if answer.truncated else "stop"
+    message = {"role": "assistant", "content": answer.text}
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "served-model",
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10},
+    }
+
+
+def _anthropic(answer):
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": "served-model",
+        "content": [{"type": "text", "text": answer.text}],
+        "stop_reason": "max_tokens" if answer.truncated else "end_turn",
+        "usage": {"input_tokens": 7, "output_tokens": 3},
+    }
+
+
+def _gemini(answer):
+    content = {"role": "model", "parts": [{"text": answer.text}]}
+    finish = "MAX_TOKENS" if answer.truncated else "STOP"
+    return {
+        "candidates": [{"content": content, "finishReason": finish}],
+        "usageMetadata": {"promptTokenCount": 7, "candidatesTokenCount": 3, "totalTokenCount": 10},
+    }
+
+
+def _ollama(answer):
+    return {
+        "model": "served-model",
+        "message": {"role": "assistant", "content": answer.text},
+        "done": True,
+        "done_reason": "length" if answer.truncated else "stop",
+        "prompt_eval_count": 7,
+        "eval_count": 3,
+    }
+
+
+def _error(protocol, answer):
+    if protocol == "ollama":
+        return {"error": answer.text}
+    return {"type": "error", "error": {"code": answer.status, "message": answer.text}}
+
+
+_PROTOCOLS = {
+    "/chat/completions": ("openai", _openai),
+    "/v1/messages": ("anthropic", _anthropic),
+    ":generateContent": ("gemini", _gemini),
+    "/api/chat": ("ollama", _ollama),
+}
+
+
+class Provider:
+    """Set `answer` to a function from a Call to an Answer or a text. By default it echoes."""
+
+    def __init__(self):
+        self.calls = []
+        self.strays = []
+        self.answer = lambda call: call.prompt
+        self.busy = self.most_at_once = 0
+        self._loop = asyncio.new_event_loop()
+        app = web.Application(client_max_size=2**26)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        self._runner = web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True)
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._do(self._runner.setup())
+        self._do(web.TCPSite(self._runner, "127.0.0.1", 0).start())
+        self.address = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    def target(self, **settings):
+        return {"model": "openai/small", "api_base": f"{self.address}/v1", **settings}
+
+    def close(self):
+        self._do(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _do(self, work):
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _handle(self, request):
+        known = [found for end, found in _PROTOCOLS.items() if request.path.endswith(end)]
+        if not known:
+            self.strays.append(request.path)
+            return web.json_response({"error": "no such route"}, status=404)
+        protocol, shape = known[0]
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        body = json.loads(await request.read())
+        call = Call(protocol, request.path_qs, headers, body, time.monotonic())
+        self.calls.append(call)
+        answer = self.answer(call)
+        answer = Answer(answer) if isinstance(answer, str) else answer
+        self.busy += 1
+        self.most_at_once = max(self.most_at_once, self.busy)
+        try:
+            await asyncio.sleep(answer.delay)
+        finally:
+            self.busy -= 1
+        if answer.raw is not None:
+            return web.Response(text=answer.raw, status=answer.status)
+        reply = shape(answer) if answer.status == 200 else _error(protocol, answer)
+        return web.json_response(reply, status=answer.status, headers=answer.headers)

@@ -1,0 +1,79 @@
+import asyncio
+
+import pytest
+
+from slicewatch.scoring.base import Answer
+from slicewatch.scoring.grading import grade, without_reasoning
+from slicewatch.scoring.registry import parse_scorer
+from tests.support.files import write_recorded_suite
+
+ENDLESS = {"type": "regex", "pattern": r"^(a|aa)+$"}
+
+
+def graded(specs, text, **answer):
+    result = asyncio.run(grade([parse_scorer(spec) for spec in specs], Answer(text, **answer)))
+    return result.value, result.passed
+
+
+@pytest.mark.parametrize(
+    ("spec", "text", "expected", "passed"),
+    [
+        ("exact", " Roma\n", "Roma", True),
+        ("exact", "roma", "Roma", False),
+        ("exact", "Roma.", "Roma", False),
+        ("exact", "caffe\u0300", "caffè", True),
+        ({"type": "exact", "ignore_case": True}, "STRASSE", "straße", True),
+        ("contains", "It is [No].", "[No]", True),
+        ("contains", "It is No.", "[No]", False),
+        ({"type": "contains", "value": "sorry", "negate": True}, "so sorry", "", False),
+        ("regex", "order 123", r"\d{3}$", True),
+        ({"type": "regex", "pattern": "^yes", "ignore_case": True}, "YES", "", True),
+        ({"type": "regex", "pattern": "^yes"}, "oh yes", "", False),
+    ],
+)
+def test_text_scorers(spec, text, expected, passed):
+    assert graded([spec], text, expected=expected) == (float(passed), passed)
+
+
+def test_a_recorded_score_passes_at_its_threshold():
+    spec = {"type": "recorded", "threshold": 0.7}
+    assert graded([spec], "", recorded_scores={"task": 0.7}) == (0.7, True)
+    assert graded([spec], "", recorded_scores={"task": 0.69}) == (0.69, False)
+    assert graded([spec], "", recorded_scores={"safety": 1}) == (None, None)
+
+
+def test_a_regex_without_end_is_unscored_even_when_negated():
+    assert graded([ENDLESS | {"negate": True}], "a" * 80 + "!") == (None, None)
+
+
+def test_one_failed_check_fails_but_an_unscored_one_never_passes():
+    assert graded(["contains", "exact"], "a b", expected="a") == (0, False)
+    assert graded(["contains", "recorded"], "a", expected="a") == (None, None)
+    assert graded(["contains", "recorded"], "b", expected="a") == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("output", "scored"),
+    [
+        ("<think>Milano?</think>Roma", "Roma"),
+        ("\n<think>a\nb</think>\n\nRoma", "Roma"),
+        ("<think>Roma, unless", ""),
+        ("Use the <think> tag", "Use the <think> tag"),
+    ],
+)
+def test_thoughts_are_not_scored(output, scored):
+    assert without_reasoning(output) == scored
+
+
+def test_a_case_can_bring_its_own_scorer_and_checks(workspace):
+    no_apology = '[{"type": "contains", "value": "sorry", "negate": true}]'
+    cases = [
+        {"id": "usual", "q": "1", "expected": "Roma"},
+        {"id": "own", "q": "2", "expected": "Roma", "scorer": "contains"},
+        {"id": "checks", "q": "3", "checks": no_apology},
+        {"id": "both", "q": "4", "expected": "Milano", "scorer": "contains", "checks": no_apology},
+    ]
+    outputs = {case["id"]: "It is Roma" for case in cases}
+    run = workspace.run(write_recorded_suite(cases, outputs, outputs), target="new")
+    outcomes = [sample.outcome for sample in workspace.samples(run.run)]
+    assert outcomes == ["failed", "passed", "passed", "failed"]
