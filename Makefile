@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Installed first, so that sentence-transformers keeps the build that you choose.
+TORCH ?= torch==2.13.0
+INSTALL := $(BIN)/python -m pip install --no-compile
 
 # Compiled files make each of the many processes that tests start quicker.
 unexport PYTHONDONTWRITEBYTECODE
@@ -25,9 +28,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.for-demo: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable .
+	$(INSTALL) $(TORCH)
+	$(INSTALL) --editable ".[local]"
 	touch $@
 
 .venv/.for-tests: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(INSTALL) $(TORCH)
+	$(INSTALL) --editable ".[local,dev]"
 	touch $@ .venv/.for-demo

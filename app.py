@@ -9,7 +9,10 @@ page = st.navigation(
     [
         view("overview", ":material/space_dashboard:", default=True),
         view("releases", ":material/rule:"),
+        view("regressions", ":material/trending_down:"),
+        view("goldens", ":material/fact_check:"),
         view("runs", ":material/play_circle:"),
+        view("settings", ":material/settings:"),
     ]
 )
 with framed(page):

@@ -27,8 +27,11 @@ def _own_folder_and_home(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("SLICEWATCH_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     for name in list(os.environ):
-        if name == "SLICEWATCH_DB" or name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")):
+        if name in ("SLICEWATCH_DB", "SLICEWATCH_MASTER_KEY") or name.endswith(
+            ("_API_KEY", "_API_BASE", "_BASE_URL")
+        ):
             monkeypatch.delenv(name)
 
 

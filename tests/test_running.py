@@ -9,13 +9,20 @@ from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
-from pathlib import Path
 
 import pytest
 
 from slicewatch import InputError, RunStopped, Workspace
 from tests.support.files import echo_cases, write_suite
-from tests.support.programs import SLICEWATCH, cli, cli_json, free_port, running, wait_until
+from tests.support.programs import (
+    SLICEWATCH,
+    cli,
+    cli_json,
+    free_port,
+    running,
+    stored_bytes,
+    wait_until,
+)
 from tests.support.provider import Answer
 
 KEY = "sk-test-0123456789abcdef"
@@ -138,9 +145,7 @@ def test_a_refused_key_stops_at_once_and_is_named_but_never_shown(provider, monk
     assert "MY_KEY" in result.stderr
     assert len(provider.calls) <= 2
     assert provider.calls[0].headers["authorization"] == f"Bearer {KEY}"
-    stored = b"".join(
-        file.read_bytes() for file in Path(".slicewatch").rglob("*.db*") if file.is_file()
-    )
+    stored = stored_bytes()
     assert b"bad key" in stored
     assert KEY not in result.stdout + result.stderr + stored.decode("latin-1")
 

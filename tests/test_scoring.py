@@ -1,17 +1,20 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 
 from slicewatch.scoring.base import Answer
 from slicewatch.scoring.grading import grade, without_reasoning
 from slicewatch.scoring.registry import parse_scorer
-from tests.support.files import write_recorded_suite
+from tests.support.files import echo_cases, write_recorded_suite
 
 ENDLESS = {"type": "regex", "pattern": r"^(a|aa)+$"}
 
 
 def graded(specs, text, **answer):
-    result = asyncio.run(grade([parse_scorer(spec) for spec in specs], Answer(text, **answer)))
+    result = asyncio.run(
+        grade([parse_scorer(spec) for spec in specs], Answer(text, **answer), None)
+    )
     return result.value, result.passed
 
 
@@ -77,3 +80,48 @@ def test_a_case_can_bring_its_own_scorer_and_checks(workspace):
     run = workspace.run(write_recorded_suite(cases, outputs, outputs), target="new")
     outcomes = [sample.outcome for sample in workspace.samples(run.run)]
     assert outcomes == ["failed", "passed", "passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("text", "passed"),
+    [
+        ('{"b": [1.0, null], "a": 1}', True),
+        ('```json\n{"a": 1, "b": [1, null]}\n```', True),
+        ('{"a": true, "b": [1, null]}', False),
+        ('{"a": 1, "b": [null, 1]}', False),
+        ("not JSON", False),
+    ],
+)
+def test_json_is_compared_as_json(text, passed):
+    assert graded(["json"], text, expected='{"a": 1, "b": [1, null]}') == (float(passed), passed)
+
+
+def test_json_against_a_schema_that_is_never_fetched(provider):
+    spec = {"type": "json", "schema": {"properties": {"n": {"type": "number"}}, "required": ["n"]}}
+    assert [graded([spec], text)[1] for text in ('{"n": 1}', '{"n": "1"}', '{"n": NaN}')] == [
+        True,
+        False,
+        False,
+    ]
+    assert graded([{"type": "json", "schema": {"$ref": f"{provider.address}/s"}}], "1") == (
+        None,
+        None,
+    )
+    assert provider.strays == []
+
+
+def test_a_python_scorer_and_its_source_in_the_judge_hash(workspace):
+    Path("checks.py").write_text("def score(output, case):\n    return eval(output)")
+    returned = ["True", "0.5", "{'score': 1, 'reason': case['expected']}", "7", "None", "1 / 0"]
+    outputs = {f"c{n}": code for n, code in enumerate(returned)}
+    scorers = {"task": {"type": "python", "function": "checks:score"}}
+    suite = write_recorded_suite(echo_cases(6), outputs, outputs, scorers=scorers)
+    samples = list(workspace.samples(workspace.pin_baseline(suite, target="old").run))
+    assert [sample.scores["task"] for sample in samples] == [1, 0.5, 1, None, None, None]
+    assert (samples[2].reasons["task"], samples[5].reasons["task"][:17]) == (
+        "q2",
+        "ZeroDivisionError",
+    )
+    Path("checks.py").write_text("def score(output, case):\n    return False")
+    release = workspace.gate(suite, target="new")
+    assert (release.moved, release.verdict, release.cells[0].baseline) == (("judge",), "pass", 0)

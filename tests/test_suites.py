@@ -7,7 +7,7 @@ import pytest
 from slicewatch import InputError
 from slicewatch.hashing import digest
 from slicewatch.runs.plan import plan_run
-from slicewatch.runs.sources import SuiteSource
+from slicewatch.runs.sources import find_suite
 from slicewatch.store import suites
 from slicewatch.suites.suite_file import read_suite_file
 from slicewatch.templates import fill, variables_in
@@ -19,7 +19,7 @@ HEAD = 'name: s\nprompt: "{{q}}"\ncases: cases.csv\nscorers: {task: exact}\n'
 
 def manifest(cases, **settings):
     path = write_suite(cases, **{"targets": {"t": MODEL}} | settings)
-    return plan_run(SuiteSource(read_suite_file(path), Path.cwd()), "t").manifest
+    return plan_run(find_suite(path, None), "t").manifest
 
 
 def test_only_names_in_double_braces_are_variables():

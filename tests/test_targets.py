@@ -1,12 +1,13 @@
 import csv
 import json
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from slicewatch import InputError, RunStopped
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
-from tests.support.programs import cli_json, public_data
+from tests.support.programs import cli, cli_json, public_data
 from tests.support.provider import Answer
 
 
@@ -149,6 +150,40 @@ def test_other_providers_go_through_litellm_in_their_own_format(
     assert "temperature" not in json.dumps(second.body)
 
 
+def http_suite(provider, cases=None, **changes):
+    http = {"url": f"{provider.address}/ask?q={{{{q}}}}", "body": {"q": "{{q}}", "k": 2}}
+    http |= {"output": "answer.text", "context": "sources.text"} | changes
+    targets = {"t": {"http": http, "api_key_env": "APP_KEY", "key_header": "X-Key"}}
+    return write_suite(cases or echo_cases(1), targets=targets, gate={"repeats": 1})
+
+
+def test_an_http_app_gets_values_as_text_and_its_context_is_kept(workspace, provider, monkeypatch):
+    monkeypatch.setenv("APP_KEY", "key-0123456789")
+    tricky = 'a", "admin": true & b=/{{q}}'
+    sample = first_sample(workspace, http_suite(provider, [{"q": tricky, "expected": tricky}]))
+    (call,) = provider.calls
+    assert (call.body, call.headers["x-key"]) == ({"q": tricky, "k": 2}, "key-0123456789")
+    assert parse_qs(urlsplit(call.path).query) == {"q": [tricky]}
+    assert (sample.outcome, sample.context) == ("passed", ("doc",))
+    wrong_path = first_sample(workspace, http_suite(provider, output="answer.txt"))
+    assert 'no "answer.txt". Correct "output"' in wrong_path.error
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"url": "http://{{q}}/ask"}, "host holds no"),
+        ({"headers": {"Authorization": "Bearer x"}}, "a key is never stored"),
+        ({"body": {"q": "{{tone}}"}}, 'no "tone" column'),
+        ({}, "APP_KEY is not set"),
+    ],
+)
+def test_a_bad_http_target_is_refused_before_any_call(workspace, provider, changes, message):
+    with pytest.raises(InputError, match=message):
+        workspace.run(http_suite(provider, **changes), target="t")
+    assert provider.calls == []
+
+
 def test_an_unknown_provider_is_refused(workspace):
     suite = write_suite(echo_cases(1), targets={"t": {"model": "antropic/x"}})
     with pytest.raises(InputError, match='Did you mean "anthropic"'):
@@ -160,10 +195,12 @@ def test_an_unknown_provider_is_refused(workspace):
 def test_ten_primes_on_a_real_ollama(ollama, route, path):
     with (public_data("primes") / "cases.csv").open(newline="") as file:
         write_csv("cases.csv", list(csv.DictReader(file))[495:505])
+    assert cli("providers", "add", "ollama", "--address", ollama).returncode == 0
+    assert cli_json("providers", "test", "ollama")["models"] == ["smol:latest"]
     target = {
         "model": f"{route}/smol",
         "api_base": ollama + path,
-        "max_tokens": 24,
+        "max_tokens": 12,
         "concurrency": 1,
     }
     scorers = {"task": {"type": "contains", "ignore_case": True}}
@@ -175,4 +212,4 @@ def test_ten_primes_on_a_real_ollama(ollama, route, path):
     for sample in samples:
         assert sample["latency_ms"] > 0
         assert sample["input_tokens"] > 10
-        assert 0 < sample["output_tokens"] <= 24
+        assert 0 < sample["output_tokens"] <= 12

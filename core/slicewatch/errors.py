@@ -9,6 +9,10 @@ class InputError(SlicewatchError):
     """A file, name, setting or store that can't be used as it is."""
 
 
+class SlicewatchWarning(UserWarning):
+    """Something that the user should know, though the work went on."""
+
+
 class RunStopped(SlicewatchError):
     """A run that ended early. Its samples are stored and it can be resumed."""
 

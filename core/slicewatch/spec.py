@@ -1,10 +1,11 @@
 """The base of everything that users write as settings, and its errors in plain words."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
+from slicewatch.errors import InputError
 from slicewatch.phrases import one_line, suggest
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -21,17 +22,33 @@ class Spec(BaseModel):
     def _refuse_unknown_keys(cls, written: Any) -> Any:
         if isinstance(written, dict):
             for key in written:
-                if key not in cls.model_fields:
+                if key not in cls._keys():
                     raise unknown_key(str(key), cls.known_keys())
         return written
 
     @classmethod
     def known_keys(cls) -> list[str]:
-        return list(cls.model_fields)
+        """The keys to suggest."""
+        return cls._keys()
+
+    @classmethod
+    def _keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
     def document(self) -> dict[str, Any]:
         """As JSON without defaults, so that a setting added later moves no stored hash."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+
+
+AnySpec = TypeVar("AnySpec", bound=Spec)
+
+
+def checked(spec: type[AnySpec], /, **values: Any) -> AnySpec:
+    """A spec from values that came from a form or a command line."""
+    try:
+        return spec.model_validate(values)
+    except ValidationError as error:
+        raise InputError(first_problem(error)[1]) from None
 
 
 def unknown_key(key: str, known: list[str]) -> PydanticCustomError:

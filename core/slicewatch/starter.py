@@ -17,10 +17,6 @@ def write_starter(folder: Path) -> list[Path]:
                 f'{path} already exists, so nothing was written. Name a new folder: "slicewatch '
                 'init evals".'
             )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}. Name a folder that you can write.") from None
     for path in paths:
-        write_file(path, (DATA / "starter" / path.name).read_bytes())
+        write_file(path, (DATA / "starter" / path.name).read_bytes(), make_folder=True)
     return paths

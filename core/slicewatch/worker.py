@@ -1,14 +1,21 @@
-"""The detached process behind a background run: `python -m slicewatch.worker STORE RUN`."""
+"""A detached worker: `python -m slicewatch.worker STORE`. See runs/workers.py."""
 
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from slicewatch.errors import RunStopped, SlicewatchError
 from slicewatch.gate.baselines import pinned_run
 from slicewatch.gate.decide import compare, record
 from slicewatch.runs.runner import resume
+from slicewatch.runs.sources import stored_suite
+from slicewatch.runs.workers import READY, WARM_UP
+from slicewatch.scoring.base import Setting
+from slicewatch.scoring.cosine import Cosine
 from slicewatch.store import runs
 from slicewatch.store.database import Store
+from slicewatch.targets.user_code import any_was_imported
 
 
 def work(store: Store, run: str) -> None:
@@ -25,5 +32,29 @@ def work(store: Store, run: str) -> None:
         record(store, compare(store, pinned_run(store, row.suite), run))
 
 
+def warm_up(store: Store, suite: str) -> None:
+    with suppress(SlicewatchError):  # the run itself will say what is wrong
+        source = stored_suite(store, suite)
+        if isinstance(scorer := source.suite.definition.scorers.task, Cosine):
+            scorer.bind(Setting(source.site)).scorer.check(Setting(source.site))
+
+
+def serve(store: Store) -> None:
+    # The pipes are ours. Users' code reads nothing, and what it prints goes to the log.
+    jobs, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for line in jobs:
+        job, _, suite = line.rstrip("\n").partition(" ")
+        if job == WARM_UP:
+            warm_up(store, suite)
+            continue
+        work(store, job)
+        if any_was_imported():
+            return  # it may hold data that is stale by the next run
+        with suppress(BrokenPipeError):
+            os.write(replies, READY)
+
+
 if __name__ == "__main__":
-    work(Store(Path(sys.argv[1])), sys.argv[2])
+    serve(Store(Path(sys.argv[1])))

@@ -1,7 +1,7 @@
 """The Python API."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -45,9 +45,16 @@ class Workspace:
         target: str,
         repeats: int | None = None,
         concurrency: int | None = None,
+        cases: Sequence[str] = (),
+        prompt: str | None = None,
     ) -> Run:
-        """Calls the target afresh on every case, and scores its answers."""
-        plan = _checked_plan(self._find(suite), target, repeats, concurrency)
+        """Calls the target afresh, and scores its answers.
+
+        `target` is one of the suite's, or PROVIDER/MODEL. `cases` limits the run to those ids, and
+        `prompt` is tried in place of the suite's.
+        """
+        plan = plan_run(self._find(suite), target, repeats, concurrency, cases=cases, prompt=prompt)
+        plan.check()
         return self.get_run(self._finish(plan))
 
     def resume(self, run: str, *, concurrency: int | None = None) -> Run:
@@ -92,7 +99,8 @@ class Workspace:
         candidate = self._plan_or_run(source, target, run, repeats, concurrency)
         reference = self._baseline(source, baseline, repeats, concurrency)
         baseline_run, candidate_run = self._finish(reference), self._finish(candidate)
-        source.save(self._store)
+        if isinstance(candidate, str):
+            source.save(self._store)
         settings = source.suite.definition.gate
         return record(self._store, compare(self._store, baseline_run, candidate_run, settings))
 
@@ -119,7 +127,7 @@ class Workspace:
         return load_release(self._store, release)
 
     def _find(self, suite: PathOrName) -> SuiteSource:
-        return find_suite(suite, lambda: self._store)
+        return find_suite(suite, self._store if self.path.exists() else None)
 
     def _name(self, suite: PathOrName | None) -> str | None:
         return None if suite is None else self._find(suite).suite.name
@@ -147,7 +155,7 @@ class Workspace:
         targets = source.suite.definition.targets
         if name is None:
             return baselines.pinned_run(self._store, source.suite.name, source.file)
-        if name in targets:
+        if name in targets or "/" in name:
             return _checked_plan(source, name, repeats, concurrency)
         if self.path.exists() and runs.find(self._store, name):
             return finished_run(self._store, name, source.suite.name).run

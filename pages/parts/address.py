@@ -67,17 +67,27 @@ def search(label: str, name: str, placeholder: str, clears: Sequence[str] = ()) 
     return current
 
 
+def slide(label: str, name: str, least: int, most: int, default: int) -> int:
+    current = _number(name, least, most, default)
+    st.slider(label, least, most, **_bound(name, current, ["page"]))
+    return current
+
+
 def paged(items: Sequence[Item], size: int, name: str) -> tuple[Sequence[Item], Callable[[], None]]:
     """One page of the items, and a function that draws the page buttons below them."""
     pages = max(1, math.ceil(len(items) / size))
-    asked = st.query_params.get(name, "")
-    number = min(pages, max(1, int(asked[:9]))) if asked.isdecimal() else 1
+    number = _number(name, 1, pages, 1)
 
     def draw_buttons() -> None:
         if pages > 1:
             st.pagination(pages, **_bound(name, number, ()))
 
     return items[(number - 1) * size : number * size], draw_buttons
+
+
+def _number(name: str, least: int, most: int, default: int) -> int:
+    asked = st.query_params.get(name, "")
+    return min(most, max(least, int(asked[:9]))) if asked.isdecimal() else default
 
 
 def _current(name: str, options: Sequence[str], default: str | None) -> str:

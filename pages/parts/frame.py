@@ -37,6 +37,7 @@ def framed(page: st.Page) -> Iterator[None]:
                     color="violet",
                     help="Real runs of an invented shop's support bot, in a store of their own.",
                 )
+        markup.show_waiting_notice()
         yield
 
 
@@ -49,10 +50,21 @@ def explained() -> Iterator[None]:
         markup.notice("error", error)
 
 
+@contextmanager
+def said_next() -> Iterator[None]:
+    """Like `explained`, for work after which the page is drawn again."""
+    try:
+        yield
+    except SlicewatchError as error:
+        markup.say_next("error", str(error))
+
+
 def no_suites() -> None:
     markup.show_linked(
         "common.empty",
         title="No suite yet",
-        message="Write a starter suite and open it here, or see a finished one in the demo.",
+        message="Write one in the browser, start from files, or see a finished one in the demo.",
         commands="slicewatch init\nslicewatch ui suite.yaml\n\nslicewatch demo",
+        page="goldens",
+        invitation="Write a suite in the browser",
     )

@@ -4,6 +4,7 @@ Users' text reaches a page only through these, which escape it, or through plain
 Streamlit's Markdown would fetch the images that it names.
 """
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pages.parts import address
 from slicewatch import phrases
 from slicewatch.gate import wording
+from slicewatch.reports.diffs import word_diff
 from slicewatch.suites.prompt import as_text
 
 STATIC = Path(__file__).with_name("static")
-_TONES = {"✓": "good", "▲": "good", "✗": "bad", "?": "open", "!": "open", "…": "busy"}
+_TONES = {"✓": "good", "▲": "good", "✗": "bad", "?": "open", "!": "open", "◐": "open", "…": "busy"}
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -30,10 +32,10 @@ _TEMPLATES.globals.update(
     {
         helper.__name__: helper
         for helper in (
-            *(address.link, as_text),
+            *(address.link, as_text, word_diff),
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
             *(wording.explain, wording.figure, wording.p_figure),
-            *(wording.signed, wording.status_word),
+            *(wording.percent, wording.signed, wording.status_word),
         )
     },
     MARKS=wording.MARKS,
@@ -47,8 +49,8 @@ def show(macro: str, **values: Any) -> None:
     st.html(f'<div class="sw">{_render(macro, values)}</div>')
 
 
-def show_linked(macro: str, key: str = "", **values: Any) -> None:
-    """For HTML whose links lead to other views of the dashboard."""
+def show_linked(macro: str, key: str = "", **values: Any) -> str | None:
+    """For HTML with links to other views. Returns the value of a button that was just pressed."""
     panel = st.components.v2.component(
         "panel", html='<div class="sw">\n</div>', js=static_text("panel.js"), isolate_styles=False
     )
@@ -56,9 +58,11 @@ def show_linked(macro: str, key: str = "", **values: Any) -> None:
         data={"html": _render(macro, values)},
         key=f"{macro}-{key}".replace("_", "-"),
         on_followed_change=lambda: None,
+        on_pressed_change=lambda: None,
     )
     if result.followed:
         address.follow(result.followed)
+    return str(result.pressed) if result.pressed else None
 
 
 def notice(word: str, message: object) -> None:
@@ -68,6 +72,22 @@ def notice(word: str, message: object) -> None:
 
 def note(message: str) -> None:
     show("common.note", message=message)
+
+
+def plain(text: str) -> str:
+    """Users' text as a widget's label, with all that Markdown would act on escaped."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", phrases.one_line(text, 100))
+
+
+def say_next(word: str, message: str) -> None:
+    """A notice for the next view, since a change is followed by drawing the page again."""
+    st.session_state["notice"] = word, message
+
+
+def show_waiting_notice() -> None:
+    with st.container():  # always there, so that the widgets below keep their place
+        if waiting := st.session_state.pop("notice", None):
+            notice(*waiting)
 
 
 @cache

@@ -68,6 +68,8 @@ def _offer_actions(store: Store, run: Run) -> None:
                 background.relaunch(store, run.run)
                 st.rerun()
             return
+        if run.partial:
+            return
         if pinned and st.button("Compare with the baseline", icon=":material/compare_arrows:"):
             address.follow(address.link("releases", view="runs", candidate=run.run))
         if st.button("Pin as the baseline", icon=":material/keep:"):

@@ -58,7 +58,7 @@ def _choose_runs(store: Store, suite: str) -> Choice | None:
     labels = {
         run.run: f"{run.target} · {when(run.created_at)} · {run.run}"
         for run in list_runs(store, suite)
-        if run.status == "finished"
+        if run.status == "finished" and not run.partial
     }
     if len(labels) < 2:
         return None
@@ -77,7 +77,8 @@ def _choose_runs(store: Store, suite: str) -> Choice | None:
 def _show(store: Store) -> None:
     names = suites.names(store)
     if not names:
-        return frame.no_suites()
+        frame.no_suites()
+        return
     linked = _linked_suite(store)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         suite = address.select("Suite", "suite", names, default=linked, clears=_CHOICE, width=180)
@@ -90,17 +91,18 @@ def _show(store: Store) -> None:
         if choice:
             offer_downloads(store, choice[0])
     if choice is None:
-        return markup.show_linked(
+        markup.show_linked(
             "common.empty",
             title="No release yet" if view == "past" else "Nothing to compare yet",
             message="A release holds one finished run against another: the pinned baseline.",
             page="runs",
             invitation="Launch a run",
         )
+        return
     release, selection = choice
     if release.release is None and st.button("Record as a release", icon=":material/gavel:"):
         address.follow(address.link("releases", release=record(store, release).release))
-    return show_release(store, release, selection)
+    show_release(store, release, selection)
 
 
 _show(current_store())

@@ -5,6 +5,7 @@ import streamlit as st
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.run_view import show_run
+from pages.parts.target_choice import choose_target
 from slicewatch import limits
 from slicewatch.runs import background
 from slicewatch.runs.browse import get_run, list_runs
@@ -19,12 +20,8 @@ _CHOICE = ["run", "runs_page", "slice", "outcome", "q", "page", "slices_page"]
 
 def _offer_launch(store: Store, suite: str) -> None:
     source = stored_suite(store, suite)
-    targets = list(source.suite.definition.targets)
-    if not targets:
-        markup.note('This suite has no target yet. Add one under "targets" in its file.')
-        return
     has_baseline = releases.pinned_run(store, suite) is not None
-    target = st.selectbox("Target", targets)
+    target = choose_target(store, source.suite, "launch")
     with st.popover("Options", icon=":material/tune:"):
         repeats = st.number_input("Repeats", 1, limits.REPEATS, None, placeholder="The suite's")
         concurrency = st.number_input(
@@ -34,7 +31,7 @@ def _offer_launch(store: Store, suite: str) -> None:
             "Gate it against the baseline afterwards", has_baseline, disabled=not has_baseline
         )
     if st.button("Launch", type="primary", icon=":material/play_arrow:"):
-        plan = plan_run(source, target, repeats, concurrency)
+        plan = plan_run(source, target.confirmed(), repeats, concurrency)
         run = background.launch(store, plan, then_gate=then_gate)
         address.follow(address.link("runs", run=run))
 
@@ -42,7 +39,8 @@ def _offer_launch(store: Store, suite: str) -> None:
 def _show(store: Store) -> None:
     names = suites.names(store)
     if not names:
-        return frame.no_suites()
+        frame.no_suites()
+        return
     asked = st.query_params.get("run")
     linked = get_run(store, asked) if asked else next(iter(list_runs(store, limit=1)), None)
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
@@ -51,18 +49,19 @@ def _show(store: Store) -> None:
         _offer_launch(store, suite)
     runs = list_runs(store, suite)
     if not runs:
-        return markup.show_linked(
+        markup.show_linked(
             "common.empty",
             title="No runs yet",
             message="Choose a target and press Launch. The run goes on if you close this tab.",
         )
+        return
     run = next((each for each in runs if each.run == asked), runs[0])
     shown, page_buttons = address.paged(runs, _RUNS_A_PAGE, "runs_page")
     pinned = releases.pinned_run(store, suite)
     markup.show_linked("run.listing", runs=shown, chosen=run.run, pinned=pinned)
     page_buttons()
     st.space("xsmall")
-    return show_run(store, run)
+    show_run(store, run)
 
 
 _show(current_store())

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import program
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=45_000)
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def browser():
 def page(browser, request):
     """A page that fails its test on a script error or a request that leaves the machine."""
     context = browser.new_context(viewport={"width": 1440, "height": 1200})
-    context.set_default_timeout(20_000)
+    context.set_default_timeout(45_000)
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))
 

@@ -1,5 +1,6 @@
 """What a user does in the dashboard."""
 
+import os
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -37,3 +38,20 @@ def download(page, name):
     with page.expect_download() as started:
         press(page, name)
     return started.value.suggested_filename, Path(started.value.path()).read_text("utf-8-sig")
+
+
+def fill(page, label, text):
+    settle(page)
+    page.get_by_label(label, exact=True).fill(text)
+    page.get_by_label(label, exact=True).blur()
+
+
+def switch_to(page, name):
+    settle(page)
+    page.get_by_role("radio", name=name, exact=True).click()
+
+
+def photograph(page, name):
+    if folder := os.environ.get("SLICEWATCH_TEST_SCREENSHOTS"):
+        settle(page)
+        page.screenshot(path=Path(folder) / f"{name}.png")

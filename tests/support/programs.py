@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -68,6 +69,8 @@ def answers(url):
 
 @contextmanager
 def running(command, **options):
+    # A child inherits an ignored Ctrl-C, which is how a shell starts tests in the background.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(list(map(str, command)), **options)
     try:
         yield process
@@ -84,3 +87,8 @@ def dashboard(*arguments, command=SLICEWATCH, verb="ui"):
         wait_until(lambda: process.poll() is not None or answers(f"{address}/_stcore/health"))
         assert process.poll() is None
         yield address
+
+
+def stored_bytes():
+    """All that is in the default store's folder, logs too."""
+    return b"".join(file.read_bytes() for file in Path(".slicewatch").rglob("*") if file.is_file())

@@ -20,6 +20,8 @@ class Call:
     @property
     def prompt(self):
         """The last message's text."""
+        if self.protocol in ("app", "listing"):
+            return self.body.get("q", "")
         if self.protocol == "gemini":
             return self.body["contents"][-1]["parts"][0]["text"]
         content = self.body["messages"][-1]["content"]
@@ -34,11 +36,16 @@ class Answer:
     delay: float = 0
     truncated: bool = False
     raw: str | None = None
+    #: A tool's name and arguments.
+    tool: tuple | None = None
 
 
 def _openai(answer):
     finish = "length" if answer.truncated else "stop"
     message = {"role": "assistant", "content": answer.text}
+    if answer.tool:
+        function = {"name": answer.tool[0], "arguments": json.dumps(answer.tool[1])}
+        message["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
@@ -50,19 +57,22 @@ def _openai(answer):
 
 
 def _anthropic(answer):
+    name, arguments = answer.tool or (None, None)
+    tool = {"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments}
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": "served-model",
-        "content": [{"type": "text", "text": answer.text}],
+        "content": [tool if name else {"type": "text", "text": answer.text}],
         "stop_reason": "max_tokens" if answer.truncated else "end_turn",
         "usage": {"input_tokens": 7, "output_tokens": 3},
     }
 
 
 def _gemini(answer):
-    content = {"role": "model", "parts": [{"text": answer.text}]}
+    tool = answer.tool and {"functionCall": {"name": answer.tool[0], "args": answer.tool[1]}}
+    content = {"role": "model", "parts": [tool or {"text": answer.text}]}
     finish = "MAX_TOKENS" if answer.truncated else "STOP"
     return {
         "candidates": [{"content": content, "finishReason": finish}],
@@ -71,9 +81,14 @@ def _gemini(answer):
 
 
 def _ollama(answer):
+    tools = (
+        [{"function": {"name": answer.tool[0], "arguments": answer.tool[1]}}]
+        if answer.tool
+        else None
+    )
     return {
         "model": "served-model",
-        "message": {"role": "assistant", "content": answer.text},
+        "message": {"role": "assistant", "content": answer.text, "tool_calls": tools},
         "done": True,
         "done_reason": "length" if answer.truncated else "stop",
         "prompt_eval_count": 7,
@@ -92,6 +107,10 @@ _PROTOCOLS = {
     "/v1/messages": ("anthropic", _anthropic),
     ":generateContent": ("gemini", _gemini),
     "/api/chat": ("ollama", _ollama),
+    "/ask": ("app", lambda answer: {"answer": {"text": answer.text}, "sources": [{"text": "doc"}]}),
+    "/api/tags": ("listing", lambda _: {"models": [{"name": "small"}]}),
+    "/v1beta/models": ("listing", lambda _: {"models": [{"name": "models/small"}]}),
+    "/v1/models": ("listing", lambda _: {"data": [{"id": "small"}]}),
 }
 
 
@@ -116,6 +135,10 @@ class Provider:
     def target(self, **settings):
         return {"model": "openai/small", "api_base": f"{self.address}/v1", **settings}
 
+    def address_for(self, kind):
+        paths = {"openai": "/v1", "openai-compatible": "/v1", "gemini": "/v1beta"}
+        return self.address + paths.get(kind, "")
+
     def close(self):
         self._do(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -132,7 +155,7 @@ class Provider:
             return web.json_response({"error": "no such route"}, status=404)
         protocol, shape = known[0]
         headers = {name.lower(): value for name, value in request.headers.items()}
-        body = json.loads(await request.read())
+        body = json.loads(await request.read() or "{}")
         call = Call(protocol, request.path_qs, headers, body, time.monotonic())
         self.calls.append(call)
         answer = self.answer(call)

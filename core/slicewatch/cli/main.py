@@ -3,11 +3,13 @@
 import gc
 import io
 import sys
+import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 from typer import Option, Typer
 
-from slicewatch.cli import gating, running, starting
+from slicewatch.cli import authoring, cases, gating, running, settings, starting
 from slicewatch.cli.outcomes import report
 
 app = Typer(
@@ -18,22 +20,57 @@ app = Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-baseline = Typer(no_args_is_help=True, help="Manage a suite's baseline.")
-baseline.command()(gating.pin)
-
 for command in (
-    starting.demo,
-    starting.init,
-    starting.ui,
-    running.run,
-    running.runs,
-    running.samples,
-    running.cancel,
-    gating.gate,
-    gating.releases,
+    *(starting.demo, starting.init, starting.ui),
+    *(running.run, running.runs, running.samples, running.cancel, running.regressions),
+    *(gating.gate, gating.releases, settings.embedder),
 ):
     app.command()(command)
-app.add_typer(baseline, name="baseline")
+
+
+def _add_group(name: str, purpose: str, commands: dict[str, Callable[..., None]]) -> None:
+    group = Typer(no_args_is_help=True, help=purpose)
+    for verb, command in commands.items():
+        group.command(verb)(command)
+    app.add_typer(group, name=name)
+
+
+_add_group("baseline", "Manage a suite's baseline.", {"pin": gating.pin})
+_add_group(
+    "suite",
+    "Create, edit and export a stored suite.",
+    {
+        "create": authoring.create,
+        "prompt": authoring.prompt,
+        "scoring": authoring.scoring,
+        "export": authoring.export,
+        "revert": authoring.revert,
+    },
+)
+_add_group(
+    "cases",
+    "List, edit, import and export cases.",
+    {
+        "list": cases.list_cases,
+        "import": cases.import_cases,
+        "export": cases.export_cases,
+        "save": cases.save,
+        "duplicate": cases.duplicate,
+        "archive": cases.archive,
+        "tag": cases.tag,
+        "accept": cases.accept,
+    },
+)
+_add_group(
+    "providers",
+    "Save and test the places where models are served.",
+    {
+        "list": settings.list_providers,
+        "add": settings.add,
+        "remove": settings.remove,
+        "test": settings.check,
+    },
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -57,6 +94,7 @@ def main() -> None:
     gc.set_threshold(50_000)  # the default rescans what imports and tables have just built
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without UTF-8 still gets the verdict
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="slicewatch")
     except Exception as error:

@@ -19,7 +19,10 @@ Db = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one line of JSON a suite, and nothing else.")]
-Target = Annotated[str | None, Option("--target", "-t", metavar="T", help="A target of the suite.")]
+Target = Annotated[
+    str | None,
+    Option("--target", "-t", metavar="T", help="A target of the suite, or PROVIDER/MODEL."),
+]
 OnlySuite = Annotated[str | None, Option("--suite", metavar="SUITE", help="Only this suite's.")]
 Repeats = Annotated[
     int | None, Option(metavar="N", help="Samples a case. Default: the suite's gate.repeats.")

@@ -18,6 +18,12 @@ def run(
     target: options.Target = None,
     repeats: options.Repeats = None,
     concurrency: options.Concurrency = None,
+    cases: Annotated[
+        list[str] | None, Option("--case", metavar="ID", help="Only this case. Can be repeated.")
+    ] = None,
+    prompt: Annotated[
+        str | None, Option(metavar="TEXT", help="Try this prompt in place of the suite's.")
+    ] = None,
     resume: Annotated[
         str | None, Option(metavar="RUN", help="Continue a run that ended early.")
     ] = None,
@@ -28,7 +34,7 @@ def run(
     from slicewatch.cli import screen
     from slicewatch.reports import terminal
 
-    if resume and (suites or target or repeats):
+    if resume and (suites or target or repeats or cases or prompt):
         raise InputError("--resume keeps the run's suite, target and repeats. Leave them out.")
     if not resume and not (suites and target):
         raise InputError(
@@ -39,7 +45,12 @@ def run(
         with screen.working(db) as workspace:
             if target:
                 result = workspace.run(
-                    name, target=target, repeats=repeats, concurrency=concurrency
+                    name,
+                    target=target,
+                    repeats=repeats,
+                    concurrency=concurrency,
+                    cases=cases or (),
+                    prompt=prompt,
                 )
             else:
                 result = workspace.resume(name, concurrency=concurrency)
@@ -95,6 +106,30 @@ def samples(
         screen.print_json({"run": run, "samples": [sample.to_dict() for sample in found]})
     elif not csv:
         terminal.print_samples(screen.console(), found)
+
+
+def regressions(
+    days: Annotated[int, Option(metavar="N", help="The period, from 1 to 90.")] = 30,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the rows to a CSV file.")
+    ] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Show how each prompt has scored on each model, and its drift."""
+    from slicewatch.cli import screen
+    from slicewatch.files import write_file
+    from slicewatch.reports import terminal
+    from slicewatch.reports.regressions import trends, trends_csv
+    from slicewatch.workspace import Workspace
+
+    found = trends(Workspace(db)._store, days)
+    if csv:
+        write_file(csv, trends_csv(found))
+    if as_json:
+        screen.print_json({"days": days, "rows": [trend.to_dict() for trend in found]})
+    else:
+        terminal.print_trends(screen.console(), found)
 
 
 def cancel(run: options.RunId, db: options.Db = None) -> None:

@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
+from pydantic_core import to_jsonable_python
 from rich import progress as bars
 from rich.console import Console
 
 from slicewatch.cli.outcomes import Exit
+from slicewatch.goldens.history import file_left_behind
 from slicewatch.phrases import count, printable
 from slicewatch.runs.results import JSON_FORMAT, Progress
+from slicewatch.runs.sources import SuiteSource, stored_suite
+from slicewatch.store.database import Store
 from slicewatch.workspace import Workspace
 
 _SECONDS_BETWEEN_LOG_LINES = 5
@@ -24,7 +28,12 @@ def console() -> Console:
 
 
 def print_json(document: dict[str, Any]) -> None:
-    print(json.dumps({"format": JSON_FORMAT, **document}, allow_nan=False), flush=True)
+    print(
+        json.dumps(
+            {"format": JSON_FORMAT, **document}, allow_nan=False, default=to_jsonable_python
+        ),
+        flush=True,
+    )
 
 
 @contextmanager
@@ -38,6 +47,23 @@ def working(db: str | None) -> Iterator[Workspace]:
         advice = f" To continue: slicewatch run --resume {display.run}" if display.run else ""
         print(f"Interrupted.{advice}", file=sys.stderr)
         sys.exit(Exit.INTERRUPTED)
+
+
+@contextmanager
+def editing(suite: str, db: str | None) -> Iterator[tuple[Store, SuiteSource]]:
+    """The stored suite, brought up to its file. Says so if the edit parts the two."""
+    workspace = Workspace(db)
+    named = workspace._find(suite)
+    store = workspace._store
+    named.save(store)
+    followed = file_left_behind(store, named.suite.name) is None
+    yield store, stored_suite(store, named.suite.name)
+    if followed and (file := file_left_behind(store, named.suite.name)):
+        print(
+            f'Note: this changed the stored suite, not {file}. "slicewatch suite export" writes '
+            "it as files.",
+            file=sys.stderr,
+        )
 
 
 class _ProgressDisplay:

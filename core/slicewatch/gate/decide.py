@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import replace
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -16,11 +17,14 @@ from slicewatch.runs.results import Run
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.scoring import score_again
 from slicewatch.runs.tally import CaseTally, Tallies, tally
-from slicewatch.store import releases, runs
+from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.store import providers, releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReleaseRow, now
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.suite import Suite
+from slicewatch.targets.failures import KeyRefused
+from slicewatch.targets.retries import WaitTooLong
 
 _RELEASE = TypeAdapter(Release)
 
@@ -34,6 +38,8 @@ def finished_run(store: Store, run: str, suite: str | None = None) -> Run:
             f"{run} is {found.status}, and only finished runs are compared. "
             f"Let it finish, or continue it: slicewatch run --resume {run}"
         )
+    if found.partial:
+        raise InputError(f"{run} covers only some of the suite's cases. Run the whole suite.")
     return found
 
 
@@ -53,9 +59,11 @@ def compare(
     new = [case for case in suite.cases if case.id not in paired]
     moved = candidate.manifest.moved_since(baseline.manifest)
 
-    rulers = Rulers(suite)
+    rulers = Rulers.of_run(store, candidate_run)
     if {"judge", "dataset"} & set(moved):
-        wait_for(score_again(store, baseline_run, rulers, paired))
+        _score_with(
+            store, baseline_run, rulers, Path(runs.get(store, candidate_run).folder), paired
+        )
     evidence = rule.Evidence(
         slices=suite.slices,
         baseline=tally(store, baseline_run, rulers, paired),
@@ -81,7 +89,7 @@ def compare(
         verdict=verdict,
         headline=wording.headline(verdict, cells, failing_new, moved),
         reasons=tuple(wording.reasons(cells, failing_new, baseline, candidate)),
-        notes=tuple(_notes(cells, baseline, candidate, new_ids, removed)),
+        notes=(*_judge_note(suite), *_notes(cells, baseline, candidate, new_ids, removed)),
         moved=tuple(moved),
         cells=tuple(cells),
         examples=tuple(examples(store, baseline_run, candidate_run, cells, changes)),
@@ -119,6 +127,13 @@ def load_release(store: Store, release: str) -> Release:
     return _RELEASE.validate_python(releases.get(store, release).document)
 
 
+def _score_with(store: Store, run: str, rulers: Rulers, folder: Path, cases: set[str]) -> None:
+    try:
+        wait_for(score_again(store, run, rulers, providers.site(store, folder), cases))
+    except (KeyRefused, WaitTooLong) as cause:
+        raise InputError(f"The baseline could not be scored again. {cause}") from None
+
+
 def _deterministic(store: Store, *run_ids: str) -> bool:
     return all(runs.get(store, run).plan["target"].get("deterministic") for run in run_ids)
 
@@ -128,6 +143,13 @@ def _with_walled_latency(tallies: Tallies, suite: Suite, settings: GateSettings)
     if "latency" in tallies or not any(settings.wall(name, "p95_ms") for name in suite.slices):
         return tallies
     return {**tallies, "latency": {case: CaseTally(samples=1) for case in suite.by_id}}
+
+
+def _judge_note(suite: Suite) -> list[str]:
+    judged = any(each.type == "judge" for name in SCORED_DIMENSIONS for each in suite.scorers(name))
+    return (
+        ["A judge gave these scores, and it has not been checked against people."] if judged else []
+    )
 
 
 def _notes(

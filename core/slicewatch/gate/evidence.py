@@ -56,7 +56,7 @@ def changes_of_cell(
 def side_by_side(
     store: Store, baseline_run: str, candidate_run: str, changes: Sequence[CaseChange]
 ) -> list[SideBySide]:
-    rulers = Rulers(suite_of(store, candidate_run))
+    rulers = Rulers.of_run(store, candidate_run)
     cases = {change.case for change in changes}
     before, after = (
         list(SampleReader(store, run, rulers).of_cases(cases))

@@ -18,6 +18,10 @@ MARKS = {
     **dict.fromkeys(["queued", "running"], "…"),
     **dict.fromkeys(["no limit", "new"], "·"),
     "improved": "▲",
+    "never run": "○",
+    "all passed": "✓",
+    "all failed": "✗",
+    "mixed": "◐",
 }
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
 _STATUS_ORDER = ["regressed", "inconclusive", "improved", "ok"]
@@ -37,6 +41,10 @@ def signed(dimension: str, delta: float | None) -> str:
     if delta is None:
         return shown
     return ("±" if shown == figure(dimension, 0) else "+" if delta > 0 else "-") + shown
+
+
+def percent(drift: float | None) -> str:
+    return "–" if drift is None else f"{drift:+.1%}" if round(drift, 3) else "0.0%"
 
 
 def p_figure(p_value: float | None) -> str:

@@ -8,11 +8,23 @@ from rich.table import Table
 from rich.text import Text
 
 from slicewatch.gate.release import Release
-from slicewatch.gate.wording import MARKS, figure, p_figure, signed, status_word, worst_first
-from slicewatch.phrases import count, dollars, one_line, printable, when
+from slicewatch.gate.wording import (
+    MARKS,
+    figure,
+    p_figure,
+    percent,
+    signed,
+    status_word,
+    worst_first,
+)
+from slicewatch.goldens.balance import BucketShare, SliceSize
+from slicewatch.goldens.status import CaseStatus
+from slicewatch.phrases import count, dollars, listing, one_line, printable, when
 from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.reports.regressions import Trend
 from slicewatch.runs.results import Run, Sample
 from slicewatch.scoring.base import DIMENSIONS
+from slicewatch.suites.suite import Suite
 
 _MOST_ROWS = 30
 _COLOURS = {"✓": "green", "▲": "green", "✗": "red", "?": "yellow", "!": "yellow", "·": "dim"}
@@ -143,6 +155,59 @@ def print_samples(console: Console, samples: Iterable[Sample]) -> None:
     print_table(console, ["case", ">repeat", "outcome", ">latency", "output or error"], rows)
 
 
+def print_cases(
+    console: Console,
+    suite: Suite,
+    statuses: dict[str, CaseStatus],
+    mix: list[BucketShare],
+    sizes: list[SliceSize],
+) -> None:
+    rows = [
+        (
+            case.id,
+            _marked(statuses[case.id].word),
+            figure("task", statuses[case.id].score),
+            one_line(case.label, 80),
+        )
+        for case in suite.cases
+    ]
+    print_table(console, ["case", "status", ">score", "input"], rows)
+    say(
+        console,
+        ", ".join(f"{each.bucket} {each.share:.0%} (advised {each.advised:.0%})" for each in mix),
+    )
+    if small := [
+        f"{each.slice} ({each.cases} of {each.needed})" for each in sizes if each.too_small
+    ]:
+        say(console, f"Too small to gate: {listing(small)}.", "yellow")
+
+
+def print_trends(console: Console, trends: Sequence[Trend]) -> None:
+    if not trends:
+        return say(console, "No runs in this period. Run a suite, or raise --days.")
+    rows: list[Sequence[str | Text]] = [
+        (
+            *(trend.prompt, trend.provider, trend.model),
+            _marked(trend.state),
+            *(
+                f"{number:,}"
+                for number in (
+                    trend.runs,
+                    trend.passed,
+                    trend.failed,
+                    trend.errors + trend.unscored,
+                )
+            ),
+            *(figure("task", trend.mean), figure("task", trend.last), percent(trend.drift)),
+            when(trend.last_run_at),
+        )
+        for trend in trends
+    ]
+    header = "prompt provider model state >runs >passed >failed >other >mean >last >drift when"
+    print_table(console, header.split(), rows)
+    return say(console, 'Positive drift is worse. "other" is errors and unscored samples.', "dim")
+
+
 def print_table(console: Console, header: list[str], rows: Iterable[Sequence[str | Text]]) -> None:
     """A title that starts with ">" is right-aligned."""
     table = Table(box=box.SIMPLE_HEAD, header_style="dim", pad_edge=False, collapse_padding=True)
@@ -156,4 +221,4 @@ def print_table(console: Console, header: list[str], rows: Iterable[Sequence[str
 
 
 def _marked(word: str) -> Text:
-    return Text(f"{MARKS[word]} {word}", _COLOURS[MARKS[word]])
+    return Text(f"{MARKS[word]} {word}", _COLOURS.get(MARKS[word], ""))

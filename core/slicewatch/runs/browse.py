@@ -9,9 +9,10 @@ from typing import Any
 from slicewatch.errors import InputError
 from slicewatch.phrases import suggest
 from slicewatch.runs.ownership import with_true_status
-from slicewatch.runs.results import OUTCOMES, PENDING, Progress, Run, RunCell, Sample
+from slicewatch.runs.results import ACTIVE, OUTCOMES, PENDING, Progress, Run, RunCell, Sample
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.tally import counts
+from slicewatch.scoring.base import SCORED_DIMENSIONS
 from slicewatch.store import releases, runs, samples, suites
 from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
@@ -32,6 +33,11 @@ def get_run(store: Store, run: str) -> Run:
 
 def list_runs(store: Store, suite: str | None = None, limit: int | None = None) -> list[Run]:
     return [_as_run(store, row) for row in runs.newest_first(store, suite, limit)]
+
+
+def active_runs(store: Store) -> list[str]:
+    rows = (with_true_status(store, row) for row in runs.with_status(store, ACTIVE))
+    return [row.id for row in rows if row.status in ACTIVE]
 
 
 def suite_of(store: Store, run: str) -> Suite:
@@ -70,6 +76,7 @@ def _as_run(store: Store, row: RunRow) -> Run:
     summary["cells"] = tuple(RunCell(**cell) for cell in summary.get("cells", ()))
     return Run(
         run=row.id,
+        partial=row.plan["only"] is not None,
         manifest=Manifest(**row.manifest),
         **row.model_dump(
             include={"suite", "target", "provider", "model", "status", "stop_reason"}
@@ -93,7 +100,7 @@ class SampleReader:
         self._store = store
         self._run = runs.get(store, run)
         self.suite = suites.load(store, self._run.suite_version)
-        self._rulers = rulers or Rulers(self.suite)
+        self._rulers = rulers or Rulers.of_run(store, run)
         self._prompt = self.suite.prompt_for(parse_target(self._run.plan["target"]))
 
     def keys(self, wanted: SampleFilter) -> list[SampleKey]:
@@ -141,7 +148,7 @@ class SampleReader:
                 scores=dict.fromkeys(self._rulers.of(row.case_id))
                 | {name: score.value for name, score in own.items()},
                 passes={name: score.passed for name, score in own.items()},
-                reasons={name: score.reason for name, score in own.items()},
+                reasons={name: own[name].reason for name in SCORED_DIMENSIONS if name in own},
                 truncated=row.truncated,
                 input_tokens=row.input_tokens,
                 output_tokens=row.output_tokens,

@@ -12,7 +12,7 @@ from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow, now
 
-_TIME_TO_START = timedelta(seconds=60)
+_TIME_TO_START = timedelta(minutes=3)
 # A reader holds the lock for a moment when it looks whether the run is alive.
 _SECONDS_TO_OUTWAIT_A_READER = 2
 

@@ -1,7 +1,7 @@
 """Everything about a run that is settled before its first call."""
 
 import secrets
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,15 +9,18 @@ from pathlib import Path
 from slicewatch import limits
 from slicewatch.errors import InputError
 from slicewatch.hashing import Version
-from slicewatch.phrases import joined
+from slicewatch.phrases import joined, suggest
 from slicewatch.runs.sources import SuiteSource
-from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.scoring.base import SCORED_DIMENSIONS, Setting
+from slicewatch.scoring.binding import Bindings
 from slicewatch.scoring.recorded import RecordedScore
-from slicewatch.store import runs, suites
+from slicewatch.spec import checked
+from slicewatch.store import providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import SampleKey
 from slicewatch.store.schema import RunRow
 from slicewatch.suites.manifest import Manifest, manifest_versions
+from slicewatch.suites.prompt import from_text
 from slicewatch.suites.suite import Suite
 from slicewatch.targets.base import Request, Target, TargetSpec
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
@@ -32,6 +35,11 @@ class Plan:
     target: Target
     repeats: int
     concurrency: int
+    bindings: Bindings
+    #: The ids of the cases to run, if not all.
+    only: tuple[str, ...] | None = None
+    #: True if it tries a prompt that is not the suite's or the target's.
+    variant: bool = False
 
     @property
     def suite(self) -> Suite:
@@ -39,7 +47,9 @@ class Plan:
 
     @cached_property
     def versions(self) -> dict[str, Version]:
-        return manifest_versions(self.suite, self.spec, self.target, self.source.folder)
+        return manifest_versions(
+            self.suite, self.spec, self.target, self.bindings, self.source.site.folder
+        )
 
     @cached_property
     def manifest(self) -> dict[str, str]:
@@ -47,29 +57,31 @@ class Plan:
 
     @cached_property
     def repeats_by_case(self) -> dict[str, int]:
-        return {case.id: self.target.repeats(case.id, self.repeats) for case in self.suite.cases}
+        return {
+            case: self.target.repeats(case, self.repeats) for case in self.only or self.suite.by_id
+        }
 
     def check(self) -> None:
-        """Raises InputError for whatever would waste the run. It imports a Python target."""
+        """Raises InputError for whatever would waste the run. It loads code and models."""
         self.target.check(list(self.suite.by_id))
         self._check_recorded_scores()
+        self.bindings.check(Setting(self.source.site))
         self.versions  # noqa: B018 - reads the index and weights, which may be missing
 
     def requests(self, stored: Container[SampleKey]) -> Iterator[Request]:
         """Every case once before any case twice, so that a run cut short covers most cases."""
         prompt = self.suite.prompt_for(self.spec)
         for repeat in range(max(self.repeats_by_case.values())):
-            for case in self.suite.cases:
-                if repeat < self.repeats_by_case[case.id] and (case.id, repeat) not in stored:
+            for case_id, repeats in self.repeats_by_case.items():
+                if repeat < repeats and (case_id, repeat) not in stored:
+                    case = self.suite.by_id[case_id]
                     values = self.suite.values(case)
                     yield Request(case.id, repeat, values, prompt.render(values), case.temperature)
 
     def _check_recorded_scores(self) -> None:
         recorded = self.target.scored_dimensions if isinstance(self.target, RecordedTarget) else []
-        checks = self.suite.definition.checks
         for dimension in set(SCORED_DIMENSIONS) - set(recorded):
-            used = (check for case in self.suite.cases for check in checks(case, dimension))
-            if any(isinstance(check, RecordedScore) for check in used):
+            if any(isinstance(check, RecordedScore) for check in self.suite.scorers(dimension)):
                 raise InputError(
                     f'{self.target.model}: the {dimension} scorer is "recorded", but this target '
                     f'has no "score:{dimension}" column. Add it, or choose another scorer.'
@@ -77,16 +89,55 @@ class Plan:
 
 
 def plan_run(
-    source: SuiteSource, target: str, repeats: int | None = None, concurrency: int | None = None
+    source: SuiteSource,
+    target: str,
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    *,
+    cases: Sequence[str] = (),
+    prompt: str | None = None,
 ) -> Plan:
+    """`cases` limits the run to those ids. `prompt` tries a variant, and leaves the suite alone."""
     _check_range("repeats", repeats, limits.REPEATS)
     _check_range("concurrency", concurrency, limits.CONCURRENCY)
-    spec = source.suite.target(target)
+    suite = source.suite
+    spec = suite.target(target)
+    variant = prompt is not None and prompt != suite.prompt_for(spec).text
+    if prompt is not None and variant:
+        spec = checked(type(spec), **spec.document() | {"prompt": from_text(prompt)})
+    _check_cases(source, spec)
     if repeats is None and isinstance(spec, RecordedSpec):
         repeats = 1_000_000  # as many as the file holds
-    repeats = repeats or (1 if spec.deterministic else source.suite.definition.gate.repeats)
-    opened = spec.open(source.folder)
-    return Plan(source, target, spec, opened, repeats, concurrency or spec.concurrency)
+    opened = spec.open(source.site)
+    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
+    only = tuple(dict.fromkeys(suite.case(case).id for case in cases))
+    return Plan(
+        source,
+        target,
+        spec,
+        opened,
+        repeats or (1 if spec.deterministic else suite.definition.gate.repeats),
+        concurrency or spec.concurrency or opened.usual_concurrency,
+        Bindings.make(scorers, Setting(source.site, spec)),
+        only if 0 < len(only) < len(suite.cases) else None,
+        variant,
+    )
+
+
+def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
+    """A file was checked when it was read, but a stored suite is edited piece by piece."""
+    suite = source.suite
+    if not suite.cases:
+        raise InputError(f'The suite "{suite.name}" has no cases. Add or import some.')
+    known = {name for case in suite.cases for name in case.variables}
+    known |= {"context"} if any(case.context for case in suite.cases) else set()
+    known |= set(suite.variables) if source.file else set()
+    for name in suite.prompt_for(spec).variables:
+        if name not in known:
+            raise InputError(
+                f"The prompt uses {{{{{name}}}}}, but no case has a value for it. Fill it in, or "
+                "correct the prompt. " + suggest(name, sorted(known), "Variables")
+            )
 
 
 def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
@@ -94,7 +145,7 @@ def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
         id=f"run-{secrets.token_hex(5)}",
         suite=plan.suite.name,
         suite_version=plan.suite.version.sha,
-        folder=str(plan.source.folder),
+        folder=str(plan.source.site.folder),
         target=plan.target_name,
         provider=plan.target.provider,
         model=plan.target.model,
@@ -103,6 +154,9 @@ def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
             "target": plan.spec.document(),
             "repeats": plan.repeats,
             "concurrency": plan.concurrency,
+            "scorers": plan.bindings.document(),
+            "only": plan.only,
+            "variant": plan.variant,
             "then_gate": then_gate,
         },
         planned=sum(plan.repeats_by_case.values()),
@@ -116,15 +170,19 @@ def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
 def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
     """The plan of a stored run, refused if its target's files have changed since."""
     _check_range("concurrency", concurrency, limits.CONCURRENCY)
-    source = SuiteSource(suites.load(store, run.suite_version), Path(run.folder))
+    source = SuiteSource(
+        suites.load(store, run.suite_version), providers.site(store, Path(run.folder))
+    )
     spec = parse_target(run.plan["target"])
     plan = Plan(
         source,
         run.target,
         spec,
-        spec.open(source.folder),
+        spec.open(source.site),
         run.plan["repeats"],
         concurrency or run.plan["concurrency"],
+        Bindings.from_document(run.plan["scorers"]),
+        run.plan["only"] and tuple(run.plan["only"]),
     )
     if moved := Manifest(**plan.manifest).moved_since(Manifest(**run.manifest)):
         raise InputError(

@@ -54,6 +54,8 @@ class Run:
     stop_reason: str | None
     created_at: datetime
     manifest: Manifest
+    #: True if it ran only some of the suite's cases. Such a run is neither pinned nor gated.
+    partial: bool
     planned: int
     samples: int
     passed: int

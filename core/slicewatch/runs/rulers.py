@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from slicewatch.hashing import digest
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension, Scorer
+from slicewatch.scoring.binding import Bindings
+from slicewatch.store import runs, suites
+from slicewatch.store.database import Store
 from slicewatch.suites.case import Case
 from slicewatch.suites.suite import Suite
 
@@ -16,11 +20,19 @@ class Ruler:
 
 
 class Rulers:
-    """The rulers of one version of a suite."""
+    """The rulers of one run."""
 
-    def __init__(self, suite: Suite) -> None:
+    def __init__(self, suite: Suite, bindings: Bindings) -> None:
         self.suite = suite
+        self.bindings = bindings
         self._by_case: dict[str, dict[ScoredDimension, Ruler]] = {}
+
+    @classmethod
+    def of_run(cls, store: Store, run: str) -> Self:
+        row = runs.get(store, run)
+        return cls(
+            suites.load(store, row.suite_version), Bindings.from_document(row.plan["scorers"])
+        )
 
     def of(self, case_id: str) -> Mapping[ScoredDimension, Ruler]:
         """Only the dimensions that the case is scored on."""
@@ -35,8 +47,9 @@ class Rulers:
     def _make(self, case: Case) -> dict[ScoredDimension, Ruler]:
         rulers = {}
         for dimension in SCORED_DIMENSIONS:
-            if checks := self.suite.definition.checks(case, dimension):
-                depends_on = [[check.document() for check in checks], case.expected, case.rubric]
+            if bound := list(map(self.bindings.of, self.suite.definition.checks(case, dimension))):
+                depends_on = [[each.sha for each in bound], case.expected, case.rubric]
                 # Every score row holds it, and it only tells one sample's few rulers apart.
-                rulers[dimension] = Ruler(digest(depends_on)[:16], checks)
+                sha = digest(depends_on)[:16]
+                rulers[dimension] = Ruler(sha, tuple(each.scorer for each in bound))
         return rulers

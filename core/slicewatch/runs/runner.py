@@ -1,6 +1,5 @@
 """Takes a run from queued or interrupted to its end."""
 
-import asyncio
 from dataclasses import replace
 
 from slicewatch.errors import InputError, RunStopped, SlicewatchError
@@ -9,7 +8,6 @@ from slicewatch.runs.ownership import owning
 from slicewatch.runs.plan import Plan, replan
 from slicewatch.runs.recorder import Recorder
 from slicewatch.runs.results import PENDING, OnProgress, Progress, Status
-from slicewatch.runs.retries import WaitTooLong
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.sampling import draw
 from slicewatch.runs.scoring import score_pending
@@ -17,6 +15,7 @@ from slicewatch.runs.tally import summarise
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
 from slicewatch.targets.failures import KeyRefused
+from slicewatch.targets.retries import WaitTooLong
 
 
 def execute(store: Store, run: str, plan: Plan, on_progress: OnProgress | None = None) -> None:
@@ -44,7 +43,10 @@ def resume(
     row = runs.get(store, run)
     if row.status != "finished":
         plan = replan(store, row, concurrency)
-        plan.check()
+        with owning(store, run):  # loading a model can take long, and the run is alive meanwhile
+            plan.check()
+            if row.status == "queued":
+                runs.change(store, run)  # renews its time to start
         execute(store, run, plan, on_progress)
 
 
@@ -53,7 +55,7 @@ class _Execution:
         self._store = store
         self._run = run
         self._plan = plan
-        self._rulers = Rulers(plan.suite)
+        self._rulers = Rulers(plan.suite, plan.bindings)
         self._on_progress = on_progress
         total = sum(plan.repeats_by_case.values())
         self._progress = Progress(
@@ -62,7 +64,7 @@ class _Execution:
 
     def carry_out(self) -> None:
         try:
-            finished = self._sample() and wait_for(self._score())
+            finished = self._sample() and self._score()
         except (KeyRefused, WaitTooLong, InputError) as cause:
             self._end("stopped", str(cause))
             misconfigured = not isinstance(cause, WaitTooLong)
@@ -84,16 +86,17 @@ class _Execution:
             wait_for(draw(self._plan, self._plan.requests(stored), recorder))
         return not recorder.cancelled
 
-    async def _score(self) -> bool:
+    def _score(self) -> bool:
         pending = samples.outcome_counts(self._store, self._run).get(PENDING, 0)
         self._progress = replace(self._progress, step="scoring", done=0, total=pending)
         self._advance(0)
-        async for scored in score_pending(self._store, self._run, self._rulers):
+
+        def go_on(scored: int) -> bool:
             self._advance(scored)
-            await asyncio.sleep(0)  # lets Ctrl-C in
-            if runs.get(self._store, self._run).cancel_requested:
-                return False
-        return True
+            return not runs.get(self._store, self._run).cancel_requested
+
+        site = self._plan.source.site
+        return wait_for(score_pending(self._store, self._run, self._rulers, site, go_on))
 
     def _advance(self, done: int, errors: int = 0) -> None:
         so_far = self._progress

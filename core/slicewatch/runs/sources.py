@@ -1,14 +1,16 @@
 """Turns what a user names, a file or a stored suite, into a suite."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from slicewatch.store import suites
+from slicewatch.errors import InputError, SlicewatchWarning
+from slicewatch.store import providers, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.suite import Suite
 from slicewatch.suites.suite_file import read_suite_file
+from slicewatch.targets.providers import Site
 
 
 @dataclass(frozen=True)
@@ -16,31 +18,52 @@ class SuiteSource:
     """A suite that has been read and checked, but not yet stored."""
 
     suite: Suite
-    #: What the suite's paths are relative to.
-    folder: Path
+    site: Site
     file: Path | None = None
 
     def save(self, store: Store) -> None:
-        if self.file:
-            suites.save_from_file(store, self.suite, self.folder / self.file.name)
+        if self.file and not suites.save_from_file(
+            store, self.suite, self.site.folder / self.file.name
+        ):
+            warnings.warn(
+                f'{self.file} differs from the stored suite "{self.suite.name}", which was edited '
+                "in the browser or by a command. This uses the file, and both versions are kept. "
+                "Name the suite to use the edits; the Goldens page can export or drop them.",
+                SlicewatchWarning,
+                stacklevel=1,
+            )
 
 
-def find_suite(reference: str | os.PathLike[str], open_store: Callable[[], Store]) -> SuiteSource:
-    """The store is opened only for a name, so that a bad file leaves nothing behind."""
+def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteSource:
+    """`store` is None if there is none yet. A bad file must not leave one behind."""
     path = Path(reference)
     if path.suffix.lower() in (".yaml", ".yml") or os.path.isfile(path):  # noqa: PTH113
-        return _from_file(path)
-    return stored_suite(open_store(), str(reference))
+        return _from_file(store, path)
+    if store is None:
+        raise InputError(
+            f'"{reference}" is not a suite file, and there is no store here yet. Name a file, or '
+            "the store with --db."
+        )
+    return stored_suite(store, str(reference))
 
 
 def stored_suite(store: Store, name: str) -> SuiteSource:
-    """A suite that came from a file is read from it again, as long as the file is there."""
+    """A suite that came from a file follows that file, until it is edited in the store."""
     row = suites.get(store, name)
     file = Path(row.path) if row.path else None
-    if file and file.is_file() and (source := _from_file(file)).suite.name == name:
+    follows_file = file is not None and file.is_file() and row.version == row.file_version
+    if file and follows_file and (source := _from_file(store, file)).suite.name == name:
         return source
-    return SuiteSource(suites.load(store, row.version), file.parent if file else store.path.parent)
+    return SuiteSource(
+        suites.load(store, row.version), _site(store, file, suites.load(store, row.version))
+    )
 
 
-def _from_file(path: Path) -> SuiteSource:
-    return SuiteSource(read_suite_file(path), path.absolute().parent.resolve(), path)
+def _from_file(store: Store | None, path: Path) -> SuiteSource:
+    suite = read_suite_file(path)
+    return SuiteSource(suite, _site(store, path, suite), path)
+
+
+def _site(store: Store | None, file: Path | None, suite: Suite) -> Site:
+    site = providers.site(store, file.absolute().parent.resolve() if file else Path.cwd())
+    return replace(site, embedder=suite.definition.embedder or site.embedder)

@@ -1,11 +1,16 @@
 """What a scorer is given and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, ClassVar, Literal
 
+from slicewatch.hashing import digest
+from slicewatch.scoring.tools import Tools
 from slicewatch.spec import Share, Spec
+from slicewatch.targets.base import TargetSpec
+from slicewatch.targets.providers import Site
 
 ScoredDimension = Literal["task", "faithfulness", "safety"]
 Dimension = Literal["task", "faithfulness", "safety", "latency"]
@@ -24,6 +29,7 @@ class Answer:
     context: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     recorded_scores: Mapping[str, float] = field(default_factory=dict)
+    tool_calls: Sequence[Mapping[str, Any]] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,19 +45,51 @@ class Unscored:
     reason: str
 
 
+@dataclass(frozen=True)
+class Setting:
+    """Where a scorer finds what its spec leaves open."""
+
+    site: Site
+    target: TargetSpec | None = None
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A scorer with nothing left open, and what the `judge` hash covers of it."""
+
+    scorer: "Scorer"
+    identity: dict[str, Any]
+
+    @cached_property
+    def sha(self) -> str:
+        return digest(self.identity)
+
+
 class Scorer(Spec, ABC):
     """A scorer's fields are its spec."""
 
+    is_slow: ClassVar[bool] = False
     type: str
     threshold: Share = 0.85
     negate: bool = False
 
     @abstractmethod
-    async def score(self, answer: Answer) -> Score | Unscored: ...
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored: ...
 
-    def objection(self, expected: str) -> str | None:
+    def objection(self, expected: str, rubric: str) -> str | None:
         """Why a case with this expected answer can't be scored, said before any call."""
         return None
+
+    def bind(self, setting: Setting) -> Bound:
+        return Bound(self, self.document())
+
+    def check(self, setting: Setting) -> None:
+        """Loads what a bound scorer needs, so that a run stops before it pays for answers."""
+
+    def _needs(self, expected: str) -> str | None:
+        if expected.strip():
+            return None
+        return f'the {self.type} scorer needs an expected answer. Fill in "expected".'
 
     def document(self) -> dict[str, Any]:
         return {"type": self.type} | super().document()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slicewatch.scoring.base import Answer, Scorer, Unscored
+from slicewatch.scoring.tools import Tools
 
 _LEADING_THOUGHT = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*", re.DOTALL | re.I)
 
@@ -26,9 +27,9 @@ def without_reasoning(output: str) -> str:
     return _LEADING_THOUGHT.sub("", output)
 
 
-async def grade(checks: Sequence[Scorer], answer: Answer) -> Grade:
+async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade:
     """Every check must pass, and the weakest gives the value."""
-    grades = [await _apply(check, answer) for check in checks]
+    grades = [await _apply(check, answer, tools) for check in checks]
     reason = "; ".join(each.reason for each in grades if each.reason)
     verdicts = [each.passed for each in grades]
     if None in verdicts and False not in verdicts:
@@ -38,8 +39,8 @@ async def grade(checks: Sequence[Scorer], answer: Answer) -> Grade:
     )
 
 
-async def _apply(check: Scorer, answer: Answer) -> Grade:
-    score = await check.score(answer)
+async def _apply(check: Scorer, answer: Answer, tools: Tools) -> Grade:
+    score = await check.score(answer, tools)
     if isinstance(score, Unscored):
         return Grade(None, None, score.reason)
     reached = score.value >= check.threshold

@@ -3,12 +3,13 @@
 from typing import Literal
 
 from slicewatch.scoring.base import Answer, Score, Scorer, Unscored
+from slicewatch.scoring.tools import Tools
 
 
 class RecordedScore(Scorer):
     type: Literal["recorded"] = "recorded"
 
-    async def score(self, answer: Answer) -> Score | Unscored:
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
         value = answer.recorded_scores.get(answer.dimension)
         if value is None:
             return Unscored(f"the recorded row has no score:{answer.dimension}")

@@ -9,16 +9,15 @@ from pydantic import field_validator
 from slicewatch import limits
 from slicewatch.phrases import one_line
 from slicewatch.scoring.base import Answer, Score, Scorer, Unscored
+from slicewatch.scoring.tools import Tools
 
 
 class _TextScorer(Scorer):
     value: str | None = None
     ignore_case: bool = False
 
-    def objection(self, expected: str) -> str | None:
-        if (self.value or expected).strip():
-            return None
-        return f'the {self.type} scorer needs an expected answer. Fill in "expected".'
+    def objection(self, expected: str, rubric: str) -> str | None:
+        return self._needs(self.value or expected)
 
     def _comparable(self, text: str) -> str:
         # An accent is the same letter whether it is stored as one character or two.
@@ -28,7 +27,7 @@ class _TextScorer(Scorer):
 class Exact(_TextScorer):
     type: Literal["exact"] = "exact"
 
-    async def score(self, answer: Answer) -> Score:
+    async def score(self, answer: Answer, tools: Tools) -> Score:
         wanted = self.value or answer.expected
         same = self._comparable(answer.text) == self._comparable(wanted)
         return Score(float(same), f'{"is" if same else "is not"} "{one_line(wanted, 80)}"')
@@ -37,7 +36,7 @@ class Exact(_TextScorer):
 class Contains(_TextScorer):
     type: Literal["contains"] = "contains"
 
-    async def score(self, answer: Answer) -> Score:
+    async def score(self, answer: Answer, tools: Tools) -> Score:
         wanted = self.value or answer.expected
         found = self._comparable(wanted) in self._comparable(answer.text)
         return Score(float(found), f'{"contains" if found else "lacks"} "{one_line(wanted, 80)}"')
@@ -55,14 +54,14 @@ class Regex(Scorer):
             raise ValueError(flaw)
         return pattern
 
-    def objection(self, expected: str) -> str | None:
+    def objection(self, expected: str, rubric: str) -> str | None:
         if self.pattern:
             return None
         if not expected.strip():
             return 'the regex scorer needs a pattern. Fill in "expected", or give it a "pattern".'
         return _flaw(expected)
 
-    async def score(self, answer: Answer) -> Score | Unscored:
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
         pattern = self.pattern or answer.expected
         flags = regex.IGNORECASE if self.ignore_case else 0
         try:

@@ -1,6 +1,7 @@
 """Run rows."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from sqlmodel import col, select, update
@@ -36,6 +37,19 @@ def newest_first(store: Store, suite: str | None = None, limit: int | None = Non
     query = select(RunRow).order_by(col(RunRow.created_at).desc()).limit(limit)
     with store.reading() as session:
         return list(session.exec(query.where(RunRow.suite == suite) if suite else query))
+
+
+def with_status(store: Store, statuses: Iterable[str]) -> list[RunRow]:
+    query = select(RunRow).where(col(RunRow.status).in_(statuses)).order_by(col(RunRow.created_at))
+    with store.reading() as session:
+        return list(session.exec(query))
+
+
+def since(store: Store, moment: datetime) -> list[RunRow]:
+    """Oldest first."""
+    query = select(RunRow).where(RunRow.created_at >= moment).order_by(col(RunRow.created_at))
+    with store.reading() as session:
+        return list(session.exec(query))
 
 
 def change(store: Store, run: str, **values: Any) -> None:

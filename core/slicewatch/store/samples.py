@@ -43,7 +43,7 @@ def add(store: Store, samples: Sequence[Values]) -> None:
 
 
 def add_scores(store: Store, scores: Sequence[Values], outcomes: Sequence[Values]) -> None:
-    """`outcomes` hold `of_run`, `of_case`, `of_repeat` and the sample's new `outcome`."""
+    """`outcomes` hold `of_run`, `of_case`, `of_repeat` and the sample's new values."""
     settle = update(SampleRow).where(
         col(SampleRow.run) == bindparam("of_run"),
         col(SampleRow.case_id) == bindparam("of_case"),
@@ -66,6 +66,27 @@ def outcome_counts(store: Store, run: str) -> dict[str, int]:
     query = select(SampleRow.outcome, func.count()).where(SampleRow.run == run)
     with store.reading() as session:
         return dict(session.exec(query.group_by(SampleRow.outcome)).all())
+
+
+class CaseResult(NamedTuple):
+    """One case's samples of one outcome in one run."""
+
+    case_id: str
+    outcome: str
+    samples: int
+    scored: int
+    score_sum: float | None
+
+
+def case_results(store: Store, run: str, cases: Collection[str] | None = None) -> list[CaseResult]:
+    score, keys = col(SampleRow.task_score), (col(SampleRow.case_id), col(SampleRow.outcome))
+    query = select_columns(*keys, func.count(), func.count(score), func.sum(score))
+    query = query.where(col(SampleRow.run) == run).group_by(*keys)
+    queries = (
+        [query] if cases is None else [query.where(keys[0].in_(ids)) for ids in batches(cases)]
+    )
+    with store.reading() as session:
+        return [CaseResult(*row) for each in queries for row in session.connection().execute(each)]
 
 
 def commonest_error(store: Store, run: str) -> str | None:

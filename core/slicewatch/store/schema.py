@@ -45,6 +45,8 @@ class RevisionRow(SQLModel, table=True):
     id: int | None = Field(default=None, primary_key=True)
     suite: str = Field(foreign_key="suite.name", index=True)
     version: str = Field(foreign_key="version.sha")
+    prompt: str = Field(foreign_key="version.sha")
+    #: "file" or "edit".
     origin: str
     created_at: datetime = Field(default_factory=now)
 
@@ -80,6 +82,8 @@ class SampleRow(SQLModel, table=True):
     case_id: str = Field(primary_key=True)
     repeat: int = Field(primary_key=True)
     outcome: str
+    #: Under the run's own ruler. Kept here too, so that trends need no join.
+    task_score: float | None = None
     latency_ms: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -104,6 +108,25 @@ class ScoreRow(SQLModel, table=True):
     value: float | None = None
     passed: bool | None = None
     reason: str = ""
+
+
+class EmbeddingRow(SQLModel, table=True):
+    __tablename__ = "embedding"
+
+    #: The hash of the model and the text.
+    sha: str = Field(primary_key=True)
+    vector: bytes
+
+
+class ProviderRow(SQLModel, table=True):
+    __tablename__ = "provider"
+
+    name: str = Field(primary_key=True)
+    kind: str
+    address: str
+    concurrency: int
+    per_minute: int | None = None
+    sealed_key: bytes | None = Field(default=None, repr=False)
 
 
 class BaselineRow(SQLModel, table=True):

@@ -6,6 +6,8 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema import SettingRow
 
 SAMPLE_DATA = "sample_data"
+EMBEDDER = "embedder"
+LAST_MODEL = "last_model"
 
 
 def get(store: Store, name: str, default: Any = None) -> Any:

@@ -1,9 +1,10 @@
 """Stored suites and their versions."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
-from sqlmodel import select
+from sqlmodel import Session, col, select
 
 from slicewatch.errors import InputError
 from slicewatch.phrases import suggest
@@ -11,20 +12,59 @@ from slicewatch.store import versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RevisionRow, SuiteRow
 from slicewatch.suites.case import Case
+from slicewatch.suites.prompt import Prompt
 from slicewatch.suites.suite import Definition, Suite
 
 
-def save_from_file(store: Store, suite: Suite, path: Path) -> None:
+def save_from_file(store: Store, suite: Suite, path: Path) -> bool:
+    """False if the stored suite has edits of its own. It then stays the current version."""
     sha = suite.version.sha
     with store.writing() as session:
-        row = session.get(SuiteRow, suite.name)
-        is_new = row is None or row.version != sha
+        old = session.get(SuiteRow, suite.name)
+        current = sha if old is None or old.version == old.file_version else old.version
+        is_new = old is None or sha not in (old.version, old.file_version)
+        row = SuiteRow(name=suite.name, version=current, path=str(path), file_version=sha)
         if is_new:
-            versions.add(session, [suite.version, *(case.version for case in suite.cases)])
-        session.merge(SuiteRow(name=suite.name, version=sha, path=str(path), file_version=sha))
-        session.flush()
-        if is_new:
-            session.add(RevisionRow(suite=suite.name, version=sha, origin="file"))
+            _add_revision(session, row, suite, "file")
+        else:
+            session.merge(row)
+    return current == sha
+
+
+def create(store: Store, suite: Suite) -> None:
+    with store.writing() as session:
+        if session.get(SuiteRow, suite.name):
+            raise InputError(f'There is already a suite "{suite.name}". Choose another name.')
+        _add_revision(session, SuiteRow(name=suite.name, version=suite.version.sha), suite, "edit")
+
+
+def edit(store: Store, name: str, change: Callable[[Suite], Suite]) -> Suite:
+    """Applies `change` under the write lock, so that two people's edits both count."""
+    with store.writing() as session:
+        row = get(store, name)
+        suite = change(load(store, row.version))
+        if suite.version.sha != row.version:
+            row.version = suite.version.sha
+            _add_revision(session, row, suite, "edit")
+    return suite
+
+
+def _add_revision(session: Session, row: SuiteRow, suite: Suite, origin: str) -> None:
+    cases = (case.version for case in (*suite.cases, *suite.archived))
+    prompt = Prompt(suite.definition.prompt).version
+    versions.add(session, [suite.version, prompt, *cases])
+    session.merge(row)
+    session.flush()
+    session.add(
+        RevisionRow(suite=suite.name, version=suite.version.sha, prompt=prompt.sha, origin=origin)
+    )
+
+
+def revisions(store: Store, name: str) -> list[RevisionRow]:
+    """Oldest first."""
+    query = select(RevisionRow).where(RevisionRow.suite == name).order_by(col(RevisionRow.id))
+    with store.reading() as session:
+        return list(session.exec(query))
 
 
 def get(store: Store, name: str) -> SuiteRow:
@@ -49,8 +89,7 @@ def names(store: Store) -> list[str]:
 @lru_cache(maxsize=16)
 def load(store: Store, version: str) -> Suite:
     document = versions.document(store, version)
-    shas = document.pop("cases")
-    cases = versions.documents(store, shas)
-    return Suite(
-        Definition.model_validate(document), tuple(Case.from_document(cases[sha]) for sha in shas)
-    )
+    groups = document.pop("cases"), document.pop("archived", [])
+    found = versions.documents(store, (sha for group in groups for sha in group))
+    cases, archived = (tuple(Case.from_document(found[sha]) for sha in group) for group in groups)
+    return Suite(Definition.model_validate(document), cases, archived)

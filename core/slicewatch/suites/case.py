@@ -1,7 +1,7 @@
 """One golden case."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -43,12 +43,26 @@ class Case:
     def label(self) -> str:
         return one_line(self.title or " · ".join(self.variables.values()) or self.id, 160)
 
+    @property
+    def counted_bucket(self) -> str:
+        return self.bucket or "production"
+
+    @property
+    def length(self) -> str:
+        characters = sum(map(len, [*self.variables.values(), *self.context]))
+        return "short" if characters < 100 else "medium" if characters < 1000 else "long"
+
     def mentions(self, text: str) -> bool:
         searched = [self.id, self.title, self.expected, *self.variables.values()]
         return any(text.casefold() in each.casefold() for each in searched)
 
     def asks_the_same_as(self, other: "Case") -> bool:
         return (self.variables, self.context) == (other.variables, other.context)
+
+    def is_scored_as(self, other: "Case") -> bool:
+        """Equal but for what only names or groups it."""
+        labels = {name: getattr(other, name) for name in ("title", "tags", "bucket", "critical")}
+        return replace(self, **labels) == other
 
     def document(self) -> dict[str, Any]:
         """Only what is set, so that a field added later moves no stored hash."""

@@ -1,4 +1,4 @@
-"""Reads cases from a table, refusing any that could not be run."""
+"""Cases to and from the rows of a table. A case that could not be run is refused."""
 
 import json
 
@@ -12,7 +12,7 @@ from slicewatch.spec import first_problem
 from slicewatch.suites.case import BUCKETS, Case, derive_id
 from slicewatch.suites.suite import Definition
 from slicewatch.tables.header import Vocabulary
-from slicewatch.tables.table import Row, Table
+from slicewatch.tables.table import Row, Table, join_texts
 
 RESERVED_COLUMNS = (
     "id",
@@ -90,12 +90,31 @@ def case_from(row: Row, definition: Definition) -> Case:
         critical=row.flag("critical"),
         scorer=_choice(row, "scorer", tuple(SCORERS)),
         threshold=row.amount("threshold", most=1),
-        checks=_checks(row),
+        checks=parse_checks(row),
         temperature=row.amount("temperature", most=2),
     )
     if objection := definition.objection(case):
         raise row.error(objection)
     return case
+
+
+def cells_of(case: Case) -> dict[str, str]:
+    """The row that `case_from` reads back as this case, without its empty cells."""
+    checks = [check.document() for check in case.checks]
+    cells = {
+        **{
+            name: getattr(case, name)
+            for name in ("id", "title", "expected", "rubric", "bucket", "scorer")
+        },
+        **case.variables,
+        **{TAG_PREFIX + key: join_texts(values) for key, values in case.tags.items()},
+        "context": join_texts(case.context),
+        "critical": "true" if case.critical else "",
+        "threshold": "" if case.threshold is None else str(case.threshold),
+        "temperature": "" if case.temperature is None else str(case.temperature),
+        "checks": json.dumps(checks, ensure_ascii=False) if checks else "",
+    }
+    return {column: cell for column, cell in cells.items() if cell}
 
 
 def _name(row: Row, column: str, name: str) -> str:
@@ -123,7 +142,7 @@ def _tags(row: Row) -> dict[str, tuple[str, ...]]:
     return tags
 
 
-def _checks(row: Row) -> tuple[Scorer, ...]:
+def parse_checks(row: Row) -> tuple[Scorer, ...]:
     if not row.word("checks"):
         return ()
     try:

@@ -6,6 +6,7 @@ from typing import Any
 
 from slicewatch.hashing import Version, digest_path
 from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.scoring.binding import Bindings
 from slicewatch.suites.suite import Suite
 from slicewatch.targets.base import Target, TargetSpec
 
@@ -23,7 +24,7 @@ class Manifest:
 
 
 def manifest_versions(
-    suite: Suite, spec: TargetSpec, target: Target, folder: Path
+    suite: Suite, spec: TargetSpec, target: Target, bindings: Bindings, folder: Path
 ) -> dict[str, Version]:
     """The document behind each hash. They are stored, so that a change can be shown later."""
     model = dict(target.identity)
@@ -35,7 +36,7 @@ def manifest_versions(
         "model": Version.of(model),
         "prompt": suite.prompt_for(spec).version,
         "retrieval": Version.of(_retrieval(spec, folder)),
-        "judge": Version.of(_scorers(suite)),
+        "judge": Version.of(_scorers(suite, bindings)),
         "dataset": Version.of({case.id: case.version.sha for case in suite.cases}),
     }
 
@@ -47,16 +48,10 @@ def _retrieval(spec: TargetSpec, folder: Path) -> dict[str, Any]:
     return retrieval
 
 
-def _scorers(suite: Suite) -> dict[str, list[dict[str, Any]]]:
+def _scorers(suite: Suite, bindings: Bindings) -> dict[str, list[dict[str, Any]]]:
     """Each dimension's distinct scorers. Which case uses which is part of the dataset."""
     scorers: dict[str, list[dict[str, Any]]] = {}
     for dimension in SCORED_DIMENSIONS:
-        used = {
-            id(check): check
-            for case in suite.cases
-            for check in suite.definition.checks(case, dimension)
-        }
-        documents = {Version.of(doc := check.document()).sha: doc for check in used.values()}
-        if documents:
-            scorers[dimension] = [documents[sha] for sha in sorted(documents)]
+        if bound := {each.sha: each for each in map(bindings.of, suite.scorers(dimension))}:
+            scorers[dimension] = [bound[sha].identity for sha in sorted(bound)]
     return scorers

@@ -1,12 +1,16 @@
 """A prompt: one or more messages with `{{variables}}`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from slicewatch.files import unify_line_ends
 from slicewatch.hashing import Version
 from slicewatch.targets.base import Message
 from slicewatch.templates import fill, variables_in
+
+_ROLE_LINE = re.compile(r"(?:\A|\n\n?)\[(system|developer|user|assistant)\]\n")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Prompt:
     def version(self) -> Version:
         return Version.of([message.document() for message in self.messages])
 
+    @property
+    def text(self) -> str:
+        return as_text(as_written([message.document() for message in self.messages]))
+
     def render(self, values: Mapping[str, str]) -> list[dict[str, str]]:
         return [
             {"role": each.role, "content": fill(each.content, values)} for each in self.messages
@@ -31,6 +39,17 @@ def as_written(messages: list[dict[str, str]]) -> str | list[dict[str, str]]:
     """A lone user message as plain text, as in a suite file."""
     lone = len(messages) == 1 and messages[0]["role"] == "user"
     return messages[0]["content"] if lone else messages
+
+
+def from_text(text: str) -> str | list[dict[str, str]]:
+    """Undoes `as_text`. Only a text that starts with a line such as [system] has roles."""
+    first, *parts = _ROLE_LINE.split(unify_line_ends(text))
+    if first or not parts:
+        return unify_line_ends(text)
+    return [
+        {"role": role, "content": content}
+        for role, content in zip(parts[::2], parts[1::2], strict=True)
+    ]
 
 
 def as_text(prompt: str | list[dict[str, str]]) -> str:

@@ -1,7 +1,7 @@
 """A suite: a prompt, its golden cases, scorers, targets and gate settings."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -11,13 +11,17 @@ from slicewatch.errors import InputError
 from slicewatch.hashing import Version
 from slicewatch.phrases import suggest
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension, Scorer
+from slicewatch.scoring.cosine import Cosine
 from slicewatch.scoring.registry import AnyScorer, parse_scorer
-from slicewatch.spec import Spec
+from slicewatch.spec import Spec, checked
 from slicewatch.suites.case import ALL, Case
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.prompt import Prompt
 from slicewatch.targets.base import Messages, TargetSpec
+from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.registry import AnyTarget
+
+_plain_scorer = cache(parse_scorer)
 
 
 class Scorers(Spec):
@@ -31,7 +35,10 @@ class Definition(Spec):
 
     name: str
     prompt: Messages
-    scorers: Scorers = Scorers()
+    scorers: Scorers = Scorers(task=Cosine())
+    #: The model of cosine scorers that name none. By default, the one in Settings.
+    embedder: str | None = None
+    length_tag: bool = False
     targets: dict[str, AnyTarget] = Field(default_factory=dict)
     gate: GateSettings = GateSettings()
 
@@ -44,13 +51,15 @@ class Definition(Spec):
     def _is_a_name(cls, name: str) -> str:
         if not (0 < len(name.strip()) <= limits.NAME_CHARACTERS and name.isprintable()):
             raise ValueError(f"write one line of 1 to {limits.NAME_CHARACTERS} characters.")
+        if name.strip().lower().endswith((".yaml", ".yml")):
+            raise ValueError("it would be taken for a file. Leave out the ending.")
         return name.strip()
 
     @property
     def prompt_variables(self) -> list[str]:
-        """The variables of the suite's prompt and of its targets' own prompts."""
-        prompts = [self.prompt, *(spec.prompt for spec in self.targets.values() if spec.prompt)]
-        return list(dict.fromkeys(name for each in prompts for name in Prompt(each).variables))
+        """The variables of the suite's prompt and of its targets' own templates."""
+        of_targets = (name for spec in self.targets.values() for name in spec.variables())
+        return list(dict.fromkeys([*Prompt(self.prompt).variables, *of_targets]))
 
     def checks(self, case: Case, dimension: ScoredDimension) -> tuple[Scorer, ...]:
         """What scores a case. Its own scorer, checks and threshold apply to the task."""
@@ -58,7 +67,7 @@ class Definition(Spec):
         if dimension != "task":
             return (usual,) if usual else ()
         if case.scorer and (usual is None or usual.type != case.scorer):
-            usual = parse_scorer(case.scorer)
+            usual = _plain_scorer(case.scorer)
         checks = (
             (usual, *case.checks) if usual and (case.scorer or not case.checks) else case.checks
         )
@@ -68,16 +77,22 @@ class Definition(Spec):
 
     def objection(self, case: Case) -> str | None:
         """Why a case can't be scored, if it can't."""
+        if case.scorer == "python" and getattr(self.scorers.task, "type", None) != "python":
+            return 'a python scorer needs its function. Write it under "checks".'
         checks = [check for name in SCORED_DIMENSIONS for check in self.checks(case, name)]
         if not checks:
             return 'nothing scores this case. Add "scorers: {task: {type: exact}}" to the suite.'
-        return next(filter(None, (check.objection(case.expected) for check in checks)), None)
+        return next(
+            filter(None, (check.objection(case.expected, case.rubric) for check in checks)), None
+        )
 
 
 @dataclass(frozen=True)
 class Suite:
     definition: Definition
     cases: tuple[Case, ...]
+    #: Kept, but neither run nor hashed into the dataset.
+    archived: tuple[Case, ...] = ()
 
     @property
     def name(self) -> str:
@@ -92,7 +107,7 @@ class Suite:
         """The ids of each slice's cases: `all` first, the others by name."""
         members: dict[str, list[str]] = {ALL: []}
         for case in self.cases:
-            for name in case.slices:
+            for name in self.slices_of(case):
                 members.setdefault(name, []).append(case.id)
         return dict(sorted(members.items(), key=lambda item: (item[0] != ALL, item[0])))
 
@@ -106,7 +121,27 @@ class Suite:
         return Version.of(self.document())
 
     def document(self) -> dict[str, Any]:
-        return self.definition.document() | {"cases": [case.version.sha for case in self.cases]}
+        archived = (
+            {"archived": [case.version.sha for case in self.archived]} if self.archived else {}
+        )
+        return (
+            self.definition.document() | {"cases": [c.version.sha for c in self.cases]} | archived
+        )
+
+    def slices_of(self, case: Case) -> tuple[str, ...]:
+        automatic = self.definition.length_tag and "length" not in case.tags
+        return (*case.slices, f"length={case.length}") if automatic else case.slices
+
+    def scorers(self, dimension: ScoredDimension) -> list[Scorer]:
+        """Each scorer object once. Most cases share the suite's."""
+        used = (check for case in self.cases for check in self.definition.checks(case, dimension))
+        return list({id(check): check for check in used}.values())
+
+    def case(self, case_id: str) -> Case:
+        if case_id not in self.by_id:
+            advice = suggest(case_id, self.by_id, "Cases")
+            raise InputError(f'The suite "{self.name}" has no case "{case_id}". {advice}')
+        return self.by_id[case_id]
 
     def values(self, case: Case) -> dict[str, str]:
         """What fills a prompt, and what a Python target is given."""
@@ -114,7 +149,10 @@ class Suite:
         return {**dict.fromkeys(self.variables, ""), **case.variables, **context}
 
     def target(self, name: str) -> TargetSpec:
+        """One of the suite's targets, or any model as PROVIDER/MODEL."""
         targets = self.definition.targets
+        if name not in targets and "/" in name:
+            return checked(ModelSpec, model=name)
         if name not in targets:
             raise InputError(
                 f'The suite "{self.name}" has no target "{name}". '

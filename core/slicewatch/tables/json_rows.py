@@ -18,7 +18,7 @@ class _WrittenNumber(float):
 
 
 def read_json(source: str, text: str, vocabulary: Vocabulary) -> Table:
-    items = _parse(source, text, first_line=1)
+    items = parse_json(source, text)
     if isinstance(items, dict) and len(items) == 1:
         (items,) = items.values()
     if not isinstance(items, list):
@@ -30,18 +30,22 @@ def read_json(source: str, text: str, vocabulary: Vocabulary) -> Table:
 
 def read_json_lines(source: str, text: str, vocabulary: Vocabulary) -> Table:
     lines = enumerate(text.split("\n"), start=1)
-    items = ((number, _parse(source, line, number)) for number, line in lines if line.strip())
+    items = ((number, parse_json(source, line, number)) for number, line in lines if line.strip())
     return _table(source, items, vocabulary)
 
 
-def _parse(source: str, text: str, first_line: int) -> Any:
+def parse_json(source: str, text: str, first_line: int = 1) -> Any:
     try:
         return json.loads(text, parse_float=_WrittenNumber)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{source}, line {first_line + error.lineno - 1}: this is not valid JSON "
-            f"({error.msg}, column {error.colno}). A .json file holds one array, and a .jsonl "
-            "file one object a line."
+            f"({error.msg}, column {error.colno}). Correct it there."
+            + (
+                ' A file with one object a line must end in ".jsonl".'
+                if error.msg == "Extra data"
+                else ""
+            )
         ) from None
     except (RecursionError, ValueError):
         raise InputError(
@@ -58,7 +62,7 @@ def _table(source: str, items: Iterable[tuple[int, Any]], vocabulary: Vocabulary
             raise row.error('this is not an object. Write it as {"column": "value"}.')
         names = [vocabulary.name(key) for key in item]
         refuse_repeats(source, number, names)
-        row.cells.update(zip(names, map(_as_text, item.values()), strict=True))
+        row.cells.update(zip(names, map(as_text, item.values()), strict=True))
         try:
             "".join([*names, *row.cells.values()]).encode()
         except UnicodeEncodeError:
@@ -68,7 +72,7 @@ def _table(source: str, items: Iterable[tuple[int, Any]], vocabulary: Vocabulary
     return Table(source, list(dict.fromkeys(name for row in rows for name in row.cells)), rows)
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     match value:
         case None:
             return ""

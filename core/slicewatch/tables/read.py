@@ -9,6 +9,7 @@ from slicewatch.tables.delimited import read_delimited
 from slicewatch.tables.header import Vocabulary
 from slicewatch.tables.json_rows import read_json, read_json_lines
 from slicewatch.tables.table import Table
+from slicewatch.tables.write import OWN_OPENING, unguard
 
 _TEXT_READERS = {
     ".csv": read_delimited,
@@ -39,7 +40,10 @@ def parse_table(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
         raise InputError(f"{source}: unknown kind of table. Save it as {', '.join(SUFFIXES)}.")
     if not table.rows:
         raise InputError(f"{source}: the table has no rows. Add a header and at least one row.")
+    ours = content.startswith(OWN_OPENING)
     for row in table.rows:
+        if ours:
+            row.cells.update({column: unguard(cell) for column, cell in row.cells.items()})
         if max(map(len, row.cells.values())) > limits.CELL_CHARACTERS:
             raise row.error(
                 f"a cell is over the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it."

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slicewatch.errors import InputError
@@ -21,6 +22,8 @@ class Row:
     cells: dict[str, str]
 
     def error(self, problem: str) -> InputError:
+        if not self.source:  # typed into a form
+            return InputError(problem[0].upper() + problem[1:])
         return InputError(f"{self.source}, row {self.number}: {problem}")
 
     def text(self, column: str) -> str:
@@ -72,6 +75,13 @@ class Table:
             raise self.rows[0].error(
                 f'{purpose}, but there is no "{column}" column. Columns: {listing(self.columns)}.'
             )
+
+
+def join_texts(texts: Sequence[str]) -> str:
+    """The cell that `split_texts` reads back as these texts."""
+    if len(texts) == 1 and split_texts(texts[0]) == tuple(texts):
+        return texts[0]
+    return json.dumps(list(texts), ensure_ascii=False) if texts else ""
 
 
 def split_texts(cell: str) -> tuple[str, ...]:

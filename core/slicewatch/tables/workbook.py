@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from datetime import datetime, time
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -15,6 +16,8 @@ from slicewatch.files import check_size, unify_line_ends
 from slicewatch.tables.header import Vocabulary, find_header, table_below
 from slicewatch.tables.table import Table
 
+_MOST_CHARACTERS = 32_767
+_NOT_KEPT = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
 _PADDED_FORMAT = re.compile(r"0+(?:\.(0+))?")
 
 
@@ -29,6 +32,23 @@ def read_workbook(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
             "Hide or remove one."
         )
     return table_below(source, sheets[best], headers[best], vocabulary)
+
+
+def write_workbook(file_name: str, records: Sequence[Sequence[str]]) -> bytes:
+    workbook = openpyxl.Workbook()
+    for number, record in enumerate(records, start=1):
+        for position, text in enumerate(record, start=1):
+            if len(text) > _MOST_CHARACTERS or _NOT_KEPT.search(text):
+                raise InputError(
+                    f"{file_name}, row {number}: a workbook can't hold this text whole. Export as "
+                    ".csv or .jsonl."
+                )
+            if text:
+                cell = workbook.active.cell(number, position, text)
+                cell.data_type, cell.number_format = "s", "@"  # text, even if it starts with =
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()
 
 
 def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:

@@ -1,1 +1,1 @@
-"""Internal. What is tested: a model, a Python function, or recorded outputs."""
+"""Internal. What is tested: a model, an HTTP app, a Python function, or recorded outputs."""

@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter
 
 from slicewatch import limits
 from slicewatch.spec import Spec
+from slicewatch.targets.providers import Site
+from slicewatch.templates import variables_in
 
 
 class Message(Spec):
@@ -71,6 +72,7 @@ class Target(ABC):
     identity: dict[str, Any]
     provider: str
     model: str
+    usual_concurrency = 8
 
     @abstractmethod
     def check(self, cases: Sequence[str]) -> None:
@@ -78,6 +80,10 @@ class Target(ABC):
 
     @abstractmethod
     def connect(self) -> AbstractAsyncContextManager[Call]: ...
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        """Waits until the provider's limits allow a call. That wait is not latency."""
+        return nullcontext()
 
     def repeats(self, case: str, wanted: int) -> int:
         return wanted
@@ -94,7 +100,7 @@ class TargetSpec(Spec, ABC):
     weights: str | None = None
     retrieval: Retrieval | None = None
     deterministic: bool = False
-    concurrency: int = Field(8, ge=1, le=limits.CONCURRENCY)
+    concurrency: int | None = Field(None, ge=1, le=limits.CONCURRENCY)
     timeout: float = Field(120, gt=0)
     retries: int = Field(3, ge=0, le=10)
 
@@ -102,6 +108,9 @@ class TargetSpec(Spec, ABC):
     def known_keys(cls) -> list[str]:
         return [*reversed(cls.model_fields), "prompt_file"]
 
+    def variables(self) -> list[str]:
+        """Those that the target's own templates use."""
+        return [name for each in self.prompt or () for name in variables_in(each.content)]
+
     @abstractmethod
-    def open(self, folder: Path) -> Target:
-        """`folder` is the one that the suite's paths are relative to."""
+    def open(self, site: Site) -> Target: ...

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +18,23 @@ class _Part(BaseModel):
     text: str = ""
 
 
+class _Function(BaseModel):
+    name: str
+    arguments: Any = None
+
+    def plain(self) -> dict[str, Any]:
+        arguments = self.arguments
+        with suppress(TypeError, ValueError):  # broken JSON is kept as the text that it is
+            arguments = json.loads(arguments, parse_constant=int)
+        return {"name": self.name, "arguments": arguments}
+
+
+class _ToolCall(BaseModel):
+    function: _Function
+
+
 class _Message(BaseModel):
+    tool_calls: list[_ToolCall] | None = None
     content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
@@ -60,8 +77,7 @@ class Endpoint:
         return {**self.settings, **own}
 
     def hide_key(self, text: str) -> str:
-        # Some JSON writers escape slashes.
-        return redact(text, [self.key, self.key and self.key.replace("/", "\\/")])
+        return redact(text, [self.key])
 
     def failure(
         self, request: Request, status: int, said: str, retry_after: str | None
@@ -85,7 +101,10 @@ class Endpoint:
                 f"Not a chat completion, so check api_base. The reply: {one_line(body, 200)}"
             ) from None
         choice, usage = completion.choices[0], completion.usage or _Usage()
+        tool_calls = [call.function.plain() for call in choice.message.tool_calls or []]
+        calls_as_text = json.dumps(tool_calls, ensure_ascii=False) if tool_calls else ""
         details = {
+            "tool_calls": tool_calls,
             "sent": self.settings_for(request),
             "served_model": completion.model,
             "fingerprint": completion.system_fingerprint,
@@ -93,7 +112,7 @@ class Endpoint:
             "reasoning": choice.message.reasoning_content,
         }
         return Reply(
-            output=choice.message.text(),
+            output=choice.message.text() or calls_as_text,
             latency_ms=latency_ms,
             truncated=choice.finish_reason == "length",
             input_tokens=usage.prompt_tokens,

@@ -1,37 +1,20 @@
 """A chat model as the target."""
 
-import os
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import urlsplit
+from typing import Any
 
-from pydantic import AfterValidator, Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator
 
 from slicewatch.errors import InputError
 from slicewatch.spec import Spec
 from slicewatch.targets.base import Call, Target, TargetSpec
 from slicewatch.targets.chat import Endpoint
+from slicewatch.targets.providers import KINDS, Address, KeyVariable, Site, key_in
+from slicewatch.targets.secrets import sendable
+from slicewatch.targets.throttle import Throttle
 
-_USUAL_KEY_VARIABLES = {
-    "openai": "OPENAI_API_KEY",
-    "anthropic": "ANTHROPIC_API_KEY",
-    "gemini": "GEMINI_API_KEY",
-}
 _SET_ELSEWHERE = {"model", "messages", "stream", "n", "temperature", "api_key", "api_base"}
-
-
-def _check_address(address: str) -> str:
-    parts = urlsplit(address.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("write a full address, such as http://127.0.0.1:8000/v1.")
-    if parts.username or parts.password or parts.query:
-        raise ValueError("an address holds no key or query. Name the key with api_key_env.")
-    return parts.geturl().rstrip("/")
-
-
-Address = Annotated[str, AfterValidator(_check_address)]
 
 
 class Price(Spec):
@@ -48,7 +31,7 @@ class ModelSpec(TargetSpec):
     top_p: float | None = Field(None, gt=0, le=1)
     max_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
-    api_key_env: str | None = None
+    api_key_env: KeyVariable | None = None
     api_base: Address | None = None
     model: str
 
@@ -60,14 +43,6 @@ class ModelSpec(TargetSpec):
             raise ValueError(f'put the provider first, as in "openai/{model}" or "ollama/{model}".')
         return model
 
-    @field_validator("api_key_env")
-    @classmethod
-    def _is_a_name(cls, name: str | None) -> str | None:
-        # The value is not repeated in the message, since it may be a key pasted by mistake.
-        if name is not None and not (name.isidentifier() and name.isascii()):
-            raise ValueError("write the name of an environment variable, never the key itself.")
-        return name
-
     @field_validator("params")
     @classmethod
     def _are_sampling_settings(cls, params: dict[str, Any]) -> dict[str, Any]:
@@ -75,23 +50,56 @@ class ModelSpec(TargetSpec):
             raise ValueError(f'"{taken[0]}" is not a free parameter. Remove it from params.')
         return params
 
-    def open(self, folder: Path) -> Target:
-        return ModelTarget(self)
+    def open(self, site: Site) -> "ModelTarget":
+        return ModelTarget(self, site)
 
 
 class ModelTarget(Target):
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, site: Site) -> None:
         self._spec = spec
         self.provider, _, self.model = spec.model.partition("/")
-        self._direct = self.provider == "openai" and spec.api_base is not None
-        named = spec.model_dump(include={"temperature", "max_tokens", "top_p", "seed"})
-        self._settings = spec.params | {k: value for k, value in named.items() if value is not None}
+        # None for one of litellm's many other providers.
+        self._named = named = site.providers.get(self.provider)
+        self._route = named.usual.route if named else self.provider
+        self._address = spec.api_base or (named.address if named else None)
+        self._direct = self._route == "openai" and bool(
+            spec.api_base or (named and named.kind == "openai-compatible")
+        )
+        # A saved key and limits belong to an address, however the target names it.
+        self._saved = next(
+            (
+                each
+                for each in (named, *site.providers.values())
+                if each
+                and each.saved
+                and (each.usual.route, each.address) == (self._route, self._address)
+            ),
+            None,
+        )
+        if limits_of := self._saved or named:
+            self.usual_concurrency = limits_of.concurrency
+        self._throttle = (
+            Throttle(self._saved, site.lock_folder) if self._saved and site.lock_folder else None
+        )
+        sampling = spec.model_dump(include={"temperature", "max_tokens", "top_p", "seed"})
+        self._settings = spec.params | {k: v for k, v in sampling.items() if v is not None}
+        is_usual = any(
+            (self._route, self._address) == (kind, KINDS[kind].address) for kind in KINDS
+        )
         self.identity = {
             "kind": "model",
-            "model": spec.model,
-            "endpoint": spec.api_base,
+            "model": f"{self._route}/{self.model}",
+            "endpoint": None if is_usual else self._address,
             "settings": self._settings,
         }
+
+    def portable(self) -> ModelSpec:
+        """The same target, written so that it needs no saved provider."""
+        changes = {"model": self.identity["model"], "api_base": self.identity["endpoint"]}
+        if self._saved and self._saved.saved_key and not self._spec.api_key_env:
+            own = self._saved.name.upper().replace("-", "_") + "_API_KEY"
+            changes["api_key_env"] = self._saved.usual.key_variable or own
+        return self._spec.model_copy(update=changes)
 
     def check(self, cases: Sequence[str]) -> None:
         endpoint = self._endpoint()
@@ -109,26 +117,38 @@ class ModelTarget(Target):
 
         return through_litellm.connect(self._endpoint())
 
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        return self._throttle.turn() if self._throttle else super().turn()
+
     def _endpoint(self) -> Endpoint:
-        spec = self._spec
-        # OpenAI's own key is not sent to a self-hosted server unless the target names it.
-        usual = None if self._direct else _USUAL_KEY_VARIABLES.get(self.provider)
-        variable = spec.api_key_env or usual
-        key = os.environ.get(variable, "").strip() if variable else None
-        if variable and not key:
-            raise InputError(f"{spec.model} needs a key, but {variable} is not set. Set it.")
-        if key and not (key.isascii() and key.isprintable()):
-            raise InputError(f"The key in {variable} holds a line break or accent. Set it again.")
+        key, key_advice = self._key()
+        price = self._spec.price
         return Endpoint(
-            provider=self.provider,
+            provider=self._route,
             model=self.model,
-            address=spec.api_base,
+            address=self._address,
             settings=self._settings,
-            key=key,
-            key_advice=(
-                f"Check the key in {variable}."
-                if variable
-                else "No key was sent: name the variable that holds one with api_key_env."
-            ),
-            price=(spec.price.input, spec.price.output) if spec.price else None,
+            key=key and sendable(key),
+            key_advice=key_advice,
+            price=(price.input, price.output) if price else None,
         )
+
+    def _key(self) -> tuple[str | None, str]:
+        """The key to send, and what to say if it is refused."""
+        spec, named = self._spec, self._named
+        if key := key_in(spec.api_key_env):
+            return key, f"Check the key in {spec.api_key_env}."
+        if self._saved and self._saved.saved_key:
+            return (
+                self._saved.saved_key(),
+                f'Check the key saved for "{self._saved.name}" in Settings.',
+            )
+        # OpenAI's own key is not sent to a self-hosted server unless the target names it.
+        takes_key = named is not None and named.usual.key_variable is not None and not self._direct
+        variable = spec.api_key_env or (named.key_variable if named and takes_key else None)
+        if key := key_in(variable):
+            return key, f"Check the key in {variable}."
+        if variable or takes_key:
+            unset = f", but {variable} is not set. Set it, or save" if variable else ". Save"
+            raise InputError(f"{spec.model} needs a key{unset} one in Settings.")
+        return None, "No key was sent. Save one in Settings, or name its variable with api_key_env."

@@ -2,19 +2,19 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
 from slicewatch.targets.failures import CallFailed, Unavailable
+from slicewatch.targets.providers import Site
 from slicewatch.targets.user_code import Reference, UserFunction, call_timed, describe
 
 
 class PythonSpec(TargetSpec):
     python: Reference
 
-    def open(self, folder: Path) -> Target:
-        return PythonTarget(UserFunction(self.python, folder))
+    def open(self, site: Site) -> Target:
+        return PythonTarget(UserFunction(self.python, site.folder))
 
 
 class PythonTarget(Target):

@@ -12,6 +12,7 @@ from slicewatch.tables.read import read_table
 from slicewatch.tables.table import Row
 from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
 from slicewatch.targets.failures import CallFailed
+from slicewatch.targets.providers import Site
 
 _COLUMNS = Vocabulary(["id", "output", "latency_ms", "context", "error"], prefixes=["score"])
 
@@ -19,8 +20,8 @@ _COLUMNS = Vocabulary(["id", "output", "latency_ms", "context", "error"], prefix
 class RecordedSpec(TargetSpec):
     recorded: str
 
-    def open(self, folder: Path) -> Target:
-        return RecordedTarget(folder / self.recorded)
+    def open(self, site: Site) -> Target:
+        return RecordedTarget(site.folder / self.recorded)
 
 
 class RecordedTarget(Target):

@@ -6,12 +6,14 @@ from pydantic import PlainSerializer, PlainValidator
 
 from slicewatch.spec import unknown_key
 from slicewatch.targets.base import TargetSpec
+from slicewatch.targets.http import HttpSpec
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.python import PythonSpec
 from slicewatch.targets.recorded import RecordedSpec
 
 _KINDS: dict[str, type[TargetSpec]] = {
     "model": ModelSpec,
+    "http": HttpSpec,
     "python": PythonSpec,
     "recorded": RecordedSpec,
 }

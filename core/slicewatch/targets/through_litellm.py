@@ -26,6 +26,7 @@ import litellm
 litellm.suppress_debug_info = True
 
 # litellm spends milliseconds of CPU on a call. Calls that start together would time each other.
+# Its Ollama route takes about three times as much.
 _SECONDS_BETWEEN_STARTS = 0.012
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
 _ROUTES = {"ollama": "ollama_chat"}
@@ -50,7 +51,7 @@ def check(endpoint: Endpoint) -> None:
     known = [str(getattr(provider, "value", provider)) for provider in litellm.provider_list]
     if endpoint.provider not in known:
         raise InputError(
-            f'Unknown provider "{endpoint.provider}". For a self-hosted server write '
+            f'Unknown provider "{endpoint.provider}". Add it in Settings, or write '
             f"openai/{endpoint.provider}/{endpoint.model} with an api_base. "
             + suggest(endpoint.provider, known, "Providers")
         )
@@ -59,14 +60,15 @@ def check(endpoint: Endpoint) -> None:
 @asynccontextmanager
 async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     model = f"{_ROUTES.get(endpoint.provider, endpoint.provider)}/{endpoint.model}"
-    if endpoint.provider.startswith("ollama"):
+    is_ollama = endpoint.provider.startswith("ollama")
+    if is_ollama:
         # Of a model that isn't listed, litellm asks /api/show, blocking every call in flight.
         litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
     turn = asyncio.Lock()
 
     async def call(request: Request) -> Reply:
         async with turn:
-            await asyncio.sleep(_SECONDS_BETWEEN_STARTS)
+            await asyncio.sleep(_SECONDS_BETWEEN_STARTS * (3 if is_ollama else 1))
         started = time.perf_counter()
         try:
             response = await litellm.acompletion(

@@ -42,9 +42,9 @@ class UserFunction:
         self.reference = reference
         self._module, self._name = reference.split(":")
         self._folder = folder.resolve()
-        self._files = _source_files(self._module, self._folder)
+        self.files = _source_files(self._module, self._folder)
         #: The hash of the module and of each module that it imports from the same place.
-        self.sources = {name: digest(read_text(path)) for name, path in self._files.items()}
+        self.sources = {name: digest(read_text(path)) for name, path in self.files.items()}
 
     def load(self) -> Callable[..., Any]:
         try:
@@ -58,13 +58,13 @@ class UserFunction:
         if not callable(function):
             names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
             raise InputError(
-                f'{self._files[self._module]}: there is no function "{self._name}". '
+                f'{self.files[self._module]}: there is no function "{self._name}". '
                 + suggest(self._name, names, "Functions")
             )
         return function  # type: ignore[no-any-return]
 
     def _import(self) -> Any:
-        current = {name: (path, self.sources[name]) for name, path in self._files.items()}
+        current = {name: (path, self.sources[name]) for name, path in self.files.items()}
         with _import_lock:
             if any(_imported.get(name) != source for name, source in current.items()):
                 for name in current:
@@ -80,6 +80,10 @@ class UserFunction:
                 sys.dont_write_bytecode = was_off
             _imported.update(current)
             return module
+
+
+def any_was_imported() -> bool:
+    return bool(_imported)
 
 
 async def call_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

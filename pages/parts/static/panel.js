@@ -1,4 +1,4 @@
-// Shows HTML that the server escaped, and follows its links without reloading the dashboard.
+// Shows HTML that the server escaped. Its links and buttons work without reloading the dashboard.
 const shown = new WeakMap();
 
 export default function ({ data, parentElement, setTriggerValue }) {
@@ -9,6 +9,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
     shown.set(panel, data.html);
   }
   panel.onclick = (event) => {
+    const button = event.target.closest("button[value]");
+    if (button) {
+      setTriggerValue("pressed", button.value);
+    }
     const link = event.target.closest("a[href]");
     if (link && !event.metaKey && !event.ctrlKey && !event.shiftKey) {
       event.preventDefault();

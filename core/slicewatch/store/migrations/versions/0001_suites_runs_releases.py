@@ -1,4 +1,4 @@
-"""Suites, runs, baselines and releases."""
+"""The first schema."""
 
 from typing import Any
 
@@ -44,6 +44,7 @@ def upgrade() -> None:
         _required("id", sa.Integer, primary_key=True),
         _link("suite", "suite.name", index=True),
         _link("version", "version.sha"),
+        _link("prompt", "version.sha"),
         _required("origin", TEXT),
         _required("created_at", WHEN),
     )
@@ -70,6 +71,7 @@ def upgrade() -> None:
         "sample",
         *_sample_key(),
         _required("outcome", TEXT),
+        sa.Column("task_score", sa.Float),
         sa.Column("latency_ms", sa.Float),
         sa.Column("input_tokens", sa.Integer),
         sa.Column("output_tokens", sa.Integer),
@@ -89,6 +91,18 @@ def upgrade() -> None:
         sa.Column("value", sa.Float),
         sa.Column("passed", sa.Boolean),
         _required("reason", TEXT),
+    )
+    op.create_table(
+        "embedding", _required("sha", TEXT, primary_key=True), _required("vector", sa.LargeBinary)
+    )
+    op.create_table(
+        "provider",
+        _required("name", TEXT, primary_key=True),
+        _required("kind", TEXT),
+        _required("address", TEXT),
+        _required("concurrency", sa.Integer),
+        sa.Column("per_minute", sa.Integer),
+        sa.Column("sealed_key", sa.LargeBinary),
     )
     op.create_table(
         "baseline",

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
 
@@ -22,7 +24,14 @@ class WaitTooLong(Exception):
 class PatientCaller:
     """Shared by a run's workers, so that one Retry-After holds all of them back."""
 
-    def __init__(self, call: Call, timeout: float, retries: int) -> None:
+    def __init__(
+        self,
+        call: Call,
+        turn: Callable[[], AbstractAsyncContextManager[None]],
+        timeout: float,
+        retries: int,
+    ) -> None:
+        self._turn = turn
         self._call = call
         self._timeout = timeout
         self._retries = retries
@@ -48,7 +57,7 @@ class PatientCaller:
         while (pause := self._not_before - time.monotonic()) > 0:
             await asyncio.sleep(pause)
         try:
-            async with asyncio.timeout(self._timeout):
+            async with self._turn(), asyncio.timeout(self._timeout):
                 return await self._call(request)
         except TimeoutError:
             raise Unavailable(

@@ -1,0 +1,125 @@
+"""Commands that write and export stored suites."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from slicewatch.cli import options
+from slicewatch.errors import InputError
+
+PromptText = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The prompt.")]
+PromptFile = Annotated[Path | None, Option(metavar="FILE", help="A text file with the prompt.")]
+
+
+def create(
+    name: Annotated[str, Argument(metavar="NAME")],
+    prompt: PromptText = None,
+    prompt_file: PromptFile = None,
+    db: options.Db = None,
+) -> None:
+    """Start a stored suite with no cases."""
+    from slicewatch.goldens.editing import create_suite
+    from slicewatch.workspace import Workspace
+
+    text = _given_prompt(prompt, prompt_file)
+    if text is None:
+        raise InputError("Give the prompt with --prompt or --prompt-file.")
+    print(f'Created the suite "{create_suite(Workspace(db)._store, name, text).name}".')
+
+
+def prompt(
+    suite: options.Suite,
+    prompt: PromptText = None,
+    prompt_file: PromptFile = None,
+    restore: Annotated[int | None, Option(metavar="N", help="Go back to version N.")] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Change a stored suite's prompt, or show its versions."""
+    from dataclasses import asdict
+
+    from slicewatch.cli import screen
+    from slicewatch.goldens import editing, history
+    from slicewatch.phrases import printable, when
+
+    with screen.editing(suite, db) as (store, source):
+        name = source.suite.name
+        if (text := _given_prompt(prompt, prompt_file)) is not None:
+            editing.set_prompt(store, name, text)
+        elif restore is not None:
+            history.restore_prompt(store, name, restore)
+    found = history.prompt_history(store, name)
+    if as_json:
+        return screen.print_json({"versions": list(map(asdict, found))})
+    shown = [f"Version {each.number}, {when(each.created_at)}\n{each.text}" for each in found]
+    return print(printable("\n\n".join(shown)))
+
+
+def scoring(
+    suite: options.Suite,
+    scorer: Annotated[str | None, Option(metavar="TYPE", help="The task scorer.")] = None,
+    threshold: Annotated[float, Option(metavar="X", help="With --scorer.")] = 0.85,
+    model: Annotated[str | None, Option(metavar="M", help="A judge's or cosine's model.")] = None,
+    length_tag: Annotated[bool | None, Option(help="Slice cases by their length.")] = None,
+    db: options.Db = None,
+) -> None:
+    """Change how a stored suite is scored and sliced."""
+    from slicewatch.cli import screen
+    from slicewatch.goldens import editing
+
+    if scorer is None and length_tag is None:
+        raise InputError("Give --scorer, --length-tag or --no-length-tag.")
+    with screen.editing(suite, db) as (store, source):
+        if scorer:
+            spec = {"type": scorer, "threshold": threshold} | ({"model": model} if model else {})
+            editing.set_task_scorer(store, source.suite.name, spec)
+        if length_tag is not None:
+            editing.set_length_tag(store, source.suite.name, length_tag)
+    print("Saved.")
+
+
+def revert(suite: options.Suite, db: options.Db = None) -> None:
+    """Drop a stored suite's edits, and follow its file again."""
+    from slicewatch.cli import screen
+    from slicewatch.goldens.history import follow_file
+
+    with screen.editing(suite, db) as (store, source):
+        follow_file(store, source.suite.name)
+    print("The suite follows its file again.")
+
+
+def export(
+    suite: options.Suite,
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Or a .zip file.")],
+    force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Write a suite as files that run anywhere with the same hashes."""
+    from slicewatch.cli import screen
+    from slicewatch.files import write_file
+    from slicewatch.goldens.exporting import export_suite
+    from slicewatch.workspace import Workspace
+
+    workspace = Workspace(db)
+    source = workspace._find(suite)
+    exported = export_suite(workspace._store, source)
+    if output.suffix == ".zip":
+        write_file(output, exported.zipped())
+    else:
+        exported.write(output, overwrite=force)
+    for note in exported.notes:
+        print(f"Warning: {note}", file=sys.stderr)
+    if as_json:
+        return screen.print_json({"files": list(exported.files), "notes": exported.notes})
+    return print(f"Wrote {', '.join(exported.files)} to {output}.")
+
+
+def _given_prompt(text: str | None, file: Path | None) -> str | None:
+    from slicewatch.files import read_text
+
+    if text is not None and file is not None:
+        raise InputError("Give --prompt or --prompt-file, not both.")
+    return read_text(file).removesuffix("\n") if file else text

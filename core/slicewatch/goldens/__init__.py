@@ -1,0 +1,1 @@
+"""Internal. Authoring stored suites: edits, history, import, export and each case's status."""

@@ -1,0 +1,93 @@
+"""Detached worker processes.
+
+Loading litellm and an embedding model takes many seconds, which trying one case must not. So a
+worker that is done waits a while for the next run. It reads one run a line, answers "ready" after
+each, and ends when its input does.
+"""
+
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from slicewatch.store.database import Store
+
+WARM_UP = "warm-up"
+READY = b"ready\n"
+_SECONDS_TO_WAIT_FOR_WORK = 900
+
+_lock = threading.Lock()
+_waiting: dict[Path, "_Worker"] = {}
+_warmed: set[Path] = set()
+
+
+def hand_over(store: Store, run: str) -> None:
+    with _lock:
+        worker = _waiting.pop(store.path, None)
+    if worker is None or not worker.send(run):
+        _Worker(store).send(run)
+
+
+def warm_up(store: Store, suite: str) -> None:
+    """Has a worker load the suite's models while the user is still typing. It calls no provider."""
+    with _lock:
+        if store.path in _warmed or store.path in _waiting:
+            return
+        _warmed.add(store.path)
+    worker = _Worker(store)
+    worker.send(f"{WARM_UP} {suite}")
+    worker.wait_for_work()
+
+
+class _Worker:
+    def __init__(self, store: Store) -> None:
+        self._store = store.path
+        self._timer: threading.Timer | None = None
+        store.work_folder.mkdir(exist_ok=True)
+        with (store.work_folder / "worker.log").open("ab") as log:
+            self._process = subprocess.Popen(
+                # -P: a file in the working folder must not shadow a library.
+                [sys.executable, "-P", "-m", "slicewatch.worker", str(store.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+                start_new_session=True,
+            )
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, job: str) -> bool:
+        if self._timer:
+            self._timer.cancel()
+        with suppress(OSError, ValueError):
+            assert self._process.stdin
+            self._process.stdin.write(f"{job}\n".encode())
+            return True
+        return False
+
+    def wait_for_work(self) -> None:
+        with _lock:
+            if _waiting.setdefault(self._store, self) is self:
+                self._timer = threading.Timer(_SECONDS_TO_WAIT_FOR_WORK, self._give_up)
+                self._timer.daemon = True
+                return self._timer.start()
+        return self._dismiss()  # one waiting worker is enough
+
+    def _give_up(self) -> None:
+        with _lock:
+            if _waiting.get(self._store) is self:
+                del _waiting[self._store]
+                _warmed.discard(self._store)
+                self._dismiss()
+
+    def _dismiss(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        for _ in self._process.stdout:
+            self.wait_for_work()
+        self._process.wait()
+        self._dismiss()

@@ -1,0 +1,57 @@
+"""A run's scorers with every default filled in, so that each means one thing for good."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from slicewatch.errors import InputError
+from slicewatch.hashing import digest
+from slicewatch.scoring.base import Bound, Scorer, Setting
+from slicewatch.scoring.registry import parse_scorer
+
+
+class Bindings:
+    def __init__(self, bound: Mapping[str, Bound]) -> None:
+        """`bound` is by the hash of the scorer as it is written, for those that binding changes."""
+        self._bound = bound
+        # Most cases share one scorer object. Keeping it keeps its id from being reused.
+        self._seen: dict[int, tuple[Scorer, Bound]] = {}
+
+    @classmethod
+    def make(cls, scorers: Iterable[Scorer], setting: Setting) -> Self:
+        distinct = {digest(each.document()): each for each in scorers}
+        bound = {sha: scorer.bind(setting) for sha, scorer in distinct.items()}
+        return cls({sha: each for sha, each in bound.items() if digest(each.identity) != sha})
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> Self:
+        return cls(
+            {
+                sha: Bound(parse_scorer(each["scorer"]), each["identity"])
+                for sha, each in document.items()
+            }
+        )
+
+    def document(self) -> dict[str, Any]:
+        return {
+            sha: {"scorer": each.scorer.document(), "identity": each.identity}
+            for sha, each in self._bound.items()
+        }
+
+    def of(self, scorer: Scorer) -> Bound:
+        if id(scorer) not in self._seen:
+            written = scorer.document()
+            self._seen[id(scorer)] = (
+                scorer,
+                self._bound.get(digest(written), Bound(scorer, written)),
+            )
+        return self._seen[id(scorer)][1]
+
+    def check(self, setting: Setting) -> None:
+        """Raises InputError if a scorer could not work, or is no longer what it was."""
+        for each in self._bound.values():
+            if each.scorer.bind(setting).identity != each.identity:
+                raise InputError(
+                    f"The code or model behind the {each.scorer.type} scorer changed since the run "
+                    "began. Restore it, or start a new run."
+                )
+            each.scorer.check(setting)

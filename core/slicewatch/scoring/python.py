@@ -1,0 +1,52 @@
+"""A user's function as the scorer."""
+
+import asyncio
+from collections.abc import Mapping
+from numbers import Real
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from slicewatch import limits
+from slicewatch.phrases import one_line
+from slicewatch.scoring.base import Answer, Bound, Score, Scorer, Setting, Unscored
+from slicewatch.scoring.tools import Tools
+from slicewatch.targets.user_code import Reference, UserFunction, call_timed, describe
+
+
+class PythonScorer(Scorer):
+    is_slow: ClassVar[bool] = True
+    type: Literal["python"] = "python"
+    function: Reference
+
+    def bind(self, setting: Setting) -> Bound:
+        sources = UserFunction(self.function, setting.site.folder).sources
+        return Bound(self, self.document() | {"sources": sources})
+
+    def check(self, setting: Setting) -> None:
+        UserFunction(self.function, setting.site.folder).load()
+
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        function = tools.function(self.function)
+        case = {
+            "variables": dict(answer.variables),
+            "expected": answer.expected,
+            "rubric": answer.rubric,
+            "context": list(answer.context),
+            "tool_calls": list(answer.tool_calls),
+        }
+        try:
+            async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):
+                returned, _ = await call_timed(function, answer.text, case)
+        except TimeoutError:
+            return Unscored(f"{self.function} gave no score within {limits.SCORER_SECONDS} s")
+        except (Exception, SystemExit) as error:
+            return Unscored(describe(error))
+        fields = returned if isinstance(returned, Mapping) else {"score": returned}
+        score = fields.get("score")
+        if not isinstance(score, Real | np.bool_) or not 0 <= float(score) <= 1:
+            return Unscored(
+                f"{self.function} returned {one_line(repr(score), 40)}. Return a bool or a number "
+                "from 0 to 1."
+            )
+        return Score(float(score), str(fields.get("reason", "")))

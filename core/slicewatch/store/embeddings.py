@@ -1,0 +1,42 @@
+"""The default embedding model, and embeddings that were already computed."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from sqlmodel import col, select
+
+from slicewatch.scoring import embedder
+from slicewatch.store import settings
+from slicewatch.store.bulk import batches, insert_new
+from slicewatch.store.database import Store
+from slicewatch.store.schema import EmbeddingRow
+
+
+def chosen_model(store: Store) -> str:
+    return str(settings.get(store, settings.EMBEDDER, embedder.DEFAULT_MODEL))
+
+
+def choose_model(store: Store, model: str) -> None:
+    """Loads it first, so that a model that doesn't work is never saved."""
+    location, identity = embedder.locate(model.strip() or embedder.DEFAULT_MODEL, Path.cwd())
+    embedder.load(location, identity)
+    settings.put(store, settings.EMBEDDER, location)
+
+
+class StoredEmbeddings:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, shas: Iterable[str]) -> dict[str, bytes]:
+        query = select(EmbeddingRow.sha, EmbeddingRow.vector)
+        with self._store.reading() as session:
+            return {
+                sha: vector
+                for batch in batches(shas)
+                for sha, vector in session.exec(query.where(col(EmbeddingRow.sha).in_(batch)))
+            }
+
+    def put(self, vectors: Mapping[str, bytes]) -> None:
+        rows = [{"sha": sha, "vector": vector} for sha, vector in vectors.items()]
+        with self._store.writing() as session:
+            insert_new(session, EmbeddingRow, rows)

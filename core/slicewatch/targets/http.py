@@ -1,0 +1,162 @@
+"""A deployed app as the target."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Literal
+from urllib.parse import quote, urlsplit
+
+from pydantic import Field, JsonValue, field_validator
+
+from slicewatch.errors import InputError
+from slicewatch.phrases import one_line
+from slicewatch.spec import Spec
+from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
+from slicewatch.targets.failures import CallFailed, http_failure
+from slicewatch.targets.providers import KeyVariable, Site, key_in
+from slicewatch.targets.secrets import redact, sendable
+from slicewatch.templates import fill, variables_in
+
+_CARRIES_A_SECRET = re.compile(
+    r"authorization|cookie|secret|password|(^|[-_]|api)(key|token)$", re.I
+)
+
+
+class HttpRequest(Spec):
+    url: str
+    method: Literal["POST", "GET", "PUT"] = "POST"
+    headers: dict[str, str] = Field(default_factory=dict)
+    body: JsonValue = None
+    #: Dotted paths into the JSON reply. Without `output`, the whole reply is the output.
+    output: str | None = None
+    context: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _has_a_fixed_host(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or "{{" in parts.netloc:
+            raise ValueError("write a full address whose host holds no {{variable}}.")
+        names = [pair.partition("=")[0] for pair in parts.query.split("&")]
+        if parts.username or any(map(_CARRIES_A_SECRET.search, names)):
+            raise ValueError("an address holds no key. Name its variable with api_key_env.")
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _hold_no_secret(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if _CARRIES_A_SECRET.search(name):
+                raise ValueError(
+                    f'a key is never stored. Use api_key_env and key_header for "{name}".'
+                )
+            if "{{" in value or not (name + value).isprintable():
+                raise ValueError(f'"{name}" must be one fixed line. Put variables in the body.')
+        return headers
+
+
+class HttpSpec(TargetSpec):
+    key_header: str = "Authorization"
+    api_key_env: KeyVariable | None = None
+    http: HttpRequest
+
+    def variables(self) -> list[str]:
+        own = [
+            name for text in _texts([self.http.url, self.http.body]) for name in variables_in(text)
+        ]
+        return [*super().variables(), *own]
+
+    def open(self, site: Site) -> Target:
+        return HttpTarget(self)
+
+
+class HttpTarget(Target):
+    provider = "http"
+
+    def __init__(self, spec: HttpSpec) -> None:
+        self._spec = spec
+        parts = urlsplit(spec.http.url)
+        self.model = parts.netloc + parts.path
+        self.identity = {"kind": "http", **spec.http.document()}
+
+    def check(self, cases: Sequence[str]) -> None:
+        self._key()
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Call]:
+        from slicewatch.targets.transport import open_session, send
+
+        spec, key = self._spec, self._key()
+        scheme = "Bearer " if spec.key_header.lower() == "authorization" else ""
+        headers = spec.http.headers | ({spec.key_header: scheme + key} if key else {})
+        advice = f"Check the key in {spec.api_key_env}." if key else "Name a key with api_key_env."
+        async with open_session(headers) as session:
+
+            async def call(request: Request) -> Reply:
+                values = request.variables
+                url = fill(spec.http.url, {k: quote(value, safe="") for k, value in values.items()})
+                body = _with_texts(spec.http.body, lambda text: fill(text, values))
+                response = await send(session, spec.http.method, url, body)
+                text = redact(response.body, [key])
+                if not 200 <= response.status < 300:
+                    raise http_failure(
+                        response.status, text, retry_after=response.retry_after, key_advice=advice
+                    )
+                return self._reply(text, response.latency_ms)
+
+            yield call
+
+    def _key(self) -> str | None:
+        variable = self._spec.api_key_env
+        key = key_in(variable)
+        if variable and not key:
+            raise InputError(f"{self.model} needs a key, but {variable} is not set. Set it.")
+        return key and sendable(key)
+
+    def _reply(self, text: str, latency_ms: float) -> Reply:
+        http = self._spec.http
+        output = _as_text(_pick(text, http.output, "output")) if http.output else text
+        context = _pick(text, http.context, "context") if http.context else None
+        chunks = context if isinstance(context, list) else [context] if context else []
+        return Reply(output, latency_ms, context=tuple(map(_as_text, chunks)))
+
+
+def _pick(reply: str, path: str, setting: str) -> Any:
+    try:
+        found = _follow(json.loads(reply), path.split("."))
+        if found is not None or setting == "context":
+            return found
+    except (LookupError, TypeError, ValueError, RecursionError):
+        pass
+    raise CallFailed(
+        f'The reply has no "{path}". Correct "{setting}". It was: {one_line(reply, 300)}'
+    )
+
+
+def _follow(value: Any, steps: list[str]) -> Any:
+    """A number picks an item of a list. A name on a list picks that field of every item."""
+    if not steps:
+        return value
+    if isinstance(value, list) and not steps[0].isdecimal():
+        return [_follow(item, steps) for item in value]
+    return _follow(value[int(steps[0]) if isinstance(value, list) else steps[0]], steps[1:])
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _texts(value: Any) -> list[str]:
+    found: list[str] = []
+    _with_texts(value, found.append)
+    return found
+
+
+def _with_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """Changes the strings inside JSON, so that no value can break out of its quotes."""
+    if isinstance(value, dict):
+        return {key: _with_texts(inner, change) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_texts(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,179 @@
+"""The form of one case. It gives the cells of a case table, which the engine checks."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from pages.parts import frame, markup
+from slicewatch.goldens import form_values
+from slicewatch.goldens.editing import tag_cells
+from slicewatch.scoring.cosine import BLIND_SPOTS
+from slicewatch.suites.case import BUCKETS, Case
+from slicewatch.suites.case_table import cells_of
+from slicewatch.suites.suite import Suite
+
+TYPES = ["cosine", "exact", "contains", "regex", "json", "judge"]
+HINTS = {
+    "cosine": BLIND_SPOTS,
+    "exact": "The answer must equal the expected output.",
+    "contains": "The answer must hold the expected output.",
+    "regex": "The expected output is a pattern that must be found in the answer.",
+    "json": "The answer must equal the expected output as JSON. For a schema, add a check.",
+    "judge": "A model scores the answer against the expected output and the rubric. It is the "
+    "run's own, unless the suite or a check names another.",
+}
+_ONLY_CHECKS = "only the checks below"
+_VALUE_HINTS = {"regex": "A pattern", "json": "A JSON Schema", "judge": "provider/model"}
+
+Cells = dict[str, str]
+
+
+def case_form(suite: Suite, case: Case) -> Callable[[], Cells]:
+    """Draws the form. What it returns reads the cells, and raises InputError for a bad one."""
+    old, form = cells_of(case), f"{suite.name}-{case.version.sha[:12]}"
+    cells = {"title": st.text_input("Title", case.title, key=f"title-{form}")}
+    variables = _variable_fields(suite, case, form)
+    cells["expected"] = _area("Expected output", case.expected, f"expected-{form}")
+    scoring = _scoring_fields(suite, case, form)
+    uses_context = "context" in suite.definition.prompt_variables
+    with st.expander(
+        "Rubric and context", expanded=bool(case.rubric or case.context or uses_context)
+    ):
+        cells["rubric"] = _area(
+            "Rubric", case.rubric, f"rubric-{form}", "What a good answer does. A judge reads it."
+        )
+        cells["context"] = _area(
+            "Context",
+            old.get("context", ""),
+            f"context-{form}",
+            "A text, or a JSON array of chunks",
+        )
+    known_tags = sorted(
+        {name for each in suite.cases for name in each.slices[1:]} | {*case.slices[1:]}
+    )
+    tags = st.multiselect(
+        "Tags",
+        known_tags,
+        case.slices[1:],
+        accept_new_options=True,
+        placeholder="key=value",
+        key=f"tags-{form}",
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        bucket = st.selectbox(
+            "Bucket", BUCKETS, BUCKETS.index(case.counted_bucket), key=f"bucket-{form}"
+        )
+        temperature = st.number_input(
+            "Temperature",
+            0.0,
+            2.0,
+            case.temperature,
+            0.1,
+            placeholder="The target's",
+            key=f"temperature-{form}",
+        )
+        critical = st.checkbox("Critical", case.critical, key=f"critical-{form}")
+    cells["bucket"] = case.bucket if bucket == case.counted_bucket else bucket
+    cells["temperature"] = "" if temperature is None else str(round(temperature, 6))
+    cells["critical"] = str(critical)
+    return lambda: variables() | cells | scoring() | tag_cells(tags)
+
+
+def _area(label: str, value: str, key: str, hint: str | None = None) -> str:
+    return st.text_area(label, value, height="content", placeholder=hint, key=key)
+
+
+def _variable_fields(suite: Suite, case: Case, form: str) -> Callable[[], Cells]:
+    names = [
+        name for name in dict.fromkeys([*suite.variables, *case.variables]) if name != "context"
+    ]
+    # What was typed into one kind of field carries over to the other.
+    draft: Cells = st.session_state.setdefault(
+        f"draft-{form}", dict.fromkeys(names, "") | dict(case.variables)
+    )
+    fields = st.container()
+    if st.toggle("Edit the variables as JSON", key=f"as-json-{form}"):
+        with fields:
+            text = _area(
+                "Variables", json.dumps(draft, ensure_ascii=False, indent=2), f"json-{form}"
+            )
+
+        def read() -> Cells:
+            return form_values.variables_from_json(text)
+
+        with frame.explained():
+            st.session_state[f"draft-{form}"] = read()
+        return read
+    with fields:
+        for name in dict.fromkeys([*names, *draft]):
+            draft[name] = _area(
+                markup.plain(name),
+                draft.get(name, ""),
+                f"variable-{name}-{form}",
+                f"{{{{{name}}}}}",
+            )
+    return lambda: dict(draft)
+
+
+def _scoring_fields(suite: Suite, case: Case, form: str) -> Callable[[], Cells]:
+    used = suite.definition.checks(case, "task")
+    only_checks = bool(case.checks and not case.scorer)
+    start = _ONLY_CHECKS if only_checks else used[0].type if used else "cosine"
+    options = list(dict.fromkeys([*TYPES, start, _ONLY_CHECKS]))
+    with st.container(horizontal=True):
+        scorer = st.selectbox("Scorer", options, options.index(start), key=f"scorer-{form}")
+        threshold = st.number_input(
+            "Threshold",
+            0.0,
+            1.0,
+            used[0].threshold if used else 0.85,
+            0.01,
+            key=f"threshold-{form}",
+        )
+    if scorer in HINTS:
+        markup.note(HINTS[scorer])
+    rows = st.session_state.setdefault(
+        f"checks-{form}", dict(enumerate(check.document() for check in case.checks))
+    )
+    checks = [_check_fields(rows, number, form) for number in list(rows)]
+    if st.button("Add a check", icon=":material/add:", type="tertiary"):
+        rows[max(rows, default=-1) + 1] = {"type": "contains"}
+        st.rerun()
+    return lambda: form_values.scoring_cells(
+        suite.definition,
+        case,
+        "" if scorer == _ONLY_CHECKS else scorer,
+        threshold,
+        [read() for read in checks],
+    )
+
+
+def _check_fields(
+    rows: dict[int, dict[str, Any]], number: int, form: str
+) -> Callable[[], dict[str, Any]]:
+    old, key = rows[number], f"{number}-{form}"
+    options = list(dict.fromkeys([*TYPES, old["type"]]))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        kind = st.selectbox(
+            "Check", options, options.index(old["type"]), key=f"check-{key}", width=125
+        )
+        value = st.text_input(
+            "Against",
+            form_values.check_value(old),
+            placeholder=_VALUE_HINTS.get(kind, "Default: the expected output"),
+            disabled=kind not in TYPES,
+            key=f"check-value-{key}",
+        )
+        negate = st.checkbox("Must not", old.get("negate", False), key=f"check-negate-{key}")
+        if st.button(
+            "",
+            icon=":material/close:",
+            help="Remove this check",
+            type="tertiary",
+            key=f"check-remove-{key}",
+        ):
+            del rows[number]
+            st.rerun()
+    return lambda: form_values.changed_check(old, kind, value, negate)

@@ -1,0 +1,143 @@
+"""A suite's cases, with their status and what can be done to many at once."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from pages.parts.goldens.desk import Desk
+from pages.parts.target_choice import TargetChoice, choose_target
+from slicewatch.errors import SlicewatchError
+from slicewatch.goldens import balance, editing, status
+from slicewatch.phrases import count
+from slicewatch.runs.browse import list_runs
+from slicewatch.store import suites
+from slicewatch.suites.case import BUCKETS, Case
+from slicewatch.suites.prompt import Prompt
+
+_CASES_A_PAGE = 20
+
+
+def show_cases(desk: Desk) -> None:
+    suite = desk.suite
+    markup.show_linked(
+        "goldens.about",
+        suite=suite,
+        prompt=Prompt(suite.definition.prompt).text,
+        mix=balance.bucket_mix(suite),
+        sizes=balance.slice_sizes(suite),
+    )
+    with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
+        target = choose_target(desk.store, suite, "goldens")
+        running_all = st.button(
+            "Run all", type="primary", icon=":material/play_arrow:", disabled=not suite.cases
+        )
+        _offer_several_suites(desk, target)
+        if st.button("Add a case", icon=":material/add:"):
+            desk.go(view="add")
+        if running_all:
+            desk.launch(target)
+            st.rerun()
+    statuses = status.statuses(desk.store, suite)
+    for name in dict.fromkeys([suite.name, *st.session_state.get("ran together", [])]):
+        _show_tally(desk, name, statuses if name == suite.name else None)
+    if suite.cases or suite.archived:
+        _show_table(desk, target, statuses)
+    else:
+        markup.show_linked(
+            "common.empty",
+            title="No cases yet",
+            message="A case fills in the prompt's variables and says what a good answer is.",
+            page=address.link("goldens", suite=suite.name, view="add"),
+            invitation="Write the first case",
+        )
+
+
+def _show_tally(desk: Desk, name: str, statuses: dict[str, status.CaseStatus] | None) -> None:
+    if statuses is None:
+        statuses = status.statuses(desk.store, suites.current(desk.store, name))
+    stopped = [run for run in list_runs(desk.store, name, limit=1) if run.status == "stopped"]
+    markup.show_linked(
+        "goldens.tally",
+        key=name.encode().hex(),
+        name=name if st.session_state.get("ran together") else "",
+        counts=status.summary(statuses),
+        stop=next(iter(stopped), None),
+    )
+
+
+def _offer_several_suites(desk: Desk, target: TargetChoice) -> None:
+    names = suites.names(desk.store)
+    if len(names) < 2:
+        return
+    with st.popover("Several suites", icon=":material/playlist_play:"):
+        chosen = st.multiselect("Suites to run at once", names, names)
+        if not st.button("Run these", disabled=not chosen):
+            return
+    problems = []
+    for name in chosen:
+        try:
+            Desk(desk.store, suites.current(desk.store, name)).launch(target)
+        except SlicewatchError as error:  # one suite's problem stops no other
+            problems.append(f"{name}: {error}")
+    if problems:
+        markup.say_next("error", "\n".join(problems))
+    st.session_state["ran together"] = chosen
+    st.rerun()
+
+
+def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, status.CaseStatus]) -> None:
+    suite, first_page = desk.suite, ["page"]
+    with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
+        text = address.search("Search", "q", "In titles, inputs and expected", first_page)
+        name = address.select("Slice", "slice", list(suite.slices), clears=first_page, width=190)
+        bucket = address.select(
+            "Bucket", "bucket", [status.ANY, *BUCKETS], clears=first_page, width=140
+        )
+        wanted = address.select(
+            "Status",
+            "status",
+            [status.ANY, *status.STATUSES, status.ARCHIVED],
+            clears=first_page,
+            width=140,
+        )
+        archived = wanted == status.ARCHIVED
+        found = status.find_cases(
+            suite, statuses, text=text, slice=name, bucket=bucket, status=wanted
+        )
+        if found and not archived:
+            _offer_bulk_actions(desk, target, found)
+    if not found:
+        markup.note("No case matches. Clear the search, or choose another slice or status.")
+        return
+    shown, page_buttons = address.paged(found, _CASES_A_PAGE, "page")
+    pressed = markup.show_linked(
+        "goldens.cases", suite=suite, rows=shown, statuses=None if archived else statuses
+    )
+    page_buttons()
+    if pressed:
+        with frame.said_next():
+            if archived:
+                editing.restore_cases(desk.store, suite.name, [pressed])
+            else:
+                desk.launch(target, [pressed])
+        st.rerun()
+
+
+def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case]) -> None:
+    ids, these = [case.id for case in cases], count(len(cases), "case")
+    with (
+        st.popover(f"These {these}" if len(cases) > 1 else "This case", key="bulk"),
+        frame.explained(),
+    ):
+        tag = st.text_input("Tag", placeholder="language=it", help='"language=" removes that tag.')
+        if st.button(f"Tag {these}", icon=":material/sell:", width="stretch"):
+            editing.tag_cases(desk.store, desk.suite.name, ids, tag)
+            markup.say_next("ok", f"Tagged {these} with {tag}.")
+            st.rerun()
+        if st.button(f"Run {these}", icon=":material/play_arrow:", width="stretch"):
+            desk.launch(target, ids)
+            st.rerun()
+        if st.button(f"Archive {these}", icon=":material/archive:", width="stretch"):
+            editing.archive_cases(desk.store, desk.suite.name, ids)
+            desk.go(f'Archived {these}. The status "archived" shows them.')

@@ -1,0 +1,79 @@
+"""One case: its form beside its last result."""
+
+import streamlit as st
+
+from pages.parts import frame, markup
+from pages.parts.goldens.case_form import case_form
+from pages.parts.goldens.desk import Desk
+from pages.parts.target_choice import choose_target
+from slicewatch.goldens import editing, status
+from slicewatch.runs.browse import get_run, list_runs
+from slicewatch.scoring.grading import without_reasoning
+from slicewatch.suites.case import Case
+
+
+def show_case(desk: Desk, case: Case | None) -> None:
+    """Without a case, the form adds one."""
+    form, result = st.columns(2, gap="large")
+    with form:
+        st.subheader("Edit the case" if case else "Add a case", anchor=False)
+        read_cells = case_form(desk.suite, case or Case(id=""))
+    with result:
+        with st.container(horizontal=True):
+            target = choose_target(desk.store, desk.suite, "goldens")
+        with frame.explained(), st.container(horizontal=True):
+            running = st.button("Save and run", type="primary", icon=":material/play_arrow:")
+            saving = st.button("Save", icon=":material/check:")
+            if case:
+                _offer_copy_and_archive(desk, case)
+            if running or saving:
+                if running:
+                    target.confirmed()
+                saved = editing.save_case(desk.store, desk.suite.name, read_cells(), editing=case)
+                _forget_drafts()
+                if running:
+                    with frame.said_next():
+                        desk.launch(target, [saved.id])
+                desk.go("" if running else "Saved.", case=saved.id)
+        if case:
+            _show_result(desk, case)
+
+
+def _forget_drafts() -> None:
+    for key in [key for key in st.session_state if str(key).startswith(("draft-", "checks-"))]:
+        del st.session_state[key]
+
+
+def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
+    if st.button("Duplicate", type="tertiary", icon=":material/content_copy:"):
+        copy = editing.duplicate_case(desk.store, desk.suite.name, case.id)
+        desk.go("This is the copy.", case=copy.id)
+    if st.button("Archive", type="tertiary", icon=":material/archive:"):
+        editing.archive_cases(desk.store, desk.suite.name, [case.id])
+        desk.go('Archived. The status "archived" shows it.')
+
+
+def _show_result(desk: Desk, case: Case) -> None:
+    store, suite = desk.store, desk.suite
+    for run in list_runs(store, suite.name, limit=1):
+        if run.status == "stopped" and not run.errors:
+            markup.notice("stopped", f"The last run stopped: {run.stop_reason}")
+    last = status.statuses(store, suite)[case.id]
+    if last.run is None or last.word == "running":
+        markup.show("goldens.waiting", word=last.word)
+        return
+    sample = status.telling_samples(store, last.run, {case.id})[case.id]
+    by_cosine = [check.type for check in suite.definition.checks(case, "task")] == ["cosine"]
+    markup.show_linked(
+        "goldens.result",
+        case=case,
+        sample=sample,
+        run=get_run(store, last.run),
+        outdated=status.edited_since(store, suite, case.id, last.run),
+        measure="Similarity" if by_cosine else "Score",
+    )
+    differs = without_reasoning(sample.output or "").strip() not in ("", case.expected)
+    if differs and st.button("Accept as the expected output", icon=":material/done_all:"):
+        with frame.explained():
+            editing.accept_output(store, last.run, case.id, sample.repeat)
+            desk.go("That answer is now the expected output.", case=case.id)

@@ -1,0 +1,95 @@
+"""Goldens: write a suite's prompt and cases, and try them on any provider."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from pages.parts.connection import current_store
+from pages.parts.goldens.case_list import show_cases
+from pages.parts.goldens.case_view import show_case
+from pages.parts.goldens.compare_view import show_comparison
+from pages.parts.goldens.desk import Desk, follow_runs
+from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
+from pages.parts.goldens.transfer_view import show_export, show_import
+from slicewatch.goldens import editing, history
+from slicewatch.runs import workers
+from slicewatch.runs.browse import active_runs
+from slicewatch.runs.sources import stored_suite
+from slicewatch.store import suites
+from slicewatch.store.database import Store
+
+_VIEWS = {
+    "cases": show_cases,
+    "prompt": show_prompt,
+    "compare": show_comparison,
+    "import": show_import,
+    "export": show_export,
+}
+_WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "a", "b"]
+
+
+def _create_suite(store: Store) -> None:
+    with st.form("new-suite", width=760):
+        st.subheader("A new suite", anchor=False)
+        name = st.text_input("Name", placeholder="support-answers")
+        prompt = st.text_area(
+            "Prompt", height=180, placeholder="Answer in one sentence: {{question}}"
+        )
+        markup.note(PROMPT_HELP)
+        if st.form_submit_button("Create suite", type="primary"):
+            with frame.explained():
+                Desk(store, editing.create_suite(store, name, prompt)).go(view="add")
+
+
+def _open(store: Store, name: str) -> Desk:
+    with st.container(), frame.explained():  # a broken file must not hide what is stored
+        stored_suite(store, name).save(store)
+        if file := history.file_left_behind(store, name):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                markup.notice(
+                    "new",
+                    f"These edits are not in {file}. Export the suite to keep them as files.",
+                )
+                if st.button("Use the file's version"):
+                    history.follow_file(store, name)
+                    st.rerun()
+    return Desk(store, suites.current(store, name))
+
+
+def _show(store: Store) -> None:
+    names = suites.names(store)
+    asked = st.query_params.get("view")
+    if not names or asked == "new":
+        _create_suite(store)
+        return
+    case = st.query_params.get("case")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        last = st.session_state.get("last suite")
+        name = address.select(
+            "Suite", "suite", names, default=last, clears=["view", *_WITHIN_A_VIEW], width=260
+        )
+        if case or asked == "add":
+            view = None
+            if st.button("All cases", icon=":material/arrow_back:"):
+                address.follow(address.link("goldens", suite=name))
+        else:
+            view = address.switch(
+                "Show", "view", {each: each.capitalize() for each in _VIEWS}, clears=_WITHIN_A_VIEW
+            )
+        st.space("stretch")
+        if case and st.button("Add a case", icon=":material/add:"):
+            address.follow(address.link("goldens", suite=name, view="add"))
+        if view and st.button("New suite", icon=":material/add:"):
+            address.follow(address.link("goldens", view="new"))
+    st.session_state["last suite"] = name
+    desk = _open(store, name)
+    with st.container():
+        if running := active_runs(store):
+            follow_runs(store, running)
+    if view:
+        _VIEWS[view](desk)
+    else:
+        workers.warm_up(store, name)
+        show_case(desk, desk.suite.case(case) if case else None)
+
+
+_show(current_store())

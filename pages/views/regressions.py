@@ -1,0 +1,33 @@
+"""Regressions: a row for each prompt, provider and model over a period."""
+
+import streamlit as st
+
+from pages.parts import address, markup
+from pages.parts.connection import current_store
+from slicewatch.reports.regressions import DEFAULT_DAYS, MOST_DAYS, csv_name, trends, trends_csv
+
+_ROWS_A_PAGE = 25
+
+with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
+    days = address.slide("Days", "days", 1, MOST_DAYS, DEFAULT_DAYS)
+    found = trends(current_store(), days)
+    st.download_button(
+        "Download CSV",
+        trends_csv(found),
+        csv_name(days),
+        on_click="ignore",
+        icon=":material/download:",
+        disabled=not found,
+    )
+if found:
+    shown, page_buttons = address.paged(found, _ROWS_A_PAGE, "page")
+    markup.show_linked("regressions.table", rows=shown, worst=found[0], days=days)
+    page_buttons()
+else:
+    markup.show_linked(
+        "common.empty",
+        title="No runs in this period",
+        message="Run a prompt's cases now and then, and its drift shows here.",
+        page="goldens",
+        invitation="Go to Goldens",
+    )

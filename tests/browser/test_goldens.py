@@ -1,0 +1,207 @@
+import csv
+import io
+import json
+import re
+import zipfile
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from slicewatch.goldens import editing
+from slicewatch.store import providers, suites
+from tests.browser.steps import (
+    choose,
+    download,
+    fill,
+    go_to,
+    photograph,
+    press,
+    sees,
+    settle,
+    switch_to,
+)
+from tests.support.files import echo_cases
+from tests.support.programs import cli_json, dashboard, stored_bytes
+from tests.support.provider import Answer
+
+KEY = "sk-typed-0123456789abcdef"
+MODEL_LOADING = 300_000
+
+
+def write_suite_in_store(store, name, cases):
+    editing.create_suite(store, name, "{{q}}")
+    editing.set_task_scorer(store, name, {"type": "exact"})
+    for case in cases:
+        editing.save_case(store, name, case)
+
+
+def test_from_an_empty_store_to_drift_and_an_export(page, provider, monkeypatch):
+    def answer(call):
+        return (
+            "Arr, hoist the sails!" if "pirate" in call.prompt else "The capital of Italy is Rome."
+        )
+
+    provider.answer = answer
+    frames = []
+    page.on(
+        "websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame))
+    )
+    with dashboard() as address:
+        page.goto(f"{address}/settings")
+        choose(page, "Kind", "OpenAI-compatible")
+        fill(page, "Address", provider.address + "/v1")
+        fill(page, "Key", KEY)
+        press(page, "Save provider")
+        press(page, "Test connection to local")
+        sees(page, 'Connected to "local". It has 1 model: small')
+        expect(page.get_by_label("Key", exact=True)).to_have_value("")
+        photograph(page, "settings")
+
+        go_to(page, "Goldens")
+        fill(page, "Name", "capitals")
+        fill(page, "Prompt", "What is the capital of {{country}}?")
+        photograph(page, "new-suite")
+        press(page, "Create suite")
+        fill(page, "country", "Italy")
+        fill(page, "Expected output", "Rome is the capital of Italy.")
+        sees(page, "Cosine sees the topic")
+        expect(page.get_by_label("Threshold")).to_have_value("0.85")
+        press(page, "Save and run")
+        sees(page, "… running")
+        photograph(page, "running")
+        expect(page.get_by_text("✓ passed")).to_be_visible(timeout=MODEL_LOADING)
+        expect(page.locator(".tile", has_text="Similarity")).to_contain_text("0.9")
+        photograph(page, "result")
+
+        press(page, "All cases")
+        switch_to(page, "Prompt")
+        fill(page, "Prompt", "Talk like a pirate about {{country}}.")
+        press(page, "Save prompt")
+        expect(page.locator("ins", has_text="pirate")).to_be_visible()
+        photograph(page, "prompt")
+        switch_to(page, "Cases")
+        press(page, "Run all")
+        expect(page.get_by_text("✗ 1 failed")).to_be_visible(timeout=MODEL_LOADING)
+        photograph(page, "cases")
+
+        go_to(page, "Regressions")
+        expect(page.get_by_text(re.compile(r"local/small has drifted most: \+\d"))).to_be_visible()
+        photograph(page, "regressions")
+        name, content = download(page, "Download CSV")
+        assert re.fullmatch(r"regressions-30d-\d{4}-\d\d-\d\d\.csv", name)
+        (row,) = csv.DictReader(io.StringIO(content))
+        assert (row["passed"], row["failed"], row["state"]) == ("1", "1", "mixed")
+        assert float(row["drift"]) > 0
+
+        provider.answer = lambda call: Answer(f"bad key {call.headers['authorization']}", 401)
+        go_to(page, "Goldens")
+        press(page, "Run Italy")
+        sees(page, "bad key Bearer [hidden key]")
+        sees(page, "! 1 error")
+        switch_to(page, "Export")
+        with page.expect_download() as started:
+            press(page, "Download the suite")
+        zipfile.ZipFile(started.value.path()).extractall("out")
+        photograph(page, "export")
+
+    exported = b"".join(file.read_bytes() for file in Path("out").iterdir())
+    assert any(b"[hidden key]" in frame for frame in frames)
+    assert KEY.encode() not in b"".join([*frames, stored_bytes(), exported])
+    assert provider.calls[1].headers["authorization"] == f"Bearer {KEY}"
+    provider.answer = answer
+    monkeypatch.setenv("LOCAL_API_KEY", KEY)
+    in_ci = cli_json("run", "out/suite.yaml", "--target", "local/small", "--db", "ci.db")
+    assert in_ci["manifest"] == cli_json("runs")["runs"][0]["manifest"]
+
+
+def test_import_edit_tag_archive_and_accept(page, provider, workspace):
+    store = workspace._store
+    providers.save(store, "local", address=provider.address + "/v1")
+    write_suite_in_store(store, "mine", [])
+    Path("sheet.csv").write_text(
+        "My sheet\n\nid;![](/beacon.png);Answer;Team\na;one;one;x\nb;two;2;y\n"
+    )
+    with dashboard() as address:
+        page.goto(f"{address}/goldens?view=import")
+        page.locator("input[type=file]").set_input_files("sheet.csv")
+        sees(page, 'there is no "q" column')
+        for column, meaning in (
+            ("beacon", "variable {{q}}"),
+            ("Answer", "expected"),
+            ("Team", "tag:team"),
+        ):
+            settle(page)
+            page.get_by_role("combobox", name=column).fill(meaning)
+            page.get_by_role("option", name=meaning, exact=True).click()
+        sees(page, "Ready to import: 2 new")
+        photograph(page, "import")
+        press(page, "Import 2 cases")
+        sees(page, "○ 2 never run")
+
+        choose(page, "Slice", "team=y")
+        press(page, "This case")
+        fill(page, "Tag", "lang=it")
+        press(page, "Tag 1 case")
+        sees(page, "Tagged 1 case")
+        page.keyboard.press("Escape")
+        settle(page)
+        page.get_by_role("link", name="two", exact=True).click()
+        fill(page, "q", "due")
+        settle(page)
+        page.get_by_text("Edit the variables as JSON").click()
+        expect(page.get_by_label("Variables", exact=True)).to_have_value(
+            json.dumps({"q": "due"}, indent=2)
+        )
+        fill(page, "Variables", '{"q": "zwei"}')
+        press(page, "Add a check")
+        fill(page, "Against", "sorry")
+        settle(page)
+        page.get_by_text("Must not").click()
+        press(page, "Save and run")
+        sees(page, "Choose a model")
+        page.get_by_role("combobox", name="Model").fill("typed-in")
+        page.get_by_role("option", name="typed-in").click()
+        press(page, "Save and run")
+        sees(page, "✗ failed")
+        photograph(page, "checks")
+        press(page, "Accept as the expected output")
+        expect(page.get_by_label("Expected output", exact=True)).to_have_value("zwei")
+        press(page, "Duplicate")
+        sees(page, "This is the copy")
+        press(page, "Archive")
+        choose(page, "Status", "archived")
+        press(page, "Restore zwei")
+        sees(page, "No case matches")
+    edited = suites.current(store, "mine").cases[1]
+    assert (edited.variables, edited.slices) == ({"q": "zwei"}, ("all", "lang=it", "team=y"))
+    assert [check.document() for check in edited.checks] == [
+        {"type": "contains", "value": "sorry", "negate": True}
+    ]
+    assert [call.body["model"] for call in provider.calls] == ["typed-in"]
+    assert len(suites.current(store, "mine").cases) == 3
+
+
+def test_several_suites_at_once_and_two_variants_side_by_side(page, provider, workspace):
+    store = workspace._store
+    providers.save(store, "local", address=provider.address + "/v1")
+    providers.test_connection(store, "local")
+    write_suite_in_store(store, "first", echo_cases(3))
+    write_suite_in_store(store, "second", echo_cases(2))
+    provider.answer = lambda call: Answer("no", 400) if call.prompt == "q2" else call.prompt
+    with dashboard() as address:
+        page.goto(f"{address}/goldens")
+        press(page, "Several suites")
+        press(page, "Run these")
+        expect(page.get_by_text("✓ 2 passed")).to_have_count(2)
+        sees(page, "! 1 error")
+        page.keyboard.press("Escape")
+        photograph(page, "several")
+        switch_to(page, "Compare")
+        fill(page, "Prompt B", "Say {{q}}")
+        press(page, "Run both")
+        answers = page.get_by_role("article").first.locator(".answer")
+        expect(answers).to_contain_text(["passed", "Say q0"])
+        photograph(page, "compare")
+        settle(page)
+        page.get_by_role("link", name="Hold B against A").click()
+        sees(page, "the prompt changed")
