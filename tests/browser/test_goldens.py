@@ -165,6 +165,8 @@ def test_import_edit_tag_archive_and_accept(page, provider, workspace):
         sees(page, "✗ failed")
         photograph(page, "checks")
         press(page, "Accept as the expected output")
+        sees(page, "That answer is now the expected output")
+        settle(page)
         expect(page.get_by_label("Expected output", exact=True)).to_have_value("zwei")
         press(page, "Duplicate")
         sees(page, "This is the copy")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from slicewatch.errors import InputError
 
+HIDDEN_KEY = "[hidden key]"
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 # Shorter values are stand-ins such as "none" or "ollama", and hiding them would garble answers.
 _SHORTEST_SECRET = 8
@@ -20,7 +21,7 @@ def redact(text: str, secrets: Iterable[str | None]) -> str:
         if secret and len(secret) >= _SHORTEST_SECRET:
             # Some JSON writers escape slashes.
             for spelling in (secret, secret.replace("/", "\\/")):
-                text = text.replace(spelling, "[hidden key]")
+                text = text.replace(spelling, HIDDEN_KEY)
     return text
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -14,6 +15,7 @@ from slicewatch.phrases import one_line, suggest
 from slicewatch.targets.base import Call, Reply, Request
 from slicewatch.targets.chat import Endpoint
 from slicewatch.targets.failures import CallFailed, Unavailable
+from slicewatch.targets.secrets import HIDDEN_KEY
 
 # Without these, importing litellm downloads tables and loads any .env file that it finds.
 os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
@@ -30,6 +32,7 @@ litellm.suppress_debug_info = True
 _SECONDS_BETWEEN_STARTS = 0.012
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
 _ROUTES = {"ollama": "ollama_chat"}
+_HALF_HIDDEN = re.compile(r'[^\s"]{0,200}REDACTED[^\s"]*')
 _TIMEOUT = 24 * 3600  # the runner has the real one
 _WARM_UP_REPLIES: dict[str, dict[str, Any]] = {
     "openai": {"choices": [{"message": {"content": "."}, "finish_reason": "stop"}]},
@@ -128,9 +131,11 @@ async def _warm_up(model: str) -> None:
 
 def _failure(endpoint: Endpoint, request: Request, error: Any) -> CallFailed:
     said = str(error).partition("\nTraceback")[0].removeprefix(f"litellm.{type(error).__name__}: ")
+    # litellm hides what looks like a key, and may leave the rest of one standing.
+    said = _HALF_HIDDEN.sub(HIDDEN_KEY, endpoint.hide_key(said))
     if isinstance(error, litellm.APIConnectionError):
         return Unavailable(
-            f"No usable answer from the provider ({one_line(endpoint.hide_key(said), 400)}). "
+            f"No usable answer from the provider ({one_line(said, 400)}). "
             "Check the address and that it is running."
         )
     headers = getattr(error, "litellm_response_headers", None) or {}
