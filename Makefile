@@ -13,7 +13,7 @@ demo: .venv/.for-demo
 	$(BIN)/slicewatch demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 15 $(ARGS)
 
 lint: .venv/.for-tests
 	$(BIN)/ruff check .

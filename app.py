@@ -12,6 +12,8 @@ page = st.navigation(
         view("regressions", ":material/trending_down:"),
         view("goldens", ":material/fact_check:"),
         view("runs", ":material/play_circle:"),
+        view("labelling", ":material/rate_review:"),
+        view("calibration", ":material/balance:"),
         view("settings", ":material/settings:"),
     ]
 )

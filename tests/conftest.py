@@ -9,6 +9,9 @@ from slicewatch import Workspace
 from tests.support.programs import answers, free_port, program, running, wait_until
 from tests.support.provider import Provider
 
+# Tests run side by side, and threads that wait for each other on busy cores only slow them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -20,6 +23,11 @@ TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 PARAMETER stop "<|im_end|>"
 PARAMETER num_thread 1
 '''
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: "page" not in item.fixturenames)
 
 
 @pytest.fixture(autouse=True)

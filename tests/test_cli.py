@@ -122,6 +122,11 @@ def test_the_demo_lifts_the_total_and_breaks_one_slice_in_its_own_store(monkeypa
         cli_json("gate", "support-desk", "-t", "v3", "--db", ".slicewatch/demo.db")["verdict"]
         == "pass"
     )
+    demo = ["--db", ".slicewatch/demo.db"]
+    states = {each["judge"]: each["state"] for each in cli_json("judges", "list", *demo)["judges"]}
+    assert (states["key-fact"], states["thorough"]) == ("trusted", "retired")
+    sets = cli_json("audit", "list", *demo)["audit_sets"]
+    assert [(each["settled"], each["model_labelled"]) for each in sets] == [(0, False), (130, True)]
     suite = read_suite_file(SUITE)
     assert len(suite.cases) >= 200
     assert {case.bucket for case in suite.cases} == {"production", "adversarial", "edge", "replay"}

@@ -6,6 +6,7 @@ import pytest
 
 from slicewatch import InputError
 from slicewatch.scoring import embedder
+from slicewatch.scoring.local_models import pieces
 from slicewatch.store import embeddings
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 
@@ -45,7 +46,7 @@ def test_the_end_of_a_long_text_counts(workspace, model):
     assert float(model.similarity(model.encode(first), model.encode(second))) == pytest.approx(1)
     ((score, _),) = scores(workspace, [(first, second)])
     assert score < 0.99
-    windows = embedder._windows(model, first)
+    windows = pieces(model.tokenizer, first, model.max_seq_length - 8)
     assert "".join(windows) == first
     assert max(len(model.tokenizer(each)["input_ids"]) for each in windows) <= model.max_seq_length
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
+from slicewatch.errors import SlicewatchWarning
 from slicewatch.gate.baselines import weaknesses
 from slicewatch.gate.manifest_diff import diff_lines
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
@@ -282,3 +283,50 @@ def test_a_stored_suite_follows_its_file_and_outlives_it(workspace, provider):
     assert workspace.run("tiny", target="t").samples == 2
     Path("suite.yaml").unlink()
     assert workspace.run("tiny", target="t").samples == 2
+
+
+def test_cases_without_an_answer_are_not_outweighed_by_others_repeats(workspace):
+    cases = echo_cases(40)
+    assert (
+        gate(workspace, cases, outputs(cases, repeats=20), outputs(cases[:21], repeats=20)).verdict
+        == "hold"
+    )
+
+
+@pytest.mark.parametrize("cause", ["reworded", "unanswered"])
+def test_what_could_not_be_checked_holds(workspace, cause):
+    cases, answers = two_slices(), outputs(two_slices())
+    workspace.pin_baseline(write_recorded_suite(cases, answers, answers), target="old")
+    edited = {
+        "reworded": [case | {"notes": "seen" * (case["tag:k"] == "a")} for case in cases],
+        "unanswered": [
+            *cases,
+            {"id": "new", "q": "x", "expected": "x", "critical": "true", "tag:k": "a"},
+        ],
+    }
+    release = workspace.gate(write_recorded_suite(edited[cause], answers, answers), target="new")
+    assert (release.verdict, cell(release, "k=a").cause, cell(release, "k=b").status) == (
+        "hold",
+        cause,
+        "ok",
+    )
+
+
+def test_gating_a_run_of_an_older_suite_says_so(workspace):
+    answers = outputs(echo_cases(2))
+    run = workspace.pin_baseline(
+        write_recorded_suite(echo_cases(2), answers, answers), target="old"
+    ).run
+    release = workspace.gate(
+        write_recorded_suite(echo_cases(2, expected="z"), answers, answers), run=run
+    )
+    assert "edited after the candidate ran" in release.notes[0]
+
+
+def test_two_files_with_one_name_are_not_mixed_silently(workspace, provider):
+    targets = {"t": provider.target()}
+    for folder in ("one", "two"):
+        workspace.run(write_suite(echo_cases(1), folder, name=None, targets=targets), target="t")
+    assert [run.suite for run in workspace.runs()] == ["two", "one"]
+    with pytest.warns(SlicewatchWarning, match="share one baseline"):
+        workspace.run(write_suite(echo_cases(1), "three", name="one", targets=targets), target="t")

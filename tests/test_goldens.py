@@ -49,7 +49,7 @@ AWKWARD = [
 @pytest.fixture
 def store(workspace, provider):
     editing.create_suite(workspace._store, "mine", "{{q}}")
-    editing.set_task_scorer(workspace._store, "mine", {"type": "exact"})
+    editing.set_scorer(workspace._store, "mine", {"type": "exact"})
     providers.save(workspace._store, "local", address=provider.address + "/v1")
     return workspace._store
 
@@ -119,16 +119,18 @@ def test_cases_are_edited_copied_tagged_and_archived(store):
             "only in a suite file",
         ),
         (
-            lambda store: editing.set_task_scorer(
+            lambda store: editing.set_scorer(
                 store, "mine", {"type": "judge", "api_key_env": "HOME"}
             ),
             "only in a suite file",
         ),
         (
-            lambda store: editing.set_task_scorer(store, "mine", {"type": "json"}),
+            lambda store: editing.set_scorer(store, "mine", {"type": "json"}),
             'Case "c0": the json scorer needs',
         ),
         (lambda store: editing.set_prompt(store, "mine", "{{expected}}"), "reserved column"),
+        (lambda store: add(store, [{"q": "x", "expcted": "x"}]), 'Did you mean "expected"'),
+        (lambda store: add(store, [{"expected": "x"}]), 'the case has no "q"'),
         (lambda store: editing.tag_cases(store, "mine", ["c0"], "urgent"), "key=value"),
         (lambda store: editing.archive_cases(store, "mine", ["c0", "c9"]), 'no case "c9"'),
         (lambda store: editing.create_suite(store, "mine", "x"), "already a suite"),
@@ -263,6 +265,16 @@ def test_a_file_never_silently_replaces_edits(workspace, provider):
     )
 
 
+def test_dropped_edits_can_be_brought_back(workspace, provider):
+    store = workspace._store
+    workspace.run(write_suite(echo_cases(1), targets={"t": provider.target()}), target="t")
+    assert history.dropped_edits(store, "tiny") is None
+    editing.save_case(store, "tiny", {"Q": "typed", "expected": "typed"})
+    history.follow_file(store, "tiny")
+    history.bring_edits_back(store, "tiny")
+    assert suites.current(store, "tiny").cases[1].variables == {"q": "typed"}
+
+
 def test_an_export_has_the_same_hashes_in_an_empty_store_and_no_key(
     workspace, store, provider, monkeypatch
 ):
@@ -270,7 +282,7 @@ def test_an_export_has_the_same_hashes_in_an_empty_store_and_no_key(
     providers.save(store, "local", key="sk-0123456789")
     editing.set_prompt(store, "mine", "  Indented: {{q}} \n\n#{{context}}\n")
     add(store, AWKWARD)
-    editing.set_task_scorer(store, "mine", {"type": "judge", "model": "local/judge"})
+    editing.set_scorer(store, "mine", {"type": "judge", "model": "local/judge"})
     here = workspace.run("mine", target="local/small", repeats=1)
     exported = exporting.export_suite(store, stored_suite(store, "mine"))
     exported.write(Path("out"), overwrite=False)

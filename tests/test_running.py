@@ -68,9 +68,9 @@ def test_a_case_temperature_wins_and_a_refusal_says_so(workspace, provider):
     assert [call.body["temperature"] for call in provider.calls] == [0]
 
 
-@pytest.mark.parametrize("text", [None, "q0"])
+@pytest.mark.parametrize("text", [None, "q0", "<think>q0"])
 def test_a_truncated_answer_never_passes(workspace, provider, text):
-    provider.answer = lambda call: Answer(text, truncated=True)
+    provider.answer = lambda call: Answer(text, truncated="think" not in str(text))
     sample = only_sample(workspace, suite_on(provider, 1))
     assert (sample.truncated, sample.outcome, sample.scores) == (True, "failed", {"task": 0})
 
@@ -160,6 +160,14 @@ def test_a_missing_key_is_refused_before_anything_is_written(workspace, provider
     ("answer", "error"),
     [
         (Answer("late", delay=30), "No answer within 0.5 s"),
+        (
+            Answer(raw='{"choices": [{"message": {"content": "q0"}, "finish_reason": "error"}]}'),
+            "broke off",
+        ),
+        (
+            Answer(raw='{"choices": [{"message": {}, "finish_reason": "content_filter"}]}'),
+            "content filter",
+        ),
         (Answer(raw="<html>Sign in</html>"), "Not a chat completion"),
         (Answer("moved", 307, {"Location": "/elsewhere/chat/completions"}), "HTTP 307"),
     ],

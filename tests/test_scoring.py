@@ -61,6 +61,7 @@ def test_one_failed_check_fails_but_an_unscored_one_never_passes():
         ("<think>Milano?</think>Roma", "Roma"),
         ("\n<think>a\nb</think>\n\nRoma", "Roma"),
         ("<think>Roma, unless", ""),
+        ("Milano?</think>Roma", "Roma"),
         ("Use the <think> tag", "Use the <think> tag"),
     ],
 )
@@ -110,9 +111,29 @@ def test_json_against_a_schema_that_is_never_fetched(provider):
     assert provider.strays == []
 
 
+@pytest.mark.parametrize(
+    ("schema", "text", "passed"),
+    [
+        ({"multipleOf": 0.01}, "19.99", True),
+        ({"multipleOf": 0.01}, "19.995", False),
+        ({"multipleOf": 0.01}, "1e999", None),
+        ({"format": "date"}, '"banana"', False),
+    ],
+)
+def test_schemas_know_decimals_and_formats(schema, text, passed):
+    assert graded([{"type": "json", "schema": schema}], text)[1] is passed
+
+
 def test_a_python_scorer_and_its_source_in_the_judge_hash(workspace):
     Path("checks.py").write_text("def score(output, case):\n    return eval(output)")
-    returned = ["True", "0.5", "{'score': 1, 'reason': case['expected']}", "7", "None", "1 / 0"]
+    returned = [
+        "True",
+        "0.5",
+        "{'score': 1, 'reason': case['expected']}",
+        "7",
+        "__import__('pytest').fail('no')",
+        "1 / 0",
+    ]
     outputs = {f"c{n}": code for n, code in enumerate(returned)}
     scorers = {"task": {"type": "python", "function": "checks:score"}}
     suite = write_recorded_suite(echo_cases(6), outputs, outputs, scorers=scorers)

@@ -12,10 +12,14 @@ from statsmodels.stats.multitest import multipletests
 
 from slicewatch.stats.estimates import p95, paired_interval
 from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import SMALLEST_P, CaseCounts, within_case_test
+from slicewatch.stats.permutation import SMALLEST_P, within_case_test
 
-BROKEN, FIXED, SAME = CaseCounts(1, 1, 0, 1), CaseCounts(0, 1, 1, 1), CaseCounts(1, 1, 1, 1)
-side = st.lists(st.sampled_from([0, 1]), min_size=1, max_size=3)
+BROKEN, FIXED, SAME = ([1], [0]), ([0], [1]), ([1], [1])
+side = st.lists(st.sampled_from([0, 1, 1, Fraction(1, 4), Fraction(3, 5)]), min_size=1, max_size=3)
+
+
+def with_passes(before, m, after, n):
+    return [1] * before + [0] * (m - before), [1] * after + [0] * (n - after)
 
 
 def difference(baseline, candidate):
@@ -33,7 +37,7 @@ def every_shuffle(baseline, candidate):
 def test_the_test_equals_counting_every_shuffle(cases):
     seen = sum(difference(*case) for case in cases)
     totals = [sum(deal) for deal in itertools.product(*(every_shuffle(*case) for case in cases))]
-    tails = within_case_test(CaseCounts(sum(b), len(b), sum(c), len(c)) for b, c in cases)
+    tails = within_case_test(cases)
     assert tails.worse == pytest.approx(sum(total <= seen for total in totals) / len(totals))
     assert tails.better == pytest.approx(sum(total >= seen for total in totals) / len(totals))
 
@@ -47,7 +51,7 @@ def test_one_sample_a_side_is_mcnemars_exact_test(broken, fixed):
 
 def test_one_case_is_fishers_exact_test():
     expected = stats.fisher_exact([[9, 11], [18, 2]], alternative="less").pvalue
-    assert within_case_test([CaseCounts(18, 20, 9, 20)]).worse == pytest.approx(expected)
+    assert within_case_test([with_passes(18, 20, 9, 20)]).worse == pytest.approx(expected)
 
 
 def test_extremes():
@@ -62,7 +66,7 @@ def test_uneven_sample_counts_keep_the_false_alarm_rate():
     for _ in range(600):
         chance, (m, n) = random.beta(1.7, 0.3, 30), random.integers(1, 21, (2, 30))
         columns = (random.binomial(m, chance), m, random.binomial(n, chance), n)
-        cases = [CaseCounts(*map(int, counts)) for counts in zip(*columns, strict=True)]
+        cases = [with_passes(*map(int, counts)) for counts in zip(*columns, strict=True)]
         alarms += within_case_test(cases).worse <= 0.05
     low, high = stats.binom.interval(0.999, 600, 0.05)
     assert low <= alarms <= high

@@ -105,6 +105,12 @@ def test_prompt_files_hold_a_text_or_messages():
     ]
 
 
+def test_leading_zeros_in_a_suite_file_are_kept():
+    write_csv("cases.csv", echo_cases(1))
+    Path("suite.yaml").write_text(HEAD.replace("exact", "{type: exact, value: 0042}"))
+    assert read_suite_file(Path("suite.yaml")).definition.scorers.task.value == "0042"
+
+
 def test_a_case_without_an_id_gets_one_from_its_variables():
     rows = [{"q": "a", "expected": "1"}, {"q": "b", "expected": "2"}]
     first = [case.id for case in read_suite_file(write_suite(rows)).cases]
@@ -158,6 +164,7 @@ def test_a_stored_suite_comes_back_equal(workspace):
         (HEAD + "targets: {t: {model: gpt}}", "put the provider first"),
         (HEAD + "targets: {t: {python: bot.py}}", "module:function"),
         (HEAD + "targets: {t: {model: a/b, api_base: 'http://u:p@h'}}", "holds no key"),
+        (HEAD.replace("exact", "{type: exact, value: 1.10}"), "put quotes around the number"),
         (HEAD + "name: again", "line 5: this key appears twice"),
         (HEAD + "format: 2", "Upgrade Slicewatch"),
         (HEAD + "gate: [\n", "not valid YAML"),

@@ -85,6 +85,12 @@ def test_a_workbook_gives_what_its_cells_show():
     ]
 
 
+@pytest.mark.parametrize(("cell", "holds"), [('="a"&"b"', "a formula"), ("#N/A", "the error #N/A")])
+def test_a_workbook_cell_without_a_value_is_refused(cell, holds):
+    with pytest.raises(InputError, match=f'row 2: "question" holds {holds}'):
+        read(saved(workbook(Cases=[["id", "question"], ["c1", cell]])), "c.xlsx")
+
+
 def test_a_long_cell_is_read_whole():
     assert read(f"id,question\nc1,{'x' * 200_000}\n")[0]["question"] == "x" * 200_000
 

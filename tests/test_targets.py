@@ -47,6 +47,11 @@ def test_a_function_that_fails_gives_an_error_sample(workspace, monkeypatch, bod
     assert error in sample.error
 
 
+def test_an_async_function_that_is_cancelled_inside_gives_an_error_sample(workspace):
+    source = "import asyncio\nasync def answer(v):\n    raise asyncio.CancelledError"
+    assert "CancelledError" in first_sample(workspace, python_suite(source)).error
+
+
 def test_a_function_that_prints_and_hangs_spoils_neither_json_nor_exit():
     source = "import time\nprint('loading')\ndef answer(v):\n    print('hi')\n    time.sleep(9999)"
     assert cli_json("run", python_suite(source, timeout=0.2), "--target", "t")["errors"] == 1

@@ -9,6 +9,10 @@ class InputError(SlicewatchError):
     """A file, name, setting or store that can't be used as it is."""
 
 
+class EditConflict(InputError):
+    """What was edited is no longer what is stored."""
+
+
 class SlicewatchWarning(UserWarning):
     """Something that the user should know, though the work went on."""
 

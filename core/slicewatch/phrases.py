@@ -25,6 +25,10 @@ def one_line(text: str, length: int) -> str:
     return clip(" ".join(text[: length * 4].split()), length)
 
 
+def file_stem(name: str) -> str:
+    return re.sub(r"\W+", "-", name).strip("-") or "slicewatch"
+
+
 def printable(text: str) -> str:
     """Without the codes that would let a text steer a terminal."""
     return _CONTROL_CODES.sub("�", text)

@@ -19,11 +19,14 @@ class Spec(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, written: Any) -> Any:
+    def _refuse_what_would_be_misread(cls, written: Any) -> Any:
         if isinstance(written, dict):
             for key in written:
                 if key not in cls._keys():
                     raise unknown_key(str(key), cls.known_keys())
+                field = cls.model_fields.get(key)
+                if field and field.annotation in (str, str | None) and type(written[key]) is float:
+                    raise ValueError(f'"{key}" is text, so put quotes around the number.')
         return written
 
     @classmethod

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from slicewatch.calibration.notices import with_judges
 from slicewatch.errors import InputError
 from slicewatch.gate import baselines
-from slicewatch.gate.decide import compare, finished_run, load_release, record
+from slicewatch.gate.decide import decide, finished_run, load_release
 from slicewatch.gate.release import Release
 from slicewatch.phrases import suggest
 from slicewatch.runs import background, browse, runner
@@ -78,7 +79,8 @@ class Workspace:
         """Makes a fresh run of `target`, or the finished `run`, the suite's baseline."""
         source = self._find(suite)
         chosen = self._plan_or_run(source, target, run, repeats, concurrency)
-        return baselines.pin(self._store, self._finish(chosen))
+        finished = self._finish(chosen)
+        return self.get_run(baselines.pin(self._store, finished).run)
 
     def gate(
         self,
@@ -101,15 +103,15 @@ class Workspace:
         baseline_run, candidate_run = self._finish(reference), self._finish(candidate)
         if isinstance(candidate, str):
             source.save(self._store)
-        settings = source.suite.definition.gate
-        return record(self._store, compare(self._store, baseline_run, candidate_run, settings))
+        return decide(self._store, source.suite, baseline_run, candidate_run)
 
     def runs(self, suite: PathOrName | None = None) -> list[Run]:
         """Newest first."""
-        return browse.list_runs(self._store, self._name(suite))
+        found = browse.list_runs(self._store, self._name(suite))
+        return [with_judges(self._store, run) for run in found]
 
     def get_run(self, run: str) -> Run:
-        return browse.get_run(self._store, run)
+        return with_judges(self._store, browse.get_run(self._store, run))
 
     def samples(
         self, run: str, *, slice: str = "all", outcome: str | None = None, text: str = ""

@@ -12,12 +12,12 @@ from slicewatch.gate.wording import figure, signed, status_word
 # The heat map's row heights in style.css, so that each interval stands beside its slice.
 _HEADER_PIXELS, _ROW_PIXELS, _AXIS_PIXELS = 32, 48, 28
 # Mid tones, which can be read on the light and the dark theme.
-_GREY = "#8a91a8"
-_STYLES = {
+GREY, ACCENT = "#8a91a8", "#6d68f0"
+STYLES = {
     "regressed": ("#e5484d", "x"),
     "inconclusive": ("#d4950f", "diamond"),
     "improved": ("#22a57b", "triangle-up"),
-    "ok": (_GREY, "circle"),
+    "ok": (GREY, "circle"),
 }
 
 
@@ -25,7 +25,7 @@ def show_deltas(cells: Sequence[Cell | None], dimension: str) -> None:
     """Each slice's delta with its interval, and a tick where its max_drop lies."""
     rows = [(row, cell) for row, cell in enumerate(cells) if cell and cell.delta is not None]
     chart = go.Figure()
-    for status, (colour, symbol) in _STYLES.items():
+    for status, (colour, symbol) in STYLES.items():
         if group := [(row, cell) for row, cell in rows if cell.status == status]:
             chart.add_trace(_points(group, colour, symbol))
     allowed = [(row, -cell.max_drop) for row, cell in rows if cell.max_drop is not None]
@@ -43,13 +43,13 @@ def show_deltas(cells: Sequence[Cell | None], dimension: str) -> None:
         margin={"t": _HEADER_PIXELS, "b": _AXIS_PIXELS, "l": 8, "r": 8, "autoexpand": False},
         title={
             "text": caption + (" · 95% interval · red tick: max_drop" if allowed else ""),
-            "font": {"size": 12.5, "color": _GREY},
+            "font": {"size": 12.5, "color": GREY},
             "y": 1,
             "pad": {"t": 11, "l": 8},
             "yanchor": "top",
         },
         showlegend=False,
-        xaxis={"showgrid": True, "zeroline": True, "zerolinecolor": _GREY, "rangemode": "tozero"},
+        xaxis={"showgrid": True, "zeroline": True, "zerolinecolor": GREY, "rangemode": "tozero"},
         yaxis={"visible": False, "range": [len(cells) - 0.5, -0.5]},
         dragmode=False,
     )

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from pages.parts import markup
+from pages.parts import drafts, markup
 from pages.parts.connection import current_store
 from slicewatch.errors import SlicewatchError
 from slicewatch.store import settings
@@ -27,6 +27,7 @@ def set_up() -> None:
 def framed(page: st.Page) -> Iterator[None]:
     st.set_page_config(page_title=f"{page.title} · Slicewatch")
     st.session_state["page"] = page.title.lower()
+    drafts.drop(only_if_left=True)
     with explained():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.title(page.title, anchor=False, width="content")

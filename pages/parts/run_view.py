@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, frame, markup
+from slicewatch.calibration.notices import with_judges
 from slicewatch.gate import baselines
 from slicewatch.phrases import count
 from slicewatch.reports.grid import by_slice, dimensions_in
@@ -50,7 +51,7 @@ def _show_live(store: Store, run_id: str) -> None:
 def _show_summary(store: Store, run: Run) -> None:
     markup.show_linked(
         "run.summary",
-        run=run,
+        run=run if run.status in ACTIVE else with_judges(store, run),
         is_baseline=releases.pinned_run(store, run.suite) == run.run,
         release=next(iter(releases.newest_first(store, candidate_run=run.run, limit=1)), None),
     )
@@ -72,7 +73,7 @@ def _offer_actions(store: Store, run: Run) -> None:
             return
         if pinned and st.button("Compare with the baseline", icon=":material/compare_arrows:"):
             address.follow(address.link("releases", view="runs", candidate=run.run))
-        if st.button("Pin as the baseline", icon=":material/keep:"):
+        if not run.variant and st.button("Pin as the baseline", icon=":material/keep:"):
             baselines.pin(store, run.run)
             st.rerun()
 

@@ -28,10 +28,12 @@ class TargetChoice:
         return self.name
 
 
-def choose_target(store: Store, suite: Suite, key: str) -> TargetChoice:
+def choose_target(store: Store, suite: Suite, key: str, like_run: str = "") -> TargetChoice:
+    """Starts on the target of `like_run`, or else of the suite's last run."""
     targets, known = list(suite.definition.targets), providers.every(store)
     last_model = settings.get(store, settings.LAST_MODEL, "")
-    tried = [run.target for run in runs.newest_first(store, suite.name, limit=1)]
+    earlier = [runs.get(store, like_run)] if like_run else runs.newest_first(store, suite.name, 1)
+    tried = [run.target for run in earlier]
     last = next(iter([*tried, *targets]), last_model)
     # A provider is written with its slash, so that a target may share its name.
     options = [*targets, *(f"{name}/" for name in known)]

@@ -51,7 +51,12 @@ def _open(store: Store, name: str) -> Desk:
                 )
                 if st.button("Use the file's version"):
                     history.follow_file(store, name)
-                    st.rerun()
+                    address.follow(address.link("goldens", suite=name))
+        elif history.dropped_edits(store, name) and st.button(
+            "Bring the dropped edits back", icon=":material/undo:"
+        ):
+            history.bring_edits_back(store, name)
+            st.rerun()
     return Desk(store, suites.current(store, name))
 
 

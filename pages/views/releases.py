@@ -5,7 +5,8 @@ import streamlit as st
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.release_view import offer_downloads, show_release
-from slicewatch.gate.decide import compare, load_release, record
+from slicewatch.calibration.notices import with_judges
+from slicewatch.gate.decide import compare, decide_again, load_release, record
 from slicewatch.gate.release import Release
 from slicewatch.gate.wording import MARKS
 from slicewatch.phrases import when
@@ -26,7 +27,8 @@ def _release(_store: Store, release: str) -> Release:
 
 
 @st.cache_resource(max_entries=16, show_spinner="Comparing…")
-def _comparison(_store: Store, baseline: str, candidate: str) -> Release:
+def _comparison(_store: Store, baseline: str, candidate: str, judges: str) -> Release:
+    """`judges` only keys the cache: their states can change."""
     return compare(_store, baseline, candidate)
 
 
@@ -56,7 +58,7 @@ def _choose_release(store: Store, suite: str) -> Choice | None:
 
 def _choose_runs(store: Store, suite: str) -> Choice | None:
     labels = {
-        run.run: f"{run.target} · {when(run.created_at)} · {run.run}"
+        run.run: f"{run.label} · {when(run.created_at)} · {run.run}"
         for run in list_runs(store, suite)
         if run.status == "finished" and not run.partial
     }
@@ -71,7 +73,11 @@ def _choose_runs(store: Store, suite: str) -> Choice | None:
         )
         for side, run in defaults.items()
     }
-    return _comparison(store, chosen["baseline"], chosen["candidate"]), {"view": "runs", **chosen}
+    judges = repr(with_judges(store, get_run(store, chosen["candidate"])).judges)
+    return _comparison(store, chosen["baseline"], chosen["candidate"], judges), {
+        "view": "runs",
+        **chosen,
+    }
 
 
 def _show(store: Store) -> None:
@@ -102,6 +108,9 @@ def _show(store: Store) -> None:
     release, selection = choice
     if release.release is None and st.button("Record as a release", icon=":material/gavel:"):
         address.follow(address.link("releases", release=record(store, release).release))
+    held = release.release and release.verdict == "hold"
+    if held and st.button("Decide again", icon=":material/refresh:", help="It calls no model."):
+        address.follow(address.link("releases", release=decide_again(store, release).release))
     show_release(store, release, selection)
 
 

@@ -10,25 +10,27 @@ from tests.support.programs import program
 expect.set_options(timeout=45_000)
 
 
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
 @pytest.fixture
-def browser():
+def new_browser():
     # Not for the whole session: Playwright keeps an event loop running on this thread.
     executable = program("chromium", "chromium-browser", "google-chrome")
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-quic",
-        "--disable-gpu",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=quiet)
+        yield lambda: playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
 
 @pytest.fixture
-def page(browser, request):
+def page(new_browser, request):
     """A page that fails its test on a script error or a request that leaves the machine."""
-    context = browser.new_context(viewport={"width": 1440, "height": 1200})
+    context = new_browser().new_context(viewport={"width": 1440, "height": 1200})
     context.set_default_timeout(45_000)
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))

@@ -30,7 +30,7 @@ MODEL_LOADING = 300_000
 
 def write_suite_in_store(store, name, cases):
     editing.create_suite(store, name, "{{q}}")
-    editing.set_task_scorer(store, name, {"type": "exact"})
+    editing.set_scorer(store, name, {"type": "exact"})
     for case in cases:
         editing.save_case(store, name, case)
 
@@ -207,3 +207,25 @@ def test_several_suites_at_once_and_two_variants_side_by_side(page, provider, wo
         settle(page)
         page.get_by_role("link", name="Hold B against A").click()
         sees(page, "the prompt changed")
+
+
+def test_a_draft_survives_someone_elses_edit_but_not_leaving(page, workspace):
+    store = workspace._store
+    write_suite_in_store(store, "mine", echo_cases(1))
+    with dashboard() as address:
+        page.goto(f"{address}/goldens?suite=mine&case=c0")
+        fill(page, "q", "abandoned")
+        press(page, "All cases")
+        settle(page)
+        page.get_by_role("link", name="q0").click()
+        fill(page, "Expected output", "my edit")
+        editing.tag_cases(store, "mine", ["c0"], "team=x")
+        settle(page)
+        page.get_by_role("button", name="Save").last.click()
+        sees(page, "Someone else changed this case")
+        assert suites.current(store, "mine").cases[0].expected == "q0"
+        settle(page)
+        page.get_by_role("button", name="Save").last.click()
+        sees(page, "Saved.")
+    (case,) = suites.current(store, "mine").cases
+    assert (case.variables, case.expected) == ({"q": "q0"}, "my edit")

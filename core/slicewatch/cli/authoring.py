@@ -59,8 +59,10 @@ def prompt(
 
 def scoring(
     suite: options.Suite,
-    scorer: Annotated[str | None, Option(metavar="TYPE", help="The task scorer.")] = None,
-    threshold: Annotated[float, Option(metavar="X", help="With --scorer.")] = 0.85,
+    scorer: Annotated[str | None, Option(metavar="TYPE", help="Such as exact, or none.")] = None,
+    dimension: Annotated[str, Option(metavar="D", help="What it scores.")] = "task",
+    judge: Annotated[str | None, Option(metavar="NAME", help="With --scorer judge.")] = None,
+    threshold: Annotated[float | None, Option(metavar="X", help="With --scorer.")] = None,
     model: Annotated[str | None, Option(metavar="M", help="A judge's or cosine's model.")] = None,
     length_tag: Annotated[bool | None, Option(help="Slice cases by their length.")] = None,
     db: options.Db = None,
@@ -73,21 +75,30 @@ def scoring(
         raise InputError("Give --scorer, --length-tag or --no-length-tag.")
     with screen.editing(suite, db) as (store, source):
         if scorer:
-            spec = {"type": scorer, "threshold": threshold} | ({"model": model} if model else {})
-            editing.set_task_scorer(store, source.suite.name, spec)
+            given = {"type": scorer, "threshold": threshold, "model": model, "judge": judge}
+            spec = {key: value for key, value in given.items() if value is not None}
+            editing.set_scorer(
+                store, source.suite.name, None if scorer == "none" else spec, dimension
+            )
         if length_tag is not None:
             editing.set_length_tag(store, source.suite.name, length_tag)
     print("Saved.")
 
 
-def revert(suite: options.Suite, db: options.Db = None) -> None:
+def revert(
+    suite: options.Suite,
+    undo: Annotated[bool, Option("--undo", help="Bring the edits back.")] = False,
+    db: options.Db = None,
+) -> None:
     """Drop a stored suite's edits, and follow its file again."""
     from slicewatch.cli import screen
-    from slicewatch.goldens.history import follow_file
+    from slicewatch.goldens.history import bring_edits_back, follow_file
 
     with screen.editing(suite, db) as (store, source):
-        follow_file(store, source.suite.name)
-    print("The suite follows its file again.")
+        (bring_edits_back if undo else follow_file)(store, source.suite.name)
+    print(
+        "The edits are back." if undo else "The suite follows its file again; --undo undoes that."
+    )
 
 
 def export(

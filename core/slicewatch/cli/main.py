@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from slicewatch.cli import authoring, cases, gating, running, settings, starting
+from slicewatch.cli import auditing, authoring, cases, gating, judging, running, settings, starting
 from slicewatch.cli.outcomes import report
 
 app = Typer(
@@ -23,7 +23,7 @@ app = Typer(
 for command in (
     *(starting.demo, starting.init, starting.ui),
     *(running.run, running.runs, running.samples, running.cancel, running.regressions),
-    *(gating.gate, gating.releases, settings.embedder),
+    *(gating.gate, gating.releases, judging.calibrate, settings.embedder),
 ):
     app.command()(command)
 
@@ -59,6 +59,19 @@ _add_group(
         "archive": cases.archive,
         "tag": cases.tag,
         "accept": cases.accept,
+    },
+)
+_add_group("judges", "List and write judges.", {"list": judging.list_judges, "save": judging.save})
+_add_group(
+    "audit",
+    "Draw, import, label and export audit sets.",
+    {
+        "draw": auditing.draw,
+        "import": auditing.import_audit,
+        "list": auditing.list_audits,
+        "label": auditing.label,
+        "freeze": auditing.freeze,
+        "export": auditing.export,
     },
 )
 _add_group(

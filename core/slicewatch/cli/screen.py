@@ -85,6 +85,8 @@ class _ProgressDisplay:
         self._task = self.bars.add_task("Reading", total=None, errors="")
         self._step: tuple[str, str] | None = None
         self._logged_at = 0.0
+        self._named = ""
+        #: The run that Ctrl-C would leave to be resumed.
         self.run: str | None = None
 
     def show(self, progress: Progress) -> None:
@@ -95,9 +97,10 @@ class _ProgressDisplay:
             self.bars.reset(self._task, total=progress.total, description=label)
         self.bars.update(self._task, completed=progress.done, errors=errors)
         due = time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOG_LINES
-        if self.bars.disable and (due or self.run != progress.run):
+        if self.bars.disable and (due or self._named != progress.run):
             self._logged_at = time.monotonic()
             print(
                 f"{label}: {progress.done:,}/{progress.total:,} {errors}".strip(), file=sys.stderr
             )
-        self.run = progress.run
+        self._named = progress.run
+        self.run = None if progress.step == "calibrating" else progress.run

@@ -16,6 +16,10 @@ from slicewatch.store.database import Store
 
 def pin(store: Store, run: str, suite: str | None = None) -> Run:
     found = finished_run(store, run, suite)
+    if found.variant:
+        raise InputError(
+            f"{run} tried a prompt variant. Save that prompt, run it, and pin that run."
+        )
     if not found.passed + found.failed:
         cause = f' ("{one_line(found.commonest_error, 300)}")' if found.commonest_error else ""
         raise InputError(

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from slicewatch.calibration.notices import judges_of_run
+from slicewatch.calibration.trust import may_decide
 from slicewatch.errors import InputError
 from slicewatch.gate import rule, wording
 from slicewatch.gate.evidence import examples
@@ -13,12 +15,13 @@ from slicewatch.gate.release import Cell, Release, Side
 from slicewatch.phrases import count, listing
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.event_loop import wait_for
+from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.results import Run
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.scoring import score_again
 from slicewatch.runs.tally import CaseTally, Tallies, tally
-from slicewatch.scoring.base import SCORED_DIMENSIONS
-from slicewatch.store import providers, releases, runs
+from slicewatch.scoring.base import Dimension
+from slicewatch.store import providers, releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReleaseRow, now
 from slicewatch.suites.gate_settings import GateSettings
@@ -64,7 +67,12 @@ def compare(
         _score_with(
             store, baseline_run, rulers, Path(runs.get(store, candidate_run).folder), paired
         )
+    judges = judges_of_run(store, candidate_run, rulers)
+    doubted = [each for each in judges if not may_decide(each.state, settings.allow_uncalibrated)]
     evidence = rule.Evidence(
+        reworded={case.id for case in new if case.id in earlier.by_id},
+        must_pass={case.id for case in new if case.critical or case.bucket == "replay"},
+        untrusted=_cases_judged_by(rulers, doubted),
         slices=suite.slices,
         baseline=tally(store, baseline_run, rulers, paired),
         candidate=_with_walled_latency(
@@ -74,12 +82,7 @@ def compare(
         tested=settings.rule == "test" and not _deterministic(store, baseline_run, candidate_run),
     )
     cells, changes = rule.judge_cells(evidence), rule.changed_cases(evidence)
-    failing_new = [
-        case.id
-        for case in new
-        if (case.critical or case.bucket == "replay")
-        and rule.mostly_fails(evidence.candidate, case.id)
-    ]
+    failing_new = [case for case in sorted(evidence.must_pass) if rule.mostly_fails(evidence, case)]
     verdict = rule.verdict_on(cells, failing_new)
     new_ids = tuple(case.id for case in new)
     removed = tuple(case.id for case in earlier.cases if case.id not in paired)
@@ -88,21 +91,25 @@ def compare(
         suite=suite.name,
         verdict=verdict,
         headline=wording.headline(verdict, cells, failing_new, moved),
-        reasons=tuple(wording.reasons(cells, failing_new, baseline, candidate)),
-        notes=(*_judge_note(suite), *_notes(cells, baseline, candidate, new_ids, removed)),
+        reasons=tuple(wording.reasons(cells, failing_new, baseline, candidate, doubted)),
+        notes=(
+            *(each.sentence for each in judges),
+            *_notes(cells, baseline, candidate, new_ids, removed),
+        ),
         moved=tuple(moved),
         cells=tuple(cells),
         examples=tuple(examples(store, baseline_run, candidate_run, cells, changes)),
         changes=tuple(changes),
         new_cases=new_ids,
         removed_cases=removed,
-        baseline=Side(run=baseline.run, target=baseline.target, manifest=baseline.manifest),
-        candidate=Side(run=candidate.run, target=candidate.target, manifest=candidate.manifest),
+        baseline=Side(run=baseline.run, target=baseline.label, manifest=baseline.manifest),
+        candidate=Side(run=candidate.run, target=candidate.label, manifest=candidate.manifest),
         mode=settings.mode,
         rule="test" if evidence.tested else "threshold",
         rule_version=rule.RULE_VERSION,
         settings=settings.model_dump(mode="json"),
         created_at=now(),
+        judges=judges,
     )
 
 
@@ -121,6 +128,31 @@ def record(store: Store, comparison: Release) -> Release:
     )
     releases.add(store, row)
     return release
+
+
+def decide(store: Store, suite: Suite, baseline_run: str, candidate_run: str) -> Release:
+    """Records a release under the settings of `suite`, which may be newer than the candidate."""
+    found, then = (
+        compare(store, baseline_run, candidate_run, suite.definition.gate),
+        suite_of(store, candidate_run),
+    )
+    now_and_then = [
+        (each.by_id, each.definition.prompt, each.definition.scorers) for each in (suite, then)
+    ]
+    if now_and_then[0] != now_and_then[1]:
+        note = (
+            "The suite's cases, prompt or scorers were edited after the candidate ran. This "
+            "verdict is on the older version; gate a target to test the new one."
+        )
+        found = replace(found, notes=(note, *found.notes))
+    return record(store, found)
+
+
+def decide_again(store: Store, release: Release) -> Release:
+    """On the same samples, with the judges' present states and the suite's present settings."""
+    return decide(
+        store, suites.current(store, release.suite), release.baseline.run, release.candidate.run
+    )
 
 
 def load_release(store: Store, release: str) -> Release:
@@ -145,17 +177,24 @@ def _with_walled_latency(tallies: Tallies, suite: Suite, settings: GateSettings)
     return {**tallies, "latency": {case: CaseTally(samples=1) for case in suite.by_id}}
 
 
-def _judge_note(suite: Suite) -> list[str]:
-    judged = any(each.type == "judge" for name in SCORED_DIMENSIONS for each in suite.scorers(name))
-    return (
-        ["A judge gave these scores, and it has not been checked against people."] if judged else []
-    )
+def _cases_judged_by(rulers: Rulers, doubted: list[JudgeNotice]) -> dict[Dimension, set[str]]:
+    cases: dict[Dimension, set[str]] = {}
+    for notice in doubted:
+        for case in rulers.suite.by_id:
+            ruler = rulers.of(case).get(notice.dimension)
+            if ruler and any(judge.sha == notice.sha for judge in ruler.judges):
+                cases.setdefault(notice.dimension, set()).add(case)
+    return cases
 
 
 def _notes(
     cells: list[Cell], baseline: Run, candidate: Run, new: tuple[str, ...], removed: tuple[str, ...]
 ) -> list[str]:
     notes = [wording.explain(cell) for cell in cells if cell.cause == "underpowered"]
+    if candidate.run == baseline.run:
+        notes.append("Both sides are the same run, so nothing can differ.")
+    if candidate.variant:
+        notes.append("The candidate used a trial prompt, not the suite's.")
     if candidate.manifest.judge != baseline.manifest.judge:
         notes.append("The scorers changed, so both sides were scored with the candidate's.")
     if new:

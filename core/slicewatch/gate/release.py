@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.results import JSON_FORMAT
 from slicewatch.scoring.base import Dimension
 from slicewatch.stats.estimates import Interval
@@ -14,7 +15,18 @@ from slicewatch.suites.manifest import Manifest
 Verdict = Literal["pass", "block", "hold"]
 CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
 #: Why a cell is not simply ok.
-Cause = Literal["drop", "gain", "wall", "unproven", "underpowered", "missing", "wall_at_risk"]
+Cause = Literal[
+    "drop",
+    "gain",
+    "wall",
+    "unproven",
+    "underpowered",
+    "missing",
+    "wall_at_risk",
+    "unanswered",
+    "reworded",
+    "untrusted",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +113,7 @@ class Release:
     rule_version: int
     settings: dict[str, Any]
     created_at: datetime
+    judges: tuple[JudgeNotice, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}

@@ -1,15 +1,15 @@
 """The rule: tallies in, cells and verdict out. It reads no store. docs/gate.md explains it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from slicewatch.gate.release import CaseChange, Cause, Cell, CellStatus, Verdict
 from slicewatch.runs.results import RunCell
 from slicewatch.runs.tally import CaseTally, Tallies, cell_value
 from slicewatch.scoring.base import Dimension
-from slicewatch.stats.estimates import p95, paired_interval
+from slicewatch.stats.estimates import mean, p95, paired_interval
 from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import CaseCounts, Tails, within_case_test
+from slicewatch.stats.permutation import Tails, within_case_test
 from slicewatch.suites.gate_settings import GateSettings
 
 #: Raise this whenever the same samples could get another verdict.
@@ -19,6 +19,8 @@ MOST_MISSING = 0.05
 FULL_DEPTH = 20
 # 0.95 - 1.0 is a little under -0.05 in floating point, and must not exceed a max_drop of 0.05.
 _ROUNDING = 1e-9
+
+_UNTRUSTED: tuple[CellStatus, Cause] = ("inconclusive", "untrusted")
 
 Pair = tuple[CaseTally, CaseTally]
 
@@ -32,6 +34,12 @@ class Evidence:
     settings: GateSettings
     #: False under `rule: threshold`, and between two deterministic targets.
     tested: bool
+    #: Cases that the baseline had under the same id, but with other inputs.
+    reworded: Set[str]
+    #: New critical and replay cases, which must be shown to pass.
+    must_pass: Set[str]
+    #: For each dimension, the cases that a judge scored who may not decide.
+    untrusted: Mapping[Dimension, Set[str]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,8 @@ class _Draft:
     cell: Cell
     tails: Tails | None
     fully_drawn: bool
-    wall_at_risk: bool
+    #: Why it can't be ok, whatever its values are.
+    gap: Cause | None
 
 
 def judge_cells(evidence: Evidence) -> list[Cell]:
@@ -55,7 +64,9 @@ def judge_cells(evidence: Evidence) -> list[Cell]:
     cells = []
     for draft in drafts:
         adjusted = Tails(next(worse), next(better)) if draft.tails else None
-        status, cause = _status(draft, adjusted)
+        doubted = evidence.untrusted.get(draft.cell.dimension, set())
+        trusted = doubted.isdisjoint(evidence.slices[draft.cell.slice])
+        status, cause = _status(draft, adjusted) if trusted else _UNTRUSTED
         p_value = adjusted.worse if adjusted else None
         cells.append(replace(draft.cell, status=status, cause=cause, p_value=p_value))
     return cells
@@ -80,8 +91,12 @@ def changed_cases(evidence: Evidence) -> list[CaseChange]:
     ]
 
 
-def mostly_fails(tallies: Tallies, case: str) -> bool:
-    scored = (by_case.get(case) for name, by_case in tallies.items() if name != "latency")
+def mostly_fails(evidence: Evidence, case: str) -> bool:
+    scored = (
+        by_case.get(case)
+        for name, by_case in evidence.candidate.items()
+        if name != "latency" and case not in evidence.untrusted.get(name, ())
+    )
     return any(each and each.values and each.mean < 0.5 for each in scored)
 
 
@@ -131,14 +146,14 @@ def _draft(evidence: Evidence, name: str, dimension: Dimension) -> _Draft | None
         against_wall=None if wall is None else cell_value(dimension, after),
         missing_share=max(_missing_share(side, errors_only) for side in (before, after)),
     )
-    at_risk = wall is not None and _could_breach(dimension, after, wall)
+    gap = _gap(evidence, cell, after)
     if not pairs or dimension == "latency":
         why = (
             "latency is held against its limit only"
             if pairs
             else "no case has a value on both sides"
         )
-        return _Draft(replace(cell, undefined=why), None, False, at_risk)
+        return _Draft(replace(cell, undefined=why), None, False, gap)
 
     differences = [now.mean - then.mean for then, now in pairs]
     cell = replace(
@@ -149,9 +164,27 @@ def _draft(evidence: Evidence, name: str, dimension: Dimension) -> _Draft | None
         fixed=sum(change > 0 and _is_change(change) for change in differences),
         undefined=None if evidence.tested else "the threshold rule makes no test",
     )
-    tails = within_case_test(map(_counts, pairs)) if evidence.tested else None
+    tails = (
+        within_case_test((then.values, now.values) for then, now in pairs)
+        if evidence.tested
+        else None
+    )
     fully_drawn = all(side.samples >= FULL_DEPTH for pair in pairs for side in pair)
-    return _Draft(cell, tails, fully_drawn, at_risk)
+    return _Draft(cell, tails, fully_drawn, gap)
+
+
+def _gap(evidence: Evidence, cell: Cell, after: Sequence[CaseTally]) -> Cause | None:
+    if cell.wall is not None and _could_breach(cell.dimension, after, cell.wall):
+        return "wall_at_risk"
+    if cell.dimension == "latency":
+        return None
+    members, tallies = evidence.slices[cell.slice], evidence.candidate[cell.dimension]
+    if any(
+        case in evidence.must_pass and case in tallies and not tallies[case].values
+        for case in members
+    ):
+        return "unanswered"
+    return "reworded" if not cell.cases and not evidence.reworded.isdisjoint(members) else None
 
 
 def _status(draft: _Draft, adjusted: Tails | None) -> tuple[CellStatus, Cause | None]:
@@ -165,8 +198,8 @@ def _status(draft: _Draft, adjusted: Tails | None) -> tuple[CellStatus, Cause | 
         return "regressed", "wall"
     if cell.missing_share > MOST_MISSING + _ROUNDING:
         return "inconclusive", "missing"
-    if draft.wall_at_risk:
-        return "inconclusive", "wall_at_risk"
+    if draft.gap:
+        return "inconclusive", draft.gap
     if suspect:
         return ("ok", "underpowered") if draft.fully_drawn else ("inconclusive", "unproven")
     if gained and (adjusted is None or adjusted.better <= SIGNIFICANCE):
@@ -174,14 +207,10 @@ def _status(draft: _Draft, adjusted: Tails | None) -> tuple[CellStatus, Cause | 
     return "ok", None
 
 
-def _counts(pair: Pair) -> CaseCounts:
-    before, after = (side.values for side in pair)
-    return CaseCounts(round(sum(before)), len(before), round(sum(after)), len(after))
-
-
 def _missing_share(cases: Sequence[CaseTally], errors_only: bool) -> float:
-    missing = sum(case.errors if errors_only else case.missing for case in cases)
-    return missing / max(1, sum(case.samples for case in cases))
+    """Each case weighs the same, as in the cell's value, however many repeats the others have."""
+    shares = [(case.errors if errors_only else case.missing) / case.samples for case in cases]
+    return mean(shares) or 0.0
 
 
 def _wall(settings: GateSettings, name: str, dimension: Dimension) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from slicewatch.gate.release import Cell, Verdict
 from slicewatch.gate.rule import FULL_DEPTH, MOST_MISSING
 from slicewatch.phrases import count, joined, listing, one_line
+from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.results import Run
 from slicewatch.suites.case import ALL
 
@@ -18,7 +19,10 @@ MARKS = {
     **dict.fromkeys(["queued", "running"], "…"),
     **dict.fromkeys(["no limit", "new"], "·"),
     "improved": "▲",
-    "never run": "○",
+    **dict.fromkeys(["never run", "uncalibrated"], "○"),
+    **dict.fromkeys(["stale", "undecided", "weak"], "?"),
+    "trusted": "✓",
+    "retired": "✗",
     "all passed": "✓",
     "all failed": "✗",
     "mixed": "◐",
@@ -26,6 +30,7 @@ MARKS = {
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
 _STATUS_ORDER = ["regressed", "inconclusive", "improved", "ok"]
 _MOST_REASONS_OF_A_KIND = 20
+_GAPS = {"missing", "wall_at_risk", "unanswered"}
 
 
 def figure(dimension: str, value: float | None) -> str:
@@ -94,7 +99,11 @@ def _finding(verdict: Verdict, cells: Sequence[Cell], failing_new: Sequence[str]
     where = "overall" if worst.slice == ALL else f"on {worst.slice}"
     if worst.cause == "wall":
         return _wall_breach(worst, where)
-    if worst.cause in ("missing", "wall_at_risk"):
+    if worst.cause == "untrusted":
+        return f"the {worst.dimension} judge is not trusted"
+    if worst.cause == "reworded":
+        return f"every case was reworded {where}, so none can be compared"
+    if worst.cause in _GAPS:
         return f"too many {worst.dimension} samples are errors or unscored {where}"
     total = next(cell for cell in cells if (cell.slice, cell.dimension) == (ALL, worst.dimension))
     fall = f"{worst.dimension} {_trend(worst, ' points')} {where}"
@@ -143,6 +152,12 @@ def explain(cell: Cell) -> str:
                 f"{subject}: {cell.missing_share:.1%} of one side's samples are errors or "
                 f"unscored, over the limit of {MOST_MISSING:.0%}."
             )
+        case "unanswered":
+            return f"{subject}: a new critical or replay case has only errors or unscored samples."
+        case "reworded":
+            return f"{subject}: no case has the variables and context that it had in the baseline."
+        case "untrusted":
+            return f"{subject} went {moved}, but by a judge that is not trusted."
         case "wall_at_risk":
             return f"{subject}: its errors and unscored samples could hide a breach of its wall."
     if not cell.cases:
@@ -154,7 +169,11 @@ def explain(cell: Cell) -> str:
 
 
 def reasons(
-    cells: Sequence[Cell], failing_new: Sequence[str], baseline: Run, candidate: Run
+    cells: Sequence[Cell],
+    failing_new: Sequence[str],
+    baseline: Run,
+    candidate: Run,
+    doubted: Sequence[JudgeNotice],
 ) -> list[str]:
     ordered = worst_first(cells)
     lines = _at_most([explain(cell) for cell in ordered if cell.status == "regressed"], "regressed")
@@ -163,15 +182,19 @@ def reasons(
     open_cells = [cell for cell in ordered if cell.status == "inconclusive"]
     if lines:
         return lines
-    lines = _at_most([explain(cell) for cell in open_cells], "inconclusive")
+    lines = _at_most(
+        [explain(cell) for cell in open_cells if cell.cause != "untrusted"], "inconclusive"
+    )
     causes = {cell.cause for cell in open_cells}
-    if causes & {"missing", "wall_at_risk"}:
+    if "untrusted" in causes:
+        lines += [_advice_on_judge(notice, baseline, candidate) for notice in doubted]
+    if causes & _GAPS:
         lines += _advice_on_missing(baseline, candidate)
     if "unproven" in causes:
         lines.append(_advice_on_unproven(baseline, candidate))
-    if not lines and not any(cell.cases for cell in cells):
+    if "reworded" in causes or not (lines or any(cell.cases for cell in cells)):
         lines.append(
-            "No case has the same id, variables and context in both runs. Pin a new baseline: "
+            "Cases are paired by id, variables and context. Pin a new baseline: "
             + _pin_command(baseline)
         )
     return lines
@@ -199,6 +222,24 @@ def _advice_on_missing(baseline: Run, candidate: Run) -> list[str]:
         "Some samples have no latency, or no score under the current scorers. Fill in the "
         f"recorded files, then run: {_pin_command(baseline)}"
     ]
+
+
+def _advice_on_judge(notice: JudgeNotice, baseline: Run, candidate: Run) -> str:
+    calibrate = shlex.join(
+        ["slicewatch", "calibrate", notice.judge, "--audit-set", notice.audit_set or "NAME"]
+    )
+    draw = f"slicewatch audit draw {candidate.run} --name NAME --dimension {notice.dimension}"
+    again = shlex.join(
+        ["slicewatch", "gate", candidate.suite, "--run", candidate.run, "--baseline", baseline.run]
+    )
+    state = f'The {notice.dimension} judge "{notice.judge}" is {notice.state}.'
+    if notice.state == "retired":
+        return f'{state} Write a better version, run "{calibrate}", and gate again.'
+    first = f'Label an audit set ("{draw}"), run' if notice.state == "uncalibrated" else "Run"
+    return (
+        f'{state} {first} "{calibrate}", then decide again with no new call: "{again}". Or set '
+        '"allow_uncalibrated: true" under "gate".'
+    )
 
 
 def _advice_on_unproven(baseline: Run, candidate: Run) -> str:

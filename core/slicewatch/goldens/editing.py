@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
-from slicewatch.errors import InputError
+from slicewatch.errors import EditConflict, InputError
 from slicewatch.files import unify_line_ends
+from slicewatch.phrases import suggest
 from slicewatch.runs.browse import SampleReader
 from slicewatch.scoring.base import Scorer
 from slicewatch.scoring.grading import without_reasoning
@@ -13,8 +15,15 @@ from slicewatch.spec import checked
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case import Case
-from slicewatch.suites.case_table import TAG_PREFIX, case_from, cells_of, reserved_variable
-from slicewatch.suites.prompt import from_text
+from slicewatch.suites.case_table import (
+    RESERVED_COLUMNS,
+    TAG_PREFIX,
+    case_from,
+    case_vocabulary,
+    cells_of,
+    reserved_variable,
+)
+from slicewatch.suites.prompt import Prompt, from_text
 from slicewatch.suites.suite import Definition, Suite
 from slicewatch.suites.suite_file import check_slice_count
 from slicewatch.tables.table import Row, join_texts
@@ -26,7 +35,10 @@ def create_suite(store: Store, name: str, prompt: str) -> Suite:
     return suite
 
 
-def set_prompt(store: Store, name: str, prompt: str) -> Suite:
+def set_prompt(store: Store, name: str, prompt: str, editing: Prompt | None = None) -> Suite:
+    """`editing` is the prompt as the user last saw it."""
+    if editing and editing.messages != suites.current(store, name).definition.prompt:
+        raise EditConflict("Someone else changed this prompt meanwhile.")
     return _redefine(store, name, prompt=from_text(prompt))
 
 
@@ -34,9 +46,13 @@ def set_length_tag(store: Store, name: str, on: bool) -> Suite:
     return _redefine(store, name, length_tag=on)
 
 
-def set_task_scorer(store: Store, name: str, scorer: Mapping[str, Any]) -> Suite:
-    """The scorer of every case that has none of its own."""
-    scorers = suites.current(store, name).definition.scorers.document() | {"task": dict(scorer)}
+def set_scorer(
+    store: Store, name: str, scorer: Mapping[str, Any] | None, dimension: str = "task"
+) -> Suite:
+    """None leaves the dimension unscored. A case's own scorer still wins for the task."""
+    scorers = suites.current(store, name).definition.scorers.document() | {
+        dimension: scorer and dict(scorer)
+    }
     return _redefine(store, name, scorers=scorers)
 
 
@@ -44,15 +60,16 @@ def save_case(
     store: Store, name: str, cells: Mapping[str, str], editing: Case | None = None
 ) -> Case:
     """`cells` are the columns of a case table. `editing` is the case as the user last saw it."""
-    row = Row("", 0, {column: unify_line_ends(cell) for column, cell in cells.items()})
-    case = case_from(row, suites.current(store, name).definition)
+    before = suites.current(store, name)
+    spelled = case_vocabulary(before.definition).name
+    row = Row("", 0, {spelled(column): unify_line_ends(cell) for column, cell in cells.items()})
+    _check_variables(before, row, is_new=editing is None)
+    case = case_from(row, before.definition)
     case = replace(case, id=editing.id) if editing else case
 
     def change(suite: Suite) -> Suite:
         if editing and suite.case(editing.id) != editing:
-            raise InputError(
-                "Someone else changed this case meanwhile. Open it again, and redo your edit."
-            )
+            raise EditConflict("Someone else changed this case meanwhile.")
         if not editing and case.id in _taken_ids(suite):
             raise InputError(
                 f'The case "{case.id}" has this id or these inputs already. Edit or restore it.'
@@ -150,9 +167,25 @@ def edit_checked(store: Store, name: str, change: Callable[[Suite], Suite]) -> S
     return suites.edit(store, name, checked_change)
 
 
+def _check_variables(suite: Suite, row: Row, *, is_new: bool) -> None:
+    known = [*RESERVED_COLUMNS, *suite.variables]
+    for column in row.cells:
+        if (
+            column not in known
+            and not column.startswith(TAG_PREFIX)
+            and get_close_matches(column, known, cutoff=0.85)
+        ):
+            raise row.error(f'"{column}" looks like a typo. {suggest(column, known, "Columns")}')
+    for name in suite.definition.prompt_variables:
+        if is_new and name not in row.cells and name != "context":
+            raise row.error(
+                f'the prompt uses {{{{{name}}}}}, but the case has no "{name}". Add it.'
+            )
+
+
 def _privileges(suite: Suite) -> set[tuple[str, str]]:
     """The settings that run code or send a key somewhere. An edit or upload may add none."""
-    scorers: list[Scorer | None] = [suite.definition.scorers.task]
+    scorers: list[Scorer | None] = [scorer for _, scorer in suite.definition.scorers]
     scorers += [check for case in (*suite.cases, *suite.archived) for check in case.checks]
     return {
         (setting, value)

@@ -16,6 +16,7 @@ from slicewatch.files import read_bytes, write_file
 from slicewatch.runs.sources import SuiteSource
 from slicewatch.scoring.base import SCORED_DIMENSIONS
 from slicewatch.scoring.judge import Judge
+from slicewatch.scoring.judge_spec import CONNECTION
 from slicewatch.scoring.python import PythonScorer
 from slicewatch.store import runs
 from slicewatch.store.database import Store
@@ -81,6 +82,9 @@ def export_suite(store: Store, source: SuiteSource) -> Export:
         _CASES_FILE: export_cases(suite, _CASES_FILE),
     }
     notes = _provider_notes(suite, site)
+    notes += [
+        f"{name} has no case, so its thresholds are left out." for name in _emptied_slices(suite)
+    ]
     for path in dict.fromkeys(_paths_used(suite, site, targets)):
         found = sorted(path.rglob("*")) if path.is_dir() else [path]
         if path.exists() and path.is_relative_to(site.folder) and ".." not in path.parts:
@@ -97,18 +101,41 @@ def export_suite(store: Store, source: SuiteSource) -> Export:
 
 def _suite_document(suite: Suite, site: Site, targets: dict[str, TargetSpec]) -> dict[str, Any]:
     written = suite.definition.document()
+    for name in _emptied_slices(suite):
+        del written["gate"]["slices"][name]
     head = {"format": FORMAT, "name": suite.name, "prompt": as_written(written["prompt"])}
     scorers = suite.definition.scorers.document()
     for dimension in scorers:
         if isinstance(judge := getattr(suite.definition.scorers, dimension), Judge):
-            scorers[dimension] = judge.portable(site).document()
+            connection = judge.own_spec().portable(site).model_dump(include=CONNECTION)
+            scorers[dimension] = judge.model_copy(update=connection).document()
+    named = {
+        name: site.judges[name].portable(site).document() for name in _judges_named(suite, site)
+    }
     portable = {
         name: (spec.open(site).portable() if isinstance(spec, ModelSpec) else spec).document()
         for name, spec in targets.items()
     }
     embedder = {"embedder": site.embedder} if site.embedder else {}
-    document = head | {"cases": _CASES_FILE, "scorers": scorers, **embedder, "targets": portable}
+    document = head | {
+        "cases": _CASES_FILE,
+        "scorers": scorers,
+        **embedder,
+        **({"judges": named} if named else {}),
+        "targets": portable,
+    }
     return document | {key: value for key, value in written.items() if key not in document}
+
+
+def _emptied_slices(suite: Suite) -> list[str]:
+    """A suite file may not set thresholds for a slice without cases."""
+    return [name for name in suite.definition.gate.slices if name not in suite.slices]
+
+
+def _judges_named(suite: Suite, site: Site) -> list[str]:
+    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
+    used = [scorer.judge for scorer in scorers if isinstance(scorer, Judge)]
+    return [name for name in site.judges if name in used or name in suite.definition.judges]
 
 
 def _as_yaml(document: dict[str, Any]) -> bytes:
@@ -136,6 +163,7 @@ def _provider_notes(suite: Suite, site: Site) -> list[str]:
 def _paths_used(suite: Suite, site: Site, targets: dict[str, TargetSpec]) -> Iterator[Path]:
     scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
     functions = [scorer.function for scorer in scorers if isinstance(scorer, PythonScorer)]
+    functions += [judge.python for judge in suite.definition.judges.values() if judge.python]
     for spec in targets.values():
         if isinstance(spec, PythonSpec):
             functions.append(spec.python)

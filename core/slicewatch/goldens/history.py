@@ -56,3 +56,18 @@ def follow_file(store: Store, name: str) -> None:
     if file_version is None:
         raise InputError(f'"{name}" was never read from a file.')
     suites.edit(store, name, lambda _: suites.load(store, file_version))
+
+
+def dropped_edits(store: Store, name: str) -> str | None:
+    """The edited version that was just given up for the file."""
+    row, steps = suites.get(store, name), suites.revisions(store, name)
+    went_back = row.version == row.file_version and steps[-1].origin == "edit"
+    edited = [step.version for step in steps if step.origin == "edit"]
+    return edited[-2] if went_back and len(edited) > 1 else None
+
+
+def bring_edits_back(store: Store, name: str) -> None:
+    version = dropped_edits(store, name)
+    if version is None:
+        raise InputError(f'"{name}" has no dropped edits to bring back.')
+    suites.edit(store, name, lambda _: suites.load(store, version))

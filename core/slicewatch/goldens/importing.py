@@ -36,7 +36,8 @@ def read_cases(suite: Suite, file_name: str, content: bytes) -> Table:
 def plan_import(suite: Suite, table: Table, mapping: Mapping[str, str]) -> Import:
     """`mapping` gives columns another name, or "" to leave them out. Cases are matched by id."""
     cases = cases_from(_mapped(suite, table, mapping), suite.definition)
-    added = sum(case.id not in suite.by_id for case in cases)
+    known = {case.id for case in (*suite.cases, *suite.archived)}
+    added = sum(case.id not in known for case in cases)
     unchanged = sum(suite.by_id.get(case.id) == case for case in cases)
     return Import(suite.name, cases, added, len(cases) - added - unchanged, unchanged)
 

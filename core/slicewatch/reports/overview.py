@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from slicewatch.calibration.notices import with_judges
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.release import Cell, Release
 from slicewatch.gate.wording import worst_first
 from slicewatch.runs.browse import get_run, list_runs
+from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.results import Run
 from slicewatch.scoring.base import DIMENSIONS, Dimension
 from slicewatch.store import releases, suites
@@ -34,6 +36,8 @@ class Standing:
     last: Release | None
     history: list[ReleaseLine]
     unfinished: list[Run]
+    #: Those of its latest run, as they stand now.
+    judges: tuple[JudgeNotice, ...]
 
     @property
     def lights(self) -> list[Light]:
@@ -57,10 +61,12 @@ def standings(store: Store) -> list[Standing]:
 def _standing(store: Store, name: str) -> Standing:
     history = releases.newest_first(store, name, limit=_RECENT)
     pinned = releases.pinned_run(store, name)
+    recent = list_runs(store, name, _RECENT)
     return Standing(
+        judges=with_judges(store, recent[0]).judges if recent else (),
         suite=suites.current(store, name),
         baseline=get_run(store, pinned) if pinned else None,
         last=load_release(store, history[0].id) if history else None,
         history=history,
-        unfinished=[run for run in list_runs(store, name, _RECENT) if run.status != "finished"],
+        unfinished=[run for run in recent if run.status != "finished"],
     )

@@ -35,7 +35,7 @@ def say(console: Console, text: str, style: str = "") -> None:
 
 
 def print_release(console: Console, release: Release) -> None:
-    _print_headline(console, release)
+    say_status(console, release.verdict, release.headline)
     say(
         console,
         f"  {release.suite}: {release.candidate.target} ({release.candidate.run}) against "
@@ -62,9 +62,8 @@ def print_release(console: Console, release: Release) -> None:
         )
 
 
-def _print_headline(console: Console, release: Release) -> None:
-    mark = MARKS[release.verdict]
-    say(console, f"{mark} {release.headline}", f"bold {_COLOURS[mark]}")
+def say_status(console: Console, word: str, text: str) -> None:
+    say(console, f"{MARKS[word]} {text}", f"bold {_COLOURS[MARKS[word]]}")
 
 
 def _print_cells(console: Console, release: Release) -> None:
@@ -85,7 +84,7 @@ def _print_cells(console: Console, release: Release) -> None:
             figure(cell.dimension, cell.candidate),
             signed(cell.dimension, cell.delta),
             p_figure(cell.p_value),
-            _marked(status_word(cell)),
+            marked(status_word(cell)),
         )
         for cell in sorted(shown, key=lambda cell: DIMENSIONS.index(cell.dimension))
     ]
@@ -103,6 +102,8 @@ def print_run(console: Console, run: Run) -> None:
         f"  {count(run.samples, 'sample')}: {run.passed:,} passed, {run.failed:,} failed, "
         f"{count(run.errors, 'error')}, {run.unscored:,} unscored{cost}",
     )
+    for judge in run.judges:
+        say(console, f"  {judge.sentence}")
     if run.commonest_error:
         say(console, f"  Commonest error: {run.commonest_error}", "yellow")
     dimensions, slices = dimensions_in(run.cells), by_slice(run.cells)
@@ -140,13 +141,13 @@ def print_releases(console: Console, releases: Sequence[Release]) -> None:
         say(console, 'No releases yet. Make one with "slicewatch gate SUITE --target TARGET".')
     for release in releases:
         say(console, f"{release.release}  {when(release.created_at)}  {release.suite}", "dim")
-        _print_headline(console, release)
+        say_status(console, release.verdict, release.headline)
 
 
 def print_samples(console: Console, samples: Iterable[Sample]) -> None:
     rows = [
         (
-            *(sample.case, str(sample.repeat), _marked(sample.outcome)),
+            *(sample.case, str(sample.repeat), marked(sample.outcome)),
             figure("latency", sample.latency_ms),
             one_line(sample.error or sample.output or "", 90),
         )
@@ -165,7 +166,7 @@ def print_cases(
     rows = [
         (
             case.id,
-            _marked(statuses[case.id].word),
+            marked(statuses[case.id].word),
             figure("task", statuses[case.id].score),
             one_line(case.label, 80),
         )
@@ -188,7 +189,7 @@ def print_trends(console: Console, trends: Sequence[Trend]) -> None:
     rows: list[Sequence[str | Text]] = [
         (
             *(trend.prompt, trend.provider, trend.model),
-            _marked(trend.state),
+            marked(trend.state),
             *(
                 f"{number:,}"
                 for number in (
@@ -220,5 +221,5 @@ def print_table(console: Console, header: list[str], rows: Iterable[Sequence[str
     console.print(table)
 
 
-def _marked(word: str) -> Text:
+def marked(word: str) -> Text:
     return Text(f"{MARKS[word]} {word}", _COLOURS.get(MARKS[word], ""))

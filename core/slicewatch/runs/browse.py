@@ -20,7 +20,7 @@ from slicewatch.store.samples import SampleKey
 from slicewatch.store.schema import RunRow, ScoreRow, now
 from slicewatch.suites.case import ALL
 from slicewatch.suites.manifest import Manifest
-from slicewatch.suites.prompt import as_written
+from slicewatch.suites.prompt import Prompt, as_written
 from slicewatch.suites.suite import Suite
 from slicewatch.targets.registry import parse_target
 
@@ -56,6 +56,10 @@ def awaits_gate(store: Store, run: str) -> bool:
     )
 
 
+def prompt_of(store: Store, run: str) -> Prompt:
+    return suite_of(store, run).prompt_for(parse_target(runs.get(store, run).plan["target"]))
+
+
 def progress_of(store: Store, run: Run) -> Progress:
     by_outcome = samples.outcome_counts(store, run.run)
     stored, errors = sum(by_outcome.values()), by_outcome.get("error", 0)
@@ -76,6 +80,7 @@ def _as_run(store: Store, row: RunRow) -> Run:
     summary["cells"] = tuple(RunCell(**cell) for cell in summary.get("cells", ()))
     return Run(
         run=row.id,
+        variant=row.plan["variant"],
         partial=row.plan["only"] is not None,
         manifest=Manifest(**row.manifest),
         **row.model_dump(
@@ -101,7 +106,7 @@ class SampleReader:
         self._run = runs.get(store, run)
         self.suite = suites.load(store, self._run.suite_version)
         self._rulers = rulers or Rulers.of_run(store, run)
-        self._prompt = self.suite.prompt_for(parse_target(self._run.plan["target"]))
+        self._prompt = prompt_of(store, run)
 
     def keys(self, wanted: SampleFilter) -> list[SampleKey]:
         """In the order of the suite's cases."""

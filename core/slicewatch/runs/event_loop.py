@@ -1,7 +1,7 @@
-"""Runs a coroutine from plain code."""
+"""Runs coroutines: one from plain code, or many at once."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -22,6 +22,16 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
                 loop.call_soon_threadsafe(task.cancel)
     finally:
         loop.close()
+
+
+async def all_of(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
+    """Unlike a bare gather, leaves nothing running when one fails."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 def _loop_is_running() -> bool:

@@ -15,7 +15,7 @@ from slicewatch.scoring.base import SCORED_DIMENSIONS, Setting
 from slicewatch.scoring.binding import Bindings
 from slicewatch.scoring.recorded import RecordedScore
 from slicewatch.spec import checked
-from slicewatch.store import providers, runs, suites
+from slicewatch.store import judges, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import SampleKey
 from slicewatch.store.schema import RunRow
@@ -163,6 +163,8 @@ def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
         status="queued",
     )
     plan.source.save(store)
+    for judge in plan.bindings.judges():
+        judges.register(store, judge.name, judge.spec, judge.sha, plan.source.site.folder, "suite")
     runs.create(store, row, plan.versions.values())
     return row.id
 

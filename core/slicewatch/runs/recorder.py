@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from slicewatch.runs.results import PENDING
+from slicewatch.scoring.grading import ends_in_thought
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
 from slicewatch.store.schema import now
@@ -55,7 +56,7 @@ class Recorder:
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
             cost=reply.cost,
-            truncated=reply.truncated,
+            truncated=reply.truncated or ends_in_thought(reply.output),
             details={**reply.details, **{name: value for name, value in extras.items() if value}},
         )
 

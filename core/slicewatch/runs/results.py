@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.scoring.base import Dimension
 from slicewatch.suites.manifest import Manifest
 
@@ -22,9 +23,11 @@ PENDING = "pending"
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
+    """While calibrating, `run` is the audit set and `target` the judge."""
+
     run: str
     target: str
-    step: Literal["sampling", "scoring"]
+    step: Literal["sampling", "scoring", "calibrating"]
     done: int
     total: int
     errors: int
@@ -56,6 +59,8 @@ class Run:
     manifest: Manifest
     #: True if it ran only some of the suite's cases. Such a run is neither pinned nor gated.
     partial: bool
+    #: True if it tried a prompt that is not the suite's. Such a run is not pinned.
+    variant: bool
     planned: int
     samples: int
     passed: int
@@ -67,6 +72,11 @@ class Run:
     output_tokens: int | None = None
     cost: float | None = None
     cells: tuple[RunCell, ...] = ()
+    judges: tuple[JudgeNotice, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.target} (variant)" if self.variant else self.target
 
     def value(self, dimension: str, slice: str = "all") -> float | None:
         matching = (

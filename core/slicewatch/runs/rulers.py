@@ -7,6 +7,7 @@ from typing import Self
 from slicewatch.hashing import digest
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension, Scorer
 from slicewatch.scoring.binding import Bindings
+from slicewatch.scoring.judge import BoundJudge
 from slicewatch.store import runs, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case import Case
@@ -17,6 +18,10 @@ from slicewatch.suites.suite import Suite
 class Ruler:
     sha: str
     checks: tuple[Scorer, ...]
+
+    @property
+    def judges(self) -> list[BoundJudge]:
+        return [check for check in self.checks if isinstance(check, BoundJudge)]
 
 
 class Rulers:
@@ -39,6 +44,10 @@ class Rulers:
         if case_id not in self._by_case:
             self._by_case[case_id] = self._make(self.suite.by_id[case_id])
         return self._by_case[case_id]
+
+    def judges(self, dimension: ScoredDimension) -> list[BoundJudge]:
+        bound = (self.bindings.of(scorer).scorer for scorer in self.suite.scorers(dimension))
+        return list({each.sha: each for each in bound if isinstance(each, BoundJudge)}.values())
 
     def made(self, case_id: str, dimension: str, sha: str) -> bool:
         """Whether a stored score was made with one of these rulers."""

@@ -1,9 +1,9 @@
 """The scoring step. It reads stored outputs, so it never calls a target."""
 
-import asyncio
-from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+from slicewatch.runs.event_loop import all_of
 from slicewatch.runs.results import PENDING
 from slicewatch.runs.rulers import Rulers
 from slicewatch.scoring.base import Answer, ScoredDimension, Setting
@@ -14,6 +14,7 @@ from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
 from slicewatch.store.schema import SampleRow
+from slicewatch.store.verdicts import StoredVerdicts
 from slicewatch.targets.providers import Site
 
 _CASES_AT_ONCE = 200
@@ -28,9 +29,9 @@ async def score_pending(
 ) -> bool:
     """Scores a run's new samples. `go_on` hears of each batch, and can stop the rest."""
     cases = {row.case_id for row in samples.measured(store, run) if row.outcome == PENDING}
-    async with Tools(site, StoredEmbeddings(store)) as tools:
+    async with Tools(site, StoredEmbeddings(store), StoredVerdicts(store)) as tools:
         for batch in _batches(store, run, rulers, cases, lambda row: row.outcome == PENDING):
-            graded = await _all(
+            graded = await all_of(
                 _score(row, list(rulers.of(row.case_id)), rulers, tools) for row in batch
             )
             outcomes = [_settled(row, scores) for row, scores in zip(batch, graded, strict=True)]
@@ -55,11 +56,11 @@ async def score_again(
         return
     rulers.bindings.check(Setting(site))
     due = {case for case, _ in missing}
-    async with Tools(site, StoredEmbeddings(store)) as tools:
+    async with Tools(site, StoredEmbeddings(store), StoredVerdicts(store)) as tools:
         for batch in _batches(
             store, run, rulers, due, lambda row: (row.case_id, row.repeat) in missing
         ):
-            graded = await _all(
+            graded = await all_of(
                 _score(row, missing[row.case_id, row.repeat], rulers, tools) for row in batch
             )
             samples.add_scores(store, [row for each in graded for row in each.values()], [])
@@ -75,16 +76,6 @@ def _batches(
         )
         slow = any(check.is_slow for check in checks)
         yield from batches(rows, _SLOW_SAMPLES_AT_ONCE if slow else len(rows))
-
-
-async def _all(work: Iterator[Coroutine[Any, Any, Scores]]) -> list[Scores]:
-    """Unlike a bare gather, leaves nothing running when one fails."""
-    tasks = [asyncio.create_task(each) for each in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 async def _score(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from slicewatch.errors import InputError, SlicewatchWarning
-from slicewatch.store import providers, suites
+from slicewatch.store import judges, providers, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.suite import Suite
 from slicewatch.suites.suite_file import read_suite_file
@@ -22,16 +22,25 @@ class SuiteSource:
     file: Path | None = None
 
     def save(self, store: Store) -> None:
-        if self.file and not suites.save_from_file(
-            store, self.suite, self.site.folder / self.file.name
-        ):
-            warnings.warn(
-                f'{self.file} differs from the stored suite "{self.suite.name}", which was edited '
-                "in the browser or by a command. This uses the file, and both versions are kept. "
-                "Name the suite to use the edits; the Goldens page can export or drop them.",
-                SlicewatchWarning,
-                stacklevel=1,
+        if self.file is None:
+            return
+        name, path = self.suite.name, self.site.folder / self.file.name
+        old = suites.get(store, name) if name in suites.names(store) else None
+        if old and old.path and old.path != str(path) and Path(old.path).is_file():
+            _warn(
+                f'{self.file} and {old.path} are both named "{name}", so they share one baseline '
+                'and history. If they are different suites, give one another "name".'
             )
+        if not suites.save_from_file(store, self.suite, path):
+            _warn(
+                f'{self.file} differs from the stored suite "{name}", which was edited in the '
+                "browser or by a command. This uses the file, and both versions are kept. Name "
+                "the suite to use the edits; the Goldens page can export or drop them."
+            )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, SlicewatchWarning, stacklevel=1)
 
 
 def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteSource:
@@ -66,4 +75,5 @@ def _from_file(store: Store | None, path: Path) -> SuiteSource:
 
 def _site(store: Store | None, file: Path | None, suite: Suite) -> Site:
     site = providers.site(store, file.absolute().parent.resolve() if file else Path.cwd())
-    return replace(site, embedder=suite.definition.embedder or site.embedder)
+    known = (judges.edited(store) if store else {}) | suite.definition.judges
+    return replace(site, embedder=suite.definition.embedder or site.embedder, judges=known)

@@ -11,12 +11,12 @@ from slicewatch.scoring.base import DIMENSIONS, Dimension
 from slicewatch.stats.estimates import mean, p95
 from slicewatch.store import samples
 from slicewatch.store.database import Store
-from slicewatch.store.samples import Measured
+from slicewatch.store.samples import Mark, Measured
 
 
 @dataclass(slots=True)
 class CaseTally:
-    """One case in one dimension. `values` are passes (1) and fails (0), or milliseconds."""
+    """One case in one dimension. `values` are passes (1) and fails (0), graded scores, or ms."""
 
     samples: int = 0
     errors: int = 0
@@ -51,8 +51,28 @@ def tally(store: Store, run: str, rulers: Rulers, cases: Collection[str]) -> Tal
     for mark in samples.marks(store, run):
         usable = mark.case_id in cases and mark.passed is not None
         if usable and rulers.made(mark.case_id, mark.dimension, mark.ruler):
-            tallies[mark.dimension][mark.case_id].values.append(1.0 if mark.passed else 0.0)
-    return {name: dict(tallies[name]) for name in DIMENSIONS if name in tallies}
+            case = tallies[mark.dimension][mark.case_id]
+            if mark.value is None:  # the dimension does not concern this sample
+                case.samples -= 1
+            else:
+                case.values.append(
+                    mark.value if _is_graded(rulers, mark) else float(bool(mark.passed))
+                )
+    kept = {
+        name: {case: each for case, each in tallies[name].items() if each.samples}
+        for name in DIMENSIONS
+    }
+    return {name: by_case for name, by_case in kept.items() if by_case}
+
+
+def _is_graded(rulers: Rulers, mark: Mark) -> bool:
+    """A graded task or faithfulness judge gives its mean score. All else gives a pass rate."""
+    return mark.dimension != "safety" and any(
+        judge.spec.is_graded
+        for name, ruler in rulers.of(mark.case_id).items()
+        if name == mark.dimension
+        for judge in ruler.judges
+    )
 
 
 def cell_value(dimension: Dimension, cases: Iterable[CaseTally]) -> float | None:

@@ -43,6 +43,15 @@ class Unscored:
     """The scorer has no verdict. This is never a pass and never a zero."""
 
     reason: str
+    #: True if it could not even be asked.
+    unreachable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Inapplicable:
+    """The dimension does not concern this answer, which is left out of it."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class Scorer(Spec, ABC):
     negate: bool = False
 
     @abstractmethod
-    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored: ...
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored | Inapplicable: ...
 
     def objection(self, expected: str, rubric: str) -> str | None:
         """Why a case with this expected answer can't be scored, said before any call."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 from slicewatch.errors import InputError
 from slicewatch.hashing import digest
 from slicewatch.scoring.base import Bound, Scorer, Setting
+from slicewatch.scoring.judge import BoundJudge
 from slicewatch.scoring.registry import parse_scorer
 
 
@@ -26,7 +27,7 @@ class Bindings:
     def from_document(cls, document: Mapping[str, Any]) -> Self:
         return cls(
             {
-                sha: Bound(parse_scorer(each["scorer"]), each["identity"])
+                sha: Bound(_parse_bound(each["scorer"]), each["identity"])
                 for sha, each in document.items()
             }
         )
@@ -46,12 +47,20 @@ class Bindings:
             )
         return self._seen[id(scorer)][1]
 
+    def judges(self) -> list[BoundJudge]:
+        return [each.scorer for each in self._bound.values() if isinstance(each.scorer, BoundJudge)]
+
     def check(self, setting: Setting) -> None:
         """Raises InputError if a scorer could not work, or is no longer what it was."""
         for each in self._bound.values():
             if each.scorer.bind(setting).identity != each.identity:
                 raise InputError(
-                    f"The code or model behind the {each.scorer.type} scorer changed since the run "
+                    "The code or model behind a scorer changed since the run "
                     "began. Restore it, or start a new run."
                 )
             each.scorer.check(setting)
+
+
+def _parse_bound(document: dict[str, Any]) -> Scorer:
+    is_judge = document["type"] == "bound-judge"
+    return BoundJudge.model_validate(document) if is_judge else parse_scorer(document)

@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slicewatch.scoring.base import Answer, Scorer, Unscored
+from slicewatch.scoring.base import Answer, Inapplicable, Scorer, Unscored
 from slicewatch.scoring.tools import Tools
 
-_LEADING_THOUGHT = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*", re.DOTALL | re.I)
+_THOUGHT_OPENS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+_THOUGHT_CLOSES = re.compile(r"</think(?:ing)?>\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Grade:
-    """`value` and `passed` are None when the answer is unscored."""
+    """Unscored, `value` and `passed` are both None. Left out of the dimension, only `value` is."""
 
     value: float | None
     passed: bool | None
@@ -24,7 +25,19 @@ TRUNCATED = Grade(0.0, False, "truncated: the model ran out of tokens. Raise max
 
 def without_reasoning(output: str) -> str:
     """The part of an output that is scored: what follows a reasoning model's thoughts."""
-    return _LEADING_THOUGHT.sub("", output)
+    opens, closes = _THOUGHT_OPENS.search(output), _THOUGHT_CLOSES.search(output)
+    if (
+        opens
+        and output[: opens.start()].strip()
+        and not (closes and closes.start() < opens.start())
+    ):
+        return output  # an answer that speaks of the tag
+    # Some chat templates supply the opening tag themselves.
+    return output[closes.end() :] if closes else "" if opens else output
+
+
+def ends_in_thought(output: str) -> bool:
+    return bool(_THOUGHT_OPENS.match(output.lstrip())) and not _THOUGHT_CLOSES.search(output)
 
 
 async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade:
@@ -35,7 +48,9 @@ async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade
     if None in verdicts and False not in verdicts:
         return Grade(None, None, reason)
     return Grade(
-        min(each.value for each in grades if each.value is not None), all(verdicts), reason
+        min((each.value for each in grades if each.value is not None), default=None),
+        all(verdicts),
+        reason,
     )
 
 
@@ -43,6 +58,8 @@ async def _apply(check: Scorer, answer: Answer, tools: Tools) -> Grade:
     score = await check.score(answer, tools)
     if isinstance(score, Unscored):
         return Grade(None, None, score.reason)
+    if isinstance(score, Inapplicable):
+        return Grade(None, True, score.reason)
     reached = score.value >= check.threshold
     if not check.negate:
         return Grade(score.value, reached, score.reason)

@@ -27,26 +27,32 @@ class PythonScorer(Scorer):
         UserFunction(self.function, setting.site.folder).load()
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
-        function = tools.function(self.function)
-        case = {
-            "variables": dict(answer.variables),
-            "expected": answer.expected,
-            "rubric": answer.rubric,
-            "context": list(answer.context),
-            "tool_calls": list(answer.tool_calls),
-        }
-        try:
-            async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):
-                returned, _ = await call_timed(function, answer.text, case)
-        except TimeoutError:
-            return Unscored(f"{self.function} gave no score within {limits.SCORER_SECONDS} s")
-        except (Exception, SystemExit) as error:
-            return Unscored(describe(error))
-        fields = returned if isinstance(returned, Mapping) else {"score": returned}
-        score = fields.get("score")
-        if not isinstance(score, Real | np.bool_) or not 0 <= float(score) <= 1:
-            return Unscored(
-                f"{self.function} returned {one_line(repr(score), 40)}. Return a bool or a number "
-                "from 0 to 1."
-            )
-        return Score(float(score), str(fields.get("reason", "")))
+        return await score_with_function(self.function, answer, tools)
+
+
+async def score_with_function(
+    reference: str, answer: Answer, tools: Tools, low: float = 0, high: float = 1
+) -> Score | Unscored:
+    function = tools.function(reference)
+    case = {
+        "variables": dict(answer.variables),
+        "expected": answer.expected,
+        "rubric": answer.rubric,
+        "context": list(answer.context),
+        "tool_calls": list(answer.tool_calls),
+    }
+    try:
+        async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):
+            returned, _ = await call_timed(function, answer.text, case)
+    except TimeoutError:
+        return Unscored(f"{reference} gave no score within {limits.SCORER_SECONDS} s")
+    except Exception as error:
+        return Unscored(describe(error))
+    fields = returned if isinstance(returned, Mapping) else {"score": returned}
+    score = fields.get("score")
+    if not isinstance(score, Real | np.bool_) or not low <= float(score) <= high:
+        return Unscored(
+            f"{reference} returned {one_line(repr(score), 40)}. Return a bool or a number "
+            f"from {low:g} to {high:g}."
+        )
+    return Score((float(score) - low) / (high - low), str(fields.get("reason", "")))

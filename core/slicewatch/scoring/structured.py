@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue, field_validator
@@ -23,6 +25,8 @@ class Json(Scorer):
     def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
         from jsonschema import SchemaError
 
+        if not isinstance((schema or {}).get("$schema", ""), str):
+            raise ValueError('"$schema" must be a text. Remove it.')
         try:
             _validator(schema or {}).check_schema(schema or {})
         except SchemaError as error:
@@ -69,14 +73,25 @@ def _validate(found: Any, schema: dict[str, Any]) -> Score | Unscored:
         flaw = best_match(_validator(schema).iter_errors(found))
     except (Unresolvable, RecursionError):
         return Unscored("the schema has a $ref that can't be followed. Put that part inside it.")
+    except (ArithmeticError, ValueError) as error:
+        return Unscored(f"the schema could not be applied to this answer ({error})")
     if flaw is None:
         return Score(1.0, "fits the schema")
     return Score(0.0, f"does not fit the schema at {flaw.json_path}: {one_line(flaw.message, 200)}")
 
 
 def _validator(schema: dict[str, Any]) -> Any:
-    from jsonschema.validators import Draft202012Validator, validator_for
+    from jsonschema.validators import Draft202012Validator, extend, validator_for
     from referencing import Registry
 
+    kind = extend(validator_for(schema, Draft202012Validator), {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
     # With an empty registry, a $ref is never fetched from the network.
-    return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _schema: Any) -> Iterator[Exception]:
+    """In decimals, since in floating point 19.99 is no multiple of 0.01."""
+    from jsonschema import ValidationError
+
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value} is not a multiple of {step}")

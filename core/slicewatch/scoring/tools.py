@@ -1,12 +1,13 @@
 """What scorers may use while a run is scored: embedders, judges' models and users' functions."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from typing import Any
+from typing import Any, Protocol
 
 from slicewatch.hashing import digest
 from slicewatch.scoring.embedder import Cache, Embedder, locate
+from slicewatch.scoring.local_models import Batcher, Question, Result
 from slicewatch.targets.base import Reply, Request
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.providers import Site
@@ -14,13 +15,25 @@ from slicewatch.targets.retries import PatientCaller
 from slicewatch.targets.user_code import UserFunction
 
 
+class VerdictCache(Protocol):
+    def get(self, sha: str) -> tuple[float, str] | None: ...
+    def put(self, verdicts: Mapping[str, tuple[float, str]]) -> None: ...
+
+
 class Tools(AsyncExitStack):
     """Each is made when first used, and shared by all samples."""
 
-    def __init__(self, site: Site, embeddings: Cache) -> None:
+    def __init__(self, site: Site, embeddings: Cache, verdicts: VerdictCache | None) -> None:
+        """Without `verdicts`, a judge is asked afresh every time."""
         super().__init__()
         self._site = site
         self._embeddings = embeddings
+        self._verdicts = verdicts
+        self._new_verdicts: dict[str, tuple[float, str]] = {}
+        self.callback(self._keep_verdicts)
+        self._batchers: dict[Callable[..., Any], Batcher[Any, Any]] = {}
+        #: The judges whose server refused structured output.
+        self.without_structured_output: set[str] = set()
         self._embedders: dict[str, Embedder] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
         self._models: dict[str, tuple[PatientCaller, asyncio.Semaphore]] = {}
@@ -32,6 +45,23 @@ class Tools(AsyncExitStack):
         if model not in self._embedders:
             self._embedders[model] = Embedder(*locate(model, self._site.folder), self._embeddings)
         return self._embedders[model]
+
+    def batched(
+        self, answer_all: Callable[[list[Question]], Sequence[Result]]
+    ) -> Batcher[Question, Result]:
+        return self._batchers.setdefault(answer_all, Batcher(answer_all))
+
+    def recall(self, sha: str) -> tuple[float, str] | None:
+        if self._verdicts is None:
+            return None
+        return self._new_verdicts.get(sha) or self._verdicts.get(sha)
+
+    def remember(self, sha: str, value: float, reason: str) -> None:
+        self._new_verdicts[sha] = value, reason.encode(errors="replace").decode()
+
+    def _keep_verdicts(self) -> None:
+        if self._verdicts and self._new_verdicts:
+            self._verdicts.put(self._new_verdicts)
 
     def function(self, reference: str) -> Callable[..., Any]:
         if reference not in self._functions:

@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
-_Z_95 = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -34,5 +34,5 @@ def paired_interval(differences: Sequence[float]) -> Interval:
     padded = [*differences, -1.0, 1.0]
     centre = fmean(padded)
     variance = fmean([(difference - centre) ** 2 for difference in padded])
-    margin = _Z_95 * math.sqrt(variance / len(padded))
+    margin = Z_95 * math.sqrt(variance / len(padded))
     return Interval(max(-1.0, centre - margin), min(1.0, centre + margin))

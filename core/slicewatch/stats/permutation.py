@@ -1,17 +1,17 @@
-"""The exact within-case permutation test for pass/fail samples.
+"""The exact within-case permutation test.
 
-If baseline and candidate are the same system, each case's passes are dealt between the two
-sides at random, so the candidate's count is hypergeometric. The mean difference is a weighted
-sum of these counts, and its distribution is their convolution. With one sample a side this is
-McNemar's exact test.
+If baseline and candidate are the same system, each case's scores are dealt between the two sides
+at random. The mean difference is a weighted sum of the candidate's totals, so its distribution is
+the convolution of one small distribution a case. With one pass/fail sample a side this is
+McNemar's exact test. Graded scores are first rounded to twentieths, which keeps the test exact.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +20,7 @@ from numpy.typing import NDArray
 _NEGLIGIBLE = 1e-150
 SMALLEST_P = 1e-120
 _FINEST_WEIGHT = 120
-
-
-class CaseCounts(NamedTuple):
-    baseline_passes: int
-    baseline_samples: int
-    candidate_passes: int
-    candidate_samples: int
+_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -67,44 +61,46 @@ class _Distribution:
 _ZERO = _Distribution(0, np.ones(1))
 
 
-def within_case_test(cases: Iterable[CaseCounts]) -> Tails:
-    """Tests the mean, over cases, of the candidate's pass rate minus the baseline's."""
-    designs: Counter[tuple[int, int, int]] = Counter()
+def within_case_test(cases: Iterable[tuple[Sequence[float], Sequence[float]]]) -> Tails:
+    """Tests the mean, over cases, of candidate minus baseline. A case is both sides' scores."""
+    rounded = ([[round(score * _STEPS) for score in side] for side in case] for case in cases)
+    # No shuffle changes a case whose samples all agree.
+    varied = [(before, after) for before, after in rounded if len({*before, *after}) > 1]
+    unit = math.gcd(*{score for before, after in varied for score in (*before, *after)})
+    designs: Counter[tuple[int, int, tuple[int, ...]]] = Counter()
     seen: Counter[tuple[int, int]] = Counter()
-    for baseline_passes, baseline_size, candidate_passes, candidate_size in cases:
-        passes = baseline_passes + candidate_passes
-        # No shuffle changes a case whose samples all agree.
-        if 0 < passes < baseline_size + candidate_size:
-            designs[baseline_size, candidate_size, passes] += 1
-            seen[baseline_size, candidate_size] += candidate_passes
+    for before, after in varied:
+        pool = tuple(sorted(score // unit for score in (*before, *after)))
+        designs[len(before), len(after), pool] += 1
+        seen[len(before), len(after)] += sum(after) // unit
 
     weights = _integer_weights(seen)
     by_weight: defaultdict[int, _Distribution] = defaultdict(lambda: _ZERO)
     for design, copies in sorted(designs.items()):
         weight = weights[design[:2]]
-        by_weight[weight] = by_weight[weight].plus(_hypergeometric(*design).summed(copies))
+        by_weight[weight] = by_weight[weight].plus(_dealt(*design[1:]).summed(copies))
     null = _ZERO
-    for weight, passes_dealt in sorted(by_weight.items()):
-        null = null.plus(passes_dealt, weight)
+    for weight, totals in sorted(by_weight.items()):
+        null = null.plus(totals, weight)
 
-    position = sum(weights[sizes] * passes for sizes, passes in seen.items()) - null.start
+    position = sum(weights[sizes] * total for sizes, total in seen.items()) - null.start
     worse = null.chances[: max(0, position + 1)].sum()
     better = null.chances[max(0, position) :].sum()
     return Tails(*(min(1.0, max(SMALLEST_P, float(tail))) for tail in (worse, better)))
 
 
-def _hypergeometric(baseline_size: int, candidate_size: int, passes: int) -> _Distribution:
-    fewest, most = max(0, passes - baseline_size), min(passes, candidate_size)
-    deals = math.comb(baseline_size + candidate_size, passes)
-    chances = [
-        math.comb(candidate_size, dealt) * math.comb(baseline_size, passes - dealt) / deals
-        for dealt in range(fewest, most + 1)
-    ]
-    return _Distribution(fewest, np.array(chances))
+@lru_cache(maxsize=4096)
+def _dealt(size: int, pool: tuple[int, ...]) -> _Distribution:
+    """The total of `size` scores drawn from the pool. For passes and fails, a hypergeometric."""
+    ways = np.zeros((size + 1, sum(pool) + 1))  # by how many are drawn, and their total
+    ways[0, 0] = 1
+    for score in pool:
+        ways[1:, score:] += ways[:-1, : ways.shape[1] - score].copy()
+    return _ZERO.plus(_Distribution(0, ways[size] / ways[size].sum()))
 
 
 def _integer_weights(sizes: Iterable[tuple[int, int]]) -> dict[tuple[int, int], int]:
-    """Moving one pass to the candidate adds 1/m + 1/n to a case's difference.
+    """Moving one point to the candidate adds 1/m + 1/n to a case's difference.
 
     Where many different sample counts make these too fine, they are rounded. The test stays
     exact, as it is for any weights that are fixed before the shuffle.

@@ -85,7 +85,7 @@ def case_from(row: Row, definition: Definition) -> Case:
         expected=row.text("expected"),
         rubric=row.text("rubric"),
         context=context,
-        tags=_tags(row),
+        tags=parse_tags(row),
         bucket=_choice(row, "bucket", BUCKETS),
         critical=row.flag("critical"),
         scorer=_choice(row, "scorer", tuple(SCORERS)),
@@ -131,7 +131,7 @@ def _choice(row: Row, column: str, choices: tuple[str, ...]) -> str:
     return word
 
 
-def _tags(row: Row) -> dict[str, tuple[str, ...]]:
+def parse_tags(row: Row) -> dict[str, tuple[str, ...]]:
     tags = {}
     for column in sorted(name for name in row.cells if name.startswith(TAG_PREFIX)):
         key = column.removeprefix(TAG_PREFIX)

@@ -12,6 +12,7 @@ from slicewatch.hashing import Version
 from slicewatch.phrases import suggest
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension, Scorer
 from slicewatch.scoring.cosine import Cosine
+from slicewatch.scoring.judge_spec import JudgeSpec
 from slicewatch.scoring.registry import AnyScorer, parse_scorer
 from slicewatch.spec import Spec, checked
 from slicewatch.suites.case import ALL, Case
@@ -39,6 +40,7 @@ class Definition(Spec):
     #: The model of cosine scorers that name none. By default, the one in Settings.
     embedder: str | None = None
     length_tag: bool = False
+    judges: dict[str, JudgeSpec] = Field(default_factory=dict)
     targets: dict[str, AnyTarget] = Field(default_factory=dict)
     gate: GateSettings = GateSettings()
 
@@ -54,6 +56,14 @@ class Definition(Spec):
         if name.strip().lower().endswith((".yaml", ".yml")):
             raise ValueError("it would be taken for a file. Leave out the ending.")
         return name.strip()
+
+    @field_validator("judges")
+    @classmethod
+    def _have_free_names(cls, judges: dict[str, JudgeSpec]) -> dict[str, JudgeSpec]:
+        for name in judges:
+            if name in ("nli", "similarity") or "@" in name:
+                raise ValueError(f'"{name}" is a built-in name or holds an @. Choose another.')
+        return judges
 
     @property
     def prompt_variables(self) -> list[str]:

@@ -27,7 +27,7 @@ def read_suite_file(path: Path) -> Suite:
     if written.pop("format", FORMAT) != FORMAT:
         raise file.error(("format",), f"this version reads format {FORMAT}. Upgrade Slicewatch.")
     cases_path = written.pop("cases", None)
-    definition = _definition(file, {"name": path.stem} | written)
+    definition = _definition(file, {"name": _default_name(path)} | written)
     if not isinstance(cases_path, str):
         raise file.error(("cases",), 'name the table of cases, as in "cases: cases.csv".')
     table = read_table(path.parent / cases_path, case_vocabulary(definition))
@@ -40,6 +40,11 @@ def read_suite_file(path: Path) -> Suite:
                 ("gate", "slices", name), f'no case is in the slice "{name}". {advice}'
             )
     return suite
+
+
+def _default_name(path: Path) -> str:
+    """Every folder's file may be called suite.yaml, and suites with one name share a baseline."""
+    return path.resolve().parent.name if path.stem == "suite" else path.stem
 
 
 def check_slice_count(suite: Suite, source: str) -> None:

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
+from ruamel.yaml.scalarint import ScalarInt
 
 from slicewatch import limits
 from slicewatch.errors import InputError
@@ -66,6 +67,8 @@ class YamlFile:
             return bool(node)
         if isinstance(node, date):
             return node.isoformat()
+        if width := isinstance(node, ScalarInt) and node._width:  # type: ignore[attr-defined]
+            return str(node).zfill(width)  # 0042 stays as it was written
         for kind in (str, int, float):
             if isinstance(node, kind):
                 return kind(node)

@@ -43,7 +43,9 @@ class Row:
                 f"{written.replace(',', '.')}. Write the one that you mean."
             )
         try:
-            value = float(written.replace(",", "."))
+            is_percent = most == 1 and written.endswith("%")
+            number = (written[:-1] if is_percent else written).replace(",", ".")
+            value = round(float(number) / 100, 12) if is_percent else float(number)
         except ValueError:
             value = math.nan
         if not (math.isfinite(value) and 0 <= value <= most):

@@ -16,6 +16,7 @@ from slicewatch.files import check_size, unify_line_ends
 from slicewatch.tables.header import Vocabulary, find_header, table_below
 from slicewatch.tables.table import Table
 
+_NO_VALUE = "\uffff"  # not a character, so no real cell starts with it
 _MOST_CHARACTERS = 32_767
 _NOT_KEPT = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
 _PADDED_FORMAT = re.compile(r"0+(?:\.(0+))?")
@@ -31,7 +32,15 @@ def read_workbook(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
             f'{source}: the sheets "{best}" and "{others[0]}" could both be the table. '
             "Hide or remove one."
         )
-    return table_below(source, sheets[best], headers[best], vocabulary)
+    table = table_below(source, sheets[best], headers[best], vocabulary)
+    for row in table.rows:
+        for column, cell in row.cells.items():
+            if cell.startswith(_NO_VALUE):
+                raise row.error(
+                    f'"{column}" holds {cell[1:]} and no value. Mend it, and save the workbook '
+                    "from a spreadsheet program."
+                )
+    return table
 
 
 def write_workbook(file_name: str, records: Sequence[Sequence[str]]) -> bytes:
@@ -55,12 +64,17 @@ def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:
     try:
         unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
         check_size(f"{source}, unpacked", unpacked, limits.TABLE_BYTES)
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        values, formulas = (
+            openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
+            for data_only in (True, False)
+        )
         sheets = {}
-        for sheet in workbook.worksheets:
+        for sheet, written in zip(values.worksheets, formulas.worksheets, strict=True):
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # some writers state a wrong size
-                sheets[sheet.title] = [list(map(_as_text, cells)) for cells in sheet.iter_rows()]
+                written.reset_dimensions()
+                rows = zip(sheet.iter_rows(), written.iter_rows(), strict=True)
+                sheets[sheet.title] = [list(map(_as_text, *row)) for row in rows]
     except (BadZipFile, KeyError, OSError, SyntaxError, ValueError):
         raise InputError(
             f"{source}: this is not a readable workbook. Save it again as .xlsx, without a "
@@ -69,7 +83,11 @@ def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:
     return sheets or {"": []}
 
 
-def _as_text(cell: Any) -> str:
+def _as_text(cell: Any, written: Any) -> str:
+    if cell.data_type == "e":
+        return f"{_NO_VALUE}the error {cell.value}"
+    if written.data_type == "f" and cell.value is None and cell.data_type == "n":
+        return f"{_NO_VALUE}a formula"
     match value := cell.value:
         case None:
             return ""
@@ -85,6 +103,8 @@ def _as_text(cell: Any) -> str:
 
 def _number_as_shown(value: float, number_format: str) -> str:
     """Keeps the zeros that the sheet shows (0042, 1.10), but never rounds."""
+    if number_format.endswith("%"):
+        return f"{value * 100:.13g}%"
     if padding := _PADDED_FORMAT.fullmatch(number_format):
         shown = f"{value:0{len(number_format)}.{len(padding[1] or '')}f}"
         if float(shown) == value:

@@ -101,6 +101,10 @@ class Endpoint:
                 f"Not a chat completion, so check api_base. The reply: {one_line(body, 200)}"
             ) from None
         choice, usage = completion.choices[0], completion.usage or _Usage()
+        if choice.finish_reason == "error":
+            raise Unavailable(f"The provider broke off its answer: {one_line(body, 400)}")
+        if choice.finish_reason == "content_filter" and not choice.message.text():
+            raise CallFailed("The provider's content filter withheld the answer.")
         tool_calls = [call.function.plain() for call in choice.message.tool_calls or []]
         calls_as_text = json.dumps(tool_calls, ensure_ascii=False) if tool_calls else ""
         details = {

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
@@ -128,3 +128,5 @@ class Site:
     lock_folder: Path | None = None
     #: The cosine scorer's model, if Settings names one.
     embedder: str | None = None
+    #: The specs of the judges that scorers may name.
+    judges: Mapping[str, Any] = field(default_factory=dict)

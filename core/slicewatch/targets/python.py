@@ -35,7 +35,7 @@ class PythonTarget(Target):
         async def call(request: Request) -> Reply:
             try:
                 returned, latency_ms = await call_timed(function, dict(request.variables))
-            except (Exception, SystemExit) as error:
+            except Exception as error:
                 raise Unavailable(describe(error)) from None
             return self._reply(returned, latency_ms)
 

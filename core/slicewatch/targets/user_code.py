@@ -94,7 +94,14 @@ async def call_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any
         result, seconds = await _in_daemon_thread(function, arguments)
     if inspect.isawaitable(result):
         started = time.perf_counter()
-        result = await result
+        try:
+            result = await result
+        except (Exception, KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # the run's own timeout or end
+            raise RuntimeError(describe(error)) from None
         seconds += time.perf_counter() - started
     return result, seconds * 1000
 
@@ -110,10 +117,10 @@ def _in_daemon_thread(
         started = time.perf_counter()
         try:
             outcome.set_result((function(*arguments), time.perf_counter() - started))
-        except (SystemExit, StopIteration) as error:  # asyncio can't carry these two
-            outcome.set_exception(RuntimeError(describe(error)))
-        except Exception as error:
-            outcome.set_exception(error)
+        except BaseException as error:
+            # asyncio can't carry the likes of SystemExit, StopIteration and pytest.fail.
+            ordinary = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            outcome.set_exception(error if ordinary else RuntimeError(describe(error)))
 
     threading.Thread(target=work, daemon=True).start()
     return asyncio.wrap_future(outcome)

@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import frame, markup
+from pages.parts.drafts import Draft
 from slicewatch.goldens import form_values
 from slicewatch.goldens.editing import tag_cells
 from slicewatch.scoring.cosine import BLIND_SPOTS
@@ -30,13 +31,14 @@ _VALUE_HINTS = {"regex": "A pattern", "json": "A JSON Schema", "judge": "provide
 Cells = dict[str, str]
 
 
-def case_form(suite: Suite, case: Case) -> Callable[[], Cells]:
+def case_form(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     """Draws the form. What it returns reads the cells, and raises InputError for a bad one."""
-    old, form = cells_of(case), f"{suite.name}-{case.version.sha[:12]}"
+    case, form = draft.opened_on, draft.key
+    old = cells_of(case)
     cells = {"title": st.text_input("Title", case.title, key=f"title-{form}")}
-    variables = _variable_fields(suite, case, form)
+    variables = _variable_fields(suite, draft)
     cells["expected"] = _area("Expected output", case.expected, f"expected-{form}")
-    scoring = _scoring_fields(suite, case, form)
+    scoring = _scoring_fields(suite, draft)
     uses_context = "context" in suite.definition.prompt_variables
     with st.expander(
         "Rubric and context", expanded=bool(case.rubric or case.context or uses_context)
@@ -85,39 +87,41 @@ def _area(label: str, value: str, key: str, hint: str | None = None) -> str:
     return st.text_area(label, value, height="content", placeholder=hint, key=key)
 
 
-def _variable_fields(suite: Suite, case: Case, form: str) -> Callable[[], Cells]:
+def _variable_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
+    case, form = draft.opened_on, draft.key
     names = [
         name for name in dict.fromkeys([*suite.variables, *case.variables]) if name != "context"
     ]
     # What was typed into one kind of field carries over to the other.
-    draft: Cells = st.session_state.setdefault(
-        f"draft-{form}", dict.fromkeys(names, "") | dict(case.variables)
+    typed: Cells = draft.values.setdefault(
+        "variables", dict.fromkeys(names, "") | dict(case.variables)
     )
     fields = st.container()
     if st.toggle("Edit the variables as JSON", key=f"as-json-{form}"):
         with fields:
             text = _area(
-                "Variables", json.dumps(draft, ensure_ascii=False, indent=2), f"json-{form}"
+                "Variables", json.dumps(typed, ensure_ascii=False, indent=2), f"json-{form}"
             )
 
         def read() -> Cells:
             return form_values.variables_from_json(text)
 
         with frame.explained():
-            st.session_state[f"draft-{form}"] = read()
+            draft.values["variables"] = read()
         return read
     with fields:
-        for name in dict.fromkeys([*names, *draft]):
-            draft[name] = _area(
+        for name in dict.fromkeys([*names, *typed]):
+            typed[name] = _area(
                 markup.plain(name),
-                draft.get(name, ""),
+                typed.get(name, ""),
                 f"variable-{name}-{form}",
                 f"{{{{{name}}}}}",
             )
-    return lambda: dict(draft)
+    return lambda: dict(typed)
 
 
-def _scoring_fields(suite: Suite, case: Case, form: str) -> Callable[[], Cells]:
+def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
+    case, form = draft.opened_on, draft.key
     used = suite.definition.checks(case, "task")
     only_checks = bool(case.checks and not case.scorer)
     start = _ONLY_CHECKS if only_checks else used[0].type if used else "cosine"
@@ -134,8 +138,8 @@ def _scoring_fields(suite: Suite, case: Case, form: str) -> Callable[[], Cells]:
         )
     if scorer in HINTS:
         markup.note(HINTS[scorer])
-    rows = st.session_state.setdefault(
-        f"checks-{form}", dict(enumerate(check.document() for check in case.checks))
+    rows = draft.values.setdefault(
+        "checks", dict(enumerate(check.document() for check in case.checks))
     )
     checks = [_check_fields(rows, number, form) for number in list(rows)]
     if st.button("Add a check", icon=":material/add:", type="tertiary"):

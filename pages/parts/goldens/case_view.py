@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import frame, markup
+from pages.parts import drafts, frame, markup
 from pages.parts.goldens.case_form import case_form
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
@@ -14,10 +14,11 @@ from slicewatch.suites.case import Case
 
 def show_case(desk: Desk, case: Case | None) -> None:
     """Without a case, the form adds one."""
+    draft = drafts.draft_of(case or Case(id=""))
     form, result = st.columns(2, gap="large")
     with form:
         st.subheader("Edit the case" if case else "Add a case", anchor=False)
-        read_cells = case_form(desk.suite, case or Case(id=""))
+        read_cells = case_form(desk.suite, draft)
     with result:
         with st.container(horizontal=True):
             target = choose_target(desk.store, desk.suite, "goldens")
@@ -29,19 +30,15 @@ def show_case(desk: Desk, case: Case | None) -> None:
             if running or saving:
                 if running:
                     target.confirmed()
-                saved = editing.save_case(desk.store, desk.suite.name, read_cells(), editing=case)
-                _forget_drafts()
+                with draft.saving(case or draft.replaces):
+                    replaced = draft.replaces if case else None
+                    saved = editing.save_case(desk.store, desk.suite.name, read_cells(), replaced)
                 if running:
                     with frame.said_next():
                         desk.launch(target, [saved.id])
                 desk.go("" if running else "Saved.", case=saved.id)
         if case:
             _show_result(desk, case)
-
-
-def _forget_drafts() -> None:
-    for key in [key for key in st.session_state if str(key).startswith(("draft-", "checks-"))]:
-        del st.session_state[key]
 
 
 def _offer_copy_and_archive(desk: Desk, case: Case) -> None:

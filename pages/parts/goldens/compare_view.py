@@ -7,7 +7,7 @@ from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
 from slicewatch.goldens import status
 from slicewatch.runs import background
-from slicewatch.runs.browse import get_run, suite_of
+from slicewatch.runs.browse import get_run, prompt_of, suite_of
 from slicewatch.runs.results import ACTIVE
 from slicewatch.store import runs
 from slicewatch.suites.prompt import Prompt
@@ -18,12 +18,15 @@ _CASES_A_PAGE = 10
 
 def show_comparison(desk: Desk) -> None:
     suite, choices = desk.suite, {}
+    ids = {side: st.query_params.get(side.lower(), "") for side in _SIDES}
     for side, column in zip(_SIDES, st.columns(2), strict=True):
         with column, st.container(border=True):
             with st.container(horizontal=True):
-                target = choose_target(desk.store, suite, f"compare-{side}")
+                target = choose_target(desk.store, suite, f"compare-{side}", ids[side])
             own = suite.definition.targets.get(target.name or "")
             usual = Prompt(own.prompt if own and own.prompt else suite.definition.prompt)
+            if ids[side] and get_run(desk.store, ids[side]).variant:
+                usual = prompt_of(desk.store, ids[side])
             key = f"variant-{side}-{suite.name}-{usual.version.sha}"
             choices[side] = target, st.text_area(f"Prompt {side}", usual.text, height=140, key=key)
     if st.button(
@@ -37,7 +40,6 @@ def show_comparison(desk: Desk) -> None:
                 side.lower(): background.launch(desk.store, plan) for side, plan in plans.items()
             }
             desk.go(view="compare", **launched)
-    ids = {side: st.query_params.get(side.lower(), "") for side in _SIDES}
     if all(ids.values()):
         _show_results(desk, ids)
     else:

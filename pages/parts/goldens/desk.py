@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from pages.parts import address, markup
+from pages.parts import address, drafts, markup
 from pages.parts.target_choice import TargetChoice
 from slicewatch.runs import background
 from slicewatch.runs.browse import get_run, progress_of
@@ -33,6 +33,7 @@ class Desk:
         background.launch(self.store, self.plan(target, cases))
 
     def go(self, said: str = "", **selection: str | None) -> NoReturn:
+        drafts.drop()
         if said:
             markup.say_next("ok", said)
         address.follow(address.link("goldens", suite=self.suite.name, **selection))

@@ -4,11 +4,14 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, drafts, frame, markup
 from pages.parts.goldens.case_form import HINTS, TYPES
 from pages.parts.goldens.desk import Desk
 from slicewatch.goldens import editing, history
 from slicewatch.phrases import listing
+from slicewatch.scoring.base import Scorer
+from slicewatch.scoring.judge import SIMILARITY, Judge
+from slicewatch.store import judges as stored_judges
 from slicewatch.suites.prompt import Prompt
 
 PROMPT_HELP = (
@@ -21,15 +24,14 @@ _VERSIONS_A_PAGE = 5
 def show_prompt(desk: Desk) -> None:
     store, suite = desk.store, desk.suite
     prompt = Prompt(suite.definition.prompt)
+    draft = drafts.draft_of(prompt)
     editor, versions = st.columns(2, gap="large")
     with editor:
-        text = st.text_area(
-            "Prompt", prompt.text, height=260, key=f"prompt-{suite.name}-{prompt.version.sha}"
-        )
+        text = st.text_area("Prompt", draft.opened_on.text, height=260, key=f"prompt-{draft.key}")
         markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
         if st.button("Save prompt", type="primary"):
-            with frame.explained():
-                editing.set_prompt(store, suite.name, text)
+            with frame.explained(), draft.saving(prompt):
+                editing.set_prompt(store, suite.name, text, draft.replaces)
                 desk.go("Saved the prompt.", view="prompt")
         _show_scoring(desk)
     with versions:
@@ -45,26 +47,60 @@ def show_prompt(desk: Desk) -> None:
 
 
 def _show_scoring(desk: Desk) -> None:
-    definition = desk.suite.definition
-    usual = definition.scorers.task
+    store, definition = desk.store, desk.suite.definition
+    judges = list(dict.fromkeys([*definition.judges, *stored_judges.edited(store), "nli"]))
+    st.subheader("Scoring", anchor=False)
+    chosen = {"task": _task_scorer(definition.scorers.task, judges)}
+    with st.container(horizontal=True):
+        for dimension in ("faithfulness", "safety"):
+            chosen[dimension] = _judge_for(
+                dimension, getattr(definition.scorers, dimension), judges
+            )
+    length_tag = st.checkbox("Tag each case as length=short, medium or long", definition.length_tag)
+    if st.button("Save scoring"):
+        with frame.explained():
+            for dimension, scorer in chosen.items():
+                editing.set_scorer(store, definition.name, scorer, dimension)
+            editing.set_length_tag(store, definition.name, length_tag)
+            desk.go("Saved the scoring.", view="prompt")
+
+
+def _task_scorer(usual: Scorer | None, judges: list[str]) -> dict[str, Any] | None:
     old = usual.document() if usual else {"type": "cosine"}
     options = list(dict.fromkeys([*TYPES, old["type"]]))
-    st.subheader("For cases without a scorer of their own", anchor=False)
     with st.container(horizontal=True):
-        kind = st.selectbox("Scorer", options, options.index(old["type"]))
+        kind = st.selectbox(
+            "Scorer",
+            options,
+            options.index(old["type"]),
+            help="For cases without one of their own.",
+        )
+        scorer: dict[str, Any] = dict(old) if kind == old["type"] else {"type": kind}
+        if kind == "judge":
+            named = scorer.get("judge", SIMILARITY)
+            names = list(dict.fromkeys([SIMILARITY, *judges, named]))
+            scorer["judge"] = st.selectbox("Judge", names, names.index(named))
+        if scorer.get("judge", SIMILARITY) != SIMILARITY:
+            return scorer  # it has its own model and pass mark
         threshold = st.number_input("Threshold", 0.0, 1.0, usual.threshold if usual else 0.85, 0.01)
-    scorer: dict[str, Any] = (old if kind == old["type"] else {"type": kind}) | {
-        "threshold": round(threshold, 6)
-    }
     if kind == "judge":
         hint = "provider/model. Default: the run's own"
         model = st.text_input("The judge's model", str(scorer.get("model", "")), placeholder=hint)
         scorer["model"] = model.strip() or None
     if kind in HINTS:
         markup.note(HINTS[kind])
-    length_tag = st.checkbox("Tag each case as length=short, medium or long", definition.length_tag)
-    if st.button("Save scoring"):
-        with frame.explained():
-            editing.set_task_scorer(desk.store, desk.suite.name, scorer)
-            editing.set_length_tag(desk.store, desk.suite.name, length_tag)
-            desk.go("Saved the scoring.", view="prompt")
+    return scorer | {"threshold": round(threshold, 6)}
+
+
+def _judge_for(dimension: str, usual: Scorer | None, judges: list[str]) -> dict[str, Any] | None:
+    options: dict[str, dict[str, Any] | None] = {"not scored": None}
+    options |= {f"judge {name}": {"type": "judge", "judge": name} for name in judges}
+    now = (
+        "not scored"
+        if usual is None
+        else f"judge {usual.judge}"
+        if isinstance(usual, Judge)
+        else usual.type
+    )
+    options[now] = usual.document() if usual else None
+    return options[st.selectbox(dimension.capitalize(), list(options), list(options).index(now))]

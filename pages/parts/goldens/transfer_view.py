@@ -1,14 +1,12 @@
 """Cases in from a file, and cases or the whole suite out as files."""
 
-import re
-
 import streamlit as st
 
 from pages.parts import frame, markup
 from pages.parts.goldens.desk import Desk
 from slicewatch.goldens.exporting import export_cases, export_suite
 from slicewatch.goldens.importing import plan_import, read_cases
-from slicewatch.phrases import count
+from slicewatch.phrases import count, file_stem
 from slicewatch.runs.sources import stored_suite
 from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.tables.read import SUFFIXES
@@ -62,7 +60,7 @@ def _choose_mapping(desk: Desk, table: Table, upload: str) -> dict[str, str]:
 
 
 def show_export(desk: Desk) -> None:
-    stem = re.sub(r"\W+", "-", desk.suite.name).strip("-") or "suite"
+    stem = file_stem(desk.suite.name)
     whole, cases = st.columns(2)
     with whole, st.container(border=True, height="stretch"), frame.explained():
         st.subheader("The whole suite", anchor=False)

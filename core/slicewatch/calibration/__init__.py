@@ -1,0 +1,1 @@
+"""Internal. Audit sets, labels, agreement, and whether a judge is trusted."""

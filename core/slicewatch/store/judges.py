@@ -1,0 +1,66 @@
+"""Judges' versions, their calibrations, and the alerts that these raise."""
+
+from pathlib import Path
+
+from sqlmodel import col, select
+
+from slicewatch.scoring.judge_spec import JudgeSpec
+from slicewatch.store.database import Store
+from slicewatch.store.schema import AlertRow, CalibrationRow, JudgeRow, now
+
+
+def register(store: Store, name: str, spec: JudgeSpec, sha: str, folder: Path, origin: str) -> None:
+    """Makes this the name's current version."""
+    new = JudgeRow(name=name, sha=sha, spec=spec.document(), folder=str(folder), origin=origin)
+    query = select(JudgeRow).where(JudgeRow.name == name).order_by(col(JudgeRow.id).desc())
+    with store.writing() as session:
+        last = session.exec(query).first()
+        same = last and (last.sha, last.spec, last.folder) == (new.sha, new.spec, new.folder)
+        if not (same and last and origin in ("suite", last.origin)):
+            session.add(new)
+
+
+def versions(store: Store) -> list[JudgeRow]:
+    """Oldest first."""
+    with store.reading() as session:
+        return list(session.exec(select(JudgeRow).order_by(col(JudgeRow.id))))
+
+
+def edited(store: Store) -> dict[str, JudgeSpec]:
+    """The judges that were written in the browser or by a command, which any suite may name."""
+    return {
+        row.name: JudgeSpec.model_validate(row.spec)
+        for row in versions(store)
+        if row.origin == "edit"
+    }
+
+
+def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:
+    """Retiring a judge opens an alert, and trusting it again resolves that."""
+    cause = f"retired {row.judge} {row.dimension}"
+    query = select(AlertRow).where(AlertRow.cause == cause, col(AlertRow.resolved_at).is_(None))
+    with store.writing() as session:
+        session.add(row)
+        still_open = session.exec(query).first()
+        if row.state == "retired" and still_open is None:
+            session.add(AlertRow(cause=cause, message=alert))
+        if row.state == "trusted" and still_open:
+            still_open.resolved_at = now()
+
+
+def calibrations(
+    store: Store, *, judge: str | None = None, sha: str | None = None
+) -> list[CalibrationRow]:
+    """Newest first."""
+    query = select(CalibrationRow).order_by(col(CalibrationRow.created_at).desc())
+    if judge is not None:
+        query = query.where(CalibrationRow.judge == judge)
+    if sha is not None:
+        query = query.where(CalibrationRow.judge_sha == sha)
+    with store.reading() as session:
+        return list(session.exec(query))
+
+
+def open_alerts(store: Store) -> list[AlertRow]:
+    with store.reading() as session:
+        return list(session.exec(select(AlertRow).where(col(AlertRow.resolved_at).is_(None))))

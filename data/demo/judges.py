@@ -1,0 +1,18 @@
+"""Two judges that need no model. One agrees with the labels, and one likes long answers."""
+
+import re
+from typing import Any
+
+
+def key_fact(output: str, case: dict[str, Any]) -> dict[str, object]:
+    """Passes an answer that has most of the expected fact's words."""
+    wanted, given = (set(re.findall(r"\w+", text.lower())) for text in (case["expected"], output))
+    found = len(wanted & given)
+    reason = f"has {found} of the {len(wanted)} words of the expected fact"
+    return {"score": found >= 0.65 * len(wanted), "reason": reason}
+
+
+def thorough(output: str, case: dict[str, Any]) -> dict[str, object]:
+    """Passes any answer that is long enough, right or wrong."""
+    words = len(output.split())
+    return {"score": words >= 14, "reason": f"is {words} words long"}

@@ -1,0 +1,84 @@
+"""The two ways to make an audit set."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from slicewatch import limits
+from slicewatch.calibration import audit_table, drawing
+from slicewatch.errors import InputError
+from slicewatch.phrases import when
+from slicewatch.runs.browse import list_runs
+from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.store.database import Store
+from slicewatch.tables.read import SUFFIXES
+
+_RUNS_OFFERED = 200
+
+
+def offer_new_audit(store: Store) -> None:
+    drawn, imported = st.columns(2)
+    with drawn, st.form("draw", height="stretch"):
+        st.subheader("Draw from a run", anchor=False)
+        with frame.explained():
+            _draw(store)
+    with imported, st.form("import", height="stretch"):
+        st.subheader("Import a table", anchor=False)
+        with frame.explained():
+            _import(store)
+
+
+def _draw(store: Store) -> None:
+    runs = {
+        run.run: f"{run.suite} · {run.target} · {when(run.created_at)} · {run.run}"
+        for run in list_runs(store, limit=_RUNS_OFFERED)
+        if run.status == "finished" and not run.partial
+    }
+    run = st.selectbox("Run", list(runs), format_func=runs.__getitem__, placeholder="No run yet")
+    with st.container(horizontal=True):
+        name = st.text_input("Name", key="draw-name")
+        dimension = st.selectbox("Dimension", SCORED_DIMENSIONS, key="draw-dimension")
+    with st.container(horizontal=True):
+        size = st.number_input(
+            "Items",
+            1,
+            limits.AUDIT_ITEMS,
+            drawing.USUAL_SIZE,
+            help="Calibration needs 100 after skips and ties.",
+        )
+        scale = st.selectbox("Scale", ["1-5", "1-3", "binary"], None, placeholder="The usual one")
+    raters = st.text_input(
+        "Raters", ", ".join(drawing.USUAL_RATERS), help="Two or more names, with commas."
+    )
+    rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
+    if st.form_submit_button("Draw", type="primary", disabled=not runs) and run:
+        audit = drawing.draw(
+            store,
+            run,
+            name,
+            dimension,
+            raters=raters.split(","),
+            size=size,
+            scale=scale,
+            rubric=rubric,
+        )
+        address.follow(address.link("labelling", audit=audit.name))
+
+
+def _import(store: Store) -> None:
+    upload = st.file_uploader("Table", list(SUFFIXES))
+    markup.note(
+        "Columns: id, input, output, and rater:NAME for each person. Empty is not rated yet."
+    )
+    with st.container(horizontal=True):
+        name = st.text_input("Name", key="import-name")
+        dimension = st.selectbox("Dimension", SCORED_DIMENSIONS, key="import-dimension")
+    scale = st.text_input("Scale", placeholder="Such as 1-5. Default: from the labels")
+    by_model = st.checkbox("A model, not people, made these labels")
+    if st.form_submit_button("Import"):
+        if upload is None:
+            raise InputError("Choose a table first.")
+        audit = audit_table.read_audit(
+            upload.name, upload.getvalue(), name, dimension, scale=scale, model_labelled=by_model
+        )
+        audit_table.keep(store, audit)
+        address.follow(address.link("labelling", audit=audit.name, view="progress"))

@@ -1,0 +1,60 @@
+"""Writes a judge, or its next version."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from slicewatch.calibration.roster import JudgeVersion, save_judge
+from slicewatch.scoring.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
+from slicewatch.store import providers, settings
+from slicewatch.store.database import Store
+
+_OWN = "my own"
+
+
+def edit_judge(store: Store, old: JudgeVersion | None) -> None:
+    spec = old.spec if old else JudgeSpec(model=settings.get(store, settings.LAST_MODEL))
+    st.subheader("The next version" if old else "A new judge", anchor=False)
+    models = [
+        f"{name}/{model}"
+        for name, provider in providers.every(store).items()
+        for model in providers.known_models(store, provider)
+    ]
+    rubrics = [*BUILT_IN_RUBRICS, _OWN]
+    with st.container(horizontal=True):
+        name = st.text_input("Name", old.name if old else "", disabled=bool(old))
+        options = list(dict.fromkeys(filter(None, [spec.model, *models])))
+        model = st.selectbox(
+            "Model",
+            options,
+            0 if spec.model else None,
+            accept_new_options=True,
+            placeholder="provider/model",
+        )
+        kind = st.selectbox(
+            "Rubric", rubrics, rubrics.index(spec.rubric if spec.rubric in rubrics else _OWN)
+        )
+    values = {"model": model, "rubric": kind, "scale": None, "max_tokens": spec.max_tokens}
+    if kind == _OWN:
+        values["rubric"] = st.text_area(
+            "What the judge is asked", rubric_text(spec.rubric), height=260
+        )
+    else:
+        st.code(rubric_text(kind), None, wrap_lines=True)
+    with st.container(horizontal=True):
+        if kind == _OWN:
+            values["scale"] = st.text_input(
+                "Scale", str(spec.steps or "1-5"), help='Such as "1-5" or "binary".'
+            )
+        numbers = {
+            "threshold": st.number_input(
+                "Pass mark, 0 to 1", 0.0, 1.0, spec.threshold, placeholder="The usual one"
+            ),
+            "temperature": st.number_input(
+                "Temperature", 0.0, 2.0, spec.temperature, placeholder="Not sent"
+            ),
+        }
+    markup.note("A change makes a new, uncalibrated version. Goldens → Prompt gives it to a suite.")
+    if st.button("Save judge", type="primary"):
+        with frame.explained():
+            saved = save_judge(store, name.strip(), values | numbers)
+            address.follow(address.link("calibration", judge=saved.label))

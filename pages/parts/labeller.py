@@ -1,0 +1,78 @@
+"""The keyboard labelling desk. It is sent nothing of the judge, the target or the other raters."""
+
+from typing import Any
+
+import streamlit as st
+
+from pages.parts import frame, markup
+from slicewatch.calibration import audit_set
+from slicewatch.calibration.audit_set import Item, Label
+from slicewatch.phrases import clip
+from slicewatch.store.database import Store
+
+_ITEMS_BEHIND, _ITEMS_AHEAD = 10, 40
+_LONGEST_TEXT = 50_000
+
+
+@st.fragment
+def show_labeller(store: Store, name: str, rater: str, start_at: str) -> None:
+    """`start_at` is an item's id, or empty to go on where the rater stopped."""
+    key = "labeller-" + f"{name}/{rater}/{start_at}".encode().hex()
+    outbox = st.session_state.get(key, {}).get("outbox") or {}
+    # Each open desk numbers its labels. This is the last of each that has been stored.
+    saved: dict[str, int] = st.session_state.setdefault("labels saved", {})
+    new = [
+        each for each in outbox.get("labels", []) if each["number"] > saved.get(outbox["client"], 0)
+    ]
+    with st.container(), frame.explained():
+        if new:
+            audit_set.give_labels(
+                store,
+                name,
+                rater,
+                [(each["item"], Label(each["value"], each["note"])) for each in new],
+            )
+            saved[outbox["client"]] = new[-1]["number"]
+
+    audit = audit_set.load(store, name)
+    items, own, scale = audit.sheet.items, audit.labels[rater], audit.sheet.scale
+    start = next(
+        (n for n, item in enumerate(items) if item.id == start_at), audit.first_open(rater)
+    )
+    near = {
+        n
+        for at in (start, outbox.get("position", start))
+        for n in range(at - _ITEMS_BEHIND, at + _ITEMS_AHEAD)
+    }
+    desk = st.components.v2.component(
+        "labeller",
+        html=markup.static_text("labeller.html"),
+        js=markup.static_text("labeller.js"),
+        isolate_styles=False,
+    )
+    data = {
+        "total": len(items),
+        "start": start,
+        "rubric": audit.sheet.rubric,
+        "keys": list(range(int(scale.low), int(scale.high) + 1)),
+        "items": [_shown(n, item) for n, item in enumerate(items) if n in near],
+        "labels": [
+            [n, own[item.id].value, own[item.id].note]
+            for n, item in enumerate(items)
+            if item.id in own
+        ],
+        "saved": saved,
+    }
+    desk(data=data, key=key, on_outbox_change=lambda: None)
+
+
+def _shown(position: int, item: Item) -> dict[str, Any]:
+    fields = {
+        "Input": item.input,
+        "Context": "\n\n".join(item.context),
+        "Expected": item.expected,
+        "This case's rubric": item.rubric,
+        "Answer": item.output or "(empty)",
+    }
+    shown = [[name, clip(text, _LONGEST_TEXT)] for name, text in fields.items() if text]
+    return {"position": position, "id": item.id, "fields": shown}
