@@ -9,6 +9,7 @@ from slicewatch import InputError, Workspace
 from slicewatch.calibration import audit_set, audit_table, drawing, roster, trust
 from slicewatch.calibration.audit_set import Label
 from slicewatch.calibration.calibrate import calibrate
+from slicewatch.calibration.standings import standings
 from slicewatch.gate.decide import decide_again
 from slicewatch.goldens import editing, exporting
 from slicewatch.runs.sources import stored_suite
@@ -181,7 +182,7 @@ def test_a_judge_through_all_its_states(workspace, provider, monkeypatch):
     )
     provider.answer = lambda call: Answer("no key", 401)
     assert calibrate(store, "mine", "set").state == "undecided"
-    assert roster.standings(store)[0].trust.state == "retired"
+    assert standings(store)[0].trust.state == "retired"
 
     provider.answer = judging(right=True)
     assert (
@@ -220,6 +221,17 @@ def test_undecided_neither_trusts_nor_retires(workspace, provider, rows, answer,
     assert (found.state, reason in found.reasons[0]) == ("undecided", True), found.reasons
     assert trust.trust_in(workspace._store, found.judge_sha).state == "uncalibrated"
     assert judges.open_alerts(workspace._store) == []
+
+
+def test_a_name_means_the_judge_as_its_suite_file_has_it_now(workspace, provider):
+    store, provider.answer = workspace._store, judging(right=True)
+    import_rows(store, graded_rows(3))
+    workspace.run(judged_suite(provider), target="t")
+    judged_suite(provider, "An edited rubric")
+    calibrate(store, "mine", "set")
+    assert "An edited rubric" in provider.calls[-1].body["messages"][0]["content"]
+    judged_suite(provider, "A third")
+    assert [each["version"] for each in cli_json("judges", "list")["judges"]] == [3, 2, 1, 1]
 
 
 def test_recorded_scores_never_certify_a_judge_that_can_be_called(workspace, provider):

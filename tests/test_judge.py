@@ -190,3 +190,20 @@ def test_faithfulness_concerns_only_cases_with_a_context(workspace, provider):
         "passed",
         "passed",
     ]
+
+
+def test_an_outage_while_scoring_the_baseline_again_does_not_stick(workspace, provider):
+    def answering(about_old):
+        return lambda call: (
+            (about_old if "old" in call.prompt else '{"score": 5}')
+            if is_judging(call)
+            else call.body["model"]
+        )
+
+    provider.answer = answering('{"score": 5}')
+    workspace.pin_baseline(named_suite(provider, echo_cases(2)), target="old")
+    provider.answer = answering(Answer("gone", 404))
+    edited = named_suite(provider, echo_cases(2), "Another rubric")
+    assert workspace.gate(edited, target="new").verdict == "hold"
+    provider.answer = answering('{"score": 5}')
+    assert workspace.gate(edited, target="new").verdict == "pass"

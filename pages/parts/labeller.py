@@ -21,19 +21,19 @@ def show_labeller(store: Store, name: str, rater: str, start_at: str) -> None:
     outbox = st.session_state.get(key, {}).get("outbox") or {}
     # Each open desk numbers its labels. This is the last of each that has been stored.
     saved: dict[str, int] = st.session_state.setdefault("labels saved", {})
-    new = [
-        each for each in outbox.get("labels", []) if each["number"] > saved.get(outbox["client"], 0)
-    ]
-    with st.container(), frame.explained():
-        if new:
-            audit_set.give_labels(
-                store,
-                name,
-                rater,
-                [(each["item"], Label(each["value"], each["note"])) for each in new],
-            )
-            saved[outbox["client"]] = new[-1]["number"]
 
+    def save() -> None:
+        """As a callback, it runs even if the rater's next click has already left the page."""
+        sent = st.session_state[key]["outbox"]
+        if new := [
+            each for each in sent["labels"] if each["number"] > saved.get(sent["client"], 0)
+        ]:
+            with frame.said_next():
+                labels = [(each["item"], Label(each["value"], each["note"])) for each in new]
+                audit_set.give_labels(store, name, rater, labels)
+                saved[sent["client"]] = new[-1]["number"]
+
+    markup.show_waiting_notice()
     audit = audit_set.load(store, name)
     items, own, scale = audit.sheet.items, audit.labels[rater], audit.sheet.scale
     start = next(
@@ -63,7 +63,7 @@ def show_labeller(store: Store, name: str, rater: str, start_at: str) -> None:
         ],
         "saved": saved,
     }
-    desk(data=data, key=key, on_outbox_change=lambda: None)
+    desk(data=data, key=key, on_outbox_change=save)
 
 
 def _shown(position: int, item: Item) -> dict[str, Any]:

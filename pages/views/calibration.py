@@ -8,8 +8,8 @@ from pages.parts.judge_form import edit_judge
 from slicewatch.calibration import roster, trust
 from slicewatch.calibration.calibrate import calibrate
 from slicewatch.calibration.results import Calibration
-from slicewatch.calibration.roster import JudgeStanding
 from slicewatch.calibration.rule import Bars
+from slicewatch.calibration.standings import JudgeStanding, standings
 from slicewatch.gate.wording import MARKS
 from slicewatch.reports.calibration_figures import figure_rows
 from slicewatch.runs.results import Progress
@@ -66,7 +66,7 @@ def _offer_calibration(
             for each in filter(None, (judge, other)):
                 calibrate(
                     store,
-                    each.name if each.is_current else each.label,
+                    each.label,
                     audit,
                     bars=bars,
                     on_progress=show,
@@ -75,7 +75,7 @@ def _offer_calibration(
                 address.link(
                     "calibration",
                     **{
-                        "judge": judge.name if judge.is_current else judge.label,
+                        "judge": judge.label,
                         "audit": audit,
                         "with": other.label if other else None,
                     },
@@ -118,7 +118,9 @@ def _show_findings(
 
 
 def _show(store: Store) -> None:
-    known = {each.label: each for each in roster.standings(store)}
+    with st.container(), frame.explained():
+        roster.read_suites(store)
+    known = {each.label: each for each in standings(store)}
     current = {each.name: label for label, each in known.items() if each.is_current}
     view = st.query_params.get("view")
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from slicewatch.calibration import audit_set
-from slicewatch.calibration.trust import Trust, trust_in
 from slicewatch.errors import InputError
 from slicewatch.hashing import digest
-from slicewatch.runs.sources import SuiteSource
+from slicewatch.runs.sources import SuiteSource, stored_suite
 from slicewatch.scoring.judge import SIMILARITY, BoundJudge
 from slicewatch.scoring.judge_spec import NLI, JudgeSpec
 from slicewatch.spec import checked
-from slicewatch.store import audits, judges, providers
+from slicewatch.store import judges, providers, suites
 from slicewatch.store.database import Store
 from slicewatch.targets.providers import Site
 
@@ -59,10 +57,17 @@ def versions(store: Store) -> dict[str, list[JudgeVersion]]:
 
 
 def find(store: Store, label: str, source: SuiteSource | None = None) -> JudgeVersion | None:
-    """`label` is NAME or NAME@NUMBER. With `source`, a name means that suite's judge."""
-    if source and label in source.suite.definition.judges:
-        source.save(store)
-        _register(store, label, source.suite.definition.judges[label], source.site, "suite")
+    """`label` is NAME or NAME@NUMBER. A name means the judge as its suite defines it now."""
+    defining = [source] if source else _suites_defining(store, label)
+    specs = {
+        spec.sha(each.site): (spec, each.site)
+        for each in defining
+        if (spec := _callable_judges(each).get(label))
+    }
+    if len(specs) > 1:
+        raise InputError(f'Several suites have a judge "{label}". Name one of them with --suite.')
+    for spec, site in specs.values():
+        _register(store, label, spec, site, "suite")
     name, _, number = label.partition("@")
     known = next(
         (each for key, each in versions(store).items() if key.lower() == name.lower()), None
@@ -85,6 +90,30 @@ def find(store: Store, label: str, source: SuiteSource | None = None) -> JudgeVe
     return versions(store)[version.name][-1]
 
 
+def read_suites(store: Store) -> None:
+    """Takes in the versions that suites have gained, so that they are listed before any run."""
+    known = {(row.name, row.sha) for row in judges.versions(store)}
+    for source in _suites_defining(store):
+        for name, spec in _callable_judges(source).items():
+            if (name, spec.sha(source.site)) not in known:
+                _register(store, name, spec, source.site, "suite")
+
+
+def _suites_defining(store: Store, judge: str | None = None) -> list[SuiteSource]:
+    stored = {name: suites.current(store, name).definition.judges for name in suites.names(store)}
+    return [
+        stored_suite(store, name)
+        for name, defined in stored.items()
+        if (judge in defined if judge else defined)
+    ]
+
+
+def _callable_judges(source: SuiteSource) -> dict[str, JudgeSpec]:
+    """A judge that borrows the run's model has no version until a run gives it one."""
+    defined = source.suite.definition.judges
+    return {name: spec for name, spec in defined.items() if spec.model or spec.python}
+
+
 def save_judge(store: Store, name: str, settings: dict[str, Any]) -> JudgeVersion:
     """A judge that any suite can name. It has no code, address or key of its own."""
     if not re.fullmatch(r"\w[\w.-]{0,59}", name) or name.lower() in ("nli", SIMILARITY):
@@ -103,56 +132,6 @@ def _register(store: Store, name: str, spec: JudgeSpec, site: Site, origin: str)
     if spec.model is None and spec.python is None:
         raise InputError(f'The judge "{name}" has no model. Give it one, as PROVIDER/MODEL.')
     judges.register(store, name, spec, spec.sha(site), site.folder, origin)
-
-
-@dataclass(frozen=True)
-class JudgeStanding:
-    name: str
-    #: None for a judge that exists only as recorded scores.
-    version: JudgeVersion | None
-    sha: str
-    trust: Trust
-    is_current: bool
-
-    @property
-    def label(self) -> str:
-        return self.version.label if self.version else self.name
-
-    @property
-    def model(self) -> str:
-        return (
-            str(self.version.spec.python or self.version.spec.model) if self.version else "recorded"
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        basis = self.trust.basis
-        return {
-            "judge": self.name,
-            "version": self.version and self.version.number,
-            "current": self.is_current,
-            "sha": self.sha,
-            "model": self.model,
-            "state": self.trust.state,
-            "calibration": basis and basis.calibration,
-            "noise_floor": basis and basis.noise_floor,
-        }
-
-
-def standings(store: Store) -> list[JudgeStanding]:
-    """Every version of every judge, newest first, and the built-in one last."""
-    known = versions(store)
-    called = [
-        JudgeStanding(name, each, each.sha, trust_in(store, each.sha), each is history[-1])
-        for name, history in sorted(known.items(), key=lambda item: (item[0] == "nli", item[0]))
-        for each in reversed(history)
-    ]
-    sheets = (audit_set.load_sheet(store, row.sheet) for row in audits.every(store))
-    columns = {name for sheet in sheets for name in sheet.items[0].recorded}
-    recorded = [
-        JudgeStanding(name, None, recorded_sha(name), trust_in(store, recorded_sha(name)), True)
-        for name in sorted(columns - {name.lower() for name in known})
-    ]
-    return [*recorded, *called]
 
 
 def recorded_sha(name: str) -> str:

@@ -57,13 +57,15 @@ def calibrate(
 
 def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
     """List judges with their versions and states, and open alerts."""
-    from slicewatch.calibration.roster import standings
+    from slicewatch.calibration.roster import read_suites
+    from slicewatch.calibration.standings import standings
     from slicewatch.cli import screen
     from slicewatch.reports import terminal_judges
     from slicewatch.store import judges
     from slicewatch.workspace import Workspace
 
     store = Workspace(db)._store
+    read_suites(store)
     found, alerts = standings(store), [alert.message for alert in judges.open_alerts(store)]
     if as_json:
         return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": alerts})

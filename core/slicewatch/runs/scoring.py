@@ -45,7 +45,13 @@ async def score_again(
     store: Store, run: str, rulers: Rulers, site: Site, cases: Collection[str]
 ) -> None:
     """Scores a run's outputs with another run's rulers. Its own scores stay as they are."""
-    scored = {mark[:4] for mark in samples.marks(store, run)}
+    own, marks = Rulers.of_run(store, run), samples.marks(store, run)
+    # What an earlier try left unscored is tried again.
+    scored = {
+        mark[:4]
+        for mark in marks
+        if mark.passed is not None or own.made(mark.case_id, mark.dimension, mark.ruler)
+    }
     missing: dict[tuple[str, int], list[ScoredDimension]] = {}
     for row in samples.measured(store, run):
         if row.case_id in cases and row.outcome != "error":

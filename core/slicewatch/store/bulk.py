@@ -17,6 +17,13 @@ def batches(items: Iterable[Item], size: int = 500) -> Iterator[list[Item]]:
         yield batch
 
 
+def insert_or_update(session: Session, table: Any, rows: Sequence[Values]) -> None:
+    if rows:
+        statement, keys = insert(table), [column.name for column in table.__table__.primary_key]
+        values = {name: statement.excluded[name] for name in rows[0] if name not in keys}
+        session.connection().execute(statement.on_conflict_do_update(keys, set_=values), rows)
+
+
 def insert_new(session: Session, table: type[SQLModel], rows: Sequence[Values]) -> None:
     """Rows whose key is already there are left as they are."""
     if rows:

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, func
 from sqlalchemy import select as select_columns
 from sqlmodel import col, delete, or_, select, update
 
-from slicewatch.store.bulk import Values, batches, insert_new
+from slicewatch.store.bulk import Values, batches, insert_new, insert_or_update
 from slicewatch.store.database import Store
 from slicewatch.store.schema import SampleRow, ScoreRow
 
@@ -50,7 +50,7 @@ def add_scores(store: Store, scores: Sequence[Values], outcomes: Sequence[Values
         col(SampleRow.repeat) == bindparam("of_repeat"),
     )
     with store.writing() as session:
-        insert_new(session, ScoreRow, scores)
+        insert_or_update(session, ScoreRow, scores)
         if outcomes:
             session.connection().execute(settle, outcomes)
 
