@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlmodel import SQLModel
+from sqlmodel import SQLModel, create_engine
 
 from slicewatch import InputError, SlicewatchError, Workspace
 from slicewatch.store import settings, upgrade
@@ -37,10 +37,14 @@ def add_migration(tmp_path, monkeypatch, workspace):
     return add
 
 
-def test_the_migrations_build_the_schema_in_wal_mode(workspace):
-    with workspace._store.reading() as session:
-        context = MigrationContext.configure(session.connection())
-        assert compare_metadata(context, SQLModel.metadata) == []
+def test_the_migrations_build_the_schema_that_a_new_store_has_in_wal_mode(workspace):
+    migrated = create_engine("sqlite:///migrated.db")
+    upgrade.migrate(migrated)
+    with migrated.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+    workspace.runs()
+    revision = "SELECT * FROM alembic_version"
+    assert sql(workspace.path, revision) == sql("migrated.db", revision)
     assert sql(workspace.path, "PRAGMA journal_mode") == [("wal",)]
 
 

@@ -219,3 +219,8 @@ def test_a_bad_case_is_refused_with_row_and_fix(table, message):
     Path("cases.csv").write_text(table)
     with pytest.raises(InputError, match=message):
         read_suite_file(write_suite("cases.csv"))
+
+
+def test_a_run_never_starts_with_every_variable_empty():
+    with pytest.raises(InputError, match="no case has a value"):
+        manifest(echo_cases(2, q=""))

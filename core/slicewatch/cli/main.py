@@ -112,3 +112,5 @@ def main() -> None:
         app(prog_name="slicewatch")
     except Exception as error:
         sys.exit(report(error))
+    finally:
+        gc.freeze()  # spares a last collection of what the process is about to drop

@@ -131,8 +131,10 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
         raise InputError(f'The suite "{suite.name}" has no cases. Add or import some.')
     known = {name for case in suite.cases for name in case.variables}
     known |= {"context"} if any(case.context for case in suite.cases) else set()
-    known |= set(suite.variables) if source.file else set()
-    for name in suite.prompt_for(spec).variables:
+    used = suite.prompt_for(spec).variables
+    # A file may leave a column empty on purpose, but not all that the prompt uses.
+    known |= set(suite.variables) if source.file and known.intersection(used) else set()
+    for name in used:
         if name not in known:
             raise InputError(
                 f"The prompt uses {{{{{name}}}}}, but no case has a value for it. Fill it in, or "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from slicewatch.hashing import digest
@@ -57,8 +58,12 @@ class Rulers:
         rulers = {}
         for dimension in SCORED_DIMENSIONS:
             if bound := list(map(self.bindings.of, self.suite.definition.checks(case, dimension))):
-                depends_on = [[each.sha for each in bound], case.expected, case.rubric]
-                # Every score row holds it, and it only tells one sample's few rulers apart.
-                sha = digest(depends_on)[:16]
+                sha = _short_hash(tuple(each.sha for each in bound), case.expected, case.rubric)
                 rulers[dimension] = Ruler(sha, tuple(each.scorer for each in bound))
         return rulers
+
+
+@lru_cache(maxsize=4096)
+def _short_hash(scorers: tuple[str, ...], expected: str, rubric: str) -> str:
+    """Every score row holds it, and it only has to tell one sample's few rulers apart."""
+    return digest([scorers, expected, rubric])[:16]

@@ -9,6 +9,7 @@ from filelock import FileLock
 from sqlalchemy import Engine
 
 from slicewatch.errors import InputError
+from slicewatch.store import schema
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 
@@ -26,7 +27,10 @@ def bring_up_to_date(engine: Engine, path: Path) -> None:
             if revision:
                 _back_up(store, path, revision)
             store.execute("PRAGMA journal_mode = WAL")
-        _migrate(engine)
+        if revision:
+            migrate(engine)
+        else:
+            _create(engine, known[-1])
 
 
 def _revision(path: Path, known: list[str]) -> str | None:
@@ -53,7 +57,17 @@ def _back_up(store: sqlite3.Connection, path: Path, revision: str) -> None:
     partial.replace(backup)
 
 
-def _migrate(engine: Engine) -> None:
+def _create(engine: Engine, revision: str) -> None:
+    """Quicker than replaying the migrations, and a test holds the two to the same result."""
+    with engine.begin() as connection:
+        schema.SettingRow.metadata.create_all(connection)
+        connection.exec_driver_sql(
+            "CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"
+        )
+        connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (revision,))
+
+
+def migrate(engine: Engine) -> None:
     from alembic import command
     from alembic.config import Config
 

@@ -42,7 +42,7 @@ class RecordedTarget(Target):
             if not row.word("id"):
                 raise row.error("the id is empty. Fill in the id of the case that it answers.")
             self._answers.setdefault(row.word("id"), []).append(self._answer(row))
-        content = {case: list(map(_digest, rows)) for case, rows in self._answers.items()}
+        content = {case: list(map(_content, rows)) for case, rows in self._answers.items()}
         self.identity = {"kind": "recorded", "rows": len(table.rows), "content": digest(content)}
 
     def _answer(self, row: Row) -> Reply | str:
@@ -82,7 +82,7 @@ class RecordedTarget(Target):
         return answer
 
 
-def _digest(answer: Reply | str) -> str:
+def _content(answer: Reply | str) -> object:
     if isinstance(answer, str):
-        return digest({"error": answer})
-    return digest([answer.output, answer.latency_ms, answer.context, dict(answer.recorded_scores)])
+        return {"error": answer}
+    return [answer.output, answer.latency_ms, answer.context, dict(answer.recorded_scores)]

@@ -39,6 +39,15 @@ class PatientCaller:
         self._failures_in_a_row = 0
 
     async def __call__(self, request: Request) -> Reply:
+        try:
+            reply = await self._attempt(request)
+        except Unavailable as failure:
+            reply = await self._retry(request, failure)
+        self._failures_in_a_row = 0
+        return reply
+
+    async def _retry(self, request: Request, first_failure: Unavailable) -> Reply:
+        """Only failures come here, since tenacity costs more CPU than the rest of a call."""
         attempts = AsyncRetrying(
             retry=retry_if_exception_type(Unavailable),
             stop=self._give_up,
@@ -46,11 +55,14 @@ class PatientCaller:
             reraise=True,
         )
         try:
-            reply: Reply = await attempts(self._attempt, request)
+            async for attempt in attempts:
+                with attempt:
+                    if attempt.retry_state.attempt_number == 1:
+                        raise first_failure
+                    reply = await self._attempt(request)
         except Unavailable:
             self._failures_in_a_row += 1
             raise
-        self._failures_in_a_row = 0
         return reply
 
     async def _attempt(self, request: Request) -> Reply:
