@@ -11,7 +11,7 @@ from slicewatch.cli.outcomes import for_each_suite
 from slicewatch.demo import SUITE
 from slicewatch.suites.suite_file import read_suite_file
 from tests.support.files import echo_cases, write_recorded_suite
-from tests.support.programs import cli, cli_json
+from tests.support.programs import SLICEWATCH, cli, cli_json
 
 
 def suite_breaking(broken, name, **settings):
@@ -56,7 +56,7 @@ def test_a_fault_of_ours_is_status_4_without_a_traceback(capsys):
 
 def test_bad_input_is_one_message_and_writes_nothing():
     suite = write_recorded_suite(echo_cases(2) + echo_cases(1), {"c0": "x"}, {"c0": "x"})
-    result = cli("run", suite, "--target", "new", "--json")
+    result = cli("run", suite, "--target", "new", "--json", command=SLICEWATCH)
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr == (
         'Error: cases.csv, row 4: the id "c0" is already used in row 2. Give each case its own.\n'

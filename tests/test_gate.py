@@ -10,7 +10,7 @@ from slicewatch.errors import SlicewatchWarning
 from slicewatch.gate.baselines import weaknesses
 from slicewatch.gate.manifest_diff import diff_lines
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
-from tests.support.programs import cli, cli_json, public_data
+from tests.support.programs import SLICEWATCH, cli, cli_json, public_data
 
 
 def two_slices(size=20):
@@ -36,7 +36,7 @@ def cell(release, name, dimension="task"):
 
 def test_the_real_primes_release_is_blocked():
     suite = public_data("primes") / "suite.yaml"
-    result = cli("gate", suite, "--baseline", "march", "--target", "june")
+    result = cli("gate", suite, "--baseline", "march", "--target", "june", command=SLICEWATCH)
     assert result.returncode == 1
     assert (
         "task fell 47 points on kind=composite while the total rose 16; the model changed"

@@ -19,7 +19,7 @@ from slicewatch.tables.header import Vocabulary
 from slicewatch.tables.read import parse_table
 from slicewatch.tables.write import WRITTEN_SUFFIXES, to_csv
 from tests.support.files import echo_cases, write_suite
-from tests.support.programs import cli, cli_json
+from tests.support.programs import SLICEWATCH, cli, cli_json
 from tests.support.provider import Answer
 
 AWKWARD = [
@@ -256,7 +256,10 @@ def test_a_file_never_silently_replaces_edits(workspace, provider):
     suite = write_suite(echo_cases(5), targets=targets)
     with pytest.warns(SlicewatchWarning, match="both versions are kept"):
         assert workspace.run(suite, target="t").samples == 5
-    assert "Warning: suite.yaml differs" in cli("run", suite, "--target", "t").stderr
+    assert (
+        "Warning: suite.yaml differs"
+        in cli("run", suite, "--target", "t", command=SLICEWATCH).stderr
+    )
     assert workspace.run("tiny", target="t").samples == 2
     history.follow_file(store, "tiny")
     assert (workspace.run("tiny", target="t").samples, history.file_left_behind(store, "tiny")) == (

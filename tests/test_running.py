@@ -139,7 +139,11 @@ def test_a_refused_key_stops_at_once_and_is_named_but_never_shown(provider, monk
     monkeypatch.setenv("MY_KEY", KEY)
     provider.answer = lambda call: Answer(f"bad key {call.headers['authorization']}", 401)
     result = cli(
-        "run", suite_on(provider, 50, api_key_env="MY_KEY", concurrency=2), "--target", "t"
+        "run",
+        suite_on(provider, 50, api_key_env="MY_KEY", concurrency=2),
+        "--target",
+        "t",
+        command=SLICEWATCH,
     )
     assert result.returncode == 2
     assert "MY_KEY" in result.stderr

@@ -7,7 +7,7 @@ import pytest
 
 from slicewatch import InputError, RunStopped
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
-from tests.support.programs import cli, cli_json, public_data
+from tests.support.programs import SLICEWATCH, cli, cli_json, public_data
 from tests.support.provider import Answer
 
 
@@ -54,7 +54,12 @@ def test_an_async_function_that_is_cancelled_inside_gives_an_error_sample(worksp
 
 def test_a_function_that_prints_and_hangs_spoils_neither_json_nor_exit():
     source = "import time\nprint('loading')\ndef answer(v):\n    print('hi')\n    time.sleep(9999)"
-    assert cli_json("run", python_suite(source, timeout=0.2), "--target", "t")["errors"] == 1
+    assert (
+        cli_json("run", python_suite(source, timeout=0.2), "--target", "t", command=SLICEWATCH)[
+            "errors"
+        ]
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Real processes, and the outside things that some tests need."""
 
+import io
 import json
 import os
 import shutil
@@ -8,11 +9,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import pytest
+
+from slicewatch.cli.main import main
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SLICEWATCH = [sys.executable, "-P", "-m", "slicewatch"]
@@ -33,14 +37,26 @@ def public_data(name):
     return folder if folder.is_dir() else missing(f"the public data set {folder} is not here")
 
 
-def cli(*arguments, command=SLICEWATCH):
-    return subprocess.run(
-        [*command, *map(str, arguments)], capture_output=True, text=True, timeout=300
-    )
+def cli(*arguments, command=None):
+    """Runs `command` as a process. Without one it runs here, which saves a second or two."""
+    words = list(map(str, arguments))
+    if command:
+        return subprocess.run([*command, *words], capture_output=True, text=True, timeout=300)
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch("sys.argv", ["slicewatch", *words]),
+        mock.patch("warnings.formatwarning"),
+        mock.patch("slicewatch.cli.main.gc"),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return subprocess.CompletedProcess(words, ended.value.code, out.getvalue(), err.getvalue())
 
 
-def cli_json(*arguments, status=0):
-    result = cli(*arguments, "--json")
+def cli_json(*arguments, status=0, command=None):
+    result = cli(*arguments, "--json", command=command)
     assert result.returncode == status, result.stderr
     (line,) = result.stdout.splitlines()
     return json.loads(line)
