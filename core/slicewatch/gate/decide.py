@@ -132,14 +132,8 @@ def record(store: Store, comparison: Release) -> Release:
 
 def decide(store: Store, suite: Suite, baseline_run: str, candidate_run: str) -> Release:
     """Records a release under the settings of `suite`, which may be newer than the candidate."""
-    found, then = (
-        compare(store, baseline_run, candidate_run, suite.definition.gate),
-        suite_of(store, candidate_run),
-    )
-    now_and_then = [
-        (each.by_id, each.definition.prompt, each.definition.scorers) for each in (suite, then)
-    ]
-    if now_and_then[0] != now_and_then[1]:
+    found = compare(store, baseline_run, candidate_run, suite.definition.gate)
+    if _what_is_scored(suite) != _what_is_scored(suite_of(store, candidate_run)):
         note = (
             "The suite's cases, prompt or scorers were edited after the candidate ran. This "
             "verdict is on the older version; gate a target to test the new one."
@@ -157,6 +151,10 @@ def decide_again(store: Store, release: Release) -> Release:
 
 def load_release(store: Store, release: str) -> Release:
     return _RELEASE.validate_python(releases.get(store, release).document)
+
+
+def _what_is_scored(suite: Suite) -> tuple[object, ...]:
+    return suite.by_id, suite.definition.prompt, suite.definition.scorers
 
 
 def _score_with(store: Store, run: str, rulers: Rulers, folder: Path, cases: set[str]) -> None:

@@ -63,9 +63,8 @@ def stored_suite(store: Store, name: str) -> SuiteSource:
     follows_file = file is not None and file.is_file() and row.version == row.file_version
     if file and follows_file and (source := _from_file(store, file)).suite.name == name:
         return source
-    return SuiteSource(
-        suites.load(store, row.version), _site(store, file, suites.load(store, row.version))
-    )
+    suite = suites.load(store, row.version)
+    return SuiteSource(suite, _site(store, file, suite))
 
 
 def _from_file(store: Store | None, path: Path) -> SuiteSource:
