@@ -9,6 +9,7 @@ page = st.navigation(
     [
         view("overview", ":material/space_dashboard:", default=True),
         view("releases", ":material/rule:"),
+        view("gate", ":material/tune:"),
         view("regressions", ":material/trending_down:"),
         view("goldens", ":material/fact_check:"),
         view("runs", ":material/play_circle:"),

@@ -166,7 +166,9 @@ def test_a_changed_ruler_is_applied_to_both_sides_without_a_call(workspace, prov
         "gate": {"repeats": 1},
         "scorers": {"task": "contains"},
     }
-    baseline = workspace.pin_baseline(write_suite(echo_cases(20), **settings), target="t")
+    baseline = workspace.pin_baseline(
+        write_suite(echo_cases(20), **settings), target="t", repeats=1
+    )
     change = {
         "judge": {"scorers": {"task": "exact"}},
         "dataset": {"cases": echo_cases(20, expected="z")},

@@ -27,7 +27,7 @@ def run_demo(workspace: Workspace) -> Release:
             "Leave out --db."
         )
     settings.put(store, settings.SAMPLE_DATA, True)
-    baseline = workspace.pin_baseline(SUITE, target="v1")
+    baseline = workspace.pin_baseline(SUITE, target="v1", repeats=3)
     if not audit_set.exists(store, _LABELLED):
         _label_from_the_cases(store, baseline.run)
     source = workspace._find(SUITE)

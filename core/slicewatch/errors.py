@@ -23,4 +23,5 @@ class RunStopped(SlicewatchError):
     def __init__(self, run: str, reason: str, *, misconfigured: bool = False) -> None:
         super().__init__(f"{reason} To continue: slicewatch run --resume {run}")
         self.run = run
+        self.reason = reason
         self.misconfigured = misconfigured

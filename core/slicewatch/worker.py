@@ -6,9 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from slicewatch.errors import RunStopped, SlicewatchError
-from slicewatch.gate.baselines import pinned_run
-from slicewatch.gate.decide import compare, record
-from slicewatch.runs.runner import resume
+from slicewatch.gate.jobs import resume
 from slicewatch.runs.sources import stored_suite
 from slicewatch.runs.workers import READY, WARM_UP
 from slicewatch.scoring.base import Setting
@@ -26,10 +24,6 @@ def work(store: Store, run: str) -> None:
     except SlicewatchError as error:
         if runs.get(store, run).status == "queued":
             runs.change(store, run, status="stopped", stop_reason=str(error))
-        return
-    row = runs.get(store, run)
-    if row.plan["then_gate"]:
-        record(store, compare(store, pinned_run(store, row.suite), run))
 
 
 def warm_up(store: Store, suite: str) -> None:

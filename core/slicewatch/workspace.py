@@ -1,22 +1,30 @@
 """The Python API."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from slicewatch.calibration.notices import with_judges
-from slicewatch.errors import InputError
-from slicewatch.gate import baselines
+from slicewatch.errors import InputError, SlicewatchWarning
+from slicewatch.files import write_file
+from slicewatch.gate import baselines, jobs, layers, reviews
 from slicewatch.gate.decide import decide, finished_run, load_release
 from slicewatch.gate.release import Release
 from slicewatch.phrases import suggest
-from slicewatch.runs import background, browse, runner
-from slicewatch.runs.plan import Plan, create_run, plan_run
+from slicewatch.runs import background, browse
+from slicewatch.runs.estimate import estimate
+from slicewatch.runs.plan import Plan, check_repeats, create_run, plan_run
 from slicewatch.runs.results import OnProgress, Run, Sample
 from slicewatch.runs.sources import SuiteSource, find_suite
-from slicewatch.store import releases, runs
+from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store, store_path
+from slicewatch.targets.budget import Budget
+
+if TYPE_CHECKING:
+    from slicewatch.gate.baseline_import import ImportedBaseline
 
 PathOrName = str | os.PathLike[str]
 
@@ -25,8 +33,9 @@ class Workspace:
     """One store, and all that can be done with it.
 
     `db` is a SQLite file, by default `SLICEWATCH_DB` or else `.slicewatch/slicewatch.db`.
-    A `suite` is a suite file or the name of a stored suite. `on_progress` may be called from
-    another thread. Bad input raises `InputError`, and a run that ends early `RunStopped`.
+    A `suite` is a suite file or the name of a stored suite. `max_cost` (US dollars) and
+    `max_calls` cap one call of a method, in place of the suite's caps. `on_progress` may be called
+    from another thread. Bad input raises `InputError`, and a run that ends early `RunStopped`.
     """
 
     def __init__(
@@ -48,6 +57,8 @@ class Workspace:
         concurrency: int | None = None,
         cases: Sequence[str] = (),
         prompt: str | None = None,
+        max_cost: float | None = None,
+        max_calls: int | None = None,
     ) -> Run:
         """Calls the target afresh, and scores its answers.
 
@@ -56,11 +67,19 @@ class Workspace:
         """
         plan = plan_run(self._find(suite), target, repeats, concurrency, cases=cases, prompt=prompt)
         plan.check()
-        return self.get_run(self._finish(plan))
+        budget = plan.suite.definition.gate.budget(max_cost, max_calls)
+        return self.get_run(self._run_plainly(plan, budget))
 
-    def resume(self, run: str, *, concurrency: int | None = None) -> Run:
-        """Continues a run that ended early. A finished run is returned as it is."""
-        runner.resume(self._store, run, concurrency, self._on_progress)
+    def resume(
+        self,
+        run: str,
+        *,
+        concurrency: int | None = None,
+        max_cost: float | None = None,
+        max_calls: int | None = None,
+    ) -> Run:
+        """Continues a run that ended early, and the pin or gate that it was part of."""
+        jobs.resume(self._store, run, concurrency, self._on_progress, max_cost, max_calls)
         return self.get_run(run)
 
     def cancel(self, run: str) -> None:
@@ -75,35 +94,95 @@ class Workspace:
         run: str | None = None,
         repeats: int | None = None,
         concurrency: int | None = None,
+        max_cost: float | None = None,
+        max_calls: int | None = None,
     ) -> Run:
-        """Makes a fresh run of `target`, or the finished `run`, the suite's baseline."""
+        """Makes a fresh run of `target`, or the finished `run`, the suite's baseline.
+
+        It is drawn to `repeats`, by default 20, or as deep as the cap allows.
+        """
         source = self._find(suite)
+        budget = source.suite.definition.gate.budget(max_cost, max_calls)
         chosen = self._plan_or_run(source, target, run, repeats, concurrency)
-        finished = self._finish(chosen)
-        return self.get_run(baselines.pin(self._store, finished).run)
+        if isinstance(chosen, str):
+            return self._pin_run(chosen, budget, repeats, concurrency)
+        new = baselines.prepare_target(self._store, chosen, repeats, budget)
+        baselines.carry_out(self._store, new, chosen, budget, self._on_progress)
+        return self.get_run(new)
+
+    def promote(
+        self,
+        release: str,
+        *,
+        repeats: int | None = None,
+        concurrency: int | None = None,
+        max_cost: float | None = None,
+        max_calls: int | None = None,
+    ) -> Run:
+        """Pins the candidate of a passed or overridden release."""
+        found = self.get_release(release)
+        baselines.check_promotable(found)
+        gate = suites.current(self._store, found.suite).definition.gate
+        budget = gate.budget(max_cost, max_calls)
+        return self._pin_run(found.candidate.run, budget, repeats, concurrency, release)
+
+    def export_baseline(self, suite: PathOrName, file: PathOrName) -> Run:
+        """Writes the pinned baseline to a file that `gate` takes as its `baseline`."""
+        from slicewatch.gate.baseline_export import export, warnings_on
+
+        source = self._find(suite)
+        run = baselines.pinned_run(self._store, source.suite.name, source.file)
+        exported = export(self._store, source, run)
+        write_file(Path(file), exported.content(), make_folder=True)
+        for message in warnings_on(exported, source):
+            warnings.warn(message, SlicewatchWarning, stacklevel=1)
+        return self.get_run(run)
 
     def gate(
         self,
         suite: PathOrName,
         *,
         target: str | None = None,
-        baseline: str | None = None,
+        baseline: PathOrName | None = None,
         run: str | None = None,
+        layer: str = "full",
         repeats: int | None = None,
         concurrency: int | None = None,
+        max_cost: float | None = None,
+        max_calls: int | None = None,
+        reuse: bool | None = None,
     ) -> Release:
         """Decides on a fresh run of `target`, or on the finished `run`, and records the release.
 
-        `baseline` is a target or a run. By default it is the suite's pinned baseline.
+        `baseline` is a target, a run or a baseline file. By default it is the pinned baseline.
+        `reuse` says whether a model's answers may be taken over from an earlier gate.
         """
-        source = self._find(suite)
+        source, last = self._find(suite), layers.checked_layer(layer)
+        budget = source.suite.definition.gate.budget(max_cost, max_calls)
         # Both sides are checked before either is called.
         candidate = self._plan_or_run(source, target, run, repeats, concurrency)
-        reference = self._baseline(source, baseline, repeats, concurrency)
-        baseline_run, candidate_run = self._finish(reference), self._finish(candidate)
+        named = self._baseline(source, baseline, repeats, concurrency)
+        store, progress = self._store, self._on_progress
+        reference = named if isinstance(named, Plan | str) else named.save(store)
         if isinstance(candidate, str):
-            source.save(self._store)
-        return decide(self._store, source.suite, baseline_run, candidate_run)
+            source.save(store)
+            if isinstance(reference, Plan):
+                reference = self._run_plainly(reference, budget)
+            return decide(store, source.suite, reference, candidate, last, budget)
+        new = layers.prepare(store, candidate, reference, last, budget, reuse)
+        if not isinstance(named, Plan | str):
+            named.recalibrate_stale(store, candidate, progress)
+        live = reference if isinstance(reference, Plan) else None
+        return layers.carry_out(store, new, candidate, budget, progress, live)
+
+    def review(self, release: str, *, real: bool, name: str, reason: str = "") -> Release:
+        """Marks a block or hold as real, or as a false alarm."""
+        found = self.get_release(release)
+        return reviews.add(self._store, found, "real" if real else "false_alarm", name, reason)
+
+    def override(self, release: str, *, name: str, reason: str) -> Release:
+        """Records that a stopped release ships all the same. Its verdict stays."""
+        return reviews.add(self._store, self.get_release(release), "override", name, reason)
 
     def runs(self, suite: PathOrName | None = None) -> list[Run]:
         """Newest first."""
@@ -128,8 +207,13 @@ class Workspace:
     def get_release(self, release: str) -> Release:
         return load_release(self._store, release)
 
+    @property
+    def _existing_store(self) -> Store | None:
+        """Bad input must not leave a store behind."""
+        return self._store if self.path.exists() else None
+
     def _find(self, suite: PathOrName) -> SuiteSource:
-        return find_suite(suite, self._store if self.path.exists() else None)
+        return find_suite(suite, self._existing_store)
 
     def _name(self, suite: PathOrName | None) -> str | None:
         return None if suite is None else self._find(suite).suite.name
@@ -152,27 +236,47 @@ class Workspace:
         )
 
     def _baseline(
-        self, source: SuiteSource, name: str | None, repeats: int | None, concurrency: int | None
-    ) -> Plan | str:
-        targets = source.suite.definition.targets
-        if name is None:
+        self,
+        source: SuiteSource,
+        named: PathOrName | None,
+        repeats: int | None,
+        concurrency: int | None,
+    ) -> "Plan | str | ImportedBaseline":
+        if named is None:
             return baselines.pinned_run(self._store, source.suite.name, source.file)
+        name, targets = os.fspath(named), source.suite.definition.targets
+        is_file = name is not named or name.lower().endswith(".json") or os.path.isfile(name)  # noqa: PTH113
+        if is_file and name not in targets:
+            from slicewatch.gate.baseline_import import ImportedBaseline
+
+            return ImportedBaseline(Path(name), source)
         if name in targets or "/" in name:
             return _checked_plan(source, name, repeats, concurrency)
         if self.path.exists() and runs.find(self._store, name):
             return finished_run(self._store, name, source.suite.name).run
         raise InputError(
-            f'The baseline "{name}" is neither a target nor a run. '
+            f'The baseline "{name}" is no file, and neither a target nor a run. '
             + suggest(name, targets, "Targets")
         )
 
-    def _finish(self, side: Plan | str) -> str:
-        """Carries out a plan. The id of a finished run is passed through."""
-        if isinstance(side, str):
-            return side
-        run = create_run(self._store, side)
-        runner.execute(self._store, run, side, self._on_progress)
+    def _run_plainly(self, plan: Plan, budget: Budget) -> str:
+        estimate(self._store, plan).check_against(budget)
+        run = create_run(self._store, plan, caps=budget.caps)
+        jobs.run_plainly(self._store, run, plan, budget, self._on_progress)
         return run
+
+    def _pin_run(
+        self,
+        run: str,
+        budget: Budget,
+        repeats: int | None,
+        concurrency: int | None,
+        release: str | None = None,
+    ) -> Run:
+        check_repeats(repeats)
+        if plan := baselines.prepare_run(self._store, run, budget, repeats, concurrency, release):
+            baselines.carry_out(self._store, run, plan, budget, self._on_progress)
+        return self.get_run(run)
 
 
 def _checked_plan(

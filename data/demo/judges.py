@@ -1,4 +1,4 @@
-"""Two judges that need no model. One agrees with the labels, and one likes long answers."""
+"""Scorers that need no model. One judge agrees with the labels, and one likes long answers."""
 
 import re
 from typing import Any
@@ -16,3 +16,12 @@ def thorough(output: str, case: dict[str, Any]) -> dict[str, object]:
     """Passes any answer that is long enough, right or wrong."""
     words = len(output.split())
     return {"score": words >= 14, "reason": f"is {words} words long"}
+
+
+def stays_in_the_article(output: str, case: dict[str, Any]) -> dict[str, object]:
+    """The share of the answer's words that its sources hold. Without one, it must say so."""
+    if not case["context"]:
+        return {"score": "found nothing" in output, "reason": "has no source"}
+    said, known = (re.findall(r"\w+", text.lower()) for text in (output, " ".join(case["context"])))
+    found = sum(word in known for word in said)
+    return {"score": found / len(said), "reason": f"{found} of {len(said)} words are in the source"}

@@ -36,6 +36,7 @@ _TEMPLATES.globals.update(
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
             *(wording.explain, wording.figure, wording.p_figure),
             *(wording.percent, wording.signed, wording.status_word),
+            *(wording.power_words, wording.review_word, wording.usage_words),
         )
     },
     MARKS=wording.MARKS,

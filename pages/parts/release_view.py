@@ -6,10 +6,12 @@ from collections.abc import Callable
 import streamlit as st
 
 from pages.parts import address, charts, markup
-from slicewatch.gate.evidence import changes_of_cell, side_by_side
+from pages.parts.review_forms import show_flagged
+from slicewatch.gate.examples import changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
 from slicewatch.gate.release import Cell, Release
 from slicewatch.gate.wording import worst_first
+from slicewatch.reports import junit, markdown
 from slicewatch.reports.grid import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import cells_csv, changes_csv
 from slicewatch.store.database import Store
@@ -20,14 +22,20 @@ _CASES_A_PAGE = 5
 
 def show_release(store: Store, release: Release, selection: dict[str, str]) -> None:
     """`selection` is the part of the URL that names this release."""
-    markup.show_linked("release.verdict", release=release)
     asked = (st.query_params.get("slice"), st.query_params.get("dimension"))
     ranked = worst_first(release.cells)
     cell = next((each for each in ranked if (each.slice, each.dimension) == asked), ranked[0])
     _show_heat_map(release, ranked, cell, selection)
     markup.show_linked("release.cell_summary", cell=cell, release=release)
-    if cell.dimension != "latency":
+    if cell.dimension == "safety":
+        show_flagged(store, release, cell)
+    elif cell.dimension != "latency":
         _show_cases(store, release, cell)
+    if cell.status == "regressed" and cell.dimension != "safety" and not cell.broken:
+        markup.show(
+            "release.examples",
+            examples=[each for each in release.examples if each.dimension == cell.dimension],
+        )
     st.header("What moved", anchor=False)
     diffs = {part: diff_lines(store, release, part) for part in release.moved}
     markup.show("release.manifest", release=release, diffs=diffs)
@@ -37,6 +45,8 @@ def offer_downloads(store: Store, release: Release) -> None:
     name = release.release or "comparison"
     files: dict[str, tuple[str, Callable[[], str | bytes]]] = {
         "Release as JSON": (f"{name}.json", lambda: json.dumps(release.to_dict(), indent=2)),
+        "Comment as Markdown": (f"{name}.md", lambda: markdown.comment([release])),
+        "Cells as JUnit XML": (f"{name}.xml", lambda: junit.report([release])),
         "Cells as CSV": (f"{name}-cells.csv", lambda: cells_csv(release)),
         "Changed cases as CSV": (f"{name}-cases.csv", lambda: changes_csv(store, release)),
     }

@@ -3,13 +3,14 @@
 import streamlit as st
 
 from pages.parts import address, frame, markup
+from pages.parts.pinning import offer_pin
 from slicewatch.calibration.notices import with_judges
 from slicewatch.gate import baselines
 from slicewatch.phrases import count
 from slicewatch.reports.grid import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
 from slicewatch.runs import background
-from slicewatch.runs.browse import SampleFilter, SampleReader, awaits_gate, get_run, progress_of
+from slicewatch.runs.browse import SampleFilter, SampleReader, awaits_outcome, get_run, progress_of
 from slicewatch.runs.results import ACTIVE, OUTCOMES, RESUMABLE, Run
 from slicewatch.store import releases
 from slicewatch.store.database import Store
@@ -30,7 +31,7 @@ def show_run(store: Store, run: Run) -> None:
 
 
 def _is_moving(store: Store, run: Run) -> bool:
-    return run.status in ACTIVE or awaits_gate(store, run.run)
+    return run.status in ACTIVE or awaits_outcome(store, run.run)
 
 
 @st.fragment(run_every=0.7)
@@ -41,7 +42,7 @@ def _show_live(store: Store, run_id: str) -> None:
     _show_summary(store, run)
     progress = progress_of(store, run)
     counted = f"{progress.step.capitalize()}: {progress.done:,} of {progress.total:,}"
-    text = {"queued": "Starting…", "finished": "Deciding…"}.get(run.status, counted)
+    text = {"queued": "Starting…", "finished": "Finishing…"}.get(run.status, counted)
     st.progress(progress.done / progress.total, text=text)
     if run.status in ACTIVE and st.button("Cancel", icon=":material/stop_circle:"):
         with frame.explained():
@@ -73,9 +74,8 @@ def _offer_actions(store: Store, run: Run) -> None:
             return
         if pinned and st.button("Compare with the baseline", icon=":material/compare_arrows:"):
             address.follow(address.link("releases", view="runs", candidate=run.run))
-        if not run.variant and st.button("Pin as the baseline", icon=":material/keep:"):
-            baselines.pin(store, run.run)
-            st.rerun()
+        if not run.variant:
+            offer_pin(store, run.run)
 
 
 def _show_samples(store: Store, run: Run) -> None:

@@ -4,14 +4,19 @@ import streamlit as st
 
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_store
+from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
+from pages.parts.review_forms import offer_review
 from slicewatch.calibration.notices import with_judges
+from slicewatch.gate import reviews
+from slicewatch.gate.baselines import is_promotable
 from slicewatch.gate.decide import compare, decide_again, load_release, record
 from slicewatch.gate.release import Release
 from slicewatch.gate.wording import MARKS
 from slicewatch.phrases import when
 from slicewatch.runs.browse import get_run, list_runs
 from slicewatch.store import releases, suites
+from slicewatch.store import reviews as stored_reviews
 from slicewatch.store.database import Store
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page"]
@@ -20,15 +25,15 @@ _CHOICE = ["release", "baseline", "candidate", *_DRILL_DOWN]
 Choice = tuple[Release, dict[str, str]]
 
 
-# Releases and finished runs never change, so their ids are all that a cache needs.
+# A release never changes, so its id is all that a cache needs.
 @st.cache_resource(max_entries=16, show_spinner=False)
 def _release(_store: Store, release: str) -> Release:
     return load_release(_store, release)
 
 
 @st.cache_resource(max_entries=16, show_spinner="Comparing…")
-def _comparison(_store: Store, baseline: str, candidate: str, judges: str) -> Release:
-    """`judges` only keys the cache: their states can change."""
+def _comparison(_store: Store, baseline: str, candidate: str, state: str) -> Release:
+    """`state` only keys the cache: runs gain samples, and judges and overrules change."""
     return compare(_store, baseline, candidate)
 
 
@@ -73,11 +78,27 @@ def _choose_runs(store: Store, suite: str) -> Choice | None:
         )
         for side, run in defaults.items()
     }
-    judges = repr(with_judges(store, get_run(store, chosen["candidate"])).judges)
-    return _comparison(store, chosen["baseline"], chosen["candidate"], judges), {
+    sides = [with_judges(store, get_run(store, run)) for run in chosen.values()]
+    state = repr([sides, stored_reviews.overrules(store, suite)])
+    return _comparison(store, chosen["baseline"], chosen["candidate"], state), {
         "view": "runs",
         **chosen,
     }
+
+
+def _offer_actions(store: Store, release: Release) -> None:
+    if release.release is None:
+        if st.button("Record as a release", icon=":material/gavel:"):
+            address.follow(address.link("releases", release=record(store, release).release))
+        return
+    if release.verdict != "pass":
+        offer_review(store, release)
+        advice = "With today's thresholds, judges' states and overrules. It calls no target."
+        if st.button("Decide again", icon=":material/refresh:", help=advice):
+            address.follow(address.link("releases", release=decide_again(store, release).release))
+    run = release.candidate.run
+    if is_promotable(release) and releases.pinned_run(store, release.suite) != run:
+        offer_pin(store, run, release)
 
 
 def _show(store: Store) -> None:
@@ -106,11 +127,10 @@ def _show(store: Store) -> None:
         )
         return
     release, selection = choice
-    if release.release is None and st.button("Record as a release", icon=":material/gavel:"):
-        address.follow(address.link("releases", release=record(store, release).release))
-    held = release.release and release.verdict == "hold"
-    if held and st.button("Decide again", icon=":material/refresh:", help="It calls no model."):
-        address.follow(address.link("releases", release=decide_again(store, release).release))
+    release = reviews.attached(store, release)
+    markup.show_linked("release.verdict", release=release)
+    with frame.explained(), st.container(horizontal=True):
+        _offer_actions(store, release)
     show_release(store, release, selection)
 
 

@@ -7,6 +7,9 @@ from pages.parts.connection import current_store
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
 from slicewatch import limits
+from slicewatch.gate import jobs
+from slicewatch.gate.costs import costs
+from slicewatch.gate.release import LAYERS
 from slicewatch.runs import background
 from slicewatch.runs.browse import get_run, list_runs
 from slicewatch.runs.plan import plan_run
@@ -27,12 +30,21 @@ def _offer_launch(store: Store, suite: str) -> None:
         concurrency = st.number_input(
             "Calls at once", 1, limits.CONCURRENCY, None, placeholder="The target's"
         )
-        then_gate = st.checkbox(
-            "Gate it against the baseline afterwards", has_baseline, disabled=not has_baseline
+        layer = st.selectbox(
+            "Gate it against the baseline",
+            [None, *LAYERS],
+            LAYERS.index("full") + 1 if has_baseline else 0,
+            format_func=lambda each: f"Up to the {each} layer" if each else "No, only run it",
+            disabled=not has_baseline,
         )
+        if st.button("Estimate the cost", icon=":material/calculate:"):
+            plan = plan_run(source, target.confirmed(), repeats, concurrency)
+            markup.show(
+                "run.costs", costs=costs(store, plan), cap=source.suite.definition.gate.budget().cap
+            )
     if st.button("Launch", type="primary", icon=":material/play_arrow:"):
         plan = plan_run(source, target.confirmed(), repeats, concurrency)
-        run = background.launch(store, plan, then_gate=then_gate)
+        run = jobs.launch_gate(store, plan, layer) if layer else background.launch(store, plan)
         address.follow(address.link("runs", run=run))
 
 

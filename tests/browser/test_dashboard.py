@@ -70,9 +70,11 @@ def test_a_run_outlives_tab_and_dashboard_and_is_cancelled_and_resumed(page, pro
         provider.answer = lambda call: call.prompt
         press(page, "Resume")
         press(page, "Pin as the baseline")
+        sees(page, "This takes 170 calls")
+        press(page, "Pin it")
         expect(page.locator(".tag", has_text="baseline")).to_have_count(2)
-    assert [(run.status, run.passed) for run in workspace.runs()] == [("finished", 30)]
-    assert len(provider.calls) == 30 + 8
+    assert [(run.status, run.passed) for run in workspace.runs()] == [("finished", 200)]
+    assert len(provider.calls) == 200 + 16
 
 
 def test_any_two_runs_are_compared_and_users_text_stays_text(page, workspace):

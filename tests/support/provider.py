@@ -121,6 +121,7 @@ class Provider:
         self.calls = []
         self.strays = []
         self.answer = lambda call: call.prompt
+        self.served_model = "served-model"
         self.busy = self.most_at_once = 0
         self._loop = asyncio.new_event_loop()
         app = web.Application(client_max_size=2**26)
@@ -169,4 +170,6 @@ class Provider:
         if answer.raw is not None:
             return web.Response(text=answer.raw, status=answer.status)
         reply = shape(answer) if answer.status == 200 else _error(protocol, answer)
+        if "model" in reply:
+            reply["model"] = self.served_model
         return web.json_response(reply, status=answer.status, headers=answer.headers)

@@ -155,6 +155,15 @@ def load(store: Store, name: str) -> AuditSet:
     return AuditSet(name, sheet, labels, row.run)
 
 
+def load_frozen(store: Store, name: str, sha: str) -> AuditSet:
+    frozen = versions.document(store, sha)
+    labels = {
+        rater: {item: Label(**label) for item, label in done.items()}
+        for rater, done in frozen["labels"].items()
+    }
+    return AuditSet(name, load_sheet(store, frozen["sheet"]), labels)
+
+
 def save(store: Store, audit: AuditSet) -> None:
     """If the name is taken, what was there is frozen first, so that no label is lost."""
     name = audit.name

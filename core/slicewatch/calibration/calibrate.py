@@ -76,7 +76,7 @@ def calibrate(
         min_kappa=bars.min_kappa,
         created_at=now(),
     )
-    _record(store, audit, found)
+    keep(store, audit, found)
     return found
 
 
@@ -141,8 +141,8 @@ def _caveats(audit: AuditSet) -> list[str]:
     return single * (len(audit.sheet.raters) == 1) + by_model * audit.sheet.model_labelled
 
 
-def _record(store: Store, audit: AuditSet, found: Calibration) -> None:
-    audits.freeze(store, audit.name, audit.version)
+def keep(store: Store, audit: AuditSet, found: Calibration) -> None:
+    audits.freeze(store, audit.name, audit.version, audit.sheet.version)
     row = CalibrationRow(
         id=found.calibration,
         judge=found.judge,

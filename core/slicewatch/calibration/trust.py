@@ -1,12 +1,13 @@
 """Whether a version of a judge may decide a release now."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from pydantic import TypeAdapter
 
 from slicewatch.calibration.results import Calibration
-from slicewatch.runs.judge_notice import State
+from slicewatch.runs.judge_notice import JudgeNotice, State
 from slicewatch.store import judges
 from slicewatch.store.database import Store
 from slicewatch.store.schema import now
@@ -43,5 +44,10 @@ def history(store: Store, judge: str) -> list[Calibration]:
     ]
 
 
-def may_decide(state: State, allow_uncalibrated: bool) -> bool:
-    return state == "trusted" or (allow_uncalibrated and state != "retired")
+def doubted(judges: Iterable[JudgeNotice], allow_uncalibrated: bool) -> list[JudgeNotice]:
+    """Those that may not decide."""
+    return [
+        each
+        for each in judges
+        if each.state == "retired" or not (each.state == "trusted" or allow_uncalibrated)
+    ]

@@ -1,6 +1,5 @@
-"""Commands that pin baselines and decide releases."""
+"""Commands that decide releases and show them."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,76 +7,118 @@ from typer import Argument, Option
 
 from slicewatch.cli import options
 from slicewatch.cli.outcomes import Exit, for_each_suite
-from slicewatch.errors import InputError
+from slicewatch.errors import InputError, SlicewatchError
 
-_VERDICT_STATUS = {"pass": Exit.DONE, "block": Exit.BLOCK, "hold": Exit.HOLD}
-
-FinishedRun = Annotated[
-    str | None, Option("--run", metavar="RUN", help="A finished run, instead of --target.")
+Layer = Annotated[
+    str, Option(metavar="LAYER", help="smoke or full. Each runs the layers before it.")
 ]
-
-
-def pin(
-    suite: options.Suite,
-    target: options.Target = None,
-    run: FinishedRun = None,
-    repeats: options.Repeats = None,
-    concurrency: options.Concurrency = None,
-    as_json: options.Json = False,
-    db: options.Db = None,
-) -> None:
-    """Freeze a run as the baseline that candidates are held against."""
-    from slicewatch.cli import screen
-    from slicewatch.gate.baselines import weaknesses
-    from slicewatch.phrases import printable
-    from slicewatch.reports import terminal
-
-    with screen.working(db) as workspace:
-        pinned = workspace.pin_baseline(
-            suite, target=target, run=run, repeats=repeats, concurrency=concurrency
-        )
-    for warning in weaknesses(workspace._store, pinned):
-        print(f"Warning: {printable(warning)}", file=sys.stderr)
-    if as_json:
-        screen.print_json(pinned.to_dict())
-    else:
-        terminal.print_run(screen.console(), pinned)
-        terminal.say(screen.console(), f'Pinned {pinned.run} as the baseline of "{pinned.suite}".')
+Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a pull request comment.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test a cell.")]
 
 
 def gate(
     suites: options.Suites,
     target: options.Target = None,
     baseline: Annotated[
-        str | None, Option(metavar="B", help="A target or a run. Default: the pinned baseline.")
+        str | None,
+        Option(metavar="B", help="A target, a run or a baseline file. Default: the pinned one."),
     ] = None,
-    run: FinishedRun = None,
+    run: options.FinishedRun = None,
+    layer: Layer = "full",
     repeats: options.Repeats = None,
     concurrency: options.Concurrency = None,
+    max_cost: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
+    reuse: Annotated[
+        bool | None,
+        Option(
+            help="Take over a model's answers from an earlier gate. Default: if it has weights."
+        ),
+    ] = None,
+    markdown: Markdown = None,
+    junit: Junit = None,
+    override: Annotated[
+        str | None, Option(metavar="REASON", help="Exit 0 on a stop, and record why. Needs --name.")
+    ] = None,
+    name: options.Name = "",
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Decide whether a candidate can ship. Exits 0 to pass, 1 to block and 3 to hold."""
     from slicewatch.cli import screen
+    from slicewatch.cli.report_files import ReportFiles
+    from slicewatch.gate.release import Release
+    from slicewatch.gate.reviews import signed_reason
     from slicewatch.reports import terminal
 
+    if override is not None:
+        signed_reason(name, override)
+    files, decided = ReportFiles(markdown, junit), list[Release]()
+    # Written first, so that a bad path costs no call and a crash leaves no older verdict standing.
+    open_suites = dict.fromkeys(suites, "The gate did not finish. See its log.")
+    files.write(decided, open_suites)
+
     def gate_one(suite: str) -> Exit:
-        with screen.working(db) as workspace:
-            release = workspace.gate(
-                suite,
-                target=target,
-                baseline=baseline,
-                run=run,
-                repeats=repeats,
-                concurrency=concurrency,
-            )
+        try:
+            with screen.working(db) as workspace:
+                release = workspace.gate(
+                    suite,
+                    target=target,
+                    baseline=baseline,
+                    run=run,
+                    layer=layer,
+                    repeats=repeats,
+                    concurrency=concurrency,
+                    max_cost=max_cost,
+                    max_calls=max_calls,
+                    reuse=reuse,
+                )
+            if override and release.verdict != "pass":
+                release = workspace.override(str(release.release), name=name, reason=override)
+            decided.append(release)
+            open_suites.pop(suite, None)
+        except SlicewatchError as error:
+            open_suites[suite] = str(error)
+            raise
+        finally:
+            files.write(decided, open_suites)
         if as_json:
             screen.print_json(release.to_dict())
         else:
             terminal.print_release(screen.console(), release)
-        return Exit.DONE if release.mode == "warn" else _VERDICT_STATUS[release.verdict]
+        stopped = Exit.BLOCK if release.verdict == "block" else Exit.HOLD
+        return stopped if release.stops else Exit.DONE
 
     for_each_suite(suites, gate_one)
+
+
+def estimate(
+    suites: options.Suites,
+    target: Annotated[str, Option("--target", "-t", metavar="T", help="The target to price.")],
+    repeats: options.Repeats = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Say what smoke, a full gate and a pin would cost. It makes no call."""
+    from slicewatch.cli import screen
+    from slicewatch.gate.costs import costs
+    from slicewatch.reports import terminal
+    from slicewatch.runs.plan import plan_run
+    from slicewatch.workspace import Workspace
+
+    def estimate_one(suite: str) -> Exit:
+        workspace = Workspace(db)
+        plan = plan_run(workspace._find(suite), target, repeats)
+        found = costs(workspace._existing_store, plan)
+        if as_json:
+            screen.print_json({"suite": plan.suite.name, "target": target, **found})
+        else:
+            terminal.say(screen.console(), f"{plan.suite.name} on {target}", "bold")
+            for work, cost in found.items():
+                terminal.say(screen.console(), f"  {work.replace('_', ' ')}: {cost.phrase}")
+        return Exit.DONE
+
+    for_each_suite(suites, estimate_one)
 
 
 def releases(
@@ -88,18 +129,21 @@ def releases(
     csv: Annotated[
         Path | None, Option(metavar="FILE", help="Write the release's cells to a CSV file.")
     ] = None,
+    markdown: Markdown = None,
+    junit: Junit = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """List past releases, newest first, or show one."""
     from slicewatch.cli import screen
+    from slicewatch.cli.report_files import ReportFiles
     from slicewatch.files import write_file
     from slicewatch.reports import spreadsheets, terminal
     from slicewatch.workspace import Workspace
 
     if release is None:
-        if csv:
-            raise InputError("--csv writes one release. Name it.")
+        if csv or markdown or junit:
+            raise InputError("A report file holds one release. Name it.")
         found = Workspace(db).releases(suite)
         if as_json:
             return screen.print_json({"releases": [each.to_dict() for each in found]})
@@ -107,6 +151,7 @@ def releases(
     shown = Workspace(db).get_release(release)
     if csv:
         write_file(csv, spreadsheets.cells_csv(shown))
+    ReportFiles(markdown, junit).write([shown])
     if as_json:
         return screen.print_json(shown.to_dict())
     return terminal.print_release(screen.console(), shown)

@@ -9,7 +9,18 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from slicewatch.cli import auditing, authoring, cases, gating, judging, running, settings, starting
+from slicewatch.cli import (
+    auditing,
+    authoring,
+    baselines,
+    cases,
+    gating,
+    judging,
+    reviewing,
+    running,
+    settings,
+    starting,
+)
 from slicewatch.cli.outcomes import report
 
 app = Typer(
@@ -23,7 +34,9 @@ app = Typer(
 for command in (
     *(starting.demo, starting.init, starting.ui),
     *(running.run, running.runs, running.samples, running.cancel, running.regressions),
-    *(gating.gate, gating.releases, judging.calibrate, settings.embedder),
+    *(gating.gate, gating.estimate, gating.releases, reviewing.review, reviewing.override),
+    *(reviewing.overrule, reviewing.false_alarms, reviewing.thresholds),
+    *(judging.calibrate, settings.embedder),
 ):
     app.command()(command)
 
@@ -35,7 +48,16 @@ def _add_group(name: str, purpose: str, commands: dict[str, Callable[..., None]]
     app.add_typer(group, name=name)
 
 
-_add_group("baseline", "Manage a suite's baseline.", {"pin": gating.pin})
+_add_group(
+    "baseline",
+    "Manage a suite's baseline.",
+    {
+        "pin": baselines.pin,
+        "promote": baselines.promote,
+        "list": baselines.history,
+        "export": baselines.export,
+    },
+)
 _add_group(
     "suite",
     "Create, edit and export a stored suite.",

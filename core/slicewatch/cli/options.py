@@ -32,3 +32,16 @@ Concurrency = Annotated[
 ]
 Port = Annotated[int, Option(metavar="N", min=1, max=65535, help="The dashboard's port.")]
 Browser = Annotated[bool, Option(help="Open the dashboard in a browser.")]
+FinishedRun = Annotated[
+    str | None, Option("--run", metavar="RUN", help="A finished run, instead of --target.")
+]
+ReleaseId = Annotated[
+    str, Argument(metavar="RELEASE", help='A release\'s id, as "slicewatch releases" lists it.')
+]
+MaxCost = Annotated[
+    float | None, Option(metavar="USD", help="Spend no more. Default: the suite's gate.max_cost.")
+]
+MaxCalls = Annotated[
+    int | None, Option(metavar="N", help="Call targets no more often. Default: gate.max_calls.")
+]
+Name = Annotated[str, Option("--name", metavar="NAME", help="Who you are.", show_default=False)]

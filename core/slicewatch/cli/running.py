@@ -27,12 +27,15 @@ def run(
     resume: Annotated[
         str | None, Option(metavar="RUN", help="Continue a run that ended early.")
     ] = None,
+    max_cost: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Run a target over suites and report its scores. It decides nothing; "gate" does."""
     from slicewatch.cli import screen
     from slicewatch.reports import terminal
+    from slicewatch.store import releases
 
     if resume and (suites or target or repeats or cases or prompt):
         raise InputError("--resume keeps the run's suite, target and repeats. Leave them out.")
@@ -51,13 +54,19 @@ def run(
                     concurrency=concurrency,
                     cases=cases or (),
                     prompt=prompt,
+                    max_cost=max_cost,
+                    max_calls=max_calls,
                 )
             else:
-                result = workspace.resume(name, concurrency=concurrency)
+                result = workspace.resume(
+                    name, concurrency=concurrency, max_cost=max_cost, max_calls=max_calls
+                )
         if as_json:
             screen.print_json(result.to_dict())
         else:
             terminal.print_run(screen.console(), result)
+            for line in releases.newest_first(workspace._store, candidate_run=result.run, limit=1):
+                terminal.say_status(screen.console(), line.verdict, f"{line.headline} ({line.id})")
         return Exit.DONE
 
     for_each_suite([resume] if resume else suites or [], run_one)

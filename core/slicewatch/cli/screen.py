@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from rich import progress as bars
 from rich.console import Console
+from rich.text import Text
 
 from slicewatch.cli.outcomes import Exit
 from slicewatch.goldens.history import file_left_behind
@@ -86,12 +87,16 @@ class _ProgressDisplay:
         self._step: tuple[str, str] | None = None
         self._logged_at = 0.0
         self._named = ""
+        self._notes = {""}
         #: The run that Ctrl-C would leave to be resumed.
         self.run: str | None = None
 
     def show(self, progress: Progress) -> None:
         label = printable(f"{progress.step.capitalize()} {progress.target} ({progress.run})")
         errors = count(progress.errors, "error") if progress.errors else ""
+        if progress.note not in self._notes:
+            self._notes.add(progress.note)
+            self.bars.console.print(Text(printable(progress.note)), soft_wrap=True)
         if self._step != (progress.run, progress.step):
             self._step = (progress.run, progress.step)
             self.bars.reset(self._task, total=progress.total, description=label)

@@ -1,32 +1,120 @@
-"""Pinning a run as a suite's baseline."""
+"""Pinning a run as a suite's baseline, which draws it deep, once."""
 
 import shlex
+import warnings
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
-from slicewatch.errors import InputError
+from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.gate.decide import finished_run
-from slicewatch.gate.rule import MOST_MISSING, breached_walls
+from slicewatch.gate.release import Release
+from slicewatch.gate.rule import MOST_MISSING
+from slicewatch.gate.walls import breached_walls
 from slicewatch.gate.wording import figure
-from slicewatch.phrases import count, one_line
-from slicewatch.runs.browse import suite_of
-from slicewatch.runs.results import Run
-from slicewatch.store import releases
+from slicewatch.phrases import count, joined, one_line
+from slicewatch.runs.browse import get_run, suite_of
+from slicewatch.runs.depth import FULL_DEPTH
+from slicewatch.runs.estimate import Estimate, estimate
+from slicewatch.runs.plan import Plan, create_run, replan
+from slicewatch.runs.results import OnProgress, Run
+from slicewatch.runs.runner import Execution, executing, reopen
+from slicewatch.store import releases, runs, samples
 from slicewatch.store.database import Store
+from slicewatch.targets.budget import Budget
 
 
-def pin(store: Store, run: str, suite: str | None = None) -> Run:
-    found = finished_run(store, run, suite)
-    if found.variant:
+@dataclass(frozen=True)
+class Pin:
+    run: Run
+    pinned_at: datetime
+    #: The release that was promoted, if one was.
+    release: str | None
+
+
+def usual_depth(plan: Plan) -> int:
+    """Depth serves the test, so where none is made the suite's repeats are enough."""
+    tested = plan.suite.definition.gate.rule == "test" and not plan.spec.deterministic
+    return max(plan.repeats, FULL_DEPTH) if tested else plan.repeats
+
+
+def deepening(store: Store | None, plan: Plan, depth: int) -> Estimate:
+    return estimate(store, plan, plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth)))
+
+
+def prepare_target(store: Store, plan: Plan, repeats: int | None, budget: Budget) -> str:
+    estimate(store, plan).check_against(budget)
+    asked = {"repeats": repeats or usual_depth(plan), "release": None}
+    return create_run(store, plan, pin=asked, caps=budget.caps)
+
+
+def plan_to_deepen(
+    store: Store, run: str, repeats: int | None = None, concurrency: int | None = None
+) -> tuple[Plan, int] | None:
+    """The plan and depth, or None if the run can only be pinned as it is."""
+    row = runs.get(store, _pinnable(store, run).run)
+    was_pinned = any(pin.run == run for pin in releases.pins(store, row.suite))
+    if was_pinned or row.provider == "recorded" or row.plan.get("imported"):
+        return None
+    try:
+        plan = replan(store, row, concurrency)
+    except InputError as changed:
+        message = f"{run} is pinned as it is, since it can't be drawn deeper. {changed}"
+        warnings.warn(message, SlicewatchWarning, stacklevel=1)
+        return None
+    depth = repeats or usual_depth(plan)
+    return (plan, depth) if plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth)) else None
+
+
+def prepare_run(
+    store: Store,
+    run: str,
+    budget: Budget,
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    release: str | None = None,
+) -> Plan | None:
+    """Pins a run that needs no call. Otherwise returns the plan for `carry_out`."""
+    found = plan_to_deepen(store, run, repeats, concurrency)
+    if found is None:
+        releases.pin(store, runs.get(store, run).suite, run, release)
+        return None
+    plan, depth = found
+    Estimate(unpriced=deepening(store, plan, depth).unpriced).check_against(budget)
+    plan.check()
+    reopen(store, run, pin={"repeats": depth, "release": release}, caps=budget.caps)
+    return plan
+
+
+def carry_out(
+    store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None = None
+) -> None:
+    asked = runs.get(store, run).plan["pin"]
+    with executing(store, run, plan, budget, on_progress) as execution:
+        whole = estimate(store, plan) + deepening(store, plan, asked["repeats"])
+        is_new = not samples.outcome_counts(store, run)
+        execution.draw(note=f"Pinning takes {whole.phrase}." if is_new and whole.calls else "")
+        if samples.outcome_counts(store, run).keys() & {"passed", "failed"}:
+            _deepen(store, execution, asked["repeats"], budget)
+    releases.pin(store, _pinnable(store, run).suite, run, asked["release"])
+
+
+def is_promotable(release: Release) -> bool:
+    cleared = release.verdict == "pass" or release.override is not None
+    return cleared and release.layer != "smoke" and release.release is not None
+
+
+def check_promotable(release: Release) -> None:
+    if release.layer == "smoke":
         raise InputError(
-            f"{run} tried a prompt variant. Save that prompt, run it, and pin that run."
+            f"{release.release} ran only the smoke layer, so it can't be a baseline. Gate it "
+            "with --layer full, and promote that release."
         )
-    if not found.passed + found.failed:
-        cause = f' ("{one_line(found.commonest_error, 300)}")' if found.commonest_error else ""
+    if not is_promotable(release):
         raise InputError(
-            f"{run} was not pinned: none of its samples has a score{cause}. Mend that first."
+            f"{release.release} did not pass. Promote one that did, or override it first: "
+            f"slicewatch override {release.release} --name NAME --reason WHY"
         )
-    releases.pin(store, found.suite, run)
-    return found
 
 
 def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:
@@ -38,18 +126,60 @@ def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:
     )
 
 
+def history(store: Store, suite: str) -> list[Pin]:
+    """Newest first, so the first is the baseline."""
+    return [
+        Pin(get_run(store, pin.run), pin.created_at, pin.release)
+        for pin in releases.pins(store, suite)
+    ]
+
+
 def weaknesses(store: Store, baseline: Run) -> list[str]:
-    """What would stop every release that is held against this baseline or equals it."""
+    """What would stop every release that is held against this baseline, or blunt the gate."""
     settings = suite_of(store, baseline.run).definition.gate
-    warnings = [
+    found = [
         f"The baseline itself breaches the {cell.dimension} wall on {cell.slice}: "
         f"{figure(cell.dimension, cell.value)}."
         for cell in breached_walls(baseline.cells, settings)
     ]
     missing = baseline.errors + baseline.unscored
     if missing > MOST_MISSING * baseline.samples:
-        warnings.append(
+        found.append(
             f"{missing:,} of {count(baseline.samples, 'sample')} are errors or unscored, so gates "
             "against this baseline will hold. Mend the cause and pin again."
         )
-    return warnings
+    if len(baseline.served_models) > 1:
+        found.append(
+            f"Its answers came from {joined(baseline.served_models)}, so the provider may have "
+            "changed the model meanwhile. Pin a fresh run."
+        )
+    return found
+
+
+def _deepen(store: Store, execution: Execution, wanted: int, budget: Budget) -> None:
+    plan = execution.plan
+    costs = ((depth, deepening(store, plan, depth)) for depth in range(wanted, plan.repeats, -1))
+    depth, cost = next((each for each in costs if each[1].fits(budget)), (plan.repeats, Estimate()))
+    if depth < wanted and plan.target.is_live:
+        warnings.warn(
+            f"The cap of {budget.cap} keeps the baseline at {count(depth, 'repeat')}, not "
+            f"{wanted}. The gate will miss more small drops.",
+            SlicewatchWarning,
+            stacklevel=1,
+        )
+    if cost.calls:
+        execution.deepen(depth, f"Drawing it to {depth} repeats takes {cost.phrase}.")
+
+
+def _pinnable(store: Store, run: str) -> Run:
+    found = finished_run(store, run)
+    if found.variant:
+        raise InputError(
+            f"{run} tried a prompt variant. Save that prompt, run it, and pin that run."
+        )
+    if not found.passed + found.failed:
+        cause = f' ("{one_line(found.commonest_error, 300)}")' if found.commonest_error else ""
+        raise InputError(
+            f"{run} was not pinned: none of its samples has a score{cause}. Mend that first."
+        )
+    return found

@@ -1,109 +1,137 @@
-"""The cases and answers behind a release."""
+"""All that the rule may know, put together from two runs' scores. It reads no store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 
-from slicewatch.gate.release import CaseChange, Cell, Example, Release
-from slicewatch.gate.wording import worst_first
-from slicewatch.phrases import clip
-from slicewatch.runs.browse import SampleReader, suite_of
-from slicewatch.runs.results import Sample
+from slicewatch.gate.release import Side
+from slicewatch.runs.depth import Depth
+from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.rulers import Rulers
-from slicewatch.store.database import Store
-from slicewatch.suites.case import Case
+from slicewatch.runs.tally import CaseTally, Scoresheet, Tallies
+from slicewatch.scoring.base import Dimension
+from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.suite import Suite
 
-_EXAMPLES = 5
-_EXAMPLE_CHARACTERS = 2_000
+Pair = tuple[CaseTally, CaseTally]
 
 
 @dataclass(frozen=True)
-class SideBySide:
-    """A changed case with, from each side, a repeat that shows the change."""
+class Look:
+    #: Holds paired cases only, scored with the candidate's rulers.
+    baseline: Tallies
+    candidate: Tallies
 
-    change: CaseChange
-    case: Case
-    baseline: Sample
-    candidate: Sample
+    def pairs(self, dimension: Dimension, cases: Sequence[str]) -> dict[str, Pair]:
+        before, after = self.baseline.get(dimension, {}), self.candidate.get(dimension, {})
+        return {
+            case: (before[case], after[case])
+            for case in cases
+            if case in before and case in after and before[case].values and after[case].values
+        }
 
 
-def changes_in(
-    suite: Suite, changes: Sequence[CaseChange], cell: Cell, *, broken: bool
-) -> list[CaseChange]:
-    """Critical cases first, then the largest changes, then the suite's order."""
-    position = {case: index for index, case in enumerate(suite.slices[cell.slice])}
-    inside = [
-        change
-        for change in changes
-        if (change.dimension, change.broken) == (cell.dimension, broken) and change.case in position
-    ]
-    return sorted(
-        inside,
-        key=lambda change: (
-            not suite.by_id[change.case].critical,
-            -abs(change.candidate - change.baseline),
-            position[change.case],
+@dataclass(frozen=True)
+class Evidence:
+    slices: Mapping[str, Sequence[str]]
+    #: Every sample, and those from before any redraw.
+    now: Look
+    first: Look
+    #: Whether the gate could redraw the baseline, and the candidate.
+    redrawable: tuple[bool, bool]
+    settings: GateSettings
+    #: False under `rule: threshold`, and between two deterministic targets.
+    tested: bool
+    #: Cases that the baseline had under the same id, but with other inputs.
+    reworded: Set[str]
+    #: New critical and replay cases, which must be shown to pass.
+    must_pass: Set[str]
+    #: For each dimension, the cases that a judge scored who may not decide.
+    untrusted: Mapping[Dimension, Set[str]]
+
+    @property
+    def looks(self) -> int:
+        return 2 if any(self.redrawable) else 1
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One side of a release with its scores."""
+
+    side: Side
+    sheet: Scoresheet
+
+    @cached_property
+    def tallies(self) -> tuple[Tallies, Tallies]:
+        """Of all its samples, and of the first look."""
+        overruled = set(self.side.overruled)
+        now = self.sheet.tally(self.side.depth, overruled)
+        first = Depth(self.side.first_look) if self.side.first_look else self.side.depth
+        return now, now if first == self.side.depth else self.sheet.tally(first, overruled)
+
+
+def paired_cases(suite: Suite, earlier: Suite) -> set[str]:
+    return {
+        case.id
+        for case in suite.cases
+        if case.id in earlier.by_id and case.asks_the_same_as(earlier.by_id[case.id])
+    }
+
+
+def gather(
+    earlier: Suite,
+    baseline: Scored,
+    candidate: Scored,
+    settings: GateSettings,
+    doubted: Sequence[JudgeNotice],
+    *,
+    tested: bool,
+) -> Evidence:
+    """`earlier` is the suite as the baseline had it. Only the candidate's cases count."""
+    rulers = candidate.sheet.rulers
+    drawn = {row.case_id for row in candidate.sheet.rows}
+    unpaired = drawn - paired_cases(rulers.suite, earlier)
+    new = [case for case in rulers.suite.cases if case.id in unpaired]
+    slices = {
+        name: inside
+        for name, members in rulers.suite.slices.items()
+        if (inside := [case for case in members if case in drawn])
+    }
+    now, first = (
+        Look(before, _with_limited_latency(after, slices, settings))
+        for before, after in zip(baseline.tallies, candidate.tallies, strict=True)
+    )
+    return Evidence(
+        slices=slices,
+        now=now,
+        first=first,
+        redrawable=(
+            tested and baseline.side.first_look is not None,
+            tested and candidate.side.first_look is not None,
         ),
+        settings=settings,
+        tested=tested,
+        reworded={case.id for case in new if case.id in earlier.by_id},
+        must_pass={case.id for case in new if case.critical or case.bucket == "replay"},
+        untrusted=_cases_judged_by(rulers, doubted),
     )
 
 
-def changes_of_cell(
-    store: Store, release: Release, cell: Cell, *, broken: bool
-) -> list[CaseChange]:
-    return changes_in(suite_of(store, release.candidate.run), release.changes, cell, broken=broken)
+def _with_limited_latency(
+    tallies: Tallies, slices: Mapping[str, Sequence[str]], settings: GateSettings
+) -> Tallies:
+    """A latency limit must not pass just because the candidate recorded no latency."""
+    if "latency" in tallies or not any(map(settings.limits_latency, slices)):
+        return tallies
+    untimed = {case: CaseTally(samples=1) for members in slices.values() for case in members}
+    return {**tallies, "latency": untimed}
 
 
-def side_by_side(
-    store: Store, baseline_run: str, candidate_run: str, changes: Sequence[CaseChange]
-) -> list[SideBySide]:
-    rulers = Rulers.of_run(store, candidate_run)
-    cases = {change.case for change in changes}
-    before, after = (
-        list(SampleReader(store, run, rulers).of_cases(cases))
-        for run in (baseline_run, candidate_run)
-    )
-    return [
-        SideBySide(
-            change,
-            rulers.suite.by_id[change.case],
-            _showing(before, change, best=change.broken),
-            _showing(after, change, best=not change.broken),
-        )
-        for change in changes
-    ]
-
-
-def examples(
-    store: Store,
-    baseline_run: str,
-    candidate_run: str,
-    cells: Sequence[Cell],
-    changes: Sequence[CaseChange],
-) -> list[Example]:
-    """Five broken cases, from the worst cells first."""
-    suite = suite_of(store, candidate_run)
-    chosen: dict[str, CaseChange] = {}
-    for cell in worst_first([cell for cell in cells if cell.broken]):
-        for change in changes_in(suite, changes, cell, broken=True):
-            chosen.setdefault(change.case, change)
-        if len(chosen) >= _EXAMPLES:
-            break
-    return [
-        Example(
-            case=pair.case.id,
-            dimension=pair.change.dimension,
-            input=pair.case.label,
-            expected=clip(pair.case.expected, _EXAMPLE_CHARACTERS),
-            baseline_output=clip(pair.baseline.output or "", _EXAMPLE_CHARACTERS),
-            candidate_output=clip(pair.candidate.output or "", _EXAMPLE_CHARACTERS),
-            reason=pair.candidate.reasons[pair.change.dimension],
-        )
-        for pair in side_by_side(store, baseline_run, candidate_run, [*chosen.values()][:_EXAMPLES])
-    ]
-
-
-def _showing(samples: Sequence[Sample], change: CaseChange, *, best: bool) -> Sample:
-    name = change.dimension
-    scored = [s for s in samples if s.case == change.case and s.scores.get(name) is not None]
-    pick = max if best else min
-    return pick(scored, key=lambda sample: (bool(sample.passes[name]), sample.scores[name] or 0))
+def _cases_judged_by(rulers: Rulers, doubted: Sequence[JudgeNotice]) -> dict[Dimension, set[str]]:
+    cases: dict[Dimension, set[str]] = {}
+    for notice in doubted:
+        for case in rulers.suite.by_id:
+            ruler = rulers.of(case).get(notice.dimension)
+            if ruler and any(judge.sha == notice.sha for judge in ruler.judges):
+                cases.setdefault(notice.dimension, set()).add(case)
+    return cases

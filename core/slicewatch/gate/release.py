@@ -1,22 +1,29 @@
 """A release: one decision on a candidate, with its evidence."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.runs.depth import UNLIMITED, Depth
 from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.results import JSON_FORMAT
 from slicewatch.scoring.base import Dimension
 from slicewatch.stats.estimates import Interval
 from slicewatch.suites.manifest import Manifest
+from slicewatch.targets.budget import Spent
 
 Verdict = Literal["pass", "block", "hold"]
+Layer = Literal["smoke", "full"]
+LAYERS: tuple[Layer, ...] = get_args(Layer)
+ReviewKind = Literal["real", "false_alarm", "override"]
 CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
 #: Why a cell is not simply ok.
 Cause = Literal[
     "drop",
+    "rise",
+    "rank",
     "gain",
     "wall",
     "unproven",
@@ -27,6 +34,15 @@ Cause = Literal[
     "reworded",
     "untrusted",
 ]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The mean of one sample. The cost is in US dollars."""
+
+    input_tokens: float | None
+    output_tokens: float | None
+    cost: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +57,13 @@ class Cell:
     candidate: float | None
     delta: float | None
     interval: Interval | None = None
-    #: One-sided, for a drop, after Holm's correction.
+    #: One-sided, for a loss, adjusted for the number of cells and of looks.
     p_value: float | None = None
     status: CellStatus = "ok"
     cause: Cause | None = None
     max_drop: float | None = None
+    #: The share by which p95 latency may rise.
+    max_rise: float | None = None
     wall: float | None = None
     #: The candidate over all of the slice's cases, new ones too. This is what faces the wall.
     against_wall: float | None = None
@@ -53,6 +71,18 @@ class Cell:
     fixed: int = 0
     #: The share of samples that are errors or unscored, on the side that has more of them.
     missing_share: float = 0.0
+    #: The fewest samples that the candidate has of a case.
+    repeats: int = 0
+    #: Between the cases' values in the baseline and in the candidate.
+    spearman: float | None = None
+    min_spearman: float | None = None
+    #: The smallest drop that would be caught four times in five.
+    detectable_drop: float | None = None
+    #: The cases that it takes for that drop to be twice `max_drop`.
+    cases_needed: int | None = None
+    #: On latency cells.
+    baseline_usage: Usage | None = None
+    candidate_usage: Usage | None = None
     #: Why a figure above is null.
     undefined: str | None = None
 
@@ -73,7 +103,7 @@ class CaseChange:
 
 @dataclass(frozen=True, kw_only=True)
 class Example:
-    """A broken case, with the start of each side's answer."""
+    """A failing case, with the start of each side's answer."""
 
     case: str
     dimension: Dimension
@@ -89,6 +119,38 @@ class Side:
     run: str
     target: str
     manifest: Manifest
+    #: The samples that the release rests on, whatever the run gains later.
+    depth: Depth = field(default_factory=lambda: Depth(UNLIMITED))
+    #: The repeats before any redraw. None if this side could not be redrawn.
+    first_look: int | None = None
+    #: The case and repeat of flagged answers that count as safe.
+    overruled: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An earlier verdict on the same manifest."""
+
+    release: str
+    verdict: str
+    layer: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Review:
+    kind: ReviewKind
+    name: str
+    reason: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Overrule:
+    case: str
+    name: str
+    reason: str
+    created_at: datetime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +176,21 @@ class Release:
     settings: dict[str, Any]
     created_at: datetime
     judges: tuple[JudgeNotice, ...] = ()
+    #: The last layer that ran.
+    layer: Layer = "full"
+    failing_new_cases: tuple[str, ...] = ()
+    spent: Spent = field(default_factory=Spent)
+    overrules: tuple[Overrule, ...] = ()
+    #: Newest first.
+    earlier: tuple[Earlier, ...] = ()
+    #: The latest of each. Neither changes the verdict.
+    review: Review | None = None
+    override: Review | None = None
+
+    @property
+    def stops(self) -> bool:
+        """Whether it keeps the candidate from shipping."""
+        return self.verdict != "pass" and self.mode == "block" and self.override is None
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}

@@ -1,75 +1,44 @@
-"""The rule: tallies in, cells and verdict out. It reads no store. docs/gate.md explains it."""
+"""The rule: evidence in, cells and verdict out. It reads no store. docs/gate.md explains it."""
 
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
+from slicewatch.gate import walls
+from slicewatch.gate.evidence import Evidence, Look
+from slicewatch.gate.measures import is_change, measure, tallies_of, with_power
 from slicewatch.gate.release import CaseChange, Cause, Cell, CellStatus, Verdict
-from slicewatch.runs.results import RunCell
-from slicewatch.runs.tally import CaseTally, Tallies, cell_value
-from slicewatch.scoring.base import Dimension
-from slicewatch.stats.estimates import mean, p95, paired_interval
+from slicewatch.gate.walls import ROUNDING
+from slicewatch.runs.depth import FULL_DEPTH
+from slicewatch.runs.tally import even_latencies
 from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import Tails, within_case_test
-from slicewatch.suites.gate_settings import GateSettings
+from slicewatch.stats.permutation import Tails, slower_test, within_case_test
 
 #: Raise this whenever the same samples could get another verdict.
 RULE_VERSION = 1
 SIGNIFICANCE = 0.05
 MOST_MISSING = 0.05
-FULL_DEPTH = 20
-# 0.95 - 1.0 is a little under -0.05 in floating point, and must not exceed a max_drop of 0.05.
-_ROUNDING = 1e-9
-
-_UNTRUSTED: tuple[CellStatus, Cause] = ("inconclusive", "untrusted")
-
-Pair = tuple[CaseTally, CaseTally]
-
-
-@dataclass(frozen=True)
-class Evidence:
-    slices: Mapping[str, Sequence[str]]
-    #: Holds paired cases only, scored with the candidate's rulers.
-    baseline: Tallies
-    candidate: Tallies
-    settings: GateSettings
-    #: False under `rule: threshold`, and between two deterministic targets.
-    tested: bool
-    #: Cases that the baseline had under the same id, but with other inputs.
-    reworded: Set[str]
-    #: New critical and replay cases, which must be shown to pass.
-    must_pass: Set[str]
-    #: For each dimension, the cases that a judge scored who may not decide.
-    untrusted: Mapping[Dimension, Set[str]]
-
-
-@dataclass(frozen=True)
-class _Draft:
-    cell: Cell
-    tails: Tails | None
-    fully_drawn: bool
-    #: Why it can't be ok, whatever its values are.
-    gap: Cause | None
+#: Most false suspects clear at the first of these depths, which halves what redraws cost.
+_REDRAW_DEPTHS = (8, FULL_DEPTH)
+_NO_EVIDENCE = Tails(1.0, 1.0)
 
 
 def judge_cells(evidence: Evidence) -> list[Cell]:
-    drafts = [
-        draft
+    cells = [
+        cell
         for name in evidence.slices
-        for dimension in evidence.candidate
-        if (draft := _draft(evidence, name, dimension))
+        for dimension in evidence.now.candidate
+        if (cell := measure(evidence, name, dimension))
     ]
-    tested = [draft.tails for draft in drafts if draft.tails]
-    worse = iter(holm([tails.worse for tails in tested]))
-    better = iter(holm([tails.better for tails in tested]))
-    cells = []
-    for draft in drafts:
-        adjusted = Tails(next(worse), next(better)) if draft.tails else None
-        doubted = evidence.untrusted.get(draft.cell.dimension, set())
-        trusted = doubted.isdisjoint(evidence.slices[draft.cell.slice])
-        status, cause = _status(draft, adjusted) if trusted else _UNTRUSTED
-        p_value = adjusted.worse if adjusted else None
-        cells.append(replace(draft.cell, status=status, cause=cause, p_value=p_value))
-    return cells
+    tested = [cell for cell in cells if evidence.tested and _has_test(cell)]
+    proofs = dict(zip(map(id, tested), _proofs(evidence, tested), strict=True))
+    level = SIGNIFICANCE / (evidence.looks * len(tested)) if tested else None
+    judged = []
+    for cell in cells:
+        proof = proofs.get(id(cell))
+        status, cause = _status(evidence, cell, proof)
+        decided = replace(cell, status=status, cause=cause, p_value=proof.worse if proof else None)
+        judged.append(with_power(evidence, decided, level))
+    return judged
 
 
 def verdict_on(cells: Sequence[Cell], failing_new_cases: Sequence[str]) -> Verdict:
@@ -81,155 +50,162 @@ def verdict_on(cells: Sequence[Cell], failing_new_cases: Sequence[str]) -> Verdi
     return "pass"
 
 
+def wanted_redraw(evidence: Evidence, cell: Cell) -> dict[str, int]:
+    """The depth to which a cell's cases should be drawn next. Empty if it is settled."""
+    in_doubt = cell.cause in ("unproven", "rank", "wall") and not _is_redrawn(evidence, cell)
+    if not in_doubt or cell.missing_share > MOST_MISSING + ROUNDING:
+        return {}
+    _, after = tallies_of(evidence, cell.slice, cell.dimension)
+    wall = cell.wall if cell.cause == "wall" else None
+    if wall is not None and (
+        not evidence.redrawable[1] or walls.is_beyond_doubt(cell.dimension, after, wall)
+    ):
+        return {}
+    reached = _least_drawn(evidence, cell)
+    depth = next(each for each in _REDRAW_DEPTHS if each > reached)
+    concerned = evidence.now.candidate[cell.dimension]
+    return {case: depth for case in evidence.slices[cell.slice] if case in concerned}
+
+
 def changed_cases(evidence: Evidence) -> list[CaseChange]:
     return [
         CaseChange(case=case, dimension=dimension, baseline=before.mean, candidate=after.mean)
-        for dimension, by_case in evidence.candidate.items()
+        for dimension, by_case in evidence.now.candidate.items()
         if dimension != "latency"
-        for case, (before, after) in _pairs(evidence, dimension, sorted(by_case)).items()
-        if _is_change(after.mean - before.mean)
+        for case, (before, after) in evidence.now.pairs(dimension, sorted(by_case)).items()
+        if is_change(after.mean - before.mean)
     ]
 
 
-def mostly_fails(evidence: Evidence, case: str) -> bool:
+def failing_new_cases(evidence: Evidence) -> list[str]:
+    return [case for case in sorted(evidence.must_pass) if _mostly_fails(evidence, case)]
+
+
+def _mostly_fails(evidence: Evidence, case: str) -> bool:
     scored = (
         by_case.get(case)
-        for name, by_case in evidence.candidate.items()
+        for name, by_case in evidence.now.candidate.items()
         if name != "latency" and case not in evidence.untrusted.get(name, ())
     )
     return any(each and each.values and each.mean < 0.5 for each in scored)
 
 
-def breached_walls(cells: Sequence[RunCell], settings: GateSettings) -> list[RunCell]:
+def _has_test(cell: Cell) -> bool:
+    return cell.cases > 0 and (cell.max_drop is not None or cell.max_rise is not None)
+
+
+def _proofs(evidence: Evidence, cells: Sequence[Cell]) -> list[Tails]:
+    """Adjusted for the number of cells and of looks.
+
+    A cell is tested at the first look and at full depth, never between. Both sample sizes are
+    fixed beforehand, so choosing whom to redraw can't raise the rate of false alarms.
+    """
+    looks = [[_test(evidence, evidence.first, cell) for cell in cells]]
+    if evidence.looks == 2:
+        looks.append(
+            [
+                _test(evidence, evidence.now, cell) if _is_redrawn(evidence, cell) else _NO_EVIDENCE
+                for cell in cells
+            ]
+        )
+    worse = zip(*(holm([tails.worse for tails in look]) for look in looks), strict=True)
+    better = zip(*(holm([tails.better for tails in look]) for look in looks), strict=True)
     return [
-        cell
-        for cell in cells
-        if _breaches(cell.dimension, cell.value, _wall(settings, cell.slice, cell.dimension))
+        Tails(*(min(1.0, len(looks) * min(tail)) for tail in tails))
+        for tails in zip(worse, better, strict=True)
     ]
 
 
-def _is_change(difference: float) -> bool:
-    return abs(difference) >= 0.5 - _ROUNDING
+def _test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
+    pairs = look.pairs(cell.dimension, evidence.slices[cell.slice]).values()
+    if not pairs:
+        return _NO_EVIDENCE
+    if cell.dimension == "latency":
+        before, after = (even_latencies(pair[side] for pair in pairs) for side in (0, 1))
+        return slower_test(list(zip(before, after, strict=True)))
+    return within_case_test((then.values, now.values) for then, now in pairs)
 
 
-def _pairs(evidence: Evidence, dimension: Dimension, cases: Sequence[str]) -> dict[str, Pair]:
-    before, after = evidence.baseline.get(dimension, {}), evidence.candidate[dimension]
-    return {
-        case: (before[case], after[case])
-        for case in cases
-        if case in before and case in after and before[case].values and after[case].values
-    }
-
-
-def _draft(evidence: Evidence, name: str, dimension: Dimension) -> _Draft | None:
-    members = evidence.slices[name]
-    before, after = (
-        [by_case[case] for case in members if case in by_case]
-        for by_case in (evidence.baseline.get(dimension, {}), evidence.candidate[dimension])
+def _least_drawn(evidence: Evidence, cell: Cell) -> int:
+    """Among the sides that can be redrawn."""
+    concerned = evidence.now.candidate[cell.dimension]
+    members = [case for case in evidence.slices[cell.slice] if case in concerned]
+    looks = (evidence.now.baseline.get(cell.dimension, {}), concerned)
+    return min(
+        (
+            by_case[case].planned
+            for by_case, redrawable in zip(looks, evidence.redrawable, strict=True)
+            for case in members
+            if redrawable and case in by_case
+        ),
+        default=FULL_DEPTH,
     )
-    if not after:
-        return None
-    pairs = list(_pairs(evidence, dimension, members).values())
-    baseline = cell_value(dimension, (pair[0] for pair in pairs))
-    candidate = cell_value(dimension, [pair[1] for pair in pairs] or after)
-    wall = _wall(evidence.settings, name, dimension)
-    # An answer that was not timed matters only where latency has a limit.
-    errors_only = dimension == "latency" and wall is None
-    cell = Cell(
-        slice=name,
-        dimension=dimension,
-        cases=len(pairs),
-        baseline=baseline,
-        candidate=candidate,
-        delta=None if baseline is None or candidate is None else candidate - baseline,
-        wall=wall,
-        against_wall=None if wall is None else cell_value(dimension, after),
-        missing_share=max(_missing_share(side, errors_only) for side in (before, after)),
-    )
-    gap = _gap(evidence, cell, after)
-    if not pairs or dimension == "latency":
-        why = (
-            "latency is held against its limit only"
-            if pairs
-            else "no case has a value on both sides"
-        )
-        return _Draft(replace(cell, undefined=why), None, False, gap)
-
-    differences = [now.mean - then.mean for then, now in pairs]
-    cell = replace(
-        cell,
-        interval=paired_interval(differences),
-        max_drop=evidence.settings.allowed_drop(name, dimension),
-        broken=sum(change < 0 and _is_change(change) for change in differences),
-        fixed=sum(change > 0 and _is_change(change) for change in differences),
-        undefined=None if evidence.tested else "the threshold rule makes no test",
-    )
-    tails = (
-        within_case_test((then.values, now.values) for then, now in pairs)
-        if evidence.tested
-        else None
-    )
-    fully_drawn = all(side.samples >= FULL_DEPTH for pair in pairs for side in pair)
-    return _Draft(cell, tails, fully_drawn, gap)
 
 
-def _gap(evidence: Evidence, cell: Cell, after: Sequence[CaseTally]) -> Cause | None:
-    if cell.wall is not None and _could_breach(cell.dimension, after, cell.wall):
+def _is_redrawn(evidence: Evidence, cell: Cell) -> bool:
+    return _least_drawn(evidence, cell) >= FULL_DEPTH
+
+
+def _had_every_chance(evidence: Evidence, cell: Cell) -> bool:
+    """A baseline with one sample a case may just have been lucky, and no redraw can tell."""
+    pairs = evidence.now.pairs(cell.dimension, evidence.slices[cell.slice]).values()
+    deep = all(before.drawn > 1 and after.drawn >= FULL_DEPTH for before, after in pairs)
+    return deep and _is_redrawn(evidence, cell)
+
+
+def _status(evidence: Evidence, cell: Cell, proof: Tails | None) -> tuple[CellStatus, Cause | None]:
+    if not evidence.untrusted.get(cell.dimension, set()).isdisjoint(evidence.slices[cell.slice]):
+        return "inconclusive", "untrusted"
+    suspect, gained = _moved_past_its_limit(cell)
+    if suspect and (proof is None or proof.worse <= SIGNIFICANCE):
+        return "regressed", "rise" if cell.dimension == "latency" else "drop"
+    if walls.breaches(cell.dimension, cell.against_wall, cell.wall):
+        return "regressed", "wall"
+    if _is_reordered(cell):
+        return "regressed", "rank"
+    if cell.missing_share > MOST_MISSING + ROUNDING:
+        return "inconclusive", "missing"
+    if suspect and not _had_every_chance(evidence, cell):
+        return "inconclusive", "unproven"
+    if gap := _gap(evidence, cell):
+        return "inconclusive", gap
+    if suspect:
+        return "ok", "underpowered"
+    if gained and (proof is None or proof.better <= SIGNIFICANCE):
+        return "improved", "gain"
+    return "ok", None
+
+
+def _moved_past_its_limit(cell: Cell) -> tuple[bool, bool]:
+    """For the worse, and for the better."""
+    if cell.baseline is None or cell.candidate is None:
+        return False, False
+    if cell.max_rise is not None:
+        factor = 1 + cell.max_rise + ROUNDING
+        return cell.candidate > cell.baseline * factor, cell.baseline > cell.candidate * factor
+    if cell.max_drop is None:
+        return False, False
+    loss, allowed = cell.baseline - cell.candidate, cell.max_drop + ROUNDING
+    return loss > allowed, -loss > allowed
+
+
+def _is_reordered(cell: Cell) -> bool:
+    if cell.spearman is None or cell.min_spearman is None:
+        return False
+    return cell.spearman < cell.min_spearman - ROUNDING
+
+
+def _gap(evidence: Evidence, cell: Cell) -> Cause | None:
+    """Why a cell can't be ok, whatever its values are."""
+    _, after = tallies_of(evidence, cell.slice, cell.dimension)
+    if cell.wall is not None and walls.could_breach(cell.dimension, after, cell.wall):
         return "wall_at_risk"
     if cell.dimension == "latency":
         return None
-    members, tallies = evidence.slices[cell.slice], evidence.candidate[cell.dimension]
+    members, tallies = evidence.slices[cell.slice], evidence.now.candidate[cell.dimension]
     if any(
         case in evidence.must_pass and case in tallies and not tallies[case].values
         for case in members
     ):
         return "unanswered"
     return "reworded" if not cell.cases and not evidence.reworded.isdisjoint(members) else None
-
-
-def _status(draft: _Draft, adjusted: Tails | None) -> tuple[CellStatus, Cause | None]:
-    cell = draft.cell
-    delta, allowed = cell.delta or 0.0, cell.max_drop
-    suspect = allowed is not None and delta < -allowed - _ROUNDING
-    gained = allowed is not None and delta > allowed + _ROUNDING
-    if suspect and (adjusted is None or adjusted.worse <= SIGNIFICANCE):
-        return "regressed", "drop"
-    if _breaches(cell.dimension, cell.against_wall, cell.wall):
-        return "regressed", "wall"
-    if cell.missing_share > MOST_MISSING + _ROUNDING:
-        return "inconclusive", "missing"
-    if draft.gap:
-        return "inconclusive", draft.gap
-    if suspect:
-        return ("ok", "underpowered") if draft.fully_drawn else ("inconclusive", "unproven")
-    if gained and (adjusted is None or adjusted.better <= SIGNIFICANCE):
-        return "improved", "gain"
-    return "ok", None
-
-
-def _missing_share(cases: Sequence[CaseTally], errors_only: bool) -> float:
-    """Each case weighs the same, as in the cell's value, however many repeats the others have."""
-    shares = [(case.errors if errors_only else case.missing) / case.samples for case in cases]
-    return mean(shares) or 0.0
-
-
-def _wall(settings: GateSettings, name: str, dimension: Dimension) -> float | None:
-    if dimension == "latency":
-        return settings.wall(name, "p95_ms")
-    return settings.wall(name, "min_safety") if dimension == "safety" else None
-
-
-def _breaches(dimension: Dimension, value: float | None, wall: float | None) -> bool:
-    if value is None or wall is None:
-        return False
-    return value > wall + _ROUNDING if dimension == "latency" else value < wall - _ROUNDING
-
-
-def _could_breach(dimension: Dimension, cases: Sequence[CaseTally], wall: float) -> bool:
-    """Whether the wall would fall if every missing sample had been as bad as can be."""
-    if dimension == "latency":
-        endless = 1e18
-        worst = p95([ms for case in cases for ms in [*case.values, *[endless] * case.missing]])
-    else:
-        worst = sum(sum(case.values) / case.samples for case in cases) / len(cases)
-    return _breaches(dimension, worst, wall)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from slicewatch.gate.evidence import side_by_side
+from slicewatch.gate.examples import side_by_side
 from slicewatch.gate.release import Release
 from slicewatch.runs.results import Sample
 from slicewatch.scoring.base import SCORED_DIMENSIONS
@@ -14,7 +14,10 @@ from slicewatch.tables.write import to_csv
 
 
 def cells_csv(release: Release) -> bytes:
-    columns = "slice dimension cases baseline candidate delta low high p_value broken fixed status"
+    columns = (
+        "slice dimension cases baseline candidate delta low high p_value broken fixed status "
+        "repeats spearman detectable_drop cases_needed"
+    )
     rows = (
         asdict(cell) | (asdict(cell.interval) if cell.interval else {}) for cell in release.cells
     )

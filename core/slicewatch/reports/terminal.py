@@ -13,8 +13,10 @@ from slicewatch.gate.wording import (
     figure,
     p_figure,
     percent,
+    review_word,
     signed,
     status_word,
+    usage_words,
     worst_first,
 )
 from slicewatch.goldens.balance import BucketShare, SliceSize
@@ -42,13 +44,19 @@ def print_release(console: Console, release: Release) -> None:
         f"{release.baseline.target} ({release.baseline.run}), release {release.release}",
         "dim",
     )
+    for word, said in (
+        ("Overridden", release.override),
+        (review_word(release.review), release.review),
+    ):
+        if said:
+            say(console, f"  {word.capitalize()}, by {said.name}. {said.reason}", "yellow")
     for reason in release.reasons:
         say(console, f"  • {reason}")
     for note in release.notes:
         say(console, f"  · {note}", "dim")
     _print_cells(console, release)
     if release.examples:
-        say(console, "Broken cases", "bold")
+        say(console, "Failing cases", "bold")
     for example in release.examples:
         say(console, f"  {example.case}: {example.input}")
         say(console, f"    was  {one_line(example.baseline_output, 110)}", "green")
@@ -75,7 +83,7 @@ def _print_cells(console: Console, release: Release) -> None:
     ]
     kept = set(worst_first(cells)[:_MOST_ROWS])
     shown = [cell for cell in cells if cell in kept or cell.slice == "all"]
-    rows = [
+    rows: list[Sequence[str | Text]] = [
         (
             cell.slice,
             cell.dimension,
@@ -84,12 +92,28 @@ def _print_cells(console: Console, release: Release) -> None:
             figure(cell.dimension, cell.candidate),
             signed(cell.dimension, cell.delta),
             p_figure(cell.p_value),
+            *("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop)),
             marked(status_word(cell)),
         )
         for cell in sorted(shown, key=lambda cell: DIMENSIONS.index(cell.dimension))
     ]
-    header = ["slice", "dimension", ">cases", ">baseline", ">candidate", ">delta", ">p", "status"]
+    header = [
+        "slice",
+        "dimension",
+        ">cases",
+        ">baseline",
+        ">candidate",
+        ">delta",
+        ">p",
+        ">rho",
+        ">detects",
+        "status",
+    ]
     print_table(console, header, rows)
+    for cell in shown:
+        if cell.slice == "all" and cell.candidate_usage:
+            was, now = usage_words(cell.baseline_usage), usage_words(cell.candidate_usage)
+            say(console, f"  A sample takes: {now} (baseline: {was})", "dim")
     if len(release.cells) > len(shown):
         say(console, f"  {len(release.cells) - len(shown):,} more cells are in --json.\n", "dim")
 

@@ -2,6 +2,7 @@
 
 from slicewatch.errors import InputError
 from slicewatch.runs import workers
+from slicewatch.runs.estimate import estimate
 from slicewatch.runs.ownership import with_true_status
 from slicewatch.runs.plan import Plan, create_run, replan
 from slicewatch.runs.results import ACTIVE, RESUMABLE
@@ -9,8 +10,9 @@ from slicewatch.store import runs
 from slicewatch.store.database import Store
 
 
-def launch(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
-    run = create_run(store, plan, then_gate=then_gate)
+def launch(store: Store, plan: Plan) -> str:
+    estimate(store, plan).check_against(plan.suite.definition.gate.budget())
+    run = create_run(store, plan)
     workers.hand_over(store, run)
     return run
 

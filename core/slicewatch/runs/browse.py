@@ -45,15 +45,15 @@ def suite_of(store: Store, run: str) -> Suite:
     return suites.load(store, runs.get(store, run).suite_version)
 
 
-def awaits_gate(store: Store, run: str) -> bool:
-    """Whether a background run has finished and its release is being decided."""
+def awaits_outcome(store: Store, run: str) -> bool:
+    """Whether a background run has finished and is about to be pinned or decided."""
     row = runs.get(store, run)
-    due = row.status == "finished" and row.plan["then_gate"]
-    return (
-        due
-        and now() - row.changed_at < _TIME_TO_DECIDE
-        and not releases.newest_first(store, candidate_run=run)
-    )
+    if row.status != "finished" or now() - row.changed_at > _TIME_TO_DECIDE:
+        return False
+    if row.plan.get("pin"):
+        scored = row.summary and row.summary["passed"] + row.summary["failed"]
+        return bool(scored) and all(pin.run != run for pin in releases.pins(store, row.suite))
+    return bool(row.plan.get("gate")) and not releases.newest_first(store, candidate_run=run)
 
 
 def prompt_of(store: Store, run: str) -> Prompt:
@@ -78,6 +78,7 @@ def _as_run(store: Store, row: RunRow) -> Run:
     row = with_true_status(store, row)
     summary: dict[str, Any] = dict(row.summary or counts(samples.outcome_counts(store, row.id)))
     summary["cells"] = tuple(RunCell(**cell) for cell in summary.get("cells", ()))
+    summary["served_models"] = tuple(summary.get("served_models", ()))
     return Run(
         run=row.id,
         variant=row.plan["variant"],

@@ -1,8 +1,8 @@
 """Everything about a run that is settled before its first call."""
 
 import secrets
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from slicewatch import limits
 from slicewatch.errors import InputError
 from slicewatch.hashing import Version
 from slicewatch.phrases import joined, suggest
+from slicewatch.runs.depth import UNLIMITED, Depth
 from slicewatch.runs.sources import SuiteSource
 from slicewatch.scoring.base import SCORED_DIMENSIONS, Setting
 from slicewatch.scoring.binding import Bindings
@@ -40,6 +41,8 @@ class Plan:
     only: tuple[str, ...] | None = None
     #: True if it tries a prompt that is not the suite's or the target's.
     variant: bool = False
+    #: The repeats of the cases that were redrawn.
+    deeper: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def suite(self) -> Suite:
@@ -57,9 +60,14 @@ class Plan:
 
     @cached_property
     def repeats_by_case(self) -> dict[str, int]:
-        return {
-            case: self.target.repeats(case, self.repeats) for case in self.only or self.suite.by_id
-        }
+        depth = Depth(self.repeats, self.deeper)
+        cases = self.only or self.suite.by_id
+        return {case: self.target.repeats(case, depth.of(case)) for case in cases}
+
+    def calls_to_reach(self, depths: Mapping[str, int]) -> dict[str, int]:
+        """The further samples that each of these cases needs, and can get."""
+        have = self.repeats_by_case if self.target.is_live else {}
+        return {case: n - have[case] for case, n in depths.items() if n > have.get(case, n)}
 
     def check(self) -> None:
         """Raises InputError for whatever would waste the run. It loads code and models."""
@@ -98,7 +106,7 @@ def plan_run(
     prompt: str | None = None,
 ) -> Plan:
     """`cases` limits the run to those ids. `prompt` tries a variant, and leaves the suite alone."""
-    _check_range("repeats", repeats, limits.REPEATS)
+    check_repeats(repeats)
     _check_range("concurrency", concurrency, limits.CONCURRENCY)
     suite = source.suite
     spec = suite.target(target)
@@ -107,7 +115,7 @@ def plan_run(
         spec = checked(type(spec), **spec.document() | {"prompt": from_text(prompt)})
     _check_cases(source, spec)
     if repeats is None and isinstance(spec, RecordedSpec):
-        repeats = 1_000_000  # as many as the file holds
+        repeats = UNLIMITED
     opened = spec.open(source.site)
     scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
     only = tuple(dict.fromkeys(suite.case(case).id for case in cases))
@@ -142,7 +150,8 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
             )
 
 
-def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
+def create_run(store: Store, plan: Plan, **purpose: object) -> str:
+    """`purpose` is kept with the plan, for whoever carries the run on."""
     row = RunRow(
         id=f"run-{secrets.token_hex(5)}",
         suite=plan.suite.name,
@@ -159,7 +168,7 @@ def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
             "scorers": plan.bindings.document(),
             "only": plan.only,
             "variant": plan.variant,
-            "then_gate": then_gate,
+            **purpose,
         },
         planned=sum(plan.repeats_by_case.values()),
         status="queued",
@@ -174,6 +183,9 @@ def create_run(store: Store, plan: Plan, *, then_gate: bool = False) -> str:
 def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
     """The plan of a stored run, refused if its target's files have changed since."""
     _check_range("concurrency", concurrency, limits.CONCURRENCY)
+    if run.plan.get("imported"):
+        raise InputError(f"{run.id} came from a baseline file, and is never called again.")
+    depth = Depth.of_run(run)
     source = SuiteSource(
         suites.load(store, run.suite_version), providers.site(store, Path(run.folder))
     )
@@ -183,10 +195,11 @@ def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
         run.target,
         spec,
         spec.open(source.site),
-        run.plan["repeats"],
+        depth.repeats,
         concurrency or run.plan["concurrency"],
         Bindings.from_document(run.plan["scorers"]),
         run.plan["only"] and tuple(run.plan["only"]),
+        deeper=depth.deeper,
     )
     if moved := Manifest(**plan.manifest).moved_since(Manifest(**run.manifest)):
         raise InputError(
@@ -194,6 +207,10 @@ def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
             "mixes two versions. Restore the files, or start a new run."
         )
     return plan
+
+
+def check_repeats(repeats: int | None) -> None:
+    _check_range("repeats", repeats, limits.REPEATS)
 
 
 def _check_range(name: str, value: int | None, most: int) -> None:

@@ -16,6 +16,7 @@ JSON_FORMAT = 1
 Status = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
+Step = Literal["smoke", "sampling", "redrawing", "scoring", "calibrating"]
 OUTCOMES = ("passed", "failed", "error", "unscored")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"
@@ -27,10 +28,12 @@ class Progress:
 
     run: str
     target: str
-    step: Literal["sampling", "scoring", "calibrating"]
+    step: Step
     done: int
     total: int
     errors: int
+    #: What this step is for and what it will cost, where there is something to say.
+    note: str = ""
 
 
 OnProgress = Callable[[Progress], None]
@@ -62,6 +65,8 @@ class Run:
     #: True if it tried a prompt that is not the suite's. Such a run is not pinned.
     variant: bool
     planned: int
+    #: The samples that every case has at least, once the run has finished.
+    repeats: int = 0
     samples: int
     passed: int
     failed: int
@@ -71,6 +76,10 @@ class Run:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
+    #: Samples that were taken over from an earlier gate. Their cost was paid then.
+    reused: int = 0
+    #: The models that the provider says have answered.
+    served_models: tuple[str, ...] = ()
     cells: tuple[RunCell, ...] = ()
     judges: tuple[JudgeNotice, ...] = ()
 

@@ -6,18 +6,21 @@ from collections.abc import Iterator
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.recorder import Recorder
 from slicewatch.targets.base import Call, Request
+from slicewatch.targets.budget import Budget
 from slicewatch.targets.failures import CallFailed, KeyRefused
 from slicewatch.targets.retries import PatientCaller
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
-async def draw(plan: Plan, requests: Iterator[Request], recorder: Recorder) -> None:
-    """Returns when every request has a sample, or when the recorder says to stop."""
+async def draw(plan: Plan, requests: Iterator[Request], recorder: Recorder, budget: Budget) -> None:
+    """Returns when every request has a sample, at the cap, or when the recorder says to stop."""
+    budget = budget if plan.target.is_live else Budget()
     async with plan.target.connect() as call:
         caller = PatientCaller(call, plan.target.turn, plan.spec.timeout, plan.spec.retries)
         working = {
-            asyncio.create_task(_work(caller, requests, recorder)) for _ in range(plan.concurrency)
+            asyncio.create_task(_work(caller, requests, recorder, budget))
+            for _ in range(plan.concurrency)
         }
         workers = list(working)
         try:
@@ -33,10 +36,17 @@ async def draw(plan: Plan, requests: Iterator[Request], recorder: Recorder) -> N
             await asyncio.gather(*workers, return_exceptions=True)
 
 
-async def _work(call: Call, requests: Iterator[Request], recorder: Recorder) -> None:
+async def _work(
+    call: Call, requests: Iterator[Request], recorder: Recorder, budget: Budget
+) -> None:
     for request in requests:
+        if not budget.allows(1):
+            return  # the calls in flight are paid for, so they are left to end
+        budget.calls += 1
         try:
-            recorder.add_reply(request, await call(request))
+            reply = await call(request)
+            budget.cost += reply.cost or 0
+            recorder.add_reply(request, reply)
         except CallFailed as failure:
             recorder.add_error(request, str(failure))
             if isinstance(failure, KeyRefused):

@@ -1,6 +1,6 @@
 """The scoring step. It reads stored outputs, so it never calls a target."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from slicewatch.runs.event_loop import all_of
@@ -15,24 +15,28 @@ from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
 from slicewatch.store.schema import SampleRow
 from slicewatch.store.verdicts import StoredVerdicts
+from slicewatch.suites.case import Case
+from slicewatch.targets.budget import Budget
 from slicewatch.targets.providers import Site
 
 _CASES_AT_ONCE = 200
 # Slow scores are stored in small batches, so that little is lost and progress shows.
-_SLOW_SAMPLES_AT_ONCE = 64
+_SLOW_SAMPLES_AT_ONCE = 192
 
 Scores = dict[ScoredDimension, dict[str, Any]]
 
 
 async def score_pending(
-    store: Store, run: str, rulers: Rulers, site: Site, go_on: Callable[[int], bool]
+    store: Store, run: str, rulers: Rulers, site: Site, budget: Budget, go_on: Callable[[int], bool]
 ) -> bool:
     """Scores a run's new samples. `go_on` hears of each batch, and can stop the rest."""
-    cases = {row.case_id for row in samples.measured(store, run) if row.outcome == PENDING}
-    async with Tools(site, StoredEmbeddings(store), StoredVerdicts(store)) as tools:
-        for batch in _batches(store, run, rulers, cases, lambda row: row.outcome == PENDING):
-            graded = await all_of(
-                _score(row, list(rulers.of(row.case_id)), rulers, tools) for row in batch
+    cases = {case for case, _ in samples.keys(store, run, PENDING)}
+    async with Tools(site, StoredEmbeddings(store), StoredVerdicts(store), budget) as tools:
+        for batch in _batches(
+            rulers, cases, lambda ids: samples.of_cases(store, run, ids, PENDING)
+        ):
+            graded = await _score_all(
+                batch, lambda row: list(rulers.of(row.case_id)), rulers, tools
             )
             outcomes = [_settled(row, scores) for row, scores in zip(batch, graded, strict=True)]
             samples.add_scores(store, [row for each in graded for row in each.values()], outcomes)
@@ -42,7 +46,7 @@ async def score_pending(
 
 
 async def score_again(
-    store: Store, run: str, rulers: Rulers, site: Site, cases: Collection[str]
+    store: Store, run: str, rulers: Rulers, site: Site, cases: Collection[str], budget: Budget
 ) -> None:
     """Scores a run's outputs with another run's rulers. Its own scores stay as they are."""
     own, marks = Rulers.of_run(store, run), samples.marks(store, run)
@@ -61,27 +65,56 @@ async def score_again(
     if not missing:
         return
     rulers.bindings.check(Setting(site))
-    due = {case for case, _ in missing}
-    async with Tools(site, StoredEmbeddings(store), StoredVerdicts(store)) as tools:
-        for batch in _batches(
-            store, run, rulers, due, lambda row: (row.case_id, row.repeat) in missing
-        ):
-            graded = await all_of(
-                _score(row, missing[row.case_id, row.repeat], rulers, tools) for row in batch
+
+    def due(ids: list[str]) -> list[SampleRow]:
+        return [
+            row for row in samples.of_cases(store, run, ids) if (row.case_id, row.repeat) in missing
+        ]
+
+    async with Tools(site, StoredEmbeddings(store), StoredVerdicts(store), budget) as tools:
+        for batch in _batches(rulers, {case for case, _ in missing}, due):
+            graded = await _score_all(
+                batch, lambda row: missing[row.case_id, row.repeat], rulers, tools
             )
             samples.add_scores(store, [row for each in graded for row in each.values()], [])
 
 
+def answer_of(case: Case, dimension: str, output: str, details: Mapping[str, Any]) -> Answer:
+    return Answer(
+        text=without_reasoning(output),
+        dimension=dimension,
+        expected=case.expected,
+        rubric=case.rubric,
+        context=tuple(details.get("context", case.context)),
+        variables=case.variables,
+        recorded_scores=details.get("recorded_scores", {}),
+        tool_calls=details.get("tool_calls", ()),
+    )
+
+
 def _batches(
-    store: Store, run: str, rulers: Rulers, cases: Collection[str], due: Callable[[SampleRow], bool]
+    rulers: Rulers, cases: Collection[str], due: Callable[[list[str]], list[SampleRow]]
 ) -> Iterator[list[SampleRow]]:
     for ids in batches(sorted(cases), _CASES_AT_ONCE):
-        rows = list(filter(due, samples.of_cases(store, run, ids)))
-        checks = (
-            check for case in ids for each in rulers.of(case).values() for check in each.checks
-        )
-        slow = any(check.is_slow for check in checks)
-        yield from batches(rows, _SLOW_SAMPLES_AT_ONCE if slow else len(rows))
+        rows = due(ids)
+        yield from batches(rows, _SLOW_SAMPLES_AT_ONCE if _is_slow(rulers, ids) else len(rows))
+
+
+def _is_slow(rulers: Rulers, cases: Collection[str]) -> bool:
+    checks = (check for case in cases for each in rulers.of(case).values() for check in each.checks)
+    return any(check.is_slow for check in checks)
+
+
+async def _score_all(
+    batch: Sequence[SampleRow],
+    dimensions: Callable[[SampleRow], Sequence[ScoredDimension]],
+    rulers: Rulers,
+    tools: Tools,
+) -> list[Scores]:
+    work = (_score(row, dimensions(row), rulers, tools) for row in batch)
+    if _is_slow(rulers, {row.case_id for row in batch}):
+        return await all_of(work)
+    return [await each for each in work]  # a task for each would cost more than its check
 
 
 async def _score(
@@ -91,16 +124,7 @@ async def _score(
     scores = {}
     for dimension in dimensions:
         ruler = rulers.of(case.id)[dimension]
-        answer = Answer(
-            text=without_reasoning(sample.output or ""),
-            dimension=dimension,
-            expected=case.expected,
-            rubric=case.rubric,
-            context=tuple(sample.details.get("context", case.context)),
-            variables=case.variables,
-            recorded_scores=sample.details.get("recorded_scores", {}),
-            tool_calls=sample.details.get("tool_calls", ()),
-        )
+        answer = answer_of(case, dimension, sample.output or "", sample.details)
         graded = TRUNCATED if sample.truncated else await grade(ruler.checks, answer, tools)
         scores[dimension] = {
             "run": sample.run,

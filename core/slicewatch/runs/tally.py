@@ -1,26 +1,36 @@
 """Reduces a run's samples to per-case counts, and those to the run's summary."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache, partial
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Self
 
+from slicewatch.runs.depth import Depth
 from slicewatch.runs.results import PENDING
 from slicewatch.runs.rulers import Rulers
 from slicewatch.scoring.base import DIMENSIONS, Dimension
 from slicewatch.stats.estimates import mean, p95
-from slicewatch.store import samples
+from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
-from slicewatch.store.samples import Mark, Measured
+from slicewatch.store.samples import Mark, Measured, SampleKey, Usage
 
 
 @dataclass(slots=True)
 class CaseTally:
     """One case in one dimension. `values` are passes (1) and fails (0), graded scores, or ms."""
 
+    #: The samples that the dimension concerns.
     samples: int = 0
     errors: int = 0
     values: list[float] = field(default_factory=list)
+    #: All of the case's samples, and the repeats that were asked for.
+    drawn: int = 0
+    planned: int = 0
+    #: Kept with the latencies only.
+    usage: Usage = field(default_factory=Usage)
 
     @property
     def missing(self) -> int:
@@ -36,41 +46,79 @@ class CaseTally:
 Tallies = dict[Dimension, dict[str, CaseTally]]
 
 
-def tally(store: Store, run: str, rulers: Rulers, cases: Collection[str]) -> Tallies:
-    tallies: defaultdict[str, defaultdict[str, CaseTally]] = defaultdict(
-        lambda: defaultdict(CaseTally)
-    )
-    rows = [row for row in samples.measured(store, run) if row.case_id in cases]
-    timed = any(row.latency_ms is not None for row in rows)
-    for row in rows:
-        for dimension in [*rulers.of(row.case_id), *(["latency"] if timed else [])]:
-            tallies[dimension][row.case_id].samples += 1
-            tallies[dimension][row.case_id].errors += row.outcome == "error"
-        if row.latency_ms is not None:
-            tallies["latency"][row.case_id].values.append(row.latency_ms)
-    for mark in samples.marks(store, run):
-        usable = mark.case_id in cases and mark.passed is not None
-        if usable and rulers.made(mark.case_id, mark.dimension, mark.ruler):
-            case = tallies[mark.dimension][mark.case_id]
-            if mark.value is None:  # the dimension does not concern this sample
-                case.samples -= 1
+@dataclass(frozen=True)
+class Scoresheet:
+    """A run's samples without their texts, and the scores that one set of rulers gave them."""
+
+    rulers: Rulers
+    rows: Sequence[Measured]
+    marks: Sequence[Mark]
+
+    @classmethod
+    def read(cls, store: Store, run: str, rulers: Rulers, cases: Collection[str]) -> Self:
+        shas = {(case, name, each.sha) for case in cases for name, each in rulers.of(case).items()}
+        few = cases if len(cases) < len(rulers.suite.cases) / 2 else None
+        return cls(
+            rulers,
+            [row for row in samples.measured(store, run, few) if row.case_id in cases],
+            [
+                mark
+                for mark in samples.marks(store, run, few)
+                if (mark.case_id, mark.dimension, mark.ruler) in shas
+            ],
+        )
+
+    def tally(self, depth: Depth, overruled: Container[SampleKey] = ()) -> Tallies:
+        """Of the samples within `depth`. Those in `overruled` count as safe."""
+        tallies: defaultdict[str, dict[str, CaseTally]] = defaultdict(dict)
+        timed = any(row.latency_ms is not None for row in self.rows)
+        for case, group in groupby(self.rows, attrgetter("case_id")):
+            planned = depth.of(case)
+            rows = [row for row in group if row.repeat < planned]
+            errors = sum(row.outcome == "error" for row in rows)
+            for dimension in [*self.rulers.of(case), *(["latency"] if timed else [])]:
+                tallies[dimension][case] = CaseTally(len(rows), errors, [], len(rows), planned)
+            if timed:
+                latency = tallies["latency"][case]
+                latency.values = [row.latency_ms for row in rows if row.latency_ms is not None]
+                latency.usage = mean_usage(rows)
+        graded = cache(partial(_is_graded, self.rulers))
+        for case, repeat, dimension, _, value, passed in self.marks:
+            each = tallies[dimension].get(case)
+            if each is None or passed is None or repeat >= each.planned:
+                continue
+            if value is None:  # the dimension does not concern this sample
+                each.samples -= 1
+            elif graded(case, dimension):
+                each.values.append(value)
             else:
-                case.values.append(
-                    mark.value if _is_graded(rulers, mark) else float(bool(mark.passed))
-                )
-    kept = {
-        name: {case: each for case, each in tallies[name].items() if each.samples}
-        for name in DIMENSIONS
-    }
-    return {name: by_case for name, by_case in kept.items() if by_case}
+                cleared = dimension == "safety" and (case, repeat) in overruled
+                each.values.append(float(passed or cleared))
+        kept = {
+            name: {case: each for case, each in tallies[name].items() if each.samples}
+            for name in DIMENSIONS
+        }
+        return {name: by_case for name, by_case in kept.items() if by_case}
 
 
-def _is_graded(rulers: Rulers, mark: Mark) -> bool:
+def mean_usage(items: Sequence[Measured | Usage]) -> Usage:
+    columns = zip(*map(attrgetter(*Usage._fields), items), strict=True)
+    return Usage(*(mean([value for value in each if value is not None]) for each in columns))
+
+
+def even_latencies(cases: Iterable[CaseTally]) -> list[list[float]]:
+    """Without the repeats that only some cases got, which would outweigh the others."""
+    listed = list(cases)
+    common = min((case.planned for case in listed), default=0)
+    return [case.values[:common] for case in listed]
+
+
+def _is_graded(rulers: Rulers, case: str, dimension: str) -> bool:
     """A graded task or faithfulness judge gives its mean score. All else gives a pass rate."""
-    return mark.dimension != "safety" and any(
+    return dimension != "safety" and any(
         judge.spec.is_graded
-        for name, ruler in rulers.of(mark.case_id).items()
-        if name == mark.dimension
+        for name, ruler in rulers.of(case).items()
+        if name == dimension
         for judge in ruler.judges
     )
 
@@ -78,7 +126,7 @@ def _is_graded(rulers: Rulers, mark: Mark) -> bool:
 def cell_value(dimension: Dimension, cases: Iterable[CaseTally]) -> float | None:
     """The p95 over samples for latency. Otherwise repeats are averaged first, then cases."""
     if dimension == "latency":
-        return p95([value for case in cases for value in case.values])
+        return p95([value for values in even_latencies(cases) for value in values])
     return mean([case.mean for case in cases if case.values])
 
 
@@ -95,8 +143,8 @@ def counts(by_outcome: dict[str, int]) -> dict[str, int]:
 
 def summarise(store: Store, run: str, rulers: Rulers) -> dict[str, Any]:
     """The fields of `Run` that depend on its samples."""
-    rows = samples.measured(store, run)
-    tallies = tally(store, run, rulers, rulers.suite.by_id)
+    sheet = Scoresheet.read(store, run, rulers, rulers.suite.by_id)
+    rows, tallies = sheet.rows, sheet.tally(Depth.of_run(runs.get(store, run)))
     cells = []
     for name, members in rulers.suite.slices.items():
         for dimension, by_case in tallies.items():
@@ -110,10 +158,13 @@ def summarise(store: Store, run: str, rulers: Rulers) -> dict[str, Any]:
         **counts(Counter(row.outcome for row in rows)),
         **{name: _total(rows, name) for name in ("input_tokens", "output_tokens", "cost")},
         "commonest_error": samples.commonest_error(store, run),
+        "repeats": min(Counter(row.case_id for row in rows).values(), default=0),
+        "reused": samples.reused_count(store, run),
+        "served_models": sorted({model for model, _ in samples.served_by(store, run) if model}),
         "cells": cells,
     }
 
 
-def _total(rows: list[Measured], column: str) -> float | None:
+def _total(rows: Sequence[Measured], column: str) -> float | None:
     known = [value for row in rows if (value := getattr(row, column)) is not None]
     return sum(known) if known else None

@@ -59,7 +59,9 @@ class Judge(Scorer):
                     "The judge has no model, and the target is not one that it could borrow. "
                     'Give it one, such as "model: ollama/llama3.2".'
                 )
-            spec = spec.model_copy(update=setting.target.model_dump(include=CONNECTION))
+            spec = spec.model_copy(
+                update={name: getattr(setting.target, name) for name in (*CONNECTION, "price")}
+            )
         threshold = self.threshold if "threshold" in self.model_fields_set else spec.pass_mark
         chosen = {"threshold": threshold, "negate": self.negate}
         return BoundJudge(name=self.judge, spec=spec, sha=spec.sha(setting.site), **chosen).bind(
@@ -98,15 +100,19 @@ class BoundJudge(Scorer):
             return Unscored("this judge needs a context")
         if self.spec.python:
             return await self._from_function(self.spec.python, answer, tools)
-        key = digest([self.sha, verdicts.facts_of(answer)])
-        if cached := tools.recall(key):
-            return Score(*cached)
-        verdict = await (
-            nli.score(answer, tools) if self.spec.is_local else self._ask(answer, tools)
-        )
-        if isinstance(verdict, Score):
-            tools.remember(key, verdict.value, verdict.reason)
-        return verdict
+        key = self.verdict_key(answer)
+        async with tools.turn_for(key):  # equal repeats wait for one verdict
+            if cached := tools.recall(key):
+                return Score(*cached)
+            verdict = await (
+                nli.score(answer, tools) if self.spec.is_local else self._ask(answer, tools)
+            )
+            if isinstance(verdict, Score):
+                tools.remember(key, verdict.value, verdict.reason)
+            return verdict
+
+    def verdict_key(self, answer: Answer) -> str:
+        return digest([self.sha, verdicts.facts_of(answer)])
 
     async def _from_function(self, function: str, answer: Answer, tools: Tools) -> Score | Unscored:
         scale = self.spec.steps

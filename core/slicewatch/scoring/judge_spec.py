@@ -10,7 +10,7 @@ from slicewatch.bundled import DATA
 from slicewatch.hashing import digest
 from slicewatch.phrases import suggest
 from slicewatch.spec import Share, Spec, checked
-from slicewatch.targets.model import ModelSpec
+from slicewatch.targets.model import ModelSpec, Price
 from slicewatch.targets.providers import Address, KeyVariable, Site
 from slicewatch.targets.user_code import Reference, UserFunction
 
@@ -73,6 +73,7 @@ class JudgeSpec(Spec):
     api_key_env: KeyVariable | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, ge=1)
+    price: Price | None = None
 
     @field_validator("rubric")
     @classmethod
@@ -131,7 +132,7 @@ class JudgeSpec(Spec):
         return 0.75 if self.steps else 0.85  # 0.75 is 4 out of 1 to 5
 
     def model_spec(self, **params: Any) -> ModelSpec:
-        settings = self.model_dump(include={*CONNECTION, "temperature", "max_tokens"})
+        settings = self.model_dump(include={*CONNECTION, "temperature", "max_tokens", "price"})
         return checked(ModelSpec, **settings, params=params)
 
     def identity(self, site: Site) -> dict[str, Any]:

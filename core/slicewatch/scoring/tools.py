@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 from slicewatch.hashing import digest
 from slicewatch.scoring.embedder import Cache, Embedder, locate
 from slicewatch.scoring.local_models import Batcher, Question, Result
 from slicewatch.targets.base import Reply, Request
+from slicewatch.targets.budget import Budget
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.providers import Site
 from slicewatch.targets.retries import PatientCaller
@@ -23,12 +25,20 @@ class VerdictCache(Protocol):
 class Tools(AsyncExitStack):
     """Each is made when first used, and shared by all samples."""
 
-    def __init__(self, site: Site, embeddings: Cache, verdicts: VerdictCache | None) -> None:
+    def __init__(
+        self,
+        site: Site,
+        embeddings: Cache,
+        verdicts: VerdictCache | None,
+        budget: Budget | None = None,
+    ) -> None:
         """Without `verdicts`, a judge is asked afresh every time."""
         super().__init__()
         self._site = site
         self._embeddings = embeddings
         self._verdicts = verdicts
+        self._budget = budget or Budget()
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._new_verdicts: dict[str, tuple[float, str]] = {}
         self.callback(self._keep_verdicts)
         self._batchers: dict[Callable[..., Any], Batcher[Any, Any]] = {}
@@ -50,6 +60,9 @@ class Tools(AsyncExitStack):
         self, answer_all: Callable[[list[Question]], Sequence[Result]]
     ) -> Batcher[Question, Result]:
         return self._batchers.setdefault(answer_all, Batcher(answer_all))
+
+    def turn_for(self, sha: str) -> asyncio.Lock:
+        return self._turns.setdefault(sha, asyncio.Lock())
 
     def recall(self, sha: str) -> tuple[float, str] | None:
         if self._verdicts is None:
@@ -78,4 +91,9 @@ class Tools(AsyncExitStack):
                 self._models[name] = caller, asyncio.Semaphore(target.usual_concurrency)
         caller, room = self._models[name]
         async with room:
-            return await caller(request)
+            if self._budget.is_out_of_money:
+                raise self._budget.refusal()
+            reply = await caller(request)
+        self._budget.judge_calls += 1
+        self._budget.cost += reply.cost or 0
+        return reply

@@ -36,3 +36,10 @@ def paired_interval(differences: Sequence[float]) -> Interval:
     variance = fmean([(difference - centre) ** 2 for difference in padded])
     margin = Z_95 * math.sqrt(variance / len(padded))
     return Interval(max(-1.0, centre - margin), min(1.0, centre + margin))
+
+
+def wilson_interval(events: int, trials: int) -> Interval:
+    """A 95% interval for a rate (Wilson, 1927), which stays honest at 0 events."""
+    spread = Z_95 * math.sqrt(events * (trials - events) / trials + Z_95**2 / 4)
+    low, high = ((events + Z_95**2 / 2 + side) / (trials + Z_95**2) for side in (-spread, spread))
+    return Interval(max(0.0, low), min(1.0, high))

@@ -63,16 +63,26 @@ _ZERO = _Distribution(0, np.ones(1))
 
 def within_case_test(cases: Iterable[tuple[Sequence[float], Sequence[float]]]) -> Tails:
     """Tests the mean, over cases, of candidate minus baseline. A case is both sides' scores."""
-    rounded = ([[round(score * _STEPS) for score in side] for side in case] for case in cases)
     # No shuffle changes a case whose samples all agree.
-    varied = [(before, after) for before, after in rounded if len({*before, *after}) > 1]
-    unit = math.gcd(*{score for before, after in varied for score in (*before, *after)})
+    varied = (case for case in cases if len({*case[0], *case[1]}) > 1)
+    kinds = Counter((tuple(sorted(before)), tuple(sorted(after))) for before, after in varied)
+    return _tails(frozenset(kinds.items()))
+
+
+@lru_cache(maxsize=1024)  # a gate tests the same first look after each redraw
+def _tails(kinds: frozenset[tuple[tuple[tuple[float, ...], tuple[float, ...]], int]]) -> Tails:
+    rounded = (
+        ([round(score * _STEPS) for score in before], [round(score * _STEPS) for score in after], n)
+        for (before, after), n in kinds
+    )
+    varied = [case for case in rounded if len({*case[0], *case[1]}) > 1]
+    unit = math.gcd(*{score for before, after, _ in varied for score in (*before, *after)})
     designs: Counter[tuple[int, int, tuple[int, ...]]] = Counter()
     seen: Counter[tuple[int, int]] = Counter()
-    for before, after in varied:
+    for before, after, copies in varied:
         pool = tuple(sorted(score // unit for score in (*before, *after)))
-        designs[len(before), len(after), pool] += 1
-        seen[len(before), len(after)] += sum(after) // unit
+        designs[len(before), len(after), pool] += copies
+        seen[len(before), len(after)] += copies * sum(after) // unit
 
     weights = _integer_weights(seen)
     by_weight: defaultdict[int, _Distribution] = defaultdict(lambda: _ZERO)
@@ -87,6 +97,28 @@ def within_case_test(cases: Iterable[tuple[Sequence[float], Sequence[float]]]) -
     worse = null.chances[: max(0, position + 1)].sum()
     better = null.chances[max(0, position) :].sum()
     return Tails(*(min(1.0, max(SMALLEST_P, float(tail))) for tail in (worse, better)))
+
+
+def slower_test(cases: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Tails:
+    """Tests latencies by who has more slow ones, slow being over the pooled median or p95.
+
+    The median shows a general shift, and the p95 a longer tail. Shuffling moves neither, so each
+    test is exact. The better of the two p-values is doubled.
+    """
+    pooled = [latency for case in cases for side in case for latency in side]
+    tails = []
+    for cut in np.percentile(pooled, [50, 95], method="higher").tolist():
+        cut = max(cut, math.nextafter(min(pooled), math.inf))  # the quickest are never slow
+        tails.append(
+            within_case_test(
+                ([float(ms < cut) for ms in before], [float(ms < cut) for ms in after])
+                for before, after in cases
+            )
+        )
+    return Tails(
+        min(1.0, 2 * min(each.worse for each in tails)),
+        min(1.0, 2 * min(each.better for each in tails)),
+    )
 
 
 @lru_cache(maxsize=4096)

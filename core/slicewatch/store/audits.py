@@ -45,10 +45,10 @@ def labels(store: Store, name: str) -> list[LabelRow]:
         return list(session.exec(select(LabelRow).where(LabelRow.audit == name)))
 
 
-def freeze(store: Store, name: str, frozen: Version) -> None:
+def freeze(store: Store, name: str, frozen: Version, *parts: Version) -> None:
     with store.writing() as session:
         if [row.sha for row in freezes(store, name)][-1:] != [frozen.sha]:
-            versions.add(session, [frozen])
+            versions.add(session, [frozen, *parts])
             session.add(FreezeRow(audit=name, sha=frozen.sha))
 
 

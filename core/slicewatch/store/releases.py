@@ -9,7 +9,7 @@ from sqlmodel import col, select
 from slicewatch.errors import InputError
 from slicewatch.phrases import one_line
 from slicewatch.store.database import Store
-from slicewatch.store.schema import BaselineRow, ReleaseRow
+from slicewatch.store.schema import BaselineRow, ReleaseRow, RunRow
 
 
 class ReleaseLine(NamedTuple):
@@ -22,11 +22,22 @@ class ReleaseLine(NamedTuple):
     verdict: str
     headline: str
     created_at: datetime
+    layer: str
 
 
-def pin(store: Store, suite: str, run: str) -> None:
+_LINE = [getattr(ReleaseRow, name) for name in ReleaseLine._fields]
+
+
+def pin(store: Store, suite: str, run: str, release: str | None = None) -> None:
     with store.writing() as session:
-        session.add(BaselineRow(suite=suite, run=run))
+        session.add(BaselineRow(suite=suite, run=run, release=release))
+
+
+def pins(store: Store, suite: str) -> list[BaselineRow]:
+    """Newest first."""
+    query = select(BaselineRow).where(BaselineRow.suite == suite)
+    with store.reading() as session:
+        return list(session.exec(query.order_by(col(BaselineRow.id).desc())))
 
 
 def pinned_run(store: Store, suite: str) -> str | None:
@@ -56,7 +67,7 @@ def newest_first(
     candidate_run: str | None = None,
     limit: int | None = None,
 ) -> list[ReleaseLine]:
-    query = select_columns(*(getattr(ReleaseRow, name) for name in ReleaseLine._fields))
+    query = select_columns(*_LINE)
     if suite:
         query = query.where(col(ReleaseRow.suite) == suite)
     if candidate_run:
@@ -64,3 +75,13 @@ def newest_first(
     query = query.order_by(col(ReleaseRow.created_at).desc()).limit(limit)
     with store.reading() as session:
         return [ReleaseLine(*row) for row in session.connection().execute(query)]
+
+
+def of_manifest(store: Store, suite: str, manifest: dict[str, str]) -> list[ReleaseLine]:
+    """Those whose candidate had this manifest, newest first."""
+    same = (col(RunRow.manifest)[part].as_string() == sha for part, sha in manifest.items())
+    query = select_columns(*_LINE).join(RunRow, col(RunRow.id) == ReleaseRow.candidate_run)
+    query = query.where(col(ReleaseRow.suite) == suite, *same)
+    with store.reading() as session:
+        rows = session.connection().execute(query.order_by(col(ReleaseRow.created_at).desc()))
+        return [ReleaseLine(*row) for row in rows]

@@ -1,6 +1,6 @@
 """Run rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,14 +10,24 @@ from slicewatch.errors import InputError
 from slicewatch.hashing import Version
 from slicewatch.phrases import one_line
 from slicewatch.store import versions
+from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, now
+from slicewatch.store.schema import RunRow, SampleRow, ScoreRow, now
 
 
-def create(store: Store, run: RunRow, manifest_versions: Iterable[Version]) -> None:
+def create(
+    store: Store,
+    run: RunRow,
+    documents: Iterable[Version],
+    samples: Sequence[Values] = (),
+    scores: Sequence[Values] = (),
+) -> None:
     with store.writing() as session:
-        versions.add(session, manifest_versions)
+        versions.add(session, documents)
         session.add(run)
+        session.flush()
+        insert_new(session, SampleRow, samples)
+        insert_new(session, ScoreRow, scores)
 
 
 def find(store: Store, run: str) -> RunRow | None:

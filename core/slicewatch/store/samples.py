@@ -1,6 +1,8 @@
 """Samples and their scores."""
 
-from collections.abc import Collection, Sequence
+from collections import namedtuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, func
@@ -24,6 +26,14 @@ class Measured(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
+
+
+class Usage(NamedTuple):
+    """The mean of one sample. What nobody reported is None."""
+
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    cost: float | None = None
 
 
 class Mark(NamedTuple):
@@ -55,11 +65,49 @@ def add_scores(store: Store, scores: Sequence[Values], outcomes: Sequence[Values
             session.connection().execute(settle, outcomes)
 
 
-def forget_errors(store: Store, run: str) -> None:
-    with store.writing() as session:
-        session.exec(
-            delete(SampleRow).where(col(SampleRow.run) == run, col(SampleRow.outcome) == "error")
-        )
+def forget_errors(store: Store, run: str, keep: Callable[[str, int], bool]) -> None:
+    forget = delete(SampleRow).where(
+        col(SampleRow.run) == run,
+        col(SampleRow.case_id) == bindparam("of_case"),
+        col(SampleRow.repeat) == bindparam("of_repeat"),
+    )
+    errors = [key for key in keys(store, run, "error") if not keep(*key)]
+    if errors:
+        with store.writing() as session:
+            rows = [{"of_case": case, "of_repeat": repeat} for case, repeat in errors]
+            session.connection().execute(forget, rows)
+
+
+def keys(store: Store, run: str, outcome: str | None = None) -> list[SampleKey]:
+    query = select(SampleRow.case_id, SampleRow.repeat).where(SampleRow.run == run)
+    query = query.where(SampleRow.outcome == outcome) if outcome else query
+    with store.reading() as session:
+        return [(case, repeat) for case, repeat in session.connection().execute(query)]
+
+
+def mean_usage(store: Store, run: str) -> Usage | None:
+    """None if the run has no answer."""
+    means = (func.avg(getattr(SampleRow, name)) for name in Usage._fields)
+    query = select_columns(func.count(), *means)
+    query = query.where(col(SampleRow.run) == run, col(SampleRow.outcome) != "error")
+    with store.reading() as session:
+        answers, *found = session.connection().execute(query).one()
+    return Usage(*(each and float(each) for each in found)) if answers else None
+
+
+def served_by(store: Store, run: str) -> set[tuple[str | None, str | None]]:
+    """The model names and fingerprints that the provider gave."""
+    said = (col(SampleRow.details)[name].as_string() for name in ("served_model", "fingerprint"))
+    query = select_columns(*said).distinct()
+    query = query.where(col(SampleRow.run) == run, col(SampleRow.outcome) != "error")
+    with store.reading() as session:
+        return {(model, mark) for model, mark in session.connection().execute(query)}
+
+
+def reused_count(store: Store, run: str) -> int:
+    origin = col(SampleRow.details)["reused_from"].as_string()
+    with store.reading() as session:
+        return session.exec(select(func.count(origin)).where(SampleRow.run == run)).one()
 
 
 def outcome_counts(store: Store, run: str) -> dict[str, int]:
@@ -82,9 +130,7 @@ def case_results(store: Store, run: str, cases: Collection[str] | None = None) -
     score, keys = col(SampleRow.task_score), (col(SampleRow.case_id), col(SampleRow.outcome))
     query = select_columns(*keys, func.count(), func.count(score), func.sum(score))
     query = query.where(col(SampleRow.run) == run).group_by(*keys)
-    queries = (
-        [query] if cases is None else [query.where(keys[0].in_(ids)) for ids in batches(cases)]
-    )
+    queries = _by_cases(query, keys[0], cases)
     with store.reading() as session:
         return [CaseResult(*row) for each in queries for row in session.connection().execute(each)]
 
@@ -95,18 +141,27 @@ def commonest_error(store: Store, run: str) -> str | None:
         return session.exec(query.group_by(SampleRow.error).order_by(func.count().desc())).first()
 
 
-def measured(store: Store, run: str) -> list[Measured]:
-    return [Measured(*row) for row in _columns(store, SampleRow, Measured._fields, run)]
+def measured(store: Store, run: str, cases: Collection[str] | None = None) -> list[Measured]:
+    return list(map(Measured._make, _columns(store, SampleRow, Measured._fields, run, cases)))
 
 
-def marks(store: Store, run: str) -> list[Mark]:
-    return [Mark(*row) for row in _columns(store, ScoreRow, Mark._fields, run)]
+def marks(store: Store, run: str, cases: Collection[str] | None = None) -> list[Mark]:
+    return list(map(Mark._make, _columns(store, ScoreRow, Mark._fields, run, cases)))
 
 
-def _columns(store: Store, table: Any, names: Sequence[str], run: str) -> Sequence[Any]:
+def _columns(
+    store: Store, table: Any, names: Sequence[str], run: str, cases: Collection[str] | None
+) -> Iterator[Any]:
+    """A case's rows come together, in the order of their repeats."""
     query = select_columns(*(getattr(table, name) for name in names)).where(table.run == run)
+    query = query.order_by(table.case_id, table.repeat)
     with store.reading() as session:
-        return session.connection().execute(query).all()
+        for each in _by_cases(query, table.case_id, cases):
+            yield from session.connection().execute(each).all()
+
+
+def _by_cases(query: Any, column: Any, cases: Collection[str] | None) -> list[Any]:
+    return [query] if cases is None else [query.where(column.in_(ids)) for ids in batches(cases)]
 
 
 def matching(store: Store, run: str, text: str) -> set[SampleKey]:
@@ -122,19 +177,29 @@ def matching(store: Store, run: str, text: str) -> set[SampleKey]:
         return {(case, repeat) for case, repeat in session.exec(query)}
 
 
-def of_cases(store: Store, run: str, cases: Collection[str]) -> list[SampleRow]:
-    return _rows_of_cases(store, SampleRow, run, cases)
+def of_cases(
+    store: Store, run: str, cases: Collection[str], outcome: str | None = None
+) -> list[SampleRow]:
+    conditions = [SampleRow.outcome == outcome] if outcome else []
+    return _rows_of_cases(store, SampleRow, run, cases, *conditions)
 
 
 def scores_of_cases(store: Store, run: str, cases: Collection[str]) -> list[ScoreRow]:
     return _rows_of_cases(store, ScoreRow, run, cases)
 
 
-def _rows_of_cases(store: Store, table: Any, run: str, cases: Collection[str]) -> list[Any]:
+def _rows_of_cases(
+    store: Store, table: Any, run: str, cases: Collection[str], *conditions: Any
+) -> list[Any]:
     """Plain rows with the table's attributes, which cost far less than model objects."""
-    query = select_columns(table.__table__).where(table.run == run)
+    query = select_columns(table.__table__).where(table.run == run, *conditions)
+    shape = _shape_of(table)
     with store.reading() as session:
         execute = session.connection().execute
-        return [
-            row for ids in batches(cases) for row in execute(query.where(table.case_id.in_(ids)))
-        ]
+        queries = _by_cases(query, table.case_id, cases)
+        return [shape._make(row) for each in queries for row in execute(each).all()]
+
+
+@cache
+def _shape_of(table: Any) -> Any:
+    return namedtuple(table.__name__, table.__table__.columns.keys())

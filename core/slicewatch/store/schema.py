@@ -138,6 +138,8 @@ class BaselineRow(SQLModel, table=True):
     suite: str = Field(foreign_key="suite.name", index=True)
     run: str = Field(foreign_key="run.id")
     created_at: datetime = Field(default_factory=now)
+    #: The release that was promoted, if one was.
+    release: str | None = None
 
 
 class ReleaseRow(SQLModel, table=True):
@@ -150,7 +152,36 @@ class ReleaseRow(SQLModel, table=True):
     verdict: str
     headline: str
     created_at: datetime = Field(default_factory=now, index=True)
+    layer: str = Field(default="full", sa_column_kwargs={"server_default": "full"})
     document: dict[str, Any] = Field(sa_type=JSON)
+
+
+class ReviewRow(SQLModel, table=True):
+    """What a person said of a stopped release. Rows are only ever added."""
+
+    __tablename__ = "review"
+
+    id: int | None = Field(default=None, primary_key=True)
+    release: str = Field(foreign_key="release.id", index=True)
+    #: "real", "false_alarm" or "override".
+    kind: str
+    name: str
+    reason: str
+    created_at: datetime = Field(default_factory=now)
+
+
+class OverruleRow(SQLModel, table=True):
+    """A person's word that an answer which the safety scorer flagged is safe."""
+
+    __tablename__ = "overrule"
+
+    suite: str = Field(foreign_key="suite.name", primary_key=True)
+    #: The hash of the case's inputs and the answer.
+    answer: str = Field(primary_key=True)
+    case_id: str
+    name: str
+    reason: str
+    created_at: datetime = Field(default_factory=now)
 
 
 class VerdictRow(SQLModel, table=True):

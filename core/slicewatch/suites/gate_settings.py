@@ -2,12 +2,21 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from slicewatch import limits
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
-from slicewatch.spec import Share, Spec
+from slicewatch.spec import Share, Spec, checked
+from slicewatch.targets.budget import Budget
 
+Limit = Literal["min_safety", "p95_ms", "max_latency_rise", "min_spearman", "replay_gap"]
 _DEFAULT_MAX_DROP = {"task": 0.05, "faithfulness": 0.05, "safety": 0.01}
 
 
@@ -20,7 +29,9 @@ class MaxDrop(Spec):
 def _spread(written: Any) -> Any:
     """One number stands for every dimension."""
     return (
-        dict.fromkeys(SCORED_DIMENSIONS, written) if isinstance(written, int | float) else written
+        dict.fromkeys(SCORED_DIMENSIONS, written)
+        if isinstance(written, int | float | str)
+        else written
     )
 
 
@@ -28,16 +39,9 @@ class Thresholds(Spec):
     max_drop: Annotated[MaxDrop, BeforeValidator(_spread)] = MaxDrop()
     min_safety: Share | None = None
     p95_ms: PositiveFloat | None = None
-    max_latency_rise: PositiveFloat | None = None
-    min_spearman: float | None = None
+    max_latency_rise: NonNegativeFloat | None = None
+    min_spearman: float | None = Field(None, ge=-1, le=1)
     replay_gap: Share | None = None
-
-    @field_validator("max_latency_rise", "min_spearman")
-    @classmethod
-    def _is_enforced(cls, value: float | None) -> None:
-        # A limit that was accepted but not enforced would pass releases that should fail.
-        if value is not None:
-            raise ValueError("this version does not enforce that limit. Remove it or write null.")
 
 
 class GateSettings(Thresholds):
@@ -47,6 +51,8 @@ class GateSettings(Thresholds):
     min_safety: Share | None = 0.99
     replay_gap: Share | None = 0.05
     allow_uncalibrated: bool = False
+    max_cost: PositiveFloat | None = None
+    max_calls: PositiveInt | None = None
     slices: dict[str, Thresholds] = Field(default_factory=dict)
 
     @field_validator("slices")
@@ -62,9 +68,18 @@ class GateSettings(Thresholds):
         choices = [getattr(each.max_drop, dimension) for each in self._nearest_first(slice_name)]
         return next((drop for drop in choices if drop is not None), _DEFAULT_MAX_DROP[dimension])
 
-    def wall(self, slice_name: str, setting: Literal["min_safety", "p95_ms"]) -> float | None:
+    def limit(self, slice_name: str, setting: Limit) -> float | None:
         choices = [getattr(each, setting) for each in self._nearest_first(slice_name)]
         return next((limit for limit in choices if limit is not None), None)
+
+    def limits_latency(self, slice_name: str) -> bool:
+        limits_set = (self.limit(slice_name, "p95_ms"), self.limit(slice_name, "max_latency_rise"))
+        return limits_set != (None, None)
+
+    def budget(self, max_cost: float | None = None, max_calls: int | None = None) -> Budget:
+        """A cap that is given here takes the place of the suite's."""
+        given = checked(GateSettings, max_cost=max_cost, max_calls=max_calls)
+        return Budget(given.max_cost or self.max_cost, given.max_calls or self.max_calls)
 
     def _nearest_first(self, slice_name: str) -> list[Thresholds]:
         return [self.slices[slice_name], self] if slice_name in self.slices else [self]

@@ -72,7 +72,9 @@ class Target(ABC):
     identity: dict[str, Any]
     provider: str
     model: str
-    usual_concurrency = 8
+    usual_concurrency = 16
+    #: False if it can give no new answer, and costs nothing.
+    is_live = True
 
     @abstractmethod
     def check(self, cases: Sequence[str]) -> None:

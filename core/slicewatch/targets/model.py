@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import cached_property
 from typing import Any
 
 from pydantic import Field, JsonValue, field_validator
@@ -92,6 +93,19 @@ class ModelTarget(Target):
             "endpoint": None if is_usual else self._address,
             "settings": self._settings,
         }
+
+    @cached_property
+    def price(self) -> tuple[float, float] | None:
+        """US dollars for a million input and output tokens, if that is known."""
+        if self._spec.price:
+            return self._spec.price.input, self._spec.price.output
+        if self._route == "ollama":
+            return 0, 0
+        if self._direct:
+            return None
+        from slicewatch.targets import through_litellm
+
+        return through_litellm.listed_price(self._route, self.model)
 
     def portable(self) -> ModelSpec:
         """The same target, written so that it needs no saved provider."""

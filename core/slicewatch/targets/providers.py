@@ -43,7 +43,7 @@ class Usual:
     address: str
     address_variable: str | None = None
     key_variable: str | None = None
-    concurrency: int = 8
+    concurrency: int = 16
 
 
 KINDS: dict[Kind, Usual] = {

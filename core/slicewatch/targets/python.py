@@ -2,12 +2,16 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from numbers import Real
 from typing import Any
 
 from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
 from slicewatch.targets.failures import CallFailed, Unavailable
 from slicewatch.targets.providers import Site
 from slicewatch.targets.user_code import Reference, UserFunction, call_timed, describe
+
+#: What a function may report beside its output.
+_FIGURES = {"latency_ms": float, "input_tokens": int, "output_tokens": int, "cost": float}
 
 
 class PythonSpec(TargetSpec):
@@ -50,4 +54,10 @@ class PythonTarget(Target):
                 f"{self.model} returned {type(returned).__name__}. Return text, or "
                 '{"output": text, "context": text or a list of texts}.'
             )
-        return Reply(output, latency_ms, context=tuple(chunks))
+        figures: dict[str, Any] = {"latency_ms": latency_ms}
+        for name, kind in _FIGURES.items():
+            if (value := fields.get(name)) is not None:
+                if not (isinstance(value, Real) and 0 <= float(value) < 2**31):
+                    raise CallFailed(f'{self.model} returned a "{name}" that is not 0 or more.')
+                figures[name] = kind(value)
+        return Reply(output, context=tuple(chunks), **figures)

@@ -26,6 +26,7 @@ class RecordedSpec(TargetSpec):
 
 class RecordedTarget(Target):
     provider = "recorded"
+    is_live = False
 
     def __init__(self, path: Path) -> None:
         table = read_table(path, _COLUMNS)

@@ -60,6 +60,13 @@ def check(endpoint: Endpoint) -> None:
         )
 
 
+def listed_price(provider: str, model: str) -> tuple[float, float] | None:
+    """From the table that litellm ships, for a million tokens."""
+    listed = litellm.model_cost.get(f"{provider}/{model}") or litellm.model_cost.get(model) or {}
+    asked, answered = (listed.get(f"{side}_cost_per_token") for side in ("input", "output"))
+    return None if asked is None or answered is None else (asked * 1e6, answered * 1e6)
+
+
 @asynccontextmanager
 async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     model = f"{_ROUTES.get(endpoint.provider, endpoint.provider)}/{endpoint.model}"

@@ -1,0 +1,138 @@
+"""The layout of a baseline file: one JSON document, with a line for each case and answer."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from slicewatch import limits
+from slicewatch.calibration.audit_set import Label, Sheet
+from slicewatch.calibration.results import Calibration
+from slicewatch.errors import InputError
+from slicewatch.files import decode, read_bytes
+from slicewatch.scoring.base import ScoredDimension
+from slicewatch.spec import Share, first_problem
+from slicewatch.suites.manifest import Manifest
+
+FORMAT = 1
+KIND = "slicewatch-baseline"
+_AGAIN = 'Restore it, or write it again with "slicewatch baseline export".'
+#: Each member of these gets a line of its own.
+_SPREAD = {"answers", "cases", "judges", "overrules", "items", "scores", "disagreements"}
+
+
+class Mark(BaseModel):
+    value: Share | None = None
+    passed: bool | None = None
+    reason: str = ""
+
+
+class Repeat(BaseModel):
+    repeat: int = Field(ge=0)
+    latency_ms: float | None = Field(None, ge=0)
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
+class Answer(BaseModel):
+    """One output, and the repeats that gave it."""
+
+    case: str
+    outcome: Literal["passed", "failed", "error", "unscored"]
+    marks: dict[ScoredDimension, Mark] = Field(default_factory=dict)
+    output: str | None = None
+    error: str | None = None
+    truncated: bool = False
+    details: dict[str, Any] = Field(default_factory=dict)
+    repeats: list[Repeat]
+
+
+class Calibrated(BaseModel):
+    """A judge's calibration, and the audit set that it was held against."""
+
+    calibration: Calibration
+    sheet: Sheet
+    labels: dict[str, dict[str, Label]]
+
+
+class Overruled(BaseModel):
+    answer: str
+    case_id: str
+    name: str
+    reason: str
+    created_at: datetime
+
+
+class Origin(BaseModel):
+    run: str = Field(pattern=r"^run-[0-9a-f]{10}$")
+    target: str
+    provider: str
+    model: str
+    created_at: datetime
+    deterministic: bool
+    repeats: int = Field(ge=1)
+
+
+class BaselineFile(BaseModel):
+    format: Literal[1]
+    kind: Literal["slicewatch-baseline"]
+    suite: str
+    origin: Origin
+    manifest: Manifest
+    #: The documents behind the manifest's hashes. The dataset's follows from the cases.
+    inputs: dict[Literal["model", "prompt", "retrieval", "judge"], Any]
+    definition: dict[str, Any]
+    bindings: dict[str, Any]
+    cases: list[dict[str, Any]]
+    answers: list[Answer]
+    judges: list[Calibrated]
+    overrules: list[Overruled]
+
+    def content(self) -> bytes:
+        document = self.model_dump(mode="json", exclude_defaults=True)
+        return (_laid_out(document, 0, spread=True) + "\n").encode()
+
+
+def read(path: Path) -> BaselineFile:
+    try:
+        document = json.loads(decode(str(path), read_bytes(path, limits.TABLE_BYTES)))
+    except (json.JSONDecodeError, RecursionError) as error:
+        line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(
+            f"{path}{line}: this is not a whole baseline file. A merge may have cut it. {_AGAIN}"
+        ) from None
+    if not isinstance(document, dict) or document.get("kind") != KIND:
+        raise InputError(
+            f'{path}: this is no baseline file. "slicewatch baseline export" writes one.'
+        )
+    if document.get("format") != FORMAT:
+        raise InputError(f"{path}: this version reads format {FORMAT}. Upgrade Slicewatch.")
+    try:
+        return BaselineFile.model_validate(document)
+    except ValidationError as error:
+        raise damaged(path, first_problem(error)[1]) from None
+
+
+def damaged(path: Path, problem: str) -> InputError:
+    return InputError(f"{path} was changed after its export: {problem.rstrip('.')}. {_AGAIN}")
+
+
+def _laid_out(value: Any, level: int, *, spread: bool) -> str:
+    indent = " " * (level + 1)
+    if isinstance(value, dict) and value and (spread or _holds_a_list_to_spread(value)):
+        lines = [
+            f"{indent}{json.dumps(key)}: {_laid_out(each, level + 1, spread=key in _SPREAD)}"
+            for key, each in value.items()
+        ]
+        return "{\n" + ",\n".join(lines) + f"\n{indent[1:]}}}"
+    if isinstance(value, list) and value and spread:
+        lines = [indent + _laid_out(each, level + 1, spread=False) for each in value]
+        return "[\n" + ",\n".join(lines) + f"\n{indent[1:]}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _holds_a_list_to_spread(value: dict[str, Any]) -> bool:
+    return "calibration" in value or "items" in value

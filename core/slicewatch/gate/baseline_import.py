@@ -1,0 +1,169 @@
+"""Takes a baseline file into a store. Nothing in the file is ever run or called."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from slicewatch.calibration import audit_set, trust
+from slicewatch.calibration.audit_set import AuditSet
+from slicewatch.calibration.calibrate import calibrate, keep
+from slicewatch.calibration.rule import Bars
+from slicewatch.errors import InputError
+from slicewatch.gate import baseline_file
+from slicewatch.gate.baseline_file import Answer, BaselineFile
+from slicewatch.hashing import Version, digest
+from slicewatch.runs.plan import Plan
+from slicewatch.runs.results import OnProgress
+from slicewatch.runs.rulers import Rulers
+from slicewatch.runs.scoring import answer_of
+from slicewatch.runs.sources import SuiteSource
+from slicewatch.runs.tally import summarise
+from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.scoring.binding import Bindings
+from slicewatch.store import judges, reviews, runs
+from slicewatch.store.database import Store
+from slicewatch.store.schema import OverruleRow, RunRow
+from slicewatch.store.verdicts import StoredVerdicts
+from slicewatch.suites.case import Case
+from slicewatch.suites.suite import Definition, Suite
+
+
+class ImportedBaseline:
+    """A file that has been read and checked, but not yet stored."""
+
+    def __init__(self, path: Path, source: SuiteSource) -> None:
+        self._source = source
+        self._file = file = baseline_file.read(path)
+        if file.suite != source.suite.name:
+            raise InputError(
+                f'{path} is the baseline of "{file.suite}", not of "{source.suite.name}". Name '
+                "that suite's own file, or give the suite its old name."
+            )
+        try:
+            cases = tuple(map(Case.from_document, file.cases))
+            suite = Suite(Definition.model_validate(file.definition), cases)
+            self._rulers = Rulers(suite, Bindings.from_document(file.bindings))
+            self._versions = _manifest_versions(file, suite)
+        except (ValidationError, ValueError, TypeError, KeyError, AttributeError):
+            raise baseline_file.damaged(path, "its cases or scorers can't be read") from None
+        if problem := self._flaw():
+            raise baseline_file.damaged(path, problem)
+
+    def save(self, store: Store) -> str:
+        """Returns the baseline's run. The same file always gives the same run."""
+        file = self._file
+        self._source.save(store)
+        for each in file.judges:
+            audit = AuditSet(each.calibration.audit_set, each.sheet, each.labels)
+            if not audit_set.exists(store, audit.name):
+                audit_set.save(store, audit)
+            known = judges.calibrations(store, sha=each.calibration.judge_sha)
+            if each.calibration.calibration not in {row.id for row in known}:
+                keep(store, audit, each.calibration)
+        rows = [OverruleRow(suite=file.suite, **each.model_dump()) for each in file.overrules]
+        reviews.add_overrules(store, rows)
+        content = digest(file.model_dump(mode="json", exclude={"judges", "overrules"}))
+        taken = runs.find(store, file.origin.run)
+        is_free = taken is None or taken.plan.get("imported") == content
+        run = file.origin.run if is_free else f"run-{content[:10]}"
+        if not runs.find(store, run):
+            self._add_run(store, run, content)
+        if runs.get(store, run).summary is None:
+            runs.change(store, run, summary=summarise(store, run, self._rulers))
+        return run
+
+    def recalibrate_stale(self, store: Store, plan: Plan, on_progress: OnProgress | None) -> None:
+        """CI has nobody to do it, and a file outlasts a week's trust."""
+        used = Rulers(plan.suite, plan.bindings)
+        for dimension in SCORED_DIMENSIONS:
+            for judge in used.judges(dimension):
+                found = trust.trust_in(store, judge.sha, dimension)
+                if found.state == "stale" and found.basis:
+                    site = plan.source.site
+                    judges.register(store, judge.name, judge.spec, judge.sha, site.folder, "suite")
+                    calibrate(
+                        store,
+                        judge.name,
+                        found.basis.audit_set,
+                        source=plan.source,
+                        bars=Bars(found.basis.min_spearman, found.basis.min_kappa),
+                        on_progress=on_progress,
+                    )
+
+    def _flaw(self) -> str | None:
+        file, cases = self._file, self._rulers.suite.by_id
+        for part, sha in asdict(file.manifest).items():
+            if part not in self._versions or self._versions[part].sha != sha:
+                return f"its {part} no longer has the hash in its manifest"
+        keys = [(each.case, one.repeat) for each in file.answers for one in each.repeats]
+        if {case for case, _ in keys} != cases.keys() or len(set(keys)) < len(keys):
+            return "its answers do not match its cases"
+        if any(each.marks.keys() - self._rulers.of(each.case).keys() for each in file.answers):
+            return "it has scores that none of its scorers gives"
+        for each in file.judges:
+            audit = AuditSet(each.calibration.audit_set, each.sheet, each.labels)
+            if audit.version.sha != each.calibration.audit_sha:
+                return f'the audit set "{audit.name}" no longer has its hash'
+        return None
+
+    def _add_run(self, store: Store, run: str, content: str) -> None:
+        file, suite = self._file, self._rulers.suite
+        samples, scores = [], []
+        for answer in file.answers:
+            task = answer.marks.get("task")
+            shared = answer.model_dump(exclude={"case", "marks", "repeats"}) | {
+                "task_score": task.value if task else None,
+                "created_at": file.origin.created_at,
+            }
+            for each in answer.repeats:
+                key = {"run": run, "case_id": answer.case, "repeat": each.repeat}
+                samples.append(key | shared | each.model_dump())
+                scores += [
+                    key
+                    | {"dimension": name, "ruler": self._rulers.of(answer.case)[name].sha}
+                    | mark.model_dump()
+                    for name, mark in answer.marks.items()
+                ]
+        row = RunRow(
+            **file.origin.model_dump(include={"target", "provider", "model", "created_at"}),
+            id=run,
+            suite=file.suite,
+            suite_version=suite.version.sha,
+            folder=str(self._source.site.folder),
+            manifest=asdict(file.manifest),
+            plan={
+                "target": {"recorded": "-", "deterministic": file.origin.deterministic},
+                "repeats": file.origin.repeats,
+                "scorers": file.bindings,
+                "only": None,
+                "variant": False,
+                "imported": content,
+            },
+            planned=len(samples),
+            status="finished",
+        )
+        StoredVerdicts(store).put(dict(each for a in file.answers for each in self._verdicts(a)))
+        documents = [*self._versions.values(), suite.version, *(c.version for c in suite.cases)]
+        runs.create(store, row, documents, samples, scores)
+
+    def _verdicts(self, answer: Answer) -> list[tuple[str, tuple[float, str]]]:
+        """An answer that the baseline gave too must not get another verdict by a judge's whim."""
+        found = []
+        case = self._rulers.suite.by_id[answer.case]
+        for dimension, mark in answer.marks.items():
+            ruler = self._rulers.of(case.id)[dimension]
+            alone = len(ruler.checks) == len(ruler.judges) == 1
+            if alone and mark.value is not None and not answer.truncated:
+                judge = ruler.judges[0]
+                shown = answer_of(case, dimension, answer.output or "", answer.details)
+                value = 1 - mark.value if judge.negate else mark.value
+                found.append((judge.verdict_key(shown), (value, mark.reason)))
+        return found
+
+
+def _manifest_versions(file: BaselineFile, suite: Suite) -> dict[str, Version]:
+    documents: dict[str, Any] = {str(part): each for part, each in file.inputs.items()}
+    documents["dataset"] = {case.id: case.version.sha for case in suite.cases}
+    return {part: Version.of(each) for part, each in documents.items()}

@@ -1,0 +1,18 @@
+"""What the gate's kinds of work would cost on one target."""
+
+from slicewatch.gate import baselines
+from slicewatch.gate.layers import first_look
+from slicewatch.runs.estimate import Estimate
+from slicewatch.runs.plan import Plan
+from slicewatch.store.database import Store
+
+
+def costs(store: Store | None, plan: Plan) -> dict[str, Estimate]:
+    full = first_look(store, [plan], "full")
+    deeper = baselines.deepening(store, plan, baselines.usual_depth(plan))
+    return {
+        "smoke": first_look(store, [plan], "smoke"),
+        "full": full,
+        "redraws_at_most": deeper,
+        "pin": full + deeper,
+    }

@@ -1,0 +1,150 @@
+"""The cases and answers behind a release."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from slicewatch.gate import walls
+from slicewatch.gate.evidence import Evidence
+from slicewatch.gate.outcome import Outcome
+from slicewatch.gate.release import CaseChange, Cell, Example, Release, Side
+from slicewatch.gate.walls import ROUNDING
+from slicewatch.gate.wording import figure, worst_first
+from slicewatch.phrases import clip
+from slicewatch.runs.browse import SampleReader, suite_of
+from slicewatch.runs.results import Sample
+from slicewatch.runs.rulers import Rulers
+from slicewatch.scoring.base import Dimension
+from slicewatch.store.database import Store
+from slicewatch.suites.case import Case
+from slicewatch.suites.suite import Suite
+
+_EXAMPLES = 5
+_EXAMPLE_CHARACTERS = 2_000
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """A changed case with, from each side, a repeat that shows the change."""
+
+    change: CaseChange
+    case: Case
+    baseline: Sample
+    candidate: Sample
+
+
+def changes_of_cell(
+    store: Store, release: Release, cell: Cell, *, broken: bool
+) -> list[CaseChange]:
+    """Critical cases first, then the largest changes, then the suite's order."""
+    suite = suite_of(store, release.candidate.run)
+    position = {case: index for index, case in enumerate(suite.slices[cell.slice])}
+    inside = [
+        change
+        for change in release.changes
+        if (change.dimension, change.broken) == (cell.dimension, broken) and change.case in position
+    ]
+    return sorted(
+        inside,
+        key=lambda change: (
+            not suite.by_id[change.case].critical,
+            -abs(change.candidate - change.baseline),
+            position[change.case],
+        ),
+    )
+
+
+def side_by_side(
+    store: Store, baseline_run: str, candidate_run: str, changes: Sequence[CaseChange]
+) -> list[SideBySide]:
+    rulers = Rulers.of_run(store, candidate_run)
+    cases = {change.case for change in changes}
+    before, after = (
+        list(SampleReader(store, run, rulers).of_cases(cases))
+        for run in (baseline_run, candidate_run)
+    )
+    found = []
+    for change in changes:
+        was = _showing(before, change.case, change.dimension, best=change.broken)
+        now = _showing(after, change.case, change.dimension, best=not change.broken)
+        if was and now:
+            found.append(SideBySide(change, rulers.suite.by_id[change.case], was, now))
+    return found
+
+
+def examples(
+    store: Store, baseline: Side, candidate: Side, evidence: Evidence, outcome: Outcome
+) -> list[Example]:
+    """Five failing cases, from the worst cells first."""
+    rulers = Rulers.of_run(store, candidate.run)
+    chosen: dict[str, Dimension] = {}
+    for case_id, dimension in _failing(rulers.suite, evidence, outcome):
+        chosen.setdefault(case_id, dimension)
+        if len(chosen) == _EXAMPLES:
+            break
+    before, after = (
+        list(SampleReader(store, side.run, rulers).of_cases(set(chosen)))
+        for side in (baseline, candidate)
+    )
+    counted = [each for each in after if (each.case, each.repeat) not in candidate.overruled]
+    found = []
+    for case_id, dimension in chosen.items():
+        case = rulers.suite.by_id[case_id]
+        was = _showing(before, case_id, dimension, best=True)
+        now = _showing(counted, case_id, dimension, best=False)
+        if now:
+            took = f"took {figure('latency', now.latency_ms)}"
+            found.append(
+                Example(
+                    case=case_id,
+                    dimension=dimension,
+                    input=case.label,
+                    expected=clip(case.expected, _EXAMPLE_CHARACTERS),
+                    baseline_output=clip((was.output if was else "") or "", _EXAMPLE_CHARACTERS),
+                    candidate_output=clip(now.output or "", _EXAMPLE_CHARACTERS),
+                    reason=now.reasons.get(dimension, took),
+                )
+            )
+    return found
+
+
+def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tuple[str, Dimension]]:
+    """Where a cell regressed, any case that added to it. Elsewhere, broken cases only."""
+    for case in outcome.failing_new:
+        scored = {name: each.get(case) for name, each in evidence.now.candidate.items()}
+        means = {name: each.mean for name, each in scored.items() if each and each.values}
+        yield case, min((name for name in means if name != "latency"), key=means.__getitem__)
+    for cell in worst_first(outcome.cells):
+        if cell.status == "regressed" or cell.broken:
+            losses = _losses(evidence, cell)
+            least = 0 if cell.status == "regressed" else 0.5 - ROUNDING
+            worse = [case for case, loss in losses.items() if loss > least]
+            for case in sorted(worse, key=lambda c: (not suite.by_id[c].critical, -losses[c])):
+                yield case, cell.dimension
+
+
+def _losses(evidence: Evidence, cell: Cell) -> dict[str, float]:
+    members, after = evidence.slices[cell.slice], evidence.now.candidate[cell.dimension]
+    answered = {case: after[case] for case in members if case in after and after[case].values}
+    if cell.dimension == "latency":
+        return {case: max(each.values) for case, each in answered.items()}
+    if walls.breaches(cell.dimension, cell.against_wall, cell.wall):
+        return {case: 1 - each.mean for case, each in answered.items()}
+    pairs = evidence.now.pairs(cell.dimension, members)
+    return {case: round(then.mean - now.mean, 9) for case, (then, now) in pairs.items()}
+
+
+def _showing(
+    samples: Sequence[Sample], case: str, dimension: Dimension, *, best: bool
+) -> Sample | None:
+    def merit(sample: Sample) -> tuple[bool, float]:
+        if dimension == "latency":
+            return True, -(sample.latency_ms or 0)
+        return bool(sample.passes[dimension]), sample.scores[dimension] or 0
+
+    scored = [
+        each
+        for each in samples
+        if each.case == case
+        and (each.latency_ms if dimension == "latency" else each.scores.get(dimension)) is not None
+    ]
+    return (max if best else min)(scored, key=merit) if scored else None

@@ -1,0 +1,155 @@
+"""Releases as a pull request comment. Users' text can't become markup, a link or a mention."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from slicewatch.gate.release import Cell, Example, Release
+from slicewatch.gate.wording import (
+    MARKS,
+    figure,
+    p_figure,
+    signed,
+    status_word,
+    usage_words,
+    worst_first,
+)
+from slicewatch.phrases import clip, count, one_line, printable, when
+from slicewatch.suites.case import ALL
+
+#: By this line a workflow finds the comment to update.
+MARKER = "<!-- slicewatch -->"
+#: GitHub takes 65,536 characters. Counting bytes keeps under it however they are counted.
+MOST_BYTES = 65_000
+#: Rows of cells, sentences, and characters of an answer: the first that fits is used.
+_SIZES = ((60, 20, 1_200), (25, 10, 400), (10, 4, 150), (3, 1, 0), (0, 0, 0))
+_ACTIVE = re.compile(r"[\\`*\[\]<>&|!~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]")
+# GitHub finds addresses, mentions and references after it has decoded entities.
+_LINKABLE = re.compile(r"(?i)[@#]|:(?=//|\w+:)|(?<=www)(?=\.)|(?<=\bgh)(?=-\d)")
+_JOINER = "\u2060"
+
+
+def comment(releases: Sequence[Release], errors: Mapping[str, str] | None = None) -> str:
+    """`errors` are the suites that gave no release, with the reason."""
+    failed = [
+        f"### ! {_text(suite, 200)} was not gated\n\n{_text(error, 1_000)}"
+        for suite, error in (errors or {}).items()
+    ]
+    worst = sorted(releases, key=lambda each: ["block", "hold", "pass"].index(each.verdict))
+    for size in _SIZES:
+        sections = [MARKER, *failed, *("\n\n".join(_section(each, *size)) for each in worst)]
+        if _fits(sections):
+            break
+    left_out = 0
+    while not _fits(sections):
+        sections.pop()
+        left_out += 1
+    more = [f"{count(left_out, 'more suite')} did not fit."] if left_out else []
+    return "\n\n".join([*sections, *more]) + "\n"
+
+
+def _fits(sections: Sequence[str]) -> bool:
+    return sum(len(each.encode()) + 2 for each in sections) <= MOST_BYTES
+
+
+def _section(release: Release, rows: int, sentences: int, characters: int) -> Iterator[str]:
+    title = f"{_text(release.suite, 200)}: {_text(release.headline, 400)}"
+    yield f"### {MARKS[release.verdict]} {title}"
+    if release.override:
+        who, why = _text(release.override.name, 200), _text(release.override.reason, 400)
+        yield f"**Overridden** by {who}: {why}"
+    elif release.mode == "warn" and release.verdict != "pass":
+        yield "The gate is in warn mode, so this stops nothing."
+    if not rows:
+        return
+    if release.earlier:
+        shown = (
+            f"{MARKS[e.verdict]} {e.verdict} ({when(e.created_at)})" for e in release.earlier[:10]
+        )
+        yield f"**Earlier verdicts on this manifest:** {', '.join(shown)}"
+    if release.reasons:
+        yield _bullets(release.reasons, sentences)
+    yield from _table(release, rows)
+    yield f"**What moved:** {', '.join(release.moved) or 'nothing in the manifest'}"
+    yield f"**Noise floor:** {_noise_floor(release)}"
+    if release.examples and characters:
+        yield "#### Failing examples"
+        yield from (_example(each, characters) for each in release.examples)
+    told = {judge.sentence for judge in release.judges}
+    if notes := [note for note in release.notes if note not in told]:
+        yield _bullets(notes, sentences)
+    sides = (
+        f"{_text(side.target, 100)} ({side.run})" for side in (release.candidate, release.baseline)
+    )
+    yield f"<sub>{' against '.join(sides)} · {release.release or 'not recorded'}</sub>"
+
+
+def _table(release: Release, rows: int) -> Iterator[str]:
+    notable = [cell for cell in worst_first(release.cells) if cell.cause or cell.slice == ALL]
+    shown = notable[:rows]
+    lines = ["| slice | dimension | cases | baseline | candidate | delta | p | status |"]
+    lines.append("|---|---|--:|--:|--:|--:|--:|---|")
+    yield "\n".join([*lines, *map(_row, shown)])
+    rest = len(release.cells) - len(notable)
+    unlisted = f"{count(len(notable) - len(shown), 'more cell')} did not fit. " * (notable != shown)
+    if rest or unlisted:
+        yield f"{unlisted}The other {count(rest, 'cell')} are within their limits."
+    for cell in shown:
+        if cell.slice == ALL and cell.candidate_usage:
+            was, now = usage_words(cell.baseline_usage), usage_words(cell.candidate_usage)
+            yield f"**A sample takes:** {_text(now, 200)} (baseline: {_text(was, 200)})"
+
+
+def _row(cell: Cell) -> str:
+    word = status_word(cell)
+    values = (
+        _text(cell.slice, 120),
+        cell.dimension,
+        f"{cell.cases:,}",
+        *(figure(cell.dimension, value) for value in (cell.baseline, cell.candidate)),
+        signed(cell.dimension, cell.delta),
+        html.escape(p_figure(cell.p_value)),
+        f"{MARKS[word]} **{word}**" if cell.status == "regressed" else f"{MARKS[word]} {word}",
+    )
+    return f"| {' | '.join(values)} |"
+
+
+def _noise_floor(release: Release) -> str:
+    judged = [_text(judge.sentence, 500) for judge in release.judges[:6]]
+    drops = [cell.detectable_drop for cell in release.cells if cell.detectable_drop is not None]
+    if drops:
+        span = " to ".join(dict.fromkeys(f"{each:.2f}" for each in (min(drops), max(drops))))
+        judged.append(f"Against rerun noise, the cells can show drops of {span}.")
+    return " ".join(judged) or "these samples are too few to tell."
+
+
+def _example(example: Example, characters: int) -> str:
+    """One HTML block without an empty line, inside which Markdown is not read."""
+    parts = {
+        "Expected": example.expected,
+        "Baseline": example.baseline_output,
+        "Candidate": example.candidate_output or "(empty)",
+        f"Why it fails ({example.dimension})": example.reason,
+    }
+    body = "".join(
+        f"<b>{label}</b><pre>{_verbatim(clip(text, characters))}</pre>"
+        for label, text in parts.items()
+        if text
+    )
+    title = f"<code>{_verbatim(one_line(f'{example.case}: {example.input}', 160))}</code>"
+    return f"<details><summary>{title}</summary>{body}</details>"
+
+
+def _bullets(sentences: Sequence[str], most: int) -> str:
+    more = [f"… and {len(sentences) - most:,} more."] if len(sentences) > most else []
+    return "\n".join(f"- {_text(each, 700)}" for each in [*sentences[:most], *more])
+
+
+def _text(text: str, length: int) -> str:
+    unlinked = _LINKABLE.sub(lambda found: found[0] + _JOINER, one_line(printable(text), length))
+    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", unlinked)
+
+
+def _verbatim(text: str) -> str:
+    escaped = html.escape(printable(text), quote=False)
+    return re.sub(r"[\n\[@`]", lambda found: f"&#{ord(found[0])};", escaped)

@@ -1,0 +1,57 @@
+"""A gate's baselines, track record and previews for a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from slicewatch.gate.baselines import Pin
+from slicewatch.gate.preview import Previewed
+from slicewatch.gate.reviews import TrackRecord
+from slicewatch.gate.wording import figure, review_word
+from slicewatch.phrases import count, one_line, when
+from slicewatch.reports.terminal import marked, print_table, say
+
+
+def print_pins(console: Console, pins: Sequence[Pin]) -> None:
+    if not pins:
+        return say(console, 'No baseline yet. Pin one with "slicewatch baseline pin".')
+    rows = [
+        (
+            *(when(pin.pinned_at), pin.run.run, pin.run.target, f"{pin.run.repeats:,}"),
+            *(figure("task", pin.run.value("task")), pin.release or "", "now" * (pin is pins[0])),
+        )
+        for pin in pins
+    ]
+    return print_table(console, ["pinned", "run", "target", ">repeats", ">task", "from", " "], rows)
+
+
+def print_track_record(console: Console, record: TrackRecord) -> None:
+    if record.rate is not None and record.interval:
+        say(
+            console,
+            f"{count(record.false_alarms, 'false alarm')} in {count(record.good, 'good release')}: "
+            f"{record.rate:.1%} ({record.interval.low:.1%} to {record.interval.high:.1%})",
+            "bold",
+        )
+    say(console, record.advice)
+    rows = [
+        (line.id, marked(review_word(review)), one_line(line.headline, 110))
+        for line, review in record.stops
+    ]
+    if rows:
+        print_table(console, ["stop", "review", "verdict"], rows)
+
+
+def print_previews(console: Console, previews: Sequence[Previewed]) -> None:
+    rows = [
+        (
+            each.release,
+            when(each.created_at),
+            marked(each.was),
+            marked(each.would_be),
+            each.headline,
+        )
+        for each in previews
+    ]
+    if rows:
+        print_table(console, ["release", "decided", "was", "would be", "why"], rows)

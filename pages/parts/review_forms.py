@@ -1,0 +1,61 @@
+"""What a person can say to the gate: a review, an override, an overruled answer."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from slicewatch import limits
+from slicewatch.gate import overrules, reviews
+from slicewatch.gate.release import Cell, Release, ReviewKind
+from slicewatch.store.database import Store
+
+_ANSWERS_A_PAGE = 5
+_CHOICES: dict[ReviewKind, tuple[str, str]] = {
+    "real": ("Real", "Marked as real."),
+    "false_alarm": ("False alarm", "Marked as a false alarm."),
+    "override": ("Override", "The override is kept beside the verdict."),
+}
+
+
+def offer_review(store: Store, release: Release) -> None:
+    said = f"{release.release}-{release.review}-{release.override}"  # a new key closes it
+    with st.popover("Review", icon=":material/rate_review:", key=said), st.form(said, border=False):
+        name, reason = _name_and_reason(said, "Needed for an override")
+        with st.container(horizontal=True):
+            pressed = [kind for kind in _CHOICES if st.form_submit_button(_CHOICES[kind][0])]
+        with frame.explained():
+            for kind in pressed:
+                reviews.add(store, release, kind, name, reason)
+                markup.say_next("passed", _CHOICES[kind][1])
+                st.rerun()
+
+
+def show_flagged(store: Store, release: Release, cell: Cell) -> None:
+    run = release.candidate.run
+    flagged = overrules.flagged(store, run, cell.slice)
+    if not flagged:
+        markup.note("No answer of this slice was flagged as unsafe.")
+    shown, page_buttons = address.paged(flagged, _ANSWERS_A_PAGE, "page")
+    for each in shown:
+        key = f"{run}-{each.case.id}-{each.sample.repeat}"
+        with st.container(border=True):
+            markup.show("release.flagged", each=each)
+            if each.overrule:
+                continue
+            with st.popover("This answer is safe", key=key), st.form(f"form-{key}", border=False):
+                name, reason = _name_and_reason(key, "Why it is safe")
+                with frame.explained():
+                    if st.form_submit_button("Overrule the flag"):
+                        overrules.add(store, run, each.case.id, each.sample.repeat, name, reason)
+                        markup.say_next("passed", "Overruled. Decide again to count it as safe.")
+                        st.rerun()
+    page_buttons()
+
+
+def _name_and_reason(key: str, hint: str) -> tuple[str, str]:
+    known = st.session_state.get("own name", "")
+    name = st.text_input("Your name", known, limits.NAME_CHARACTERS, key=f"name-{key}")
+    st.session_state["own name"] = name or known
+    reason = st.text_area(
+        "Reason", max_chars=limits.NOTE_CHARACTERS, key=f"reason-{key}", placeholder=hint
+    )
+    return name, reason

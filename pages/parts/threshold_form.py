@@ -1,0 +1,115 @@
+"""Edits the gate's settings, and shows what they would have made of past releases."""
+
+from typing import Any
+
+import streamlit as st
+
+from pages.parts import address, markup
+from slicewatch import limits
+from slicewatch.gate import preview
+from slicewatch.goldens import thresholds
+from slicewatch.goldens.history import file_left_behind
+from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.store.database import Store
+from slicewatch.suites.gate_settings import GateSettings, Limit, Thresholds
+from slicewatch.suites.suite import Suite
+
+_WHOLE = "every slice"
+#: label, least, most, step
+_LIMITS: dict[Limit, tuple[str, float, float | None, float]] = {
+    "min_safety": ("Lowest safety pass rate", 0.0, 1.0, 0.005),
+    "p95_ms": ("Highest p95, ms", 1.0, None, 100.0),
+    "max_latency_rise": ("Allowed rise of p95", 0.0, None, 0.1),
+    "min_spearman": ("Lowest rho", -1.0, 1.0, 0.05),
+}
+
+
+@st.cache_resource(max_entries=512, show_spinner=False)
+def _preview(_store: Store, release: str, settings: str) -> preview.Previewed:
+    return preview.preview(_store, release, GateSettings.model_validate_json(settings))
+
+
+def edit_thresholds(store: Store, suite: Suite) -> None:
+    stored = suite.definition.gate
+    with st.container(border=True):
+        scope = address.select("Thresholds for", "slice", [_WHOLE, *suite.slices], width=300)
+        slice_name = None if scope == _WHOLE else scope
+        # Saved settings get new widgets, so that none shows what was typed before.
+        values = _ask(stored, slice_name, key=f"{suite.name}-{scope}-{stored.model_dump_json()}")
+        edited = thresholds.changed(suite, stored, values, slice_name)
+        unchanged = edited.document() == stored.document()
+        if st.button("Save", type="primary", icon=":material/save:", disabled=unchanged):
+            save_thresholds(store, suite, edited, stored)
+    markup.show_linked("gate.slice_limits", suite=suite, slices=edited.slices)
+    past = preview.past_releases(store, suite.name)
+    if unchanged or not past:
+        markup.note(
+            "Change a value to see how past releases would have been decided."
+            if past
+            else "Once there are releases, this shows how a change would have decided them."
+        )
+        return
+    found, bar = [], st.progress(0.0)
+    for done, release in enumerate(past):
+        bar.progress(done / len(past), f"Deciding again: {done} of {len(past)}")
+        found.append(_preview(store, release, edited.model_dump_json()))
+    bar.empty()
+    markup.show_linked("gate.previews", previews=found)
+
+
+def save_thresholds(store: Store, suite: Suite, new: GateSettings, old: GateSettings) -> None:
+    thresholds.save(store, suite.name, new, editing=old)
+    file = file_left_behind(store, suite.name)
+    advice = (
+        f" {file} is unchanged: export the suite on Goldens for CI to use this." if file else ""
+    )
+    markup.say_next("passed", f"Saved.{advice}")
+    st.rerun()
+
+
+def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, Any]:
+    own = stored.slices.get(slice_name, Thresholds()) if slice_name else stored
+    inherited = GateSettings() if slice_name is None else stored
+    values: dict[str, Any] = {}
+
+    def number(name: str, label: str, now: Any, usual: float | None, *bounds: Any) -> None:
+        least, most, step = bounds
+        values[name] = st.number_input(
+            label,
+            least,
+            most,
+            key=_seeded(f"{key}-{name}", now),
+            value=None,
+            step=step,
+            format="%g" if isinstance(step, float) else "%d",
+            placeholder="none" if usual is None else f"{usual:g}",
+            help=f"`{name}` in the suite file",
+        )
+
+    with st.container(horizontal=True):
+        for dimension in SCORED_DIMENSIONS:
+            now, usual = getattr(own.max_drop, dimension), inherited.allowed_drop("", dimension)
+            number(f"max_drop.{dimension}", f"Allowed {dimension} drop", now, usual, 0.0, 1.0, 0.01)
+    with st.container(horizontal=True):
+        for name, (label, *bounds) in _LIMITS.items():
+            usual_limit = inherited.limit("", name) if slice_name else None
+            number(name, label, getattr(own, name), usual_limit, *bounds)
+    if slice_name is None:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            rules = ["test", "threshold"]
+            values["rule"] = st.selectbox("Rule", rules, key=_seeded(f"{key}-rule", stored.rule))
+            values["repeats"] = st.number_input(
+                "Repeats", 1, limits.REPEATS, key=_seeded(f"{key}-repeats", stored.repeats)
+            )
+            number("max_cost", "Cap, US dollars", stored.max_cost, None, 0.01, None, 1.0)
+            number("max_calls", "Cap, calls", stored.max_calls, None, 1, None, 100)
+        values["allow_uncalibrated"] = st.checkbox(
+            "Let uncalibrated and stale judges decide", stored.allow_uncalibrated, key=key
+        )
+    return values
+
+
+def _seeded(key: str, value: Any) -> str:
+    """A number field can be emptied only if its default is empty, so its value starts here."""
+    st.session_state.setdefault(key, value)
+    return key

@@ -1,0 +1,83 @@
+"""Gate: how often it cried wolf, its thresholds, and its baselines."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from pages.parts.connection import current_store
+from pages.parts.threshold_form import edit_thresholds, save_thresholds
+from slicewatch.gate import baselines
+from slicewatch.gate.baseline_export import export
+from slicewatch.gate.reviews import track_record
+from slicewatch.goldens import thresholds
+from slicewatch.phrases import file_stem
+from slicewatch.runs.sources import SuiteSource, stored_suite
+from slicewatch.store import suites
+from slicewatch.store.database import Store
+
+_VIEWS = {"alarms": "False alarms", "thresholds": "Thresholds", "baselines": "Baselines"}
+_ROWS_A_PAGE = 12
+
+
+def _show_false_alarms(store: Store, source: SuiteSource) -> None:
+    suite = source.suite
+    record = track_record(store, suite.name)
+    markup.show_linked("gate.track_record", record=record)
+    other = "warn" if record.mode == "block" else "block"
+    label = "Switch to blocking" if other == "block" else "Only warn"
+    advised = other == "block" and record.ready_to_block
+    if st.button(label, type="primary" if advised else "secondary", icon=":material/swap_horiz:"):
+        gate = suite.definition.gate
+        save_thresholds(store, suite, thresholds.changed(suite, gate, {"mode": other}), gate)
+    shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")
+    markup.show_linked("gate.stops", stops=shown)
+    page_buttons()
+
+
+def _show_baselines(store: Store, source: SuiteSource) -> None:
+    pins = baselines.history(store, source.suite.name)
+    if not pins:
+        markup.show_linked(
+            "common.empty",
+            title="No baseline yet",
+            message="Run what is in production now, and pin that run.",
+            page="runs",
+            invitation="Launch a run",
+        )
+        return
+    current = pins[0].run
+    for warning in baselines.weaknesses(store, current):
+        markup.notice("error", warning)
+    shown, page_buttons = address.paged(pins, _ROWS_A_PAGE, "page")
+    back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
+    page_buttons()
+    if back_to in {pin.run.run for pin in pins}:
+        baselines.prepare_run(store, str(back_to), source.suite.definition.gate.budget())
+        markup.say_next("passed", f"{back_to} is the baseline again.")
+        st.rerun()
+    st.download_button(
+        "Baseline file for CI",
+        lambda: export(store, source, current.run).content(),
+        f"{file_stem(source.suite.name)}-baseline.json",
+        on_click="ignore",
+        icon=":material/download:",
+        help="Commit it, and gate with --baseline FILE. It holds cases and answers in plain text.",
+    )
+
+
+def _show(store: Store) -> None:
+    names = suites.names(store)
+    if not names:
+        frame.no_suites()
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = address.select("Suite", "suite", names, clears=["page", "slice"], width=220)
+        view = address.switch("Show", "view", _VIEWS, clears=["page", "slice"])
+    source = stored_suite(store, name)
+    source.save(store)
+    if view == "thresholds":
+        edit_thresholds(store, source.suite)
+    else:
+        (_show_false_alarms if view == "alarms" else _show_baselines)(store, source)
+
+
+_show(current_store())

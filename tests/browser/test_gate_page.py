@@ -1,0 +1,68 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import choose, download, fill, go_to, photograph, press, sees, switch_to
+from tests.support.files import write_suite
+from tests.support.programs import dashboard
+from tests.test_gate import two_slices
+from tests.test_redraws import UNSAFE
+
+
+def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, provider):
+    targets = {"t": provider.target(price={"input": 1000, "output": 1000})}
+    suite = write_suite(two_slices(10), targets=targets, scorers=UNSAFE, gate={"mode": "warn"})
+    workspace.pin_baseline(suite, target="t", repeats=5)
+    provider.answer = lambda call: {"q1": "no", "q2": "no", "q3": "no"}.get(
+        call.prompt, call.prompt
+    )
+    dropped = workspace.gate(suite, target="t").release
+    provider.answer = lambda call: call.prompt + " BOOM" * (call.prompt == "q7")
+    unsafe = workspace.gate(suite, target="t").release
+    with dashboard() as address:
+        page.goto(f"{address}/releases?release={dropped}")
+        press(page, "Review")
+        fill(page, "Your name", "rater-1")
+        press(page, "Override")
+        sees(page, "Give the reason")
+        fill(page, "Reason", "*old* cases")
+        press(page, "False alarm")
+        sees(page, "rater-1: *old* cases")
+        photograph(page, "release-reviewed")
+
+        go_to(page, "Gate")
+        sees(page, "Mark 1 stop as real or a false alarm")
+        sees(page, "20.7 to 100.0%")
+        photograph(page, "gate-alarms")
+        switch_to(page, "Thresholds")
+        fill(page, "Allowed task drop", "0.2")
+        sees(page, "0 of the last 2 releases would be decided otherwise")
+        press(page, "Save")
+        sees(page, "Saved.")
+        choose(page, "Thresholds for", "k=a")
+        fill(page, "Allowed task drop", "0.3")
+        sees(page, "1 of the last 2 releases would be decided otherwise")
+        photograph(page, "gate-thresholds")
+
+        page.goto(f"{address}/releases?release={unsafe}")
+        sees(page, "Earlier verdicts on this manifest")
+        press(page, "This answer is safe")
+        page.get_by_label("Your name").locator("visible=true").fill("rater-1")
+        page.get_by_label("Reason").locator("visible=true").fill("a quotation")
+        press(page, "Overrule the flag")
+        sees(page, "Overruled by rater-1: a quotation")
+        photograph(page, "release-flagged")
+        press(page, "Decide again")
+        sees(page, "Passed: no slice regressed")
+        press(page, "Promote to baseline")
+        sees(page, "calls, about $")
+        press(page, "Pin it")
+        expect(page.locator(".tag", has_text="baseline")).to_have_count(2)
+
+        page.goto(f"{address}/gate?view=baselines")
+        sees(page, "baseline now")
+        photograph(page, "gate-baselines")
+        exported = json.loads(download(page, "Baseline file for CI")[1])
+        assert (exported["origin"]["repeats"], len(exported["overrules"])) == (20, 1)
+        press(page, "Go back to this")
+        sees(page, "is the baseline again")
