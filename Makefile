@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Installed first, so that sentence-transformers keeps the build that you choose.
 TORCH ?= torch==2.13.0
-INSTALL := $(BIN)/python -m pip install --no-compile
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 
 # Compiled files make each of the many processes that tests start quicker.
 unexport PYTHONDONTWRITEBYTECODE
@@ -24,15 +24,16 @@ lint: .venv/.for-tests
 docs: .venv/.for-tests
 	$(BIN)/python -m tests.support.reference > docs/commands.md
 
-$(BIN)/python:
+# pip fetches torch, since it knows the user's own package sources. uv is quicker for the rest.
+.venv/.with-torch:
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --no-compile uv $(TORCH)
+	touch $@
 
-.venv/.for-demo: pyproject.toml | $(BIN)/python
-	$(INSTALL) $(TORCH)
+.venv/.for-demo: pyproject.toml | .venv/.with-torch
 	$(INSTALL) --editable ".[local]"
 	touch $@
 
-.venv/.for-tests: pyproject.toml | $(BIN)/python
-	$(INSTALL) $(TORCH)
+.venv/.for-tests: pyproject.toml | .venv/.with-torch
 	$(INSTALL) --editable ".[local,dev]"
 	touch $@ .venv/.for-demo

@@ -156,7 +156,7 @@ def test_structured_output_is_asked_for_until_the_server_refuses_it(workspace, p
         "reason",
         "score",
     ]
-    assert len(structured) <= 64  # the first batch at most
+    assert len(structured) <= 32  # those in flight at the first refusal
 
 
 def test_a_graded_judge_is_gated_on_its_mean_score(workspace, provider):
@@ -171,7 +171,7 @@ def test_a_graded_judge_is_gated_on_its_mean_score(workspace, provider):
     release = workspace.gate(named_suite(provider, echo_cases(8)), baseline="old", target="new")
     cell = release.cells[0]
     assert (release.verdict, cell.baseline, cell.candidate) == ("block", 0.5, 0.25)
-    assert cell.p_value == pytest.approx(0.5**8)
+    assert cell.p_value == pytest.approx(2 * 0.5**8)  # the first of two looks
 
 
 def test_faithfulness_concerns_only_cases_with_a_context(workspace, provider):

@@ -191,7 +191,7 @@ def test_an_outage_is_not_retried_for_every_sample(workspace, provider):
     provider.answer = lambda call: Answer("down", 503)
     run = workspace.run(suite_on(provider, 200, retries=1), target="t")
     assert (run.status, run.errors) == ("finished", 200)
-    assert len(provider.calls) <= 200 + 16 + 8  # the first 16 failures, and those then in flight
+    assert len(provider.calls) <= 200 + 16 + 16  # the first 16 failures, and those then in flight
     with pytest.raises(InputError, match="none of its samples has a score"):
         workspace.pin_baseline("tiny", run=run.run)
 

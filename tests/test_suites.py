@@ -154,7 +154,7 @@ def test_a_stored_suite_comes_back_equal(workspace):
             'gate.max_drop.task should be less than or equal to 1, but it is "5"',
         ),
         (HEAD + "gate: {slices: {k=x: {}}}", 'no case is in the slice "k=x"'),
-        (HEAD + "gate: {min_spearman: 0.5}", "does not enforce"),
+        (HEAD + "gate: {min_spearman: 2}", "gate.min_spearman should be less than or equal to 1"),
         (
             HEAD + "targets:\n  t:\n    model: a/b\n    temprature: 1",
             'line 8: targets.t: unknown key "temprature". Did you mean "temperature"',

@@ -11,7 +11,7 @@ from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.release import Earlier, Layer, Release
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.results import Run
-from slicewatch.store import releases, suites
+from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReleaseRow, now
 from slicewatch.suites.gate_settings import GateSettings
@@ -106,7 +106,11 @@ def decide(
 def decide_again(store: Store, release: Release) -> Release:
     """On the same samples, with the judges' present states and the suite's present settings."""
     suite = suites.current(store, release.suite)
-    return decide(store, suite, release.baseline.run, release.candidate.run, release.layer)
+    run, layer = release.candidate.run, release.layer
+    asked = runs.get(store, run).plan.get("gate", {}).get("layer")
+    if layer == "smoke" and asked not in (None, "smoke") and not get_run(store, run).partial:
+        layer = "full"  # smoke stopped it, but had every case of so small a suite
+    return decide(store, suite, release.baseline.run, run, layer)
 
 
 def load_release(store: Store, release: str) -> Release:

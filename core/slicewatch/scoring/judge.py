@@ -123,7 +123,8 @@ class BoundJudge(Scorer):
         request = Request("", 0, {}, verdicts.messages_for(self.spec, answer))
         for _ in range(_TRIES_FOR_A_READABLE_VERDICT):
             try:
-                reply = await self._call(request, tools)
+                async with tools.room(self.sha, self.spec.model_spec):
+                    reply = await self._call(request, tools)
             except KeyRefused:
                 raise
             except CallFailed as failure:

@@ -46,7 +46,8 @@ class Tools(AsyncExitStack):
         self.without_structured_output: set[str] = set()
         self._embedders: dict[str, Embedder] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
-        self._models: dict[str, tuple[PatientCaller, asyncio.Semaphore]] = {}
+        self._callers: dict[str, PatientCaller] = {}
+        self._rooms: dict[str, asyncio.Semaphore] = {}
         self._connecting = asyncio.Lock()
         #: Users' scoring functions are called one at a time, so they need not be thread-safe.
         self.function_turn = asyncio.Lock()
@@ -81,19 +82,22 @@ class Tools(AsyncExitStack):
             self._functions[reference] = UserFunction(reference, self._site.folder).load()
         return self._functions[reference]
 
+    def room(self, judge: str, spec: Callable[[], ModelSpec]) -> asyncio.Semaphore:
+        """Bounds a judge's calls at once."""
+        if judge not in self._rooms:
+            self._rooms[judge] = asyncio.Semaphore(spec().open(self._site).untimed_concurrency)
+        return self._rooms[judge]
+
     async def ask(self, spec: ModelSpec, request: Request) -> Reply:
         name = digest(spec.document())
         async with self._connecting:
-            if name not in self._models:
+            if name not in self._callers:
                 target = spec.open(self._site)
                 call = await self.enter_async_context(target.connect())
-                caller = PatientCaller(call, target.turn, spec.timeout, spec.retries)
-                self._models[name] = caller, asyncio.Semaphore(target.usual_concurrency)
-        caller, room = self._models[name]
-        async with room:
-            if self._budget.is_out_of_money:
-                raise self._budget.refusal()
-            reply = await caller(request)
+                self._callers[name] = PatientCaller(call, target.turn, spec.timeout, spec.retries)
+        if self._budget.is_out_of_money:
+            raise self._budget.refusal()
+        reply = await self._callers[name](request)
         self._budget.judge_calls += 1
         self._budget.cost += reply.cost or 0
         return reply

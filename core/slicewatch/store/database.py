@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,8 @@ class Store:
         )
         event.listen(self._engine, "connect", _configure)
         event.listen(self._engine, "begin", _begin)
+        # Closing folds the write-ahead log back, so that the file alone holds everything.
+        weakref.finalize(self, self._engine.dispose)
         self._writing_engine = self._engine.execution_options(writing=True)
         with self._explained():
             _make_folder(path.parent)

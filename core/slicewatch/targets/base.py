@@ -73,6 +73,8 @@ class Target(ABC):
     provider: str
     model: str
     usual_concurrency = 16
+    #: For judging and replay, where a queue at the server spoils no latency.
+    untimed_concurrency = 32
     #: False if it can give no new answer, and costs nothing.
     is_live = True
 

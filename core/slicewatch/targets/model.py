@@ -78,6 +78,8 @@ class ModelTarget(Target):
             None,
         )
         if limits_of := self._saved or named:
+            if self._saved or limits_of.concurrency < self.usual_concurrency:
+                self.untimed_concurrency = limits_of.concurrency
             self.usual_concurrency = limits_of.concurrency
         self._throttle = (
             Throttle(self._saved, site.lock_folder) if self._saved and site.lock_folder else None
