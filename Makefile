@@ -27,7 +27,8 @@ docs: .venv/.for-tests
 # pip fetches torch, since it knows the user's own package sources. uv is quicker for the rest.
 .venv/.with-torch:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-compile uv $(TORCH)
+	$(BIN)/python -m pip install --no-compile $(TORCH)
+	$(BIN)/python -m pip install uv
 	touch $@
 
 .venv/.for-demo: pyproject.toml | .venv/.with-torch

@@ -9,10 +9,12 @@ page = st.navigation(
     [
         view("overview", ":material/space_dashboard:", default=True),
         view("releases", ":material/rule:"),
+        view("drift", ":material/monitoring:"),
         view("gate", ":material/tune:"),
         view("regressions", ":material/trending_down:"),
         view("goldens", ":material/fact_check:"),
         view("runs", ":material/play_circle:"),
+        view("traces", ":material/route:"),
         view("labelling", ":material/rate_review:"),
         view("calibration", ":material/balance:"),
         view("settings", ":material/settings:"),

@@ -8,7 +8,7 @@ import pytest
 
 import slicewatch
 from slicewatch.cli.outcomes import for_each_suite
-from slicewatch.demo import SUITE
+from slicewatch.demo.story import SUITE
 from slicewatch.suites.suite_file import read_suite_file
 from tests.support.files import echo_cases, write_recorded_suite
 from tests.support.programs import SLICEWATCH, cli, cli_json

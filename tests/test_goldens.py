@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slicewatch import InputError, Workspace
-from slicewatch.demo import SUITE as DEMO_SUITE
+from slicewatch.demo.story import SUITE as DEMO_SUITE
 from slicewatch.errors import SlicewatchWarning
 from slicewatch.goldens import balance, editing, exporting, form_values, history, importing, status
 from slicewatch.runs.sources import stored_suite

@@ -1,15 +1,29 @@
 """Users' files as bytes or text, with errors that name the file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from slicewatch import limits
 from slicewatch.errors import InputError
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    try:
+    with _explained(path):
         check_size(str(path), path.stat().st_size, limit)
         return path.read_bytes()
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    with _explained(path):
+        return path.open("rb")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise InputError(
             f"{path}: there is no such file. Check the path; one in a suite file is relative "
@@ -32,10 +46,13 @@ def decode(name: str, content: bytes) -> str:
         return unify_line_ends(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 "
-            '(in Excel, "CSV UTF-8").'
-        ) from None
+        raise not_utf8(f"{name}, line {line}") from None
+
+
+def not_utf8(place: str) -> InputError:
+    return InputError(
+        f'{place}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+    )
 
 
 def read_text(path: Path) -> str:

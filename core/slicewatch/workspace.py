@@ -14,6 +14,7 @@ from slicewatch.gate import baselines, jobs, layers, reviews
 from slicewatch.gate.decide import decide, finished_run, load_release
 from slicewatch.gate.release import Release
 from slicewatch.phrases import suggest
+from slicewatch.production.coverage import Coverage, coverage
 from slicewatch.runs import background, browse
 from slicewatch.runs.estimate import estimate
 from slicewatch.runs.plan import Plan, check_repeats, create_run, plan_run
@@ -25,6 +26,8 @@ from slicewatch.targets.budget import Budget
 
 if TYPE_CHECKING:
     from slicewatch.gate.baseline_import import ImportedBaseline
+    from slicewatch.gate.explain.results import Explanation
+    from slicewatch.production.importing import TraceImport
 
 PathOrName = str | os.PathLike[str]
 
@@ -151,11 +154,13 @@ class Workspace:
         max_cost: float | None = None,
         max_calls: int | None = None,
         reuse: bool | None = None,
+        max_traces: int | None = None,
     ) -> Release:
         """Decides on a fresh run of `target`, or on the finished `run`, and records the release.
 
         `baseline` is a target, a run or a baseline file. By default it is the pinned baseline.
         `reuse` says whether a model's answers may be taken over from an earlier gate.
+        `max_traces` caps the replay layer, which then takes a stratified sample.
         """
         source, last = self._find(suite), layers.checked_layer(layer)
         budget = source.suite.definition.gate.budget(max_cost, max_calls)
@@ -169,11 +174,38 @@ class Workspace:
             if isinstance(reference, Plan):
                 reference = self._run_plainly(reference, budget)
             return decide(store, source.suite, reference, candidate, last, budget)
-        new = layers.prepare(store, candidate, reference, last, budget, reuse)
+        new = layers.prepare(store, candidate, reference, last, budget, reuse, max_traces)
         if not isinstance(named, Plan | str):
             named.recalibrate_stale(store, candidate, progress)
         live = reference if isinstance(reference, Plan) else None
         return layers.carry_out(store, new, candidate, budget, progress, live)
+
+    def explain(
+        self,
+        release: str,
+        *,
+        repeats: int | None = None,
+        max_cost: float | None = None,
+        max_calls: int | None = None,
+    ) -> "Explanation":
+        """Shares a release's drop among the inputs that moved. A second time makes no call."""
+        from slicewatch.gate.explain.explaining import Explainer
+
+        explainer = Explainer(self._store, self.get_release(release), repeats)
+        return explainer.run(explainer.budget(max_cost, max_calls), self._on_progress)
+
+    def import_traces(self, suite: PathOrName, *files: PathOrName) -> "TraceImport":
+        """With the mapping, masking and retention of the suite's `traces` section."""
+        from slicewatch.production import importing
+
+        with importing.opened(list(map(Path, files))) as opened:
+            stored = self._stored(suite).suite
+            return importing.import_traces(self._store, stored, opened, None, self._on_progress)
+
+    def coverage(self, suite: PathOrName, *, days: int = 90) -> Coverage:
+        """Each slice's share of recent traffic against its share of the golden set."""
+        stored = self._stored(suite).suite
+        return coverage(self._store, stored, days)
 
     def review(self, release: str, *, real: bool, name: str, reason: str = "") -> Release:
         """Marks a block or hold as real, or as a false alarm."""
@@ -214,6 +246,11 @@ class Workspace:
 
     def _find(self, suite: PathOrName) -> SuiteSource:
         return find_suite(suite, self._existing_store)
+
+    def _stored(self, suite: PathOrName) -> SuiteSource:
+        source = self._find(suite)
+        source.save(self._store)
+        return source
 
     def _name(self, suite: PathOrName | None) -> str | None:
         return None if suite is None else self._find(suite).suite.name

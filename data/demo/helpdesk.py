@@ -1,7 +1,8 @@
 """The support bot of an invented espresso machine shop, in three versions.
 
-Each ranks the help articles by BM25 and answers with the best one. The second cuts words into
-pieces, which forgives typos, and drops digits, which loses the error codes. The third mends that.
+Each ranks the help articles by BM25 and answers with the best one. The second weighs titles more.
+Its retrieval cuts words into pieces, which forgives typos, and drops digits, which loses the error
+codes. The third mends that.
 """
 
 import json
@@ -9,6 +10,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 NO_ANSWER = "Sorry, I found nothing on that. / Mi dispiace, non ho trovato nulla."
@@ -37,12 +39,21 @@ def pieces_without_digits(text: str) -> list[str]:
     return word_pieces(re.sub(r"\d", "", text))
 
 
-class Bot:
-    def __init__(self, terms: Callable[[str], list[str]], *, knows_codes: bool = False) -> None:
-        self._terms = terms
-        self._knows_codes = knows_codes
-        # The title counts twice.
-        self._counts = [Counter(terms("{title} {title} {text}".format(**a))) for a in _ARTICLES]
+_EMBEDDERS: dict[str, Callable[[str], list[str]]] = {
+    "whole words": whole_words,
+    "word pieces, digits dropped": pieces_without_digits,
+    "word pieces, error codes looked up": pieces_without_digits,
+}
+
+
+@cache
+class Search:
+    def __init__(self, embedder: str, title_weight: int) -> None:
+        self._terms = terms = _EMBEDDERS[embedder]
+        self._knows_codes = "error codes" in embedder
+        self._counts = [
+            Counter(terms(f"{a['title']} " * title_weight + a["text"])) for a in _ARTICLES
+        ]
         self._mean_length = sum(counts.total() for counts in self._counts) / len(_ARTICLES)
         holding = Counter(term for counts in self._counts for term in counts)
         self._rarity = {
@@ -50,8 +61,7 @@ class Bot:
             for term, count in holding.items()
         }
 
-    def __call__(self, variables: dict[str, str]) -> dict[str, object]:
-        question = variables["question"]
+    def answer(self, question: str) -> dict[str, object]:
         terms = sorted(set(self._terms(question)))
         codes = re.findall(r"\bE\d\d\b", question.upper()) if self._knows_codes else []
         ranks = [
@@ -72,6 +82,9 @@ class Bot:
         )
 
 
-v1 = Bot(whole_words)
-v2 = Bot(pieces_without_digits)
-v3 = Bot(pieces_without_digits, knows_codes=True)
+async def _bot(title_weight: int, variables: dict[str, str], retrieval: dict[str, str]) -> object:
+    return Search(retrieval["embedder"], title_weight).answer(variables["question"])
+
+
+v1 = partial(_bot, 2)
+v2 = partial(_bot, 3)

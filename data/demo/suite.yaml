@@ -18,7 +18,7 @@ targets:
     python: "helpdesk:v2"
     retrieval: {index: articles.jsonl, embedder: "word pieces, digits dropped"}
   v3:
-    python: "helpdesk:v3"
+    python: "helpdesk:v2"
     retrieval: {index: articles.jsonl, embedder: "word pieces, error codes looked up"}
 gate:
   p95_ms: 2000

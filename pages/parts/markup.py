@@ -15,6 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pages.parts import address
 from slicewatch import phrases
 from slicewatch.gate import wording
+from slicewatch.gate.replay.wording import explain_gap, gap_word
 from slicewatch.reports.diffs import word_diff
 from slicewatch.suites.prompt import as_text
 
@@ -28,6 +29,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters["thousands"] = "{:,}".format
+_TEMPLATES.filters["share"] = lambda share: "–" if share is None else f"{share:.1%}"
 _TEMPLATES.globals.update(
     {
         helper.__name__: helper
@@ -36,6 +38,7 @@ _TEMPLATES.globals.update(
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
             *(wording.explain, wording.figure, wording.p_figure),
             *(wording.percent, wording.signed, wording.status_word),
+            *(explain_gap, gap_word),
             *(wording.power_words, wording.review_word, wording.usage_words),
         )
     },

@@ -6,10 +6,13 @@ from collections.abc import Callable
 import streamlit as st
 
 from pages.parts import address, charts, markup
+from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
 from slicewatch.gate.examples import changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
 from slicewatch.gate.release import Cell, Release
+from slicewatch.gate.replay.results import Replay
+from slicewatch.gate.replay.rule import worst_gaps_first
 from slicewatch.gate.wording import worst_first
 from slicewatch.reports import junit, markdown
 from slicewatch.reports.grid import by_slice, dimensions_in
@@ -25,6 +28,10 @@ def show_release(store: Store, release: Release, selection: dict[str, str]) -> N
     asked = (st.query_params.get("slice"), st.query_params.get("dimension"))
     ranked = worst_first(release.cells)
     cell = next((each for each in ranked if (each.slice, each.dimension) == asked), ranked[0])
+    stopped_by_replay = release.verdict != "pass" and ranked[0].status in ("ok", "improved")
+    if release.replay and stopped_by_replay:
+        _show_replay(release, release.replay)
+        st.header("Golden set", anchor=False)
     _show_heat_map(release, ranked, cell, selection)
     markup.show_linked("release.cell_summary", cell=cell, release=release)
     if cell.dimension == "safety":
@@ -36,7 +43,11 @@ def show_release(store: Store, release: Release, selection: dict[str, str]) -> N
             "release.examples",
             examples=[each for each in release.examples if each.dimension == cell.dimension],
         )
+    if release.replay and not stopped_by_replay:
+        _show_replay(release, release.replay)
     st.header("What moved", anchor=False)
+    if release.release:
+        show_explanation(store, release)
     diffs = {part: diff_lines(store, release, part) for part in release.moved}
     markup.show("release.manifest", release=release, diffs=diffs)
 
@@ -53,6 +64,13 @@ def offer_downloads(store: Store, release: Release) -> None:
     with st.popover("Download", icon=":material/download:"):
         for label, (file_name, content) in files.items():
             st.download_button(label, content, file_name, on_click="ignore", width="stretch")
+
+
+def _show_replay(release: Release, replay: Replay) -> None:
+    st.header("Replay", anchor=False)
+    shown, page_buttons = address.paged(worst_gaps_first(replay.slices), _MOST_SLICES, "gaps_page")
+    markup.show_linked("release.replay", replay=replay, gaps=shown, suite=release.suite)
+    page_buttons()
 
 
 def _show_heat_map(

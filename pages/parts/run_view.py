@@ -70,7 +70,7 @@ def _offer_actions(store: Store, run: Run) -> None:
                 background.relaunch(store, run.run)
                 st.rerun()
             return
-        if run.partial:
+        if run.partial or run.kind != "golden":
             return
         if pinned and st.button("Compare with the baseline", icon=":material/compare_arrows:"):
             address.follow(address.link("releases", view="runs", candidate=run.run))

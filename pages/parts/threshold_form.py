@@ -21,6 +21,7 @@ _LIMITS: dict[Limit, tuple[str, float, float | None, float]] = {
     "p95_ms": ("Highest p95, ms", 1.0, None, 100.0),
     "max_latency_rise": ("Allowed rise of p95", 0.0, None, 0.1),
     "min_spearman": ("Lowest rho", -1.0, 1.0, 0.05),
+    "replay_gap": ("Allowed replay gap", 0.0, 1.0, 0.01),
 }
 
 

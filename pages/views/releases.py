@@ -19,7 +19,7 @@ from slicewatch.store import releases, suites
 from slicewatch.store import reviews as stored_reviews
 from slicewatch.store.database import Store
 
-_DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page"]
+_DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]
 _CHOICE = ["release", "baseline", "candidate", *_DRILL_DOWN]
 
 Choice = tuple[Release, dict[str, str]]

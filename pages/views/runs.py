@@ -67,7 +67,7 @@ def _show(store: Store) -> None:
             message="Choose a target and press Launch. The run goes on if you close this tab.",
         )
         return
-    run = next((each for each in runs if each.run == asked), runs[0])
+    run = linked if asked and linked and linked.suite == suite else runs[0]
     shown, page_buttons = address.paged(runs, _RUNS_A_PAGE, "runs_page")
     pinned = releases.pinned_run(store, suite)
     markup.show_linked("run.listing", runs=shown, chosen=run.run, pinned=pinned)

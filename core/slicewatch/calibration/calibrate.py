@@ -9,6 +9,7 @@ from slicewatch.calibration.audit_set import AuditSet, Item
 from slicewatch.calibration.audit_table import read_score
 from slicewatch.calibration.results import Calibration
 from slicewatch.calibration.roster import JudgeVersion
+from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.phrases import suggest
 from slicewatch.runs.event_loop import all_of, wait_for
@@ -21,7 +22,7 @@ from slicewatch.store import audits, judges
 from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
-from slicewatch.store.schema import CalibrationRow, now
+from slicewatch.store.schema import CalibrationRow
 from slicewatch.targets.failures import KeyRefused
 from slicewatch.targets.retries import WaitTooLong
 

@@ -108,5 +108,9 @@ class Calibration(Figures):
             return self.kappa, self.kappa_interval
         return self.spearman, self.spearman_interval
 
+    @property
+    def bar(self) -> float:
+        return self.min_kappa if self.binary else self.min_spearman
+
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}

@@ -7,10 +7,10 @@ from datetime import timedelta
 from pydantic import TypeAdapter
 
 from slicewatch.calibration.results import Calibration
+from slicewatch.clock import now
 from slicewatch.runs.judge_notice import JudgeNotice, State
 from slicewatch.store import judges
 from slicewatch.store.database import Store
-from slicewatch.store.schema import now
 
 #: A week, and a day's grace for a weekly calibration that comes late.
 TRUST_LASTS = timedelta(days=8)

@@ -10,7 +10,7 @@ from slicewatch.cli.outcomes import Exit, for_each_suite
 from slicewatch.errors import InputError, SlicewatchError
 
 Layer = Annotated[
-    str, Option(metavar="LAYER", help="smoke or full. Each runs the layers before it.")
+    str, Option(metavar="LAYER", help="smoke, full or replay. Each runs the layers before it.")
 ]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a pull request comment.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test a cell.")]
@@ -34,6 +34,10 @@ def gate(
         Option(
             help="Take over a model's answers from an earlier gate. Default: if it has weights."
         ),
+    ] = None,
+    max_traces: Annotated[
+        int | None,
+        Option(metavar="N", help="Replay a sample this large. Default: gate.max_traces."),
     ] = None,
     markdown: Markdown = None,
     junit: Junit = None,
@@ -72,6 +76,7 @@ def gate(
                     max_cost=max_cost,
                     max_calls=max_calls,
                     reuse=reuse,
+                    max_traces=max_traces,
                 )
             if override and release.verdict != "pass":
                 release = workspace.override(str(release.release), name=name, reason=override)
@@ -99,7 +104,7 @@ def estimate(
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
-    """Say what smoke, a full gate and a pin would cost. It makes no call."""
+    """Say what smoke, a full gate, a pin and a replay would cost. It makes no call."""
     from slicewatch.cli import screen
     from slicewatch.gate.costs import costs
     from slicewatch.reports import terminal

@@ -14,12 +14,15 @@ from slicewatch.cli import (
     authoring,
     baselines,
     cases,
+    drifting,
     gating,
+    incidents,
     judging,
     reviewing,
     running,
     settings,
     starting,
+    tracing,
 )
 from slicewatch.cli.outcomes import report
 
@@ -36,6 +39,7 @@ for command in (
     *(running.run, running.runs, running.samples, running.cancel, running.regressions),
     *(gating.gate, gating.estimate, gating.releases, reviewing.review, reviewing.override),
     *(reviewing.overrule, reviewing.false_alarms, reviewing.thresholds),
+    *(drifting.explain, drifting.drift, drifting.coverage, drifting.restratify),
     *(judging.calibrate, settings.embedder),
 ):
     app.command()(command)
@@ -63,6 +67,7 @@ _add_group(
     "Create, edit and export a stored suite.",
     {
         "create": authoring.create,
+        "from-traces": tracing.start_suite,
         "prompt": authoring.prompt,
         "scoring": authoring.scoring,
         "export": authoring.export,
@@ -82,6 +87,22 @@ _add_group(
         "tag": cases.tag,
         "accept": cases.accept,
     },
+)
+_add_group(
+    "traces",
+    "Import, list and tag production traces.",
+    {
+        "import": tracing.import_traces,
+        "list": tracing.list_traces,
+        "infer": tracing.infer,
+        "adopt": tracing.adopt,
+        "expire": tracing.expire,
+    },
+)
+_add_group(
+    "incidents",
+    "Record incidents, and turn them into cases.",
+    {"add": incidents.add, "case": incidents.case, "list": incidents.list_incidents},
 )
 _add_group("judges", "List and write judges.", {"list": judging.list_judges, "save": judging.save})
 _add_group(

@@ -45,3 +45,5 @@ MaxCalls = Annotated[
     int | None, Option(metavar="N", help="Call targets no more often. Default: gate.max_calls.")
 ]
 Name = Annotated[str, Option("--name", metavar="NAME", help="Who you are.", show_default=False)]
+Days = Annotated[int, Option(metavar="N", help="How many days to look back.")]
+Slice = Annotated[str, Option("--slice", metavar="KEY=VALUE", help="A slice.")]

@@ -71,8 +71,7 @@ def false_alarms(
     from slicewatch.workspace import Workspace
 
     workspace = Workspace(db)
-    source = workspace._find(suite)
-    source.save(workspace._store)
+    source = workspace._stored(suite)
     record = track_record(workspace._store, source.suite.name)
     if as_json:
         return screen.print_json(record.to_dict())

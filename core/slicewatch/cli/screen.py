@@ -3,9 +3,9 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, get_args
 
 from pydantic_core import to_jsonable_python
 from rich import progress as bars
@@ -15,7 +15,7 @@ from rich.text import Text
 from slicewatch.cli.outcomes import Exit
 from slicewatch.goldens.history import file_left_behind
 from slicewatch.phrases import count, printable
-from slicewatch.runs.results import JSON_FORMAT, Progress
+from slicewatch.runs.results import JSON_FORMAT, Progress, RunStep
 from slicewatch.runs.sources import SuiteSource, stored_suite
 from slicewatch.store.database import Store
 from slicewatch.workspace import Workspace
@@ -35,6 +35,13 @@ def print_json(document: dict[str, Any]) -> None:
         ),
         flush=True,
     )
+
+
+def print_lines(document: dict[str, Any] | None, lines: Iterable[str]) -> None:
+    """The document if there is one, and else the lines."""
+    if document is not None:
+        return print_json(document)
+    return print("\n".join(map(printable, lines)))
 
 
 @contextmanager
@@ -86,13 +93,15 @@ class _ProgressDisplay:
         self._task = self.bars.add_task("Reading", total=None, errors="")
         self._step: tuple[str, str] | None = None
         self._logged_at = 0.0
-        self._named = ""
+        self._named: str | None = None
+        self._replaying = False
         self._notes = {""}
         #: The run that Ctrl-C would leave to be resumed.
         self.run: str | None = None
 
     def show(self, progress: Progress) -> None:
         label = printable(f"{progress.step.capitalize()} {progress.target} ({progress.run})")
+        label = label.removesuffix(" ()")
         errors = count(progress.errors, "error") if progress.errors else ""
         if progress.note not in self._notes:
             self._notes.add(progress.note)
@@ -108,4 +117,6 @@ class _ProgressDisplay:
                 f"{label}: {progress.done:,}/{progress.total:,} {errors}".strip(), file=sys.stderr
             )
         self._named = progress.run
-        self.run = None if progress.step == "calibrating" else progress.run
+        self._replaying |= progress.step == "replaying"  # the candidate's run resumes its replay
+        if progress.step in get_args(RunStep) and not self._replaying:
+            self.run = progress.run

@@ -63,7 +63,7 @@ def demo(
     """Block a bad release of a sample support bot. Needs no key and no network."""
     from slicewatch import dashboard
     from slicewatch.cli import screen
-    from slicewatch.demo import DEFAULT_STORE, run_demo
+    from slicewatch.demo.story import DEFAULT_STORE, run_demo
     from slicewatch.reports import terminal
 
     with screen.working(db or DEFAULT_STORE) as workspace:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from slicewatch.gate.outcome import Outcome
+from slicewatch.gate.replay import wording as replay_wording
 from slicewatch.gate.wording import GAPS, explain, worst_first
 from slicewatch.phrases import count, listing, one_line
 from slicewatch.runs.depth import FULL_DEPTH
@@ -21,6 +22,18 @@ def reasons(
     cap: str | None,
 ) -> list[str]:
     """`cap` names the cap that kept a redraw from being made, if one did."""
+    replay = outcome.replay
+    of_replay = replay_wording.reasons(replay, candidate.suite) if replay else []
+    return [*_offline_reasons(outcome, baseline, candidate, doubted, cap), *of_replay]
+
+
+def _offline_reasons(
+    outcome: Outcome,
+    baseline: Run,
+    candidate: Run,
+    doubted: Sequence[JudgeNotice],
+    cap: str | None,
+) -> list[str]:
     cells, failing_new = outcome.cells, outcome.failing_new
     ordered = worst_first(cells)
     lines = _at_most([explain(cell) for cell in ordered if cell.status == "regressed"], "regressed")

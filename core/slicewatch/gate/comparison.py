@@ -6,11 +6,13 @@ from pathlib import Path
 
 from slicewatch.calibration.notices import judges_of_run
 from slicewatch.calibration.trust import doubted
+from slicewatch.clock import now
 from slicewatch.gate import advice, notes, overrules, rule, smoke, wording
 from slicewatch.gate.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.gate.examples import examples
-from slicewatch.gate.outcome import outcome_of
+from slicewatch.gate.outcome import Outcome, outcome_of
 from slicewatch.gate.release import Layer, Release, Side
+from slicewatch.gate.replay import stored
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.depth import FULL_DEPTH, Depth
 from slicewatch.runs.event_loop import wait_for
@@ -19,7 +21,7 @@ from slicewatch.runs.scoring import score_again
 from slicewatch.runs.tally import Scoresheet
 from slicewatch.store import providers, runs
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, now
+from slicewatch.store.schema import RunRow
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.manifest import Manifest
 from slicewatch.targets.budget import Budget
@@ -54,7 +56,10 @@ class Comparison:
         """Decides without recording. `capped` says that the cap kept a redraw from being made."""
         before, after = self._scored(smoke.choose_cases(self.suite) if layer == "smoke" else None)
         evidence = self._evidence(before, after)
-        outcome = outcome_of(evidence, layer)
+        replay = None
+        if layer == "replay":
+            replay = stored.replay_now(self._store, after.side.run, evidence, self._doubted)
+        outcome = outcome_of(evidence, layer, replay)
         baseline, candidate = (get_run(self._store, run) for run in self._runs)
         moved = candidate.manifest.moved_since(baseline.manifest)
         cap = self._budget.cap if capped else None
@@ -82,6 +87,7 @@ class Comparison:
             created_at=now(),
             judges=self._judges,
             spent=self._budget.spent,
+            replay=replay,
             overrules=overrules.applied(self._store, after.side, self.suite),
         )
         return replace(release, notes=tuple(notes.on(release, outcome, baseline, candidate)))
@@ -128,8 +134,16 @@ def both_deterministic(store: Store, *run_ids: str) -> bool:
     return all(runs.get(store, run).plan["target"].get("deterministic") for run in run_ids)
 
 
-def evidence_of(store: Store, release: Release, settings: GateSettings) -> Evidence:
-    """As it was when the release was decided, but under `settings`. It makes no call."""
+def outcome_under(store: Store, release: Release, settings: GateSettings) -> Outcome:
+    """From the samples that the release rested on, but under `settings`. It makes no call."""
+    evidence, replay = _evidence_of(store, release, settings), release.replay
+    if replay:
+        untrusted = doubted(release.judges, settings.allow_uncalibrated)
+        replay = stored.judged(store, release.candidate.run, replay, evidence, untrusted)
+    return outcome_of(evidence, release.layer, replay)
+
+
+def _evidence_of(store: Store, release: Release, settings: GateSettings) -> Evidence:
     rulers = Rulers.of_run(store, release.candidate.run)
     earlier = suite_of(store, release.baseline.run)
     suite = rulers.suite

@@ -2,6 +2,7 @@
 
 from slicewatch.gate import baselines
 from slicewatch.gate.layers import first_look
+from slicewatch.gate.replay import drawing
 from slicewatch.runs.estimate import Estimate
 from slicewatch.runs.plan import Plan
 from slicewatch.store.database import Store
@@ -10,9 +11,10 @@ from slicewatch.store.database import Store
 def costs(store: Store | None, plan: Plan) -> dict[str, Estimate]:
     full = first_look(store, [plan], "full")
     deeper = baselines.deepening(store, plan, baselines.usual_depth(plan))
+    replay = drawing.cost(store, plan) if store else None
     return {
         "smoke": first_look(store, [plan], "smoke"),
         "full": full,
         "redraws_at_most": deeper,
         "pin": full + deeper,
-    }
+    } | ({"replay": replay} if replay else {})

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
+from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.gate import notes, reviews
 from slicewatch.gate.comparison import Comparison
@@ -13,7 +14,7 @@ from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.results import Run
 from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ReleaseRow, now
+from slicewatch.store.schema import ReleaseRow
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.suite import Suite
 from slicewatch.targets.budget import Budget, CapReached
@@ -32,6 +33,8 @@ def finished_run(store: Store, run: str, suite: str | None = None, *, whole: boo
             f"{run} is {found.status}, and only finished runs are compared. "
             f"Let it finish, or continue it: slicewatch run --resume {run}"
         )
+    if found.kind != "golden":
+        raise InputError(f"{run} is the {found.kind} run of a release. Choose a run of the suite.")
     if whole and found.partial:
         raise InputError(f"{run} covers only some of the suite's cases. Run the whole suite.")
     return found

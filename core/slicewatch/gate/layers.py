@@ -1,4 +1,4 @@
-"""A gate from its first call to its release: smoke, the full suite, and redraws."""
+"""A gate from its first call to its release: smoke, the full suite, redraws and replay."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -10,6 +10,7 @@ from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.decide import finished_run, record
 from slicewatch.gate.evidence import Evidence
 from slicewatch.gate.release import LAYERS, Cell, Layer, Release
+from slicewatch.gate.replay import drawing
 from slicewatch.gate.wording import worst_first
 from slicewatch.phrases import listing, suggest
 from slicewatch.runs.estimate import Estimate, estimate
@@ -30,6 +31,7 @@ class Request:
     live_baseline: bool
     layer: Layer
     reuse: bool | None
+    max_traces: int | None = None
 
 
 def checked_layer(layer: str) -> Layer:
@@ -55,12 +57,15 @@ def prepare(
     layer: Layer,
     budget: Budget,
     reuse: bool | None = None,
+    max_traces: int | None = None,
 ) -> str:
     """Stores the runs of a gate that fits the cap, and returns the candidate's."""
     sides = [side for side in (baseline, candidate) if isinstance(side, Plan)]
     first_look(store, sides, layer).check_against(budget)
+    if layer == "replay":
+        drawing.check(store, candidate, max_traces)
     baseline_run = baseline if isinstance(baseline, str) else create_run(store, baseline)
-    request = Request(baseline_run, isinstance(baseline, Plan), layer, reuse)
+    request = Request(baseline_run, isinstance(baseline, Plan), layer, reuse, max_traces)
     return create_run(store, candidate, gate=asdict(request), caps=budget.caps)
 
 
@@ -86,6 +91,8 @@ def carry_out(
                 finished_run(store, request.baseline)
             gate = _Gate(store, request, sides, budget)
             layer = gate.draw()
+            if layer == "replay":
+                drawing.replay(store, run, plan, budget, request.max_traces, on_progress)
     except RunStopped as stop:  # whichever side stopped, the candidate's run resumes both
         raise RunStopped(run, stop.reason, misconfigured=stop.misconfigured) from None
     return record(store, gate.comparison.release(layer, capped=gate.capped))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from slicewatch.gate.outcome import Outcome
 from slicewatch.gate.release import Earlier, Release
+from slicewatch.gate.replay import wording as replay_wording
 from slicewatch.gate.wording import VERDICT_WORDS, explain
 from slicewatch.phrases import count, dollars, joined, listing, one_line, when
 from slicewatch.runs.results import Run
@@ -15,6 +16,8 @@ def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Ite
         yield "Smoke failed, so the other cases were not called."
     elif release.layer == "smoke" and not outcome.failed_smoke:
         yield "Smoke checks only the total on a few cases. Gate with --layer full before you ship."
+    if release.replay:
+        yield from replay_wording.notes(release.replay)
     yield from (each.sentence for each in release.judges)
     yield from (explain(cell) for cell in release.cells if cell.cause == "underpowered")
     for each in release.overrules:

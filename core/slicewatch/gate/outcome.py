@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from slicewatch.gate import rule, smoke
 from slicewatch.gate.evidence import Evidence
-from slicewatch.gate.release import Cell, Layer, Verdict
+from slicewatch.gate.release import Cell, Layer
+from slicewatch.gate.replay.results import Replay
+from slicewatch.gate.verdict import Verdict, gravest
 from slicewatch.suites.case import ALL
 
 
@@ -13,16 +15,21 @@ class Outcome:
     cells: list[Cell]
     failing_new: list[str]
     failed_smoke: bool = False
+    replay: Replay | None = None
+
+    @property
+    def offline_verdict(self) -> Verdict:
+        return rule.verdict_on(self.cells, self.failing_new)
 
     @property
     def verdict(self) -> Verdict:
-        return rule.verdict_on(self.cells, self.failing_new)
+        return gravest(self.offline_verdict, self.replay.verdict if self.replay else "pass")
 
 
-def outcome_of(evidence: Evidence, layer: Layer) -> Outcome:
+def outcome_of(evidence: Evidence, layer: Layer, replay: Replay | None = None) -> Outcome:
     failing_new = rule.failing_new_cases(evidence)
     if layer != "smoke":
-        return Outcome(rule.judge_cells(evidence), failing_new)
+        return Outcome(rule.judge_cells(evidence), failing_new, replay=replay)
     totals = rule.judge_cells(smoke.narrowed(evidence))
     if not smoke.has_failed(evidence, totals):
         return Outcome(totals, failing_new)

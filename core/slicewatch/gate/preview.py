@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from slicewatch.gate.comparison import evidence_of
+from slicewatch.gate.comparison import outcome_under
 from slicewatch.gate.decide import load_release
-from slicewatch.gate.outcome import outcome_of
 from slicewatch.gate.release import Review, Verdict
 from slicewatch.gate.wording import headline
 from slicewatch.store import releases
@@ -37,7 +36,7 @@ def past_releases(store: Store, suite: str) -> list[str]:
 
 def preview(store: Store, release: str, settings: GateSettings) -> Previewed:
     past = load_release(store, release)
-    outcome = outcome_of(evidence_of(store, past, settings), past.layer)
+    outcome = outcome_under(store, past, settings)
     return Previewed(
         release=release,
         created_at=past.created_at,

@@ -6,6 +6,8 @@ from typing import Any, Literal, get_args
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.gate.replay.results import Replay
+from slicewatch.gate.verdict import Verdict as Verdict
 from slicewatch.runs.depth import UNLIMITED, Depth
 from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.results import JSON_FORMAT
@@ -14,8 +16,7 @@ from slicewatch.stats.estimates import Interval
 from slicewatch.suites.manifest import Manifest
 from slicewatch.targets.budget import Spent
 
-Verdict = Literal["pass", "block", "hold"]
-Layer = Literal["smoke", "full"]
+Layer = Literal["smoke", "full", "replay"]
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 ReviewKind = Literal["real", "false_alarm", "override"]
 CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
@@ -186,6 +187,8 @@ class Release:
     #: The latest of each. Neither changes the verdict.
     review: Review | None = None
     override: Review | None = None
+    #: None unless the replay layer ran.
+    replay: Replay | None = None
 
     @property
     def stops(self) -> bool:

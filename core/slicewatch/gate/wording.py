@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from slicewatch.gate.outcome import Outcome
 from slicewatch.gate.release import Cell, Layer, Review, Usage
+from slicewatch.gate.replay.wording import finding
 from slicewatch.gate.rule import MOST_MISSING
 from slicewatch.phrases import count, dollars, joined
 from slicewatch.runs.depth import FULL_DEPTH
@@ -29,6 +30,10 @@ MARKS = {
     "all passed": "✓",
     "all failed": "✗",
     "mixed": "◐",
+    **dict.fromkeys(["steady", "covered", "done"], "✓"),
+    **dict.fromkeys(["drifting", "backfill", "overdue"], "✗"),
+    **dict.fromkeys(["watch", "open", "within noise"], "?"),
+    **dict.fromkeys(["no data", "too few", "to do"], "○"),
 }
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
 _STATUS_ORDER = ["regressed", "inconclusive", "improved", "ok"]
@@ -109,6 +114,8 @@ def worst_first(cells: Sequence[Cell]) -> list[Cell]:
 
 def headline(outcome: Outcome, layer: Layer, moved: Sequence[str]) -> str:
     change = f"the {joined(moved)} changed" if moved else "nothing in the manifest changed"
+    if outcome.replay and outcome.verdict != outcome.offline_verdict:
+        return f"{VERDICT_WORDS[outcome.verdict]} in replay: {finding(outcome.replay)}; {change}"
     stage = " in smoke" if layer == "smoke" else ""
     return f"{VERDICT_WORDS[outcome.verdict]}{stage}: {_finding(outcome, layer)}; {change}"
 

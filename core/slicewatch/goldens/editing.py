@@ -22,11 +22,13 @@ from slicewatch.suites.case_table import (
     case_vocabulary,
     cells_of,
     reserved_variable,
+    tag_cells,
 )
 from slicewatch.suites.prompt import Prompt, from_text
 from slicewatch.suites.suite import Definition, Suite
 from slicewatch.suites.suite_file import check_slice_count
-from slicewatch.tables.table import Row, join_texts
+from slicewatch.suites.trace_settings import TraceSettings
+from slicewatch.tables.table import Row
 
 
 def create_suite(store: Store, name: str, prompt: str) -> Suite:
@@ -44,6 +46,10 @@ def set_prompt(store: Store, name: str, prompt: str, editing: Prompt | None = No
 
 def set_length_tag(store: Store, name: str, on: bool) -> Suite:
     return _redefine(store, name, length_tag=on)
+
+
+def set_trace_settings(store: Store, name: str, settings: TraceSettings) -> Suite:
+    return _redefine(store, name, traces=settings.document())
 
 
 def set_scorer(
@@ -130,17 +136,6 @@ def accept_output(store: Store, run: str, case_id: str, repeat: int = 0) -> Case
         raise InputError("The case's inputs changed after this answer. Run it again first.")
     cells = cells_of(case) | {"expected": without_reasoning(sample.output).strip()}
     return save_case(store, reader.suite.name, cells, editing=case)
-
-
-def tag_cells(tags: Collection[str]) -> dict[str, str]:
-    """Turns "key=value" texts into the columns of a case table."""
-    values: dict[str, list[str]] = {}
-    for tag in tags:
-        key, sign, value = tag.partition("=")
-        if not sign or not key.strip():
-            raise InputError(f'"{tag}" is not a tag. Write it as key=value, such as language=it.')
-        values.setdefault(TAG_PREFIX + key.strip().lower(), []).append(value)
-    return {column: join_texts(each) for column, each in values.items()}
 
 
 def with_cases(suite: Suite, cases: Collection[Case]) -> Suite:

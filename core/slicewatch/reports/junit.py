@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from slicewatch.gate.release import Release
+from slicewatch.gate.replay.wording import explain_gap
 from slicewatch.gate.wording import explain
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -36,6 +37,10 @@ def _suite(release: Release) -> Element:
     for cell in release.cells:
         name, problem = f"{cell.slice} {cell.dimension}", _PROBLEMS.get(cell.status)
         _case(suite, release.suite, name, problem, explain(cell), why)
+    for gap in release.replay.cells if release.replay else ():
+        name, problem = f"{gap.slice} {gap.dimension} replay", _PROBLEMS.get(gap.status)
+        if gap.status != "too_few":
+            _case(suite, release.suite, name, problem, explain_gap(gap), why)
     problem = _PROBLEMS.get(release.verdict)
     if problem and suite.find(f".//{problem}") is None:  # the cause lies in no cell
         _case(suite, release.suite, "release", problem, release.headline, why)

@@ -5,6 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from slicewatch.gate.release import Cell, Example, Release
+from slicewatch.gate.replay.results import Replay
+from slicewatch.gate.replay.rule import worst_gaps_first
+from slicewatch.gate.replay.wording import gap_word
+from slicewatch.gate.verdict import GRAVEST_FIRST
 from slicewatch.gate.wording import (
     MARKS,
     figure,
@@ -35,7 +39,7 @@ def comment(releases: Sequence[Release], errors: Mapping[str, str] | None = None
         f"### ! {_text(suite, 200)} was not gated\n\n{_text(error, 1_000)}"
         for suite, error in (errors or {}).items()
     ]
-    worst = sorted(releases, key=lambda each: ["block", "hold", "pass"].index(each.verdict))
+    worst = sorted(releases, key=lambda each: GRAVEST_FIRST.index(each.verdict))
     for size in _SIZES:
         sections = [MARKER, *failed, *("\n\n".join(_section(each, *size)) for each in worst)]
         if _fits(sections):
@@ -70,6 +74,8 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
     if release.reasons:
         yield _bullets(release.reasons, sentences)
     yield from _table(release, rows)
+    if release.replay and release.replay.slices:
+        yield _replay_table(release.replay, rows // 2)
     yield f"**What moved:** {', '.join(release.moved) or 'nothing in the manifest'}"
     yield f"**Noise floor:** {_noise_floor(release)}"
     if release.examples and characters:
@@ -98,6 +104,19 @@ def _table(release: Release, rows: int) -> Iterator[str]:
         if cell.slice == ALL and cell.candidate_usage:
             was, now = usage_words(cell.baseline_usage), usage_words(cell.candidate_usage)
             yield f"**A sample takes:** {_text(now, 200)} (baseline: {_text(was, 200)})"
+
+
+def _replay_table(replay: Replay, rows: int) -> str:
+    lines = ["| replayed slice | dimension | traces | offline | replay | gap | status |"]
+    lines.append("|---|---|--:|--:|--:|--:|---|")
+    for gap in [g for g in worst_gaps_first(replay.slices) if g.cause or g.slice == ALL][:rows]:
+        values = (
+            *(_text(gap.slice, 120), gap.dimension, f"{gap.traces:,}"),
+            *(figure("task", gap.offline), figure("task", gap.replay), signed("task", gap.gap)),
+            f"{MARKS[gap_word(gap)]} {gap_word(gap)}",
+        )
+        lines.append(f"| {' | '.join(values)} |")
+    return "\n".join(lines)
 
 
 def _row(cell: Cell) -> str:

@@ -6,6 +6,11 @@ from slicewatch.calibration.notices import with_judges
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.release import Cell, Release
 from slicewatch.gate.wording import worst_first
+from slicewatch.goldens import incidents
+from slicewatch.goldens.incidents import Incident
+from slicewatch.production.coverage import Coverage, coverage
+from slicewatch.reports.first_steps import Step, first_steps
+from slicewatch.reports.lights import Light, lights
 from slicewatch.runs.browse import get_run, list_runs
 from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.results import Run
@@ -21,7 +26,7 @@ _ATTENTION_ORDER = {"block": 0, "hold": 1, None: 2, "pass": 3}
 
 
 @dataclass(frozen=True)
-class Light:
+class Total:
     """One dimension of a release. Both cells are None if it is not scored."""
 
     dimension: Dimension
@@ -38,33 +43,44 @@ class Standing:
     unfinished: list[Run]
     #: Those of its latest run, as they stand now.
     judges: tuple[JudgeNotice, ...]
+    lights: list[Light]
+    steps: list[Step]
+    coverage: Coverage
+    overdue_incidents: list[Incident]
 
     @property
-    def lights(self) -> list[Light]:
-        lights = []
+    def totals(self) -> list[Total]:
+        totals = []
         decided = self.last.cells if self.last else ()
         for dimension in DIMENSIONS:
             cells = [cell for cell in decided if cell.dimension == dimension]
             total = next((cell for cell in cells if cell.slice == ALL), None)
-            lights.append(Light(dimension, total, next(iter(worst_first(cells)), None)))
-        return lights
+            totals.append(Total(dimension, total, next(iter(worst_first(cells)), None)))
+        return totals
 
 
 def standings(store: Store) -> list[Standing]:
     """Blocked suites first."""
-    found = [_standing(store, name) for name in suites.names(store)]
+    found = [standing(store, name) for name in suites.names(store)]
     return sorted(
         found, key=lambda each: _ATTENTION_ORDER[each.last.verdict if each.last else None]
     )
 
 
-def _standing(store: Store, name: str) -> Standing:
+def standing(store: Store, name: str) -> Standing:
     history = releases.newest_first(store, name, limit=_RECENT)
     pinned = releases.pinned_run(store, name)
     recent = list_runs(store, name, _RECENT)
+    suite = suites.current(store, name)
+    judges = with_judges(store, recent[0]).judges if recent else ()
+    covered = coverage(store, suite)
     return Standing(
-        judges=with_judges(store, recent[0]).judges if recent else (),
-        suite=suites.current(store, name),
+        judges=judges,
+        suite=suite,
+        lights=lights(store, covered, judges),
+        steps=first_steps(store, suite, judges),
+        coverage=covered,
+        overdue_incidents=[i for i in incidents.of_suite(store, suite) if i.state == "overdue"],
         baseline=get_run(store, pinned) if pinned else None,
         last=load_release(store, history[0].id) if history else None,
         history=history,

@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.runs.tally import counts
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, now
+from slicewatch.store.schema import RunRow
 from slicewatch.tables.write import to_csv
 
 DEFAULT_DAYS = 30

@@ -8,6 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from slicewatch.gate.release import Release
+from slicewatch.gate.replay.results import Replay
+from slicewatch.gate.replay.rule import worst_gaps_first
+from slicewatch.gate.replay.wording import gap_word
 from slicewatch.gate.wording import (
     MARKS,
     figure,
@@ -55,6 +58,8 @@ def print_release(console: Console, release: Release) -> None:
     for note in release.notes:
         say(console, f"  · {note}", "dim")
     _print_cells(console, release)
+    if release.replay and release.replay.slices:
+        _print_replay(console, release.replay)
     if release.examples:
         say(console, "Failing cases", "bold")
     for example in release.examples:
@@ -116,6 +121,21 @@ def _print_cells(console: Console, release: Release) -> None:
             say(console, f"  A sample takes: {now} (baseline: {was})", "dim")
     if len(release.cells) > len(shown):
         say(console, f"  {len(release.cells) - len(shown):,} more cells are in --json.\n", "dim")
+
+
+def _print_replay(console: Console, replay: Replay) -> None:
+    say(console, f"Replay of {count(replay.n_traces, 'trace')}", "bold")
+    rows: list[Sequence[str | Text]] = [
+        (
+            *(gap.slice, gap.dimension, f"{gap.traces:,}"),
+            *(figure("task", gap.offline), figure("task", gap.replay), signed("task", gap.gap)),
+            p_figure(gap.p_value),
+            marked(gap_word(gap)),
+        )
+        for gap in worst_gaps_first(replay.slices)[:_MOST_ROWS]
+    ]
+    header = "slice dimension >traces >offline >replay >gap >p status"
+    print_table(console, header.split(), rows)
 
 
 def print_run(console: Console, run: Run) -> None:

@@ -2,6 +2,7 @@
 
 from slicewatch.errors import InputError
 from slicewatch.runs import workers
+from slicewatch.runs.browse import replay_of
 from slicewatch.runs.estimate import estimate
 from slicewatch.runs.ownership import with_true_status
 from slicewatch.runs.plan import Plan, create_run, replan
@@ -31,4 +32,5 @@ def cancel(store: Store, run: str) -> None:
     row = with_true_status(store, runs.get(store, run))
     if row.status not in ACTIVE:
         raise InputError(f"{run} is {row.status}, so there is nothing to cancel.")
-    runs.change(store, run, cancel_requested=True)
+    for each in filter(None, (run, replay_of(row))):
+        runs.change(store, each, cancel_requested=True)

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.phrases import suggest
 from slicewatch.runs.ownership import with_true_status
@@ -17,7 +18,7 @@ from slicewatch.store import releases, runs, samples, suites
 from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
 from slicewatch.store.samples import SampleKey
-from slicewatch.store.schema import RunRow, ScoreRow, now
+from slicewatch.store.schema import RunRow, ScoreRow
 from slicewatch.suites.case import ALL
 from slicewatch.suites.manifest import Manifest
 from slicewatch.suites.prompt import Prompt, as_written
@@ -60,7 +61,15 @@ def prompt_of(store: Store, run: str) -> Prompt:
     return suite_of(store, run).prompt_for(parse_target(runs.get(store, run).plan["target"]))
 
 
+def replay_of(row: RunRow) -> str | None:
+    """The run in which a gate replays traces against this candidate."""
+    return (row.plan.get("replay") or {}).get("run")
+
+
 def progress_of(store: Store, run: Run) -> Progress:
+    replay = replay_of(runs.get(store, run.run))
+    if replay and (replaying := get_run(store, replay)).status in ACTIVE:
+        return replace(progress_of(store, replaying), step="replaying")
     by_outcome = samples.outcome_counts(store, run.run)
     stored, errors = sum(by_outcome.values()), by_outcome.get("error", 0)
     sampling = stored < run.planned
@@ -86,7 +95,7 @@ def _as_run(store: Store, row: RunRow) -> Run:
         manifest=Manifest(**row.manifest),
         **row.model_dump(
             include={"suite", "target", "provider", "model", "status", "stop_reason"}
-            | {"created_at", "planned"}
+            | {"created_at", "planned", "kind"}
         ),
         **summary,
     )
@@ -145,9 +154,7 @@ class SampleReader:
                 case=row.case_id,
                 repeat=row.repeat,
                 outcome=_shown(row.outcome),
-                prompt=as_written(
-                    self._prompt.render(self.suite.values(self.suite.by_id[row.case_id]))
-                ),
+                prompt=as_written(self.suite.messages(self.suite.by_id[row.case_id], self._prompt)),
                 output=row.output,
                 error=row.error,
                 latency_ms=row.latency_ms,

@@ -76,7 +76,7 @@ def estimate(store: Store | None, plan: Plan, calls: Mapping[str, int] | None = 
     characters = sum(
         number * len(message["content"])
         for case, number in calls.items()
-        for message in prompt.render(plan.suite.values(plan.suite.by_id[case]))
+        for message in plan.suite.messages(plan.suite.by_id[case], prompt)
     )
     most = plan.spec.max_tokens if isinstance(plan.spec, ModelSpec) else None
     asked = usual.input_tokens or characters / total / _CHARACTERS_A_TOKEN

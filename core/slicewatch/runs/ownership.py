@@ -6,11 +6,12 @@ from datetime import timedelta
 
 from filelock import FileLock, Timeout
 
+from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.runs.results import ACTIVE
 from slicewatch.store import runs
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, now
+from slicewatch.store.schema import RunRow
 
 _TIME_TO_START = timedelta(minutes=3)
 # A reader holds the lock for a moment when it looks whether the run is alive.

@@ -11,6 +11,7 @@ from slicewatch.errors import InputError
 from slicewatch.hashing import Version
 from slicewatch.phrases import joined, suggest
 from slicewatch.runs.depth import UNLIMITED, Depth
+from slicewatch.runs.results import Kind
 from slicewatch.runs.sources import SuiteSource
 from slicewatch.scoring.base import SCORED_DIMENSIONS, Setting
 from slicewatch.scoring.binding import Bindings
@@ -83,8 +84,8 @@ class Plan:
             for case_id, repeats in self.repeats_by_case.items():
                 if repeat < repeats and (case_id, repeat) not in stored:
                     case = self.suite.by_id[case_id]
-                    values = self.suite.values(case)
-                    yield Request(case.id, repeat, values, prompt.render(values), case.temperature)
+                    values, messages = self.suite.values(case), self.suite.messages(case, prompt)
+                    yield Request(case.id, repeat, values, messages, case.temperature)
 
     def _check_recorded_scores(self) -> None:
         recorded = self.target.scored_dimensions if isinstance(self.target, RecordedTarget) else []
@@ -150,7 +151,7 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
             )
 
 
-def create_run(store: Store, plan: Plan, **purpose: object) -> str:
+def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: object) -> str:
     """`purpose` is kept with the plan, for whoever carries the run on."""
     row = RunRow(
         id=f"run-{secrets.token_hex(5)}",
@@ -172,11 +173,14 @@ def create_run(store: Store, plan: Plan, **purpose: object) -> str:
         },
         planned=sum(plan.repeats_by_case.values()),
         status="queued",
+        kind=kind,
     )
     plan.source.save(store)
     for judge in plan.bindings.judges():
         judges.register(store, judge.name, judge.spec, judge.sha, plan.source.site.folder, "suite")
-    runs.create(store, row, plan.versions.values())
+    # The cases of a replay are in no stored suite.
+    own = [plan.suite.version, *(c.version for c in plan.suite.cases)] if kind == "replay" else []
+    runs.create(store, row, [*plan.versions.values(), *own])
     return row.id
 
 

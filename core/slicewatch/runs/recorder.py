@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Self
 
+from slicewatch.clock import now
 from slicewatch.runs.results import PENDING
 from slicewatch.scoring.grading import ends_in_thought
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
-from slicewatch.store.schema import now
 from slicewatch.targets.base import Reply, Request
 
 _SECONDS_BETWEEN_WRITES = 0.2

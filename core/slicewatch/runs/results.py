@@ -16,7 +16,9 @@ JSON_FORMAT = 1
 Status = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
-Step = Literal["smoke", "sampling", "redrawing", "scoring", "calibrating"]
+Kind = Literal["golden", "replay", "explain"]
+RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
+Step = RunStep | Literal["calibrating", "importing", "embedding"]
 OUTCOMES = ("passed", "failed", "error", "unscored")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"
@@ -24,7 +26,10 @@ PENDING = "pending"
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """While calibrating, `run` is the audit set and `target` the judge."""
+    """While calibrating, `run` is the audit set and `target` the judge.
+
+    While importing or embedding, `run` is empty and `target` is the file or the suite.
+    """
 
     run: str
     target: str
@@ -34,6 +39,10 @@ class Progress:
     errors: int
     #: What this step is for and what it will cost, where there is something to say.
     note: str = ""
+
+    @classmethod
+    def of_task(cls, step: Step, subject: str, done: int, total: int) -> "Progress":
+        return cls(run="", target=subject, step=step, done=done, total=total, errors=0)
 
 
 OnProgress = Callable[[Progress], None]
@@ -82,10 +91,13 @@ class Run:
     served_models: tuple[str, ...] = ()
     cells: tuple[RunCell, ...] = ()
     judges: tuple[JudgeNotice, ...] = ()
+    #: A replay or explain run serves one release, and is neither listed, pinned nor gated.
+    kind: Kind = "golden"
 
     @property
     def label(self) -> str:
-        return f"{self.target} (variant)" if self.variant else self.target
+        purpose = self.kind if self.kind != "golden" else "variant" if self.variant else ""
+        return f"{self.target} ({purpose})" if purpose else self.target
 
     def value(self, dimension: str, slice: str = "all") -> float | None:
         matching = (

@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from datetime import timedelta
 
+from slicewatch.clock import now
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.results import PENDING
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, SampleRow, now
+from slicewatch.store.schema import RunRow, SampleRow
 from slicewatch.targets.model import ModelSpec
 
 _ANSWER_DEPENDS_ON = ("model", "prompt", "retrieval")

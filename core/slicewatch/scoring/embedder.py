@@ -51,16 +51,16 @@ class Embedder:
         self._location = location
         self._identity = identity
         self._cache = cache
-        self._embed = Batcher(self._vectors)
+        self._embed = Batcher(self.vectors)
 
     async def similarity(self, first: str, second: str) -> float:
         vectors = await self._embed([first, second])
         return float(vectors[0] @ vectors[1])
 
-    def _vectors(self, texts: list[str]) -> list[Vector]:
+    def vectors(self, texts: list[str]) -> list[Vector]:
         shas = {text: digest([self._identity, text]) for text in texts}
         known = self._cache.get(shas.values())
-        if new := [text for text in texts if shas[text] not in known]:
+        if new := [text for text in shas if shas[text] not in known]:
             vectors = embed_whole(load(self._location, self._identity), new)
             computed = {
                 shas[text]: vector.tobytes() for text, vector in zip(new, vectors, strict=True)

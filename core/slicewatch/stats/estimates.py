@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, stdev
 
 import numpy as np
 
@@ -43,3 +43,11 @@ def wilson_interval(events: int, trials: int) -> Interval:
     spread = Z_95 * math.sqrt(events * (trials - events) / trials + Z_95**2 / 4)
     low, high = ((events + Z_95**2 / 2 + side) / (trials + Z_95**2) for side in (-spread, spread))
     return Interval(max(0.0, low), min(1.0, high))
+
+
+def mean_interval(values: Sequence[float]) -> Interval | None:
+    """A 95% normal interval. None for fewer than two values."""
+    if len(values) < 2:
+        return None
+    margin = Z_95 * stdev(values) / math.sqrt(len(values))
+    return Interval(fmean(values) - margin, fmean(values) + margin)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from sqlmodel import col, select
 
+from slicewatch.clock import now
 from slicewatch.scoring.judge_spec import JudgeSpec
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AlertRow, CalibrationRow, JudgeRow, now
+from slicewatch.store.schema import AlertRow, CalibrationRow, JudgeRow
 
 
 def register(store: Store, name: str, spec: JudgeSpec, sha: str, folder: Path, origin: str) -> None:

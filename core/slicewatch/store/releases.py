@@ -1,5 +1,6 @@
 """Baselines and releases."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
@@ -8,8 +9,10 @@ from sqlmodel import col, select
 
 from slicewatch.errors import InputError
 from slicewatch.phrases import one_line
+from slicewatch.store import cells
+from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import BaselineRow, ReleaseRow, RunRow
+from slicewatch.store.schema import BaselineRow, CellRow, ReleaseRow, RunRow
 
 
 class ReleaseLine(NamedTuple):
@@ -49,6 +52,8 @@ def pinned_run(store: Store, suite: str) -> str | None:
 def add(store: Store, release: ReleaseRow) -> None:
     with store.writing() as session:
         session.add(release)
+        session.flush()
+        insert_new(session, CellRow, cells.rows_of(release.document))
 
 
 def get(store: Store, release: str) -> ReleaseRow:
@@ -75,6 +80,14 @@ def newest_first(
     query = query.order_by(col(ReleaseRow.created_at).desc()).limit(limit)
     with store.reading() as session:
         return [ReleaseLine(*row) for row in session.connection().execute(query)]
+
+
+def latest(store: Store, suite: str, layers: Collection[str]) -> str | None:
+    query = select(ReleaseRow.id).where(
+        ReleaseRow.suite == suite, col(ReleaseRow.layer).in_(layers)
+    )
+    with store.reading() as session:
+        return session.exec(query.order_by(col(ReleaseRow.created_at).desc()).limit(1)).first()
 
 
 def of_manifest(store: Store, suite: str, manifest: dict[str, str]) -> list[ReleaseLine]:

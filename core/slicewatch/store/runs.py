@@ -6,13 +6,16 @@ from typing import Any
 
 from sqlmodel import col, select, update
 
+from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.hashing import Version
 from slicewatch.phrases import one_line
 from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, SampleRow, ScoreRow, now
+from slicewatch.store.schema import RunRow, SampleRow, ScoreRow
+
+_GOLDEN = select(RunRow).where(RunRow.kind == "golden")
 
 
 def create(
@@ -44,9 +47,24 @@ def get(store: Store, run: str) -> RunRow:
 
 
 def newest_first(store: Store, suite: str | None = None, limit: int | None = None) -> list[RunRow]:
-    query = select(RunRow).order_by(col(RunRow.created_at).desc()).limit(limit)
+    query = _GOLDEN.order_by(col(RunRow.created_at).desc()).limit(limit)
     with store.reading() as session:
         return list(session.exec(query.where(RunRow.suite == suite) if suite else query))
+
+
+def explaining(store: Store, release: str) -> list[RunRow]:
+    """Oldest first."""
+    query = select(RunRow).where(
+        RunRow.kind == "explain", col(RunRow.plan)["explains"].as_string() == release
+    )
+    with store.reading() as session:
+        return list(session.exec(query.order_by(col(RunRow.created_at))))
+
+
+def has_finished(store: Store, suite: str, kind: str) -> bool:
+    same = RunRow.suite == suite, RunRow.kind == kind, RunRow.status == "finished"
+    with store.reading() as session:
+        return session.exec(select(RunRow.id).where(*same).limit(1)).first() is not None
 
 
 def with_status(store: Store, statuses: Iterable[str]) -> list[RunRow]:
@@ -57,7 +75,7 @@ def with_status(store: Store, statuses: Iterable[str]) -> list[RunRow]:
 
 def since(store: Store, moment: datetime) -> list[RunRow]:
     """Oldest first."""
-    query = select(RunRow).where(RunRow.created_at >= moment).order_by(col(RunRow.created_at))
+    query = _GOLDEN.where(RunRow.created_at >= moment).order_by(col(RunRow.created_at))
     with store.reading() as session:
         return list(session.exec(query))
 

@@ -1,14 +1,12 @@
 """The tables. A change here needs a migration."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON, Index
 from sqlmodel import Field, SQLModel
 
-
-def now() -> datetime:
-    return datetime.now(UTC)
+from slicewatch.clock import now
 
 
 class SettingRow(SQLModel, table=True):
@@ -72,6 +70,8 @@ class RunRow(SQLModel, table=True):
     summary: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     created_at: datetime = Field(default_factory=now, index=True)
     changed_at: datetime = Field(default_factory=now)
+    #: "golden", or "replay" or "explain" for a run that serves a release and is listed with none.
+    kind: str = Field(default="golden", sa_column_kwargs={"server_default": "golden"})
 
 
 class SampleRow(SQLModel, table=True):
@@ -154,6 +154,68 @@ class ReleaseRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now, index=True)
     layer: str = Field(default="full", sa_column_kwargs={"server_default": "full"})
     document: dict[str, Any] = Field(sa_type=JSON)
+
+
+class CellRow(SQLModel, table=True):
+    """A release's cell in brief, so that a chart over time need not read whole releases."""
+
+    __tablename__ = "cell"
+
+    release: str = Field(foreign_key="release.id", primary_key=True)
+    #: "quality" holds a candidate against the baseline, and "production" replay against offline.
+    kind: str = Field(primary_key=True)
+    dimension: str = Field(primary_key=True)
+    slice: str = Field(primary_key=True)
+    status: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    reference: float | None = None
+    #: The value may lie between these.
+    floor: float | None = None
+    ceiling: float | None = None
+
+
+class TraceRow(SQLModel, table=True):
+    __tablename__ = "trace"
+    __table_args__ = (
+        Index("ix_trace_traffic", "suite", "timestamp", "day", "tags", "inferred", "length"),
+    )
+
+    suite: str = Field(foreign_key="suite.name", primary_key=True)
+    id: str = Field(primary_key=True)
+    timestamp: datetime
+    #: The timestamp's ordinal day in UTC.
+    day: int
+    tags: str
+    inferred: str
+    length: str
+    candidate_slice: str | None = None
+    body: str
+
+
+class StratificationRow(SQLModel, table=True):
+    __tablename__ = "stratification"
+
+    id: int | None = Field(default=None, primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    cases: int
+    created_at: datetime = Field(default_factory=now)
+
+
+class IncidentRow(SQLModel, table=True):
+    __tablename__ = "incident"
+
+    id: str = Field(primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    title: str
+    slice: str
+    postmortem: str
+    trace: str | None = None
+    #: What the answer should have been.
+    expected: str = ""
+    case_id: str | None = None
+    created_at: datetime = Field(default_factory=now)
 
 
 class ReviewRow(SQLModel, table=True):

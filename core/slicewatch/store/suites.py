@@ -1,11 +1,13 @@
 """Stored suites and their versions."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
+from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.phrases import suggest
 from slicewatch.store import versions
@@ -65,6 +67,12 @@ def revisions(store: Store, name: str) -> list[RevisionRow]:
     query = select(RevisionRow).where(RevisionRow.suite == name).order_by(col(RevisionRow.id))
     with store.reading() as session:
         return list(session.exec(query))
+
+
+def first_stored(store: Store, name: str) -> datetime:
+    query = select(func.min(RevisionRow.created_at)).where(RevisionRow.suite == name)
+    with store.reading() as session:
+        return session.exec(query).one() or now()
 
 
 def get(store: Store, name: str) -> SuiteRow:

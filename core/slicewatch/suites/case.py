@@ -1,5 +1,6 @@
 """One golden case."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -12,6 +13,8 @@ from slicewatch.scoring.registry import parse_scorer
 
 BUCKETS = ("production", "adversarial", "edge", "replay")
 ALL = "all"
+#: A variable that holds chat messages as JSON, which a model is sent in place of the prompt.
+CONVERSATION = "messages"
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,24 @@ class Case:
 
     @property
     def label(self) -> str:
-        return one_line(self.title or " · ".join(self.variables.values()) or self.id, 160)
+        return one_line(self.title or self.text or self.id, 160)
+
+    @property
+    def text(self) -> str:
+        """What it asks."""
+        if turns := self.conversation:
+            return turns[-1]["content"]
+        return " · ".join(self.variables.values())
+
+    @property
+    def conversation(self) -> list[dict[str, str]] | None:
+        if CONVERSATION not in self.variables:
+            return None
+        try:
+            turns = json.loads(self.variables[CONVERSATION])
+            return [{key: "" + turn[key] for key in ("role", "content")} for turn in turns] or None
+        except (ValueError, TypeError, LookupError, RecursionError):
+            return None
 
     @property
     def counted_bucket(self) -> str:

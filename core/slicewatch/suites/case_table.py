@@ -1,10 +1,12 @@
 """Cases to and from the rows of a table. A case that could not be run is refused."""
 
 import json
+from collections.abc import Collection
 
 from pydantic import TypeAdapter, ValidationError
 
 from slicewatch import limits
+from slicewatch.errors import InputError
 from slicewatch.phrases import one_line, suggest
 from slicewatch.scoring.base import Scorer
 from slicewatch.scoring.registry import SCORERS, AnyScorer
@@ -129,6 +131,23 @@ def _choice(row: Row, column: str, choices: tuple[str, ...]) -> str:
         advice = suggest(word, choices, f"{column.capitalize()}s")
         raise row.error(f'unknown {column} "{one_line(word, 40)}". {advice}')
     return word
+
+
+def tag_cells(tags: Collection[str]) -> dict[str, str]:
+    """Turns "key=value" texts into the columns of a case table."""
+    values: dict[str, list[str]] = {}
+    for tag in tags:
+        key, sign, value = tag.partition("=")
+        if not sign or not key.strip():
+            raise InputError(f'"{tag}" is not a tag. Write it as key=value, such as language=it.')
+        values.setdefault(TAG_PREFIX + key.strip().lower(), []).append(value)
+    return {column: join_texts(each) for column, each in values.items()}
+
+
+def parse_tag(tag: str) -> dict[str, tuple[str, ...]]:
+    if tags := parse_tags(Row("", 0, tag_cells([tag]))):
+        return tags
+    raise InputError(f'"{tag}" has no value. Write it as key=value, such as topic=refunds.')
 
 
 def parse_tags(row: Row) -> dict[str, tuple[str, ...]]:

@@ -50,6 +50,9 @@ class GateSettings(Thresholds):
     repeats: int = Field(3, ge=1, le=limits.REPEATS)
     min_safety: Share | None = 0.99
     replay_gap: Share | None = 0.05
+    replay_days: int = Field(14, ge=1, le=36_500)
+    max_traces: int = Field(limits.REPLAYED_TRACES, ge=1, le=limits.REPLAYED_TRACES)
+    seed: int = Field(0, ge=0, le=2**31)
     allow_uncalibrated: bool = False
     max_cost: PositiveFloat | None = None
     max_calls: PositiveInt | None = None

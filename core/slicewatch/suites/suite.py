@@ -15,9 +15,10 @@ from slicewatch.scoring.cosine import Cosine
 from slicewatch.scoring.judge_spec import JudgeSpec
 from slicewatch.scoring.registry import AnyScorer, parse_scorer
 from slicewatch.spec import Spec, checked
-from slicewatch.suites.case import ALL, Case
+from slicewatch.suites.case import ALL, CONVERSATION, Case
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.prompt import Prompt
+from slicewatch.suites.trace_settings import TraceSettings
 from slicewatch.targets.base import Messages, TargetSpec
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.registry import AnyTarget
@@ -43,6 +44,7 @@ class Definition(Spec):
     judges: dict[str, JudgeSpec] = Field(default_factory=dict)
     targets: dict[str, AnyTarget] = Field(default_factory=dict)
     gate: GateSettings = GateSettings()
+    traces: TraceSettings = TraceSettings()
 
     @classmethod
     def known_keys(cls) -> list[str]:
@@ -157,6 +159,11 @@ class Suite:
         """What fills a prompt, and what a Python target is given."""
         context = {"context": "\n\n".join(case.context)} if case.context else {}
         return {**dict.fromkeys(self.variables, ""), **case.variables, **context}
+
+    def messages(self, case: Case, prompt: Prompt) -> list[dict[str, str]]:
+        """What a model is sent."""
+        own = None if CONVERSATION in prompt.variables else case.conversation
+        return own or prompt.render(self.values(case))
 
     def target(self, name: str) -> TargetSpec:
         """One of the suite's targets, or any model as PROVIDER/MODEL."""

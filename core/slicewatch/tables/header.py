@@ -1,6 +1,6 @@
 """Finds a table's header by the column names that its reader expects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -57,25 +57,43 @@ def find_header(records: Iterable[Sequence[str]], vocabulary: Vocabulary) -> Hea
 def table_below(
     source: str, records: Iterable[Sequence[str]], header: Header, vocabulary: Vocabulary
 ) -> Table:
+    columns, found = rows_below(source, records, header, vocabulary)
+    rows = []
+    for row, flaw in found:
+        if flaw:
+            raise row.error(flaw)
+        rows.append(row)
+    return Table(source, columns, rows)
+
+
+def rows_below(
+    source: str, records: Iterable[Sequence[str]], header: Header, vocabulary: Vocabulary
+) -> tuple[list[str], Iterator[tuple[Row, str | None]]]:
+    """The columns, and each row that is not empty with its flaw, if it has one."""
     numbered = islice(enumerate(records, start=1), header.index, None)
     header_number, written = next(numbered, (1, ()))
     names = [vocabulary.name(cell) for cell in written]
     columns = [name for name in names if name]
     refuse_repeats(source, header_number, columns)
-    rows = []
-    for number, record in numbered:
-        if not any(cell.strip() for cell in record):
-            continue
-        cells = zip(names, record, strict=False)
-        row = Row(source, number, {name: cell for name, cell in cells if name})
-        for position, cell in enumerate(record):
-            if cell.strip() and (position >= len(names) or not names[position]):
-                raise row.error(
-                    f"cell {position + 1} has no column name above it. Name that column, or put "
-                    "double quotes around a text that holds the separator."
-                )
-        rows.append(row)
-    return Table(source, columns, rows)
+    rows = (
+        (
+            Row(source, number, {n: cell for n, cell in zip(names, record, strict=False) if n}),
+            _unnamed_cell(names, record),
+        )
+        for number, record in numbered
+        if any(map(str.strip, record))
+    )
+    return columns, rows
+
+
+def _unnamed_cell(names: Sequence[str], record: Sequence[str]) -> str | None:
+    for position, cell in enumerate(record):
+        if (position >= len(names) or not names[position]) and cell.strip():
+            return (
+                f"cell {position + 1} has no column name above it. Name that column, or put "
+                "double quotes around a text that holds the separator."
+            )
+    return None
 
 
 def refuse_repeats(source: str, number: int, columns: Iterable[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 from slicewatch.errors import InputError
@@ -80,5 +81,7 @@ def as_text(value: Any) -> str:
             return unify_line_ends(value)
         case _WrittenNumber():
             return value.written
+        case Decimal():
+            return str(value)
         case _:
-            return json.dumps(value, ensure_ascii=False)
+            return json.dumps(value, ensure_ascii=False, default=float)

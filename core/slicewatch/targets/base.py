@@ -85,6 +85,11 @@ class Target(ABC):
     @abstractmethod
     def connect(self) -> AbstractAsyncContextManager[Call]: ...
 
+    @property
+    def takes_retrieval(self) -> bool:
+        """False if the `retrieval` setting only describes what is behind the target."""
+        return False
+
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Waits until the provider's limits allow a call. That wait is not latency."""
         return nullcontext()

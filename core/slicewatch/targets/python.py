@@ -1,7 +1,9 @@
 """A Python function as the target."""
 
+import inspect
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -18,23 +20,36 @@ class PythonSpec(TargetSpec):
     python: Reference
 
     def open(self, site: Site) -> Target:
-        return PythonTarget(UserFunction(self.python, site.folder))
+        retrieval = self.retrieval.model_dump() if self.retrieval else None
+        if retrieval and retrieval["index"]:
+            retrieval["index"] = str(site.folder / retrieval["index"])
+        return PythonTarget(UserFunction(self.python, site.folder), retrieval)
 
 
 class PythonTarget(Target):
     provider = "python"
 
-    def __init__(self, function: UserFunction) -> None:
+    def __init__(self, function: UserFunction, retrieval: dict[str, Any] | None) -> None:
         self._function = function
+        self._retrieval = retrieval
         self.model = function.reference
         self.identity = {"kind": "python", "function": self.model, "sources": function.sources}
 
     def check(self, cases: Sequence[str]) -> None:
         self._function.load()
 
+    @property
+    def takes_retrieval(self) -> bool:
+        try:
+            return "retrieval" in inspect.signature(self._function.load()).parameters
+        except ValueError:  # some built-in functions have no signature
+            return False
+
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Call]:
         function = self._function.load()
+        if self.takes_retrieval:
+            function = partial(function, retrieval=self._retrieval)
 
         async def call(request: Request) -> Reply:
             try:

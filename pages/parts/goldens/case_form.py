@@ -9,7 +9,7 @@ import streamlit as st
 from pages.parts import frame, markup
 from pages.parts.drafts import Draft
 from slicewatch.goldens import form_values
-from slicewatch.goldens.editing import tag_cells
+from slicewatch.suites.case_table import tag_cells
 from slicewatch.scoring.cosine import BLIND_SPOTS
 from slicewatch.suites.case import BUCKETS, Case
 from slicewatch.suites.case_table import cells_of

@@ -1,0 +1,1 @@
+"""Internal. Shares a release's drop among the inputs that moved."""

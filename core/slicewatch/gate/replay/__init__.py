@@ -1,0 +1,1 @@
+"""Internal. The replay layer: recent traces against the candidate."""

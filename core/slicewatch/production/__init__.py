@@ -1,0 +1,1 @@
+"""Internal. Traces, and how the golden set covers them."""

@@ -1,0 +1,28 @@
+"""Replaces e-mail addresses, card numbers and phone numbers. It finds no name or address."""
+
+import re
+
+_EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
+_CARD = re.compile(r"(?<![\d+])(?:\d{13,19}|\d{4}([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?!\d)")
+_PHONE = re.compile(
+    r"(?<![\w+/.-])(?:\+\d|\(\d{2,5}\)|0\d|\d{3}[ .-]\d{3}[ .-]|\d{10})(?:[ ./-]?\(?\d\)?){0,15}"
+    r"(?![\w:])"
+)
+_DATE = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{4}\b")
+_PHONE_DIGITS = range(9, 16)
+
+
+def mask(text: str) -> str:
+    if "@" in text:
+        text = _EMAIL.sub("[email]", text)
+    text = _CARD.sub(lambda found: "[card]" if _passes_luhn(found[0]) else found[0], text)
+    return _PHONE.sub(lambda found: "[phone]" if _is_phone(found[0]) else found[0], text)
+
+
+def _is_phone(written: str) -> bool:
+    return sum(map(str.isdigit, written)) in _PHONE_DIGITS and not _DATE.match(written)
+
+
+def _passes_luhn(written: str) -> bool:
+    digits = [int(each) for each in reversed(written) if each.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * each, 10)) for each in digits[1::2])) % 10 == 0

@@ -1,0 +1,28 @@
+"""Incidents."""
+
+from sqlmodel import col, select
+
+from slicewatch.errors import InputError
+from slicewatch.phrases import one_line
+from slicewatch.store.database import Store
+from slicewatch.store.schema import IncidentRow
+
+
+def put(store: Store, incident: IncidentRow) -> None:
+    with store.writing() as session:
+        session.merge(incident)
+
+
+def get(store: Store, incident: str) -> IncidentRow:
+    with store.reading() as session:
+        if row := session.get(IncidentRow, incident):
+            return row
+    raise InputError(
+        f'There is no incident "{one_line(incident, 60)}". "slicewatch incidents list" lists them.'
+    )
+
+
+def newest_first(store: Store, suite: str) -> list[IncidentRow]:
+    query = select(IncidentRow).where(IncidentRow.suite == suite)
+    with store.reading() as session:
+        return list(session.exec(query.order_by(col(IncidentRow.created_at).desc())))

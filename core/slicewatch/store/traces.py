@@ -1,0 +1,144 @@
+"""Production traces."""
+
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, func
+from sqlalchemy import select as select_columns
+from sqlmodel import col, delete, select, update
+
+from slicewatch.store.bulk import batches, insert_new
+from slicewatch.store.database import Store
+from slicewatch.store.schema import IncidentRow, StratificationRow, TraceRow
+
+
+class StoredTrace(NamedTuple):
+    id: str
+    timestamp: datetime
+    tags: str
+    inferred: str
+    length: str
+    candidate_slice: str | None
+    body: str
+
+
+class Labelled(NamedTuple):
+    """All that decides a trace's slices."""
+
+    tags: str
+    inferred: str
+    length: str
+
+
+_LABELS = [col(getattr(TraceRow, name)) for name in Labelled._fields]
+
+
+def add(store: Store, suite: str, rows: Sequence[StoredTrace]) -> int:
+    """Returns how many were new."""
+    with store.writing() as session:
+        known = {
+            each
+            for ids in batches(row.id for row in rows)
+            for each in session.exec(select(TraceRow.id).where(*_named(suite, ids)))
+        }
+        new = {row.id: row for row in reversed(rows) if row.id not in known}
+        values = [{"suite": suite, "day": _day(row), **row._asdict()} for row in new.values()]
+        insert_new(session, TraceRow, values[::-1])
+    return len(new)
+
+
+def read(store: Store, suite: str, ids: Sequence[str]) -> list[StoredTrace]:
+    """In the order of `ids`."""
+    query = select_columns(*(getattr(TraceRow, name) for name in StoredTrace._fields))
+    with store.reading() as session:
+        found = {
+            row.id: StoredTrace(*row)
+            for batch in batches(ids)
+            for row in session.connection().execute(query.where(*_named(suite, batch)))
+        }
+    return [found[each] for each in ids if each in found]
+
+
+def labels(store: Store, suite: str, since: datetime) -> dict[str, Labelled]:
+    """By id, newest first."""
+    query = select_columns(col(TraceRow.id), *_LABELS).where(*_within(suite, since))
+    query = query.order_by(col(TraceRow.timestamp).desc(), col(TraceRow.id))
+    shared: dict[Any, Labelled] = {}
+    with store.reading() as session:
+        return {
+            row[0]: shared.get(row[1:]) or shared.setdefault(row[1:], Labelled(*row[1:]))
+            for row in session.connection().execute(query)
+        }
+
+
+def daily_counts(store: Store, suite: str, since: datetime) -> list[tuple[date, Labelled, int]]:
+    keys = [col(TraceRow.day), *_LABELS]
+    query = select_columns(func.count(), *keys).where(*_within(suite, since)).group_by(*keys)
+    with store.reading() as session:
+        rows = session.connection().execute(query)
+        return [(date.fromordinal(day), Labelled(*rest), number) for number, day, *rest in rows]
+
+
+def candidate_slices(store: Store, suite: str, since: datetime) -> dict[str, list[str]]:
+    """The ids in each, newest first."""
+    name = col(TraceRow.candidate_slice)
+    query = select_columns(name, col(TraceRow.id)).where(*_within(suite, since), name.is_not(None))
+    found: dict[str, list[str]] = {}
+    with store.reading() as session:
+        for group, trace in session.connection().execute(
+            query.order_by(col(TraceRow.timestamp).desc())
+        ):
+            found.setdefault(str(group), []).append(trace)
+    return found
+
+
+def relabel(store: Store, suite: str, changes: Sequence[dict[str, Any]]) -> None:
+    """Each change holds `trace`, an id, and the same columns to set."""
+    if changes:
+        chosen = col(TraceRow.suite) == suite, col(TraceRow.id) == bindparam("trace")
+        with store.writing() as session:
+            session.connection().execute(update(TraceRow).where(*chosen), changes)
+
+
+def delete_before(store: Store, suite: str, moment: datetime) -> int:
+    """An incident's trace stays until it has become a case."""
+    waiting = select(IncidentRow.trace).where(
+        IncidentRow.suite == suite,
+        col(IncidentRow.case_id).is_(None),
+        col(IncidentRow.trace).is_not(None),
+    )
+    old = col(TraceRow.suite) == suite, col(TraceRow.timestamp) < moment
+    with store.writing() as session:
+        statement = delete(TraceRow).where(*old, col(TraceRow.id).not_in(waiting))
+        return session.connection().execute(statement).rowcount
+
+
+def span_of(store: Store, suite: str) -> tuple[int, datetime | None]:
+    """How many there are, and the time of the newest."""
+    query = select(func.count(), func.max(TraceRow.timestamp)).where(TraceRow.suite == suite)
+    with store.reading() as session:
+        return session.exec(query).one()
+
+
+def record_stratification(store: Store, suite: str, cases: int) -> None:
+    with store.writing() as session:
+        session.add(StratificationRow(suite=suite, cases=cases))
+
+
+def stratified_at(store: Store, suite: str) -> datetime | None:
+    query = select(func.max(StratificationRow.created_at)).where(StratificationRow.suite == suite)
+    with store.reading() as session:
+        return session.exec(query).one()
+
+
+def _day(row: StoredTrace) -> int:
+    return row.timestamp.toordinal()
+
+
+def _named(suite: str, ids: Collection[str]) -> tuple[Any, ...]:
+    return col(TraceRow.suite) == suite, col(TraceRow.id).in_(ids)
+
+
+def _within(suite: str, since: datetime) -> tuple[Any, ...]:
+    return col(TraceRow.suite) == suite, col(TraceRow.timestamp) >= since

@@ -1,0 +1,132 @@
+"""One small chart for each series of the Drift page."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from pages.parts import address, markup
+from pages.parts.charts import ACCENT, GREY, STYLES
+from slicewatch.gate.wording import figure
+from slicewatch.phrases import joined, when
+from slicewatch.reports.drift import Point, Series
+
+_LIKE = {
+    **dict.fromkeys(["regressed", "backfill", "retired"], "regressed"),
+    **dict.fromkeys(["inconclusive", "undecided"], "inconclusive"),
+    "improved": "improved",
+}
+_BAND, _INTERVAL = "rgba(34, 165, 123, 0.13)", "rgba(109, 104, 240, 0.35)"
+_CHARTS_A_ROW = 3
+_MOST_MARKS = 30
+
+
+def show_small_multiples(found: Sequence[Series]) -> None:
+    for start in range(0, len(found), _CHARTS_A_ROW):
+        row = found[start : start + _CHARTS_A_ROW]
+        for column, series in zip(st.columns(_CHARTS_A_ROW), row, strict=False):
+            with column, st.container(border=True, gap="xxsmall"):
+                _show(series)
+
+
+def _show(series: Series) -> None:
+    last = series.points[-1]
+    markup.show("drift.title", series=series, last=last, shown=_shown(series, last.value))
+    clicked = st.plotly_chart(
+        _chart(series),
+        config={"displayModeBar": False},
+        key=f"{series.kind}-{series.dimension}-{series.name}",
+        on_select="rerun" if last.release else "ignore",
+        selection_mode="points",
+        alt=f"{series.kind} over time",
+    )
+    for point in clicked.selection.points if isinstance(clicked, dict) else ():
+        release = series.points[point["point_index"]].release
+        place = {"slice": series.name, "dimension": series.dimension}
+        address.follow(address.link("releases", release=release, **place))
+
+
+def _chart(series: Series) -> go.Figure:
+    points = series.points
+    times = [_local(point.at) for point in points]
+    shown = [
+        v
+        for p in points
+        for v in (p.value, p.low, p.high, p.floor, p.ceiling, p.reference)
+        if v is not None
+    ]
+    margin = (max(shown) - min(shown)) * 0.12 or 0.02
+    low, high = min(shown) - margin, max(shown) + margin
+    styles = [STYLES[_LIKE[p.status]] if p.status in _LIKE else (ACCENT, "circle") for p in points]
+    quiet = {"x": times, "mode": "lines", "hoverinfo": "skip", "type": "scatter"}
+    step = {"shape": "hvh", "width": 0}
+    traces = []
+    if any(point.floor is not None or point.ceiling is not None for point in points):
+        floors = [low if point.floor is None else point.floor for point in points]
+        ceilings = [high if point.ceiling is None else point.ceiling for point in points]
+        traces.append(quiet | {"y": floors, "line": step})
+        traces.append(quiet | {"y": ceilings, "line": step, "fill": "tonexty", "fillcolor": _BAND})
+    dotted = step | {"width": 1.2, "color": GREY, "dash": "dash"}
+    traces.append(quiet | {"y": [point.reference for point in points], "line": dotted})
+    traces.append(
+        {
+            "type": "scatter",
+            "x": times,
+            "y": [point.value for point in points],
+            "mode": "lines+markers",
+            "line": {"color": ACCENT, "width": 1.75},
+            "marker": {
+                "size": 9 if len(points) < 40 else 5,
+                "color": [colour for colour, _ in styles],
+                "symbol": [symbol for _, symbol in styles],
+            },
+            "error_y": {
+                "array": [max(0, _or(p.high, p.value) - p.value) for p in points],
+                "arrayminus": [max(0, p.value - _or(p.low, p.value)) for p in points],
+                "color": _INTERVAL,
+                "thickness": 2,
+                "width": 0,
+            },
+            "hovertext": [_hover(series, point) for point in points],
+            "hoverinfo": "text",
+        }
+    )
+    marked = [point for point in points if point.moved][-_MOST_MARKS:]
+    across = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    amber = {"color": STYLES["inconclusive"][0], "width": 1.2, "dash": "dot"}
+    layout = {
+        "height": 170,
+        "margin": {"t": 6, "b": 6, "l": 6, "r": 6},
+        "showlegend": False,
+        "dragmode": False,
+        "clickmode": "event+select",
+        "xaxis": {"tickformat": "%b %-d", "nticks": 4, "tickangle": 0},
+        "yaxis": {
+            "range": [low, high],
+            "nticks": 5,
+            "tickformat": ".0%" * (series.kind == "coverage"),
+        },
+        "shapes": [
+            across | {"x0": _local(p.at), "x1": _local(p.at), "line": amber} for p in marked
+        ],
+    }
+    return go.Figure(traces, layout)
+
+
+def _or(value: float | None, otherwise: float) -> float:
+    return otherwise if value is None else value
+
+
+def _local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S.%f}"
+
+
+def _shown(series: Series, value: float) -> str:
+    return f"{value:.1%}" if series.kind == "coverage" else figure(series.dimension or "", value)
+
+
+def _hover(series: Series, point: Point) -> str:
+    changed = f"<br>{joined(point.moved)} changed" if point.moved else ""
+    status = point.status.replace("_", " ")
+    return f"{when(point.at)}<br><b>{_shown(series, point.value)}</b>, {status}{changed}"

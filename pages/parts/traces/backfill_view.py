@@ -1,0 +1,88 @@
+"""Proposes traces as new golden cases, for a person to review."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from pages.parts import address, markup
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.goldens import from_traces
+from slicewatch.goldens.from_traces import Proposed
+from slicewatch.goldens.history import file_left_behind
+from slicewatch.phrases import count, when
+from slicewatch.production.coverage import coverage
+from slicewatch.runs.sources import SuiteSource
+from slicewatch.store import traces
+from slicewatch.store.database import Store
+from slicewatch.suites.case import ALL, Case
+from slicewatch.suites.suite import Suite
+
+
+@st.cache_resource(max_entries=4, show_spinner="Choosing…")
+def _proposal(
+    _store: Store, _suite: Suite, state: str, size: int | None, within: str
+) -> list[Proposed]:
+    """`state` only keys the cache, so that the rows stay while someone edits them."""
+    return from_traces.propose(_store, _suite, size, within)
+
+
+def show_backfill(store: Store, source: SuiteSource) -> None:
+    suite, found = source.suite, coverage(store, source.suite)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        within = address.select(
+            "From", "slice", [ALL, *(s.slice for s in found.slices if s.traces)]
+        )
+        size = st.number_input(
+            "Cases", 1, limits.SAMPLED_TRACES, None, placeholder="50, or what is due"
+        )
+        expect_outputs = st.toggle("Expect production's answer where nothing is expected")
+    state = repr((suite.version.sha, traces.span_of(store, suite.name), found.due))
+    proposal = _proposal(store, suite, state, size, within)
+    last = f"on {when(found.stratified_at)}" if found.stratified_at else "never"
+    if not proposal:
+        markup.note(f"No recent trace is new to the golden set. Last restratified: {last}.")
+        return
+    markup.note(
+        "The slices that lack most come first, and each trace is unlike those before it. Correct "
+        f"the expected answers, and untick what does not belong. Last restratified: {last}."
+    )
+    cases = _reviewed(proposal, expect_outputs, key=f"{state}-{size}-{within}")
+    if st.button(f"Add {count(len(cases), 'case')}", type="primary", icon=":material/add:"):
+        if lacking := from_traces.without_expected(suite, cases):
+            raise InputError(
+                f"{len(lacking):,} of these have no expected answer. Fill those in, untick them, "
+                "or expect production's answer."
+            )
+        from_traces.accept(store, suite.name, cases)
+        file = file_left_behind(store, suite.name)
+        export = f" They are not in {file}: export the suite on Goldens." if file else ""
+        markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")
+        address.follow(address.link("traces", suite=suite.name))
+
+
+def _reviewed(proposal: list[Proposed], expect_outputs: bool, key: str) -> list[Case]:
+    cases = [each.with_output_expected() if expect_outputs else each.case for each in proposal]
+    rows = [
+        {
+            "Add": True,
+            "Input": case.text,
+            "Expected": case.expected,
+            "Production answered": each.output or "",
+            "Slices": " ".join(case.slices[1:]),
+        }
+        for case, each in zip(cases, proposal, strict=True)
+    ]
+    wide = st.column_config.TextColumn(width="medium")
+    edited = st.data_editor(
+        rows,
+        disabled=["Input", "Production answered", "Slices"],
+        column_config={"Input": wide, "Expected": wide, "Production answered": wide},
+        height=460,
+        key=key,
+    )
+    return [
+        replace(case, expected=str(row["Expected"] or ""))
+        for case, row in zip(cases, edited, strict=True)
+        if row["Add"]
+    ]

@@ -1,0 +1,54 @@
+"""Records incidents, and turns them into cases."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from slicewatch import limits
+from slicewatch.goldens import incidents
+from slicewatch.goldens.incidents import Incident
+from slicewatch.runs.sources import SuiteSource
+from slicewatch.store.database import Store
+from slicewatch.suites.suite import Suite
+
+_INCIDENTS_A_PAGE = 6
+
+
+def show_incidents(store: Store, source: SuiteSource) -> None:
+    found, trace = incidents.of_suite(store, source.suite), st.query_params.get("trace", "")
+    with st.expander("Record an incident", expanded=bool(trace) or not found):
+        _offer_form(store, source.suite, trace)
+    shown, page_buttons = address.paged(found, _INCIDENTS_A_PAGE, "page")
+    for each in shown:
+        with st.container(border=True):
+            markup.show_linked("traces.incident", key=each.incident, each=each)
+            if each.case is None:
+                _offer_case(store, each)
+    page_buttons()
+
+
+def _offer_form(store: Store, suite: Suite, linked_trace: str) -> None:
+    with st.form("incident", border=False), frame.explained():
+        with st.container(horizontal=True):
+            title = st.text_input("What went wrong", max_chars=limits.NAME_CHARACTERS)
+            name = st.selectbox("Slice", list(suite.slices), accept_new_options=True, width=240)
+            trace = st.text_input("Trace id", linked_trace, width=240)
+        postmortem = st.text_area("Postmortem", max_chars=limits.POSTMORTEM_CHARACTERS)
+        expected = st.text_input("What the answer should have been")
+        if st.form_submit_button("Record it", type="primary"):
+            incidents.record(
+                store, suite, title, name, postmortem=postmortem, trace=trace, expected=expected
+            )
+            markup.say_next("passed", "Recorded. It needs a case within 48 hours.")
+            address.follow(address.link("traces", suite=suite.name, view="incidents"))
+
+
+def _offer_case(store: Store, each: Incident) -> None:
+    with st.form(f"case-{each.incident}", border=False), frame.explained():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            trace = st.text_input("Its trace", each.trace or "", width=240)
+            expected = st.text_input("The right answer", each.expected)
+            pressed = st.form_submit_button("Make it a case", icon=":material/add_task:")
+        if pressed:
+            incidents.make_case(store, each.incident, trace, expected)
+            markup.say_next("passed", "Added to the replay bucket.")
+            st.rerun()

@@ -1,0 +1,87 @@
+"""Drift: quality, coverage, judges and production over time."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from pages.parts.connection import current_store
+from pages.parts.drift_charts import show_small_multiples
+from slicewatch.phrases import file_stem
+from slicewatch.reports import drift
+from slicewatch.reports.overview import standing
+from slicewatch.scoring.base import DIMENSIONS
+from slicewatch.store import suites
+from slicewatch.store.database import Store
+
+_ANY = "any"
+_CHARTS_A_PAGE = 9
+_PERIODS = ("7", "14", "30", "90", "365")
+#: How to read the charts; and when there are none, what to do and where.
+_WORDS = {
+    "quality": (
+        "The candidate's score at each release. Dashed: the baseline. Click a point to open it.",
+        "Each full or replay gate adds a point.",
+        "runs",
+    ),
+    "coverage": (
+        "Each slice's share of traffic. Dashed: its share of the golden set.",
+        "Import tagged traces to see how traffic moves.",
+        "traces",
+    ),
+    "judge": (
+        "Agreement with the labels at each calibration: kappa, or rho on a graded scale.",
+        "Each calibration of this suite's judges adds a point.",
+        "calibration",
+    ),
+    "production": (
+        "The score on replayed traces. Dashed: the offline score. Click a point to open it.",
+        "Each gate with the replay layer adds a point.",
+        "runs",
+    ),
+}
+_LEGEND = " Green: allowed. Bars: 95% interval. Dotted amber: an input changed."
+
+
+def _show(store: Store) -> None:
+    names = suites.names(store)
+    if not names:
+        frame.no_suites()
+        return
+    kind = next((each for each in drift.KINDS if each == st.query_params.get("kind")), "quality")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = address.select("Suite", "suite", names, clears=["page", "tag"])
+        found = standing(store, name)
+        days = address.select(
+            "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
+        )
+        dimension = address.select("Dimension", "dimension", [_ANY, *DIMENSIONS], clears=["page"])
+        slices = sorted({*found.suite.slices, *(each.slice for each in found.coverage.slices)})
+        keys = sorted({each.partition("=")[0] for each in slices})
+        tags = list(dict.fromkeys([_ANY, *keys, *slices]))
+        tag = address.select("Tag", "tag", tags, clears=["page"])
+        wanted = (None if each == _ANY else each for each in (dimension, tag))
+        series = drift.series(store, found.suite, kind, int(days), *wanted)
+        st.download_button(
+            "CSV",
+            lambda: drift.series_csv(series),
+            f"{file_stem(name)}-{kind}-drift.csv",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+    markup.show_linked("drift.lights", lights=found.lights, suite=name, chosen=kind)
+    reading, advice, page = _WORDS[kind]
+    if not series:
+        markup.show_linked(
+            "common.empty",
+            title="Nothing in this period",
+            message=f"{advice} Or widen the filters.",
+            page=page,
+            invitation=f"Open {page.capitalize()}",
+        )
+        return
+    markup.note(reading + _LEGEND)
+    shown, page_buttons = address.paged(series, _CHARTS_A_PAGE, "page")
+    show_small_multiples(shown)
+    page_buttons()
+
+
+_show(current_store())
