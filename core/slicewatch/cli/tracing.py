@@ -110,7 +110,9 @@ def list_traces(
 def infer(
     suite: options.Suite,
     days: options.Days = 90,
-    near: Annotated[float, Option(metavar="COSINE", help="How like a case a trace must be.")] = 0.6,
+    near: Annotated[
+        float, Option(metavar="COSINE", help="How like a case a trace must be.")
+    ] = 0.65,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:

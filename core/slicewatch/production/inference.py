@@ -25,9 +25,9 @@ from slicewatch.suites.case import Case
 from slicewatch.suites.case_table import parse_tag
 from slicewatch.suites.suite import Suite
 
-NEAR = 0.6
+NEAR = 0.65
 _VOTERS = 5
-_ALIKE, _SMALLEST_GROUP = 0.45, 5
+_ALIKE, _SMALLEST_GROUP = 0.35, 5
 _TEXTS_AT_ONCE = 256
 _EXAMPLES = 5
 

@@ -9,10 +9,9 @@ import streamlit as st
 from pages.parts import frame, markup
 from pages.parts.drafts import Draft
 from slicewatch.goldens import form_values
-from slicewatch.suites.case_table import tag_cells
 from slicewatch.scoring.cosine import BLIND_SPOTS
 from slicewatch.suites.case import BUCKETS, Case
-from slicewatch.suites.case_table import cells_of
+from slicewatch.suites.case_table import cells_of, tag_cells
 from slicewatch.suites.suite import Suite
 
 TYPES = ["cosine", "exact", "contains", "regex", "json", "judge"]
