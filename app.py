@@ -17,6 +17,7 @@ page = st.navigation(
         view("traces", ":material/route:"),
         view("labelling", ":material/rate_review:"),
         view("calibration", ":material/balance:"),
+        view("audit", ":material/verified_user:"),
         view("settings", ":material/settings:"),
     ]
 )

@@ -37,8 +37,8 @@ def _own_folder_and_home(tmp_path, monkeypatch):
     monkeypatch.setenv("SLICEWATCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     for name in list(os.environ):
-        if name in ("SLICEWATCH_DB", "SLICEWATCH_MASTER_KEY") or name.endswith(
-            ("_API_KEY", "_API_BASE", "_BASE_URL")
+        if name.startswith("SLICEWATCH_DB") or name.endswith(
+            ("_MASTER_KEY", "_SIGNING_KEY", "_API_KEY", "_API_BASE", "_BASE_URL")
         ):
             monkeypatch.delenv(name)
 

@@ -5,14 +5,10 @@ from pathlib import Path
 import pytest
 
 from slicewatch.suites.suite_file import read_suite_file
-from tests.support.programs import CHECKOUT, cli
+from tests.support.programs import CHECKOUT, blocks, cli
 from tests.support.reference import reference
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
 
 
 def test_the_command_reference_is_current():

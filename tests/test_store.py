@@ -1,6 +1,4 @@
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,13 +9,8 @@ from sqlmodel import SQLModel, create_engine
 from slicewatch import InputError, SlicewatchError, Workspace
 from slicewatch.store import settings, upgrade
 from tests.support.files import echo_cases, write_suite
-from tests.support.programs import SLICEWATCH, running, wait_until
+from tests.support.programs import SLICEWATCH, running, sql, wait_until
 from tests.support.provider import Answer
-
-
-def sql(path, statement):
-    with closing(sqlite3.connect(path)) as store, store:
-        return store.execute(statement).fetchall()
 
 
 @pytest.fixture

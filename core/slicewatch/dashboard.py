@@ -54,7 +54,7 @@ def _streamlit(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
     flags = [f"--{name}={value}" for name, value in _FIXED_SETTINGS.items()]
     server = subprocess.Popen(
         [sys.executable, "-P", "-c", _STREAMLIT, "run", APP, f"--server.port={port}", *flags],
-        env=os.environ | {"SLICEWATCH_DB": str(store.path)},
+        env=os.environ | {"SLICEWATCH_DB": store.location.address},
         stdout=subprocess.DEVNULL,
     )
     try:

@@ -13,6 +13,18 @@ class EditConflict(InputError):
     """What was edited is no longer what is stored."""
 
 
+class NotFound(InputError):
+    """Nothing has that name or id."""
+
+
+class NotAllowed(SlicewatchError):
+    """The role of whoever has signed in does not reach that far."""
+
+
+class StoreError(SlicewatchError):
+    """The store can't be read or written just now."""
+
+
 class SlicewatchWarning(UserWarning):
     """Something that the user should know, though the work went on."""
 

@@ -1,6 +1,8 @@
 """Content addresses: SHA-256 over RFC 8785 JSON, so layout and key order change no hash."""
 
 import hashlib
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,6 +10,9 @@ from typing import Any, Self
 import rfc8785
 
 from slicewatch.errors import InputError
+from slicewatch.home import home
+
+_WORTH_REMEMBERING_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,22 @@ def digest_path(path: Path) -> str:
 
 def _digest_file(path: Path) -> str:
     try:
+        facts = path.stat()
+        note = _note_on(path, facts) if facts.st_size >= _WORTH_REMEMBERING_BYTES else None
+        if note and note.is_file() and len(known := note.read_text()) == 64:
+            return known
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            sha = hashlib.file_digest(file, "sha256").hexdigest()
+        if note:
+            with suppress(OSError):  # it is only read again next time
+                note.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+                note.write_text(sha)
+        return sha
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Correct the path in the suite.") from None
+
+
+def _note_on(path: Path, facts: os.stat_result) -> Path:
+    """Where a large file's hash is kept. Any write moves ctime, which no program can set back."""
+    state = path.resolve(), facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+    return home() / "hashes" / hashlib.sha256(ascii(state).encode()).hexdigest()

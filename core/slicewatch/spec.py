@@ -78,3 +78,11 @@ def first_problem(error: ValidationError) -> tuple[KeyPath, str]:
             wanted = problem["msg"].removeprefix("Input ").removeprefix("String ")
     found = "empty" if problem["input"] is None else f'"{one_line(str(problem["input"]), 60)}"'
     return keys, f"{where or 'the value'} {wanted}, but it is {found}."
+
+
+def flattened(document: Any, name: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names."""
+    if not isinstance(document, dict):
+        return {name: document}
+    parts = (flattened(inner, f"{name}.{key}" if name else key) for key, inner in document.items())
+    return {key: value for part in parts for key, value in part.items()}

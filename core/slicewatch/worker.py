@@ -1,10 +1,9 @@
-"""A detached worker: `python -m slicewatch.worker STORE`. See runs/workers.py."""
+"""A detached worker: `python -m slicewatch.worker`. See runs/workers.py."""
 
 import os
-import sys
 from contextlib import suppress
-from pathlib import Path
 
+from slicewatch.actor import Actor, acting_as
 from slicewatch.errors import RunStopped, SlicewatchError
 from slicewatch.gate.jobs import resume
 from slicewatch.runs.sources import stored_suite
@@ -13,12 +12,14 @@ from slicewatch.scoring.base import Setting
 from slicewatch.scoring.cosine import Cosine
 from slicewatch.store import runs
 from slicewatch.store.database import Store
+from slicewatch.store.location import locate
 from slicewatch.targets.user_code import any_was_imported
 
 
 def work(store: Store, run: str) -> None:
     try:
-        resume(store, run)
+        with acting_as(Actor(runs.get(store, run).plan["by"])):
+            resume(store, run)
     except RunStopped:
         return  # the run's row already says why
     except SlicewatchError as error:
@@ -51,4 +52,4 @@ def serve(store: Store) -> None:
 
 
 if __name__ == "__main__":
-    serve(Store(Path(sys.argv[1])))
+    serve(Store(locate(None)))

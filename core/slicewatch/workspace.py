@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from slicewatch.calibration.notices import with_judges
 from slicewatch.errors import InputError, SlicewatchWarning
@@ -20,8 +20,9 @@ from slicewatch.runs.estimate import estimate
 from slicewatch.runs.plan import Plan, check_repeats, create_run, plan_run
 from slicewatch.runs.results import OnProgress, Run, Sample
 from slicewatch.runs.sources import SuiteSource, find_suite
-from slicewatch.store import releases, runs, suites
-from slicewatch.store.database import Store, store_path
+from slicewatch.store import receipts, releases, runs, suites
+from slicewatch.store.database import Store
+from slicewatch.store.location import locate
 from slicewatch.targets.budget import Budget
 
 if TYPE_CHECKING:
@@ -35,7 +36,9 @@ PathOrName = str | os.PathLike[str]
 class Workspace:
     """One store, and all that can be done with it.
 
-    `db` is a SQLite file, by default `SLICEWATCH_DB` or else `.slicewatch/slicewatch.db`.
+    `db` is a SQLite file or a PostgreSQL URL, by default `SLICEWATCH_DB` or else
+    `.slicewatch/slicewatch.db`.
+
     A `suite` is a suite file or the name of a stored suite. `max_cost` (US dollars) and
     `max_calls` cap one call of a method, in place of the suite's caps. `on_progress` may be called
     from another thread. Bad input raises `InputError`, and a run that ends early `RunStopped`.
@@ -44,12 +47,14 @@ class Workspace:
     def __init__(
         self, db: PathOrName | None = None, *, on_progress: OnProgress | None = None
     ) -> None:
-        self.path: Path = store_path(db)
+        self._location = locate(db)
+        #: None for a store in PostgreSQL.
+        self.path: Path | None = self._location.file
         self._on_progress = on_progress
 
     @cached_property
     def _store(self) -> Store:
-        return Store(self.path)
+        return Store(self._location)
 
     def run(
         self,
@@ -194,6 +199,18 @@ class Workspace:
         explainer = Explainer(self._store, self.get_release(release), repeats)
         return explainer.run(explainer.budget(max_cost, max_calls), self._on_progress)
 
+    def export_receipt(
+        self, release: str, file: PathOrName, *, bundle: bool = False
+    ) -> dict[str, Any]:
+        """Writes a release's signed envelope, or its evidence bundle. Returns the receipt."""
+        from slicewatch.gate.receipts import bundle as bundling
+        from slicewatch.gate.receipts.envelope import receipt_in
+
+        envelope = receipts.get(self._store, release).envelope
+        content = bundling.bundle(self._store, release) if bundle else envelope.encode()
+        write_file(Path(file), content, make_folder=True)
+        return receipt_in(envelope)
+
     def import_traces(self, suite: PathOrName, *files: PathOrName) -> "TraceImport":
         """With the mapping, masking and retention of the suite's `traces` section."""
         from slicewatch.production import importing
@@ -242,7 +259,13 @@ class Workspace:
     @property
     def _existing_store(self) -> Store | None:
         """Bad input must not leave a store behind."""
-        return self._store if self.path.exists() else None
+        return self._store if self._location.may_exist else None
+
+    @property
+    def _needed_store(self) -> Store:
+        if not self._location.may_exist:
+            raise InputError(f"{self._location}: there is no store. Name one with --db.")
+        return self._store
 
     def _find(self, suite: PathOrName) -> SuiteSource:
         return find_suite(suite, self._existing_store)
@@ -289,7 +312,7 @@ class Workspace:
             return ImportedBaseline(Path(name), source)
         if name in targets or "/" in name:
             return _checked_plan(source, name, repeats, concurrency)
-        if self.path.exists() and runs.find(self._store, name):
+        if self._location.may_exist and runs.find(self._store, name):
             return finished_run(self._store, name, source.suite.name).run
         raise InputError(
             f'The baseline "{name}" is no file, and neither a target nor a run. '

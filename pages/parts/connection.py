@@ -1,16 +1,15 @@
 """The store that this dashboard shows."""
 
-from pathlib import Path
-
 import streamlit as st
 
-from slicewatch.store.database import Store, store_path
+from slicewatch.store.database import Store
+from slicewatch.store.location import locate
 
 
 def current_store() -> Store:
-    return _open(store_path(None))
+    return _open(locate(None).address)
 
 
 @st.cache_resource(show_spinner=False)
-def _open(path: Path) -> Store:
-    return Store(path)
+def _open(address: str) -> Store:
+    return Store(locate(address))

@@ -20,7 +20,6 @@ from slicewatch.reports.diffs import word_diff
 from slicewatch.suites.prompt import as_text
 
 STATIC = Path(__file__).with_name("static")
-_TONES = {"✓": "good", "▲": "good", "✗": "bad", "?": "open", "!": "open", "◐": "open", "…": "busy"}
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -43,7 +42,7 @@ _TEMPLATES.globals.update(
         )
     },
     MARKS=wording.MARKS,
-    tone=lambda word: _TONES.get(wording.MARKS[word], "quiet"),
+    tone=wording.tone,
     longest_text=8_000,
 )
 

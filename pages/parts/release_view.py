@@ -1,8 +1,5 @@
 """One release: the verdict, the heat map, a cell's cases, and what moved."""
 
-import json
-from collections.abc import Callable
-
 import streamlit as st
 
 from pages.parts import address, charts, markup
@@ -14,9 +11,8 @@ from slicewatch.gate.release import Cell, Release
 from slicewatch.gate.replay.results import Replay
 from slicewatch.gate.replay.rule import worst_gaps_first
 from slicewatch.gate.wording import worst_first
-from slicewatch.reports import junit, markdown
+from slicewatch.reports.downloads import downloads
 from slicewatch.reports.grid import by_slice, dimensions_in
-from slicewatch.reports.spreadsheets import cells_csv, changes_csv
 from slicewatch.store.database import Store
 
 _MOST_SLICES = 16
@@ -53,17 +49,11 @@ def show_release(store: Store, release: Release, selection: dict[str, str]) -> N
 
 
 def offer_downloads(store: Store, release: Release) -> None:
-    name = release.release or "comparison"
-    files: dict[str, tuple[str, Callable[[], str | bytes]]] = {
-        "Release as JSON": (f"{name}.json", lambda: json.dumps(release.to_dict(), indent=2)),
-        "Comment as Markdown": (f"{name}.md", lambda: markdown.comment([release])),
-        "Cells as JUnit XML": (f"{name}.xml", lambda: junit.report([release])),
-        "Cells as CSV": (f"{name}-cells.csv", lambda: cells_csv(release)),
-        "Changed cases as CSV": (f"{name}-cases.csv", lambda: changes_csv(store, release)),
-    }
     with st.popover("Download", icon=":material/download:"):
-        for label, (file_name, content) in files.items():
-            st.download_button(label, content, file_name, on_click="ignore", width="stretch")
+        for each in downloads(store, release).values():
+            st.download_button(
+                each.label, each.content, each.file_name, on_click="ignore", width="stretch"
+            )
 
 
 def _show_replay(release: Release, replay: Replay) -> None:

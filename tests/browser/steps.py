@@ -55,3 +55,9 @@ def photograph(page, name):
     if folder := os.environ.get("SLICEWATCH_TEST_SCREENSHOTS"):
         settle(page)
         page.screenshot(path=Path(folder) / f"{name}.png")
+
+
+def upload(page, path):
+    settle(page)
+    page.locator("input[type=file]").first.set_input_files(path)
+    sees(page, Path(path).name)

@@ -1,5 +1,4 @@
 import itertools
-import json
 import re
 import socket
 from urllib.parse import urlsplit
@@ -7,47 +6,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import choose, download, go_to, press, sees, settle
+from tests.browser.steps import choose, download, go_to, press, sees
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import dashboard, wait_until
 from tests.support.provider import Answer
-
-
-def test_launch_a_run_and_drill_from_a_red_cell_to_a_broken_case(page):
-    with dashboard(verb="demo") as address:
-        page.goto(address)
-        sees(page, "Sample data")
-        sees(page, "Blocked: task fell")
-        go_to(page, "Runs")
-        choose(page, "Target", "v3")
-        press(page, "Launch")
-        sees(page, "Passed: no slice regressed")
-        choose(page, "Target", "v2")
-        press(page, "Launch")
-        sees(page, "Blocked: task fell")
-        settle(page)
-        page.get_by_role("link", name="Open the release").click()
-
-        page.get_by_role("link", name="topic=billing, task: improved").click()
-        sees(page, "topic=billing · task")
-        page.get_by_role("link", name="topic=error-codes, task: regressed").click()
-        sees(page, "topic=error-codes · task")
-        case = page.get_by_role("article").filter(has_text="What is error code E14?")
-        baseline, candidate = (case.locator(".answer").nth(side) for side in (0, 1))
-        expect(baseline).to_contain_text("the drip tray is out")
-        expect(candidate).to_contain_text("the tank is empty")
-        expect(page.locator(".js-plotly-plot .errorbar")).to_have_count(9)
-        sees(page, "+ embedder: word pieces, digits dropped")
-
-        page.go_back()
-        sees(page, "topic=billing · task")
-        page.reload()
-        sees(page, "topic=billing · task")
-        press(page, "Download")
-        name, content = download(page, "Release as JSON")
-        assert f"release={name.removesuffix('.json')}" in page.url
-        assert json.loads(content)["verdict"] == "block"
-        assert "err-14-en1,task,broken" in download(page, "Changed cases as CSV")[1]
 
 
 def test_a_run_outlives_tab_and_dashboard_and_is_cancelled_and_resumed(page, provider, workspace):

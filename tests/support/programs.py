@@ -3,13 +3,15 @@
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
@@ -108,3 +110,13 @@ def dashboard(*arguments, command=SLICEWATCH, verb="ui"):
 def stored_bytes():
     """All that is in the default store's folder, logs too."""
     return b"".join(file.read_bytes() for file in Path(".slicewatch").rglob("*") if file.is_file())
+
+
+def sql(path, statement, *values):
+    with closing(sqlite3.connect(path)) as store, store:
+        return store.execute(statement, values).fetchall()
+
+
+def blocks(page, language):
+    """The code blocks of a page of the manual."""
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)

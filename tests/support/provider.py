@@ -108,7 +108,7 @@ _PROTOCOLS = {
     ":generateContent": ("gemini", _gemini),
     "/api/chat": ("ollama", _ollama),
     "/ask": ("app", lambda answer: {"answer": {"text": answer.text}, "sources": [{"text": "doc"}]}),
-    "/api/tags": ("listing", lambda _: {"models": [{"name": "small"}]}),
+    "/api/tags": ("listing", lambda _: {"models": [{"name": "small", "digest": "d" * 64}]}),
     "/v1beta/models": ("listing", lambda _: {"models": [{"name": "models/small"}]}),
     "/v1/models": ("listing", lambda _: {"data": [{"id": "small"}]}),
 }

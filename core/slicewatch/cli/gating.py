@@ -13,6 +13,7 @@ Layer = Annotated[
     str, Option(metavar="LAYER", help="smoke, full or replay. Each runs the layers before it.")
 ]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a pull request comment.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Write the report, as one HTML file.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test a cell.")]
 
 
@@ -41,6 +42,7 @@ def gate(
     ] = None,
     markdown: Markdown = None,
     junit: Junit = None,
+    html: Html = None,
     override: Annotated[
         str | None, Option(metavar="REASON", help="Exit 0 on a stop, and record why. Needs --name.")
     ] = None,
@@ -51,16 +53,15 @@ def gate(
     """Decide whether a candidate can ship. Exits 0 to pass, 1 to block and 3 to hold."""
     from slicewatch.cli import screen
     from slicewatch.cli.report_files import ReportFiles
-    from slicewatch.gate.release import Release
     from slicewatch.gate.reviews import signed_reason
     from slicewatch.reports import terminal
 
     if override is not None:
         signed_reason(name, override)
-    files, decided = ReportFiles(markdown, junit), list[Release]()
+    files = ReportFiles(markdown, junit, html)
     # Written first, so that a bad path costs no call and a crash leaves no older verdict standing.
     open_suites = dict.fromkeys(suites, "The gate did not finish. See its log.")
-    files.write(decided, open_suites)
+    files.write(open_suites)
 
     def gate_one(suite: str) -> Exit:
         try:
@@ -80,13 +81,13 @@ def gate(
                 )
             if override and release.verdict != "pass":
                 release = workspace.override(str(release.release), name=name, reason=override)
-            decided.append(release)
+            files.add(workspace._store, release)
             open_suites.pop(suite, None)
         except SlicewatchError as error:
             open_suites[suite] = str(error)
             raise
         finally:
-            files.write(decided, open_suites)
+            files.write(open_suites)
         if as_json:
             screen.print_json(release.to_dict())
         else:
@@ -136,6 +137,7 @@ def releases(
     ] = None,
     markdown: Markdown = None,
     junit: Junit = None,
+    html: Html = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -147,16 +149,19 @@ def releases(
     from slicewatch.workspace import Workspace
 
     if release is None:
-        if csv or markdown or junit:
+        if csv or markdown or junit or html:
             raise InputError("A report file holds one release. Name it.")
         found = Workspace(db).releases(suite)
         if as_json:
             return screen.print_json({"releases": [each.to_dict() for each in found]})
         return terminal.print_releases(screen.console(), found)
-    shown = Workspace(db).get_release(release)
+    workspace = Workspace(db)
+    shown = workspace.get_release(release)
     if csv:
         write_file(csv, spreadsheets.cells_csv(shown))
-    ReportFiles(markdown, junit).write([shown])
+    files = ReportFiles(markdown, junit, html)
+    files.add(workspace._store, shown)
+    files.write()
     if as_json:
         return screen.print_json(shown.to_dict())
     return terminal.print_release(screen.console(), shown)

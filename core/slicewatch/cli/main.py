@@ -18,10 +18,12 @@ from slicewatch.cli import (
     gating,
     incidents,
     judging,
+    receipts,
     reviewing,
     running,
     settings,
     starting,
+    storing,
     tracing,
 )
 from slicewatch.cli.outcomes import report
@@ -41,6 +43,7 @@ for command in (
     *(reviewing.overrule, reviewing.false_alarms, reviewing.thresholds),
     *(drifting.explain, drifting.drift, drifting.coverage, drifting.restratify),
     *(judging.calibrate, settings.embedder),
+    *(receipts.log, storing.backup, storing.restore),
 ):
     app.command()(command)
 
@@ -103,6 +106,22 @@ _add_group(
     "incidents",
     "Record incidents, and turn them into cases.",
     {"add": incidents.add, "case": incidents.case, "list": incidents.list_incidents},
+)
+_add_group(
+    "receipt",
+    "Export, verify, anchor and reproduce signed receipts.",
+    {
+        command.__name__: command
+        for command in (
+            *(receipts.export, receipts.bundle, receipts.key, receipts.verify, receipts.reproduce),
+            *(receipts.chain, receipts.head, receipts.timestamp, receipts.settings),
+        )
+    },
+)
+_add_group(
+    "store",
+    "Encrypt, decrypt or copy the whole store.",
+    {"encrypt": storing.encrypt, "decrypt": storing.decrypt, "copy": storing.copy},
 )
 _add_group("judges", "List and write judges.", {"list": judging.list_judges, "save": judging.save})
 _add_group(

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, get_args
 
@@ -15,7 +15,7 @@ from rich.text import Text
 from slicewatch.cli.outcomes import Exit
 from slicewatch.goldens.history import file_left_behind
 from slicewatch.phrases import count, printable
-from slicewatch.runs.results import JSON_FORMAT, Progress, RunStep
+from slicewatch.runs.results import JSON_FORMAT, Progress, RunStep, Step
 from slicewatch.runs.sources import SuiteSource, stored_suite
 from slicewatch.store.database import Store
 from slicewatch.workspace import Workspace
@@ -55,6 +55,14 @@ def working(db: str | None) -> Iterator[Workspace]:
         advice = f" To continue: slicewatch run --resume {display.run}" if display.run else ""
         print(f"Interrupted.{advice}", file=sys.stderr)
         sys.exit(Exit.INTERRUPTED)
+
+
+def counting(workspace: Workspace, step: Step) -> Callable[[int, int], None]:
+    def advance(done: int, total: int) -> None:
+        if workspace._on_progress:
+            workspace._on_progress(Progress.of_task(step, "the store", done, total))
+
+    return advance
 
 
 @contextmanager

@@ -14,7 +14,7 @@ DEFAULT_PORT = 8501
 def init(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")] = Path(),
     as_json: options.Json = False,
-    db: Annotated[str | None, Option(hidden=True)] = None,  # so that scripts can always pass it
+    db: options.UnusedDb = None,
 ) -> None:
     """Write a small suite that runs as it is, to edit into your own."""
     from slicewatch.cli import screen
@@ -72,6 +72,8 @@ def demo(
         screen.print_json(release.to_dict())
     else:
         terminal.print_release(screen.console(), release)
-        terminal.say(screen.console(), f"\nThis is sample data, kept in {workspace.path}.", "dim")
+        terminal.say(
+            screen.console(), f"\nThis is sample data, kept in {workspace._location}.", "dim"
+        )
     if ui:
         dashboard.serve(workspace._store, port, open_browser=browser)

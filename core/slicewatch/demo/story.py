@@ -16,7 +16,8 @@ from slicewatch.production.importing import import_traces
 from slicewatch.production.traffic import recent
 from slicewatch.runs.sources import SuiteSource
 from slicewatch.store import releases, settings, suites
-from slicewatch.store.database import DEFAULT_PATH, Store
+from slicewatch.store.database import Store
+from slicewatch.store.location import DEFAULT_PATH
 from slicewatch.workspace import Workspace
 
 DEFAULT_STORE = str(DEFAULT_PATH.with_name("demo.db"))
@@ -31,13 +32,13 @@ def run_demo(workspace: Workspace) -> Release:
     store = workspace._store
     if suites.names(store) and not settings.get(store, settings.SAMPLE_DATA):
         raise InputError(
-            f"{store.path} holds your own suites, and the demo keeps to a store of its own. "
+            f"{store.location} holds your own suites, and the demo keeps to a store of its own. "
             "Leave out --db."
         )
     settings.put(store, settings.SAMPLE_DATA, True)
     source = workspace._find(SUITE)
     if not releases.newest_first(store, limit=1):
-        _live_the_month(Workspace(store.path), source)
+        _live_the_month(Workspace(store.location.address), source)
     _catch_up(store, source, traffic.DAYS)
     release = workspace.gate(SUITE, target="v2", layer="replay")
     if not audit_set.exists(store, _TO_TRY):

@@ -1,7 +1,9 @@
 """Decides on finished runs, and keeps what was decided."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -9,6 +11,7 @@ from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.gate import notes, reviews
 from slicewatch.gate.comparison import Comparison
+from slicewatch.gate.receipts.issuing import add_with_receipt
 from slicewatch.gate.release import Earlier, Layer, Release
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.results import Run
@@ -83,7 +86,7 @@ def record(store: Store, comparison: Release) -> Release:
         created_at=release.created_at,
         document=release.to_dict(),
     )
-    releases.add(store, row)
+    add_with_receipt(store, release, row)
     return release
 
 
@@ -118,8 +121,11 @@ def decide_again(store: Store, release: Release) -> Release:
 
 def load_release(store: Store, release: str) -> Release:
     """As it was decided, with what people have said of it since."""
-    decided = _RELEASE.validate_python(releases.get(store, release).document)
-    return reviews.attached(store, decided)
+    return reviews.attached(store, as_decided(releases.get(store, release).document))
+
+
+def as_decided(document: Mapping[str, Any]) -> Release:
+    return _RELEASE.validate_python(document)
 
 
 def _what_is_scored(suite: Suite) -> tuple[object, ...]:

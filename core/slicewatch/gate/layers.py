@@ -9,6 +9,7 @@ from slicewatch.gate import rule, smoke
 from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.decide import finished_run, record
 from slicewatch.gate.evidence import Evidence
+from slicewatch.gate.receipts import keys
 from slicewatch.gate.release import LAYERS, Cell, Layer, Release
 from slicewatch.gate.replay import drawing
 from slicewatch.gate.wording import worst_first
@@ -60,6 +61,7 @@ def prepare(
     max_traces: int | None = None,
 ) -> str:
     """Stores the runs of a gate that fits the cap, and returns the candidate's."""
+    keys.signing_key()  # a key that can't be had must cost no call
     sides = [side for side in (baseline, candidate) if isinstance(side, Plan)]
     first_look(store, sides, layer).check_against(budget)
     if layer == "replay":

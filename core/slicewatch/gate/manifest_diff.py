@@ -6,6 +6,7 @@ from typing import Any
 
 from slicewatch.gate.release import Release
 from slicewatch.phrases import clip
+from slicewatch.spec import flattened
 from slicewatch.store import versions
 from slicewatch.store.database import Store
 from slicewatch.suites.prompt import as_text, as_written
@@ -50,8 +51,8 @@ def _case_diff(store: Store, before: dict[str, str], after: dict[str, str]) -> l
     return lines
 
 
-def _flatten(value: Any, name: str = "") -> list[str]:
-    if isinstance(value, dict):
-        prefix = f"{name}." if name else ""
-        return [line for key, inner in value.items() for line in _flatten(inner, prefix + key)]
-    return [f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"]
+def _flatten(document: Any) -> list[str]:
+    return [
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in flattened(document).items()
+    ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from slicewatch import limits
+from slicewatch import actor, limits
 from slicewatch.errors import InputError
 from slicewatch.gate.release import Release, Review, ReviewKind
 from slicewatch.phrases import count
@@ -82,12 +82,13 @@ def add(store: Store, release: Release, kind: ReviewKind, name: str, reason: str
     if release.verdict == "pass" or release.release is None:
         raise InputError(f"{release.release} was not stopped. Choose a blocked or held release.")
     name, reason = signed_reason(name, reason, needed=kind == "override")
-    reviews.add(store, ReviewRow(release=release.release, kind=kind, name=name, reason=reason))
+    row = ReviewRow(release=release.release, kind=kind, name=name, reason=reason)
+    reviews.add(store, release.suite, row)
     return attached(store, release)
 
 
 def signed_reason(name: str, reason: str, *, needed: bool = True) -> tuple[str, str]:
-    name, reason = name.strip(), reason.strip().encode(errors="replace").decode()
+    name, reason = actor.own_name(name).strip(), reason.strip().encode(errors="replace").decode()
     if not (0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()):
         raise InputError(f"Give your name (--name), in up to {limits.NAME_CHARACTERS} characters.")
     if (needed and not reason) or len(reason) > limits.NOTE_CHARACTERS:

@@ -25,6 +25,8 @@ MARKS = {
     "overridden": "!",
     **dict.fromkeys(["never run", "uncalibrated"], "○"),
     **dict.fromkeys(["stale", "undecided", "weak"], "?"),
+    **dict.fromkeys(["agrees", "delivered"], "✓"),
+    **dict.fromkeys(["differs", "undelivered"], "✗"),
     "trusted": "✓",
     "retired": "✗",
     "all passed": "✓",
@@ -35,9 +37,15 @@ MARKS = {
     **dict.fromkeys(["watch", "open", "within noise"], "?"),
     **dict.fromkeys(["no data", "too few", "to do"], "○"),
 }
+_TONES = {"✓": "good", "▲": "good", "✗": "bad", "?": "open", "!": "open", "◐": "open", "…": "busy"}
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
 _STATUS_ORDER = ["regressed", "inconclusive", "improved", "ok"]
 GAPS = {"missing", "wall_at_risk", "unanswered"}
+
+
+def tone(word: str) -> str:
+    """A status word's colour, as a CSS class."""
+    return _TONES.get(MARKS[word], "quiet")
 
 
 def figure(dimension: str, value: float | None) -> str:

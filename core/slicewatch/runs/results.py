@@ -18,7 +18,7 @@ ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
 Kind = Literal["golden", "replay", "explain"]
 RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
-Step = RunStep | Literal["calibrating", "importing", "embedding"]
+Step = RunStep | Literal["calibrating", "importing", "embedding", "copying"]
 OUTCOMES = ("passed", "failed", "error", "unscored")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"

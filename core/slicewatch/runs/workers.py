@@ -5,26 +5,30 @@ worker that is done waits a while for the next run. It reads one run a line, ans
 each, and ends when its input does.
 """
 
+import os
 import subprocess
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
 
+from slicewatch import actor
+from slicewatch.store import runs
 from slicewatch.store.database import Store
+from slicewatch.store.location import Location
 
 WARM_UP = "warm-up"
 READY = b"ready\n"
 _SECONDS_TO_WAIT_FOR_WORK = 900
 
 _lock = threading.Lock()
-_waiting: dict[Path, "_Worker"] = {}
-_warmed: set[Path] = set()
+_waiting: dict[Location, "_Worker"] = {}
+_warmed: set[Location] = set()
 
 
 def hand_over(store: Store, run: str) -> None:
+    runs.change(store, run, plan=runs.get(store, run).plan | {"by": actor.current().name})
     with _lock:
-        worker = _waiting.pop(store.path, None)
+        worker = _waiting.pop(store.location, None)
     if worker is None or not worker.send(run):
         _Worker(store).send(run)
 
@@ -32,9 +36,9 @@ def hand_over(store: Store, run: str) -> None:
 def warm_up(store: Store, suite: str) -> None:
     """Has a worker load the suite's models while the user is still typing. It calls no provider."""
     with _lock:
-        if store.path in _warmed or store.path in _waiting:
+        if store.location in _warmed or store.location in _waiting:
             return
-        _warmed.add(store.path)
+        _warmed.add(store.location)
     worker = _Worker(store)
     worker.send(f"{WARM_UP} {suite}")
     worker.wait_for_work()
@@ -42,13 +46,14 @@ def warm_up(store: Store, suite: str) -> None:
 
 class _Worker:
     def __init__(self, store: Store) -> None:
-        self._store = store.path
+        self._store = store.location
         self._timer: threading.Timer | None = None
-        store.work_folder.mkdir(exist_ok=True)
-        with (store.work_folder / "worker.log").open("ab") as log:
+        store.location.work_folder.mkdir(parents=True, exist_ok=True)
+        with (store.location.work_folder / "worker.log").open("ab") as log:
             self._process = subprocess.Popen(
                 # -P: a file in the working folder must not shadow a library.
-                [sys.executable, "-P", "-m", "slicewatch.worker", str(store.path)],
+                [sys.executable, "-P", "-m", "slicewatch.worker"],
+                env=os.environ | {"SLICEWATCH_DB": store.location.address},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import col, delete, select
 
-from slicewatch.errors import InputError
+from slicewatch.errors import NotFound
 from slicewatch.hashing import Version
 from slicewatch.phrases import suggest
 from slicewatch.store import versions
@@ -30,7 +30,7 @@ def every(store: Store) -> list[AuditRow]:
 def get(store: Store, name: str) -> AuditRow:
     known = {row.name: row for row in every(store)}
     if name not in known:
-        raise InputError(f'There is no audit set "{name}". {suggest(name, known, "Audit sets")}')
+        raise NotFound(f'There is no audit set "{name}". {suggest(name, known, "Audit sets")}')
     return known[name]
 
 

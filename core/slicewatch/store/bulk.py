@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.dialects import sqlite
 from sqlmodel import Session, SQLModel
 
 Item = TypeVar("Item")
@@ -19,7 +19,10 @@ def batches(items: Iterable[Item], size: int = 500) -> Iterator[list[Item]]:
 
 def insert_or_update(session: Session, table: Any, rows: Sequence[Values]) -> None:
     if rows:
-        statement, keys = insert(table), [column.name for column in table.__table__.primary_key]
+        statement, keys = (
+            _insert(session, table),
+            [column.name for column in table.__table__.primary_key],
+        )
         values = {name: statement.excluded[name] for name in rows[0] if name not in keys}
         session.connection().execute(statement.on_conflict_do_update(keys, set_=values), rows)
 
@@ -27,4 +30,12 @@ def insert_or_update(session: Session, table: Any, rows: Sequence[Values]) -> No
 def insert_new(session: Session, table: type[SQLModel], rows: Sequence[Values]) -> None:
     """Rows whose key is already there are left as they are."""
     if rows:
-        session.connection().execute(insert(table).on_conflict_do_nothing(), rows)
+        session.connection().execute(_insert(session, table).on_conflict_do_nothing(), rows)
+
+
+def _insert(session: Session, table: Any) -> Any:
+    if session.get_bind().dialect.name == "sqlite":
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)

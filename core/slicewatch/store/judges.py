@@ -6,6 +6,7 @@ from sqlmodel import col, select
 
 from slicewatch.clock import now
 from slicewatch.scoring.judge_spec import JudgeSpec
+from slicewatch.store import events
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AlertRow, CalibrationRow, JudgeRow
 
@@ -14,7 +15,7 @@ def register(store: Store, name: str, spec: JudgeSpec, sha: str, folder: Path, o
     """Makes this the name's current version."""
     new = JudgeRow(name=name, sha=sha, spec=spec.document(), folder=str(folder), origin=origin)
     query = select(JudgeRow).where(JudgeRow.name == name).order_by(col(JudgeRow.id).desc())
-    with store.writing() as session:
+    with store.writing("admin" if origin == "edit" else "anyone") as session:
         last = session.exec(query).first()
         same = last and (last.sha, last.spec, last.folder) == (new.sha, new.spec, new.folder)
         if not (same and last and origin in ("suite", last.origin)):
@@ -42,6 +43,10 @@ def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:
     query = select(AlertRow).where(AlertRow.cause == cause, col(AlertRow.resolved_at).is_(None))
     with store.writing() as session:
         session.add(row)
+        said = f"{row.state.capitalize()} for {row.dimension}. {row.document['reasons'][0]}"
+        events.append(session, "calibration", None, row.judge, f"{said} ({row.id})")
+        if row.state == "retired":
+            events.append(session, "retirement", None, row.judge, alert)
         still_open = session.exec(query).first()
         if row.state == "retired" and still_open is None:
             session.add(AlertRow(cause=cause, message=alert))

@@ -55,7 +55,9 @@ def get(store: Store, name: str) -> Provider:
 def site(store: Store | None, folder: Path) -> Site:
     if store is None:
         return Site(folder)
-    return Site(folder, every(store), store.work_folder, settings.get(store, settings.EMBEDDER))
+    return Site(
+        folder, every(store), store.location.work_folder, settings.get(store, settings.EMBEDDER)
+    )
 
 
 def save(

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import select as select_columns
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
-from slicewatch.errors import InputError
+from slicewatch.errors import NotFound
 from slicewatch.phrases import one_line
-from slicewatch.store import cells
+from slicewatch.store import cells, events
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema import BaselineRow, CellRow, ReleaseRow, RunRow
@@ -34,6 +34,8 @@ _LINE = [getattr(ReleaseRow, name) for name in ReleaseLine._fields]
 def pin(store: Store, suite: str, run: str, release: str | None = None) -> None:
     with store.writing() as session:
         session.add(BaselineRow(suite=suite, run=run, release=release))
+        promoted = f", promoted from {release}" if release else ""
+        events.append(session, "pin", suite, run, f"Pinned as the baseline of {suite}{promoted}")
 
 
 def pins(store: Store, suite: str) -> list[BaselineRow]:
@@ -49,19 +51,26 @@ def pinned_run(store: Store, suite: str) -> str | None:
         return session.exec(query.order_by(col(BaselineRow.id).desc())).first()
 
 
-def add(store: Store, release: ReleaseRow) -> None:
-    with store.writing() as session:
-        session.add(release)
-        session.flush()
-        insert_new(session, CellRow, cells.rows_of(release.document))
+def add(session: Session, release: ReleaseRow) -> None:
+    session.add(release)
+    session.flush()
+    insert_new(session, CellRow, cells.rows_of(release.document))
+
+
+def verdicts(store: Store) -> dict[str, set[str]]:
+    """Each release's verdict in both places that hold it."""
+    inner = col(ReleaseRow.document)["verdict"].as_string()
+    with store.reading() as session:
+        rows = session.exec(select(ReleaseRow.id, ReleaseRow.verdict, inner))
+        return {release: {*said} for release, *said in rows}
 
 
 def get(store: Store, release: str) -> ReleaseRow:
     with store.reading() as session:
         if row := session.get(ReleaseRow, release):
             return row
-    raise InputError(
-        f'There is no release "{one_line(release, 60)}" in {store.path}. '
+    raise NotFound(
+        f'There is no release "{one_line(release, 60)}" in {store.location}. '
         '"slicewatch releases" lists them.'
     )
 

@@ -4,14 +4,24 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from slicewatch.store.bulk import insert_new
+from slicewatch.store import events
 from slicewatch.store.database import Store
 from slicewatch.store.schema import OverruleRow, ReleaseRow, ReviewRow
 
 
-def add(store: Store, review: ReviewRow) -> None:
+def add(store: Store, suite: str, review: ReviewRow) -> None:
+    is_override = review.kind == "override"
+    said = "Ships all the same" if is_override else f"Marked as {review.kind.replace('_', ' ')}"
     with store.writing() as session:
         session.add(review)
+        events.append(
+            session,
+            "override" if is_override else "review",
+            suite,
+            review.release,
+            ": ".join(filter(None, (said, review.reason))),
+            review.name,
+        )
 
 
 def of_release(store: Store, release: str) -> list[ReviewRow]:
@@ -30,7 +40,11 @@ def of_suite(store: Store, suite: str) -> list[ReviewRow]:
 
 def add_overrules(store: Store, rows: Sequence[OverruleRow]) -> None:
     with store.writing() as session:
-        insert_new(session, OverruleRow, [row.model_dump() for row in rows])
+        for row in rows:
+            if session.get(OverruleRow, (row.suite, row.answer)) is None:
+                session.add(row)
+                said = f"A flagged answer counts as safe: {row.reason}"
+                events.append(session, "overrule", row.suite, row.case_id, said, row.name)
 
 
 def overrules(store: Store, suite: str) -> list[OverruleRow]:

@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlmodel import col, select, update
 
+from slicewatch.actor import Need
 from slicewatch.clock import now
-from slicewatch.errors import InputError
+from slicewatch.errors import NotFound
 from slicewatch.hashing import Version
 from slicewatch.phrases import one_line
 from slicewatch.store import versions
@@ -41,8 +42,8 @@ def find(store: Store, run: str) -> RunRow | None:
 def get(store: Store, run: str) -> RunRow:
     if row := find(store, run):
         return row
-    raise InputError(
-        f'There is no run "{one_line(run, 60)}" in {store.path}. "slicewatch runs" lists them.'
+    raise NotFound(
+        f'There is no run "{one_line(run, 60)}" in {store.location}. "slicewatch runs" lists them.'
     )
 
 
@@ -80,6 +81,6 @@ def since(store: Store, moment: datetime) -> list[RunRow]:
         return list(session.exec(query))
 
 
-def change(store: Store, run: str, **values: Any) -> None:
-    with store.writing() as session:
+def change(store: Store, run: str, need: Need = "admin", /, **values: Any) -> None:
+    with store.writing(need) as session:
         session.exec(update(RunRow).where(col(RunRow.id) == run).values(changed_at=now(), **values))

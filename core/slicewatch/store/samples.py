@@ -149,6 +149,15 @@ def marks(store: Store, run: str, cases: Collection[str] | None = None) -> list[
     return list(map(Mark._make, _columns(store, ScoreRow, Mark._fields, run, cases)))
 
 
+def outputs_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
+    """Tuples of the case and these columns."""
+    return [tuple(row) for row in _columns(store, SampleRow, ["case_id", *names], run, cases)]
+
+
+def scores_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
+    return [tuple(row) for row in _columns(store, ScoreRow, ["case_id", *names], run, cases)]
+
+
 def _columns(
     store: Store, table: Any, names: Sequence[str], run: str, cases: Collection[str] | None
 ) -> Iterator[Any]:

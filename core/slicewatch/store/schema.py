@@ -327,3 +327,30 @@ class AlertRow(SQLModel, table=True):
     message: str
     created_at: datetime = Field(default_factory=now)
     resolved_at: datetime | None = None
+
+
+class ReceiptRow(SQLModel, table=True):
+    __tablename__ = "receipt"
+
+    #: Its place in the chain, from 1.
+    number: int = Field(primary_key=True)
+    release: str = Field(foreign_key="release.id", index=True)
+    anchor: str
+    #: An authority's RFC 3161 answer.
+    timestamp: bytes | None = None
+    #: The baseline's scores that had no verdict then, since a later gate may overwrite those.
+    unscored: list[list[Any]] = Field(sa_type=JSON)
+    envelope: str
+
+
+class EventRow(SQLModel, table=True):
+    """One entry of the audit log."""
+
+    __tablename__ = "event"
+
+    number: int = Field(primary_key=True)
+    action: str
+    suite: str | None = None
+    sha: str
+    #: The text that `sha` is the hash of.
+    body: str

@@ -7,6 +7,8 @@ from slicewatch.store.schema import SettingRow
 
 SAMPLE_DATA = "sample_data"
 EMBEDDER = "embedder"
+RECEIPT_ADDRESS = "receipt_address"
+TIMESTAMP_AUTHORITY = "timestamp_authority"
 LAST_MODEL = "last_model"
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
-from slicewatch.errors import InputError
+from slicewatch.errors import InputError, NotFound
 from slicewatch.phrases import suggest
-from slicewatch.store import versions
+from slicewatch.store import events, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RevisionRow, SuiteRow
 from slicewatch.suites.case import Case
+from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.prompt import Prompt
 from slicewatch.suites.suite import Definition, Suite
 
@@ -21,8 +22,14 @@ from slicewatch.suites.suite import Definition, Suite
 def save_from_file(store: Store, suite: Suite, path: Path) -> bool:
     """False if the stored suite has edits of its own. It then stays the current version."""
     sha = suite.version.sha
-    with store.writing() as session:
+    with store.reading() as session:
+        known = session.get(SuiteRow, suite.name)
+    if known and (known.path, known.file_version) == (str(path), sha):
+        return known.version == sha
+    with store.writing("anyone") as session:
         old = session.get(SuiteRow, suite.name)
+        if old:
+            _log_thresholds(store, session, old.file_version or old.version, suite, "its file")
         current = sha if old is None or old.version == old.file_version else old.version
         is_new = old is None or sha not in (old.version, old.file_version)
         row = SuiteRow(name=suite.name, version=current, path=str(path), file_version=sha)
@@ -46,9 +53,17 @@ def edit(store: Store, name: str, change: Callable[[Suite], Suite]) -> Suite:
         row = get(store, name)
         suite = change(load(store, row.version))
         if suite.version.sha != row.version:
+            _log_thresholds(store, session, row.version, suite, "the store")
             row.version = suite.version.sha
             _add_revision(session, row, suite, "edit")
     return suite
+
+
+def _log_thresholds(store: Store, session: Session, before: str, suite: Suite, place: str) -> None:
+    old = GateSettings.model_validate(versions.document(store, before).get("gate", {}))
+    if changes := suite.definition.gate.changes_since(old):
+        said = f"In {place}: {', '.join(changes)}"
+        events.append(session, "thresholds", suite.name, suite.name, said)
 
 
 def _add_revision(session: Session, row: SuiteRow, suite: Suite, origin: str) -> None:
@@ -79,7 +94,7 @@ def get(store: Store, name: str) -> SuiteRow:
     with store.reading() as session:
         if row := session.get(SuiteRow, name):
             return row
-    raise InputError(
+    raise NotFound(
         f'"{name}" is neither a suite file nor a stored suite. '
         + suggest(name, names(store), "Stored suites")
     )

@@ -1,70 +1,54 @@
 """Creates a store, or migrates an older one after backing it up."""
 
-import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
-from sqlalchemy import Engine
+from sqlalchemy import Engine, inspect, text
 
 from slicewatch.errors import InputError
 from slicewatch.store import schema
+from slicewatch.store.location import Location
+from slicewatch.store.sqlite_file import SqliteFile
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
-def bring_up_to_date(engine: Engine, path: Path) -> None:
-    # File names give the revisions, so an up-to-date store opens without importing Alembic.
-    known = sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-    if path.is_file() and _revision(path, known) == known[-1]:
+def is_up_to_date(engine: Engine, location: Location) -> bool:
+    return revision_of(engine, location) == _known()[-1]
+
+
+def bring_up_to_date(engine: Engine, location: Location, file: SqliteFile | None) -> None:
+    revision = revision_of(engine, location)
+    if revision == _known()[-1]:
         return
-    with FileLock(path.with_name(f"{path.name}.lock")):
-        revision = _revision(path, known)
-        if revision == known[-1]:
-            return
-        with closing(sqlite3.connect(path)) as store:
-            if revision:
-                _back_up(store, path, revision)
-            store.execute("PRAGMA journal_mode = WAL")
+    if file:
         if revision:
-            migrate(engine)
-        else:
-            _create(engine, known[-1])
+            _back_up(file, revision)
+        with closing(file.connect()) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+    if revision or not file:
+        migrate(engine)
+    else:
+        _create(engine)
 
 
-def _revision(path: Path, known: list[str]) -> str | None:
-    with closing(sqlite3.connect(path, timeout=60)) as store:
-        tables = {name for (name,) in store.execute("SELECT name FROM sqlite_master")}
+def revision_of(engine: Engine, location: Location) -> str | None:
+    with engine.connect().execution_options(writing=False) as connection:
+        tables = set(inspect(connection).get_table_names())
         if not tables:
             return None
         if not {"alembic_version", "version", "run"} <= tables:
-            raise InputError(f"{path}: this is another program's database. Choose another --db.")
-        revision: str = store.execute("SELECT version_num FROM alembic_version").fetchone()[0]
-    if revision not in known:
+            raise InputError(
+                f"{location}: this is another program's database. Choose another --db."
+            )
+        revision = str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+    if revision not in _known():
         raise InputError(
-            f"{path}: a newer Slicewatch wrote this store (schema {revision}; this version knows "
-            f"up to {known[-1]}). Upgrade Slicewatch. The store was not changed."
+            f"{location}: a newer Slicewatch wrote this store (schema {revision}; this version "
+            f"knows up to {_known()[-1]}). Upgrade Slicewatch. The store was not changed."
         )
     return revision
-
-
-def _back_up(store: sqlite3.Connection, path: Path, revision: str) -> None:
-    backup = path.with_name(f"{path.name}.{revision}-{datetime.now(UTC):%Y%m%dT%H%M%S}.backup")
-    partial = backup.with_suffix(".partial")
-    with closing(sqlite3.connect(partial)) as copy:
-        store.backup(copy)
-    partial.replace(backup)
-
-
-def _create(engine: Engine, revision: str) -> None:
-    """Quicker than replaying the migrations, and a test holds the two to the same result."""
-    with engine.begin() as connection:
-        schema.SettingRow.metadata.create_all(connection)
-        connection.exec_driver_sql(
-            "CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"
-        )
-        connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (revision,))
 
 
 def migrate(engine: Engine) -> None:
@@ -76,3 +60,28 @@ def migrate(engine: Engine) -> None:
     with engine.begin() as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+
+
+def _known() -> list[str]:
+    # File names give the revisions, so an up-to-date store opens without importing Alembic.
+    return sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def _back_up(file: SqliteFile, revision: str) -> None:
+    stamp = f"{revision}-{datetime.now(UTC):%Y%m%dT%H%M%S}"
+    partial = file.path.with_name(f"{file.path.name}.{stamp}.partial")
+    try:
+        file.copy_to(SqliteFile(partial, file.key))
+        partial.replace(partial.with_suffix(".backup"))
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _create(engine: Engine) -> None:
+    """Quicker than replaying the migrations, and a test holds the two to the same result."""
+    with engine.begin() as connection:
+        schema.SettingRow.metadata.create_all(connection)
+        connection.exec_driver_sql(
+            "CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"
+        )
+        connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (_known()[-1],))

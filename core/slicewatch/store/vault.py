@@ -4,18 +4,17 @@ import hashlib
 import os
 import secrets
 from collections.abc import Callable
-from pathlib import Path
 
 import keyring
-import platformdirs
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from filelock import FileLock
 from keyring.errors import KeyringError
 
+from slicewatch import home
 from slicewatch.errors import InputError
 
 _VARIABLE = "SLICEWATCH_MASTER_KEY"
+_FILE = "master.key"
 _SHORTEST_MASTER_KEY = 32
 _KEYRING_ENTRY = ("slicewatch", "master-key")
 _NONCE_BYTES = 12
@@ -37,7 +36,7 @@ def unseal(sealed: bytes, address: str) -> str:
             continue
     raise InputError(
         f"The key saved for {address} can't be decrypted: its master key is not in {_VARIABLE}, "
-        f"{_key_file()} or the keyring. Restore that, or save the key again in Settings."
+        f"{home.home() / _FILE} or the keyring. Restore that, or save the key again in Settings."
     )
 
 
@@ -56,12 +55,7 @@ def _from_environment() -> str | None:
 
 
 def _from_file() -> str | None:
-    file = _key_file()
-    if not file.exists():
-        return None
-    if os.name == "posix" and file.stat().st_mode & 0o077:
-        raise InputError(f"Others can read {file}. Run: chmod 600 {file}")
-    return file.read_text().strip()
+    return home.read_secret(_FILE)
 
 
 def _from_keyring() -> str | None:
@@ -75,19 +69,11 @@ _SOURCES: tuple[Callable[[], str | None], ...] = (_from_environment, _from_file,
 
 
 def _create_master_key() -> str:
-    file = _key_file()
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with FileLock(file.with_suffix(".lock")):
-            master = _from_file() or _from_keyring() or secrets.token_hex(32)
-            if not file.exists() and not _kept_in_keyring(master):
-                file.touch(mode=0o600)
-                file.write_text(master)
-            return master
-    except OSError as error:
-        raise InputError(
-            f"{file}: {error.strerror}. Set SLICEWATCH_HOME to a folder that you can write."
-        ) from None
+    with home.creating_a_secret():
+        master = _from_file() or _from_keyring() or secrets.token_hex(32)
+        if not _from_file() and not _kept_in_keyring(master):
+            home.write_secret(_FILE, master)
+        return master
 
 
 def _kept_in_keyring(master: str) -> bool:
@@ -96,8 +82,3 @@ def _kept_in_keyring(master: str) -> bool:
     except KeyringError:
         return False
     return _from_keyring() == master  # a disabled keyring takes it and forgets it
-
-
-def _key_file() -> Path:
-    home = os.environ.get("SLICEWATCH_HOME") or platformdirs.user_config_dir("slicewatch")
-    return Path(home).expanduser() / "master.key"

@@ -13,7 +13,7 @@ from pydantic import (
 
 from slicewatch import limits
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
-from slicewatch.spec import Share, Spec, checked
+from slicewatch.spec import Share, Spec, checked, flattened
 from slicewatch.targets.budget import Budget
 
 Limit = Literal["min_safety", "p95_ms", "max_latency_rise", "min_spearman", "replay_gap"]
@@ -83,6 +83,14 @@ class GateSettings(Thresholds):
         """A cap that is given here takes the place of the suite's."""
         given = checked(GateSettings, max_cost=max_cost, max_calls=max_calls)
         return Budget(given.max_cost or self.max_cost, given.max_calls or self.max_calls)
+
+    def changes_since(self, old: "GateSettings") -> list[str]:
+        before, after = (flattened(each.model_dump(exclude_none=True)) for each in (old, self))
+        return [
+            f"{name} {before.get(name, 'unset')} → {after.get(name, 'unset')}"
+            for name in before | after
+            if before.get(name) != after.get(name)
+        ]
 
     def _nearest_first(self, slice_name: str) -> list[Thresholds]:
         return [self.slices[slice_name], self] if slice_name in self.slices else [self]

@@ -32,6 +32,8 @@ def manifest_versions(
         model["version"] = spec.version
     if spec.weights:
         model["weights"] = digest_path(folder / spec.weights)
+    elif weights := target.weights_digest():
+        model["weights"] = weights
     return {
         "model": Version.of(model),
         "prompt": suite.prompt_for(spec).version,

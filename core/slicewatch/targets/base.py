@@ -90,6 +90,10 @@ class Target(ABC):
         """False if the `retrieval` setting only describes what is behind the target."""
         return False
 
+    def weights_digest(self) -> str | None:
+        """The SHA-256 that the server gives for the model's weights, if it gives one."""
+        return None
+
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Waits until the provider's limits allow a call. That wait is not latency."""
         return nullcontext()
@@ -107,6 +111,8 @@ class TargetSpec(Spec, ABC):
     prompt: Messages | None = None
     version: str | None = None
     weights: str | None = None
+    #: Where others can get them. It goes into receipts, and into no hash.
+    weights_uri: str | None = None
     retrieval: Retrieval | None = None
     deterministic: bool = False
     concurrency: int | None = Field(None, ge=1, le=limits.CONCURRENCY)

@@ -51,6 +51,21 @@ def list_models(provider: Provider) -> list[str]:
         ) from None
 
 
+def ollama_digest(address: str, model: str, key: str | None) -> str | None:
+    """None if the server does not list one. The run's own calls will say what is wrong."""
+    try:
+        listed = httpx.get(
+            f"{address}/api/tags",
+            headers={"Authorization": f"Bearer {sendable(key)}"} if key else {},
+            timeout=_TIMEOUT_SECONDS,
+            trust_env=address.startswith("https:"),
+        ).json()["models"]
+        digests = {each["name"].lower().removesuffix(":latest"): each["digest"] for each in listed}
+        return str(digests[model.lower().removesuffix(":latest")]).removeprefix("sha256:")
+    except (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
 def _headers(provider: Provider, key: str) -> dict[str, str]:
     if provider.kind == "anthropic":
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}

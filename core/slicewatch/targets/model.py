@@ -133,6 +133,13 @@ class ModelTarget(Target):
 
         return through_litellm.connect(self._endpoint())
 
+    def weights_digest(self) -> str | None:
+        if not self._route.startswith("ollama"):
+            return None
+        from slicewatch.targets.catalogue import ollama_digest
+
+        return ollama_digest(self._address or KINDS["ollama"].address, self.model, self._key()[0])
+
     def turn(self) -> AbstractAsyncContextManager[None]:
         return self._throttle.turn() if self._throttle else super().turn()
 

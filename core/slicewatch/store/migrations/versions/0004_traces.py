@@ -52,5 +52,7 @@ def upgrade() -> None:
         required("status", TEXT),
         *(sa.Column(name, sa.Float) for name in figures),
     )
-    for (document,) in op.get_bind().execute(sa.text("SELECT document FROM release")).all():
+    for (document,) in (
+        op.get_bind().execute(sa.text("SELECT CAST(document AS TEXT) FROM release")).all()
+    ):
         op.bulk_insert(cell, rows_of(json.loads(document)))

@@ -1,0 +1,1 @@
+"""Internal. Signed, chained records of releases, and their evidence."""

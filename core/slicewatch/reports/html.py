@@ -1,0 +1,89 @@
+"""Releases as one HTML file that needs nothing else, and prints well."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from slicewatch import phrases
+from slicewatch.gate import wording
+from slicewatch.gate.examples import SideBySide, changes_of_cell, side_by_side
+from slicewatch.gate.manifest_diff import diff_lines
+from slicewatch.gate.receipts.envelope import Receipt, receipt_in
+from slicewatch.gate.release import CaseChange, Cell, Release
+from slicewatch.gate.replay.rule import worst_gaps_first
+from slicewatch.gate.replay.wording import gap_word
+from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.store import receipts
+from slicewatch.store.database import Store
+
+_MOST_CASES, _MOST_INTERVALS = 20, 40
+
+
+@dataclass(frozen=True)
+class Section:
+    release: Release
+    broken: list[SideBySide]
+    diffs: dict[str, list[str]]
+    #: Empty for a comparison that was not recorded.
+    receipt: Receipt
+    envelope: str
+
+    @classmethod
+    def of(cls, store: Store, release: Release) -> "Section":
+        row = receipts.find(store, release.release or "")
+        sides = release.baseline.run, release.candidate.run
+        return cls(
+            release,
+            side_by_side(store, *sides, _worst_changes(store, release)),
+            {part: diff_lines(store, release, part) for part in release.moved},
+            receipt_in(row.envelope) if row else {},
+            row.envelope if row else "",
+        )
+
+    @property
+    def intervals(self) -> list[Cell]:
+        ranked = wording.worst_first(self.release.cells)
+        return [cell for cell in ranked if cell.interval][:_MOST_INTERVALS]
+
+    @property
+    def reach(self) -> float:
+        """Half the width of the intervals' axis."""
+        ends = (
+            abs(end or 0)
+            for cell in self.intervals
+            if cell.interval
+            for end in (cell.interval.low, cell.interval.high, cell.delta, cell.max_drop)
+        )
+        return max(0.1, *ends, 0) * 1.05
+
+
+def report(sections: Sequence[Section], errors: Mapping[str, str] | None = None) -> str:
+    """`errors` are the suites that gave no release, with the reason."""
+    return _templates().get_template("report.html").render(sections=sections, errors=errors or {})
+
+
+def _worst_changes(store: Store, release: Release) -> list[CaseChange]:
+    found: dict[CaseChange, None] = {}
+    for cell in wording.worst_first(release.cells):
+        if cell.broken and len(found) < _MOST_CASES:
+            found |= dict.fromkeys(changes_of_cell(store, release, cell, broken=True))
+    return list(found)[:_MOST_CASES]
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+    )
+    helpers = (
+        *(phrases.count, phrases.clip, by_slice, dimensions_in, gap_word, worst_gaps_first),
+        *(wording.figure, wording.signed, wording.p_figure, wording.status_word),
+    )
+    templates.globals |= {each.__name__: each for each in helpers}
+    templates.globals |= {"MARKS": wording.MARKS, "tone": wording.tone}
+    return templates
