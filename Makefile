@@ -38,3 +38,10 @@ docs: .venv/.for-tests
 .venv/.for-tests: pyproject.toml | .venv/.with-torch
 	$(INSTALL) --editable ".[local,dev]"
 	touch $@ .venv/.for-demo
+
+# The peers are no dependencies of ours, so they get a folder of their own. promptfoo needs Node 22.
+.bench/.peers: | .venv/.for-tests
+	$(BIN)/uv venv --allow-existing .bench/python
+	$(BIN)/uv pip install --compile-bytecode --python .bench/python pydantic-evals inspect-ai openai aiohttp
+	npm install --no-audit --no-fund --omit=optional --prefix .bench promptfoo
+	touch $@

@@ -2,12 +2,13 @@
 
 import streamlit as st
 
+from pages.parts import access
 from pages.parts.frame import framed, set_up, view
 
 set_up()
 page = st.navigation(
     [
-        view("overview", ":material/space_dashboard:", default=True),
+        view("overview", ":material/space_dashboard:"),
         view("releases", ":material/rule:"),
         view("drift", ":material/monitoring:"),
         view("gate", ":material/tune:"),
@@ -22,4 +23,5 @@ page = st.navigation(
     ]
 )
 with framed(page):
+    access.check(page.title.lower())
     page.run()

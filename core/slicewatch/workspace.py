@@ -275,6 +275,11 @@ class Workspace:
         source.save(self._store)
         return source
 
+    def _with_suites(self, suites: Sequence[PathOrName]) -> Store:
+        for source in [self._find(suite) for suite in suites]:
+            source.save(self._store)
+        return self._store
+
     def _name(self, suite: PathOrName | None) -> str | None:
         return None if suite is None else self._find(suite).suite.name
 

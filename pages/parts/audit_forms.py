@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from slicewatch import limits
-from slicewatch.calibration import audit_table, drawing
+from slicewatch.calibration import audit_set, audit_table, drawing
 from slicewatch.errors import InputError
 from slicewatch.phrases import when
 from slicewatch.runs.browse import list_runs
@@ -47,10 +47,10 @@ def _draw(store: Store) -> None:
         )
         scale = st.selectbox("Scale", ["1-5", "1-3", "binary"], None, placeholder="The usual one")
     raters = st.text_input(
-        "Raters", ", ".join(drawing.USUAL_RATERS), help="Two or more names, with commas."
+        "Raters", ", ".join(audit_set.USUAL_RATERS), help="Two or more names, with commas."
     )
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
-    if st.form_submit_button("Draw", type="primary", disabled=not runs) and run:
+    if controls.submit("Draw", type="primary", disabled=not runs) and run:
         audit = drawing.draw(
             store,
             run,
@@ -74,7 +74,7 @@ def _import(store: Store) -> None:
         dimension = st.selectbox("Dimension", SCORED_DIMENSIONS, key="import-dimension")
     scale = st.text_input("Scale", placeholder="Such as 1-5. Default: from the labels")
     by_model = st.checkbox("A model, not people, made these labels")
-    if st.form_submit_button("Import"):
+    if controls.submit("Import"):
         if upload is None:
             raise InputError("Choose a table first.")
         audit = audit_table.read_audit(

@@ -5,7 +5,7 @@ import html
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch.gate.explain.explaining import Explainer
 from slicewatch.gate.explain.results import Waterfall
@@ -48,7 +48,7 @@ def _offer_calls(explainer: Explainer) -> None:
     )
     for note in explainer.crossing.notes:
         markup.note(note)
-    if st.button("Run the combinations", type="primary", icon=":material/play_arrow:"):
+    if controls.button("Run the combinations", type="primary", icon=":material/play_arrow:"):
         explainer.launch(explainer.budget())
         st.rerun()
 

@@ -5,14 +5,20 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from pages.parts import drafts, markup
+from pages.parts import access, drafts, markup
 from pages.parts.connection import current_store
 from slicewatch.errors import SlicewatchError
 from slicewatch.store import settings
 
 
-def view(name: str, icon: str, *, default: bool = False) -> st.Page:
-    return st.Page(f"pages/views/{name}.py", title=name.capitalize(), icon=icon, default=default)
+def view(name: str, icon: str) -> st.Page:
+    return st.Page(
+        f"pages/views/{name}.py",
+        title=name.capitalize(),
+        icon=icon,
+        default=name == ("overview" if access.may_open("overview") else "labelling"),
+        visibility="visible" if access.may_open(name) else "hidden",
+    )
 
 
 def set_up() -> None:
@@ -21,12 +27,14 @@ def set_up() -> None:
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.logo(markup.STATIC / "logo.svg", icon_image=icon, size="large")
     st.html(markup.STATIC / "style.css")
+    access.require_sign_in()
 
 
 @contextmanager
 def framed(page: st.Page) -> Iterator[None]:
     st.set_page_config(page_title=f"{page.title} · Slicewatch")
     st.session_state["page"] = page.title.lower()
+    access.show_visitor()
     drafts.drop(only_if_left=True)
     with explained():
         with st.container(horizontal=True, vertical_alignment="center"):

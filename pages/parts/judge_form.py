@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from slicewatch.calibration.roster import JudgeVersion, save_judge
 from slicewatch.scoring.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
 from slicewatch.store import providers, settings
@@ -54,7 +54,7 @@ def edit_judge(store: Store, old: JudgeVersion | None) -> None:
             ),
         }
     markup.note("A change makes a new, uncalibrated version. Goldens → Prompt gives it to a suite.")
-    if st.button("Save judge", type="primary"):
+    if controls.button("Save judge", type="primary"):
         with frame.explained():
             saved = save_judge(store, name.strip(), values | numbers)
             address.follow(address.link("calibration", judge=saved.label))

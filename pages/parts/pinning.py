@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, markup
+from pages.parts import address, controls, markup
 from slicewatch import limits
 from slicewatch.gate import baselines, jobs
 from slicewatch.gate.release import Release
@@ -24,7 +24,7 @@ def offer_pin(store: Store, run: str, release: Release | None = None) -> None:
             markup.note(f"A deep baseline keeps false alarms rare. This takes {cost.phrase}, once.")
         else:
             markup.note("It is pinned as it is, with no call.")
-        if st.button("Pin it", type="primary"):
+        if controls.button("Pin it", type="primary"):
             budget = suite_of(store, run).definition.gate.budget()
             jobs.launch_pin(store, run, budget, repeats, release)
             del st.session_state[f"pin-{run}"]

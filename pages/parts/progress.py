@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import add_script_run_ctx, get_script_run_ctx
 
 from slicewatch.runs.results import OnProgress, Progress
 
 
 @contextmanager
 def shown(text: str) -> Iterator[OnProgress]:
-    bar = st.progress(0.0, text)
+    bar, context = st.progress(0.0, text), get_script_run_ctx()
 
     def advance(progress: Progress) -> None:
+        add_script_run_ctx(ctx=context)  # a run reports from the thread that stores its samples
         bar.progress(min(1.0, progress.done / max(1, progress.total)), text)
 
     try:

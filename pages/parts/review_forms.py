@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
-from slicewatch import limits
+from pages.parts import address, controls, frame, markup
+from slicewatch import actor, limits
 from slicewatch.gate import overrules, reviews
 from slicewatch.gate.release import Cell, Release, ReviewKind
 from slicewatch.store.database import Store
@@ -21,7 +21,7 @@ def offer_review(store: Store, release: Release) -> None:
     with st.popover("Review", icon=":material/rate_review:", key=said), st.form(said, border=False):
         name, reason = _name_and_reason(said, "Needed for an override")
         with st.container(horizontal=True):
-            pressed = [kind for kind in _CHOICES if st.form_submit_button(_CHOICES[kind][0])]
+            pressed = [kind for kind in _CHOICES if controls.submit(_CHOICES[kind][0])]
         with frame.explained():
             for kind in pressed:
                 reviews.add(store, release, kind, name, reason)
@@ -44,7 +44,7 @@ def show_flagged(store: Store, release: Release, cell: Cell) -> None:
             with st.popover("This answer is safe", key=key), st.form(f"form-{key}", border=False):
                 name, reason = _name_and_reason(key, "Why it is safe")
                 with frame.explained():
-                    if st.form_submit_button("Overrule the flag"):
+                    if controls.submit("Overrule the flag"):
                         overrules.add(store, run, each.case.id, each.sample.repeat, name, reason)
                         markup.say_next("passed", "Overruled. Decide again to count it as safe.")
                         st.rerun()
@@ -52,8 +52,10 @@ def show_flagged(store: Store, release: Release, cell: Cell) -> None:
 
 
 def _name_and_reason(key: str, hint: str) -> tuple[str, str]:
-    known = st.session_state.get("own name", "")
-    name = st.text_input("Your name", known, limits.NAME_CHARACTERS, key=f"name-{key}")
+    known, fixed = actor.own_name(st.session_state.get("own name", "")), actor.current().signed_in
+    name = st.text_input(
+        "Your name", known, limits.NAME_CHARACTERS, key=f"name-{key}", disabled=fixed
+    )
     st.session_state["own name"] = name or known
     reason = st.text_area(
         "Reason", max_chars=limits.NOTE_CHARACTERS, key=f"reason-{key}", placeholder=hint

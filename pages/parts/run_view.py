@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.pinning import offer_pin
 from slicewatch.calibration.notices import with_judges
 from slicewatch.gate import baselines
@@ -44,7 +44,7 @@ def _show_live(store: Store, run_id: str) -> None:
     counted = f"{progress.step.capitalize()}: {progress.done:,} of {progress.total:,}"
     text = {"queued": "Starting…", "finished": "Finishing…"}.get(run.status, counted)
     st.progress(progress.done / progress.total, text=text)
-    if run.status in ACTIVE and st.button("Cancel", icon=":material/stop_circle:"):
+    if run.status in ACTIVE and controls.button("Cancel", icon=":material/stop_circle:"):
         with frame.explained():
             background.cancel(store, run.run)
 
@@ -66,7 +66,7 @@ def _offer_actions(store: Store, run: Run) -> None:
         return
     with frame.explained(), st.container(horizontal=True):
         if run.status in RESUMABLE:
-            if st.button("Resume", icon=":material/resume:", type="primary"):
+            if controls.button("Resume", icon=":material/resume:", type="primary"):
                 background.relaunch(store, run.run)
                 st.rerun()
             return

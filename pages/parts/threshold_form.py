@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts import address, markup
+from pages.parts import address, controls, markup
 from slicewatch import limits
 from slicewatch.gate import preview
 from slicewatch.goldens import thresholds
@@ -39,7 +39,7 @@ def edit_thresholds(store: Store, suite: Suite) -> None:
         values = _ask(stored, slice_name, key=f"{suite.name}-{scope}-{stored.model_dump_json()}")
         edited = thresholds.changed(suite, stored, values, slice_name)
         unchanged = edited.document() == stored.document()
-        if st.button("Save", type="primary", icon=":material/save:", disabled=unchanged):
+        if controls.button("Save", type="primary", icon=":material/save:", disabled=unchanged):
             save_thresholds(store, suite, edited, stored)
     markup.show_linked("gate.slice_limits", suite=suite, slices=edited.slices)
     past = preview.past_releases(store, suite.name)

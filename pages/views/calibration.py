@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, calibration_charts, frame, markup
+from pages.parts import address, calibration_charts, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.judge_form import edit_judge
 from slicewatch.calibration import roster, trust
@@ -15,6 +15,7 @@ from slicewatch.reports.calibration_figures import figure_rows
 from slicewatch.runs.results import Progress
 from slicewatch.store import audits
 from slicewatch.store.database import Store
+from slicewatch.unattended.delivery import deliver
 
 _ITEMS_A_PAGE = 5
 _NOBODY = "none"
@@ -50,7 +51,7 @@ def _offer_calibration(
                 st.number_input("Kappa, for binary labels", 0.01, 1.0, usual.min_kappa),
                 st.number_input("Kappa between raters", 0.01, 1.0, usual.min_rater_kappa),
             )
-        pressed = st.button(
+        pressed = controls.button(
             "Calibrate both" if other else "Calibrate", type="primary", icon=":material/balance:"
         )
     with st.container(), frame.explained():
@@ -71,6 +72,7 @@ def _offer_calibration(
                     bars=bars,
                     on_progress=show,
                 )
+            deliver(store)
             address.follow(
                 address.link(
                     "calibration",
@@ -134,10 +136,14 @@ def _show(store: Store) -> None:
             width=300,
         )
         judge = known[label]
-        if judge.version and judge.version.editable and st.button("Edit", icon=":material/edit:"):
+        if (
+            judge.version
+            and judge.version.editable
+            and controls.button("Edit", icon=":material/edit:")
+        ):
             address.follow(address.link("calibration", judge=label, view="edit"))
         st.space("stretch")
-        if st.button("New judge", icon=":material/add:"):
+        if controls.button("New judge", icon=":material/add:"):
             address.follow(address.link("calibration", view="new"))
     if view in ("new", "edit"):
         edit_judge(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
 from slicewatch.gate import baselines
@@ -25,7 +25,9 @@ def _show_false_alarms(store: Store, source: SuiteSource) -> None:
     other = "warn" if record.mode == "block" else "block"
     label = "Switch to blocking" if other == "block" else "Only warn"
     advised = other == "block" and record.ready_to_block
-    if st.button(label, type="primary" if advised else "secondary", icon=":material/swap_horiz:"):
+    if controls.button(
+        label, type="primary" if advised else "secondary", icon=":material/swap_horiz:"
+    ):
         gate = suite.definition.gate
         save_thresholds(store, suite, thresholds.changed(suite, gate, {"mode": other}), gate)
     shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")

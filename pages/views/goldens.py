@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.goldens.case_list import show_cases
 from pages.parts.goldens.case_view import show_case
@@ -35,7 +35,7 @@ def _create_suite(store: Store) -> None:
             "Prompt", height=180, placeholder="Answer in one sentence: {{question}}"
         )
         markup.note(PROMPT_HELP)
-        if st.form_submit_button("Create suite", type="primary"):
+        if controls.submit("Create suite", type="primary"):
             with frame.explained():
                 Desk(store, editing.create_suite(store, name, prompt)).go(view="add")
 
@@ -49,10 +49,10 @@ def _open(store: Store, name: str) -> Desk:
                     "new",
                     f"These edits are not in {file}. Export the suite to keep them as files.",
                 )
-                if st.button("Use the file's version"):
+                if controls.button("Use the file's version"):
                     history.follow_file(store, name)
                     address.follow(address.link("goldens", suite=name))
-        elif history.dropped_edits(store, name) and st.button(
+        elif history.dropped_edits(store, name) and controls.button(
             "Bring the dropped edits back", icon=":material/undo:"
         ):
             history.bring_edits_back(store, name)
@@ -81,9 +81,9 @@ def _show(store: Store) -> None:
                 "Show", "view", {each: each.capitalize() for each in _VIEWS}, clears=_WITHIN_A_VIEW
             )
         st.space("stretch")
-        if case and st.button("Add a case", icon=":material/add:"):
+        if case and controls.button("Add a case", icon=":material/add:"):
             address.follow(address.link("goldens", suite=name, view="add"))
-        if view and st.button("New suite", icon=":material/add:"):
+        if view and controls.button("New suite", icon=":material/add:"):
             address.follow(address.link("goldens", view="new"))
     st.session_state["last suite"] = name
     desk = _open(store, name)

@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from pages.parts import address, markup
+from pages.parts import address, controls, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_store
 from pages.parts.labeller import show_labeller
+from slicewatch import actor
 from slicewatch.calibration import audit_set
 from slicewatch.calibration.audit_set import AuditSet
 from slicewatch.calibration.audit_table import export_audit
@@ -18,18 +19,24 @@ _ITEMS_A_PAGE = 10
 
 
 def _label(store: Store, audit: AuditSet) -> None:
-    rater = st.query_params.get("rater", "")
+    visitor, rater = actor.current(), actor.own_name(st.query_params.get("rater", ""))
+    actor.require("rater")
     if rater in audit.sheet.raters:
-        markup.show_linked("labelling.signed", audit=audit, rater=rater)
+        markup.show_linked("labelling.signed", audit=audit, rater=rater, fixed=visitor.signed_in)
         show_labeller(store, audit.name, rater, st.query_params.get("item", ""))
-    else:
+    elif not visitor.signed_in:
         markup.show_linked("labelling.who", audit=audit)
+    else:
+        markup.note("You see neither the judge's scores, nor the target, nor the others' labels.")
+        if st.button("Start labelling", type="primary"):
+            audit_set.join(store, audit.name)
+            st.rerun()
 
 
 def _progress(store: Store, audit: AuditSet) -> None:
     markup.show_linked("labelling.progress", audit=audit, freezes=audits.freezes(store, audit.name))
     with st.container(horizontal=True):
-        if st.button("Freeze this version", icon=":material/lock:"):
+        if controls.button("Freeze this version", icon=":material/lock:"):
             audit_set.freeze(store, audit.name)
             st.rerun()
         name = f"{file_stem(audit.name)}-labels.csv"
@@ -60,22 +67,33 @@ def _disagreements(store: Store, audit: AuditSet) -> None:
 
 def _show(store: Store) -> None:
     names = [row.name for row in audits.every(store)]
+    role = actor.current().role
+    if role == "rater":
+        if not names:
+            return markup.note("There is nothing to label yet.")
+        name = address.select("Audit set", "audit", names, clears=["item"], width=260)
+        return _label(store, audit_set.load(store, name))
     if not names or st.query_params.get("view") == "new":
         markup.note(
             "An audit set is answers that people score, so that a judge can be held against them."
         )
-        offer_new_audit(store)
-        return
+        return offer_new_audit(store)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select(
             "Audit set", "audit", names, clears=["rater", "item", "page"], width=260
         )
-        view = address.switch("Show", "view", _VIEWS, clears=["item", "page"])
+        view = address.switch(
+            "Show",
+            "view",
+            _VIEWS,
+            default="progress" if role == "viewer" else None,
+            clears=["item", "page"],
+        )
         st.space("stretch")
-        if st.button("New audit set", icon=":material/add:"):
+        if controls.button("New audit set", icon=":material/add:"):
             address.follow(address.link("labelling", view="new"))
     show = {"label": _label, "progress": _progress, "disagreements": _disagreements}[view]
-    show(store, audit_set.load(store, name))
+    return show(store, audit_set.load(store, name))
 
 
 _show(current_store())

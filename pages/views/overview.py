@@ -1,13 +1,32 @@
-"""Overview: where each suite stands."""
+"""Overview: what needs attention, and where each suite stands."""
+
+import streamlit as st
 
 from pages.parts import frame, markup
 from pages.parts.connection import current_store
 from slicewatch.reports.overview import standings
-from slicewatch.store import judges
+from slicewatch.store import alerts
+from slicewatch.store.database import Store
+from slicewatch.unattended import causes
 
-found = standings(current_store())
-if not found:
-    frame.no_suites()
-for position, standing in enumerate(found):
-    markup.show_linked("overview.standing", key=str(position), each=standing)
-markup.show_linked("overview.alerts", found=judges.open_alerts(current_store()))
+
+def _show_alerts(store: Store) -> None:
+    found, waiting = alerts.open_alerts(store), alerts.undelivered(store)
+    if found or waiting:
+        shown = {"found": found, "waiting": waiting, "pages": causes.PAGES}
+        if dismissed := markup.show_linked("overview.alerts", key="", **shown):
+            causes.dismiss(store, int(dismissed))
+            st.rerun()
+
+
+def _show(store: Store) -> None:
+    with st.container(), frame.explained():
+        _show_alerts(store)
+    found = standings(store)
+    if not found:
+        frame.no_suites()
+    for position, standing in enumerate(found):
+        markup.show_linked("overview.standing", key=str(position), each=standing)
+
+
+_show(current_store())

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
@@ -88,13 +88,13 @@ def _choose_runs(store: Store, suite: str) -> Choice | None:
 
 def _offer_actions(store: Store, release: Release) -> None:
     if release.release is None:
-        if st.button("Record as a release", icon=":material/gavel:"):
+        if controls.button("Record as a release", icon=":material/gavel:"):
             address.follow(address.link("releases", release=record(store, release).release))
         return
     if release.verdict != "pass":
         offer_review(store, release)
         advice = "With today's thresholds, judges' states and overrules. It calls no target."
-        if st.button("Decide again", icon=":material/refresh:", help=advice):
+        if controls.button("Decide again", icon=":material/refresh:", help=advice):
             address.follow(address.link("releases", release=decide_again(store, release).release))
     run = release.candidate.run
     if is_promotable(release) and releases.pinned_run(store, release.suite) != run:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
@@ -42,7 +42,7 @@ def _offer_launch(store: Store, suite: str) -> None:
             markup.show(
                 "run.costs", costs=costs(store, plan), cap=source.suite.definition.gate.budget().cap
             )
-    if st.button("Launch", type="primary", icon=":material/play_arrow:"):
+    if controls.button("Launch", type="primary", icon=":material/play_arrow:"):
         plan = plan_run(source, target.confirmed(), repeats, concurrency)
         run = jobs.launch_gate(store, plan, layer) if layer else background.launch(store, plan)
         address.follow(address.link("runs", run=run))

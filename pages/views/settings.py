@@ -1,112 +1,21 @@
-"""Settings: providers, their keys, and the embedding model."""
+"""Settings: models, schedules, alerts, API tokens and the store."""
 
-import streamlit as st
-
-from pages.parts import address, frame, markup
+from pages.parts import address
 from pages.parts.connection import current_store
-from slicewatch import limits
-from slicewatch.phrases import count, listing
-from slicewatch.scoring.cosine import BLIND_SPOTS
-from slicewatch.store import embeddings, providers
-from slicewatch.store.database import Store
-from slicewatch.targets.providers import KINDS, Provider
+from pages.parts.settings.alert_view import show_channels
+from pages.parts.settings.model_view import show_embeddings, show_providers
+from pages.parts.settings.schedule_view import show_schedules
+from pages.parts.settings.store_view import show_store
+from pages.parts.settings.token_view import show_tokens
 
+_VIEWS = {
+    "providers": ("Providers", [show_providers, show_embeddings]),
+    "schedules": ("Schedules", [show_schedules]),
+    "alerts": ("Alerts", [show_channels]),
+    "tokens": ("API tokens", [show_tokens]),
+    "store": ("Store", [show_store]),
+}
 
-def _test(store: Store, name: str) -> None:
-    with frame.explained(), st.spinner("Asking for its models…"):
-        models = providers.test_connection(store, name)
-        markup.notice(
-            "ok", f'Connected to "{name}". It has {count(len(models), "model")}: {listing(models)}.'
-        )
-
-
-def _edit_provider(store: Store, known: dict[str, Provider], editing: Provider | None) -> None:
-    if editing:
-        kind = editing.kind
-    else:
-        kind = st.selectbox(
-            "Kind", list(KINDS), format_func=lambda each: KINDS[each].label, width=320
-        )
-    start = editing or known.get(kind) or Provider("local", kind, KINDS[kind].address, 8)
-    # A new form after each save, so that no key stays in the browser.
-    with st.form(f"provider-{start.name}-{st.session_state.get('saves', 0)}", border=False):
-        with st.container(horizontal=True):
-            name = st.text_input(
-                "Name",
-                start.name,
-                disabled=bool(editing),
-                width=220,
-                help="Its models are then NAME/MODEL.",
-            )
-            server = st.text_input("Address", start.address, max_chars=2000)
-        with st.container(horizontal=True):
-            hint = "Saved. Leave this empty to keep it." if start.saved_key else "If it needs one"
-            key = st.text_input("Key", type="password", placeholder=hint, autocomplete="off")
-            concurrency = st.number_input(
-                "Calls at once", 1, limits.CONCURRENCY, start.concurrency, width=160
-            )
-            rate = st.number_input(
-                "Calls a minute", 1, 1_000_000, start.per_minute, placeholder="Any", width=160
-            )
-        forget = bool(start.saved_key) and st.checkbox("Forget the saved key")
-        markup.note("A key is stored encrypted, never shown again, and sent only to this address.")
-        with st.container(horizontal=True):
-            saving = st.form_submit_button("Save provider", type="primary")
-            removing = bool(editing and editing.saved) and st.form_submit_button("Remove")
-    if removing:
-        providers.remove(store, start.name)
-        markup.say_next("ok", f'Removed "{start.name}".')
-        address.follow("settings")
-    if saving:
-        new_key = key or ("" if forget else None)
-        saved = providers.save(store, name.strip(), kind, server, new_key, concurrency, rate or 0)
-        dropped = start.saved_key and not saved.saved_key and saved.name == start.name
-        markup.say_next(
-            "ok", f'Saved "{saved.name}".' + (" Its old key is gone." if dropped else "")
-        )
-        st.session_state["saves"] = st.session_state.get("saves", 0) + 1
-        address.follow(address.link("settings", provider=saved.name))
-
-
-def _show_providers(store: Store) -> None:
-    st.header("Providers", anchor=False)
-    known = providers.every(store)
-    editing = known.get(st.query_params.get("provider", ""))
-    tested = markup.show_linked(
-        "settings.providers", rows=known.values(), chosen=editing and editing.name
-    )
-    with st.container():
-        if tested:
-            _test(store, tested)
-    with st.container(border=True):
-        with st.container(
-            horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"
-        ):
-            st.subheader(
-                f"Edit {markup.plain(editing.name)}" if editing else "Add a provider",
-                anchor=False,
-                width="content",
-            )
-            if editing and st.button("Add another", icon=":material/add:", type="tertiary"):
-                address.follow("settings")
-        with frame.explained():
-            _edit_provider(store, known, editing)
-
-
-def _show_embeddings(store: Store) -> None:
-    st.header("Embeddings", anchor=False)
-    with st.form("embeddings"):
-        model = st.text_input(
-            "Model of the cosine scorer",
-            embeddings.chosen_model(store),
-            help="A sentence-transformers name or a folder. Empty for the default.",
-        )
-        markup.note(BLIND_SPOTS)
-        if st.form_submit_button("Load and save"):
-            with frame.explained(), st.spinner("Loading the model. A new one is downloaded first…"):
-                embeddings.choose_model(store, model)
-                markup.notice("ok", f"Loaded {embeddings.chosen_model(store)}. New runs use it.")
-
-
-_show_providers(current_store())
-_show_embeddings(current_store())
+_view = address.switch("Show", "view", {name: label for name, (label, _) in _VIEWS.items()})
+for _show in _VIEWS[_view][1]:
+    _show(current_store())

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address
+from pages.parts import address, controls
 from pages.parts.connection import current_store
 from pages.parts.traces.backfill_view import show_backfill
 from pages.parts.traces.coverage_view import show_coverage
@@ -38,7 +38,7 @@ def _show(store: Store) -> None:
             clears=_WITHIN_A_VIEW,
         )
         st.space("stretch")
-        if st.button("New suite from traces", icon=":material/add:"):
+        if controls.button("New suite from traces", icon=":material/add:"):
             address.follow(address.link("traces", view="new"))
     source = stored_suite(store, name)
     source.save(store)

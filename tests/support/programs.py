@@ -98,8 +98,8 @@ def running(command, **options):
 
 
 @contextmanager
-def dashboard(*arguments, command=SLICEWATCH, verb="ui"):
-    port = free_port()
+def dashboard(*arguments, command=SLICEWATCH, verb="ui", port=None):
+    port = port or free_port()
     with running([*command, verb, *arguments, "--no-browser", "--port", port]) as process:
         address = f"http://127.0.0.1:{port}"
         wait_until(lambda: process.poll() is not None or answers(f"{address}/_stcore/health"))

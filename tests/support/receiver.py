@@ -21,7 +21,7 @@ class Posted:
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         posted = Posted(self.path, {name.lower(): v for name, v in self.headers.items()}, body)
         posted.status, reply = self.server.answer(posted)
         self.server.posts.append(posted)
@@ -29,6 +29,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
         self.wfile.write(reply)
+
+    do_GET = do_POST
 
     def log_message(self, *_):
         pass

@@ -1,14 +1,14 @@
 """An audit set: frozen samples, and the labels that raters have given them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from statistics import median
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from slicewatch import limits
+from slicewatch import actor, limits
 from slicewatch.errors import InputError
 from slicewatch.hashing import Version
 from slicewatch.phrases import suggest
@@ -17,6 +17,8 @@ from slicewatch.scoring.judge_spec import Scale
 from slicewatch.store import audits, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AuditRow, LabelRow
+
+USUAL_RATERS = ("rater-1", "rater-2", "rater-3")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +198,24 @@ def freeze(store: Store, name: str) -> AuditSet:
     return audit
 
 
+def join(store: Store, name: str) -> None:
+    """Makes whoever has signed in a rater, in the place of a numbered one who has not begun."""
+
+    def with_them() -> Version:
+        audit, rater = load(store, name), actor.current().name
+        raters = list(audit.sheet.raters)
+        free = [each for each in raters if each in USUAL_RATERS and not audit.labels[each]]
+        if rater not in raters:
+            raters = [rater if each in free[:1] else each for each in raters] + [rater] * (not free)
+        if len(raters) > limits.RATERS:
+            raise InputError(f'"{name}" has its {limits.RATERS} raters. Choose another audit set.')
+        return replace(audit.sheet, raters=tuple(raters)).version
+
+    audits.change_sheet(store, name, with_them)
+
+
 def give_labels(store: Store, name: str, rater: str, labels: Iterable[tuple[str, Label]]) -> None:
+    rater = actor.own_name(rater)
     sheet = load_sheet(store, audits.get(store, name).sheet)
     if rater not in sheet.raters:
         raise InputError(

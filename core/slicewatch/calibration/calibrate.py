@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import fields
 
+from slicewatch import actor
 from slicewatch.calibration import audit_set, measuring, roster, rule
 from slicewatch.calibration.audit_set import AuditSet, Item
 from slicewatch.calibration.audit_table import read_score
@@ -39,9 +40,11 @@ def calibrate(
     *,
     source: SuiteSource | None = None,
     bars: rule.Bars | None = None,
+    may_retire: bool = True,
     on_progress: OnProgress | None = None,
 ) -> Calibration:
     """A judge that can be called is called afresh. Its recorded scores are never used."""
+    actor.require()
     bars = bars or rule.Bars()
     version = roster.find(store, judge, source)
     audit = audit_set.load(store, audit_name)
@@ -60,6 +63,8 @@ def calibrate(
     )
     raters = measuring.among_raters(audit)
     state, reasons = rule.decide(figures, raters, bars, unreachable)
+    if state == "retired" and not may_retire:
+        state, reasons = "undecided", [*reasons, "This only reports, so the judge's state stays."]
     found = Calibration(
         **{each.name: getattr(figures, each.name) for each in fields(figures)},
         calibration=f"cal-{secrets.token_hex(5)}",

@@ -18,7 +18,6 @@ from slicewatch.suites.suite import Suite
 
 #: Leaves 100 after the usual share of skips and ties.
 USUAL_SIZE = 130
-USUAL_RATERS = ("rater-1", "rater-2", "rater-3")
 
 
 def draw(store: Store, run: str, name: str, dimension: str, **choices: Any) -> AuditSet:
@@ -36,7 +35,7 @@ def plan(
     name: str,
     dimension: str,
     *,
-    raters: Sequence[str] = USUAL_RATERS,
+    raters: Sequence[str] = audit_set.USUAL_RATERS,
     size: int = USUAL_SIZE,
     scale: str | None = None,
     rubric: str | None = None,

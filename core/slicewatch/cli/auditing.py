@@ -56,10 +56,10 @@ def draw(
     db: options.Db = None,
 ) -> None:
     """Draw answers from a run, spread over its slices, for people to label."""
-    from slicewatch.calibration import drawing
+    from slicewatch.calibration import audit_set, drawing
     from slicewatch.workspace import Workspace
 
-    chosen = raters or drawing.USUAL_RATERS
+    chosen = raters or audit_set.USUAL_RATERS
     store = Workspace(db)._store
     _report(
         drawing.draw(

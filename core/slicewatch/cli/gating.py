@@ -9,9 +9,6 @@ from slicewatch.cli import options
 from slicewatch.cli.outcomes import Exit, for_each_suite
 from slicewatch.errors import InputError, SlicewatchError
 
-Layer = Annotated[
-    str, Option(metavar="LAYER", help="smoke, full or replay. Each runs the layers before it.")
-]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a pull request comment.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the report, as one HTML file.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test a cell.")]
@@ -25,7 +22,7 @@ def gate(
         Option(metavar="B", help="A target, a run or a baseline file. Default: the pinned one."),
     ] = None,
     run: options.FinishedRun = None,
-    layer: Layer = "full",
+    layer: options.Layer = "full",
     repeats: options.Repeats = None,
     concurrency: options.Concurrency = None,
     max_cost: options.MaxCost = None,

@@ -31,6 +31,7 @@ def calibrate(
     from slicewatch.calibration.rule import Bars
     from slicewatch.cli import screen
     from slicewatch.reports import terminal_judges
+    from slicewatch.unattended.delivery import deliver
 
     bars = Bars(min_spearman, min_kappa, min_rater_kappa)
     with screen.working(db) as workspace:
@@ -46,6 +47,7 @@ def calibrate(
             )
             for name in filter(None, (judge, compare))
         ]
+        deliver(workspace._store)
     if as_json:
         screen.print_json(
             found[0].to_dict() | ({"compared": found[1].to_dict()} if compare else {})
@@ -61,15 +63,15 @@ def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
     from slicewatch.calibration.standings import standings
     from slicewatch.cli import screen
     from slicewatch.reports import terminal_judges
-    from slicewatch.store import judges
+    from slicewatch.store import alerts
     from slicewatch.workspace import Workspace
 
     store = Workspace(db)._store
     read_suites(store)
-    found, alerts = standings(store), [alert.message for alert in judges.open_alerts(store)]
+    found, said = standings(store), [alert.message for alert in alerts.open_alerts(store)]
     if as_json:
-        return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": alerts})
-    return terminal_judges.print_judges(screen.console(), found, alerts)
+        return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": said})
+    return terminal_judges.print_judges(screen.console(), found, said)
 
 
 def save(

@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from slicewatch.cli import (
+    alerting,
     auditing,
     authoring,
     baselines,
@@ -21,6 +22,8 @@ from slicewatch.cli import (
     receipts,
     reviewing,
     running,
+    scheduling,
+    serving,
     settings,
     starting,
     storing,
@@ -37,7 +40,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(starting.demo, starting.init, starting.ui),
+    *(starting.demo, starting.init, starting.ui, serving.serve, serving.mcp, starting.doctor),
     *(running.run, running.runs, running.samples, running.cancel, running.regressions),
     *(gating.gate, gating.estimate, gating.releases, reviewing.review, reviewing.override),
     *(reviewing.overrule, reviewing.false_alarms, reviewing.thresholds),
@@ -122,6 +125,32 @@ _add_group(
     "store",
     "Encrypt, decrypt or copy the whole store.",
     {"encrypt": storing.encrypt, "decrypt": storing.decrypt, "copy": storing.copy},
+)
+_add_group(
+    "jobs",
+    "Schedule calibrations, gates and coverage checks.",
+    {
+        "add": scheduling.add,
+        "list": scheduling.list_jobs,
+        "remove": scheduling.remove,
+        "run-due": scheduling.run_due,
+    },
+)
+_add_group(
+    "alerts",
+    "Send alerts to PagerDuty, Slack or a webhook.",
+    {
+        "add": alerting.add,
+        "list": alerting.list_alerts,
+        "test": alerting.send_test,
+        "remove": alerting.remove,
+        "resolve": alerting.resolve,
+    },
+)
+_add_group(
+    "tokens",
+    "Create and revoke the HTTP API's tokens.",
+    {"create": serving.create, "list": serving.list_tokens, "revoke": serving.revoke},
 )
 _add_group("judges", "List and write judges.", {"list": judging.list_judges, "save": judging.save})
 _add_group(

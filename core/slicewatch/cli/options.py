@@ -31,6 +31,13 @@ Repeats = Annotated[
 Concurrency = Annotated[
     int | None, Option(metavar="N", help="Calls at once. Default: the target's concurrency.")
 ]
+DEFAULT_PORT = 8501
+SuitesToStore = Annotated[
+    list[str] | None, Argument(metavar="SUITE", help="Suite files to store first.")
+]
+Layer = Annotated[
+    str, Option(metavar="LAYER", help="smoke, full or replay. Each runs the layers before it.")
+]
 Port = Annotated[int, Option(metavar="N", min=1, max=65535, help="The dashboard's port.")]
 Browser = Annotated[bool, Option(help="Open the dashboard in a browser.")]
 FinishedRun = Annotated[

@@ -1,5 +1,6 @@
 """Results go to standard output, and everything else to standard error."""
 
+import getpass
 import json
 import sys
 import time
@@ -42,6 +43,11 @@ def print_lines(document: dict[str, Any] | None, lines: Iterable[str]) -> None:
     if document is not None:
         return print_json(document)
     return print("\n".join(map(printable, lines)))
+
+
+def ask_secret(label: str) -> str:
+    """Never an argument, which would show in the shell's history and the process list."""
+    return getpass.getpass(f"{label}: ") if sys.stdin.isatty() else sys.stdin.readline()
 
 
 @contextmanager

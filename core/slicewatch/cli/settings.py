@@ -1,7 +1,5 @@
 """Commands for providers and the embedding model."""
 
-import getpass
-import sys
 from typing import Annotated
 
 from typer import Argument, Option
@@ -50,11 +48,11 @@ def add(
     db: options.Db = None,
 ) -> None:
     """Save a provider, or change one. A new address drops the saved key."""
+    from slicewatch.cli.screen import ask_secret
     from slicewatch.store import providers
     from slicewatch.workspace import Workspace
 
-    # Never an argument, which would show in the shell's history and the process list.
-    secret = (getpass.getpass("Key: ") if sys.stdin.isatty() else sys.stdin.read()) if key else None
+    secret = ask_secret("Key") if key else None
     saved = providers.save(
         Workspace(db)._store, name, kind, address, secret, concurrency, per_minute
     )

@@ -1,14 +1,14 @@
 """Commands that get a user started."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from slicewatch.cli import options
-
-DEFAULT_PORT = 8501
+from slicewatch.cli.outcomes import Exit
 
 
 def init(
@@ -33,10 +33,8 @@ def init(
 
 
 def ui(
-    suites: Annotated[
-        list[str] | None, Argument(metavar="SUITE", help="Suite files to store first.")
-    ] = None,
-    port: options.Port = DEFAULT_PORT,
+    suites: options.SuitesToStore = None,
+    port: options.Port = options.DEFAULT_PORT,
     browser: options.Browser = True,
     db: options.Db = None,
 ) -> None:
@@ -44,15 +42,13 @@ def ui(
     from slicewatch import dashboard
     from slicewatch.workspace import Workspace
 
-    workspace = Workspace(db)
-    for source in [workspace._find(suite) for suite in suites or []]:
-        source.save(workspace._store)
-    dashboard.serve(workspace._store, port, open_browser=browser)
+    store = Workspace(db)._with_suites(suites or ())
+    dashboard.serve(store, dashboard.Listening(port), open_browser=browser)
 
 
 def demo(
     ui: Annotated[bool, Option(help="Open the dashboard afterwards.")] = True,
-    port: options.Port = DEFAULT_PORT,
+    port: options.Port = options.DEFAULT_PORT,
     browser: options.Browser = True,
     as_json: options.Json = False,
     db: Annotated[
@@ -76,4 +72,26 @@ def demo(
             screen.console(), f"\nThis is sample data, kept in {workspace._location}.", "dim"
         )
     if ui:
-        dashboard.serve(workspace._store, port, open_browser=browser)
+        dashboard.serve(workspace._store, dashboard.Listening(port), open_browser=browser)
+
+
+def doctor(
+    suites: Annotated[
+        list[str] | None, Argument(metavar="SUITE", help="Suite files to check besides the stored.")
+    ] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Check the store, providers, keys and local models. Exits 1 if something is wrong."""
+    from slicewatch.cli import screen
+    from slicewatch.doctor import examine
+    from slicewatch.reports import terminal
+
+    with screen.working(db) as workspace:
+        findings = list(examine(workspace._location, lambda: [*map(workspace._find, suites or ())]))
+    healthy = all(each.status == "ok" for each in findings)
+    if as_json:
+        screen.print_json({"ok": healthy, "checks": findings})
+    for each in () if as_json else findings:
+        terminal.say_status(screen.console(), each.status, f"{each.subject}: {each.detail}")
+    sys.exit(Exit.DONE if healthy else Exit.BLOCK)

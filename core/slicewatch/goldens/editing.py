@@ -10,6 +10,8 @@ from slicewatch.files import unify_line_ends
 from slicewatch.phrases import suggest
 from slicewatch.runs.browse import SampleReader
 from slicewatch.scoring.base import Scorer
+from slicewatch.scoring.cosine import Cosine
+from slicewatch.scoring.embedder import is_hub_name
 from slicewatch.scoring.grading import without_reasoning
 from slicewatch.spec import checked
 from slicewatch.store import suites
@@ -154,8 +156,8 @@ def edit_checked(store: Store, name: str, change: Callable[[Suite], Suite]) -> S
                 raise InputError(f'Case "{case.id}": {objection}')
         if not _privileges(after) <= _privileges(before):
             raise InputError(
-                "A python scorer, an api_base and an api_key_env can be set only in a suite file. "
-                "Remove it here."
+                "A python scorer, a model's folder, an api_base and an api_key_env can be set only "
+                "in a suite file. Remove it here."
             )
         return after
 
@@ -179,14 +181,15 @@ def _check_variables(suite: Suite, row: Row, *, is_new: bool) -> None:
 
 
 def _privileges(suite: Suite) -> set[tuple[str, str]]:
-    """The settings that run code or send a key somewhere. An edit or upload may add none."""
+    """The settings that run code, read a path or send a key somewhere. An edit may add none."""
     scorers: list[Scorer | None] = [scorer for _, scorer in suite.definition.scorers]
     scorers += [check for case in (*suite.cases, *suite.archived) for check in case.checks]
     return {
         (setting, value)
         for scorer in scorers
-        for setting in ("function", "api_base", "api_key_env")
+        for setting in ("function", "api_base", "api_key_env", "model")
         if (value := getattr(scorer, setting, None))
+        and (setting != "model" or (isinstance(scorer, Cosine) and not is_hub_name(value)))
     }
 
 

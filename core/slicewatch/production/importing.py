@@ -60,6 +60,14 @@ class TraceImport:
             *self.notes,
         ]
 
+    def count_skip(self, source: str, skip: Skip) -> None:
+        self.skipped += 1
+        for known in self.reasons:
+            if known.reason == skip.reason:
+                known.count += 1
+                return
+        self.reasons.append(Skipped(skip.reason, 1, f"{source}, {one_line(skip.place, 80)}"))
+
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **asdict(self)}
 
@@ -133,7 +141,7 @@ class Importer:
             self.result.duplicates += len(rows) - added
             for each in fitted:
                 if isinstance(each, Skip):
-                    self._count_skip(source, each)
+                    self.result.count_skip(source, each)
             report()
 
     def finish(self) -> TraceImport:
@@ -203,11 +211,3 @@ class Importer:
         if moment > now() + timedelta(days=1):
             raise Unusable("its timestamp is in the future")
         return moment
-
-    def _count_skip(self, source: str, skip: Skip) -> None:
-        self.result.skipped += 1
-        for known in self.result.reasons:
-            if known.reason == skip.reason:
-                known.count += 1
-                return
-        self.result.reasons.append(Skipped(skip.reason, 1, f"{source}, {one_line(skip.place, 80)}"))

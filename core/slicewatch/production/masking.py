@@ -8,6 +8,7 @@ _PHONE = re.compile(
     r"(?<![\w+/.-])(?:\+\d|\(\d{2,5}\)|0\d|\d{3}[ .-]\d{3}[ .-]|\d{10})(?:[ ./-]?\(?\d\)?){0,15}"
     r"(?![\w:])"
 )
+_NINE_DIGITS = re.compile(r"\d(?:[ ()./-]{0,4}\d){8}")
 _DATE = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{4}\b")
 _PHONE_DIGITS = range(9, 16)
 
@@ -15,6 +16,8 @@ _PHONE_DIGITS = range(9, 16)
 def mask(text: str) -> str:
     if "@" in text:
         text = _EMAIL.sub("[email]", text)
+    if not _NINE_DIGITS.search(text):  # most texts, and far quicker to tell
+        return text
     text = _CARD.sub(lambda found: "[card]" if _passes_luhn(found[0]) else found[0], text)
     return _PHONE.sub(lambda found: "[phone]" if _is_phone(found[0]) else found[0], text)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from slicewatch import actor
 from slicewatch.runs.event_loop import all_of
 from slicewatch.runs.results import PENDING
 from slicewatch.runs.rulers import Rulers
@@ -64,6 +65,7 @@ async def score_again(
                     missing.setdefault((row.case_id, row.repeat), []).append(dimension)
     if not missing:
         return
+    actor.require()  # a judge may have to be paid
     rulers.bindings.check(Setting(site))
 
     def due(ids: list[str]) -> list[SampleRow]:

@@ -35,6 +35,8 @@ def hand_over(store: Store, run: str) -> None:
 
 def warm_up(store: Store, suite: str) -> None:
     """Has a worker load the suite's models while the user is still typing. It calls no provider."""
+    if actor.current().role != "admin":
+        return
     with _lock:
         if store.location in _warmed or store.location in _waiting:
             return

@@ -1,5 +1,6 @@
 """Local sentence embeddings: batched, cached, and over the whole of a long text."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +22,11 @@ Vector = NDArray[np.float32]
 class Cache(Protocol):
     def get(self, shas: Iterable[str]) -> dict[str, bytes]: ...
     def put(self, vectors: Mapping[str, bytes]) -> None: ...
+
+
+def is_hub_name(model: str) -> bool:
+    """Only these may come from a browser or an API caller, who must name no file of the server."""
+    return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model)) and not Path(model).exists()
 
 
 def locate(model: str, folder: Path) -> tuple[str, str]:

@@ -1,8 +1,8 @@
 """Audit sets, their labels, and their frozen versions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from sqlmodel import col, delete, select
+from sqlmodel import col, delete, select, update
 
 from slicewatch.errors import NotFound
 from slicewatch.hashing import Version
@@ -34,8 +34,16 @@ def get(store: Store, name: str) -> AuditRow:
     return known[name]
 
 
+def change_sheet(store: Store, name: str, change: Callable[[], Version]) -> None:
+    """`change` runs under the write lock, so that two raters who join at once both count."""
+    with store.writing("rater") as session:
+        sheet = change()
+        versions.add(session, [sheet])
+        session.exec(update(AuditRow).where(col(AuditRow.name) == name).values(sheet=sheet.sha))
+
+
 def save_labels(store: Store, labels: Sequence[LabelRow]) -> None:
-    with store.writing() as session:
+    with store.writing("rater") as session:
         for label in labels:
             session.merge(label)
 

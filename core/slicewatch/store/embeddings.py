@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sqlmodel import col, select
 
+from slicewatch.errors import InputError
 from slicewatch.scoring import embedder
 from slicewatch.store import settings
 from slicewatch.store.bulk import batches, insert_new
@@ -16,8 +17,13 @@ def chosen_model(store: Store) -> str:
     return str(settings.get(store, settings.EMBEDDER, embedder.DEFAULT_MODEL))
 
 
-def choose_model(store: Store, model: str) -> None:
+def choose_model(store: Store, model: str, *, folders: bool = True) -> None:
     """Loads it first, so that a model that doesn't work is never saved."""
+    is_known = model.strip() in ("", chosen_model(store))
+    if not (folders or is_known or embedder.is_hub_name(model.strip())):
+        raise InputError(
+            'Name a model of the hub. A folder is set on the server: "slicewatch embedder FOLDER".'
+        )
     location, identity = embedder.locate(model.strip() or embedder.DEFAULT_MODEL, Path.cwd())
     embedder.load(location, identity)
     settings.put(store, settings.EMBEDDER, location)

@@ -1,14 +1,14 @@
-"""Judges' versions, their calibrations, and the alerts that these raise."""
+"""Judges' versions and their calibrations."""
 
 from pathlib import Path
 
+from sqlalchemy.orm import defer
 from sqlmodel import col, select
 
-from slicewatch.clock import now
 from slicewatch.scoring.judge_spec import JudgeSpec
-from slicewatch.store import events
+from slicewatch.store import alerts, events
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AlertRow, CalibrationRow, JudgeRow
+from slicewatch.store.schema import CalibrationRow, JudgeRow
 
 
 def register(store: Store, name: str, spec: JudgeSpec, sha: str, folder: Path, origin: str) -> None:
@@ -40,33 +40,27 @@ def edited(store: Store) -> dict[str, JudgeSpec]:
 def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:
     """Retiring a judge opens an alert, and trusting it again resolves that."""
     cause = f"retired {row.judge} {row.dimension}"
-    query = select(AlertRow).where(AlertRow.cause == cause, col(AlertRow.resolved_at).is_(None))
     with store.writing() as session:
         session.add(row)
         said = f"{row.state.capitalize()} for {row.dimension}. {row.document['reasons'][0]}"
         events.append(session, "calibration", None, row.judge, f"{said} ({row.id})")
         if row.state == "retired":
             events.append(session, "retirement", None, row.judge, alert)
-        still_open = session.exec(query).first()
-        if row.state == "retired" and still_open is None:
-            session.add(AlertRow(cause=cause, message=alert))
-        if row.state == "trusted" and still_open:
-            still_open.resolved_at = now()
+            alerts.raise_in(session, cause, alert)
+        if row.state == "trusted":
+            alerts.resolve_in(session, cause)
 
 
 def calibrations(
-    store: Store, *, judge: str | None = None, sha: str | None = None
+    store: Store, *, judge: str | None = None, sha: str | None = None, whole: bool = True
 ) -> list[CalibrationRow]:
-    """Newest first."""
+    """Newest first. Unless `whole`, they have no document."""
     query = select(CalibrationRow).order_by(col(CalibrationRow.created_at).desc())
+    if not whole:
+        query = query.options(defer(CalibrationRow.document))  # type: ignore[arg-type]
     if judge is not None:
         query = query.where(CalibrationRow.judge == judge)
     if sha is not None:
         query = query.where(CalibrationRow.judge_sha == sha)
     with store.reading() as session:
         return list(session.exec(query))
-
-
-def open_alerts(store: Store) -> list[AlertRow]:
-    with store.reading() as session:
-        return list(session.exec(select(AlertRow).where(col(AlertRow.resolved_at).is_(None))))

@@ -321,7 +321,7 @@ class CalibrationRow(SQLModel, table=True):
 class AlertRow(SQLModel, table=True):
     __tablename__ = "alert"
 
-    id: int | None = Field(default=None, primary_key=True)
+    id: int = Field(default=None, primary_key=True)
     #: Only one alert with a given cause is open at a time.
     cause: str = Field(index=True)
     message: str
@@ -354,3 +354,66 @@ class EventRow(SQLModel, table=True):
     sha: str
     #: The text that `sha` is the hash of.
     body: str
+
+
+class ScheduleRow(SQLModel, table=True):
+    __tablename__ = "schedule"
+
+    name: str = Field(primary_key=True)
+    kind: str
+    #: A judge or a suite.
+    subject: str
+    cron: str
+    options: dict[str, str] = Field(sa_type=JSON)
+    enabled: bool = True
+    next_at: datetime
+    last_at: datetime | None = None
+    last_status: str | None = None
+    last_outcome: str | None = None
+
+
+class ChannelRow(SQLModel, table=True):
+    __tablename__ = "channel"
+
+    name: str = Field(primary_key=True)
+    kind: str
+    host: str
+    #: Its address and key. A webhook's address is itself a secret.
+    sealed: bytes = Field(repr=False)
+
+
+class DeliveryRow(SQLModel, table=True):
+    __tablename__ = "delivery"
+
+    id: int | None = Field(default=None, primary_key=True)
+    alert: int = Field(foreign_key="alert.id")
+    channel: str = Field(foreign_key="channel.name")
+    #: "trigger" or "resolve".
+    event: str
+    attempts: int = 0
+    #: None once it was refused for good, until the channel is saved again.
+    next_try: datetime | None = Field(default_factory=now)
+    delivered_at: datetime | None = None
+    error: str | None = None
+
+
+class TokenRow(SQLModel, table=True):
+    __tablename__ = "token"
+
+    name: str = Field(primary_key=True)
+    sha: str = Field(index=True)
+    scope: str
+    created_at: datetime = Field(default_factory=now)
+    revoked_at: datetime | None = None
+
+
+class SpanRow(SQLModel, table=True):
+    """A span that waits for the rest of its trace."""
+
+    __tablename__ = "span"
+
+    suite: str = Field(foreign_key="suite.name", primary_key=True)
+    trace: str = Field(primary_key=True)
+    id: str = Field(primary_key=True)
+    created_at: datetime = Field(index=True)
+    body: dict[str, Any] = Field(sa_type=JSON)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -132,6 +133,17 @@ class ModelTarget(Target):
         from slicewatch.targets import through_litellm
 
         return through_litellm.connect(self._endpoint())
+
+    def listed_models(self) -> list[str] | None:
+        """What its server offers. None for a provider that only litellm knows."""
+        from slicewatch.targets.catalogue import list_models
+
+        if self._named is None:
+            return None
+        key, kind = self._key()[0], "openai-compatible" if self._direct else self._named.kind
+        address = self._address or self._named.address
+        saved_key = (lambda: key) if key else None
+        return list_models(replace(self._named, kind=kind, address=address, saved_key=saved_key))
 
     def weights_digest(self) -> str | None:
         if not self._route.startswith("ollama"):

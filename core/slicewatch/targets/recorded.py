@@ -37,6 +37,7 @@ class RecordedTarget(Target):
         self.scored_dimensions = [
             column.removeprefix("score:") for column in table.columns if column.startswith("score:")
         ]
+        self.has_latencies = any(row.word("latency_ms") for row in table.rows)
         # An error is kept as its message.
         self._answers: dict[str, list[Reply | str]] = {}
         for row in table.rows:

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts import frame, markup
+from pages.parts import controls, frame, markup
 from pages.parts.drafts import Draft
 from slicewatch.goldens import form_values
 from slicewatch.scoring.cosine import BLIND_SPOTS
@@ -141,7 +141,7 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
         "checks", dict(enumerate(check.document() for check in case.checks))
     )
     checks = [_check_fields(rows, number, form) for number in list(rows)]
-    if st.button("Add a check", icon=":material/add:", type="tertiary"):
+    if controls.button("Add a check", icon=":material/add:", type="tertiary"):
         rows[max(rows, default=-1) + 1] = {"type": "contains"}
         st.rerun()
     return lambda: form_values.scoring_cells(
@@ -170,7 +170,7 @@ def _check_fields(
             key=f"check-value-{key}",
         )
         negate = st.checkbox("Must not", old.get("negate", False), key=f"check-negate-{key}")
-        if st.button(
+        if controls.button(
             "",
             icon=":material/close:",
             help="Remove this check",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import TargetChoice, choose_target
 from slicewatch.errors import SlicewatchError
@@ -29,11 +29,11 @@ def show_cases(desk: Desk) -> None:
     )
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
         target = choose_target(desk.store, suite, "goldens")
-        running_all = st.button(
+        running_all = controls.button(
             "Run all", type="primary", icon=":material/play_arrow:", disabled=not suite.cases
         )
         _offer_several_suites(desk, target)
-        if st.button("Add a case", icon=":material/add:"):
+        if controls.button("Add a case", icon=":material/add:"):
             desk.go(view="add")
         if running_all:
             desk.launch(target)
@@ -72,7 +72,7 @@ def _offer_several_suites(desk: Desk, target: TargetChoice) -> None:
         return
     with st.popover("Several suites", icon=":material/playlist_play:"):
         chosen = st.multiselect("Suites to run at once", names, names)
-        if not st.button("Run these", disabled=not chosen):
+        if not controls.button("Run these", disabled=not chosen):
             return
     problems = []
     for name in chosen:
@@ -131,13 +131,13 @@ def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case])
         frame.explained(),
     ):
         tag = st.text_input("Tag", placeholder="language=it", help='"language=" removes that tag.')
-        if st.button(f"Tag {these}", icon=":material/sell:", width="stretch"):
+        if controls.button(f"Tag {these}", icon=":material/sell:", width="stretch"):
             editing.tag_cases(desk.store, desk.suite.name, ids, tag)
             markup.say_next("ok", f"Tagged {these} with {tag}.")
             st.rerun()
-        if st.button(f"Run {these}", icon=":material/play_arrow:", width="stretch"):
+        if controls.button(f"Run {these}", icon=":material/play_arrow:", width="stretch"):
             desk.launch(target, ids)
             st.rerun()
-        if st.button(f"Archive {these}", icon=":material/archive:", width="stretch"):
+        if controls.button(f"Archive {these}", icon=":material/archive:", width="stretch"):
             editing.archive_cases(desk.store, desk.suite.name, ids)
             desk.go(f'Archived {these}. The status "archived" shows them.')

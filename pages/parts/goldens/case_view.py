@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import drafts, frame, markup
+from pages.parts import controls, drafts, frame, markup
 from pages.parts.goldens.case_form import case_form
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
@@ -23,8 +23,8 @@ def show_case(desk: Desk, case: Case | None) -> None:
         with st.container(horizontal=True):
             target = choose_target(desk.store, desk.suite, "goldens")
         with frame.explained(), st.container(horizontal=True):
-            running = st.button("Save and run", type="primary", icon=":material/play_arrow:")
-            saving = st.button("Save", icon=":material/check:")
+            running = controls.button("Save and run", type="primary", icon=":material/play_arrow:")
+            saving = controls.button("Save", icon=":material/check:")
             if case:
                 _offer_copy_and_archive(desk, case)
             if running or saving:
@@ -42,10 +42,10 @@ def show_case(desk: Desk, case: Case | None) -> None:
 
 
 def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
-    if st.button("Duplicate", type="tertiary", icon=":material/content_copy:"):
+    if controls.button("Duplicate", type="tertiary", icon=":material/content_copy:"):
         copy = editing.duplicate_case(desk.store, desk.suite.name, case.id)
         desk.go("This is the copy.", case=copy.id)
-    if st.button("Archive", type="tertiary", icon=":material/archive:"):
+    if controls.button("Archive", type="tertiary", icon=":material/archive:"):
         editing.archive_cases(desk.store, desk.suite.name, [case.id])
         desk.go('Archived. The status "archived" shows it.')
 
@@ -70,7 +70,7 @@ def _show_result(desk: Desk, case: Case) -> None:
         measure="Similarity" if by_cosine else "Score",
     )
     differs = without_reasoning(sample.output or "").strip() not in ("", case.expected)
-    if differs and st.button("Accept as the expected output", icon=":material/done_all:"):
+    if differs and controls.button("Accept as the expected output", icon=":material/done_all:"):
         with frame.explained():
             editing.accept_output(store, last.run, case.id, sample.repeat)
             desk.go("That answer is now the expected output.", case=case.id)

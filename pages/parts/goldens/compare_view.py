@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
 from slicewatch.goldens import status
@@ -29,7 +29,7 @@ def show_comparison(desk: Desk) -> None:
                 usual = prompt_of(desk.store, ids[side])
             key = f"variant-{side}-{suite.name}-{usual.version.sha}"
             choices[side] = target, st.text_area(f"Prompt {side}", usual.text, height=140, key=key)
-    if st.button(
+    if controls.button(
         "Run both", type="primary", icon=":material/play_arrow:", disabled=not suite.cases
     ):
         with frame.explained():

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from pages.parts import address, drafts, markup
+from pages.parts import address, controls, drafts, markup
 from pages.parts.target_choice import TargetChoice
 from slicewatch.runs import background
 from slicewatch.runs.browse import get_run, progress_of
@@ -54,5 +54,5 @@ def follow_runs(store: Store, run_ids: list[str]) -> None:
                 progress.done / progress.total,
                 text=markup.plain(f"{run.suite} on {run.target}: {doing}"),
             )
-            if st.button("Cancel", key=f"cancel-{run.run}", type="tertiary"):
+            if controls.button("Cancel", key=f"cancel-{run.run}", type="tertiary"):
                 background.cancel(store, run.run)

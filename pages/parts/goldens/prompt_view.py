@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts import address, drafts, frame, markup
+from pages.parts import address, controls, drafts, frame, markup
 from pages.parts.goldens.case_form import HINTS, TYPES
 from pages.parts.goldens.desk import Desk
 from slicewatch.goldens import editing, history
@@ -29,7 +29,7 @@ def show_prompt(desk: Desk) -> None:
     with editor:
         text = st.text_area("Prompt", draft.opened_on.text, height=260, key=f"prompt-{draft.key}")
         markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
-        if st.button("Save prompt", type="primary"):
+        if controls.button("Save prompt", type="primary"):
             with frame.explained(), draft.saving(prompt):
                 editing.set_prompt(store, suite.name, text, draft.replaces)
                 desk.go("Saved the prompt.", view="prompt")
@@ -57,7 +57,7 @@ def _show_scoring(desk: Desk) -> None:
                 dimension, getattr(definition.scorers, dimension), judges
             )
     length_tag = st.checkbox("Tag each case as length=short, medium or long", definition.length_tag)
-    if st.button("Save scoring"):
+    if controls.button("Save scoring"):
         with frame.explained():
             for dimension, scorer in chosen.items():
                 editing.set_scorer(store, definition.name, scorer, dimension)

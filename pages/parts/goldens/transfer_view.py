@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import frame, markup
+from pages.parts import controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from slicewatch.goldens.exporting import export_cases, export_suite
 from slicewatch.goldens.importing import plan_import, read_cases
@@ -32,7 +32,7 @@ def show_import(desk: Desk) -> None:
         f"{planned.added:,} new, {planned.changed:,} changed and {planned.unchanged:,} unchanged"
     )
     markup.notice("ok", f"Ready to import: {counts}.")
-    if st.button(f"Import {count(len(planned.cases), 'case')}", type="primary"):
+    if controls.button(f"Import {count(len(planned.cases), 'case')}", type="primary"):
         planned.carry_out(desk.store)
         desk.go(f"Imported: {counts}.")
 

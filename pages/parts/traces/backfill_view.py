@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts import address, markup
+from pages.parts import address, controls, markup
 from slicewatch import limits
 from slicewatch.errors import InputError
 from slicewatch.goldens import from_traces
@@ -48,7 +48,7 @@ def show_backfill(store: Store, source: SuiteSource) -> None:
         f"the expected answers, and untick what does not belong. Last restratified: {last}."
     )
     cases = _reviewed(proposal, expect_outputs, key=f"{state}-{size}-{within}")
-    if st.button(f"Add {count(len(cases), 'case')}", type="primary", icon=":material/add:"):
+    if controls.button(f"Add {count(len(cases), 'case')}", type="primary", icon=":material/add:"):
         if lacking := from_traces.without_expected(suite, cases):
             raise InputError(
                 f"{len(lacking):,} of these have no expected answer. Fill those in, untick them, "

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup, progress
+from pages.parts import address, controls, frame, markup, progress
 from slicewatch.phrases import count
 from slicewatch.production import inference
 from slicewatch.production.coverage import coverage
@@ -21,7 +21,7 @@ def show_coverage(store: Store, source: SuiteSource) -> None:
     page_buttons()
     if found.traces:
         with st.container(horizontal=True, vertical_alignment="center"):
-            pressed = st.button("Infer tags", icon=":material/label:")
+            pressed = controls.button("Infer tags", icon=":material/label:")
             markup.note(
                 f"{count(found.untagged, 'trace')} lack a tag. A local embedding model gives them "
                 "those of their nearest golden cases, and groups the rest."
@@ -36,7 +36,7 @@ def show_coverage(store: Store, source: SuiteSource) -> None:
             markup.show("traces.candidate", each=each)
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 tag = st.text_input("Its tag", placeholder="key=value", width=260)
-                if st.form_submit_button("Make it a slice"):
+                if controls.submit("Make it a slice"):
                     tagged = inference.adopt(store, name, each.name, tag)
                     markup.say_next("passed", f"Tagged {count(tagged, 'trace')}.")
                     st.rerun()

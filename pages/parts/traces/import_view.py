@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup, progress
+from pages.parts import address, controls, frame, markup, progress
 from slicewatch import limits
 from slicewatch.goldens import editing, from_traces
 from slicewatch.goldens.starting import start_suite
@@ -23,8 +23,8 @@ def show_import(store: Store, source: SuiteSource) -> None:
     with st.form(f"import-{suite.name}"), frame.explained():
         files, settings = _ask(suite.definition.traces)
         with st.container(horizontal=True):
-            pressed = st.form_submit_button("Import", type="primary", icon=":material/upload:")
-            if st.form_submit_button("Save these settings in the suite"):
+            pressed = controls.submit("Import", type="primary", icon=":material/upload:")
+            if controls.submit("Save these settings in the suite"):
                 editing.set_trace_settings(store, suite.name, settings.checked())
                 markup.notice("passed", "Saved.")
         if pressed and not files:
@@ -45,7 +45,7 @@ def show_new_suite(store: Store) -> None:
             size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, from_traces.FIRST_CASES)
             days = st.number_input("From the last days", 1, 36_500, from_traces.FIRST_DAYS)
         files, settings = _ask(TraceSettings())
-        if st.form_submit_button("Create suite", type="primary"):
+        if controls.submit("Create suite", type="primary"):
             with progress.shown("Importing…") as advance:
                 started = start_suite(
                     store,

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, controls, frame, markup
 from slicewatch import limits
 from slicewatch.goldens import incidents
 from slicewatch.goldens.incidents import Incident
@@ -34,7 +34,7 @@ def _offer_form(store: Store, suite: Suite, linked_trace: str) -> None:
             trace = st.text_input("Trace id", linked_trace, width=240)
         postmortem = st.text_area("Postmortem", max_chars=limits.POSTMORTEM_CHARACTERS)
         expected = st.text_input("What the answer should have been")
-        if st.form_submit_button("Record it", type="primary"):
+        if controls.submit("Record it", type="primary"):
             incidents.record(
                 store, suite, title, name, postmortem=postmortem, trace=trace, expected=expected
             )
@@ -47,7 +47,7 @@ def _offer_case(store: Store, each: Incident) -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             trace = st.text_input("Its trace", each.trace or "", width=240)
             expected = st.text_input("The right answer", each.expected)
-            pressed = st.form_submit_button("Make it a case", icon=":material/add_task:")
+            pressed = controls.submit("Make it a case", icon=":material/add_task:")
         if pressed:
             incidents.make_case(store, each.incident, trace, expected)
             markup.say_next("passed", "Added to the replay bucket.")

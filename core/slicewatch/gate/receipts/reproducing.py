@@ -60,7 +60,7 @@ class Reproduction:
         cells = count(len(self.cells), "cell")
         if differing:
             return f"Not reproduced: {differing:,} of {cells} moved beyond rerun noise."
-        return f"Reproduced: all {cells} agree with {self.release} within rerun noise."
+        return f"Reproduced: every cell agrees with {self.release} within rerun noise."
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, "agrees": self.agrees, **asdict(self)}

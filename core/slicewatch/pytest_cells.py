@@ -1,0 +1,121 @@
+"""A test for each cell. Collecting makes no call: the gate runs when its first test does."""
+
+import os
+from collections.abc import Generator, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from slicewatch.errors import SlicewatchError
+from slicewatch.files import write_file
+from slicewatch.gate.release import Release
+from slicewatch.gate.wording import explain
+from slicewatch.hashing import digest
+from slicewatch.runs.plan import Plan, plan_run
+from slicewatch.runs.rulers import Rulers
+from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.targets.recorded import RecordedTarget
+from slicewatch.workspace import Workspace
+
+_STOPS = ("regressed", "inconclusive")
+_SECONDS_FOR_ANOTHER_WORKER = 24 * 3600
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "slicewatch: one cell of a Slicewatch gate")
+    if not config.getoption("slicewatch_target"):
+        raise pytest.UsageError("--slicewatch needs the candidate: --slicewatch-target TARGET")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if isinstance(collector, pytest.Session):
+        for suite in dict.fromkeys(collector.config.getoption("slicewatch")):
+            report.result.append(Gate.from_parent(collector, name=suite, nodeid=suite))
+    return report
+
+
+class Gate(pytest.Collector):
+    def collect(self) -> Iterator["CellTest"]:
+        try:
+            plan = plan_run(self._workspace._find(self.name), self._option("target"))
+        except SlicewatchError as error:
+            raise self.CollectError(str(error)) from None
+        for position, (name, dimension) in enumerate(_cells_of(plan)):
+            test = CellTest.from_parent(self, name=f"{dimension}[{name}]")
+            test.gate, test.cell, test.is_first = self, (name, dimension), position == 0
+            test.add_marker("slicewatch")
+            yield test
+
+    @cached_property
+    def outcome(self) -> Release | SlicewatchError:
+        try:
+            session = os.environ.get("PYTEST_XDIST_TESTRUNUID")
+            return (
+                self._shared(f"pytest-{digest([session, self.name])}") if session else self._gate()
+            )
+        except SlicewatchError as error:
+            return error
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace(self._option("db"))
+
+    def _gate(self) -> Release:
+        return self._workspace.gate(
+            self.name,
+            target=self._option("target"),
+            baseline=self._option("baseline"),
+            layer=self._option("layer") or "full",
+        )
+
+    def _shared(self, name: str) -> Release:
+        """Under xdist, the first worker gates and the others read its release."""
+        store = self._workspace._store
+        with store.lock(name, _SECONDS_FOR_ANOTHER_WORKER):
+            note = store.location.work_folder / name
+            if not note.exists():
+                write_file(note, str(self._gate().release).encode(), make_folder=True)
+        return self._workspace.get_release(note.read_text())
+
+    def _option(self, name: str) -> Any:
+        return self.config.getoption(f"slicewatch_{name}")
+
+
+class CellTest(pytest.Item):
+    gate: Gate
+    cell: tuple[str, str]
+    is_first: bool
+
+    def runtest(self) -> None:
+        release = self.gate.outcome
+        if isinstance(release, SlicewatchError):
+            pytest.fail(str(release), pytrace=False)
+        cell = next((c for c in release.cells if (c.slice, c.dimension) == self.cell), None)
+        # A stop whose cause lies in no cell, such as a replay gap, falls to the first test.
+        in_a_cell = any(each.status in _STOPS for each in release.cells)
+        carries_verdict = self.is_first and release.verdict != "pass" and not in_a_cell
+        if carries_verdict or (cell and cell.status in _STOPS):
+            said = explain(cell) if cell and not carries_verdict else release.headline
+            message = "\n".join([f"{said} ({release.release})", *release.reasons])
+            pytest.fail(message, pytrace=False) if release.stops else pytest.xfail(said)
+        if cell is None:
+            pytest.skip(f"the {release.layer} layer has no score in this cell")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.gate.name} {self.name}"
+
+
+def _cells_of(plan: Plan) -> Iterator[tuple[str, str]]:
+    rulers, target = Rulers(plan.suite, plan.bindings), plan.target
+    is_timed = target.has_latencies if isinstance(target, RecordedTarget) else True
+    for name, cases in plan.suite.slices.items():
+        scored = {dimension for case in cases for dimension in rulers.of(case)}
+        yield from ((name, dimension) for dimension in SCORED_DIMENSIONS if dimension in scored)
+        if is_timed or plan.suite.definition.gate.limits_latency(name):
+            yield name, "latency"

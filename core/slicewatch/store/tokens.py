@@ -1,0 +1,53 @@
+"""The HTTP API's bearer tokens. Only their hashes are kept."""
+
+import hashlib
+import re
+import secrets
+
+from sqlmodel import col, select
+
+from slicewatch.clock import now
+from slicewatch.errors import InputError, NotFound
+from slicewatch.phrases import suggest
+from slicewatch.store.database import Store
+from slicewatch.store.schema import TokenRow
+
+SCOPES = ("read", "write")
+
+
+def create(store: Store, name: str, scope: str) -> str:
+    """Returns the token, which can't be had again."""
+    if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
+        raise InputError("Name the token with up to 60 letters, digits or hyphens, such as ci.")
+    if scope not in SCOPES:
+        raise InputError(f'There is no scope "{scope}". {suggest(scope, SCOPES, "Scopes")}')
+    token = f"sw_{secrets.token_urlsafe(32)}"
+    with store.writing() as session:
+        if (old := session.get(TokenRow, name)) and old.revoked_at is None:
+            raise InputError(f'There is a token "{name}". Revoke it first, or choose another name.')
+        session.merge(TokenRow(name=name, sha=_sha(token), scope=scope, revoked_at=None))
+    return token
+
+
+def revoke(store: Store, name: str) -> None:
+    known = [row.name for row in every(store)]
+    with store.writing() as session:
+        if (row := session.get(TokenRow, name)) is None:
+            raise NotFound(f'There is no token "{name}". {suggest(name, known, "Tokens")}')
+        row.revoked_at = row.revoked_at or now()
+
+
+def every(store: Store) -> list[TokenRow]:
+    with store.reading() as session:
+        return list(session.exec(select(TokenRow).order_by(TokenRow.name)))
+
+
+def holder(store: Store, token: str) -> TokenRow | None:
+    valid = TokenRow.sha == _sha(token), col(TokenRow.revoked_at).is_(None)
+    with store.reading() as session:
+        return session.exec(select(TokenRow).where(*valid)).first()
+
+
+def _sha(token: str) -> str:
+    # 256 random bits need no slow hash.
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

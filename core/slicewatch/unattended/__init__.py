@@ -1,0 +1,1 @@
+"""Internal. What goes on with nobody watching: schedules and alerts."""

@@ -1,0 +1,53 @@
+"""The channels that alerts go to."""
+
+import streamlit as st
+
+from pages.parts import frame, markup
+from slicewatch.store import alerts
+from slicewatch.store.database import Store
+from slicewatch.unattended import channels
+
+_FIELDS = {
+    "pagerduty": ("Address, if not the usual one", "Routing key"),
+    "slack": ("Incoming webhook address", None),
+    "webhook": ("Address", "Secret that signs the body, if you want one"),
+}
+
+
+def show_channels(store: Store) -> None:
+    markup.note("A retired or stale judge, a stopped or failed scheduled job, a due backfill.")
+    pressed = markup.show_linked(
+        "settings.channels", rows=alerts.channels(store), kinds=channels.KINDS
+    )
+    verb, _, name = (pressed or "").partition(" ")
+    with st.container(), frame.explained():
+        if verb == "test":
+            with st.spinner("Sending…"):
+                channels.send_test(store, name)
+            markup.notice("ok", f'"{name}" took the test.')
+        if verb == "remove":
+            alerts.remove_channel(store, name)
+            st.rerun()
+    with st.container(border=True), frame.explained():
+        st.subheader("Add a channel, or replace one", anchor=False)
+        _edit(store)
+
+
+def _edit(store: Store) -> None:
+    kind = st.selectbox("Kind", list(_FIELDS), format_func=channels.KINDS.__getitem__, width=320)
+    # A new form after each save, so that no key stays in the browser.
+    with st.form(f"channel-{kind}-{st.session_state.get('saves', 0)}", border=False):
+        with st.container(horizontal=True):
+            name = st.text_input("Name", kind, 60, width=220)
+            address, key = (
+                st.text_input(label, max_chars=2000, type="password", autocomplete="off")
+                if label
+                else ""
+                for label in _FIELDS[kind]
+            )
+        markup.note("The address and the key are stored encrypted, and never shown again.")
+        if st.form_submit_button("Save channel", type="primary"):
+            channels.save(store, name.strip(), kind, address, key)
+            st.session_state["saves"] = st.session_state.get("saves", 0) + 1
+            markup.say_next("ok", f'Saved "{name}".')
+            st.rerun()
