@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 # Compiled files make each of the many processes that tests start quicker.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs bench
 
 demo: .venv/.for-demo
 	$(BIN)/slicewatch demo $(ARGS)
@@ -20,6 +20,11 @@ lint: .venv/.for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# In a network with only loopback, since promptfoo posts an event even with telemetry off.
+bench: .bench/.peers
+	unshare --net --map-root-user sh -ec 'ip link set lo up; \
+	  $(BIN)/python -m tests.bench.harness $(ARGS); $(BIN)/python -m tests.bench.scale'
 
 docs: .venv/.for-tests
 	$(BIN)/python -m tests.support.reference > docs/commands.md
@@ -42,6 +47,6 @@ docs: .venv/.for-tests
 # The peers are no dependencies of ours, so they get a folder of their own. promptfoo needs Node 22.
 .bench/.peers: | .venv/.for-tests
 	$(BIN)/uv venv --allow-existing .bench/python
-	$(BIN)/uv pip install --compile-bytecode --python .bench/python pydantic-evals inspect-ai openai aiohttp
+	$(BIN)/uv pip install --compile-bytecode --python .bench/python pydantic-evals inspect-ai openai aiohttp httpx
 	npm install --no-audit --no-fund --omit=optional --prefix .bench promptfoo
 	touch $@

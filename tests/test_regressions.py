@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
-from slicewatch.gate.wording import percent
+from slicewatch.figures import percent
 from slicewatch.reports.regressions import drift, trends
 from slicewatch.store import runs
 from tests.support.files import echo_cases, write_recorded_suite

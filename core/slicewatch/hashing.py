@@ -1,7 +1,9 @@
 """Content addresses: SHA-256 over RFC 8785 JSON, so layout and key order change no hash."""
 
 import hashlib
+import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +15,10 @@ from slicewatch.errors import InputError
 from slicewatch.home import home
 
 _WORTH_REMEMBERING_BYTES = 2**24
+_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Version:
     """An immutable document under its hash."""
 
@@ -25,10 +28,24 @@ class Version:
     @classmethod
     def of(cls, document: Any) -> Self:
         try:
-            canonical = rfc8785.dumps(document)
-        except rfc8785.CanonicalizationError as error:
+            canonical = (
+                _encode(document).encode() if _is_plain(document) else rfc8785.dumps(document)
+            )
+        except (rfc8785.CanonicalizationError, UnicodeEncodeError) as error:
             raise InputError(f"A value can't be stored as JSON: {error}. Quote it.") from None
         return cls(hashlib.sha256(canonical).hexdigest(), canonical.decode())
+
+
+def _is_plain(value: Any) -> bool:
+    """Without numbers and keys beyond ASCII, json writes what RFC 8785 does, many times quicker."""
+    kind = type(value)
+    if kind is dict:
+        return all(type(k) is str and k.isascii() for k in value) and _are_plain(value.values())
+    return _are_plain(value) if kind is list or kind is tuple else kind is bool or value is None
+
+
+def _are_plain(values: Iterable[Any]) -> bool:
+    return all(type(each) is str or _is_plain(each) for each in values)
 
 
 def digest(document: Any) -> str:

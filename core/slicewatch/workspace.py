@@ -1,4 +1,6 @@
-"""The Python API."""
+"""The Python API. A method imports the gate only if it needs it, so that a run starts quickly."""
+
+from __future__ import annotations
 
 import os
 import warnings
@@ -10,15 +12,12 @@ from typing import TYPE_CHECKING, Any
 from slicewatch.calibration.notices import with_judges
 from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.files import write_file
-from slicewatch.gate import baselines, jobs, layers, reviews
-from slicewatch.gate.decide import decide, finished_run, load_release
-from slicewatch.gate.release import Release
 from slicewatch.phrases import suggest
-from slicewatch.production.coverage import Coverage, coverage
 from slicewatch.runs import background, browse
 from slicewatch.runs.estimate import estimate
 from slicewatch.runs.plan import Plan, check_repeats, create_run, plan_run
 from slicewatch.runs.results import OnProgress, Run, Sample
+from slicewatch.runs.runner import run_plainly
 from slicewatch.runs.sources import SuiteSource, find_suite
 from slicewatch.store import receipts, releases, runs, suites
 from slicewatch.store.database import Store
@@ -28,6 +27,8 @@ from slicewatch.targets.budget import Budget
 if TYPE_CHECKING:
     from slicewatch.gate.baseline_import import ImportedBaseline
     from slicewatch.gate.explain.results import Explanation
+    from slicewatch.gate.release import Release
+    from slicewatch.production.coverage import Coverage
     from slicewatch.production.importing import TraceImport
 
 PathOrName = str | os.PathLike[str]
@@ -87,6 +88,8 @@ class Workspace:
         max_calls: int | None = None,
     ) -> Run:
         """Continues a run that ended early, and the pin or gate that it was part of."""
+        from slicewatch.gate import jobs
+
         jobs.resume(self._store, run, concurrency, self._on_progress, max_cost, max_calls)
         return self.get_run(run)
 
@@ -109,6 +112,8 @@ class Workspace:
 
         It is drawn to `repeats`, by default 20, or as deep as the cap allows.
         """
+        from slicewatch.gate import baselines
+
         source = self._find(suite)
         budget = source.suite.definition.gate.budget(max_cost, max_calls)
         chosen = self._plan_or_run(source, target, run, repeats, concurrency)
@@ -128,6 +133,8 @@ class Workspace:
         max_calls: int | None = None,
     ) -> Run:
         """Pins the candidate of a passed or overridden release."""
+        from slicewatch.gate import baselines
+
         found = self.get_release(release)
         baselines.check_promotable(found)
         gate = suites.current(self._store, found.suite).definition.gate
@@ -136,6 +143,7 @@ class Workspace:
 
     def export_baseline(self, suite: PathOrName, file: PathOrName) -> Run:
         """Writes the pinned baseline to a file that `gate` takes as its `baseline`."""
+        from slicewatch.gate import baselines
         from slicewatch.gate.baseline_export import export, warnings_on
 
         source = self._find(suite)
@@ -167,6 +175,9 @@ class Workspace:
         `reuse` says whether a model's answers may be taken over from an earlier gate.
         `max_traces` caps the replay layer, which then takes a stratified sample.
         """
+        from slicewatch.gate import layers
+        from slicewatch.gate.decide import decide
+
         source, last = self._find(suite), layers.checked_layer(layer)
         budget = source.suite.definition.gate.budget(max_cost, max_calls)
         # Both sides are checked before either is called.
@@ -192,7 +203,7 @@ class Workspace:
         repeats: int | None = None,
         max_cost: float | None = None,
         max_calls: int | None = None,
-    ) -> "Explanation":
+    ) -> Explanation:
         """Shares a release's drop among the inputs that moved. A second time makes no call."""
         from slicewatch.gate.explain.explaining import Explainer
 
@@ -211,7 +222,7 @@ class Workspace:
         write_file(Path(file), content, make_folder=True)
         return receipt_in(envelope)
 
-    def import_traces(self, suite: PathOrName, *files: PathOrName) -> "TraceImport":
+    def import_traces(self, suite: PathOrName, *files: PathOrName) -> TraceImport:
         """With the mapping, masking and retention of the suite's `traces` section."""
         from slicewatch.production import importing
 
@@ -221,16 +232,22 @@ class Workspace:
 
     def coverage(self, suite: PathOrName, *, days: int = 90) -> Coverage:
         """Each slice's share of recent traffic against its share of the golden set."""
+        from slicewatch.production.coverage import coverage
+
         stored = self._stored(suite).suite
         return coverage(self._store, stored, days)
 
     def review(self, release: str, *, real: bool, name: str, reason: str = "") -> Release:
         """Marks a block or hold as real, or as a false alarm."""
+        from slicewatch.gate import reviews
+
         found = self.get_release(release)
         return reviews.add(self._store, found, "real" if real else "false_alarm", name, reason)
 
     def override(self, release: str, *, name: str, reason: str) -> Release:
         """Records that a stopped release ships all the same. Its verdict stays."""
+        from slicewatch.gate import reviews
+
         return reviews.add(self._store, self.get_release(release), "override", name, reason)
 
     def runs(self, suite: PathOrName | None = None) -> list[Run]:
@@ -254,6 +271,8 @@ class Workspace:
         return [self.get_release(line.id) for line in lines]
 
     def get_release(self, release: str) -> Release:
+        from slicewatch.gate.decide import load_release
+
         return load_release(self._store, release)
 
     @property
@@ -291,6 +310,8 @@ class Workspace:
         repeats: int | None,
         concurrency: int | None,
     ) -> Plan | str:
+        from slicewatch.gate.decide import finished_run
+
         if target is not None and run is None:
             return _checked_plan(source, target, repeats, concurrency)
         if run is not None and target is None:
@@ -306,7 +327,10 @@ class Workspace:
         named: PathOrName | None,
         repeats: int | None,
         concurrency: int | None,
-    ) -> "Plan | str | ImportedBaseline":
+    ) -> Plan | str | ImportedBaseline:
+        from slicewatch.gate import baselines
+        from slicewatch.gate.decide import finished_run
+
         if named is None:
             return baselines.pinned_run(self._store, source.suite.name, source.file)
         name, targets = os.fspath(named), source.suite.definition.targets
@@ -327,7 +351,7 @@ class Workspace:
     def _run_plainly(self, plan: Plan, budget: Budget) -> str:
         estimate(self._store, plan).check_against(budget)
         run = create_run(self._store, plan, caps=budget.caps)
-        jobs.run_plainly(self._store, run, plan, budget, self._on_progress)
+        run_plainly(self._store, run, plan, budget, self._on_progress)
         return run
 
     def _pin_run(
@@ -338,6 +362,8 @@ class Workspace:
         concurrency: int | None,
         release: str | None = None,
     ) -> Run:
+        from slicewatch.gate import baselines
+
         check_repeats(repeats)
         if plan := baselines.prepare_run(self._store, run, budget, repeats, concurrency, release):
             baselines.carry_out(self._store, run, plan, budget, self._on_progress)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 import streamlit as st
 
+from slicewatch.figures import figure, signed
 from slicewatch.gate.release import Cell
-from slicewatch.gate.wording import figure, signed, status_word
+from slicewatch.gate.wording import status_word
 
 # The heat map's row heights in style.css, so that each interval stands beside its slice.
 _HEADER_PIXELS, _ROW_PIXELS, _AXIS_PIXELS = 32, 48, 28

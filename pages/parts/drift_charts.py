@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch.gate.wording import figure
+from slicewatch.figures import figure
 from slicewatch.phrases import joined, when
 from slicewatch.reports.drift import Point, Series
 

@@ -7,10 +7,10 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
+from slicewatch.figures import signed
 from slicewatch.gate.explain.explaining import Explainer
 from slicewatch.gate.explain.results import Waterfall
 from slicewatch.gate.release import Release
-from slicewatch.gate.wording import signed
 from slicewatch.runs.browse import get_run
 from slicewatch.runs.results import ACTIVE
 from slicewatch.store.database import Store

@@ -13,7 +13,7 @@ import streamlit as st
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pages.parts import address
-from slicewatch import phrases
+from slicewatch import figures, phrases
 from slicewatch.gate import wording
 from slicewatch.gate.replay.wording import explain_gap, gap_word
 from slicewatch.reports.diffs import word_diff
@@ -35,14 +35,14 @@ _TEMPLATES.globals.update(
         for helper in (
             *(address.link, as_text, word_diff),
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
-            *(wording.explain, wording.figure, wording.p_figure),
-            *(wording.percent, wording.signed, wording.status_word),
+            *(wording.explain, figures.figure, figures.p_figure),
+            *(figures.percent, figures.signed, wording.status_word),
             *(explain_gap, gap_word),
             *(wording.power_words, wording.review_word, wording.usage_words),
         )
     },
-    MARKS=wording.MARKS,
-    tone=wording.tone,
+    MARKS=figures.MARKS,
+    tone=figures.tone,
     longest_text=8_000,
 )
 

@@ -10,7 +10,7 @@ from slicewatch.calibration.calibrate import calibrate
 from slicewatch.calibration.results import Calibration
 from slicewatch.calibration.rule import Bars
 from slicewatch.calibration.standings import JudgeStanding, standings
-from slicewatch.gate.wording import MARKS
+from slicewatch.figures import MARKS
 from slicewatch.reports.calibration_figures import figure_rows
 from slicewatch.runs.results import Progress
 from slicewatch.store import audits

@@ -8,11 +8,11 @@ from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
 from slicewatch.calibration.notices import with_judges
+from slicewatch.figures import MARKS
 from slicewatch.gate import reviews
 from slicewatch.gate.baselines import is_promotable
 from slicewatch.gate.decide import compare, decide_again, load_release, record
 from slicewatch.gate.release import Release
-from slicewatch.gate.wording import MARKS
 from slicewatch.phrases import when
 from slicewatch.runs.browse import get_run, list_runs
 from slicewatch.store import releases, suites

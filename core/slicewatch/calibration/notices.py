@@ -2,15 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from slicewatch.calibration import audit_set, trust
 from slicewatch.runs.judge_notice import Correction, JudgeNotice
 from slicewatch.runs.results import Run
 from slicewatch.runs.rulers import Rulers
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
 from slicewatch.scoring.binding import Bindings
-from slicewatch.stats.correction import corrected_mean
 from slicewatch.stats.estimates import mean
 from slicewatch.store import audits, runs, samples
 from slicewatch.store.database import Store
@@ -24,6 +20,8 @@ def with_judges(store: Store, run: Run) -> Run:
 
 
 def judges_of_run(store: Store, run: str, rulers: Rulers | None = None) -> tuple[JudgeNotice, ...]:
+    from slicewatch.calibration import trust
+
     rulers = rulers or Rulers.of_run(store, run)
     notices = []
     for dimension in SCORED_DIMENSIONS:
@@ -52,6 +50,11 @@ def _correction(
     store: Store, run: str, rulers: Rulers, dimension: ScoredDimension
 ) -> Correction | None:
     """Only a set that was drawn from this run is a random sample of it."""
+    import numpy as np
+
+    from slicewatch.calibration import audit_set
+    from slicewatch.stats.correction import corrected_mean
+
     drawn = [row for row in audits.every(store) if (row.run, row.dimension) == (run, dimension)]
     if not drawn:
         return None

@@ -23,13 +23,14 @@ def pin(
     concurrency: options.Concurrency = None,
     max_cost: options.MaxCost = None,
     max_calls: options.MaxCalls = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Draw a run deep, and freeze it as the baseline that candidates are held against."""
     from slicewatch.cli import screen
 
-    with screen.working(db) as workspace:
+    with screen.working(db, cluster) as workspace:
         pinned = workspace.pin_baseline(
             suite,
             target=target,
@@ -48,13 +49,14 @@ def promote(
     concurrency: options.Concurrency = None,
     max_cost: options.MaxCost = None,
     max_calls: options.MaxCalls = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Pin the candidate of a passed or overridden release."""
     from slicewatch.cli import screen
 
-    with screen.working(db) as workspace:
+    with screen.working(db, cluster) as workspace:
         pinned = workspace.promote(
             release,
             repeats=repeats,

@@ -18,7 +18,7 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
 
     from slicewatch.cli import screen
     from slicewatch.goldens import balance, status
-    from slicewatch.reports import terminal
+    from slicewatch.reports import terminal_goldens
     from slicewatch.workspace import Workspace
 
     workspace = Workspace(db)
@@ -26,7 +26,7 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
     statuses = status.statuses(workspace._store, found)
     mix, sizes = balance.bucket_mix(found), balance.slice_sizes(found)
     if not as_json:
-        return terminal.print_cases(screen.console(), found, statuses, mix, sizes)
+        return terminal_goldens.print_cases(screen.console(), found, statuses, mix, sizes)
     return screen.print_json(
         {
             "cases": [case.document() | {"status": statuses[case.id].word} for case in found.cases],

@@ -27,6 +27,7 @@ def gate(
     concurrency: options.Concurrency = None,
     max_cost: options.MaxCost = None,
     max_calls: options.MaxCalls = None,
+    cluster: options.Cluster = None,
     reuse: Annotated[
         bool | None,
         Option(
@@ -51,7 +52,7 @@ def gate(
     from slicewatch.cli import screen
     from slicewatch.cli.report_files import ReportFiles
     from slicewatch.gate.reviews import signed_reason
-    from slicewatch.reports import terminal
+    from slicewatch.reports import terminal_releases
 
     if override is not None:
         signed_reason(name, override)
@@ -62,7 +63,7 @@ def gate(
 
     def gate_one(suite: str) -> Exit:
         try:
-            with screen.working(db) as workspace:
+            with screen.working(db, cluster) as workspace:
                 release = workspace.gate(
                     suite,
                     target=target,
@@ -88,7 +89,7 @@ def gate(
         if as_json:
             screen.print_json(release.to_dict())
         else:
-            terminal.print_release(screen.console(), release)
+            terminal_releases.print_release(screen.console(), release)
         stopped = Exit.BLOCK if release.verdict == "block" else Exit.HOLD
         return stopped if release.stops else Exit.DONE
 
@@ -142,7 +143,7 @@ def releases(
     from slicewatch.cli import screen
     from slicewatch.cli.report_files import ReportFiles
     from slicewatch.files import write_file
-    from slicewatch.reports import spreadsheets, terminal
+    from slicewatch.reports import spreadsheets, terminal_releases
     from slicewatch.workspace import Workspace
 
     if release is None:
@@ -151,7 +152,7 @@ def releases(
         found = Workspace(db).releases(suite)
         if as_json:
             return screen.print_json({"releases": [each.to_dict() for each in found]})
-        return terminal.print_releases(screen.console(), found)
+        return terminal_releases.print_releases(screen.console(), found)
     workspace = Workspace(db)
     shown = workspace.get_release(release)
     if csv:
@@ -161,4 +162,4 @@ def releases(
     files.write()
     if as_json:
         return screen.print_json(shown.to_dict())
-    return terminal.print_release(screen.console(), shown)
+    return terminal_releases.print_release(screen.console(), shown)

@@ -195,7 +195,7 @@ def _slicewatch(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # the default rescans what imports and tables have just built
+    gc.set_threshold(500_000)  # the default rescans what imports and tables have just built
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without UTF-8 still gets the verdict
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

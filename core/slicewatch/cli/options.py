@@ -38,6 +38,12 @@ SuitesToStore = Annotated[
 Layer = Annotated[
     str, Option(metavar="LAYER", help="smoke, full or replay. Each runs the layers before it.")
 ]
+Cluster = Annotated[
+    str | None,
+    Option(
+        metavar="URL", help="A Dask scheduler for calls and scoring. Default: SLICEWATCH_CLUSTER."
+    ),
+]
 Port = Annotated[int, Option(metavar="N", min=1, max=65535, help="The dashboard's port.")]
 Browser = Annotated[bool, Option(help="Open the dashboard in a browser.")]
 FinishedRun = Annotated[

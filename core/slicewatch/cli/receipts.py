@@ -101,9 +101,9 @@ def reproduce(
     """Run the pinned suite again. Exits 0 if the scores agree within noise, else 1 or 3."""
     from slicewatch import limits
     from slicewatch.cli import screen
+    from slicewatch.figures import figure
     from slicewatch.files import read_bytes
     from slicewatch.gate.receipts import reproducing
-    from slicewatch.gate.wording import figure
     from slicewatch.reports import terminal
 
     with screen.working(db) as workspace:

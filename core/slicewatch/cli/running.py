@@ -29,6 +29,7 @@ def run(
     ] = None,
     max_cost: options.MaxCost = None,
     max_calls: options.MaxCalls = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -45,7 +46,7 @@ def run(
         )
 
     def run_one(name: str) -> Exit:
-        with screen.working(db) as workspace:
+        with screen.working(db, cluster) as workspace:
             if target:
                 result = workspace.run(
                     name,
@@ -128,7 +129,7 @@ def regressions(
     """Show how each prompt has scored on each model, and its drift."""
     from slicewatch.cli import screen
     from slicewatch.files import write_file
-    from slicewatch.reports import terminal
+    from slicewatch.reports import terminal_goldens
     from slicewatch.reports.regressions import trends, trends_csv
     from slicewatch.workspace import Workspace
 
@@ -138,7 +139,7 @@ def regressions(
     if as_json:
         screen.print_json({"days": days, "rows": [trend.to_dict() for trend in found]})
     else:
-        terminal.print_trends(screen.console(), found)
+        terminal_goldens.print_trends(screen.console(), found)
 
 
 def cancel(run: options.RunId, db: options.Db = None) -> None:

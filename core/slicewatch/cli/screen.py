@@ -14,11 +14,11 @@ from rich.console import Console
 from rich.text import Text
 
 from slicewatch.cli.outcomes import Exit
-from slicewatch.goldens.history import file_left_behind
 from slicewatch.phrases import count, printable
 from slicewatch.runs.results import JSON_FORMAT, Progress, RunStep, Step
 from slicewatch.runs.sources import SuiteSource, stored_suite
 from slicewatch.store.database import Store
+from slicewatch.targets.cluster import using
 from slicewatch.workspace import Workspace
 
 _SECONDS_BETWEEN_LOG_LINES = 5
@@ -51,11 +51,11 @@ def ask_secret(label: str) -> str:
 
 
 @contextmanager
-def working(db: str | None) -> Iterator[Workspace]:
+def working(db: str | None, cluster: str | None = None) -> Iterator[Workspace]:
     """A workspace that shows progress. What a Python target prints stays out of the results."""
     display = _ProgressDisplay()
     try:
-        with redirect_stdout(sys.stderr), display.bars:
+        with redirect_stdout(sys.stderr), display.bars, using(cluster):
             yield Workspace(db, on_progress=display.show)
     except KeyboardInterrupt:
         advice = f" To continue: slicewatch run --resume {display.run}" if display.run else ""
@@ -74,6 +74,8 @@ def counting(workspace: Workspace, step: Step) -> Callable[[int, int], None]:
 @contextmanager
 def editing(suite: str, db: str | None) -> Iterator[tuple[Store, SuiteSource]]:
     """The stored suite, brought up to its file. Says so if the edit parts the two."""
+    from slicewatch.goldens.history import file_left_behind
+
     workspace = Workspace(db)
     named = workspace._find(suite)
     store = workspace._store

@@ -60,14 +60,14 @@ def demo(
     from slicewatch import dashboard
     from slicewatch.cli import screen
     from slicewatch.demo.story import DEFAULT_STORE, run_demo
-    from slicewatch.reports import terminal
+    from slicewatch.reports import terminal, terminal_releases
 
     with screen.working(db or DEFAULT_STORE) as workspace:
         release = run_demo(workspace)
     if as_json:
         screen.print_json(release.to_dict())
     else:
-        terminal.print_release(screen.console(), release)
+        terminal_releases.print_release(screen.console(), release)
         terminal.say(
             screen.console(), f"\nThis is sample data, kept in {workspace._location}.", "dim"
         )

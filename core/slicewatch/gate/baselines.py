@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 
 from slicewatch.errors import InputError, SlicewatchWarning
+from slicewatch.figures import figure
 from slicewatch.gate.decide import finished_run
 from slicewatch.gate.release import Release
 from slicewatch.gate.rule import MOST_MISSING
 from slicewatch.gate.walls import breached_walls
-from slicewatch.gate.wording import figure
 from slicewatch.phrases import count, joined, one_line
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.depth import FULL_DEPTH

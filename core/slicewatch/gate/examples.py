@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from slicewatch.figures import figure
 from slicewatch.gate import walls
 from slicewatch.gate.evidence import Evidence
 from slicewatch.gate.outcome import Outcome
 from slicewatch.gate.release import CaseChange, Cell, Example, Release, Side
 from slicewatch.gate.walls import ROUNDING
-from slicewatch.gate.wording import figure, worst_first
+from slicewatch.gate.wording import worst_first
 from slicewatch.phrases import clip
 from slicewatch.runs.browse import SampleReader, suite_of
 from slicewatch.runs.results import Sample

@@ -3,21 +3,12 @@
 from slicewatch.gate import baselines, layers
 from slicewatch.gate.release import Layer, Release
 from slicewatch.runs import workers
-from slicewatch.runs.estimate import estimate
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.results import OnProgress
-from slicewatch.runs.runner import executing, ready_to_resume
+from slicewatch.runs.runner import ready_to_resume, run_plainly
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.targets.budget import Budget
-
-
-def run_plainly(
-    store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None = None
-) -> None:
-    cost = estimate(store, plan)
-    with executing(store, run, plan, budget, on_progress) as execution:
-        execution.draw(note=f"The run takes {cost.phrase}." if cost.calls else "")
 
 
 def resume(

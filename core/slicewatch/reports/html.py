@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from slicewatch import phrases
+from slicewatch import figures, phrases
 from slicewatch.gate import wording
 from slicewatch.gate.examples import SideBySide, changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
@@ -82,8 +82,8 @@ def _templates() -> Environment:
     )
     helpers = (
         *(phrases.count, phrases.clip, by_slice, dimensions_in, gap_word, worst_gaps_first),
-        *(wording.figure, wording.signed, wording.p_figure, wording.status_word),
+        *(figures.figure, figures.signed, figures.p_figure, wording.status_word),
     )
     templates.globals |= {each.__name__: each for each in helpers}
-    templates.globals |= {"MARKS": wording.MARKS, "tone": wording.tone}
+    templates.globals |= {"MARKS": figures.MARKS, "tone": figures.tone}
     return templates

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slicewatch.calibration import trust
+from slicewatch.figures import signed
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.release import Release
 from slicewatch.gate.replay.rule import worst_gaps_first
-from slicewatch.gate.wording import signed, worst_first
+from slicewatch.gate.wording import worst_first
 from slicewatch.phrases import count, joined
 from slicewatch.production.coverage import Coverage
 from slicewatch.reports.drift import Kind

@@ -4,20 +4,13 @@ import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from slicewatch.figures import MARKS, figure, p_figure, signed
 from slicewatch.gate.release import Cell, Example, Release
 from slicewatch.gate.replay.results import Replay
 from slicewatch.gate.replay.rule import worst_gaps_first
 from slicewatch.gate.replay.wording import gap_word
 from slicewatch.gate.verdict import GRAVEST_FIRST
-from slicewatch.gate.wording import (
-    MARKS,
-    figure,
-    p_figure,
-    signed,
-    status_word,
-    usage_words,
-    worst_first,
-)
+from slicewatch.gate.wording import status_word, usage_words, worst_first
 from slicewatch.phrases import clip, count, one_line, printable, when
 from slicewatch.suites.case import ALL
 

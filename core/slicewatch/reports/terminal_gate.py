@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from slicewatch.figures import figure
 from slicewatch.gate.baselines import Pin
 from slicewatch.gate.preview import Previewed
 from slicewatch.gate.reviews import TrackRecord
-from slicewatch.gate.wording import figure, review_word
+from slicewatch.gate.wording import review_word
 from slicewatch.phrases import count, one_line, when
 from slicewatch.reports.terminal import marked, print_table, say
 

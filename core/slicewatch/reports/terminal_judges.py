@@ -7,7 +7,7 @@ from rich.console import Console
 from slicewatch.calibration.audit_set import AuditSet
 from slicewatch.calibration.results import Calibration
 from slicewatch.calibration.standings import JudgeStanding
-from slicewatch.gate.wording import figure
+from slicewatch.figures import figure
 from slicewatch.phrases import count, listing, one_line, when
 from slicewatch.reports.calibration_figures import figure_rows
 from slicewatch.reports.terminal import marked, print_table, say, say_status

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
+from slicewatch.figures import figure, signed
 from slicewatch.gate.explain.results import Explanation
-from slicewatch.gate.wording import figure, signed
 from slicewatch.goldens.incidents import Incident
 from slicewatch.phrases import count, one_line, when
 from slicewatch.production.coverage import Coverage

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 from slicewatch.errors import InputError, RunStopped, SlicewatchError
 from slicewatch.runs.depth import Depth
+from slicewatch.runs.estimate import estimate
 from slicewatch.runs.event_loop import wait_for
 from slicewatch.runs.ownership import owning
 from slicewatch.runs.plan import Plan, replan
@@ -155,3 +156,11 @@ class Execution:
         self._progress = replace(so_far, done=so_far.done + done, errors=so_far.errors + errors)
         if self._on_progress:
             self._on_progress(self._progress)
+
+
+def run_plainly(
+    store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None = None
+) -> None:
+    cost = estimate(store, plan)
+    with executing(store, run, plan, budget, on_progress) as execution:
+        execution.draw(note=f"The run takes {cost.phrase}." if cost.calls else "")

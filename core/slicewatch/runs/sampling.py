@@ -1,10 +1,12 @@
 """The sampling step: asks the target, many cases at once."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, nullcontext
 
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.recorder import Recorder
+from slicewatch.targets import cluster
 from slicewatch.targets.base import Call, Request
 from slicewatch.targets.budget import Budget
 from slicewatch.targets.failures import CallFailed, KeyRefused
@@ -16,7 +18,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 async def draw(plan: Plan, requests: Iterator[Request], recorder: Recorder, budget: Budget) -> None:
     """Returns when every request has a sample, at the cap, or when the recorder says to stop."""
     budget = budget if plan.target.is_live else Budget()
-    async with plan.target.connect() as call:
+    async with _connected(plan) as call:
         caller = PatientCaller(call, plan.target.turn, plan.spec.timeout, plan.spec.retries)
         working = {
             asyncio.create_task(_work(caller, requests, recorder, budget))
@@ -34,6 +36,16 @@ async def draw(plan: Plan, requests: Iterator[Request], recorder: Recorder, budg
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
+
+
+@asynccontextmanager
+async def _connected(plan: Plan) -> AsyncIterator[Call]:
+    target, folder = plan.target, plan.source.site.folder
+    async with (
+        cluster.connected() if target.is_live else nullcontext() as workers,
+        workers.connect(plan.spec, target, folder) if workers else target.connect() as call,
+    ):
+        yield call
 
 
 async def _work(

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -41,7 +41,7 @@ def load_model(kind: str, location: str, advice: str, **options: Any) -> Any:
 class Batcher(Generic[Question, Result]):
     """Questions that are asked at the same moment are answered together, each once."""
 
-    def __init__(self, answer_all: Callable[[list[Question]], Sequence[Result]]) -> None:
+    def __init__(self, answer_all: Callable[[list[Question]], Awaitable[Sequence[Result]]]) -> None:
         self._answer_all = answer_all
         self._asked: dict[Question, None] = {}
         self._batch: asyncio.Task[dict[Question, Result]] | None = None
@@ -54,7 +54,7 @@ class Batcher(Generic[Question, Result]):
 
     async def _next_batch(self) -> dict[Question, Result]:
         questions, self._asked, self._batch = list(self._asked), {}, None
-        return dict(zip(questions, self._answer_all(questions), strict=True))
+        return dict(zip(questions, await self._answer_all(questions), strict=True))
 
 
 def pieces(tokenizer: Any, text: str, most_tokens: int) -> list[str]:

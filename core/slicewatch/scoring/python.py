@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import ClassVar, Literal
 
-import numpy as np
-
 from slicewatch import limits
+from slicewatch.errors import InputError
 from slicewatch.phrases import one_line
 from slicewatch.scoring.base import Answer, Bound, Score, Scorer, Setting, Unscored
 from slicewatch.scoring.tools import Tools
@@ -46,8 +45,12 @@ async def score_with_function(
             returned, _ = await call_timed(function, answer.text, case)
     except TimeoutError:
         return Unscored(f"{reference} gave no score within {limits.SCORER_SECONDS} s")
+    except InputError:
+        raise  # the cluster's, not the function's
     except Exception as error:
         return Unscored(describe(error))
+    import numpy as np
+
     fields = returned if isinstance(returned, Mapping) else {"score": returned}
     score = fields.get("score")
     if not isinstance(score, Real | np.bool_) or not low <= float(score) <= high:

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, Protocol, Self
 from weakref import WeakValueDictionary
 
 from slicewatch.hashing import digest
 from slicewatch.scoring.embedder import Cache, Embedder, locate
 from slicewatch.scoring.local_models import Batcher, Question, Result
+from slicewatch.targets import cluster, on_worker
 from slicewatch.targets.base import Reply, Request
 from slicewatch.targets.budget import Budget
 from slicewatch.targets.model import ModelSpec
@@ -50,17 +52,31 @@ class Tools(AsyncExitStack):
         self._rooms: dict[str, asyncio.Semaphore] = {}
         self._connecting = asyncio.Lock()
         #: Users' scoring functions are called one at a time, so they need not be thread-safe.
-        self.function_turn = asyncio.Lock()
+        self.function_turn = asyncio.Semaphore()
+        self._cluster: cluster.Cluster | None = None
+
+    async def __aenter__(self) -> Self:
+        self._cluster = await self.enter_async_context(cluster.connected())
+        if self._cluster:
+            self.function_turn = asyncio.Semaphore(self._cluster.workers)
+        return self
 
     def embedder(self, model: str) -> Embedder:
         if model not in self._embedders:
-            self._embedders[model] = Embedder(*locate(model, self._site.folder), self._embeddings)
+            place = locate(model, self._site.folder)
+            compute = self._cluster.spread if self._cluster else None
+            self._embedders[model] = Embedder(*place, self._embeddings, compute)
         return self._embedders[model]
 
     def batched(
         self, answer_all: Callable[[list[Question]], Sequence[Result]]
     ) -> Batcher[Question, Result]:
-        return self._batchers.setdefault(answer_all, Batcher(answer_all))
+        async def answer(questions: list[Question]) -> Sequence[Result]:
+            if self._cluster:
+                return await self._cluster.spread(answer_all, questions)
+            return answer_all(questions)
+
+        return self._batchers.setdefault(answer_all, Batcher(answer))
 
     def turn_for(self, sha: str) -> asyncio.Lock:
         return self._turns.setdefault(sha, asyncio.Lock())
@@ -79,8 +95,18 @@ class Tools(AsyncExitStack):
 
     def function(self, reference: str) -> Callable[..., Any]:
         if reference not in self._functions:
-            self._functions[reference] = UserFunction(reference, self._site.folder).load()
+            found = UserFunction(reference, self._site.folder)
+            remote = partial(self._score_on_a_worker, found)
+            self._functions[reference] = remote if self._cluster else found.load()
         return self._functions[reference]
+
+    async def _score_on_a_worker(self, function: UserFunction, *arguments: Any) -> Any:
+        assert self._cluster
+        place = function.reference, self._site.folder, function.sources
+        returned, raised = await self._cluster.run(on_worker.score, *place, *arguments)
+        if raised:
+            raise RuntimeError(raised)
+        return returned
 
     def room(self, judge: str, spec: Callable[[], ModelSpec]) -> asyncio.Semaphore:
         """Bounds a judge's calls at once."""
@@ -93,7 +119,11 @@ class Tools(AsyncExitStack):
         async with self._connecting:
             if name not in self._callers:
                 target = spec.open(self._site)
-                call = await self.enter_async_context(target.connect())
+                call = await self.enter_async_context(
+                    self._cluster.connect(spec, target, self._site.folder)
+                    if self._cluster
+                    else target.connect()
+                )
                 self._callers[name] = PatientCaller(call, target.turn, spec.timeout, spec.retries)
         if self._budget.is_out_of_money:
             raise self._budget.refusal()

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, stdev
-
-import numpy as np
+from statistics import NormalDist, fmean, quantiles, stdev
 
 Z_95 = NormalDist().inv_cdf(0.975)
 
@@ -21,7 +19,10 @@ def mean(values: Sequence[float]) -> float | None:
 
 
 def p95(values: Sequence[float]) -> float | None:
-    return float(np.percentile(values, 95, method="linear")) if values else None
+    """Interpolated linearly. Without numpy, which a plain run would load only for this."""
+    if len(values) < 2:
+        return values[0] if values else None
+    return quantiles(values, n=20, method="inclusive")[-1]
 
 
 def paired_interval(differences: Sequence[float]) -> Interval:

@@ -9,14 +9,19 @@ from sqlmodel import Field, SQLModel
 from slicewatch.clock import now
 
 
-class SettingRow(SQLModel, table=True):
+class _Table(SQLModel):
+    # Rows are never validated, and building each table's validator slows every command.
+    model_config = {"defer_build": True}
+
+
+class SettingRow(_Table, table=True):
     __tablename__ = "setting"
 
     name: str = Field(primary_key=True)
     value: Any = Field(sa_type=JSON)
 
 
-class VersionRow(SQLModel, table=True):
+class VersionRow(_Table, table=True):
     """An immutable document under its hash: a case, a suite, or a part of a manifest."""
 
     __tablename__ = "version"
@@ -25,7 +30,7 @@ class VersionRow(SQLModel, table=True):
     body: str
 
 
-class SuiteRow(SQLModel, table=True):
+class SuiteRow(_Table, table=True):
     __tablename__ = "suite"
 
     name: str = Field(primary_key=True)
@@ -35,7 +40,7 @@ class SuiteRow(SQLModel, table=True):
     file_version: str | None = None
 
 
-class RevisionRow(SQLModel, table=True):
+class RevisionRow(_Table, table=True):
     """One step in a suite's history."""
 
     __tablename__ = "revision"
@@ -49,7 +54,7 @@ class RevisionRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class RunRow(SQLModel, table=True):
+class RunRow(_Table, table=True):
     __tablename__ = "run"
 
     id: str = Field(primary_key=True)
@@ -74,7 +79,7 @@ class RunRow(SQLModel, table=True):
     kind: str = Field(default="golden", sa_column_kwargs={"server_default": "golden"})
 
 
-class SampleRow(SQLModel, table=True):
+class SampleRow(_Table, table=True):
     __tablename__ = "sample"
     __table_args__ = (Index("ix_sample_outcome", "run", "outcome"),)
 
@@ -96,7 +101,7 @@ class SampleRow(SQLModel, table=True):
     output: str | None = None
 
 
-class ScoreRow(SQLModel, table=True):
+class ScoreRow(_Table, table=True):
     __tablename__ = "score"
 
     run: str = Field(foreign_key="run.id", primary_key=True)
@@ -110,7 +115,7 @@ class ScoreRow(SQLModel, table=True):
     reason: str = ""
 
 
-class EmbeddingRow(SQLModel, table=True):
+class EmbeddingRow(_Table, table=True):
     __tablename__ = "embedding"
 
     #: The hash of the model and the text.
@@ -118,7 +123,7 @@ class EmbeddingRow(SQLModel, table=True):
     vector: bytes
 
 
-class ProviderRow(SQLModel, table=True):
+class ProviderRow(_Table, table=True):
     __tablename__ = "provider"
 
     name: str = Field(primary_key=True)
@@ -129,7 +134,7 @@ class ProviderRow(SQLModel, table=True):
     sealed_key: bytes | None = Field(default=None, repr=False)
 
 
-class BaselineRow(SQLModel, table=True):
+class BaselineRow(_Table, table=True):
     """One pin. A suite's latest is its baseline."""
 
     __tablename__ = "baseline"
@@ -142,7 +147,7 @@ class BaselineRow(SQLModel, table=True):
     release: str | None = None
 
 
-class ReleaseRow(SQLModel, table=True):
+class ReleaseRow(_Table, table=True):
     __tablename__ = "release"
 
     id: str = Field(primary_key=True)
@@ -156,7 +161,7 @@ class ReleaseRow(SQLModel, table=True):
     document: dict[str, Any] = Field(sa_type=JSON)
 
 
-class CellRow(SQLModel, table=True):
+class CellRow(_Table, table=True):
     """A release's cell in brief, so that a chart over time need not read whole releases."""
 
     __tablename__ = "cell"
@@ -176,7 +181,7 @@ class CellRow(SQLModel, table=True):
     ceiling: float | None = None
 
 
-class TraceRow(SQLModel, table=True):
+class TraceRow(_Table, table=True):
     __tablename__ = "trace"
     __table_args__ = (
         Index("ix_trace_traffic", "suite", "timestamp", "day", "tags", "inferred", "length"),
@@ -194,7 +199,7 @@ class TraceRow(SQLModel, table=True):
     body: str
 
 
-class StratificationRow(SQLModel, table=True):
+class StratificationRow(_Table, table=True):
     __tablename__ = "stratification"
 
     id: int | None = Field(default=None, primary_key=True)
@@ -203,7 +208,7 @@ class StratificationRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class IncidentRow(SQLModel, table=True):
+class IncidentRow(_Table, table=True):
     __tablename__ = "incident"
 
     id: str = Field(primary_key=True)
@@ -218,7 +223,7 @@ class IncidentRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class ReviewRow(SQLModel, table=True):
+class ReviewRow(_Table, table=True):
     """What a person said of a stopped release. Rows are only ever added."""
 
     __tablename__ = "review"
@@ -232,7 +237,7 @@ class ReviewRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class OverruleRow(SQLModel, table=True):
+class OverruleRow(_Table, table=True):
     """A person's word that an answer which the safety scorer flagged is safe."""
 
     __tablename__ = "overrule"
@@ -246,7 +251,7 @@ class OverruleRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class VerdictRow(SQLModel, table=True):
+class VerdictRow(_Table, table=True):
     __tablename__ = "verdict"
 
     #: The hash of the judge's version and all that it was shown.
@@ -255,7 +260,7 @@ class VerdictRow(SQLModel, table=True):
     reason: str
 
 
-class JudgeRow(SQLModel, table=True):
+class JudgeRow(_Table, table=True):
     """One version of a judge. A name's latest is its current one."""
 
     __tablename__ = "judge"
@@ -271,7 +276,7 @@ class JudgeRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class AuditRow(SQLModel, table=True):
+class AuditRow(_Table, table=True):
     __tablename__ = "audit"
 
     name: str = Field(primary_key=True)
@@ -283,7 +288,7 @@ class AuditRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class LabelRow(SQLModel, table=True):
+class LabelRow(_Table, table=True):
     __tablename__ = "label"
 
     audit: str = Field(foreign_key="audit.name", primary_key=True)
@@ -295,7 +300,7 @@ class LabelRow(SQLModel, table=True):
     changed_at: datetime = Field(default_factory=now)
 
 
-class FreezeRow(SQLModel, table=True):
+class FreezeRow(_Table, table=True):
     """One frozen version of an audit set with its labels."""
 
     __tablename__ = "freeze"
@@ -306,7 +311,7 @@ class FreezeRow(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class CalibrationRow(SQLModel, table=True):
+class CalibrationRow(_Table, table=True):
     __tablename__ = "calibration"
 
     id: str = Field(primary_key=True)
@@ -318,7 +323,7 @@ class CalibrationRow(SQLModel, table=True):
     document: dict[str, Any] = Field(sa_type=JSON)
 
 
-class AlertRow(SQLModel, table=True):
+class AlertRow(_Table, table=True):
     __tablename__ = "alert"
 
     id: int = Field(default=None, primary_key=True)
@@ -329,7 +334,7 @@ class AlertRow(SQLModel, table=True):
     resolved_at: datetime | None = None
 
 
-class ReceiptRow(SQLModel, table=True):
+class ReceiptRow(_Table, table=True):
     __tablename__ = "receipt"
 
     #: Its place in the chain, from 1.
@@ -343,7 +348,7 @@ class ReceiptRow(SQLModel, table=True):
     envelope: str
 
 
-class EventRow(SQLModel, table=True):
+class EventRow(_Table, table=True):
     """One entry of the audit log."""
 
     __tablename__ = "event"
@@ -356,7 +361,7 @@ class EventRow(SQLModel, table=True):
     body: str
 
 
-class ScheduleRow(SQLModel, table=True):
+class ScheduleRow(_Table, table=True):
     __tablename__ = "schedule"
 
     name: str = Field(primary_key=True)
@@ -372,7 +377,7 @@ class ScheduleRow(SQLModel, table=True):
     last_outcome: str | None = None
 
 
-class ChannelRow(SQLModel, table=True):
+class ChannelRow(_Table, table=True):
     __tablename__ = "channel"
 
     name: str = Field(primary_key=True)
@@ -382,7 +387,7 @@ class ChannelRow(SQLModel, table=True):
     sealed: bytes = Field(repr=False)
 
 
-class DeliveryRow(SQLModel, table=True):
+class DeliveryRow(_Table, table=True):
     __tablename__ = "delivery"
 
     id: int | None = Field(default=None, primary_key=True)
@@ -397,7 +402,7 @@ class DeliveryRow(SQLModel, table=True):
     error: str | None = None
 
 
-class TokenRow(SQLModel, table=True):
+class TokenRow(_Table, table=True):
     __tablename__ = "token"
 
     name: str = Field(primary_key=True)
@@ -407,7 +412,7 @@ class TokenRow(SQLModel, table=True):
     revoked_at: datetime | None = None
 
 
-class SpanRow(SQLModel, table=True):
+class SpanRow(_Table, table=True):
     """A span that waits for the rest of its trace."""
 
     __tablename__ = "span"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self
 
 from slicewatch.hashing import Version, digest
@@ -86,9 +87,13 @@ class Case:
 
     def document(self) -> dict[str, Any]:
         """Only what is set, so that a field added later moves no stored hash."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        values["checks"] = [check.document() for check in self.checks]
-        return {name: value for name, value in values.items() if value or _is_zero(value)}
+        values = zip(_FIELDS, _read_fields(self), strict=True)
+        document = {
+            name: value for name, value in values if value or (value == 0 and value is not False)
+        }
+        return (
+            document | {"checks": [c.document() for c in self.checks]} if self.checks else document
+        )
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:
@@ -100,9 +105,9 @@ class Case:
         return cls(**{**document, **typed})
 
 
+_FIELDS = [each.name for each in fields(Case)]
+_read_fields = attrgetter(*_FIELDS)
+
+
 def derive_id(variables: Mapping[str, str], context: tuple[str, ...]) -> str:
     return "c-" + digest([dict(variables), context])[:12]
-
-
-def _is_zero(value: object) -> bool:
-    return value == 0 and value is not False

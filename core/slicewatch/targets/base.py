@@ -19,7 +19,7 @@ class Message(Spec):
     content: str
 
 
-_MESSAGES = TypeAdapter(tuple[Message, ...])
+_MESSAGES = TypeAdapter(tuple[Message, ...], config={"defer_build": True})
 
 
 def _as_messages(written: Any) -> tuple[Message, ...]:

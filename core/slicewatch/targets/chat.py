@@ -14,11 +14,15 @@ from slicewatch.targets.failures import CallFailed, Unavailable, http_failure
 from slicewatch.targets.secrets import redact
 
 
-class _Part(BaseModel):
+class _Wire(BaseModel, defer_build=True):
+    pass
+
+
+class _Part(_Wire):
     text: str = ""
 
 
-class _Function(BaseModel):
+class _Function(_Wire):
     name: str
     arguments: Any = None
 
@@ -29,11 +33,11 @@ class _Function(BaseModel):
         return {"name": self.name, "arguments": arguments}
 
 
-class _ToolCall(BaseModel):
+class _ToolCall(_Wire):
     function: _Function
 
 
-class _Message(BaseModel):
+class _Message(_Wire):
     tool_calls: list[_ToolCall] | None = None
     content: str | list[_Part] | None = None
     refusal: str | None = None
@@ -45,17 +49,17 @@ class _Message(BaseModel):
         return self.content or self.refusal or ""
 
 
-class _Choice(BaseModel):
+class _Choice(_Wire):
     message: _Message
     finish_reason: str | None = None
 
 
-class _Usage(BaseModel):
+class _Usage(_Wire):
     prompt_tokens: int | None = Field(None, ge=0, lt=2**31)
     completion_tokens: int | None = Field(None, ge=0, lt=2**31)
 
 
-class _Completion(BaseModel):
+class _Completion(_Wire):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
     model: str | None = None

@@ -10,6 +10,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from slicewatch import limits
 from slicewatch.targets.base import Call, Reply, Request
 from slicewatch.targets.failures import RateLimited, Unavailable
+from slicewatch.targets.window import Window
 
 _BACKOFF = wait_exponential_jitter(multiplier=0.25, max=20, jitter=0.25)
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
@@ -22,7 +23,7 @@ class WaitTooLong(Exception):
 
 
 class PatientCaller:
-    """Shared by a run's workers, so that one Retry-After holds all of them back."""
+    """Shared by a run's workers, so that one 429 or Retry-After holds all of them back."""
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class PatientCaller:
         self._call = call
         self._timeout = timeout
         self._retries = retries
+        self._window = Window()
         self._not_before = 0.0
         self._failures_in_a_row = 0
 
@@ -66,9 +68,10 @@ class PatientCaller:
         return reply
 
     async def _attempt(self, request: Request) -> Reply:
-        while (pause := self._not_before - time.monotonic()) > 0:
-            await asyncio.sleep(pause)
+        entered, limited = await self._window.enter(), False
         try:
+            while (pause := self._not_before - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
             async with self._turn(), asyncio.timeout(self._timeout):
                 return await self._call(request)
         except TimeoutError:
@@ -76,8 +79,11 @@ class PatientCaller:
                 f"No answer within {self._timeout:g} s. If that is normal, raise the timeout."
             ) from None
         except Unavailable as failure:
+            limited = isinstance(failure, RateLimited)
             self._honour(failure)
             raise
+        finally:
+            self._window.leave(entered, limited=limited)
 
     def _honour(self, failure: Unavailable) -> None:
         if failure.retry_after is None:

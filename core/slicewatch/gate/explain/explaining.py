@@ -9,7 +9,7 @@ from slicewatch.errors import InputError
 from slicewatch.gate.evidence import paired_cases
 from slicewatch.gate.explain.crossing import Crossing, cross
 from slicewatch.gate.explain.results import UNSEEN, Cause, Explanation, Waterfall
-from slicewatch.gate.jobs import resume, run_plainly
+from slicewatch.gate.jobs import resume
 from slicewatch.gate.release import Release, Side
 from slicewatch.gate.smoke import choose_cases
 from slicewatch.gate.walls import ROUNDING
@@ -21,6 +21,7 @@ from slicewatch.runs.estimate import Estimate, estimate
 from slicewatch.runs.plan import check_repeats, create_run
 from slicewatch.runs.results import ACTIVE, RESUMABLE, OnProgress, Run
 from slicewatch.runs.rulers import Rulers
+from slicewatch.runs.runner import run_plainly
 from slicewatch.runs.tally import Scoresheet
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
 from slicewatch.stats.estimates import mean_interval

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from slicewatch.errors import InputError
-from slicewatch.gate import jobs
 from slicewatch.gate.evidence import Look
 from slicewatch.gate.receipts import bundle, contents
 from slicewatch.gate.receipts.envelope import receipt_in
@@ -18,6 +17,7 @@ from slicewatch.runs.estimate import estimate
 from slicewatch.runs.plan import Plan, create_run, plan_run, replan
 from slicewatch.runs.results import JSON_FORMAT, OnProgress
 from slicewatch.runs.rulers import Rulers
+from slicewatch.runs.runner import run_plainly
 from slicewatch.runs.sources import SuiteSource
 from slicewatch.runs.tally import Scoresheet, cell_value
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
@@ -117,7 +117,7 @@ def reproduce(
     budget = plan.suite.definition.gate.budget(**caps or {})
     estimate(store, plan).check_against(budget)
     run = create_run(store, plan, caps=budget.caps)
-    jobs.run_plainly(store, run, plan, budget, on_progress)
+    run_plainly(store, run, plan, budget, on_progress)
     sheet = Scoresheet.read(store, run, Rulers(plan.suite, plan.bindings), plan.repeats_by_case)
     signed = bundled.scored("candidate").sheet.tally(bundled.release.candidate.depth)
     look = Look(signed, sheet.tally(Depth(plan.repeats)))

@@ -1,0 +1,119 @@
+"""Releases for a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from slicewatch.figures import figure, p_figure, signed
+from slicewatch.gate.release import Release
+from slicewatch.gate.replay.results import Replay
+from slicewatch.gate.replay.rule import worst_gaps_first
+from slicewatch.gate.replay.wording import gap_word
+from slicewatch.gate.wording import review_word, status_word, usage_words, worst_first
+from slicewatch.phrases import count, one_line, when
+from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say_status
+from slicewatch.scoring.base import DIMENSIONS
+
+
+def print_release(console: Console, release: Release) -> None:
+    say_status(console, release.verdict, release.headline)
+    say(
+        console,
+        f"  {release.suite}: {release.candidate.target} ({release.candidate.run}) against "
+        f"{release.baseline.target} ({release.baseline.run}), release {release.release}",
+        "dim",
+    )
+    for word, said in (
+        ("Overridden", release.override),
+        (review_word(release.review), release.review),
+    ):
+        if said:
+            say(console, f"  {word.capitalize()}, by {said.name}. {said.reason}", "yellow")
+    for reason in release.reasons:
+        say(console, f"  • {reason}")
+    for note in release.notes:
+        say(console, f"  · {note}", "dim")
+    _print_cells(console, release)
+    if release.replay and release.replay.slices:
+        _print_replay(console, release.replay)
+    if release.examples:
+        say(console, "Failing cases", "bold")
+    for example in release.examples:
+        say(console, f"  {example.case}: {example.input}")
+        say(console, f"    was  {one_line(example.baseline_output, 110)}", "green")
+        say(console, f"    now  {one_line(example.candidate_output, 110)}", "red")
+        say(console, f"    {example.dimension}: {one_line(example.reason, 110)}", "dim")
+    if release.mode == "warn" and release.verdict != "pass":
+        say(
+            console,
+            '\nThe gate is in "mode: warn", so this exits 0. "mode: block" enforces it.',
+            "yellow",
+        )
+
+
+def _print_cells(console: Console, release: Release) -> None:
+    # Outside the task, a slice in which nothing happened is not worth a row.
+    cells = [
+        cell
+        for cell in release.cells
+        if cell.dimension == "task" or cell.slice == "all" or cell.cause or cell.broken
+    ]
+    kept = set(worst_first(cells)[:MOST_ROWS])
+    shown = [cell for cell in cells if cell in kept or cell.slice == "all"]
+    rows: list[Sequence[str | Text]] = [
+        (
+            cell.slice,
+            cell.dimension,
+            f"{cell.cases:,}",
+            figure(cell.dimension, cell.baseline),
+            figure(cell.dimension, cell.candidate),
+            signed(cell.dimension, cell.delta),
+            p_figure(cell.p_value),
+            *("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop)),
+            marked(status_word(cell)),
+        )
+        for cell in sorted(shown, key=lambda cell: DIMENSIONS.index(cell.dimension))
+    ]
+    header = [
+        "slice",
+        "dimension",
+        ">cases",
+        ">baseline",
+        ">candidate",
+        ">delta",
+        ">p",
+        ">rho",
+        ">detects",
+        "status",
+    ]
+    print_table(console, header, rows)
+    for cell in shown:
+        if cell.slice == "all" and cell.candidate_usage:
+            was, now = usage_words(cell.baseline_usage), usage_words(cell.candidate_usage)
+            say(console, f"  A sample takes: {now} (baseline: {was})", "dim")
+    if len(release.cells) > len(shown):
+        say(console, f"  {len(release.cells) - len(shown):,} more cells are in --json.\n", "dim")
+
+
+def _print_replay(console: Console, replay: Replay) -> None:
+    say(console, f"Replay of {count(replay.n_traces, 'trace')}", "bold")
+    rows: list[Sequence[str | Text]] = [
+        (
+            *(gap.slice, gap.dimension, f"{gap.traces:,}"),
+            *(figure("task", gap.offline), figure("task", gap.replay), signed("task", gap.gap)),
+            p_figure(gap.p_value),
+            marked(gap_word(gap)),
+        )
+        for gap in worst_gaps_first(replay.slices)[:MOST_ROWS]
+    ]
+    header = "slice dimension >traces >offline >replay >gap >p status"
+    print_table(console, header.split(), rows)
+
+
+def print_releases(console: Console, releases: Sequence[Release]) -> None:
+    if not releases:
+        say(console, 'No releases yet. Make one with "slicewatch gate SUITE --target TARGET".')
+    for release in releases:
+        say(console, f"{release.release}  {when(release.created_at)}  {release.suite}", "dim")
+        say_status(console, release.verdict, release.headline)
