@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from slicewatch import Workspace
+from tests.support.postgres import new_database, postgres
 from tests.support.programs import answers, free_port, program, running, wait_until
 from tests.support.provider import Provider
 
@@ -46,6 +47,19 @@ def _own_folder_and_home(tmp_path, monkeypatch):
 @pytest.fixture
 def workspace():
     return Workspace()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres() as address:
+        yield address
+
+
+@pytest.fixture
+def on_postgres(postgres_server, monkeypatch):
+    """Makes a new database the default store, and returns its URL."""
+    monkeypatch.setenv("SLICEWATCH_DB", url := new_database(postgres_server))
+    return url
 
 
 @pytest.fixture

@@ -250,3 +250,18 @@ def test_progress_is_reported_and_a_notebook_loop_is_no_obstacle(provider):
         "sampling": (5, 5),
         "scoring": (5, 5),
     }
+
+
+def test_calls_in_flight_shrink_to_what_the_server_takes_and_grow_again(workspace, provider):
+    in_flight = []
+
+    def answer(call):
+        in_flight.append(provider.busy)
+        crowded = len(provider.calls) < 150 and provider.busy >= 4
+        return Answer("slow down", 429) if crowded else Answer(call.prompt, delay=0.03)
+
+    provider.answer = answer
+    suite = write_suite(echo_cases(500), targets={"t": provider.target(concurrency=32)})
+    assert workspace.run(suite, target="t", repeats=1).passed == 500
+    assert len(provider.calls) - 500 < 60
+    assert max(in_flight[150:]) > 12

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,9 @@ from slicewatch.errors import InputError
 from slicewatch.home import home
 
 _WORTH_REMEMBERING_BYTES = 2**24
-_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
+_encode = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":")
+).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +41,16 @@ def _is_plain(value: Any) -> bool:
     """Without numbers and keys beyond ASCII, json writes what RFC 8785 does, many times quicker."""
     kind = type(value)
     if kind is dict:
-        return all(type(k) is str and k.isascii() for k in value) and _are_plain(value.values())
-    return _are_plain(value) if kind is list or kind is tuple else kind is bool or value is None
-
-
-def _are_plain(values: Iterable[Any]) -> bool:
-    return all(type(each) is str or _is_plain(each) for each in values)
+        for key in value:
+            if type(key) is not str or not key.isascii():
+                return False
+        value = value.values()
+    elif kind is not list and kind is not tuple:
+        return kind is bool or value is None
+    for each in value:  # noqa: SIM110 - a generator would double the time
+        if type(each) is not str and not _is_plain(each):
+            return False
+    return True
 
 
 def digest(document: Any) -> str:

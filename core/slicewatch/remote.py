@@ -86,7 +86,9 @@ def add_cases(store: Store, suite: str, rows: Sequence[Mapping[str, Any]]) -> di
     table = importing.read_cases(stored, "cases.json", json.dumps(rows).encode())
     planned = importing.plan_import(stored, table, {})
     planned.carry_out(store)
-    counts = {name: getattr(planned, name) for name in ("added", "changed", "unchanged")}
+    counts = {
+        name: getattr(planned, name) for name in ("added", "changed", "unchanged", "left_out")
+    }
     return {"suite": suite, "ids": [case.id for case in planned.cases], **counts}
 
 

@@ -19,7 +19,8 @@ _LIKE = {
 }
 _BAND, _INTERVAL = "rgba(34, 165, 123, 0.13)", "rgba(109, 104, 240, 0.35)"
 _CHARTS_A_ROW = 3
-_MOST_MARKS = 30
+_MOST_MARKS, _MOST_BARS = 30, 40
+_DENSE_INTERVAL = "rgba(109, 104, 240, 0.15)"
 
 
 def show_small_multiples(found: Sequence[Series]) -> None:
@@ -69,6 +70,24 @@ def _chart(series: Series) -> go.Figure:
         traces.append(quiet | {"y": ceilings, "line": step, "fill": "tonexty", "fillcolor": _BAND})
     dotted = step | {"width": 1.2, "color": GREY, "dash": "dash"}
     traces.append(quiet | {"y": [point.reference for point in points], "line": dotted})
+    is_dense = len(points) > _MOST_BARS
+    if is_dense:  # a band draws far quicker than hundreds of bars
+        edge = {"width": 0}
+        traces.append(quiet | {"y": [_or(p.low, p.value) for p in points], "line": edge})
+        highs = {"y": [_or(p.high, p.value) for p in points], "line": edge}
+        traces.append(quiet | highs | {"fill": "tonexty", "fillcolor": _DENSE_INTERVAL})
+    bars = {
+        "array": [max(0, _or(p.high, p.value) - p.value) for p in points],
+        "arrayminus": [max(0, p.value - _or(p.low, p.value)) for p in points],
+        "color": _INTERVAL,
+        "thickness": 2,
+        "width": 0,
+    }
+    markers = {
+        "size": 4 if is_dense else 9,
+        "color": [c for c, _ in styles],
+        "symbol": [s for _, s in styles],
+    }
     traces.append(
         {
             "type": "scatter",
@@ -76,18 +95,8 @@ def _chart(series: Series) -> go.Figure:
             "y": [point.value for point in points],
             "mode": "lines+markers",
             "line": {"color": ACCENT, "width": 1.75},
-            "marker": {
-                "size": 9 if len(points) < 40 else 5,
-                "color": [colour for colour, _ in styles],
-                "symbol": [symbol for _, symbol in styles],
-            },
-            "error_y": {
-                "array": [max(0, _or(p.high, p.value) - p.value) for p in points],
-                "arrayminus": [max(0, p.value - _or(p.low, p.value)) for p in points],
-                "color": _INTERVAL,
-                "thickness": 2,
-                "width": 0,
-            },
+            "marker": markers,
+            **({} if is_dense else {"error_y": bars}),
             "hovertext": [_hover(series, point) for point in points],
             "hoverinfo": "text",
         }

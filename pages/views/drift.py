@@ -13,7 +13,7 @@ from slicewatch.store import suites
 from slicewatch.store.database import Store
 
 _ANY = "any"
-_CHARTS_A_PAGE = 9
+_CHARTS_A_PAGE = 6
 _PERIODS = ("7", "14", "30", "90", "365")
 #: How to read the charts; and when there are none, what to do and where.
 _WORDS = {

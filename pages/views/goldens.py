@@ -10,7 +10,8 @@ from pages.parts.goldens.compare_view import show_comparison
 from pages.parts.goldens.desk import Desk, follow_runs
 from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.transfer_view import show_export, show_import
-from slicewatch.goldens import editing, history
+from slicewatch.goldens import editing, history, importing
+from slicewatch.phrases import count
 from slicewatch.runs import workers
 from slicewatch.runs.browse import active_runs
 from slicewatch.runs.sources import stored_suite
@@ -38,6 +39,20 @@ def _create_suite(store: Store) -> None:
         if controls.submit("Create suite", type="primary"):
             with frame.explained():
                 Desk(store, editing.create_suite(store, name, prompt)).go(view="add")
+    with st.expander("Or move over from promptfoo", width=760), frame.explained():
+        _create_from_promptfoo(store)
+
+
+def _create_from_promptfoo(store: Store) -> None:
+    upload = st.file_uploader("Its YAML, or a table of its tests", ["yaml", "yml", "json", "csv"])
+    markup.note('If it refers to other files, use "slicewatch suite from-promptfoo".')
+    if upload is None:
+        return
+    name = st.text_input("Name of the suite", upload.name.rpartition(".")[0])
+    if controls.button("Move it over"):
+        found = importing.from_promptfoo(store, name, upload.name, upload.getvalue())
+        said = f"Imported {count(len(found.suite.cases), 'case')}."
+        Desk(store, found.suite).go("\n".join([said, *(f"Left out: {e}" for e in found.left_out)]))
 
 
 def _open(store: Store, name: str) -> Desk:

@@ -59,6 +59,7 @@ def runs():
 
 def recorded_suite(name, cases, slices, repeats):
     draw = random.Random(name)
+    Path(name).mkdir(exist_ok=True)
     rows = [case | {"tag:s": n % slices} for n, case in enumerate(echo_cases(cases))]
     chances = [draw.betavariate(1.7, 0.3) for _ in rows]
     old, new = (
@@ -87,7 +88,7 @@ def fill_store():
             new, renamed = f"run-{number:010}", f"rel-{number:010}"
             document = json.dumps(release.to_dict()).replace(run, new).replace(named, renamed)
             copy(store, "run", "id", run, id=new, created_at=at)
-            for table in ("sample", "score"):
+            for table in ("sample", "score", "case_scores"):
                 copy(store, table, "run", run, run=new)
             changed = {"candidate_run": new, "created_at": at, "document": document}
             copy(store, "release", "id", named, id=renamed, **changed)

@@ -1,5 +1,6 @@
 """Commands that write and export stored suites."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +9,10 @@ from typer import Argument, Option
 
 from slicewatch.cli import options
 from slicewatch.errors import InputError
+from slicewatch.phrases import count
 
 PromptText = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The prompt.")]
+Force = Annotated[bool, Option("--force", help="Replace files that are there.")]
 PromptFile = Annotated[Path | None, Option(metavar="FILE", help="A text file with the prompt.")]
 
 
@@ -27,6 +30,42 @@ def create(
     if text is None:
         raise InputError("Give the prompt with --prompt or --prompt-file.")
     print(f'Created the suite "{create_suite(Workspace(db)._store, name, text).name}".')
+
+
+def from_promptfoo(
+    file: Annotated[Path, Argument(metavar="FILE", help="Its YAML, or a table of its tests.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="Where to write the suite.")
+    ] = Path(),
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Default: its folder's.")
+    ] = None,
+    prompt: PromptText = None,
+    force: Force = False,
+    as_json: options.Json = False,
+    db: options.UnusedDb = None,
+) -> None:
+    """Turn promptfoo's prompts, providers and tests into a suite, and list what is left out."""
+    from slicewatch import limits
+    from slicewatch.cli import screen
+    from slicewatch.files import read_bytes
+    from slicewatch.goldens.exporting import export_suite
+    from slicewatch.runs.sources import SuiteSource
+    from slicewatch.suites.promptfoo.config import convert
+    from slicewatch.targets.providers import Site
+
+    content, named = read_bytes(file, limits.TABLE_BYTES), name or output.resolve().name
+    found = convert(str(file), content, named, prompt, file.parent)
+    export_suite(None, SuiteSource(found.suite, Site(output))).write(output, overwrite=force)
+    cases, targets = len(found.suite.cases), list(found.suite.definition.targets)
+    written, target = output / "suite.yaml", next(iter(targets), "PROVIDER/MODEL")
+    lines = [
+        f"Wrote {written} with {count(cases, 'case')} and {count(len(targets), 'target')}.",
+        *(f"Left out: {each}" for each in found.left_out),
+        f"Next: slicewatch run {shlex.quote(str(written))} --target {shlex.quote(target)}",
+    ]
+    document = {"file": written, "cases": cases, "targets": targets, "left_out": found.left_out}
+    screen.print_lines(document if as_json else None, lines)
 
 
 def prompt(
@@ -104,7 +143,7 @@ def revert(
 def export(
     suite: options.Suite,
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Or a .zip file.")],
-    force: Annotated[bool, Option("--force", help="Replace files that are there.")] = False,
+    force: Force = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:

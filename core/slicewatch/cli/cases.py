@@ -39,7 +39,9 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
 
 def import_cases(
     suite: options.Suite,
-    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines or xlsx.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines or xlsx; also promptfoo's.")
+    ],
     mapping: Annotated[
         list[str] | None,
         Option("--map", metavar="OLD=NEW", help='Rename a column; "OLD=" leaves it out.'),
@@ -61,9 +63,10 @@ def import_cases(
             planned.carry_out(store)
     counts = {"added": planned.added, "changed": planned.changed, "unchanged": planned.unchanged}
     if as_json:
-        return screen.print_json({"suite": planned.suite, **counts})
+        return screen.print_json({"suite": planned.suite, **counts, "left_out": planned.left_out})
     words = ", ".join(f"{number:,} {word}" for word, number in counts.items())
-    return print(f"Would be: {words}." if dry_run else f"{words}.")
+    said = f"Would be: {words}." if dry_run else f"{words}."
+    return screen.print_lines(None, [said, *(f"Left out: {each}" for each in planned.left_out)])
 
 
 def export_cases(

@@ -73,6 +73,7 @@ _add_group(
     "Create, edit and export a stored suite.",
     {
         "create": authoring.create,
+        "from-promptfoo": authoring.from_promptfoo,
         "from-traces": tracing.start_suite,
         "prompt": authoring.prompt,
         "scoring": authoring.scoring,

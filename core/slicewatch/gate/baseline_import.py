@@ -22,7 +22,7 @@ from slicewatch.runs.sources import SuiteSource
 from slicewatch.runs.tally import summarise
 from slicewatch.scoring.base import SCORED_DIMENSIONS
 from slicewatch.scoring.binding import Bindings
-from slicewatch.store import judges, reviews, runs
+from slicewatch.store import case_scores, judges, reviews, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import OverruleRow, RunRow
 from slicewatch.store.verdicts import StoredVerdicts
@@ -71,6 +71,7 @@ class ImportedBaseline:
         if not runs.find(store, run):
             self._add_run(store, run, content)
         if runs.get(store, run).summary is None:
+            case_scores.keep(store, run)
             runs.change(store, run, summary=summarise(store, run, self._rulers))
         return run
 

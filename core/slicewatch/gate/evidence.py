@@ -1,7 +1,7 @@
 """All that the rule may know, put together from two runs' scores. It reads no store."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from slicewatch.gate.release import Side
@@ -21,8 +21,17 @@ class Look:
     #: Holds paired cases only, scored with the candidate's rulers.
     baseline: Tallies
     candidate: Tallies
+    _pairs: dict[tuple[Dimension, int], tuple[object, dict[str, Pair]]] = field(
+        default_factory=dict
+    )
 
     def pairs(self, dimension: Dimension, cases: Sequence[str]) -> dict[str, Pair]:
+        """Remembered, since each figure of a cell starts from them."""
+        if (dimension, id(cases)) not in self._pairs:
+            self._pairs[dimension, id(cases)] = cases, self._pair(dimension, cases)
+        return self._pairs[dimension, id(cases)][1]
+
+    def _pair(self, dimension: Dimension, cases: Sequence[str]) -> dict[str, Pair]:
         before, after = self.baseline.get(dimension, {}), self.candidate.get(dimension, {})
         return {
             case: (before[case], after[case])
@@ -101,10 +110,11 @@ def gather(
         Look(before, _with_limited_latency(after, slices, settings))
         for before, after in zip(baseline.tallies, candidate.tallies, strict=True)
     )
+    is_one_look = all(side.tallies[0] is side.tallies[1] for side in (baseline, candidate))
     return Evidence(
         slices=slices,
         now=now,
-        first=first,
+        first=now if is_one_look else first,
         redrawable=(
             tested and baseline.side.first_look is not None,
             tested and candidate.side.first_look is not None,

@@ -70,12 +70,11 @@ def export_cases(suite: Suite, file_name: str) -> bytes:
     )
 
 
-def export_suite(store: Store, source: SuiteSource) -> Export:
+def export_suite(store: Store | None, source: SuiteSource) -> Export:
     """Models that were only chosen in the browser become targets."""
     suite, site = source.suite, source.site
-    tried = (
-        run.target for run in reversed(runs.newest_first(store, suite.name)) if "/" in run.target
-    )
+    past = runs.newest_first(store, suite.name) if store else []
+    tried = (run.target for run in reversed(past) if "/" in run.target)
     targets = {name: suite.target(name) for name in [*suite.definition.targets, *tried]}
     files = {
         "suite.yaml": _as_yaml(_suite_document(suite, site, targets)),

@@ -1,14 +1,17 @@
 """Adds a table's cases to a stored suite."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from slicewatch.errors import InputError
 from slicewatch.goldens.editing import edit_checked, with_cases
 from slicewatch.phrases import suggest
+from slicewatch.store import suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case import Case
 from slicewatch.suites.case_table import case_vocabulary, cases_from
+from slicewatch.suites.promptfoo.cases import as_case_table
+from slicewatch.suites.promptfoo.config import Converted, convert
 from slicewatch.suites.suite import Suite
 from slicewatch.tables.header import refuse_repeats
 from slicewatch.tables.read import parse_table
@@ -24,6 +27,8 @@ class Import:
     added: int
     changed: int
     unchanged: int
+    #: What a table of promptfoo's tests held that has no equivalent.
+    left_out: Sequence[str] = ()
 
     def carry_out(self, store: Store) -> None:
         edit_checked(store, self.suite, lambda suite: with_cases(suite, self.cases))
@@ -35,11 +40,12 @@ def read_cases(suite: Suite, file_name: str, content: bytes) -> Table:
 
 def plan_import(suite: Suite, table: Table, mapping: Mapping[str, str]) -> Import:
     """`mapping` gives columns another name, or "" to leave them out. Cases are matched by id."""
-    cases = cases_from(_mapped(suite, table, mapping), suite.definition)
+    table, left_out = as_case_table(_mapped(suite, table, mapping), suite.definition)
+    cases = cases_from(table, suite.definition)
     known = {case.id for case in (*suite.cases, *suite.archived)}
     added = sum(case.id not in known for case in cases)
     unchanged = sum(suite.by_id.get(case.id) == case for case in cases)
-    return Import(suite.name, cases, added, len(cases) - added - unchanged, unchanged)
+    return Import(suite.name, cases, added, len(cases) - added - unchanged, unchanged, left_out)
 
 
 def _mapped(suite: Suite, table: Table, mapping: Mapping[str, str]) -> Table:
@@ -61,3 +67,10 @@ def _mapped(suite: Suite, table: Table, mapping: Mapping[str, str]) -> Table:
         for row in table.rows
     ]
     return Table(table.source, columns, rows)
+
+
+def from_promptfoo(store: Store, name: str, file_name: str, content: bytes) -> Converted:
+    """Stores an upload as a new suite."""
+    found = convert(file_name, content, name, None, folder=None)
+    suites.create(store, found.suite)
+    return found

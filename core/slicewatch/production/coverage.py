@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch import limits
 from slicewatch.clock import now
 from slicewatch.phrases import count, listing
 from slicewatch.production.trace import read_tags
@@ -83,7 +84,9 @@ def coverage(store: Store, suite: Suite, days: int = DAYS) -> Coverage:
             seen[name] += number
             inferred[name] += number * (name.partition("=")[0] in guessed)
     found = []
-    for name in (suite.slices.keys() | seen.keys()) - {ALL}:
+    # A tag such as a user's id would otherwise give a row to every trace.
+    largest = (name for name, _ in seen.most_common(limits.TRAFFIC_SLICES))
+    for name in {*suite.slices, *largest} - {ALL}:
         cases = len(suite.slices.get(name, ()))
         traffic, golden = seen[name] / max(total, 1), cases / max(len(suite.cases), 1)
         found.append(

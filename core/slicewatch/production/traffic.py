@@ -27,7 +27,8 @@ def days_ago(days: int) -> datetime:
 
 def slices_of(suite: Suite, labels: Labelled) -> tuple[str, ...]:
     """Without the total."""
-    return _slices(labels, suite.definition.length_tag)
+    names = _slices(labels, suite.definition.length_tag)
+    return tuple(filter(suite.is_slice, names)) if suite.unsliced_keys else names
 
 
 @lru_cache(maxsize=4096)

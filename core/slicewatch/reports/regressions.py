@@ -1,17 +1,20 @@
 """How each prompt has scored on each model over a period."""
 
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
-from statistics import fmean
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import to_jsonable_python
 
 from slicewatch.clock import now
 from slicewatch.errors import InputError
 from slicewatch.runs.tally import counts
-from slicewatch.store import runs, samples
+from slicewatch.store import case_scores, runs, samples
+from slicewatch.store.case_scores import CaseScores
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 from slicewatch.tables.write import to_csv
@@ -57,9 +60,11 @@ def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:
     if not 1 <= days <= MOST_DAYS:
         raise InputError(f"The period is {days} days. Choose from 1 to {MOST_DAYS}.")
     rows: defaultdict[tuple[str, str, str], _Series] = defaultdict(_Series)
-    for run in runs.since(store, now() - timedelta(days=days)):
-        if results := samples.case_results(store, run.id):
-            rows[_prompt_name(run), run.provider, run.model].add(run, results)
+    recent = runs.since(store, now() - timedelta(days=days))
+    for run, scores in zip(recent, case_scores.of_runs(store, recent), strict=True):
+        counted = run.summary or counts(samples.outcome_counts(store, run.id))
+        if counted["samples"]:
+            rows[_prompt_name(run), run.provider, run.model].add(run, counted, scores)
     found = [series.trend(*key) for key, series in sorted(rows.items())]
     return sorted(found, key=lambda trend: -round(trend.drift or 0, 9))
 
@@ -82,35 +87,39 @@ def _prompt_name(run: RunRow) -> str:
     return f"{run.suite} ({run.target})" if "prompt" in run.plan["target"] else run.suite
 
 
-@dataclass
 class _Series:
-    outcomes: Counter[str] = field(default_factory=Counter)
-    totals: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    scored: Counter[str] = field(default_factory=Counter)
-    latest: dict[str, float] = field(default_factory=dict)
-    history: list[float] = field(default_factory=list)
-    runs: list[RunRow] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.counted: Counter[str] = Counter()
+        self.history: list[float] = []
+        self.runs: list[RunRow] = []
+        self._columns: dict[str, int] = {}
+        self._columns_of: dict[int, NDArray[np.intp]] = {}
+        #: For each case: the sum of its scores, their number, and its latest mean.
+        self._table = np.zeros((3, 0))
 
-    def add(self, run: RunRow, results: list[samples.CaseResult]) -> None:
-        totals: defaultdict[str, float] = defaultdict(float)
-        scored: Counter[str] = Counter()
-        for result in results:
-            self.outcomes[result.outcome] += result.samples
-            if result.score_sum is not None:
-                totals[result.case_id] += result.score_sum
-                scored[result.case_id] += result.scored
-        for case, total in totals.items():
-            self.totals[case] += total
-            self.latest[case] = total / scored[case]
-        self.scored += scored
+    def add(self, run: RunRow, counted: Mapping[str, Any], scores: CaseScores) -> None:
+        self.counted.update({name: counted[name] for name in counts({})})
         self.runs.append(run)
-        if totals:
-            self.history.append(fmean(self.latest.values()))
+        if scores.cases:
+            columns = self._place(scores.cases)
+            totals, numbers = np.frombuffer(scores.packed, "<f8").reshape(-1, 2).T
+            self._table[:2, columns] += totals, numbers
+            self._table[2, columns] = totals / numbers
+            self.history.append(float(self._table[2].mean()))
+
+    def _place(self, cases: list[str]) -> NDArray[np.intp]:
+        if id(cases) not in self._columns_of:
+            found = [self._columns.setdefault(case, len(self._columns)) for case in cases]
+            self._columns_of[id(cases)] = np.array(found)
+            self._table = np.pad(
+                self._table, ((0, 0), (0, len(self._columns) - len(self._table[0])))
+            )
+        return self._columns_of[id(cases)]
 
     def trend(self, prompt: str, provider: str, model: str) -> Trend:
-        means = [total / self.scored[case] for case, total in self.totals.items()]
-        mean, last = (fmean(means), self.history[-1]) if means else (None, None)
-        counted = counts(self.outcomes)
+        last = self.history[-1] if self.history else None
+        mean = float((self._table[0] / self._table[1]).mean()) if self.history else None
+        counted = dict(self.counted)
         total = counted.pop("samples")
         all_bad = counted["failed"] + counted["errors"] == total
         return Trend(

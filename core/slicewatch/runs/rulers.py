@@ -1,9 +1,8 @@
 """A ruler is all that a score depends on besides the answer: scorers, expected answer, rubric."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple
 
 from slicewatch.hashing import digest
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension, Scorer
@@ -15,8 +14,7 @@ from slicewatch.suites.case import Case
 from slicewatch.suites.suite import Suite
 
 
-@dataclass(frozen=True, slots=True)
-class Ruler:
+class Ruler(NamedTuple):
     sha: str
     checks: tuple[Scorer, ...]
 
@@ -25,20 +23,30 @@ class Ruler:
         return [check for check in self.checks if isinstance(check, BoundJudge)]
 
 
+_Checks = tuple[ScoredDimension, tuple[str, ...], tuple[Scorer, ...]]
+# One release asks for the same rulers several times, and making them reads every case.
+_RECENT: dict[tuple[str, str], "Rulers"] = {}
+
+
 class Rulers:
     """The rulers of one run."""
 
     def __init__(self, suite: Suite, bindings: Bindings) -> None:
         self.suite = suite
         self.bindings = bindings
+        self._usual: list[_Checks] | None = None
         self._by_case: dict[str, dict[ScoredDimension, Ruler]] = {}
 
-    @classmethod
-    def of_run(cls, store: Store, run: str) -> Self:
+    @staticmethod
+    def of_run(store: Store, run: str) -> "Rulers":
         row = runs.get(store, run)
-        return cls(
-            suites.load(store, row.suite_version), Bindings.from_document(row.plan["scorers"])
-        )
+        key = row.suite_version, digest(row.plan["scorers"])
+        if (found := _RECENT.get(key)) is None:
+            bindings = Bindings.from_document(row.plan["scorers"])
+            found = Rulers(suites.load(store, row.suite_version), bindings)
+            _RECENT.clear()
+            _RECENT[key] = found
+        return found
 
     def of(self, case_id: str) -> Mapping[ScoredDimension, Ruler]:
         """Only the dimensions that the case is scored on."""
@@ -52,15 +60,24 @@ class Rulers:
 
     def made(self, case_id: str, dimension: str, sha: str) -> bool:
         """Whether a stored score was made with one of these rulers."""
-        return any(name == dimension and each.sha == sha for name, each in self.of(case_id).items())
+        ruler = self.of(case_id).get(dimension)  # type: ignore[call-overload]
+        return ruler is not None and ruler.sha == sha
 
     def _make(self, case: Case) -> dict[ScoredDimension, Ruler]:
         rulers = {}
-        for dimension in SCORED_DIMENSIONS:
-            if bound := list(map(self.bindings.of, self.suite.definition.checks(case, dimension))):
-                sha = _short_hash(tuple(each.sha for each in bound), case.expected, case.rubric)
-                rulers[dimension] = Ruler(sha, tuple(each.scorer for each in bound))
+        is_usual = not (case.scorer or case.checks or case.threshold is not None)
+        if is_usual and self._usual is None:
+            self._usual = self._bound_checks(case)
+        for dimension, shas, checks in (is_usual and self._usual) or self._bound_checks(case):
+            rulers[dimension] = Ruler(_short_hash(shas, case.expected, case.rubric), checks)
         return rulers
+
+    def _bound_checks(self, case: Case) -> list[_Checks]:
+        return [
+            (dimension, tuple(each.sha for each in bound), tuple(each.scorer for each in bound))
+            for dimension in SCORED_DIMENSIONS
+            if (bound := list(map(self.bindings.of, self.suite.definition.checks(case, dimension))))
+        ]
 
 
 @lru_cache(maxsize=4096)

@@ -16,7 +16,7 @@ from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.sampling import draw
 from slicewatch.runs.scoring import score_pending
 from slicewatch.runs.tally import summarise
-from slicewatch.store import runs, samples
+from slicewatch.store import case_scores, runs, samples
 from slicewatch.store.database import Store
 from slicewatch.targets.budget import Budget, CapReached
 from slicewatch.targets.failures import KeyRefused
@@ -130,6 +130,7 @@ class Execution:
 
     def end(self, status: Status, reason: str | None = None) -> None:
         summary = summarise(self._store, self.run, self._rulers)
+        case_scores.keep(self._store, self.run)
         runs.change(self._store, self.run, status=status, stop_reason=reason, summary=summary)
 
     def _replan(self, plan: Plan, **stored: object) -> None:

@@ -17,6 +17,8 @@ from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
 from slicewatch.store.samples import Mark, Measured, SampleKey, Usage
 
+_NO_USAGE = Usage()
+
 
 @dataclass(slots=True)
 class CaseTally:
@@ -30,7 +32,7 @@ class CaseTally:
     drawn: int = 0
     planned: int = 0
     #: Kept with the latencies only.
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = _NO_USAGE
 
     @property
     def missing(self) -> int:
@@ -56,7 +58,6 @@ class Scoresheet:
 
     @classmethod
     def read(cls, store: Store, run: str, rulers: Rulers, cases: Collection[str]) -> Self:
-        shas = {(case, name, each.sha) for case in cases for name, each in rulers.of(case).items()}
         few = cases if len(cases) < len(rulers.suite.cases) / 2 else None
         return cls(
             rulers,
@@ -64,7 +65,7 @@ class Scoresheet:
             [
                 mark
                 for mark in samples.marks(store, run, few)
-                if (mark.case_id, mark.dimension, mark.ruler) in shas
+                if mark.case_id in cases and rulers.made(mark.case_id, mark.dimension, mark.ruler)
             ],
         )
 
@@ -72,16 +73,18 @@ class Scoresheet:
         """Of the samples within `depth`. Those in `overruled` count as safe."""
         tallies: defaultdict[str, dict[str, CaseTally]] = defaultdict(dict)
         timed = any(row.latency_ms is not None for row in self.rows)
+        metered = any(row[-3:] != _NO_USAGE for row in self.rows)
         for case, group in groupby(self.rows, attrgetter("case_id")):
             planned = depth.of(case)
             rows = [row for row in group if row.repeat < planned]
-            errors = sum(row.outcome == "error" for row in rows)
+            errors = [row.outcome for row in rows].count("error")
             for dimension in [*self.rulers.of(case), *(["latency"] if timed else [])]:
                 tallies[dimension][case] = CaseTally(len(rows), errors, [], len(rows), planned)
             if timed:
                 latency = tallies["latency"][case]
                 latency.values = [row.latency_ms for row in rows if row.latency_ms is not None]
-                latency.usage = mean_usage(rows)
+                latency.usage = mean_usage(rows) if metered else _NO_USAGE
+        any_graded = any(judge.spec.is_graded for judge in self.rulers.bindings.judges())
         graded = cache(partial(_is_graded, self.rulers))
         for case, repeat, dimension, _, value, passed in self.marks:
             each = tallies[dimension].get(case)
@@ -89,7 +92,7 @@ class Scoresheet:
                 continue
             if value is None:  # the dimension does not concern this sample
                 each.samples -= 1
-            elif graded(case, dimension):
+            elif any_graded and graded(case, dimension):
                 each.values.append(value)
             else:
                 cleared = dimension == "safety" and (case, repeat) in overruled
@@ -110,7 +113,7 @@ def even_latencies(cases: Iterable[CaseTally]) -> list[list[float]]:
     """Without the repeats that only some cases got, which would outweigh the others."""
     listed = list(cases)
     common = min((case.planned for case in listed), default=0)
-    return [case.values[:common] for case in listed]
+    return [case.values if len(case.values) <= common else case.values[:common] for case in listed]
 
 
 def _is_graded(rulers: Rulers, case: str, dimension: str) -> bool:

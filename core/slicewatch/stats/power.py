@@ -8,6 +8,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import mul
 from statistics import NormalDist, fmean
 
 _Z_POWER = NormalDist().inv_cdf(0.8)
@@ -71,7 +72,7 @@ def binomial_tail(at_least: int, trials: int, chance: float) -> float:
 
 
 def _squares(values: Sequence[float]) -> float:
-    return max(0.0, sum(value * value for value in values) - sum(values) ** 2 / len(values))
+    return max(0.0, sum(map(mul, values, values)) - sum(values) ** 2 / len(values))
 
 
 def _solve(offset: float, z: float, noise: float, depths: tuple[float, float], cases: int) -> float:

@@ -24,7 +24,9 @@ def insert_or_update(session: Session, table: Any, rows: Sequence[Values]) -> No
             [column.name for column in table.__table__.primary_key],
         )
         values = {name: statement.excluded[name] for name in rows[0] if name not in keys}
-        session.connection().execute(statement.on_conflict_do_update(keys, set_=values), rows)
+        session.connection().execute(
+            statement.on_conflict_do_update(index_elements=keys, set_=values), rows
+        )
 
 
 def insert_new(session: Session, table: type[SQLModel], rows: Sequence[Values]) -> None:

@@ -1,11 +1,12 @@
 """Samples and their scores."""
 
+import json
 from collections import namedtuple
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func
+from sqlalchemy import Text, bindparam, cast, func
 from sqlalchemy import select as select_columns
 from sqlmodel import col, delete, or_, select, update
 
@@ -135,6 +136,15 @@ def case_results(store: Store, run: str, cases: Collection[str] | None = None) -
         return [CaseResult(*row) for each in queries for row in session.connection().execute(each)]
 
 
+def task_totals(store: Store, run: str) -> list[Any]:
+    """Each scored case with the sum of its task scores and their number."""
+    case, score = col(SampleRow.case_id), col(SampleRow.task_score)
+    query = select_columns(case, func.sum(score), func.count()).group_by(case).order_by(case)
+    query = query.where(col(SampleRow.run) == run, score.is_not(None))
+    with store.reading() as session:
+        return list(session.connection().execute(query))
+
+
 def commonest_error(store: Store, run: str) -> str | None:
     query = select(SampleRow.error).where(SampleRow.run == run, SampleRow.outcome == "error")
     with store.reading() as session:
@@ -150,8 +160,13 @@ def marks(store: Store, run: str, cases: Collection[str] | None = None) -> list[
 
 
 def outputs_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
-    """Tuples of the case and these columns."""
-    return [tuple(row) for row in _columns(store, SampleRow, ["case_id", *names], run, cases)]
+    """Tuples of the case, these columns and the details, which equal samples share."""
+    columns = [getattr(SampleRow, name) for name in ("case_id", *names)]
+    query = select_columns(*columns, cast(col(SampleRow.details), Text))
+    query = query.where(col(SampleRow.run) == run, col(SampleRow.case_id).in_(cases))
+    parsed = cache(partial(json.loads, strict=False))
+    with store.reading() as session:
+        return [(*row[:-1], parsed(row[-1])) for row in session.connection().execute(query).all()]
 
 
 def scores_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
@@ -166,7 +181,8 @@ def _columns(
     query = query.order_by(table.case_id, table.repeat)
     with store.reading() as session:
         for each in _by_cases(query, table.case_id, cases):
-            yield from session.connection().execute(each).all()
+            for rows in session.connection().execute(each).partitions(5_000):
+                yield from rows
 
 
 def _by_cases(query: Any, column: Any, cases: Collection[str] | None) -> list[Any]:
@@ -189,7 +205,8 @@ def matching(store: Store, run: str, text: str) -> set[SampleKey]:
 def of_cases(
     store: Store, run: str, cases: Collection[str], outcome: str | None = None
 ) -> list[SampleRow]:
-    conditions = [SampleRow.outcome == outcome] if outcome else []
+    # Wrapped, or SQLite would scan the outcome's index for every batch of cases.
+    conditions = [func.coalesce(SampleRow.outcome, "") == outcome] if outcome else []
     return _rows_of_cases(store, SampleRow, run, cases, *conditions)
 
 

@@ -115,6 +115,14 @@ class ScoreRow(_Table, table=True):
     reason: str = ""
 
 
+class CaseScoresRow(_Table, table=True):
+    __tablename__ = "case_scores"
+
+    run: str = Field(foreign_key="run.id", primary_key=True)
+    cases: str = Field(foreign_key="version.sha")
+    packed: bytes
+
+
 class EmbeddingRow(_Table, table=True):
     __tablename__ = "embedding"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from sqlmodel import Session, col, func, select
 
@@ -18,10 +19,13 @@ from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.prompt import Prompt
 from slicewatch.suites.suite import Definition, Suite
 
+_IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
+
 
 def save_from_file(store: Store, suite: Suite, path: Path) -> bool:
     """False if the stored suite has edits of its own. It then stays the current version."""
     sha = suite.version.sha
+    _IN_USE[sha] = suite
     with store.reading() as session:
         known = session.get(SuiteRow, suite.name)
     if known and (known.path, known.file_version) == (str(path), sha):
@@ -109,8 +113,13 @@ def names(store: Store) -> list[str]:
         return list(session.exec(select(SuiteRow.name).order_by(SuiteRow.name)))
 
 
-@lru_cache(maxsize=16)
 def load(store: Store, version: str) -> Suite:
+    """A version is the same in any store, so one that is in use is not read again."""
+    return _IN_USE.get(version) or _read(store, version)
+
+
+@lru_cache(maxsize=16)
+def _read(store: Store, version: str) -> Suite:
     document = versions.document(store, version)
     groups = document.pop("cases"), document.pop("archived", [])
     found = versions.documents(store, (sha for group in groups for sha in group))

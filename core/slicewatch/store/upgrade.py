@@ -68,11 +68,13 @@ def _known() -> list[str]:
 
 
 def _back_up(file: SqliteFile, revision: str) -> None:
-    stamp = f"{revision}-{datetime.now(UTC):%Y%m%dT%H%M%S}"
-    partial = file.path.with_name(f"{file.path.name}.{stamp}.partial")
+    name, stamp = file.path.name, f"{revision}-{datetime.now(UTC):%Y%m%dT%H%M%S}"
+    partial = file.path.with_name(f"{name}.partial")
+    for ending in ("", "-journal", "-wal", "-shm"):  # what a killed try has left
+        partial.with_name(partial.name + ending).unlink(missing_ok=True)
     try:
         file.copy_to(SqliteFile(partial, file.key))
-        partial.replace(partial.with_suffix(".backup"))
+        partial.replace(file.path.with_name(f"{name}.{stamp}.backup"))
     finally:
         partial.unlink(missing_ok=True)
 

@@ -13,15 +13,20 @@ from slicewatch.store.schema import VersionRow
 
 
 def add(session: Session, versions: Iterable[Version]) -> None:
-    insert_new(session, VersionRow, [{"sha": each.sha, "body": each.body} for each in versions])
+    for batch in batches(versions, 5_000):
+        insert_new(session, VersionRow, [{"sha": each.sha, "body": each.body} for each in batch])
 
 
 def documents(store: Store, shas: Iterable[str]) -> dict[str, Any]:
-    found = {}
+    return {sha: json.loads(body) for sha, body in bodies(store, shas).items()}
+
+
+def bodies(store: Store, shas: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
     with store.reading() as session:
         for batch in batches(shas):
             query = select(VersionRow.sha, VersionRow.body).where(col(VersionRow.sha).in_(batch))
-            found.update({sha: json.loads(body) for sha, body in session.exec(query)})
+            found.update((sha, body) for sha, body in session.connection().execute(query).all())
     return found
 
 

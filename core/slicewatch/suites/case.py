@@ -35,7 +35,7 @@ class Case:
     checks: tuple[Scorer, ...] = ()
     temperature: float | None = None
 
-    @cached_property
+    @property
     def slices(self) -> tuple[str, ...]:
         return (ALL, *(f"{key}={value}" for key, values in self.tags.items() for value in values))
 

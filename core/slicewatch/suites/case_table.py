@@ -152,7 +152,7 @@ def parse_tag(tag: str) -> dict[str, tuple[str, ...]]:
 
 def parse_tags(row: Row) -> dict[str, tuple[str, ...]]:
     tags = {}
-    for column in sorted(name for name in row.cells if name.startswith(TAG_PREFIX)):
+    for column in sorted([name for name in row.cells if name.startswith(TAG_PREFIX)]):
         key = column.removeprefix(TAG_PREFIX)
         if not key or "=" in key:
             raise row.error(f'the column "{column}" needs a key without "=", as in tag:language.')

@@ -1,5 +1,6 @@
 """A suite: a prompt, its golden cases, scorers, targets and gate settings."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -24,6 +25,7 @@ from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.registry import AnyTarget
 
 _plain_scorer = cache(parse_scorer)
+_MOST_LONE_VALUES, _NEARLY_ALL = 20, 0.9
 
 
 class Scorers(Spec):
@@ -124,6 +126,19 @@ class Suite:
         return dict(sorted(members.items(), key=lambda item: (item[0] != ALL, item[0])))
 
     @cached_property
+    def unsliced_keys(self) -> set[str]:
+        """Tags such as a ticket number, which would flood the gate with slices of one case."""
+        values: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for case in self.cases:
+            for key, own in case.tags.items():
+                values[key].update(own)
+        return {
+            key
+            for key, seen in values.items()
+            if list(seen.values()).count(1) >= max(_MOST_LONE_VALUES, _NEARLY_ALL * seen.total())
+        }
+
+    @cached_property
     def variables(self) -> list[str]:
         in_cases = (name for case in self.cases for name in case.variables)
         return list(dict.fromkeys([*self.definition.prompt_variables, *in_cases]))
@@ -142,11 +157,18 @@ class Suite:
 
     def slices_of(self, case: Case) -> tuple[str, ...]:
         automatic = self.definition.length_tag and "length" not in case.tags
-        return (*case.slices, f"length={case.length}") if automatic else case.slices
+        names = (*case.slices, f"length={case.length}") if automatic else case.slices
+        return tuple(filter(self.is_slice, names)) if self.unsliced_keys else names
+
+    def is_slice(self, name: str) -> bool:
+        """A slice with thresholds of its own always is one."""
+        key, sign, _ = name.partition("=")
+        return not sign or key not in self.unsliced_keys or name in self.definition.gate.slices
 
     def scorers(self, dimension: ScoredDimension) -> list[Scorer]:
         """Each scorer object once. Most cases share the suite's."""
-        used = (check for case in self.cases for check in self.definition.checks(case, dimension))
+        kinds = {(c.scorer, c.threshold, id(c.checks)): c for c in self.cases}.values()
+        used = (check for case in kinds for check in self.definition.checks(case, dimension))
         return list({id(check): check for check in used}.values())
 
     def case(self, case_id: str) -> Case:

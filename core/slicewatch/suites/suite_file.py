@@ -1,5 +1,6 @@
 """Reads a suite file with its prompt files and case table."""
 
+import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from slicewatch import limits
-from slicewatch.errors import InputError
+from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.files import read_text
 from slicewatch.phrases import suggest
 from slicewatch.spec import KeyPath, first_problem
@@ -31,6 +32,12 @@ def read_suite_file(path: Path) -> Suite:
     if not isinstance(cases_path, str):
         raise file.error(("cases",), 'name the table of cases, as in "cases: cases.csv".')
     table = read_table(path.parent / cases_path, case_vocabulary(definition))
+    if any(column.startswith("__") for column in table.columns):
+        from slicewatch.suites.promptfoo.cases import as_case_table
+
+        table, left_out = as_case_table(table, definition)
+        for line in left_out:
+            warnings.warn(f"{table.source}: {line}", SlicewatchWarning, stacklevel=1)
     suite = Suite(definition, cases_from(table, definition))
     check_slice_count(suite, table.source)
     for name in definition.gate.slices:
@@ -48,6 +55,9 @@ def _default_name(path: Path) -> str:
 
 
 def check_slice_count(suite: Suite, source: str) -> None:
+    for key in sorted(suite.unsliced_keys):
+        advice = f'"tag:{key}" has a value for nearly every case, so it makes no slices.'
+        warnings.warn(f"{source}: {advice}", SlicewatchWarning, stacklevel=1)
     if len(suite.slices) > limits.SLICES:
         ((key, values),) = Counter(name.partition("=")[0] for name in suite.slices).most_common(1)
         raise InputError(

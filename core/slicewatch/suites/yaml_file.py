@@ -17,15 +17,18 @@ from slicewatch.spec import KeyPath
 
 
 class YamlFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """With its `text` given, the path only names it."""
         self.path = path
-        self._values_left = limits.YAML_VALUES
+        self._values_left, self._characters_left = limits.YAML_VALUES, limits.YAML_CHARACTERS
         try:
-            self._tree = YAML().load(read_text(path))
+            self._tree = YAML().load(read_text(path) if text is None else text)
             self.content = self._plain(self._tree)
         except YAMLError as error:
             raise self._syntax_error(error) from None
-        except (RecursionError, TypeError, ValueError):
+        except RecursionError:
+            raise self._too_deep() from None
+        except (TypeError, ValueError):
             raise InputError(
                 f"{path}: a value can't be read as YAML. Put quotes around dates and around "
                 "texts that start with {{."
@@ -52,17 +55,27 @@ class YamlFile:
             "around a text that holds {{ or a colon."
         )
 
-    def _plain(self, node: Any) -> Any:
+    def _too_deep(self) -> InputError:
+        return InputError(
+            f"{self.path}: values are nested over {limits.YAML_NESTING} deep. Flatten them, and "
+            "let no alias hold itself."
+        )
+
+    def _plain(self, node: Any, depth: int = 0) -> Any:
+        if depth > limits.YAML_NESTING:
+            raise self._too_deep()
         self._values_left -= 1
-        if self._values_left < 0:
+        self._characters_left -= len(node) if isinstance(node, str) else 0
+        if self._values_left < 0 or self._characters_left < 0:
             raise InputError(
                 f"{self.path}: with its aliases filled in, the file holds over "
-                f"{limits.YAML_VALUES:,} values. Use fewer aliases."
+                f"{limits.YAML_VALUES:,} values or {limits.YAML_CHARACTERS:,} characters. Use "
+                "fewer aliases."
             )
         if isinstance(node, dict):
-            return {str(key): self._plain(value) for key, value in node.items()}
+            return {str(key): self._plain(value, depth + 1) for key, value in node.items()}
         if isinstance(node, list):
-            return [self._plain(item) for item in node]
+            return [self._plain(item, depth + 1) for item in node]
         if isinstance(node, bool | ScalarBoolean):
             return bool(node)
         if isinstance(node, date):

@@ -32,6 +32,8 @@ def show_import(desk: Desk) -> None:
         f"{planned.added:,} new, {planned.changed:,} changed and {planned.unchanged:,} unchanged"
     )
     markup.notice("ok", f"Ready to import: {counts}.")
+    for line in planned.left_out:
+        markup.notice("error", f"Left out: {line}")
     if controls.button(f"Import {count(len(planned.cases), 'case')}", type="primary"):
         planned.carry_out(desk.store)
         desk.go(f"Imported: {counts}.")

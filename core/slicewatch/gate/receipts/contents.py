@@ -7,6 +7,7 @@ release must always give the same bytes: nothing here may change for releases th
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from slicewatch.gate import smoke
@@ -22,12 +23,12 @@ from slicewatch.store.database import Store
 RELEASE, SUITE, CASES = "release.json", "suite.json", "cases.jsonl"
 OUTPUTS, SCORES, LABELS = "outputs.jsonl", "scores.jsonl", "labels.json"
 FILES = (RELEASE, SUITE, CASES, OUTPUTS, SCORES, LABELS)
-#: A line of outputs or scores is a run, a case, and a row of these for each of its samples.
+#: A line of outputs or scores is a side, and rows of these for up to 500 of its cases.
 OUTPUT_COLUMNS = (
-    *("repeat", "outcome", "latency_ms", "input_tokens", "output_tokens", "cost"),
+    *("case", "repeat", "outcome", "latency_ms", "input_tokens", "output_tokens", "cost"),
     *("truncated", "error", "output", "details"),
 )
-SCORE_COLUMNS = ("repeat", "dimension", "ruler", "value", "passed", "reason")
+SCORE_COLUMNS = ("case", "repeat", "dimension", "ruler", "value", "passed", "reason")
 _CASES_AT_ONCE = 500
 _encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False).encode
 
@@ -44,7 +45,7 @@ class Contents:
         self._store = store
         self._release = release
         self._document = document
-        self._as_it_was = {tuple(row[:5]): tuple(row[2:]) for row in unscored}
+        self._as_it_was = {tuple(row[:4]): tuple(row) for row in unscored}
         #: Scores without a verdict, which a later gate may try again and overwrite.
         self.unscored: list[list[Any]] = []
         rulers = Rulers.of_run(store, release.candidate.run)
@@ -94,19 +95,18 @@ class Contents:
 
     def _cases(self) -> Iterator[bytes]:
         """Each line is the text that its hash in the suite is taken of."""
-        suites = (suite_of(self._store, row.id) for row in self._runs.values())
-        bodies = {case.version.sha: case.version.body for each in suites for case in each.cases}
-        for shas in batches(sorted(bodies), _CASES_AT_ONCE):
+        suites = versions.documents(self._store, {r.suite_version for r in self._runs.values()})
+        every = sorted({sha for suite in suites.values() for sha in suite["cases"]})
+        for shas in batches(every, _CASES_AT_ONCE):
+            bodies = versions.bodies(self._store, shas)
             yield "".join(bodies[sha] + "\n" for sha in shas).encode()
 
     def _outputs(self) -> Iterator[bytes]:
         for side, (run, _, depth, cases) in self._sides.items():
             for ids in batches(sorted(cases), _CASES_AT_ONCE):
-                found: dict[str, list[Any]] = {case: [] for case in ids}
-                for row in samples.outputs_of(self._store, run, ids, OUTPUT_COLUMNS):
-                    if row[1] < depth.of(row[0]):
-                        found[row[0]].append(row[1:])
-                yield _lines(side, found)
+                repeats = {case: depth.of(case) for case in ids}
+                rows = samples.outputs_of(self._store, run, ids, OUTPUT_COLUMNS[1:-1])
+                yield _lines(side, [row for row in rows if row[1] < repeats[row[0]]])
 
     def _scores(self) -> Iterator[bytes]:
         self.unscored = []
@@ -117,16 +117,13 @@ class Contents:
                     for case in ids
                     for name, each in rulers.of(case).items()
                 }
-                found: dict[str, list[Any]] = {case: [] for case in ids}
-                for row in samples.scores_of(self._store, run, ids, SCORE_COLUMNS):
-                    if row[1] < made.get((row[0], row[2], row[3]), 0):
-                        found[row[0]].append(self._score_as_it_was(side, row))
-                yield _lines(side, found)
-
-    def _score_as_it_was(self, side: str, row: tuple[Any, ...]) -> tuple[Any, ...]:
-        if row[5] is None and side == "baseline":
-            self.unscored.append([side, *row])
-        return self._as_it_was.get((side, *row[:4]), row[1:]) if self._as_it_was else row[1:]
+                rows = samples.scores_of(self._store, run, ids, SCORE_COLUMNS[1:])
+                rows = [row for row in rows if row[1] < made.get((row[0], row[2], row[3]), 0)]
+                if side == "baseline":
+                    self.unscored += [list(row) for row in rows if row[5] is None]
+                if side == "baseline" and self._as_it_was:
+                    rows = [self._as_it_was.get(row[:4], row) for row in rows]
+                yield _lines(side, rows)
 
     def _labels(self) -> Iterator[bytes]:
         calibrations = calibrations_behind(self._store, self._release)
@@ -149,10 +146,6 @@ def _whole(document: Any) -> Iterator[bytes]:
     yield _encode(document).encode() + b"\n"
 
 
-def _lines(side: str, rows_by_case: Mapping[str, list[Any]]) -> bytes:
-    lines = (_encode([side, case, sorted(rows, key=_order)]) for case, rows in rows_by_case.items())
-    return ("\n".join(lines) + "\n").encode()
-
-
-def _order(row: Sequence[Any]) -> Any:
-    return row[:2]
+def _lines(side: str, rows: list[Any]) -> bytes:
+    # Sorted here, since databases order text differently.
+    return _encode([side, sorted(rows, key=itemgetter(0, 1, 2))]).encode() + b"\n"

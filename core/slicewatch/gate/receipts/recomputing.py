@@ -117,19 +117,19 @@ class Bundled:
     def _sheet(self, side: str, rulers: Rulers) -> Scoresheet:
         return Scoresheet(
             rulers,
-            [Measured(case, *row[:6]) for case, row in self._rows(contents.OUTPUTS, side)],
+            [Measured(*row[:7]) for row in self._rows(contents.OUTPUTS, side)],
             [
-                Mark(case, *row[:5])
-                for case, row in self._rows(contents.SCORES, side)
-                if rulers.made(case, row[1], row[2])
+                Mark(*row[:6])
+                for row in self._rows(contents.SCORES, side)
+                if rulers.made(row[0], row[2], row[3])
             ],
         )
 
-    def _rows(self, file: str, side: str) -> Iterator[tuple[str, list[Any]]]:
+    def _rows(self, file: str, side: str) -> Iterator[list[Any]]:
         for line in self._files[file].splitlines():
-            of_side, case, rows = json.loads(line)
+            of_side, rows = json.loads(line)
             if of_side == side:
-                yield from ((case, row) for row in rows)
+                yield from rows
 
 
 def _differences(

@@ -1,0 +1,112 @@
+"""promptfoo's assertions as checks."""
+
+import csv
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from slicewatch.phrases import one_line
+from slicewatch.tables.json_rows import as_text, parse_json
+
+Check = dict[str, Any]
+RUBRICS = ("llm-rubric", "model-graded-closedqa")
+_CODE = ("javascript", "python", "ruby")
+_ALIASES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
+#: As of promptfoo 0.126. In a table, any other start is text that the answer must equal.
+_TYPES = """
+agent-rubric answer-relevance bleu classifier contains contains-all contains-any contains-html
+contains-json contains-sql contains-xml context-faithfulness context-recall context-relevance
+conversation-relevance cost equals factuality finish-reason g-eval gleu guardrails icontains
+icontains-all icontains-any is-html is-json is-refusal is-sql is-valid-function-call
+is-valid-openai-function-call is-valid-openai-tools-call is-xml javascript latency levenshtein
+llm-rubric pi meteor model-graded-closedqa model-graded-factuality moderation perplexity
+perplexity-score python regex rouge-l rouge-n rouge-s ruby similar similar:cosine similar:dot
+similar:euclidean starts-with tool-call-f1 skill-used trajectory:goal-success
+trajectory:tool-args-match trajectory:step-count trajectory:tool-sequence trajectory:tool-used
+trace-error-spans trace-span-count trace-span-duration search-rubric webhook word-count
+"""
+_WRITTEN = re.compile(
+    r"(not-)?({})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?".format(
+        "|".join(sorted([*_TYPES.split(), *_ALIASES], key=len, reverse=True))
+    ),
+    re.DOTALL,
+)
+_SIMILAR_IN_TABLES, _SIMILAR_IN_YAML = 0.8, 0.75
+_INSTEAD = {"latency": "; set gate.p95_ms", "cost": "; set gate.max_cost"}
+
+
+class NoEquivalent(Exception):
+    """Its message is the reason, the same for every assertion of that kind."""
+
+
+def from_cell(written: str) -> dict[str, Any]:
+    """An `__expected` cell as the assertion that YAML would hold."""
+    found = _WRITTEN.fullmatch(written)
+    if found is None or (found[2] in _ALIASES and found[4] is None):
+        return {"type": "equals", "value": written}
+    kind, value = _ALIASES.get(found[2], found[2]), (found[4] or "").strip()
+    assertion: dict[str, Any] = {"type": (found[1] or "") + kind, "value": value}
+    if kind.endswith(("-all", "-any")):
+        cells = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+        assertion["value"] = [each.strip() for each in cells]
+    if found[3] or kind == "similar":
+        assertion["threshold"] = float(found[3] or _SIMILAR_IN_TABLES)
+    return assertion
+
+
+def as_checks(assertion: Mapping[str, Any]) -> list[Check]:
+    """A rubric comes back as the `rubric` of a judge, for the case to hold."""
+    written, value = str(assertion.get("type")), assertion.get("value")
+    kind = written.removeprefix("not-")
+    if kind in _CODE or (isinstance(value, str) and value.startswith(("file://", "package:"))):
+        raise NoEquivalent("An assertion that is code or a file is not run; write a python scorer")
+    if assertion.keys() & {"transform", "contextTransform"}:
+        raise NoEquivalent("An assertion with a transform is code, which is not run")
+    if assertion.get("weight") == 0:
+        raise NoEquivalent("An assertion of weight 0 decides nothing")
+    texts = [as_text(each) for each in (value if isinstance(value, list) else [value])]
+    check = _check(kind, value, texts or [""])
+    if check["type"] != "json" and not (texts and all(texts)):
+        raise NoEquivalent(f'A "{kind}" assertion has no value')
+    if check["type"] in ("cosine", "judge") and assertion.get("threshold") is not None:
+        check["threshold"] = assertion["threshold"]
+    if kind.startswith("icontains"):
+        check["ignore_case"] = True
+    if written in ("contains-all", "icontains-all"):
+        return [check | {"type": "contains", "value": each} for each in texts]
+    if kind.endswith("-all"):
+        check["pattern"] = "(?s)^" + "".join(f"(?=.*{re.escape(each)})" for each in texts)
+    return [check | {"negate": True} if kind != written else check]
+
+
+def _check(kind: str, value: Any, texts: list[str]) -> Check:
+    match kind:
+        case "equals" if isinstance(value, dict | list):
+            return {"type": "json", "schema": {"const": value}}
+        case "equals":
+            return {"type": "exact", "value": texts[0]}
+        case "contains" | "icontains":
+            return {"type": "contains", "value": texts[0]}
+        case "contains-any" | "icontains-any":
+            return {"type": "regex", "pattern": "|".join(map(re.escape, texts))}
+        case "contains-all" | "icontains-all":
+            return {"type": "regex"}
+        case "starts-with":
+            return {"type": "regex", "pattern": "^" + re.escape(texts[0])}
+        case "regex":
+            return {"type": "regex", "pattern": texts[0]}
+        case "is-json":
+            is_written = isinstance(value, str) and value
+            return {
+                "type": "json",
+                "schema": parse_json("is-json", value) if is_written else value or {},
+            }
+        case "similar" if len(texts) == 1:
+            return {"type": "cosine", "value": texts[0], "threshold": _SIMILAR_IN_YAML}
+        case "factuality" | "model-graded-factuality":
+            return {"type": "judge", "rubric": f"The answer agrees with this: {texts[0]}"}
+        case _ if kind in RUBRICS:
+            return {"type": "judge", "rubric": "\n".join(texts)}
+    raise NoEquivalent(
+        f'The assertion "{one_line(kind, 40)}" has no equivalent{_INSTEAD.get(kind, "")}'
+    )

@@ -1,0 +1,193 @@
+"""promptfoo's tests as the rows of a case table."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from math import prod
+from typing import Any
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.scoring.registry import parse_scorer
+from slicewatch.suites.case import Case, derive_id
+from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX
+from slicewatch.suites.promptfoo import assertions
+from slicewatch.suites.promptfoo.assertions import Check, NoEquivalent
+from slicewatch.suites.promptfoo.left_out import LeftOut
+from slicewatch.suites.suite import Definition
+from slicewatch.tables.json_rows import as_text
+from slicewatch.tables.table import Row, Table, join_texts
+from slicewatch.templates import fill, variables_in
+
+_COMMA = re.compile(r"(?<!\\),")
+_USED = {"description", "vars", "assert", "metadata"}
+
+
+@dataclass(frozen=True)
+class Test:
+    source: str
+    number: int
+    written: Mapping[str, Any]
+
+
+def is_promptfoo(table: Table) -> bool:
+    return any(each.lower().startswith(("__expected", "__metadata:")) for each in table.columns)
+
+
+def variable_name(name: str) -> str:
+    """A reserved column can't be a variable."""
+    is_taken = name.lower() in RESERVED_COLUMNS or name.lower().startswith(TAG_PREFIX)
+    return f"{name.replace(':', '_')}_text" if is_taken and name != "context" else name
+
+
+def tests_in(table: Table) -> Iterator[Test]:
+    for row in table.rows:
+        test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}}
+        for column, cell in row.cells.items():
+            name = column.lower()
+            if not name.startswith("__"):
+                test["vars"][column] = cell
+            elif not cell.strip():
+                continue
+            elif name.startswith("__expected"):
+                test["assert"].append(assertions.from_cell(cell.strip()))
+            elif name.startswith("__metadata:"):
+                several = [each.replace("\\,", ",") for each in _COMMA.split(cell)]
+                key = name.removeprefix("__metadata:")
+                test["metadata"][key.removesuffix("[]")] = several if key.endswith("[]") else cell
+            else:
+                test["description" if name == "__description" else column] = cell
+        yield Test(row.source, row.number, test)
+
+
+@dataclass
+class Converter:
+    left_out: LeftOut
+    #: promptfoo's `defaultTest`.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    #: The model of a rubric's judge, as a scorer's settings. By default it is the run's own.
+    judge: Mapping[str, Any] = field(default_factory=dict)
+    #: Gives the text of a `file://` variable, or raises NoEquivalent.
+    read: Callable[[str], str] | None = None
+    #: Whether the suite's own scorer can score a test that brings no check.
+    keeps_unchecked: bool = False
+
+    def table(self, source: str, tests: Iterable[Test]) -> Table:
+        rows: dict[str, Row] = {}
+        for test in tests:
+            for cells in self._cases(test):
+                variables = {n: v for n, v in cells.items() if v and n == variable_name(n)}
+                first = case_id = derive_id(variables, ())
+                copies = 1
+                while case_id in rows:  # promptfoo lets tests share their variables
+                    case_id = f"{first}-{(copies := copies + 1)}"
+                rows[case_id] = Row(test.source, test.number, {"id": case_id, **cells})
+        if not rows:
+            said = " ".join(self.left_out.lines)
+            raise InputError(f"{source}: no test has an assertion that can be carried over. {said}")
+        columns = dict.fromkeys(column for row in rows.values() for column in row.cells)
+        for row in rows.values():
+            row.cells.update({column: "" for column in columns if column not in row.cells})
+        return Table(source, list(columns), list(rows.values()))
+
+    def _cases(self, test: Test) -> Iterator[dict[str, str]]:
+        place, written = f"test {test.number}", test.written
+        for key in written.keys() - _USED:
+            self.left_out.add(place, f'A test\'s "{key}" has no equivalent')
+        tags = {**self.defaults.get("metadata", {}), **written.get("metadata", {})}
+        labels = {"title": as_text(written.get("description"))}
+        labels |= {TAG_PREFIX + key.lower(): join_texts(_texts(each)) for key, each in tags.items()}
+        asserted = [*self.defaults.get("assert", ()), *written.get("assert", ())]
+        try:
+            for variables in self._expanded(
+                {**self.defaults.get("vars", {}), **written.get("vars", {})}
+            ):
+                scoring = self._scoring(place, asserted, variables)
+                if not (scoring or self.keeps_unchecked):
+                    raise NoEquivalent("A test with no assertion left is not imported")
+                yield {variable_name(name): v for name, v in variables.items()} | labels | scoring
+        except NoEquivalent as reason:
+            self.left_out.add(place, str(reason))
+
+    def _expanded(self, variables: Mapping[str, Any]) -> Iterator[dict[str, str]]:
+        """A list of texts stands for one test each."""
+        choices = [
+            each if isinstance(each, list) and each and isinstance(each[0], str) else [each]
+            for each in variables.values()
+        ]
+        if prod(map(len, choices)) > limits.EXPANDED_TESTS:
+            raise NoEquivalent(
+                f"A test whose lists make over {limits.EXPANDED_TESTS:,} is not imported"
+            )
+        for values in product(*choices):
+            yield {name: self._text(each) for name, each in zip(variables, values, strict=True)}
+
+    def _text(self, value: Any) -> str:
+        text = as_text(value)
+        if not text.startswith("file://"):
+            return text
+        if self.read is None:
+            raise NoEquivalent(
+                'A test with a file:// variable needs "slicewatch suite from-promptfoo"'
+            )
+        return self.read(text)
+
+    def _scoring(
+        self, place: str, asserted: list[Mapping[str, Any]], variables: Mapping[str, str]
+    ) -> dict[str, str]:
+        checks: list[Check] = []
+        judged: list[Check] = []
+        for assertion in asserted:
+            try:
+                for check in assertions.as_checks(_filled(assertion, variables)):
+                    parse_scorer({name: v for name, v in check.items() if name != "rubric"})
+                    (judged if "rubric" in check else checks).append(check)
+            except NoEquivalent as reason:
+                self.left_out.add(place, str(reason))
+            except (ValueError, InputError):
+                self.left_out.add(place, f'A "{assertion.get("type")}" assertion can\'t be read')
+        # A case has one rubric, so one judge is asked for all of them.
+        rubrics = [
+            f"This is not true of the answer: {each['rubric']}"
+            if each.get("negate")
+            else each["rubric"]
+            for each in judged
+        ]
+        if judged:
+            marks = [each["threshold"] for each in judged if "threshold" in each]
+            checks.append(
+                {"type": "judge", **self.judge} | ({"threshold": max(marks)} if marks else {})
+            )
+        cells = {"checks": json.dumps(checks, ensure_ascii=False), "rubric": "\n".join(rubrics)}
+        return cells if checks else {}
+
+
+def _filled(assertion: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:
+    def filled(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(filled, value))
+        if not isinstance(value, str):
+            return value
+        rest = fill(value, dict.fromkeys(variables_in(value), ""))
+        if {*variables_in(value)} - variables.keys() or "{{" in rest or "{%" in rest:
+            raise NoEquivalent(
+                "An assertion whose template is more than {{variables}} is not imported"
+            )
+        return fill(value, variables)
+
+    return {**assertion, "value": filled(assertion.get("value"))}
+
+
+def _texts(value: Any) -> list[str]:
+    return [as_text(each).strip() for each in (value if isinstance(value, list) else [value])]
+
+
+def as_case_table(table: Table, definition: Definition) -> tuple[Table, list[str]]:
+    """A table of promptfoo's tests as one of ours, with what it lost. Any other is unchanged."""
+    if not is_promptfoo(table):
+        return table, []
+    keeps = definition.objection(Case("any")) is None
+    converter = Converter(LeftOut(), keeps_unchecked=keeps)
+    return converter.table(table.source, tests_in(table)), converter.left_out.lines

@@ -1,0 +1,215 @@
+"""A promptfoo configuration, or a table of its tests, as a suite."""
+
+import glob
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from slicewatch import limits
+from slicewatch.errors import InputError
+from slicewatch.files import decode, read_bytes, read_text
+from slicewatch.scoring.judge_spec import CONNECTION
+from slicewatch.spec import checked, first_problem
+from slicewatch.suites.case_table import cases_from
+from slicewatch.suites.prompt import as_text as prompt_text
+from slicewatch.suites.prompt import from_text
+from slicewatch.suites.promptfoo import cases, providers
+from slicewatch.suites.promptfoo.assertions import NoEquivalent
+from slicewatch.suites.promptfoo.cases import Test
+from slicewatch.suites.promptfoo.left_out import LeftOut
+from slicewatch.suites.suite import Definition, Suite
+from slicewatch.suites.suite_file import check_slice_count
+from slicewatch.suites.yaml_file import YamlFile
+from slicewatch.tables.header import Vocabulary
+from slicewatch.tables.read import parse_table
+from slicewatch.targets.registry import parse_target
+from slicewatch.templates import fill, variables_in
+
+_YAML, _TEXT = (".yaml", ".yml", ".json"), (".txt", ".md", ".j2")
+_USED = {"description", "prompts", "providers", "targets", "tests", "defaultTest", "$schema"}
+_COLUMNS = Vocabulary(["__expected", "__expected1", "__description"], prefixes=["__metadata"])
+_NUNJUCKS = re.compile(r"\{%|\{\{[^{}]*[|.(\[][^{}]*\}\}")
+_NEEDS_FILES = 'A file:// reference is read only by "slicewatch suite from-promptfoo"'
+
+
+@dataclass(frozen=True)
+class Converted:
+    suite: Suite
+    left_out: list[str]
+
+
+def convert(
+    file_name: str, content: bytes, name: str, prompt: str | None, folder: Path | None
+) -> Converted:
+    """Without the file's `folder` it is an upload, which may name no file, address or variable."""
+    reader = _Reader(folder)
+    try:
+        return reader.suite(file_name, content, name, prompt)
+    except (AttributeError, TypeError, LookupError, ValueError) as error:
+        raise InputError(
+            f"{file_name}: this is not laid out as promptfoo's files are ({type(error).__name__}). "
+            'Check it with "promptfoo validate".'
+        ) from None
+
+
+class _Reader:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._left_out = LeftOut()
+
+    def suite(self, file_name: str, content: bytes, name: str, prompt: str | None) -> Converted:
+        is_config = file_name.lower().endswith(_YAML)
+        config = YamlFile(Path(file_name), decode(file_name, content)).content if is_config else {}
+        config = {"tests": config} if isinstance(config, list) else config
+        for key in config.keys() - _USED:
+            self._left_out.add(file_name, f'The setting "{key}" has no equivalent')
+        tests = (
+            self._tests(file_name, config.get("tests")) if is_config else _table(file_name, content)
+        )
+        table = self._converter(config.get("defaultTest") or {}).table(file_name, tests)
+        prompts = [from_text(prompt)] if prompt else list(self._prompts(config.get("prompts")))
+        if not prompts:
+            variables = [each for each in table.columns if each == cases.variable_name(each)]
+            prompts = ["\n\n".join(f"{{{{{each}}}}}" for each in variables)]
+            self._left_out.add(
+                file_name, "There is no prompt, so it is the variables alone; write one"
+            )
+        prompts = [_renamed(each) for each in prompts]
+        targets = self._targets(config.get("providers") or config.get("targets"), prompts)
+        definition = checked(Definition, name=name, prompt=prompts[0], targets=targets)
+        for variable in definition.prompt_variables:  # promptfoo fills in nothing for these
+            if variable not in table.columns:
+                self._left_out.add(variable, "No test has a value for a variable of the prompt")
+                table.columns.append(variable)
+                for row in table.rows:
+                    row.cells[variable] = ""
+        suite = Suite(definition, cases_from(table, definition))
+        check_slice_count(suite, file_name)
+        return Converted(suite, self._left_out.lines)
+
+    def _converter(self, defaults: Any) -> cases.Converter:
+        if isinstance(defaults, str):
+            defaults = next((YamlFile(path).content for path in self._files(defaults, _YAML)), {})
+        options, judge = dict(defaults.get("options") or {}), {}
+        if grader := options.pop("provider", None):
+            for _, target in self._providers(grader):
+                judge = {key: value for key, value in target.items() if key in CONNECTION}
+        for key in [*options, *defaults.keys() - {"vars", "assert", "metadata", "options"}]:
+            self._left_out.add("defaultTest", f'A test\'s "{key}" has no equivalent')
+        return cases.Converter(self._left_out, defaults, judge, self._text_of)
+
+    def _tests(self, source: str, written: Any) -> Iterator[Test]:
+        for number, test in enumerate(_listed(written), start=1):
+            if isinstance(test, dict) and "path" not in test:
+                yield Test(source, number, {k: v for k, v in test.items() if v is not None})
+                continue
+            reference = test if isinstance(test, str) else test["path"]
+            for path in self._files(reference, (*_YAML, ".csv", ".xlsx", ".jsonl")):
+                if path.suffix in _YAML:
+                    inner = [
+                        each for each in _listed(YamlFile(path).content) if isinstance(each, dict)
+                    ]
+                    yield from (Test(str(path), n, each) for n, each in enumerate(inner, start=1))
+                elif path.suffix == ".jsonl":
+                    lines = enumerate(read_text(path).split("\n"), start=1)
+                    yield from (
+                        Test(str(path), n, json.loads(text)) for n, text in lines if text.strip()
+                    )
+                else:
+                    yield from _table(str(path), read_bytes(path, limits.TABLE_BYTES))
+
+    def _prompts(self, written: Any) -> Iterator[Any]:
+        for entry in list(written) if isinstance(written, dict) else _listed(written):
+            text = entry if isinstance(entry, str) else entry.get("raw") or entry["id"]
+            is_file = text.startswith("file://") or re.fullmatch(
+                r"\S+\.(txt|md|json|ya?ml|j2|py|js)(:\w+)?", text
+            )
+            for prompt in self._prompt_files(text) if is_file else [_as_messages(text)]:
+                if _NUNJUCKS.search(prompt_text(prompt)):
+                    self._left_out.add(
+                        "prompts", "Nunjucks beyond {{name}} is not filled in; rewrite it"
+                    )
+                yield prompt
+
+    def _prompt_files(self, reference: str) -> Iterator[Any]:
+        for path in self._files(reference, (*_YAML, *_TEXT)):
+            if path.suffix in _YAML:
+                yield YamlFile(path).content
+            else:
+                parts = (
+                    re.split(r"(?m)^---$", read_text(path))
+                    if path.suffix == ".txt"
+                    else [read_text(path)]
+                )
+                yield from (part.strip() for part in parts if part.strip())
+
+    def _providers(self, written: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+        for number, provider in enumerate(_listed(written), start=1):
+            try:
+                yield providers.as_target(provider, self._left_out, is_own_file=bool(self._folder))
+            except NoEquivalent as reason:
+                self._left_out.add(f"provider {number}", str(reason))
+
+    def _targets(self, written: Any, prompts: list[Any]) -> dict[str, Any]:
+        """One for each provider and prompt. The first prompt is the suite's own."""
+        targets: dict[str, Any] = {}
+        for label, settings in self._providers(written):
+            for number, prompt in enumerate(prompts, start=1):
+                name = label.replace("/", "-") + (f"-prompt-{number}" if number > 1 else "")
+                name += f"-{len(targets) + 1}" * (name in targets)
+                target = settings | ({"prompt": prompt} if number > 1 else {})
+                if "http" in target:  # an app is sent variables, and no prompt
+                    inner = json.dumps(prompt_text(prompt))[1:-1]
+                    parts = re.split(r"\{\{ *prompt *\}\}", json.dumps(settings))
+                    target = json.loads(inner.join(parts))
+                try:
+                    targets[name] = parse_target(target)
+                except ValidationError as error:
+                    self._left_out.add(
+                        name, f"A provider is not imported: {first_problem(error)[1][:-1]}"
+                    )
+        return targets
+
+    def _files(self, reference: str, suffixes: tuple[str, ...]) -> list[Path]:
+        pattern = reference.removeprefix("file://")
+        if self._folder is None:
+            self._left_out.add(pattern, _NEEDS_FILES)
+        elif "://" in pattern or not pattern.lower().endswith((*suffixes, "*")):
+            self._left_out.add(pattern, "Code, and what is not on this machine, is not read")
+        else:
+            found = sorted(glob.glob(pattern, root_dir=self._folder, recursive=True))  # noqa: PTH207
+            return [self._folder / each for each in found or [pattern]]
+        return []
+
+    def _text_of(self, reference: str) -> str:
+        for path in self._files(reference, (*_TEXT, *_YAML, ".csv", ".html")):
+            return read_text(path).strip()
+        raise NoEquivalent("A test whose variable could not be read is not imported")
+
+
+def _table(source: str, content: bytes) -> Iterator[Test]:
+    return cases.tests_in(parse_table(source, content, _COLUMNS))
+
+
+def _listed(written: Any) -> list[Any]:
+    return written if isinstance(written, list) else [written] if written else []
+
+
+def _as_messages(text: str) -> Any:
+    try:
+        messages = json.loads(text)
+    except ValueError:
+        return text
+    return messages if isinstance(messages, list) else text
+
+
+def _renamed(prompt: Any) -> Any:
+    if not isinstance(prompt, str):
+        return [message | {"content": _renamed(message["content"])} for message in prompt]
+    names = {each: f"{{{{{cases.variable_name(each)}}}}}" for each in variables_in(prompt)}
+    return fill(prompt, names)

@@ -1,0 +1,116 @@
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+
+from slicewatch.scoring.base import Answer
+from slicewatch.scoring.grading import grade
+from slicewatch.scoring.registry import parse_scorer
+from slicewatch.suites.promptfoo import assertions
+from slicewatch.suites.promptfoo.config import convert
+from slicewatch.suites.suite_file import read_suite_file
+from tests.support.programs import cli, cli_json, public_data
+
+CONFIG = """
+description: Translation
+prompts: [file://prompts.txt, "prompt.py:make"]
+providers:
+  - {id: "openai:chat:small", config: {temperature: 0, apiBaseUrl: ADDRESS/v1, apiKey: sk-secret}}
+  - id: http
+    config: {url: ADDRESS/ask, body: {q: "{{prompt}}"}, transformResponse: json.answer.text}
+  - "python:provider.py"
+defaultTest:
+  metadata: {team: docs}
+  assert: [{type: not-icontains, value: sorry}, {type: latency, threshold: 200}]
+tests:
+  - description: Two languages
+    vars: {title: file://title.txt, language: [French, German]}
+    assert:
+      - {type: contains, value: "{{language}}"}
+      - {type: python, value: "open('ran', 'w')"}
+  - file://more.csv
+"""
+
+
+def test_both_example_tables_import_with_their_checks_and_tags():
+    exports = public_data("exports")
+    cli("suite", "create", "topics", "--prompt", "Explain {{topic}}")
+    found = cli_json("cases", "import", "topics", exports / "promptfoo-metadata.csv")
+    assert (found["added"], found["left_out"]) == (3, [])
+    case = cli_json("cases", "list", "topics")["cases"][1]
+    assert case["checks"] == [{"type": "contains", "value": "quantum"}, {"type": "judge"}]
+    assert case["rubric"] == "Does this describe quantum physics accurately?"
+    assert case["tags"] == {
+        "category": ["science"],
+        "tags": ["advanced,theory", "physics", "quantum"],
+    }
+
+    prompt = ["--prompt", "{{name}} asks: {{question}}"]
+    cli_json("suite", "from-promptfoo", exports / "promptfoo-rubric.csv", "-o", "shop", *prompt)
+    cases = read_suite_file(Path("shop/suite.yaml")).cases
+    assert (len(cases), cases[0].variables["name"], cases[0].checks[0].type) == (10, "Bob", "judge")
+    assert {c.rubric for c in cases} == {"Do not mention that you are an AI or chat assistant"}
+
+
+def test_a_configuration_moves_over_in_one_command_and_runs(provider):
+    Path("promptfooconfig.yaml").write_text(CONFIG.replace("ADDRESS", provider.address))
+    Path("prompts.txt").write_text("Say {{title}} in {{language}}\n---\nTranslate {{ title }}\n")
+    Path("title.txt").write_text("Hello\n")
+    Path("more.csv").write_text("title,language,__expected\nSorry,Dutch,starts-with: Say\n")
+    found = cli_json("suite", "from-promptfoo", "promptfooconfig.yaml", "-o", "moved")
+    assert found["targets"] == ["small", "small-prompt-2", "app", "app-prompt-2"]
+    for named in ("latency", "is code", "prompt.py:make", '"python" provider', "apiKey"):
+        assert any(named in line for line in found["left_out"]), named
+    passed = [
+        cli_json("run", found["file"], "-t", name, "--repeats", 1)["passed"]
+        for name in found["targets"]
+    ]
+    assert passed == [2, 0, 2, 0]
+    assert provider.calls[0].prompt == "Say Hello in French"
+    assert "sk-secret" not in Path(found["file"]).read_text()
+    assert not Path("ran").exists()
+
+
+def test_an_upload_reads_no_file_and_names_no_address():
+    Path("title.txt").write_text("private")
+    tests = [
+        {"vars": {"q": text}, "assert": [{"type": "is-json"}]} for text in ("a", "file://title.txt")
+    ]
+    provider = {"id": "openai:m", "config": {"apiKeyEnvar": "HOME"}}
+    config = {
+        "prompts": ["{{q}}"],
+        "providers": [provider, "ollama:chat:llama3:8b"],
+        "tests": tests,
+    }
+    found = convert("config.json", json.dumps(config).encode(), "up", None, folder=None)
+    assert [case.variables for case in found.suite.cases] == [{"q": "a"}]
+    assert [each.model for each in found.suite.definition.targets.values()] == ["ollama/llama3:8b"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "passing", "failing"),
+    [
+        ("Note: plain text", "Note: plain text", "plain text"),
+        ("equals:4", "4", "44"),
+        ("icontains: ROME", "in Rome", "in Paris"),
+        ("not-contains:a.c", "abc", "a.c"),
+        ('contains-any: a+b, "x, y"', "x, y", "aab x"),
+        ("icontains-all:red,blue", "Blue and red", "red"),
+        ("not-contains-all:red,blue", "red", "blue\nred"),
+        ("starts-with:Yes", "Yes.", "Oh Yes"),
+        (r"regex:^\d+$", "12", "12a"),
+        ("is-json", "[1]", "[1"),
+    ],
+)
+def test_an_assertion_means_what_it_meant(cell, passing, failing):
+    checks = list(map(parse_scorer, assertions.as_checks(assertions.from_cell(cell))))
+    verdicts = [
+        asyncio.run(grade(checks, Answer(text), None)).passed for text in (passing, failing)
+    ]
+    assert verdicts == [True, False]
+
+
+def test_similar_keeps_its_threshold():
+    found = [assertions.as_checks(assertions.from_cell(f"similar{t}:hi")) for t in ("", "(0.6)")]
+    assert [checks[0]["threshold"] for checks in found] == [0.8, 0.6]
