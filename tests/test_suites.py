@@ -224,3 +224,14 @@ def test_a_bad_case_is_refused_with_row_and_fix(table, message):
 def test_a_run_never_starts_with_every_variable_empty():
     with pytest.raises(InputError, match="no case has a value"):
         manifest(echo_cases(2, q=""))
+
+
+def test_a_tag_that_is_spelled_two_ways_is_pointed_out():
+    cases = [
+        case | {"tag:lang": tag} for case, tag in zip(echo_cases(2), ("en", "EN"), strict=True)
+    ]
+    with pytest.warns(UserWarning, match='"lang=EN" and "lang=en" are two slices'):
+        assert (
+            read_suite_file(write_suite(cases, gate={"mode": "Warn"})).definition.gate.mode
+            == "warn"
+        )

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from datetime import date
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -12,7 +13,10 @@ from slicewatch import InputError, limits
 from slicewatch.tables.header import Vocabulary
 from slicewatch.tables.read import parse_table
 from slicewatch.tables.table import Row
+from slicewatch.tables.timestamps import parse_timestamp
 from slicewatch.tables.write import to_csv
+from slicewatch.targets.recorded import RecordedTarget
+from tests.support.files import write_csv
 
 COLUMNS = Vocabulary(["id", "question", "expected"], prefixes=["tag"])
 CLEAN = [{"id": "c1", "question": "Quanto costa?", "expected": "3,50"}]
@@ -164,3 +168,25 @@ def test_any_text_survives_any_separator(questions, separator):
     writer.writeheader()
     writer.writerows(rows)
     assert read(text.getvalue()) == rows
+
+
+@pytest.mark.parametrize(
+    ("column", "numbers"),
+    [
+        (["1,250.5", "12,000", "1.250"], [1250.5, 12000, 1.25]),
+        (["1.250,5", "12.000", "1,250"], [1250.5, 12000, 1.25]),
+        (["1\u202f250,5", "80 ms", "1'000'000", "１２．５"], [1250.5, 80, 1e6, 12.5]),
+        (["250.125", "3"], [250.125, 3]),
+    ],
+)
+def test_a_column_shows_how_its_numbers_are_written(column, numbers):
+    write_csv("r.csv", [{"id": "c", "output": "a", "latency_ms": each} for each in column])
+    with Path("r.csv").open("a") as file:
+        file.write("```\n")
+    answers = RecordedTarget(Path("r.csv"))._answers
+    assert {case: [a.latency_ms for a in each] for case, each in answers.items()} == {"c": numbers}
+
+
+def test_a_date_that_lost_its_format_is_still_that_date():
+    # In a spreadsheet, 1 January 2026 is day 46023.
+    assert parse_timestamp("46023,75").isoformat() == "2026-01-01T18:00:00+00:00"

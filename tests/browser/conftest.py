@@ -22,7 +22,7 @@ FLAGS = [
 @pytest.fixture
 def new_browser():
     # Not for the whole session: Playwright keeps an event loop running on this thread.
-    executable = program("chromium", "chromium-browser", "google-chrome")
+    executable = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield lambda: playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
@@ -30,7 +30,9 @@ def new_browser():
 @pytest.fixture
 def page(new_browser, request):
     """A page that fails its test on a script error or a request that leaves the machine."""
-    context = new_browser().new_context(viewport={"width": 1440, "height": 1200})
+    context = new_browser().new_context(
+        viewport={"width": 1440, "height": 1200}, reduced_motion="reduce"
+    )
     context.set_default_timeout(45_000)
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))

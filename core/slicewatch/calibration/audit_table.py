@@ -11,6 +11,7 @@ from slicewatch.scoring.judge_spec import Scale
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import TAG_PREFIX, parse_tags
 from slicewatch.tables.header import Vocabulary
+from slicewatch.tables.numbers import parse_number
 from slicewatch.tables.read import parse_table
 from slicewatch.tables.table import Row, Table, join_texts
 from slicewatch.tables.write import table_bytes
@@ -81,7 +82,7 @@ def read_score(written: str) -> float | None:
     """A number, or a word such as "pass". None if it is neither."""
     try:
         value = _WORDS.get(written.lower(), None)
-        value = float(written.replace(",", ".")) if value is None else value
+        value = parse_number(written, "," if "," in written else ".") if value is None else value
     except ValueError:
         return None
     return value if math.isfinite(value) else None
@@ -118,6 +119,8 @@ def _items(table: Table) -> tuple[Item, ...]:
             raise row.error(
                 f'the id "{row.word("id")}" is empty or already used. Give each row its own.'
             )
+        if not (row.word("input") or row.word("output")):
+            raise row.error("it has neither an input nor an output. Remove it if it is a total.")
         items.append(
             Item(
                 id=row.word("id"),

@@ -28,7 +28,7 @@ from slicewatch.suites.case_table import (
 )
 from slicewatch.suites.prompt import Prompt, from_text
 from slicewatch.suites.suite import Definition, Suite
-from slicewatch.suites.suite_file import check_slice_count
+from slicewatch.suites.suite_file import check_slices
 from slicewatch.suites.trace_settings import TraceSettings
 from slicewatch.tables.table import Row
 
@@ -150,7 +150,7 @@ def with_cases(suite: Suite, cases: Collection[Case]) -> Suite:
 def edit_checked(store: Store, name: str, change: Callable[[Suite], Suite]) -> Suite:
     def checked_change(before: Suite) -> Suite:
         after = change(before)
-        check_slice_count(after, name)
+        check_slices(after, name)
         for case in after.cases:
             if objection := after.definition.objection(case):
                 raise InputError(f'Case "{case.id}": {objection}')

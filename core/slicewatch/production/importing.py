@@ -22,6 +22,7 @@ from slicewatch.store.database import Store
 from slicewatch.store.traces import StoredTrace
 from slicewatch.suites.suite import Suite
 from slicewatch.suites.trace_settings import TraceSettings
+from slicewatch.tables.numbers import decimal_mark
 from slicewatch.tables.timestamps import AmbiguousDate, parse_timestamp, shows_day_first
 
 _TRACES_A_WRITE = 2_000
@@ -118,7 +119,7 @@ class Importer:
                 done = min(size, file.stream.tell())
                 on_progress(Progress.of_task("importing", file.name, done, size))
 
-        self._day_first = None
+        self._day_first = self._mapper.mark = None
         try:
             self.add(file.name, file.entries(self._mapper.vocabulary), report)
         except AmbiguousDate as date:
@@ -134,7 +135,13 @@ class Importer:
         report: Callable[[], None] = lambda: None,
     ) -> None:
         for batch in batches(entries, _TRACES_A_WRITE):
-            fitted = [each if isinstance(each, Skip) else self._fit(source, each) for each in batch]
+            cells = [{} if isinstance(each, Skip) else self._mapper.cells(each) for each in batch]
+            latencies = (each["latency_ms"] for each in cells if "latency_ms" in each)
+            self._mapper.mark = self._mapper.mark or decimal_mark(latencies)
+            fitted = [
+                each if isinstance(each, Skip) else self._fit(source, each, own)
+                for each, own in zip(batch, cells, strict=True)
+            ]
             rows = [each for each in fitted if not isinstance(each, Skip)]
             added = traces.add(self._store, self._suite, rows)
             self.result.imported += added
@@ -173,8 +180,7 @@ class Importer:
             )
         return bool(orders.pop())
 
-    def _fit(self, source: str, entry: Entry) -> StoredTrace | Skip:
-        cells = self._mapper.cells(entry)
+    def _fit(self, source: str, entry: Entry, cells: dict[str, str]) -> StoredTrace | Skip:
         try:
             trace = self._mapper.trace(entry, cells, self._read_time)
             row = trace.stored()

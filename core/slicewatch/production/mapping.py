@@ -21,6 +21,7 @@ from slicewatch.suites.suite import Suite
 from slicewatch.suites.trace_settings import TraceSettings
 from slicewatch.tables.header import Vocabulary
 from slicewatch.tables.json_rows import as_text
+from slicewatch.tables.numbers import Mark
 from slicewatch.tables.table import Row, join_texts
 
 COLUMNS = ("id", "timestamp", "output", "expected", "context", "latency_ms")
@@ -52,6 +53,8 @@ class Mapper:
             for key, values in case.tags.items()
             for value in values
         }
+        #: The decimal mark of the file's latencies, once it has shown.
+        self.mark: Mark | None = None
         #: The mapped fields that some trace had.
         self.fields_seen: set[str] = set()
 
@@ -78,7 +81,7 @@ class Mapper:
         if written_time == "" or (written_time is None and entry.is_row):
             raise Unusable("it has no timestamp")
         try:
-            tags, latency = parse_tags(row), row.amount("latency_ms")
+            tags, latency = parse_tags(row), row.amount("latency_ms", mark=self.mark)
         except InputError:
             raise Unusable("a tag is too long, or its latency is not a plain number") from None
         variables, clean = self._inputs(entry, cells), self._clean

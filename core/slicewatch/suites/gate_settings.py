@@ -58,6 +58,11 @@ class GateSettings(Thresholds):
     max_calls: PositiveInt | None = None
     slices: dict[str, Thresholds] = Field(default_factory=dict)
 
+    @field_validator("mode", "rule", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: Any) -> Any:
+        return word.lower() if isinstance(word, str) else word
+
     @field_validator("slices")
     @classmethod
     def _spell_as_tags_do(cls, slices: dict[str, Thresholds]) -> dict[str, Thresholds]:

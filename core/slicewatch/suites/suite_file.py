@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from pydantic import ValidationError
 
@@ -39,7 +40,7 @@ def read_suite_file(path: Path) -> Suite:
         for line in left_out:
             warnings.warn(f"{table.source}: {line}", SlicewatchWarning, stacklevel=1)
     suite = Suite(definition, cases_from(table, definition))
-    check_slice_count(suite, table.source)
+    check_slices(suite, table.source)
     for name in definition.gate.slices:
         if name not in suite.slices:
             advice = suggest(name, suite.slices, "Slices")
@@ -54,10 +55,16 @@ def _default_name(path: Path) -> str:
     return path.resolve().parent.name if path.stem == "suite" else path.stem
 
 
-def check_slice_count(suite: Suite, source: str) -> None:
+def check_slices(suite: Suite, source: str) -> None:
     for key in sorted(suite.unsliced_keys):
         advice = f'"tag:{key}" has a value for nearly every case, so it makes no slices.'
         warnings.warn(f"{source}: {advice}", SlicewatchWarning, stacklevel=1)
+    spellings: dict[str, str] = {}
+    for name in suite.slices:
+        first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            advice = f'"{first}" and "{name}" are two slices. If they are one, spell it one way.'
+            warnings.warn(f"{source}: {advice}", SlicewatchWarning, stacklevel=1)
     if len(suite.slices) > limits.SLICES:
         ((key, values),) = Counter(name.partition("=")[0] for name in suite.slices).most_common(1)
         raise InputError(

@@ -8,6 +8,9 @@ from slicewatch import limits
 from slicewatch.errors import InputError
 from slicewatch.tables.table import Row, Table
 
+# It ends a table that was pasted from a chat.
+_FENCE = "```"
+
 
 class Vocabulary:
     """Expected column names, and prefixes such as `tag:`. Both match in any letter case."""
@@ -81,7 +84,7 @@ def rows_below(
             _unnamed_cell(names, record),
         )
         for number, record in numbered
-        if any(map(str.strip, record))
+        if any(map(str.strip, record)) and list(record) != [_FENCE]
     )
     return columns, rows
 

@@ -2,14 +2,13 @@
 
 import json
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slicewatch.errors import InputError
 from slicewatch.phrases import listing, one_line
+from slicewatch.tables.numbers import AmbiguousNumber, Mark, parse_number
 
-_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x"], True) | dict.fromkeys(
     ["false", "no", "n", "0", ""], False
 )
@@ -32,20 +31,21 @@ class Row:
     def word(self, column: str) -> str:
         return self.text(column).strip()
 
-    def amount(self, column: str, most: float = math.inf) -> float | None:
+    def amount(self, column: str, most: float = math.inf, mark: Mark | None = None) -> float | None:
         """A number from 0 to `most`, with a decimal point or comma. None if the cell is empty."""
         written = self.word(column)
         if not written:
             return None
-        if _THOUSANDS_OR_DECIMALS.fullmatch(written):
+        is_percent = most == 1 and written.endswith("%")
+        unit = "%" if is_percent else "ms" * column.endswith("_ms")
+        try:
+            value = parse_number(written.removesuffix(unit), mark)
+            value = round(value / 100, 12) if is_percent else value
+        except AmbiguousNumber:
             raise self.error(
                 f'{column} is "{written}", which could be {written.replace(",", "")} or '
                 f"{written.replace(',', '.')}. Write the one that you mean."
-            )
-        try:
-            is_percent = most == 1 and written.endswith("%")
-            number = (written[:-1] if is_percent else written).replace(",", ".")
-            value = round(float(number) / 100, 12) if is_percent else float(number)
+            ) from None
         except ValueError:
             value = math.nan
         if not (math.isfinite(value) and 0 <= value <= most):

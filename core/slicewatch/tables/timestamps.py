@@ -1,10 +1,12 @@
 """Moments as people and programs write them. One without a zone is taken as UTC."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 _NUMBER = re.compile(r"\d{9,19}(?:[.,]\d+)?")
+# A date cell that lost its format. These are the years 2009 to 2064.
+_SPREADSHEET_DAYS = re.compile(r"[45]\d{4}(?:[.,]\d+)?")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(?:\d{4}|\d{2})(?!\d)")
 _HAS_A_WHOLE_DATE = re.compile(
     r"\d{4}[/.-]\d{1,2}[/.-]\d{1,2}|\d{1,2}\w{0,2}[ .-]+[A-Za-z]{3,}[ .,-]+\d{2,4}"
@@ -22,6 +24,9 @@ def parse_timestamp(written: Any, day_first: bool | None = None) -> datetime:
     if isinstance(written, datetime):
         return written
     text = str(written).strip()
+    if _SPREADSHEET_DAYS.fullmatch(text):
+        seconds = round(float(text.replace(",", ".")) * 86_400)
+        return datetime(1899, 12, 30, tzinfo=UTC) + timedelta(seconds=seconds)
     if _NUMBER.fullmatch(text):
         seconds = float(text.replace(",", "."))
         while seconds >= _LATEST_SECONDS:

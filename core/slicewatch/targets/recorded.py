@@ -8,6 +8,7 @@ from slicewatch.errors import InputError
 from slicewatch.hashing import digest
 from slicewatch.phrases import listing
 from slicewatch.tables.header import Vocabulary
+from slicewatch.tables.numbers import decimal_mark
 from slicewatch.tables.read import read_table
 from slicewatch.tables.table import Row
 from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
@@ -38,6 +39,7 @@ class RecordedTarget(Target):
             column.removeprefix("score:") for column in table.columns if column.startswith("score:")
         ]
         self.has_latencies = any(row.word("latency_ms") for row in table.rows)
+        self._mark = decimal_mark(row.text("latency_ms") for row in table.rows)
         # An error is kept as its message.
         self._answers: dict[str, list[Reply | str]] = {}
         for row in table.rows:
@@ -55,7 +57,7 @@ class RecordedTarget(Target):
         scores = {name: row.amount(f"score:{name}", most=1) for name in self.scored_dimensions}
         return Reply(
             output=row.text("output"),
-            latency_ms=row.amount("latency_ms"),
+            latency_ms=row.amount("latency_ms", mark=self._mark),
             context=row.texts("context"),
             recorded_scores={name: score for name, score in scores.items() if score is not None},
         )

@@ -23,7 +23,7 @@ from slicewatch.suites.promptfoo.assertions import NoEquivalent
 from slicewatch.suites.promptfoo.cases import Test
 from slicewatch.suites.promptfoo.left_out import LeftOut
 from slicewatch.suites.suite import Definition, Suite
-from slicewatch.suites.suite_file import check_slice_count
+from slicewatch.suites.suite_file import check_slices
 from slicewatch.suites.yaml_file import YamlFile
 from slicewatch.tables.header import Vocabulary
 from slicewatch.tables.read import parse_table
@@ -89,7 +89,7 @@ class _Reader:
                 for row in table.rows:
                     row.cells[variable] = ""
         suite = Suite(definition, cases_from(table, definition))
-        check_slice_count(suite, file_name)
+        check_slices(suite, file_name)
         return Converted(suite, self._left_out.lines)
 
     def _converter(self, defaults: Any) -> cases.Converter:
