@@ -13,7 +13,7 @@ from slicewatch.calibration.standings import standings
 from slicewatch.gate.decide import decide_again
 from slicewatch.goldens import editing, exporting
 from slicewatch.runs.sources import stored_suite
-from slicewatch.store import audits, judges, providers
+from slicewatch.store import alerts, audits, providers
 from slicewatch.tables.write import to_csv
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import cli, cli_json, public_data
@@ -176,7 +176,7 @@ def test_a_judge_through_all_its_states(workspace, provider, monkeypatch):
 
     provider.answer = judging(right=False)
     assert [calibrate(store, "mine", "set").state for _ in range(2)] == ["retired"] * 2
-    assert (workspace.gate(lenient, target="t").verdict, len(judges.open_alerts(store))) == (
+    assert (workspace.gate(lenient, target="t").verdict, len(alerts.open_alerts(store))) == (
         "hold",
         1,
     )
@@ -220,7 +220,7 @@ def test_undecided_neither_trusts_nor_retires(workspace, provider, rows, answer,
     )
     assert (found.state, reason in found.reasons[0]) == ("undecided", True), found.reasons
     assert trust.trust_in(workspace._store, found.judge_sha).state == "uncalibrated"
-    assert judges.open_alerts(workspace._store) == []
+    assert alerts.open_alerts(workspace._store) == []
 
 
 def test_a_name_means_the_judge_as_its_suite_file_has_it_now(workspace, provider):

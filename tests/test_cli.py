@@ -11,7 +11,7 @@ from slicewatch.cli.outcomes import for_each_suite
 from slicewatch.demo.story import SUITE
 from slicewatch.suites.suite_file import read_suite_file
 from tests.support.files import echo_cases, write_recorded_suite
-from tests.support.programs import SLICEWATCH, cli, cli_json
+from tests.support.programs import SLICEWATCH, cli, cli_json, stored_bytes
 
 
 def suite_breaking(broken, name, **settings):
@@ -106,7 +106,8 @@ def test_runs_and_samples_print_their_fields_and_keep_text_as_text():
     assert "[bold]x[/bold] \ufffd[2J" in cli("samples", second["run"]).stdout
 
 
-def test_the_demo_lifts_the_total_and_breaks_one_slice_in_its_own_store(monkeypatch):
+def test_the_demo_lifts_the_total_and_breaks_one_slice_in_its_own_encrypted_store(monkeypatch):
+    monkeypatch.setenv("SLICEWATCH_DB_KEY", "a long passphrase")
     monkeypatch.setenv("SLICEWATCH_DB", "mine.db")
     release = cli_json("demo", "--no-ui")
     task = {cell["slice"]: cell for cell in release["cells"] if cell["dimension"] == "task"}
@@ -129,6 +130,9 @@ def test_the_demo_lifts_the_total_and_breaks_one_slice_in_its_own_store(monkeypa
     assert [(each["settled"], each["model_labelled"]) for each in sets] == [(0, False), (130, True)]
     suite = read_suite_file(SUITE)
     assert len(suite.cases) >= 200
+    assert not any(
+        text.encode() in stored_bytes() for text in ("{{question}}", suite.cases[0].text)
+    )
     assert {case.bucket for case in suite.cases} == {"production", "adversarial", "edge", "replay"}
     assert {"language=en", "language=it"} < suite.slices.keys()
 

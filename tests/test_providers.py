@@ -53,7 +53,7 @@ def test_errors_of_each_kind_stop_no_other_case(workspace, provider, kind):
     assert (samples[4].truncated, samples[5].output) == (True, "my key is [hidden key]")
     first, second = (call.at for call in provider.calls if call.prompt == "q1")
     assert second - first >= 0.99
-    assert {call.protocol for call in provider.calls} == {KINDS[kind].route}
+    assert {call.protocol for call in provider.calls} - {"listing"} == {KINDS[kind].route}
     assert all(KEY in str(call.headers) and KEY not in call.path for call in provider.calls)
     assert KEY.encode() not in stored_bytes()
 

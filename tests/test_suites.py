@@ -209,7 +209,7 @@ def test_a_bad_suite_file_is_refused_with_line_and_fix(text, message):
         ("q,expected,checks\n1,x,contains", "checks is not JSON"),
         ("q,expected,scorer\n1,(,regex", "row 2: the pattern is not a valid"),
         pytest.param(
-            "q,expected,tag:user\n" + "".join(f"{n},x,{n}\n" for n in range(2001)),
+            "q,expected,tag:user\n" + "".join(f"{n},x,{n // 2}\n" for n in range(4002)),
             '"tag:user" has 2,001 values',
             id="slices",
         ),

@@ -144,16 +144,19 @@ def test_a_bad_recorded_file_is_refused(workspace, rows, scorer, message):
 def test_other_providers_go_through_litellm_in_their_own_format(
     workspace, provider, monkeypatch, name
 ):
+    def chats():
+        return [call for call in provider.calls if call.protocol != "listing"]
+
     monkeypatch.setenv(f"{name.upper()}_API_KEY", "key-0123456789")
     limited = Answer("slow down", 429, {"Retry-After": "1"})
-    provider.answer = lambda call: limited if len(provider.calls) == 1 else call.prompt
+    provider.answer = lambda call: limited if chats() == [call] else call.prompt
     prompt = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "{{q}}"}]
     targets = {"t": {"model": f"{name}/{name}-9-pro", "api_base": provider.address}}
     suite = write_suite(echo_cases(1), prompt=prompt, targets=targets, gate={"repeats": 1})
     sample = first_sample(workspace, suite)
     assert (sample.outcome, sample.input_tokens, sample.output_tokens) == ("passed", 7, 3)
     assert sample.prompt == [prompt[0], {"role": "user", "content": "q0"}]
-    first, second = provider.calls
+    first, second = chats()
     assert (second.protocol, provider.strays) == (name, [])
     assert second.at - first.at >= 0.99
     assert "Be brief" in json.dumps(second.body)

@@ -94,7 +94,7 @@ def test_spellings_of_a_moment(written):
     assert parse_timestamp(written) == datetime(2025, 3, 4, 12, tzinfo=UTC)
 
 
-@pytest.mark.parametrize("written", ["12:00", "45000", "March", "2025-03-04 12:00 CST", ""])
+@pytest.mark.parametrize("written", ["12:00", "4500", "March", "2025-03-04 12:00 CST", ""])
 def test_what_is_no_moment(written):
     with pytest.raises(ValueError, match=r".*"):
         parse_timestamp(written)

@@ -77,4 +77,4 @@ def launch_and_drill_down(page):
     name, content = download(page, "Release as JSON")
     assert f"release={name.removesuffix('.json')}" in page.url
     assert json.loads(content)["verdict"] == "block"
-    assert "err-14-en1,task,broken" in download(page, "Changed cases as CSV")[1]
+    assert "err-14-en3,task,broken" in download(page, "Changed cases as CSV")[1]

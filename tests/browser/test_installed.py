@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.browser.steps import sees
 from tests.support.programs import CHECKOUT, cli, dashboard, program
 
@@ -31,18 +29,27 @@ def committed_copy(folder):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_demo_and_ui_work_once_installed(page, tmp_path, source):
-    copy = committed_copy(tmp_path / "copy")
-    if source == "wheel":
-        call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, copy)
-    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{copy.as_uri()}"
-    call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    (site_packages,) = tmp_path.glob("venv/lib/*/site-packages")
+def install(package, folder):
+    """Returns the site-packages of a new environment."""
+    call(sys.executable, "-m", "venv", "--without-pip", folder)
+    (site_packages,) = folder.glob("lib/*/site-packages")
     # The dependencies are borrowed. The .pth files there, which lead to the checkout, are not.
     (site_packages / "borrowed.pth").write_text(site.getsitepackages()[0])
-    options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
-    call(tmp_path / "venv/bin/python", "-m", "pip", "install", *options, package)
+    options = ["--no-deps", "--no-build-isolation", "--ignore-installed", "--no-compile"]
+    call(folder / "bin/python", "-m", "pip", "install", *options, package)
+    return site_packages
+
+
+def contents(site_packages):
+    files = filter(Path.is_file, (site_packages / "slicewatch").rglob("*"))
+    return {file.relative_to(site_packages): file.read_bytes() for file in files}
+
+
+def test_demo_and_ui_work_once_installed_from_a_wheel_or_git(page, tmp_path):
+    copy = committed_copy(tmp_path / "copy")
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, copy)
+    site_packages = install(next(tmp_path.glob("*.whl")), tmp_path / "venv")
+    assert contents(install(f"git+{copy.as_uri()}", tmp_path / "git")) == contents(site_packages)
     shutil.rmtree(copy)
 
     installed = {
@@ -52,6 +59,20 @@ def test_demo_and_ui_work_once_installed(page, tmp_path, source):
     command = [str(tmp_path / "venv/bin/slicewatch")]
     assert "topic=error-codes" in cli("demo", "--no-ui", command=command).stdout
     assert cli("init", "mine", command=command).returncode == 0
+    assert (
+        cli(
+            "gate",
+            "mine/suite.yaml",
+            "-t",
+            "next",
+            "--baseline",
+            "current",
+            "--html",
+            "r.html",
+            command=command,
+        ).returncode
+        == 0
+    )
     assert str(site_packages).encode() in Path(".slicewatch/demo.db").read_bytes()
     with dashboard("--db", ".slicewatch/demo.db", command=command) as address:
         page.goto(f"{address}/releases")

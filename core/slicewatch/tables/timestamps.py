@@ -25,8 +25,8 @@ def parse_timestamp(written: Any, day_first: bool | None = None) -> datetime:
         return written
     text = str(written).strip()
     if _SPREADSHEET_DAYS.fullmatch(text):
-        seconds = round(float(text.replace(",", ".")) * 86_400)
-        return datetime(1899, 12, 30, tzinfo=UTC) + timedelta(seconds=seconds)
+        days = float(text.replace(",", "."))
+        return datetime(1899, 12, 30, tzinfo=UTC) + timedelta(seconds=round(days * 86_400))
     if _NUMBER.fullmatch(text):
         seconds = float(text.replace(",", "."))
         while seconds >= _LATEST_SECONDS:
