@@ -44,9 +44,12 @@ docs: .venv/.for-tests
 	$(INSTALL) --editable ".[local,dev]"
 	touch $@ .venv/.for-demo
 
-# The peers are no dependencies of ours, so they get a folder of their own. promptfoo needs Node 22.
+# The peers are no dependencies of ours, so they get a folder of their own. promptfoo needs Node 22,
+# and of its many optional packages only SQLite's.
 .bench/.peers: | .venv/.for-tests
 	$(BIN)/uv venv --allow-existing .bench/python
 	$(BIN)/uv pip install --compile-bytecode --python .bench/python pydantic-evals inspect-ai openai aiohttp httpx
 	npm install --no-audit --no-fund --omit=optional --prefix .bench promptfoo
+	cd .bench && npm install --no-audit --no-fund --omit=optional "$$(node -p \
+	  '`@libsql/linux-$${process.arch}-gnu@$${require("./node_modules/libsql/package.json").version}`')"
 	touch $@

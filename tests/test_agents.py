@@ -35,7 +35,7 @@ def test_the_official_client_runs_a_gate_over_stdio():
             case = {"id": "added", "q": "q100", "expected": "q100"}
             assert (await ask("add_golden", suite="tiny", case=case))["added"] == 1
             assert (await ask("list_suites"))["suites"][0]["cases"] == 25
-            assert "nor a stored suite" in await ask("run", suite="suite.yaml", target="old")
+            assert "no stored suite" in await ask("run", suite="suite.yaml", target="old")
             run = await ask("run", suite="tiny", target="old")
             gate = await ask("gate", suite="tiny", target="new", baseline=run["run"])
             assert (run["passed"], gate["verdict"]) == (75, "block")
@@ -71,6 +71,16 @@ def test_pytest_has_a_test_for_each_cell(workspace, mode, more, status, summary)
     assert (result.returncode, summary in result.stdout) == (status, True), result.stdout
     assert "PASSED suite.yaml::task[kind=a]" in result.stdout
     assert len(workspace.releases()) == 1
+
+
+def test_pytest_passes_no_cell_that_a_stopped_gate_left_unmeasured(workspace, provider):
+    cases = [case | {"tag:kind": "ab"[n % 2]} for n, case in enumerate(echo_cases(60))]
+    suite = write_suite(cases, targets={"t": provider.target(deterministic=True)})
+    workspace.pin_baseline(suite, target="t")
+    options = ["--slicewatch", suite, "--slicewatch-target", "t", "suite.yaml::task[kind=a]"]
+    assert " 1 failed in" in run_pytest(*options, "--slicewatch-layer", "replay").stdout
+    provider.answer = lambda call: "no" if int(call.prompt[1:]) % 2 else call.prompt
+    assert " 1 skipped in" in run_pytest(*options).stdout
 
 
 def test_the_plugin_is_installed_and_loads_no_engine_unasked(pytestconfig):

@@ -159,6 +159,16 @@ def test_a_caller_names_no_code_path_or_variable(api, check):
     assert api.post("/v1/gates", json=gate | {"target": {"python": "a:b"}}).status_code == 422
 
 
+def test_cases_go_back_in_as_they_came_out_and_mistakes_are_named(api):
+    case = {"id": "new", "variables": {"q": "q"}, "expected": "e", "tags": {"kind": ["a", "b"]}}
+    assert api.post("/v1/suites/tiny/cases", json={"cases": [case]}).json()["added"] == 1
+    listed = api.get("/v1/suites/tiny/cases").json()["cases"]
+    assert listed[-1] == case
+    assert api.post("/v1/suites/tiny/cases", json={"cases": listed}).json()["changed"] == 0
+    assert "Content-Type" in api.post("/v1/gates", data={"suite": "tiny"}).text
+    assert [api.get(f"/v1/{of}?suite=tny").status_code for of in ("runs", "releases")] == [404] * 2
+
+
 def test_spans_without_a_root_wait_masked_and_are_imported_once_quiet(api, workspace):
     editing.set_trace_settings(workspace._store, "tiny", TraceSettings(mask=True))
     asked = json.dumps([{"role": "user", "content": "I am ann@example.com", "n": 1234567890}])

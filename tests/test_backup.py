@@ -72,3 +72,18 @@ def test_a_damaged_backup_restores_nothing(workspace, suite):
     for name in ("cut", "empty", "cases.csv", "absent"):
         assert cli("restore", name).returncode == 2
     assert len(workspace.runs()) == 1
+
+
+def test_a_restore_brings_no_token_back_and_follows_the_advice_on_a_damaged_store(suite):
+    cli("run", suite, "--target", "new", command=SLICEWATCH)
+    cli("tokens", "create", "ci", command=SLICEWATCH)
+    for words in (["backup", "good"], ["tokens", "revoke", "ci"], ["restore", "good"]):
+        assert cli(*words, command=SLICEWATCH).returncode == 0
+    store = Path(".slicewatch/slicewatch.db")
+    assert sql(store, "SELECT revoked_at IS NOT NULL FROM token") == [(1,)]
+    whole = store.read_bytes()
+    store.write_bytes(whole[:4096] + b"x" * (len(whole) - 4096))
+    assert "Move it aside" in cli("restore", "good", command=SLICEWATCH).stderr
+    store.rename("damaged")
+    assert cli("restore", "good").returncode == 0
+    assert len(Workspace().runs()) == 1

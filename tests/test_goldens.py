@@ -260,12 +260,26 @@ def test_a_file_never_silently_replaces_edits(workspace, provider):
         "Warning: suite.yaml differs"
         in cli("run", suite, "--target", "t", command=SLICEWATCH).stderr
     )
-    assert workspace.run("tiny", target="t").samples == 2
+    assert workspace.run("tiny", target="t").samples == 6
     history.follow_file(store, "tiny")
     assert (workspace.run("tiny", target="t").samples, history.file_left_behind(store, "tiny")) == (
         5,
         None,
     )
+
+
+def test_an_edited_suite_still_follows_its_file_in_all_else(workspace, provider):
+    store, old = workspace._store, provider.target(deterministic=True)
+    workspace.run(write_suite(echo_cases(3), targets={"t": old}), target="t")
+    editing.save_case(
+        store, "tiny", {"q": "typed", "expected": "typed"}, suites.current(store, "tiny").cases[0]
+    )
+    editing.save_case(store, "tiny", {"id": "own", "q": "own", "expected": "own"})
+    changed = [case | {"q": "filed"} for case in echo_cases(2)]
+    write_suite(changed, prompt="{{q}}!", targets={"t": old | {"model": "openai/next"}})
+    provider.calls.clear()
+    assert workspace.run("tiny", target="t").model == "next"
+    assert sorted(call.prompt for call in provider.calls) == ["filed!", "own!", "typed!"]
 
 
 def test_dropped_edits_can_be_brought_back(workspace, provider):

@@ -72,6 +72,21 @@ def test_a_configuration_moves_over_in_one_command_and_runs(provider):
     assert not Path("ran").exists()
 
 
+def test_what_would_change_its_meaning_is_left_out_and_a_key_stays_a_variable():
+    config = b"""
+prompts: ["{{q}}"]
+providers:
+  - {id: "https://app.example/ask", config: {headers: {Authorization: "Bearer {{env.APP_KEY}}"}}}
+tests:
+  - {vars: {q: a}, assert: [{type: contains, value: a}, {type: contains, value: b, weight: 0}]}
+  - {vars: {q: b}, assert: [{type: equals, value: b}], options: {transform: output.trim()}}
+"""
+    found = convert("config.yaml", config, "app", None, folder=Path())
+    assert [[check.value for check in case.checks] for case in found.suite.cases] == [["a"]]
+    assert found.suite.target("app").api_key_env == "APP_KEY"
+    assert all(word in " ".join(found.left_out) for word in ("weight 0", "transformed"))
+
+
 def test_an_upload_reads_no_file_and_names_no_address():
     Path("title.txt").write_text("private")
     tests = [

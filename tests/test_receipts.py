@@ -294,7 +294,8 @@ def test_reproduce_tells_noise_from_a_change(workspace, provider):
     provider.answer = lambda call: call.prompt if draw.random() < chance else "wrong"
     suite = write_suite(echo_cases(40), targets={"t": provider.target(concurrency=1)})
     release = workspace.gate(suite, target="t", baseline="t").release
-    assert cli_json("receipt", "reproduce", release)["agrees"] is True
+    shown = cli("receipt", "reproduce", release)
+    assert (shown.returncode, "Reproduced" in shown.stdout) == (0, True)
     workspace.export_receipt(release, "bundle.zip", bundle=True)
     elsewhere = ["receipt", "reproduce", "bundle.zip", "--db", "other.db"]
     assert "nothing in a bundle is ever run" in cli(*elsewhere).stderr

@@ -109,6 +109,9 @@ def test_leading_zeros_in_a_suite_file_are_kept():
     write_csv("cases.csv", echo_cases(1))
     Path("suite.yaml").write_text(HEAD.replace("exact", "{type: exact, value: 0042}"))
     assert read_suite_file(Path("suite.yaml")).definition.scorers.task.value == "0042"
+    Path("suite.yaml").write_text(HEAD.replace("exact", "{type: json, schema: {minimum: 0}}"))
+    scorer = read_suite_file(Path("suite.yaml")).definition.scorers.task
+    assert scorer.document()["schema"] == {"minimum": 0}
 
 
 def test_a_case_without_an_id_gets_one_from_its_variables():

@@ -21,12 +21,17 @@ from slicewatch.workspace import Workspace
 
 _STOPS = ("regressed", "inconclusive")
 _SECONDS_FOR_ANOTHER_WORKER = 24 * 3600
+_NAMED = pytest.StashKey[list[str]]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slicewatch: one cell of a Slicewatch gate")
     if not config.getoption("slicewatch_target"):
         raise pytest.UsageError("--slicewatch needs the candidate: --slicewatch-target TARGET")
+    # pytest would look for a cell's id among the tests of a Python file.
+    starts = tuple(f"{suite}::" for suite in config.getoption("slicewatch"))
+    config.stash[_NAMED] = named = [each for each in config.args if each.startswith(starts)]
+    config.args[:] = [each for each in config.args if each not in named]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -46,11 +51,13 @@ class Gate(pytest.Collector):
             plan = plan_run(self._workspace._find(self.name), self._option("target"))
         except SlicewatchError as error:
             raise self.CollectError(str(error)) from None
-        for position, (name, dimension) in enumerate(_cells_of(plan)):
+        named = self.config.stash[_NAMED]
+        for name, dimension in _cells_of(plan):
             test = CellTest.from_parent(self, name=f"{dimension}[{name}]")
-            test.gate, test.cell, test.is_first = self, (name, dimension), position == 0
+            test.gate, test.cell = self, (name, dimension)
             test.add_marker("slicewatch")
-            yield test
+            if not named or test.nodeid in named:
+                yield test
 
     @cached_property
     def outcome(self) -> Release | SlicewatchError:
@@ -90,7 +97,6 @@ class Gate(pytest.Collector):
 class CellTest(pytest.Item):
     gate: Gate
     cell: tuple[str, str]
-    is_first: bool
 
     def runtest(self) -> None:
         release = self.gate.outcome
@@ -99,13 +105,16 @@ class CellTest(pytest.Item):
         cell = next((c for c in release.cells if (c.slice, c.dimension) == self.cell), None)
         # A stop whose cause lies in no cell, such as a replay gap, falls to the first test.
         in_a_cell = any(each.status in _STOPS for each in release.cells)
-        carries_verdict = self.is_first and release.verdict != "pass" and not in_a_cell
+        first = next(t for t in self.session.items if t.parent is self.gate)
+        carries_verdict = self is first and release.verdict != "pass" and not in_a_cell
         if carries_verdict or (cell and cell.status in _STOPS):
             said = explain(cell) if cell and not carries_verdict else release.headline
             message = "\n".join([f"{said} ({release.release})", *release.reasons])
             pytest.fail(message, pytrace=False) if release.stops else pytest.xfail(said)
         if cell is None:
             pytest.skip(f"the {release.layer} layer has no score in this cell")
+        if release.layer == "smoke" != self.config.getoption("slicewatch_layer"):
+            pytest.skip("smoke stopped the release before this cell was measured in full")
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.gate.name} {self.name}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from slicewatch import limits
 from slicewatch.calibration.notices import with_judges
@@ -28,7 +28,12 @@ from slicewatch.store.database import Store
 from slicewatch.targets.budget import Budget
 
 
-class RunRequest(Spec):
+class Body(Spec):
+    # FastAPI silences a warning of pydantic's only while it builds its routes.
+    model_config = ConfigDict(defer_build=False)
+
+
+class RunRequest(Body):
     suite: str
     #: One of the suite's, or PROVIDER/MODEL.
     target: str
@@ -83,7 +88,7 @@ def source_of(store: Store, suite: str) -> SuiteSource:
 def add_cases(store: Store, suite: str, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Rows of a case table. One with a known id replaces that case."""
     stored = source_of(store, suite).suite
-    table = importing.read_cases(stored, "cases.json", json.dumps(rows).encode())
+    table = importing.read_cases(stored, "request.json", json.dumps(rows).encode())
     planned = importing.plan_import(stored, table, {})
     planned.carry_out(store)
     counts = {

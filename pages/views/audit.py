@@ -19,6 +19,8 @@ _EVERY = "every one"
 def _show_log(store: Store) -> None:
     logged, flaws = events.checked(store)
     markup.show("audit.state", total=len(logged), flaws=flaws)
+    if not logged:
+        return
     with st.container(horizontal=True):
         chosen = [
             address.select(label, label.lower(), [_EVERY, *options], clears=["page"], width=220)

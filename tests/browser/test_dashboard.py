@@ -1,12 +1,13 @@
 import itertools
 import re
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import choose, download, go_to, press, sees
+from tests.browser.steps import choose, download, go_to, press, sees, switch_to, upload
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import dashboard, wait_until
 from tests.support.provider import Answer
@@ -99,6 +100,7 @@ def test_twenty_thousand_samples_are_paged_clipped_and_filtered(page, workspace)
 def test_an_empty_dashboard_says_what_to_do_and_listens_on_loopback_only(page, monkeypatch):
     monkeypatch.setenv("STREAMLIT_SERVER_ADDRESS", "0.0.0.0")
     monkeypatch.setenv("STREAMLIT_BROWSER_GATHER_USAGE_STATS", "true")
+    monkeypatch.setenv("HF_HUB_CACHE", "empty")  # a model that is here would be loaded
     with dashboard() as address:
         for name in ("", "releases", "runs"):
             page.goto(f"{address}/{name}")
@@ -106,3 +108,14 @@ def test_an_empty_dashboard_says_what_to_do_and_listens_on_loopback_only(page, m
         # A server bound to every address would answer at this second loopback one too.
         with pytest.raises(OSError):  # noqa: PT011
             socket.create_connection(("127.0.0.2", urlsplit(address).port), timeout=5)
+        Path("tests.csv").write_text("q,__expected\nhi,contains: hi\nyo,javascript: true\n")
+        go_to(page, "Goldens")
+        page.get_by_text("Or move over from promptfoo").click()
+        upload(page, "tests.csv")
+        press(page, "Move it over")
+        sees(page, "Imported 1 case")
+        sees(page, "no assertion left is not imported (row 3)")
+        go_to(page, "Settings")
+        switch_to(page, "Store")
+        press(page, "Check everything")
+        sees(page, "The audit log is whole")

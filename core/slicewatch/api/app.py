@@ -51,4 +51,6 @@ def _explained(_request: Request, error: Exception) -> Response:
 
 def _malformed(_request: Request, error: Any) -> Response:
     first = error.errors()[0]
+    if isinstance(first.get("input"), bytes):
+        return problem(422, 'Send the body as JSON, with "Content-Type: application/json".')
     return problem(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from slicewatch.api.replies import Limit, Stored, reply
+from slicewatch.api.replies import Limit, Stored, SuiteFilter, reply
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.receipts import keys
 from slicewatch.gate.release import Release
@@ -17,7 +17,7 @@ Format = Literal["html", "markdown", "json", "junit", "csv", "cases"]
 
 
 @router.get("/releases")
-def list_releases(store: Stored, suite: str | None = None, limit: Limit = 100) -> Response:
+def list_releases(store: Stored, suite: SuiteFilter, limit: Limit = 100) -> Response:
     names = ("suite", "verdict", "headline", "layer", "created_at")
     found = [
         {"release": line.id} | {name: getattr(line, name) for name in names}

@@ -8,6 +8,7 @@ from fastapi import Depends, Query, Request, Response
 from pydantic_core import to_jsonable_python
 
 from slicewatch.runs.results import JSON_FORMAT
+from slicewatch.store import suites
 from slicewatch.store.database import Store
 
 
@@ -17,6 +18,13 @@ def _store(request: Request) -> Store:
 
 
 Stored = Annotated[Store, Depends(_store)]
+
+
+def _known_suite(store: Stored, suite: str | None = None) -> str | None:
+    return None if suite is None else suites.get(store, suite).name
+
+
+SuiteFilter = Annotated[str | None, Depends(_known_suite)]
 Limit = Annotated[int, Query(ge=1, le=1_000)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 

@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from slicewatch import remote
-from slicewatch.api.replies import Limit, Offset, Stored, reply
+from slicewatch.api.replies import Limit, Offset, Stored, SuiteFilter, reply
 from slicewatch.calibration.notices import with_judges
 from slicewatch.remote import GateRequest, Job, RunRequest
 from slicewatch.runs import background, browse
@@ -36,7 +36,7 @@ def read_job(store: Stored, job: str) -> Response:
 
 
 @router.get("/runs")
-def list_runs(store: Stored, suite: str | None = None, limit: Limit = 100) -> Response:
+def list_runs(store: Stored, suite: SuiteFilter, limit: Limit = 100) -> Response:
     return reply({"runs": browse.list_runs(store, suite, limit)})
 
 

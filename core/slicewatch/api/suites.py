@@ -13,23 +13,22 @@ from slicewatch.calibration.rule import Bars
 from slicewatch.goldens import editing
 from slicewatch.production.coverage import Coverage, coverage
 from slicewatch.reports.drift import Kind
-from slicewatch.spec import Spec
 from slicewatch.unattended.delivery import deliver
 
 router = APIRouter()
 Days = Annotated[int, Query(ge=1, le=3_650)]
 
 
-class NewSuite(Spec):
+class NewSuite(remote.Body):
     name: str
     prompt: str
 
 
-class Cases(Spec):
+class Cases(remote.Body):
     cases: list[dict[str, Any]] = Field(description="Rows of a case table.")
 
 
-class CalibrationRequest(Spec):
+class CalibrationRequest(remote.Body):
     judge_id: str
     audit_set: str
     min_spearman: float = Field(Bars.min_spearman, gt=0, le=1)

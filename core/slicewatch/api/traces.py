@@ -7,13 +7,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from slicewatch import limits
+from slicewatch import limits, remote
 from slicewatch.api.guard import TOO_LARGE
 from slicewatch.api.replies import Stored, problem, reply
 from slicewatch.errors import InputError
 from slicewatch.production import receiving
 from slicewatch.production.importing import TraceImport
-from slicewatch.spec import Spec
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 
@@ -26,7 +25,7 @@ _OTLP_BODY = {
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
-class Traces(Spec):
+class Traces(remote.Body):
     traces: list[dict[str, Any]]
 
 

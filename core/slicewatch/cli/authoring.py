@@ -38,7 +38,7 @@ def from_promptfoo(
         Path, Option("--output", "-o", metavar="FOLDER", help="Where to write the suite.")
     ] = Path(),
     name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="Default: its folder's.")
+        str | None, Option("--name", metavar="NAME", help="Default: the name of FILE's folder.")
     ] = None,
     prompt: PromptText = None,
     force: Force = False,
@@ -54,7 +54,7 @@ def from_promptfoo(
     from slicewatch.suites.promptfoo.config import convert
     from slicewatch.targets.providers import Site
 
-    content, named = read_bytes(file, limits.TABLE_BYTES), name or output.resolve().name
+    content, named = read_bytes(file, limits.TABLE_BYTES), name or file.resolve().parent.name
     found = convert(str(file), content, named, prompt, file.parent)
     export_suite(None, SuiteSource(found.suite, Site(output))).write(output, overwrite=force)
     cases, targets = len(found.suite.cases), list(found.suite.definition.targets)

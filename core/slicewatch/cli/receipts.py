@@ -119,7 +119,8 @@ def reproduce(
         for c in found.cells
     ]
     if not as_json:
-        terminal.print_table(screen.console(), ["slice", "", ">signed", ">again", ""], rows)
+        header = ["slice", "dimension", ">signed", ">again", "status"]
+        terminal.print_table(screen.console(), header, rows)
     sys.exit({True: Exit.DONE, False: Exit.BLOCK, None: Exit.HOLD}[found.agrees])
 
 

@@ -82,9 +82,8 @@ def print_table(console: Console, header: list[str], rows: Iterable[Sequence[str
     """A title that starts with ">" is right-aligned."""
     table = Table(box=box.SIMPLE_HEAD, header_style="dim", pad_edge=False, collapse_padding=True)
     for title in header:
-        table.add_column(
-            title.removeprefix(">"), justify="right" if title[0] == ">" else "left", overflow="fold"
-        )
+        name = title.removeprefix(">")
+        table.add_column(name, justify="left" if name == title else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) if isinstance(cell, str) else cell for cell in row))
     console.print(table)

@@ -37,8 +37,8 @@ def print_coverage(console: Console, found: Coverage, candidates: Sequence[Candi
     ]
     print_table(console, ["slice", ">traces", ">traffic", ">cases", ">golden", " "], rows)
     if found.untagged:
-        untagged = count(found.untagged, "trace")
-        say(console, f'{untagged} lack a tag. "slicewatch traces infer" can give them one.')
+        untagged = count(found.untagged, "untagged trace")
+        say(console, f'"slicewatch traces infer" can tag the {untagged}.')
     for each in candidates:
         say(console, f'Candidate slice "{each.name}", {each.traffic_share:.1%} of traffic:', "bold")
         for example in each.examples[:3]:

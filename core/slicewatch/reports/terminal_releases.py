@@ -82,7 +82,7 @@ def _print_cells(console: Console, release: Release) -> None:
         ">baseline",
         ">candidate",
         ">delta",
-        ">p",
+        ">p(drop)",
         ">rho",
         ">detects",
         "status",

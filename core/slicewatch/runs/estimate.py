@@ -59,7 +59,7 @@ class Estimate:
         if not self.fits(budget):
             raise InputError(
                 f"This takes {self.phrase}, over the cap of {budget.cap}. No call was made. Raise "
-                "the cap, lower --repeats, or gate with --layer smoke."
+                "the cap, draw fewer repeats, or gate the smoke layer."
             )
 
 

@@ -57,13 +57,14 @@ def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteS
 
 
 def stored_suite(store: Store, name: str) -> SuiteSource:
-    """A suite that came from a file follows that file, until it is edited in the store."""
+    """A suite that came from a file follows that file, in all that was not edited since."""
     row = suites.get(store, name)
     file = Path(row.path) if row.path else None
-    follows_file = file is not None and file.is_file() and row.version == row.file_version
-    if file and follows_file and (source := _from_file(store, file)).suite.name == name:
-        return source
-    suite = suites.load(store, row.version)
+    if file and file.is_file() and (source := _from_file(store, file)).suite.name == name:
+        if row.version == row.file_version:
+            return source
+        suites.save_from_file(store, source.suite, file)
+    suite = suites.current(store, name)
     return SuiteSource(suite, _site(store, file, suite))
 
 

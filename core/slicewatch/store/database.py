@@ -18,6 +18,10 @@ from slicewatch.store.sqlite_file import SqliteFile, file_lock
 from slicewatch.store.upgrade import bring_up_to_date, is_up_to_date
 
 _SECONDS_FOR_AN_UPGRADE = 3600
+_IF_DAMAGED = 'Move it aside, with its -wal file, and run "slicewatch restore" on a backup.'
+_IF_UNUSABLE = (
+    "Check that --db names a Slicewatch store that you may write to, on a disk with free space."
+)
 
 
 class Store:
@@ -71,8 +75,7 @@ class Store:
             raise  # a fault of ours, not of the user's disk
         except (DBAPIError, OSError, of_driver) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
+            advice = _IF_DAMAGED if "malformed" in str(cause) else _IF_UNUSABLE
             raise StoreError(
-                f"{self.location}: the store can't be used ({one_line(str(cause), 300)}). Check "
-                "that --db names a Slicewatch store that you may write to, on a disk with free "
-                "space."
+                f"{self.location}: the store can't be used ({one_line(str(cause), 300)}). {advice}"
             ) from error

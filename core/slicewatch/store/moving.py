@@ -2,7 +2,7 @@
 
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from sqlmodel import SQLModel
 from slicewatch.errors import InputError
 from slicewatch.store.database import Store
 from slicewatch.store.location import Location, locate
+from slicewatch.store.schema import TokenRow
 from slicewatch.store.sqlite_file import KEY_VARIABLE, SqliteFile, cipher_driver, passphrase
 
 _ROWS_AT_ONCE = 2_000
@@ -48,7 +49,8 @@ def restore(store: Store, backup: Path, on_rows: OnRows | None = None) -> Path |
                 stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
                 kept = store.location.work_folder / f"before-restore-{stamp}.backup"
                 back_up(store, kept)
-            _replace_rows(restored, store, on_rows)
+            # A token that was revoked since the backup must not come back.
+            _replace_rows(restored, store, on_rows, but=[TokenRow.__tablename__] if kept else [])
     return kept
 
 
@@ -129,8 +131,10 @@ def _check_whole(file: SqliteFile) -> None:
         raise InputError(f"{file.path} is damaged or no backup, so nothing was restored.")
 
 
-def _replace_rows(source: Store, target: Store, on_rows: OnRows | None) -> int:
-    tables, done = SQLModel.metadata.sorted_tables, 0
+def _replace_rows(
+    source: Store, target: Store, on_rows: OnRows | None, but: Collection[object] = ()
+) -> int:
+    tables, done = [each for each in SQLModel.metadata.sorted_tables if each.name not in but], 0
     snapshot = {} if source.file else {"isolation_level": "REPEATABLE READ"}
     with source.reading() as reading, target.writing() as writing:
         old, new = reading.connection(execution_options=snapshot), writing.connection()

@@ -16,6 +16,7 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema import RevisionRow, SuiteRow
 from slicewatch.suites.case import Case
 from slicewatch.suites.gate_settings import GateSettings
+from slicewatch.suites.merging import merged
 from slicewatch.suites.prompt import Prompt
 from slicewatch.suites.suite import Definition, Suite
 
@@ -23,7 +24,7 @@ _IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
 
 
 def save_from_file(store: Store, suite: Suite, path: Path) -> bool:
-    """False if the stored suite has edits of its own. It then stays the current version."""
+    """False if the stored suite has edits of its own. They stay, beside the file's changes."""
     sha = suite.version.sha
     _IN_USE[sha] = suite
     with store.reading() as session:
@@ -35,13 +36,19 @@ def save_from_file(store: Store, suite: Suite, path: Path) -> bool:
         if old:
             _log_thresholds(store, session, old.file_version or old.version, suite, "its file")
         current = sha if old is None or old.version == old.file_version else old.version
+        old_file = old.file_version if old and old.path == str(path) else None
         is_new = old is None or sha not in (old.version, old.file_version)
         row = SuiteRow(name=suite.name, version=current, path=str(path), file_version=sha)
         if is_new:
             _add_revision(session, row, suite, "file")
         else:
             session.merge(row)
-    return current == sha
+        if old_file and is_new and current != sha:
+            both = merged(load(store, current), load(store, old_file), suite)
+            if both.version.sha != current:
+                row.version = both.version.sha
+                _add_revision(session, row, both, "edit")
+    return row.version == sha
 
 
 def create(store: Store, suite: Suite) -> None:
@@ -99,8 +106,7 @@ def get(store: Store, name: str) -> SuiteRow:
         if row := session.get(SuiteRow, name):
             return row
     raise NotFound(
-        f'"{name}" is neither a suite file nor a stored suite. '
-        + suggest(name, names(store), "Stored suites")
+        f'There is no stored suite "{name}". {suggest(name, names(store), "Stored suites")}'
     )
 
 

@@ -14,6 +14,7 @@ from slicewatch.spec import first_problem
 from slicewatch.suites.case import BUCKETS, Case, derive_id
 from slicewatch.suites.suite import Definition
 from slicewatch.tables.header import Vocabulary
+from slicewatch.tables.json_rows import as_text, parse_json
 from slicewatch.tables.table import Row, Table, join_texts
 
 RESERVED_COLUMNS = (
@@ -30,6 +31,7 @@ RESERVED_COLUMNS = (
     "temperature",
 )
 TAG_PREFIX = "tag:"
+_NESTED = {"variables": "", "tags": TAG_PREFIX}
 _CHECKS = TypeAdapter(tuple[AnyScorer, ...])
 
 
@@ -51,6 +53,7 @@ def reserved_variable(definition: Definition) -> str | None:
 
 def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
     needed = definition.prompt_variables
+    table = _unnested(table, definition)
     for name in needed:
         table.require(name, f"the prompt uses {{{{{name}}}}}")
     rows_by_id: dict[str, Row] = {}
@@ -71,6 +74,22 @@ def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
             )
         cases.append(case)
     return tuple(cases)
+
+
+def _unnested(table: Table, definition: Definition) -> Table:
+    """Our JSON output has a case's variables and tags as objects, and so do many people's files."""
+    nested = [c for c in _NESTED if c in table.columns and c not in definition.prompt_variables]
+    if not nested:
+        return table
+    name, rows = case_vocabulary(definition).name, []
+    for row in table.rows:
+        cells = dict(row.cells)
+        for column in nested:
+            if cells.get(column, "").startswith('{"'):
+                inner = parse_json(row.source, cells.pop(column), row.number)
+                cells |= {name(_NESTED[column] + k): as_text(v) for k, v in inner.items()}
+        rows.append(Row(row.source, row.number, cells))
+    return Table(table.source, list(dict.fromkeys(c for row in rows for c in row.cells)), rows)
 
 
 def case_from(row: Row, definition: Definition) -> Case:

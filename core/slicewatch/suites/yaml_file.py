@@ -80,7 +80,8 @@ class YamlFile:
             return bool(node)
         if isinstance(node, date):
             return node.isoformat()
-        if width := isinstance(node, ScalarInt) and node._width:  # type: ignore[attr-defined]
+        width = isinstance(node, ScalarInt) and node._width  # type: ignore[attr-defined]
+        if width and width > len(str(node)):
             return str(node).zfill(width)  # 0042 stays as it was written
         for kind in (str, int, float):
             if isinstance(node, kind):

@@ -23,8 +23,8 @@ def show_coverage(store: Store, source: SuiteSource) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             pressed = controls.button("Infer tags", icon=":material/label:")
             markup.note(
-                f"{count(found.untagged, 'trace')} lack a tag. A local embedding model gives them "
-                "those of their nearest golden cases, and groups the rest."
+                f"Untagged traces: {found.untagged:,}. A local embedding model gives them the tags "
+                "of their nearest golden cases, and groups traffic that is near none."
             )
         if pressed:
             with progress.shown("Embedding…") as advance:

@@ -93,7 +93,8 @@ class Converter:
         return Table(source, list(columns), list(rows.values()))
 
     def _cases(self, test: Test) -> Iterator[dict[str, str]]:
-        place, written = f"test {test.number}", test.written
+        is_row = test.source.lower().endswith((".csv", ".xlsx"))
+        place, written = f"{'row' if is_row else 'test'} {test.number}", test.written
         for key in written.keys() - _USED:
             self.left_out.add(place, f'A test\'s "{key}" has no equivalent')
         tags = {**self.defaults.get("metadata", {}), **written.get("metadata", {})}
@@ -101,6 +102,10 @@ class Converter:
         labels |= {TAG_PREFIX + key.lower(): join_texts(_texts(each)) for key, each in tags.items()}
         asserted = [*self.defaults.get("assert", ()), *written.get("assert", ())]
         try:
+            if any(_transforms(each) for each in (self.defaults, written)):
+                raise NoEquivalent(
+                    "A test whose answer is first transformed by code is not imported"
+                )
             for variables in self._expanded(
                 {**self.defaults.get("vars", {}), **written.get("vars", {})}
             ):
@@ -162,6 +167,10 @@ class Converter:
             )
         cells = {"checks": json.dumps(checks, ensure_ascii=False), "rubric": "\n".join(rubrics)}
         return cells if checks else {}
+
+
+def _transforms(test: Mapping[str, Any]) -> bool:
+    return bool({"transform", "postprocess"} & {*(test.get("options") or ())})
 
 
 def _filled(assertion: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:

@@ -81,7 +81,8 @@ class _Reader:
             )
         prompts = [_renamed(each) for each in prompts]
         targets = self._targets(config.get("providers") or config.get("targets"), prompts)
-        definition = checked(Definition, name=name, prompt=prompts[0], targets=targets)
+        # Each case brings its own checks, so the suite needs no scorer.
+        definition = checked(Definition, name=name, prompt=prompts[0], targets=targets, scorers={})
         for variable in definition.prompt_variables:  # promptfoo fills in nothing for these
             if variable not in table.columns:
                 self._left_out.add(variable, "No test has a value for a variable of the prompt")

@@ -1,7 +1,6 @@
 """promptfoo's providers as targets."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from slicewatch.suites.promptfoo.assertions import NoEquivalent
@@ -24,6 +23,7 @@ _SETTINGS = {
 #: They say where a key goes, so they come only from a file on this machine.
 _CONNECTION = {"apiBaseUrl": "api_base", "apiKeyEnvar": "api_key_env"}
 _PARAMS = ("stop", "response_format", "reasoning_effort", "frequency_penalty", "presence_penalty")
+_FROM_ENVIRONMENT = r"\{\{ *env\.(\w+) *\}\}"
 _JSON_PATH = re.compile(r"json((?:\.\w+|\[\d+\])+)")
 
 
@@ -60,12 +60,17 @@ def _http(name: str, config: dict[str, Any]) -> dict[str, Any]:
     path = _JSON_PATH.fullmatch(transform := str(config.pop("transformResponse", "")))
     if transform and not path:
         raise NoEquivalent("An HTTP provider whose transformResponse is code is not imported")
-    headers: Mapping[str, str] = config.pop("headers", None) or {}
-    config |= {f"header {each}": "" for each in headers if each.lower() != "content-type"}
+    key: dict[str, Any] = {}
+    for header, value in (config.pop("headers", None) or {}).items():
+        scheme = "Bearer " if header.lower() == "authorization" else ""
+        if not key and (found := re.fullmatch(scheme + _FROM_ENVIRONMENT, str(value))):
+            key = {"key_header": header, "api_key_env": found[1]}
+        elif header.lower() != "content-type":
+            config[f"header {header}"] = ""
     request = {
         "url": config.pop("url", name),
         "method": str(config.pop("method", "POST")).upper(),
         "body": config.pop("body", None),
         "output": path and ".".join(re.findall(r"\w+", path[1])),
     }
-    return {"http": request}
+    return {"http": request, **key}
