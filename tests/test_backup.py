@@ -39,6 +39,15 @@ def test_a_store_is_encrypted_backed_up_and_decrypted(suite, monkeypatch):
     assert "is not set" in cli("runs", "--db", "second.db").stderr
 
 
+def test_opening_an_encrypted_store_twice_loses_no_write(suite, monkeypatch):
+    monkeypatch.setenv("SLICEWATCH_DB_KEY", KEY)
+    first = Workspace()
+    first.run(suite, target="new")
+    Workspace().run(suite, target="new")
+    first.run(suite, target="new")
+    assert len(cli_json("runs", command=SLICEWATCH)["runs"]) == 3
+
+
 def test_a_store_in_use_is_not_encrypted(workspace, suite, monkeypatch):
     workspace.run(suite, target="new")
     monkeypatch.setenv("SLICEWATCH_DB_KEY", KEY)

@@ -55,5 +55,6 @@ def _claims(text: str) -> list[str]:
 
 def _entailment(pairs: list[tuple[str, str]]) -> list[float]:
     model = load()
-    chances = model.predict(pairs, apply_softmax=True, show_progress_bar=False)
+    # Small batches hold texts of like length, and so little padding.
+    chances = model.predict(pairs, batch_size=8, apply_softmax=True, show_progress_bar=False)
     return [round(float(row[model.config.label2id["entailment"]]), 5) for row in chances]

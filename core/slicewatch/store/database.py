@@ -4,7 +4,6 @@ import sqlite3
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlmodel import Session
@@ -67,8 +66,8 @@ class Store:
             yield got
 
     @contextmanager
-    def explained(self, driver: Any = None) -> Iterator[None]:
-        of_driver = (driver or (self.file.driver if self.file else sqlite3)).Error
+    def explained(self) -> Iterator[None]:
+        of_driver = (self.file.driver if self.file else sqlite3).Error
         try:
             yield
         except IntegrityError:

@@ -14,7 +14,7 @@ from slicewatch.errors import InputError
 from slicewatch.store.database import Store
 from slicewatch.store.location import Location, locate
 from slicewatch.store.schema import TokenRow
-from slicewatch.store.sqlite_file import KEY_VARIABLE, SqliteFile, cipher_driver, passphrase
+from slicewatch.store.sqlite_file import KEY_VARIABLE, SqliteFile, passphrase
 
 _ROWS_AT_ONCE = 2_000
 OnRows = Callable[[int, int], None]
@@ -73,8 +73,8 @@ def set_encrypted(location: Location, encrypted: bool) -> list[Path]:
         raise InputError(f"{path} is {'already' if encrypted else 'not'} encrypted.")
     store = Store(location, SqliteFile.found_at(path) if old_key else SqliteFile(path, None))
     store.engine.dispose()
-    old = SqliteFile(path, old_key, cipher_driver())
-    with store.explained(old.driver), _partial(path) as partial, closing(old.connect()) as open_old:
+    old = SqliteFile(path, old_key)
+    with store.explained(), _partial(path) as partial, closing(old.connect()) as open_old:
         try:
             open_old.execute("PRAGMA busy_timeout = 2000")
             open_old.execute("PRAGMA locking_mode = EXCLUSIVE")

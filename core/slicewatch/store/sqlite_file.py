@@ -31,10 +31,11 @@ def passphrase() -> str | None:
 
 
 class SqliteFile:
-    def __init__(self, path: Path, key: str | None, driver: Any = None) -> None:
+    def __init__(self, path: Path, key: str | None) -> None:
         self.path = path
         self.key = key
-        self.driver = driver or (cipher_driver() if key else sqlite3)
+        # One library a process, even for a plain file: two would drop each other's locks on it.
+        self.driver: Any = cipher_driver() if key or passphrase() else sqlite3
 
     @classmethod
     def found_at(cls, path: Path) -> "SqliteFile":
