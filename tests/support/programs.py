@@ -65,10 +65,11 @@ def cli_json(*arguments, status=0, command=None):
 
 
 def wait_until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, "gave up waiting"
+        time.sleep(min(0.02 + waited / 20, 0.4))  # asking takes CPU from what is awaited
     return result
 
 
@@ -80,7 +81,8 @@ def free_port():
 
 def answers(url):
     try:
-        return httpx.get(url, trust_env=False).status_code == 200
+        # Plain HTTP, so there is no need to load the certificates each time.
+        return httpx.get(url, trust_env=False, verify=False).status_code == 200
     except httpx.TransportError:
         return False
 

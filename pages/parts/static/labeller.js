@@ -92,6 +92,8 @@ function open(root, data) {
   desk.client = Math.random().toString(36);
   const listening = new AbortController();
   desk.close = () => {
+    // Streamlit also cleans up after a draw that the next one overtook. The outbox must outlive that.
+    if (root.isConnected) return;
     listening.abort();
     desks.delete(root);
   };
