@@ -8,10 +8,8 @@ import pytest
 
 import slicewatch
 from slicewatch.cli.outcomes import for_each_suite
-from slicewatch.demo.story import SUITE
-from slicewatch.suites.suite_file import read_suite_file
 from tests.support.files import echo_cases, write_recorded_suite
-from tests.support.programs import SLICEWATCH, cli, cli_json, stored_bytes
+from tests.support.programs import SLICEWATCH, cli, cli_json
 
 
 def suite_breaking(broken, name, **settings):
@@ -104,37 +102,6 @@ def test_runs_and_samples_print_their_fields_and_keep_text_as_text():
     with Path("out.csv").open(encoding="utf-8-sig") as file:
         assert [row["output"] for row in csv.DictReader(file)] == [f"'{tricky}"]
     assert "[bold]x[/bold] \ufffd[2J" in cli("samples", second["run"]).stdout
-
-
-def test_the_demo_lifts_the_total_and_breaks_one_slice_in_its_own_encrypted_store(monkeypatch):
-    monkeypatch.setenv("SLICEWATCH_DB_KEY", "a long passphrase")
-    monkeypatch.setenv("SLICEWATCH_DB", "mine.db")
-    release = cli_json("demo", "--no-ui")
-    task = {cell["slice"]: cell for cell in release["cells"] if cell["dimension"] == "task"}
-    assert [cell["slice"] for cell in release["cells"] if cell["status"] == "regressed"] == [
-        "topic=error-codes"
-    ]
-    assert (release["verdict"], task["all"]["status"], Path("mine.db").exists()) == (
-        "block",
-        "improved",
-        False,
-    )
-    assert (
-        cli_json("gate", "support-desk", "-t", "v3", "--db", ".slicewatch/demo.db")["verdict"]
-        == "pass"
-    )
-    demo = ["--db", ".slicewatch/demo.db"]
-    states = {each["judge"]: each["state"] for each in cli_json("judges", "list", *demo)["judges"]}
-    assert (states["key-fact"], states["thorough"]) == ("trusted", "retired")
-    sets = cli_json("audit", "list", *demo)["audit_sets"]
-    assert [(each["settled"], each["model_labelled"]) for each in sets] == [(0, False), (130, True)]
-    suite = read_suite_file(SUITE)
-    assert len(suite.cases) >= 200
-    assert not any(
-        text.encode() in stored_bytes() for text in ("{{question}}", suite.cases[0].text)
-    )
-    assert {case.bucket for case in suite.cases} == {"production", "adversarial", "edge", "replay"}
-    assert {"language=en", "language=it"} < suite.slices.keys()
 
 
 def test_the_demo_keeps_out_of_a_store_with_real_suites(workspace):

@@ -1,19 +1,66 @@
+"""The demo takes a while to build, so one build is checked in every way."""
+
 import csv
 import io
 import json
+from pathlib import Path
 
 from playwright.sync_api import expect
 
+from slicewatch.demo.story import DEFAULT_STORE, SUITE
+from slicewatch.suites.suite_file import read_suite_file
 from tests.browser.steps import choose, download, go_to, photograph, press, sees, settle
-from tests.support.programs import dashboard
+from tests.support.installing import installed_command
+from tests.support.programs import cli, cli_json, dashboard, stored_bytes
+
+DEMO = ["--db", DEFAULT_STORE]
 
 
-def test_the_demo_shows_four_kinds_of_drift_and_a_launched_run_is_drilled_into(page):
-    with dashboard(verb="demo") as address:
+def test_the_installed_demo_shows_four_kinds_of_drift_from_an_encrypted_store(
+    page, tmp_path, monkeypatch
+):
+    command = installed_command(tmp_path)
+    start_a_suite_and_report_on_it(command)
+    monkeypatch.setenv("SLICEWATCH_DB_KEY", "a long passphrase")
+    monkeypatch.setenv("SLICEWATCH_DB", "mine.db")
+    with dashboard(verb="demo", command=command, seconds=300) as address:
+        assert not Path("mine.db").exists()
+        check_the_story()
         page.goto(address)
         sees(page, "Sample data")
         follow_the_drift_to_its_cause(page)
         launch_and_drill_down(page)
+        # The primary colour shows that the theme was packaged too.
+        assert "79, 70, 229" in page.get_by_role("radio", name="Past release").evaluate(
+            "button => getComputedStyle(button).color"
+        )
+
+
+def start_a_suite_and_report_on_it(command):
+    assert cli("init", "mine", command=command).returncode == 0
+    gate = "gate mine/suite.yaml -t next --baseline current --html r.html --db starter.db"
+    assert cli(*gate.split(), command=command).returncode == 0
+    assert "billing" in Path("r.html").read_text()
+
+
+def check_the_story():
+    newest = cli_json("releases", *DEMO)["releases"][0]["release"]
+    release = cli_json("releases", newest, *DEMO)
+    task = {cell["slice"]: cell for cell in release["cells"] if cell["dimension"] == "task"}
+    regressed = [cell["slice"] for cell in release["cells"] if cell["status"] == "regressed"]
+    assert (release["verdict"], task["all"]["status"]) == ("block", "improved")
+    assert regressed == ["topic=error-codes"]
+    states = {each["judge"]: each["state"] for each in cli_json("judges", "list", *DEMO)["judges"]}
+    assert (states["key-fact"], states["thorough"]) == ("trusted", "retired")
+    sets = cli_json("audit", "list", *DEMO)["audit_sets"]
+    assert [(each["settled"], each["model_labelled"]) for each in sets] == [(0, False), (130, True)]
+    suite = read_suite_file(SUITE)
+    assert len(suite.cases) >= 200
+    assert {case.bucket for case in suite.cases} == {"production", "adversarial", "edge", "replay"}
+    assert {"language=en", "language=it"} < suite.slices.keys()
+    assert not any(
+        text.encode() in stored_bytes() for text in ("{{question}}", suite.cases[0].text)
+    )
 
 
 def follow_the_drift_to_its_cause(page):

@@ -100,11 +100,13 @@ def running(command, **options):
 
 
 @contextmanager
-def dashboard(*arguments, command=SLICEWATCH, verb="ui", port=None):
+def dashboard(*arguments, command=SLICEWATCH, verb="ui", port=None, seconds=90):
     port = port or free_port()
     with running([*command, verb, *arguments, "--no-browser", "--port", port]) as process:
         address = f"http://127.0.0.1:{port}"
-        wait_until(lambda: process.poll() is not None or answers(f"{address}/_stcore/health"))
+        wait_until(
+            lambda: process.poll() is not None or answers(f"{address}/_stcore/health"), seconds
+        )
         assert process.poll() is None
         yield address
 

@@ -6,8 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.browser.steps import sees
-from tests.support.programs import CHECKOUT, cli, dashboard, program
+from tests.support.programs import CHECKOUT, program
 
 
 def call(*command, **options):
@@ -45,39 +44,17 @@ def contents(site_packages):
     return {file.relative_to(site_packages): file.read_bytes() for file in files}
 
 
-def test_demo_and_ui_work_once_installed_from_a_wheel_or_git(page, tmp_path):
-    copy = committed_copy(tmp_path / "copy")
-    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, copy)
-    site_packages = install(next(tmp_path.glob("*.whl")), tmp_path / "venv")
-    assert contents(install(f"git+{copy.as_uri()}", tmp_path / "git")) == contents(site_packages)
+def installed_command(folder):
+    """Installs a wheel, checks it against an install from git, and removes the source."""
+    copy = committed_copy(folder / "copy")
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, copy)
+    site_packages = install(next(folder.glob("*.whl")), folder / "venv")
+    assert contents(install(f"git+{copy.as_uri()}", folder / "git")) == contents(site_packages)
     shutil.rmtree(copy)
-
-    installed = {
-        path.name for path in site_packages.iterdir() if path.suffix not in (".pth", ".dist-info")
-    }
-    assert installed == {"slicewatch"}
-    command = [str(tmp_path / "venv/bin/slicewatch")]
-    assert "topic=error-codes" in cli("demo", "--no-ui", command=command).stdout
-    assert cli("init", "mine", command=command).returncode == 0
-    assert (
-        cli(
-            "gate",
-            "mine/suite.yaml",
-            "-t",
-            "next",
-            "--baseline",
-            "current",
-            "--html",
-            "r.html",
-            command=command,
-        ).returncode
-        == 0
+    names = {path.name for path in site_packages.iterdir() if path.suffix != ".dist-info"}
+    assert names == {"slicewatch", "borrowed.pth"}
+    imported = call(
+        folder / "venv/bin/python", "-c", "import slicewatch; print(slicewatch.__file__)"
     )
-    assert str(site_packages).encode() in Path(".slicewatch/demo.db").read_bytes()
-    with dashboard("--db", ".slicewatch/demo.db", command=command) as address:
-        page.goto(f"{address}/releases")
-        sees(page, "topic=error-codes · task")
-        # The primary colour shows that the theme was packaged too.
-        assert "79, 70, 229" in page.get_by_role("radio", name="Past release").evaluate(
-            "button => getComputedStyle(button).color"
-        )
+    assert imported.startswith(str(site_packages))
+    return [str(folder / "venv/bin/slicewatch")]
