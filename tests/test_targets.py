@@ -149,13 +149,14 @@ def test_other_providers_go_through_litellm_in_their_own_format(
 
     monkeypatch.setenv(f"{name.upper()}_API_KEY", "key-0123456789")
     limited = Answer("slow down", 429, {"Retry-After": "1"})
-    provider.answer = lambda call: limited if chats() == [call] else call.prompt
+    provider.answer = lambda call: limited if chats() == [call] else Answer(call.prompt, delay=0.1)
     prompt = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "{{q}}"}]
     targets = {"t": {"model": f"{name}/{name}-9-pro", "api_base": provider.address}}
     suite = write_suite(echo_cases(1), prompt=prompt, targets=targets, gate={"repeats": 1})
     sample = first_sample(workspace, suite)
     assert (sample.outcome, sample.input_tokens, sample.output_tokens) == ("passed", 7, 3)
     assert sample.prompt == [prompt[0], {"role": "user", "content": "q0"}]
+    assert sample.latency_ms >= 100
     first, second = chats()
     assert (second.protocol, provider.strays) == (name, [])
     assert second.at - first.at >= 0.99

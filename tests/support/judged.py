@@ -25,6 +25,6 @@ class JudgedSuite:
         cli_json("calibrate", "strict", "--audit-set", "set")
 
     def _answer(self, call):
-        if call.body["model"] != "judge":
+        if call.body.get("model") != "judge":
             return "[bad]" if self.broken else call.prompt
         return f'{{"reason": "read", "score": {int(self.lax or "[bad]" not in call.prompt)}}}'

@@ -5,6 +5,7 @@ import io
 import sys
 import warnings
 from collections.abc import Callable
+from copy import copy
 from typing import Annotated
 
 from typer import Option, Typer
@@ -195,13 +196,25 @@ def _slicewatch(
     """Regression tests for LLM releases that catch the slice a total hides."""
 
 
+def _narrowed(words: list[str]) -> Typer:
+    """Typer builds every command at each start, so it is shown only the one that was named."""
+    only = copy(app)
+    only.registered_groups = [each for each in app.registered_groups if each.name in words]
+    only.registered_commands = [
+        each
+        for each in app.registered_commands
+        if each.callback and each.callback.__name__.replace("_", "-") in words
+    ]
+    return only if only.registered_groups or only.registered_commands else app
+
+
 def main() -> None:
     gc.set_threshold(500_000)  # the default rescans what imports and tables have just built
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without UTF-8 still gets the verdict
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        app(prog_name="slicewatch")
+        _narrowed(sys.argv[1:2])(prog_name="slicewatch")
     except Exception as error:
         sys.exit(report(error))
     finally:

@@ -27,9 +27,7 @@ import litellm
 
 litellm.suppress_debug_info = True
 
-# litellm spends milliseconds of CPU on a call. Calls that start together would time each other.
-# Its Ollama route takes about three times as much.
-_SECONDS_BETWEEN_STARTS = 0.012
+_SHORTEST_GAP, _LONGEST_GAP = 0.012, 0.08
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
 _ROUTES = {"ollama": "ollama_chat"}
 _HALF_HIDDEN = re.compile(r'[^\s"]{0,200}REDACTED[^\s"]*')
@@ -67,18 +65,35 @@ def listed_price(provider: str, model: str) -> tuple[float, float] | None:
     return None if asked is None or answered is None else (asked * 1e6, answered * 1e6)
 
 
+class _Pace:
+    """litellm spends milliseconds of CPU on a call, so calls that overlap would time each other.
+
+    Starts are spaced so that the thread is idle half of the time, however slow the machine is.
+    """
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._cpu_so_far = time.thread_time()
+        self._cpu_a_call = _SHORTEST_GAP
+
+    async def wait(self) -> None:
+        async with self._turn:
+            await asyncio.sleep(max(_SHORTEST_GAP, self._cpu_a_call))
+            before, self._cpu_so_far = self._cpu_so_far, time.thread_time()
+            spent = min(self._cpu_so_far - before, _LONGEST_GAP)
+            self._cpu_a_call += (spent - self._cpu_a_call) / 8
+
+
 @asynccontextmanager
 async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     model = f"{_ROUTES.get(endpoint.provider, endpoint.provider)}/{endpoint.model}"
-    is_ollama = endpoint.provider.startswith("ollama")
-    if is_ollama:
+    if endpoint.provider.startswith("ollama"):
         # Of a model that isn't listed, litellm asks /api/show, blocking every call in flight.
         litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
-    turn = asyncio.Lock()
+    pace = _Pace()
 
     async def call(request: Request) -> Reply:
-        async with turn:
-            await asyncio.sleep(_SECONDS_BETWEEN_STARTS * (3 if is_ollama else 1))
+        await pace.wait()
         started = time.perf_counter()
         try:
             response = await litellm.acompletion(
@@ -92,7 +107,7 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
             )
         except Exception as error:
             raise _failure(endpoint, request, error) from None
-        latency_ms = (time.perf_counter() - started) * 1000
+        latency_ms = _provider_ms(response) or (time.perf_counter() - started) * 1000
         # litellm prices a model that it doesn't know at 0.
         cost = response._hidden_params.get("response_cost") or None
         return endpoint.reply(request, response.model_dump_json(warnings=False), latency_ms, cost)
@@ -102,6 +117,12 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
         yield call
     finally:
         await litellm.close_litellm_async_clients()
+
+
+def _provider_ms(response: Any) -> float | None:
+    """The call without litellm's own work, such as pricing it. Not every route reports this."""
+    whole, own = map(response._hidden_params.get, ("_response_ms", "litellm_overhead_time_ms"))
+    return None if whole is None or own is None else float(whole - own)
 
 
 async def _warm_up(model: str) -> None:
