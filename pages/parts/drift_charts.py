@@ -106,14 +106,16 @@ def _chart(series: Series) -> go.Figure:
     amber = {"color": STYLES["inconclusive"][0], "width": 1.2, "dash": "dot"}
     layout = {
         "height": 170,
-        "margin": {"t": 6, "b": 6, "l": 6, "r": 6},
+        # Fixed, since Plotly draws a chart again for each margin that it has to measure.
+        "margin": {"t": 6, "b": 28, "l": 46, "r": 18, "pad": 4, "autoexpand": False},
         "showlegend": False,
         "dragmode": False,
         "clickmode": "event+select",
-        "xaxis": {"tickformat": "%b %-d", "nticks": 4, "tickangle": 0},
+        "xaxis": {"tickformat": "%b %-d", "nticks": 4, "tickangle": 0, "automargin": False},
         "yaxis": {
             "range": [low, high],
             "nticks": 5,
+            "automargin": False,
             "tickformat": ".0%" * (series.kind == "coverage"),
         },
         "shapes": [
