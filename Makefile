@@ -12,7 +12,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.for-demo
 	$(BIN)/slicewatch demo $(ARGS)
 
-test: lint
+test: .venv/.for-tests
+	$(MAKE) --jobs 2 lint .venv/.compiled
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 15 $(ARGS)
 
 lint: .venv/.for-tests
@@ -43,6 +44,11 @@ docs: .venv/.for-tests
 .venv/.for-tests: pyproject.toml | .venv/.with-torch
 	$(INSTALL) --editable ".[local,dev]"
 	touch $@ .venv/.for-demo
+
+# While mypy has one core, the other compiles what tests import. The real run reports any error.
+.venv/.compiled: .venv/.for-tests
+	-$(BIN)/pytest --collect-only >/dev/null
+	touch $@
 
 # The peers are no dependencies of ours, so they get a folder of their own. promptfoo needs Node 22,
 # and of its many optional packages only SQLite's.

@@ -17,6 +17,8 @@ FLAGS = [
     "--disable-gpu",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# A test's page is closed before optimising its scripts could pay.
+SHORT_LIVED = "--js-flags=--no-opt --no-maglev"
 
 
 @pytest.fixture
@@ -24,7 +26,9 @@ def new_browser():
     # Not for the whole session: Playwright keeps an event loop running on this thread.
     executable = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        yield lambda: playwright.chromium.launch(executable_path=executable, args=FLAGS)
+        yield lambda: playwright.chromium.launch(
+            executable_path=executable, args=[*FLAGS, SHORT_LIVED]
+        )
 
 
 @pytest.fixture

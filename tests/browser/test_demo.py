@@ -5,6 +5,7 @@ import io
 import json
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from slicewatch.demo.story import DEFAULT_STORE, SUITE
@@ -16,6 +17,7 @@ from tests.support.programs import cli, cli_json, dashboard, stored_bytes
 DEMO = ["--db", DEFAULT_STORE]
 
 
+@pytest.mark.timeout(900)
 def test_the_installed_demo_shows_four_kinds_of_drift_from_an_encrypted_store(
     page, tmp_path, monkeypatch
 ):
