@@ -56,7 +56,7 @@ def test_the_interval_agrees_with_scipys_bootstrap():
     random = np.random.default_rng(3)
     first = random.integers(1, 6, 120).astype(float)
     second = np.clip(first + random.integers(-2, 3, 120), 1, 5)
-    ours = agreement.bootstrap(agreement.spearman, first, second)
+    ours = agreement.spearman_interval(first, second)
     theirs = stats.bootstrap(
         (first, second),
         lambda a, b: stats.spearmanr(a, b)[0],
@@ -66,7 +66,7 @@ def test_the_interval_agrees_with_scipys_bootstrap():
         rng=1,
     ).confidence_interval
     assert (ours.low, ours.high) == pytest.approx(theirs, abs=0.02)
-    assert agreement.bootstrap(agreement.spearman, first, np.ones(120)) is None
+    assert agreement.spearman_interval(first, np.ones(120)) is None
 
 
 @given(

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from slicewatch.stats.estimates import Interval
 
 Scores = NDArray[np.float64]
-_RESAMPLES = 1_000
+_RESAMPLES, _AT_ONCE = 1_000, 50
 
 
 def spearman(first: Scores, second: Scores) -> float | None:
     """Ties share their mean rank. Undefined if either side is constant."""
-    if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
-        return None
-    return float(np.corrcoef(_ranks(first), _ranks(second))[0, 1])
+    return _once(_spearman_by_row, first, second)
+
+
+def spearman_interval(first: Scores, second: Scores) -> Interval | None:
+    return _bootstrap(_spearman_by_row, first, second)
 
 
 def kappa(first: Scores, second: Scores, weights: Scores | None = None) -> float | None:
@@ -24,15 +26,11 @@ def kappa(first: Scores, second: Scores, weights: Scores | None = None) -> float
 
     `weights` are the items' sampling weights. Undefined if every score is the same.
     """
-    if len(first) == 0 or np.ptp(np.concatenate([first, second])) == 0:
-        return None
+    return _once(_kappa_by_row, first, second, np.ones(len(first)) if weights is None else weights)
 
-    def mean(values: Scores) -> float:
-        return float(np.average(values, weights=weights))
 
-    spreads = mean((first - mean(first)) ** 2) + mean((second - mean(second)) ** 2)
-    by_chance = spreads + (mean(first) - mean(second)) ** 2
-    return 1 - mean((first - second) ** 2) / by_chance
+def kappa_interval(first: Scores, second: Scores, weights: Scores) -> Interval | None:
+    return _bootstrap(_kappa_by_row, first, second, weights)
 
 
 def plain_kappa(first: Scores, second: Scores) -> float | None:
@@ -54,23 +52,52 @@ def alpha(labels: Scores, level: Literal["nominal", "ordinal"]) -> float | None:
     return float(krippendorff.alpha(shared, level_of_measurement=level))
 
 
-def bootstrap(
-    statistic: Callable[..., float | None], *columns: Scores, seed: int = 0
-) -> Interval | None:
+def _once(by_row: Callable[..., Scores], *columns: Scores) -> float | None:
+    if len(columns[0]) == 0:
+        return None
+    (value,) = by_row(*(np.atleast_2d(column) for column in columns))
+    return None if np.isnan(value) else float(value)
+
+
+def _bootstrap(by_row: Callable[..., Scores], *columns: Scores) -> Interval | None:
     """A 95% percentile interval over items. Undefined if the statistic often is."""
     size = len(columns[0])
     if size < 2:
         return None
-    random = np.random.default_rng(seed)
-    draws = (random.integers(size, size=size) for _ in range(_RESAMPLES))
-    found = [statistic(*(column[draw] for column in columns)) for draw in draws]
-    defined = [value for value in found if value is not None]
+    random = np.random.default_rng(0)
+    draws = (random.integers(size, size=(_AT_ONCE, size)) for _ in range(_RESAMPLES // _AT_ONCE))
+    found = np.concatenate([by_row(*(column[draw] for column in columns)) for draw in draws])
+    defined = found[~np.isnan(found)]
     if len(defined) < 0.95 * _RESAMPLES:
         return None
     low, high = np.percentile(defined, [2.5, 97.5])
     return Interval(float(low), float(high))
 
 
-def _ranks(values: Scores) -> Scores:
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[position], dtype=float)
+def _spearman_by_row(first: Scores, second: Scores) -> Scores:
+    middle = (first.shape[1] + 1) / 2
+    one, other = _ranks(first) - middle, _ranks(second) - middle
+    spreads = np.sqrt((one**2).sum(axis=1) * (other**2).sum(axis=1))
+    return _ratio((one * other).sum(axis=1), spreads, defined=spreads > 0)
+
+
+def _kappa_by_row(first: Scores, second: Scores, weights: Scores) -> Scores:
+    def mean(values: Scores) -> Scores:
+        return np.asarray(np.average(values, axis=1, weights=weights, keepdims=True))
+
+    spreads = mean((first - mean(first)) ** 2) + mean((second - mean(second)) ** 2)
+    by_chance = spreads + (mean(first) - mean(second)) ** 2
+    varied = np.ptp(np.hstack([first, second]), axis=1) > 0
+    return 1 - _ratio(mean((first - second) ** 2)[:, 0], by_chance[:, 0], defined=varied)
+
+
+def _ratio(above: Scores, below: Scores, defined: NDArray[np.bool_]) -> Scores:
+    return np.asarray(np.divide(above, below, out=np.full(len(above), np.nan), where=defined))
+
+
+def _ranks(rows: Scores) -> Scores:
+    # scipy's rankdata would add a second of importing to every gate.
+    values, places = np.unique(rows, return_inverse=True)
+    places = places.reshape(rows.shape)
+    counts = np.array([np.bincount(row, minlength=len(values)) for row in places])
+    return np.take_along_axis(counts.cumsum(axis=1) - (counts - 1) / 2, places, axis=1)
