@@ -36,6 +36,12 @@ def test_the_installed_demo_shows_four_kinds_of_drift_from_an_encrypted_store(
         assert "79, 70, 229" in page.get_by_role("radio", name="Past release").evaluate(
             "button => getComputedStyle(button).color"
         )
+    assert "topic=error-codes" in cli("demo", "--no-ui", command=command).stdout
+    assert cli_json("demo", "--no-ui")["verdict"] == "block"
+    assert cli_json("gate", "support-desk", "-t", "v3", *DEMO)["verdict"] == "pass"
+    # Last, since closing the store's files drops the locks of this process's open connections.
+    texts = ("{{question}}", read_suite_file(SUITE).cases[0].text)
+    assert not any(text.encode() in stored_bytes() for text in texts)
 
 
 def start_a_suite_and_report_on_it(command):
@@ -60,9 +66,6 @@ def check_the_story():
     assert len(suite.cases) >= 200
     assert {case.bucket for case in suite.cases} == {"production", "adversarial", "edge", "replay"}
     assert {"language=en", "language=it"} < suite.slices.keys()
-    assert not any(
-        text.encode() in stored_bytes() for text in ("{{question}}", suite.cases[0].text)
-    )
 
 
 def follow_the_drift_to_its_cause(page):
