@@ -1,5 +1,6 @@
 """The gate through the public API, on recorded outputs."""
 
+import gc
 import json
 from pathlib import Path
 
@@ -32,6 +33,14 @@ def gate(workspace, cases, old, new, **settings):
 def cell(release, name, dimension="task"):
     (found,) = [each for each in release.cells if (each.slice, each.dimension) == (name, dimension)]
     return found
+
+
+def test_a_gate_leaves_the_callers_garbage_collector_as_it_was(workspace):
+    cases, before = two_slices(), gc.get_threshold()
+    assert gate(workspace, cases, outputs(cases), outputs(cases)).verdict == "pass"
+    with pytest.raises(InputError):
+        workspace.gate("no-such-suite", target="new")
+    assert gc.get_threshold() == before
 
 
 def test_the_real_primes_release_is_blocked():

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from slicewatch.calibration.notices import with_judges
 from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.files import write_file
+from slicewatch.garbage import collecting_rarely
 from slicewatch.phrases import suggest
 from slicewatch.runs import background, browse
 from slicewatch.runs.estimate import estimate
@@ -154,6 +155,7 @@ class Workspace:
             warnings.warn(message, SlicewatchWarning, stacklevel=1)
         return self.get_run(run)
 
+    @collecting_rarely()
     def gate(
         self,
         suite: PathOrName,
