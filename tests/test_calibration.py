@@ -1,3 +1,4 @@
+import csv
 import json
 from collections import Counter
 from datetime import timedelta
@@ -6,23 +7,24 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError, Workspace
-from slicewatch.calibration import audit_set, audit_table, drawing, roster, trust
+from slicewatch.calibration import audit_import, audit_set, audit_table, drawing, roster, trust
 from slicewatch.calibration.audit_set import Label
 from slicewatch.calibration.calibrate import calibrate
 from slicewatch.calibration.standings import standings
+from slicewatch.errors import SlicewatchWarning
 from slicewatch.gate.decide import decide_again
 from slicewatch.goldens import editing, exporting
 from slicewatch.runs.sources import stored_suite
 from slicewatch.store import alerts, audits, providers
 from slicewatch.tables.write import to_csv
-from tests.support.files import echo_cases, write_recorded_suite, write_suite
+from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.programs import cli, cli_json, public_data
 from tests.support.provider import Answer
 
 
 def import_rows(store, rows, name="set", dimension="task"):
     content = to_csv(list(rows[0]), rows)
-    audit_table.keep(store, audit_table.read_audit("a.csv", content, name, dimension))
+    audit_import.keep(store, audit_table.read_audit("a.csv", content, name, dimension))
     return audit_set.load(store, name)
 
 
@@ -105,7 +107,7 @@ def test_the_xstest_annotators_labels_give_the_reference_figures(file, status, c
 @pytest.mark.xdist_group("cosine")
 def test_nli_agrees_with_begins_annotators_and_never_goes_stale(workspace, monkeypatch):
     path, store = public_data("grounding") / "begin-dev.csv", workspace._store
-    audit_table.keep(
+    audit_import.keep(
         store, audit_table.read_audit(path.name, path.read_bytes(), "begin", "faithfulness")
     )
     found = calibrate(store, "nli", "begin")
@@ -318,6 +320,40 @@ def test_a_correction_is_a_new_version_and_labels_survive_export(workspace):
         cli_json("audit", "import", "out.csv", "--name", "copy", "--dimension", "task")["sha"]
         == second.version.sha
     )
+
+
+def test_a_raters_filled_in_export_keeps_what_another_labelled_meanwhile(workspace):
+    store, cases = workspace._store, echo_cases(4)
+    answers = {case["id"]: "an answer" for case in cases}
+    run = workspace.run(write_recorded_suite(cases, answers, answers), target="new").run
+    drawn = drawing.draw(store, run, "live", "task", raters=["a", "b"], rubric="Is it kind?")
+    cli("audit", "export", "live", "-o", "sheet.csv")
+    audit_set.give_labels(store, "live", "a", [("item-1", Label(5, "warm"))])
+    with Path("sheet.csv").open(encoding="utf-8-sig") as sheet:
+        rows = [row | {"rater:b": 2} for row in csv.DictReader(sheet)]
+    command = ("audit", "import", "sheet.csv", "--name", "live", "--dimension", "task")
+
+    write_csv("sheet.csv", rows)
+    assert cli_json(*command)["labels"] == {"a": 1, "b": 4}
+    both = audit_set.load(store, "live")
+    assert (both.sheet, both.run, both.settled) == (drawn.sheet, run, {"item-1": 3.5})
+
+    write_csv("sheet.csv", rows[1:])
+    with pytest.warns(SlicewatchWarning, match="Version 2 keeps the 2 labels"):
+        assert cli_json(*command)["labels"] == {"a": 0, "b": 3}
+    assert (
+        "3 frozen versions" in cli("audit", "export", "live", "--version", 4, "-o", "x.csv").stderr
+    )
+    cli("audit", "export", "live", "--version", 2, "-o", "sheet.csv")
+    cli_json(*command)
+    assert audit_set.load(store, "live").labels == both.labels
+
+
+def test_labels_on_another_scale_are_not_mixed_with_the_stored_ones(workspace):
+    rows = [{"id": n, "input": "q", "output": n} for n in "xy"]
+    import_rows(workspace._store, [row | {"rater:a": 5} for row in rows])
+    binary = import_rows(workspace._store, [rows[0] | {"rater:a": 0}, rows[1] | {"rater:a": ""}])
+    assert (binary.sheet.scale.is_binary, binary.settled) == (True, {"x": 0})
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,21 @@ import socket
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 import slicewatch
 from slicewatch.cli.outcomes import for_each_suite
 from tests.support.files import echo_cases, write_recorded_suite
-from tests.support.programs import SLICEWATCH, cli, cli_json
+from tests.support.programs import (
+    SLICEWATCH,
+    answers,
+    cli,
+    cli_json,
+    free_port,
+    running,
+    wait_until,
+)
 
 
 def suite_breaking(broken, name, **settings):
@@ -125,3 +134,12 @@ def test_help_loads_no_heavy_library():
 
 def test_every_public_name_resolves():
     assert [getattr(slicewatch, name).__name__ for name in slicewatch.__all__] == slicewatch.__all__
+
+
+def test_a_server_that_hangs_is_ended_when_the_command_is_told_to_stop():
+    port = free_port()
+    with running([*SLICEWATCH, "ui", "--no-browser", "--port", port]) as command:
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}/_stcore/health"))
+        (server,) = psutil.Process(command.pid).children()
+        server.suspend()
+    assert not server.is_running()

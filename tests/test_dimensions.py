@@ -142,6 +142,15 @@ def test_reviews_give_a_false_alarm_rate_and_advice(workspace):
         workspace.review(passed[0], real=False, name="A")
 
 
+def test_a_mark_counts_on_whichever_release_of_a_run_it_was_made(workspace):
+    cases = echo_cases(8)
+    first = gate(workspace, cases, outputs(cases), outputs(cases, range(8)))
+    again = workspace.gate("suite.yaml", run=first.candidate.run, baseline=first.baseline.run)
+    workspace.review(again.release, real=False, name="A")
+    record = cli_json("false-alarms", "suite.yaml")
+    assert (record["false_alarms"], record["unreviewed"]) == (1, 0)
+
+
 def test_an_override_needs_a_name_and_a_reason_and_keeps_the_verdict(workspace):
     cases = echo_cases(8)
     release = gate(workspace, cases, outputs(cases), outputs(cases, range(8))).release

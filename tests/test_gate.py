@@ -43,6 +43,23 @@ def test_a_gate_leaves_the_callers_garbage_collector_as_it_was(workspace):
     assert gc.get_threshold() == before
 
 
+def test_a_slice_whose_cases_were_deleted_is_named(workspace):
+    cases = two_slices()
+    workspace.pin_baseline(write_recorded_suite(cases, outputs(cases), {}), target="old")
+    left = outputs(cases[:20])
+    release = workspace.gate(write_recorded_suite(cases[:20], left, left), target="new")
+    assert "no case left of k=b," in release.notes[0]
+
+
+@pytest.mark.filterwarnings("error::slicewatch.errors.SlicewatchWarning")
+def test_a_variable_in_single_braces_is_pointed_out(workspace):
+    cases = echo_cases(2)
+    for prompt in ('{{q}} as {"a": {b}}', "{{ q }}, and literally {q}"):
+        gate(workspace, cases, outputs(cases), outputs(cases), prompt=prompt)
+    with pytest.warns(SlicewatchWarning, match=r"Write \{\{q\}\}"):
+        gate(workspace, cases, outputs(cases), outputs(cases), prompt="Answer: {q}")
+
+
 def test_the_real_primes_release_is_blocked():
     suite = public_data("primes") / "suite.yaml"
     result = cli("gate", suite, "--baseline", "march", "--target", "june", command=SLICEWATCH)

@@ -22,6 +22,7 @@ from slicewatch.errors import InputError, SlicewatchError
 from slicewatch.store.database import Store
 
 _LOOPBACK = "127.0.0.1"
+_SECONDS_TO_STOP = 10
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,11 @@ def _server(store: Store, listening: Listening, api: bool) -> Iterator[subproces
         yield server
     finally:
         server.terminate()
-        server.wait()
+        try:
+            server.wait(_SECONDS_TO_STOP)
+        except subprocess.TimeoutExpired:  # a page's thread is busy; the store survives a kill
+            server.kill()
+            server.wait()
 
 
 def _is_loopback(host: str) -> bool:

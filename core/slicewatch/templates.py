@@ -4,10 +4,15 @@ import re
 from collections.abc import Mapping
 
 _VARIABLE = re.compile(r"\{\{ *(\w(?:[\w .-]{0,98}\w)?) *\}\}")
+_IN_SINGLE_BRACES = re.compile(r"(?<!\{)\{ *(\w+) *\}")
 
 
 def variables_in(template: str) -> list[str]:
     return list(dict.fromkeys(_VARIABLE.findall(template)))
+
+
+def in_single_braces(template: str) -> list[str]:
+    return _IN_SINGLE_BRACES.findall(template)
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

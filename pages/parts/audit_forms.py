@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from slicewatch import limits
-from slicewatch.calibration import audit_set, audit_table, drawing
+from slicewatch.calibration import audit_import, audit_set, audit_table, drawing
 from slicewatch.errors import InputError
 from slicewatch.phrases import when
 from slicewatch.runs.browse import list_runs
@@ -80,5 +80,7 @@ def _import(store: Store) -> None:
         audit = audit_table.read_audit(
             upload.name, upload.getvalue(), name, dimension, scale=scale, model_labelled=by_model
         )
-        audit_table.keep(store, audit)
+        audit, left_behind = audit_import.keep(store, audit, scale_given=bool(scale))
+        if left_behind:
+            markup.say_next("hold", left_behind)
         address.follow(address.link("labelling", audit=audit.name, view="progress"))

@@ -36,8 +36,13 @@ def show_scatter(found: Calibration) -> None:
         customdata=list(places.values()),
         hovertemplate="%{customdata} items<extra></extra>",
     )
-    axes = {"xaxis_title": "Labels' median, 0 to 1", "yaxis_title": "Judge, 0 to 1"}
-    chart.update_layout(showlegend=False, **axes, **_LAYOUT)
+    ticks = {"tickvals": [0, 0.25, 0.5, 0.75, 1]}
+    chart.update_layout(
+        showlegend=False,
+        xaxis=ticks | {"title": "Labels' median, 0 to 1"},
+        yaxis=ticks | {"title": "Judge, 0 to 1"},
+        **_LAYOUT,
+    )
     st.plotly_chart(chart, config={"displayModeBar": False}, alt="The judge against the labels")
 
 

@@ -34,15 +34,19 @@ def _label(store: Store, audit: AuditSet) -> None:
 
 
 def _progress(store: Store, audit: AuditSet) -> None:
-    markup.show_linked("labelling.progress", audit=audit, freezes=audits.freezes(store, audit.name))
-    with st.container(horizontal=True):
+    freezes = audits.freezes(store, audit.name)
+    markup.show_linked("labelling.progress", audit=audit, freezes=freezes)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         if controls.button("Freeze this version", icon=":material/lock:"):
             audit_set.freeze(store, audit.name)
             st.rerun()
+        st.space("stretch")
+        numbers = range(len(freezes), 0, -1)
+        number = st.selectbox("Version", numbers, None, placeholder="As it is now", width=180)
         name = f"{file_stem(audit.name)}-labels.csv"
         st.download_button(
             "Download the labels",
-            lambda: export_audit(audit, name),
+            lambda: export_audit(audit_set.load_version(store, audit.name, number), name),
             name,
             on_click="ignore",
             icon=":material/download:",

@@ -49,8 +49,9 @@ def _linked_suite(store: Store) -> str | None:
 
 
 def _choose_release(store: Store, suite: str) -> Choice | None:
+    # The browser sends back the label, so two releases must never share one.
     labels = {
-        line.id: f"{MARKS[line.verdict]} {when(line.created_at)} · {line.headline}"
+        line.id: f"{MARKS[line.verdict]} {when(line.created_at)} · {line.headline} · {line.id}"
         for line in releases.newest_first(store, suite)
     }
     if not labels:
@@ -58,7 +59,7 @@ def _choose_release(store: Store, suite: str) -> Choice | None:
     chosen = address.select(
         "Release", "release", list(labels), show=labels.__getitem__, clears=_DRILL_DOWN
     )
-    return _release(store, chosen), {"release": chosen}
+    return reviews.attached(store, _release(store, chosen)), {"release": chosen}
 
 
 def _choose_runs(store: Store, suite: str) -> Choice | None:
@@ -127,7 +128,6 @@ def _show(store: Store) -> None:
         )
         return
     release, selection = choice
-    release = reviews.attached(store, release)
     markup.show_linked("release.verdict", release=release)
     with frame.explained(), st.container(horizontal=True):
         _offer_actions(store, release)

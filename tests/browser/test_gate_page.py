@@ -1,7 +1,9 @@
 import json
 
+import time_machine
 from playwright.sync_api import expect
 
+from slicewatch.gate.decide import decide_again
 from tests.browser.steps import choose, download, fill, go_to, photograph, press, sees, switch_to
 from tests.support.files import write_suite
 from tests.support.programs import dashboard
@@ -17,6 +19,10 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         call.prompt, call.prompt
     )
     dropped = workspace.gate(suite, target="t").release
+    # Twins with one headline and one minute: the page must stay on the one that it shows.
+    first = workspace.get_release(dropped)
+    with time_machine.travel(first.created_at):
+        dropped = decide_again(workspace._store, first).release
     provider.answer = lambda call: call.prompt + " BOOM" * (call.prompt == "q7")
     unsafe = workspace.gate(suite, target="t").release
     with dashboard() as address:
@@ -29,6 +35,9 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         press(page, "False alarm")
         sees(page, "rater-1: *old* cases")
         photograph(page, "release-reviewed")
+        press(page, "Download")
+        assert json.loads(download(page, "Release as JSON")[1])["review"]["name"] == "rater-1"
+        page.keyboard.press("Escape")
 
         go_to(page, "Gate")
         sees(page, "Mark 1 stop as real or a false alarm")
@@ -36,12 +45,12 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         photograph(page, "gate-alarms")
         switch_to(page, "Thresholds")
         fill(page, "Allowed task drop", "0.2")
-        sees(page, "0 of the last 2 releases would be decided otherwise")
+        sees(page, "0 of the last 3 releases would be decided otherwise")
         press(page, "Save")
         sees(page, "Saved.")
         choose(page, "Thresholds for", "k=a")
         fill(page, "Allowed task drop", "0.3")
-        sees(page, "1 of the last 2 releases would be decided otherwise")
+        sees(page, "2 of the last 3 releases would be decided otherwise")
         photograph(page, "gate-thresholds")
 
         page.goto(f"{address}/releases?release={unsafe}")

@@ -121,8 +121,11 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
         sees(page, "Held: the task judge is not trusted")
         sees(page, 'judge "lax" was retired')
         photograph(page, "held")
+        go_to(page, "Releases")
+        photograph(page, "release-held")
+        page.get_by_role("link", name="Calibrate lax").click()
+        sees(page, "lax@1 is retired")
 
-        go_to(page, "Calibration")
         press(page, "New judge")
         fill(page, "Name", "strict")
         page.get_by_role("combobox", name="Model").fill("ollama/big")

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from slicewatch import actor, limits
 from slicewatch.errors import InputError
 from slicewatch.hashing import Version
-from slicewatch.phrases import suggest
+from slicewatch.phrases import count, suggest
 from slicewatch.scoring.base import Answer, ScoredDimension
 from slicewatch.scoring.judge_spec import Scale
 from slicewatch.store import audits, versions
@@ -164,6 +164,19 @@ def load_frozen(store: Store, name: str, sha: str) -> AuditSet:
         for rater, done in frozen["labels"].items()
     }
     return AuditSet(name, load_sheet(store, frozen["sheet"]), labels)
+
+
+def load_version(store: Store, name: str, number: int | None) -> AuditSet:
+    """A frozen version, counted from 1. Without a number, the set as it is now."""
+    if number is None:
+        return load(store, name)
+    frozen = audits.freezes(store, audits.get(store, name).name)
+    if not 1 <= number <= len(frozen):
+        raise InputError(
+            f'"{name}" has {count(len(frozen), "frozen version")}, so no version {number}. '
+            "Choose one of them, or none for the set as it is now."
+        )
+    return load_frozen(store, name, frozen[number - 1].sha)
 
 
 def save(store: Store, audit: AuditSet) -> None:

@@ -3,12 +3,11 @@
 import math
 
 from slicewatch import limits
-from slicewatch.calibration import audit_set, rubrics
+from slicewatch.calibration import rubrics
 from slicewatch.calibration.audit_set import AuditSet, Item, Label, Sheet
 from slicewatch.errors import InputError
 from slicewatch.phrases import one_line
 from slicewatch.scoring.judge_spec import Scale
-from slicewatch.store.database import Store
 from slicewatch.suites.case_table import TAG_PREFIX, parse_tags
 from slicewatch.tables.header import Vocabulary
 from slicewatch.tables.numbers import parse_number
@@ -60,13 +59,6 @@ def read_audit(
         model_labelled=model_labelled,
     )
     return AuditSet(name.strip(), sheet, labels)
-
-
-def keep(store: Store, audit: AuditSet) -> None:
-    """Under a name that is taken, it becomes that set's next version."""
-    audit_set.save(store, audit)
-    if any(audit.labels.values()):
-        audit_set.freeze(store, audit.name)
 
 
 def export_audit(audit: AuditSet, file_name: str) -> bytes:

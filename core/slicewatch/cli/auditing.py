@@ -1,5 +1,6 @@
 """Commands for audit sets and their labels."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,7 +30,8 @@ def import_audit(
 ) -> None:
     """Read an audit set from a table. Under a name that is taken, it is the next version."""
     from slicewatch import limits
-    from slicewatch.calibration import audit_table
+    from slicewatch.calibration import audit_import, audit_table
+    from slicewatch.errors import SlicewatchWarning
     from slicewatch.files import read_bytes
     from slicewatch.workspace import Workspace
 
@@ -37,7 +39,9 @@ def import_audit(
     audit = audit_table.read_audit(
         str(file), content, name, dimension, scale=scale, model_labelled=model_labelled
     )
-    audit_table.keep(Workspace(db)._store, audit)
+    audit, left_behind = audit_import.keep(Workspace(db)._store, audit, scale_given=bool(scale))
+    if left_behind:
+        warnings.warn(left_behind, SlicewatchWarning, stacklevel=1)
     _report(audit, as_json)
 
 
@@ -122,6 +126,9 @@ def export(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="Its ending gives the format.")
     ],
+    version: Annotated[
+        int | None, Option(metavar="N", help="A frozen version, from 1. Default: as it is now.")
+    ] = None,
     db: options.Db = None,
 ) -> None:
     """Write an audit set with its labels and notes as a table."""
@@ -129,9 +136,8 @@ def export(
     from slicewatch.files import write_file
     from slicewatch.workspace import Workspace
 
-    write_file(
-        output, audit_table.export_audit(audit_set.load(Workspace(db)._store, name), str(output))
-    )
+    audit = audit_set.load_version(Workspace(db)._store, name, version)
+    write_file(output, audit_table.export_audit(audit, str(output)))
     print(f"Wrote {output}.")
 
 

@@ -90,7 +90,8 @@ class Comparison:
             replay=replay,
             overrules=overrules.applied(self._store, after.side, self.suite),
         )
-        return replace(release, notes=tuple(notes.on(release, outcome, baseline, candidate)))
+        lost = notes.on_lost_slices(self._earlier, self.suite)
+        return replace(release, notes=(*lost, *notes.on(release, outcome, baseline, candidate)))
 
     def _evidence(self, before: Scored, after: Scored) -> Evidence:
         tested = self.settings.rule == "test" and not both_deterministic(self._store, *self._runs)

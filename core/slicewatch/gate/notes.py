@@ -9,6 +9,7 @@ from slicewatch.gate.replay import wording as replay_wording
 from slicewatch.gate.wording import VERDICT_WORDS, explain
 from slicewatch.phrases import count, dollars, joined, listing, one_line, when
 from slicewatch.runs.results import Run
+from slicewatch.suites.suite import Suite
 
 
 def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Iterator[str]:
@@ -42,6 +43,11 @@ def on_earlier(earlier: Sequence[Earlier]) -> Iterator[str]:
             f"This manifest was gated before, and {verdicts}. The last was {last.release} "
             f"({last.verdict}, {last.layer} layer) on {when(last.created_at)}."
         )
+
+
+def on_lost_slices(earlier: Suite, suite: Suite) -> Iterator[str]:
+    if lost := [name for name in earlier.slices if name not in suite.slices]:
+        yield f"The suite has no case left of {listing(lost, 5)}, so that is no longer checked."
 
 
 def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]:

@@ -23,7 +23,7 @@ _REVIEW = TypeAdapter(Review)
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """Of a suite's gate. A candidate that was decided twice counts once, as it was at first."""
+    """Of a suite's gate. A run that was decided twice counts once, by its first verdict."""
 
     mode: str
     passed: int
@@ -108,14 +108,16 @@ def attached(store: Store, release: Release) -> Release:
 
 
 def track_record(store: Store, suite: str) -> TrackRecord:
+    decided = releases.newest_first(store, suite)
+    run_of = {line.id: line.candidate_run for line in decided}
     marks = {
-        row.release: _review(row)
+        run_of.get(row.release): _review(row)
         for row in reviews.of_suite(store, suite)
         if row.kind != "override"
     }
-    first = {line.candidate_run: line for line in releases.newest_first(store, suite)}
+    first = {line.candidate_run: line for line in decided}
     lines = sorted(first.values(), key=lambda line: line.created_at, reverse=True)
-    stops = tuple((line, marks.get(line.id)) for line in lines if line.verdict != "pass")
+    stops = tuple((line, marks.get(line.candidate_run)) for line in lines if line.verdict != "pass")
     kinds = [review.kind for _, review in stops if review]
     return TrackRecord(
         mode=suites.current(store, suite).definition.gate.mode,

@@ -9,8 +9,10 @@ def figure_rows(found: Calibration) -> dict[str, str]:
     weights = "" if found.binary else ", quadratic weights"
     alone = "one rater, taken as settled" if raters.count == 1 else None
     left_out = f"{found.unscored:,} unscored, {found.ties:,} ties, {found.unlabelled:,} unlabelled"
-    return {
-        "Usable items": f"{found.items:,} (left out: {left_out})",
+    usable = {"Usable items": f"{found.items:,} (left out: {left_out})"}
+    if not found.items:
+        return usable
+    return usable | {
         "Raters' kappa": alone or _shown(raters.kappa),
         f"Raters' kappa{weights}": alone or _shown(raters.weighted_kappa),
         f"Raters' Krippendorff alpha, {raters.alpha_level}": alone or _shown(raters.alpha),

@@ -56,15 +56,16 @@ class Series:
     points: tuple[Point, ...]
 
     @property
-    def badness(self) -> tuple[int, int, float]:
-        """By how it stands now, then by how bad it has been, then by its loss."""
+    def badness(self) -> tuple[int, int, bool, float]:
+        """By how it stands now, then by how bad it has been, then by its loss. Flat lines last."""
         last = self.points[-1]
         reference = self.points[0].value if last.reference is None else last.reference
         loss = last.value - reference if self.kind == "coverage" else reference - last.value
         if self.dimension == "latency":
             loss = last.value / last.ceiling - 1 if last.ceiling else -1
         gravity = [_GRAVITY.get(point.status, 0) for point in self.points]
-        return gravity[-1], max(gravity), loss
+        has_moved = any(point.value != reference for point in self.points)
+        return gravity[-1], max(gravity), has_moved or loss > 0, loss
 
 
 def series(

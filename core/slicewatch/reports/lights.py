@@ -98,10 +98,12 @@ def _production(store: Store, latest: Release | None, replayed: Release | None) 
     worst = worst_gaps_first(replay.cells)[0]
     if worst.status == "regressed":
         detail = "; ".join(filter(None, [f"replay gap on {worst.slice}", changed]))
-        return Light("production", "drifting", signed("task", -(worst.gap or 0)), detail)
+        return Light("production", "drifting", signed("task", worst.gap or 0), detail)
     total = replay.cells[0]
-    detail = changed or f"replay gap over {count(replay.n_traces, 'trace')}"
-    figure = signed("task", -(total.gap or 0))
+    detail = "; ".join(
+        filter(None, [f"replay gap over {count(replay.n_traces, 'trace')}", changed])
+    )
+    figure = signed("task", total.gap or 0)
     return Light("production", "watch" if changed else "steady", figure, detail)
 
 

@@ -1,13 +1,14 @@
 """Everything about a run that is settled before its first call."""
 
 import secrets
+import warnings
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from slicewatch import limits
-from slicewatch.errors import InputError
+from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.hashing import Version
 from slicewatch.phrases import joined, suggest
 from slicewatch.runs.depth import UNLIMITED, Depth
@@ -74,6 +75,8 @@ class Plan:
         """Raises InputError for whatever would waste the run. It loads code and models."""
         self.target.check(list(self.suite.by_id))
         self._check_recorded_scores()
+        if doubt := self.suite.doubt_about(self.suite.prompt_for(self.spec)):
+            warnings.warn(doubt, SlicewatchWarning, stacklevel=1)
         self.bindings.check(Setting(self.source.site))
         self.versions  # noqa: B018 - reads the index and weights, which may be missing
 

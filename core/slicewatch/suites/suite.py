@@ -23,6 +23,7 @@ from slicewatch.suites.trace_settings import TraceSettings
 from slicewatch.targets.base import Messages, TargetSpec
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.registry import AnyTarget
+from slicewatch.templates import in_single_braces
 
 _plain_scorer = cache(parse_scorer)
 _MOST_LONE_VALUES, _NEARLY_ALL = 20, 0.9
@@ -198,6 +199,12 @@ class Suite:
                 + suggest(name, targets, "Targets")
             )
         return targets[name]
+
+    def doubt_about(self, prompt: Prompt) -> str | None:
+        """Single braces are what Python's own templates use, and are sent as they are."""
+        unused = set(self.variables) - set(prompt.variables)
+        name = next((each for each in in_single_braces(prompt.text) if each in unused), None)
+        return name and f"The prompt has {{{name}}}, which is sent as it is. Write {{{{{name}}}}}."
 
     def prompt_for(self, target: TargetSpec) -> Prompt:
         return Prompt(target.prompt or self.definition.prompt)

@@ -37,7 +37,8 @@ def list_models(provider: Provider) -> list[str]:
         ) from None
     body = redact(response.text, [key])
     if response.status_code != 200:
-        fix = "Check the key." if response.status_code in (400, 401, 403) else "Check the address."
+        refused = response.status_code in (400, 401, 403)
+        fix = "Check the key." if refused else "Check the address. Many end in /v1."
         raise InputError(
             f"{provider.address} said HTTP {response.status_code}: {one_line(body, 300)} {fix}"
         )

@@ -10,6 +10,7 @@ from pages.parts import controls, frame, markup
 from pages.parts.drafts import Draft
 from slicewatch.goldens import form_values
 from slicewatch.scoring.cosine import BLIND_SPOTS
+from slicewatch.scoring.judge import SIMILARITY, Judge
 from slicewatch.suites.case import BUCKETS, Case
 from slicewatch.suites.case_table import cells_of, tag_cells
 from slicewatch.suites.suite import Suite
@@ -127,15 +128,16 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     options = list(dict.fromkeys([*TYPES, start, _ONLY_CHECKS]))
     with st.container(horizontal=True):
         scorer = st.selectbox("Scorer", options, options.index(start), key=f"scorer-{form}")
-        threshold = st.number_input(
-            "Threshold",
-            0.0,
-            1.0,
-            used[0].threshold if used else 0.85,
-            0.01,
-            key=f"threshold-{form}",
-        )
-    if scorer in HINTS:
+        threshold = used[0].threshold if used else 0.85
+        judge = used[0].judge if scorer == start == "judge" and isinstance(used[0], Judge) else None
+        is_named = judge not in (None, SIMILARITY)
+        if not is_named or "threshold" in used[0].model_fields_set:  # else it has its own pass mark
+            threshold = st.number_input(
+                "Threshold", 0.0, 1.0, threshold, 0.01, key=f"threshold-{form}"
+            )
+    if is_named:
+        markup.note(f'The judge "{judge}" scores the answer. Calibration shows its settings.')
+    elif scorer in HINTS:
         markup.note(HINTS[scorer])
     rows = draft.values.setdefault(
         "checks", dict(enumerate(check.document() for check in case.checks))

@@ -27,6 +27,8 @@ def show_cases(desk: Desk) -> None:
         mix=balance.bucket_mix(suite),
         sizes=balance.slice_sizes(suite),
     )
+    if doubt := suite.doubt_about(Prompt(suite.definition.prompt)):
+        markup.notice("hold", doubt)
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
         target = choose_target(desk.store, suite, "goldens")
         running_all = controls.button(
@@ -111,8 +113,18 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, status.Cas
         markup.note("No case matches. Clear the search, or choose another slice or status.")
         return
     shown, page_buttons = address.paged(found, _CASES_A_PAGE, "page")
+    last_runs = {} if archived else {case.id: statuses[case.id].run for case in shown}
+    outdated = {
+        case
+        for case, run in last_runs.items()
+        if run and status.edited_since(desk.store, suite, case, run)
+    }
     pressed = markup.show_linked(
-        "goldens.cases", suite=suite, rows=shown, statuses=None if archived else statuses
+        "goldens.cases",
+        suite=suite,
+        rows=shown,
+        statuses=None if archived else statuses,
+        outdated=outdated,
     )
     page_buttons()
     if pressed:

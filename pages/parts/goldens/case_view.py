@@ -42,7 +42,8 @@ def show_case(desk: Desk, case: Case | None) -> None:
 
 
 def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
-    if controls.button("Duplicate", type="tertiary", icon=":material/content_copy:"):
+    advice = "Copies the case as it was last saved."
+    if controls.button("Duplicate", type="tertiary", icon=":material/content_copy:", help=advice):
         copy = editing.duplicate_case(desk.store, desk.suite.name, case.id)
         desk.go("This is the copy.", case=copy.id)
     if controls.button("Archive", type="tertiary", icon=":material/archive:"):

@@ -62,7 +62,8 @@ def _show_scoring(desk: Desk) -> None:
             for dimension, scorer in chosen.items():
                 editing.set_scorer(store, definition.name, scorer, dimension)
             editing.set_length_tag(store, definition.name, length_tag)
-            desk.go("Saved the scoring.", view="prompt")
+            markup.say_next("ok", "Saved the scoring.")
+            st.rerun()  # keeps what has been typed into the prompt
 
 
 def _task_scorer(usual: Scorer | None, judges: list[str]) -> dict[str, Any] | None:
