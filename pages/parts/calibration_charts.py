@@ -80,7 +80,7 @@ def show_history(history: Sequence[Calibration]) -> None:
     )
     chart.update_layout(
         showlegend=True,
-        legend={"orientation": "h", "y": 1.1},
+        legend={"orientation": "h", "y": 1.2, "bordercolor": GREY, "borderwidth": 1},
         yaxis={
             "title": "Kappa" if latest.binary else "Spearman's rho",
             "autorangeoptions": {"include": [0, 1]},
