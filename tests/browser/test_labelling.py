@@ -56,7 +56,7 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
     )
     with dashboard() as address:
         page.goto(f"{address}/labelling")
-        page.get_by_label("Name", exact=True).first.fill("round-1")
+        page.locator(".st-key-draw-name input").fill("round-1")
         fill(page, "Items", str(ITEMS))
         fill(page, "Raters", "a, b")
         photograph(page, "audit-forms")
