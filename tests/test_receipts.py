@@ -153,6 +153,7 @@ def test_the_chain_names_a_changed_and_a_removed_receipt(three):
     cli("receipt", "chain", "-o", "chain.jsonl")
     cli("receipt", "head", "-o", "head.json")
     assert cli_json("receipt", "verify", "chain.jsonl", "--head", "head.json")["valid"]
+    assert f"all 3 receipts. The last is of {three[2]}" in cli("receipt", "verify").stdout
     first, second, third = Path("chain.jsonl").read_bytes().splitlines()
     for lines, named in [
         ([in_payload(one_byte(b'"n":12', b'"n":13'))(first), second, third], f"1 ({three[0]}) was"),

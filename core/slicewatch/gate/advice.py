@@ -95,7 +95,8 @@ def _advice_on_judge(notice: JudgeNotice, baseline: Run, candidate: Run) -> str:
     state = f'The {notice.dimension} judge "{notice.judge}" is {notice.state}.'
     if notice.state == "retired":
         return f'{state} Write a better version, run "{calibrate}", and gate again.'
-    first = f'Label an audit set ("{draw}"), run' if notice.state == "uncalibrated" else "Run"
+    label = f'Label an audit set if you have none ("{draw}"), run'
+    first = label if notice.state == "uncalibrated" else "Run"
     return (
         f'{state} {first} "{calibrate}", then decide again with no new call: "{again}". Or set '
         '"allow_uncalibrated: true" under "gate".'

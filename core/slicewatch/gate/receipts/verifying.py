@@ -30,6 +30,8 @@ class Verification:
     checked: list[str] = field(default_factory=list)
     #: What was not checked.
     notes: list[str] = field(default_factory=list)
+    #: How many receipts were read.
+    receipts: int = 1
 
     @property
     def valid(self) -> bool:
@@ -39,7 +41,10 @@ class Verification:
     def headline(self) -> str:
         if not self.valid or not self.receipt:
             return "Not valid."
-        return f'Valid: {self.receipt["release_id"]}, with the verdict "{self.receipt["verdict"]}".'
+        last = f'{self.receipt["release_id"]}, with the verdict "{self.receipt["verdict"]}"'
+        if self.receipts > 1:
+            return f"Valid: all {self.receipts:,} receipts. The last is of {last}."
+        return f"Valid: {last}."
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, "valid": self.valid, **vars(self)}
@@ -73,12 +78,13 @@ def verify_chain(
     envelopes: Iterable[str | bytes], trusted: Trusted
 ) -> tuple[Verification, list[Receipt]]:
     """Also returns the receipts that are whole."""
-    found, whole = Verification(), []
+    found, whole = Verification(receipts=0), []
     number, anchor, before_is_whole = 0, None, True
     for written in envelopes:
         problems: list[str] = []
         receipt = _open(written, trusted, f"Receipt {number + 1}", problems)
         found.problems += problems
+        found.receipts += 1
         found.receipt, number = receipt, number + 1
         if receipt is not None and not problems:
             this = f"receipt {receipt['number']} ({receipt['release_id']})"
