@@ -353,3 +353,4 @@ def test_authoring_from_the_command_line(workspace, provider):
         for each in cli_json("suite", "prompt", "s", "--prompt", "Hi {{q}}")["versions"]
     ] == ["Hi {{q}}", "{{q}}"]
     assert cli_json("cases", "export", "s", "-o", "out.xlsx")["cases"] == 1
+    assert "uses {{qq}}, but no case" in cli("suite", "prompt", "s", "--prompt", "{{qq}}").stderr

@@ -82,11 +82,14 @@ def prompt(
     from slicewatch.cli import screen
     from slicewatch.goldens import editing, history
     from slicewatch.phrases import printable, when
+    from slicewatch.suites.prompt import Prompt
 
     with screen.editing(suite, db) as (store, source):
         name = source.suite.name
         if (text := _given_prompt(prompt, prompt_file)) is not None:
-            editing.set_prompt(store, name, text)
+            saved = editing.set_prompt(store, name, text)
+            if unfilled := saved.unfilled_in(Prompt(saved.definition.prompt)):
+                print(printable(unfilled), file=sys.stderr)
         elif restore is not None:
             history.restore_prompt(store, name, restore)
     found = history.prompt_history(store, name)

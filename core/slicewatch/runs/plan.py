@@ -10,7 +10,7 @@ from pathlib import Path
 from slicewatch import limits
 from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.hashing import Version
-from slicewatch.phrases import joined, suggest
+from slicewatch.phrases import joined
 from slicewatch.runs.depth import UNLIMITED, Depth
 from slicewatch.runs.results import Kind
 from slicewatch.runs.sources import SuiteSource
@@ -141,17 +141,11 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
     suite = source.suite
     if not suite.cases:
         raise InputError(f'The suite "{suite.name}" has no cases. Add or import some.')
-    known = {name for case in suite.cases for name in case.variables}
-    known |= {"context"} if any(case.context for case in suite.cases) else set()
-    used = suite.prompt_for(spec).variables
+    prompt = suite.prompt_for(spec)
     # A file may leave a column empty on purpose, but not all that the prompt uses.
-    known |= set(suite.variables) if source.file and known.intersection(used) else set()
-    for name in used:
-        if name not in known:
-            raise InputError(
-                f"The prompt uses {{{{{name}}}}}, but no case has a value for it. Fill it in, or "
-                "correct the prompt. " + suggest(name, sorted(known), "Variables")
-            )
+    on_purpose = source.file and suite.filled_variables.intersection(prompt.variables)
+    if unfilled := suite.unfilled_in(prompt, suite.variables if on_purpose else ()):
+        raise InputError(unfilled)
 
 
 def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: object) -> str:

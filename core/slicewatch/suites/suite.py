@@ -1,6 +1,7 @@
 """A suite: a prompt, its golden cases, scorers, targets and gate settings."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -145,6 +146,12 @@ class Suite:
         return list(dict.fromkeys([*self.definition.prompt_variables, *in_cases]))
 
     @cached_property
+    def filled_variables(self) -> set[str]:
+        """Those for which some case has a value."""
+        context = {"context"} if any(case.context for case in self.cases) else set()
+        return {name for case in self.cases for name in case.variables} | context
+
+    @cached_property
     def version(self) -> Version:
         return Version.of(self.document())
 
@@ -205,6 +212,17 @@ class Suite:
         unused = set(self.variables) - set(prompt.variables)
         name = next((each for each in in_single_braces(prompt.text) if each in unused), None)
         return name and f"The prompt has {{{name}}}, which is sent as it is. Write {{{{{name}}}}}."
+
+    def unfilled_in(self, prompt: Prompt, may_be_empty: Collection[str] = ()) -> str | None:
+        """Names a variable that the cases leave without a value, such as a misspelt one."""
+        known = {*self.filled_variables, *may_be_empty}
+        name = next((each for each in prompt.variables if each not in known), None)
+        if name is None or not self.cases:
+            return None
+        return (
+            f"The prompt uses {{{{{name}}}}}, but no case has a value for it. Fill it in, or "
+            "correct the prompt. " + suggest(name, sorted(known), "Variables")
+        )
 
     def prompt_for(self, target: TargetSpec) -> Prompt:
         return Prompt(target.prompt or self.definition.prompt)

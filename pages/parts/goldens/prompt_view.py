@@ -23,16 +23,9 @@ _VERSIONS_A_PAGE = 5
 
 def show_prompt(desk: Desk) -> None:
     store, suite = desk.store, desk.suite
-    prompt = Prompt(suite.definition.prompt)
-    draft = drafts.draft_of(prompt)
     editor, versions = st.columns(2, gap="large")
     with editor:
-        text = st.text_area("Prompt", draft.opened_on.text, height=260, key=f"prompt-{draft.key}")
-        markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
-        if controls.button("Save prompt", type="primary"):
-            with frame.explained(), draft.saving(prompt):
-                editing.set_prompt(store, suite.name, text, draft.replaces)
-                desk.go("Saved the prompt.", view="prompt")
+        _show_editor(desk)
         _show_scoring(desk)
     with versions:
         st.subheader("History", anchor=False)
@@ -43,7 +36,40 @@ def show_prompt(desk: Desk) -> None:
         if number:
             with frame.explained():
                 history.restore_prompt(store, suite.name, int(number))
+                _unsaved().pop(suite.name, None)
                 desk.go(f"Restored version {number}.", view="prompt")
+
+
+def _unsaved() -> dict[str, drafts.Draft[Prompt]]:
+    """By suite. Unlike other drafts they outlast their view, for a look at the cases."""
+    unsaved: dict[str, drafts.Draft[Prompt]] = st.session_state.setdefault("unsaved prompts", {})
+    return unsaved
+
+
+def _show_editor(desk: Desk) -> None:
+    name, prompt = desk.suite.name, Prompt(desk.suite.definition.prompt)
+    draft = _unsaved().get(name) or drafts.draft_of(prompt)
+    key = f"prompt-{draft.key}"
+
+    def keep() -> None:
+        draft.values["text"] = st.session_state[key]
+        _unsaved()[name] = draft
+
+    typed = draft.values.get("text", draft.opened_on.text)
+    text = st.text_area("Prompt", typed, height=260, key=key, on_change=keep)
+    markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
+    with st.container(horizontal=True):
+        saving = controls.button("Save prompt", type="primary")
+        if text != prompt.text and st.button("Discard unsaved changes", type="tertiary"):
+            _unsaved().pop(name, None)
+            desk.go(view="prompt")
+    if saving:
+        with frame.explained(), draft.saving(prompt):
+            saved = editing.set_prompt(desk.store, name, text, draft.replaces)
+            _unsaved().pop(name, None)
+            unfilled = saved.unfilled_in(Prompt(saved.definition.prompt))
+            markup.say_next("hold" if unfilled else "ok", f"Saved the prompt. {unfilled or ''}")
+            desk.go(view="prompt")
 
 
 def _show_scoring(desk: Desk) -> None:
