@@ -4,16 +4,17 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+#: The default rescans what imports and tables have just built.
+OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 @contextmanager
 def collecting_rarely() -> Iterator[None]:
     """The threshold is the calling program's, so it is put back, and a higher one is left alone."""
     before = gc.get_threshold()
-    is_low = 0 < before[0] < _OBJECTS_BETWEEN_COLLECTIONS
+    is_low = 0 < before[0] < OBJECTS_BETWEEN_COLLECTIONS
     if is_low:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:

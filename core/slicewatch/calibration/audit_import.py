@@ -11,13 +11,11 @@ from slicewatch.store.database import Store
 
 def keep(store: Store, audit: AuditSet, *, scale_given: bool = False) -> tuple[AuditSet, str]:
     """Under a name that is taken, it is the next version. Also says what that left behind."""
-    left_behind = ""
-    if audit_set.exists(store, audit.name):
-        old = audit_set.freeze(store, audit.name)
-        if _is_a_copy(audit, old, scale_given):
-            audit = _filled_in(audit, old)
-        left_behind = _left_behind(audit, old, len(audits.freezes(store, old.name)))
-    audit_set.save(store, audit)
+    old = audit_set.load(store, audit.name) if audit_set.exists(store, audit.name) else None
+    if old and _is_a_copy(audit, old, scale_given):
+        audit = _filled_in(audit, old)
+    audit_set.save(store, audit)  # freezes the old one
+    left_behind = _left_behind(audit, old, len(audits.freezes(store, old.name))) if old else ""
     if any(audit.labels.values()):
         audit_set.freeze(store, audit.name)
     return audit, left_behind

@@ -31,6 +31,7 @@ from slicewatch.cli import (
     tracing,
 )
 from slicewatch.cli.outcomes import report
+from slicewatch.garbage import OBJECTS_BETWEEN_COLLECTIONS
 
 app = Typer(
     name="slicewatch",
@@ -209,7 +210,7 @@ def _narrowed(words: list[str]) -> Typer:
 
 
 def main() -> None:
-    gc.set_threshold(500_000)  # the default rescans what imports and tables have just built
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without UTF-8 still gets the verdict
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

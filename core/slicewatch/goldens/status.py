@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from slicewatch.runs.browse import SampleReader
+from slicewatch.runs.browse import SampleReader, suite_of
 from slicewatch.runs.ownership import with_true_status
 from slicewatch.runs.results import ACTIVE, PENDING, Sample
 from slicewatch.store import runs, samples, suites
@@ -77,7 +77,20 @@ def telling_samples(store: Store, run: str, cases: set[str]) -> dict[str, Sample
 
 def edited_since(store: Store, suite: Suite, case_id: str, run: str) -> bool:
     """Whether a result is of an older prompt, case or scorer."""
-    then = suites.load(store, runs.get(store, run).suite_version)
+    return _is_edited(suite, suite_of(store, run), case_id)
+
+
+def outdated(store: Store, suite: Suite, found: dict[str, CaseStatus]) -> set[str]:
+    """The cases that were edited since their last run. It reads each run once."""
+    edited: set[str] = set()
+    for run in {each.run for each in found.values() if each.run}:
+        then = suite_of(store, run)
+        ran = (case for case, each in found.items() if each.run == run)
+        edited.update(case for case in ran if _is_edited(suite, then, case))
+    return edited
+
+
+def _is_edited(suite: Suite, then: Suite, case_id: str) -> bool:
     now, before = ((each.definition.prompt, each.definition.scorers) for each in (suite, then))
     return now != before or not suite.by_id[case_id].is_scored_as(then.by_id[case_id])
 

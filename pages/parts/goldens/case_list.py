@@ -113,18 +113,13 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, status.Cas
         markup.note("No case matches. Clear the search, or choose another slice or status.")
         return
     shown, page_buttons = address.paged(found, _CASES_A_PAGE, "page")
-    last_runs = {} if archived else {case.id: statuses[case.id].run for case in shown}
-    outdated = {
-        case
-        for case, run in last_runs.items()
-        if run and status.edited_since(desk.store, suite, case, run)
-    }
+    on_page = {} if archived else {case.id: statuses[case.id] for case in shown}
     pressed = markup.show_linked(
         "goldens.cases",
         suite=suite,
         rows=shown,
         statuses=None if archived else statuses,
-        outdated=outdated,
+        outdated=status.outdated(desk.store, suite, on_page),
     )
     page_buttons()
     if pressed:

@@ -88,8 +88,7 @@ def _show_scoring(desk: Desk) -> None:
             for dimension, scorer in chosen.items():
                 editing.set_scorer(store, definition.name, scorer, dimension)
             editing.set_length_tag(store, definition.name, length_tag)
-            markup.say_next("ok", "Saved the scoring.")
-            st.rerun()  # keeps what has been typed into the prompt
+            desk.go("Saved the scoring.", view="prompt")
 
 
 def _task_scorer(usual: Scorer | None, judges: list[str]) -> dict[str, Any] | None:
