@@ -1,0 +1,89 @@
+"""What users stored with a release opens whole."""
+
+import json
+import shutil
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+import time_machine
+
+from slicewatch import Workspace
+from tests.compat.save import RELEASED
+from tests.support.files import write_csv
+from tests.support.front_ends import saved_key
+from tests.support.programs import cli, cli_json
+
+
+def unpack(name, monkeypatch):
+    shutil.unpack_archive(RELEASED / name)
+    monkeypatch.setenv("SLICEWATCH_DB", "store.db")
+    monkeypatch.setenv("SLICEWATCH_MASTER_KEY", "0" * 32)  # it seals keys that open nothing
+    return Workspace()
+
+
+@pytest.fixture(params=sorted(each.name for each in RELEASED.glob("*.zip")))
+def saved(request, monkeypatch):
+    return unpack(request.param, monkeypatch)
+
+
+def as_then(now, then):
+    """Without the fields that were added since."""
+    if isinstance(then, dict):
+        return {name: as_then(now[name], value) for name, value in then.items()}
+    if isinstance(then, list):
+        return [as_then(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
+def files_in(bundle):
+    with ZipFile(bundle) as packed:
+        return [(name, packed.read(name)) for name in packed.namelist()]
+
+
+def test_it_reads_as_it_did(saved):
+    for command, then in json.loads(Path("readings.json").read_text()).items():
+        assert as_then(cli_json(*command.split()), then) == then, command
+
+
+def test_its_chain_and_its_bundles_verify(saved):
+    chain = cli_json("receipt", "verify", "--key", "key.pem")
+    assert chain["receipt"]["number"] == len(saved.releases())
+    for release in saved.releases():
+        saved.export_receipt(release.release, "again.zip", bundle=True)
+        found = cli_json("receipt", "verify", "again.zip", "--key", "key.pem")
+        assert f'cells, and "{release.verdict}"' in found["checked"][-1]
+
+
+def test_every_kind_of_release_shows_and_bundles_to_the_same_bytes(monkeypatch):
+    saved = unpack("37afa5d.zip", monkeypatch)
+    releases = saved.releases()
+    assert {(each.layer, each.verdict, bool(each.override)) for each in releases} == {
+        *(("smoke", "pass", False), ("smoke", "block", False), ("replay", "pass", False)),
+        *(("full", "pass", False), ("full", "hold", False), ("full", "block", True)),
+    }
+    for release in releases:
+        saved.export_receipt(release.release, "again.zip", bundle=True)
+        assert files_in("again.zip") == files_in(f"bundles/{release.release}.zip")
+        files = ("--markdown", "r.md", "--junit", "r.xml", "--html", "r.html")
+        assert release.headline in cli("releases", release.release, *files).stdout
+
+
+def test_its_suite_and_baseline_file_still_gate(monkeypatch):
+    unpack("37afa5d.zip", monkeypatch)
+    for target, verdict in (("good", "pass"), ("bad", "block")):
+        release = Workspace("new.db").gate("suite.yaml", target=target, baseline="baseline.json")
+        assert release.verdict == verdict
+
+
+def test_a_saved_key_and_a_model_judges_trust_are_kept(monkeypatch):
+    saved = unpack("37afa5d-with-keys.zip", monkeypatch)
+    assert saved_key("lab") == "saved-key"
+    assert cli_json("receipt", "verify", "bundle.zip", "--key", "key.pem")["valid"]
+    suite = json.loads(Path("suite.yaml").read_text())
+    write_csv("same.csv", [{"id": f"c{n}", "output": f"q{n}"} for n in range(12)])
+    suite |= {"targets": {"same": {"recorded": "same.csv"}}}
+    Path("suite.yaml").write_text(json.dumps(suite))
+    with time_machine.travel(saved.releases()[0].created_at):
+        release = Workspace("new.db").gate("suite.yaml", target="same", baseline="baseline.json")
+    assert (release.verdict, release.moved) == ("pass", ("model",))

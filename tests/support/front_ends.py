@@ -1,0 +1,29 @@
+"""Where each front end is found. tests/compat knows no internal name but through this."""
+
+from starlette.testclient import TestClient
+from typer.main import get_command
+
+from slicewatch import Workspace
+from slicewatch.api.app import build
+from slicewatch.cli.main import app
+from slicewatch.mcp_server import build as build_mcp
+from slicewatch.store import providers
+from tests.support.programs import cli_json
+
+
+def command_line():
+    return get_command(app)
+
+
+def http_client(name="client", scope="write"):
+    """For the default store."""
+    token = cli_json("tokens", "create", name, "--scope", scope)["token"]
+    return TestClient(build(Workspace()._store), headers={"Authorization": f"Bearer {token}"})
+
+
+def mcp_server():
+    return build_mcp(Workspace()._store)
+
+
+def saved_key(provider):
+    return providers.get(Workspace()._store, provider).key()
