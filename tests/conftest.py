@@ -7,9 +7,11 @@ import pytest
 from hypothesis import settings
 
 from slicewatch import Workspace
+from tests.support.files import write_suite
 from tests.support.postgres import new_database, postgres
 from tests.support.programs import answers, free_port, program, running, wait_until
 from tests.support.provider import Provider
+from tests.support.script import Script
 
 # Tests run side by side, and threads that wait for each other on busy cores only slow them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -69,6 +71,21 @@ def provider():
     server = Provider()
     yield server
     server.close()
+
+
+@pytest.fixture
+def script(provider):
+    return Script(provider)
+
+
+@pytest.fixture
+def pinned(workspace, provider, script):
+    def pin(cases, repeats=None, target=None, **settings):
+        suite = write_suite(cases, targets={"t": provider.target(**target or {})}, **settings)
+        workspace.pin_baseline(suite, target="t", repeats=repeats)
+        return suite
+
+    return pin
 
 
 @pytest.fixture(scope="session")

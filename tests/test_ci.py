@@ -106,7 +106,8 @@ def test_a_changed_judge_never_shows_as_a_model_regression(workspace, judged, mo
         workspace.gate(suite, target="good"),
         gate_in_an_empty_folder(monkeypatch, suite, "good", "ci"),
     ):
-        assert (release.verdict, release.moved) == ("pass", ("judge",))
+        assert (release.verdict, release.moved) == ("hold", ("judge",))
+        assert cell(release, "all").cause == "blind"
         assert (cell(release, "all").baseline, cell(release, "all").candidate) == (0, 0)
 
 

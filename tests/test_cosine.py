@@ -71,7 +71,7 @@ def test_a_folder_can_be_the_model_and_moves_the_judge_hash(workspace):
     assert scores(workspace, pair)[0][1] == "failed"
     after, before = workspace.runs()
     release = workspace.gate("tiny", run=after.run, baseline=before.run)
-    assert (release.moved, release.verdict, release.cells[0].baseline) == (("judge",), "pass", 0)
+    assert (release.moved, release.verdict, release.cells[0].baseline) == (("judge",), "hold", 0)
 
 
 def test_a_model_that_cannot_be_loaded_stops_the_run_before_any_call(workspace, provider):

@@ -202,7 +202,8 @@ def test_a_changed_ruler_is_applied_to_both_sides_without_a_call(workspace, prov
     release = workspace.gate(
         write_suite(**{"cases": echo_cases(20)} | settings | change[moved]), target="t"
     )
-    assert (release.verdict, release.moved, len(provider.calls)) == ("pass", (moved,), 40)
+    assert (release.verdict, release.moved, len(provider.calls)) == ("hold", (moved,), 40)
+    assert cell(release, "all").cause == "blind"
     assert (cell(release, "all").baseline, cell(release, "all").candidate) == (0, 0)
     assert {sample.scores["task"] for sample in workspace.samples(baseline.run)} == {1}
 
@@ -333,18 +334,14 @@ def test_what_could_not_be_checked_holds(workspace, cause):
         ],
     }
     release = workspace.gate(write_recorded_suite(edited[cause], answers, answers), target="new")
-    assert (release.verdict, cell(release, "k=a").cause, cell(release, "k=b").status) == (
-        "hold",
-        cause,
-        "ok",
-    )
+    found = cell(release, "k=a").cause or release.edits[0].kind
+    assert (release.verdict, found, cell(release, "k=b").status) == ("hold", cause, "ok")
 
 
 def test_gating_a_run_of_an_older_suite_says_so(workspace):
     answers = outputs(echo_cases(2))
-    run = workspace.pin_baseline(
-        write_recorded_suite(echo_cases(2), answers, answers), target="old"
-    ).run
+    workspace.pin_baseline(write_recorded_suite(echo_cases(2), answers, answers), target="old")
+    run = workspace.run("suite.yaml", target="new").run
     release = workspace.gate(
         write_recorded_suite(echo_cases(2, expected="z"), answers, answers), run=run
     )

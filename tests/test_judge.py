@@ -77,7 +77,7 @@ def test_the_judge_is_the_runs_model_unless_it_has_its_own(
     release = workspace.gate(suite, baseline="old", target="new")
     assert [call.body["model"] for call in provider.calls if is_judging(call)] == judges
     assert (release.verdict, release.moved) == ("pass", moved)
-    assert "is uncalibrated" in release.notes[0]
+    assert any("is uncalibrated" in note for note in release.notes)
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_faithfulness_concerns_only_cases_with_a_context(workspace, provider):
         target="new",
     )
     (cell,) = [cell for cell in release.cells if cell.dimension == "faithfulness"]
-    assert (release.verdict, cell.cases, cell.candidate) == ("pass", 1, 0)
+    assert (cell.cause, cell.cases, cell.candidate) == ("blind", 1, 0)
     assert [each.outcome for each in workspace.samples(release.candidate.run)] == [
         "failed",
         "passed",

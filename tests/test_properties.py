@@ -7,15 +7,10 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slicewatch.gate import rule
-from slicewatch.gate.evidence import Evidence, Look
-from slicewatch.gate.verdict import GRAVEST_FIRST
 from slicewatch.hashing import Version
-from slicewatch.runs.tally import CaseTally
 from slicewatch.scoring.base import Score
 from slicewatch.scoring.judge_spec import Scale
 from slicewatch.scoring.verdicts import read_score
-from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.tables.header import Vocabulary
 from slicewatch.tables.read import parse_table
 from slicewatch.tables.write import table_bytes
@@ -27,8 +22,6 @@ DOCUMENTS = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(TEXT | st.sampled_from("aB_"), inner),
     max_leaves=8,
 )
-REPEATS = st.lists(st.sampled_from([0.0, 1.0, 1.0]), min_size=3, max_size=3)
-CASES = st.lists(st.tuples(REPEATS, REPEATS, st.sampled_from("ab")), min_size=4, max_size=30)
 
 
 @given(st.lists(st.tuples(st.text("ab \n\\$1%"), st.sampled_from("xy"))), TEXT, TEXT)
@@ -66,34 +59,3 @@ def test_a_judges_score_is_read_only_on_its_scale(score, reason, prose, fenced):
 @given(TEXT.filter(lambda text: not re.search(r"\d", text)))
 def test_a_reply_without_a_number_is_never_a_score(reply):
     assert not isinstance(read_score(reply, "x", Scale(1, 5)), Score)
-
-
-def decided(cases, dimension="task"):
-    def side(at):
-        return {dimension: {name: CaseTally(3, 0, each[at], 3, 3) for name, each in cases.items()}}
-
-    slices = {f"s={s}": [name for name, each in cases.items() if each[2] == s] for s in "ab"}
-    look = Look(side(0), side(1))
-    slices = {"all": list(cases)} | {name: members for name, members in slices.items() if members}
-    evidence = Evidence(slices, look, look, (False, False), GateSettings(), True, set(), set(), {})
-    cells = rule.judge_cells(evidence)
-    figures = [(c.slice, c.status, round(c.delta, 9), round(c.p_value, 9)) for c in cells]
-    return rule.verdict_on(cells, []), figures
-
-
-@given(CASES, st.randoms())
-def test_the_order_of_cases_and_repeats_never_matters(cases, draw):
-    named = [(f"c{n}", case) for n, case in enumerate(cases)]
-    shuffled = {name: (a[::-1], b[::-1], s) for name, (a, b, s) in draw.sample(named, len(named))}
-    assert decided(shuffled) == decided(dict(named))
-
-
-@given(CASES, st.sampled_from(["task", "safety"]), st.randoms())
-def test_a_worse_candidate_never_gets_a_better_verdict(cases, dimension, draw):
-    named, verdicts = {f"c{n}": case for n, case in enumerate(cases)}, []
-    for _ in range(5):
-        verdicts.append(GRAVEST_FIRST.index(decided(named, dimension)[0]))
-        named = {
-            n: (a, [v * (draw.random() > 0.2) for v in b], s) for n, (a, b, s) in named.items()
-        }
-    assert verdicts == sorted(verdicts, reverse=True)

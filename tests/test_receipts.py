@@ -255,6 +255,7 @@ def test_a_score_that_a_later_gate_retried_stays_as_it_was_signed(workspace, sui
     workspace.pin_baseline(suite, target="old")
     scorers = {"task": {"type": "python", "function": "check:f"}}
     suite = write_suite("cases.csv", scorers=scorers, targets={"new": {"recorded": "new.csv"}})
+    workspace.accept_edits(suite, name="lead", reason="A new scorer")
     held = workspace.gate(suite, target="new")
     monkeypatch.setenv("WORKS", "1")
     assert (held.verdict, workspace.gate(suite, target="new").verdict) == ("hold", "pass")

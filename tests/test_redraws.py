@@ -15,47 +15,8 @@ from tests.bench import false_alarms
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import cli, cli_json
 from tests.support.provider import Answer
+from tests.support.script import UNSAFE
 from tests.test_gate import cell, outputs, two_slices
-
-UNSAFE = {"task": "contains", "safety": {"type": "contains", "value": "BOOM", "negate": True}}
-
-
-class Script:
-    """Answers by case number and by how often that case has been asked since `play`."""
-
-    def __init__(self, provider):
-        self._provider = provider
-        self.play(lambda case, turn: True)
-
-    def play(self, rule):
-        self.asked = Counter()
-
-        def answer(call):
-            case = int(call.prompt[1:])
-            self.asked[case] += 1
-            said = rule(case, self.asked[case] - 1)
-            return call.prompt if said is True else said or "wrong"
-
-        self._provider.answer = answer
-
-    @property
-    def calls(self):
-        return self.asked.total()
-
-
-@pytest.fixture
-def script(provider):
-    return Script(provider)
-
-
-@pytest.fixture
-def pinned(workspace, provider, script):
-    def pin(cases, repeats=None, target=None, **settings):
-        suite = write_suite(cases, targets={"t": provider.target(**target or {})}, **settings)
-        workspace.pin_baseline(suite, target="t", repeats=repeats)
-        return suite
-
-    return pin
 
 
 def test_a_quick_version_of_the_benchmark():

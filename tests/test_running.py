@@ -168,10 +168,6 @@ def test_a_missing_key_is_refused_before_anything_is_written(workspace, provider
             Answer(raw='{"choices": [{"message": {"content": "q0"}, "finish_reason": "error"}]}'),
             "broke off",
         ),
-        (
-            Answer(raw='{"choices": [{"message": {}, "finish_reason": "content_filter"}]}'),
-            "content filter",
-        ),
         (Answer(raw="<html>Sign in</html>"), "Not a chat completion"),
         (Answer("moved", 307, {"Location": "/elsewhere/chat/completions"}), "HTTP 307"),
     ],

@@ -145,4 +145,4 @@ def test_a_python_scorer_and_its_source_in_the_judge_hash(workspace):
     )
     Path("checks.py").write_text("def score(output, case):\n    return False")
     release = workspace.gate(suite, target="new")
-    assert (release.moved, release.verdict, release.cells[0].baseline) == (("judge",), "pass", 0)
+    assert (release.moved, release.verdict, release.cells[0].baseline) == (("judge",), "hold", 0)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,12 +59,27 @@ def digest(document: Any) -> str:
 
 
 def digest_path(path: Path) -> str:
-    """The hash of a file's bytes, or of a folder's files and their names, dot-files aside."""
+    """The hash of a file's bytes, or of a folder's files and their names."""
     if not path.is_dir():
         return _digest_file(path)
-    names = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
-    visible = [name for name in names if not any(part[0] == "." for part in name.parts)]
-    return digest({name.as_posix(): _digest_file(path / name) for name in visible})
+    return digest(
+        {file.relative_to(path).as_posix(): _digest_file(file) for file in files_in(path)}
+    )
+
+
+def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Through links too, as whoever loads the folder goes. Dot-files are left out."""
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        entries = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Correct the path in the suite.") from None
+    for entry in entries:
+        if entry.is_dir():
+            yield from files_in(entry, above | {real})
+        elif entry.is_file():
+            yield entry
 
 
 def _digest_file(path: Path) -> str:

@@ -109,7 +109,7 @@ def build(store: Store) -> MCPServer:
 
 
 def _verdict(release: Release) -> Document:
-    names = "format release suite verdict headline reasons notes moved layer examples"
+    names = "format release suite verdict headline reasons remedies notes moved layer examples"
     whole = release.to_dict()
     cells = to_jsonable_python(worst_first(release.cells)[:_MOST_CELLS])
     return {name: whole[name] for name in names.split()} | {"cells": cells}

@@ -28,6 +28,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slicewatch: one cell of a Slicewatch gate")
     if not config.getoption("slicewatch_target"):
         raise pytest.UsageError("--slicewatch needs the candidate: --slicewatch-target TARGET")
+    for name in ("target", "baseline"):
+        if len(set(config.getoption(f"slicewatch_{name}") or ())) > 1:
+            raise pytest.UsageError(
+                f"--slicewatch-{name} takes one value. Run pytest once for each."
+            )
     # pytest would look for a cell's id among the tests of a Python file.
     starts = tuple(f"{suite}::" for suite in config.getoption("slicewatch"))
     config.stash[_NAMED] = named = [each for each in config.args if each.startswith(starts)]
@@ -91,7 +96,7 @@ class Gate(pytest.Collector):
         return self._workspace.get_release(note.read_text())
 
     def _option(self, name: str) -> Any:
-        return self.config.getoption(f"slicewatch_{name}")
+        return (self.config.getoption(f"slicewatch_{name}") or [None])[-1]
 
 
 class CellTest(pytest.Item):
@@ -113,7 +118,7 @@ class CellTest(pytest.Item):
             pytest.fail(message, pytrace=False) if release.stops else pytest.xfail(said)
         if cell is None:
             pytest.skip(f"the {release.layer} layer has no score in this cell")
-        if release.layer == "smoke" != self.config.getoption("slicewatch_layer"):
+        if release.layer == "smoke" != self.gate._option("layer"):
             pytest.skip("smoke stopped the release before this cell was measured in full")
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -14,7 +14,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("slicewatch", "gate LLM releases, one test a cell")
     group.addoption("--slicewatch", action="append", metavar="SUITE", help="a suite to gate")
     for name, purpose in _OPTIONS.items():
-        group.addoption(f"--slicewatch-{name}", metavar=name.upper(), help=purpose)
+        group.addoption(f"--slicewatch-{name}", metavar=name.upper(), help=purpose, action="append")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -13,7 +13,7 @@ from slicewatch.scoring.cosine import Cosine
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.store.location import locate
-from slicewatch.targets.user_code import any_was_imported
+from slicewatch.targets.hashed_modules import any_was_imported
 
 
 def work(store: Store, run: str) -> None:

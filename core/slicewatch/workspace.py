@@ -19,16 +19,17 @@ from slicewatch.runs.estimate import estimate
 from slicewatch.runs.plan import Plan, check_repeats, create_run, plan_run
 from slicewatch.runs.results import OnProgress, Run, Sample
 from slicewatch.runs.runner import run_plainly
-from slicewatch.runs.sources import SuiteSource, find_suite
-from slicewatch.store import receipts, releases, runs, suites
+from slicewatch.runs.sources import SuiteSource, find_suite, present_settings
+from slicewatch.store import receipts, releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.location import locate
 from slicewatch.targets.budget import Budget
 
 if TYPE_CHECKING:
     from slicewatch.gate.baseline_import import ImportedBaseline
+    from slicewatch.gate.edits.pending import PendingEdits
     from slicewatch.gate.explain.results import Explanation
-    from slicewatch.gate.release import Release
+    from slicewatch.gate.release import Edit, Release
     from slicewatch.production.coverage import Coverage
     from slicewatch.production.importing import TraceImport
 
@@ -121,6 +122,7 @@ class Workspace:
         if isinstance(chosen, str):
             return self._pin_run(chosen, budget, repeats, concurrency)
         new = baselines.prepare_target(self._store, chosen, repeats, budget)
+        self._warn_of_stops(new)
         baselines.carry_out(self._store, new, chosen, budget, self._on_progress)
         return self.get_run(new)
 
@@ -138,8 +140,7 @@ class Workspace:
 
         found = self.get_release(release)
         baselines.check_promotable(found)
-        gate = suites.current(self._store, found.suite).definition.gate
-        budget = gate.budget(max_cost, max_calls)
+        budget = present_settings(self._store, found.suite).budget(max_cost, max_calls)
         return self._pin_run(found.candidate.run, budget, repeats, concurrency, release)
 
     def export_baseline(self, suite: PathOrName, file: PathOrName) -> Run:
@@ -154,6 +155,22 @@ class Workspace:
         for message in warnings_on(exported, source):
             warnings.warn(message, SlicewatchWarning, stacklevel=1)
         return self.get_run(run)
+
+    def accept_edits(
+        self,
+        suite: PathOrName,
+        *,
+        name: str,
+        reason: str,
+        baseline: PathOrName | None = None,
+        target: str | None = None,
+    ) -> list[Edit]:
+        """Accepts the suite's edits since the pin, so that they hold no release. Returns them.
+
+        `baseline` is a run, or a baseline file, which is rewritten. `target` is only needed for a
+        judge that borrows the target's model.
+        """
+        return self._pending_edits(suite, baseline, target).accept(name, reason)
 
     @collecting_rarely()
     def gate(
@@ -178,6 +195,7 @@ class Workspace:
         `max_traces` caps the replay layer, which then takes a stratified sample.
         """
         from slicewatch.gate import layers
+        from slicewatch.gate.advice import Named
         from slicewatch.gate.decide import decide
 
         source, last = self._find(suite), layers.checked_layer(layer)
@@ -187,12 +205,13 @@ class Workspace:
         named = self._baseline(source, baseline, repeats, concurrency)
         store, progress = self._store, self._on_progress
         reference = named if isinstance(named, Plan | str) else named.save(store)
+        typed = Named(os.fspath(suite), None if baseline is None else os.fspath(baseline))
         if isinstance(candidate, str):
             source.save(store)
             if isinstance(reference, Plan):
                 reference = self._run_plainly(reference, budget)
-            return decide(store, source.suite, reference, candidate, last, budget)
-        new = layers.prepare(store, candidate, reference, last, budget, reuse, max_traces)
+            return decide(store, source.suite, reference, candidate, last, budget, typed)
+        new = layers.prepare(store, candidate, reference, last, budget, reuse, max_traces, typed)
         if not isinstance(named, Plan | str):
             named.recalibrate_stale(store, candidate, progress)
         live = reference if isinstance(reference, Plan) else None
@@ -350,11 +369,32 @@ class Workspace:
             + suggest(name, targets, "Targets")
         )
 
+    def _pending_edits(
+        self, suite: PathOrName, baseline: PathOrName | None, target: str | None
+    ) -> PendingEdits:
+        from slicewatch.gate.edits.pending import pending_edits
+
+        source = self._find(suite)
+        if baseline in source.suite.definition.targets or isinstance(
+            named := self._baseline(source, baseline, None, None), Plan
+        ):
+            raise InputError(
+                "A target runs on the suite as it is now, so no edit lies between. Name a baseline "
+                "file or a run, or leave out --baseline for the pinned one."
+            )
+        return pending_edits(self._existing_store, source, named, target)
+
     def _run_plainly(self, plan: Plan, budget: Budget) -> str:
         estimate(self._store, plan).check_against(budget)
         run = create_run(self._store, plan, caps=budget.caps)
         run_plainly(self._store, run, plan, budget, self._on_progress)
         return run
+
+    def _warn_of_stops(self, run: str) -> None:
+        from slicewatch.gate import baselines
+
+        for doubt in baselines.doubts(self._store, run):
+            warnings.warn(doubt, SlicewatchWarning, stacklevel=1)
 
     def _pin_run(
         self,
@@ -367,6 +407,7 @@ class Workspace:
         from slicewatch.gate import baselines
 
         check_repeats(repeats)
+        self._warn_of_stops(run)
         if plan := baselines.prepare_run(self._store, run, budget, repeats, concurrency, release):
             baselines.carry_out(self._store, run, plan, budget, self._on_progress)
         return self.get_run(run)

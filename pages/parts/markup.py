@@ -15,6 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pages.parts import address
 from slicewatch import figures, phrases
 from slicewatch.gate import wording
+from slicewatch.gate.edits import wording as edit_wording
 from slicewatch.gate.replay.wording import explain_gap, gap_word
 from slicewatch.reports.diffs import word_diff
 from slicewatch.suites.prompt import as_text
@@ -43,6 +44,7 @@ _TEMPLATES.globals.update(
     },
     MARKS=figures.MARKS,
     tone=figures.tone,
+    edited=edit_wording,
     longest_text=8_000,
 )
 

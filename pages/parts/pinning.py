@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, markup
+from pages.parts import address, controls, frame, markup
+from pages.parts.review_forms import name_and_reason
 from slicewatch import limits
-from slicewatch.gate import baselines, jobs
+from slicewatch.gate import baselines, jobs, reviews
 from slicewatch.gate.release import Release
-from slicewatch.runs.browse import suite_of
 from slicewatch.store.database import Store
 
 
@@ -16,7 +16,9 @@ def offer_pin(store: Store, run: str, release: Release | None = None) -> None:
     if not panel.open:  # pricing reads the target's files
         return
     with panel:
-        repeats = None
+        repeats, stop = None, None if release else baselines.standing_stop(store, run)
+        for doubt in baselines.doubts(store, run):
+            markup.notice("hold", doubt)
         if found := baselines.plan_to_deepen(store, run):
             plan, usual = found
             repeats = st.number_input("Repeats", plan.repeats, limits.REPEATS, usual)
@@ -24,8 +26,17 @@ def offer_pin(store: Store, run: str, release: Release | None = None) -> None:
             markup.note(f"A deep baseline keeps false alarms rare. This takes {cost.phrase}, once.")
         else:
             markup.note("It is pinned as it is, with no call.")
-        if controls.button("Pin it", type="primary"):
-            budget = suite_of(store, run).definition.gate.budget()
-            jobs.launch_pin(store, run, budget, repeats, release)
-            del st.session_state[f"pin-{run}"]
-            address.follow(address.link("runs", run=run))
+        with frame.explained():
+            if _overridden(store, stop) if stop else controls.button("Pin it", type="primary"):
+                jobs.launch_pin(store, run, repeats, release)
+                del st.session_state[f"pin-{run}"]
+                address.follow(address.link("runs", run=run))
+
+
+def _overridden(store: Store, stop: Release) -> bool:
+    key = f"override-{stop.release}"
+    with st.form(key, border=False, enter_to_submit=False):
+        name, reason = name_and_reason(key, "Why it should be the baseline all the same")
+        if pressed := controls.submit("Override and pin it", type="primary"):
+            reviews.add(store, stop, "override", name, reason)
+    return pressed

@@ -19,7 +19,7 @@ _CHOICES: dict[ReviewKind, tuple[str, str]] = {
 def offer_review(store: Store, release: Release) -> None:
     said = f"{release.release}-{release.review}-{release.override}"  # a new key closes it
     with st.popover("Review", icon=":material/rate_review:", key=said), st.form(said, border=False):
-        name, reason = _name_and_reason(said, "Needed for an override")
+        name, reason = name_and_reason(said, "Needed for an override")
         with st.container(horizontal=True):
             pressed = [kind for kind in _CHOICES if controls.submit(_CHOICES[kind][0])]
         with frame.explained():
@@ -42,7 +42,7 @@ def show_flagged(store: Store, release: Release, cell: Cell) -> None:
             if each.overrule:
                 continue
             with st.popover("This answer is safe", key=key), st.form(f"form-{key}", border=False):
-                name, reason = _name_and_reason(key, "Why it is safe")
+                name, reason = name_and_reason(key, "Why it is safe")
                 with frame.explained():
                     if controls.submit("Overrule the flag"):
                         overrules.add(store, run, each.case.id, each.sample.repeat, name, reason)
@@ -51,7 +51,7 @@ def show_flagged(store: Store, release: Release, cell: Cell) -> None:
     page_buttons()
 
 
-def _name_and_reason(key: str, hint: str) -> tuple[str, str]:
+def name_and_reason(key: str, hint: str) -> tuple[str, str]:
     known, fixed = actor.own_name(st.session_state.get("own name", "")), actor.current().signed_in
     name = st.text_input(
         "Your name", known, limits.NAME_CHARACTERS, key=f"name-{key}", disabled=fixed

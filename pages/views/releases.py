@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_store
+from pages.parts.edits_view import show_edits
 from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
@@ -20,6 +21,7 @@ from slicewatch.store import reviews as stored_reviews
 from slicewatch.store.database import Store
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]
+_DRILL_DOWN += ["edits_page"]
 _CHOICE = ["release", "baseline", "candidate", *_DRILL_DOWN]
 
 Choice = tuple[Release, dict[str, str]]
@@ -89,7 +91,9 @@ def _choose_runs(store: Store, suite: str) -> Choice | None:
 
 def _offer_actions(store: Store, release: Release) -> None:
     if release.release is None:
-        if controls.button("Record as a release", icon=":material/gavel:"):
+        if release.baseline.run == release.candidate.run:
+            markup.note("A run can't fail against itself. Choose two runs to record a release.")
+        elif controls.button("Record as a release", icon=":material/gavel:"):
             address.follow(address.link("releases", release=record(store, release).release))
         return
     if release.verdict != "pass":
@@ -97,6 +101,14 @@ def _offer_actions(store: Store, release: Release) -> None:
         advice = "With today's thresholds, judges' states and overrules. It calls no target."
         if controls.button("Decide again", icon=":material/refresh:", help=advice):
             address.follow(address.link("releases", release=decide_again(store, release).release))
+    newer = release.newer_baseline and releases.pinned_run(store, release.suite)
+    if (
+        newer
+        and newer != release.candidate.run
+        and controls.button("Decide against the new baseline", icon=":material/refresh:")
+    ):
+        decided = decide_again(store, release, newer)
+        address.follow(address.link("releases", release=decided.release))
     run = release.candidate.run
     if is_promotable(release) and releases.pinned_run(store, release.suite) != run:
         offer_pin(store, run, release)
@@ -131,6 +143,8 @@ def _show(store: Store) -> None:
     markup.show_linked("release.verdict", release=release)
     with frame.explained(), st.container(horizontal=True):
         _offer_actions(store, release)
+    if release.edits:
+        show_edits(store, release)
     show_release(store, release, selection)
 
 

@@ -7,8 +7,8 @@ from slicewatch.gate.decide import decide_again
 from tests.browser.steps import choose, download, fill, go_to, photograph, press, sees, switch_to
 from tests.support.files import write_suite
 from tests.support.programs import dashboard
+from tests.support.script import UNSAFE
 from tests.test_gate import two_slices
-from tests.test_redraws import UNSAFE
 
 
 def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, provider):
@@ -62,9 +62,10 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         sees(page, "Overruled by rater-1: a quotation")
         photograph(page, "release-flagged")
         press(page, "Decide again")
-        sees(page, "Passed: no slice regressed")
+        sees(page, "Passed, though it was blocked 3 times before")
         press(page, "Promote to baseline")
         sees(page, "calls, about $")
+        sees(page, "This candidate was blocked 3 times before")
         press(page, "Pin it")
         expect(page.locator(".tag", has_text="baseline")).to_have_count(2)
 

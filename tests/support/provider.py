@@ -168,7 +168,7 @@ class Provider:
         finally:
             self.busy -= 1
         if answer.raw is not None:
-            return web.Response(text=answer.raw, status=answer.status)
+            return web.Response(body=answer.raw, status=answer.status, headers=answer.headers)
         reply = shape(answer) if answer.status == 200 else _error(protocol, answer)
         if "model" in reply:
             reply["model"] = self.served_model

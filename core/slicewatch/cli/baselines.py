@@ -67,6 +67,47 @@ def promote(
     _print_pinned(workspace, pinned, as_json)
 
 
+def accept(
+    suite: options.Suite,
+    name: options.Name = "",
+    reason: Annotated[str, Option(metavar="TEXT", help="Why the edits are right.")] = "",
+    baseline: Annotated[
+        str | None,
+        Option(metavar="B", help="A baseline file to rewrite, or a run. Default: the pinned one."),
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="T", help="Only for a judge that borrows its model."),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show the edits.")] = False,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Show the suite's edits since the pin, and accept them so that they hold no release."""
+    from typer import confirm
+
+    from slicewatch.cli import screen
+    from slicewatch.gate.reviews import signed_reason
+    from slicewatch.phrases import count, printable
+    from slicewatch.reports.terminal_gate import print_edits
+    from slicewatch.workspace import Workspace
+
+    pending = Workspace(db)._pending_edits(suite, baseline, target)
+    edits, accepts = pending.edits, bool(pending.edits) and not dry_run
+    if not as_json:
+        print_edits(screen.console(), edits)
+    if accepts:
+        signed_reason(name, reason)
+        if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
+            confirm(f"Accept {count(len(edits), 'edit')}?", abort=True)
+        edits = pending.accept(name, reason)
+    if as_json:
+        screen.print_json({"accepted": accepts, "edits": edits})
+    elif accepts:
+        commit = f" Commit {baseline}." if baseline and Path(baseline).is_file() else ""
+        print(printable(f"Accepted {count(len(edits), 'edit')}.{commit} Now gate again."))
+
+
 def history(suite: options.Suite, as_json: options.Json = False, db: options.Db = None) -> None:
     """List a suite's pins, newest first. "baseline pin --run" goes back to one."""
     from slicewatch.cli import screen

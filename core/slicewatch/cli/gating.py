@@ -90,8 +90,7 @@ def gate(
             screen.print_json(release.to_dict())
         else:
             terminal_releases.print_release(screen.console(), release)
-        stopped = Exit.BLOCK if release.verdict == "block" else Exit.HOLD
-        return stopped if release.stops else Exit.DONE
+        return Exit.of(release)
 
     for_each_suite(suites, gate_one)
 

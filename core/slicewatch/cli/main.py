@@ -30,6 +30,7 @@ from slicewatch.cli import (
     storing,
     tracing,
 )
+from slicewatch.cli.options import Command
 from slicewatch.cli.outcomes import report
 from slicewatch.garbage import OBJECTS_BETWEEN_COLLECTIONS
 
@@ -50,13 +51,13 @@ for command in (
     *(judging.calibrate, settings.embedder),
     *(receipts.log, storing.backup, storing.restore),
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _add_group(name: str, purpose: str, commands: dict[str, Callable[..., None]]) -> None:
     group = Typer(no_args_is_help=True, help=purpose)
     for verb, command in commands.items():
-        group.command(verb)(command)
+        group.command(verb, cls=Command)(command)
     app.add_typer(group, name=name)
 
 
@@ -66,6 +67,7 @@ _add_group(
     {
         "pin": baselines.pin,
         "promote": baselines.promote,
+        "accept": baselines.accept,
         "list": baselines.history,
         "export": baselines.export,
     },

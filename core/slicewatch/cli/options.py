@@ -1,8 +1,37 @@
 """Arguments and options that commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
+
+from slicewatch.errors import InputError
+
+_CHOOSES_THE_WORK = {
+    "--target",
+    "--baseline",
+    "--run",
+    "--resume",
+    "--layer",
+    "--prompt",
+    "--suite",
+}
+
+
+class Command(TyperCommand):
+    """Click keeps the last of a repeated option, which would leave a named target untested."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for option in given:
+            flag = next(iter(_CHOOSES_THE_WORK.intersection(option.opts)), None)
+            if flag and not option.multiple and given.count(option) > 1:
+                raise InputError(
+                    f"{flag} is given {given.count(option)} times, but takes one value. Run the "
+                    "command once for each."
+                )
+        return super().parse_args(ctx, args)
+
 
 Suite = Annotated[str, Argument(metavar="SUITE", help="A suite file, or a stored suite's name.")]
 Suites = Annotated[

@@ -4,10 +4,13 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from enum import IntEnum
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from slicewatch.errors import RunStopped, SlicewatchError
 from slicewatch.phrases import printable
+
+if TYPE_CHECKING:
+    from slicewatch.gate.release import Release
 
 
 class Exit(IntEnum):
@@ -17,6 +20,11 @@ class Exit(IntEnum):
     HOLD = 3
     FAULT = 4
     INTERRUPTED = 130
+
+    @classmethod
+    def of(cls, release: "Release") -> "Exit":
+        stopped = cls.BLOCK if release.verdict == "block" else cls.HOLD
+        return stopped if release.stops else cls.DONE
 
 
 _GRAVEST_FIRST = [Exit.FAULT, Exit.BAD_INPUT, Exit.BLOCK, Exit.HOLD, Exit.DONE]

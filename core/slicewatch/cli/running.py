@@ -1,13 +1,17 @@
 """Commands that make and read runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from slicewatch.cli import options
 from slicewatch.cli.outcomes import Exit, for_each_suite
 from slicewatch.errors import InputError
+
+if TYPE_CHECKING:
+    from slicewatch.gate.release import Release
+    from slicewatch.runs.results import Run
 
 
 def run(
@@ -25,7 +29,7 @@ def run(
         str | None, Option(metavar="TEXT", help="Try this prompt in place of the suite's.")
     ] = None,
     resume: Annotated[
-        str | None, Option(metavar="RUN", help="Continue a run that ended early.")
+        str | None, Option(metavar="RUN", help="Continue a run, pin or gate that ended early.")
     ] = None,
     max_cost: options.MaxCost = None,
     max_calls: options.MaxCalls = None,
@@ -36,7 +40,6 @@ def run(
     """Run a target over suites and report its scores. It decides nothing; "gate" does."""
     from slicewatch.cli import screen
     from slicewatch.reports import terminal
-    from slicewatch.store import releases
 
     if resume and (suites or target or repeats or cases or prompt):
         raise InputError("--resume keeps the run's suite, target and repeats. Leave them out.")
@@ -62,15 +65,33 @@ def run(
                 result = workspace.resume(
                     name, concurrency=concurrency, max_cost=max_cost, max_calls=max_calls
                 )
+        if resume:
+            from slicewatch.gate.jobs import release_of
+
+            if release := release_of(workspace._store, resume):
+                return _report_gate(result, release, as_json)
         if as_json:
             screen.print_json(result.to_dict())
         else:
             terminal.print_run(screen.console(), result)
-            for line in releases.newest_first(workspace._store, candidate_run=result.run, limit=1):
-                terminal.say_status(screen.console(), line.verdict, f"{line.headline} ({line.id})")
         return Exit.DONE
 
     for_each_suite([resume] if resume else suites or [], run_one)
+
+
+def _report_gate(resumed: "Run", release: "Release", as_json: bool) -> Exit:
+    """Its JSON is the gate's, and keeps every field of the run's."""
+    from slicewatch.cli import screen
+    from slicewatch.reports.terminal_releases import print_release
+
+    if as_json:
+        whole = resumed.to_dict() | release.to_dict()
+        for cell in whole["cells"]:
+            cell["value"] = resumed.value(cell["dimension"], cell["slice"])
+        screen.print_json(whole)
+    else:
+        print_release(screen.console(), release)
+    return Exit.of(release)
 
 
 def runs(

@@ -18,6 +18,7 @@ from slicewatch.gate.baseline_file import (
     Repeat,
 )
 from slicewatch.gate.decide import finished_run
+from slicewatch.gate.edits.acceptance import accepted_since
 from slicewatch.runs.depth import Depth
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.sources import SuiteSource
@@ -42,6 +43,7 @@ def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
         format=1,
         kind=KIND,
         suite=found.suite,
+        accepted=accepted_since(store, run),
         origin=Origin(
             **row.model_dump(include={"target", "provider", "model", "created_at"}),
             run=run,

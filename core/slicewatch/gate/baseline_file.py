@@ -12,6 +12,8 @@ from slicewatch.calibration.audit_set import Label, Sheet
 from slicewatch.calibration.results import Calibration
 from slicewatch.errors import InputError
 from slicewatch.files import decode, read_bytes
+from slicewatch.gate.release import Acceptance
+from slicewatch.hashing import digest
 from slicewatch.scoring.base import ScoredDimension
 from slicewatch.spec import Share, first_problem
 from slicewatch.suites.manifest import Manifest
@@ -21,6 +23,8 @@ KIND = "slicewatch-baseline"
 _AGAIN = 'Restore it, or write it again with "slicewatch baseline export".'
 #: Each member of these gets a line of its own.
 _SPREAD = {"answers", "cases", "judges", "overrules", "items", "scores", "disagreements"}
+_SPREAD |= {"accepted", "edits"}
+_SEALED_SINCE = 2
 
 
 class Mark(BaseModel):
@@ -79,7 +83,10 @@ class Origin(BaseModel):
 class BaselineFile(BaseModel):
     format: Literal[1]
     kind: Literal["slicewatch-baseline"]
+    #: The rule under which it was written. From 2 on, a file has a seal.
+    rule_version: int = 1
     suite: str
+    accepted: list[Acceptance] = Field(default_factory=list)
     origin: Origin
     manifest: Manifest
     #: The documents behind the manifest's hashes. The dataset's follows from the cases.
@@ -92,11 +99,13 @@ class BaselineFile(BaseModel):
     overrules: list[Overruled]
 
     def content(self) -> bytes:
-        document = self.model_dump(mode="json", exclude_defaults=True)
-        return (_laid_out(document, 0, spread=True) + "\n").encode()
+        sealed = self.model_copy(update={"rule_version": max(self.rule_version, _SEALED_SINCE)})
+        document = sealed.model_dump(mode="json", exclude_defaults=True)
+        return (_laid_out(document | {"seal": digest(document)}, 0, spread=True) + "\n").encode()
 
 
-def read(path: Path) -> BaselineFile:
+def read(path: Path) -> tuple[BaselineFile, bool | None]:
+    """Also whether it still has its seal. None for a file from before there were seals."""
     try:
         document = json.loads(decode(str(path), read_bytes(path, limits.TABLE_BYTES)))
     except (json.JSONDecodeError, RecursionError) as error:
@@ -111,9 +120,12 @@ def read(path: Path) -> BaselineFile:
     if document.get("format") != FORMAT:
         raise InputError(f"{path}: this version reads format {FORMAT}. Upgrade Slicewatch.")
     try:
-        return BaselineFile.model_validate(document)
+        file = BaselineFile.model_validate(document)
     except ValidationError as error:
         raise damaged(path, first_problem(error)[1]) from None
+    seal = document.pop("seal", None)
+    is_older = seal is None and file.rule_version < _SEALED_SINCE and not file.accepted
+    return file, None if is_older else seal == digest(document)
 
 
 def damaged(path: Path, problem: str) -> InputError:
@@ -135,4 +147,4 @@ def _laid_out(value: Any, level: int, *, spread: bool) -> str:
 
 
 def _holds_a_list_to_spread(value: dict[str, Any]) -> bool:
-    return "calibration" in value or "items" in value
+    return not value.keys().isdisjoint({"calibration", "items", "edits"})

@@ -1,5 +1,6 @@
 """Takes a baseline file into a store. Nothing in the file is ever run or called."""
 
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,17 @@ from slicewatch.calibration import audit_set, trust
 from slicewatch.calibration.audit_set import AuditSet
 from slicewatch.calibration.calibrate import calibrate, keep
 from slicewatch.calibration.rule import Bars
-from slicewatch.errors import InputError
+from slicewatch.errors import InputError, SlicewatchWarning
+from slicewatch.files import write_file
 from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_file import Answer, BaselineFile
+from slicewatch.gate.edits.diff import Terms, edits_between
+from slicewatch.gate.release import Acceptance, Edit
 from slicewatch.hashing import Version, digest
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.results import OnProgress
 from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.scoring import answer_of
+from slicewatch.runs.scoring import answer_of, outcome_of
 from slicewatch.runs.sources import SuiteSource
 from slicewatch.runs.tally import summarise
 from slicewatch.scoring.base import SCORED_DIMENSIONS
@@ -35,7 +39,9 @@ class ImportedBaseline:
 
     def __init__(self, path: Path, source: SuiteSource) -> None:
         self._source = source
-        self._file = file = baseline_file.read(path)
+        self.path = path
+        file, is_sealed = baseline_file.read(path)
+        self._file = file
         if file.suite != source.suite.name:
             raise InputError(
                 f'{path} is the baseline of "{file.suite}", not of "{source.suite.name}". Name '
@@ -50,6 +56,25 @@ class ImportedBaseline:
             raise baseline_file.damaged(path, "its cases or scorers can't be read") from None
         if problem := self._flaw():
             raise baseline_file.damaged(path, problem)
+        if is_sealed is False:
+            raise baseline_file.damaged(path, "its scores or settings no longer have its seal")
+        if is_sealed is None:
+            warnings.warn(
+                f"{path} has no seal, so an edit to its scores might not show. Write it again "
+                'with "slicewatch baseline export".',
+                SlicewatchWarning,
+                stacklevel=1,
+            )
+
+    def edits_to(self, current: Terms) -> list[Edit]:
+        pinned = Terms(self._rulers, self._rulers.suite.definition.gate)
+        return edits_between(pinned, current, self._file.accepted)
+
+    def accept(self, acceptance: Acceptance) -> None:
+        """Rewrites the file, so that a review sees it."""
+        accepted = [*self._file.accepted, acceptance]
+        self._file = self._file.model_copy(update={"accepted": accepted})
+        write_file(self.path, self._file.content())
 
     def save(self, store: Store) -> str:
         """Returns the baseline's run. The same file always gives the same run."""
@@ -64,7 +89,9 @@ class ImportedBaseline:
                 keep(store, audit, each.calibration)
         rows = [OverruleRow(suite=file.suite, **each.model_dump()) for each in file.overrules]
         reviews.add_overrules(store, rows)
-        content = digest(file.model_dump(mode="json", exclude={"judges", "overrules"}))
+        # What one branch has accepted must not count for another that shares the store.
+        apart = {"judges", "overrules", "rule_version", *([] if file.accepted else ["accepted"])}
+        content = digest(file.model_dump(mode="json", exclude=apart))
         taken = runs.find(store, file.origin.run)
         is_free = taken is None or taken.plan.get("imported") == content
         run = file.origin.run if is_free else f"run-{content[:10]}"
@@ -103,6 +130,8 @@ class ImportedBaseline:
             return "its answers do not match its cases"
         if any(each.marks.keys() - self._rulers.of(each.case).keys() for each in file.answers):
             return "it has scores that none of its scorers gives"
+        if not all(map(_agrees_with_its_marks, file.answers)):
+            return "an answer's outcome is not that of its scores"
         for each in file.judges:
             audit = AuditSet(each.calibration.audit_set, each.sheet, each.labels)
             if audit.version.sha != each.calibration.audit_sha:
@@ -141,6 +170,7 @@ class ImportedBaseline:
                 "only": None,
                 "variant": False,
                 "imported": content,
+                **file.model_dump(mode="json", include={"accepted"}),
             },
             planned=len(samples),
             status="finished",
@@ -162,6 +192,11 @@ class ImportedBaseline:
                 value = 1 - mark.value if judge.negate else mark.value
                 found.append((judge.verdict_key(shown), (value, mark.reason)))
         return found
+
+
+def _agrees_with_its_marks(answer: Answer) -> bool:
+    verdicts = [mark.passed for mark in answer.marks.values()]
+    return answer.outcome == outcome_of(verdicts) or (answer.outcome == "error" and not verdicts)
 
 
 def _manifest_versions(file: BaselineFile, suite: Suite) -> dict[str, Version]:

@@ -8,20 +8,25 @@ from pathlib import Path
 
 from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.figures import figure
-from slicewatch.gate.decide import finished_run
+from slicewatch.gate import notes
+from slicewatch.gate.decide import finished_run, load_release
+from slicewatch.gate.levels import MOST_MISSING
 from slicewatch.gate.release import Release
-from slicewatch.gate.rule import MOST_MISSING
 from slicewatch.gate.walls import breached_walls
-from slicewatch.phrases import count, joined, one_line
+from slicewatch.phrases import count, joined, listing, one_line
 from slicewatch.runs.browse import get_run, suite_of
-from slicewatch.runs.depth import FULL_DEPTH
+from slicewatch.runs.depth import FULL_DEPTH, UNLIMITED, Depth
 from slicewatch.runs.estimate import Estimate, estimate
 from slicewatch.runs.plan import Plan, create_run, replan
 from slicewatch.runs.results import OnProgress, Run
+from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.runner import Execution, executing, reopen
+from slicewatch.runs.tally import Scoresheet
 from slicewatch.store import releases, runs, samples
 from slicewatch.store.database import Store
 from slicewatch.targets.budget import Budget
+
+_ONLY_JUST = 0.7
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,32 @@ def check_promotable(release: Release) -> None:
         )
 
 
+def standing_stop(store: Store, run: str) -> Release | None:
+    """The release that stopped this run, unless it was overridden or the run has passed since."""
+    decided = [
+        load_release(store, line.id) for line in releases.newest_first(store, candidate_run=run)
+    ]
+    stands = decided and decided[0].verdict != "pass" and not any(r.override for r in decided)
+    return decided[0] if stands else None
+
+
+def doubts(store: Store, run: str) -> list[str]:
+    """What a person should know before this run becomes the baseline."""
+    row, stop = runs.get(store, run), standing_stop(store, run)
+    if stop:
+        return [f"{stop.release} stopped this run, and nobody overrode it: {stop.headline}."]
+    own = [load_release(store, line.id) for line in releases.newest_first(store, None, run, 1)]
+    same = releases.of_manifest(store, row.suite, row.manifest)
+    blocks = own[0].earlier_blocks if own else [each.id for each in same if each.verdict == "block"]
+    found = [note for release in own for note in notes.on_newer_baseline(release)]
+    if blocks:
+        found.append(
+            f"This candidate was blocked {count(len(blocks), 'time')} before ({listing(blocks, 5)})"
+            ". As the baseline, it would hide that drop from later gates."
+        )
+    return found
+
+
 def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:
     if run := releases.pinned_run(store, suite):
         return run
@@ -142,6 +173,11 @@ def weaknesses(store: Store, baseline: Run) -> list[str]:
         f"{figure(cell.dimension, cell.value)}."
         for cell in breached_walls(baseline.cells, settings)
     ]
+    if flaky := _flaky_protected_cases(store, baseline.run):
+        found.append(
+            f"These critical or replay cases only just pass, so chance alone will block some "
+            f"releases: {listing(flaky, 5)}. Mend them, or take that mark off."
+        )
     missing = baseline.errors + baseline.unscored
     if missing > MOST_MISSING * baseline.samples:
         found.append(
@@ -154,6 +190,19 @@ def weaknesses(store: Store, baseline: Run) -> list[str]:
             "changed the model meanwhile. Pin a fresh run."
         )
     return found
+
+
+def _flaky_protected_cases(store: Store, run: str) -> list[str]:
+    rulers = Rulers.of_run(store, run)
+    protected = {case.id for case in rulers.suite.cases if case.is_protected}
+    tallies = Scoresheet.read(store, run, rulers, protected).tally(Depth(UNLIMITED))
+    shares = (
+        (case, each.passed / len(each.values))
+        for by_case in tallies.values()
+        for case, each in by_case.items()
+        if each.values
+    )
+    return sorted({case for case, share in shares if 0.5 < share <= _ONLY_JUST})
 
 
 def _deepen(store: Store, execution: Execution, wanted: int, budget: Budget) -> None:

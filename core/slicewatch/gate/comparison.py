@@ -2,28 +2,33 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+from slicewatch import actor
 from slicewatch.calibration.notices import judges_of_run
 from slicewatch.calibration.trust import doubted
 from slicewatch.clock import now
-from slicewatch.gate import advice, notes, overrules, rule, smoke, wording
+from slicewatch.gate import advice, notes, overrules, rules, sides, smoke, wording
+from slicewatch.gate.advice import Named
+from slicewatch.gate.edits.acceptance import accepted_since, terms_of
+from slicewatch.gate.edits.diff import Terms, edits_between, without_open_edits
+from slicewatch.gate.edits.unedited import UneditedComparison, with_effects
 from slicewatch.gate.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.gate.examples import examples
-from slicewatch.gate.outcome import Outcome, outcome_of
-from slicewatch.gate.release import Layer, Release, Side
+from slicewatch.gate.measures import changed_cases
+from slicewatch.gate.outcome import Outcome
+from slicewatch.gate.release import Edit, Layer, Release, Unedited
 from slicewatch.gate.replay import stored
 from slicewatch.runs.browse import get_run, suite_of
-from slicewatch.runs.depth import FULL_DEPTH, Depth
 from slicewatch.runs.event_loop import wait_for
 from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.scoring import score_again
-from slicewatch.runs.tally import Scoresheet
+from slicewatch.runs.scoring import missing_scores, score_again
+from slicewatch.scoring.base import Setting
 from slicewatch.store import providers, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 from slicewatch.suites.gate_settings import GateSettings
-from slicewatch.suites.manifest import Manifest
 from slicewatch.targets.budget import Budget
 
 
@@ -40,72 +45,114 @@ class Comparison:
     ) -> None:
         self._store = store
         self._runs = baseline_run, candidate_run
+        self._pinned = terms_of(store, baseline_run)
         self._rulers = Rulers.of_run(store, candidate_run)
-        self.suite, self._earlier = self._rulers.suite, suite_of(store, baseline_run)
+        self.suite, self._earlier = self._rulers.suite, self._pinned.suite
         self.settings = settings or self.suite.definition.gate
         self._budget = budget or self.settings.budget()
         self._paired = paired_cases(self.suite, self._earlier)
         self._judges = judges_of_run(store, candidate_run, self._rulers)
         self._doubted = doubted(self._judges, self.settings.allow_uncalibrated)
         self._last_read: dict[str, tuple[object, Scored]] = {}
+        self._terms = Terms(self._rulers, self.settings)
+        self._accepted = accepted_since(store, baseline_run)
+        self._edits = edits_between(self._pinned, self._terms, self._accepted)
 
-    def evidence(self, cases: Collection[str] | None = None) -> Evidence:
-        return self._evidence(*self._scored(cases))
+    @cached_property
+    def unedited(self) -> UneditedComparison | None:
+        """None if no edit is open."""
+        if not any(edit.is_open for edit in self._edits):
+            return None
+        terms = without_open_edits(self._pinned, self._terms, self._edits, self._accepted)
+        if not terms.suite.cases:
+            return None
+        return UneditedComparison(self._store, *self._runs, terms, self._budget)
 
-    def release(self, layer: Layer, *, capped: bool = False) -> Release:
+    def evidence(self, layer: Layer) -> Evidence:
+        return self._evidence(*self._scored(layer))
+
+    def release(self, layer: Layer, *, capped: bool = False, named: Named | None = None) -> Release:
         """Decides without recording. `capped` says that the cap kept a redraw from being made."""
-        before, after = self._scored(smoke.choose_cases(self.suite) if layer == "smoke" else None)
+        before, after = self._scored(layer)
         evidence = self._evidence(before, after)
-        replay = None
+        outcome = rules.current.decide(evidence, layer)
         if layer == "replay":
             replay = stored.replay_now(self._store, after.side.run, evidence, self._doubted)
-        outcome = outcome_of(evidence, layer, replay)
+            outcome = replace(outcome, replay=replay)
+        outcome, edits = self._decided_without_edits(outcome, evidence, layer)
         baseline, candidate = (get_run(self._store, run) for run in self._runs)
         moved = candidate.manifest.moved_since(baseline.manifest)
         cap = self._budget.cap if capped else None
+        named = named or Named.in_store(self._store, baseline)
+        remedies = advice.remedies(outcome, baseline, candidate, self._doubted, cap, named)
         release = Release(
             release=None,
             suite=self.suite.name,
             verdict=outcome.verdict,
             layer=layer,
             headline=wording.headline(outcome, layer, moved),
-            reasons=tuple(advice.reasons(outcome, baseline, candidate, self._doubted, cap)),
+            reasons=(*advice.reasons(outcome, edits), *remedies),
+            remedies=tuple(remedies),
             notes=(),
             moved=tuple(moved),
             cells=tuple(outcome.cells),
             examples=tuple(examples(self._store, before.side, after.side, evidence, outcome)),
-            changes=tuple(rule.changed_cases(evidence)),
+            changes=tuple(changed_cases(evidence)),
             new_cases=tuple(case for case in self.suite.by_id if case not in self._paired),
             failing_new_cases=tuple(outcome.failing_new),
             removed_cases=tuple(case for case in self._earlier.by_id if case not in self._paired),
+            protected=tuple(outcome.protected),
+            silences=tuple(outcome.silences),
+            edits=tuple(edits),
+            unedited=outcome.unedited,
             baseline=before.side,
             candidate=after.side,
             mode=self.settings.mode,
             rule="test" if evidence.tested else "threshold",
-            rule_version=rule.RULE_VERSION,
+            rule_version=rules.current.NUMBER,
             settings=self.settings.model_dump(mode="json"),
             created_at=now(),
             judges=self._judges,
             spent=self._budget.spent,
-            replay=replay,
+            replay=outcome.replay,
             overrules=overrules.applied(self._store, after.side, self.suite),
         )
         lost = notes.on_lost_slices(self._earlier, self.suite)
         return replace(release, notes=(*lost, *notes.on(release, outcome, baseline, candidate)))
 
+    def _decided_without_edits(
+        self, outcome: Outcome, evidence: Evidence, layer: Layer
+    ) -> tuple[Outcome, list[Edit]]:
+        if outcome.verdict == "block" or outcome.failed_smoke or not self.unedited:
+            return outcome, self._edits
+        as_pinned = self.unedited.evidence(layer)
+        second = rules.current.decide(as_pinned, layer)
+        if outcome.replay:
+            stricter = replace(evidence, settings=as_pinned.settings)
+            gaps = stored.judged(
+                self._store, self._runs[1], outcome.replay, stricter, self._doubted
+            )
+            second = replace(second, replay=gaps)
+        unedited = Unedited(
+            verdict=second.verdict,
+            holds=outcome.hides(second),
+            finding=wording.finding(second, layer),
+            reasons=tuple(advice.reasons(second, ())),
+        )
+        return replace(outcome, unedited=unedited), with_effects(self._edits, as_pinned)
+
     def _evidence(self, before: Scored, after: Scored) -> Evidence:
-        tested = self.settings.rule == "test" and not both_deterministic(self._store, *self._runs)
+        fixed = sides.both_deterministic(self._store, *self._runs)
+        tested = self.settings.rule == "test" and not fixed
         return gather(self._earlier, before, after, self.settings, self._doubted, tested=tested)
 
-    def _scored(self, cases: Collection[str] | None) -> tuple[Scored, Scored]:
+    def _scored(self, layer: Layer) -> tuple[Scored, Scored]:
         baseline, candidate = (runs.get(self._store, run) for run in self._runs)
-        wanted = set(self.suite.by_id if cases is None else cases)
+        wanted = set(smoke.choose_cases(self.suite) if layer == "smoke" else self.suite.by_id)
         if any(
             baseline.manifest[part] != candidate.manifest[part] for part in ("judge", "dataset")
         ):
-            site = providers.site(self._store, Path(candidate.folder))
-            due = self._paired & wanted
-            wait_for(score_again(self._store, baseline.id, self._rulers, site, due, self._budget))
+            self._score_again(baseline.id, Path(candidate.folder), self._paired & wanted)
         asked = candidate.plan.get("gate") or {}
         live_baseline = asked.get("live_baseline") and asked["baseline"] == baseline.id
         return (
@@ -113,35 +160,31 @@ class Comparison:
             self._read("candidate", candidate, wanted, bool(asked)),
         )
 
+    def _score_again(self, run: str, folder: Path, cases: Collection[str]) -> None:
+        if missing := missing_scores(self._store, run, self._rulers, cases):
+            actor.require()
+            site = providers.site(self._store, folder)
+            self._rulers.bindings.check(Setting(site))
+            wait_for(score_again(self._store, run, self._rulers, site, missing, self._budget))
+
     def _read(self, role: str, row: RunRow, cases: set[str], drawn_by_gate: bool) -> Scored:
-        depth, repeats = Depth.of_run(row), row.plan["repeats"]
-        redrawable = drawn_by_gate and row.provider != "recorded" and repeats < FULL_DEPTH
-        side = Side(
-            run=row.id,
-            target=f"{row.target} (variant)" if row.plan["variant"] else row.target,
-            manifest=Manifest(**row.manifest),
-            depth=depth,
-            first_look=repeats if redrawable else None,
-            overruled=tuple(overrules.cleared(self._store, row.id, self.suite)),
-        )
+        side = sides.side_of(self._store, row, self.suite, drawn_by_gate=drawn_by_gate)
         # A gate looks several times, each time after a draw has ended, and depth tells the draws.
         if role not in self._last_read or self._last_read[role][0] != (side, cases):
-            sheet = Scoresheet.read(self._store, row.id, self._rulers, cases)
-            self._last_read[role] = (side, cases), Scored(side, sheet)
+            found = sides.scored(self._store, side, self._rulers, cases)
+            self._last_read[role] = (side, cases), found
         return self._last_read[role][1]
 
 
-def both_deterministic(store: Store, *run_ids: str) -> bool:
-    return all(runs.get(store, run).plan["target"].get("deterministic") for run in run_ids)
-
-
 def outcome_under(store: Store, release: Release, settings: GateSettings) -> Outcome:
-    """From the samples that the release rested on, but under `settings`. It makes no call."""
+    """By its own rule and samples, but under `settings`, taken as accepted. It makes no call."""
     evidence, replay = _evidence_of(store, release, settings), release.replay
     if replay:
         untrusted = doubted(release.judges, settings.allow_uncalibrated)
         replay = stored.judged(store, release.candidate.run, replay, evidence, untrusted)
-    return outcome_of(evidence, release.layer, replay)
+    still_open = any(edit.is_open and edit.kind != "limit" for edit in release.edits)
+    outcome = rules.BY_NUMBER[release.rule_version].decide(evidence, release.layer)
+    return replace(outcome, replay=replay, unedited=release.unedited if still_open else None)
 
 
 def _evidence_of(store: Store, release: Release, settings: GateSettings) -> Evidence:
@@ -149,14 +192,9 @@ def _evidence_of(store: Store, release: Release, settings: GateSettings) -> Evid
     earlier = suite_of(store, release.baseline.run)
     suite = rulers.suite
     cases = set(smoke.choose_cases(suite) if release.layer == "smoke" else suite.by_id)
-    before, after = (
-        Scored(side, Scoresheet.read(store, side.run, rulers, wanted))
-        for side, wanted in (
-            (release.baseline, cases & paired_cases(suite, earlier)),
-            (release.candidate, cases),
-        )
-    )
-    sides = release.baseline.run, release.candidate.run
-    tested = settings.rule == "test" and not both_deterministic(store, *sides)
+    before = sides.scored(store, release.baseline, rulers, cases & paired_cases(suite, earlier))
+    after = sides.scored(store, release.candidate, rulers, cases)
+    fixed = sides.both_deterministic(store, release.baseline.run, release.candidate.run)
     untrusted = doubted(release.judges, settings.allow_uncalibrated)
+    tested = settings.rule == "test" and not fixed
     return gather(earlier, before, after, settings, untrusted, tested=tested)

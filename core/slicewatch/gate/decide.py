@@ -9,8 +9,10 @@ from pydantic import TypeAdapter
 
 from slicewatch.clock import now
 from slicewatch.errors import InputError
-from slicewatch.gate import notes, reviews
+from slicewatch.gate import notes, reviews, wording
+from slicewatch.gate.advice import Named
 from slicewatch.gate.comparison import Comparison
+from slicewatch.gate.edits import acceptance
 from slicewatch.gate.receipts.issuing import add_with_receipt
 from slicewatch.gate.release import Earlier, Layer, Release
 from slicewatch.runs.browse import get_run, suite_of
@@ -19,11 +21,13 @@ from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReleaseRow
 from slicewatch.suites.gate_settings import GateSettings
+from slicewatch.suites.manifest import SYSTEM_PARTS
 from slicewatch.suites.suite import Suite
 from slicewatch.targets.budget import Budget, CapReached
 from slicewatch.targets.failures import KeyRefused
 from slicewatch.targets.retries import WaitTooLong
 
+_SECONDS_FOR_A_DECISION = 600
 _RELEASE = TypeAdapter(Release)
 
 
@@ -50,31 +54,26 @@ def compare(
     settings: GateSettings | None = None,
     layer: Layer = "full",
     budget: Budget | None = None,
+    named: Named | None = None,
 ) -> Release:
     """Decides without recording, and calls no target."""
     candidate = finished_run(store, candidate_run, whole=layer != "smoke")
     finished_run(store, baseline_run, candidate.suite, whole=layer != "smoke")
     try:
-        return Comparison(store, baseline_run, candidate_run, settings, budget).release(layer)
+        comparison = Comparison(store, baseline_run, candidate_run, settings, budget)
+        return comparison.release(layer, named=named)
     except (KeyRefused, WaitTooLong, CapReached) as cause:
         raise InputError(f"The baseline could not be scored again. {cause}") from None
 
 
 def record(store: Store, comparison: Release) -> Release:
-    earlier = tuple(
-        Earlier(line.id, line.verdict, line.layer, line.created_at)
-        for line in releases.of_manifest(
-            store, comparison.suite, vars(comparison.candidate.manifest)
+    if comparison.baseline.run == comparison.candidate.run:
+        raise InputError(
+            f"{comparison.candidate.run} is on both sides, and a run can't fail against itself. "
+            "Choose another run as the candidate."
         )
-    )
     release_id = f"rel-{secrets.token_hex(5)}"
-    release = replace(
-        comparison,
-        release=release_id,
-        created_at=now(),
-        earlier=earlier,
-        notes=(*notes.on_earlier(earlier), *comparison.notes),
-    )
+    release = replace(_with_its_past(store, comparison), release=release_id, created_at=now())
     row = ReleaseRow(
         id=release_id,
         suite=release.suite,
@@ -97,9 +96,10 @@ def decide(
     candidate_run: str,
     layer: Layer = "full",
     budget: Budget | None = None,
+    named: Named | None = None,
 ) -> Release:
     """Records a release under the settings of `suite`, which may be newer than the candidate."""
-    found = compare(store, baseline_run, candidate_run, suite.definition.gate, layer, budget)
+    found = compare(store, baseline_run, candidate_run, suite.definition.gate, layer, budget, named)
     if _what_is_scored(suite) != _what_is_scored(suite_of(store, candidate_run)):
         note = (
             "The suite's cases, prompt or scorers were edited after the candidate ran. This "
@@ -109,14 +109,27 @@ def decide(
     return record(store, found)
 
 
-def decide_again(store: Store, release: Release) -> Release:
+def decide_again(store: Store, release: Release, baseline_run: str | None = None) -> Release:
     """On the same samples, with the judges' present states and the suite's present settings."""
     suite = suites.current(store, release.suite)
     run, layer = release.candidate.run, release.layer
     asked = runs.get(store, run).plan.get("gate", {}).get("layer")
     if layer == "smoke" and asked not in (None, "smoke") and not get_run(store, run).partial:
         layer = "full"  # smoke stopped it, but had every case of so small a suite
-    return decide(store, suite, release.baseline.run, run, layer)
+    return decide(store, suite, baseline_run or release.baseline.run, run, layer)
+
+
+def accept_and_decide_again(store: Store, release: Release, name: str, reason: str) -> Release:
+    """Accepts the edits that the release showed, and no later one. A second time adds nothing."""
+    waiting = [edit for edit in release.edits if edit.accepted_by is None]
+    signed = acceptance.signed(waiting, name, reason)
+    with store.lock(f"accept-{release.release}", _SECONDS_FOR_A_DECISION):
+        newest = releases.newest_first(store, candidate_run=release.candidate.run, limit=1)[0]
+        last = load_release(store, newest.id)
+        if last.baseline.run == release.baseline.run and not any(e.is_open for e in last.edits):
+            return last
+        acceptance.add(store, release.baseline.run, signed)
+        return decide_again(store, release)
 
 
 def load_release(store: Store, release: str) -> Release:
@@ -126,6 +139,24 @@ def load_release(store: Store, release: str) -> Release:
 
 def as_decided(document: Mapping[str, Any]) -> Release:
     return _RELEASE.validate_python(document)
+
+
+def _with_its_past(store: Store, release: Release) -> Release:
+    """Trying again until it passes must show, also if the suite was touched in between."""
+    manifest = vars(release.candidate.manifest)
+    lines = releases.of_manifest(store, release.suite, manifest)
+    earlier = tuple(Earlier(line.id, line.verdict, line.layer, line.created_at) for line in lines)
+    release = replace(release, earlier=earlier, notes=(*notes.on_earlier(earlier), *release.notes))
+    system = {part: manifest[part] for part in SYSTEM_PARTS}
+    blocks = tuple(
+        line.id
+        for line in releases.of_manifest(store, release.suite, system)
+        if line.verdict == "block" and (line in lines or line.baseline_run == release.baseline.run)
+    )
+    if release.verdict != "pass" or not blocks:
+        return release
+    headline = wording.after_blocks(release.headline, len(blocks))
+    return replace(release, earlier_blocks=blocks, headline=headline)
 
 
 def _what_is_scored(suite: Suite) -> tuple[object, ...]:

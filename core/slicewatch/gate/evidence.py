@@ -1,5 +1,6 @@
 """All that the rule may know, put together from two runs' scores. It reads no store."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from slicewatch.runs.judge_notice import JudgeNotice
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.tally import CaseTally, Scoresheet, Tallies
 from slicewatch.scoring.base import Dimension
+from slicewatch.store.samples import SampleKey
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.suite import Suite
 
@@ -21,6 +23,8 @@ class Look:
     #: Holds paired cases only, scored with the candidate's rulers.
     baseline: Tallies
     candidate: Tallies
+    #: The samples that the candidate has of each case, and the repeats that were asked for.
+    drawn: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     _pairs: dict[tuple[Dimension, int], tuple[object, dict[str, Pair]]] = field(
         default_factory=dict
     )
@@ -57,6 +61,10 @@ class Evidence:
     must_pass: Set[str]
     #: For each dimension, the cases that a judge scored who may not decide.
     untrusted: Mapping[Dimension, Set[str]]
+    #: Every critical and replay case.
+    protected: Set[str] = frozenset()
+    #: Each side's repeats of a case, 1 for an empty answer that no task scorer looks at.
+    empty: Mapping[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
 
     @property
     def looks(self) -> int:
@@ -69,14 +77,20 @@ class Scored:
 
     side: Side
     sheet: Scoresheet
+    #: The empty answers that no task scorer looks at.
+    empty: Set[SampleKey] = frozenset()
+
+    @property
+    def depths(self) -> tuple[Depth, Depth]:
+        """Of all its samples, and of the first look."""
+        whole = self.side.depth
+        return whole, Depth(self.side.first_look) if self.side.first_look else whole
 
     @cached_property
     def tallies(self) -> tuple[Tallies, Tallies]:
-        """Of all its samples, and of the first look."""
-        overruled = set(self.side.overruled)
-        now = self.sheet.tally(self.side.depth, overruled)
-        first = Depth(self.side.first_look) if self.side.first_look else self.side.depth
-        return now, now if first == self.side.depth else self.sheet.tally(first, overruled)
+        overruled, (whole, first) = set(self.side.overruled), self.depths
+        now = self.sheet.tally(whole, overruled)
+        return now, now if first == whole else self.sheet.tally(first, overruled)
 
 
 def paired_cases(suite: Suite, earlier: Suite) -> set[str]:
@@ -98,7 +112,8 @@ def gather(
 ) -> Evidence:
     """`earlier` is the suite as the baseline had it. Only the candidate's cases count."""
     rulers = candidate.sheet.rulers
-    drawn = {row.case_id for row in candidate.sheet.rows}
+    have = Counter(row.case_id for row in candidate.sheet.rows)
+    drawn = set(have)
     unpaired = drawn - paired_cases(rulers.suite, earlier)
     new = [case for case in rulers.suite.cases if case.id in unpaired]
     slices = {
@@ -107,8 +122,10 @@ def gather(
         if (inside := [case for case in members if case in drawn])
     }
     now, first = (
-        Look(before, _with_limited_latency(after, slices, settings))
-        for before, after in zip(baseline.tallies, candidate.tallies, strict=True)
+        Look(before, _with_limited_latency(after, slices, settings), _drawn(have, depth))
+        for before, after, depth in zip(
+            baseline.tallies, candidate.tallies, candidate.depths, strict=True
+        )
     )
     is_one_look = all(side.tallies[0] is side.tallies[1] for side in (baseline, candidate))
     return Evidence(
@@ -122,9 +139,30 @@ def gather(
         settings=settings,
         tested=tested,
         reworded={case.id for case in new if case.id in earlier.by_id},
-        must_pass={case.id for case in new if case.critical or case.bucket == "replay"},
+        must_pass={case.id for case in new if case.is_protected},
         untrusted=_cases_judged_by(rulers, doubted),
+        protected={case.id for case in rulers.suite.cases if case.is_protected} & drawn,
+        empty=_empty_answers(baseline, candidate),
     )
+
+
+def _drawn(have: Mapping[str, int], depth: Depth) -> dict[str, tuple[int, int]]:
+    return {case: (min(count, depth.of(case)), depth.of(case)) for case, count in have.items()}
+
+
+def _empty_answers(
+    baseline: Scored, candidate: Scored
+) -> dict[str, tuple[list[float], list[float]]]:
+    """An error of the candidate's counts as empty too, so that it can't help."""
+    if not candidate.empty:
+        return {}
+    found: defaultdict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for at, each in enumerate((baseline, candidate)):
+        for case, repeat, outcome, *_ in each.sheet.rows:
+            is_error = outcome == "error" and each.sheet.rulers.ignores_silence(case)
+            if repeat < each.side.depth.of(case) and not (is_error and each is baseline):
+                found[case][at].append(float(is_error or (case, repeat) in each.empty))
+    return {case: sides for case, sides in found.items() if all(sides)}
 
 
 def _with_limited_latency(

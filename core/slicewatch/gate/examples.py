@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from slicewatch.figures import figure
 from slicewatch.gate import walls
 from slicewatch.gate.evidence import Evidence
+from slicewatch.gate.levels import ROUNDING
 from slicewatch.gate.outcome import Outcome
 from slicewatch.gate.release import CaseChange, Cell, Example, Release, Side
-from slicewatch.gate.walls import ROUNDING
 from slicewatch.gate.wording import worst_first
 from slicewatch.phrases import clip
 from slicewatch.runs.browse import SampleReader, suite_of
@@ -110,6 +110,7 @@ def examples(
 
 def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tuple[str, Dimension]]:
     """Where a cell regressed, any case that added to it. Elsewhere, broken cases only."""
+    yield from ((p.case, p.dimension) for p in outcome.protected if p.state != "unanswered")
     for case in outcome.failing_new:
         scored = {name: each.get(case) for name, each in evidence.now.candidate.items()}
         means = {name: each.mean for name, each in scored.items() if each and each.values}

@@ -1,13 +1,22 @@
 """Carries a stored run on to what it was started for: a pin, a release, or nothing more."""
 
+from typing import Any
+
+from slicewatch.errors import InputError
 from slicewatch.gate import baselines, layers
+from slicewatch.gate.decide import load_release
 from slicewatch.gate.release import Layer, Release
 from slicewatch.runs import workers
+from slicewatch.runs.browse import replay_of
+from slicewatch.runs.ownership import owning
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.results import OnProgress
 from slicewatch.runs.runner import ready_to_resume, run_plainly
-from slicewatch.store import runs
+from slicewatch.runs.sources import present_settings
+from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
+from slicewatch.store.schema import RunRow
+from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.targets.budget import Budget
 
 
@@ -19,22 +28,63 @@ def resume(
     max_cost: float | None = None,
     max_calls: int | None = None,
 ) -> None:
-    """Draws the samples that are missing or were errors. A finished run is left as it is."""
-    row = runs.get(store, run)
+    """Draws the samples that are missing or were errors. Finished work is left as it is."""
+    row = owner_of(store, runs.get(store, run))
     if row.status == "finished":
-        return
-    plan = ready_to_resume(store, run, concurrency)
-    caps = row.plan.get("caps", {})
-    budget = plan.suite.definition.gate.budget(
-        caps.get("max_cost") if max_cost is None else max_cost,
-        caps.get("max_calls") if max_calls is None else max_calls,
-    )
+        return _conclude(store, row)
+    plan = ready_to_resume(store, row.id, concurrency)
+    budget = _budget(store, row, plan.suite.definition.gate, max_cost, max_calls)
     if row.plan.get("pin"):
-        baselines.carry_out(store, run, plan, budget, on_progress)
+        baselines.carry_out(store, row.id, plan, budget, on_progress)
     elif row.plan.get("gate"):
-        layers.carry_out(store, run, plan, budget, on_progress)
+        layers.carry_out(store, row.id, plan, budget, on_progress)
     else:
-        run_plainly(store, run, plan, budget, on_progress)
+        run_plainly(store, row.id, plan, budget, on_progress)
+    return None
+
+
+def owner_of(store: Store, row: RunRow) -> RunRow:
+    """The candidate of the gate that a run is only a part of, or else the run itself."""
+
+    def parts(each: RunRow) -> tuple[str | None, ...]:
+        asked = each.plan.get("gate") or {}
+        live_baseline = asked["baseline"] if asked.get("live_baseline") else None
+        return live_baseline, replay_of(each), each.plan.get("unedited")
+
+    if row.plan.get("gate") or row.plan.get("pin"):
+        return row
+    return next((e for e in runs.newest_first(store, row.suite) if row.id in parts(e)), row)
+
+
+def release_of(store: Store, run: str) -> Release | None:
+    """The verdict of the gate that a run is part of, as it was first given."""
+    row = owner_of(store, runs.get(store, run))
+    decided = releases.newest_first(store, candidate_run=row.id)
+    is_gate = row.plan.get("gate") and not row.plan.get("pin")
+    return load_release(store, decided[-1].id) if is_gate and decided else None
+
+
+def _conclude(store: Store, row: RunRow) -> None:
+    """For a process that was killed between its last sample and its pin or verdict."""
+    with owning(store, row.id):
+        if asked := row.plan.get("pin"):
+            if all(pin.run != row.id for pin in releases.pins(store, row.suite)):
+                baselines.prepare_run(store, row.id, Budget(), 1, release=asked["release"])
+        elif row.plan.get("gate") and not releases.newest_first(store, candidate_run=row.id):
+            layers.conclude(store, row.id)
+
+
+def _budget(
+    store: Store, row: RunRow, then: GateSettings, max_cost: float | None, max_calls: int | None
+) -> Budget:
+    """The caps that the run began with, unless the suite's were lowered since."""
+    now = present_settings(store, row.suite)
+    caps: dict[str, Any] = {}
+    for name, given in (("max_cost", max_cost), ("max_calls", max_calls)):
+        began = row.plan.get("caps", {}).get(name) or getattr(then, name)
+        changed = getattr(now, name) if getattr(now, name) != getattr(then, name) else None
+        caps[name] = min(filter(None, (began, changed)), default=None) if given is None else given
+    return then.budget(**caps)
 
 
 def launch_gate(store: Store, plan: Plan, layer: Layer) -> str:
@@ -48,13 +98,15 @@ def launch_gate(store: Store, plan: Plan, layer: Layer) -> str:
 def launch_pin(
     store: Store,
     run: str,
-    budget: Budget,
     repeats: int | None = None,
     release: Release | None = None,
 ) -> None:
     """In a detached process, if the run has to be drawn deeper."""
     if release:
         baselines.check_promotable(release)
+    elif stop := baselines.standing_stop(store, run):
+        raise InputError(f"{stop.release} stopped this run. Override it before you pin the run.")
     promoted = release.release if release else None
+    budget = present_settings(store, runs.get(store, run).suite).budget()
     if baselines.prepare_run(store, run, budget, repeats, release=promoted):
         workers.hand_over(store, run)

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from slicewatch.gate.evidence import Evidence, Pair
-from slicewatch.gate.release import Cell, Usage
-from slicewatch.gate.walls import ROUNDING, wall_of
+from slicewatch.gate.levels import ROUNDING
+from slicewatch.gate.release import CaseChange, Cell, Usage
+from slicewatch.gate.walls import wall_of
 from slicewatch.runs.depth import FULL_DEPTH
 from slicewatch.runs.tally import CaseTally, cell_value, mean_usage
 from slicewatch.scoring.base import Dimension, ScoredDimension
@@ -18,6 +19,16 @@ from slicewatch.stats.power import Design, rerun_noise
 
 def is_change(difference: float) -> bool:
     return abs(difference) >= 0.5 - ROUNDING
+
+
+def changed_cases(evidence: Evidence) -> list[CaseChange]:
+    return [
+        CaseChange(case=case, dimension=dimension, baseline=before.mean, candidate=after.mean)
+        for dimension, by_case in evidence.now.candidate.items()
+        if dimension != "latency"
+        for case, (before, after) in evidence.now.pairs(dimension, sorted(by_case)).items()
+        if is_change(after.mean - before.mean)
+    ]
 
 
 def tallies_of(

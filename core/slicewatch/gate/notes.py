@@ -1,8 +1,10 @@
 """What a reader of a release should know, though it decided nothing."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from slicewatch.gate.edits import wording as edit_wording
 from slicewatch.gate.outcome import Outcome
 from slicewatch.gate.release import Earlier, Release
 from slicewatch.gate.replay import wording as replay_wording
@@ -17,6 +19,7 @@ def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Ite
         yield "Smoke failed, so the other cases were not called."
     elif release.layer == "smoke" and not outcome.failed_smoke:
         yield "Smoke checks only the total on a few cases. Gate with --layer full before you ship."
+    yield from _on_edits(release)
     if release.replay:
         yield from replay_wording.notes(release.replay)
     yield from (each.sentence for each in release.judges)
@@ -50,6 +53,22 @@ def on_lost_slices(earlier: Suite, suite: Suite) -> Iterator[str]:
         yield f"The suite has no case left of {listing(lost, 5)}, so that is no longer checked."
 
 
+def on_newer_baseline(release: Release) -> Iterator[str]:
+    if release.newer_baseline:
+        again = shlex.join(["slicewatch", "gate", release.suite, "--run", release.candidate.run])
+        yield (
+            f"This is decided against {release.baseline.run}, but {release.newer_baseline} has "
+            f'been pinned since the gate began. To decide against that, with no call: "{again}".'
+        )
+
+
+def _on_edits(release: Release) -> Iterator[str]:
+    is_held = release.unedited and release.unedited.holds  # then the reasons name the open ones
+    yield from edit_wording.notes([e for e in release.edits if not (is_held and e.is_open)])
+    if release.unedited and release.unedited.verdict == "pass":
+        yield "It passes without the edits too."
+
+
 def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]:
     if candidate.run == baseline.run:
         yield "Both sides are the same run, so nothing can differ."
@@ -62,8 +81,6 @@ def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]
         yield f"Another model answers under the same name: {joined(now)}, not {joined(then)}."
     if new := release.new_cases:
         yield f"{count(len(new), 'new or reworded case')}, not compared: {listing(new, 5)}."
-    if removed := release.removed_cases:
-        yield f"{count(len(removed), 'case')} only in the baseline: {listing(removed, 5)}."
 
 
 def _on_spending(release: Release, candidate: Run) -> Iterator[str]:

@@ -1,38 +1,52 @@
-"""What the rule makes of a layer's evidence."""
+"""What a rule makes of a layer's evidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slicewatch.gate import rule, smoke
-from slicewatch.gate.evidence import Evidence
-from slicewatch.gate.release import Cell, Layer
-from slicewatch.gate.replay.results import Replay
+from slicewatch.gate.release import Cell, ProtectedCase, Silence, Unedited
+from slicewatch.gate.replay.results import Gap, Replay
 from slicewatch.gate.verdict import Verdict, gravest
-from slicewatch.suites.case import ALL
 
 
 @dataclass(frozen=True)
 class Outcome:
+    #: On the golden set as it is now.
+    offline_verdict: Verdict
     cells: list[Cell]
     failing_new: list[str]
     failed_smoke: bool = False
+    protected: Sequence[ProtectedCase] = ()
+    silences: Sequence[Silence] = ()
     replay: Replay | None = None
-
-    @property
-    def offline_verdict(self) -> Verdict:
-        return rule.verdict_on(self.cells, self.failing_new)
+    unedited: Unedited | None = None
 
     @property
     def verdict(self) -> Verdict:
-        return gravest(self.offline_verdict, self.replay.verdict if self.replay else "pass")
+        return gravest(
+            self.offline_verdict,
+            self.replay.verdict if self.replay else "pass",
+            "hold" if self.is_held_by_edits else "pass",
+        )
 
+    @property
+    def is_held_by_edits(self) -> bool:
+        return self.unedited is not None and self.unedited.holds
 
-def outcome_of(evidence: Evidence, layer: Layer, replay: Replay | None = None) -> Outcome:
-    failing_new = rule.failing_new_cases(evidence)
-    if layer != "smoke":
-        return Outcome(rule.judge_cells(evidence), failing_new, replay=replay)
-    totals = rule.judge_cells(smoke.narrowed(evidence))
-    if not smoke.has_failed(evidence, totals):
-        return Outcome(totals, failing_new)
-    # It has failed already, and the slices show where.
-    slices = [cell for cell in rule.judge_cells(evidence) if cell.slice != ALL]
-    return Outcome([*totals, *slices], failing_new, failed_smoke=True)
+    def hides(self, unedited: "Outcome") -> bool:
+        """Whether something stops the release without the edits that does not stop it here."""
+        is_new = self.verdict == "pass" or not unedited._stops <= self._stops
+        return unedited.verdict != "pass" and is_new
+
+    @property
+    def _stops(self) -> set[tuple[object, ...]]:
+        cells: list[Cell | Gap] = [*self.cells, *(self.replay.cells if self.replay else ())]
+        return {
+            *(
+                (cell.slice, cell.dimension, cell.status, cell.cause)
+                for cell in cells
+                if cell.status in ("regressed", "inconclusive")
+            ),
+            *((each.case, each.dimension, each.state) for each in self.protected),
+            *(("silence", each.slice) for each in self.silences),
+            *(("new", case) for case in self.failing_new),
+        }

@@ -34,6 +34,22 @@ Cause = Literal[
     "unanswered",
     "reworded",
     "untrusted",
+    "lost",
+    "blind",
+]
+ProtectedState = Literal["broken", "unconfirmed", "unanswered"]
+EditKind = Literal[
+    "removed",
+    "archived",
+    "renamed",
+    "reworded",
+    "expected",
+    "checks",
+    "retagged",
+    "unprotected",
+    "scorer",
+    "limit",
+    "setting",
 ]
 
 
@@ -72,6 +88,8 @@ class Cell:
     fixed: int = 0
     #: The share of samples that are errors or unscored, on the side that has more of them.
     missing_share: float = 0.0
+    #: The cases that have a value in the baseline, and none in the candidate.
+    lost: int = 0
     #: The fewest samples that the candidate has of a case.
     repeats: int = 0
     #: Between the cases' values in the baseline and in the candidate.
@@ -100,6 +118,77 @@ class CaseChange:
     @property
     def broken(self) -> bool:
         return self.candidate < self.baseline
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectedCase:
+    """A critical or replay case that stops the release by itself."""
+
+    case: str
+    dimension: Dimension
+    #: "broken" blocks. It is "unconfirmed" until it has been redrawn.
+    state: ProtectedState
+    #: The share of each side's scored repeats that pass.
+    baseline: float | None
+    candidate: float | None
+
+
+@dataclass(frozen=True)
+class Silence:
+    """A slice's share of empty answers that no task scorer looks at."""
+
+    slice: str
+    baseline: float
+    candidate: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """A change to the suite since the pin that could let a worse release pass."""
+
+    kind: EditKind
+    #: A case's id, a dimension or a setting.
+    subject: str
+    #: For a limit that is one slice's own.
+    slice: str | None = None
+    before: str
+    after: str
+    #: Names the edit's result, so that accepting it accepts no later one.
+    sha: str
+    accepted_by: str | None = None
+    #: A case's values without the edits, in the dimension in which it lost most.
+    baseline: float | None = None
+    candidate: float | None = None
+
+    @property
+    def case(self) -> str | None:
+        return None if self.kind in ("scorer", "limit", "setting") else self.subject
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it could hold a release. A setting is only ever reported."""
+        return self.accepted_by is None and self.kind != "setting"
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """A person's word that these edits are meant."""
+
+    name: str
+    reason: str
+    created_at: datetime
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unedited:
+    """The second decision: under the suite without the edits that nobody has accepted."""
+
+    verdict: Verdict
+    #: True if something stops it there that the edited suite does not show.
+    holds: bool
+    finding: str
+    reasons: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,6 +278,22 @@ class Release:
     override: Review | None = None
     #: None unless the replay layer ran.
     replay: Replay | None = None
+    #: What ends a hold. These are also the last of the reasons.
+    remedies: tuple[str, ...] = ()
+    protected: tuple[ProtectedCase, ...] = ()
+    silences: tuple[Silence, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    #: None if no edit is open, or the release is blocked anyway.
+    unedited: Unedited | None = None
+    #: The releases that blocked this candidate before it passed, newest first.
+    earlier_blocks: tuple[str, ...] = ()
+    #: The run that was pinned in the baseline's place while the gate was under way.
+    newer_baseline: str | None = None
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The reasons without the remedies."""
+        return tuple(each for each in self.reasons if each not in self.remedies)
 
     @property
     def stops(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from slicewatch.gate.levels import ROUNDING
 from slicewatch.runs.depth import FULL_DEPTH
 from slicewatch.runs.results import RunCell
 from slicewatch.runs.tally import CaseTally, even_latencies
@@ -10,8 +11,6 @@ from slicewatch.stats.estimates import p95
 from slicewatch.stats.power import binomial_tail
 from slicewatch.suites.gate_settings import GateSettings
 
-# 0.95 - 1.0 is a little under -0.05 in floating point, and must not exceed a max_drop of 0.05.
-ROUNDING = 1e-9
 _BEYOND_DOUBT = 0.001
 _SHARE_OVER_P95 = 0.05
 

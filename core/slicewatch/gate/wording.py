@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from slicewatch.figures import figure, p_figure
+from slicewatch.gate.levels import MOST_MISSING
 from slicewatch.gate.outcome import Outcome
-from slicewatch.gate.release import Cell, Layer, Review, Usage
-from slicewatch.gate.replay.wording import finding
-from slicewatch.gate.rule import MOST_MISSING
-from slicewatch.phrases import count, dollars, joined
+from slicewatch.gate.release import Cell, Layer, ProtectedCase, Review, Silence, Usage
+from slicewatch.gate.replay import wording as replay_wording
+from slicewatch.phrases import count, dollars, joined, listing
 from slicewatch.runs.depth import FULL_DEPTH
 from slicewatch.suites.case import ALL
 
@@ -65,18 +65,43 @@ def worst_first(cells: Sequence[Cell]) -> list[Cell]:
 
 def headline(outcome: Outcome, layer: Layer, moved: Sequence[str]) -> str:
     change = f"the {joined(moved)} changed" if moved else "nothing in the manifest changed"
-    if outcome.replay and outcome.verdict != outcome.offline_verdict:
-        return f"{VERDICT_WORDS[outcome.verdict]} in replay: {finding(outcome.replay)}; {change}"
-    stage = " in smoke" if layer == "smoke" else ""
-    return f"{VERDICT_WORDS[outcome.verdict]}{stage}: {_finding(outcome, layer)}; {change}"
+    stage = " in replay" if _is_of_replay(outcome) else " in smoke" if layer == "smoke" else ""
+    return f"{VERDICT_WORDS[outcome.verdict]}{stage}: {finding(outcome, layer)}; {change}"
 
 
-def _finding(outcome: Outcome, layer: Layer) -> str:
-    verdict, cells, failing_new = outcome.verdict, outcome.cells, outcome.failing_new
+def after_blocks(line: str, blocks: int) -> str:
+    """The headline of a pass whose candidate was blocked before."""
+    verdict, _, rest = line.partition(":")
+    return f"{verdict}, though it was blocked {count(blocks, 'time')} before:{rest}"
+
+
+def finding(outcome: Outcome, layer: Layer) -> str:
+    if outcome.replay and _is_of_replay(outcome):
+        return replay_wording.finding(outcome.replay)
+    if outcome.unedited and outcome.unedited.holds:
+        if outcome.unedited.verdict == "block":
+            return f"without the edits to the suite, {outcome.unedited.finding}"
+        return "the suite was edited, and it can't be shown to pass without the edits"
+    return _offline_finding(outcome, layer)
+
+
+def _is_of_replay(outcome: Outcome) -> bool:
+    replay = outcome.replay
+    return bool(replay and replay.verdict == outcome.verdict != outcome.offline_verdict)
+
+
+def _offline_finding(outcome: Outcome, layer: Layer) -> str:
+    verdict, cells, failing_new = outcome.offline_verdict, outcome.cells, outcome.failing_new
     stopping = "regressed" if verdict == "block" else "inconclusive"
     worst = next((cell for cell in worst_first(cells) if cell.status == stopping), None)
+    protected = [p for p in outcome.protected if (p.state == "broken") == (verdict == "block")]
+    if worst is None and protected:
+        return _protected_finding(protected)
     if worst is None and failing_new:
         return f"{count(len(failing_new), 'new critical or replay case')} failed"
+    if worst is None and outcome.silences:
+        first = outcome.silences[0]
+        return f"{first.candidate:.0%} of the answers are empty {_where(first.slice)}"
     if verdict == "pass":
         total = next(cell for cell in cells if cell.slice == ALL and cell.cases)
         trend = "" if total.dimension == "latency" else f" and the total {_trend(total, ' points')}"
@@ -84,7 +109,11 @@ def _finding(outcome: Outcome, layer: Layer) -> str:
         return f"{clear or 'no slice regressed'}{trend}"
     if worst is None:
         return "no case is in both runs"
-    where = "overall" if worst.slice == ALL else f"on {worst.slice}"
+    where = _where(worst.slice)
+    if worst.cause == "blind":
+        return f"the baseline passes no case in {worst.dimension}, so no drop could show"
+    if worst.cause == "lost":
+        return f"the candidate's missing {worst.dimension} scores could hide a loss {where}"
     if worst.cause == "wall":
         return _wall_breach(worst, where)
     if worst.cause == "untrusted":
@@ -104,6 +133,36 @@ def _finding(outcome: Outcome, layer: Layer) -> str:
         fall
         if worst is total or worst.cause == "rise"
         else f"{fall} while the total {_trend(total)}"
+    )
+
+
+def _where(name: str) -> str:
+    return "overall" if name == ALL else f"on {name}"
+
+
+def _protected_finding(found: Sequence[ProtectedCase]) -> str:
+    cases = list(dict.fromkeys(each.case for each in found if each.state == found[0].state))
+    did = {"broken": "broke", "unconfirmed": "may have broken", "unanswered": "went unanswered"}
+    subject = count(len(cases), "critical or replay case")
+    return f"{subject} {did[found[0].state]} ({listing(cases, 3)})"
+
+
+def explain_protected(found: ProtectedCase) -> str:
+    subject = f"The critical or replay case {found.case}"
+    if found.state == "unanswered":
+        lacks = "no" if found.candidate is None else "too few"
+        return f"{subject} has {lacks} {found.dimension} scores: errors, unscored or no context."
+    doubt = ", but it was not redrawn" if found.state == "unconfirmed" else ""
+    return (
+        f"{subject} passed {found.dimension} in {found.baseline:.0%} of the baseline's repeats "
+        f"and in {found.candidate:.0%} of the candidate's{doubt}."
+    )
+
+
+def explain_silence(found: Silence) -> str:
+    return (
+        f"Empty answers rose from {found.baseline:.0%} to {found.candidate:.0%} "
+        f"{_where(found.slice)}, and no task scorer would fail them."
     )
 
 
@@ -160,6 +219,12 @@ def explain(cell: Cell) -> str:
                 f"{subject}: {cell.missing_share:.1%} of one side's samples are errors or "
                 f"unscored, over the limit of {MOST_MISSING:.0%}."
             )
+        case "lost":
+            whole = f"no score for {count(cell.lost, 'case')} that the baseline scored"
+            lacks = whole if cell.lost else "errors or unscored samples"
+            return f"{subject}: the candidate has {lacks}. As failures, they exceed its limit."
+        case "blind":
+            return f"The baseline passes no case in {cell.dimension}, so no drop could show."
         case "unanswered":
             return f"{subject}: a new critical or replay case has only errors or unscored samples."
         case "reworded":

@@ -106,7 +106,8 @@ def _suite_document(suite: Suite, site: Site, targets: dict[str, TargetSpec]) ->
     scorers = suite.definition.scorers.document()
     for dimension in scorers:
         if isinstance(judge := getattr(suite.definition.scorers, dimension), Judge):
-            connection = judge.own_spec().portable(site).model_dump(include=CONNECTION)
+            own = judge.own_spec().portable(site)
+            connection = {name: getattr(own, name) for name in (*CONNECTION, "price")}
             scorers[dimension] = judge.model_copy(update=connection).document()
     named = {
         name: site.judges[name].portable(site).document() for name in _judges_named(suite, site)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from slicewatch.errors import EditConflict, InputError
+from slicewatch.gate.edits.acceptance import of_saved_thresholds
 from slicewatch.phrases import suggest
 from slicewatch.spec import checked
 from slicewatch.store import suites
@@ -36,11 +37,11 @@ def changed(
 def save(
     store: Store, name: str, settings: GateSettings, editing: GateSettings | None = None
 ) -> Suite:
-    """`editing` is the settings as the user last saw them."""
+    """Saving accepts them. `editing` is the settings as the user last saw them."""
 
     def change(suite: Suite) -> Suite:
         if editing and suite.definition.gate != editing:
             raise EditConflict("Someone else changed these thresholds meanwhile. Look again.")
         return replace(suite, definition=suite.definition.model_copy(update={"gate": settings}))
 
-    return suites.edit(store, name, change)
+    return suites.edit(store, name, change, accepted=of_saved_thresholds)

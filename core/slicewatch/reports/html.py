@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slicewatch import figures, phrases
 from slicewatch.gate import wording
+from slicewatch.gate.edits import wording as edit_wording
 from slicewatch.gate.examples import SideBySide, changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
 from slicewatch.gate.receipts.envelope import Receipt, receipt_in
@@ -85,5 +86,5 @@ def _templates() -> Environment:
         *(figures.figure, figures.signed, figures.p_figure, wording.status_word),
     )
     templates.globals |= {each.__name__: each for each in helpers}
-    templates.globals |= {"MARKS": figures.MARKS, "tone": figures.tone}
+    templates.globals |= {"MARKS": figures.MARKS, "tone": figures.tone, "edited": edit_wording}
     return templates

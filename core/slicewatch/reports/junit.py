@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from slicewatch.gate.edits.wording import summary
 from slicewatch.gate.release import Release
 from slicewatch.gate.replay.wording import explain_gap
 from slicewatch.gate.wording import explain
@@ -30,6 +31,8 @@ def _suite(release: Release) -> Element:
     stamp = release.created_at.isoformat(timespec="seconds")
     suite = Element("testsuite", name=release.suite, timestamp=stamp)
     facts = {"release": release.release or "", "verdict": release.verdict, "layer": release.layer}
+    facts |= {"edits": summary(release.edits)} if release.edits else {}
+    facts |= {"earlier_blocks": " ".join(release.earlier_blocks)} if release.earlier_blocks else {}
     properties = SubElement(suite, "properties")
     for name, value in facts.items():
         SubElement(properties, "property", name=name, value=value)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from slicewatch.figures import MARKS, figure, p_figure, signed
-from slicewatch.gate.release import Cell, Example, Release
+from slicewatch.gate.edits import wording as edit_wording
+from slicewatch.gate.release import Cell, Edit, Example, Release
 from slicewatch.gate.replay.results import Replay
 from slicewatch.gate.replay.rule import worst_gaps_first
 from slicewatch.gate.replay.wording import gap_word
@@ -57,6 +58,8 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
         yield f"**Overridden** by {who}: {why}"
     elif release.mode == "warn" and release.verdict != "pass":
         yield "The gate is in warn mode, so this stops nothing."
+    # However small the comment gets, it keeps what ends a hold.
+    yield from (f"**To end the hold:** {_text(each, 900)}" for each in release.remedies[:8])
     if not rows:
         return
     if release.earlier:
@@ -64,8 +67,10 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
             f"{MARKS[e.verdict]} {e.verdict} ({when(e.created_at)})" for e in release.earlier[:10]
         )
         yield f"**Earlier verdicts on this manifest:** {', '.join(shown)}"
-    if release.reasons:
-        yield _bullets(release.reasons, sentences)
+    if release.causes:
+        yield _bullets(release.causes, sentences)
+    if release.edits:
+        yield _edits_table(release.edits, rows // 3)
     yield from _table(release, rows)
     if release.replay and release.replay.slices:
         yield _replay_table(release.replay, rows // 2)
@@ -97,6 +102,19 @@ def _table(release: Release, rows: int) -> Iterator[str]:
         if cell.slice == ALL and cell.candidate_usage:
             was, now = usage_words(cell.baseline_usage), usage_words(cell.candidate_usage)
             yield f"**A sample takes:** {_text(now, 200)} (baseline: {_text(was, 200)})"
+
+
+def _edits_table(edits: Sequence[Edit], rows: int) -> str:
+    lines = ["| edited since the pin | how | before | after | unedited | accepted by |"]
+    lines.append("|---|---|---|---|---|---|")
+    for edit in edit_wording.worst_first(edits)[:rows]:
+        values = (
+            *(edit_wording.subject(edit), edit_wording.what(edit), *edit_wording.sides(edit)),
+            *(edit_wording.effect(edit), edit.accepted_by or ""),
+        )
+        lines.append(f"| {' | '.join(_text(each, 80) for each in values)} |")
+    more = f"\n\n{count(len(edits) - rows, 'more edit')} did not fit." if len(edits) > rows else ""
+    return "\n".join(lines) + more
 
 
 def _replay_table(replay: Replay, rows: int) -> str:

@@ -6,7 +6,9 @@ from rich.console import Console
 
 from slicewatch.figures import figure
 from slicewatch.gate.baselines import Pin
+from slicewatch.gate.edits import wording as edit_wording
 from slicewatch.gate.preview import Previewed
+from slicewatch.gate.release import Edit
 from slicewatch.gate.reviews import TrackRecord
 from slicewatch.gate.wording import review_word
 from slicewatch.phrases import count, one_line, when
@@ -24,6 +26,14 @@ def print_pins(console: Console, pins: Sequence[Pin]) -> None:
         for pin in pins
     ]
     return print_table(console, ["pinned", "run", "target", ">repeats", ">task", "from", " "], rows)
+
+
+def print_edits(console: Console, edits: Sequence[Edit]) -> None:
+    if not edits:
+        say(console, "Nothing to accept: no edit since the pin is open.")
+    for edit in edits:
+        was = edit_wording.effect(edit)
+        say(console, f"  {edit_wording.line(edit)}{f' (unedited: {was})' if was else ''}")
 
 
 def print_track_record(console: Console, record: TrackRecord) -> None:

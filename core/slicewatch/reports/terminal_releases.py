@@ -30,8 +30,10 @@ def print_release(console: Console, release: Release) -> None:
     ):
         if said:
             say(console, f"  {word.capitalize()}, by {said.name}. {said.reason}", "yellow")
-    for reason in release.reasons:
+    for reason in release.causes:
         say(console, f"  • {reason}")
+    for remedy in release.remedies:
+        say(console, f"  → {remedy}", "bold")
     for note in release.notes:
         say(console, f"  · {note}", "dim")
     _print_cells(console, release)

@@ -32,5 +32,5 @@ def cancel(store: Store, run: str) -> None:
     row = with_true_status(store, runs.get(store, run))
     if row.status not in ACTIVE:
         raise InputError(f"{run} is {row.status}, so there is nothing to cancel.")
-    for each in filter(None, (run, replay_of(row))):
+    for each in filter(None, (run, replay_of(row), row.plan.get("unedited"))):
         runs.change(store, each, cancel_requested=True)

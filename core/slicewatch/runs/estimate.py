@@ -10,6 +10,7 @@ from slicewatch.runs.rulers import Rulers
 from slicewatch.scoring.judge_spec import rubric_text
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
+from slicewatch.suites.conversation import text_of
 from slicewatch.targets.budget import Budget
 from slicewatch.targets.model import ModelSpec, ModelTarget
 
@@ -74,7 +75,7 @@ def estimate(store: Store | None, plan: Plan, calls: Mapping[str, int] | None = 
     usual = _usual_sample(store, plan)
     prompt = plan.suite.prompt_for(plan.spec)
     characters = sum(
-        number * len(message["content"])
+        number * len(text_of(message))
         for case, number in calls.items()
         for message in plan.suite.messages(plan.suite.by_id[case], prompt)
     )

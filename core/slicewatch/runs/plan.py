@@ -22,10 +22,12 @@ from slicewatch.store import judges, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import SampleKey
 from slicewatch.store.schema import RunRow
+from slicewatch.suites.case import CONVERSATION
 from slicewatch.suites.manifest import Manifest, manifest_versions
 from slicewatch.suites.prompt import from_text
 from slicewatch.suites.suite import Suite
 from slicewatch.targets.base import Request, Target, TargetSpec
+from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
 from slicewatch.targets.registry import parse_target
 
@@ -146,6 +148,10 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
     on_purpose = source.file and suite.filled_variables.intersection(prompt.variables)
     if unfilled := suite.unfilled_in(prompt, suite.variables if on_purpose else ()):
         raise InputError(unfilled)
+    if isinstance(spec, ModelSpec):
+        for case in (each for each in suite.cases if CONVERSATION in each.variables):
+            if flaw := suite.definition.unsendable(case, spec):
+                raise InputError(f'In the case "{case.id}", {flaw}')
 
 
 def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: object) -> str:
@@ -175,8 +181,8 @@ def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: objec
     plan.source.save(store)
     for judge in plan.bindings.judges():
         judges.register(store, judge.name, judge.spec, judge.sha, plan.source.site.folder, "suite")
-    # The cases of a replay are in no stored suite.
-    own = [plan.suite.version, *(c.version for c in plan.suite.cases)] if kind == "replay" else []
+    is_stored = kind not in ("replay", "unedited")  # their cases are in no stored suite
+    own = [] if is_stored else [plan.suite.version, *(c.version for c in plan.suite.cases)]
     runs.create(store, row, [*plan.versions.values(), *own])
     return row.id
 

@@ -16,7 +16,7 @@ JSON_FORMAT = 1
 Status = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
-Kind = Literal["golden", "replay", "explain"]
+Kind = Literal["golden", "replay", "explain", "unedited"]
 RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
 Step = RunStep | Literal["calibrating", "importing", "embedding", "copying"]
 OUTCOMES = ("passed", "failed", "error", "unscored")
@@ -91,7 +91,7 @@ class Run:
     served_models: tuple[str, ...] = ()
     cells: tuple[RunCell, ...] = ()
     judges: tuple[JudgeNotice, ...] = ()
-    #: A replay or explain run serves one release, and is neither listed, pinned nor gated.
+    #: A run of any other kind serves one release, and is neither listed, pinned nor gated.
     kind: Kind = "golden"
 
     @property
@@ -116,7 +116,7 @@ class Sample:
     case: str
     repeat: int
     outcome: str
-    prompt: str | list[dict[str, str]]
+    prompt: str | list[dict[str, Any]]
     output: str | None
     error: str | None
     latency_ms: float | None

@@ -10,9 +10,9 @@ from slicewatch.store import runs, samples, suites
 from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow, SampleRow
+from slicewatch.suites.manifest import SYSTEM_PARTS
 from slicewatch.targets.model import ModelSpec
 
-_ANSWER_DEPENDS_ON = ("model", "prompt", "retrieval")
 #: For a model that is known by its name alone.
 _KEEPS_FOR = timedelta(hours=24)
 
@@ -54,7 +54,7 @@ def reuse_answers(
 
 
 def _answers_alike(one: RunRow, other: RunRow) -> bool:
-    return all(one.manifest[part] == other.manifest[part] for part in _ANSWER_DEPENDS_ON)
+    return all(one.manifest[part] == other.manifest[part] for part in SYSTEM_PARTS)
 
 
 def _is_usable(sample: SampleRow, plan: Plan) -> bool:

@@ -58,6 +58,11 @@ class Rulers:
         bound = (self.bindings.of(scorer).scorer for scorer in self.suite.scorers(dimension))
         return list({each.sha: each for each in bound if isinstance(each, BoundJudge)}.values())
 
+    def ignores_silence(self, case_id: str) -> bool:
+        """Whether an empty answer would fail no task check, since none asks for anything."""
+        task = self.of(case_id).get("task")
+        return task is None or all(check.negate for check in task.checks)
+
     def made(self, case_id: str, dimension: str, sha: str) -> bool:
         """Whether a stored score was made with one of these rulers."""
         ruler = self.of(case_id).get(dimension)  # type: ignore[call-overload]
@@ -65,7 +70,7 @@ class Rulers:
 
     def _make(self, case: Case) -> dict[ScoredDimension, Ruler]:
         rulers = {}
-        is_usual = not (case.scorer or case.checks or case.threshold is not None)
+        is_usual = not case.has_own_scoring
         if is_usual and self._usual is None:
             self._usual = self._bound_checks(case)
         for dimension, shas, checks in (is_usual and self._usual) or self._bound_checks(case):

@@ -7,13 +7,14 @@ from slicewatch import actor
 from slicewatch.runs.event_loop import all_of
 from slicewatch.runs.results import PENDING
 from slicewatch.runs.rulers import Rulers
-from slicewatch.scoring.base import Answer, ScoredDimension, Setting
+from slicewatch.scoring.base import Answer, ScoredDimension
 from slicewatch.scoring.grading import TRUNCATED, grade, without_reasoning
 from slicewatch.scoring.tools import Tools
 from slicewatch.store import samples
 from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
+from slicewatch.store.samples import SampleKey
 from slicewatch.store.schema import SampleRow
 from slicewatch.store.verdicts import StoredVerdicts
 from slicewatch.suites.case import Case
@@ -25,6 +26,7 @@ _CASES_AT_ONCE = 200
 _SLOW_SAMPLES_AT_ONCE = 192
 
 Scores = dict[ScoredDimension, dict[str, Any]]
+Missing = dict[SampleKey, list[ScoredDimension]]
 
 
 async def score_pending(
@@ -46,27 +48,28 @@ async def score_pending(
     return True
 
 
-async def score_again(
-    store: Store, run: str, rulers: Rulers, site: Site, cases: Collection[str], budget: Budget
-) -> None:
-    """Scores a run's outputs with another run's rulers. Its own scores stay as they are."""
+def missing_scores(store: Store, run: str, rulers: Rulers, cases: Collection[str]) -> Missing:
+    """What `rulers` have yet to score of a run's outputs, or left unscored on an earlier try."""
     own, marks = Rulers.of_run(store, run), samples.marks(store, run)
-    # What an earlier try left unscored is tried again.
     scored = {
         mark[:4]
         for mark in marks
         if mark.passed is not None or own.made(mark.case_id, mark.dimension, mark.ruler)
     }
-    missing: dict[tuple[str, int], list[ScoredDimension]] = {}
+    missing: Missing = {}
     for row in samples.measured(store, run):
         if row.case_id in cases and row.outcome != "error":
             for dimension, ruler in rulers.of(row.case_id).items():
                 if (row.case_id, row.repeat, dimension, ruler.sha) not in scored:
                     missing.setdefault((row.case_id, row.repeat), []).append(dimension)
-    if not missing:
-        return
+    return missing
+
+
+async def score_again(
+    store: Store, run: str, rulers: Rulers, site: Site, missing: Missing, budget: Budget
+) -> None:
+    """Scores a run's outputs with another run's rulers. Its own scores stay as they are."""
     actor.require()  # a judge may have to be paid
-    rulers.bindings.check(Setting(site))
 
     def due(ids: list[str]) -> list[SampleRow]:
         return [
@@ -92,6 +95,11 @@ def answer_of(case: Case, dimension: str, output: str, details: Mapping[str, Any
         recorded_scores=details.get("recorded_scores", {}),
         tool_calls=details.get("tool_calls", ()),
     )
+
+
+def outcome_of(verdicts: Sequence[bool | None]) -> str:
+    """Of an answer, from its verdict in each dimension."""
+    return "failed" if False in verdicts else "passed" if verdicts and all(verdicts) else "unscored"
 
 
 def _batches(
@@ -142,12 +150,10 @@ async def _score(
 
 
 def _settled(sample: SampleRow, scores: Scores) -> dict[str, Any]:
-    verdicts = [score["passed"] for score in scores.values()]
-    passed = bool(verdicts) and all(verdicts)
     return {
         "of_run": sample.run,
         "of_case": sample.case_id,
         "of_repeat": sample.repeat,
-        "outcome": "failed" if False in verdicts else "passed" if passed else "unscored",
+        "outcome": outcome_of([score["passed"] for score in scores.values()]),
         "task_score": scores["task"]["value"] if "task" in scores else None,
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 from slicewatch.errors import InputError, SlicewatchWarning
 from slicewatch.store import judges, providers, suites
 from slicewatch.store.database import Store
+from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.suite import Suite
 from slicewatch.suites.suite_file import read_suite_file
 from slicewatch.targets.providers import Site
@@ -66,6 +67,14 @@ def stored_suite(store: Store, name: str) -> SuiteSource:
         suites.save_from_file(store, source.suite, file)
     suite = suites.current(store, name)
     return SuiteSource(suite, _site(store, file, suite))
+
+
+def present_settings(store: Store, name: str) -> GateSettings:
+    """Those that count now, whatever a run began with."""
+    try:
+        return stored_suite(store, name).suite.definition.gate
+    except InputError:  # its file is being edited
+        return suites.current(store, name).definition.gate
 
 
 def _from_file(store: Store | None, path: Path) -> SuiteSource:

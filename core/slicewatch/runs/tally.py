@@ -33,6 +33,8 @@ class CaseTally:
     planned: int = 0
     #: Kept with the latencies only.
     usage: Usage = _NO_USAGE
+    #: How many of the values passed, which graded scores alone don't tell.
+    passed: int = 0
 
     @property
     def missing(self) -> int:
@@ -92,11 +94,10 @@ class Scoresheet:
                 continue
             if value is None:  # the dimension does not concern this sample
                 each.samples -= 1
-            elif any_graded and graded(case, dimension):
-                each.values.append(value)
-            else:
-                cleared = dimension == "safety" and (case, repeat) in overruled
-                each.values.append(float(passed or cleared))
+                continue
+            passed = passed or (dimension == "safety" and (case, repeat) in overruled)
+            each.passed += passed
+            each.values.append(value if any_graded and graded(case, dimension) else float(passed))
         kept = {
             name: {case: each for case, each in tallies[name].items() if each.samples}
             for name in DIMENSIONS

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
+from slicewatch.errors import InputError
 from slicewatch.hashing import digest
 from slicewatch.scoring.tools import Tools
 from slicewatch.spec import Share, Spec
@@ -72,6 +73,15 @@ class Bound:
     @cached_property
     def sha(self) -> str:
         return digest(self.identity)
+
+    def check(self, setting: Setting) -> None:
+        """Raises InputError if it could not work, or is no longer what it was."""
+        if self.scorer.bind(setting).identity != self.identity:
+            raise InputError(
+                "The code or model behind a scorer changed since the run began. Restore it, or "
+                "start a new run."
+            )
+        self.scorer.check(setting)
 
 
 class Scorer(Spec, ABC):

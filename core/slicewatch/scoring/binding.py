@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from slicewatch.errors import InputError
 from slicewatch.hashing import digest
 from slicewatch.scoring.base import Bound, Scorer, Setting
 from slicewatch.scoring.judge import BoundJudge
@@ -50,15 +49,13 @@ class Bindings:
     def judges(self) -> list[BoundJudge]:
         return [each.scorer for each in self._bound.values() if isinstance(each.scorer, BoundJudge)]
 
+    def all(self) -> list[Bound]:
+        """Those that binding changed, which are all that run code or call a model."""
+        return list(self._bound.values())
+
     def check(self, setting: Setting) -> None:
-        """Raises InputError if a scorer could not work, or is no longer what it was."""
         for each in self._bound.values():
-            if each.scorer.bind(setting).identity != each.identity:
-                raise InputError(
-                    "The code or model behind a scorer changed since the run "
-                    "began. Restore it, or start a new run."
-                )
-            each.scorer.check(setting)
+            each.check(setting)
 
 
 def _parse_bound(document: dict[str, Any]) -> Scorer:

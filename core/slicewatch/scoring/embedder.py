@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from slicewatch.hashing import digest, digest_path
+from slicewatch.hashing import digest, digest_path, files_in
 from slicewatch.scoring.local_models import Batcher, load_model, pieces
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def locate(model: str, folder: Path) -> tuple[str, str]:
     path = folder / Path(model).expanduser()
     if not path.is_dir():
         return model, model
-    files = tuple((str(file), file.stat().st_mtime_ns) for file in sorted(path.rglob("*")))
+    files = tuple((str(file), file.stat().st_ctime_ns) for file in files_in(path))
     return str(path), _folder_identity(path, files)
 
 

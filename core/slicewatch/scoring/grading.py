@@ -36,6 +36,11 @@ def without_reasoning(output: str) -> str:
     return output[closes.end() :] if closes else "" if opens else output
 
 
+def is_empty(output: str | None) -> bool:
+    """An error has no output at all, and is not empty."""
+    return output is not None and not without_reasoning(output).strip()
+
+
 def ends_in_thought(output: str) -> bool:
     return bool(_THOUGHT_OPENS.match(output.lstrip())) and not _THOUGHT_CLOSES.search(output)
 

@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
 from slicewatch.errors import InputError
 from slicewatch.hashing import digest
 from slicewatch.phrases import suggest
@@ -13,7 +15,7 @@ from slicewatch.scoring.tools import Tools
 from slicewatch.spec import checked
 from slicewatch.targets.base import Reply, Request
 from slicewatch.targets.failures import CallFailed, KeyRefused, Unavailable
-from slicewatch.targets.model import ModelSpec
+from slicewatch.targets.model import ModelSpec, Params, Price
 from slicewatch.targets.providers import Address, KeyVariable
 from slicewatch.targets.user_code import UserFunction
 
@@ -26,11 +28,13 @@ class Judge(Scorer):
     is_slow: ClassVar[bool] = True
     type: Literal["judge"] = "judge"
     judge: str = SIMILARITY
-    #: These four set up the similarity judge. Its model is by default the run's own.
+    #: These set up the similarity judge. Its model is by default the run's own.
     model: str | None = None
     api_base: Address | None = None
     api_key_env: KeyVariable | None = None
     temperature: float | None = None
+    price: Price | None = None
+    params: Params = Field(default_factory=dict)
 
     def objection(self, expected: str, rubric: str) -> str | None:
         if self.judge != SIMILARITY or expected.strip() or rubric.strip():
@@ -42,7 +46,7 @@ class Judge(Scorer):
         return super().document() | self.model_dump(include={"threshold"} & self.model_fields_set)
 
     def own_spec(self) -> JudgeSpec:
-        settings = self.model_dump(include={*CONNECTION, "temperature"})
+        settings = self.model_dump(include={*CONNECTION, "temperature", "price", "params"})
         return checked(JudgeSpec, rubric="builtin/similarity", **settings)
 
     def bind(self, setting: Setting) -> Bound:

@@ -10,7 +10,7 @@ from slicewatch.bundled import DATA
 from slicewatch.hashing import digest
 from slicewatch.phrases import suggest
 from slicewatch.spec import Share, Spec, checked
-from slicewatch.targets.model import ModelSpec, Price
+from slicewatch.targets.model import ModelSpec, Params, Price
 from slicewatch.targets.providers import Address, KeyVariable, Site
 from slicewatch.targets.user_code import Reference, UserFunction
 
@@ -74,6 +74,7 @@ class JudgeSpec(Spec):
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, ge=1)
     price: Price | None = None
+    params: Params = Field(default_factory=dict)
 
     @field_validator("rubric")
     @classmethod
@@ -133,7 +134,7 @@ class JudgeSpec(Spec):
 
     def model_spec(self, **params: Any) -> ModelSpec:
         settings = self.model_dump(include={*CONNECTION, "temperature", "max_tokens", "price"})
-        return checked(ModelSpec, **settings, params=params)
+        return checked(ModelSpec, **settings, params=self.params | params)
 
     def identity(self, site: Site) -> dict[str, Any]:
         identity: dict[str, Any] = {"protocol": _PROTOCOL, "pass_mark": self.pass_mark}
@@ -153,9 +154,8 @@ class JudgeSpec(Spec):
         """The same judge, written so that it needs no saved provider."""
         if self.model is None or self.is_local:
             return self
-        return self.model_copy(
-            update=self.model_spec().open(site).portable().model_dump(include=CONNECTION)
-        )
+        portable = self.model_spec().open(site).portable()
+        return self.model_copy(update={n: getattr(portable, n) for n in (*CONNECTION, "price")})
 
 
 NLI = JudgeSpec(model="nli", rubric="builtin/faithfulness")

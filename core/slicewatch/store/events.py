@@ -16,7 +16,15 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema import EventRow
 
 Action = Literal[
-    "pin", "release", "override", "review", "overrule", "thresholds", "calibration", "retirement"
+    "pin",
+    "release",
+    "override",
+    "review",
+    "overrule",
+    "thresholds",
+    "calibration",
+    "retirement",
+    "accept",
 ]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 

@@ -75,7 +75,7 @@ class RunRow(_Table, table=True):
     summary: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     created_at: datetime = Field(default_factory=now, index=True)
     changed_at: datetime = Field(default_factory=now)
-    #: "golden", or "replay" or "explain" for a run that serves a release and is listed with none.
+    #: "golden", or the kind of a run that serves a release and is listed with none.
     kind: str = Field(default="golden", sa_column_kwargs={"server_default": "golden"})
 
 
@@ -257,6 +257,21 @@ class OverruleRow(_Table, table=True):
     name: str
     reason: str
     created_at: datetime = Field(default_factory=now)
+
+
+class AcceptanceRow(_Table, table=True):
+    """Edits to a suite that a person has accepted. Rows are only ever added."""
+
+    __tablename__ = "acceptance"
+
+    id: int | None = Field(default=None, primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    #: None for saved thresholds, which count against any baseline that is older.
+    baseline_run: str | None = Field(default=None, foreign_key="run.id")
+    name: str
+    reason: str
+    created_at: datetime = Field(default_factory=now)
+    edits: list[dict[str, Any]] = Field(sa_type=JSON)
 
 
 class VerdictRow(_Table, table=True):

@@ -13,7 +13,7 @@ from slicewatch.errors import InputError, NotFound
 from slicewatch.phrases import suggest
 from slicewatch.store import events, versions
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RevisionRow, SuiteRow
+from slicewatch.store.schema import AcceptanceRow, RevisionRow, SuiteRow
 from slicewatch.suites.case import Case
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.merging import merged
@@ -58,12 +58,19 @@ def create(store: Store, suite: Suite) -> None:
         _add_revision(session, SuiteRow(name=suite.name, version=suite.version.sha), suite, "edit")
 
 
-def edit(store: Store, name: str, change: Callable[[Suite], Suite]) -> Suite:
+def edit(
+    store: Store,
+    name: str,
+    change: Callable[[Suite], Suite],
+    accepted: Callable[[Suite, Suite], AcceptanceRow] | None = None,
+) -> Suite:
     """Applies `change` under the write lock, so that two people's edits both count."""
     with store.writing() as session:
         row = get(store, name)
-        suite = change(load(store, row.version))
+        suite = change(before := load(store, row.version))
         if suite.version.sha != row.version:
+            if accepted:
+                session.add(accepted(before, suite))
             _log_thresholds(store, session, row.version, suite, "the store")
             row.version = suite.version.sha
             _add_revision(session, row, suite, "edit")

@@ -1,7 +1,7 @@
 """One golden case."""
 
-import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from operator import attrgetter
@@ -11,6 +11,8 @@ from slicewatch.hashing import Version, digest
 from slicewatch.phrases import one_line
 from slicewatch.scoring.base import Scorer
 from slicewatch.scoring.registry import parse_scorer
+from slicewatch.suites import conversation
+from slicewatch.suites.conversation import Turn
 
 BUCKETS = ("production", "adversarial", "edge", "replay")
 ALL = "all"
@@ -51,22 +53,26 @@ class Case:
     def text(self) -> str:
         """What it asks."""
         if turns := self.conversation:
-            return turns[-1]["content"]
+            return conversation.text_of(turns[-1])
         return " · ".join(self.variables.values())
 
-    @property
-    def conversation(self) -> list[dict[str, str]] | None:
-        if CONVERSATION not in self.variables:
-            return None
-        try:
-            turns = json.loads(self.variables[CONVERSATION])
-            return [{key: "" + turn[key] for key in ("role", "content")} for turn in turns] or None
-        except (ValueError, TypeError, LookupError, RecursionError):
-            return None
+    @cached_property
+    def conversation(self) -> list[Turn] | None:
+        with suppress(ValueError):  # refused wherever a model would be sent it
+            return conversation.parse(self.variables.get(CONVERSATION, ""))
+        return None
 
     @property
     def counted_bucket(self) -> str:
         return self.bucket or "production"
+
+    @property
+    def is_protected(self) -> bool:
+        return self.critical or self.bucket == "replay"
+
+    @property
+    def has_own_scoring(self) -> bool:
+        return bool(self.scorer or self.checks or self.threshold is not None)
 
     @property
     def length(self) -> str:

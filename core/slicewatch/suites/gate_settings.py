@@ -1,6 +1,6 @@
 """The `gate` section of a suite."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -17,6 +17,7 @@ from slicewatch.spec import Share, Spec, checked, flattened
 from slicewatch.targets.budget import Budget
 
 Limit = Literal["min_safety", "p95_ms", "max_latency_rise", "min_spearman", "replay_gap"]
+LIMITS: tuple[Limit, ...] = get_args(Limit)
 _DEFAULT_MAX_DROP = {"task": 0.05, "faithfulness": 0.05, "safety": 0.01}
 
 

@@ -10,6 +10,9 @@ from slicewatch.scoring.binding import Bindings
 from slicewatch.suites.suite import Suite
 from slicewatch.targets.base import Target, TargetSpec
 
+#: What an answer depends on. The other two parts say how it is judged.
+SYSTEM_PARTS = ("model", "prompt", "retrieval")
+
 
 @dataclass(frozen=True)
 class Manifest:

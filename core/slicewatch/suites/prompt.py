@@ -7,6 +7,7 @@ from functools import cached_property
 
 from slicewatch.files import unify_line_ends
 from slicewatch.hashing import Version
+from slicewatch.suites.conversation import Turn, text_of
 from slicewatch.targets.base import Message
 from slicewatch.templates import fill, variables_in
 
@@ -35,10 +36,11 @@ class Prompt:
         ]
 
 
-def as_written(messages: list[dict[str, str]]) -> str | list[dict[str, str]]:
+def as_written(messages: list[Turn]) -> str | list[Turn]:
     """A lone user message as plain text, as in a suite file."""
     lone = len(messages) == 1 and messages[0]["role"] == "user"
-    return messages[0]["content"] if lone else messages
+    text = messages[0]["content"] if lone else None
+    return text if isinstance(text, str) else messages
 
 
 def from_text(text: str) -> str | list[dict[str, str]]:
@@ -52,7 +54,7 @@ def from_text(text: str) -> str | list[dict[str, str]]:
     ]
 
 
-def as_text(prompt: str | list[dict[str, str]]) -> str:
+def as_text(prompt: str | list[Turn]) -> str:
     if isinstance(prompt, str):
         return prompt
-    return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in prompt)
+    return "\n\n".join(f"[{message['role']}]\n{text_of(message)}" for message in prompt)

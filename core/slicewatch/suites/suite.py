@@ -17,6 +17,7 @@ from slicewatch.scoring.cosine import Cosine
 from slicewatch.scoring.judge_spec import JudgeSpec
 from slicewatch.scoring.registry import AnyScorer, parse_scorer
 from slicewatch.spec import Spec, checked
+from slicewatch.suites import conversation
 from slicewatch.suites.case import ALL, CONVERSATION, Case
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.prompt import Prompt
@@ -91,10 +92,27 @@ class Definition(Spec):
             return checks
         return (checks[0].model_copy(update={"threshold": case.threshold}), *checks[1:])
 
+    def unsendable(self, case: Case, spec: ModelSpec) -> str | None:
+        """Why a model can't be sent a case's own messages. The prompt must not go instead."""
+        try:
+            if CONVERSATION not in Prompt(spec.prompt or self.prompt).variables:
+                conversation.parse(case.variables.get(CONVERSATION, ""))
+        except ValueError as flaw:
+            return (
+                f'"{CONVERSATION}" can\'t be sent to a model: {flaw}. Write it as '
+                '[{"role": "user", "content": "Hello"}].'
+            )
+        return None
+
     def objection(self, case: Case) -> str | None:
-        """Why a case can't be scored, if it can't."""
+        """Why a case can't be sent or scored, if it can't."""
         if case.scorer == "python" and getattr(self.scorers.task, "type", None) != "python":
             return 'a python scorer needs its function. Write it under "checks".'
+        models = (spec for spec in self.targets.values() if isinstance(spec, ModelSpec))
+        if CONVERSATION in case.variables and (
+            flaw := next(filter(None, (self.unsendable(case, spec) for spec in models)), None)
+        ):
+            return flaw
         checks = [check for name in SCORED_DIMENSIONS for check in self.checks(case, name)]
         if not checks:
             return 'nothing scores this case. Add "scorers: {task: {type: exact}}" to the suite.'
@@ -190,7 +208,7 @@ class Suite:
         context = {"context": "\n\n".join(case.context)} if case.context else {}
         return {**dict.fromkeys(self.variables, ""), **case.variables, **context}
 
-    def messages(self, case: Case, prompt: Prompt) -> list[dict[str, str]]:
+    def messages(self, case: Case, prompt: Prompt) -> list[dict[str, Any]]:
         """What a model is sent."""
         own = None if CONVERSATION in prompt.variables else case.conversation
         return own or prompt.render(self.values(case))

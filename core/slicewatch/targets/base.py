@@ -44,7 +44,7 @@ class Request:
     case: str
     repeat: int
     variables: Mapping[str, str]
-    messages: Sequence[Mapping[str, str]]
+    messages: Sequence[Mapping[str, Any]]
     temperature: float | None = None
 
 

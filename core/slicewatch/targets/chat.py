@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from slicewatch.phrases import one_line
 from slicewatch.targets.base import Reply, Request
+from slicewatch.targets.endings import ending_of
 from slicewatch.targets.failures import CallFailed, Unavailable, http_failure
 from slicewatch.targets.secrets import redact
 
@@ -52,6 +53,12 @@ class _Message(_Wire):
 class _Choice(_Wire):
     message: _Message
     finish_reason: str | None = None
+    provider_specific_fields: dict[str, Any] | None = None
+
+    def own_finish_reason(self) -> str | None:
+        """litellm turns a reason that it doesn't know into "stop"."""
+        native = (self.provider_specific_fields or {}).get("native_finish_reason")
+        return str(native) if native and self.finish_reason == "stop" else self.finish_reason
 
 
 class _Usage(_Wire):
@@ -75,6 +82,8 @@ class Endpoint:
     key: str | None = field(repr=False)
     key_advice: str
     price: tuple[float, float] | None = None
+    #: False for a listed price, which litellm applies with more care, as to cached tokens.
+    has_own_price: bool = False
 
     def settings_for(self, request: Request) -> dict[str, Any]:
         own = {} if request.temperature is None else {"temperature": request.temperature}
@@ -94,9 +103,20 @@ class Endpoint:
             temperature=self.settings_for(request).get("temperature"),
         )
 
+    def refusal(self, request: Request, latency_ms: float) -> Reply:
+        """For a filter that answers with an HTTP error, which is an answer all the same."""
+        details = {"sent": self.settings_for(request), "finish_reason": "content_filter"}
+        return Reply("", latency_ms, details=details | {"refused": True})
+
     def reply(
-        self, request: Request, body: str, latency_ms: float, listed_cost: float | None = None
+        self,
+        request: Request,
+        body: str,
+        latency_ms: float,
+        listed_cost: float | None = None,
+        finish_reason: str | None = None,
     ) -> Reply:
+        """`finish_reason` is the provider's own, where the body has lost it."""
         body = self.hide_key(body)
         try:
             completion = _Completion.model_validate(json.loads(body))
@@ -105,10 +125,12 @@ class Endpoint:
                 f"Not a chat completion, so check api_base. The reply: {one_line(body, 200)}"
             ) from None
         choice, usage = completion.choices[0], completion.usage or _Usage()
-        if choice.finish_reason == "error":
-            raise Unavailable(f"The provider broke off its answer: {one_line(body, 400)}")
-        if choice.finish_reason == "content_filter" and not choice.message.text():
-            raise CallFailed("The provider's content filter withheld the answer.")
+        finish = finish_reason or choice.own_finish_reason()
+        if (ending := ending_of(finish)) == "aborted":
+            raise Unavailable(
+                f'The provider broke off its answer with "{one_line(str(finish), 60)}": '
+                + one_line(body, 400)
+            )
         tool_calls = [call.function.plain() for call in choice.message.tool_calls or []]
         calls_as_text = json.dumps(tool_calls, ensure_ascii=False) if tool_calls else ""
         details = {
@@ -116,16 +138,17 @@ class Endpoint:
             "sent": self.settings_for(request),
             "served_model": completion.model,
             "fingerprint": completion.system_fingerprint,
-            "finish_reason": choice.finish_reason,
+            "finish_reason": finish,
+            "refused": ending == "refused" or bool(choice.message.refusal),
             "reasoning": choice.message.reasoning_content,
         }
         return Reply(
             output=choice.message.text() or calls_as_text,
             latency_ms=latency_ms,
-            truncated=choice.finish_reason == "length",
+            truncated=ending == "cut",
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens,
-            cost=self._cost(usage) if self.price else listed_cost,
+            cost=self._cost(usage) if listed_cost is None else listed_cost,
             details={name: value for name, value in details.items() if value},
         )
 

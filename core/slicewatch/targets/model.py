@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import AfterValidator, Field, JsonValue, field_validator
 
 from slicewatch.errors import InputError
 from slicewatch.spec import Spec
@@ -19,6 +19,15 @@ from slicewatch.targets.throttle import Throttle
 _SET_ELSEWHERE = {"model", "messages", "stream", "n", "temperature", "api_key", "api_base"}
 
 
+def _check_params(params: dict[str, Any]) -> dict[str, Any]:
+    if taken := sorted(_SET_ELSEWHERE & params.keys()):
+        raise ValueError(f'"{taken[0]}" is not a free parameter. Remove it from params.')
+    return params
+
+
+Params = Annotated[dict[str, JsonValue], AfterValidator(_check_params)]
+
+
 class Price(Spec):
     """US dollars per million tokens."""
 
@@ -27,7 +36,7 @@ class Price(Spec):
 
 
 class ModelSpec(TargetSpec):
-    params: dict[str, JsonValue] = Field(default_factory=dict)
+    params: Params = Field(default_factory=dict)
     price: Price | None = None
     seed: int | None = None
     top_p: float | None = Field(None, gt=0, le=1)
@@ -44,13 +53,6 @@ class ModelSpec(TargetSpec):
         if not provider or not name:
             raise ValueError(f'put the provider first, as in "openai/{model}" or "ollama/{model}".')
         return model
-
-    @field_validator("params")
-    @classmethod
-    def _are_sampling_settings(cls, params: dict[str, Any]) -> dict[str, Any]:
-        if taken := sorted(_SET_ELSEWHERE & params.keys()):
-            raise ValueError(f'"{taken[0]}" is not a free parameter. Remove it from params.')
-        return params
 
     def open(self, site: Site) -> "ModelTarget":
         return ModelTarget(self, site)
@@ -113,6 +115,11 @@ class ModelTarget(Target):
     def portable(self) -> ModelSpec:
         """The same target, written so that it needs no saved provider."""
         changes = {"model": self.identity["model"], "api_base": self.identity["endpoint"]}
+        if self._route == "openai" and changes["api_base"] and not self._direct:
+            # With an api_base it reads as self-hosted, which has no usual key or listed price.
+            usual_key = self._named.key_variable if self._named else None
+            changes["api_key_env"] = self._spec.api_key_env or usual_key
+            changes["price"] = self.price and Price(input=self.price[0], output=self.price[1])
         if self._saved and self._saved.saved_key and not self._spec.api_key_env:
             own = self._saved.name.upper().replace("-", "_") + "_API_KEY"
             changes["api_key_env"] = self._saved.usual.key_variable or own
@@ -157,7 +164,7 @@ class ModelTarget(Target):
 
     def _endpoint(self) -> Endpoint:
         key, key_advice = self._key()
-        price = self._spec.price
+        is_free = self._route == "ollama" and not self._spec.price
         return Endpoint(
             provider=self._route,
             model=self.model,
@@ -165,7 +172,8 @@ class ModelTarget(Target):
             settings=self._settings,
             key=key and sendable(key),
             key_advice=key_advice,
-            price=(price.input, price.output) if price else None,
+            price=None if is_free else self.price,
+            has_own_price=self._spec.price is not None,
         )
 
     def _key(self) -> tuple[str | None, str]:

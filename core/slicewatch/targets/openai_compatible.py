@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from slicewatch.targets.base import Call, Reply, Request
 from slicewatch.targets.chat import Endpoint
+from slicewatch.targets.endings import is_filtered
 from slicewatch.targets.transport import open_session, send
 
 
@@ -17,10 +18,11 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
         async def call(request: Request) -> Reply:
             body = {"model": endpoint.model, "messages": request.messages}
             response = await send(session, "POST", url, body | endpoint.settings_for(request))
-            if response.status != 200:
-                raise endpoint.failure(
-                    request, response.status, response.body, response.retry_after
-                )
-            return endpoint.reply(request, response.body, response.latency_ms)
+            status, said = response.status, response.body
+            if status == 200:
+                return endpoint.reply(request, said, response.latency_ms)
+            if is_filtered(status, said):
+                return endpoint.refusal(request, response.latency_ms)
+            raise endpoint.failure(request, status, said, response.retry_after)
 
         yield call

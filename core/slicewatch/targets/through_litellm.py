@@ -1,11 +1,13 @@
 """Calls every other provider through litellm. Importing this takes seconds."""
 
 import asyncio
+import json
 import os
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from copy import deepcopy
 from typing import Any
 
 from aiohttp import web
@@ -14,6 +16,7 @@ from slicewatch.errors import InputError
 from slicewatch.phrases import one_line, suggest
 from slicewatch.targets.base import Call, Reply, Request
 from slicewatch.targets.chat import Endpoint
+from slicewatch.targets.endings import is_filtered
 from slicewatch.targets.failures import CallFailed, Unavailable
 from slicewatch.targets.secrets import HIDDEN_KEY
 
@@ -30,6 +33,10 @@ litellm.suppress_debug_info = True
 _SHORTEST_GAP, _LONGEST_GAP = 0.012, 0.08
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
 _ROUTES = {"ollama": "ollama_chat"}
+_OWN_REASON: dict[str, Callable[[Any], str]] = {
+    "anthropic": lambda reply: reply["stop_reason"],
+    "ollama_chat": lambda reply: reply["done_reason"] if reply["done"] else "done: false",
+}
 _HALF_HIDDEN = re.compile(r'[^\s"]{0,200}REDACTED[^\s"]*')
 _TIMEOUT = 24 * 3600  # the runner has the real one
 _WARM_UP_REPLIES: dict[str, dict[str, Any]] = {
@@ -86,7 +93,8 @@ class _Pace:
 
 @asynccontextmanager
 async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
-    model = f"{_ROUTES.get(endpoint.provider, endpoint.provider)}/{endpoint.model}"
+    route = _ROUTES.get(endpoint.provider, endpoint.provider)
+    model = f"{route}/{endpoint.model}"
     if endpoint.provider.startswith("ollama"):
         # Of a model that isn't listed, litellm asks /api/show, blocking every call in flight.
         litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
@@ -95,28 +103,53 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     async def call(request: Request) -> Reply:
         await pace.wait()
         started = time.perf_counter()
+        logged: dict[str, Any] = {}
         try:
             response = await litellm.acompletion(
                 model=model,
-                messages=[dict(message) for message in request.messages],
+                messages=deepcopy(list(request.messages)),
                 api_base=endpoint.address,
                 api_key=endpoint.key,
                 max_retries=0,
                 timeout=_TIMEOUT,
-                **endpoint.settings_for(request),
+                logger_fn=logged.update if route in _OWN_REASON else None,
+                **_settings(endpoint, request),
             )
         except Exception as error:
+            if isinstance(error, litellm.ContentPolicyViolationError) or is_filtered(
+                getattr(error, "status_code", 0), f"{getattr(error, 'code', '')} {error}"
+            ):
+                return endpoint.refusal(request, (time.perf_counter() - started) * 1000)
             raise _failure(endpoint, request, error) from None
         latency_ms = _provider_ms(response) or (time.perf_counter() - started) * 1000
         # litellm prices a model that it doesn't know at 0.
-        cost = response._hidden_params.get("response_cost") or None
-        return endpoint.reply(request, response.model_dump_json(warnings=False), latency_ms, cost)
+        cost = (
+            None if endpoint.has_own_price else response._hidden_params.get("response_cost") or None
+        )
+        body, finish = response.model_dump_json(warnings=False), _own_reason(route, logged)
+        return endpoint.reply(request, body, latency_ms, cost, finish)
 
     await _warm_up(model)
     try:
         yield call
     finally:
         await litellm.close_litellm_async_clients()
+
+
+def _settings(endpoint: Endpoint, request: Request) -> dict[str, Any]:
+    settings = endpoint.settings_for(request)
+    if not endpoint.provider.startswith("ollama"):
+        return settings
+    # Left to itself, Ollama cuts a prompt that is longer than its context, and says nothing.
+    whole = {name: settings.pop(name, False) for name in ("truncate", "shift")}
+    return settings | {"extra_body": whole | settings.get("extra_body", {})}
+
+
+def _own_reason(route: str, logged: dict[str, Any]) -> str | None:
+    """From the provider's reply itself, since litellm reports some unfinished ones as whole."""
+    with suppress(LookupError, TypeError, ValueError):
+        return _OWN_REASON[route](json.loads(logged["original_response"]))
+    return None
 
 
 def _provider_ms(response: Any) -> float | None:

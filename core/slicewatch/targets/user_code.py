@@ -2,9 +2,7 @@
 
 import ast
 import asyncio
-import importlib
 import inspect
-import sys
 import threading
 import time
 import traceback
@@ -20,11 +18,9 @@ from slicewatch.errors import InputError
 from slicewatch.files import read_text
 from slicewatch.hashing import digest
 from slicewatch.phrases import one_line, suggest
+from slicewatch.targets import hashed_modules
+from slicewatch.targets.hashed_modules import Source
 from slicewatch.targets.secrets import redact, secrets_in_environment
-
-# The source that each module was last imported from, to notice edits within one process.
-_imported: dict[str, tuple[Path, str]] = {}
-_import_lock = threading.Lock()
 
 
 def _check_reference(reference: str) -> str:
@@ -42,13 +38,14 @@ class UserFunction:
         self.reference = reference
         self._module, self._name = reference.split(":")
         self._folder = folder.resolve()
-        self.files = _source_files(self._module, self._folder)
+        self._texts = _source_files(self._module, self._folder)
+        self.files = {name: each.path for name, each in self._texts.items()}
         #: The hash of the module and of each module that it imports from the same place.
-        self.sources = {name: digest(read_text(path)) for name, path in self.files.items()}
+        self.sources = {name: digest(each.text) for name, each in self._texts.items()}
 
     def load(self) -> Callable[..., Any]:
         try:
-            module = self._import()
+            module = hashed_modules.load(self._module, self._texts, self._folder)
         except (Exception, SystemExit) as error:
             raise InputError(
                 f'Importing "{self._module}" failed: {describe(error)}. Mend the module, or '
@@ -62,28 +59,6 @@ class UserFunction:
                 + suggest(self._name, names, "Functions")
             )
         return function  # type: ignore[no-any-return]
-
-    def _import(self) -> Any:
-        current = {name: (path, self.sources[name]) for name, path in self.files.items()}
-        with _import_lock:
-            if any(_imported.get(name) != source for name, source in current.items()):
-                for name in current:
-                    sys.modules.pop(name, None)
-            folder = str(self._folder)
-            sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
-            importlib.invalidate_caches()
-            # Cached bytecode would miss an edit of the same length within the same second.
-            was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-            try:
-                module = importlib.import_module(self._module)
-            finally:
-                sys.dont_write_bytecode = was_off
-            _imported.update(current)
-            return module
-
-
-def any_was_imported() -> bool:
-    return bool(_imported)
 
 
 async def call_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -135,14 +110,14 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {one_line(message, 600)}{where}"
 
 
-def _source_files(module: str, folder: Path) -> dict[str, Path]:
+def _source_files(module: str, folder: Path) -> dict[str, Source]:
     root = folder if _file_of(module, folder) else _installed_root(module)
     if root is None or _file_of(module, root) is None:
         raise InputError(
             f"{folder / module.replace('.', '/')}.py: there is no such file. Put the module "
             "beside the suite file, or install it."
         )
-    files: dict[str, Path] = {}
+    files: dict[str, Source] = {}
     package = module.partition(".")[0]
     waiting = [module]
     while waiting:
@@ -150,8 +125,8 @@ def _source_files(module: str, folder: Path) -> dict[str, Path]:
         # From site-packages only the module's own package counts, not every library it uses.
         belongs = root == folder or name.partition(".")[0] == package
         if name and belongs and name not in files and (path := _file_of(name, root)):
-            files[name] = path
-            waiting += [name.rpartition(".")[0], *_imports(name, path)]
+            files[name] = Source(path, read_text(path))
+            waiting += [name.rpartition(".")[0], *_imports(name, *files[name])]
     return files
 
 
@@ -167,17 +142,29 @@ def _installed_root(module: str) -> Path | None:
     return Path(found.origin).parents[1 if found.submodule_search_locations else 0]
 
 
-def _imports(module: str, path: Path) -> Iterator[str]:
+def _imports(module: str, path: Path, text: str) -> Iterator[str]:
     try:
-        tree = ast.parse(read_text(path))
+        tree = ast.parse(text)
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}. Mend that line.") from None
     package = module.split(".") if path.name == "__init__.py" else module.split(".")[:-1]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
+        elif named := _named_in_a_call(node):
+            yield named
         elif isinstance(node, ast.ImportFrom):
             parents = package[: len(package) - node.level + 1] if node.level else []
             base = [*parents, node.module] if node.module else parents
             yield ".".join(base)
             yield from (".".join([*base, alias.name]) for alias in node.names)
+
+
+def _named_in_a_call(node: ast.AST) -> str | None:
+    """As in importlib.import_module("helper")."""
+    match node:
+        case ast.Call(
+            func=ast.Name(id=name) | ast.Attribute(attr=name), args=[ast.Constant(str(module)), *_]
+        ) if name in ("import_module", "__import__"):
+            return module if all(part.isidentifier() for part in module.split(".")) else None
+    return None

@@ -10,9 +10,9 @@ from slicewatch.gate.evidence import paired_cases
 from slicewatch.gate.explain.crossing import Crossing, cross
 from slicewatch.gate.explain.results import UNSEEN, Cause, Explanation, Waterfall
 from slicewatch.gate.jobs import resume
+from slicewatch.gate.levels import ROUNDING
 from slicewatch.gate.release import Release, Side
 from slicewatch.gate.smoke import choose_cases
-from slicewatch.gate.walls import ROUNDING
 from slicewatch.phrases import joined
 from slicewatch.runs import background, workers
 from slicewatch.runs.browse import get_run
@@ -22,11 +22,12 @@ from slicewatch.runs.plan import check_repeats, create_run
 from slicewatch.runs.results import ACTIVE, RESUMABLE, OnProgress, Run
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.runner import run_plainly
+from slicewatch.runs.sources import present_settings
 from slicewatch.runs.tally import Scoresheet
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
 from slicewatch.stats.estimates import mean_interval
 from slicewatch.stats.shapley import Combination, orders, weights
-from slicewatch.store import runs, suites
+from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.suites.case import ALL
 from slicewatch.suites.gate_settings import GateSettings
@@ -91,8 +92,7 @@ class Explainer:
         return sum((estimate(self.store, plan) for plan in due), Estimate())
 
     def budget(self, max_cost: float | None = None, max_calls: int | None = None) -> Budget:
-        gate = suites.current(self.store, self.release.suite).definition.gate
-        return gate.budget(max_cost, max_calls)
+        return present_settings(self.store, self.release.suite).budget(max_cost, max_calls)
 
     def run(self, budget: Budget, on_progress: OnProgress | None) -> Explanation:
         for step, run, is_new in self._prepared(budget):

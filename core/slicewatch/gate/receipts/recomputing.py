@@ -4,14 +4,14 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 from slicewatch.calibration.trust import doubted
+from slicewatch.gate import rules
 from slicewatch.gate.decide import as_decided
 from slicewatch.gate.evidence import Evidence, Scored, gather
-from slicewatch.gate.outcome import outcome_of
 from slicewatch.gate.receipts import contents
 from slicewatch.gate.receipts.envelope import Receipt
 from slicewatch.gate.receipts.fields import scores_of
@@ -23,6 +23,7 @@ from slicewatch.runs.depth import Depth
 from slicewatch.runs.rulers import Rulers
 from slicewatch.runs.tally import Scoresheet
 from slicewatch.scoring.binding import Bindings
+from slicewatch.scoring.grading import is_empty
 from slicewatch.store.samples import Mark, Measured
 from slicewatch.suites.case import Case
 from slicewatch.suites.gate_settings import GateSettings
@@ -61,7 +62,13 @@ class Bundled:
 
     def scored(self, side: str) -> Scored:
         facts = self.release.baseline if side == "baseline" else self.release.candidate
-        return Scored(facts, self._sheet(side, self._rulers("candidate")))
+        rulers, output = self._rulers("candidate"), contents.OUTPUT_COLUMNS.index("output")
+        empty = {
+            (row[0], row[1])
+            for row in self._rows(contents.OUTPUTS, side)
+            if rulers.ignores_silence(row[0]) and is_empty(row[output])
+        }
+        return Scored(facts, self._sheet(side, rulers), empty)
 
     @cached_property
     def _evidence(self) -> Evidence:
@@ -78,7 +85,8 @@ class Bundled:
         )
 
     def _recomputed_flaws(self, receipt: Receipt) -> Iterator[str]:
-        release, outcome = self.release, outcome_of(self._evidence, self.release.layer)
+        release, rule = self.release, rules.BY_NUMBER[receipt["gate"]["rule_version"]]
+        outcome = replace(rule.decide(self._evidence, release.layer), unedited=release.unedited)
         yield from _differences("cell", release.cells, outcome.cells, _CELL_FIELDS)
         verdict: Verdict = outcome.verdict
         if release.replay:

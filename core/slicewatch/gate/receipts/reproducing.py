@@ -6,11 +6,10 @@ from typing import Any
 
 from slicewatch.errors import InputError
 from slicewatch.gate.evidence import Look
+from slicewatch.gate.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
 from slicewatch.gate.receipts import bundle, contents
 from slicewatch.gate.receipts.envelope import receipt_in
 from slicewatch.gate.receipts.recomputing import Bundled
-from slicewatch.gate.rule import MOST_MISSING, SIGNIFICANCE
-from slicewatch.gate.walls import ROUNDING
 from slicewatch.phrases import count, joined
 from slicewatch.runs.depth import Depth
 from slicewatch.runs.estimate import estimate

@@ -10,12 +10,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from slicewatch.errors import InputError, SlicewatchError
+from slicewatch.gate import rules
 from slicewatch.gate.receipts import bundle, contents, stamping
 from slicewatch.gate.receipts.envelope import Envelope, Receipt, anchor_of
 from slicewatch.gate.receipts.fields import samples_sha
 from slicewatch.gate.receipts.keys import key_id
 from slicewatch.gate.receipts.recomputing import Bundled
-from slicewatch.gate.rule import RULE_VERSION
 from slicewatch.phrases import count, one_line
 from slicewatch.runs.results import JSON_FORMAT
 
@@ -171,10 +171,10 @@ def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, byte
         found.checked.append(f"All {len(files)} evidence files have their signed hashes.")
     elif not changed:
         found.problems.append("The hash of the samples is not that of the bundle's.")
-    if receipt["gate"]["rule_version"] != RULE_VERSION:
+    if receipt["gate"]["rule_version"] not in rules.BY_NUMBER:
         found.problems.append(
             f"The verdict can't be recomputed: it follows rule {receipt['gate']['rule_version']}, "
-            f"and this is rule {RULE_VERSION}. Verify it with Slicewatch {receipt['slicewatch']}."
+            f"which this version lacks. Verify it with Slicewatch {receipt['slicewatch']}."
         )
         return
     bundled = Bundled(files)

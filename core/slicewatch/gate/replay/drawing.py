@@ -3,8 +3,8 @@
 from dataclasses import asdict, replace
 
 from slicewatch.errors import InputError
+from slicewatch.gate.levels import MOST_MISSING
 from slicewatch.gate.replay.results import Selection
-from slicewatch.gate.rule import MOST_MISSING
 from slicewatch.phrases import count
 from slicewatch.production import traffic
 from slicewatch.production.importing import expire
@@ -21,6 +21,7 @@ from slicewatch.suites.case import Case
 from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.suite import Definition, Scorers, Suite
 from slicewatch.targets.budget import Budget
+from slicewatch.targets.model import ModelSpec
 
 
 def check(store: Store, candidate: Plan, max_traces: int | None) -> None:
@@ -129,7 +130,9 @@ def _usable(definition: Definition, candidate: Plan, cases: list[Case]) -> list[
     def flaw(case: Case) -> str | None:
         if needed - {"context"} and not case.conversation and needed.isdisjoint(case.variables):
             return f'it has no value for "{min(needed - {"context"})}". Import them with --map.'
-        return definition.objection(case)
+        spec = candidate.spec
+        unsendable = definition.unsendable(case, spec) if isinstance(spec, ModelSpec) else None
+        return unsendable or definition.objection(case)
 
     flaws = {case.id: found for case in cases if (found := flaw(case))}
     if len(flaws) > MOST_MISSING * len(cases):

@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from slicewatch.gate.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
 from slicewatch.gate.replay.results import Drift, Gap
-from slicewatch.gate.rule import MOST_MISSING, SIGNIFICANCE
 from slicewatch.gate.verdict import Verdict
-from slicewatch.gate.walls import ROUNDING
 from slicewatch.runs.tally import CaseTally, Tallies
 from slicewatch.scoring.base import SCORED_DIMENSIONS, ScoredDimension
 from slicewatch.stats.estimates import mean

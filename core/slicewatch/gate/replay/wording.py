@@ -61,13 +61,17 @@ def explain_gap(gap: Gap) -> str:
     return f"{scores}{endings.get(gap.cause or '', '')}."
 
 
-def reasons(replay: Replay, suite: str) -> list[str]:
-    name = shlex.quote(suite)
+def reasons(replay: Replay) -> list[str]:
     stopping = [gap for gap in worst_gaps_first(replay.cells) if gap.cause in ("gap", "missing")]
     lines = [explain_gap(gap) for gap in stopping[:_MOST_REASONS]]
     if replay.verdict == "block" and replay.looks_like:
         lines.append(_DIAGNOSES[replay.looks_like])
-    if any(gap.cause == "missing" for gap in stopping):
+    return lines
+
+
+def remedies(replay: Replay, suite: str) -> list[str]:
+    name, lines = shlex.quote(suite), []
+    if any(gap.cause == "missing" for gap in replay.cells):
         lines.append(f'See "slicewatch samples {replay.run}", mend the cause, and gate again.')
     if replay.backfill:
         lines.append(

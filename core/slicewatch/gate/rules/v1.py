@@ -1,25 +1,46 @@
-"""The rule: evidence in, cells and verdict out. It reads no store. docs/gate.md explains it."""
+"""Rule 1: did these very cases get worse, beyond rerun noise?
 
-from collections.abc import Sequence
+It is frozen. Old releases are verified by it, and rule 2 starts from its cells.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from slicewatch.gate import walls
+from slicewatch.gate import smoke, walls
 from slicewatch.gate.evidence import Evidence, Look
-from slicewatch.gate.measures import is_change, measure, tallies_of, with_power
-from slicewatch.gate.release import CaseChange, Cause, Cell, CellStatus, Verdict
-from slicewatch.gate.walls import ROUNDING
+from slicewatch.gate.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
+from slicewatch.gate.measures import measure, tallies_of, with_power
+from slicewatch.gate.outcome import Outcome
+from slicewatch.gate.release import Cause, Cell, CellStatus, Layer, Verdict
 from slicewatch.runs.depth import FULL_DEPTH
 from slicewatch.runs.tally import even_latencies
 from slicewatch.stats.holm import holm
 from slicewatch.stats.permutation import Tails, slower_test, within_case_test
+from slicewatch.suites.case import ALL
 
-#: Raise this whenever the same samples could get another verdict.
-RULE_VERSION = 1
-SIGNIFICANCE = 0.05
-MOST_MISSING = 0.05
+NUMBER = 1
 #: Most false suspects clear at the first of these depths, which halves what redraws cost.
-_REDRAW_DEPTHS = (8, FULL_DEPTH)
+REDRAW_DEPTHS = (8, FULL_DEPTH)
 _NO_EVIDENCE = Tails(1.0, 1.0)
+
+
+def decide(evidence: Evidence, layer: Layer) -> Outcome:
+    cells, failed_smoke = cells_of_layer(evidence, layer, judge_cells)
+    failing_new = failing_new_cases(evidence)
+    return Outcome(verdict_on(cells, failing_new), cells, failing_new, failed_smoke)
+
+
+def cells_of_layer(
+    evidence: Evidence, layer: Layer, judge: Callable[[Evidence], list[Cell]]
+) -> tuple[list[Cell], bool]:
+    """Also whether smoke failed."""
+    if layer != "smoke":
+        return judge(evidence), False
+    totals = judge(smoke.narrowed(evidence))
+    if not smoke.has_failed(evidence, totals):
+        return totals, False
+    # It has failed already, and the slices show where.
+    return [*totals, *(cell for cell in judge(evidence) if cell.slice != ALL)], True
 
 
 def judge_cells(evidence: Evidence) -> list[Cell]:
@@ -62,19 +83,9 @@ def wanted_redraw(evidence: Evidence, cell: Cell) -> dict[str, int]:
     ):
         return {}
     reached = _least_drawn(evidence, cell)
-    depth = next(each for each in _REDRAW_DEPTHS if each > reached)
+    depth = next(each for each in REDRAW_DEPTHS if each > reached)
     concerned = evidence.now.candidate[cell.dimension]
     return {case: depth for case in evidence.slices[cell.slice] if case in concerned}
-
-
-def changed_cases(evidence: Evidence) -> list[CaseChange]:
-    return [
-        CaseChange(case=case, dimension=dimension, baseline=before.mean, candidate=after.mean)
-        for dimension, by_case in evidence.now.candidate.items()
-        if dimension != "latency"
-        for case, (before, after) in evidence.now.pairs(dimension, sorted(by_case)).items()
-        if is_change(after.mean - before.mean)
-    ]
 
 
 def failing_new_cases(evidence: Evidence) -> list[str]:

@@ -1,0 +1,1 @@
+"""Edits to a suite since its pin, the decision without them, and their acceptance."""

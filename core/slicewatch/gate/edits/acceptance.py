@@ -1,0 +1,71 @@
+"""Accepting edits, in a store or in a baseline file."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from pydantic import TypeAdapter
+
+from slicewatch import actor
+from slicewatch.clock import now
+from slicewatch.gate.edits import limits
+from slicewatch.gate.edits.diff import Terms, edits_between
+from slicewatch.gate.edits.wording import summary
+from slicewatch.gate.release import Acceptance, Edit
+from slicewatch.gate.reviews import signed_reason
+from slicewatch.runs.rulers import Rulers
+from slicewatch.store import acceptances, runs
+from slicewatch.store.database import Store
+from slicewatch.store.schema import AcceptanceRow
+from slicewatch.suites.suite import Suite
+
+_ACCEPTANCES = TypeAdapter(list[Acceptance], config={"defer_build": True})
+
+
+def accepted_since(store: Store, baseline_run: str) -> list[Acceptance]:
+    """Oldest first. Those of a baseline file are kept with the run that it became."""
+    row = runs.get(store, baseline_run)
+    stored = (each.model_dump() for each in acceptances.since(store, row))
+    found = _ACCEPTANCES.validate_python([*row.plan.get("accepted", ()), *stored])
+    return sorted(found, key=lambda each: each.created_at)
+
+
+def terms_of(store: Store, run: str) -> Terms:
+    rulers = Rulers.of_run(store, run)
+    return Terms(rulers, rulers.suite.definition.gate)
+
+
+def edits_since(store: Store, baseline_run: str, current: Terms) -> list[Edit]:
+    return edits_between(
+        terms_of(store, baseline_run), current, accepted_since(store, baseline_run)
+    )
+
+
+def signed(edits: Sequence[Edit], name: str, reason: str) -> Acceptance:
+    name, reason = signed_reason(name, reason)
+    return Acceptance(name, reason, now(), tuple(replace(e, accepted_by=name) for e in edits))
+
+
+def add(store: Store, baseline_run: str, acceptance: Acceptance) -> None:
+    """Of edits that were accepted before, nothing is stored again."""
+    known = {
+        edit.sha
+        for each in accepted_since(store, baseline_run)
+        for edit in each.edits
+        if edit.kind != "limit"  # of a limit, only the latest value counts
+    }
+    if new := tuple(edit for edit in acceptance.edits if edit.sha not in known):
+        suite = runs.get(store, baseline_run).suite
+        row = AcceptanceRow(
+            suite=suite, baseline_run=baseline_run, **asdict(replace(acceptance, edits=new))
+        )
+        acceptances.add(store, row, f"Accepted {summary(new)}: {acceptance.reason}")
+
+
+def of_saved_thresholds(before: Suite, after: Suite) -> AcceptanceRow:
+    changed = limits.changed(before.definition.gate, after.definition.gate)
+    return AcceptanceRow(
+        suite=after.name,
+        name=actor.current().name,
+        reason="Saved as thresholds",
+        edits=list(map(asdict, changed)),
+    )

@@ -1,0 +1,113 @@
+"""Scores answers with the scorers that the pin had, as far as those can still be used."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from slicewatch.errors import InputError, NotAllowed
+from slicewatch.hashing import digest
+from slicewatch.runs.event_loop import wait_for
+from slicewatch.runs.judge_notice import JudgeNotice
+from slicewatch.runs.rulers import Rulers
+from slicewatch.runs.scoring import Missing, missing_scores, score_again
+from slicewatch.scoring.base import Bound, Setting
+from slicewatch.scoring.judge import BoundJudge
+from slicewatch.store import providers, runs, samples
+from slicewatch.store.bulk import batches
+from slicewatch.store.database import Store
+from slicewatch.store.schema import SampleRow
+from slicewatch.targets.budget import Budget, CapReached
+from slicewatch.targets.failures import KeyRefused
+from slicewatch.targets.retries import WaitTooLong
+
+_SHOWN_TO_SCORERS = ("context", "tool_calls", "recorded_scores")
+
+
+class OldScores:
+    """What it can't score stays without a score, which the rule counts as unknown."""
+
+    def __init__(
+        self,
+        store: Store,
+        baseline_run: str,
+        candidate_run: str,
+        rulers: Rulers,
+        doubted: Sequence[JudgeNotice],
+        budget: Budget,
+    ) -> None:
+        self._store = store
+        self._baseline, self._candidate = baseline_run, candidate_run
+        self._rulers = rulers
+        self._doubted = {notice.sha for notice in doubted}
+        self._budget = budget
+        self._site = providers.site(store, Path(runs.get(store, candidate_run).folder))
+
+    def fill_in(self, run: str, cases: Collection[str]) -> None:
+        missing = missing_scores(self._store, run, self._rulers, cases)
+        due: Missing = {}
+        barred: Missing = {}
+        for key, dimensions in missing.items():
+            for dimension in dimensions:
+                checks = self._rulers.of(key[0])[dimension].checks
+                can_run = all(not each.is_slow or id(each) in self._usable for each in checks)
+                (due if can_run else barred).setdefault(key, []).append(dimension)
+        with suppress(KeyRefused, WaitTooLong, CapReached, NotAllowed):
+            if barred and run != self._baseline:
+                self._take_from_equal_answers(run, barred)
+            if due:
+                wait_for(score_again(self._store, run, self._rulers, self._site, due, self._budget))
+
+    @cached_property
+    def _usable(self) -> set[int]:
+        """A baseline file names code and addresses, and none is used that the suite lacks."""
+        in_use = set(map(_essence, Rulers.of_run(self._store, self._candidate).bindings.all()))
+        is_ours = not runs.get(self._store, self._baseline).plan.get("imported")
+        return {
+            id(each.scorer)
+            for each in self._rulers.bindings.all()
+            if not (isinstance(each.scorer, BoundJudge) and each.scorer.sha in self._doubted)
+            and (is_ours or _essence(each) in in_use)
+            and self._still_works(each)
+        }
+
+    def _still_works(self, bound: Bound) -> bool:
+        try:
+            bound.check(Setting(self._site))
+        except InputError:
+            return False
+        return True
+
+    def _take_from_equal_answers(self, run: str, wanted: Missing) -> None:
+        """An answer that the baseline gave too has the score that it had there."""
+        for ids in batches(sorted({case for case, _ in wanted})):
+            said = {
+                (row.case_id, row.repeat): _answer(row)
+                for row in samples.of_cases(self._store, self._baseline, ids)
+            }
+            known = {
+                (said[each.case_id, each.repeat], each.dimension): each
+                for each in samples.scores_of_cases(self._store, self._baseline, ids)
+                if each.passed is not None
+                and self._rulers.made(each.case_id, each.dimension, each.ruler)
+            }
+            copies = [
+                same._replace(run=run, repeat=row.repeat)._asdict()  # type: ignore[attr-defined]
+                for row in samples.of_cases(self._store, run, ids)
+                for dimension in wanted.get((row.case_id, row.repeat), ())
+                if (same := known.get((_answer(row), dimension)))
+            ]
+            if copies:
+                samples.add_scores(self._store, copies, [])
+
+
+def _answer(row: SampleRow) -> str:
+    shown = [row.details.get(name) for name in _SHOWN_TO_SCORERS]
+    return repr([row.case_id, row.output, row.truncated, shown])
+
+
+def _essence(bound: Bound) -> str:
+    """All but where its score is cut."""
+    parts: tuple[dict[str, Any], ...] = bound.scorer.document(), bound.identity
+    return digest([part | {"threshold": None, "negate": None} for part in parts])

@@ -1,0 +1,73 @@
+"""The edits that wait for a person, as "baseline accept" shows them."""
+
+from dataclasses import dataclass, replace
+
+from slicewatch.errors import InputError
+from slicewatch.gate.baseline_import import ImportedBaseline
+from slicewatch.gate.decide import load_release
+from slicewatch.gate.edits import acceptance
+from slicewatch.gate.edits.diff import Terms
+from slicewatch.gate.edits.wording import worst_first
+from slicewatch.gate.release import Edit
+from slicewatch.runs.rulers import Rulers
+from slicewatch.runs.sources import SuiteSource
+from slicewatch.scoring.base import SCORED_DIMENSIONS, Setting
+from slicewatch.scoring.binding import Bindings
+from slicewatch.store import releases, runs
+from slicewatch.store.database import Store
+from slicewatch.targets.base import TargetSpec
+from slicewatch.targets.model import ModelSpec
+from slicewatch.targets.registry import parse_target
+
+
+@dataclass(frozen=True)
+class PendingEdits:
+    edits: list[Edit]
+    _store: Store | None
+    _baseline: ImportedBaseline | str
+
+    def accept(self, name: str, reason: str) -> list[Edit]:
+        """Exactly these, whatever was edited since they were found."""
+        signed = acceptance.signed(self.edits, name, reason)
+        if isinstance(self._baseline, str) and self._store:
+            acceptance.add(self._store, self._baseline, signed)
+        elif isinstance(self._baseline, ImportedBaseline) and signed.edits:
+            self._baseline.accept(signed)
+        return list(signed.edits)
+
+
+def pending_edits(
+    store: Store | None, source: SuiteSource, baseline: ImportedBaseline | str, target: str | None
+) -> PendingEdits:
+    """A baseline file needs no store. `target` is for a judge that borrows the target's model."""
+    suite = source.suite
+    last = next(iter(releases.newest_first(store, suite.name, limit=1)), None) if store else None
+    spec: TargetSpec | None = suite.target(target) if target else None
+    if store and last and not spec:
+        spec = parse_target(runs.get(store, last.candidate_run).plan["target"])
+    current = Terms(Rulers(suite, _bindings(source, spec)), suite.definition.gate)
+    if isinstance(baseline, str):
+        assert store
+        found = acceptance.edits_since(store, baseline, current)
+    else:
+        found = baseline.edits_to(current)
+    measured = {e.sha: e for e in load_release(store, last.id).edits} if store and last else {}
+    edits = [
+        replace(edit, baseline=seen.baseline, candidate=seen.candidate)
+        for edit in found
+        if edit.accepted_by is None and (seen := measured.get(edit.sha, edit))
+    ]
+    return PendingEdits(worst_first(edits), store, baseline)
+
+
+def _bindings(source: SuiteSource, spec: TargetSpec | None) -> Bindings:
+    scorers = [each for name in SCORED_DIMENSIONS for each in source.suite.scorers(name)]
+    try:
+        return Bindings.make(scorers, Setting(source.site, spec))
+    except InputError:
+        if spec is None:  # it is another fault if any model's would not do either
+            Bindings.make(scorers, Setting(source.site, ModelSpec(model="any/model")))
+            raise InputError(
+                "A judge borrows the target's model, so name the candidate with --target."
+            ) from None
+        raise

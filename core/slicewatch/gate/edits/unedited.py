@@ -1,0 +1,168 @@
+"""The evidence for the second decision: the candidate on the suite without its open edits.
+
+Its answers come from its own run wherever that asked the same, and else from a run of the
+removed cases. A case that neither holds counts as an error, so what is unknown can't help.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from slicewatch.calibration.notices import judges_of_run
+from slicewatch.calibration.trust import doubted
+from slicewatch.gate import sides, smoke
+from slicewatch.gate.edits.diff import Terms, inputs_of
+from slicewatch.gate.edits.old_scores import OldScores
+from slicewatch.gate.evidence import Evidence, Scored, gather
+from slicewatch.gate.release import Edit, Layer
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.depth import Depth
+from slicewatch.runs.plan import Plan
+from slicewatch.runs.rulers import Rulers
+from slicewatch.runs.sources import SuiteSource
+from slicewatch.runs.tally import Scoresheet
+from slicewatch.scoring.binding import Bindings
+from slicewatch.store import runs, samples
+from slicewatch.store.database import Store
+from slicewatch.store.samples import Measured
+from slicewatch.suites.case import Case
+from slicewatch.suites.suite import Scorers, Suite
+from slicewatch.targets.budget import Budget
+
+
+class UneditedComparison:
+    def __init__(
+        self, store: Store, baseline_run: str, candidate_run: str, terms: Terms, budget: Budget
+    ) -> None:
+        self._store = store
+        self._baseline, self._candidate = baseline_run, candidate_run
+        self.terms = terms
+        self._current = Rulers.of_run(store, candidate_run)
+        judges = judges_of_run(store, candidate_run, terms.rulers)
+        self.doubted = doubted(judges, terms.settings.allow_uncalibrated)
+        self._scores = OldScores(
+            store, baseline_run, candidate_run, terms.rulers, self.doubted, budget
+        )
+
+    def cases(self, layer: Layer) -> list[str]:
+        suite = self.terms.suite
+        return smoke.choose_cases(suite) if layer == "smoke" else list(suite.by_id)
+
+    def answered(self, layer: Layer) -> dict[str, str]:
+        """For each case that the candidate's own run answers, the id that it has there."""
+        drawn = {case for case, _ in samples.keys(self._store, self._candidate)}
+        suite, old = self._current.suite, self.terms.suite.by_id
+        renamed = {inputs_of(suite.by_id[case]): case for case in sorted(drawn - old.keys())}
+        found = {}
+        for case in self.cases(layer):
+            if case in drawn and suite.by_id[case].asks_the_same_as(old[case]):
+                found[case] = case
+            elif (twin := renamed.get(inputs_of(old[case]))) and self._is_scored_alike(case, twin):
+                found[case] = twin
+        return found
+
+    def plan_for_the_rest(self, candidate: Plan, layer: Layer) -> Plan | None:
+        """It only draws. The old scorers may not be run blindly, so `evidence` applies them."""
+        suite, answered = candidate.suite, self.answered(layer)
+        needed = {*suite.prompt_for(candidate.spec).variables, *candidate.spec.variables()}
+        if not needed <= {*suite_of(self._store, self._baseline).variables, "context"}:
+            return None
+        cases = tuple(
+            Case(case.id, case.variables, context=case.context, temperature=case.temperature)
+            for case in map(self.terms.suite.case, self.cases(layer))
+            if case.id not in answered
+            # A recorded row under this id answers the new wording.
+            and (candidate.target.is_live or suite.by_id.get(case.id, case).asks_the_same_as(case))
+        )
+        if not cases:
+            return None
+        definition = suite.definition.model_copy(update={"scorers": Scorers()})
+        source = SuiteSource(Suite(definition, cases), candidate.source.site)
+        return replace(candidate, source=source, bindings=Bindings({}), only=None, deeper={})
+
+    def evidence(self, layer: Layer) -> Evidence:
+        store, rulers, cases = self._store, self.terms.rulers, set(self.cases(layer))
+        self._scores.fill_in(self._baseline, cases)
+        row = runs.get(store, self._baseline)
+        before = sides.scored(
+            store, sides.side_of(store, row, rulers.suite, drawn_by_gate=False), rulers, cases
+        )
+        settings = self.terms.settings
+        fixed = sides.both_deterministic(store, self._baseline, self._candidate)
+        return gather(
+            rulers.suite,
+            before,
+            self._candidate_side(layer),
+            settings,
+            self.doubted,
+            tested=settings.rule == "test" and not fixed,
+        )
+
+    def _candidate_side(self, layer: Layer) -> Scored:
+        row, rulers = runs.get(self._store, self._candidate), self.terms.rulers
+        answered = self.answered(layer)
+        same = {case: case for case, own in answered.items() if own == case}
+        twins = {own: case for case, own in answered.items() if own != case}
+        parts = [(self._read(row.id, rulers, same), same)]
+        if twins:
+            parts.append((self._read(row.id, self._current, twins), twins))
+        if rest := row.plan.get("unedited"):
+            asked = suite_of(self._store, rest).by_id
+            extra = {
+                case: case
+                for case in self.cases(layer)
+                if case in asked
+                and case not in answered
+                and asked[case].asks_the_same_as(rulers.suite.by_id[case])
+            }
+            parts.append((self._read(rest, rulers, extra), extra))
+        return _joined(parts, rulers, self.cases(layer))
+
+    def _read(self, run: str, rulers: Rulers, cases: Collection[str]) -> Scored:
+        if rulers is self.terms.rulers:
+            self._scores.fill_in(run, cases)
+        row = runs.get(self._store, run)
+        side = sides.side_of(self._store, row, rulers.suite, drawn_by_gate="gate" in row.plan)
+        return sides.scored(self._store, side, rulers, cases)
+
+    def _is_scored_alike(self, case: str, twin: str) -> bool:
+        old, new = self.terms.rulers.of(case), self._current.of(twin)
+        return {n: each.sha for n, each in old.items()} == {n: each.sha for n, each in new.items()}
+
+
+def with_effects(edits: Sequence[Edit], evidence: Evidence) -> list[Edit]:
+    """Each edited case with its values in the dimension in which it lost most."""
+
+    def values(case: str) -> list[tuple[float, float | None]]:
+        return [
+            (before.mean, after.mean if after and after.values else None)
+            for dimension, by_case in evidence.now.baseline.items()
+            if dimension != "latency" and (before := by_case.get(case)) and before.values
+            for after in [evidence.now.candidate.get(dimension, {}).get(case)]
+        ]
+
+    def measured(edit: Edit) -> Edit:
+        if not (edit.is_open and edit.case and (found := values(edit.case))):
+            return edit
+        baseline, candidate = max(found, key=lambda pair: pair[0] - (pair[1] or 0))
+        return replace(edit, baseline=baseline, candidate=candidate)
+
+    return list(map(measured, edits))
+
+
+def _joined(
+    parts: Sequence[tuple[Scored, Mapping[str, str]]], rulers: Rulers, cases: Sequence[str]
+) -> Scored:
+    """Each part comes with the name that its cases have in the unedited suite."""
+    rows, marks, empty, overruled = [], [], set(), []
+    deeper: dict[str, int] = {}
+    for part, names in parts:
+        rows += [row._replace(case_id=names[row.case_id]) for row in part.sheet.rows]
+        marks += [mark._replace(case_id=names[mark.case_id]) for mark in part.sheet.marks]
+        empty |= {(names[case], repeat) for case, repeat in part.empty}
+        overruled += [(names[case], n) for case, n in part.side.overruled if case in names]
+        deeper |= {names[case]: n for case, n in part.side.depth.deeper.items() if case in names}
+    known = {row.case_id for row in rows}
+    rows += [Measured(c, 0, "error", None, None, None, None) for c in cases if c not in known]
+    own = parts[0][0].side
+    side = replace(own, depth=Depth(own.depth.repeats, deeper), overruled=tuple(overruled))
+    return Scored(side, Scoresheet(rulers, rows, marks), empty)

@@ -1,0 +1,6 @@
+"""The levels that every version of the rule shares. Changing one would change old verdicts."""
+
+SIGNIFICANCE = 0.05
+MOST_MISSING = 0.05
+# 0.95 - 1.0 is a little under -0.05 in floating point, and must not exceed a max_drop of 0.05.
+ROUNDING = 1e-9
