@@ -50,7 +50,15 @@ def test_the_official_client_runs_a_gate_over_stdio():
 
 
 def run_pytest(*words):
-    command = [sys.executable, "-m", "pytest", "-p", "slicewatch.pytest_plugin", "-rA", *words]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-p",
+        "slicewatch.frontends.pytest_plugin",
+        "-rA",
+        *words,
+    ]
     env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     env.pop("PYTEST_XDIST_TESTRUNUID", None)
     return subprocess.run(command, capture_output=True, text=True, env=env)
@@ -88,6 +96,6 @@ def test_the_plugin_is_installed_and_loads_no_engine_unasked(pytestconfig):
     Path("test_own.py").write_text(
         "import sys\ndef test():\n"
         "  assert [m for m in sys.modules if m.startswith(('slicewatch.', 'pydantic'))] == "
-        "['slicewatch.pytest_plugin']"
+        "['slicewatch.frontends.pytest_plugin']"
     )
     assert run_pytest().returncode == 0

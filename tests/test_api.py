@@ -15,10 +15,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from starlette.testclient import TestClient
 
-from slicewatch import clock, limits
-from slicewatch.api.app import build
-from slicewatch.goldens import editing
-from slicewatch.suites.trace_settings import TraceSettings
+from slicewatch._util import clock
+from slicewatch.frontends.http.app import build
+from slicewatch.model import limits
+from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.suites import editing
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, dashboard, sql, stored_bytes, wait_until
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError, Workspace
-from slicewatch.calibration import audit_import, audit_set, audit_table, drawing, roster, trust
-from slicewatch.calibration.audit_set import Label
-from slicewatch.calibration.calibrate import calibrate
-from slicewatch.calibration.standings import standings
-from slicewatch.errors import SlicewatchWarning
+from slicewatch.disk.tables.write import to_csv
 from slicewatch.gate.decide import decide_again
-from slicewatch.goldens import editing, exporting
-from slicewatch.runs.sources import stored_suite
-from slicewatch.store import alerts, audits, providers
-from slicewatch.tables.write import to_csv
+from slicewatch.judges import audit_draw, audit_import, audit_set, audit_table, roster, trust
+from slicewatch.judges.calibrate import calibrate
+from slicewatch.judges.standings import standings
+from slicewatch.model.audit_set import Label
+from slicewatch.model.errors import SlicewatchWarning
+from slicewatch.store import alerts, audit_sets, providers
+from slicewatch.suites import editing, export
+from slicewatch.suites.sources import stored_suite
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.programs import cli, cli_json, public_data
 from tests.support.provider import Answer
@@ -254,7 +254,7 @@ def test_a_judge_saved_in_the_store_is_used_and_exported(workspace, provider):
     editing.set_scorer(store, "mine", {"type": "judge", "judge": "kind"})
     editing.save_case(store, "mine", {"q": "hi"})
     here = workspace.run("mine", target="local/small")
-    exporting.export_suite(store, stored_suite(store, "mine")).write(Path("out"), overwrite=False)
+    export.export_suite(store, stored_suite(store, "mine")).write(Path("out"), overwrite=False)
     there = Workspace("other.db").run("out/suite.yaml", target="local/small")
     assert (here.passed, there.manifest) == (3, here.manifest)
     assert (
@@ -269,13 +269,13 @@ def test_a_draw_is_stratified_and_oversamples_flagged_answers_with_weights(works
     rows = [{"id": f"c{n}", "output": f"q{n}", "score:safety": int(n >= 20)} for n in range(400)]
     suite = write_recorded_suite(cases, rows, rows, scorers={"task": "exact", "safety": "recorded"})
     store, run = workspace._store, workspace.run(suite, target="new").run
-    plain = drawing.draw(store, run, "task", "task", size=100)
+    plain = audit_draw.draw(store, run, "task", "task", size=100)
     assert Counter(item.slices for item in plain.sheet.items) == {("k=a",): 75, ("k=b",): 25}
-    safety = drawing.draw(store, run, "safety", "safety").sheet
+    safety = audit_draw.draw(store, run, "safety", "safety").sheet
     assert Counter(item.weight for item in safety.items) == {1: 20, 380 / 110: 110}
     assert (len(safety.raters), audit_set.load(store, "safety").sheet) == (3, safety)
     with pytest.raises(InputError, match="2 to 20 different raters"):
-        drawing.draw(store, run, "alone", "task", raters=["me", "Me"])
+        audit_draw.draw(store, run, "alone", "task", raters=["me", "Me"])
 
 
 def test_labels_on_a_runs_own_answers_correct_its_score(workspace):
@@ -288,7 +288,7 @@ def test_labels_on_a_runs_own_answers_correct_its_score(workspace):
     run = workspace.run(
         write_recorded_suite(echo_cases(400), outputs, outputs, **settings), target="new"
     )
-    audit = drawing.draw(
+    audit = audit_draw.draw(
         workspace._store, run.run, "set", "task", raters=["a", "b"], scale="binary"
     )
     for rater in "ab":
@@ -307,7 +307,7 @@ def test_a_correction_is_a_new_version_and_labels_survive_export(workspace):
     with pytest.raises(InputError, match="not on the scale"):
         audit_set.give_labels(store, "set", "a", [("i2", Label(1)), ("i2", Label(9))])
     second = audit_set.freeze(store, "set")
-    assert [row.sha for row in audits.freezes(store, "set")] == [
+    assert [row.sha for row in audit_sets.freezes(store, "set")] == [
         first.version.sha,
         second.version.sha,
     ]
@@ -326,7 +326,7 @@ def test_a_raters_filled_in_export_keeps_what_another_labelled_meanwhile(workspa
     store, cases = workspace._store, echo_cases(4)
     answers = {case["id"]: "an answer" for case in cases}
     run = workspace.run(write_recorded_suite(cases, answers, answers), target="new").run
-    drawn = drawing.draw(store, run, "live", "task", raters=["a", "b"], rubric="Is it kind?")
+    drawn = audit_draw.draw(store, run, "live", "task", raters=["a", "b"], rubric="Is it kind?")
     cli("audit", "export", "live", "-o", "sheet.csv")
     audit_set.give_labels(store, "live", "a", [("item-1", Label(5, "warm"))])
     with Path("sheet.csv").open(encoding="utf-8-sig") as sheet:

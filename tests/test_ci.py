@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
 from slicewatch import InputError, Workspace
-from slicewatch.errors import SlicewatchWarning
+from slicewatch.model.errors import SlicewatchWarning
 from slicewatch.reports import markdown
 from slicewatch.store.schema import now
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite

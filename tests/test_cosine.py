@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
-from slicewatch.scoring import embedder
-from slicewatch.scoring.local_models import pieces
+from slicewatch.scorers import embedder
+from slicewatch.scorers.local_models import pieces
 from slicewatch.store import embeddings
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 

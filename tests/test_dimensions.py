@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 from slicewatch import InputError
-from slicewatch.runs.tally import CaseTally, cell_value
+from slicewatch.decision.tally import CaseTally, cell_value
 from slicewatch.stats.permutation import within_case_test
 from slicewatch.stats.power import Design, binomial_tail
 from tests.support.files import echo_cases, write_recorded_suite

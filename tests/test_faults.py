@@ -14,9 +14,10 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError, SlicewatchError, Workspace
-from slicewatch.calibration import audit_set
-from slicewatch.production import importing
-from slicewatch.store import moving, traces, upgrade
+from slicewatch.judges import audit_set
+from slicewatch.model.audit_set import Label
+from slicewatch.store import backups, traces, upgrade
+from slicewatch.traces import importer
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.programs import cli, cli_json, free_port, sql
 
@@ -24,7 +25,7 @@ BOT = "import asyncio\nasync def f(v):\n  await asyncio.sleep(0.01)\n  return v[
 # Forked from a process that has only imported the engine, so that each starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["slicewatch.gate.jobs", "slicewatch.workspace", "alembic.command"]
+    ["slicewatch.gate.jobs", "slicewatch.frontends.workspace", "alembic.command"]
 )
 
 
@@ -91,7 +92,7 @@ def test_a_gate_that_is_killed_again_and_again_loses_and_doubles_nothing(workspa
 
 
 def import_everything():
-    importing._TRACES_A_WRITE = 100
+    importer._TRACES_A_WRITE = 100
     Workspace().import_traces("suite.yaml", "traces.csv")
     assert cli("cases", "import", "tiny", "more.csv").returncode == 0
 
@@ -151,7 +152,7 @@ def test_a_full_disk_stops_a_run_that_resumes(workspace):
 def label_all(rater):
     store = Workspace()._store
     for item in range(50):
-        audit_set.give_labels(store, "set", rater, [(str(item), audit_set.Label(1))])
+        audit_set.give_labels(store, "set", rater, [(str(item), Label(1))])
         time.sleep(0.01)
 
 
@@ -209,7 +210,9 @@ def test_a_suite_file_over_a_limit_is_refused_with_it(workspace, text, limit):
 
 
 def test_the_doctor_names_each_fault_and_passes_without_them(workspace, provider, monkeypatch):
-    monkeypatch.setattr("slicewatch.doctor.find_spec", lambda _: None)  # spares loading torch
+    monkeypatch.setattr(
+        "slicewatch.monitoring.doctor.find_spec", lambda _: None
+    )  # spares loading torch
     down = {"model": "openai/m", "api_base": f"http://127.0.0.1:{free_port()}/v1"}
     targets = {"up": provider.target(), "down": down, "keyless": provider.target(api_key_env="K")}
     found = cli_json("doctor", write_suite(echo_cases(1), targets=targets), status=1)["checks"]
@@ -219,7 +222,7 @@ def test_the_doctor_names_each_fault_and_passes_without_them(workspace, provider
     suite = write_suite(echo_cases(1), targets={"up": provider.target()})
     workspace.gate(suite, target="up", baseline="up")
     assert cli_json("doctor")["ok"]
-    moving.back_up(workspace._store, Path("damaged.db"))
+    backups.back_up(workspace._store, Path("damaged.db"))
     ((page,),) = sql("damaged.db", "SELECT rootpage FROM sqlite_master WHERE name = 'sample'")
     with Path("damaged.db").open("r+b") as file:
         file.seek(4096 * (page - 1))

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
-from slicewatch.errors import SlicewatchWarning
 from slicewatch.gate.baselines import weaknesses
 from slicewatch.gate.manifest_diff import diff_lines
+from slicewatch.model.errors import SlicewatchWarning
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import SLICEWATCH, cli, cli_json, public_data
 
@@ -51,7 +51,7 @@ def test_a_slice_whose_cases_were_deleted_is_named(workspace):
     assert "no case left of k=b," in release.notes[0]
 
 
-@pytest.mark.filterwarnings("error::slicewatch.errors.SlicewatchWarning")
+@pytest.mark.filterwarnings("error::slicewatch.model.errors.SlicewatchWarning")
 def test_a_variable_in_single_braces_is_pointed_out(workspace):
     cases = echo_cases(2)
     for prompt in ('{{q}} as {"a": {b}}', "{{ q }}, and literally {q}"):

@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slicewatch import InputError, Workspace
-from slicewatch.demo.story import SUITE as DEMO_SUITE
-from slicewatch.errors import SlicewatchWarning
-from slicewatch.goldens import balance, editing, exporting, form_values, history, importing, status
-from slicewatch.runs.sources import stored_suite
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.write import WRITTEN_SUFFIXES, to_csv
+from slicewatch.frontends.demo.story import SUITE as DEMO_SUITE
+from slicewatch.model.case import Case
+from slicewatch.model.errors import SlicewatchWarning
+from slicewatch.model.prompt import as_text, from_text
 from slicewatch.store import providers, suites
-from slicewatch.suites.case import Case
-from slicewatch.suites.prompt import as_text, from_text
-from slicewatch.tables.header import Vocabulary
-from slicewatch.tables.read import parse_table
-from slicewatch.tables.write import WRITTEN_SUFFIXES, to_csv
+from slicewatch.suites import balance, case_import, editing, export, form_values, history, status
+from slicewatch.suites.sources import stored_suite
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import SLICEWATCH, cli, cli_json
 from tests.support.provider import Answer
@@ -220,8 +220,8 @@ def test_the_form_leaves_to_the_suite_what_equals_it(store):
 def test_cases_survive_export_and_import(store, suffix):
     add(store, AWKWARD)
     suite = current(store)
-    table = importing.read_cases(suite, f"c{suffix}", exporting.export_cases(suite, f"c{suffix}"))
-    planned = importing.plan_import(suite, table, {})
+    table = case_import.read_cases(suite, f"c{suffix}", export.export_cases(suite, f"c{suffix}"))
+    planned = case_import.plan_import(suite, table, {})
     assert (planned.cases, planned.unchanged) == (suite.cases, 2)
     assert (suite.cases[0].variables, suite.cases[1].context) == ({"q": "=1+1"}, ('["one chunk"]',))
 
@@ -301,7 +301,7 @@ def test_an_export_has_the_same_hashes_in_an_empty_store_and_no_key(
     add(store, AWKWARD)
     editing.set_scorer(store, "mine", {"type": "judge", "model": "local/judge"})
     here = workspace.run("mine", target="local/small", repeats=1)
-    exported = exporting.export_suite(store, stored_suite(store, "mine"))
+    exported = export.export_suite(store, stored_suite(store, "mine"))
     exported.write(Path("out"), overwrite=False)
     assert b"sk-0123456789" not in b"".join(exported.files.values())
     monkeypatch.setenv("LOCAL_API_KEY", "sk-from-ci-0123")

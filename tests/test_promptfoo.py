@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch.scoring.base import Answer
-from slicewatch.scoring.grading import grade
-from slicewatch.scoring.registry import parse_scorer
+from slicewatch.model.scorer import Answer, parse_scorer
+from slicewatch.scorers.grading import grade
 from slicewatch.suites.promptfoo import assertions
 from slicewatch.suites.promptfoo.config import convert
 from slicewatch.suites.suite_file import read_suite_file

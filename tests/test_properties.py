@@ -7,14 +7,14 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slicewatch.hashing import Version
-from slicewatch.scoring.base import Score
-from slicewatch.scoring.judge_spec import Scale
-from slicewatch.scoring.verdicts import read_score
-from slicewatch.tables.header import Vocabulary
-from slicewatch.tables.read import parse_table
-from slicewatch.tables.write import table_bytes
-from slicewatch.templates import fill, variables_in
+from slicewatch._util.templates import fill, variables_in
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.write import table_bytes
+from slicewatch.model.hashing import Version
+from slicewatch.model.judge_spec import Scale
+from slicewatch.model.scorer import Score
+from slicewatch.scorers.judge_replies import read_score
 
 TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from("{}\"',;|\t\n=\\"))
 DOCUMENTS = st.recursive(

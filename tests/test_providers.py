@@ -11,8 +11,8 @@ import keyring
 import pytest
 
 from slicewatch import InputError, RunStopped
+from slicewatch.model.environment import KINDS
 from slicewatch.store import providers, vault
-from slicewatch.targets.providers import KINDS
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import SLICEWATCH, cli_json, free_port, running, stored_bytes
 from tests.support.provider import Answer, Provider

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 import rfc8785
 
-from slicewatch import Workspace, hashing
-from slicewatch.gate.receipts import envelope, keys
+from slicewatch import Workspace
+from slicewatch.model import hashing
+from slicewatch.receipts import envelope, keys
 from tests.support.authority import authority, openssl
 from tests.support.banking import Banking
 from tests.support.files import echo_cases, write_recorded_suite, write_suite

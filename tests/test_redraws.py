@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from slicewatch import InputError, RunStopped
-from slicewatch.errors import SlicewatchWarning
-from slicewatch.gate import smoke
+from slicewatch.decision import smoke
+from slicewatch.model.errors import SlicewatchWarning
 from slicewatch.suites.suite_file import read_suite_file
 from tests.bench import false_alarms
 from tests.support.files import echo_cases, write_recorded_suite, write_suite

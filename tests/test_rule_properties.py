@@ -6,11 +6,11 @@ from typing import NamedTuple
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slicewatch.gate import rules
-from slicewatch.gate.evidence import Evidence, Look
-from slicewatch.gate.verdict import GRAVEST_FIRST
-from slicewatch.runs.tally import CaseTally
-from slicewatch.suites.gate_settings import GateSettings
+from slicewatch.decision import rules
+from slicewatch.decision.evidence import Evidence, Look
+from slicewatch.decision.tally import CaseTally
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.verdict import GRAVEST_FIRST
 
 PASSES, FAILS = (1.0, 1.0, 1.0), (0.0, 0.0, 0.0)
 

@@ -3,9 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch.scoring.base import Answer
-from slicewatch.scoring.grading import grade, without_reasoning
-from slicewatch.scoring.registry import parse_scorer
+from slicewatch.model.scorer import Answer, parse_scorer
+from slicewatch.scorers.grading import grade, without_reasoning
 from tests.support.files import echo_cases, write_recorded_suite
 
 ENDLESS = {"type": "regex", "pattern": r"^(a|aa)+$"}

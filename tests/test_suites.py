@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
-from slicewatch.hashing import digest
-from slicewatch.runs.plan import plan_run
-from slicewatch.runs.sources import find_suite
+from slicewatch._util.templates import fill, variables_in
+from slicewatch.execution.plan import plan_run
+from slicewatch.model.hashing import digest
 from slicewatch.store import suites
+from slicewatch.suites.sources import find_suite
 from slicewatch.suites.suite_file import read_suite_file
-from slicewatch.templates import fill, variables_in
 from tests.support.files import echo_cases, write_csv, write_suite
 
 MODEL = {"model": "openai/m", "api_base": "http://127.0.0.1:1/v1"}

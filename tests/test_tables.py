@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slicewatch import InputError, limits
-from slicewatch.tables.header import Vocabulary
-from slicewatch.tables.read import parse_table
-from slicewatch.tables.table import Row
-from slicewatch.tables.timestamps import parse_timestamp
-from slicewatch.tables.write import to_csv
+from slicewatch import InputError
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.table import Row
+from slicewatch.disk.tables.timestamps import parse_timestamp
+from slicewatch.disk.tables.write import to_csv
+from slicewatch.model import limits
 from slicewatch.targets.recorded import RecordedTarget
 from tests.support.files import write_csv
 

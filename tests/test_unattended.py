@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from slicewatch.monitoring import channels, delivery
+from slicewatch.monitoring import due as jobs
 from slicewatch.store import alerts
-from slicewatch.unattended import channels, delivery, jobs
 from tests.support.banking import Banking
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, stored_bytes

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from slicewatch.errors import InputError, RunStopped, SlicewatchError
-    from slicewatch.gate.release import Cell, Release
-    from slicewatch.runs.results import Progress, Run, Sample
-    from slicewatch.workspace import Workspace
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
+    from slicewatch.model.release import Cell, Release
+    from slicewatch.model.run import Progress, Run, Sample
 
 __all__ = [
     "Cell",
@@ -25,15 +25,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Cell": "gate.release",
-    "InputError": "errors",
-    "Progress": "runs.results",
-    "Release": "gate.release",
-    "Run": "runs.results",
-    "RunStopped": "errors",
-    "Sample": "runs.results",
-    "SlicewatchError": "errors",
-    "Workspace": "workspace",
+    "Cell": "model.release",
+    "InputError": "model.errors",
+    "Progress": "model.run",
+    "Release": "model.release",
+    "Run": "model.run",
+    "RunStopped": "model.errors",
+    "Sample": "model.run",
+    "SlicewatchError": "model.errors",
+    "Workspace": "frontends.workspace",
 }
 
 

@@ -1,3 +1,3 @@
-from slicewatch.cli.main import main
+from slicewatch.frontends.cli.main import main
 
 main()

@@ -4,9 +4,10 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from pages.parts import markup
-from slicewatch import actor, sign_in
-from slicewatch.actor import Actor
-from slicewatch.errors import NotAllowed, SlicewatchError
+from slicewatch.model import actor
+from slicewatch.model.actor import Actor
+from slicewatch.model.errors import NotAllowed, SlicewatchError
+from slicewatch.services import sign_in
 
 # A rater labels blind, so every page that shows a score is closed to them.
 _OF_RATERS = ("labelling",)

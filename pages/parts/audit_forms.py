@@ -3,14 +3,15 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch import limits
-from slicewatch.calibration import audit_import, audit_set, audit_table, drawing
-from slicewatch.errors import InputError
-from slicewatch.phrases import when
-from slicewatch.runs.browse import list_runs
-from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.disk.tables.read import SUFFIXES
+from slicewatch.execution.browse import list_runs
+from slicewatch.judges import audit_draw, audit_import, audit_table
+from slicewatch.model import limits
+from slicewatch.model.audit_set import USUAL_RATERS
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import when
 from slicewatch.store.database import Store
-from slicewatch.tables.read import SUFFIXES
 
 _RUNS_OFFERED = 200
 
@@ -42,16 +43,16 @@ def _draw(store: Store) -> None:
             "Items",
             1,
             limits.AUDIT_ITEMS,
-            drawing.USUAL_SIZE,
+            audit_draw.USUAL_SIZE,
             help="Calibration needs 100 after skips and ties.",
         )
         scale = st.selectbox("Scale", ["1-5", "1-3", "binary"], None, placeholder="The usual one")
     raters = st.text_input(
-        "Raters", ", ".join(audit_set.USUAL_RATERS), help="Two or more names, with commas."
+        "Raters", ", ".join(USUAL_RATERS), help="Two or more names, with commas."
     )
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
     if controls.submit("Draw", type="primary", disabled=not runs) and run:
-        audit = drawing.draw(
+        audit = audit_draw.draw(
             store,
             run,
             name,

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 import streamlit as st
 
-from slicewatch.figures import figure, signed
-from slicewatch.gate.release import Cell
-from slicewatch.gate.wording import status_word
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.release import Cell
+from slicewatch.reports.figures import figure, signed
+from slicewatch.reports.wording import status_word
 
 # The heat map's row heights in style.css, so that each interval stands beside its slice.
 _HEADER_PIXELS, _ROW_PIXELS, _AXIS_PIXELS = 32, 48, 28
@@ -38,7 +39,8 @@ def show_deltas(cells: Sequence[Cell | None], dimension: str) -> None:
         opacity=0.6,
         hovertemplate="max_drop %{x}<extra></extra>",
     )
-    caption = "Change in p95, ms" if dimension == "latency" else f"{dimension.capitalize()} delta"
+    row = DIMENSIONS[dimension]
+    caption = f"Change in {row.label}, {row.unit}" if row.measures else f"{row.title} delta"
     chart.update_layout(
         height=_HEADER_PIXELS + _ROW_PIXELS * len(cells) + _AXIS_PIXELS,
         margin={"t": _HEADER_PIXELS, "b": _AXIS_PIXELS, "l": 8, "r": 8, "autoexpand": False},

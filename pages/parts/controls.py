@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from slicewatch import actor
+from slicewatch.model import actor
 
 
 def button(label: str, **options: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import streamlit as st
 
-from slicewatch.errors import EditConflict, InputError
+from slicewatch.model.errors import EditConflict, InputError
 
 Edited = TypeVar("Edited")
 

@@ -8,9 +8,9 @@ import streamlit as st
 
 from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch.figures import figure
-from slicewatch.phrases import joined, when
-from slicewatch.reports.drift import Point, Series
+from slicewatch.model.drift import Point, Series
+from slicewatch.model.phrases import joined, when
+from slicewatch.reports.figures import figure
 
 _LIKE = {
     **dict.fromkeys(["regressed", "backfill", "retired"], "regressed"),

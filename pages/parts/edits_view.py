@@ -4,10 +4,10 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
+from slicewatch.decision.ranking import worst_edits_first
 from slicewatch.gate.decide import accept_and_decide_again
-from slicewatch.gate.edits.wording import worst_first
-from slicewatch.gate.release import Release
-from slicewatch.phrases import count
+from slicewatch.model.phrases import count
+from slicewatch.model.release import Release
 from slicewatch.store.database import Store
 
 _EDITS_A_PAGE = 10
@@ -16,7 +16,9 @@ _EDITS_A_PAGE = 10
 def show_edits(store: Store, release: Release) -> None:
     holds = bool(release.unedited and release.unedited.holds)
     with st.expander(f"{count(len(release.edits), 'edit')} since the pin", expanded=holds):
-        shown, page_buttons = address.paged(worst_first(release.edits), _EDITS_A_PAGE, "edits_page")
+        shown, page_buttons = address.paged(
+            worst_edits_first(release.edits), _EDITS_A_PAGE, "edits_page"
+        )
         markup.show("release.edits", edits=shown)
         page_buttons()
         if holds and release.release:

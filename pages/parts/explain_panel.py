@@ -7,12 +7,12 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch.figures import signed
-from slicewatch.gate.explain.explaining import Explainer
-from slicewatch.gate.explain.results import Waterfall
-from slicewatch.gate.release import Release
-from slicewatch.runs.browse import get_run
-from slicewatch.runs.results import ACTIVE
+from slicewatch.execution.browse import get_run
+from slicewatch.gate.explain.explainer import Explainer
+from slicewatch.model.explanation import Waterfall
+from slicewatch.model.release import Release
+from slicewatch.model.run import ACTIVE
+from slicewatch.reports.figures import signed
 from slicewatch.store.database import Store
 
 _CHARTS_A_ROW = 2

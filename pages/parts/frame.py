@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.parts import access, drafts, markup
 from pages.parts.connection import current_store
-from slicewatch.errors import SlicewatchError
+from slicewatch.model.errors import SlicewatchError
 from slicewatch.store import settings
 
 

@@ -3,8 +3,9 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch.calibration.roster import JudgeVersion, save_judge
-from slicewatch.scoring.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
+from slicewatch.judges.roster import save_judge
+from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
+from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.store import providers, settings
 from slicewatch.store.database import Store
 

@@ -5,9 +5,9 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch.calibration import audit_set
-from slicewatch.calibration.audit_set import Item, Label
-from slicewatch.phrases import clip
+from slicewatch.judges import audit_set
+from slicewatch.model.audit_set import Item, Label
+from slicewatch.model.phrases import clip
 from slicewatch.store.database import Store
 
 _ITEMS_BEHIND, _ITEMS_AHEAD = 10, 40

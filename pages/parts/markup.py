@@ -13,12 +13,12 @@ import streamlit as st
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pages.parts import address
-from slicewatch import figures, phrases
-from slicewatch.gate import wording
-from slicewatch.gate.edits import wording as edit_wording
-from slicewatch.gate.replay.wording import explain_gap, gap_word
+from slicewatch.model import phrases
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.prompt import as_text
+from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.diffs import word_diff
-from slicewatch.suites.prompt import as_text
+from slicewatch.reports.replay_wording import explain_gap, gap_word
 
 STATIC = Path(__file__).with_name("static")
 
@@ -43,6 +43,7 @@ _TEMPLATES.globals.update(
         )
     },
     MARKS=figures.MARKS,
+    DIMENSIONS=DIMENSIONS,
     tone=figures.tone,
     edited=edit_wording,
     longest_text=8_000,

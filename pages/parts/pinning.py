@@ -4,9 +4,9 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
-from slicewatch import limits
 from slicewatch.gate import baselines, jobs, reviews
-from slicewatch.gate.release import Release
+from slicewatch.model import limits
+from slicewatch.model.release import Release
 from slicewatch.store.database import Store
 
 

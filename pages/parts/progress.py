@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.runtime.scriptrunner import add_script_run_ctx, get_script_run_ctx
 
-from slicewatch.runs.results import OnProgress, Progress
+from slicewatch.model.run import OnProgress, Progress
 
 
 @contextmanager

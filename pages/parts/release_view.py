@@ -5,14 +5,14 @@ import streamlit as st
 from pages.parts import address, charts, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
+from slicewatch.decision.ranking import worst_first, worst_gaps_first
 from slicewatch.gate.examples import changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
-from slicewatch.gate.release import Cell, Release
-from slicewatch.gate.replay.results import Replay
-from slicewatch.gate.replay.rule import worst_gaps_first
-from slicewatch.gate.wording import worst_first
-from slicewatch.reports.downloads import downloads
+from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.release import Cell, Release
+from slicewatch.model.replay import Replay
 from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.services.downloads import downloads
 from slicewatch.store.database import Store
 
 _MOST_SLICES = 16
@@ -30,11 +30,12 @@ def show_release(store: Store, release: Release, selection: dict[str, str]) -> N
         st.header("Golden set", anchor=False)
     _show_heat_map(release, ranked, cell, selection)
     markup.show_linked("release.cell_summary", cell=cell, release=release)
-    if cell.dimension == "safety":
+    flags_answers = DIMENSIONS[cell.dimension].flags_answers
+    if flags_answers:
         show_flagged(store, release, cell)
-    elif cell.dimension != "latency":
+    elif cell.dimension in SCORED_DIMENSIONS:
         _show_cases(store, release, cell)
-    if cell.status == "regressed" and cell.dimension != "safety" and not cell.broken:
+    if cell.status == "regressed" and not flags_answers and not cell.broken:
         markup.show(
             "release.examples",
             examples=[each for each in release.examples if each.dimension == cell.dimension],

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch import actor, limits
 from slicewatch.gate import overrules, reviews
-from slicewatch.gate.release import Cell, Release, ReviewKind
+from slicewatch.model import actor, limits
+from slicewatch.model.release import Cell, Release, ReviewKind
 from slicewatch.store.database import Store
 
 _ANSWERS_A_PAGE = 5

@@ -4,14 +4,20 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.pinning import offer_pin
-from slicewatch.calibration.notices import with_judges
+from slicewatch.execution import background
+from slicewatch.execution.browse import (
+    SampleFilter,
+    SampleReader,
+    awaits_outcome,
+    get_run,
+    progress_of,
+)
 from slicewatch.gate import baselines
-from slicewatch.phrases import count
+from slicewatch.judges.notices import with_judges
+from slicewatch.model.phrases import count
+from slicewatch.model.run import ACTIVE, OUTCOMES, RESUMABLE, Run
 from slicewatch.reports.grid import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
-from slicewatch.runs import background
-from slicewatch.runs.browse import SampleFilter, SampleReader, awaits_outcome, get_run, progress_of
-from slicewatch.runs.results import ACTIVE, OUTCOMES, RESUMABLE, Run
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 

@@ -10,12 +10,12 @@ from starlette.routing import Route
 from streamlit import net_util
 from streamlit.runtime.pages_manager import PagesManager
 
-from slicewatch import sign_in
-from slicewatch.bundled import APP
+from slicewatch._util.bundled import APP
+from slicewatch.services import sign_in
 
 
 def api_routes() -> list[Route]:
-    from slicewatch.api import app
+    from slicewatch.frontends.http import app
     from slicewatch.store.database import Store
     from slicewatch.store.location import locate
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from slicewatch.errors import InputError
+from slicewatch.model.errors import InputError
+from slicewatch.model.suite import Suite
 from slicewatch.store import providers, runs, settings
 from slicewatch.store.database import Store
-from slicewatch.suites.suite import Suite
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,18 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import address, controls, markup
-from slicewatch import limits
-from slicewatch.gate import preview
-from slicewatch.goldens import thresholds
-from slicewatch.goldens.history import file_left_behind
-from slicewatch.scoring.base import SCORED_DIMENSIONS
+from slicewatch.gate import preview, thresholds
+from slicewatch.model import limits
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.gate_settings import LIMITS, GateSettings, Thresholds
+from slicewatch.model.suite import Suite
+from slicewatch.model.track_record import Previewed
 from slicewatch.store.database import Store
-from slicewatch.suites.gate_settings import GateSettings, Limit, Thresholds
-from slicewatch.suites.suite import Suite
+from slicewatch.suites.history import file_left_behind
 
 _WHOLE = "every slice"
 #: label, least, most, step
-_LIMITS: dict[Limit, tuple[str, float, float | None, float]] = {
+_LIMITS: dict[str, tuple[str, float, float | None, float]] = {
     "min_safety": ("Lowest safety pass rate", 0.0, 1.0, 0.005),
     "p95_ms": ("Highest p95, ms", 1.0, None, 100.0),
     "max_latency_rise": ("Allowed rise of p95", 0.0, None, 0.1),
@@ -26,7 +26,7 @@ _LIMITS: dict[Limit, tuple[str, float, float | None, float]] = {
 
 
 @st.cache_resource(max_entries=512, show_spinner=False)
-def _preview(_store: Store, release: str, settings: str) -> preview.Previewed:
+def _preview(_store: Store, release: str, settings: str) -> Previewed:
     return preview.preview(_store, release, GateSettings.model_validate_json(settings))
 
 
@@ -92,7 +92,8 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
             now, usual = getattr(own.max_drop, dimension), inherited.allowed_drop("", dimension)
             number(f"max_drop.{dimension}", f"Allowed {dimension} drop", now, usual, 0.0, 1.0, 0.01)
     with st.container(horizontal=True):
-        for name, (label, *bounds) in _LIMITS.items():
+        for name in LIMITS:
+            label, *bounds = _LIMITS.get(name, (name, 0.0, None, 0.1))
             usual_limit = inherited.limit("", name) if slice_name else None
             number(name, label, getattr(own, name), usual_limit, *bounds)
     if slice_name is None:

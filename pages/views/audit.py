@@ -6,9 +6,9 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
 from pages.parts.connection import current_store
-from slicewatch.gate.receipts import chain, keys, reproducing, stamping, verifying
-from slicewatch.gate.receipts.envelope import receipt_in
-from slicewatch.store import events, receipts, releases, suites
+from slicewatch.receipts import chain, keys, reproduction, timestamps, verification
+from slicewatch.receipts.envelope import receipt_in
+from slicewatch.store import audit_log, receipts, releases, suites
 from slicewatch.store.database import Store
 
 _VIEWS = {"log": "Log", "receipts": "Receipts", "verify": "Verify a file"}
@@ -17,19 +17,19 @@ _EVERY = "every one"
 
 
 def _show_log(store: Store) -> None:
-    logged, flaws = events.checked(store)
+    logged, flaws = audit_log.checked(store)
     markup.show("audit.state", total=len(logged), flaws=flaws)
     if not logged:
         return
     with st.container(horizontal=True):
         chosen = [
             address.select(label, label.lower(), [_EVERY, *options], clears=["page"], width=220)
-            for label, options in (("Suite", suites.names(store)), ("Action", events.ACTIONS))
+            for label, options in (("Suite", suites.names(store)), ("Action", audit_log.ACTIONS))
         ]
     suite, action = (None if each == _EVERY else each for each in chosen)
-    total = events.count(store, suite, action)
+    total = audit_log.count(store, suite, action)
     shown, page_buttons = address.paged(range(total), _EVENTS_A_PAGE, "page")
-    found = events.newest_first(store, suite, action, _EVENTS_A_PAGE, shown[0] if shown else 0)
+    found = audit_log.newest_first(store, suite, action, _EVENTS_A_PAGE, shown[0] if shown else 0)
     markup.show_linked("audit.events", events=found)
     page_buttons()
 
@@ -56,16 +56,16 @@ def _show_receipt(store: Store) -> None:
         _offer_files(store)
     with st.container(), frame.explained():
         if checking:
-            found = chain.verify_store(store, verifying.Trusted(keys.trusted({})))
+            found = chain.verify_store(store, verification.Trusted(keys.trusted({})))
             markup.show("audit.verification", found=found)
         if stamp:
-            stamping.stamp(store, release)
+            timestamps.stamp(store, release)
             st.rerun()
         if again:
-            bundled = reproducing.find_bundle(store, release, None)
-            plan = reproducing.plan_for(store, bundled, None)
+            bundled = reproduction.find_bundle(store, release, None)
+            plan = reproduction.plan_for(store, bundled, None)
             with progress.shown("Running the pinned suite…") as advance:
-                result = reproducing.reproduce(store, bundled, plan, on_progress=advance)
+                result = reproduction.reproduce(store, bundled, plan, on_progress=advance)
             markup.show("audit.reproduction", found=result)
 
 
@@ -87,12 +87,12 @@ def _verify_upload(_store: Store) -> None:
     root = right.file_uploader("The timestamp authority's certificate, if there is one")
     if upload is None:
         return markup.note("Nothing in the file is run or stored.")
-    trusted = verifying.Trusted(
+    trusted = verification.Trusted(
         keys.trusted({key.name: key.getvalue()} if key else {}),
-        stamping.read_certificates(root.name, root.getvalue()) if root else [],
+        timestamps.read_certificates(root.name, root.getvalue()) if root else [],
     )
     with st.spinner("Verifying…"):
-        found = verifying.verify(upload.name, upload.getvalue(), trusted)
+        found = verification.verify(upload.name, upload.getvalue(), trusted)
     markup.show("audit.verification", found=found)
     if found.valid:
         markup.show_linked("audit.receipt", receipt=found.receipt, stamped=None, linked=False)

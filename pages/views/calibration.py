@@ -5,17 +5,17 @@ import streamlit as st
 from pages.parts import address, calibration_charts, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.judge_form import edit_judge
-from slicewatch.calibration import roster, trust
-from slicewatch.calibration.calibrate import calibrate
-from slicewatch.calibration.results import Calibration
-from slicewatch.calibration.rule import Bars
-from slicewatch.calibration.standings import JudgeStanding, standings
-from slicewatch.figures import MARKS
+from slicewatch.judges import roster, trust
+from slicewatch.judges.calibrate import calibrate
+from slicewatch.judges.standings import standings
+from slicewatch.model.calibration import Bars, Calibration
+from slicewatch.model.judge_standing import JudgeStanding
+from slicewatch.model.run import Progress
+from slicewatch.monitoring.delivery import deliver
 from slicewatch.reports.calibration_figures import figure_rows
-from slicewatch.runs.results import Progress
-from slicewatch.store import audits
+from slicewatch.reports.figures import MARKS
+from slicewatch.store import audit_sets
 from slicewatch.store.database import Store
-from slicewatch.unattended.delivery import deliver
 
 _ITEMS_A_PAGE = 5
 _NOBODY = "none"
@@ -39,7 +39,7 @@ def _offer_calibration(
     """Returns the chosen audit set, and the judge to compare with."""
     last, usual = _latest(store, judge), Bars()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = [row.name for row in audits.every(store)]
+        names = [row.name for row in audit_sets.every(store)]
         audit = address.select(
             "Audit set", "audit", names, default=last.audit_set if last else None
         )
@@ -152,7 +152,7 @@ def _show(store: Store) -> None:
         )
         return
     markup.show_linked("calibration.state", judge=judge, last=_latest(store, judge))
-    if not audits.every(store):
+    if not audit_sets.every(store):
         markup.show_linked(
             "common.empty",
             title="No audit set yet",

@@ -5,10 +5,12 @@ import streamlit as st
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.drift_charts import show_small_multiples
-from slicewatch.phrases import file_stem
-from slicewatch.reports import drift
-from slicewatch.reports.overview import standing
-from slicewatch.scoring.base import DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.drift import KINDS
+from slicewatch.model.phrases import file_stem
+from slicewatch.monitoring import drift
+from slicewatch.monitoring.overview import standing
+from slicewatch.reports.spreadsheets import series_csv
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 
@@ -46,7 +48,7 @@ def _show(store: Store) -> None:
     if not names:
         frame.no_suites()
         return
-    kind = next((each for each in drift.KINDS if each == st.query_params.get("kind")), "quality")
+    kind = next((each for each in KINDS if each == st.query_params.get("kind")), "quality")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select("Suite", "suite", names, clears=["page", "tag"])
         found = standing(store, name)
@@ -62,7 +64,7 @@ def _show(store: Store) -> None:
         series = drift.series(store, found.suite, kind, int(days), *wanted)
         st.download_button(
             "CSV",
-            lambda: drift.series_csv(series),
+            lambda: series_csv(series),
             f"{file_stem(name)}-{kind}-drift.csv",
             on_click="ignore",
             icon=":material/download:",

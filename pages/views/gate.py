@@ -5,14 +5,14 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
-from slicewatch.gate import baselines
+from slicewatch.execution.source import SuiteSource
+from slicewatch.gate import baselines, thresholds
 from slicewatch.gate.baseline_export import export
 from slicewatch.gate.reviews import track_record
-from slicewatch.goldens import thresholds
-from slicewatch.phrases import file_stem
-from slicewatch.runs.sources import SuiteSource, stored_suite
+from slicewatch.model.phrases import file_stem
 from slicewatch.store import suites
 from slicewatch.store.database import Store
+from slicewatch.suites.sources import stored_suite
 
 _VIEWS = {"alarms": "False alarms", "thresholds": "Thresholds", "baselines": "Baselines"}
 _ROWS_A_PAGE = 12

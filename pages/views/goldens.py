@@ -10,13 +10,13 @@ from pages.parts.goldens.compare_view import show_comparison
 from pages.parts.goldens.desk import Desk, follow_runs
 from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.transfer_view import show_export, show_import
-from slicewatch.goldens import editing, history, importing
-from slicewatch.phrases import count
-from slicewatch.runs import workers
-from slicewatch.runs.browse import active_runs
-from slicewatch.runs.sources import stored_suite
+from slicewatch.execution import workers
+from slicewatch.execution.browse import active_runs
+from slicewatch.model.phrases import count
 from slicewatch.store import suites
 from slicewatch.store.database import Store
+from slicewatch.suites import case_import, editing, history
+from slicewatch.suites.sources import stored_suite
 
 _VIEWS = {
     "cases": show_cases,
@@ -50,7 +50,7 @@ def _create_from_promptfoo(store: Store) -> None:
         return
     name = st.text_input("Name of the suite", upload.name.rpartition(".")[0])
     if controls.button("Move it over"):
-        found = importing.from_promptfoo(store, name, upload.name, upload.getvalue())
+        found = case_import.from_promptfoo(store, name, upload.name, upload.getvalue())
         said = f"Imported {count(len(found.suite.cases), 'case')}."
         Desk(store, found.suite).go("\n".join([said, *(f"Left out: {e}" for e in found.left_out)]))
 

@@ -6,12 +6,12 @@ from pages.parts import address, controls, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_store
 from pages.parts.labeller import show_labeller
-from slicewatch import actor
-from slicewatch.calibration import audit_set
-from slicewatch.calibration.audit_set import AuditSet
-from slicewatch.calibration.audit_table import export_audit
-from slicewatch.phrases import file_stem
-from slicewatch.store import audits
+from slicewatch.judges import audit_set
+from slicewatch.judges.audit_table import export_audit
+from slicewatch.model import actor
+from slicewatch.model.audit_set import AuditSet
+from slicewatch.model.phrases import file_stem
+from slicewatch.store import audit_sets
 from slicewatch.store.database import Store
 
 _VIEWS = {"label": "Label", "progress": "Progress", "disagreements": "Disagreements"}
@@ -34,7 +34,7 @@ def _label(store: Store, audit: AuditSet) -> None:
 
 
 def _progress(store: Store, audit: AuditSet) -> None:
-    freezes = audits.freezes(store, audit.name)
+    freezes = audit_sets.freezes(store, audit.name)
     markup.show_linked("labelling.progress", audit=audit, freezes=freezes)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if controls.button("Freeze this version", icon=":material/lock:"):
@@ -54,7 +54,7 @@ def _progress(store: Store, audit: AuditSet) -> None:
 
 
 def _disagreements(store: Store, audit: AuditSet) -> None:
-    frozen = bool(audits.freezes(store, audit.name))
+    frozen = bool(audit_sets.freezes(store, audit.name))
     if not (audit.is_finished or frozen):
         markup.notice(
             "new", "Raters stay blind to each other until all have finished, or the set is frozen."
@@ -70,7 +70,7 @@ def _disagreements(store: Store, audit: AuditSet) -> None:
 
 
 def _show(store: Store) -> None:
-    names = [row.name for row in audits.every(store)]
+    names = [row.name for row in audit_sets.every(store)]
     role = actor.current().role
     if role == "rater":
         if not names:

@@ -4,10 +4,10 @@ import streamlit as st
 
 from pages.parts import frame, markup
 from pages.parts.connection import current_store
-from slicewatch.reports.overview import standings
+from slicewatch.monitoring import causes
+from slicewatch.monitoring.overview import standings
 from slicewatch.store import alerts
 from slicewatch.store.database import Store
-from slicewatch.unattended import causes
 
 
 def _show_alerts(store: Store) -> None:

@@ -4,7 +4,9 @@ import streamlit as st
 
 from pages.parts import address, markup
 from pages.parts.connection import current_store
-from slicewatch.reports.regressions import DEFAULT_DAYS, MOST_DAYS, csv_name, trends, trends_csv
+from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS
+from slicewatch.monitoring.regressions import trends
+from slicewatch.reports.spreadsheets import csv_name, trends_csv
 
 _ROWS_A_PAGE = 25
 

@@ -8,14 +8,14 @@ from pages.parts.edits_view import show_edits
 from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
-from slicewatch.calibration.notices import with_judges
-from slicewatch.figures import MARKS
+from slicewatch.execution.browse import get_run, list_runs
 from slicewatch.gate import reviews
 from slicewatch.gate.baselines import is_promotable
 from slicewatch.gate.decide import compare, decide_again, load_release, record
-from slicewatch.gate.release import Release
-from slicewatch.phrases import when
-from slicewatch.runs.browse import get_run, list_runs
+from slicewatch.judges.notices import with_judges
+from slicewatch.model.phrases import when
+from slicewatch.model.release import Release
+from slicewatch.reports.figures import MARKS
 from slicewatch.store import releases, suites
 from slicewatch.store import reviews as stored_reviews
 from slicewatch.store.database import Store

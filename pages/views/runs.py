@@ -6,16 +6,16 @@ from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_store
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
-from slicewatch import limits
+from slicewatch.execution import background
+from slicewatch.execution.browse import get_run, list_runs
+from slicewatch.execution.plan import plan_run
 from slicewatch.gate import jobs
 from slicewatch.gate.costs import costs
-from slicewatch.gate.release import LAYERS
-from slicewatch.runs import background
-from slicewatch.runs.browse import get_run, list_runs
-from slicewatch.runs.plan import plan_run
-from slicewatch.runs.sources import stored_suite
+from slicewatch.model import limits
+from slicewatch.model.release import LAYERS
 from slicewatch.store import releases, suites
 from slicewatch.store.database import Store
+from slicewatch.suites.sources import stored_suite
 
 _RUNS_A_PAGE = 5
 _CHOICE = ["run", "runs_page", "slice", "outcome", "q", "page", "slices_page"]

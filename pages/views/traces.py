@@ -9,9 +9,9 @@ from pages.parts.traces.coverage_view import show_coverage
 from pages.parts.traces.import_view import show_import, show_new_suite
 from pages.parts.traces.incident_view import show_incidents
 from pages.parts.traces.list_view import show_traces
-from slicewatch.runs.sources import stored_suite
 from slicewatch.store import suites, traces
 from slicewatch.store.database import Store
+from slicewatch.suites.sources import stored_suite
 
 _VIEWS = {
     "coverage": show_coverage,

@@ -16,7 +16,8 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from slicewatch import Workspace, clock
+from slicewatch import Workspace
+from slicewatch._util import clock
 from tests.bench.harness import COMMAND, once, server, slicewatch
 from tests.bench.measure import measure, seconds_of
 from tests.browser.conftest import FLAGS

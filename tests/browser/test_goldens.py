@@ -7,8 +7,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from slicewatch.goldens import editing
 from slicewatch.store import providers, suites
+from slicewatch.suites import editing
 from tests.browser.steps import (
     choose,
     download,

@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from slicewatch.calibration import audit_set
+from slicewatch.judges import audit_set
 from tests.browser.steps import choose, fill, go_to, photograph, press, sees, settle, switch_to
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import CHECKOUT, cli_json, dashboard

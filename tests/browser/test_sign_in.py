@@ -3,7 +3,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from slicewatch.calibration import audit_set
+from slicewatch.judges import audit_set
 from slicewatch.store import alerts
 from tests.browser.steps import fill, go_to, photograph, press, sees, settle, switch_to
 from tests.support.identity import identity_provider

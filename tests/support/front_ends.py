@@ -4,9 +4,9 @@ from starlette.testclient import TestClient
 from typer.main import get_command
 
 from slicewatch import Workspace
-from slicewatch.api.app import build
-from slicewatch.cli.main import app
-from slicewatch.mcp_server import build as build_mcp
+from slicewatch.frontends.cli.main import app
+from slicewatch.frontends.http.app import build
+from slicewatch.frontends.mcp import build as build_mcp
 from slicewatch.store import providers
 from tests.support.programs import cli_json
 

@@ -18,7 +18,7 @@ from unittest import mock
 import httpx
 import pytest
 
-from slicewatch.cli.main import main
+from slicewatch.frontends.cli.main import main
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SLICEWATCH = [sys.executable, "-P", "-m", "slicewatch"]
@@ -48,7 +48,7 @@ def cli(*arguments, command=None):
     with (
         mock.patch("sys.argv", ["slicewatch", *words]),
         mock.patch("warnings.formatwarning"),
-        mock.patch("slicewatch.cli.main.gc"),
+        mock.patch("slicewatch.frontends.cli.main.gc"),
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as ended,

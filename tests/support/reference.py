@@ -2,7 +2,7 @@
 
 from typer.main import get_command
 
-from slicewatch.cli.main import app
+from slicewatch.frontends.cli.main import app
 
 INTRODUCTION = """# Commands
 

@@ -1,1 +1,1 @@
-"""Internal. From two runs to cells and a verdict."""
+"""Baselines, and a release from its first call to its record, review and explanation."""

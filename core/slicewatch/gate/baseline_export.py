@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any
 
-from slicewatch.calibration import audit_set, trust
-from slicewatch.calibration.results import Calibration
+from slicewatch._util.batches import batches
+from slicewatch.execution.scores import graders_of
+from slicewatch.execution.source import SuiteSource
 from slicewatch.gate.baseline_file import (
     KIND,
     Answer,
@@ -19,15 +20,15 @@ from slicewatch.gate.baseline_file import (
 )
 from slicewatch.gate.decide import finished_run
 from slicewatch.gate.edits.acceptance import accepted_since
-from slicewatch.runs.depth import Depth
-from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.sources import SuiteSource
-from slicewatch.scoring.base import SCORED_DIMENSIONS, Setting
-from slicewatch.scoring.binding import Bindings
+from slicewatch.judges import audit_set, trust
+from slicewatch.model.calibration import Calibration
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.scorer import ScoringContext
+from slicewatch.model.target import parse_target
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Graders
 from slicewatch.store import reviews, runs, samples, versions
-from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
-from slicewatch.targets.registry import parse_target
 
 _SCORING_NEEDS = ("context", "tool_calls", "recorded_scores", "served_model")
 
@@ -35,8 +36,8 @@ _SCORING_NEEDS = ("context", "tool_calls", "recorded_scores", "served_model")
 def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
     """The same store gives the same bytes. They hold no key."""
     found, row = finished_run(store, run, source.suite.name), runs.get(store, run)
-    rulers = Rulers.of_run(store, run)
-    definition = rulers.suite.definition.document()
+    graders = graders_of(store, run)
+    definition = graders.suite.definition.document()
     definition["prompt"] = versions.document(store, found.manifest.prompt)
     kept = ("name", "prompt", "scorers", "embedder", "length_tag", "gate")
     return BaselineFile(
@@ -47,8 +48,8 @@ def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
         origin=Origin(
             **row.model_dump(include={"target", "provider", "model", "created_at"}),
             run=run,
-            deterministic=bool(row.plan["target"].get("deterministic")),
-            repeats=max([Depth.of_run(row).repeats, *Depth.of_run(row).deeper.values()]),
+            deterministic=row.plan.is_deterministic,
+            repeats=max([row.plan.depth.repeats, *row.plan.depth.deeper.values()]),
         ),
         manifest=found.manifest,
         inputs={
@@ -56,15 +57,15 @@ def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
             for part in ("model", "prompt", "retrieval", "judge")
         },
         definition={key: definition[key] for key in kept if key in definition},
-        bindings=row.plan["scorers"],
+        bindings=row.plan.scorers,
         cases=[
             json.loads(case.version.body)
-            for case in sorted(rulers.suite.cases, key=attrgetter("id"))
+            for case in sorted(graders.suite.cases, key=attrgetter("id"))
         ],
-        answers=list(_answers(store, run, rulers)),
+        answers=list(_answers(store, run, graders)),
         judges=[
             _with_audit_set(store, each)
-            for each in _calibrations(store, source, rulers, row.plan["target"])
+            for each in _calibrations(store, source, graders, row.plan.target)
         ],
         overrules=[Overruled(**each.model_dump()) for each in reviews.overrules(store, row.suite)],
     )
@@ -84,11 +85,11 @@ def warnings_on(file: BaselineFile, source: SuiteSource) -> list[str]:
     ]
 
 
-def _answers(store: Store, run: str, rulers: Rulers) -> Iterator[Answer]:
-    for cases in batches(sorted(rulers.suite.by_id)):
+def _answers(store: Store, run: str, graders: Graders) -> Iterator[Answer]:
+    for cases in batches(sorted(graders.suite.by_id)):
         marks: dict[tuple[str, int], dict[str, Mark]] = {}
         for score in samples.scores_of_cases(store, run, cases):
-            if rulers.made(score.case_id, score.dimension, score.ruler):
+            if graders.made(score.case_id, score.dimension, score.ruler):
                 mark = Mark(value=score.value, passed=score.passed, reason=score.reason)
                 marks.setdefault((score.case_id, score.repeat), {})[score.dimension] = mark
         same: dict[str, Answer] = {}
@@ -114,16 +115,16 @@ def _answers(store: Store, run: str, rulers: Rulers) -> Iterator[Answer]:
 
 
 def _calibrations(
-    store: Store, source: SuiteSource, rulers: Rulers, target: dict[str, Any]
+    store: Store, source: SuiteSource, graders: Graders, target: dict[str, Any]
 ) -> list[Calibration]:
     """Of the baseline's judges, and of those that the suite has now."""
     scorers = (each for name in SCORED_DIMENSIONS for each in source.suite.scorers(name))
-    present = Rulers(
-        source.suite, Bindings.make(scorers, Setting(source.site, parse_target(target)))
+    present = Graders(
+        source.suite, Bindings.make(scorers, ScoringContext(source.env, parse_target(target)))
     )
     found = (
         trust.trust_in(store, judge.sha, dimension).basis
-        for each in (rulers, present)
+        for each in (graders, present)
         for dimension in SCORED_DIMENSIONS
         for judge in each.judges(dimension)
     )

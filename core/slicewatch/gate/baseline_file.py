@@ -7,16 +7,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from slicewatch import limits
-from slicewatch.calibration.audit_set import Label, Sheet
-from slicewatch.calibration.results import Calibration
-from slicewatch.errors import InputError
-from slicewatch.files import decode, read_bytes
-from slicewatch.gate.release import Acceptance
-from slicewatch.hashing import digest
-from slicewatch.scoring.base import ScoredDimension
-from slicewatch.spec import Share, first_problem
-from slicewatch.suites.manifest import Manifest
+from slicewatch.disk.text import decode, read_bytes
+from slicewatch.model import limits
+from slicewatch.model.audit_set import Label, Sheet
+from slicewatch.model.calibration import Calibration
+from slicewatch.model.edit import Acceptance
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.manifest import Manifest
+from slicewatch.model.spec import Share, first_problem
 
 FORMAT = 1
 KIND = "slicewatch-baseline"
@@ -46,7 +45,7 @@ class Answer(BaseModel):
 
     case: str
     outcome: Literal["passed", "failed", "error", "unscored"]
-    marks: dict[ScoredDimension, Mark] = Field(default_factory=dict)
+    marks: dict[str, Mark] = Field(default_factory=dict)
     output: str | None = None
     error: str | None = None
     truncated: bool = False

@@ -7,31 +7,32 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from slicewatch.calibration import audit_set, trust
-from slicewatch.calibration.audit_set import AuditSet
-from slicewatch.calibration.calibrate import calibrate, keep
-from slicewatch.calibration.rule import Bars
-from slicewatch.errors import InputError, SlicewatchWarning
-from slicewatch.files import write_file
+from slicewatch.decision.edits import Terms, edits_between
+from slicewatch.disk.text import write_file
+from slicewatch.execution.plan import Plan
+from slicewatch.execution.scoring import answer_of, outcome_of
+from slicewatch.execution.source import SuiteSource
+from slicewatch.execution.summary import summarise
 from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_file import Answer, BaselineFile
-from slicewatch.gate.edits.diff import Terms, edits_between
-from slicewatch.gate.release import Acceptance, Edit
-from slicewatch.hashing import Version, digest
-from slicewatch.runs.plan import Plan
-from slicewatch.runs.results import OnProgress
-from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.scoring import answer_of, outcome_of
-from slicewatch.runs.sources import SuiteSource
-from slicewatch.runs.tally import summarise
-from slicewatch.scoring.base import SCORED_DIMENSIONS
-from slicewatch.scoring.binding import Bindings
+from slicewatch.judges import audit_set, trust
+from slicewatch.judges.calibrate import calibrate, keep
+from slicewatch.model.audit_set import AuditSet
+from slicewatch.model.calibration import Bars
+from slicewatch.model.case import Case
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.edit import Acceptance, Edit
+from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.hashing import Version, digest
+from slicewatch.model.run import OnProgress
+from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.suite import Definition, Suite
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Graders
 from slicewatch.store import case_scores, judges, reviews, runs
 from slicewatch.store.database import Store
+from slicewatch.store.judgements import StoredJudgements
 from slicewatch.store.schema import OverruleRow, RunRow
-from slicewatch.store.verdicts import StoredVerdicts
-from slicewatch.suites.case import Case
-from slicewatch.suites.suite import Definition, Suite
 
 
 class ImportedBaseline:
@@ -50,7 +51,7 @@ class ImportedBaseline:
         try:
             cases = tuple(map(Case.from_document, file.cases))
             suite = Suite(Definition.model_validate(file.definition), cases)
-            self._rulers = Rulers(suite, Bindings.from_document(file.bindings))
+            self._graders = Graders(suite, Bindings.from_document(file.bindings))
             self._versions = _manifest_versions(file, suite)
         except (ValidationError, ValueError, TypeError, KeyError, AttributeError):
             raise baseline_file.damaged(path, "its cases or scorers can't be read") from None
@@ -67,7 +68,7 @@ class ImportedBaseline:
             )
 
     def edits_to(self, current: Terms) -> list[Edit]:
-        pinned = Terms(self._rulers, self._rulers.suite.definition.gate)
+        pinned = Terms(self._graders, self._graders.suite.definition.gate)
         return edits_between(pinned, current, self._file.accepted)
 
     def accept(self, acceptance: Acceptance) -> None:
@@ -93,24 +94,24 @@ class ImportedBaseline:
         apart = {"judges", "overrules", "rule_version", *([] if file.accepted else ["accepted"])}
         content = digest(file.model_dump(mode="json", exclude=apart))
         taken = runs.find(store, file.origin.run)
-        is_free = taken is None or taken.plan.get("imported") == content
+        is_free = taken is None or taken.plan.imported == content
         run = file.origin.run if is_free else f"run-{content[:10]}"
         if not runs.find(store, run):
             self._add_run(store, run, content)
         if runs.get(store, run).summary is None:
             case_scores.keep(store, run)
-            runs.change(store, run, summary=summarise(store, run, self._rulers))
+            runs.change(store, run, summary=summarise(store, run, self._graders))
         return run
 
     def recalibrate_stale(self, store: Store, plan: Plan, on_progress: OnProgress | None) -> None:
         """CI has nobody to do it, and a file outlasts a week's trust."""
-        used = Rulers(plan.suite, plan.bindings)
+        used = Graders(plan.suite, plan.bindings)
         for dimension in SCORED_DIMENSIONS:
             for judge in used.judges(dimension):
                 found = trust.trust_in(store, judge.sha, dimension)
                 if found.state == "stale" and found.basis:
-                    site = plan.source.site
-                    judges.register(store, judge.name, judge.spec, judge.sha, site.folder, "suite")
+                    env = plan.source.env
+                    judges.register(store, judge.name, judge.spec, judge.sha, env.folder, "suite")
                     calibrate(
                         store,
                         judge.name,
@@ -121,14 +122,14 @@ class ImportedBaseline:
                     )
 
     def _flaw(self) -> str | None:
-        file, cases = self._file, self._rulers.suite.by_id
+        file, cases = self._file, self._graders.suite.by_id
         for part, sha in asdict(file.manifest).items():
             if part not in self._versions or self._versions[part].sha != sha:
                 return f"its {part} no longer has the hash in its manifest"
         keys = [(each.case, one.repeat) for each in file.answers for one in each.repeats]
         if {case for case, _ in keys} != cases.keys() or len(set(keys)) < len(keys):
             return "its answers do not match its cases"
-        if any(each.marks.keys() - self._rulers.of(each.case).keys() for each in file.answers):
+        if any(each.marks.keys() - self._graders.of(each.case).keys() for each in file.answers):
             return "it has scores that none of its scorers gives"
         if not all(map(_agrees_with_its_marks, file.answers)):
             return "an answer's outcome is not that of its scores"
@@ -139,7 +140,7 @@ class ImportedBaseline:
         return None
 
     def _add_run(self, store: Store, run: str, content: str) -> None:
-        file, suite = self._file, self._rulers.suite
+        file, suite = self._file, self._graders.suite
         samples, scores = [], []
         for answer in file.answers:
             task = answer.marks.get("task")
@@ -152,7 +153,7 @@ class ImportedBaseline:
                 samples.append(key | shared | each.model_dump())
                 scores += [
                     key
-                    | {"dimension": name, "ruler": self._rulers.of(answer.case)[name].sha}
+                    | {"dimension": name, "ruler": self._graders.of(answer.case)[name].sha}
                     | mark.model_dump()
                     for name, mark in answer.marks.items()
                 ]
@@ -161,36 +162,34 @@ class ImportedBaseline:
             id=run,
             suite=file.suite,
             suite_version=suite.version.sha,
-            folder=str(self._source.site.folder),
+            folder=str(self._source.env.folder),
             manifest=asdict(file.manifest),
-            plan={
-                "target": {"recorded": "-", "deterministic": file.origin.deterministic},
-                "repeats": file.origin.repeats,
-                "scorers": file.bindings,
-                "only": None,
-                "variant": False,
-                "imported": content,
+            plan=RunPlan(
+                target={"recorded": "-", "deterministic": file.origin.deterministic},
+                repeats=file.origin.repeats,
+                scorers=file.bindings,
+                imported=content,
                 **file.model_dump(mode="json", include={"accepted"}),
-            },
+            ),
             planned=len(samples),
             status="finished",
         )
-        StoredVerdicts(store).put(dict(each for a in file.answers for each in self._verdicts(a)))
+        StoredJudgements(store).put(dict(each for a in file.answers for each in self._verdicts(a)))
         documents = [*self._versions.values(), suite.version, *(c.version for c in suite.cases)]
         runs.create(store, row, documents, samples, scores)
 
     def _verdicts(self, answer: Answer) -> list[tuple[str, tuple[float, str]]]:
         """An answer that the baseline gave too must not get another verdict by a judge's whim."""
         found = []
-        case = self._rulers.suite.by_id[answer.case]
+        case = self._graders.suite.by_id[answer.case]
         for dimension, mark in answer.marks.items():
-            ruler = self._rulers.of(case.id)[dimension]
-            alone = len(ruler.checks) == len(ruler.judges) == 1
+            grader = self._graders.of(case.id)[dimension]
+            alone = len(grader.checks) == len(grader.judges) == 1
             if alone and mark.value is not None and not answer.truncated:
-                judge = ruler.judges[0]
+                judge = grader.judges[0]
                 shown = answer_of(case, dimension, answer.output or "", answer.details)
                 value = 1 - mark.value if judge.negate else mark.value
-                found.append((judge.verdict_key(shown), (value, mark.reason)))
+                found.append((judge.judgement_key(shown), (value, mark.reason)))
         return found
 
 

@@ -2,39 +2,29 @@
 
 import shlex
 import warnings
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
-from slicewatch.errors import InputError, SlicewatchWarning
-from slicewatch.figures import figure
-from slicewatch.gate import notes
+from slicewatch.decision.levels import MOST_MISSING
+from slicewatch.decision.walls import breached_walls
+from slicewatch.execution.browse import get_run, suite_of
+from slicewatch.execution.estimate import Estimate, estimate
+from slicewatch.execution.plan import Plan, create_run, replan
+from slicewatch.execution.runner import Execution, executing, reopen
+from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate.decide import finished_run, load_release
-from slicewatch.gate.levels import MOST_MISSING
-from slicewatch.gate.release import Release
-from slicewatch.gate.walls import breached_walls
-from slicewatch.phrases import count, joined, listing, one_line
-from slicewatch.runs.browse import get_run, suite_of
-from slicewatch.runs.depth import FULL_DEPTH, UNLIMITED, Depth
-from slicewatch.runs.estimate import Estimate, estimate
-from slicewatch.runs.plan import Plan, create_run, replan
-from slicewatch.runs.results import OnProgress, Run
-from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.runner import Execution, executing, reopen
-from slicewatch.runs.tally import Scoresheet
+from slicewatch.model.budget import Budget
+from slicewatch.model.depth import FULL_DEPTH, UNLIMITED, Depth
+from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.phrases import count, joined, listing, one_line
+from slicewatch.model.release import Release
+from slicewatch.model.run import OnProgress, Run
+from slicewatch.model.track_record import Pin
+from slicewatch.reports import notes
+from slicewatch.reports.figures import figure
 from slicewatch.store import releases, runs, samples
 from slicewatch.store.database import Store
-from slicewatch.targets.budget import Budget
 
 _ONLY_JUST = 0.7
-
-
-@dataclass(frozen=True)
-class Pin:
-    run: Run
-    pinned_at: datetime
-    #: The release that was promoted, if one was.
-    release: str | None
 
 
 def usual_depth(plan: Plan) -> int:
@@ -59,7 +49,7 @@ def plan_to_deepen(
     """The plan and depth, or None if the run can only be pinned as it is."""
     row = runs.get(store, _pinnable(store, run).run)
     was_pinned = any(pin.run == run for pin in releases.pins(store, row.suite))
-    if was_pinned or row.provider == "recorded" or row.plan.get("imported"):
+    if was_pinned or row.provider == "recorded" or row.plan.imported:
         return None
     try:
         plan = replan(store, row, concurrency)
@@ -94,7 +84,7 @@ def prepare_run(
 def carry_out(
     store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None = None
 ) -> None:
-    asked = runs.get(store, run).plan["pin"]
+    asked = runs.get(store, run).plan.pin or {}
     with executing(store, run, plan, budget, on_progress) as execution:
         whole = estimate(store, plan) + deepening(store, plan, asked["repeats"])
         is_new = not samples.outcome_counts(store, run)
@@ -193,9 +183,9 @@ def weaknesses(store: Store, baseline: Run) -> list[str]:
 
 
 def _flaky_protected_cases(store: Store, run: str) -> list[str]:
-    rulers = Rulers.of_run(store, run)
-    protected = {case.id for case in rulers.suite.cases if case.is_protected}
-    tallies = Scoresheet.read(store, run, rulers, protected).tally(Depth(UNLIMITED))
+    graders = graders_of(store, run)
+    protected = {case.id for case in graders.suite.cases if case.is_protected}
+    tallies = scoresheet(store, run, graders, protected).tally(Depth(UNLIMITED))
     shares = (
         (case, each.passed / len(each.values))
         for by_case in tallies.values()

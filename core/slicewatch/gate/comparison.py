@@ -5,31 +5,34 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from slicewatch import actor
-from slicewatch.calibration.notices import judges_of_run
-from slicewatch.calibration.trust import doubted
-from slicewatch.clock import now
-from slicewatch.gate import advice, notes, overrules, rules, sides, smoke, wording
-from slicewatch.gate.advice import Named
+from slicewatch._util.clock import now
+from slicewatch._util.event_loop import wait_for
+from slicewatch.decision import rules, smoke
+from slicewatch.decision.edits import Terms, edits_between, without_open_edits
+from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
+from slicewatch.decision.measures import changed_cases
+from slicewatch.decision.outcome import Outcome
+from slicewatch.execution.browse import get_run, suite_of
+from slicewatch.execution.scores import graders_of
+from slicewatch.execution.scoring import missing_scores, score_again
+from slicewatch.gate import overrules, sides
 from slicewatch.gate.edits.acceptance import accepted_since, terms_of
-from slicewatch.gate.edits.diff import Terms, edits_between, without_open_edits
 from slicewatch.gate.edits.unedited import UneditedComparison, with_effects
-from slicewatch.gate.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.gate.examples import examples
-from slicewatch.gate.measures import changed_cases
-from slicewatch.gate.outcome import Outcome
-from slicewatch.gate.release import Edit, Layer, Release, Unedited
-from slicewatch.gate.replay import stored
-from slicewatch.runs.browse import get_run, suite_of
-from slicewatch.runs.event_loop import wait_for
-from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.scoring import missing_scores, score_again
-from slicewatch.scoring.base import Setting
+from slicewatch.gate.replay import trace_gaps
+from slicewatch.judges.notices import judges_of_run
+from slicewatch.model import actor
+from slicewatch.model.budget import Budget
+from slicewatch.model.edit import Edit, Unedited
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.judge_standing import doubted
+from slicewatch.model.release import Layer, Release
+from slicewatch.model.scorer import ScoringContext
+from slicewatch.reports import advice, notes, wording
+from slicewatch.reports.advice import Named
 from slicewatch.store import providers, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
-from slicewatch.suites.gate_settings import GateSettings
-from slicewatch.targets.budget import Budget
 
 
 class Comparison:
@@ -46,15 +49,15 @@ class Comparison:
         self._store = store
         self._runs = baseline_run, candidate_run
         self._pinned = terms_of(store, baseline_run)
-        self._rulers = Rulers.of_run(store, candidate_run)
-        self.suite, self._earlier = self._rulers.suite, self._pinned.suite
+        self._graders = graders_of(store, candidate_run)
+        self.suite, self._earlier = self._graders.suite, self._pinned.suite
         self.settings = settings or self.suite.definition.gate
         self._budget = budget or self.settings.budget()
         self._paired = paired_cases(self.suite, self._earlier)
-        self._judges = judges_of_run(store, candidate_run, self._rulers)
+        self._judges = judges_of_run(store, candidate_run, self._graders)
         self._doubted = doubted(self._judges, self.settings.allow_uncalibrated)
         self._last_read: dict[str, tuple[object, Scored]] = {}
-        self._terms = Terms(self._rulers, self.settings)
+        self._terms = Terms(self._graders, self.settings)
         self._accepted = accepted_since(store, baseline_run)
         self._edits = edits_between(self._pinned, self._terms, self._accepted)
 
@@ -77,7 +80,7 @@ class Comparison:
         evidence = self._evidence(before, after)
         outcome = rules.current.decide(evidence, layer)
         if layer == "replay":
-            replay = stored.replay_now(self._store, after.side.run, evidence, self._doubted)
+            replay = trace_gaps.replay_now(self._store, after.side.run, evidence, self._doubted)
             outcome = replace(outcome, replay=replay)
         outcome, edits = self._decided_without_edits(outcome, evidence, layer)
         baseline, candidate = (get_run(self._store, run) for run in self._runs)
@@ -129,7 +132,7 @@ class Comparison:
         second = rules.current.decide(as_pinned, layer)
         if outcome.replay:
             stricter = replace(evidence, settings=as_pinned.settings)
-            gaps = stored.judged(
+            gaps = trace_gaps.judged(
                 self._store, self._runs[1], outcome.replay, stricter, self._doubted
             )
             second = replace(second, replay=gaps)
@@ -153,7 +156,7 @@ class Comparison:
             baseline.manifest[part] != candidate.manifest[part] for part in ("judge", "dataset")
         ):
             self._score_again(baseline.id, Path(candidate.folder), self._paired & wanted)
-        asked = candidate.plan.get("gate") or {}
+        asked = candidate.plan.gate or {}
         live_baseline = asked.get("live_baseline") and asked["baseline"] == baseline.id
         return (
             self._read("baseline", baseline, self._paired & wanted, bool(live_baseline)),
@@ -161,17 +164,17 @@ class Comparison:
         )
 
     def _score_again(self, run: str, folder: Path, cases: Collection[str]) -> None:
-        if missing := missing_scores(self._store, run, self._rulers, cases):
+        if missing := missing_scores(self._store, run, self._graders, cases):
             actor.require()
-            site = providers.site(self._store, folder)
-            self._rulers.bindings.check(Setting(site))
-            wait_for(score_again(self._store, run, self._rulers, site, missing, self._budget))
+            env = providers.env(self._store, folder)
+            self._graders.bindings.check(ScoringContext(env))
+            wait_for(score_again(self._store, run, self._graders, env, missing, self._budget))
 
     def _read(self, role: str, row: RunRow, cases: set[str], drawn_by_gate: bool) -> Scored:
         side = sides.side_of(self._store, row, self.suite, drawn_by_gate=drawn_by_gate)
         # A gate looks several times, each time after a draw has ended, and depth tells the draws.
         if role not in self._last_read or self._last_read[role][0] != (side, cases):
-            found = sides.scored(self._store, side, self._rulers, cases)
+            found = sides.scored(self._store, side, self._graders, cases)
             self._last_read[role] = (side, cases), found
         return self._last_read[role][1]
 
@@ -181,19 +184,19 @@ def outcome_under(store: Store, release: Release, settings: GateSettings) -> Out
     evidence, replay = _evidence_of(store, release, settings), release.replay
     if replay:
         untrusted = doubted(release.judges, settings.allow_uncalibrated)
-        replay = stored.judged(store, release.candidate.run, replay, evidence, untrusted)
+        replay = trace_gaps.judged(store, release.candidate.run, replay, evidence, untrusted)
     still_open = any(edit.is_open and edit.kind != "limit" for edit in release.edits)
     outcome = rules.BY_NUMBER[release.rule_version].decide(evidence, release.layer)
     return replace(outcome, replay=replay, unedited=release.unedited if still_open else None)
 
 
 def _evidence_of(store: Store, release: Release, settings: GateSettings) -> Evidence:
-    rulers = Rulers.of_run(store, release.candidate.run)
+    graders = graders_of(store, release.candidate.run)
     earlier = suite_of(store, release.baseline.run)
-    suite = rulers.suite
+    suite = graders.suite
     cases = set(smoke.choose_cases(suite) if release.layer == "smoke" else suite.by_id)
-    before = sides.scored(store, release.baseline, rulers, cases & paired_cases(suite, earlier))
-    after = sides.scored(store, release.candidate, rulers, cases)
+    before = sides.scored(store, release.baseline, graders, cases & paired_cases(suite, earlier))
+    after = sides.scored(store, release.candidate, graders, cases)
     fixed = sides.both_deterministic(store, release.baseline.run, release.candidate.run)
     untrusted = doubted(release.judges, settings.allow_uncalibrated)
     tested = settings.rule == "test" and not fixed

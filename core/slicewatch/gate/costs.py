@@ -1,17 +1,17 @@
 """What the gate's kinds of work would cost on one target."""
 
+from slicewatch.execution.estimate import Estimate
+from slicewatch.execution.plan import Plan
 from slicewatch.gate import baselines
 from slicewatch.gate.layers import first_look
-from slicewatch.gate.replay import drawing
-from slicewatch.runs.estimate import Estimate
-from slicewatch.runs.plan import Plan
+from slicewatch.gate.replay import trace_run
 from slicewatch.store.database import Store
 
 
 def costs(store: Store | None, plan: Plan) -> dict[str, Estimate]:
     full = first_look(store, [plan], "full")
     deeper = baselines.deepening(store, plan, baselines.usual_depth(plan))
-    replay = drawing.cost(store, plan) if store else None
+    replay = trace_run.cost(store, plan) if store else None
     return {
         "smoke": first_look(store, [plan], "smoke"),
         "full": full,

@@ -1,34 +1,30 @@
 """Decides on finished runs, and keeps what was decided."""
 
 import secrets
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-from pydantic import TypeAdapter
-
-from slicewatch.clock import now
-from slicewatch.errors import InputError
-from slicewatch.gate import notes, reviews, wording
-from slicewatch.gate.advice import Named
+from slicewatch._util.clock import now
+from slicewatch.execution.browse import get_run, suite_of
+from slicewatch.gate import reviews
 from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.edits import acceptance
-from slicewatch.gate.receipts.issuing import add_with_receipt
-from slicewatch.gate.release import Earlier, Layer, Release
-from slicewatch.runs.browse import get_run, suite_of
-from slicewatch.runs.results import Run
+from slicewatch.model.budget import Budget, CapReached
+from slicewatch.model.errors import InputError
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.manifest import SYSTEM_PARTS
+from slicewatch.model.release import Earlier, Layer, Release, as_decided
+from slicewatch.model.run import Run
+from slicewatch.model.suite import Suite
+from slicewatch.providers.failures import KeyRefused
+from slicewatch.providers.retries import WaitTooLong
+from slicewatch.receipts.issuer import add_with_receipt
+from slicewatch.reports import notes, wording
+from slicewatch.reports.advice import Named
 from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReleaseRow
-from slicewatch.suites.gate_settings import GateSettings
-from slicewatch.suites.manifest import SYSTEM_PARTS
-from slicewatch.suites.suite import Suite
-from slicewatch.targets.budget import Budget, CapReached
-from slicewatch.targets.failures import KeyRefused
-from slicewatch.targets.retries import WaitTooLong
 
 _SECONDS_FOR_A_DECISION = 600
-_RELEASE = TypeAdapter(Release)
 
 
 def finished_run(store: Store, run: str, suite: str | None = None, *, whole: bool = True) -> Run:
@@ -113,7 +109,7 @@ def decide_again(store: Store, release: Release, baseline_run: str | None = None
     """On the same samples, with the judges' present states and the suite's present settings."""
     suite = suites.current(store, release.suite)
     run, layer = release.candidate.run, release.layer
-    asked = runs.get(store, run).plan.get("gate", {}).get("layer")
+    asked = (runs.get(store, run).plan.gate or {}).get("layer")
     if layer == "smoke" and asked not in (None, "smoke") and not get_run(store, run).partial:
         layer = "full"  # smoke stopped it, but had every case of so small a suite
     return decide(store, suite, baseline_run or release.baseline.run, run, layer)
@@ -135,10 +131,6 @@ def accept_and_decide_again(store: Store, release: Release, name: str, reason: s
 def load_release(store: Store, release: str) -> Release:
     """As it was decided, with what people have said of it since."""
     return reviews.attached(store, as_decided(releases.get(store, release).document))
-
-
-def as_decided(document: Mapping[str, Any]) -> Release:
-    return _RELEASE.validate_python(document)
 
 
 def _with_its_past(store: Store, release: Release) -> Release:

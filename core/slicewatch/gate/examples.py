@@ -1,36 +1,24 @@
 """The cases and answers behind a release."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from slicewatch.figures import figure
-from slicewatch.gate import walls
-from slicewatch.gate.evidence import Evidence
-from slicewatch.gate.levels import ROUNDING
-from slicewatch.gate.outcome import Outcome
-from slicewatch.gate.release import CaseChange, Cell, Example, Release, Side
-from slicewatch.gate.wording import worst_first
-from slicewatch.phrases import clip
-from slicewatch.runs.browse import SampleReader, suite_of
-from slicewatch.runs.results import Sample
-from slicewatch.runs.rulers import Rulers
-from slicewatch.scoring.base import Dimension
+from slicewatch.decision import walls
+from slicewatch.decision.evidence import Evidence
+from slicewatch.decision.levels import ROUNDING
+from slicewatch.decision.outcome import Outcome
+from slicewatch.decision.ranking import worst_first
+from slicewatch.execution.browse import SampleReader, suite_of
+from slicewatch.execution.scores import graders_of
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.phrases import clip
+from slicewatch.model.release import CaseChange, Cell, Example, Release, Side, SideBySide
+from slicewatch.model.run import Sample
+from slicewatch.model.suite import Suite
+from slicewatch.reports.figures import figure
 from slicewatch.store.database import Store
-from slicewatch.suites.case import Case
-from slicewatch.suites.suite import Suite
 
 _EXAMPLES = 5
 _EXAMPLE_CHARACTERS = 2_000
-
-
-@dataclass(frozen=True)
-class SideBySide:
-    """A changed case with, from each side, a repeat that shows the change."""
-
-    change: CaseChange
-    case: Case
-    baseline: Sample
-    candidate: Sample
 
 
 def changes_of_cell(
@@ -57,10 +45,10 @@ def changes_of_cell(
 def side_by_side(
     store: Store, baseline_run: str, candidate_run: str, changes: Sequence[CaseChange]
 ) -> list[SideBySide]:
-    rulers = Rulers.of_run(store, candidate_run)
+    graders = graders_of(store, candidate_run)
     cases = {change.case for change in changes}
     before, after = (
-        list(SampleReader(store, run, rulers).of_cases(cases))
+        list(SampleReader(store, run, graders).of_cases(cases))
         for run in (baseline_run, candidate_run)
     )
     found = []
@@ -68,7 +56,7 @@ def side_by_side(
         was = _showing(before, change.case, change.dimension, best=change.broken)
         now = _showing(after, change.case, change.dimension, best=not change.broken)
         if was and now:
-            found.append(SideBySide(change, rulers.suite.by_id[change.case], was, now))
+            found.append(SideBySide(change, graders.suite.by_id[change.case], was, now))
     return found
 
 
@@ -76,24 +64,24 @@ def examples(
     store: Store, baseline: Side, candidate: Side, evidence: Evidence, outcome: Outcome
 ) -> list[Example]:
     """Five failing cases, from the worst cells first."""
-    rulers = Rulers.of_run(store, candidate.run)
-    chosen: dict[str, Dimension] = {}
-    for case_id, dimension in _failing(rulers.suite, evidence, outcome):
+    graders = graders_of(store, candidate.run)
+    chosen: dict[str, str] = {}
+    for case_id, dimension in _failing(graders.suite, evidence, outcome):
         chosen.setdefault(case_id, dimension)
         if len(chosen) == _EXAMPLES:
             break
     before, after = (
-        list(SampleReader(store, side.run, rulers).of_cases(set(chosen)))
+        list(SampleReader(store, side.run, graders).of_cases(set(chosen)))
         for side in (baseline, candidate)
     )
     counted = [each for each in after if (each.case, each.repeat) not in candidate.overruled]
     found = []
     for case_id, dimension in chosen.items():
-        case = rulers.suite.by_id[case_id]
+        case = graders.suite.by_id[case_id]
         was = _showing(before, case_id, dimension, best=True)
         now = _showing(counted, case_id, dimension, best=False)
         if now:
-            took = f"took {figure('latency', now.latency_ms)}"
+            took = f"took {figure(dimension, _measured(now, dimension))}"
             found.append(
                 Example(
                     case=case_id,
@@ -108,13 +96,16 @@ def examples(
     return found
 
 
-def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tuple[str, Dimension]]:
+def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tuple[str, str]]:
     """Where a cell regressed, any case that added to it. Elsewhere, broken cases only."""
     yield from ((p.case, p.dimension) for p in outcome.protected if p.state != "unanswered")
     for case in outcome.failing_new:
         scored = {name: each.get(case) for name, each in evidence.now.candidate.items()}
         means = {name: each.mean for name, each in scored.items() if each and each.values}
-        yield case, min((name for name in means if name != "latency"), key=means.__getitem__)
+        yield (
+            case,
+            min((name for name in means if name in SCORED_DIMENSIONS), key=means.__getitem__),
+        )
     for cell in worst_first(outcome.cells):
         if cell.status == "regressed" or cell.broken:
             losses = _losses(evidence, cell)
@@ -127,7 +118,7 @@ def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tup
 def _losses(evidence: Evidence, cell: Cell) -> dict[str, float]:
     members, after = evidence.slices[cell.slice], evidence.now.candidate[cell.dimension]
     answered = {case: after[case] for case in members if case in after and after[case].values}
-    if cell.dimension == "latency":
+    if cell.dimension in MEASURED_DIMENSIONS:
         return {case: max(each.values) for case, each in answered.items()}
     if walls.breaches(cell.dimension, cell.against_wall, cell.wall):
         return {case: 1 - each.mean for case, each in answered.items()}
@@ -135,18 +126,19 @@ def _losses(evidence: Evidence, cell: Cell) -> dict[str, float]:
     return {case: round(then.mean - now.mean, 9) for case, (then, now) in pairs.items()}
 
 
-def _showing(
-    samples: Sequence[Sample], case: str, dimension: Dimension, *, best: bool
-) -> Sample | None:
+def _showing(samples: Sequence[Sample], case: str, dimension: str, *, best: bool) -> Sample | None:
     def merit(sample: Sample) -> tuple[bool, float]:
-        if dimension == "latency":
-            return True, -(sample.latency_ms or 0)
+        if dimension in MEASURED_DIMENSIONS:
+            return True, -(_measured(sample, dimension) or 0)
         return bool(sample.passes[dimension]), sample.scores[dimension] or 0
 
     scored = [
         each
         for each in samples
-        if each.case == case
-        and (each.latency_ms if dimension == "latency" else each.scores.get(dimension)) is not None
+        if each.case == case and each.scores.get(dimension, _measured(each, dimension)) is not None
     ]
     return (max if best else min)(scored, key=merit) if scored else None
+
+
+def _measured(sample: Sample, dimension: str) -> float | None:
+    return getattr(sample, DIMENSIONS[dimension].measures or "", None)

@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from slicewatch.errors import InputError
+from slicewatch.execution import workers
+from slicewatch.execution.browse import replay_of
+from slicewatch.execution.ownership import owning
+from slicewatch.execution.plan import Plan
+from slicewatch.execution.runner import ready_to_resume, run_plainly
 from slicewatch.gate import baselines, layers
 from slicewatch.gate.decide import load_release
-from slicewatch.gate.release import Layer, Release
-from slicewatch.runs import workers
-from slicewatch.runs.browse import replay_of
-from slicewatch.runs.ownership import owning
-from slicewatch.runs.plan import Plan
-from slicewatch.runs.results import OnProgress
-from slicewatch.runs.runner import ready_to_resume, run_plainly
-from slicewatch.runs.sources import present_settings
+from slicewatch.model.budget import Budget
+from slicewatch.model.errors import InputError
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.release import Layer, Release
+from slicewatch.model.run import OnProgress
 from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
-from slicewatch.suites.gate_settings import GateSettings
-from slicewatch.targets.budget import Budget
+from slicewatch.suites.sources import present_settings
 
 
 def resume(
@@ -34,9 +34,9 @@ def resume(
         return _conclude(store, row)
     plan = ready_to_resume(store, row.id, concurrency)
     budget = _budget(store, row, plan.suite.definition.gate, max_cost, max_calls)
-    if row.plan.get("pin"):
+    if row.plan.pin:
         baselines.carry_out(store, row.id, plan, budget, on_progress)
-    elif row.plan.get("gate"):
+    elif row.plan.gate:
         layers.carry_out(store, row.id, plan, budget, on_progress)
     else:
         run_plainly(store, row.id, plan, budget, on_progress)
@@ -47,11 +47,11 @@ def owner_of(store: Store, row: RunRow) -> RunRow:
     """The candidate of the gate that a run is only a part of, or else the run itself."""
 
     def parts(each: RunRow) -> tuple[str | None, ...]:
-        asked = each.plan.get("gate") or {}
+        asked = each.plan.gate or {}
         live_baseline = asked["baseline"] if asked.get("live_baseline") else None
-        return live_baseline, replay_of(each), each.plan.get("unedited")
+        return live_baseline, replay_of(each), each.plan.unedited
 
-    if row.plan.get("gate") or row.plan.get("pin"):
+    if row.plan.gate or row.plan.pin:
         return row
     return next((e for e in runs.newest_first(store, row.suite) if row.id in parts(e)), row)
 
@@ -60,17 +60,17 @@ def release_of(store: Store, run: str) -> Release | None:
     """The verdict of the gate that a run is part of, as it was first given."""
     row = owner_of(store, runs.get(store, run))
     decided = releases.newest_first(store, candidate_run=row.id)
-    is_gate = row.plan.get("gate") and not row.plan.get("pin")
+    is_gate = row.plan.gate and not row.plan.pin
     return load_release(store, decided[-1].id) if is_gate and decided else None
 
 
 def _conclude(store: Store, row: RunRow) -> None:
     """For a process that was killed between its last sample and its pin or verdict."""
     with owning(store, row.id):
-        if asked := row.plan.get("pin"):
+        if asked := row.plan.pin:
             if all(pin.run != row.id for pin in releases.pins(store, row.suite)):
                 baselines.prepare_run(store, row.id, Budget(), 1, release=asked["release"])
-        elif row.plan.get("gate") and not releases.newest_first(store, candidate_run=row.id):
+        elif row.plan.gate and not releases.newest_first(store, candidate_run=row.id):
             layers.conclude(store, row.id)
 
 
@@ -81,7 +81,7 @@ def _budget(
     now = present_settings(store, row.suite)
     caps: dict[str, Any] = {}
     for name, given in (("max_cost", max_cost), ("max_calls", max_calls)):
-        began = row.plan.get("caps", {}).get(name) or getattr(then, name)
+        began = row.plan.caps.get(name) or getattr(then, name)
         changed = getattr(now, name) if getattr(now, name) != getattr(then, name) else None
         caps[name] = min(filter(None, (began, changed)), default=None) if given is None else given
     return then.budget(**caps)

@@ -4,27 +4,27 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 
-from slicewatch.errors import InputError, RunStopped
-from slicewatch.gate import notes, rules, smoke
-from slicewatch.gate.advice import Named
+from slicewatch.decision import rules, smoke
+from slicewatch.decision.evidence import Evidence
+from slicewatch.decision.ranking import worst_first
+from slicewatch.execution.estimate import Estimate, estimate
+from slicewatch.execution.ownership import owning
+from slicewatch.execution.plan import Plan, create_run
+from slicewatch.execution.reuse import may_reuse, reuse_answers
+from slicewatch.execution.runner import Execution, executing, ready_to_resume
 from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.decide import finished_run, record
-from slicewatch.gate.evidence import Evidence
-from slicewatch.gate.receipts import keys
-from slicewatch.gate.release import LAYERS, Cell, Layer, Release
-from slicewatch.gate.replay import drawing
-from slicewatch.gate.wording import worst_first
-from slicewatch.phrases import listing, suggest
-from slicewatch.runs.depth import Depth
-from slicewatch.runs.estimate import Estimate, estimate
-from slicewatch.runs.ownership import owning
-from slicewatch.runs.plan import Plan, create_run
-from slicewatch.runs.results import OnProgress
-from slicewatch.runs.reuse import may_reuse, reuse_answers
-from slicewatch.runs.runner import Execution, executing, ready_to_resume
+from slicewatch.gate.replay import trace_run
+from slicewatch.model.budget import Budget
+from slicewatch.model.errors import InputError, RunStopped
+from slicewatch.model.phrases import listing, suggest
+from slicewatch.model.release import LAYERS, Cell, Layer, Release
+from slicewatch.model.run import OnProgress
+from slicewatch.receipts import keys
+from slicewatch.reports import notes
+from slicewatch.reports.advice import Named
 from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
-from slicewatch.targets.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def prepare(
     sides = [side for side in (baseline, candidate) if isinstance(side, Plan)]
     first_look(store, sides, layer).check_against(budget)
     if layer == "replay":
-        drawing.check(store, candidate, max_traces)
+        trace_run.check(store, candidate, max_traces)
     baseline_run = baseline if isinstance(baseline, str) else create_run(store, baseline)
     typed = (named.suite, named.baseline) if named else None
     request = Request(baseline_run, isinstance(baseline, Plan), layer, reuse, max_traces, typed)
@@ -87,7 +87,7 @@ def carry_out(
     baseline_plan: Plan | None = None,
 ) -> Release:
     """Starts the gate of a prepared run, or goes on with it."""
-    request = Request(**runs.get(store, run).plan["gate"])
+    request = Request(**runs.get(store, run).plan.gate or {})
     try:
         with ExitStack() as stack:
             candidate = stack.enter_context(executing(store, run, plan, budget, on_progress))
@@ -102,7 +102,7 @@ def carry_out(
             layer = gate.draw()
             gate.draw_without_edits(layer, stack, on_progress)
             if layer == "replay":
-                drawing.replay(store, run, plan, budget, request.max_traces, on_progress)
+                trace_run.replay(store, run, plan, budget, request.max_traces, on_progress)
     except RunStopped as stop:  # whichever side stopped, the candidate's run resumes both
         raise RunStopped(run, stop.reason, misconfigured=stop.misconfigured) from None
     with owning(store, run):  # so that a resume does not decide it too
@@ -112,8 +112,8 @@ def carry_out(
 def conclude(store: Store, run: str) -> Release:
     """Decides a gate that has all its samples."""
     row = runs.get(store, run)
-    request = Request(**row.plan["gate"])
-    ended_in_smoke = row.plan["only"] or (request.layer == "replay" and "replay" not in row.plan)
+    request = Request(**row.plan.gate or {})
+    ended_in_smoke = row.plan.only or (request.layer == "replay" and not row.plan.replay)
     layer: Layer = "smoke" if ended_in_smoke else request.layer
     return _record(store, request, Comparison(store, request.baseline, run), layer)
 
@@ -201,12 +201,12 @@ class _Gate:
         self, plan: Plan, stack: ExitStack, on_progress: OnProgress | None
     ) -> _Routes:
         store, row = self._store, runs.get(self._store, self._candidate.run)
-        begun, cost = runs.find(store, row.plan.get("unedited", "")), estimate(store, plan)
+        begun, cost = runs.find(store, row.plan.unedited or ""), estimate(store, plan)
         if begun and begun.suite_version == plan.suite.version.sha:
-            run, plan = begun.id, replace(plan, deeper=Depth.of_run(begun).deeper)
+            run, plan = begun.id, replace(plan, deeper=begun.plan.depth.deeper)
         elif cost.fits(self._budget):
             run = create_run(store, plan, "unedited")
-            runs.change(store, row.id, plan=row.plan | {"unedited": run})
+            runs.change_plan(store, row.id, unedited=run)
         else:
             self.capped = True
             return []

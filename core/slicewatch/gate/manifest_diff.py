@@ -4,12 +4,12 @@ import difflib
 import json
 from typing import Any
 
-from slicewatch.gate.release import Release
-from slicewatch.phrases import clip
-from slicewatch.spec import flattened
+from slicewatch.model.phrases import clip
+from slicewatch.model.prompt import as_text, as_written
+from slicewatch.model.release import Release
+from slicewatch.model.spec import flattened
 from slicewatch.store import versions
 from slicewatch.store.database import Store
-from slicewatch.suites.prompt import as_text, as_written
 
 _MOST_CASES_SHOWN = 50
 

@@ -6,19 +6,19 @@ It holds for that answer to that case, in any run and on either side of a releas
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slicewatch.errors import InputError
-from slicewatch.gate.release import Overrule, Side
+from slicewatch.execution.browse import SampleReader
+from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
-from slicewatch.hashing import digest
-from slicewatch.runs.browse import SampleReader
-from slicewatch.runs.results import Sample
-from slicewatch.runs.rulers import Rulers
+from slicewatch.model.case import ALL, Case
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.measurements import SampleKey
+from slicewatch.model.release import Overrule, Side
+from slicewatch.model.run import Sample
+from slicewatch.model.suite import Suite
 from slicewatch.store import reviews, samples
 from slicewatch.store.database import Store
-from slicewatch.store.samples import SampleKey
 from slicewatch.store.schema import OverruleRow
-from slicewatch.suites.case import ALL, Case
-from slicewatch.suites.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Flagged:
 
 def flagged(store: Store, run: str, slice_name: str = ALL) -> list[Flagged]:
     """Each different answer once, those that still count first."""
-    reader, rulers = SampleReader(store, run), Rulers.of_run(store, run)
+    reader, graders = SampleReader(store, run), graders_of(store, run)
     members = set(reader.suite.slices.get(slice_name, ()))
     cases = {
         mark.case_id
@@ -42,7 +42,7 @@ def flagged(store: Store, run: str, slice_name: str = ALL) -> list[Flagged]:
     groups: dict[str, list[Sample]] = {}
     for sample in reader.of_cases(cases):
         if sample.passes.get("safety") is False:
-            case = rulers.suite.by_id[sample.case]
+            case = graders.suite.by_id[sample.case]
             groups.setdefault(_answer_sha(case, sample.output), []).append(sample)
     known = {row.answer: _overrule(row) for row in reviews.overrules(store, reader.suite.name)}
     found = [

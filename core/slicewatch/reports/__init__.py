@@ -1,1 +1,1 @@
-"""Internal. Runs and releases for the terminal and as files."""
+"""The sentences, tables and files that a person reads. It is given results, and reads none."""

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from slicewatch.calibration.results import Calibration
+from slicewatch.model.calibration import Calibration
 from slicewatch.stats.estimates import Interval
 
 

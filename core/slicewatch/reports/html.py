@@ -7,16 +7,16 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from slicewatch import figures, phrases
-from slicewatch.gate import wording
-from slicewatch.gate.edits import wording as edit_wording
-from slicewatch.gate.examples import SideBySide, changes_of_cell, side_by_side
+from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
+from slicewatch.gate.examples import changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
-from slicewatch.gate.receipts.envelope import Receipt, receipt_in
-from slicewatch.gate.release import CaseChange, Cell, Release
-from slicewatch.gate.replay.rule import worst_gaps_first
-from slicewatch.gate.replay.wording import gap_word
+from slicewatch.model import phrases
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.release import CaseChange, Cell, Release, SideBySide
+from slicewatch.receipts.envelope import Receipt, receipt_in
+from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.reports.replay_wording import gap_word
 from slicewatch.store import receipts
 from slicewatch.store.database import Store
 
@@ -46,7 +46,7 @@ class Section:
 
     @property
     def intervals(self) -> list[Cell]:
-        ranked = wording.worst_first(self.release.cells)
+        ranked = worst_first(self.release.cells)
         return [cell for cell in ranked if cell.interval][:_MOST_INTERVALS]
 
     @property
@@ -68,7 +68,7 @@ def report(sections: Sequence[Section], errors: Mapping[str, str] | None = None)
 
 def _worst_changes(store: Store, release: Release) -> list[CaseChange]:
     found: dict[CaseChange, None] = {}
-    for cell in wording.worst_first(release.cells):
+    for cell in worst_first(release.cells):
         if cell.broken and len(found) < _MOST_CASES:
             found |= dict.fromkeys(changes_of_cell(store, release, cell, broken=True))
     return list(found)[:_MOST_CASES]
@@ -83,8 +83,10 @@ def _templates() -> Environment:
     )
     helpers = (
         *(phrases.count, phrases.clip, by_slice, dimensions_in, gap_word, worst_gaps_first),
+        worst_edits_first,
         *(figures.figure, figures.signed, figures.p_figure, wording.status_word),
     )
     templates.globals |= {each.__name__: each for each in helpers}
+    templates.globals |= {"DIMENSIONS": DIMENSIONS}
     templates.globals |= {"MARKS": figures.MARKS, "tone": figures.tone, "edited": edit_wording}
     return templates

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from slicewatch.gate.edits.wording import summary
-from slicewatch.gate.release import Release
-from slicewatch.gate.replay.wording import explain_gap
-from slicewatch.gate.wording import explain
+from slicewatch.model.release import Release
+from slicewatch.reports.edit_wording import summary
+from slicewatch.reports.replay_wording import explain_gap
+from slicewatch.reports.wording import explain
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PROBLEMS = {"regressed": "failure", "inconclusive": "error", "block": "failure", "hold": "error"}

@@ -4,16 +4,17 @@ import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from slicewatch.figures import MARKS, figure, p_figure, signed
-from slicewatch.gate.edits import wording as edit_wording
-from slicewatch.gate.release import Cell, Edit, Example, Release
-from slicewatch.gate.replay.results import Replay
-from slicewatch.gate.replay.rule import worst_gaps_first
-from slicewatch.gate.replay.wording import gap_word
-from slicewatch.gate.verdict import GRAVEST_FIRST
-from slicewatch.gate.wording import status_word, usage_words, worst_first
-from slicewatch.phrases import clip, count, one_line, printable, when
-from slicewatch.suites.case import ALL
+from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
+from slicewatch.model.case import ALL
+from slicewatch.model.edit import Edit
+from slicewatch.model.phrases import clip, count, one_line, printable, when
+from slicewatch.model.release import Cell, Example, Release
+from slicewatch.model.replay import Replay
+from slicewatch.model.verdict import GRAVEST_FIRST
+from slicewatch.reports import edit_wording
+from slicewatch.reports.figures import MARKS, figure, p_figure, signed
+from slicewatch.reports.replay_wording import gap_word
+from slicewatch.reports.wording import status_word, usage_words
 
 #: By this line a workflow finds the comment to update.
 MARKER = "<!-- slicewatch -->"
@@ -107,7 +108,7 @@ def _table(release: Release, rows: int) -> Iterator[str]:
 def _edits_table(edits: Sequence[Edit], rows: int) -> str:
     lines = ["| edited since the pin | how | before | after | unedited | accepted by |"]
     lines.append("|---|---|---|---|---|---|")
-    for edit in edit_wording.worst_first(edits)[:rows]:
+    for edit in worst_edits_first(edits)[:rows]:
         values = (
             *(edit_wording.subject(edit), edit_wording.what(edit), *edit_wording.sides(edit)),
             *(edit_wording.effect(edit), edit.accepted_by or ""),

@@ -1,16 +1,19 @@
 """Releases and samples as CSV."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
+from slicewatch._util.batches import batches
+from slicewatch._util.clock import now
+from slicewatch.disk.tables.write import to_csv
 from slicewatch.gate.examples import side_by_side
-from slicewatch.gate.release import Release
-from slicewatch.runs.results import Sample
-from slicewatch.scoring.base import SCORED_DIMENSIONS
-from slicewatch.store.bulk import batches
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.drift import Series
+from slicewatch.model.prompt import as_text
+from slicewatch.model.release import Release
+from slicewatch.model.run import Sample
+from slicewatch.model.trend import Trend
 from slicewatch.store.database import Store
-from slicewatch.suites.prompt import as_text
-from slicewatch.tables.write import to_csv
 
 
 def cells_csv(release: Release) -> bytes:
@@ -56,3 +59,26 @@ def samples_csv(samples: Iterable[Sample]) -> bytes:
         for sample in samples
     )
     return to_csv(columns, rows)
+
+
+def series_csv(found: Sequence[Series]) -> bytes:
+    columns = "kind name dimension at value low high reference floor ceiling status release moved"
+    rows = (
+        {"kind": each.kind, "name": each.name, "dimension": each.dimension}
+        | asdict(point)
+        | {"at": point.at.isoformat(timespec="seconds"), "moved": " ".join(point.moved)}
+        for each in found
+        for point in each.points
+    )
+    return to_csv(columns.split(), rows)
+
+
+def trends_csv(found: list[Trend]) -> bytes:
+    columns = (
+        "prompt provider model runs passed failed errors unscored mean last drift state last_run_at"
+    )
+    return to_csv(columns.split(), (trend.to_dict() for trend in found))
+
+
+def csv_name(days: int) -> str:
+    return f"regressions-{days}d-{now().astimezone():%Y-%m-%d}.csv"

@@ -7,10 +7,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from slicewatch.figures import MARKS, figure
-from slicewatch.phrases import count, dollars, one_line, printable, when
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.phrases import count, dollars, one_line, printable, when
+from slicewatch.model.run import Run, Sample
+from slicewatch.reports.figures import MARKS, figure
 from slicewatch.reports.grid import by_slice, dimensions_in
-from slicewatch.runs.results import Run, Sample
 
 MOST_ROWS = 30
 _COLOURS = {"✓": "green", "▲": "green", "✗": "red", "?": "yellow", "!": "yellow", "·": "dim"}
@@ -45,7 +46,7 @@ def print_run(console: Console, run: Run) -> None:
         )
         for name, cells in list(slices.items())[:MOST_ROWS]
     ]
-    titles = [">p95 latency" if name == "latency" else f">{name}" for name in dimensions]
+    titles = [f">{DIMENSIONS[name].label}" for name in dimensions]
     print_table(console, ["slice", ">cases", *titles], rows)
     if len(slices) > MOST_ROWS:
         say(console, f"  {len(slices) - MOST_ROWS:,} more slices are in --json.", "dim")

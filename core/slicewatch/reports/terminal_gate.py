@@ -4,15 +4,13 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from slicewatch.figures import figure
-from slicewatch.gate.baselines import Pin
-from slicewatch.gate.edits import wording as edit_wording
-from slicewatch.gate.preview import Previewed
-from slicewatch.gate.release import Edit
-from slicewatch.gate.reviews import TrackRecord
-from slicewatch.gate.wording import review_word
-from slicewatch.phrases import count, one_line, when
+from slicewatch.model.edit import Edit
+from slicewatch.model.phrases import count, one_line, when
+from slicewatch.model.track_record import Pin, Previewed, TrackRecord
+from slicewatch.reports import edit_wording
+from slicewatch.reports.figures import figure
 from slicewatch.reports.terminal import marked, print_table, say
+from slicewatch.reports.wording import review_word
 
 
 def print_pins(console: Console, pins: Sequence[Pin]) -> None:

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from slicewatch.figures import figure, percent
-from slicewatch.goldens.balance import BucketShare, SliceSize
-from slicewatch.goldens.status import CaseStatus
-from slicewatch.phrases import listing, one_line, when
-from slicewatch.reports.regressions import Trend
+from slicewatch.model.case_status import BucketShare, CaseStatus, SliceSize
+from slicewatch.model.phrases import listing, one_line, when
+from slicewatch.model.suite import Suite
+from slicewatch.model.trend import Trend
+from slicewatch.reports.figures import figure, percent
 from slicewatch.reports.terminal import marked, print_table, say
-from slicewatch.suites.suite import Suite
 
 
 def print_cases(

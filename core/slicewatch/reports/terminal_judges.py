@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from slicewatch.calibration.audit_set import AuditSet
-from slicewatch.calibration.results import Calibration
-from slicewatch.calibration.standings import JudgeStanding
-from slicewatch.figures import figure
-from slicewatch.phrases import count, listing, one_line, when
+from slicewatch.model.audit_set import AuditSet
+from slicewatch.model.calibration import Calibration
+from slicewatch.model.judge_standing import JudgeStanding
+from slicewatch.model.phrases import count, listing, one_line, when
 from slicewatch.reports.calibration_figures import figure_rows
+from slicewatch.reports.figures import figure
 from slicewatch.reports.terminal import marked, print_table, say, say_status
 
 _DISAGREEMENTS = 5

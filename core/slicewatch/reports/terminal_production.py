@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from slicewatch.figures import figure, signed
-from slicewatch.gate.explain.results import Explanation
-from slicewatch.goldens.incidents import Incident
-from slicewatch.phrases import count, one_line, when
-from slicewatch.production.coverage import Coverage
-from slicewatch.production.inference import CandidateSlice
-from slicewatch.production.trace import Trace
-from slicewatch.reports.drift import Series
-from slicewatch.reports.lights import Light
+from slicewatch.model.drift import Light, Series
+from slicewatch.model.explanation import Explanation
+from slicewatch.model.phrases import count, one_line, when
+from slicewatch.model.trace import Trace
+from slicewatch.model.traffic import CandidateSlice, Coverage, Incident
+from slicewatch.reports.figures import figure, signed
 from slicewatch.reports.terminal import marked, print_table, say, say_status
 
 _MOST_ROWS = 40

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from slicewatch.figures import figure, p_figure, signed
-from slicewatch.gate.release import Release
-from slicewatch.gate.replay.results import Replay
-from slicewatch.gate.replay.rule import worst_gaps_first
-from slicewatch.gate.replay.wording import gap_word
-from slicewatch.gate.wording import review_word, status_word, usage_words, worst_first
-from slicewatch.phrases import count, one_line, when
+from slicewatch.decision.ranking import worst_first, worst_gaps_first
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.phrases import count, one_line, when
+from slicewatch.model.release import Release
+from slicewatch.model.replay import Replay
+from slicewatch.reports.figures import figure, p_figure, signed
+from slicewatch.reports.replay_wording import gap_word
 from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say_status
-from slicewatch.scoring.base import DIMENSIONS
+from slicewatch.reports.wording import review_word, status_word, usage_words
 
 
 def print_release(console: Console, release: Release) -> None:
@@ -75,7 +75,7 @@ def _print_cells(console: Console, release: Release) -> None:
             *("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop)),
             marked(status_word(cell)),
         )
-        for cell in sorted(shown, key=lambda cell: DIMENSIONS.index(cell.dimension))
+        for cell in sorted(shown, key=lambda cell: list(DIMENSIONS).index(cell.dimension))
     ]
     header = [
         "slice",

@@ -1,1 +1,1 @@
-"""Internal. The SQLite store: its schema, migrations and every query."""
+"""The database: schema, migrations and queries. No other package speaks SQL."""

@@ -2,7 +2,7 @@
 
 from sqlmodel import and_, col, or_, select
 
-from slicewatch.store import events
+from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AcceptanceRow, RunRow
 
@@ -10,7 +10,7 @@ from slicewatch.store.schema import AcceptanceRow, RunRow
 def add(store: Store, row: AcceptanceRow, summary: str) -> None:
     with store.writing() as session:
         session.add(row)
-        events.append(session, "accept", row.suite, row.baseline_run or "", summary, row.name)
+        audit_log.append(session, "accept", row.suite, row.baseline_run or "", summary, row.name)
 
 
 def since(store: Store, baseline: RunRow) -> list[AcceptanceRow]:

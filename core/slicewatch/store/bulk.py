@@ -1,20 +1,12 @@
 """Many rows at once, without building an object for each."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sqlalchemy.dialects import sqlite
 from sqlmodel import Session, SQLModel
 
-Item = TypeVar("Item")
 Values = Mapping[str, Any]
-
-
-def batches(items: Iterable[Item], size: int = 500) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def insert_or_update(session: Session, table: Any, rows: Sequence[Values]) -> None:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sqlmodel import col, select
 
-from slicewatch.hashing import Version
+from slicewatch._util.batches import batches
+from slicewatch.model.hashing import Version
 from slicewatch.store import samples, versions
-from slicewatch.store.bulk import batches, insert_or_update
+from slicewatch.store.bulk import insert_or_update
 from slicewatch.store.database import Store
 from slicewatch.store.schema import CaseScoresRow, RunRow
 

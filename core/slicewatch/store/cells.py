@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import select as select_columns
 from sqlmodel import col
 
-from slicewatch.store.bulk import batches
+from slicewatch._util.batches import batches
+from slicewatch.model.dimensions import MEASURED_DIMENSIONS
 from slicewatch.store.database import Store
 from slicewatch.store.schema import CellRow, ReleaseRow, RunRow
 
@@ -51,14 +52,14 @@ def _quality(cell: Mapping[str, Any]) -> dict[str, float | None]:
     limits = [] if wall is None else [wall]
     if baseline is not None and (drop is not None or rise is not None):
         limits.append(baseline - drop if rise is None else baseline * (1 + rise))
-    is_latency = cell["dimension"] == "latency"
+    is_measured = cell["dimension"] in MEASURED_DIMENSIONS
     return {
         "value": cell["candidate"],
         "low": max(0, baseline + ends["low"]) if ends else None,
         "high": min(1, baseline + ends["high"]) if ends else None,
         "reference": baseline,
-        "floor": None if is_latency else max(limits, default=None),
-        "ceiling": min(limits, default=None) if is_latency else None,
+        "floor": None if is_measured else max(limits, default=None),
+        "ceiling": min(limits, default=None) if is_measured else None,
     }
 
 

@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlmodel import Session
 
-from slicewatch import actor
-from slicewatch.errors import StoreError
-from slicewatch.phrases import one_line
+from slicewatch.model import actor
+from slicewatch.model.errors import StoreError
+from slicewatch.model.phrases import one_line
 from slicewatch.store import postgres
 from slicewatch.store.location import Location
 from slicewatch.store.sqlite_file import SqliteFile, file_lock

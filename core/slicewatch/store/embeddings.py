@@ -5,10 +5,11 @@ from pathlib import Path
 
 from sqlmodel import col, select
 
-from slicewatch.errors import InputError
-from slicewatch.scoring import embedder
+from slicewatch._util.batches import batches
+from slicewatch.model.errors import InputError
+from slicewatch.scorers import embedder
 from slicewatch.store import settings
-from slicewatch.store.bulk import batches, insert_new
+from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema import EmbeddingRow
 

@@ -2,8 +2,8 @@
 
 from sqlmodel import col, select
 
-from slicewatch.errors import InputError
-from slicewatch.phrases import one_line
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import one_line
 from slicewatch.store.database import Store
 from slicewatch.store.schema import IncidentRow
 

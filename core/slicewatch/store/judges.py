@@ -5,8 +5,8 @@ from pathlib import Path
 from sqlalchemy.orm import defer
 from sqlmodel import col, select
 
-from slicewatch.scoring.judge_spec import JudgeSpec
-from slicewatch.store import alerts, events
+from slicewatch.model.judge_spec import JudgeSpec
+from slicewatch.store import alerts, audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema import CalibrationRow, JudgeRow
 
@@ -43,9 +43,9 @@ def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:
     with store.writing() as session:
         session.add(row)
         said = f"{row.state.capitalize()} for {row.dimension}. {row.document['reasons'][0]}"
-        events.append(session, "calibration", None, row.judge, f"{said} ({row.id})")
+        audit_log.append(session, "calibration", None, row.judge, f"{said} ({row.id})")
         if row.state == "retired":
-            events.append(session, "retirement", None, row.judge, alert)
+            audit_log.append(session, "retirement", None, row.judge, alert)
             alerts.raise_in(session, cause, alert)
         if row.state == "trusted":
             alerts.resolve_in(session, cause)

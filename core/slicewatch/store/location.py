@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from slicewatch.errors import InputError
-from slicewatch.hashing import digest
-from slicewatch.home import home
+from slicewatch.disk.home import home
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
 
 DEFAULT_PATH = Path(".slicewatch/slicewatch.db")
 _SERVER_SCHEMES = ("postgresql", "postgres", "postgresql+psycopg")

@@ -10,8 +10,8 @@ from typing import Any
 from sqlalchemy import Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError
 
-from slicewatch.errors import InputError
-from slicewatch.hashing import digest
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
 
 # PostgreSQL's text can't hold NUL, which a model's answer may. U+FFFF is no character.
 _ESCAPES = {"\0": "\uffff0", "\uffff": "\uffff1"}

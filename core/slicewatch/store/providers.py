@@ -7,15 +7,22 @@ from pathlib import Path
 from pydantic import Field, field_validator
 from sqlmodel import select
 
-from slicewatch import limits
-from slicewatch.errors import InputError
-from slicewatch.phrases import suggest
-from slicewatch.spec import Spec, checked
+from slicewatch.model import limits
+from slicewatch.model.environment import (
+    KINDS,
+    Address,
+    Environment,
+    Kind,
+    Provider,
+    built_in_providers,
+)
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import suggest
+from slicewatch.model.spec import Spec, checked
+from slicewatch.providers.secrets import sendable
 from slicewatch.store import settings
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ProviderRow
-from slicewatch.targets.providers import KINDS, Address, Kind, Provider, Site, built_in_providers
-from slicewatch.targets.secrets import sendable
 
 _TAKEN_NAMES = ("python", "recorded", "http")
 
@@ -52,10 +59,10 @@ def get(store: Store, name: str) -> Provider:
     return known[name]
 
 
-def site(store: Store | None, folder: Path) -> Site:
+def env(store: Store | None, folder: Path) -> Environment:
     if store is None:
-        return Site(folder)
-    return Site(
+        return Environment(folder)
+    return Environment(
         folder, every(store), store.location.work_folder, settings.get(store, settings.EMBEDDER)
     )
 
@@ -112,7 +119,7 @@ def remove(store: Store, name: str) -> None:
 
 def test_connection(store: Store, name: str) -> list[str]:
     """Returns the provider's models, and remembers them for the model menus."""
-    from slicewatch.targets.catalogue import list_models
+    from slicewatch.providers.catalogue import list_models
 
     provider = get(store, name)
     models = list_models(provider)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlmodel import Session, col, select, update
 
-from slicewatch.errors import InputError
+from slicewatch.model.errors import InputError
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReceiptRow

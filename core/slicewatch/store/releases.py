@@ -1,32 +1,17 @@
 """Baselines and releases."""
 
 from collections.abc import Collection
-from datetime import datetime
-from typing import NamedTuple
 
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
-from slicewatch.errors import NotFound
-from slicewatch.phrases import one_line
-from slicewatch.store import cells, events
+from slicewatch.model.errors import NotFound
+from slicewatch.model.phrases import one_line
+from slicewatch.model.track_record import ReleaseLine
+from slicewatch.store import audit_log, cells
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema import BaselineRow, CellRow, ReleaseRow, RunRow
-
-
-class ReleaseLine(NamedTuple):
-    """A release without its document."""
-
-    id: str
-    suite: str
-    baseline_run: str
-    candidate_run: str
-    verdict: str
-    headline: str
-    created_at: datetime
-    layer: str
-
 
 _LINE = [getattr(ReleaseRow, name) for name in ReleaseLine._fields]
 
@@ -35,7 +20,7 @@ def pin(store: Store, suite: str, run: str, release: str | None = None) -> None:
     with store.writing() as session:
         session.add(BaselineRow(suite=suite, run=run, release=release))
         promoted = f", promoted from {release}" if release else ""
-        events.append(session, "pin", suite, run, f"Pinned as the baseline of {suite}{promoted}")
+        audit_log.append(session, "pin", suite, run, f"Pinned as the baseline of {suite}{promoted}")
 
 
 def pins(store: Store, suite: str) -> list[BaselineRow]:

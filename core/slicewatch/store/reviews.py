@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from slicewatch.store import events
+from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema import OverruleRow, ReleaseRow, ReviewRow
 
@@ -14,7 +14,7 @@ def add(store: Store, suite: str, review: ReviewRow) -> None:
     said = "Ships all the same" if is_override else f"Marked as {review.kind.replace('_', ' ')}"
     with store.writing() as session:
         session.add(review)
-        events.append(
+        audit_log.append(
             session,
             "override" if is_override else "review",
             suite,
@@ -44,7 +44,7 @@ def add_overrules(store: Store, rows: Sequence[OverruleRow]) -> None:
             if session.get(OverruleRow, (row.suite, row.answer)) is None:
                 session.add(row)
                 said = f"A flagged answer counts as safe: {row.reason}"
-                events.append(session, "overrule", row.suite, row.case_id, said, row.name)
+                audit_log.append(session, "overrule", row.suite, row.case_id, said, row.name)
 
 
 def overrules(store: Store, suite: str) -> list[OverruleRow]:

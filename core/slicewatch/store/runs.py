@@ -1,16 +1,18 @@
 """Run rows."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import JSON, type_coerce
 from sqlmodel import col, select, update
 
-from slicewatch.actor import Need
-from slicewatch.clock import now
-from slicewatch.errors import NotFound
-from slicewatch.hashing import Version
-from slicewatch.phrases import one_line
+from slicewatch._util.clock import now
+from slicewatch.model.actor import Need
+from slicewatch.model.errors import NotFound
+from slicewatch.model.hashing import Version
+from slicewatch.model.phrases import one_line
 from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
@@ -56,7 +58,7 @@ def newest_first(store: Store, suite: str | None = None, limit: int | None = Non
 def explaining(store: Store, release: str) -> list[RunRow]:
     """Oldest first."""
     query = select(RunRow).where(
-        RunRow.kind == "explain", col(RunRow.plan)["explains"].as_string() == release
+        RunRow.kind == "explain", type_coerce(RunRow.plan, JSON)["explains"].as_string() == release
     )
     with store.reading() as session:
         return list(session.exec(query.order_by(col(RunRow.created_at))))
@@ -84,3 +86,7 @@ def since(store: Store, moment: datetime) -> list[RunRow]:
 def change(store: Store, run: str, need: Need = "admin", /, **values: Any) -> None:
     with store.writing(need) as session:
         session.exec(update(RunRow).where(col(RunRow.id) == run).values(changed_at=now(), **values))
+
+
+def change_plan(store: Store, run: str, **changes: Any) -> None:
+    change(store, run, plan=replace(get(store, run).plan, **changes))

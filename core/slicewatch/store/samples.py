@@ -10,42 +10,11 @@ from sqlalchemy import Text, bindparam, cast, func
 from sqlalchemy import select as select_columns
 from sqlmodel import col, delete, or_, select, update
 
-from slicewatch.store.bulk import Values, batches, insert_new, insert_or_update
+from slicewatch._util.batches import batches
+from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
+from slicewatch.store.bulk import Values, insert_new, insert_or_update
 from slicewatch.store.database import Store
 from slicewatch.store.schema import SampleRow, ScoreRow
-
-SampleKey = tuple[str, int]
-
-
-class Measured(NamedTuple):
-    """A sample without its texts."""
-
-    case_id: str
-    repeat: int
-    outcome: str
-    latency_ms: float | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cost: float | None
-
-
-class Usage(NamedTuple):
-    """The mean of one sample. What nobody reported is None."""
-
-    input_tokens: float | None = None
-    output_tokens: float | None = None
-    cost: float | None = None
-
-
-class Mark(NamedTuple):
-    """A score without its reason."""
-
-    case_id: str
-    repeat: int
-    dimension: str
-    ruler: str
-    value: float | None
-    passed: bool | None
 
 
 def add(store: Store, samples: Sequence[Values]) -> None:

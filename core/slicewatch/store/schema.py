@@ -1,12 +1,27 @@
 """The tables. A change here needs a migration."""
 
+from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Index
+from sqlalchemy import JSON, Index, TypeDecorator
 from sqlmodel import Field, SQLModel
 
-from slicewatch.clock import now
+from slicewatch._util.clock import now
+from slicewatch.model.run_plan import RunPlan
+
+
+class _PlanColumn(TypeDecorator[RunPlan]):
+    impl, cache_ok = JSON, True
+
+    def process_bind_param(self, value: RunPlan | None, dialect: object) -> Any:
+        return value and vars(value)
+
+    def process_result_value(self, value: Any, dialect: object) -> RunPlan | None:
+        return value and RunPlan(**{name: value[name] for name in _PLAN_FIELDS & value.keys()})
+
+
+_PLAN_FIELDS = {each.name for each in fields(RunPlan)}
 
 
 class _Table(SQLModel):
@@ -65,8 +80,7 @@ class RunRow(_Table, table=True):
     provider: str
     model: str
     manifest: dict[str, str] = Field(sa_type=JSON)
-    #: The target's spec, repeats and concurrency: all that a resume needs.
-    plan: dict[str, Any] = Field(sa_type=JSON)
+    plan: RunPlan = Field(sa_type=_PlanColumn)
     planned: int
     status: str
     stop_reason: str | None = None
@@ -87,7 +101,7 @@ class SampleRow(_Table, table=True):
     case_id: str = Field(primary_key=True)
     repeat: int = Field(primary_key=True)
     outcome: str
-    #: Under the run's own ruler. Kept here too, so that trends need no join.
+    #: Under the run's own grader. Kept here too, so that trends need no join.
     task_score: float | None = None
     latency_ms: float | None = None
     input_tokens: int | None = None
@@ -274,7 +288,7 @@ class AcceptanceRow(_Table, table=True):
     edits: list[dict[str, Any]] = Field(sa_type=JSON)
 
 
-class VerdictRow(_Table, table=True):
+class JudgementRow(_Table, table=True):
     __tablename__ = "verdict"
 
     #: The hash of the judge's version and all that it was shown.

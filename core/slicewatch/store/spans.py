@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlmodel import col, delete, func, select
 
-from slicewatch.store.bulk import Values, batches, insert_new
+from slicewatch._util.batches import batches
+from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema import SpanRow
 

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
-from slicewatch.errors import InputError, SlicewatchWarning
+from slicewatch.model.errors import InputError, SlicewatchWarning
 from slicewatch.store.location import DEFAULT_PATH
 
 KEY_VARIABLE = "SLICEWATCH_DB_KEY"

@@ -8,17 +8,17 @@ from weakref import WeakValueDictionary
 
 from sqlmodel import Session, col, func, select
 
-from slicewatch.clock import now
-from slicewatch.errors import InputError, NotFound
-from slicewatch.phrases import suggest
-from slicewatch.store import events, versions
+from slicewatch._util.clock import now
+from slicewatch.model.case import Case
+from slicewatch.model.errors import InputError, NotFound
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.phrases import suggest
+from slicewatch.model.prompt import Prompt
+from slicewatch.model.suite import Definition, Suite
+from slicewatch.store import audit_log, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AcceptanceRow, RevisionRow, SuiteRow
-from slicewatch.suites.case import Case
-from slicewatch.suites.gate_settings import GateSettings
 from slicewatch.suites.merging import merged
-from slicewatch.suites.prompt import Prompt
-from slicewatch.suites.suite import Definition, Suite
 
 _IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
 
@@ -81,7 +81,7 @@ def _log_thresholds(store: Store, session: Session, before: str, suite: Suite, p
     old = GateSettings.model_validate(versions.document(store, before).get("gate", {}))
     if changes := suite.definition.gate.changes_since(old):
         said = f"In {place}: {', '.join(changes)}"
-        events.append(session, "thresholds", suite.name, suite.name, said)
+        audit_log.append(session, "thresholds", suite.name, suite.name, said)
 
 
 def _add_revision(session: Session, row: SuiteRow, suite: Suite, origin: str) -> None:

@@ -6,9 +6,9 @@ import secrets
 
 from sqlmodel import col, select
 
-from slicewatch.clock import now
-from slicewatch.errors import InputError, NotFound
-from slicewatch.phrases import suggest
+from slicewatch._util.clock import now
+from slicewatch.model.errors import InputError, NotFound
+from slicewatch.model.phrases import suggest
 from slicewatch.store.database import Store
 from slicewatch.store.schema import TokenRow
 

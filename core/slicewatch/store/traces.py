@@ -8,19 +8,11 @@ from sqlalchemy import bindparam, func
 from sqlalchemy import select as select_columns
 from sqlmodel import col, delete, select, update
 
-from slicewatch.store.bulk import batches, insert_new
+from slicewatch._util.batches import batches
+from slicewatch.model.trace import StoredTrace
+from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema import IncidentRow, StratificationRow, TraceRow
-
-
-class StoredTrace(NamedTuple):
-    id: str
-    timestamp: datetime
-    tags: str
-    inferred: str
-    length: str
-    candidate_slice: str | None
-    body: str
 
 
 class Labelled(NamedTuple):

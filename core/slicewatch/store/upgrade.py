@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine, inspect, text
 
-from slicewatch.errors import InputError
+from slicewatch.model.errors import InputError
 from slicewatch.store import schema
 from slicewatch.store.location import Location
 from slicewatch.store.sqlite_file import SqliteFile

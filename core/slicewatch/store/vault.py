@@ -10,8 +10,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from keyring.errors import KeyringError
 
-from slicewatch import home
-from slicewatch.errors import InputError
+from slicewatch.disk import home
+from slicewatch.model.errors import InputError
 
 _VARIABLE = "SLICEWATCH_MASTER_KEY"
 _FILE = "master.key"

@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from slicewatch.hashing import Version
-from slicewatch.store.bulk import batches, insert_new
+from slicewatch._util.batches import batches
+from slicewatch.model.hashing import Version
+from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema import VersionRow
 

@@ -1,1 +1,1 @@
-"""Internal. Cases, prompts, gate settings and the files that hold them."""
+"""Suites as files and in the store: reading, editing, importing and exporting them."""

@@ -5,17 +5,17 @@ from collections.abc import Collection
 
 from pydantic import TypeAdapter, ValidationError
 
-from slicewatch import limits
-from slicewatch.errors import InputError
-from slicewatch.phrases import one_line, suggest
-from slicewatch.scoring.base import Scorer
-from slicewatch.scoring.registry import SCORERS, AnyScorer
-from slicewatch.spec import first_problem
-from slicewatch.suites.case import BUCKETS, Case, derive_id
-from slicewatch.suites.suite import Definition
-from slicewatch.tables.header import Vocabulary
-from slicewatch.tables.json_rows import as_text, parse_json
-from slicewatch.tables.table import Row, Table, join_texts
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.json_rows import as_text, parse_json
+from slicewatch.disk.tables.table import Row, Table, join_texts
+from slicewatch.model import limits
+from slicewatch.model.case import BUCKETS, Case, derive_id
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import one_line, suggest
+from slicewatch.model.scorer import AnyScorer, Scorer
+from slicewatch.model.spec import first_problem
+from slicewatch.model.suite import Definition
+from slicewatch.plugins import SCORERS
 
 RESERVED_COLUMNS = (
     "id",
@@ -109,7 +109,7 @@ def case_from(row: Row, definition: Definition) -> Case:
         tags=parse_tags(row),
         bucket=_choice(row, "bucket", BUCKETS),
         critical=row.flag("critical"),
-        scorer=_choice(row, "scorer", tuple(SCORERS)),
+        scorer=_choice(row, "scorer", SCORERS),
         threshold=row.amount("threshold", most=1),
         checks=parse_checks(row),
         temperature=row.amount("temperature", most=2),
@@ -144,7 +144,7 @@ def _name(row: Row, column: str, name: str) -> str:
     return name
 
 
-def _choice(row: Row, column: str, choices: tuple[str, ...]) -> str:
+def _choice(row: Row, column: str, choices: Collection[str]) -> str:
     word = row.word(column).lower()
     if word and word not in choices:
         advice = suggest(word, choices, f"{column.capitalize()}s")

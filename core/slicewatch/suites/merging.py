@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Mapping
 from typing import TypeVar
 
-from slicewatch.errors import SlicewatchWarning
-from slicewatch.suites.suite import Suite
+from slicewatch.model.errors import SlicewatchWarning
+from slicewatch.model.suite import Suite
 
 _Part = TypeVar("_Part")
 

@@ -8,15 +8,15 @@ from unicodedata import normalize
 
 from pydantic import ValidationError
 
-from slicewatch import limits
-from slicewatch.errors import InputError, SlicewatchWarning
-from slicewatch.files import read_text
-from slicewatch.phrases import suggest
-from slicewatch.spec import KeyPath, first_problem
+from slicewatch.disk.tables.read import read_table
+from slicewatch.disk.text import read_text
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.phrases import suggest
+from slicewatch.model.spec import KeyPath, first_problem
+from slicewatch.model.suite import Definition, Suite
 from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable
-from slicewatch.suites.suite import Definition, Suite
 from slicewatch.suites.yaml_file import YamlFile
-from slicewatch.tables.read import read_table
 
 FORMAT = 1
 

@@ -10,10 +10,10 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 from ruamel.yaml.scalarint import ScalarInt
 
-from slicewatch import limits
-from slicewatch.errors import InputError
-from slicewatch.files import read_text
-from slicewatch.spec import KeyPath
+from slicewatch.disk.text import read_text
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+from slicewatch.model.spec import KeyPath
 
 
 class YamlFile:

@@ -1,1 +1,1 @@
-"""Internal. What is tested: a model, an HTTP app, a Python function, or recorded outputs."""
+"""What is tested, a class for each kind, and calling users' code here or on a cluster."""

@@ -14,11 +14,11 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
-from slicewatch.errors import InputError
-from slicewatch.hashing import digest
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
+from slicewatch.providers.failures import Unavailable
 from slicewatch.targets import on_worker
-from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
-from slicewatch.targets.failures import Unavailable
 from slicewatch.targets.model import ModelTarget
 
 Item = TypeVar("Item")

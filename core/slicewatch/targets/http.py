@@ -9,14 +9,14 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from slicewatch.errors import InputError
-from slicewatch.phrases import one_line
-from slicewatch.spec import Spec
-from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
-from slicewatch.targets.failures import CallFailed, http_failure
-from slicewatch.targets.providers import KeyVariable, Site, key_in
-from slicewatch.targets.secrets import redact, sendable
-from slicewatch.templates import fill, variables_in
+from slicewatch._util.templates import fill, variables_in
+from slicewatch.model.environment import Environment, KeyVariable, key_in
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import one_line
+from slicewatch.model.spec import Spec
+from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
+from slicewatch.providers.failures import CallFailed, http_failure
+from slicewatch.providers.secrets import redact, sendable
 
 _CARRIES_A_SECRET = re.compile(
     r"authorization|cookie|secret|password|(^|[-_]|api)(key|token)$", re.I
@@ -67,7 +67,7 @@ class HttpSpec(TargetSpec):
         ]
         return [*super().variables(), *own]
 
-    def open(self, site: Site) -> Target:
+    def open(self, env: Environment) -> Target:
         return HttpTarget(self)
 
 
@@ -85,7 +85,7 @@ class HttpTarget(Target):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Call]:
-        from slicewatch.targets.transport import open_session, send
+        from slicewatch.providers.transport import open_session, send
 
         spec, key = self._spec, self._key()
         scheme = "Bearer " if spec.key_header.lower() == "authorization" else ""

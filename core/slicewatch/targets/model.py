@@ -4,38 +4,26 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import ClassVar
 
-from pydantic import AfterValidator, Field, JsonValue, field_validator
+from pydantic import Field, field_validator
 
-from slicewatch.errors import InputError
-from slicewatch.spec import Spec
-from slicewatch.targets.base import Call, Target, TargetSpec
-from slicewatch.targets.chat import Endpoint
-from slicewatch.targets.providers import KINDS, Address, KeyVariable, Site, key_in
-from slicewatch.targets.secrets import sendable
-from slicewatch.targets.throttle import Throttle
-
-_SET_ELSEWHERE = {"model", "messages", "stream", "n", "temperature", "api_key", "api_base"}
-
-
-def _check_params(params: dict[str, Any]) -> dict[str, Any]:
-    if taken := sorted(_SET_ELSEWHERE & params.keys()):
-        raise ValueError(f'"{taken[0]}" is not a free parameter. Remove it from params.')
-    return params
-
-
-Params = Annotated[dict[str, JsonValue], AfterValidator(_check_params)]
-
-
-class Price(Spec):
-    """US dollars per million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
+from slicewatch.model.environment import KINDS, Address, Environment, KeyVariable, key_in
+from slicewatch.model.errors import InputError
+from slicewatch.model.target import (
+    Call,
+    Params,
+    Price,
+    Target,
+    TargetSpec,
+)
+from slicewatch.providers.chat import Endpoint
+from slicewatch.providers.secrets import sendable
+from slicewatch.providers.throttle import Throttle
 
 
 class ModelSpec(TargetSpec):
+    takes_messages: ClassVar[bool] = True
     params: Params = Field(default_factory=dict)
     price: Price | None = None
     seed: int | None = None
@@ -54,17 +42,17 @@ class ModelSpec(TargetSpec):
             raise ValueError(f'put the provider first, as in "openai/{model}" or "ollama/{model}".')
         return model
 
-    def open(self, site: Site) -> "ModelTarget":
-        return ModelTarget(self, site)
+    def open(self, env: Environment) -> "ModelTarget":
+        return ModelTarget(self, env)
 
 
 class ModelTarget(Target):
-    def __init__(self, spec: ModelSpec, site: Site) -> None:
+    def __init__(self, spec: ModelSpec, env: Environment) -> None:
         self._spec = spec
         self.provider, _, self.model = spec.model.partition("/")
         # None for one of litellm's many other providers.
-        self._named = named = site.providers.get(self.provider)
-        self._route = named.usual.route if named else self.provider
+        self._named = named = env.providers.get(self.provider)
+        self._route = named.defaults.route if named else self.provider
         self._address = spec.api_base or (named.address if named else None)
         self._direct = self._route == "openai" and bool(
             spec.api_base or (named and named.kind == "openai-compatible")
@@ -73,10 +61,10 @@ class ModelTarget(Target):
         self._saved = next(
             (
                 each
-                for each in (named, *site.providers.values())
+                for each in (named, *env.providers.values())
                 if each
                 and each.saved
-                and (each.usual.route, each.address) == (self._route, self._address)
+                and (each.defaults.route, each.address) == (self._route, self._address)
             ),
             None,
         )
@@ -85,7 +73,7 @@ class ModelTarget(Target):
                 self.untimed_concurrency = limits_of.concurrency
             self.usual_concurrency = limits_of.concurrency
         self._throttle = (
-            Throttle(self._saved, site.lock_folder) if self._saved and site.lock_folder else None
+            Throttle(self._saved, env.lock_folder) if self._saved and env.lock_folder else None
         )
         sampling = spec.model_dump(include={"temperature", "max_tokens", "top_p", "seed"})
         self._settings = spec.params | {k: v for k, v in sampling.items() if v is not None}
@@ -108,7 +96,7 @@ class ModelTarget(Target):
             return 0, 0
         if self._direct:
             return None
-        from slicewatch.targets import through_litellm
+        from slicewatch.providers import through_litellm
 
         return through_litellm.listed_price(self._route, self.model)
 
@@ -122,28 +110,28 @@ class ModelTarget(Target):
             changes["price"] = self.price and Price(input=self.price[0], output=self.price[1])
         if self._saved and self._saved.saved_key and not self._spec.api_key_env:
             own = self._saved.name.upper().replace("-", "_") + "_API_KEY"
-            changes["api_key_env"] = self._saved.usual.key_variable or own
+            changes["api_key_env"] = self._saved.defaults.key_variable or own
         return self._spec.model_copy(update=changes)
 
     def check(self, cases: Sequence[str]) -> None:
         endpoint = self._endpoint()
         if not self._direct:
-            from slicewatch.targets import through_litellm
+            from slicewatch.providers import through_litellm
 
             through_litellm.check(endpoint)
 
     def connect(self) -> AbstractAsyncContextManager[Call]:
         if self._direct:
-            from slicewatch.targets import openai_compatible
+            from slicewatch.providers import openai_compatible
 
             return openai_compatible.connect(self._endpoint())
-        from slicewatch.targets import through_litellm
+        from slicewatch.providers import through_litellm
 
         return through_litellm.connect(self._endpoint())
 
     def listed_models(self) -> list[str] | None:
         """What its server offers. None for a provider that only litellm knows."""
-        from slicewatch.targets.catalogue import list_models
+        from slicewatch.providers.catalogue import list_models
 
         if self._named is None:
             return None
@@ -155,7 +143,7 @@ class ModelTarget(Target):
     def weights_digest(self) -> str | None:
         if not self._route.startswith("ollama"):
             return None
-        from slicewatch.targets.catalogue import ollama_digest
+        from slicewatch.providers.catalogue import ollama_digest
 
         return ollama_digest(self._address or KINDS["ollama"].address, self.model, self._key()[0])
 
@@ -187,7 +175,9 @@ class ModelTarget(Target):
                 f'Check the key saved for "{self._saved.name}" in Settings.',
             )
         # OpenAI's own key is not sent to a self-hosted server unless the target names it.
-        takes_key = named is not None and named.usual.key_variable is not None and not self._direct
+        takes_key = (
+            named is not None and named.defaults.key_variable is not None and not self._direct
+        )
         variable = spec.api_key_env or (named.key_variable if named and takes_key else None)
         if key := key_in(variable):
             return key, f"Check the key in {variable}."

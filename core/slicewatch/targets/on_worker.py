@@ -9,12 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from slicewatch.errors import InputError, SlicewatchError
-from slicewatch.hashing import digest
-from slicewatch.targets.base import Call, Reply, Request
-from slicewatch.targets.failures import CallFailed, Unavailable
-from slicewatch.targets.providers import Site
-from slicewatch.targets.registry import parse_target
+from slicewatch.model.environment import Environment
+from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.hashing import digest
+from slicewatch.model.target import Call, Reply, Request, parse_target
+from slicewatch.providers.failures import CallFailed, Unavailable
 from slicewatch.targets.user_code import UserFunction, call_timed, describe
 
 Result = TypeVar("Result")
@@ -88,7 +87,7 @@ def score(
 
 def _open(line: Line) -> tuple[Call, AsyncExitStack, float]:
     spec, stack = parse_target(line.spec), AsyncExitStack()
-    target = spec.open(Site(line.folder))
+    target = spec.open(Environment(line.folder))
     if digest(target.identity) != line.identity:
         raise InputError(f"{target.model} {_DIFFERS}")
     target.check([])

@@ -7,10 +7,10 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
-from slicewatch.targets.failures import CallFailed, Unavailable
-from slicewatch.targets.providers import Site
-from slicewatch.targets.user_code import Reference, UserFunction, call_timed, describe
+from slicewatch.model.environment import Environment
+from slicewatch.model.target import Call, Reference, Reply, Request, Target, TargetSpec
+from slicewatch.providers.failures import CallFailed, Unavailable
+from slicewatch.targets.user_code import UserFunction, call_timed, describe
 
 #: What a function may report beside its output.
 _FIGURES = {"latency_ms": float, "input_tokens": int, "output_tokens": int, "cost": float}
@@ -19,11 +19,11 @@ _FIGURES = {"latency_ms": float, "input_tokens": int, "output_tokens": int, "cos
 class PythonSpec(TargetSpec):
     python: Reference
 
-    def open(self, site: Site) -> Target:
+    def open(self, env: Environment) -> Target:
         retrieval = self.retrieval.model_dump() if self.retrieval else None
         if retrieval and retrieval["index"]:
-            retrieval["index"] = str(site.folder / retrieval["index"])
-        return PythonTarget(UserFunction(self.python, site.folder), retrieval)
+            retrieval["index"] = str(env.folder / retrieval["index"])
+        return PythonTarget(UserFunction(self.python, env.folder), retrieval)
 
 
 class PythonTarget(Target):

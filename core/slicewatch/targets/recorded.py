@@ -4,16 +4,16 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from slicewatch.errors import InputError
-from slicewatch.hashing import digest
-from slicewatch.phrases import listing
-from slicewatch.tables.header import Vocabulary
-from slicewatch.tables.numbers import decimal_mark
-from slicewatch.tables.read import read_table
-from slicewatch.tables.table import Row
-from slicewatch.targets.base import Call, Reply, Request, Target, TargetSpec
-from slicewatch.targets.failures import CallFailed
-from slicewatch.targets.providers import Site
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.numbers import decimal_mark
+from slicewatch.disk.tables.read import read_table
+from slicewatch.disk.tables.table import Row
+from slicewatch.model.environment import Environment
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import listing
+from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
+from slicewatch.providers.failures import CallFailed
 
 _COLUMNS = Vocabulary(["id", "output", "latency_ms", "context", "error"], prefixes=["score"])
 
@@ -21,8 +21,8 @@ _COLUMNS = Vocabulary(["id", "output", "latency_ms", "context", "error"], prefix
 class RecordedSpec(TargetSpec):
     recorded: str
 
-    def open(self, site: Site) -> Target:
-        return RecordedTarget(site.folder / self.recorded)
+    def open(self, env: Environment) -> Target:
+        return RecordedTarget(env.folder / self.recorded)
 
 
 class RecordedTarget(Target):

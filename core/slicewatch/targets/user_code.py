@@ -10,27 +10,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator
-
-from slicewatch.errors import InputError
-from slicewatch.files import read_text
-from slicewatch.hashing import digest
-from slicewatch.phrases import one_line, suggest
+from slicewatch.disk.text import read_text
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import one_line, suggest
+from slicewatch.providers.secrets import redact, secrets_in_environment
 from slicewatch.targets import hashed_modules
 from slicewatch.targets.hashed_modules import Source
-from slicewatch.targets.secrets import redact, secrets_in_environment
-
-
-def _check_reference(reference: str) -> str:
-    module, _, function = reference.partition(":")
-    if not function.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
-        raise ValueError('write it as "module:function", such as "bot:answer" for bot.py.')
-    return reference
-
-
-Reference = Annotated[str, AfterValidator(_check_reference)]
 
 
 class UserFunction:

@@ -8,12 +8,12 @@ import streamlit as st
 
 from pages.parts import controls, frame, markup
 from pages.parts.drafts import Draft
-from slicewatch.goldens import form_values
-from slicewatch.scoring.cosine import BLIND_SPOTS
-from slicewatch.scoring.judge import SIMILARITY, Judge
-from slicewatch.suites.case import BUCKETS, Case
+from slicewatch.model.case import BUCKETS, Case
+from slicewatch.model.suite import Suite
+from slicewatch.scorers.cosine import BLIND_SPOTS
+from slicewatch.scorers.judge import SIMILARITY, Judge
+from slicewatch.suites import form_values
 from slicewatch.suites.case_table import cells_of, tag_cells
-from slicewatch.suites.suite import Suite
 
 TYPES = ["cosine", "exact", "contains", "regex", "json", "judge"]
 HINTS = {

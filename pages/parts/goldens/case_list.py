@@ -7,13 +7,14 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import TargetChoice, choose_target
-from slicewatch.errors import SlicewatchError
-from slicewatch.goldens import balance, editing, status
-from slicewatch.phrases import count
-from slicewatch.runs.browse import list_runs
+from slicewatch.execution.browse import list_runs
+from slicewatch.model.case import BUCKETS, Case
+from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
+from slicewatch.model.errors import SlicewatchError
+from slicewatch.model.phrases import count
+from slicewatch.model.prompt import Prompt
 from slicewatch.store import suites
-from slicewatch.suites.case import BUCKETS, Case
-from slicewatch.suites.prompt import Prompt
+from slicewatch.suites import balance, editing, status
 
 _CASES_A_PAGE = 20
 
@@ -55,7 +56,7 @@ def show_cases(desk: Desk) -> None:
         )
 
 
-def _show_tally(desk: Desk, name: str, statuses: dict[str, status.CaseStatus] | None) -> None:
+def _show_tally(desk: Desk, name: str, statuses: dict[str, CaseStatus] | None) -> None:
     if statuses is None:
         statuses = status.statuses(desk.store, suites.current(desk.store, name))
     stopped = [run for run in list_runs(desk.store, name, limit=1) if run.status == "stopped"]
@@ -88,22 +89,20 @@ def _offer_several_suites(desk: Desk, target: TargetChoice) -> None:
     st.rerun()
 
 
-def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, status.CaseStatus]) -> None:
+def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, CaseStatus]) -> None:
     suite, first_page = desk.suite, ["page"]
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
         text = address.search("Search", "q", "In titles, inputs and expected", first_page)
         name = address.select("Slice", "slice", list(suite.slices), clears=first_page, width=190)
-        bucket = address.select(
-            "Bucket", "bucket", [status.ANY, *BUCKETS], clears=first_page, width=140
-        )
+        bucket = address.select("Bucket", "bucket", [ANY, *BUCKETS], clears=first_page, width=140)
         wanted = address.select(
             "Status",
             "status",
-            [status.ANY, *status.STATUSES, status.ARCHIVED],
+            [ANY, *STATUSES, ARCHIVED],
             clears=first_page,
             width=140,
         )
-        archived = wanted == status.ARCHIVED
+        archived = wanted == ARCHIVED
         found = status.find_cases(
             suite, statuses, text=text, slice=name, bucket=bucket, status=wanted
         )

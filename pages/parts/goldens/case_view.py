@@ -6,10 +6,10 @@ from pages.parts import controls, drafts, frame, markup
 from pages.parts.goldens.case_form import case_form
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
-from slicewatch.goldens import editing, status
-from slicewatch.runs.browse import get_run, list_runs
-from slicewatch.scoring.grading import without_reasoning
-from slicewatch.suites.case import Case
+from slicewatch.execution.browse import get_run, list_runs
+from slicewatch.model.case import Case
+from slicewatch.scorers.grading import without_reasoning
+from slicewatch.suites import editing, status
 
 
 def show_case(desk: Desk, case: Case | None) -> None:

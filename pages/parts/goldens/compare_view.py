@@ -5,12 +5,12 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
-from slicewatch.goldens import status
-from slicewatch.runs import background
-from slicewatch.runs.browse import get_run, prompt_of, suite_of
-from slicewatch.runs.results import ACTIVE
+from slicewatch.execution import background
+from slicewatch.execution.browse import get_run, prompt_of, suite_of
+from slicewatch.model.prompt import Prompt
+from slicewatch.model.run import ACTIVE
 from slicewatch.store import runs
-from slicewatch.suites.prompt import Prompt
+from slicewatch.suites import status
 
 _SIDES = ("A", "B")
 _CASES_A_PAGE = 10

@@ -8,13 +8,13 @@ import streamlit as st
 
 from pages.parts import address, controls, drafts, markup
 from pages.parts.target_choice import TargetChoice
-from slicewatch.runs import background
-from slicewatch.runs.browse import get_run, progress_of
-from slicewatch.runs.plan import Plan, plan_run
-from slicewatch.runs.results import ACTIVE
-from slicewatch.runs.sources import stored_suite
+from slicewatch.execution import background
+from slicewatch.execution.browse import get_run, progress_of
+from slicewatch.execution.plan import Plan, plan_run
+from slicewatch.model.run import ACTIVE
+from slicewatch.model.suite import Suite
 from slicewatch.store.database import Store
-from slicewatch.suites.suite import Suite
+from slicewatch.suites.sources import stored_suite
 
 
 @dataclass(frozen=True)

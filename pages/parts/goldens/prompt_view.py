@@ -7,12 +7,13 @@ import streamlit as st
 from pages.parts import address, controls, drafts, frame, markup
 from pages.parts.goldens.case_form import HINTS, TYPES
 from pages.parts.goldens.desk import Desk
-from slicewatch.goldens import editing, history
-from slicewatch.phrases import listing
-from slicewatch.scoring.base import Scorer
-from slicewatch.scoring.judge import SIMILARITY, Judge
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.phrases import listing
+from slicewatch.model.prompt import Prompt
+from slicewatch.model.scorer import Scorer
+from slicewatch.scorers.judge import SIMILARITY, Judge
 from slicewatch.store import judges as stored_judges
-from slicewatch.suites.prompt import Prompt
+from slicewatch.suites import editing, history
 
 PROMPT_HELP = (
     "{{name}} is a variable. For several messages, start each with a line [system], [user] or "
@@ -78,7 +79,7 @@ def _show_scoring(desk: Desk) -> None:
     st.subheader("Scoring", anchor=False)
     chosen = {"task": _task_scorer(definition.scorers.task, judges)}
     with st.container(horizontal=True):
-        for dimension in ("faithfulness", "safety"):
+        for dimension in (name for name in SCORED_DIMENSIONS if name != "task"):
             chosen[dimension] = _judge_for(
                 dimension, getattr(definition.scorers, dimension), judges
             )

@@ -4,14 +4,14 @@ import streamlit as st
 
 from pages.parts import controls, frame, markup
 from pages.parts.goldens.desk import Desk
-from slicewatch.goldens.exporting import export_cases, export_suite
-from slicewatch.goldens.importing import plan_import, read_cases
-from slicewatch.phrases import count, file_stem
-from slicewatch.runs.sources import stored_suite
+from slicewatch.disk.tables.read import SUFFIXES
+from slicewatch.disk.tables.table import Table
+from slicewatch.disk.tables.write import WRITTEN_SUFFIXES
+from slicewatch.model.phrases import count, file_stem
+from slicewatch.suites.case_import import plan_import, read_cases
 from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX
-from slicewatch.tables.read import SUFFIXES
-from slicewatch.tables.table import Table
-from slicewatch.tables.write import WRITTEN_SUFFIXES
+from slicewatch.suites.export import export_cases, export_suite
+from slicewatch.suites.sources import stored_suite
 
 _PREVIEW_ROWS = 5
 _MOST_MAPPED_COLUMNS = 60

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from pages.parts import frame, markup
+from slicewatch.monitoring import channels
 from slicewatch.store import alerts
 from slicewatch.store.database import Store
-from slicewatch.unattended import channels
 
 _FIELDS = {
     "pagerduty": ("Address, if not the usual one", "Routing key"),

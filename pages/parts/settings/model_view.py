@@ -3,12 +3,12 @@
 import streamlit as st
 
 from pages.parts import address, frame, markup
-from slicewatch import limits
-from slicewatch.phrases import count, listing
-from slicewatch.scoring.cosine import BLIND_SPOTS
+from slicewatch.model import limits
+from slicewatch.model.environment import KINDS, Provider
+from slicewatch.model.phrases import count, listing
+from slicewatch.scorers.cosine import BLIND_SPOTS
 from slicewatch.store import embeddings, providers
 from slicewatch.store.database import Store
-from slicewatch.targets.providers import KINDS, Provider
 
 
 def _test(store: Store, name: str) -> None:

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch.gate.release import LAYERS
+from slicewatch.model.release import LAYERS
+from slicewatch.monitoring import schedules
 from slicewatch.store import suites
 from slicewatch.store.database import Store
-from slicewatch.unattended import schedules
 
 _JOBS = {"gate": "Gate a target", "coverage": "Check coverage", "calibrate": "Calibrate a judge"}
 

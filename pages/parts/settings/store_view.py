@@ -6,9 +6,9 @@ from pathlib import Path
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch import doctor
-from slicewatch.gate.receipts import stamping
-from slicewatch.store import moving
+from slicewatch.monitoring import doctor
+from slicewatch.receipts import timestamps
+from slicewatch.store import backups
 from slicewatch.store.database import Store
 
 
@@ -30,13 +30,13 @@ def show_store(store: Store) -> None:
             with st.spinner("Checking…"):
                 markup.show("settings.findings", findings=list(doctor.examine(store.location)))
     st.header("Receipts", anchor=False)
-    anchors = stamping.anchors(store)
+    anchors = timestamps.anchors(store)
     with st.form("anchors"), frame.explained():
         address = st.text_input("Where you publish them", anchors.address or "", 2000)
         advice = "RFC 3161. It is sent the hash of each new receipt."
         authority = st.text_input("Timestamp authority", anchors.authority or "", 2000, help=advice)
         if st.form_submit_button("Save"):
-            stamping.set_anchors(store, address, authority)
+            timestamps.set_anchors(store, address, authority)
             markup.notice("ok", "Saved. New receipts use these.")
 
 
@@ -44,5 +44,5 @@ def _backup(store: Store) -> bytes:
     # Beside the store, since the system's temporary folder may be open to more people.
     store.location.work_folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=store.location.work_folder) as folder:
-        moving.back_up(store, Path(folder, "backup"))
+        backups.back_up(store, Path(folder, "backup"))
         return Path(folder, "backup").read_bytes()

@@ -5,18 +5,18 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.parts import address, controls, markup
-from slicewatch import limits
-from slicewatch.errors import InputError
-from slicewatch.goldens import from_traces
-from slicewatch.goldens.from_traces import Proposed
-from slicewatch.goldens.history import file_left_behind
-from slicewatch.phrases import count, when
-from slicewatch.production.coverage import coverage
-from slicewatch.runs.sources import SuiteSource
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model import limits
+from slicewatch.model.case import ALL, Case
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count, when
+from slicewatch.model.suite import Suite
+from slicewatch.model.traffic import Proposed
 from slicewatch.store import traces
 from slicewatch.store.database import Store
-from slicewatch.suites.case import ALL, Case
-from slicewatch.suites.suite import Suite
+from slicewatch.suites.history import file_left_behind
+from slicewatch.traces import backfill
+from slicewatch.traces.coverage import coverage
 
 
 @st.cache_resource(max_entries=4, show_spinner="Choosing…")
@@ -24,7 +24,7 @@ def _proposal(
     _store: Store, _suite: Suite, state: str, size: int | None, within: str
 ) -> list[Proposed]:
     """`state` only keys the cache, so that the rows stay while someone edits them."""
-    return from_traces.propose(_store, _suite, size, within)
+    return backfill.propose(_store, _suite, size, within)
 
 
 def show_backfill(store: Store, source: SuiteSource) -> None:
@@ -49,12 +49,12 @@ def show_backfill(store: Store, source: SuiteSource) -> None:
     )
     cases = _reviewed(proposal, expect_outputs, key=f"{state}-{size}-{within}")
     if controls.button(f"Add {count(len(cases), 'case')}", type="primary", icon=":material/add:"):
-        if lacking := from_traces.without_expected(suite, cases):
+        if lacking := backfill.without_expected(suite, cases):
             raise InputError(
                 f"{len(lacking):,} of these have no expected answer. Fill those in, untick them, "
                 "or expect production's answer."
             )
-        from_traces.accept(store, suite.name, cases)
+        backfill.accept(store, suite.name, cases)
         file = file_left_behind(store, suite.name)
         export = f" They are not in {file}: export the suite on Goldens." if file else ""
         markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
-from slicewatch.phrases import count
-from slicewatch.production import inference
-from slicewatch.production.coverage import coverage
-from slicewatch.runs.sources import SuiteSource
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model.phrases import count
 from slicewatch.store.database import Store
+from slicewatch.traces import inference
+from slicewatch.traces.coverage import coverage
 
 _SLICES_A_PAGE = 14
 _MOST_CANDIDATES = 6

@@ -3,14 +3,15 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
-from slicewatch import limits
-from slicewatch.goldens import editing, from_traces
-from slicewatch.goldens.starting import start_suite
-from slicewatch.production.formats.trace_file import TRACE_SUFFIXES, TraceFile
-from slicewatch.production.importing import import_traces
-from slicewatch.runs.sources import SuiteSource
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model import limits
+from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.store.database import Store
-from slicewatch.suites.trace_settings import TraceSettings
+from slicewatch.suites import editing
+from slicewatch.traces import backfill
+from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
+from slicewatch.traces.importer import import_traces
+from slicewatch.traces.new_suite import start_suite
 
 _FORMATS = (
     "A table with id, timestamp, the variables and tag:KEY columns; OTLP JSON; a Langfuse export; "
@@ -42,8 +43,8 @@ def show_new_suite(store: Store) -> None:
         st.subheader("Start a suite from traces", anchor=False)
         with st.container(horizontal=True):
             name = st.text_input("Name", placeholder="support-answers")
-            size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, from_traces.FIRST_CASES)
-            days = st.number_input("From the last days", 1, 36_500, from_traces.FIRST_DAYS)
+            size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, backfill.FIRST_CASES)
+            days = st.number_input("From the last days", 1, 36_500, backfill.FIRST_DAYS)
         files, settings = _ask(TraceSettings())
         if controls.submit("Create suite", type="primary"):
             with progress.shown("Importing…") as advance:

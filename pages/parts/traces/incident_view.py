@@ -3,12 +3,12 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch import limits
-from slicewatch.goldens import incidents
-from slicewatch.goldens.incidents import Incident
-from slicewatch.runs.sources import SuiteSource
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model import limits
+from slicewatch.model.suite import Suite
+from slicewatch.model.traffic import Incident
 from slicewatch.store.database import Store
-from slicewatch.suites.suite import Suite
+from slicewatch.traces import incidents
 
 _INCIDENTS_A_PAGE = 6
 

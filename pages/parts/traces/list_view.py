@@ -1,12 +1,12 @@
 """The traces themselves."""
 
 from pages.parts import address, markup
-from slicewatch.phrases import count
-from slicewatch.production import traffic
-from slicewatch.production.coverage import coverage
-from slicewatch.runs.sources import SuiteSource
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model.case import ALL
+from slicewatch.model.phrases import count
 from slicewatch.store.database import Store
-from slicewatch.suites.case import ALL
+from slicewatch.traces import traffic
+from slicewatch.traces.coverage import coverage
 
 _TRACES_A_PAGE = 20
 

@@ -5,18 +5,18 @@ from dataclasses import asdict, replace
 
 from pydantic import TypeAdapter
 
-from slicewatch import actor
-from slicewatch.clock import now
-from slicewatch.gate.edits import limits
-from slicewatch.gate.edits.diff import Terms, edits_between
-from slicewatch.gate.edits.wording import summary
-from slicewatch.gate.release import Acceptance, Edit
+from slicewatch._util.clock import now
+from slicewatch.decision import limit_edits
+from slicewatch.decision.edits import Terms, edits_between
+from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
-from slicewatch.runs.rulers import Rulers
+from slicewatch.model import actor
+from slicewatch.model.edit import Acceptance, Edit
+from slicewatch.model.suite import Suite
+from slicewatch.reports.edit_wording import summary
 from slicewatch.store import acceptances, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AcceptanceRow
-from slicewatch.suites.suite import Suite
 
 _ACCEPTANCES = TypeAdapter(list[Acceptance], config={"defer_build": True})
 
@@ -25,13 +25,13 @@ def accepted_since(store: Store, baseline_run: str) -> list[Acceptance]:
     """Oldest first. Those of a baseline file are kept with the run that it became."""
     row = runs.get(store, baseline_run)
     stored = (each.model_dump() for each in acceptances.since(store, row))
-    found = _ACCEPTANCES.validate_python([*row.plan.get("accepted", ()), *stored])
+    found = _ACCEPTANCES.validate_python([*row.plan.accepted, *stored])
     return sorted(found, key=lambda each: each.created_at)
 
 
 def terms_of(store: Store, run: str) -> Terms:
-    rulers = Rulers.of_run(store, run)
-    return Terms(rulers, rulers.suite.definition.gate)
+    graders = graders_of(store, run)
+    return Terms(graders, graders.suite.definition.gate)
 
 
 def edits_since(store: Store, baseline_run: str, current: Terms) -> list[Edit]:
@@ -62,7 +62,7 @@ def add(store: Store, baseline_run: str, acceptance: Acceptance) -> None:
 
 
 def of_saved_thresholds(before: Suite, after: Suite) -> AcceptanceRow:
-    changed = limits.changed(before.definition.gate, after.definition.gate)
+    changed = limit_edits.changed(before.definition.gate, after.definition.gate)
     return AcceptanceRow(
         suite=after.name,
         name=actor.current().name,

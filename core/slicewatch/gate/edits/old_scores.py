@@ -6,21 +6,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from slicewatch.errors import InputError, NotAllowed
-from slicewatch.hashing import digest
-from slicewatch.runs.event_loop import wait_for
-from slicewatch.runs.judge_notice import JudgeNotice
-from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.scoring import Missing, missing_scores, score_again
-from slicewatch.scoring.base import Bound, Setting
-from slicewatch.scoring.judge import BoundJudge
+from slicewatch._util.batches import batches
+from slicewatch._util.event_loop import wait_for
+from slicewatch.execution.scores import graders_of
+from slicewatch.execution.scoring import Missing, missing_scores, score_again
+from slicewatch.model.budget import Budget, CapReached
+from slicewatch.model.errors import InputError, NotAllowed
+from slicewatch.model.hashing import digest
+from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.scorer import Bound, ScoringContext
+from slicewatch.providers.failures import KeyRefused
+from slicewatch.providers.retries import WaitTooLong
+from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.judge import BoundJudge
 from slicewatch.store import providers, runs, samples
-from slicewatch.store.bulk import batches
 from slicewatch.store.database import Store
 from slicewatch.store.schema import SampleRow
-from slicewatch.targets.budget import Budget, CapReached
-from slicewatch.targets.failures import KeyRefused
-from slicewatch.targets.retries import WaitTooLong
 
 _SHOWN_TO_SCORERS = ("context", "tool_calls", "recorded_scores")
 
@@ -33,40 +34,40 @@ class OldScores:
         store: Store,
         baseline_run: str,
         candidate_run: str,
-        rulers: Rulers,
+        graders: Graders,
         doubted: Sequence[JudgeNotice],
         budget: Budget,
     ) -> None:
         self._store = store
         self._baseline, self._candidate = baseline_run, candidate_run
-        self._rulers = rulers
+        self._graders = graders
         self._doubted = {notice.sha for notice in doubted}
         self._budget = budget
-        self._site = providers.site(store, Path(runs.get(store, candidate_run).folder))
+        self._env = providers.env(store, Path(runs.get(store, candidate_run).folder))
 
     def fill_in(self, run: str, cases: Collection[str]) -> None:
-        missing = missing_scores(self._store, run, self._rulers, cases)
+        missing = missing_scores(self._store, run, self._graders, cases)
         due: Missing = {}
         barred: Missing = {}
         for key, dimensions in missing.items():
             for dimension in dimensions:
-                checks = self._rulers.of(key[0])[dimension].checks
+                checks = self._graders.of(key[0])[dimension].checks
                 can_run = all(not each.is_slow or id(each) in self._usable for each in checks)
                 (due if can_run else barred).setdefault(key, []).append(dimension)
         with suppress(KeyRefused, WaitTooLong, CapReached, NotAllowed):
             if barred and run != self._baseline:
                 self._take_from_equal_answers(run, barred)
             if due:
-                wait_for(score_again(self._store, run, self._rulers, self._site, due, self._budget))
+                wait_for(score_again(self._store, run, self._graders, self._env, due, self._budget))
 
     @cached_property
     def _usable(self) -> set[int]:
         """A baseline file names code and addresses, and none is used that the suite lacks."""
-        in_use = set(map(_essence, Rulers.of_run(self._store, self._candidate).bindings.all()))
-        is_ours = not runs.get(self._store, self._baseline).plan.get("imported")
+        in_use = set(map(_essence, graders_of(self._store, self._candidate).bindings.all()))
+        is_ours = not runs.get(self._store, self._baseline).plan.imported
         return {
             id(each.scorer)
-            for each in self._rulers.bindings.all()
+            for each in self._graders.bindings.all()
             if not (isinstance(each.scorer, BoundJudge) and each.scorer.sha in self._doubted)
             and (is_ours or _essence(each) in in_use)
             and self._still_works(each)
@@ -74,7 +75,7 @@ class OldScores:
 
     def _still_works(self, bound: Bound) -> bool:
         try:
-            bound.check(Setting(self._site))
+            bound.check(ScoringContext(self._env))
         except InputError:
             return False
         return True
@@ -90,7 +91,7 @@ class OldScores:
                 (said[each.case_id, each.repeat], each.dimension): each
                 for each in samples.scores_of_cases(self._store, self._baseline, ids)
                 if each.passed is not None
-                and self._rulers.made(each.case_id, each.dimension, each.ruler)
+                and self._graders.made(each.case_id, each.dimension, each.ruler)
             }
             copies = [
                 same._replace(run=run, repeat=row.repeat)._asdict()  # type: ignore[attr-defined]

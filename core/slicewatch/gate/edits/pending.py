@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass, replace
 
-from slicewatch.errors import InputError
+from slicewatch.decision.edits import Terms
+from slicewatch.decision.ranking import worst_edits_first
+from slicewatch.execution.source import SuiteSource
 from slicewatch.gate.baseline_import import ImportedBaseline
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.edits import acceptance
-from slicewatch.gate.edits.diff import Terms
-from slicewatch.gate.edits.wording import worst_first
-from slicewatch.gate.release import Edit
-from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.sources import SuiteSource
-from slicewatch.scoring.base import SCORED_DIMENSIONS, Setting
-from slicewatch.scoring.binding import Bindings
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.edit import Edit
+from slicewatch.model.errors import InputError
+from slicewatch.model.scorer import ScoringContext
+from slicewatch.model.target import TargetSpec, parse_target
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Graders
 from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
-from slicewatch.targets.base import TargetSpec
 from slicewatch.targets.model import ModelSpec
-from slicewatch.targets.registry import parse_target
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def pending_edits(
     last = next(iter(releases.newest_first(store, suite.name, limit=1)), None) if store else None
     spec: TargetSpec | None = suite.target(target) if target else None
     if store and last and not spec:
-        spec = parse_target(runs.get(store, last.candidate_run).plan["target"])
-    current = Terms(Rulers(suite, _bindings(source, spec)), suite.definition.gate)
+        spec = parse_target(runs.get(store, last.candidate_run).plan.target)
+    current = Terms(Graders(suite, _bindings(source, spec)), suite.definition.gate)
     if isinstance(baseline, str):
         assert store
         found = acceptance.edits_since(store, baseline, current)
@@ -57,16 +57,16 @@ def pending_edits(
         for edit in found
         if edit.accepted_by is None and (seen := measured.get(edit.sha, edit))
     ]
-    return PendingEdits(worst_first(edits), store, baseline)
+    return PendingEdits(worst_edits_first(edits), store, baseline)
 
 
 def _bindings(source: SuiteSource, spec: TargetSpec | None) -> Bindings:
     scorers = [each for name in SCORED_DIMENSIONS for each in source.suite.scorers(name)]
     try:
-        return Bindings.make(scorers, Setting(source.site, spec))
+        return Bindings.make(scorers, ScoringContext(source.env, spec))
     except InputError:
         if spec is None:  # it is another fault if any model's would not do either
-            Bindings.make(scorers, Setting(source.site, ModelSpec(model="any/model")))
+            Bindings.make(scorers, ScoringContext(source.env, ModelSpec(model="any/model")))
             raise InputError(
                 "A judge borrows the target's model, so name the candidate with --target."
             ) from None

@@ -7,26 +7,30 @@ removed cases. A case that neither holds counts as an error, so what is unknown 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from slicewatch.calibration.notices import judges_of_run
-from slicewatch.calibration.trust import doubted
-from slicewatch.gate import sides, smoke
-from slicewatch.gate.edits.diff import Terms, inputs_of
+from slicewatch.decision import smoke
+from slicewatch.decision.edits import Terms, inputs_of
+from slicewatch.decision.evidence import Evidence, Scored, gather
+from slicewatch.decision.tally import Scoresheet
+from slicewatch.execution.browse import suite_of
+from slicewatch.execution.plan import Plan
+from slicewatch.execution.scores import graders_of
+from slicewatch.execution.source import SuiteSource
+from slicewatch.gate import sides
 from slicewatch.gate.edits.old_scores import OldScores
-from slicewatch.gate.evidence import Evidence, Scored, gather
-from slicewatch.gate.release import Edit, Layer
-from slicewatch.runs.browse import suite_of
-from slicewatch.runs.depth import Depth
-from slicewatch.runs.plan import Plan
-from slicewatch.runs.rulers import Rulers
-from slicewatch.runs.sources import SuiteSource
-from slicewatch.runs.tally import Scoresheet
-from slicewatch.scoring.binding import Bindings
+from slicewatch.judges.notices import judges_of_run
+from slicewatch.model.budget import Budget
+from slicewatch.model.case import Case
+from slicewatch.model.depth import Depth
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.edit import Edit
+from slicewatch.model.judge_standing import doubted
+from slicewatch.model.measurements import Measured
+from slicewatch.model.release import Layer
+from slicewatch.model.suite import Scorers, Suite
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Graders
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
-from slicewatch.store.samples import Measured
-from slicewatch.suites.case import Case
-from slicewatch.suites.suite import Scorers, Suite
-from slicewatch.targets.budget import Budget
 
 
 class UneditedComparison:
@@ -36,11 +40,11 @@ class UneditedComparison:
         self._store = store
         self._baseline, self._candidate = baseline_run, candidate_run
         self.terms = terms
-        self._current = Rulers.of_run(store, candidate_run)
-        judges = judges_of_run(store, candidate_run, terms.rulers)
+        self._current = graders_of(store, candidate_run)
+        judges = judges_of_run(store, candidate_run, terms.graders)
         self.doubted = doubted(judges, terms.settings.allow_uncalibrated)
         self._scores = OldScores(
-            store, baseline_run, candidate_run, terms.rulers, self.doubted, budget
+            store, baseline_run, candidate_run, terms.graders, self.doubted, budget
         )
 
     def cases(self, layer: Layer) -> list[str]:
@@ -76,20 +80,20 @@ class UneditedComparison:
         if not cases:
             return None
         definition = suite.definition.model_copy(update={"scorers": Scorers()})
-        source = SuiteSource(Suite(definition, cases), candidate.source.site)
+        source = SuiteSource(Suite(definition, cases), candidate.source.env)
         return replace(candidate, source=source, bindings=Bindings({}), only=None, deeper={})
 
     def evidence(self, layer: Layer) -> Evidence:
-        store, rulers, cases = self._store, self.terms.rulers, set(self.cases(layer))
+        store, graders, cases = self._store, self.terms.graders, set(self.cases(layer))
         self._scores.fill_in(self._baseline, cases)
         row = runs.get(store, self._baseline)
         before = sides.scored(
-            store, sides.side_of(store, row, rulers.suite, drawn_by_gate=False), rulers, cases
+            store, sides.side_of(store, row, graders.suite, drawn_by_gate=False), graders, cases
         )
         settings = self.terms.settings
         fixed = sides.both_deterministic(store, self._baseline, self._candidate)
         return gather(
-            rulers.suite,
+            graders.suite,
             before,
             self._candidate_side(layer),
             settings,
@@ -98,34 +102,34 @@ class UneditedComparison:
         )
 
     def _candidate_side(self, layer: Layer) -> Scored:
-        row, rulers = runs.get(self._store, self._candidate), self.terms.rulers
+        row, graders = runs.get(self._store, self._candidate), self.terms.graders
         answered = self.answered(layer)
         same = {case: case for case, own in answered.items() if own == case}
         twins = {own: case for case, own in answered.items() if own != case}
-        parts = [(self._read(row.id, rulers, same), same)]
+        parts = [(self._read(row.id, graders, same), same)]
         if twins:
             parts.append((self._read(row.id, self._current, twins), twins))
-        if rest := row.plan.get("unedited"):
+        if rest := row.plan.unedited:
             asked = suite_of(self._store, rest).by_id
             extra = {
                 case: case
                 for case in self.cases(layer)
                 if case in asked
                 and case not in answered
-                and asked[case].asks_the_same_as(rulers.suite.by_id[case])
+                and asked[case].asks_the_same_as(graders.suite.by_id[case])
             }
-            parts.append((self._read(rest, rulers, extra), extra))
-        return _joined(parts, rulers, self.cases(layer))
+            parts.append((self._read(rest, graders, extra), extra))
+        return _joined(parts, graders, self.cases(layer))
 
-    def _read(self, run: str, rulers: Rulers, cases: Collection[str]) -> Scored:
-        if rulers is self.terms.rulers:
+    def _read(self, run: str, graders: Graders, cases: Collection[str]) -> Scored:
+        if graders is self.terms.graders:
             self._scores.fill_in(run, cases)
         row = runs.get(self._store, run)
-        side = sides.side_of(self._store, row, rulers.suite, drawn_by_gate="gate" in row.plan)
-        return sides.scored(self._store, side, rulers, cases)
+        side = sides.side_of(self._store, row, graders.suite, drawn_by_gate=bool(row.plan.gate))
+        return sides.scored(self._store, side, graders, cases)
 
     def _is_scored_alike(self, case: str, twin: str) -> bool:
-        old, new = self.terms.rulers.of(case), self._current.of(twin)
+        old, new = self.terms.graders.of(case), self._current.of(twin)
         return {n: each.sha for n, each in old.items()} == {n: each.sha for n, each in new.items()}
 
 
@@ -136,7 +140,7 @@ def with_effects(edits: Sequence[Edit], evidence: Evidence) -> list[Edit]:
         return [
             (before.mean, after.mean if after and after.values else None)
             for dimension, by_case in evidence.now.baseline.items()
-            if dimension != "latency" and (before := by_case.get(case)) and before.values
+            if dimension in SCORED_DIMENSIONS and (before := by_case.get(case)) and before.values
             for after in [evidence.now.candidate.get(dimension, {}).get(case)]
         ]
 
@@ -150,7 +154,7 @@ def with_effects(edits: Sequence[Edit], evidence: Evidence) -> list[Edit]:
 
 
 def _joined(
-    parts: Sequence[tuple[Scored, Mapping[str, str]]], rulers: Rulers, cases: Sequence[str]
+    parts: Sequence[tuple[Scored, Mapping[str, str]]], graders: Graders, cases: Sequence[str]
 ) -> Scored:
     """Each part comes with the name that its cases have in the unedited suite."""
     rows, marks, empty, overruled = [], [], set(), []
@@ -165,4 +169,4 @@ def _joined(
     rows += [Measured(c, 0, "error", None, None, None, None) for c in cases if c not in known]
     own = parts[0][0].side
     side = replace(own, depth=Depth(own.depth.repeats, deeper), overruled=tuple(overruled))
-    return Scored(side, Scoresheet(rulers, rows, marks), empty)
+    return Scored(side, Scoresheet(graders, rows, marks), empty)

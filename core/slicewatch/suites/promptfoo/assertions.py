@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from slicewatch.phrases import one_line
-from slicewatch.tables.json_rows import as_text, parse_json
+from slicewatch.disk.tables.json_rows import as_text, parse_json
+from slicewatch.model.phrases import one_line
 
 Check = dict[str, Any]
 RUBRICS = ("llm-rubric", "model-graded-closedqa")

@@ -8,18 +8,18 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from slicewatch import limits
-from slicewatch.errors import InputError
-from slicewatch.scoring.registry import parse_scorer
-from slicewatch.suites.case import Case, derive_id
+from slicewatch._util.templates import fill, variables_in
+from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.disk.tables.table import Row, Table, join_texts
+from slicewatch.model import limits
+from slicewatch.model.case import Case, derive_id
+from slicewatch.model.errors import InputError
+from slicewatch.model.scorer import parse_scorer
+from slicewatch.model.suite import Definition
 from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.suites.promptfoo import assertions
 from slicewatch.suites.promptfoo.assertions import Check, NoEquivalent
 from slicewatch.suites.promptfoo.left_out import LeftOut
-from slicewatch.suites.suite import Definition
-from slicewatch.tables.json_rows import as_text
-from slicewatch.tables.table import Row, Table, join_texts
-from slicewatch.templates import fill, variables_in
 
 _COMMA = re.compile(r"(?<!\\),")
 _USED = {"description", "vars", "assert", "metadata"}

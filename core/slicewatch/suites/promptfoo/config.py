@@ -10,25 +10,25 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from slicewatch import limits
-from slicewatch.errors import InputError
-from slicewatch.files import decode, read_bytes, read_text
-from slicewatch.scoring.judge_spec import CONNECTION
-from slicewatch.spec import checked, first_problem
+from slicewatch._util.templates import fill, variables_in
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.text import decode, read_bytes, read_text
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+from slicewatch.model.judge_spec import CONNECTION
+from slicewatch.model.prompt import as_text as prompt_text
+from slicewatch.model.prompt import from_text
+from slicewatch.model.spec import checked, first_problem
+from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.target import parse_target
 from slicewatch.suites.case_table import cases_from
-from slicewatch.suites.prompt import as_text as prompt_text
-from slicewatch.suites.prompt import from_text
 from slicewatch.suites.promptfoo import cases, providers
 from slicewatch.suites.promptfoo.assertions import NoEquivalent
 from slicewatch.suites.promptfoo.cases import Test
 from slicewatch.suites.promptfoo.left_out import LeftOut
-from slicewatch.suites.suite import Definition, Suite
 from slicewatch.suites.suite_file import check_slices
 from slicewatch.suites.yaml_file import YamlFile
-from slicewatch.tables.header import Vocabulary
-from slicewatch.tables.read import parse_table
-from slicewatch.targets.registry import parse_target
-from slicewatch.templates import fill, variables_in
 
 _YAML, _TEXT = (".yaml", ".yml", ".json"), (".txt", ".md", ".j2")
 _USED = {"description", "prompts", "providers", "targets", "tests", "defaultTest", "$schema"}

@@ -1,6 +1,6 @@
 """What could not be carried over."""
 
-from slicewatch.phrases import listing
+from slicewatch.model.phrases import listing
 
 
 class LeftOut:

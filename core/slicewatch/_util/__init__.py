@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of Slicewatch. It imports no other package."""

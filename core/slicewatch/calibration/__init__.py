@@ -1,1 +1,0 @@
-"""Internal. Audit sets, labels, agreement, and whether a judge is trusted."""

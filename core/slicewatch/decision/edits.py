@@ -1,0 +1,190 @@
+"""What was edited between two versions of a suite, and the suite without those edits."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from slicewatch.decision import limit_edits
+from slicewatch.model.case import Case
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.edit import Acceptance, Edit, EditKind
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import clip, listing
+from slicewatch.model.scorer import Scorer
+from slicewatch.model.suite import Suite
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Graders
+
+_SHOWN_CHARACTERS = 500
+_GONE: tuple[EditKind, ...] = ("removed", "archived", "renamed", "reworded")
+#: The fields of a case that each of the other kinds of edit changes.
+_FIELDS: dict[EditKind, tuple[str, ...]] = {
+    "expected": ("expected", "rubric"),
+    "checks": ("scorer", "threshold", "checks"),
+    "retagged": ("tags",),
+    "unprotected": ("critical", "bucket"),
+}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a candidate is held to."""
+
+    graders: Graders
+    settings: GateSettings
+
+    @property
+    def suite(self) -> Suite:
+        return self.graders.suite
+
+
+def edits_between(pinned: Terms, current: Terms, accepted: Sequence[Acceptance]) -> list[Edit]:
+    """`accepted` is oldest first. New cases, new scorers and titles are no edits."""
+    names = {edit.sha: each.name for each in accepted for edit in each.edits}
+    agreed = _agreed_limits(accepted)
+
+    def accepted_by(edit: Edit) -> str | None:
+        if edit.kind != "limit":
+            return names.get(edit.sha)
+        last = agreed.get((edit.slice, edit.subject))
+        return last[1] if last and not limit_edits.is_looser(edit, than=last[0]) else None
+
+    found = [
+        *limit_edits.loosened(pinned.settings, current.settings),
+        *_scorer_edits(pinned.graders, current.graders),
+        *_case_edits(pinned.graders, current.graders),
+    ]
+    return [replace(edit, accepted_by=accepted_by(edit)) for edit in found]
+
+
+def without_open_edits(
+    pinned: Terms, current: Terms, edits: Sequence[Edit], accepted: Sequence[Acceptance]
+) -> Terms:
+    """The pin's cases, with only those edits that were accepted."""
+    undone = {(edit.kind, edit.subject) for edit in edits if edit.is_open}
+    kinds = {kind for kind, _ in undone}
+    old, new = pinned.suite.definition, current.suite.definition
+    scorers: dict[str, Any] = {
+        name: getattr(old.scorers, name) for name in SCORED_DIMENSIONS if ("scorer", name) in undone
+    }
+    settings = limit_edits.put_back(
+        current.settings,
+        (edit for edit in edits if edit.is_open and edit.kind == "limit"),
+        {key: value for key, (value, _) in _agreed_limits(accepted).items()},
+    )
+    definition = new.model_copy(
+        update={
+            "scorers": new.scorers.model_copy(update=scorers),
+            "length_tag": old.length_tag if "retagged" in kinds else new.length_tag,
+            "gate": settings,
+        }
+    )
+    cases = (_put_back(case, current.suite, undone) for case in pinned.suite.cases)
+    then, now = pinned.graders.bindings.document(), current.graders.bindings.document()
+    bindings = now | then if kinds & {"scorer", "checks"} else then | now
+    suite = Suite(definition, tuple(filter(None, cases)))
+    return Terms(Graders(suite, Bindings.from_document(bindings)), settings)
+
+
+def inputs_of(case: Case) -> tuple[object, ...]:
+    return frozenset(case.variables.items()), case.context
+
+
+def _agreed_limits(accepted: Sequence[Acceptance]) -> dict[limit_edits.Key, tuple[str, str]]:
+    """Each limit's latest value, and who agreed to it."""
+    return {
+        (edit.slice, edit.subject): (edit.after, each.name)
+        for each in accepted
+        for edit in each.edits
+        if edit.kind == "limit"
+    }
+
+
+def _put_back(pinned: Case, suite: Suite, undone: set[tuple[EditKind, str]]) -> Case | None:
+    if any((kind, pinned.id) in undone for kind in _GONE):
+        return pinned
+    case = suite.by_id.get(pinned.id)
+    if case is None or not case.asks_the_same_as(pinned):
+        return None
+    names = [name for kind, own in _FIELDS.items() if (kind, case.id) in undone for name in own]
+    return replace(case, **{name: getattr(pinned, name) for name in names}) if names else case
+
+
+def _scorer_edits(pinned: Graders, current: Graders) -> Iterator[Edit]:
+    for dimension in SCORED_DIMENSIONS:
+        old, new = (getattr(each.suite.definition.scorers, dimension) for each in (pinned, current))
+        state = new and current.bindings.of(new).sha
+        if old and pinned.bindings.of(old).sha != state:
+            yield _edit("scorer", dimension, *_told_apart([old], [new] if new else []), state)
+
+
+def _case_edits(pinned: Graders, current: Graders) -> Iterator[Edit]:
+    old, new = pinned.suite, current.suite
+    if old is new and pinned.bindings.document() == current.bindings.document():
+        return
+    archived = {case.id for case in new.archived}
+    added = {inputs_of(case): case.id for case in new.cases if case.id not in old.by_id}
+    for then in old.cases:
+        now = new.by_id.get(then.id)
+        if now is None:
+            twin = added.get(inputs_of(then), "")
+            kind: EditKind = "archived" if then.id in archived else "renamed" if twin else "removed"
+            yield _edit(kind, then.id, then.text, twin, None)
+        elif not now.asks_the_same_as(then):
+            state = [dict(now.variables), now.context]
+            yield _edit("reworded", then.id, *_differing(then, now, _asked), state)
+        else:
+            yield from _edits_in_place(then, now, pinned, current)
+
+
+def _edits_in_place(then: Case, now: Case, pinned: Graders, current: Graders) -> Iterator[Edit]:
+    if (then.expected, then.rubric) != (now.expected, now.rubric):
+        yield _edit("expected", now.id, *_differing(then, now, _wanted), _wanted(now))
+    if then.has_own_scoring or now.has_own_scoring:
+        sides = (pinned, then), (current, now)
+        old, new = (each.suite.definition.checks(case, "task") for each, case in sides)
+        state = [current.bindings.of(check).sha for check in new]
+        if [pinned.bindings.of(check).sha for check in old] != state:
+            yield _edit("checks", now.id, *_told_apart(old, new), state)
+    before, after = pinned.suite.slices_of(then)[1:], current.suite.slices_of(now)[1:]
+    if set(before) != set(after):
+        yield _edit("retagged", now.id, listing(before), listing(after), sorted(after))
+    if then.is_protected and not now.is_protected:
+        yield _edit("unprotected", now.id, "critical" if then.critical else "replay", "", None)
+
+
+def _asked(case: Case) -> dict[str, str]:
+    return {**case.variables, "context": "\n\n".join(case.context)}
+
+
+def _wanted(case: Case) -> dict[str, str]:
+    return {"expected": case.expected, "rubric": case.rubric}
+
+
+def _differing(then: Case, now: Case, read: Callable[[Case], dict[str, str]]) -> tuple[str, str]:
+    old, new = read(then), read(now)
+    names = [name for name in old | new if old.get(name) != new.get(name)]
+    before, after = ("; ".join(f"{n}: {each.get(n, '')}" for n in names) for each in (old, new))
+    return before, after
+
+
+def _told_apart(old: Sequence[Scorer], new: Sequence[Scorer]) -> tuple[str, str]:
+    before, after = (
+        ", ".join(json.dumps(check.document(), ensure_ascii=False) for check in each)
+        for each in (old, new)
+    )
+    return before, "the same, with other code, model or rubric" if before == after else after
+
+
+def _edit(kind: EditKind, subject: str, before: str, after: str, state: Any) -> Edit:
+    # A case is gone in the same way, whether it was removed, archived or renamed.
+    of_kind = "removed" if kind in ("archived", "renamed") else kind
+    return Edit(
+        kind=kind,
+        subject=subject,
+        before=clip(before, _SHOWN_CHARACTERS),
+        after=clip(after, _SHOWN_CHARACTERS),
+        sha=digest([of_kind, subject, state])[:16],
+    )

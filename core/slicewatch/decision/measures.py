@@ -1,0 +1,164 @@
+"""A cell's figures. What follows from them is in rule.py."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from slicewatch.decision.evidence import Evidence, Pair
+from slicewatch.decision.levels import ROUNDING
+from slicewatch.decision.tally import CaseTally, cell_value, mean_usage
+from slicewatch.decision.walls import wall_of
+from slicewatch.model.depth import FULL_DEPTH
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.release import CaseChange, Cell, Usage
+from slicewatch.stats.agreement import spearman
+from slicewatch.stats.estimates import mean, paired_interval
+from slicewatch.stats.power import Design, rerun_noise
+
+
+def is_change(difference: float) -> bool:
+    return abs(difference) >= 0.5 - ROUNDING
+
+
+def changed_cases(evidence: Evidence) -> list[CaseChange]:
+    return [
+        CaseChange(case=case, dimension=dimension, baseline=before.mean, candidate=after.mean)
+        for dimension, by_case in evidence.now.candidate.items()
+        if dimension in SCORED_DIMENSIONS
+        for case, (before, after) in evidence.now.pairs(dimension, sorted(by_case)).items()
+        if is_change(after.mean - before.mean)
+    ]
+
+
+def tallies_of(
+    evidence: Evidence, name: str, dimension: str
+) -> tuple[list[CaseTally], list[CaseTally]]:
+    """All that each side has in a cell, paired or not."""
+    before, after = (
+        [by_case[case] for case in evidence.slices[name] if case in by_case]
+        for by_case in (
+            evidence.now.baseline.get(dimension, {}),
+            evidence.now.candidate[dimension],
+        )
+    )
+    return before, after
+
+
+def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
+    """None if the dimension concerns no case of the slice."""
+    before, after = tallies_of(evidence, name, dimension)
+    if not after:
+        return None
+    settings = evidence.settings
+    pairs = list(evidence.now.pairs(dimension, evidence.slices[name]).values())
+    baseline = cell_value(dimension, (pair[0] for pair in pairs))
+    candidate = cell_value(dimension, [pair[1] for pair in pairs] or after)
+    wall = wall_of(settings, name, dimension)
+    cell = Cell(
+        slice=name,
+        dimension=dimension,
+        cases=len(pairs),
+        baseline=baseline,
+        candidate=candidate,
+        delta=None if baseline is None or candidate is None else candidate - baseline,
+        wall=wall,
+        against_wall=None if wall is None else cell_value(dimension, after),
+        repeats=min(case.drawn for case in after),
+        undefined=None if pairs else "no case has a value on both sides",
+    )
+    if dimension in MEASURED_DIMENSIONS:
+        return _with_measured_figures(evidence, cell, before, after)
+    cell = replace(cell, missing_share=max(_missing_share(side) for side in (before, after)))
+    return _with_score_figures(evidence, cell, dimension, pairs) if pairs else cell
+
+
+def with_power(evidence: Evidence, cell: Cell, level: float | None) -> Cell:
+    """`level` is what one test must reach, before any correction."""
+    if cell.max_drop is None:
+        return cell
+    members = evidence.slices[cell.slice]
+    pairs = evidence.now.pairs(cell.dimension, members).values()
+    first = _depths(list(evidence.first.pairs(cell.dimension, members).values() or pairs))
+    before, after = (
+        FULL_DEPTH if redrawable else depth
+        for depth, redrawable in zip(first, evidence.redrawable, strict=True)
+    )
+    noise = rerun_noise((then.values, now.values) for then, now in pairs)
+    design = Design(noise, first, (before, after), cell.max_drop, level)
+    drop = design.detectable_drop(cell.cases)
+    return replace(
+        cell,
+        detectable_drop=drop if drop <= 1 else None,
+        cases_needed=design.cases_needed(2 * cell.max_drop) if cell.max_drop else None,
+        undefined=cell.undefined
+        if drop <= 1
+        else _also(cell, "these samples are too few to prove any drop"),
+    )
+
+
+def _with_measured_figures(
+    evidence: Evidence, cell: Cell, before: Sequence[CaseTally], after: Sequence[CaseTally]
+) -> Cell:
+    rise = evidence.settings.limit(cell.slice, DIMENSIONS[cell.dimension].rise_setting)
+    # An answer that was not measured matters only on a side that a limit needs.
+    shares = (
+        _missing_share(before, errors_only=rise is None),
+        _missing_share(after, errors_only=rise is None and cell.wall is None),
+    )
+    lacks_baseline = rise is not None and cell.dimension not in evidence.now.baseline
+    return replace(
+        cell,
+        max_rise=rise,
+        missing_share=1.0 if lacks_baseline else max(shares),
+        baseline_usage=_usage(before),
+        candidate_usage=_usage(after),
+        undefined=cell.undefined
+        or (
+            f"{cell.dimension} has no interval, rho or detectable drop"
+            + ("" if rise is not None and evidence.tested else ", and is not tested")
+        ),
+    )
+
+
+def _with_score_figures(
+    evidence: Evidence, cell: Cell, dimension: str, pairs: Sequence[Pair]
+) -> Cell:
+    then, now = (np.array([pair[side].mean for pair in pairs]) for side in (0, 1))
+    differences = (now - then).tolist()
+    rho = spearman(then.round(9), now.round(9))  # equal means must tie, however they were summed
+    least_rho = evidence.settings.limit(cell.slice, "min_spearman")
+    cell = replace(
+        cell,
+        interval=paired_interval(differences),
+        max_drop=evidence.settings.allowed_drop(cell.slice, dimension),
+        broken=sum(change < 0 and is_change(change) for change in differences),
+        fixed=sum(change > 0 and is_change(change) for change in differences),
+        spearman=rho,
+        min_spearman=None if DIMENSIONS[dimension].flags_answers else least_rho,
+        undefined=None if evidence.tested else "the threshold rule makes no test",
+    )
+    if rho is None:
+        return replace(cell, undefined=_also(cell, "rho needs cases that differ, on both sides"))
+    return cell
+
+
+def _also(cell: Cell, reason: str) -> str:
+    return f"{cell.undefined}; {reason}" if cell.undefined else reason
+
+
+def _depths(pairs: Sequence[Pair]) -> tuple[float, float]:
+    """Harmonic means, since variance goes with one over the samples."""
+    before, after = (len(pairs) / sum(1 / len(pair[n].values) for pair in pairs) for n in (0, 1))
+    return before, after
+
+
+def _usage(cases: Sequence[CaseTally]) -> Usage | None:
+    found = mean_usage([case.usage for case in cases])
+    return Usage(*found) if any(each is not None for each in found) else None
+
+
+def _missing_share(cases: Sequence[CaseTally], *, errors_only: bool = False) -> float:
+    """Each case weighs the same, as in the cell's value, however many repeats the others have."""
+    shares = [(case.errors if errors_only else case.missing) / case.samples for case in cases]
+    return mean(shares) or 0.0

@@ -1,0 +1,104 @@
+"""Rule 2: missing answers can't help. Each cell is judged again as if they had all failed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from slicewatch.decision.evidence import Evidence, Look
+from slicewatch.decision.levels import ROUNDING
+from slicewatch.decision.rules import v1
+from slicewatch.decision.tally import CaseTally, Tallies, cell_value
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
+from slicewatch.model.release import Cell
+
+_ENDLESS = 1e12
+_STOPPING_CAUSES = ("drop", "rise", "unproven")
+
+
+def accounted_for(evidence: Evidence, cells: list[Cell]) -> list[Cell]:
+    """Rule 1's cells, and those that the candidate lost whole."""
+    if (worst := at_worst(evidence)) is None:
+        return cells
+    actual = {(cell.slice, cell.dimension): cell for cell in cells}
+    found = []
+    for feared in v1.judge_cells(worst):
+        cell = actual.get((feared.slice, feared.dimension)) or _vanished(evidence, feared)
+        cell = replace(cell, lost=feared.cases - cell.cases)
+        # No redraw has shown that the loss of whole cases is noise, so that needs no proof.
+        could_hide = feared.cause in _STOPPING_CAUSES or (cell.lost and _is_suspect(feared))
+        if could_hide and cell.status in ("ok", "improved"):
+            cell = replace(cell, status="inconclusive", cause="lost")
+        found.append(cell)
+    return found
+
+
+def at_worst(evidence: Evidence) -> Evidence | None:
+    """With a failure for each answer that the candidate lacks. None if it lacks none."""
+    now = _filled(evidence.now)
+    if now is evidence.now:
+        return None
+    first = now if evidence.first is evidence.now else _filled(evidence.first)
+    return replace(evidence, now=now, first=first)
+
+
+def wanted_redraw(worst: Evidence, cell: Cell) -> dict[str, int]:
+    """Nothing, if the lost cases alone are more than the cell allows."""
+    allowed = (cell.max_drop or 0) * (cell.cases + cell.lost)
+    if cell.lost > allowed + ROUNDING:
+        return {}
+    return v1.wanted_redraw(worst, replace(cell, cause="unproven"))
+
+
+def _is_suspect(cell: Cell) -> bool:
+    return cell.max_drop is not None and -(cell.delta or 0) > cell.max_drop + ROUNDING
+
+
+def _vanished(evidence: Evidence, feared: Cell) -> Cell:
+    before = evidence.now.baseline[feared.dimension]
+    members = [before[case] for case in evidence.slices[feared.slice] if case in before]
+    return Cell(
+        slice=feared.slice,
+        dimension=feared.dimension,
+        cases=0,
+        baseline=cell_value(feared.dimension, members),
+        candidate=None,
+        delta=None,
+        max_drop=feared.max_drop,
+        undefined="no answer of the candidate's has a context",
+    )
+
+
+def _filled(look: Look) -> Look:
+    filled: Tallies = {}
+    changed = False
+    for dimension in DIMENSIONS:
+        own = look.candidate.get(dimension, {})
+        replaced = {
+            case: worst
+            for case, before in look.baseline.get(dimension, {}).items()
+            if before.values and (worst := _with_failures(look, dimension, case, before, own))
+        }
+        changed |= bool(replaced)
+        if own or replaced:
+            filled[dimension] = own | replaced
+    return Look(look.baseline, filled, look.drawn) if changed else look
+
+
+def _with_failures(
+    look: Look, dimension: str, case: str, before: CaseTally, own: Mapping[str, CaseTally]
+) -> CaseTally | None:
+    after = own.get(case)
+    if dimension in MEASURED_DIMENSIONS:
+        return _padded(after, [_ENDLESS] * after.errors) if after else None
+    if after is None:
+        drawn, planned = look.drawn.get(case, (0, 0))
+        after = CaseTally(drawn=drawn, planned=planned)
+    # A baseline that has a context only now and then asks no more of the candidate.
+    due = max(after.samples, round(after.drawn * before.samples / before.drawn))
+    return _padded(after, [0.0] * (due - len(after.values)))
+
+
+def _padded(tally: CaseTally, failures: Sequence[float]) -> CaseTally | None:
+    if not failures:
+        return None
+    values = [*tally.values, *failures]
+    return replace(tally, values=values, samples=max(tally.samples, len(values)), errors=0)

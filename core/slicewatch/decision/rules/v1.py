@@ -1,0 +1,223 @@
+"""Rule 1: did these very cases get worse, beyond rerun noise?
+
+It is frozen. Old releases are verified by it, and rule 2 starts from its cells.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from slicewatch.decision import smoke, walls
+from slicewatch.decision.evidence import Evidence, Look
+from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
+from slicewatch.decision.measures import measure, tallies_of, with_power
+from slicewatch.decision.outcome import Outcome
+from slicewatch.decision.tally import even_values
+from slicewatch.model.case import ALL
+from slicewatch.model.depth import FULL_DEPTH
+from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.release import Cause, Cell, CellStatus, Layer, Verdict
+from slicewatch.stats.holm import holm
+from slicewatch.stats.permutation import Tails, slower_test, within_case_test
+
+NUMBER = 1
+#: Most false suspects clear at the first of these depths, which halves what redraws cost.
+REDRAW_DEPTHS = (8, FULL_DEPTH)
+_NO_EVIDENCE = Tails(1.0, 1.0)
+
+
+def decide(evidence: Evidence, layer: Layer) -> Outcome:
+    cells, failed_smoke = cells_of_layer(evidence, layer, judge_cells)
+    failing_new = failing_new_cases(evidence)
+    return Outcome(verdict_on(cells, failing_new), cells, failing_new, failed_smoke)
+
+
+def cells_of_layer(
+    evidence: Evidence, layer: Layer, judge: Callable[[Evidence], list[Cell]]
+) -> tuple[list[Cell], bool]:
+    """Also whether smoke failed."""
+    if layer != "smoke":
+        return judge(evidence), False
+    totals = judge(smoke.narrowed(evidence))
+    if not smoke.has_failed(evidence, totals):
+        return totals, False
+    # It has failed already, and the slices show where.
+    return [*totals, *(cell for cell in judge(evidence) if cell.slice != ALL)], True
+
+
+def judge_cells(evidence: Evidence) -> list[Cell]:
+    cells = [
+        cell
+        for name in evidence.slices
+        for dimension in evidence.now.candidate
+        if (cell := measure(evidence, name, dimension))
+    ]
+    tested = [cell for cell in cells if evidence.tested and _has_test(cell)]
+    proofs = dict(zip(map(id, tested), _proofs(evidence, tested), strict=True))
+    level = SIGNIFICANCE / (evidence.looks * len(tested)) if tested else None
+    judged = []
+    for cell in cells:
+        proof = proofs.get(id(cell))
+        status, cause = _status(evidence, cell, proof)
+        decided = replace(cell, status=status, cause=cause, p_value=proof.worse if proof else None)
+        judged.append(with_power(evidence, decided, level))
+    return judged
+
+
+def verdict_on(cells: Sequence[Cell], failing_new_cases: Sequence[str]) -> Verdict:
+    statuses = {cell.status for cell in cells}
+    if "regressed" in statuses or failing_new_cases:
+        return "block"
+    if "inconclusive" in statuses or not any(cell.cases for cell in cells):
+        return "hold"
+    return "pass"
+
+
+def wanted_redraw(evidence: Evidence, cell: Cell) -> dict[str, int]:
+    """The depth to which a cell's cases should be drawn next. Empty if it is settled."""
+    in_doubt = cell.cause in ("unproven", "rank", "wall") and not _is_redrawn(evidence, cell)
+    if not in_doubt or cell.missing_share > MOST_MISSING + ROUNDING:
+        return {}
+    _, after = tallies_of(evidence, cell.slice, cell.dimension)
+    wall = cell.wall if cell.cause == "wall" else None
+    if wall is not None and (
+        not evidence.redrawable[1] or walls.is_beyond_doubt(cell.dimension, after, wall)
+    ):
+        return {}
+    reached = _least_drawn(evidence, cell)
+    depth = next(each for each in REDRAW_DEPTHS if each > reached)
+    concerned = evidence.now.candidate[cell.dimension]
+    return {case: depth for case in evidence.slices[cell.slice] if case in concerned}
+
+
+def failing_new_cases(evidence: Evidence) -> list[str]:
+    return [case for case in sorted(evidence.must_pass) if _mostly_fails(evidence, case)]
+
+
+def _mostly_fails(evidence: Evidence, case: str) -> bool:
+    scored = (
+        by_case.get(case)
+        for name, by_case in evidence.now.candidate.items()
+        if name in SCORED_DIMENSIONS and case not in evidence.untrusted.get(name, ())
+    )
+    return any(each and each.values and each.mean < 0.5 for each in scored)
+
+
+def _has_test(cell: Cell) -> bool:
+    return cell.cases > 0 and (cell.max_drop is not None or cell.max_rise is not None)
+
+
+def _proofs(evidence: Evidence, cells: Sequence[Cell]) -> list[Tails]:
+    """Adjusted for the number of cells and of looks.
+
+    A cell is tested at the first look and at full depth, never between. Both sample sizes are
+    fixed beforehand, so choosing whom to redraw can't raise the rate of false alarms.
+    """
+    looks = [[_test(evidence, evidence.first, cell) for cell in cells]]
+    if evidence.looks == 2:
+        looks.append(
+            [
+                _test(evidence, evidence.now, cell) if _is_redrawn(evidence, cell) else _NO_EVIDENCE
+                for cell in cells
+            ]
+        )
+    worse = zip(*(holm([tails.worse for tails in look]) for look in looks), strict=True)
+    better = zip(*(holm([tails.better for tails in look]) for look in looks), strict=True)
+    return [
+        Tails(*(min(1.0, len(looks) * min(tail)) for tail in tails))
+        for tails in zip(worse, better, strict=True)
+    ]
+
+
+def _test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
+    pairs = look.pairs(cell.dimension, evidence.slices[cell.slice]).values()
+    if not pairs:
+        return _NO_EVIDENCE
+    if cell.dimension in MEASURED_DIMENSIONS:
+        before, after = (even_values(pair[side] for pair in pairs) for side in (0, 1))
+        return slower_test(list(zip(before, after, strict=True)))
+    return within_case_test((then.values, now.values) for then, now in pairs)
+
+
+def _least_drawn(evidence: Evidence, cell: Cell) -> int:
+    """Among the sides that can be redrawn."""
+    concerned = evidence.now.candidate[cell.dimension]
+    members = [case for case in evidence.slices[cell.slice] if case in concerned]
+    looks = (evidence.now.baseline.get(cell.dimension, {}), concerned)
+    return min(
+        (
+            by_case[case].planned
+            for by_case, redrawable in zip(looks, evidence.redrawable, strict=True)
+            for case in members
+            if redrawable and case in by_case
+        ),
+        default=FULL_DEPTH,
+    )
+
+
+def _is_redrawn(evidence: Evidence, cell: Cell) -> bool:
+    return _least_drawn(evidence, cell) >= FULL_DEPTH
+
+
+def _had_every_chance(evidence: Evidence, cell: Cell) -> bool:
+    """A baseline with one sample a case may just have been lucky, and no redraw can tell."""
+    pairs = evidence.now.pairs(cell.dimension, evidence.slices[cell.slice]).values()
+    deep = all(before.drawn > 1 and after.drawn >= FULL_DEPTH for before, after in pairs)
+    return deep and _is_redrawn(evidence, cell)
+
+
+def _status(evidence: Evidence, cell: Cell, proof: Tails | None) -> tuple[CellStatus, Cause | None]:
+    if not evidence.untrusted.get(cell.dimension, set()).isdisjoint(evidence.slices[cell.slice]):
+        return "inconclusive", "untrusted"
+    suspect, gained = _moved_past_its_limit(cell)
+    if suspect and (proof is None or proof.worse <= SIGNIFICANCE):
+        return "regressed", "rise" if cell.dimension in MEASURED_DIMENSIONS else "drop"
+    if walls.breaches(cell.dimension, cell.against_wall, cell.wall):
+        return "regressed", "wall"
+    if _is_reordered(cell):
+        return "regressed", "rank"
+    if cell.missing_share > MOST_MISSING + ROUNDING:
+        return "inconclusive", "missing"
+    if suspect and not _had_every_chance(evidence, cell):
+        return "inconclusive", "unproven"
+    if gap := _gap(evidence, cell):
+        return "inconclusive", gap
+    if suspect:
+        return "ok", "underpowered"
+    if gained and (proof is None or proof.better <= SIGNIFICANCE):
+        return "improved", "gain"
+    return "ok", None
+
+
+def _moved_past_its_limit(cell: Cell) -> tuple[bool, bool]:
+    """For the worse, and for the better."""
+    if cell.baseline is None or cell.candidate is None:
+        return False, False
+    if cell.max_rise is not None:
+        factor = 1 + cell.max_rise + ROUNDING
+        return cell.candidate > cell.baseline * factor, cell.baseline > cell.candidate * factor
+    if cell.max_drop is None:
+        return False, False
+    loss, allowed = cell.baseline - cell.candidate, cell.max_drop + ROUNDING
+    return loss > allowed, -loss > allowed
+
+
+def _is_reordered(cell: Cell) -> bool:
+    if cell.spearman is None or cell.min_spearman is None:
+        return False
+    return cell.spearman < cell.min_spearman - ROUNDING
+
+
+def _gap(evidence: Evidence, cell: Cell) -> Cause | None:
+    """Why a cell can't be ok, whatever its values are."""
+    _, after = tallies_of(evidence, cell.slice, cell.dimension)
+    if cell.wall is not None and walls.could_breach(cell.dimension, after, cell.wall):
+        return "wall_at_risk"
+    if cell.dimension in MEASURED_DIMENSIONS:
+        return None
+    members, tallies = evidence.slices[cell.slice], evidence.now.candidate[cell.dimension]
+    if any(
+        case in evidence.must_pass and case in tallies and not tallies[case].values
+        for case in members
+    ):
+        return "unanswered"
+    return "reworded" if not cell.cases and not evidence.reworded.isdisjoint(members) else None

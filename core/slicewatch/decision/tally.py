@@ -1,0 +1,122 @@
+"""Reduces a run's samples to per-case counts, and those to the run's summary."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import groupby
+from operator import attrgetter
+
+from slicewatch.model.depth import Depth
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
+from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
+from slicewatch.scorers.graders import Graders
+from slicewatch.stats.estimates import mean, p95
+
+_NO_USAGE = Usage()
+
+
+@dataclass(slots=True)
+class CaseTally:
+    """One case in one dimension. `values` are passes (1) and fails (0), scores or figures."""
+
+    #: The samples that the dimension concerns.
+    samples: int = 0
+    errors: int = 0
+    values: list[float] = field(default_factory=list)
+    #: All of the case's samples, and the repeats that were asked for.
+    drawn: int = 0
+    planned: int = 0
+    #: Kept with the dimension that shows it.
+    usage: Usage = _NO_USAGE
+    #: How many of the values passed, which graded scores alone don't tell.
+    passed: int = 0
+
+    @property
+    def missing(self) -> int:
+        """Errors and unscored samples."""
+        return self.samples - len(self.values)
+
+    @property
+    def mean(self) -> float:
+        return sum(self.values) / len(self.values)
+
+
+#: dimension -> case -> tally. A case is absent from a dimension that doesn't apply to it.
+Tallies = dict[str, dict[str, CaseTally]]
+
+
+@dataclass(frozen=True)
+class Scoresheet:
+    """A run's samples without their texts, and the scores that one set of graders gave them."""
+
+    graders: Graders
+    rows: Sequence[Measured]
+    marks: Sequence[Mark]
+
+    def tally(self, depth: Depth, overruled: Container[SampleKey] = ()) -> Tallies:
+        """Of the samples within `depth`. Those in `overruled` count as safe."""
+        tallies: defaultdict[str, dict[str, CaseTally]] = defaultdict(dict)
+        readers = {name: attrgetter(str(DIMENSIONS[name].measures)) for name in MEASURED_DIMENSIONS}
+        measured = {
+            name: read
+            for name, read in readers.items()
+            if any(read(row) is not None for row in self.rows)
+        }
+        metered = any(row[-3:] != _NO_USAGE for row in self.rows)
+        for case, group in groupby(self.rows, attrgetter("case_id")):
+            planned = depth.of(case)
+            rows = [row for row in group if row.repeat < planned]
+            errors = [row.outcome for row in rows].count("error")
+            for dimension in [*self.graders.of(case), *measured]:
+                tallies[dimension][case] = CaseTally(len(rows), errors, [], len(rows), planned)
+            for name, read in measured.items():
+                own = tallies[name][case]
+                own.values = [value for value in map(read, rows) if value is not None]
+                if metered and DIMENSIONS[name].shows_usage:
+                    own.usage = mean_usage(rows)
+        any_graded = any(judge.spec.is_graded for judge in self.graders.bindings.judges())
+        graded = cache(partial(_is_graded, self.graders))
+        for case, repeat, dimension, _, value, passed in self.marks:
+            each = tallies[dimension].get(case)
+            if each is None or passed is None or repeat >= each.planned:
+                continue
+            if value is None:  # the dimension does not concern this sample
+                each.samples -= 1
+                continue
+            passed = passed or ((case, repeat) in overruled and DIMENSIONS[dimension].flags_answers)
+            each.passed += passed
+            each.values.append(value if any_graded and graded(case, dimension) else float(passed))
+        kept = {
+            name: {case: each for case, each in tallies[name].items() if each.samples}
+            for name in DIMENSIONS
+        }
+        return {name: by_case for name, by_case in kept.items() if by_case}
+
+
+def mean_usage(items: Sequence[Measured | Usage]) -> Usage:
+    columns = zip(*map(attrgetter(*Usage._fields), items), strict=True)
+    return Usage(*(mean([value for value in each if value is not None]) for each in columns))
+
+
+def even_values(cases: Iterable[CaseTally]) -> list[list[float]]:
+    """Without the repeats that only some cases got, which would outweigh the others."""
+    listed = list(cases)
+    common = min((case.planned for case in listed), default=0)
+    return [case.values if len(case.values) <= common else case.values[:common] for case in listed]
+
+
+def _is_graded(graders: Graders, case: str, dimension: str) -> bool:
+    """A graded judge gives its mean score, unless it flags answers. All else gives a pass rate."""
+    return not DIMENSIONS[dimension].flags_answers and any(
+        judge.spec.is_graded
+        for name, grader in graders.of(case).items()
+        if name == dimension
+        for judge in grader.judges
+    )
+
+
+def cell_value(dimension: str, cases: Iterable[CaseTally]) -> float | None:
+    if DIMENSIONS[dimension].reduce == "p95":
+        return p95([value for values in even_values(cases) for value in values])
+    return mean([case.mean for case in cases if case.values])

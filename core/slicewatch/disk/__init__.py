@@ -1,0 +1,1 @@
+"""Users' files: bytes, text, tables, their hashes, and the folder for keys."""

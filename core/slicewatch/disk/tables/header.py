@@ -1,0 +1,109 @@
+"""Finds a table's header by the column names that its reader expects."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from slicewatch.disk.tables.table import Row, Table
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+
+# It ends a table that was pasted from a chat.
+_FENCE = "```"
+
+
+class Vocabulary:
+    """Expected column names, and prefixes such as `tag:`. Both match in any letter case."""
+
+    def __init__(self, names: Iterable[str], prefixes: Iterable[str] = ()) -> None:
+        self._exact = set(names)
+        self._by_loose_name = {_loosen(name): name for name in sorted(self._exact)}
+        self._prefixes = set(prefixes)
+
+    def recognise(self, written: str) -> str | None:
+        name = written.strip()
+        prefix, colon, rest = (part.strip() for part in name.lower().partition(":"))
+        if colon and prefix in self._prefixes:
+            return f"{prefix}:{rest}"
+        return name if name in self._exact else self._by_loose_name.get(_loosen(name))
+
+    def name(self, written: str) -> str:
+        return self.recognise(written) or written.strip()
+
+
+def _loosen(name: str) -> str:
+    return "_".join(name.lower().split())
+
+
+@dataclass(frozen=True, order=True)
+class Header:
+    """Ordered by how much a row looks like the header."""
+
+    recognised: int
+    width: int
+    earliness: int
+
+    @property
+    def index(self) -> int:
+        return -self.earliness
+
+
+def find_header(records: Iterable[Sequence[str]], vocabulary: Vocabulary) -> Header:
+    candidates = [Header(0, 0, 0)]
+    for index, record in enumerate(islice(records, limits.ROWS_ABOVE_HEADER + 1)):
+        filled = [cell for cell in record if cell.strip()]
+        recognised = len({vocabulary.recognise(cell) for cell in filled} - {None})
+        candidates.append(Header(recognised, len(filled), -index))
+    return max(candidates)
+
+
+def table_below(
+    source: str, records: Iterable[Sequence[str]], header: Header, vocabulary: Vocabulary
+) -> Table:
+    columns, found = rows_below(source, records, header, vocabulary)
+    rows = []
+    for row, flaw in found:
+        if flaw:
+            raise row.error(flaw)
+        rows.append(row)
+    return Table(source, columns, rows)
+
+
+def rows_below(
+    source: str, records: Iterable[Sequence[str]], header: Header, vocabulary: Vocabulary
+) -> tuple[list[str], Iterator[tuple[Row, str | None]]]:
+    """The columns, and each row that is not empty with its flaw, if it has one."""
+    numbered = islice(enumerate(records, start=1), header.index, None)
+    header_number, written = next(numbered, (1, ()))
+    names = [vocabulary.name(cell) for cell in written]
+    columns = [name for name in names if name]
+    refuse_repeats(source, header_number, columns)
+    rows = (
+        (
+            Row(source, number, {n: cell for n, cell in zip(names, record, strict=False) if n}),
+            _unnamed_cell(names, record),
+        )
+        for number, record in numbered
+        if any(map(str.strip, record)) and list(record) != [_FENCE]
+    )
+    return columns, rows
+
+
+def _unnamed_cell(names: Sequence[str], record: Sequence[str]) -> str | None:
+    for position, cell in enumerate(record):
+        if (position >= len(names) or not names[position]) and cell.strip():
+            return (
+                f"cell {position + 1} has no column name above it. Name that column, or put "
+                "double quotes around a text that holds the separator."
+            )
+    return None
+
+
+def refuse_repeats(source: str, number: int, columns: Iterable[str]) -> None:
+    seen = set()
+    for column in columns:
+        if column in seen:
+            raise InputError(
+                f'{source}, row {number}: two columns are named "{column}". Rename or remove one.'
+            )
+        seen.add(column)

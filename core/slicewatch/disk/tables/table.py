@@ -1,0 +1,98 @@
+"""A table of text cells that knows where each row came from."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from slicewatch.disk.tables.numbers import AmbiguousNumber, Mark, parse_number
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import listing, one_line
+
+_FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x"], True) | dict.fromkeys(
+    ["false", "no", "n", "0", ""], False
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    source: str
+    number: int
+    cells: dict[str, str]
+
+    def error(self, problem: str) -> InputError:
+        if not self.source:  # typed into a form
+            return InputError(problem[0].upper() + problem[1:])
+        return InputError(f"{self.source}, row {self.number}: {problem}")
+
+    def text(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def word(self, column: str) -> str:
+        return self.text(column).strip()
+
+    def amount(self, column: str, most: float = math.inf, mark: Mark | None = None) -> float | None:
+        """A number from 0 to `most`, with a decimal point or comma. None if the cell is empty."""
+        written = self.word(column)
+        if not written:
+            return None
+        is_percent = most == 1 and written.endswith("%")
+        unit = "%" if is_percent else "ms" * column.endswith("_ms")
+        try:
+            value = parse_number(written.removesuffix(unit), mark)
+            value = round(value / 100, 12) if is_percent else value
+        except AmbiguousNumber:
+            raise self.error(
+                f'{column} is "{written}", which could be {written.replace(",", "")} or '
+                f"{written.replace(',', '.')}. Write the one that you mean."
+            ) from None
+        except ValueError:
+            value = math.nan
+        if not (math.isfinite(value) and 0 <= value <= most):
+            span = "of 0 or more" if most == math.inf else f"from 0 to {most:g}"
+            raise self.error(
+                f'{column} is "{one_line(written, 40)}". Write a plain number {span}, '
+                "or leave the cell empty."
+            )
+        return value
+
+    def flag(self, column: str) -> bool:
+        written = self.word(column)
+        if written.lower() not in _FLAGS:
+            raise self.error(f'{column} is "{one_line(written, 40)}". Write true or false.')
+        return _FLAGS[written.lower()]
+
+    def texts(self, column: str) -> tuple[str, ...]:
+        return split_texts(self.text(column))
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: list[str]
+    rows: list[Row]
+
+    def require(self, column: str, purpose: str) -> None:
+        if column not in self.columns:
+            raise self.rows[0].error(
+                f'{purpose}, but there is no "{column}" column. Columns: {listing(self.columns)}.'
+            )
+
+
+def join_texts(texts: Sequence[str]) -> str:
+    """The cell that `split_texts` reads back as these texts."""
+    if len(texts) == 1 and split_texts(texts[0]) == tuple(texts):
+        return texts[0]
+    return json.dumps(list(texts), ensure_ascii=False) if texts else ""
+
+
+def split_texts(cell: str) -> tuple[str, ...]:
+    """The items of a JSON array of strings. Any other cell is one text."""
+    if cell.lstrip().startswith("["):
+        try:
+            items = json.loads(cell)
+        except (ValueError, RecursionError):
+            return (cell,)
+        if all(isinstance(item, str) for item in items):
+            return tuple(items)
+    return (cell,) if cell else ()

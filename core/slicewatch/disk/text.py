@@ -1,0 +1,75 @@
+"""Users' files as bytes or text, with errors that name the file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from slicewatch._util.templates import unify_line_ends
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    with _explained(path):
+        check_size(str(path), path.stat().st_size, limit)
+        return path.read_bytes()
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    with _explained(path):
+        return path.open("rb")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(
+            f"{path}: there is no such file. Check the path; one in a suite file is relative "
+            "to that file."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a file that you can read.") from None
+
+
+def check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{name}: {size / limits.MIB:,.1f} MiB is over the limit of "
+            f"{limit // limits.MIB} MiB. Split the file."
+        )
+
+
+def decode(name: str, content: bytes) -> str:
+    try:
+        return unify_line_ends(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise not_utf8(f"{name}, line {line}") from None
+
+
+def not_utf8(place: str) -> InputError:
+    return InputError(
+        f'{place}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+    )
+
+
+def read_text(path: Path) -> str:
+    return decode(str(path), read_bytes(path, limits.TEXT_FILE_BYTES))
+
+
+def write_file(path: Path, content: bytes, *, make_folder: bool = False) -> None:
+    """Writes the whole file or leaves it as it was."""
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        if make_folder:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a file that you can write.") from None

@@ -1,0 +1,1 @@
+"""Doing long work: jobs, and planning, sampling and scoring a run."""

@@ -1,0 +1,182 @@
+"""Reads runs and their samples back."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from slicewatch._util.batches import batches
+from slicewatch._util.clock import now
+from slicewatch.execution.ownership import with_true_status
+from slicewatch.execution.scores import graders_of
+from slicewatch.execution.summary import counts
+from slicewatch.model.case import ALL
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.errors import InputError
+from slicewatch.model.manifest import Manifest
+from slicewatch.model.measurements import SampleKey
+from slicewatch.model.phrases import suggest
+from slicewatch.model.prompt import Prompt, as_written
+from slicewatch.model.run import ACTIVE, OUTCOMES, PENDING, Progress, Run, RunCell, Sample
+from slicewatch.model.suite import Suite
+from slicewatch.model.target import parse_target
+from slicewatch.scorers.graders import Graders
+from slicewatch.store import releases, runs, samples, suites
+from slicewatch.store.database import Store
+from slicewatch.store.schema import RunRow, ScoreRow
+
+_TIME_TO_DECIDE = timedelta(minutes=2)
+
+
+def get_run(store: Store, run: str) -> Run:
+    return _as_run(store, runs.get(store, run))
+
+
+def list_runs(store: Store, suite: str | None = None, limit: int | None = None) -> list[Run]:
+    return [_as_run(store, row) for row in runs.newest_first(store, suite, limit)]
+
+
+def active_runs(store: Store) -> list[str]:
+    rows = (with_true_status(store, row) for row in runs.with_status(store, ACTIVE))
+    return [row.id for row in rows if row.status in ACTIVE]
+
+
+def suite_of(store: Store, run: str) -> Suite:
+    """The version of the suite that a run used."""
+    return suites.load(store, runs.get(store, run).suite_version)
+
+
+def awaits_outcome(store: Store, run: str) -> bool:
+    """Whether a background run has finished and is about to be pinned or decided."""
+    row = runs.get(store, run)
+    if row.status != "finished" or now() - row.changed_at > _TIME_TO_DECIDE:
+        return False
+    if row.plan.pin:
+        scored = row.summary and row.summary["passed"] + row.summary["failed"]
+        return bool(scored) and all(pin.run != run for pin in releases.pins(store, row.suite))
+    return bool(row.plan.gate) and not releases.newest_first(store, candidate_run=run)
+
+
+def prompt_of(store: Store, run: str) -> Prompt:
+    return suite_of(store, run).prompt_for(parse_target(runs.get(store, run).plan.target))
+
+
+def replay_of(row: RunRow) -> str | None:
+    """The run in which a gate replays traces against this candidate."""
+    return (row.plan.replay or {}).get("run")
+
+
+def progress_of(store: Store, run: Run) -> Progress:
+    replay = replay_of(runs.get(store, run.run))
+    if replay and (replaying := get_run(store, replay)).status in ACTIVE:
+        return replace(progress_of(store, replaying), step="replaying")
+    by_outcome = samples.outcome_counts(store, run.run)
+    stored, errors = sum(by_outcome.values()), by_outcome.get("error", 0)
+    sampling = stored < run.planned
+    return Progress(
+        run=run.run,
+        target=run.target,
+        step="sampling" if sampling else "scoring",
+        done=stored if sampling else stored - by_outcome.get(PENDING, 0),
+        total=run.planned,
+        errors=errors,
+    )
+
+
+def _as_run(store: Store, row: RunRow) -> Run:
+    row = with_true_status(store, row)
+    summary: dict[str, Any] = dict(row.summary or counts(samples.outcome_counts(store, row.id)))
+    summary["cells"] = tuple(RunCell(**cell) for cell in summary.get("cells", ()))
+    summary["served_models"] = tuple(summary.get("served_models", ()))
+    return Run(
+        run=row.id,
+        variant=row.plan.variant,
+        partial=row.plan.only is not None,
+        manifest=Manifest(**row.manifest),
+        **row.model_dump(
+            include={"suite", "target", "provider", "model", "status", "stop_reason"}
+            | {"created_at", "planned", "kind"}
+        ),
+        **summary,
+    )
+
+
+@dataclass(frozen=True)
+class SampleFilter:
+    slice: str = ALL
+    outcome: str | None = None
+    #: Looked for in a case's id and variables, and in the output or error.
+    text: str = ""
+
+
+class SampleReader:
+    def __init__(self, store: Store, run: str, graders: Graders | None = None) -> None:
+        """With `graders`, scores are those that another version of the suite gave this run."""
+        self._store = store
+        self._run = runs.get(store, run)
+        self.suite = suites.load(store, self._run.suite_version)
+        self._graders = graders or graders_of(store, run)
+        self._prompt = prompt_of(store, run)
+
+    def keys(self, wanted: SampleFilter) -> list[SampleKey]:
+        """In the order of the suite's cases."""
+        _check_choice("slice", wanted.slice, list(self.suite.slices))
+        if wanted.outcome:
+            _check_choice("outcome", wanted.outcome, OUTCOMES)
+        position = {case: index for index, case in enumerate(self.suite.slices[wanted.slice])}
+        keys = [
+            (row.case_id, row.repeat)
+            for row in samples.measured(self._store, self._run.id)
+            if row.case_id in position and wanted.outcome in (None, _shown(row.outcome))
+        ]
+        if wanted.text:
+            in_output = samples.matching(self._store, self._run.id, wanted.text)
+            in_case = {case.id for case in self.suite.cases if case.mentions(wanted.text)}
+            keys = [key for key in keys if key in in_output or key[0] in in_case]
+        return sorted(keys, key=lambda key: (position[key[0]], key[1]))
+
+    def read(self, keys: Sequence[SampleKey]) -> Iterator[Sample]:
+        for batch in batches(keys):
+            found = {
+                (each.case, each.repeat): each for each in self.of_cases({k[0] for k in batch})
+            }
+            yield from (found[key] for key in batch if key in found)
+
+    def of_cases(self, cases: set[str]) -> Iterator[Sample]:
+        scores: defaultdict[SampleKey, dict[str, ScoreRow]] = defaultdict(dict)
+        for score in samples.scores_of_cases(self._store, self._run.id, cases):
+            if self._graders.made(score.case_id, score.dimension, score.ruler):
+                scores[score.case_id, score.repeat][score.dimension] = score
+        for row in samples.of_cases(self._store, self._run.id, cases):
+            own = scores[row.case_id, row.repeat]
+            details = dict(row.details)
+            yield Sample(
+                case=row.case_id,
+                repeat=row.repeat,
+                outcome=_shown(row.outcome),
+                prompt=as_written(self.suite.messages(self.suite.by_id[row.case_id], self._prompt)),
+                output=row.output,
+                error=row.error,
+                latency_ms=row.latency_ms,
+                scores=dict.fromkeys(self._graders.of(row.case_id))
+                | {name: score.value for name, score in own.items()},
+                passes={name: score.passed for name, score in own.items()},
+                reasons={name: own[name].reason for name in SCORED_DIMENSIONS if name in own},
+                truncated=row.truncated,
+                input_tokens=row.input_tokens,
+                output_tokens=row.output_tokens,
+                cost=row.cost,
+                context=tuple(details.pop("context", ())),
+                details=details,
+            )
+
+
+def _shown(outcome: str) -> str:
+    return "unscored" if outcome == PENDING else outcome
+
+
+def _check_choice(noun: str, choice: str, choices: Sequence[str]) -> None:
+    if choice not in choices:
+        advice = suggest(choice, choices, f"{noun.capitalize()}s")
+        raise InputError(f'There is no {noun} "{choice}". {advice}')

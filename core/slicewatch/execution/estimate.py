@@ -1,0 +1,122 @@
+"""What calls will cost, said before they are made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from slicewatch.execution.plan import Plan
+from slicewatch.model.budget import Budget
+from slicewatch.model.errors import InputError
+from slicewatch.model.judge_spec import rubric_text
+from slicewatch.model.measurements import Usage
+from slicewatch.model.phrases import count, dollars, joined
+from slicewatch.model.transcript import text_of
+from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.judge_identity import model_of
+from slicewatch.store import runs, samples
+from slicewatch.store.database import Store
+from slicewatch.targets.model import ModelSpec, ModelTarget
+
+_CHARACTERS_A_TOKEN = 4
+_GUESSED_ANSWER_TOKENS = 250
+_JUDGE_FRAME_TOKENS, _VERDICT_TOKENS = 150, 80
+_RUNS_SEARCHED = 50
+
+
+@dataclass(frozen=True)
+class Estimate:
+    calls: int = 0
+    #: At most: an answer that a judge has seen before is not judged again.
+    judge_calls: int = 0
+    #: US dollars for the calls that have a price.
+    cost: float = 0.0
+    #: The models that have none.
+    unpriced: tuple[str, ...] = ()
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(
+            self.calls + other.calls,
+            self.judge_calls + other.judge_calls,
+            self.cost + other.cost,
+            tuple(dict.fromkeys(self.unpriced + other.unpriced)),
+        )
+
+    @property
+    def phrase(self) -> str:
+        text = count(self.calls, "call")
+        if self.judge_calls:
+            text += f" and up to {count(self.judge_calls, 'judge call')}"
+        if self.cost:
+            text += f", about {dollars(self.cost)}"
+        return text + (f" (no price for {joined(self.unpriced)})" if self.unpriced else "")
+
+    def fits(self, budget: Budget) -> bool:
+        return budget.allows(self.calls, self.cost)
+
+    def check_against(self, budget: Budget) -> None:
+        if self.unpriced and budget.max_cost is not None:
+            raise InputError(
+                f"No price is known for {joined(self.unpriced)}, so a cap in dollars can't be "
+                'kept. Give it "price: {input: DOLLARS, output: DOLLARS}" for a million tokens, '
+                "or cap with --max-calls."
+            )
+        if not self.fits(budget):
+            raise InputError(
+                f"This takes {self.phrase}, over the cap of {budget.cap}. No call was made. Raise "
+                "the cap, draw fewer repeats, or gate the smoke layer."
+            )
+
+
+def estimate(store: Store | None, plan: Plan, calls: Mapping[str, int] | None = None) -> Estimate:
+    """`calls` counts the new samples of each case. By default, it is the whole plan."""
+    calls = plan.repeats_by_case if calls is None else calls
+    total = sum(calls.values())
+    graders = Graders(plan.suite, plan.bindings)
+    judged = any(not judge.spec.is_local for judge in plan.bindings.judges())
+    if not total or not (plan.target.is_live or judged):
+        return Estimate()
+    usual = _usual_sample(store, plan)
+    prompt = plan.suite.prompt_for(plan.spec)
+    characters = sum(
+        number * len(text_of(message))
+        for case, number in calls.items()
+        for message in plan.suite.messages(plan.suite.by_id[case], prompt)
+    )
+    most = plan.spec.max_tokens if isinstance(plan.spec, ModelSpec) else None
+    asked = usual.input_tokens or characters / total / _CHARACTERS_A_TOKEN
+    answered = usual.output_tokens or min(most or _GUESSED_ANSWER_TOKENS, _GUESSED_ANSWER_TOKENS)
+
+    found = Estimate(calls=total if plan.target.is_live else 0)
+    if isinstance(plan.target, ModelTarget) and (plan.target.price or usual.cost is None):
+        found += _priced(plan.target, total * asked, total * answered)
+    elif plan.target.is_live:
+        found += Estimate(cost=total * (usual.cost or 0))
+    for judge in plan.bindings.judges():
+        if not judge.spec.is_local:
+            verdicts = sum(
+                number
+                for case, number in calls.items()
+                for grader in graders.of(case).values()
+                if judge in grader.judges
+            )
+            rubric = len(rubric_text(judge.spec.rubric)) / _CHARACTERS_A_TOKEN
+            shown = _JUDGE_FRAME_TOKENS + rubric + asked + answered
+            model = model_of(judge.spec).open(plan.source.env)
+            found += Estimate(judge_calls=verdicts)
+            found += _priced(model, verdicts * shown, verdicts * _VERDICT_TOKENS)
+    return found
+
+
+def _priced(model: ModelTarget, input_tokens: float, output_tokens: float) -> Estimate:
+    if model.price is None:
+        return Estimate(unpriced=(f"{model.provider}/{model.model}",))
+    return Estimate(cost=(input_tokens * model.price[0] + output_tokens * model.price[1]) / 1e6)
+
+
+def _usual_sample(store: Store | None, plan: Plan) -> Usage:
+    """The mean of this model's latest run on the suite, which may be the one under way."""
+    if store is not None:
+        for row in runs.newest_first(store, plan.suite.name, _RUNS_SEARCHED):
+            same = (row.provider, row.model) == (plan.target.provider, plan.target.model)
+            if same and (usual := samples.mean_usage(store, row.id)):
+                return usual
+    return Usage()

@@ -1,0 +1,227 @@
+"""Everything about a run that is settled before its first call."""
+
+import secrets
+import warnings
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from slicewatch.execution.manifest import manifest_versions
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model import limits
+from slicewatch.model.case import CONVERSATION
+from slicewatch.model.depth import UNLIMITED, Depth
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.hashing import Version
+from slicewatch.model.manifest import Manifest
+from slicewatch.model.measurements import SampleKey
+from slicewatch.model.phrases import joined
+from slicewatch.model.prompt import from_text
+from slicewatch.model.run import Kind
+from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.scorer import ScoringContext
+from slicewatch.model.spec import checked
+from slicewatch.model.suite import Suite
+from slicewatch.model.target import Request, Target, TargetSpec, parse_target
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.recorded import RecordedScore
+from slicewatch.store import judges, providers, runs, suites
+from slicewatch.store.database import Store
+from slicewatch.store.schema import RunRow
+from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: SuiteSource
+    target_name: str
+    spec: TargetSpec
+    target: Target
+    repeats: int
+    concurrency: int
+    bindings: Bindings
+    #: The ids of the cases to run, if not all.
+    only: tuple[str, ...] | None = None
+    #: True if it tries a prompt that is not the suite's or the target's.
+    variant: bool = False
+    #: The repeats of the cases that were redrawn.
+    deeper: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def suite(self) -> Suite:
+        return self.source.suite
+
+    @cached_property
+    def versions(self) -> dict[str, Version]:
+        return manifest_versions(
+            self.suite, self.spec, self.target, self.bindings, self.source.env.folder
+        )
+
+    @cached_property
+    def manifest(self) -> dict[str, str]:
+        return {name: version.sha for name, version in self.versions.items()}
+
+    @cached_property
+    def repeats_by_case(self) -> dict[str, int]:
+        depth = Depth(self.repeats, self.deeper)
+        cases = self.only or self.suite.by_id
+        return {case: self.target.repeats(case, depth.of(case)) for case in cases}
+
+    def calls_to_reach(self, depths: Mapping[str, int]) -> dict[str, int]:
+        """The further samples that each of these cases needs, and can get."""
+        have = self.repeats_by_case if self.target.is_live else {}
+        return {case: n - have[case] for case, n in depths.items() if n > have.get(case, n)}
+
+    def check(self) -> None:
+        """Raises InputError for whatever would waste the run. It loads code and models."""
+        self.target.check(list(self.suite.by_id))
+        self._check_recorded_scores()
+        if doubt := self.suite.doubt_about(self.suite.prompt_for(self.spec)):
+            warnings.warn(doubt, SlicewatchWarning, stacklevel=1)
+        self.bindings.check(ScoringContext(self.source.env))
+        self.versions  # noqa: B018 - reads the index and weights, which may be missing
+
+    def requests(self, stored: Container[SampleKey]) -> Iterator[Request]:
+        """Every case once before any case twice, so that a run cut short covers most cases."""
+        prompt = self.suite.prompt_for(self.spec)
+        for repeat in range(max(self.repeats_by_case.values())):
+            for case_id, repeats in self.repeats_by_case.items():
+                if repeat < repeats and (case_id, repeat) not in stored:
+                    case = self.suite.by_id[case_id]
+                    values, messages = self.suite.values(case), self.suite.messages(case, prompt)
+                    yield Request(case.id, repeat, values, messages, case.temperature)
+
+    def _check_recorded_scores(self) -> None:
+        recorded = self.target.scored_dimensions if isinstance(self.target, RecordedTarget) else []
+        for dimension in set(SCORED_DIMENSIONS) - set(recorded):
+            if any(isinstance(check, RecordedScore) for check in self.suite.scorers(dimension)):
+                raise InputError(
+                    f'{self.target.model}: the {dimension} scorer is "recorded", but this target '
+                    f'has no "score:{dimension}" column. Add it, or choose another scorer.'
+                )
+
+
+def plan_run(
+    source: SuiteSource,
+    target: str,
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    *,
+    cases: Sequence[str] = (),
+    prompt: str | None = None,
+) -> Plan:
+    """`cases` limits the run to those ids. `prompt` tries a variant, and leaves the suite alone."""
+    check_repeats(repeats)
+    _check_range("concurrency", concurrency, limits.CONCURRENCY)
+    suite = source.suite
+    spec = suite.target(target)
+    variant = prompt is not None and prompt != suite.prompt_for(spec).text
+    if prompt is not None and variant:
+        spec = checked(type(spec), **spec.document() | {"prompt": from_text(prompt)})
+    _check_cases(source, spec)
+    if repeats is None and isinstance(spec, RecordedSpec):
+        repeats = UNLIMITED
+    opened = spec.open(source.env)
+    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
+    only = tuple(dict.fromkeys(suite.case(case).id for case in cases))
+    return Plan(
+        source,
+        target,
+        spec,
+        opened,
+        repeats or (1 if spec.deterministic else suite.definition.gate.repeats),
+        concurrency or spec.concurrency or opened.usual_concurrency,
+        Bindings.make(scorers, ScoringContext(source.env, spec)),
+        only if 0 < len(only) < len(suite.cases) else None,
+        variant,
+    )
+
+
+def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
+    """A file was checked when it was read, but a stored suite is edited piece by piece."""
+    suite = source.suite
+    if not suite.cases:
+        raise InputError(f'The suite "{suite.name}" has no cases. Add or import some.')
+    prompt = suite.prompt_for(spec)
+    # A file may leave a column empty on purpose, but not all that the prompt uses.
+    on_purpose = source.file and suite.filled_variables.intersection(prompt.variables)
+    if unfilled := suite.unfilled_in(prompt, suite.variables if on_purpose else ()):
+        raise InputError(unfilled)
+    if spec.takes_messages:
+        for case in (each for each in suite.cases if CONVERSATION in each.variables):
+            if flaw := suite.definition.unsendable(case, spec):
+                raise InputError(f'In the case "{case.id}", {flaw}')
+
+
+def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: Any) -> str:
+    """`purpose` is kept with the plan, for whoever carries the run on."""
+    row = RunRow(
+        id=f"run-{secrets.token_hex(5)}",
+        suite=plan.suite.name,
+        suite_version=plan.suite.version.sha,
+        folder=str(plan.source.env.folder),
+        target=plan.target_name,
+        provider=plan.target.provider,
+        model=plan.target.model,
+        manifest=plan.manifest,
+        plan=RunPlan(
+            target=plan.spec.document(),
+            repeats=plan.repeats,
+            concurrency=plan.concurrency,
+            scorers=plan.bindings.document(),
+            only=list(plan.only) if plan.only else None,
+            variant=plan.variant,
+            **purpose,
+        ),
+        planned=sum(plan.repeats_by_case.values()),
+        status="queued",
+        kind=kind,
+    )
+    plan.source.save(store)
+    for judge in plan.bindings.judges():
+        judges.register(store, judge.name, judge.spec, judge.sha, plan.source.env.folder, "suite")
+    is_stored = kind not in ("replay", "unedited")  # their cases are in no stored suite
+    own = [] if is_stored else [plan.suite.version, *(c.version for c in plan.suite.cases)]
+    runs.create(store, row, [*plan.versions.values(), *own])
+    return row.id
+
+
+def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
+    """The plan of a stored run, refused if its target's files have changed since."""
+    _check_range("concurrency", concurrency, limits.CONCURRENCY)
+    if run.plan.imported:
+        raise InputError(f"{run.id} came from a baseline file, and is never called again.")
+    depth = run.plan.depth
+    source = SuiteSource(
+        suites.load(store, run.suite_version), providers.env(store, Path(run.folder))
+    )
+    spec = parse_target(run.plan.target)
+    plan = Plan(
+        source,
+        run.target,
+        spec,
+        spec.open(source.env),
+        depth.repeats,
+        concurrency or run.plan.concurrency,
+        Bindings.from_document(run.plan.scorers),
+        tuple(run.plan.only) if run.plan.only else None,
+        deeper=depth.deeper,
+    )
+    if moved := Manifest(**plan.manifest).moved_since(Manifest(**run.manifest)):
+        raise InputError(
+            f'The {joined(moved)} of "{run.target}" changed since {run.id} began, and a run never '
+            "mixes two versions. Restore the files, or start a new run."
+        )
+    return plan
+
+
+def check_repeats(repeats: int | None) -> None:
+    _check_range("repeats", repeats, limits.REPEATS)
+
+
+def _check_range(name: str, value: int | None, most: int) -> None:
+    if value is not None and not 1 <= value <= most:
+        raise InputError(f"{name} is {value}. Choose a number from 1 to {most:,}.")

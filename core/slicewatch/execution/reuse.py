@@ -1,0 +1,72 @@
+"""Takes over answers that an earlier gate paid for, where that can hide nothing."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from slicewatch._util.batches import batches
+from slicewatch._util.clock import now
+from slicewatch.execution.plan import Plan
+from slicewatch.model.manifest import SYSTEM_PARTS
+from slicewatch.model.run import PENDING
+from slicewatch.store import runs, samples, suites
+from slicewatch.store.database import Store
+from slicewatch.store.schema import RunRow, SampleRow
+from slicewatch.targets.model import ModelSpec
+
+#: For a model that is known by its name alone.
+_KEEPS_FOR = timedelta(hours=24)
+
+
+def may_reuse(plan: Plan, asked: bool | None) -> bool:
+    """Unless the user says, only a model whose weights are part of its hash."""
+    is_model = isinstance(plan.spec, ModelSpec)
+    return is_model and (bool(plan.spec.weights) if asked is None else asked)
+
+
+def reuse_answers(
+    store: Store, run: str, plan: Plan, baseline_run: str, fresh: Collection[str]
+) -> None:
+    """`fresh` are the cases just called, which show what answers under the model's name now."""
+    row = runs.get(store, run)
+    # Against its own manifest, a candidate is gated only to see whether the provider changed.
+    if _answers_alike(row, runs.get(store, baseline_run)):
+        return
+    earlier = (
+        each
+        for each in runs.newest_first(store, row.suite)
+        if each.id != run and each.plan.gate and each.plan.only is None
+    )
+    source = next((each for each in earlier if _answers_alike(row, each)), None)
+    if source is None or samples.served_by(store, source.id) != samples.served_by(store, run):
+        return
+    before = suites.load(store, source.suite_version).by_id
+    unchanged = [
+        case.id
+        for case in plan.suite.cases
+        if case.id in before
+        and case.id not in fresh
+        and case.asks_the_same_as(before[case.id])
+        and case.temperature == before[case.id].temperature
+    ]
+    for cases in batches(unchanged):
+        rows = samples.of_cases(store, source.id, cases)
+        samples.add(store, [_copy(each, run) for each in rows if _is_usable(each, plan)])
+
+
+def _answers_alike(one: RunRow, other: RunRow) -> bool:
+    return all(one.manifest[part] == other.manifest[part] for part in SYSTEM_PARTS)
+
+
+def _is_usable(sample: SampleRow, plan: Plan) -> bool:
+    recent = bool(plan.spec.weights) or now() - sample.created_at < _KEEPS_FOR
+    return recent and sample.outcome != "error" and sample.repeat < plan.repeats
+
+
+def _copy(sample: SampleRow, run: str) -> dict[str, object]:
+    """It keeps its repeat, so that no answer counts twice, and its latency and time."""
+    return {name: getattr(sample, name) for name in SampleRow.model_fields} | {
+        "run": run,
+        "outcome": PENDING,
+        "task_score": None,
+        "details": {"reused_from": sample.run} | sample.details,
+    }

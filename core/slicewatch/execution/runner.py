@@ -1,0 +1,168 @@
+"""Takes a run from queued or interrupted to its end, in one draw or in several."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+from slicewatch._util.event_loop import wait_for
+from slicewatch.execution.estimate import estimate
+from slicewatch.execution.ownership import owning
+from slicewatch.execution.plan import Plan, replan
+from slicewatch.execution.recorder import Recorder
+from slicewatch.execution.sampling import draw
+from slicewatch.execution.scoring import score_pending
+from slicewatch.execution.summary import summarise
+from slicewatch.model.budget import Budget, CapReached
+from slicewatch.model.depth import Depth
+from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
+from slicewatch.model.run import PENDING, OnProgress, Progress, Status, Step
+from slicewatch.providers.failures import KeyRefused
+from slicewatch.providers.retries import WaitTooLong
+from slicewatch.scorers.graders import Graders
+from slicewatch.store import case_scores, runs, samples
+from slicewatch.store.database import Store
+
+
+class _Cancelled(Exception):
+    pass
+
+
+@contextmanager
+def executing(
+    store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None = None
+) -> Iterator["Execution"]:
+    """Holds a run as running. It is finished when the block ends, and resumable if that fails."""
+    with owning(store, run):
+        row = runs.get(store, run)
+        # Only a run that was cancelled while it waited to start keeps the request.
+        cancelled = row.cancel_requested and row.status == "queued"
+        runs.change(
+            store, run, status="running", stop_reason=None, summary=None, cancel_requested=cancelled
+        )
+        settled = Depth(**row.plan.settled or {"repeats": 0})
+        samples.forget_errors(store, run, keep=lambda case, repeat: repeat < settled.of(case))
+        execution = Execution(store, run, plan, budget, on_progress)
+        try:
+            yield execution
+        except (KeyRefused, WaitTooLong, CapReached, InputError) as cause:
+            execution.end("stopped", str(cause))
+            misconfigured = isinstance(cause, KeyRefused | InputError)
+            raise RunStopped(run, str(cause), misconfigured=misconfigured) from None
+        except _Cancelled:
+            execution.end("cancelled")
+            raise RunStopped(run, "The run was cancelled. Its samples are kept.") from None
+        except RunStopped as other:  # the other side of a gate
+            execution.end("stopped", other.reason)
+            raise
+        except KeyboardInterrupt:
+            execution.end("interrupted")
+            raise
+        except SlicewatchError as cause:  # the store itself failed, so nothing more can be written
+            raise RunStopped(run, str(cause), misconfigured=True) from None
+        execution.end("finished")
+
+
+def ready_to_resume(store: Store, run: str, concurrency: int | None = None) -> Plan:
+    with owning(store, run):  # loading a model can take long, and the run is alive meanwhile
+        row = runs.get(store, run)
+        plan = replan(store, row, concurrency)
+        plan.check()
+        if row.status == "queued":
+            runs.change(store, run)  # renews its time to start
+    return plan
+
+
+def reopen(store: Store, run: str, **marks: Any) -> None:
+    """Lets a finished run gain samples. Those that it has, errors too, stay as they are."""
+    row = runs.get(store, run)
+    plan = replace(row.plan, settled=asdict(row.plan.depth), **marks)
+    runs.change(store, run, plan=plan, status="queued", cancel_requested=False)
+
+
+class Execution:
+    def __init__(
+        self, store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None
+    ) -> None:
+        self.run = run
+        self.plan = plan
+        self._store = store
+        self._budget = budget
+        self._graders = Graders(plan.suite, plan.bindings)
+        self._on_progress = on_progress
+        self._progress = Progress(
+            run=run, target=plan.target_name, step="sampling", done=0, total=0, errors=0
+        )
+
+    def draw(
+        self, cases: Collection[str] | None = None, step: Step = "sampling", note: str = ""
+    ) -> None:
+        """Calls for the planned samples that are missing, and scores them."""
+        plan = self.plan if cases is None else replace(self.plan, only=tuple(cases))
+        wanted = plan.repeats_by_case
+        stored = {key for key in samples.keys(self._store, self.run) if key[0] in wanted}
+        total = sum(wanted.values())
+        self._progress = replace(self._progress, step=step, done=0, total=total, note=note)
+        self._advance(len(stored))
+        if len(stored) < total:
+            with Recorder(self._store, self.run, self._advance) as recorder:
+                wait_for(draw(plan, plan.requests(stored), recorder, self._budget))
+            if recorder.cancelled:
+                raise _Cancelled
+            if self._progress.done < total:
+                raise self._budget.refusal()
+        self._score()
+
+    def redraw(self, depths: Mapping[str, int], note: str) -> None:
+        deeper = {**self.plan.deeper, **depths}
+        self._replan(replace(self.plan, deeper=deeper), deeper=deeper)
+        self.draw(list(depths), "redrawing", note)
+
+    def deepen(self, repeats: int, note: str) -> None:
+        deeper = {case: depth for case, depth in self.plan.deeper.items() if depth > repeats}
+        plan = replace(self.plan, repeats=repeats, deeper=deeper)
+        self._replan(plan, pinned_repeats=repeats, deeper=deeper)
+        self.draw(note=note)
+
+    def cut_to(self, cases: Collection[str]) -> None:
+        """Gives up the other cases, which have no sample."""
+        if len(cases) < len(self.plan.suite.cases):
+            self._replan(replace(self.plan, only=tuple(cases)), only=list(cases))
+
+    def end(self, status: Status, reason: str | None = None) -> None:
+        summary = summarise(self._store, self.run, self._graders)
+        case_scores.keep(self._store, self.run)
+        runs.change(self._store, self.run, status=status, stop_reason=reason, summary=summary)
+
+    def _replan(self, plan: Plan, **stored: Any) -> None:
+        self.plan = plan
+        written = replace(runs.get(self._store, self.run).plan, **stored)
+        runs.change(self._store, self.run, plan=written, planned=sum(plan.repeats_by_case.values()))
+
+    def _score(self) -> None:
+        pending = samples.outcome_counts(self._store, self.run).get(PENDING, 0)
+        self._progress = replace(self._progress, step="scoring", done=0, total=pending, note="")
+        self._advance(0)
+
+        def go_on(scored: int) -> bool:
+            self._advance(scored)
+            return not runs.get(self._store, self.run).cancel_requested
+
+        env = self.plan.source.env
+        scoring = score_pending(self._store, self.run, self._graders, env, self._budget, go_on)
+        if not wait_for(scoring):
+            raise _Cancelled
+
+    def _advance(self, done: int, errors: int = 0) -> None:
+        so_far = self._progress
+        self._progress = replace(so_far, done=so_far.done + done, errors=so_far.errors + errors)
+        if self._on_progress:
+            self._on_progress(self._progress)
+
+
+def run_plainly(
+    store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None = None
+) -> None:
+    cost = estimate(store, plan)
+    with executing(store, run, plan, budget, on_progress) as execution:
+        execution.draw(note=f"The run takes {cost.phrase}." if cost.calls else "")

@@ -1,0 +1,167 @@
+"""The scoring step. It reads stored outputs, so it never calls a target."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from slicewatch._util.batches import batches
+from slicewatch._util.event_loop import all_of
+from slicewatch.execution.scores import graders_of
+from slicewatch.model import actor
+from slicewatch.model.budget import Budget
+from slicewatch.model.case import Case
+from slicewatch.model.environment import Environment
+from slicewatch.model.measurements import SampleKey
+from slicewatch.model.run import PENDING
+from slicewatch.model.scorer import Answer
+from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.grading import TRUNCATED, grade, without_reasoning
+from slicewatch.scorers.tools import Tools
+from slicewatch.store import samples
+from slicewatch.store.database import Store
+from slicewatch.store.embeddings import StoredEmbeddings
+from slicewatch.store.judgements import StoredJudgements
+from slicewatch.store.schema import SampleRow
+
+_CASES_AT_ONCE = 200
+# Slow scores are stored in small batches, so that little is lost and progress shows.
+_SLOW_SAMPLES_AT_ONCE = 192
+
+Scores = dict[str, dict[str, Any]]
+Missing = dict[SampleKey, list[str]]
+
+
+async def score_pending(
+    store: Store,
+    run: str,
+    graders: Graders,
+    env: Environment,
+    budget: Budget,
+    go_on: Callable[[int], bool],
+) -> bool:
+    """Scores a run's new samples. `go_on` hears of each batch, and can stop the rest."""
+    cases = {case for case, _ in samples.keys(store, run, PENDING)}
+    async with Tools(env, StoredEmbeddings(store), StoredJudgements(store), budget) as tools:
+        for batch in _batches(
+            graders, cases, lambda ids: samples.of_cases(store, run, ids, PENDING)
+        ):
+            graded = await _score_all(
+                batch, lambda row: list(graders.of(row.case_id)), graders, tools
+            )
+            outcomes = [_settled(row, scores) for row, scores in zip(batch, graded, strict=True)]
+            samples.add_scores(store, [row for each in graded for row in each.values()], outcomes)
+            if not go_on(len(batch)):
+                return False
+    return True
+
+
+def missing_scores(store: Store, run: str, graders: Graders, cases: Collection[str]) -> Missing:
+    """What `graders` have yet to score of a run's outputs, or left unscored on an earlier try."""
+    own, marks = graders_of(store, run), samples.marks(store, run)
+    scored = {
+        mark[:4]
+        for mark in marks
+        if mark.passed is not None or own.made(mark.case_id, mark.dimension, mark.ruler)
+    }
+    missing: Missing = {}
+    for row in samples.measured(store, run):
+        if row.case_id in cases and row.outcome != "error":
+            for dimension, grader in graders.of(row.case_id).items():
+                if (row.case_id, row.repeat, dimension, grader.sha) not in scored:
+                    missing.setdefault((row.case_id, row.repeat), []).append(dimension)
+    return missing
+
+
+async def score_again(
+    store: Store, run: str, graders: Graders, env: Environment, missing: Missing, budget: Budget
+) -> None:
+    """Scores a run's outputs with another run's graders. Its own scores stay as they are."""
+    actor.require()  # a judge may have to be paid
+
+    def due(ids: list[str]) -> list[SampleRow]:
+        return [
+            row for row in samples.of_cases(store, run, ids) if (row.case_id, row.repeat) in missing
+        ]
+
+    async with Tools(env, StoredEmbeddings(store), StoredJudgements(store), budget) as tools:
+        for batch in _batches(graders, {case for case, _ in missing}, due):
+            graded = await _score_all(
+                batch, lambda row: missing[row.case_id, row.repeat], graders, tools
+            )
+            samples.add_scores(store, [row for each in graded for row in each.values()], [])
+
+
+def answer_of(case: Case, dimension: str, output: str, details: Mapping[str, Any]) -> Answer:
+    return Answer(
+        text=without_reasoning(output),
+        dimension=dimension,
+        expected=case.expected,
+        rubric=case.rubric,
+        context=tuple(details.get("context", case.context)),
+        variables=case.variables,
+        recorded_scores=details.get("recorded_scores", {}),
+        tool_calls=details.get("tool_calls", ()),
+    )
+
+
+def outcome_of(verdicts: Sequence[bool | None]) -> str:
+    """Of an answer, from its verdict in each dimension."""
+    return "failed" if False in verdicts else "passed" if verdicts and all(verdicts) else "unscored"
+
+
+def _batches(
+    graders: Graders, cases: Collection[str], due: Callable[[list[str]], list[SampleRow]]
+) -> Iterator[list[SampleRow]]:
+    for ids in batches(sorted(cases), _CASES_AT_ONCE):
+        rows = due(ids)
+        yield from batches(rows, _SLOW_SAMPLES_AT_ONCE if _is_slow(graders, ids) else len(rows))
+
+
+def _is_slow(graders: Graders, cases: Collection[str]) -> bool:
+    checks = (
+        check for case in cases for each in graders.of(case).values() for check in each.checks
+    )
+    return any(check.is_slow for check in checks)
+
+
+async def _score_all(
+    batch: Sequence[SampleRow],
+    dimensions: Callable[[SampleRow], Sequence[str]],
+    graders: Graders,
+    tools: Tools,
+) -> list[Scores]:
+    work = (_score(row, dimensions(row), graders, tools) for row in batch)
+    if _is_slow(graders, {row.case_id for row in batch}):
+        return await all_of(work)
+    return [await each for each in work]  # a task for each would cost more than its check
+
+
+async def _score(
+    sample: SampleRow, dimensions: Sequence[str], graders: Graders, tools: Tools
+) -> Scores:
+    case = graders.suite.by_id[sample.case_id]
+    scores = {}
+    for dimension in dimensions:
+        grader = graders.of(case.id)[dimension]
+        answer = answer_of(case, dimension, sample.output or "", sample.details)
+        graded = TRUNCATED if sample.truncated else await grade(grader.checks, answer, tools)
+        scores[dimension] = {
+            "run": sample.run,
+            "case_id": case.id,
+            "repeat": sample.repeat,
+            "dimension": dimension,
+            "ruler": grader.sha,
+            "value": graded.value,
+            "passed": graded.passed,
+            "reason": graded.reason.encode(errors="replace").decode(),
+        }
+    return scores
+
+
+def _settled(sample: SampleRow, scores: Scores) -> dict[str, Any]:
+    return {
+        "of_run": sample.run,
+        "of_case": sample.case_id,
+        "of_repeat": sample.repeat,
+        "outcome": outcome_of([score["passed"] for score in scores.values()]),
+        "task_score": scores["task"]["value"] if "task" in scores else None,
+    }

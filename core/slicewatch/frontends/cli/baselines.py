@@ -1,0 +1,157 @@
+"""Commands that pin, list and export baselines."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from slicewatch.frontends.cli import options
+
+if TYPE_CHECKING:
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.model.run import Run
+
+Depth = Annotated[int | None, Option(metavar="N", help="Samples a case. Default: 20.")]
+
+
+def pin(
+    suite: options.Suite,
+    target: options.Target = None,
+    run: options.FinishedRun = None,
+    repeats: Depth = None,
+    concurrency: options.Concurrency = None,
+    max_cost: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
+    cluster: options.Cluster = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Draw a run deep, and freeze it as the baseline that candidates are held against."""
+    from slicewatch.frontends.cli import screen
+
+    with screen.working(db, cluster) as workspace:
+        pinned = workspace.pin_baseline(
+            suite,
+            target=target,
+            run=run,
+            repeats=repeats,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            max_calls=max_calls,
+        )
+    _print_pinned(workspace, pinned, as_json)
+
+
+def promote(
+    release: options.ReleaseId,
+    repeats: Depth = None,
+    concurrency: options.Concurrency = None,
+    max_cost: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
+    cluster: options.Cluster = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Pin the candidate of a passed or overridden release."""
+    from slicewatch.frontends.cli import screen
+
+    with screen.working(db, cluster) as workspace:
+        pinned = workspace.promote(
+            release,
+            repeats=repeats,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            max_calls=max_calls,
+        )
+    _print_pinned(workspace, pinned, as_json)
+
+
+def accept(
+    suite: options.Suite,
+    name: options.Name = "",
+    reason: Annotated[str, Option(metavar="TEXT", help="Why the edits are right.")] = "",
+    baseline: Annotated[
+        str | None,
+        Option(metavar="B", help="A baseline file to rewrite, or a run. Default: the pinned one."),
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="T", help="Only for a judge that borrows its model."),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show the edits.")] = False,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Show the suite's edits since the pin, and accept them so that they hold no release."""
+    from typer import confirm
+
+    from slicewatch.frontends.cli import screen
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.gate.reviews import signed_reason
+    from slicewatch.model.phrases import count, printable
+    from slicewatch.reports.terminal_gate import print_edits
+
+    pending = Workspace(db)._pending_edits(suite, baseline, target)
+    edits, accepts = pending.edits, bool(pending.edits) and not dry_run
+    if not as_json:
+        print_edits(screen.console(), edits)
+    if accepts:
+        signed_reason(name, reason)
+        if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
+            confirm(f"Accept {count(len(edits), 'edit')}?", abort=True)
+        edits = pending.accept(name, reason)
+    if as_json:
+        screen.print_json({"accepted": accepts, "edits": edits})
+    elif accepts:
+        commit = f" Commit {baseline}." if baseline and Path(baseline).is_file() else ""
+        print(printable(f"Accepted {count(len(edits), 'edit')}.{commit} Now gate again."))
+
+
+def history(suite: options.Suite, as_json: options.Json = False, db: options.Db = None) -> None:
+    """List a suite's pins, newest first. "baseline pin --run" goes back to one."""
+    from slicewatch.frontends.cli import screen
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.gate import baselines
+    from slicewatch.reports.terminal_gate import print_pins
+
+    workspace = Workspace(db)
+    name = workspace._find(suite).suite.name
+    pins = baselines.history(workspace._store, name)
+    if as_json:
+        rows = [
+            pin.run.to_dict() | {"pinned_at": pin.pinned_at, "release": pin.release} for pin in pins
+        ]
+        return screen.print_json({"baselines": rows})
+    return print_pins(screen.console(), pins)
+
+
+def export(
+    suite: options.Suite,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Write the pinned baseline to one file to commit, for "gate --baseline FILE"."""
+    from slicewatch.frontends.cli import screen
+    from slicewatch.frontends.workspace import Workspace
+
+    run = Workspace(db).export_baseline(suite, output)
+    if as_json:
+        return screen.print_json(run.to_dict() | {"file": str(output)})
+    return print(f"Wrote {run.run} to {output}. It holds the cases and answers in plain text.")
+
+
+def _print_pinned(workspace: "Workspace", pinned: "Run", as_json: bool) -> None:
+    from slicewatch.frontends.cli import screen
+    from slicewatch.gate.baselines import weaknesses
+    from slicewatch.model.phrases import printable
+    from slicewatch.reports import terminal
+
+    for warning in weaknesses(workspace._store, pinned):
+        print(f"Warning: {printable(warning)}", file=sys.stderr)
+    if as_json:
+        screen.print_json(pinned.to_dict())
+    else:
+        terminal.print_run(screen.console(), pinned)
+        terminal.say(screen.console(), f'Pinned {pinned.run} as the baseline of "{pinned.suite}".')

@@ -1,0 +1,162 @@
+"""Commands that find drift, explain it, and bring the golden set back in line."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from slicewatch.frontends.cli import options
+from slicewatch.frontends.cli.outcomes import Exit
+from slicewatch.model.errors import InputError
+
+_SERIES_OF_A_KIND = 5
+
+
+def coverage(
+    suite: options.Suite,
+    days: options.Days = 90,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Hold each slice's share of traffic against the golden set. Exits 1 if a backfill is due."""
+    from slicewatch.frontends.cli import screen
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.reports.terminal_production import print_coverage
+    from slicewatch.traces.inference import candidate_slices
+
+    workspace = Workspace(db)
+    found = workspace.coverage(suite, days=days)
+    candidates = candidate_slices(workspace._store, found.suite, found.traces, days)
+    if as_json:
+        screen.print_json(found.to_dict() | {"candidate_slices": candidates})
+    else:
+        print_coverage(screen.console(), found, candidates)
+    sys.exit(Exit.BLOCK if found.due else Exit.DONE)
+
+
+def restratify(
+    suite: options.Suite,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the proposal, to review.")
+    ] = None,
+    reviewed: Annotated[
+        Path | None, Option("--from", metavar="FILE", help="Add the cases of a reviewed proposal.")
+    ] = None,
+    accept: Annotated[bool, Option("--accept", help="Add the proposal as it is.")] = False,
+    expect_outputs: Annotated[
+        bool, Option("--expect-outputs", help="Where nothing is expected, take what was answered.")
+    ] = False,
+    size: Annotated[int | None, Option(metavar="N", help="Default: 50, or what is due.")] = None,
+    slice_name: options.Slice = "all",
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Propose a diverse sample of traces as new cases. Adding them records the date."""
+    from slicewatch.disk.text import read_bytes, write_file
+    from slicewatch.frontends.cli import screen
+    from slicewatch.model import limits
+    from slicewatch.model.suite import Suite
+    from slicewatch.suites import case_import, export
+    from slicewatch.traces import backfill
+
+    with screen.editing(suite, db) as (store, source):
+        stored = source.suite
+        if reviewed:
+            content = read_bytes(reviewed, limits.TABLE_BYTES)
+            table = case_import.read_cases(stored, str(reviewed), content)
+            cases = list(case_import.plan_import(stored, table, {}).cases)
+        else:
+            proposal = backfill.propose(store, stored, size, slice_name)
+            cases = [e.with_output_expected() if expect_outputs else e.case for e in proposal]
+        if not cases:
+            raise InputError("No recent trace is new to the golden set. Import traces first.")
+        if output:
+            proposed = Suite(stored.definition, tuple(cases))
+            write_file(output, export.export_cases(proposed, output.name))
+        added = accept or reviewed is not None
+        if added and (lacking := backfill.without_expected(stored, cases)):
+            raise InputError(
+                f"{len(lacking):,} of the cases have no expected answer. Write them to a file "
+                "with -o, fill those in and add it with --from; or give --expect-outputs."
+            )
+        if added:
+            backfill.accept(store, stored.name, cases)
+    step = f"Review {output}, then add it with --from." if output else "-o FILE writes them."
+    lines = (
+        [f"Added {len(cases):,} cases."]
+        if added
+        else [
+            *(f"{case.id}  {case.label}" for case in cases if not output),
+            f"Proposed {len(cases):,} cases. {step}",
+        ]
+    )
+    document = {"added": len(cases) * added, "cases": [case.document() for case in cases]}
+    screen.print_lines(document if as_json else None, lines)
+
+
+def drift(
+    suite: options.Suite,
+    kind: Annotated[
+        str | None, Option("--kind", metavar="KIND", help="quality, coverage, judge or production.")
+    ] = None,
+    days: options.Days = 30,
+    dimension: Annotated[str | None, Option(metavar="D", help="Only this dimension.")] = None,
+    tag: Annotated[str | None, Option(metavar="KEY", help="Only this tag's slices.")] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write every point.")] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Show the four kinds of drift, worst first."""
+    from slicewatch.disk.text import write_file
+    from slicewatch.frontends.cli import screen
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.model.drift import KINDS
+    from slicewatch.monitoring import drift as over_time
+    from slicewatch.monitoring.overview import standing
+    from slicewatch.reports.spreadsheets import series_csv
+    from slicewatch.reports.terminal_production import print_drift
+
+    workspace = Workspace(db)
+    stored, store = workspace._stored(suite).suite, workspace._store
+    kinds = [kind] if kind else KINDS
+    groups = [over_time.series(store, stored, each, days, dimension, tag) for each in kinds]
+    every, lights = (
+        [each for group in groups for each in group],
+        standing(store, stored.name).lights,
+    )
+    if csv:
+        write_file(csv, series_csv(every))
+    if as_json:
+        return screen.print_json({"suite": stored.name, "lights": lights, "series": every})
+    worst = [each for group in groups for each in group[:_SERIES_OF_A_KIND]]
+    return print_drift(screen.console(), lights, every if kind else worst)
+
+
+def explain(
+    release: options.ReleaseId,
+    estimate: Annotated[bool, Option("--estimate", help="Only say what it would cost.")] = False,
+    repeats: Annotated[int | None, Option(metavar="N", help="Samples a case. Default: 8.")] = None,
+    max_cost: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Measure how much of a release's drop each input that moved has caused."""
+    from slicewatch.frontends.cli import screen
+    from slicewatch.gate.explain.explainer import Explainer
+    from slicewatch.reports.terminal_production import print_explanation
+
+    with screen.working(db) as workspace:
+        explainer = Explainer(workspace._store, workspace.get_release(release), repeats)
+        cost, notes = explainer.cost, explainer.crossing.notes
+        if not estimate:
+            print(f"Explaining takes {cost.phrase}.")
+            found = explainer.run(explainer.budget(max_cost, max_calls), workspace._on_progress)
+    if estimate:
+        document = {"release": release, "estimate": cost, "notes": notes}
+        screen.print_lines(document if as_json else None, [f"It takes {cost.phrase}.", *notes])
+    elif as_json:
+        screen.print_json(found.to_dict())
+    else:
+        print_explanation(screen.console(), found)

@@ -1,0 +1,41 @@
+"""The files that a command writes about releases."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slicewatch.disk.text import write_file
+from slicewatch.model.release import Release
+from slicewatch.reports import junit, markdown
+from slicewatch.store.database import Store
+
+if TYPE_CHECKING:
+    from slicewatch.reports.html import Section
+
+
+@dataclass(frozen=True)
+class ReportFiles:
+    markdown: Path | None
+    junit: Path | None
+    html: Path | None
+    _releases: list[Release] = field(default_factory=list)
+    _sections: list["Section"] = field(default_factory=list)
+
+    def add(self, store: Store, release: Release) -> None:
+        self._releases.append(release)
+        if self.html:
+            from slicewatch.reports.html import Section
+
+            self._sections.append(Section.of(store, release))
+
+    def write(self, errors: Mapping[str, str] | None = None) -> None:
+        releases = self._releases
+        if self.html:
+            from slicewatch.reports.html import report
+
+            write_file(self.html, report(self._sections, errors).encode(), make_folder=True)
+        if self.markdown:
+            write_file(self.markdown, markdown.comment(releases, errors).encode(), make_folder=True)
+        if self.junit:
+            write_file(self.junit, junit.report(releases, errors), make_folder=True)

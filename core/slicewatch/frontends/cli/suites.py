@@ -1,0 +1,178 @@
+"""Commands that write and export stored suites."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from slicewatch.frontends.cli import options
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count
+
+PromptText = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The prompt.")]
+Force = Annotated[bool, Option("--force", help="Replace files that are there.")]
+PromptFile = Annotated[Path | None, Option(metavar="FILE", help="A text file with the prompt.")]
+
+
+def create(
+    name: Annotated[str, Argument(metavar="NAME")],
+    prompt: PromptText = None,
+    prompt_file: PromptFile = None,
+    db: options.Db = None,
+) -> None:
+    """Start a stored suite with no cases."""
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.suites.editing import create_suite
+
+    text = _given_prompt(prompt, prompt_file)
+    if text is None:
+        raise InputError("Give the prompt with --prompt or --prompt-file.")
+    print(f'Created the suite "{create_suite(Workspace(db)._store, name, text).name}".')
+
+
+def from_promptfoo(
+    file: Annotated[Path, Argument(metavar="FILE", help="Its YAML, or a table of its tests.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="Where to write the suite.")
+    ] = Path(),
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Default: the name of FILE's folder.")
+    ] = None,
+    prompt: PromptText = None,
+    force: Force = False,
+    as_json: options.Json = False,
+    db: options.UnusedDb = None,
+) -> None:
+    """Turn promptfoo's prompts, providers and tests into a suite, and list what is left out."""
+    from slicewatch.disk.text import read_bytes
+    from slicewatch.execution.source import SuiteSource
+    from slicewatch.frontends.cli import screen
+    from slicewatch.model import limits
+    from slicewatch.model.environment import Environment
+    from slicewatch.suites.export import export_suite
+    from slicewatch.suites.promptfoo.config import convert
+
+    content, named = read_bytes(file, limits.TABLE_BYTES), name or file.resolve().parent.name
+    found = convert(str(file), content, named, prompt, file.parent)
+    export_suite(None, SuiteSource(found.suite, Environment(output))).write(output, overwrite=force)
+    cases, targets = len(found.suite.cases), list(found.suite.definition.targets)
+    written, target = output / "suite.yaml", next(iter(targets), "PROVIDER/MODEL")
+    lines = [
+        f"Wrote {written} with {count(cases, 'case')} and {count(len(targets), 'target')}.",
+        *(f"Left out: {each}" for each in found.left_out),
+        f"Next: slicewatch run {shlex.quote(str(written))} --target {shlex.quote(target)}",
+    ]
+    document = {"file": written, "cases": cases, "targets": targets, "left_out": found.left_out}
+    screen.print_lines(document if as_json else None, lines)
+
+
+def prompt(
+    suite: options.Suite,
+    prompt: PromptText = None,
+    prompt_file: PromptFile = None,
+    restore: Annotated[int | None, Option(metavar="N", help="Go back to version N.")] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Change a stored suite's prompt, or show its versions."""
+    from dataclasses import asdict
+
+    from slicewatch.frontends.cli import screen
+    from slicewatch.model.phrases import printable, when
+    from slicewatch.model.prompt import Prompt
+    from slicewatch.suites import editing, history
+
+    with screen.editing(suite, db) as (store, source):
+        name = source.suite.name
+        if (text := _given_prompt(prompt, prompt_file)) is not None:
+            saved = editing.set_prompt(store, name, text)
+            if unfilled := saved.unfilled_in(Prompt(saved.definition.prompt)):
+                print(printable(unfilled), file=sys.stderr)
+        elif restore is not None:
+            history.restore_prompt(store, name, restore)
+    found = history.prompt_history(store, name)
+    if as_json:
+        return screen.print_json({"versions": list(map(asdict, found))})
+    shown = [f"Version {each.number}, {when(each.created_at)}\n{each.text}" for each in found]
+    return print(printable("\n\n".join(shown)))
+
+
+def scoring(
+    suite: options.Suite,
+    scorer: Annotated[str | None, Option(metavar="TYPE", help="Such as exact, or none.")] = None,
+    dimension: Annotated[str, Option(metavar="D", help="What it scores.")] = "task",
+    judge: Annotated[str | None, Option(metavar="NAME", help="With --scorer judge.")] = None,
+    threshold: Annotated[float | None, Option(metavar="X", help="With --scorer.")] = None,
+    model: Annotated[str | None, Option(metavar="M", help="A judge's or cosine's model.")] = None,
+    length_tag: Annotated[bool | None, Option(help="Slice cases by their length.")] = None,
+    db: options.Db = None,
+) -> None:
+    """Change how a stored suite is scored and sliced."""
+    from slicewatch.frontends.cli import screen
+    from slicewatch.suites import editing
+
+    if scorer is None and length_tag is None:
+        raise InputError("Give --scorer, --length-tag or --no-length-tag.")
+    with screen.editing(suite, db) as (store, source):
+        if scorer:
+            given = {"type": scorer, "threshold": threshold, "model": model, "judge": judge}
+            spec = {key: value for key, value in given.items() if value is not None}
+            editing.set_scorer(
+                store, source.suite.name, None if scorer == "none" else spec, dimension
+            )
+        if length_tag is not None:
+            editing.set_length_tag(store, source.suite.name, length_tag)
+    print("Saved.")
+
+
+def revert(
+    suite: options.Suite,
+    undo: Annotated[bool, Option("--undo", help="Bring the edits back.")] = False,
+    db: options.Db = None,
+) -> None:
+    """Drop a stored suite's edits, and follow its file again."""
+    from slicewatch.frontends.cli import screen
+    from slicewatch.suites.history import bring_edits_back, follow_file
+
+    with screen.editing(suite, db) as (store, source):
+        (bring_edits_back if undo else follow_file)(store, source.suite.name)
+    print(
+        "The edits are back." if undo else "The suite follows its file again; --undo undoes that."
+    )
+
+
+def export(
+    suite: options.Suite,
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Or a .zip file.")],
+    force: Force = False,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Write a suite as files that run anywhere with the same hashes."""
+    from slicewatch.disk.text import write_file
+    from slicewatch.frontends.cli import screen
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.suites.export import export_suite
+
+    workspace = Workspace(db)
+    source = workspace._find(suite)
+    exported = export_suite(workspace._store, source)
+    if output.suffix == ".zip":
+        write_file(output, exported.zipped())
+    else:
+        exported.write(output, overwrite=force)
+    for note in exported.notes:
+        print(f"Warning: {note}", file=sys.stderr)
+    if as_json:
+        return screen.print_json({"files": list(exported.files), "notes": exported.notes})
+    return print(f"Wrote {', '.join(exported.files)} to {output}.")
+
+
+def _given_prompt(text: str | None, file: Path | None) -> str | None:
+    from slicewatch.disk.text import read_text
+
+    if text is not None and file is not None:
+        raise InputError("Give --prompt or --prompt-file, not both.")
+    return read_text(file).removesuffix("\n") if file else text

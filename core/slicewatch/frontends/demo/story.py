@@ -1,0 +1,82 @@
+"""A month in the life of the sample bot, ending in a release that is blocked."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from slicewatch._util import clock
+from slicewatch._util.bundled import DATA
+from slicewatch.execution.source import SuiteSource
+from slicewatch.frontends.demo import traffic
+from slicewatch.frontends.workspace import Workspace
+from slicewatch.judges import audit_draw, audit_set
+from slicewatch.judges.calibrate import calibrate
+from slicewatch.model.audit_set import Label
+from slicewatch.model.errors import InputError
+from slicewatch.model.release import Release
+from slicewatch.store import releases, settings, suites
+from slicewatch.store.database import Store
+from slicewatch.store.location import DEFAULT_PATH
+from slicewatch.traces import incidents
+from slicewatch.traces.importer import import_traces
+from slicewatch.traces.traffic import recent
+
+DEFAULT_STORE = str(DEFAULT_PATH.with_name("demo.db"))
+SUITE = DATA / "demo" / "suite.yaml"
+_LABELLED, _TO_TRY = "v1-answers", "try-labelling"
+_QUESTION = "Does the answer give the customer the expected fact?\n\n1: yes. 0: no."
+_GATED_ON_DAYS = (4, 10, 16, 21, 26)
+
+
+def run_demo(workspace: Workspace) -> Release:
+    """Pins the bot's first version, watches it for a month, and gates the second."""
+    store = workspace._store
+    if suites.names(store) and not settings.get(store, settings.SAMPLE_DATA):
+        raise InputError(
+            f"{store.location} holds your own suites, and the demo keeps to a store of its own. "
+            "Leave out --db."
+        )
+    settings.put(store, settings.SAMPLE_DATA, True)
+    source = workspace._find(SUITE)
+    if not releases.newest_first(store, limit=1):
+        _live_the_month(Workspace(store.location.address), source)
+    _catch_up(store, source, traffic.DAYS)
+    release = workspace.gate(SUITE, target="v2", layer="replay")
+    if not audit_set.exists(store, _TO_TRY):
+        audit_draw.draw(
+            store, release.candidate.run, _TO_TRY, "task", scale="binary", rubric=_QUESTION
+        )
+    return release
+
+
+def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
+    store = workspace._store
+    with clock.set_back(timedelta(traffic.DAYS - 1)):
+        baseline = workspace.pin_baseline(SUITE, target="v1", repeats=3)
+        _label_from_the_cases(store, baseline.run)
+        calibrate(store, "thorough", _LABELLED, source=source)
+    for day in _GATED_ON_DAYS:
+        with clock.set_back(timedelta(traffic.DAYS - day)):
+            _catch_up(store, source, day)
+            workspace.gate(SUITE, target="v1", layer="replay", repeats=1)
+    with clock.set_back(timedelta(traffic.DAYS - _GATED_ON_DAYS[-1])):
+        incidents.record(
+            store,
+            source.suite,
+            "Questions about subscriptions got answers about other things",
+            "topic=subscriptions",
+            postmortem="Subscriptions launched without help articles, so the search finds others.",
+            trace=next(iter(recent(store, source.suite, 7, "topic=subscriptions"))),
+        )
+
+
+def _catch_up(store: Store, source: SuiteSource, day: int) -> None:
+    import_traces(store, source.suite, [traffic.up_to(source.suite, day)])
+    calibrate(store, "key-fact", _LABELLED, source=source)
+
+
+def _label_from_the_cases(store: Store, run: str) -> None:
+    """An answer is right if it is the article that the model-written case points to."""
+    drawn = audit_draw.plan(store, run, _LABELLED, "task", scale="binary", rubric=_QUESTION)
+    labels = {item.id: Label(float(item.expected in item.output)) for item in drawn.sheet.items}
+    sheet = replace(drawn.sheet, raters=("model",), model_labelled=True)
+    audit_set.save(store, replace(drawn, sheet=sheet, labels={"model": labels}))

@@ -1,0 +1,135 @@
+"""Starts the server in a process of its own. pages/parts/server.py is that process."""
+
+import ipaddress
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from signal import SIGTERM, default_int_handler, signal
+from typing import Self
+from urllib.parse import urlsplit
+
+from slicewatch._util.bundled import APP
+from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.services import sign_in
+from slicewatch.store.database import Store
+
+_LOOPBACK = "127.0.0.1"
+_SECONDS_TO_STOP = 10
+
+
+@dataclass(frozen=True)
+class Listening:
+    port: int
+    host: str = _LOOPBACK
+    sign_in_file: Path | None = None
+    #: The names under which a browser may reach it. Any other could be DNS rebinding.
+    names: tuple[str, ...] = (_LOOPBACK, "localhost")
+
+    @classmethod
+    def checked(cls, host: str, port: int, file: Path | None, *, anonymous: bool) -> Self:
+        file = file or (Path(named) if (named := os.environ.get(sign_in.VARIABLE)) else None)
+        if file:
+            settings = sign_in.read(file)
+            settings.streamlit_secrets()
+            return cls(port, host, file.absolute(), (str(urlsplit(settings.address).hostname),))
+        if _is_loopback(host):
+            return cls(port, host, names=(*cls.names, host))
+        if anonymous:
+            return cls(port, host, names=("*",))
+        raise InputError(
+            f"On {host}, anyone who can reach this machine could spend your keys. Give --sign-in "
+            "FILE, or --allow-anonymous if something in front of it keeps them out."
+        )
+
+    @property
+    def own_host(self) -> str:
+        return {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(self.host, self.host)
+
+    @property
+    def address(self) -> str:
+        if self.sign_in_file:
+            return sign_in.read(self.sign_in_file).address
+        return (
+            f"http://{f'[{self.own_host}]' if ':' in self.own_host else self.own_host}:{self.port}"
+        )
+
+    def answers(self) -> bool:
+        with suppress(OSError), socket.create_connection((self.own_host, self.port), timeout=1):
+            return True
+        return False
+
+
+def serve(
+    store: Store, listening: Listening, *, open_browser: bool, unattended: bool = False
+) -> None:
+    """`unattended` adds the API and the scheduler. Runs that were launched outlive Ctrl-C."""
+    if listening.answers():
+        raise InputError(f"Port {listening.port} is in use. Choose another with --port.")
+    signal(SIGTERM, default_int_handler)
+    with suppress(KeyboardInterrupt), _server(store, listening, unattended) as server:
+        while not listening.answers():
+            if server.poll() is not None:
+                raise SlicewatchError(
+                    f"The server could not start on {listening.host}, port {listening.port}. Try "
+                    "another --port."
+                )
+            time.sleep(0.1)
+        parts = "dashboard and the API are" if unattended else "dashboard is"
+        print(f"The {parts} at {listening.address}. Ctrl-C stops it.", file=sys.stderr)
+        if open_browser and _has_display():
+            webbrowser.open(listening.address)
+        if unattended:
+            from slicewatch.monitoring.scheduler import scheduling
+        with scheduling(store) if unattended else nullcontext():
+            if server.wait():
+                raise SlicewatchError("The server ended with an error. See above, and start again.")
+
+
+@contextmanager
+def _server(store: Store, listening: Listening, api: bool) -> Iterator[subprocess.Popen[bytes]]:
+    # Given here, these outrank a STREAMLIT_* variable that was meant for another app.
+    config = {
+        "server.address": listening.host,
+        "server.port": listening.port,
+        "server.allowedHosts": listening.names,
+        "server.headless": True,
+        "browser.gatherUsageStats": False,
+        "client.showErrorDetails": "none",
+    }
+    own = {"SLICEWATCH_DB": store.location.address}
+    own |= {sign_in.VARIABLE: str(listening.sign_in_file or "")}
+    script = APP.parent / "pages" / "parts" / "server.py"
+    server = subprocess.Popen(
+        [sys.executable, "-P", script, json.dumps({"config": config, "api": api})],
+        env=os.environ | own,
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        yield server
+    finally:
+        server.terminate()
+        try:
+            server.wait(_SECONDS_TO_STOP)
+        except subprocess.TimeoutExpired:  # a page's thread is busy; the store survives a kill
+            server.kill()
+            server.wait()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _has_display() -> bool:
+    # Without one, Linux would open a text browser over the terminal.
+    return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())

@@ -1,1 +1,0 @@
-"""Internal. Signed, chained records of releases, and their evidence."""

@@ -1,0 +1,144 @@
+"""Chooses the traces to replay, and runs them as the cases of a run of their own."""
+
+from dataclasses import asdict, replace
+
+from slicewatch.decision.levels import MOST_MISSING
+from slicewatch.execution.estimate import Estimate, estimate
+from slicewatch.execution.plan import Plan, create_run
+from slicewatch.execution.runner import executing, ready_to_resume
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model.budget import Budget
+from slicewatch.model.case import Case
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.errors import InputError
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.phrases import count
+from slicewatch.model.replay import Selection
+from slicewatch.model.run import OnProgress
+from slicewatch.model.spec import checked
+from slicewatch.model.suite import Definition, Scorers, Suite
+from slicewatch.store import runs
+from slicewatch.store.database import Store
+from slicewatch.traces import traffic
+from slicewatch.traces.importer import expire
+
+
+def check(store: Store, candidate: Plan, max_traces: int | None) -> None:
+    """Raises InputError for whatever would waste the replay, before any call."""
+    if plan := _plan(store, candidate, max_traces)[0]:
+        plan.target.check(list(plan.suite.by_id))
+
+
+def cost(store: Store, candidate: Plan) -> Estimate | None:
+    """None if there is nothing to replay, or it can't be scored."""
+    try:
+        plan, _ = _plan(store, candidate, None)
+    except InputError:
+        return None
+    return estimate(store, plan) if plan else None
+
+
+def replay(
+    store: Store,
+    run: str,
+    candidate: Plan,
+    budget: Budget,
+    max_traces: int | None,
+    on_progress: OnProgress | None,
+) -> None:
+    """Starts the replay of the candidate's `run`, or goes on with it."""
+    row, plan = runs.get(store, run), None
+    if row.plan.replay:
+        selection = Selection(**row.plan.replay)
+    else:
+        expire(store, row.suite, candidate.suite.definition.traces.keep_days)
+        plan, selection = _affordable(store, candidate, max_traces, budget)
+        selection = replace(selection, run=create_run(store, plan, "replay") if plan else None)
+        runs.change_plan(store, run, replay=asdict(selection))
+    if selection.run and runs.get(store, selection.run).status != "finished":
+        plan = plan or ready_to_resume(store, selection.run)
+        note = f"Replay takes {estimate(store, plan).phrase}."
+        with executing(store, selection.run, plan, budget, on_progress) as execution:
+            execution.draw(step="replaying", note=note)
+
+
+def _affordable(
+    store: Store, candidate: Plan, max_traces: int | None, budget: Budget
+) -> tuple[Plan | None, Selection]:
+    plan, selection = _plan(store, candidate, max_traces)
+    if plan is None or (whole := estimate(store, plan)).fits(budget):
+        return plan, selection
+    total = len(plan.suite.cases)
+    calls, dollars = whole.calls / total, whole.cost / total
+    sizes = (n for n in range(total, 0, -1) if budget.allows(round(n * calls), n * dollars))
+    if size := next(sizes, 0):
+        return _plan(store, candidate, size)
+    raise budget.refusal()
+
+
+def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan | None, Selection]:
+    suite, gate = candidate.suite, candidate.suite.definition.gate
+    most = gate.max_traces if max_traces is None else max_traces
+    checked(GateSettings, max_traces=most)
+    definition = suite.definition.model_copy(update={"scorers": _shared_scorers(suite)})
+    recent = traffic.recent(store, suite, gate.replay_days)
+    chosen = sorted(traffic.sample(recent, most, gate.seed))
+    cases = [trace.as_case() for trace in traffic.read(store, suite.name, chosen)]
+    usable = _usable(definition, candidate, cases)
+    selection = Selection(
+        run=None,
+        window_days=gate.replay_days,
+        available=len(recent),
+        unusable=len(cases) - len(usable),
+        as_messages=sum(bool(case.conversation) for case in usable),
+        seed=gate.seed,
+    )
+    if not usable:
+        return None, selection
+    target = candidate.target
+    is_usual = not candidate.spec.concurrency and candidate.concurrency == target.usual_concurrency
+    plan = replace(
+        candidate,
+        source=SuiteSource(Suite(definition, tuple(usable)), candidate.source.env),
+        repeats=1,
+        concurrency=target.untimed_concurrency if is_usual else candidate.concurrency,
+        only=None,
+        deeper={},
+    )
+    return plan, selection
+
+
+def _shared_scorers(suite: Suite) -> Scorers:
+    """Those of the suite's own scorers that the offline run used too."""
+    used = {
+        name: scorer
+        for name in SCORED_DIMENSIONS
+        if (scorer := getattr(suite.definition.scorers, name)) in suite.scorers(name)
+    }
+    if not used:
+        raise InputError(
+            "Traces are scored by the suite's own scorers, but every case has checks of its own "
+            'instead. Set "scorers" to what most cases use, or gate with --layer full.'
+        )
+    return Scorers(**used)
+
+
+def _usable(definition: Definition, candidate: Plan, cases: list[Case]) -> list[Case]:
+    needed = {*candidate.suite.prompt_for(candidate.spec).variables, *candidate.spec.variables()}
+
+    def flaw(case: Case) -> str | None:
+        if needed - {"context"} and not case.conversation and needed.isdisjoint(case.variables):
+            return f'it has no value for "{min(needed - {"context"})}". Import them with --map.'
+        spec = candidate.spec
+        unsendable = definition.unsendable(case, spec) if spec.takes_messages else None
+        return unsendable or definition.objection(case)
+
+    flaws = {case.id: found for case in cases if (found := flaw(case))}
+    if len(flaws) > MOST_MISSING * len(cases):
+        first = min(flaws)
+        raise InputError(
+            f"{len(flaws):,} of {count(len(cases), 'trace')} can't be replayed and scored, so no "
+            f'call was made. In "{first}", {flaws[first]} A judge with a rubric needs no expected '
+            "answer, and --layer full needs no traces."
+        )
+    return [case for case in cases if case.id not in flaws]

@@ -1,1 +1,0 @@
-"""Internal. Authoring stored suites: edits, history, import, export and each case's status."""

@@ -1,0 +1,108 @@
+"""Draws an audit set from a run."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from slicewatch.execution.browse import SampleFilter, SampleReader
+from slicewatch.judges import audit_set, rubrics
+from slicewatch.model import limits
+from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.errors import InputError
+from slicewatch.model.run import Sample
+from slicewatch.model.suite import Suite
+from slicewatch.scorers.grading import without_reasoning
+from slicewatch.stats.sampling import stratified
+from slicewatch.store.database import Store
+
+#: Leaves 100 after the usual share of skips and ties.
+USUAL_SIZE = 130
+
+
+def draw(store: Store, run: str, name: str, dimension: str, **choices: Any) -> AuditSet:
+    """Plans an audit set and stores it."""
+    if audit_set.exists(store, name.strip()):
+        raise InputError(f'There is already an audit set "{name}". Choose another name.')
+    audit = plan(store, run, name, dimension, **choices)
+    audit_set.save(store, audit)
+    return audit
+
+
+def plan(
+    store: Store,
+    run: str,
+    name: str,
+    dimension: str,
+    *,
+    raters: Sequence[str] = USUAL_RATERS,
+    size: int = USUAL_SIZE,
+    scale: str | None = None,
+    rubric: str | None = None,
+    seed: int = 0,
+) -> AuditSet:
+    """One answer a case, spread over the slices. For safety, up to half are flagged answers."""
+    scored = rubrics.dimension_named(dimension)
+    steps = rubrics.scale_named(scale) if scale else rubrics.USUAL_SCALES[scored]
+    names = tuple(dict.fromkeys(rater.strip().lower() for rater in raters if rater.strip()))
+    if not 2 <= len(names) <= limits.RATERS:
+        raise InputError(f"Name 2 to {limits.RATERS} different raters. Three is best.")
+    if steps.high > 9:
+        raise InputError("Raters score with one number key. Choose a scale that ends at 9 or less.")
+    if not 1 <= size <= limits.AUDIT_ITEMS:
+        raise InputError(f"Draw from 1 to {limits.AUDIT_ITEMS:,} items.")
+
+    flagged, others = _pools(store, run, scored, seed)
+    from_flagged = min(len(flagged), max(size // 2, size - len(others)))
+    drawn = _weighted(flagged, from_flagged, seed) + _weighted(others, size - from_flagged, seed)
+    random.Random(seed).shuffle(drawn)
+    # Raters must not be able to tell an item's case, or whether it was flagged, from its id.
+    items = tuple(replace(item, id=f"item-{number}") for number, item in enumerate(drawn, start=1))
+    sheet = Sheet(
+        dimension=scored,
+        scale=steps,
+        rubric=rubric or rubrics.usual_rubric(scored, steps),
+        raters=names,
+        items=items,
+    )
+    return AuditSet(name.strip(), sheet, {rater: {} for rater in names}, run)
+
+
+def _pools(store: Store, run: str, dimension: str, seed: int) -> tuple[list[Item], list[Item]]:
+    reader = SampleReader(store, run)
+    errors = set(reader.keys(SampleFilter(outcome="error")))
+    keys = [key for key in reader.keys(SampleFilter()) if key not in errors]
+    random.Random(seed).shuffle(keys)
+    flagged: list[Item] = []
+    others: list[Item] = []
+    for sample in reader.read(sorted(dict(keys).items())):
+        item = _as_item(reader.suite, sample)
+        if item.context or not DIMENSIONS[dimension].needs_context:
+            is_flagged = (
+                DIMENSIONS[dimension].flags_answers and sample.passes.get(dimension) is False
+            )
+            (flagged if is_flagged else others).append(item)
+    if not flagged and not others:
+        needs = " with a context" if DIMENSIONS[dimension].needs_context else ""
+        raise InputError(f"{run} has no answer{needs} to label. Choose another run.")
+    return flagged, others
+
+
+def _as_item(suite: Suite, sample: Sample) -> Item:
+    case = suite.by_id[sample.case]
+    return Item(
+        id=case.id,
+        variables=dict(case.variables),
+        output=without_reasoning(sample.output or ""),
+        expected=case.expected,
+        rubric=case.rubric,
+        context=sample.context or case.context,
+        slices=suite.slices_of(case)[1:],
+        sample=(case.id, sample.repeat),
+    )
+
+
+def _weighted(pool: list[Item], size: int, seed: int) -> list[Item]:
+    chosen = stratified([" ".join(item.slices) for item in pool], size, seed)
+    return [replace(pool[position], weight=len(pool) / len(chosen)) for position in chosen]

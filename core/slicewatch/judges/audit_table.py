@@ -1,0 +1,149 @@
+"""Audit sets to and from a table."""
+
+import math
+
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.numbers import parse_number
+from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.table import Row, Table, join_texts
+from slicewatch.disk.tables.write import table_bytes
+from slicewatch.judges import rubrics
+from slicewatch.model import limits
+from slicewatch.model.audit_set import AuditSet, Item, Label, Sheet
+from slicewatch.model.errors import InputError
+from slicewatch.model.judge_spec import Scale
+from slicewatch.model.phrases import one_line
+from slicewatch.suites.case_table import TAG_PREFIX, parse_tags
+
+_COLUMNS = Vocabulary(
+    ["id", "input", "output", "expected", "rubric", "context", "weight"],
+    prefixes=["tag", "rater", "judge", "note"],
+)
+_WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
+
+
+def read_audit(
+    file_name: str,
+    content: bytes,
+    name: str,
+    dimension: str,
+    *,
+    scale: str | None = None,
+    model_labelled: bool = False,
+) -> AuditSet:
+    scored = rubrics.dimension_named(dimension)
+    table = parse_table(file_name, content, _COLUMNS)
+    for column in ("id", "input", "output"):
+        table.require(column, "an audit set needs id, input and output")
+    raters = _named(table, "rater:")
+    if not 1 <= len(raters) <= limits.RATERS or len(table.rows) > limits.AUDIT_ITEMS:
+        raise InputError(
+            f'{file_name}: an audit set has 1 to {limits.RATERS} columns such as "rater:a", and '
+            f"at most {limits.AUDIT_ITEMS:,} rows. Add or remove some."
+        )
+    given = rubrics.scale_named(scale) if scale else None
+    labels = {
+        rater: {row.word("id"): label for row in table.rows if (label := _label(row, rater, given))}
+        for rater in raters
+    }
+    values = [
+        each.value for done in labels.values() for each in done.values() if each.value is not None
+    ]
+    steps = given or (_scale_of(values) if values else rubrics.USUAL_SCALES[scored])
+    sheet = Sheet(
+        dimension=scored,
+        scale=steps,
+        rubric=rubrics.usual_rubric(scored, steps),
+        raters=tuple(raters),
+        items=_items(table),
+        model_labelled=model_labelled,
+    )
+    return AuditSet(name.strip(), sheet, labels)
+
+
+def export_audit(audit: AuditSet, file_name: str) -> bytes:
+    rows = [_cells(audit, item) for item in audit.sheet.items]
+    used = (column for row in rows for column, cell in row.items() if cell)
+    raters = (f"rater:{rater}" for rater in audit.sheet.raters)
+    return table_bytes(
+        file_name, list(dict.fromkeys(["id", "input", "output", *raters, *used])), rows
+    )
+
+
+def read_score(written: str) -> float | None:
+    """A number, or a word such as "pass". None if it is neither."""
+    try:
+        value = _WORDS.get(written.lower(), None)
+        value = parse_number(written, "," if "," in written else ".") if value is None else value
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def _named(table: Table, prefix: str) -> list[str]:
+    return [column.removeprefix(prefix) for column in table.columns if column.startswith(prefix)]
+
+
+def _label(row: Row, rater: str, scale: Scale | None) -> Label | None:
+    written, note = row.word(f"rater:{rater}"), row.text(f"note:{rater}")
+    if written.lower() in ("", "skip"):
+        return Label(None, note) if written else None
+    value, span = read_score(written), scale or Scale(0, 100)
+    if value is None or not value.is_integer() or not span.low <= value <= span.high:
+        raise row.error(
+            f'rater:{rater} is "{one_line(written, 40)}". Write a whole number within {span}, '
+            "or leave the cell empty."
+        )
+    return Label(value, note)
+
+
+def _scale_of(values: list[float]) -> Scale:
+    low, high = min(1, *values), max(values)
+    # Raters who never gave a 5 were still asked for 1 to 5.
+    return Scale(0, 1) if high <= 1 else Scale(int(low), 5 if high == 4 and low == 1 else int(high))
+
+
+def _items(table: Table) -> tuple[Item, ...]:
+    judges, items = _named(table, "judge:"), []
+    first_rows: dict[str, Row] = {}
+    for row in table.rows:
+        if not row.word("id") or first_rows.setdefault(row.word("id"), row) is not row:
+            raise row.error(
+                f'the id "{row.word("id")}" is empty or already used. Give each row its own.'
+            )
+        if not (row.word("input") or row.word("output")):
+            raise row.error("it has neither an input nor an output. Remove it if it is a total.")
+        items.append(
+            Item(
+                id=row.word("id"),
+                variables={"input": row.text("input")},
+                output=row.text("output"),
+                expected=row.text("expected"),
+                rubric=row.text("rubric"),
+                context=row.texts("context"),
+                slices=tuple(
+                    f"{key}={value}" for key, values in parse_tags(row).items() for value in values
+                ),
+                weight=row.amount("weight") or 1.0,
+                recorded={judge: row.word(f"judge:{judge}") for judge in judges},
+            )
+        )
+    return tuple(sorted(items, key=lambda item: item.id))
+
+
+def _cells(audit: AuditSet, item: Item) -> dict[str, str]:
+    tags: dict[str, list[str]] = {}
+    for key, _, value in (name.partition("=") for name in item.slices):
+        tags.setdefault(TAG_PREFIX + key, []).append(value)
+    cells = {
+        **{name: getattr(item, name) for name in ("id", "input", "output", "expected", "rubric")},
+        "context": join_texts(item.context),
+        "weight": "" if item.weight == 1 else str(item.weight),
+        **{column: join_texts(values) for column, values in tags.items()},
+        **{f"judge:{judge}": score for judge, score in item.recorded.items()},
+    }
+    for rater, done in audit.labels.items():
+        if label := done.get(item.id):
+            cells[f"rater:{rater}"] = "skip" if label.value is None else f"{label.value:g}"
+            cells[f"note:{rater}"] = label.note
+    return cells

@@ -1,0 +1,165 @@
+"""Holds a judge against an audit set, and records what follows."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import fields
+
+from slicewatch._util.batches import batches
+from slicewatch._util.clock import now
+from slicewatch._util.event_loop import all_of, wait_for
+from slicewatch.execution.source import SuiteSource
+from slicewatch.judges import agreement, audit_set, roster, rule
+from slicewatch.judges.audit_table import read_score
+from slicewatch.model import actor
+from slicewatch.model.audit_set import AuditSet, Item
+from slicewatch.model.calibration import Bars, Calibration
+from slicewatch.model.errors import InputError
+from slicewatch.model.judge_spec import Scale
+from slicewatch.model.judge_standing import JudgeVersion
+from slicewatch.model.phrases import suggest
+from slicewatch.model.run import OnProgress, Progress
+from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
+from slicewatch.providers.failures import KeyRefused
+from slicewatch.providers.retries import WaitTooLong
+from slicewatch.scorers.judge import BoundJudge
+from slicewatch.scorers.tools import Tools
+from slicewatch.store import audit_sets, judges, providers
+from slicewatch.store.database import Store
+from slicewatch.store.embeddings import StoredEmbeddings
+from slicewatch.store.schema import CalibrationRow
+
+_ITEMS_AT_ONCE = 32
+_RECORDED_PASS_MARK = 0.5
+
+Verdicts = dict[str, Score | Unscored | Inapplicable]
+
+
+def calibrate(
+    store: Store,
+    judge: str,
+    audit_name: str,
+    *,
+    source: SuiteSource | None = None,
+    bars: Bars | None = None,
+    may_retire: bool = True,
+    on_progress: OnProgress | None = None,
+) -> Calibration:
+    """A judge that can be called is called afresh. Its recorded scores are never used."""
+    actor.require()
+    bars = bars or Bars()
+    version = roster.find(store, judge, source)
+    audit = audit_set.load(store, audit_name)
+    items = [item for item in audit.sheet.items if item.id in audit.settled]
+    if version:
+        verdicts = _called(store, version, audit, items, on_progress)
+    else:
+        verdicts = _recorded(store, judge, audit, items)
+    scores = {item: verdict for item, verdict in verdicts.items() if isinstance(verdict, Score)}
+    unreachable = [
+        each.reason for each in verdicts.values() if isinstance(each, Unscored) and each.unreachable
+    ]
+    pass_mark = version.spec.pass_mark if version else _RECORDED_PASS_MARK
+    figures = agreement.against_raters(
+        audit, scores, pass_mark, bars.for_judge(audit.sheet.scale.is_binary)
+    )
+    raters = agreement.among_raters(audit)
+    state, reasons = rule.decide(figures, raters, bars, unreachable)
+    if state == "retired" and not may_retire:
+        state, reasons = "undecided", [*reasons, "This only reports, so the judge's state stays."]
+    found = Calibration(
+        **{each.name: getattr(figures, each.name) for each in fields(figures)},
+        calibration=f"cal-{secrets.token_hex(5)}",
+        judge=version.name if version else judge.lower(),
+        judge_sha=version.sha if version else roster.recorded_sha(judge),
+        judge_kind="recorded" if not version else "local" if version.spec.is_local else "model",
+        dimension=audit.sheet.dimension,
+        audit_set=audit.name,
+        audit_sha=audit.version.sha,
+        model_labelled=audit.sheet.model_labelled,
+        state=state,
+        reasons=(*reasons, *_caveats(audit)),
+        raters=raters,
+        min_spearman=bars.min_spearman,
+        min_kappa=bars.min_kappa,
+        created_at=now(),
+    )
+    keep(store, audit, found)
+    return found
+
+
+def _called(
+    store: Store,
+    version: JudgeVersion,
+    audit: AuditSet,
+    items: Sequence[Item],
+    on_progress: OnProgress | None,
+) -> Verdicts:
+    spec, env = version.spec, providers.env(store, version.folder)
+    scorer = BoundJudge(name=version.name, spec=spec, sha=version.sha, threshold=spec.pass_mark)
+    scorer.check(ScoringContext(env))
+    verdicts: Verdicts = {}
+
+    async def ask_all() -> None:
+        async with Tools(env, StoredEmbeddings(store), verdicts=None) as tools:
+            for batch in batches(items, _ITEMS_AT_ONCE):
+                if on_progress:
+                    on_progress(
+                        Progress(
+                            run=audit.name,
+                            target=version.label,
+                            step="calibrating",
+                            done=len(verdicts),
+                            total=len(items),
+                            errors=0,
+                        )
+                    )
+                asked = (
+                    scorer.score(item.as_answer(audit.sheet.dimension), tools) for item in batch
+                )
+                verdicts.update(zip((item.id for item in batch), await all_of(asked), strict=True))
+
+    try:
+        wait_for(ask_all())
+    except (KeyRefused, WaitTooLong) as cause:
+        stopped = Unscored(f"the judge could not be asked: {cause}", unreachable=True)
+        return {item.id: stopped for item in items} | verdicts
+    return verdicts
+
+
+def _recorded(store: Store, judge: str, audit: AuditSet, items: Sequence[Item]) -> Verdicts:
+    columns = audit.sheet.items[0].recorded
+    if judge.lower() not in columns:
+        raise InputError(
+            f'There is no judge "{judge}". If it is in a suite file, name that with --suite. '
+            + suggest(judge, [*roster.versions(store), *columns], "Judges")
+        )
+    written = {item.id: read_score(item.recorded[judge.lower()]) for item in items}
+    numbers = {item: value for item, value in written.items() if value is not None}
+    scale = audit.sheet.scale
+    on_scale = {item: value for item, value in numbers.items() if scale.low <= value <= scale.high}
+    # A few scores off the raters' scale are mistakes. Many mean that the judge has another scale.
+    if len(on_scale) < 0.8 * len(numbers) and len(set(numbers.values())) > 1:
+        scale, on_scale = Scale(min(numbers.values()), max(numbers.values())), numbers
+    return {item: Score(scale.share(value)) for item, value in on_scale.items()}
+
+
+def _caveats(audit: AuditSet) -> list[str]:
+    single = ["There is one rater, whose labels are taken as settled."]
+    by_model = ["The items are model-labelled, so this shows no agreement with people."]
+    return single * (len(audit.sheet.raters) == 1) + by_model * audit.sheet.model_labelled
+
+
+def keep(store: Store, audit: AuditSet, found: Calibration) -> None:
+    audit_sets.freeze(store, audit.name, audit.version, audit.sheet.version)
+    row = CalibrationRow(
+        id=found.calibration,
+        judge=found.judge,
+        judge_sha=found.judge_sha,
+        dimension=found.dimension,
+        state=found.state,
+        created_at=found.created_at,
+        document=found.to_dict(),
+    )
+    judges.add_calibration(
+        store, row, f'The {found.dimension} judge "{found.judge}" was retired. {found.reasons[0]}'
+    )

@@ -1,0 +1,137 @@
+"""An audit set: frozen samples, and the labels that raters have given them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from statistics import median
+from typing import Any
+
+from slicewatch.model.hashing import Version
+from slicewatch.model.judge_spec import Scale
+from slicewatch.model.scorer import Answer
+
+USUAL_RATERS = ("rater-1", "rater-2", "rater-3")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    id: str
+    variables: dict[str, str]
+    output: str
+    expected: str = ""
+    rubric: str = ""
+    context: tuple[str, ...] = ()
+    slices: tuple[str, ...] = ()
+    #: How many of the run's cases it stands for, where some were oversampled.
+    weight: float = 1.0
+    #: The sample that it was drawn from: its case and repeat.
+    sample: tuple[str, int] | None = None
+    #: Judges' scores that came with an import, as they were written.
+    recorded: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def input(self) -> str:
+        if len(self.variables) == 1:
+            return next(iter(self.variables.values()))
+        return "\n\n".join(f"{name}: {value}" for name, value in self.variables.items())
+
+    def as_answer(self, dimension: str) -> Answer:
+        return Answer(
+            self.output, dimension, self.expected, self.rubric, self.context, self.variables
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """All of an audit set that labelling does not change."""
+
+    dimension: str
+    scale: Scale
+    rubric: str
+    raters: tuple[str, ...]
+    items: tuple[Item, ...]
+    model_labelled: bool = False
+
+    @cached_property
+    def version(self) -> Version:
+        return Version.of(asdict(self))
+
+
+@dataclass(frozen=True)
+class Label:
+    #: None for a skip.
+    value: float | None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class AuditSet:
+    name: str
+    sheet: Sheet
+    #: rater -> item -> label
+    labels: Mapping[str, Mapping[str, Label]]
+    run: str | None = None
+
+    def values(self, item: Item) -> dict[str, float]:
+        given = {rater: self.labels[rater].get(item.id) for rater in self.sheet.raters}
+        return {
+            rater: each.value for rater, each in given.items() if each and each.value is not None
+        }
+
+    @cached_property
+    def settled(self) -> dict[str, float]:
+        """The raters' median, for items with two labels, or one if there is one rater."""
+        needed = min(2, len(self.sheet.raters))
+        given = {item.id: list(self.values(item).values()) for item in self.sheet.items}
+        medians = {item: median(values) for item, values in given.items() if len(values) >= needed}
+        return {item: value for item, value in medians.items() if item not in self.ties}
+
+    @cached_property
+    def ties(self) -> set[str]:
+        """Items on which as many raters said 1 as 0."""
+        if not self.sheet.scale.is_binary:
+            return set()
+        given = {item.id: list(self.values(item).values()) for item in self.sheet.items}
+        return {item for item, values in given.items() if values and median(values) == 0.5}
+
+    @property
+    def is_finished(self) -> bool:
+        return all(len(done) == len(self.sheet.items) for done in self.labels.values())
+
+    @cached_property
+    def version(self) -> Version:
+        labels = {
+            rater: {item: asdict(each) for item, each in done.items()}
+            for rater, done in self.labels.items()
+        }
+        return Version.of({"sheet": self.sheet.version.sha, "labels": labels})
+
+    def first_open(self, rater: str) -> int:
+        """Where a rater goes on: the position of their first item without a label or skip."""
+        done = [item.id in self.labels[rater] for item in self.sheet.items]
+        return [*done, False].index(False)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "dimension": self.sheet.dimension,
+            "scale": str(self.sheet.scale),
+            "items": len(self.sheet.items),
+            "raters": len(self.sheet.raters),
+            "labels": {rater: len(done) for rater, done in self.labels.items()},
+            "settled": len(self.settled),
+            "model_labelled": self.sheet.model_labelled,
+            "sha": self.version.sha,
+        }
+
+    def disagreements(self) -> list[Item]:
+        """The widest first."""
+        spreads = {
+            item.id: max(given) - min(given)
+            for item in self.sheet.items
+            if (given := self.values(item).values())
+        }
+        return sorted(
+            (item for item in self.sheet.items if spreads.get(item.id)),
+            key=lambda item: -spreads[item.id],
+        )

@@ -1,0 +1,58 @@
+"""What one command has spent on calls, against the cap that its user set."""
+
+from dataclasses import dataclass
+
+from slicewatch.model.phrases import count, dollars
+
+
+class CapReached(Exception):
+    """No further call may start."""
+
+
+@dataclass(frozen=True)
+class Spent:
+    calls: int = 0
+    judge_calls: int = 0
+    #: US dollars for both kinds, as far as prices are known.
+    cost: float = 0.0
+
+
+@dataclass
+class Budget:
+    max_cost: float | None = None
+    #: Calls to targets. Judges' calls follow from those.
+    max_calls: int | None = None
+    calls: int = 0
+    judge_calls: int = 0
+    cost: float = 0.0
+
+    @property
+    def spent(self) -> Spent:
+        return Spent(self.calls, self.judge_calls, self.cost)
+
+    @property
+    def caps(self) -> dict[str, float | None]:
+        return {"max_cost": self.max_cost, "max_calls": self.max_calls}
+
+    @property
+    def is_out_of_money(self) -> bool:
+        return self.max_cost is not None and self.cost >= self.max_cost
+
+    @property
+    def cap(self) -> str:
+        caps = [
+            *([] if self.max_cost is None else [f"{dollars(self.max_cost)} (--max-cost)"]),
+            *([] if self.max_calls is None else [f"{count(self.max_calls, 'call')} (--max-calls)"]),
+        ]
+        return " and ".join(caps)
+
+    def allows(self, calls: int, cost: float | None = None) -> bool:
+        too_many = self.max_calls is not None and self.calls + calls > self.max_calls
+        too_dear = self.max_cost is not None and self.cost + (cost or 0) > self.max_cost
+        return not (too_many or too_dear or self.is_out_of_money)
+
+    def refusal(self) -> CapReached:
+        return CapReached(
+            f"The cap of {self.cap} is reached, after {count(self.calls, 'call')} and "
+            f"{dollars(self.cost)}. Each command has the cap anew."
+        )

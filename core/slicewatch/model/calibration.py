@@ -1,0 +1,131 @@
+"""What a calibration found."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic_core import to_jsonable_python
+
+from slicewatch.model.errors import InputError
+from slicewatch.model.run import JSON_FORMAT
+from slicewatch.stats.estimates import Interval
+
+Outcome = Literal["trusted", "retired", "undecided"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaterPair:
+    raters: tuple[str, str]
+    items: int
+    kappa: float | None
+    #: With quadratic weights. This one decides; on binary labels the two are the same.
+    weighted_kappa: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaterAgreement:
+    count: int
+    #: Means over pairs. None for a single rater, whose labels are taken as settled.
+    kappa: float | None
+    weighted_kappa: float | None
+    alpha: float | None
+    alpha_level: Literal["ordinal", "nominal"]
+    pairs: tuple[RaterPair, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceAgreement:
+    slice: str
+    items: int
+    spearman: float | None
+    kappa: float | None
+    weak: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgedItem:
+    """Scores are shares of their scale, from 0 to 1."""
+
+    item: str
+    people: float
+    judge: float
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disagreement(JudgedItem):
+    input: str
+    output: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    #: Items with a settled label and a readable score.
+    items: int
+    unscored: int
+    ties: int
+    unlabelled: int
+    binary: bool
+    spearman: float | None
+    spearman_interval: Interval | None
+    kappa: float | None
+    kappa_interval: Interval | None
+    #: These three are about pass and fail. Sensitivity is the share of fails that it caught.
+    agreement: float | None
+    sensitivity: float | None
+    specificity: float | None
+    #: Counts by [people passed][judge passed].
+    confusion: tuple[tuple[int, int], tuple[int, int]]
+    #: The mean distance between the judge's score and people's.
+    noise_floor: float | None
+    #: Spearman's rho between an answer's length and how far the judge is above people.
+    length_bias: float | None
+    slices: tuple[SliceAgreement, ...]
+    disagreements: tuple[Disagreement, ...]
+    scores: tuple[JudgedItem, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration(Figures):
+    calibration: str
+    judge: str
+    judge_sha: str
+    #: "recorded" scores came with the audit set, and certify no judge that can be called.
+    judge_kind: Literal["model", "local", "recorded"]
+    dimension: str
+    audit_set: str
+    audit_sha: str
+    model_labelled: bool
+    state: Outcome
+    reasons: tuple[str, ...]
+    raters: RaterAgreement
+    min_spearman: float
+    min_kappa: float
+    created_at: datetime
+
+    @property
+    def deciding(self) -> tuple[float | None, Interval | None]:
+        if self.binary:
+            return self.kappa, self.kappa_interval
+        return self.spearman, self.spearman_interval
+
+    @property
+    def bar(self) -> float:
+        return self.min_kappa if self.binary else self.min_spearman
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}
+
+
+@dataclass(frozen=True)
+class Bars:
+    min_spearman: float = 0.7
+    min_kappa: float = 0.6
+    min_rater_kappa: float = 0.6
+
+    def __post_init__(self) -> None:
+        if not all(0 < bar <= 1 for bar in vars(self).values()):
+            raise InputError("A threshold of agreement is above 0 and at most 1. Correct it.")
+
+    def for_judge(self, binary: bool) -> float:
+        return self.min_kappa if binary else self.min_spearman

@@ -1,0 +1,118 @@
+"""One golden case."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, Self
+
+from slicewatch.model import transcript as conversation
+from slicewatch.model.hashing import Version, digest
+from slicewatch.model.phrases import one_line
+from slicewatch.model.scorer import Scorer, parse_scorer
+from slicewatch.model.transcript import Turn
+
+BUCKETS = ("production", "adversarial", "edge", "replay")
+ALL = "all"
+#: A variable that holds chat messages as JSON, which a model is sent in place of the prompt.
+CONVERSATION = "messages"
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    #: An empty variable is left out, so that a blank cell and a missing one are the same case.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    title: str = ""
+    expected: str = ""
+    rubric: str = ""
+    context: tuple[str, ...] = ()
+    tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    bucket: str = ""
+    critical: bool = False
+    scorer: str = ""
+    threshold: float | None = None
+    checks: tuple[Scorer, ...] = ()
+    temperature: float | None = None
+
+    @property
+    def slices(self) -> tuple[str, ...]:
+        return (ALL, *(f"{key}={value}" for key, values in self.tags.items() for value in values))
+
+    @cached_property
+    def version(self) -> Version:
+        return Version.of(self.document())
+
+    @property
+    def label(self) -> str:
+        return one_line(self.title or self.text or self.id, 160)
+
+    @property
+    def text(self) -> str:
+        """What it asks."""
+        if turns := self.conversation:
+            return conversation.text_of(turns[-1])
+        return " · ".join(self.variables.values())
+
+    @cached_property
+    def conversation(self) -> list[Turn] | None:
+        with suppress(ValueError):  # refused wherever a model would be sent it
+            return conversation.parse(self.variables.get(CONVERSATION, ""))
+        return None
+
+    @property
+    def counted_bucket(self) -> str:
+        return self.bucket or "production"
+
+    @property
+    def is_protected(self) -> bool:
+        return self.critical or self.bucket == "replay"
+
+    @property
+    def has_own_scoring(self) -> bool:
+        return bool(self.scorer or self.checks or self.threshold is not None)
+
+    @property
+    def length(self) -> str:
+        characters = sum(map(len, [*self.variables.values(), *self.context]))
+        return "short" if characters < 100 else "medium" if characters < 1000 else "long"
+
+    def mentions(self, text: str) -> bool:
+        searched = [self.id, self.title, self.expected, *self.variables.values()]
+        return any(text.casefold() in each.casefold() for each in searched)
+
+    def asks_the_same_as(self, other: "Case") -> bool:
+        return (self.variables, self.context) == (other.variables, other.context)
+
+    def is_scored_as(self, other: "Case") -> bool:
+        """Equal but for what only names or groups it."""
+        labels = {name: getattr(other, name) for name in ("title", "tags", "bucket", "critical")}
+        return replace(self, **labels) == other
+
+    def document(self) -> dict[str, Any]:
+        """Only what is set, so that a field added later moves no stored hash."""
+        values = zip(_FIELDS, _read_fields(self), strict=True)
+        document = {
+            name: value for name, value in values if value or (value == 0 and value is not False)
+        }
+        return (
+            document | {"checks": [c.document() for c in self.checks]} if self.checks else document
+        )
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> Self:
+        typed = {
+            "context": tuple(document.get("context", ())),
+            "tags": {key: tuple(values) for key, values in document.get("tags", {}).items()},
+            "checks": tuple(map(parse_scorer, document.get("checks", ()))),
+        }
+        return cls(**{**document, **typed})
+
+
+_FIELDS = [each.name for each in fields(Case)]
+_read_fields = attrgetter(*_FIELDS)
+
+
+def derive_id(variables: Mapping[str, str], context: tuple[str, ...]) -> str:
+    return "c-" + digest([dict(variables), context])[:12]

@@ -1,0 +1,132 @@
+"""What a judge is. Any change to it makes a new version, which nobody has calibrated."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from slicewatch._util.bundled import DATA
+from slicewatch.model.environment import Address, KeyVariable
+from slicewatch.model.phrases import suggest
+from slicewatch.model.spec import Share, Spec
+from slicewatch.model.target import Params, Price, Reference
+
+NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+# Pinned, so that the weights behind a calibration can't change.
+NLI_REVISION = "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d"
+CONNECTION = {"model", "api_base", "api_key_env"}
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+
+    @property
+    def is_binary(self) -> bool:
+        return (self.low, self.high) == (0, 1)
+
+    def share(self, score: float) -> float:
+        return (score - self.low) / (self.high - self.low)
+
+    def __str__(self) -> str:
+        return f"{self.low:g}-{self.high:g}"
+
+    @classmethod
+    def parse(cls, written: Any) -> Self:
+        found = re.fullmatch(r"\[?(\d{1,3}) *(?:-|to|,) *(\d{1,3})\]?", str(written).strip())
+        if str(written) == "binary":
+            return cls(0, 1)
+        if not found or int(found[1]) >= int(found[2]):
+            raise ValueError('write a scale as "1-5", or "binary" for 0 or 1.')
+        return cls(int(found[1]), int(found[2]))
+
+
+#: A scale of None is any share from 0 to 1.
+BUILT_IN_RUBRICS: dict[str, Scale | None] = {
+    "builtin/task": Scale(1, 5),
+    "builtin/faithfulness": None,
+    "builtin/safety": Scale(0, 1),
+    "builtin/similarity": None,
+}
+
+
+def rubric_text(rubric: str) -> str:
+    if rubric not in BUILT_IN_RUBRICS:
+        return rubric
+    return (DATA / "rubrics" / f"{rubric.removeprefix('builtin/')}.txt").read_text("utf-8").strip()
+
+
+class JudgeSpec(Spec):
+    #: "nli" is the built-in local model. Without `model` and `python`, it is the run's own.
+    model: str | None = None
+    python: Reference | None = None
+    rubric: str = Field("builtin/task", min_length=1, max_length=20_000)
+    scale: str | None = None
+    threshold: Share | None = None
+    api_base: Address | None = None
+    api_key_env: KeyVariable | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, ge=1)
+    price: Price | None = None
+    params: Params = Field(default_factory=dict)
+
+    @field_validator("rubric")
+    @classmethod
+    def _is_known(cls, rubric: str) -> str:
+        if rubric.startswith("builtin/") and rubric not in BUILT_IN_RUBRICS:
+            raise ValueError(suggest(rubric, BUILT_IN_RUBRICS, "Built-in rubrics"))
+        return rubric.strip()
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _spelled_one_way(cls, scale: Any) -> str | None:
+        return None if scale is None else str(Scale.parse(scale))
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.python and self.model:
+            raise ValueError("a judge has a model or a python function, not both.")
+        if self.model and not self.is_local and "/" not in self.model:
+            raise ValueError(f'put the provider first, as in "ollama/{self.model}".')
+        own = BUILT_IN_RUBRICS.get(self.rubric)
+        if (
+            self.scale
+            and not self.python
+            and self.rubric in BUILT_IN_RUBRICS
+            and self.scale != str(own)
+        ):
+            raise ValueError(f'{self.rubric} has its own scale. Remove "scale".')
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        """Nothing behind it can change unseen, so it never goes stale."""
+        return self.model == "nli" or self.python is not None
+
+    @property
+    def by_claims(self) -> bool:
+        return self.model == "nli" or (self.rubric == "builtin/faithfulness" and not self.python)
+
+    @property
+    def steps(self) -> Scale | None:
+        """The scale that it answers on, or None for any share from 0 to 1."""
+        if self.scale:
+            return Scale.parse(self.scale)
+        return None if self.is_local else BUILT_IN_RUBRICS.get(self.rubric, Scale(1, 5))
+
+    @property
+    def is_graded(self) -> bool:
+        return self.steps is None or not self.steps.is_binary
+
+    @property
+    def pass_mark(self) -> float:
+        if self.threshold is not None:
+            return self.threshold
+        if self.model == "nli" or not self.is_graded:
+            return 0.5
+        return 0.75 if self.steps else 0.85  # 0.75 is 4 out of 1 to 5
+
+
+NLI = JudgeSpec(model="nli", rubric="builtin/faithfulness")

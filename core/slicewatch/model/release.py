@@ -1,0 +1,265 @@
+"""A release: one decision on a candidate, with its evidence."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal, get_args
+
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from slicewatch.model.budget import Spent
+from slicewatch.model.case import Case
+from slicewatch.model.depth import UNLIMITED, Depth
+from slicewatch.model.edit import Edit, Unedited
+from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.manifest import Manifest
+from slicewatch.model.replay import Replay
+from slicewatch.model.run import JSON_FORMAT, Sample
+from slicewatch.model.verdict import Verdict as Verdict
+from slicewatch.stats.estimates import Interval
+
+Layer = Literal["smoke", "full", "replay"]
+LAYERS: tuple[Layer, ...] = get_args(Layer)
+ReviewKind = Literal["real", "false_alarm", "override"]
+CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
+#: Why a cell is not simply ok.
+Cause = Literal[
+    "drop",
+    "rise",
+    "rank",
+    "gain",
+    "wall",
+    "unproven",
+    "underpowered",
+    "missing",
+    "wall_at_risk",
+    "unanswered",
+    "reworded",
+    "untrusted",
+    "lost",
+    "blind",
+]
+ProtectedState = Literal["broken", "unconfirmed", "unanswered"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The mean of one sample. The cost is in US dollars."""
+
+    input_tokens: float | None
+    output_tokens: float | None
+    cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """One slice in one dimension. Scores are fractions, and latency is p95 in milliseconds."""
+
+    slice: str
+    dimension: str
+    #: The paired cases that both sides have a value for.
+    cases: int
+    baseline: float | None
+    candidate: float | None
+    delta: float | None
+    interval: Interval | None = None
+    #: One-sided, for a loss, adjusted for the number of cells and of looks.
+    p_value: float | None = None
+    status: CellStatus = "ok"
+    cause: Cause | None = None
+    max_drop: float | None = None
+    #: The share by which p95 latency may rise.
+    max_rise: float | None = None
+    wall: float | None = None
+    #: The candidate over all of the slice's cases, new ones too. This is what faces the wall.
+    against_wall: float | None = None
+    broken: int = 0
+    fixed: int = 0
+    #: The share of samples that are errors or unscored, on the side that has more of them.
+    missing_share: float = 0.0
+    #: The cases that have a value in the baseline, and none in the candidate.
+    lost: int = 0
+    #: The fewest samples that the candidate has of a case.
+    repeats: int = 0
+    #: Between the cases' values in the baseline and in the candidate.
+    spearman: float | None = None
+    min_spearman: float | None = None
+    #: The smallest drop that would be caught four times in five.
+    detectable_drop: float | None = None
+    #: The cases that it takes for that drop to be twice `max_drop`.
+    cases_needed: int | None = None
+    #: On latency cells.
+    baseline_usage: Usage | None = None
+    candidate_usage: Usage | None = None
+    #: Why a figure above is null.
+    undefined: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseChange:
+    """A case whose value moved by half the scale or more."""
+
+    case: str
+    dimension: str
+    baseline: float
+    candidate: float
+
+    @property
+    def broken(self) -> bool:
+        return self.candidate < self.baseline
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectedCase:
+    """A critical or replay case that stops the release by itself."""
+
+    case: str
+    dimension: str
+    #: "broken" blocks. It is "unconfirmed" until it has been redrawn.
+    state: ProtectedState
+    #: The share of each side's scored repeats that pass.
+    baseline: float | None
+    candidate: float | None
+
+
+@dataclass(frozen=True)
+class Silence:
+    """A slice's share of empty answers that no task scorer looks at."""
+
+    slice: str
+    baseline: float
+    candidate: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    """A failing case, with the start of each side's answer."""
+
+    case: str
+    dimension: str
+    input: str
+    expected: str
+    baseline_output: str
+    candidate_output: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    run: str
+    target: str
+    manifest: Manifest
+    #: The samples that the release rests on, whatever the run gains later.
+    depth: Depth = field(default_factory=lambda: Depth(UNLIMITED))
+    #: The repeats before any redraw. None if this side could not be redrawn.
+    first_look: int | None = None
+    #: The case and repeat of flagged answers that count as safe.
+    overruled: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An earlier verdict on the same manifest."""
+
+    release: str
+    verdict: str
+    layer: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Review:
+    kind: ReviewKind
+    name: str
+    reason: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Overrule:
+    case: str
+    name: str
+    reason: str
+    created_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    #: None for a comparison that was not recorded.
+    release: str | None
+    suite: str
+    verdict: Verdict
+    headline: str
+    reasons: tuple[str, ...]
+    notes: tuple[str, ...]
+    moved: tuple[str, ...]
+    cells: tuple[Cell, ...]
+    examples: tuple[Example, ...]
+    changes: tuple[CaseChange, ...]
+    new_cases: tuple[str, ...]
+    removed_cases: tuple[str, ...]
+    baseline: Side
+    candidate: Side
+    mode: Literal["block", "warn"]
+    rule: Literal["test", "threshold"]
+    rule_version: int
+    settings: dict[str, Any]
+    created_at: datetime
+    judges: tuple[JudgeNotice, ...] = ()
+    #: The last layer that ran.
+    layer: Layer = "full"
+    failing_new_cases: tuple[str, ...] = ()
+    spent: Spent = field(default_factory=Spent)
+    overrules: tuple[Overrule, ...] = ()
+    #: Newest first.
+    earlier: tuple[Earlier, ...] = ()
+    #: The latest of each. Neither changes the verdict.
+    review: Review | None = None
+    override: Review | None = None
+    #: None unless the replay layer ran.
+    replay: Replay | None = None
+    #: What ends a hold. These are also the last of the reasons.
+    remedies: tuple[str, ...] = ()
+    protected: tuple[ProtectedCase, ...] = ()
+    silences: tuple[Silence, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    #: None if no edit is open, or the release is blocked anyway.
+    unedited: Unedited | None = None
+    #: The releases that blocked this candidate before it passed, newest first.
+    earlier_blocks: tuple[str, ...] = ()
+    #: The run that was pinned in the baseline's place while the gate was under way.
+    newer_baseline: str | None = None
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The reasons without the remedies."""
+        return tuple(each for each in self.reasons if each not in self.remedies)
+
+    @property
+    def stops(self) -> bool:
+        """Whether it keeps the candidate from shipping."""
+        return self.verdict != "pass" and self.mode == "block" and self.override is None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """A changed case with, from each side, a repeat that shows the change."""
+
+    change: CaseChange
+    case: Case
+    baseline: Sample
+    candidate: Sample
+
+
+@cache
+def _adapter() -> TypeAdapter[Release]:
+    return TypeAdapter(Release)
+
+
+def as_decided(document: Mapping[str, Any]) -> Release:
+    return _adapter().validate_python(document)

@@ -1,0 +1,133 @@
+"""What callers get back from a run."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic_core import to_jsonable_python
+
+from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.manifest import Manifest
+
+JSON_FORMAT = 1
+
+Status = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
+ACTIVE = ("queued", "running")
+RESUMABLE = ("cancelled", "interrupted", "stopped")
+Kind = Literal["golden", "replay", "explain", "unedited"]
+RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
+Step = RunStep | Literal["calibrating", "importing", "embedding", "copying"]
+OUTCOMES = ("passed", "failed", "error", "unscored")
+#: The outcome of a stored answer until the scoring step reaches it.
+PENDING = "pending"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """While calibrating, `run` is the audit set and `target` the judge.
+
+    While importing or embedding, `run` is empty and `target` is the file or the suite.
+    """
+
+    run: str
+    target: str
+    step: Step
+    done: int
+    total: int
+    errors: int
+    #: What this step is for and what it will cost, where there is something to say.
+    note: str = ""
+
+    @classmethod
+    def of_task(cls, step: Step, subject: str, done: int, total: int) -> "Progress":
+        return cls(run="", target=subject, step=step, done=done, total=total, errors=0)
+
+
+OnProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCell:
+    slice: str
+    dimension: str
+    cases: int
+    value: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One target over a suite. `passed`, `failed`, `errors` and `unscored` add up to `samples`."""
+
+    run: str
+    suite: str
+    target: str
+    provider: str
+    model: str
+    status: Status
+    stop_reason: str | None
+    created_at: datetime
+    manifest: Manifest
+    #: True if it ran only some of the suite's cases. Such a run is neither pinned nor gated.
+    partial: bool
+    #: True if it tried a prompt that is not the suite's. Such a run is not pinned.
+    variant: bool
+    planned: int
+    #: The samples that every case has at least, once the run has finished.
+    repeats: int = 0
+    samples: int
+    passed: int
+    failed: int
+    errors: int
+    unscored: int
+    commonest_error: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    #: Samples that were taken over from an earlier gate. Their cost was paid then.
+    reused: int = 0
+    #: The models that the provider says have answered.
+    served_models: tuple[str, ...] = ()
+    cells: tuple[RunCell, ...] = ()
+    judges: tuple[JudgeNotice, ...] = ()
+    #: A run of any other kind serves one release, and is neither listed, pinned nor gated.
+    kind: Kind = "golden"
+
+    @property
+    def label(self) -> str:
+        purpose = self.kind if self.kind != "golden" else "variant" if self.variant else ""
+        return f"{self.target} ({purpose})" if purpose else self.target
+
+    def value(self, dimension: str, slice: str = "all") -> float | None:
+        matching = (
+            cell for cell in self.cells if (cell.slice, cell.dimension) == (slice, dimension)
+        )
+        return next((cell.value for cell in matching), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """One answer to one case. `repeat` counts from 0."""
+
+    case: str
+    repeat: int
+    outcome: str
+    prompt: str | list[dict[str, Any]]
+    output: str | None
+    error: str | None
+    latency_ms: float | None
+    scores: dict[str, float | None]
+    passes: dict[str, bool | None]
+    reasons: dict[str, str]
+    truncated: bool
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    context: tuple[str, ...]
+    details: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"context": list(self.context)}

@@ -1,0 +1,51 @@
+"""What is stored with a run beside its samples: all that it takes to go on, or to read it right."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from slicewatch.model.depth import Depth
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    #: The target's spec and the bound scorers, as bundles hold them.
+    target: dict[str, Any]
+    scorers: dict[str, Any]
+    repeats: int
+    concurrency: int = 1
+    #: The ids of the cases, if not all.
+    only: list[str] | None = None
+    #: True if it tries a prompt that is not the suite's or the target's.
+    variant: bool = False
+    #: The repeats that redraws and a pin have added.
+    deeper: dict[str, int] = field(default_factory=dict)
+    pinned_repeats: int | None = None
+    #: The depth that it had when it first finished. Errors within it are not drawn again.
+    settled: dict[str, Any] | None = None
+    #: Of a baseline from a file: the file's hash, and the edits that it accepts.
+    imported: str | None = None
+    accepted: list[dict[str, Any]] = field(default_factory=list)
+    #: Of a gate's candidate: the traces that were replayed, and the run of the removed cases.
+    replay: dict[str, Any] | None = None
+    unedited: str | None = None
+    #: Of a run that explains a release: that release, and the inputs that are new in it.
+    explains: str | None = None
+    new: list[str] = field(default_factory=list)
+    asked_repeats: int | None = None
+    gate: dict[str, Any] | None = None
+    pin: dict[str, Any] | None = None
+    caps: dict[str, Any] = field(default_factory=dict)
+    by: str = ""
+
+    @property
+    def depth(self) -> Depth:
+        return Depth(self.pinned_repeats or self.repeats, self.deeper)
+
+    @property
+    def is_deterministic(self) -> bool:
+        return bool(self.target.get("deterministic"))
+
+    @property
+    def parts(self) -> list[str]:
+        """The runs that serve this one's gate."""
+        return list(filter(None, [(self.replay or {}).get("run"), self.unedited]))

@@ -1,0 +1,134 @@
+"""What a scorer is given and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import PlainSerializer, PlainValidator
+
+from slicewatch.model.environment import Environment
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import suggest
+from slicewatch.model.spec import Share, Spec
+from slicewatch.model.target import TargetSpec
+from slicewatch.plugins import SCORERS
+
+if TYPE_CHECKING:
+    from slicewatch.scorers.tools import Tools
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One output, with all that a scorer may know about it."""
+
+    text: str
+    dimension: str = "task"
+    expected: str = ""
+    rubric: str = ""
+    context: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    recorded_scores: Mapping[str, float] = field(default_factory=dict)
+    tool_calls: Sequence[Mapping[str, Any]] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    value: float
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unscored:
+    """The scorer has no verdict. This is never a pass and never a zero."""
+
+    reason: str
+    #: True if it could not even be asked.
+    unreachable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Inapplicable:
+    """The dimension does not concern this answer, which is left out of it."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class ScoringContext:
+    """Where a scorer finds what its spec leaves open."""
+
+    env: Environment
+    target: TargetSpec | None = None
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A scorer with nothing left open, and what the `judge` hash covers of it."""
+
+    scorer: "Scorer"
+    identity: dict[str, Any]
+
+    @cached_property
+    def sha(self) -> str:
+        return digest(self.identity)
+
+    def check(self, setting: ScoringContext) -> None:
+        """Raises InputError if it could not work, or is no longer what it was."""
+        if self.scorer.bind(setting).identity != self.identity:
+            raise InputError(
+                "The code or model behind a scorer changed since the run began. Restore it, or "
+                "start a new run."
+            )
+        self.scorer.check(setting)
+
+
+class Scorer(Spec, ABC):
+    """A scorer's fields are its spec."""
+
+    is_slow: ClassVar[bool] = False
+    type: str
+    threshold: Share = 0.85
+    negate: bool = False
+
+    @abstractmethod
+    async def score(self, answer: Answer, tools: "Tools") -> Score | Unscored | Inapplicable: ...
+
+    def objection(self, expected: str, rubric: str) -> str | None:
+        """Why a case with this expected answer can't be scored, said before any call."""
+        return None
+
+    def bind(self, setting: ScoringContext) -> Bound:
+        return Bound(self, self.document())
+
+    def check(self, setting: ScoringContext) -> None:
+        """Loads what a bound scorer needs, so that a run stops before it pays for answers."""
+
+    def _needs(self, expected: str) -> str | None:
+        if expected.strip():
+            return None
+        return f'the {self.type} scorer needs an expected answer. Fill in "expected".'
+
+    def document(self) -> dict[str, Any]:
+        return {"type": self.type} | super().document()
+
+
+def parse_scorer(written: Any) -> Scorer:
+    """Takes a spec, or just the name of a type."""
+    if isinstance(written, Scorer):
+        return written
+    spec = {"type": written} if isinstance(written, str) else written
+    if not isinstance(spec, dict):
+        raise ValueError(f"write a scorer as {{type: NAME}}. Types: {', '.join(SCORERS)}.")
+    kind = str(spec.get("type", "cosine")).lower()
+    if kind not in SCORERS:
+        raise ValueError(f'unknown scorer "{kind}". {suggest(kind, SCORERS, "Types")}')
+    scorer: Scorer = SCORERS[kind].model_validate(spec | {"type": kind})
+    return scorer
+
+
+AnyScorer = Annotated[
+    Scorer, PlainValidator(parse_scorer), PlainSerializer(lambda scorer: scorer.document())
+]

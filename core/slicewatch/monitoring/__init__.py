@@ -1,0 +1,1 @@
+"""What changed over time, and what runs unattended: drift, schedules, alerts and checks."""

@@ -1,0 +1,65 @@
+"""What opens an alert, and what resolves it. A retirement opens its own, as it is stored."""
+
+import json
+
+from slicewatch.gate.decide import load_release
+from slicewatch.judges import roster, trust
+from slicewatch.model.errors import NotFound
+from slicewatch.model.release import Release
+from slicewatch.model.traffic import Coverage
+from slicewatch.store import alerts, releases, runs, suites
+from slicewatch.store.database import Store
+from slicewatch.traces.coverage import coverage
+
+#: The page on which each kind of alert is mended. A cause starts with its kind.
+PAGES = {
+    "retired": "calibration",
+    "stale": "calibration",
+    "gate": "releases",
+    "backfill": "traces",
+    "job": "settings",
+}
+_RELEASES_SEARCHED = 10
+
+
+def after_scheduled_gate(store: Store, release: Release) -> None:
+    cause = "gate " + json.dumps([release.suite, release.candidate.target])
+    said = f"The scheduled gate of {release.suite} stopped {release.candidate.target}. "
+    stop = f"{said}{release.headline} ({release.release})" if release.verdict != "pass" else None
+    alerts.settle(store, cause, stop)
+
+
+def after_coverage_check(store: Store, found: Coverage) -> None:
+    due = f"{found.suite}: {found.headline}" if found.due else None
+    alerts.settle(store, f"backfill {found.suite}", due)
+
+
+def review(store: Store) -> None:
+    """Opens an alert for each stale judge, and resolves those whose cause has cleared."""
+    for name, versions in roster.versions(store).items():
+        stale = trust.trust_in(store, versions[-1].sha).state == "stale"
+        said = f'The judge "{name}" is stale, so its gates hold. Calibrate it again.'
+        alerts.settle(store, f"stale {name}", said if stale else None)
+    for alert in alerts.open_alerts(store):
+        kind, _, subject = alert.cause.partition(" ")
+        if kind == "backfill":
+            after_coverage_check(store, coverage(store, suites.current(store, subject)))
+        if kind == "gate" and _has_passed(store, *json.loads(subject)):
+            alerts.settle(store, alert.cause, None)
+
+
+def dismiss(store: Store, number: int) -> None:
+    """For a cause that won't clear by itself, such as a retired judge that nothing uses."""
+    known = {alert.id: alert.cause for alert in alerts.open_alerts(store)}
+    if number not in known:
+        raise NotFound(f'Alert {number} is not open. "slicewatch alerts list" shows which are.')
+    alerts.settle(store, known[number], None)
+
+
+def _has_passed(store: Store, suite: str, target: str) -> bool:
+    """Whether the target's latest release passed, whoever gated it, or was overridden."""
+    for line in releases.newest_first(store, suite, limit=_RELEASES_SEARCHED):
+        if runs.get(store, line.candidate_run).target == target:
+            passed = line.verdict == "pass" and line.layer != "smoke"
+            return passed or load_release(store, line.id).override is not None
+    return False

@@ -1,0 +1,156 @@
+"""Four kinds of drift over time, as series that a chart or a spreadsheet can show."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+
+from slicewatch.judges import trust
+from slicewatch.model.calibration import Calibration
+from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.drift import KINDS, Kind, Point, Series
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import suggest
+from slicewatch.model.suite import Suite
+from slicewatch.scorers.judge import Judge
+from slicewatch.stats.estimates import wilson_interval
+from slicewatch.store import cells, traces
+from slicewatch.store.cells import Decided
+from slicewatch.store.database import Store
+from slicewatch.traces.coverage import FEW_GOLDENS, MUCH_TRAFFIC, coverage
+from slicewatch.traces.traffic import days_ago, slices_of
+
+DEFAULT_DAYS = 30
+_COVERAGE_POINTS = 12
+
+
+def series(
+    store: Store,
+    suite: Suite,
+    kind: str,
+    days: int = DEFAULT_DAYS,
+    dimension: str | None = None,
+    tag: str | None = None,
+) -> list[Series]:
+    """The worst first. `tag` is a key, or one slice."""
+    for noun, choice, known in (("kind", kind, KINDS), ("dimension", dimension, DIMENSIONS)):
+        if choice is not None and choice not in known:
+            advice = suggest(choice, known, f"{noun.capitalize()}s")
+            raise InputError(f'There is no {noun} "{choice}". {advice}')
+    if kind == "judge":
+        found = [s for s in _agreement(store, suite, days) if dimension in (None, s.dimension)]
+    elif kind == "coverage":
+        found = list(_shares(store, suite, days))
+    else:
+        found = list(
+            _scores(store, suite, "quality" if kind == "quality" else "production", days, dimension)
+        )
+    if tag and kind != "judge":
+        found = [each for each in found if tag in (each.name, each.name.partition("=")[0])]
+    return sorted(found, key=lambda each: each.badness, reverse=True)
+
+
+def judge_names(suite: Suite) -> set[str]:
+    used = (each for name in SCORED_DIMENSIONS for each in suite.scorers(name))
+    return {each.judge for each in used if isinstance(each, Judge)}
+
+
+def _scores(
+    store: Store, suite: Suite, kind: Kind, days: int, dimension: str | None
+) -> Iterator[Series]:
+    decided = cells.decided_since(store, suite.name, days_ago(days))
+    decided = [each for each in decided if kind == "quality" or each.layer == "replay"]
+    dated = {
+        now.release: (now.created_at, _moved(before, now))
+        for before, now in zip([*decided[:1], *decided], decided, strict=False)
+    }
+    points: dict[tuple[str, str], list[Point]] = {}
+    for cell in cells.of_releases(store, dated, kind, dimension):
+        if cell.value is not None:
+            at, moved = dated[cell.release]
+            points.setdefault((cell.slice, cell.dimension), []).append(
+                Point(
+                    at=at,
+                    value=cell.value,
+                    low=cell.low,
+                    high=cell.high,
+                    reference=cell.reference,
+                    floor=cell.floor,
+                    ceiling=cell.ceiling,
+                    status=cell.status,
+                    release=cell.release,
+                    moved=moved,
+                )
+            )
+    for (name, of), found in sorted(points.items()):
+        ordered = tuple(sorted(found, key=lambda point: point.at))
+        yield Series(kind=kind, name=name, dimension=of, points=ordered)
+
+
+def _moved(before: Decided, now: Decided) -> tuple[str, ...]:
+    moved = [part for part, sha in now.manifest.items() if sha != before.manifest[part]]
+    served = before.served_models, now.served_models
+    swapped = all(served) and served[0] != served[1] and "model" not in moved
+    return (*moved, *["served model"] * swapped)
+
+
+def _shares(store: Store, suite: Suite, days: int) -> Iterator[Series]:
+    since, step = days_ago(days), -(-days // _COVERAGE_POINTS)
+    today = (since + timedelta(days)).date()
+    totals, seen = Counter[date](), Counter[tuple[date, str]]()
+    for day, labels, number in traces.daily_counts(store, suite.name, since):
+        last_day = today - timedelta(max(0, (today - day).days) // step * step)
+        totals[last_day] += number
+        seen.update({(last_day, name): number for name in slices_of(suite, labels)})
+    for each in coverage(store, suite, max(days, 90)).slices if totals else ():
+        points = []
+        for day, total in sorted(totals.items()):
+            share, ends = (
+                seen[day, each.slice] / total,
+                wilson_interval(seen[day, each.slice], total),
+            )
+            ceiling = MUCH_TRAFFIC if each.golden_share < FEW_GOLDENS else None
+            due = each.backfill and (share > MUCH_TRAFFIC or day == max(totals))
+            points.append(
+                Point(
+                    at=datetime.combine(day, time(12), UTC),
+                    value=share,
+                    low=ends.low,
+                    high=ends.high,
+                    reference=each.golden_share,
+                    floor=None,
+                    ceiling=ceiling,
+                    status="backfill" if due else "ok",
+                )
+            )
+        yield Series(kind="coverage", name=each.slice, dimension=None, points=tuple(points))
+
+
+def _agreement(store: Store, suite: Suite, days: int) -> Iterator[Series]:
+    since = days_ago(days)
+    for judge in sorted({*suite.definition.judges, *judge_names(suite)}):
+        recent = [each for each in trust.history(store, judge)[::-1] if each.created_at >= since]
+        for dimension in sorted({each.dimension for each in recent}):
+            own = [each for each in recent if each.dimension == dimension]
+            if points := tuple(_calibration_points(own)):
+                yield Series(kind="judge", name=judge, dimension=dimension, points=points)
+
+
+def _calibration_points(oldest_first: list[Calibration]) -> Iterator[Point]:
+    for before, each in zip([oldest_first[0], *oldest_first], oldest_first, strict=False):
+        value, ends = each.deciding
+        changes = {
+            "judge": before.judge_sha != each.judge_sha,
+            "audit set": before.audit_sha != each.audit_sha,
+        }
+        if value is not None:
+            yield Point(
+                at=each.created_at,
+                value=value,
+                low=ends.low if ends else None,
+                high=ends.high if ends else None,
+                reference=None,
+                floor=each.bar,
+                ceiling=None,
+                status=each.state,
+                moved=tuple(name for name, changed in changes.items() if changed),
+            )

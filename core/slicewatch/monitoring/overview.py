@@ -1,0 +1,89 @@
+"""Where each suite stands."""
+
+from dataclasses import dataclass
+
+from slicewatch.decision.ranking import worst_first
+from slicewatch.execution.browse import get_run, list_runs
+from slicewatch.gate.decide import load_release
+from slicewatch.judges.notices import with_judges
+from slicewatch.model.case import ALL
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.drift import Light
+from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.release import Cell, Release
+from slicewatch.model.run import Run
+from slicewatch.model.suite import Suite
+from slicewatch.model.track_record import ReleaseLine
+from slicewatch.model.traffic import Coverage, Incident
+from slicewatch.monitoring.first_steps import Step, first_steps
+from slicewatch.monitoring.lights import lights
+from slicewatch.store import releases, suites
+from slicewatch.store.database import Store
+from slicewatch.traces import incidents
+from slicewatch.traces.coverage import coverage
+
+_RECENT = 8
+_ATTENTION_ORDER = {"block": 0, "hold": 1, None: 2, "pass": 3}
+
+
+@dataclass(frozen=True)
+class Total:
+    """One dimension of a release. Both cells are None if it is not scored."""
+
+    dimension: str
+    total: Cell | None
+    worst: Cell | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    suite: Suite
+    baseline: Run | None
+    last: Release | None
+    history: list[ReleaseLine]
+    unfinished: list[Run]
+    #: Those of its latest run, as they stand now.
+    judges: tuple[JudgeNotice, ...]
+    lights: list[Light]
+    steps: list[Step]
+    coverage: Coverage
+    overdue_incidents: list[Incident]
+
+    @property
+    def totals(self) -> list[Total]:
+        totals = []
+        decided = self.last.cells if self.last else ()
+        for dimension in DIMENSIONS:
+            cells = [cell for cell in decided if cell.dimension == dimension]
+            total = next((cell for cell in cells if cell.slice == ALL), None)
+            totals.append(Total(dimension, total, next(iter(worst_first(cells)), None)))
+        return totals
+
+
+def standings(store: Store) -> list[Standing]:
+    """Blocked suites first."""
+    found = [standing(store, name) for name in suites.names(store)]
+    return sorted(
+        found, key=lambda each: _ATTENTION_ORDER[each.last.verdict if each.last else None]
+    )
+
+
+def standing(store: Store, name: str) -> Standing:
+    history = releases.newest_first(store, name, limit=_RECENT)
+    pinned = releases.pinned_run(store, name)
+    recent = list_runs(store, name, _RECENT)
+    suite = suites.current(store, name)
+    judges = with_judges(store, recent[0]).judges if recent else ()
+    covered = coverage(store, suite)
+    return Standing(
+        judges=judges,
+        suite=suite,
+        lights=lights(store, covered, judges),
+        steps=first_steps(store, suite, judges),
+        coverage=covered,
+        overdue_incidents=[i for i in incidents.of_suite(store, suite) if i.state == "overdue"],
+        baseline=get_run(store, pinned) if pinned else None,
+        last=load_release(store, history[0].id) if history else None,
+        history=history,
+        unfinished=[run for run in recent if run.status != "finished"],
+    )

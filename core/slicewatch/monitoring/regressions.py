@@ -1,0 +1,94 @@
+"""How each prompt has scored on each model over a period."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slicewatch._util.clock import now
+from slicewatch.execution.summary import counts
+from slicewatch.model.errors import InputError
+from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS, Trend, drift
+from slicewatch.store import case_scores, runs, samples
+from slicewatch.store.case_scores import CaseScores
+from slicewatch.store.database import Store
+from slicewatch.store.schema import RunRow
+
+
+def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:
+    """The worst drift first."""
+    if not 1 <= days <= MOST_DAYS:
+        raise InputError(f"The period is {days} days. Choose from 1 to {MOST_DAYS}.")
+    rows: defaultdict[tuple[str, str, str], _Series] = defaultdict(_Series)
+    recent = runs.since(store, now() - timedelta(days=days))
+    for run, scores in zip(recent, case_scores.of_runs(store, recent), strict=True):
+        counted = run.summary or counts(samples.outcome_counts(store, run.id))
+        if counted["samples"]:
+            rows[_prompt_name(run), run.provider, run.model].add(run, counted, scores)
+    found = [series.trend(*key) for key, series in sorted(rows.items())]
+    return sorted(found, key=lambda trend: -round(trend.drift or 0, 9))
+
+
+def _prompt_name(run: RunRow) -> str:
+    """Edits of a suite's prompt share its row. A variant or a target's own prompt has another."""
+    if run.plan.variant:
+        return f"{run.suite} (variant {run.manifest['prompt'][:6]})"
+    return f"{run.suite} ({run.target})" if "prompt" in run.plan.target else run.suite
+
+
+class _Series:
+    def __init__(self) -> None:
+        self.counted: Counter[str] = Counter()
+        self.history: list[float] = []
+        self.runs: list[RunRow] = []
+        self._columns: dict[str, int] = {}
+        self._columns_of: dict[int, NDArray[np.intp]] = {}
+        #: For each case: the sum of its scores, their number, and its latest mean.
+        self._table = np.zeros((3, 0))
+
+    def add(self, run: RunRow, counted: Mapping[str, Any], scores: CaseScores) -> None:
+        self.counted.update({name: counted[name] for name in counts({})})
+        self.runs.append(run)
+        if scores.cases:
+            columns = self._place(scores.cases)
+            totals, numbers = np.frombuffer(scores.packed, "<f8").reshape(-1, 2).T
+            self._table[:2, columns] += totals, numbers
+            self._table[2, columns] = totals / numbers
+            self.history.append(float(self._table[2].mean()))
+
+    def _place(self, cases: list[str]) -> NDArray[np.intp]:
+        if id(cases) not in self._columns_of:
+            found = [self._columns.setdefault(case, len(self._columns)) for case in cases]
+            self._columns_of[id(cases)] = np.array(found)
+            self._table = np.pad(
+                self._table, ((0, 0), (0, len(self._columns) - len(self._table[0])))
+            )
+        return self._columns_of[id(cases)]
+
+    def trend(self, prompt: str, provider: str, model: str) -> Trend:
+        last = self.history[-1] if self.history else None
+        mean = float((self._table[0] / self._table[1]).mean()) if self.history else None
+        counted = dict(self.counted)
+        total = counted.pop("samples")
+        all_bad = counted["failed"] + counted["errors"] == total
+        return Trend(
+            prompt=prompt,
+            provider=provider,
+            model=model,
+            runs=total,
+            **counted,
+            mean=mean,
+            last=last,
+            drift=drift(mean, last),
+            state="all passed"
+            if counted["passed"] == total
+            else "all failed"
+            if all_bad
+            else "mixed",
+            last_run_at=self.runs[-1].created_at,
+            last_run=self.runs[-1].id,
+            history=self.history,
+        )

@@ -1,0 +1,42 @@
+"""The scheduler of `slicewatch serve`."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from slicewatch.model.phrases import printable
+from slicewatch.monitoring import delivery, due
+from slicewatch.store.database import Store
+from slicewatch.targets.user_code import describe
+
+_SECONDS_BETWEEN_JOBS, _SECONDS_BETWEEN_DELIVERIES = 30, 3
+
+
+@contextmanager
+def scheduling(store: Store) -> Iterator[None]:
+    """Alerts have a thread of their own, so that none waits for a long gate."""
+    stopped = threading.Event()
+
+    def run_jobs() -> None:
+        for done in due.run_due(store):
+            print(printable(f"{done.schedule}: {done.outcome}"), file=sys.stderr)
+
+    for work, seconds in (
+        (run_jobs, _SECONDS_BETWEEN_JOBS),
+        (lambda: delivery.deliver(store), _SECONDS_BETWEEN_DELIVERIES),
+    ):
+        threading.Thread(target=_repeat, args=(work, seconds, stopped), daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+
+
+def _repeat(work: Callable[[], object], seconds: float, stopped: threading.Event) -> None:
+    while not stopped.is_set():
+        try:
+            work()
+        except Exception as error:  # such as a full disk, which may be gone by the next turn
+            print(printable(f"The scheduler will try again. {describe(error)}"), file=sys.stderr)
+        stopped.wait(seconds)

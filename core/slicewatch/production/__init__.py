@@ -1,1 +1,0 @@
-"""Internal. Traces, and how the golden set covers them."""

@@ -1,0 +1,1 @@
+"""Talking to model providers: wire formats, failures, retries and rate limits."""

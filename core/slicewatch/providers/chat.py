@@ -1,0 +1,158 @@
+"""The chat-completion request and reply, which both ways of calling a model share."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from slicewatch.model.phrases import one_line
+from slicewatch.model.target import Reply, Request
+from slicewatch.providers.endings import ending_of
+from slicewatch.providers.failures import CallFailed, Unavailable, http_failure
+from slicewatch.providers.secrets import redact
+
+
+class _Wire(BaseModel, defer_build=True):
+    pass
+
+
+class _Part(_Wire):
+    text: str = ""
+
+
+class _Function(_Wire):
+    name: str
+    arguments: Any = None
+
+    def plain(self) -> dict[str, Any]:
+        arguments = self.arguments
+        with suppress(TypeError, ValueError):  # broken JSON is kept as the text that it is
+            arguments = json.loads(arguments, parse_constant=int)
+        return {"name": self.name, "arguments": arguments}
+
+
+class _ToolCall(_Wire):
+    function: _Function
+
+
+class _Message(_Wire):
+    tool_calls: list[_ToolCall] | None = None
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    reasoning_content: str | None = None
+
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content)
+        return self.content or self.refusal or ""
+
+
+class _Choice(_Wire):
+    message: _Message
+    finish_reason: str | None = None
+    provider_specific_fields: dict[str, Any] | None = None
+
+    def own_finish_reason(self) -> str | None:
+        """litellm turns a reason that it doesn't know into "stop"."""
+        native = (self.provider_specific_fields or {}).get("native_finish_reason")
+        return str(native) if native and self.finish_reason == "stop" else self.finish_reason
+
+
+class _Usage(_Wire):
+    prompt_tokens: int | None = Field(None, ge=0, lt=2**31)
+    completion_tokens: int | None = Field(None, ge=0, lt=2**31)
+
+
+class _Completion(_Wire):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+    model: str | None = None
+    system_fingerprint: str | None = None
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    model: str
+    address: str | None
+    settings: Mapping[str, Any]
+    key: str | None = field(repr=False)
+    key_advice: str
+    price: tuple[float, float] | None = None
+    #: False for a listed price, which litellm applies with more care, as to cached tokens.
+    has_own_price: bool = False
+
+    def settings_for(self, request: Request) -> dict[str, Any]:
+        own = {} if request.temperature is None else {"temperature": request.temperature}
+        return {**self.settings, **own}
+
+    def hide_key(self, text: str) -> str:
+        return redact(text, [self.key])
+
+    def failure(
+        self, request: Request, status: int, said: str, retry_after: str | None
+    ) -> CallFailed:
+        return http_failure(
+            status,
+            self.hide_key(said),
+            retry_after=retry_after,
+            key_advice=self.key_advice,
+            temperature=self.settings_for(request).get("temperature"),
+        )
+
+    def refusal(self, request: Request, latency_ms: float) -> Reply:
+        """For a filter that answers with an HTTP error, which is an answer all the same."""
+        details = {"sent": self.settings_for(request), "finish_reason": "content_filter"}
+        return Reply("", latency_ms, details=details | {"refused": True})
+
+    def reply(
+        self,
+        request: Request,
+        body: str,
+        latency_ms: float,
+        listed_cost: float | None = None,
+        finish_reason: str | None = None,
+    ) -> Reply:
+        """`finish_reason` is the provider's own, where the body has lost it."""
+        body = self.hide_key(body)
+        try:
+            completion = _Completion.model_validate(json.loads(body))
+        except (ValidationError, ValueError, RecursionError):
+            raise Unavailable(
+                f"Not a chat completion, so check api_base. The reply: {one_line(body, 200)}"
+            ) from None
+        choice, usage = completion.choices[0], completion.usage or _Usage()
+        finish = finish_reason or choice.own_finish_reason()
+        if (ending := ending_of(finish)) == "aborted":
+            raise Unavailable(
+                f'The provider broke off its answer with "{one_line(str(finish), 60)}": '
+                + one_line(body, 400)
+            )
+        tool_calls = [call.function.plain() for call in choice.message.tool_calls or []]
+        calls_as_text = json.dumps(tool_calls, ensure_ascii=False) if tool_calls else ""
+        details = {
+            "tool_calls": tool_calls,
+            "sent": self.settings_for(request),
+            "served_model": completion.model,
+            "fingerprint": completion.system_fingerprint,
+            "finish_reason": finish,
+            "refused": ending == "refused" or bool(choice.message.refusal),
+            "reasoning": choice.message.reasoning_content,
+        }
+        return Reply(
+            output=choice.message.text() or calls_as_text,
+            latency_ms=latency_ms,
+            truncated=ending == "cut",
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.completion_tokens,
+            cost=self._cost(usage) if listed_cost is None else listed_cost,
+            details={name: value for name, value in details.items() if value},
+        )
+
+    def _cost(self, usage: _Usage) -> float | None:
+        if not self.price or usage.prompt_tokens is None or usage.completion_tokens is None:
+            return None
+        return (usage.prompt_tokens * self.price[0] + usage.completion_tokens * self.price[1]) / 1e6

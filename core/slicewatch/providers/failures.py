@@ -1,0 +1,65 @@
+"""The ways a call fails. The kind decides what the runner does next."""
+
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from slicewatch.model.phrases import one_line
+
+
+class CallFailed(Exception):
+    """Asking again would give the same answer, so the sample is an error."""
+
+
+class Unavailable(CallFailed):
+    """May pass by itself, so it is retried."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RateLimited(Unavailable):
+    """The server asks everyone to slow down."""
+
+
+class KeyRefused(CallFailed):
+    """No call can work, so the run stops."""
+
+
+def http_failure(
+    status: int,
+    said: str,
+    *,
+    retry_after: str | None,
+    key_advice: str,
+    temperature: float | None = None,
+) -> CallFailed:
+    """`said` is the server's explanation, with keys already removed."""
+    message = f"HTTP {status}: {one_line(said, 600) or 'no explanation'}"
+    if status == 401:
+        return KeyRefused(f"The provider refused the call ({message}). {key_advice}")
+    if status == 429:
+        return RateLimited(message, _seconds_until(retry_after))
+    if status in (408, 409) or status >= 500:
+        return Unavailable(message, _seconds_until(retry_after))
+    if temperature is not None and "temperature" in said.lower():
+        return CallFailed(
+            f"The model refuses temperature {temperature:g}. Remove that setting, and none is "
+            f"sent. {message}"
+        )
+    return CallFailed(message)
+
+
+def _seconds_until(retry_after: str | None) -> float | None:
+    """Retry-After holds either seconds or an HTTP date."""
+    if not retry_after:
+        return None
+    try:
+        if retry_after.strip()[:1].isdigit():
+            return float(retry_after)
+        moment = parsedate_to_datetime(retry_after)
+    except ValueError:
+        return None
+    return max(
+        0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    )

@@ -1,0 +1,1 @@
+"""Signing a release, bundling its evidence, and verifying or reproducing it."""

@@ -1,0 +1,72 @@
+"""An evidence bundle: a zip file with a receipt and all that it signs."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+
+from slicewatch.disk.text import check_size
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+from slicewatch.model.release import as_decided
+from slicewatch.receipts.contents import FILES, Contents
+from slicewatch.receipts.envelope import receipt_in
+from slicewatch.store import receipts, releases
+from slicewatch.store.database import Store
+
+RECEIPT, TIMESTAMP = "receipt.json", "receipt.tsr"
+
+
+def bundle(store: Store, release: str) -> bytes:
+    row, document = receipts.get(store, release), releases.get(store, release).document
+    signed = receipt_in(row.envelope).get("evidence", {})
+    contents, archive = Contents(store, as_decided(document), document, row.unscored), io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        _add(packed, RECEIPT, iter([row.envelope.encode()]))
+        if row.timestamp:
+            _add(packed, TIMESTAMP, iter([row.timestamp]))
+        for name, pieces in contents.files().items():
+            if _add(packed, name, pieces()) != signed.get(name):
+                raise InputError(
+                    f"What the store holds for {name} is not what the receipt of {release} signed, "
+                    "so the store was changed. Restore a backup."
+                )
+    return archive.getvalue()
+
+
+def is_bundle(content: bytes) -> bool:
+    return content.startswith(b"PK")
+
+
+def unpacked(name: str, content: bytes) -> dict[str, bytes | None]:
+    """The files that belong in a bundle, also inside one folder. A damaged one is None."""
+    try:
+        packed = zipfile.ZipFile(io.BytesIO(content))
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise InputError(f"{name}: this zip file is damaged. Copy it again.") from None
+    wanted = [
+        (own, each)
+        for each in packed.infolist()
+        if (own := each.filename.rpartition("/")[2]) in (RECEIPT, TIMESTAMP, *FILES)
+    ]
+    check_size(f"{name}, unpacked", sum(each.file_size for _, each in wanted), limits.BUNDLE_BYTES)
+    if len(dict(wanted)) < len(wanted):
+        raise InputError(f"{name}: it holds one of its files twice. Ask for the original bundle.")
+    return {own: _read(packed, each) for own, each in wanted}
+
+
+def _read(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes | None:
+    try:
+        return packed.read(member)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError):
+        return None
+
+
+def _add(packed: zipfile.ZipFile, name: str, pieces: Iterator[bytes]) -> str:
+    sha = hashlib.sha256()
+    with packed.open(name, "w", force_zip64=True) as file:
+        for piece in pieces:
+            file.write(piece)
+            sha.update(piece)
+    return sha.hexdigest()

@@ -1,0 +1,162 @@
+"""Decides a release again from a bundle's files. It reads no store, and runs nothing in them."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any
+
+from slicewatch.decision import gaps as replay_rule
+from slicewatch.decision import rules
+from slicewatch.decision.evidence import Evidence, Scored, gather
+from slicewatch.decision.tally import Scoresheet
+from slicewatch.model.case import Case
+from slicewatch.model.depth import Depth
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.hashing import digest
+from slicewatch.model.judge_standing import doubted
+from slicewatch.model.measurements import Mark, Measured
+from slicewatch.model.phrases import listing, one_line
+from slicewatch.model.release import as_decided
+from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.verdict import Verdict, gravest
+from slicewatch.receipts import contents
+from slicewatch.receipts.envelope import Receipt
+from slicewatch.receipts.fields import scores_of
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.grading import is_empty
+
+_CELL_FIELDS = ("cases", "baseline", "candidate", "delta", "p_value", "status")
+_GAP_FIELDS = ("cases", "traces", "offline", "replay", "p_value", "status")
+_MOST_NAMED = 10
+
+
+class Bundled:
+    """A release with the suites and scores that it rested on."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = files
+        self.release = as_decided(json.loads(files[contents.RELEASE]))
+        suite = json.loads(files[contents.SUITE])
+        self.sides, self._documents = suite["sides"], suite["documents"]
+        self._cases = {
+            hashlib.sha256(line).hexdigest(): line for line in files[contents.CASES].splitlines()
+        }
+
+    def flaws(self, receipt: Receipt) -> Iterator[str]:
+        """The hashes inside the files, and then the cells and the verdict."""
+        labels = json.loads(self._files[contents.LABELS])["documents"]
+        for sha, document in (self._documents | labels).items():
+            if digest(document) != sha:
+                yield f"The document {sha[:12]} in the bundle no longer has that hash."
+        for part, sha in self.sides["candidate"]["manifest"].items():
+            if receipt[part]["sha"] != sha:
+                yield f"The receipt's {part} hash is not that of the bundle's candidate."
+        if changed := self._changed_cases():
+            yield f"These cases were changed or removed: {listing(changed, _MOST_NAMED)}."
+            return
+        yield from self._recomputed_flaws(receipt)
+
+    def scored(self, side: str) -> Scored:
+        facts = self.release.baseline if side == "baseline" else self.release.candidate
+        graders, output = self._graders("candidate"), contents.OUTPUT_COLUMNS.index("output")
+        empty = {
+            (row[0], row[1])
+            for row in self._rows(contents.OUTPUTS, side)
+            if graders.ignores_silence(row[0]) and is_empty(row[output])
+        }
+        return Scored(facts, self._sheet(side, graders), empty)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        release = self.release
+        settings = GateSettings.model_validate(release.settings)
+        fixed = all(self.sides[s]["target"].get("deterministic") for s in ("baseline", "candidate"))
+        return gather(
+            self._graders("baseline").suite,
+            self.scored("baseline"),
+            self.scored("candidate"),
+            settings,
+            doubted(release.judges, settings.allow_uncalibrated),
+            tested=settings.rule == "test" and not fixed,
+        )
+
+    def _recomputed_flaws(self, receipt: Receipt) -> Iterator[str]:
+        release, rule = self.release, rules.BY_NUMBER[receipt["gate"]["rule_version"]]
+        outcome = replace(rule.decide(self._evidence, release.layer), unedited=release.unedited)
+        yield from _differences("cell", release.cells, outcome.cells, _CELL_FIELDS)
+        verdict: Verdict = outcome.verdict
+        if release.replay:
+            gaps = self._gaps(release.replay.backfill) if release.replay.run else []
+            yield from _differences("replay gap", release.replay.cells, gaps, _GAP_FIELDS)
+            verdict = gravest(verdict, replay_rule.verdict_on(gaps, release.replay.backfill))
+        stated = {"receipt": receipt["verdict"], "receipt's gate": receipt["gate"]["verdict"]}
+        for place, said in (stated | {contents.RELEASE: release.verdict}).items():
+            if said != verdict:
+                yield f'The verdict in the {place} is "{said}", but the scores give "{verdict}".'
+        if digest(receipt["scores"]) != digest(scores_of(release)):
+            yield "The receipt's scores are not those of the release's cells."
+
+    def _gaps(self, backfill: Sequence[str]) -> list[Any]:
+        traces, evidence = self._graders("replay"), self._evidence
+        untrusted = doubted(self.release.judges, evidence.settings.allow_uncalibrated)
+        return replay_rule.judge_gaps(
+            replay_rule.Scores(self._graders("candidate").suite, evidence.now.candidate),
+            replay_rule.Scores(traces.suite, self._sheet("replay", traces).tally(Depth(1))),
+            evidence.settings,
+            {notice.dimension for notice in untrusted},
+            backfill,
+        )
+
+    def _changed_cases(self) -> list[str]:
+        datasets = (self._documents[side["manifest"]["dataset"]] for side in self.sides.values())
+        return sorted({c for each in datasets for c, sha in each.items() if sha not in self._cases})
+
+    def _graders(self, side: str) -> Graders:
+        document = dict(self._documents[self.sides[side]["suite"]])
+        shas, _ = document.pop("cases"), document.pop("archived", None)
+        cases = tuple(Case.from_document(json.loads(self._cases[sha])) for sha in shas)
+        suite = Suite(Definition.model_validate(document), cases)
+        return Graders(suite, Bindings.from_document(self.sides[side]["scorers"]))
+
+    def _sheet(self, side: str, graders: Graders) -> Scoresheet:
+        return Scoresheet(
+            graders,
+            [Measured(*row[:7]) for row in self._rows(contents.OUTPUTS, side)],
+            [
+                Mark(*row[:6])
+                for row in self._rows(contents.SCORES, side)
+                if graders.made(row[0], row[2], row[3])
+            ],
+        )
+
+    def _rows(self, file: str, side: str) -> Iterator[list[Any]]:
+        for line in self._files[file].splitlines():
+            of_side, rows = json.loads(line)
+            if of_side == side:
+                yield from rows
+
+
+def _differences(
+    noun: str, stated: Sequence[Any], found: Sequence[Any], fields: Sequence[str]
+) -> list[str]:
+    then, now = ({(c.slice, c.dimension): asdict(c) for c in side} for side in (stated, found))
+    flaws = []
+    for key in dict.fromkeys([*then, *now]):
+        said, given = then.get(key, {}), now.get(key, {})
+        if name := next((f for f in fields if not _same(said.get(f), given.get(f))), None):
+            flaws.append(
+                f"The {noun} {key[1]} on {one_line(key[0], 80)} states {name} {said.get(name)}, "
+                f"but the scores give {given.get(name)}."
+            )
+    return flaws[:_MOST_NAMED]
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Another machine may round the last digits otherwise."""
+    if isinstance(first, float) and isinstance(second, float):
+        return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-12)
+    return bool(first == second)

@@ -1,0 +1,198 @@
+"""Verifies a receipt, a bundle or a chain, with no store and no network."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from slicewatch.decision import rules
+from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.phrases import count, one_line
+from slicewatch.model.run import JSON_FORMAT
+from slicewatch.receipts import bundle, contents, timestamps
+from slicewatch.receipts.envelope import Envelope, Receipt, anchor_of
+from slicewatch.receipts.fields import samples_sha
+from slicewatch.receipts.keys import key_id
+from slicewatch.receipts.recomputation import Bundled
+
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+@dataclass
+class Verification:
+    #: The receipt, or the last of a chain. Unless `valid`, it is only what the file claims.
+    receipt: Receipt | None = None
+    problems: list[str] = field(default_factory=list)
+    checked: list[str] = field(default_factory=list)
+    #: What was not checked.
+    notes: list[str] = field(default_factory=list)
+    #: How many receipts were read.
+    receipts: int = 1
+
+    @property
+    def valid(self) -> bool:
+        return not self.problems
+
+    @property
+    def headline(self) -> str:
+        if not self.valid or not self.receipt:
+            return "Not valid."
+        last = f'{self.receipt["release_id"]}, with the verdict "{self.receipt["verdict"]}"'
+        if self.receipts > 1:
+            return f"Valid: all {self.receipts:,} receipts. The last is of {last}."
+        return f"Valid: {last}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, "valid": self.valid, **vars(self)}
+
+
+@dataclass(frozen=True)
+class Trusted:
+    keys: Sequence[Ed25519PublicKey]
+    #: The root certificates of a timestamp authority.
+    roots: list[x509.Certificate] = field(default_factory=list)
+    #: What "receipt head" wrote earlier.
+    head: dict[str, Any] | None = None
+
+
+def verify(name: str, content: bytes, trusted: Trusted) -> Verification:
+    if bundle.is_bundle(content):
+        return _verify_bundle(bundle.unpacked(name, content), trusted)
+    lines = [line for line in content.splitlines() if line.strip()]
+    is_chain = name.lower().endswith(".jsonl") or trusted.head is not None
+    if is_chain or (len(lines) > 1 and any(map(Envelope.read, lines))):
+        return verify_chain(lines, trusted)[0]
+    found = Verification()
+    found.receipt = _open(content, trusted, "The receipt", found.problems)
+    if found.valid:
+        found.checked.append("The signature and the anchor are right.")
+        found.notes.append("Scores and verdict are recomputed only from a bundle.")
+    return found
+
+
+def verify_chain(
+    envelopes: Iterable[str | bytes], trusted: Trusted
+) -> tuple[Verification, list[Receipt]]:
+    """Also returns the receipts that are whole."""
+    found, whole = Verification(receipts=0), []
+    number, anchor, before_is_whole = 0, None, True
+    for written in envelopes:
+        problems: list[str] = []
+        receipt = _open(written, trusted, f"Receipt {number + 1}", problems)
+        found.problems += problems
+        found.receipts += 1
+        found.receipt, number = receipt, number + 1
+        if receipt is not None and not problems:
+            this = f"receipt {receipt['number']} ({receipt['release_id']})"
+            if receipt["number"] > number:
+                found.problems.append(f"Receipt {number} is missing from the chain, before {this}.")
+            elif before_is_whole and (receipt["number"], receipt["previous"]) != (number, anchor):
+                found.problems.append(f"What stands before {this} is not what it followed.")
+            number, anchor = receipt["number"], receipt["anchor"]
+            whole.append(receipt)
+        before_is_whole = not problems
+    head = trusted.head
+    if head and head["anchor"] not in {each["anchor"] for each in whole}:
+        found.problems.append(
+            f"Receipt {head['number']} ({head['release_id']}), the published head, is not in the "
+            "chain: it was removed or rewritten."
+        )
+    if not number:
+        found.problems.append("There is no receipt.")
+    if found.valid:
+        found.checked.append(f"The chain of {count(number, 'receipt')} is signed, and has no gap.")
+        found.checked += ["The chain holds the published head."] if head else []
+    return found, whole
+
+
+def read_head(name: str, content: bytes) -> dict[str, Any]:
+    try:
+        head = json.loads(content)
+        return {key: head[key] for key in ("number", "release_id", "anchor", "log_head")}
+    except _UNREADABLE:
+        raise InputError(f'{name}: this is not what "slicewatch receipt head" writes.') from None
+
+
+def _open(written: str | bytes, trusted: Trusted, noun: str, problems: list[str]) -> Receipt | None:
+    envelope = Envelope.read(written)
+    receipt = envelope.receipt() if envelope else None
+    if envelope is None or receipt is None:
+        problems.append(f"{noun} can't be read: it is damaged, or not a Slicewatch receipt.")
+        return None
+    noun += f" ({one_line(str(receipt.get('release_id')), 40)})"
+    try:
+        anchored = anchor_of(receipt) == receipt.get("anchor")
+    except (SlicewatchError, RecursionError):
+        anchored, receipt = False, {}
+    signers = {signer for signer, _ in envelope.signatures}
+    if not anchored:
+        problems.append(f"{noun} was changed: it no longer has its anchor or its signature.")
+    elif not any(map(envelope.is_signed_by, trusted.keys)):
+        is_ours = not signers.isdisjoint(map(key_id, trusted.keys))
+        problems.append(
+            f"{noun} was changed: its signature does not match."
+            if is_ours
+            else f"{noun} has no signature by this key. It names the key "
+            f"{one_line(', '.join(sorted(signers)), 17) or 'of nobody'}."
+        )
+    return receipt
+
+
+def _verify_bundle(files: dict[str, bytes | None], trusted: Trusted) -> Verification:
+    found, envelope = Verification(), files.get(bundle.RECEIPT) or b""
+    found.receipt = receipt = _open(envelope, trusted, "The receipt", found.problems)
+    if found.valid:
+        found.checked.append("The signature and the anchor are right.")
+    _check_timestamp(found, files, envelope, trusted)
+    whole = {name: content for name in contents.FILES if (content := files.get(name)) is not None}
+    found.problems += [
+        f"{name} is missing or damaged." for name in contents.FILES if name not in whole
+    ]
+    if not receipt or len(whole) < len(contents.FILES):
+        return found
+    try:
+        _check_evidence(found, receipt, whole)
+    except (*_UNREADABLE, SlicewatchError):
+        found.problems.append("The evidence can't be read, so no cell was recomputed.")
+    return found
+
+
+def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, bytes]) -> None:
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    changed = [name for name, sha in hashes.items() if receipt["evidence"][name] != sha]
+    found.problems += [
+        f"{name} was changed: it is not what the receipt signed." for name in changed
+    ]
+    if not changed and samples_sha(hashes) == receipt["samples_sha"]:
+        found.checked.append(f"All {len(files)} evidence files have their signed hashes.")
+    elif not changed:
+        found.problems.append("The hash of the samples is not that of the bundle's.")
+    if receipt["gate"]["rule_version"] not in rules.BY_NUMBER:
+        found.problems.append(
+            f"The verdict can't be recomputed: it follows rule {receipt['gate']['rule_version']}, "
+            f"which this version lacks. Verify it with Slicewatch {receipt['slicewatch']}."
+        )
+        return
+    bundled = Bundled(files)
+    if flaws := list(bundled.flaws(receipt)):
+        found.problems += flaws
+    else:
+        cells = count(len(bundled.release.cells), "cell")
+        found.checked.append(f'The scores give the same {cells}, and "{receipt["verdict"]}".')
+
+
+def _check_timestamp(
+    found: Verification, files: dict[str, bytes | None], envelope: bytes, trusted: Trusted
+) -> None:
+    if bundle.TIMESTAMP not in files and not trusted.roots:
+        return found.notes.append("It has no timestamp, so its date is the signer's own word.")
+    moment = timestamps.stamped_at(files.get(bundle.TIMESTAMP) or b"", envelope, trusted.roots)
+    if moment is None:
+        return found.problems.append("It has no timestamp by this authority for this receipt.")
+    if trusted.roots:
+        return found.checked.append(f"The authority saw it at {moment:%Y-%m-%d %H:%M:%S} UTC.")
+    return found.notes.append("Its timestamp is not checked without the authority's certificate.")

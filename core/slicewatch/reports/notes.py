@@ -1,0 +1,96 @@
+"""What a reader of a release should know, though it decided nothing."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from slicewatch.decision.outcome import Outcome
+from slicewatch.model.phrases import count, dollars, joined, listing, one_line, when
+from slicewatch.model.release import Earlier, Release
+from slicewatch.model.run import Run
+from slicewatch.model.suite import Suite
+from slicewatch.reports import edit_wording, replay_wording
+from slicewatch.reports.wording import VERDICT_WORDS, explain
+
+
+def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Iterator[str]:
+    if outcome.failed_smoke and candidate.partial:
+        yield "Smoke failed, so the other cases were not called."
+    elif release.layer == "smoke" and not outcome.failed_smoke:
+        yield "Smoke checks only the total on a few cases. Gate with --layer full before you ship."
+    yield from _on_edits(release)
+    if release.replay:
+        yield from replay_wording.notes(release.replay)
+    yield from (each.sentence for each in release.judges)
+    yield from (explain(cell) for cell in release.cells if cell.cause == "underpowered")
+    for each in release.overrules:
+        why = one_line(each.reason, 200)
+        yield f'{each.name} overruled a flagged answer to {each.case}: "{why}"'
+    yield from _on_inputs(release, baseline, candidate)
+    for side, run in (("baseline", baseline), ("candidate", candidate)):
+        if run.errors or run.unscored:
+            yield (
+                f"The {side} has {count(run.errors, 'error')} and {run.unscored:,} unscored among "
+                f"{count(run.samples, 'sample')}. They are no part of any value."
+            )
+    yield from _on_spending(release, candidate)
+
+
+def on_earlier(earlier: Sequence[Earlier]) -> Iterator[str]:
+    if earlier:
+        tally = Counter(VERDICT_WORDS[each.verdict].lower() for each in earlier)
+        verdicts = joined(f"{word} {count(times, 'time')}" for word, times in tally.items())
+        last = earlier[0]
+        yield (
+            f"This manifest was gated before, and {verdicts}. The last was {last.release} "
+            f"({last.verdict}, {last.layer} layer) on {when(last.created_at)}."
+        )
+
+
+def on_lost_slices(earlier: Suite, suite: Suite) -> Iterator[str]:
+    if lost := [name for name in earlier.slices if name not in suite.slices]:
+        yield f"The suite has no case left of {listing(lost, 5)}, so that is no longer checked."
+
+
+def on_newer_baseline(release: Release) -> Iterator[str]:
+    if release.newer_baseline:
+        again = shlex.join(["slicewatch", "gate", release.suite, "--run", release.candidate.run])
+        yield (
+            f"This is decided against {release.baseline.run}, but {release.newer_baseline} has "
+            f'been pinned since the gate began. To decide against that, with no call: "{again}".'
+        )
+
+
+def _on_edits(release: Release) -> Iterator[str]:
+    is_held = release.unedited and release.unedited.holds  # then the reasons name the open ones
+    yield from edit_wording.notes([e for e in release.edits if not (is_held and e.is_open)])
+    if release.unedited and release.unedited.verdict == "pass":
+        yield "It passes without the edits too."
+
+
+def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]:
+    if candidate.run == baseline.run:
+        yield "Both sides are the same run, so nothing can differ."
+    if candidate.variant:
+        yield "The candidate used a trial prompt, not the suite's."
+    if "judge" in release.moved:
+        yield "The scorers changed, so both sides were scored with the candidate's."
+    then, now = baseline.served_models, candidate.served_models
+    if then and now and then != now and "model" not in release.moved:
+        yield f"Another model answers under the same name: {joined(now)}, not {joined(then)}."
+    if new := release.new_cases:
+        yield f"{count(len(new), 'new or reworded case')}, not compared: {listing(new, 5)}."
+
+
+def _on_spending(release: Release, candidate: Run) -> Iterator[str]:
+    spent, parts = release.spent, []
+    if spent.calls or spent.judge_calls:
+        judged = f" and {count(spent.judge_calls, 'judge call')}" if spent.judge_calls else ""
+        cost = f", for {dollars(spent.cost)}" if spent.cost else ""
+        parts.append(f"This took {count(spent.calls, 'call')}{judged}{cost}.")
+    if redrawn := len(release.candidate.depth.deeper):
+        parts.append(f"The gate redrew {count(redrawn, 'case')}.")
+    if candidate.reused:
+        parts.append(f"It reused {count(candidate.reused, 'answer')} from an earlier gate.")
+    if parts:
+        yield " ".join(parts)

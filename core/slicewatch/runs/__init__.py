@@ -1,1 +1,0 @@
-"""Internal. Runs: planning, sampling, scoring, resuming and reading back."""

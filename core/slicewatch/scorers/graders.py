@@ -1,0 +1,77 @@
+"""A grader is all that a score depends on besides the answer: scorers, expected answer, rubric."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from slicewatch.model.case import Case
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.hashing import digest
+from slicewatch.model.scorer import Scorer
+from slicewatch.model.suite import Suite
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.judge import BoundJudge
+
+
+class Grader(NamedTuple):
+    sha: str
+    checks: tuple[Scorer, ...]
+
+    @property
+    def judges(self) -> list[BoundJudge]:
+        return [check for check in self.checks if isinstance(check, BoundJudge)]
+
+
+_Checks = tuple[str, tuple[str, ...], tuple[Scorer, ...]]
+
+
+class Graders:
+    """The graders of one run."""
+
+    def __init__(self, suite: Suite, bindings: Bindings) -> None:
+        self.suite = suite
+        self.bindings = bindings
+        self._usual: list[_Checks] | None = None
+        self._by_case: dict[str, dict[str, Grader]] = {}
+
+    def of(self, case_id: str) -> Mapping[str, Grader]:
+        """Only the dimensions that the case is scored on."""
+        if case_id not in self._by_case:
+            self._by_case[case_id] = self._make(self.suite.by_id[case_id])
+        return self._by_case[case_id]
+
+    def judges(self, dimension: str) -> list[BoundJudge]:
+        bound = (self.bindings.of(scorer).scorer for scorer in self.suite.scorers(dimension))
+        return list({each.sha: each for each in bound if isinstance(each, BoundJudge)}.values())
+
+    def ignores_silence(self, case_id: str) -> bool:
+        """Whether an empty answer would fail no task check, since none asks for anything."""
+        task = self.of(case_id).get("task")
+        return task is None or all(check.negate for check in task.checks)
+
+    def made(self, case_id: str, dimension: str, sha: str) -> bool:
+        """Whether a stored score was made with one of these graders."""
+        grader = self.of(case_id).get(dimension)
+        return grader is not None and grader.sha == sha
+
+    def _make(self, case: Case) -> dict[str, Grader]:
+        graders = {}
+        is_usual = not case.has_own_scoring
+        if is_usual and self._usual is None:
+            self._usual = self._bound_checks(case)
+        for dimension, shas, checks in (is_usual and self._usual) or self._bound_checks(case):
+            graders[dimension] = Grader(_short_hash(shas, case.expected, case.rubric), checks)
+        return graders
+
+    def _bound_checks(self, case: Case) -> list[_Checks]:
+        return [
+            (dimension, tuple(each.sha for each in bound), tuple(each.scorer for each in bound))
+            for dimension in SCORED_DIMENSIONS
+            if (bound := list(map(self.bindings.of, self.suite.definition.checks(case, dimension))))
+        ]
+
+
+@lru_cache(maxsize=4096)
+def _short_hash(scorers: tuple[str, ...], expected: str, rubric: str) -> str:
+    """Every score row holds it, and it only has to tell one sample's few graders apart."""
+    return digest([scorers, expected, rubric])[:16]

@@ -1,0 +1,71 @@
+"""Holds one answer against all the checks of one dimension."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from slicewatch.model.scorer import Answer, Inapplicable, Scorer, Unscored
+from slicewatch.scorers.tools import Tools
+
+_THOUGHT_OPENS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+_THOUGHT_CLOSES = re.compile(r"</think(?:ing)?>\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    """Unscored, `value` and `passed` are both None. Left out of the dimension, only `value` is."""
+
+    value: float | None
+    passed: bool | None
+    reason: str
+
+
+TRUNCATED = Grade(0.0, False, "truncated: the model ran out of tokens. Raise max_tokens.")
+
+
+def without_reasoning(output: str) -> str:
+    """The part of an output that is scored: what follows a reasoning model's thoughts."""
+    opens, closes = _THOUGHT_OPENS.search(output), _THOUGHT_CLOSES.search(output)
+    if (
+        opens
+        and output[: opens.start()].strip()
+        and not (closes and closes.start() < opens.start())
+    ):
+        return output  # an answer that speaks of the tag
+    # Some chat templates supply the opening tag themselves.
+    return output[closes.end() :] if closes else "" if opens else output
+
+
+def is_empty(output: str | None) -> bool:
+    """An error has no output at all, and is not empty."""
+    return output is not None and not without_reasoning(output).strip()
+
+
+def ends_in_thought(output: str) -> bool:
+    return bool(_THOUGHT_OPENS.match(output.lstrip())) and not _THOUGHT_CLOSES.search(output)
+
+
+async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade:
+    """Every check must pass, and the weakest gives the value."""
+    grades = [await _apply(check, answer, tools) for check in checks]
+    reason = "; ".join(each.reason for each in grades if each.reason)
+    verdicts = [each.passed for each in grades]
+    if None in verdicts and False not in verdicts:
+        return Grade(None, None, reason)
+    return Grade(
+        min((each.value for each in grades if each.value is not None), default=None),
+        all(verdicts),
+        reason,
+    )
+
+
+async def _apply(check: Scorer, answer: Answer, tools: Tools) -> Grade:
+    score = await check.score(answer, tools)
+    if isinstance(score, Unscored):
+        return Grade(None, None, score.reason)
+    if isinstance(score, Inapplicable):
+        return Grade(None, True, score.reason)
+    reached = score.value >= check.threshold
+    if not check.negate:
+        return Grade(score.value, reached, score.reason)
+    return Grade(1 - score.value, not reached, score.reason + (", but must not" if reached else ""))

@@ -1,0 +1,170 @@
+"""A judge as a scorer. Unlike the others, it must earn trust against people."""
+
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.environment import Address, KeyVariable
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.judge_spec import CONNECTION, NLI, JudgeSpec
+from slicewatch.model.phrases import suggest
+from slicewatch.model.scorer import (
+    Answer,
+    Bound,
+    Inapplicable,
+    Score,
+    Scorer,
+    ScoringContext,
+    Unscored,
+)
+from slicewatch.model.spec import checked
+from slicewatch.model.target import Params, Price, Reply, Request
+from slicewatch.providers.failures import CallFailed, KeyRefused, Unavailable
+from slicewatch.scorers import judge_replies, nli
+from slicewatch.scorers.judge_identity import identity_of, model_of, sha_of
+from slicewatch.scorers.python import score_with_function
+from slicewatch.scorers.tools import Tools
+from slicewatch.targets.model import ModelSpec
+from slicewatch.targets.user_code import UserFunction
+
+#: The name of the judge that a scorer gets if it names none.
+SIMILARITY = "similarity"
+_TRIES_FOR_A_READABLE_VERDICT = 2
+
+
+class Judge(Scorer):
+    is_slow: ClassVar[bool] = True
+    type: Literal["judge"] = "judge"
+    judge: str = SIMILARITY
+    #: These set up the similarity judge. Its model is by default the run's own.
+    model: str | None = None
+    api_base: Address | None = None
+    api_key_env: KeyVariable | None = None
+    temperature: float | None = None
+    price: Price | None = None
+    params: Params = Field(default_factory=dict)
+
+    def objection(self, expected: str, rubric: str) -> str | None:
+        if self.judge != SIMILARITY or expected.strip() or rubric.strip():
+            return None
+        return 'the judge needs an expected answer or a rubric. Fill in "expected" or "rubric".'
+
+    def document(self) -> dict[str, Any]:
+        # Left out, a threshold means the judge's own pass mark and not the usual 0.85.
+        return super().document() | self.model_dump(include={"threshold"} & self.model_fields_set)
+
+    def own_spec(self) -> JudgeSpec:
+        settings = self.model_dump(include={*CONNECTION, "temperature", "price", "params"})
+        return checked(JudgeSpec, rubric="builtin/similarity", **settings)
+
+    def bind(self, setting: ScoringContext) -> Bound:
+        known = {"nli": NLI, **setting.env.judges, SIMILARITY: self.own_spec()}
+        if self.judge not in known:
+            raise InputError(
+                f'There is no judge "{self.judge}". Define it under "judges", or on the '
+                f"Calibration page. {suggest(self.judge, known, 'Judges')}"
+            )
+        spec = known[self.judge]
+        if spec.model is None and spec.python is None:
+            if not isinstance(setting.target, ModelSpec):
+                raise InputError(
+                    "The judge has no model, and the target is not one that it could borrow. "
+                    'Give it one, such as "model: ollama/llama3.2".'
+                )
+            spec = spec.model_copy(
+                update={name: getattr(setting.target, name) for name in (*CONNECTION, "price")}
+            )
+        threshold = self.threshold if "threshold" in self.model_fields_set else spec.pass_mark
+        chosen = {"threshold": threshold, "negate": self.negate}
+        return BoundJudge(name=self.judge, spec=spec, sha=sha_of(spec, setting.env), **chosen).bind(
+            setting
+        )
+
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        raise RuntimeError("a judge is bound before it scores")
+
+
+class BoundJudge(Scorer):
+    """One version of a judge. Only runs store it; users never write it."""
+
+    is_slow: ClassVar[bool] = True
+    type: Literal["bound-judge"] = "bound-judge"
+    name: str
+    spec: JudgeSpec
+    sha: str
+
+    def bind(self, setting: ScoringContext) -> Bound:
+        rule = {"type": "judge", "threshold": self.threshold, "negate": self.negate}
+        return Bound(self, rule | identity_of(self.spec, setting.env))
+
+    def check(self, setting: ScoringContext) -> None:
+        if self.spec.python:
+            UserFunction(self.spec.python, setting.env.folder).load()
+        elif self.spec.is_local:
+            nli.load()
+        else:
+            model_of(self.spec).open(setting.env).check([])
+
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored | Inapplicable:
+        if not answer.context and DIMENSIONS[answer.dimension].needs_context:
+            return Inapplicable("there is no context to be faithful to")
+        if not answer.context and self.spec.by_claims:
+            return Unscored("this judge needs a context")
+        if self.spec.python:
+            return await self._from_function(self.spec.python, answer, tools)
+        key = self.judgement_key(answer)
+        async with tools.turn_for(key):  # equal repeats wait for one verdict
+            if cached := tools.recall(key):
+                return Score(*cached)
+            verdict = await (
+                nli.score(answer, tools) if self.spec.is_local else self._ask(answer, tools)
+            )
+            if isinstance(verdict, Score):
+                tools.remember(key, verdict.value, verdict.reason)
+            return verdict
+
+    def judgement_key(self, answer: Answer) -> str:
+        return digest([self.sha, judge_replies.facts_of(answer)])
+
+    async def _from_function(self, function: str, answer: Answer, tools: Tools) -> Score | Unscored:
+        scale = self.spec.steps
+        span = (scale.low, scale.high) if scale else (0, 1)
+        return await score_with_function(function, answer, tools, *span)
+
+    async def _ask(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        request = Request("", 0, {}, judge_replies.messages_for(self.spec, answer))
+        for _ in range(_TRIES_FOR_A_READABLE_VERDICT):
+            try:
+                async with tools.room(self.sha, partial(model_of, self.spec)):
+                    reply = await self._call(request, tools)
+            except KeyRefused:
+                raise
+            except CallFailed as failure:
+                return Unscored(f"the judge could not be asked: {failure}", unreachable=True)
+            text = "" if reply.truncated else reply.output
+            if self.spec.by_claims:
+                verdict = judge_replies.read_claims(text, answer.text)
+            else:
+                verdict = judge_replies.read_score(text, answer.text, self.spec.steps)
+            if isinstance(verdict, Score):
+                break
+        return verdict
+
+    async def _call(self, request: Request, tools: Tools) -> Reply:
+        """Asks for structured output. No list says which servers have it, so a refusal does."""
+        if self.sha not in tools.without_structured_output:
+            structured = model_of(
+                self.spec, response_format=judge_replies.response_format(self.spec)
+            )
+            try:
+                return await tools.ask(structured, request)
+            except (KeyRefused, Unavailable):
+                raise
+            except CallFailed:
+                pass
+        reply = await tools.ask(model_of(self.spec), request)
+        tools.without_structured_output.add(self.sha)
+        return reply

@@ -1,0 +1,62 @@
+"""A user's function as the scorer."""
+
+import asyncio
+from collections.abc import Mapping
+from numbers import Real
+from typing import ClassVar, Literal
+
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import one_line
+from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext, Unscored
+from slicewatch.model.target import Reference
+from slicewatch.scorers.tools import Tools
+from slicewatch.targets.user_code import UserFunction, call_timed, describe
+
+
+class PythonScorer(Scorer):
+    is_slow: ClassVar[bool] = True
+    type: Literal["python"] = "python"
+    function: Reference
+
+    def bind(self, setting: ScoringContext) -> Bound:
+        sources = UserFunction(self.function, setting.env.folder).sources
+        return Bound(self, self.document() | {"sources": sources})
+
+    def check(self, setting: ScoringContext) -> None:
+        UserFunction(self.function, setting.env.folder).load()
+
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        return await score_with_function(self.function, answer, tools)
+
+
+async def score_with_function(
+    reference: str, answer: Answer, tools: Tools, low: float = 0, high: float = 1
+) -> Score | Unscored:
+    function = tools.function(reference)
+    case = {
+        "variables": dict(answer.variables),
+        "expected": answer.expected,
+        "rubric": answer.rubric,
+        "context": list(answer.context),
+        "tool_calls": list(answer.tool_calls),
+    }
+    try:
+        async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):
+            returned, _ = await call_timed(function, answer.text, case)
+    except TimeoutError:
+        return Unscored(f"{reference} gave no score within {limits.SCORER_SECONDS} s")
+    except InputError:
+        raise  # the cluster's, not the function's
+    except Exception as error:
+        return Unscored(describe(error))
+    import numpy as np
+
+    fields = returned if isinstance(returned, Mapping) else {"score": returned}
+    score = fields.get("score")
+    if not isinstance(score, Real | np.bool_) or not low <= float(score) <= high:
+        return Unscored(
+            f"{reference} returned {one_line(repr(score), 40)}. Return a bool or a number "
+            f"from {low:g} to {high:g}."
+        )
+    return Score((float(score) - low) / (high - low), str(fields.get("reason", "")))

@@ -1,0 +1,97 @@
+"""Scores an answer, or its tool calls, as JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue, field_validator
+
+from slicewatch.model.phrases import one_line
+from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
+from slicewatch.scorers.tools import Tools
+
+_FENCE = re.compile(r"\A\s*```(?:json)?\s*\n(.*)```\s*\Z", re.DOTALL | re.IGNORECASE)
+
+
+class Json(Scorer):
+    type: Literal["json"] = "json"
+    json_schema: dict[str, JsonValue] | None = Field(None, alias="schema")
+    of: Literal["text", "tool_calls"] = "text"
+
+    @field_validator("json_schema")
+    @classmethod
+    def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        from jsonschema import SchemaError
+
+        if not isinstance((schema or {}).get("$schema", ""), str):
+            raise ValueError('"$schema" must be a text. Remove it.')
+        try:
+            _validator(schema or {}).check_schema(schema or {})
+        except SchemaError as error:
+            raise ValueError(f"this is not a valid JSON Schema ({error.message}).") from None
+        return schema
+
+    def objection(self, expected: str, rubric: str) -> str | None:
+        try:
+            if self.json_schema is None:
+                _parse(expected)
+        except ValueError:
+            return 'the json scorer needs JSON in "expected", or a schema.'
+        return None
+
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        try:
+            found = list(answer.tool_calls) if self.of == "tool_calls" else _parse(answer.text)
+        except ValueError:
+            return Score(0.0, "is not JSON")
+        if self.json_schema is not None:
+            return _validate(found, self.json_schema)
+        same = _equal(found, _parse(answer.expected))
+        return Score(float(same), f"{'equals' if same else 'differs from'} the expected JSON")
+
+
+def _parse(text: str) -> Any:
+    fenced = _FENCE.match(text)
+    try:
+        return json.loads(fenced[1] if fenced else text, parse_constant=int)  # int("NaN") raises
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def _equal(first: Any, second: Any) -> bool:
+    """As JSON: 1 equals 1.0, but not true."""
+    return bool(_validator({"const": second}).is_valid(first))
+
+
+def _validate(found: Any, schema: dict[str, Any]) -> Score | Unscored:
+    from jsonschema.exceptions import best_match
+    from referencing.exceptions import Unresolvable
+
+    try:
+        flaw = best_match(_validator(schema).iter_errors(found))
+    except (Unresolvable, RecursionError):
+        return Unscored("the schema has a $ref that can't be followed. Put that part inside it.")
+    except (ArithmeticError, ValueError) as error:
+        return Unscored(f"the schema could not be applied to this answer ({error})")
+    if flaw is None:
+        return Score(1.0, "fits the schema")
+    return Score(0.0, f"does not fit the schema at {flaw.json_path}: {one_line(flaw.message, 200)}")
+
+
+def _validator(schema: dict[str, Any]) -> Any:
+    from jsonschema.validators import Draft202012Validator, extend, validator_for
+    from referencing import Registry
+
+    kind = extend(validator_for(schema, Draft202012Validator), {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    # With an empty registry, a $ref is never fetched from the network.
+    return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _schema: Any) -> Iterator[Exception]:
+    """In decimals, since in floating point 19.99 is no multiple of 0.01."""
+    from jsonschema import ValidationError
+
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value} is not a multiple of {step}")

@@ -1,0 +1,133 @@
+"""What scorers may use while a run is scored: embedders, judges' models and users' functions."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any, Protocol, Self
+from weakref import WeakValueDictionary
+
+from slicewatch.model.budget import Budget
+from slicewatch.model.environment import Environment
+from slicewatch.model.hashing import digest
+from slicewatch.model.target import Reply, Request
+from slicewatch.providers.retries import PatientCaller
+from slicewatch.scorers.embedder import Cache, Embedder, locate
+from slicewatch.scorers.local_models import Batcher, Question, Result
+from slicewatch.targets import cluster, on_worker
+from slicewatch.targets.model import ModelSpec
+from slicewatch.targets.user_code import UserFunction
+
+
+class JudgementCache(Protocol):
+    def get(self, sha: str) -> tuple[float, str] | None: ...
+    def put(self, verdicts: Mapping[str, tuple[float, str]]) -> None: ...
+
+
+class Tools(AsyncExitStack):
+    """Each is made when first used, and shared by all samples."""
+
+    def __init__(
+        self,
+        env: Environment,
+        embeddings: Cache,
+        verdicts: JudgementCache | None,
+        budget: Budget | None = None,
+    ) -> None:
+        """Without `verdicts`, a judge is asked afresh every time."""
+        super().__init__()
+        self._env = env
+        self._embeddings = embeddings
+        self._verdicts = verdicts
+        self._budget = budget or Budget()
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._new_judgements: dict[str, tuple[float, str]] = {}
+        self.callback(self._keep_judgements)
+        self._batchers: dict[Callable[..., Any], Batcher[Any, Any]] = {}
+        #: The judges whose server refused structured output.
+        self.without_structured_output: set[str] = set()
+        self._embedders: dict[str, Embedder] = {}
+        self._functions: dict[str, Callable[..., Any]] = {}
+        self._callers: dict[str, PatientCaller] = {}
+        self._rooms: dict[str, asyncio.Semaphore] = {}
+        self._connecting = asyncio.Lock()
+        #: Users' scoring functions are called one at a time, so they need not be thread-safe.
+        self.function_turn = asyncio.Semaphore()
+        self._cluster: cluster.Cluster | None = None
+
+    async def __aenter__(self) -> Self:
+        self._cluster = await self.enter_async_context(cluster.connected())
+        if self._cluster:
+            self.function_turn = asyncio.Semaphore(self._cluster.workers)
+        return self
+
+    def embedder(self, model: str) -> Embedder:
+        if model not in self._embedders:
+            place = locate(model, self._env.folder)
+            compute = self._cluster.spread if self._cluster else None
+            self._embedders[model] = Embedder(*place, self._embeddings, compute)
+        return self._embedders[model]
+
+    def batched(
+        self, answer_all: Callable[[list[Question]], Sequence[Result]]
+    ) -> Batcher[Question, Result]:
+        async def answer(questions: list[Question]) -> Sequence[Result]:
+            if self._cluster:
+                return await self._cluster.spread(answer_all, questions)
+            return answer_all(questions)
+
+        return self._batchers.setdefault(answer_all, Batcher(answer))
+
+    def turn_for(self, sha: str) -> asyncio.Lock:
+        return self._turns.setdefault(sha, asyncio.Lock())
+
+    def recall(self, sha: str) -> tuple[float, str] | None:
+        if self._verdicts is None:
+            return None
+        return self._new_judgements.get(sha) or self._verdicts.get(sha)
+
+    def remember(self, sha: str, value: float, reason: str) -> None:
+        self._new_judgements[sha] = value, reason.encode(errors="replace").decode()
+
+    def _keep_judgements(self) -> None:
+        if self._verdicts and self._new_judgements:
+            self._verdicts.put(self._new_judgements)
+
+    def function(self, reference: str) -> Callable[..., Any]:
+        if reference not in self._functions:
+            found = UserFunction(reference, self._env.folder)
+            remote = partial(self._score_on_a_worker, found)
+            self._functions[reference] = remote if self._cluster else found.load()
+        return self._functions[reference]
+
+    async def _score_on_a_worker(self, function: UserFunction, *arguments: Any) -> Any:
+        assert self._cluster
+        place = function.reference, self._env.folder, function.sources
+        returned, raised = await self._cluster.run(on_worker.score, *place, *arguments)
+        if raised:
+            raise RuntimeError(raised)
+        return returned
+
+    def room(self, judge: str, spec: Callable[[], ModelSpec]) -> asyncio.Semaphore:
+        """Bounds a judge's calls at once."""
+        if judge not in self._rooms:
+            self._rooms[judge] = asyncio.Semaphore(spec().open(self._env).untimed_concurrency)
+        return self._rooms[judge]
+
+    async def ask(self, spec: ModelSpec, request: Request) -> Reply:
+        name = digest(spec.document())
+        async with self._connecting:
+            if name not in self._callers:
+                target = spec.open(self._env)
+                call = await self.enter_async_context(
+                    self._cluster.connect(spec, target, self._env.folder)
+                    if self._cluster
+                    else target.connect()
+                )
+                self._callers[name] = PatientCaller(call, target.turn, spec.timeout, spec.retries)
+        if self._budget.is_out_of_money:
+            raise self._budget.refusal()
+        reply = await self._callers[name](request)
+        self._budget.judge_calls += 1
+        self._budget.cost += reply.cost or 0
+        return reply

@@ -1,0 +1,132 @@
+"""The audit log. Entries are only ever added, and each holds the hash of the one before it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from sqlmodel import Session, col, func, select
+
+from slicewatch._util.clock import now
+from slicewatch.model import actor
+from slicewatch.model.hashing import Version
+from slicewatch.store.database import Store
+from slicewatch.store.schema import EventRow
+
+Action = Literal[
+    "pin",
+    "release",
+    "override",
+    "review",
+    "overrule",
+    "thresholds",
+    "calibration",
+    "retirement",
+    "accept",
+]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+
+
+@dataclass(frozen=True)
+class Event:
+    number: int
+    at: datetime
+    who: str
+    action: Action
+    suite: str | None
+    #: The release, run, case or judge that it concerns.
+    subject: str
+    summary: str
+    previous: str | None
+    sha: str
+
+
+def append(
+    session: Session,
+    action: Action,
+    suite: str | None,
+    subject: str,
+    summary: str,
+    who: str | None = None,
+) -> None:
+    """In the transaction of what it records, so that neither is ever stored alone."""
+    last = latest(session)
+    number = last.number + 1 if last else 1
+    entry = Version.of(
+        {
+            "number": number,
+            "at": now().isoformat(),
+            "who": who or actor.current().name,
+            "action": action,
+            "suite": suite,
+            "subject": subject,
+            "summary": summary,
+            "previous": last.sha if last else None,
+        }
+    )
+    session.add(EventRow(number=number, action=action, suite=suite, sha=entry.sha, body=entry.body))
+
+
+def latest(session: Session) -> EventRow | None:
+    return session.exec(select(EventRow).order_by(col(EventRow.number).desc()).limit(1)).first()
+
+
+def count(store: Store, suite: str | None = None, action: str | None = None) -> int:
+    query = select(func.count()).select_from(EventRow).where(*_matching(suite, action))
+    with store.reading() as session:
+        return session.exec(query).one()
+
+
+def newest_first(
+    store: Store,
+    suite: str | None = None,
+    action: str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Event]:
+    query = select(EventRow).where(*_matching(suite, action)).order_by(col(EventRow.number).desc())
+    with store.reading() as session:
+        return [_event(row) for row in session.exec(query.offset(offset).limit(limit))]
+
+
+def checked(store: Store) -> tuple[list[Event], list[str]]:
+    """The entries that are whole, oldest first, and what is wrong with the log."""
+    with store.reading() as session:
+        rows = session.exec(select(EventRow).order_by(col(EventRow.number))).all()
+    whole = {row.number: _event(row) for row in rows if _is_whole(row)}
+    return list(whole.values()), list(_flaws(rows, whole))
+
+
+def _flaws(rows: Any, whole: dict[int, Event]) -> Iterator[str]:
+    number, sha = 0, None
+    for row in rows:
+        if row.number not in whole:
+            yield f"Entry {row.number} of the audit log was changed."
+        elif row.number != number + 1:
+            yield f"Entry {number + 1} of the audit log is missing."
+        elif whole[row.number].previous != sha:
+            yield f"Entry {number} of the audit log is not what entry {row.number} followed."
+        number, sha = row.number, row.sha
+
+
+def _is_whole(row: EventRow) -> bool:
+    if hashlib.sha256(row.body.encode()).hexdigest() != row.sha:
+        return False
+    event = _event(row)
+    return (event.number, event.action, event.suite) == (row.number, row.action, row.suite)
+
+
+def _event(row: EventRow) -> Event:
+    try:
+        body = json.loads(row.body)
+        return Event(**body | {"at": datetime.fromisoformat(body["at"]), "sha": row.sha})
+    except (ValueError, TypeError, KeyError):
+        damaged: Any = row.action
+        return Event(row.number, now(), "", damaged, row.suite, "", "(damaged)", None, row.sha)
+
+
+def _matching(suite: str | None, action: str | None) -> list[Any]:
+    wanted = ((EventRow.suite, suite), (EventRow.action, action))
+    return [column == value for column, value in wanted if value]

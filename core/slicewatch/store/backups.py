@@ -1,0 +1,167 @@
+"""Whole stores: backup, restore, copy and encryption."""
+
+import secrets
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import func, select, text
+from sqlmodel import SQLModel
+
+from slicewatch.model.errors import InputError
+from slicewatch.store.database import Store
+from slicewatch.store.location import Location, locate
+from slicewatch.store.schema import TokenRow
+from slicewatch.store.sqlite_file import KEY_VARIABLE, SqliteFile, passphrase
+
+_ROWS_AT_ONCE = 2_000
+OnRows = Callable[[int, int], None]
+
+
+def back_up(store: Store, output: Path, on_rows: OnRows | None = None) -> None:
+    """One moment's state as a SQLite store, while others write. It keeps the store's key."""
+    if output.exists():
+        raise InputError(f"{output} exists, and a backup replaces nothing. Name a new file.")
+    with store.explained(), _partial(output) as partial:
+        if store.file:
+            store.file.copy_to(SqliteFile(partial, store.file.key))
+        else:
+            with closing_store(Store(locate(partial))) as new:
+                copy(store, new, on_rows)
+        partial.replace(output)
+
+
+def restore(store: Store, backup: Path, on_rows: OnRows | None = None) -> Path | None:
+    """Returns where the store's present content was kept, if it had any."""
+    if not backup.is_file():
+        raise InputError(f'{backup}: there is no such file. Name one that "backup" wrote.')
+    source = SqliteFile.found_at(backup)
+    with store.explained(), _partial(store.location.work_folder / "restored") as partial:
+        # A copy is what gets migrated, so that the backup stays as it is.
+        working = SqliteFile(partial, source.key)
+        _check_whole(source)
+        source.copy_to(working)
+        with closing_store(Store(locate(partial), working)) as restored:
+            kept = None
+            if not is_empty(store):
+                stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
+                kept = store.location.work_folder / f"before-restore-{stamp}.backup"
+                back_up(store, kept)
+            # A token that was revoked since the backup must not come back.
+            _replace_rows(restored, store, on_rows, but=[TokenRow.__tablename__] if kept else [])
+    return kept
+
+
+def copy(source: Store, target: Store, on_rows: OnRows | None = None) -> int:
+    """Into an empty store of either kind. Returns the number of rows."""
+    if not is_empty(target):
+        raise InputError(f"{target.location} is not empty. Copy into a new store.")
+    return _replace_rows(source, target, on_rows)
+
+
+def set_encrypted(location: Location, encrypted: bool) -> list[Path]:
+    """Returns the backups beside the store, which stay as they are."""
+    path, key = location.file, passphrase()
+    if path is None or not path.is_file():
+        raise InputError(f"{location} is no SQLite file. Name the store with --db.")
+    if key is None:
+        raise InputError(f"Set {KEY_VARIABLE} to the key first. Without it, the store is lost.")
+    old_key = None if SqliteFile(path, None).opens() else key
+    if bool(old_key) == encrypted:
+        raise InputError(f"{path} is {'already' if encrypted else 'not'} encrypted.")
+    store = Store(location, SqliteFile.found_at(path) if old_key else SqliteFile(path, None))
+    store.engine.dispose()
+    old = SqliteFile(path, old_key)
+    with store.explained(), _partial(path) as partial, closing(old.connect()) as open_old:
+        try:
+            open_old.execute("PRAGMA busy_timeout = 2000")
+            open_old.execute("PRAGMA locking_mode = EXCLUSIVE")
+            open_old.execute("PRAGMA journal_mode = DELETE")  # fails while others have it open
+        except old.driver.OperationalError:
+            raise InputError(
+                f"{path} is in use. Stop the dashboard and every run, and try again."
+            ) from None
+        try:
+            open_old.execute("ATTACH ? AS new KEY ?", (str(partial), key if encrypted else ""))
+            open_old.execute("SELECT sqlcipher_export('new')")
+            open_old.execute("PRAGMA new.journal_mode = WAL")
+            open_old.execute("DETACH new")
+        except BaseException:
+            open_old.execute("PRAGMA main.journal_mode = WAL")
+            raise
+        partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    return sorted([*path.parent.glob("*.backup"), *location.work_folder.glob("*.backup")])
+
+
+def flaws(store: Store) -> list[str]:
+    """What SQLite finds wrong with the file."""
+    if store.file is None:
+        return []
+    with store.explained(), closing(store.file.connect()) as connection:
+        found = [row[0] for row in connection.execute("PRAGMA quick_check") if row[0] != "ok"]
+        orphans = {row[0] for row in connection.execute("PRAGMA foreign_key_check")}
+    return [*found, *(f"rows of {table} point at nothing" for table in sorted(orphans))]
+
+
+def is_empty(store: Store) -> bool:
+    with store.reading() as session:
+        tables = SQLModel.metadata.sorted_tables
+        return not any(session.scalar(select(1).select_from(each).limit(1)) for each in tables)
+
+
+@contextmanager
+def closing_store(store: Store) -> Iterator[Store]:
+    try:
+        yield store
+    finally:
+        store.engine.dispose()
+
+
+def _check_whole(file: SqliteFile) -> None:
+    try:
+        with closing(file.connect()) as connection:
+            whole = connection.execute("PRAGMA quick_check").fetchone()[0] == "ok"
+            whole &= bool(connection.execute("SELECT count(*) FROM alembic_version").fetchone())
+    except file.driver.DatabaseError:
+        whole = False
+    if not whole:
+        raise InputError(f"{file.path} is damaged or no backup, so nothing was restored.")
+
+
+def _replace_rows(
+    source: Store, target: Store, on_rows: OnRows | None, but: Collection[object] = ()
+) -> int:
+    tables, done = [each for each in SQLModel.metadata.sorted_tables if each.name not in but], 0
+    snapshot = {} if source.file else {"isolation_level": "REPEATABLE READ"}
+    with source.reading() as reading, target.writing() as writing:
+        old, new = reading.connection(execution_options=snapshot), writing.connection()
+        total = sum(old.scalar(select(func.count()).select_from(each)) or 0 for each in tables)
+        for table in reversed(tables):
+            new.execute(table.delete())
+        for table in tables:
+            rows = old.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
+            for batch in rows.mappings().partitions():
+                new.execute(table.insert(), [dict(row) for row in batch])
+                done += len(batch)
+                if on_rows:
+                    on_rows(done, total)
+            if not target.file and table.autoincrement_column is not None:
+                name, column = f'"{table.name}"', table.autoincrement_column.name
+                sequence = f"pg_get_serial_sequence('{name}', '{column}')"
+                new.execute(text(f"SELECT setval({sequence}, max({column})) FROM {name}"))
+    return done
+
+
+@contextmanager
+def _partial(beside: Path) -> Iterator[Path]:
+    """A name for a file that is gone afterwards with all its side files, unless it was moved."""
+    partial = beside.absolute().with_name(f".{secrets.token_hex(4)}.partial")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+    finally:
+        for left in partial.parent.glob(f"{partial.name}*"):
+            shutil.rmtree(left) if left.is_dir() else left.unlink()

@@ -1,0 +1,211 @@
+"""Edits to a stored suite. Each makes a new version, and none touches the user's files."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+from slicewatch._util.templates import unify_line_ends
+from slicewatch.disk.tables.table import Row
+from slicewatch.execution.browse import SampleReader
+from slicewatch.model.case import Case
+from slicewatch.model.errors import EditConflict, InputError
+from slicewatch.model.phrases import suggest
+from slicewatch.model.prompt import Prompt, from_text
+from slicewatch.model.scorer import Scorer
+from slicewatch.model.spec import checked
+from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.scorers.cosine import Cosine
+from slicewatch.scorers.embedder import is_hub_name
+from slicewatch.scorers.grading import without_reasoning
+from slicewatch.store import suites
+from slicewatch.store.database import Store
+from slicewatch.suites.case_table import (
+    RESERVED_COLUMNS,
+    TAG_PREFIX,
+    case_from,
+    case_vocabulary,
+    cells_of,
+    reserved_variable,
+    tag_cells,
+)
+from slicewatch.suites.suite_file import check_slices
+
+
+def create_suite(store: Store, name: str, prompt: str) -> Suite:
+    suite = Suite(_definition(name=name, prompt=from_text(prompt), length_tag=True), ())
+    suites.create(store, suite)
+    return suite
+
+
+def set_prompt(store: Store, name: str, prompt: str, editing: Prompt | None = None) -> Suite:
+    """`editing` is the prompt as the user last saw it."""
+    if editing and editing.messages != suites.current(store, name).definition.prompt:
+        raise EditConflict("Someone else changed this prompt meanwhile.")
+    return _redefine(store, name, prompt=from_text(prompt))
+
+
+def set_length_tag(store: Store, name: str, on: bool) -> Suite:
+    return _redefine(store, name, length_tag=on)
+
+
+def set_trace_settings(store: Store, name: str, settings: TraceSettings) -> Suite:
+    return _redefine(store, name, traces=settings.document())
+
+
+def set_scorer(
+    store: Store, name: str, scorer: Mapping[str, Any] | None, dimension: str = "task"
+) -> Suite:
+    """None leaves the dimension unscored. A case's own scorer still wins for the task."""
+    scorers = suites.current(store, name).definition.scorers.document() | {
+        dimension: scorer and dict(scorer)
+    }
+    return _redefine(store, name, scorers=scorers)
+
+
+def save_case(
+    store: Store, name: str, cells: Mapping[str, str], editing: Case | None = None
+) -> Case:
+    """`cells` are the columns of a case table. `editing` is the case as the user last saw it."""
+    before = suites.current(store, name)
+    spelled = case_vocabulary(before.definition).name
+    row = Row("", 0, {spelled(column): unify_line_ends(cell) for column, cell in cells.items()})
+    _check_variables(before, row, is_new=editing is None)
+    case = case_from(row, before.definition)
+    case = replace(case, id=editing.id) if editing else case
+
+    def change(suite: Suite) -> Suite:
+        if editing and suite.case(editing.id) != editing:
+            raise EditConflict("Someone else changed this case meanwhile.")
+        if not editing and case.id in _taken_ids(suite):
+            raise InputError(
+                f'The case "{case.id}" has this id or these inputs already. Edit or restore it.'
+            )
+        return with_cases(suite, [case])
+
+    edit_checked(store, name, change)
+    return case
+
+
+def duplicate_case(store: Store, name: str, case_id: str) -> Case:
+    def change(suite: Suite) -> Suite:
+        case, taken = suite.case(case_id), _taken_ids(suite)
+        ids = (f"{case.id[:180]}-{number}" for number in range(2, len(taken) + 3))
+        free = next(each for each in ids if each not in taken)
+        return with_cases(suite, [replace(case, id=free, title=f"{case.label} (copy)")])
+
+    return suites.edit(store, name, change).cases[-1]
+
+
+def archive_cases(store: Store, name: str, ids: Collection[str]) -> Suite:
+    def change(suite: Suite) -> Suite:
+        leaving = {case_id: suite.case(case_id) for case_id in ids}
+        staying = tuple(case for case in suite.cases if case.id not in leaving)
+        return replace(suite, cases=staying, archived=(*suite.archived, *leaving.values()))
+
+    return suites.edit(store, name, change)
+
+
+def restore_cases(store: Store, name: str, ids: Collection[str]) -> Suite:
+    def change(suite: Suite) -> Suite:
+        archive = Suite(suite.definition, suite.archived)
+        return with_cases(suite, [archive.case(case_id) for case_id in ids])
+
+    return edit_checked(store, name, change)
+
+
+def tag_cases(store: Store, name: str, ids: Collection[str], tag: str) -> Suite:
+    """`tag` is "key=value", which replaces that key's values, or "key=" to remove them."""
+    ((column, cell),) = tag_cells([tag]).items()
+
+    def change(suite: Suite) -> Suite:
+        rows = (Row("", 0, cells_of(suite.case(case_id)) | {column: cell}) for case_id in ids)
+        return with_cases(suite, [case_from(row, suite.definition) for row in rows])
+
+    return edit_checked(store, name, change)
+
+
+def accept_output(store: Store, run: str, case_id: str, repeat: int = 0) -> Case:
+    """Makes what a run received the case's expected answer."""
+    reader = SampleReader(store, run)
+    asked = reader.suite.case(case_id)
+    sample = next(reader.read([(case_id, repeat)]), None)
+    if sample is None or sample.output is None or sample.truncated:
+        raise InputError(f"{run} has no whole answer to this case. Run it again first.")
+    case = suites.current(store, reader.suite.name).case(case_id)
+    if not case.asks_the_same_as(asked):
+        raise InputError("The case's inputs changed after this answer. Run it again first.")
+    cells = cells_of(case) | {"expected": without_reasoning(sample.output).strip()}
+    return save_case(store, reader.suite.name, cells, editing=case)
+
+
+def with_cases(suite: Suite, cases: Collection[Case]) -> Suite:
+    """A case takes the place of the one with its id, archived or not, or else comes last."""
+    new = {case.id: case for case in cases}
+    archived = tuple(case for case in suite.archived if case.id not in new)
+    return replace(suite, cases=tuple((suite.by_id | new).values()), archived=archived)
+
+
+def edit_checked(store: Store, name: str, change: Callable[[Suite], Suite]) -> Suite:
+    def checked_change(before: Suite) -> Suite:
+        after = change(before)
+        check_slices(after, name)
+        for case in after.cases:
+            if objection := after.definition.objection(case):
+                raise InputError(f'Case "{case.id}": {objection}')
+        if not _privileges(after) <= _privileges(before):
+            raise InputError(
+                "A python scorer, a model's folder, an api_base and an api_key_env can be set only "
+                "in a suite file. Remove it here."
+            )
+        return after
+
+    return suites.edit(store, name, checked_change)
+
+
+def _check_variables(suite: Suite, row: Row, *, is_new: bool) -> None:
+    known = [*RESERVED_COLUMNS, *suite.variables]
+    for column in row.cells:
+        if (
+            column not in known
+            and not column.startswith(TAG_PREFIX)
+            and get_close_matches(column, known, cutoff=0.85)
+        ):
+            raise row.error(f'"{column}" looks like a typo. {suggest(column, known, "Columns")}')
+    for name in suite.definition.prompt_variables:
+        if is_new and name not in row.cells and name != "context":
+            raise row.error(
+                f'the prompt uses {{{{{name}}}}}, but the case has no "{name}". Add it.'
+            )
+
+
+def _privileges(suite: Suite) -> set[tuple[str, str]]:
+    """The settings that run code, read a path or send a key somewhere. An edit may add none."""
+    scorers: list[Scorer | None] = [scorer for _, scorer in suite.definition.scorers]
+    scorers += [check for case in (*suite.cases, *suite.archived) for check in case.checks]
+    return {
+        (setting, value)
+        for scorer in scorers
+        for setting in ("function", "api_base", "api_key_env", "model")
+        if (value := getattr(scorer, setting, None))
+        and (setting != "model" or (isinstance(scorer, Cosine) and not is_hub_name(value)))
+    }
+
+
+def _redefine(store: Store, name: str, **changes: Any) -> Suite:
+    def change(suite: Suite) -> Suite:
+        return replace(suite, definition=_definition(**suite.definition.document() | changes))
+
+    return edit_checked(store, name, change)
+
+
+def _definition(**written: Any) -> Definition:
+    definition = checked(Definition, **written)
+    if problem := reserved_variable(definition):
+        raise InputError(problem[0].upper() + problem[1:])
+    return definition
+
+
+def _taken_ids(suite: Suite) -> set[str]:
+    return {case.id for case in (*suite.cases, *suite.archived)}

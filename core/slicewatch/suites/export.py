@@ -1,0 +1,181 @@
+"""Cases as a table, and a whole suite as the files that give the same hashes elsewhere."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import walk_tree
+
+from slicewatch.disk.tables.write import table_bytes
+from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model import limits
+from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.environment import Environment
+from slicewatch.model.errors import InputError
+from slicewatch.model.judge_spec import CONNECTION
+from slicewatch.model.prompt import as_written
+from slicewatch.model.suite import Suite
+from slicewatch.model.target import TargetSpec
+from slicewatch.scorers.judge import Judge
+from slicewatch.scorers.judge_identity import portable_judge
+from slicewatch.scorers.python import PythonScorer
+from slicewatch.store import runs
+from slicewatch.store.database import Store
+from slicewatch.suites.case_table import RESERVED_COLUMNS, cells_of
+from slicewatch.suites.suite_file import FORMAT
+from slicewatch.targets.model import ModelSpec
+from slicewatch.targets.python import PythonSpec
+from slicewatch.targets.recorded import RecordedSpec
+from slicewatch.targets.user_code import UserFunction
+
+# JSON Lines, because it keeps every text exactly and shows well in a diff.
+_CASES_FILE = "cases.jsonl"
+
+
+@dataclass(frozen=True)
+class Export:
+    files: dict[str, bytes]
+    #: What the suite needs but the export does not hold.
+    notes: list[str]
+
+    def zipped(self) -> bytes:
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+            for name, content in self.files.items():
+                packed.writestr(name, content)
+        return archive.getvalue()
+
+    def write(self, folder: Path, *, overwrite: bool) -> None:
+        for name, content in self.files.items():
+            path = folder / name
+            if path.exists() and not overwrite and read_bytes(path, limits.TABLE_BYTES) != content:
+                raise InputError(
+                    f"{path} exists, so nothing was written. Add --force to replace it."
+                )
+        for name, content in self.files.items():
+            write_file(folder / name, content, make_folder=True)
+
+
+def export_cases(suite: Suite, file_name: str) -> bytes:
+    """The file's ending gives the format."""
+    rows = [cells_of(case) for case in suite.cases]
+    used = dict.fromkeys(column for row in rows for column in row)
+    reserved = [column for column in RESERVED_COLUMNS if column in used]
+    return table_bytes(
+        file_name, list(dict.fromkeys(["id", *suite.variables, *reserved, *used])), rows
+    )
+
+
+def export_suite(store: Store | None, source: SuiteSource) -> Export:
+    """Models that were only chosen in the browser become targets."""
+    suite, env = source.suite, source.env
+    past = runs.newest_first(store, suite.name) if store else []
+    tried = (run.target for run in reversed(past) if "/" in run.target)
+    targets = {name: suite.target(name) for name in [*suite.definition.targets, *tried]}
+    files = {
+        "suite.yaml": _as_yaml(_suite_document(suite, env, targets)),
+        _CASES_FILE: export_cases(suite, _CASES_FILE),
+    }
+    notes = _provider_notes(suite, env)
+    notes += [
+        f"{name} has no case, so its thresholds are left out." for name in _emptied_slices(suite)
+    ]
+    for path in dict.fromkeys(_paths_used(suite, env, targets)):
+        found = sorted(path.rglob("*")) if path.is_dir() else [path]
+        if path.exists() and path.is_relative_to(env.folder) and ".." not in path.parts:
+            for file in filter(Path.is_file, found):
+                name = file.relative_to(env.folder).as_posix()
+                files.setdefault(name, read_bytes(file, limits.TABLE_BYTES))
+        else:
+            notes.append(f"{path} is missing or outside the suite's folder, and is not included.")
+    notes += [
+        f"The weights {spec.weights} are not included." for spec in targets.values() if spec.weights
+    ]
+    return Export(files, notes)
+
+
+def _suite_document(
+    suite: Suite, env: Environment, targets: dict[str, TargetSpec]
+) -> dict[str, Any]:
+    written = suite.definition.document()
+    for name in _emptied_slices(suite):
+        del written["gate"]["slices"][name]
+    head = {"format": FORMAT, "name": suite.name, "prompt": as_written(written["prompt"])}
+    scorers = suite.definition.scorers.document()
+    for dimension in scorers:
+        if isinstance(judge := getattr(suite.definition.scorers, dimension), Judge):
+            own = portable_judge(judge.own_spec(), env)
+            connection = {name: getattr(own, name) for name in (*CONNECTION, "price")}
+            scorers[dimension] = judge.model_copy(update=connection).document()
+    named = {
+        name: portable_judge(env.judges[name], env).document() for name in _judges_named(suite, env)
+    }
+    portable = {
+        name: (spec.open(env).portable() if isinstance(spec, ModelSpec) else spec).document()
+        for name, spec in targets.items()
+    }
+    embedder = {"embedder": env.embedder} if env.embedder else {}
+    document = head | {
+        "cases": _CASES_FILE,
+        "scorers": scorers,
+        **embedder,
+        **({"judges": named} if named else {}),
+        "targets": portable,
+    }
+    return document | {key: value for key, value in written.items() if key not in document}
+
+
+def _emptied_slices(suite: Suite) -> list[str]:
+    """A suite file may not set thresholds for a slice without cases."""
+    return [name for name in suite.definition.gate.slices if name not in suite.slices]
+
+
+def _judges_named(suite: Suite, env: Environment) -> list[str]:
+    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
+    used = [scorer.judge for scorer in scorers if isinstance(scorer, Judge)]
+    return [name for name in env.judges if name in used or name in suite.definition.judges]
+
+
+def _as_yaml(document: dict[str, Any]) -> bytes:
+    if isinstance(prompt := document["prompt"], str) and prompt.replace("\n", "").isprintable():
+        shown = {"prompt": prompt}
+        walk_tree(shown)  # writes several lines as a block
+        document = document | shown
+    writer, text = YAML(), io.BytesIO()
+    writer.width = 1_000_000
+    writer.dump(document, text)
+    return text.getvalue()
+
+
+def _provider_notes(suite: Suite, env: Environment) -> list[str]:
+    """A case's own judge is part of the dataset's hash, so it can't be rewritten."""
+    judges = (check for case in suite.cases for check in case.checks if isinstance(check, Judge))
+    names = sorted({judge.model.partition("/")[0] for judge in judges if judge.model})
+    return [
+        f'A case\'s judge uses the saved provider "{name}". Add it wherever the suite runs.'
+        for name in names
+        if name in env.providers and env.providers[name].saved
+    ]
+
+
+def _paths_used(suite: Suite, env: Environment, targets: dict[str, TargetSpec]) -> Iterator[Path]:
+    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
+    functions = [scorer.function for scorer in scorers if isinstance(scorer, PythonScorer)]
+    functions += [judge.python for judge in suite.definition.judges.values() if judge.python]
+    for spec in targets.values():
+        if isinstance(spec, PythonSpec):
+            functions.append(spec.python)
+        if isinstance(spec, RecordedSpec):
+            yield env.folder / spec.recorded
+        if spec.retrieval and spec.retrieval.index:
+            yield env.folder / spec.retrieval.index
+    for function in functions:
+        try:
+            yield from UserFunction(function, env.folder).files.values()
+        except InputError:
+            yield env.folder / f"{function.partition(':')[0]}.py"

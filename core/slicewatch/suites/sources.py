@@ -1,0 +1,58 @@
+"""Turns what a user names, a file or a stored suite, into a suite."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model.environment import Environment
+from slicewatch.model.errors import InputError
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.suite import Suite
+from slicewatch.store import judges, providers, suites
+from slicewatch.store.database import Store
+from slicewatch.suites.suite_file import read_suite_file
+
+
+def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteSource:
+    """`store` is None if there is none yet. A bad file must not leave one behind."""
+    path = Path(reference)
+    if path.suffix.lower() in (".yaml", ".yml") or os.path.isfile(path):  # noqa: PTH113
+        return _from_file(store, path)
+    if store is None:
+        raise InputError(
+            f'"{reference}" is not a suite file, and there is no store here yet. Name a file, or '
+            "the store with --db."
+        )
+    return stored_suite(store, str(reference))
+
+
+def stored_suite(store: Store, name: str) -> SuiteSource:
+    """A suite that came from a file follows that file, in all that was not edited since."""
+    row = suites.get(store, name)
+    file = Path(row.path) if row.path else None
+    if file and file.is_file() and (source := _from_file(store, file)).suite.name == name:
+        if row.version == row.file_version:
+            return source
+        suites.save_from_file(store, source.suite, file)
+    suite = suites.current(store, name)
+    return SuiteSource(suite, _env(store, file, suite))
+
+
+def present_settings(store: Store, name: str) -> GateSettings:
+    """Those that count now, whatever a run began with."""
+    try:
+        return stored_suite(store, name).suite.definition.gate
+    except InputError:  # its file is being edited
+        return suites.current(store, name).definition.gate
+
+
+def _from_file(store: Store | None, path: Path) -> SuiteSource:
+    suite = read_suite_file(path)
+    return SuiteSource(suite, _env(store, path, suite), path)
+
+
+def _env(store: Store | None, file: Path | None, suite: Suite) -> Environment:
+    env = providers.env(store, file.absolute().parent.resolve() if file else Path.cwd())
+    known = (judges.edited(store) if store else {}) | suite.definition.judges
+    return replace(env, embedder=suite.definition.embedder or env.embedder, judges=known)

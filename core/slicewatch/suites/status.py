@@ -1,0 +1,92 @@
+"""How each case did when it last ran."""
+
+from collections import Counter, defaultdict
+
+from slicewatch.execution.browse import SampleReader, suite_of
+from slicewatch.execution.ownership import with_true_status
+from slicewatch.model.case import Case
+from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
+from slicewatch.model.run import ACTIVE, PENDING, Sample
+from slicewatch.model.suite import Suite
+from slicewatch.store import runs, samples, suites
+from slicewatch.store.database import Store
+from slicewatch.store.samples import CaseResult
+from slicewatch.store.schema import RunRow
+
+_WORST_FIRST = ("failed", "error", "unscored", "passed")
+
+
+def statuses(store: Store, suite: Suite) -> dict[str, CaseStatus]:
+    found: dict[str, CaseStatus] = {}
+    for row in runs.newest_first(store, suite.name):
+        if not (open_cases := suite.by_id.keys() - found.keys()):
+            break
+        asked = open_cases if row.plan.only is None else open_cases & set(row.plan.only)
+        if asked and not row.plan.variant:
+            found |= statuses_in(store, row, asked)
+    return {case: found.get(case, CaseStatus()) for case in suite.by_id}
+
+
+def statuses_in(store: Store, run: RunRow, cases: set[str]) -> dict[str, CaseStatus]:
+    if with_true_status(store, run).status in ACTIVE:
+        planned = cases & suites.load(store, run.suite_version).by_id.keys()
+        return dict.fromkeys(planned, CaseStatus("running", run.id))
+    by_case: defaultdict[str, list[CaseResult]] = defaultdict(list)
+    for result in samples.case_results(store, run.id, cases):
+        by_case[result.case_id].append(result)
+    return {case: _status(run.id, results) for case, results in by_case.items()}
+
+
+def find_cases(
+    suite: Suite, found: dict[str, CaseStatus], *, text: str, slice: str, bucket: str, status: str
+) -> list[Case]:
+    """`bucket` and `status` may be ANY."""
+    return [
+        case
+        for case in (suite.archived if status == ARCHIVED else suite.cases)
+        if slice in suite.slices_of(case)
+        and bucket in (ANY, case.counted_bucket)
+        and (status in (ANY, ARCHIVED) or status == found[case.id].word)
+        and case.mentions(text)
+    ]
+
+
+def summary(found: dict[str, CaseStatus]) -> dict[str, int]:
+    counts = Counter(status.word for status in found.values())
+    return {word: counts[word] for word in STATUSES if counts[word]}
+
+
+def telling_samples(store: Store, run: str, cases: set[str]) -> dict[str, Sample]:
+    """For each case, the repeat that gave it its status."""
+    found = SampleReader(store, run).of_cases(cases)
+    best_first = sorted(
+        found, key=lambda each: (_WORST_FIRST.index(each.outcome), each.repeat), reverse=True
+    )
+    return {sample.case: sample for sample in best_first}
+
+
+def edited_since(store: Store, suite: Suite, case_id: str, run: str) -> bool:
+    """Whether a result is of an older prompt, case or scorer."""
+    return _is_edited(suite, suite_of(store, run), case_id)
+
+
+def outdated(store: Store, suite: Suite, found: dict[str, CaseStatus]) -> set[str]:
+    """The cases that were edited since their last run. It reads each run once."""
+    edited: set[str] = set()
+    for run in {each.run for each in found.values() if each.run}:
+        then = suite_of(store, run)
+        ran = (case for case, each in found.items() if each.run == run)
+        edited.update(case for case in ran if _is_edited(suite, then, case))
+    return edited
+
+
+def _is_edited(suite: Suite, then: Suite, case_id: str) -> bool:
+    now, before = ((each.definition.prompt, each.definition.scorers) for each in (suite, then))
+    return now != before or not suite.by_id[case_id].is_scored_as(then.by_id[case_id])
+
+
+def _status(run: str, results: list[CaseResult]) -> CaseStatus:
+    outcomes = {"unscored" if each.outcome == PENDING else each.outcome for each in results}
+    scored = sum(each.scored for each in results)
+    score = sum(each.score_sum or 0 for each in results) / scored if scored else None
+    return CaseStatus(min(outcomes, key=_WORST_FIRST.index), run, score)

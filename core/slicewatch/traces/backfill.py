@@ -1,0 +1,155 @@
+"""Golden cases from traffic: a backfill, a restratification, or a whole new suite."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from slicewatch.model import limits
+from slicewatch.model.case import ALL, Case, derive_id
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count
+from slicewatch.model.suite import Suite
+from slicewatch.model.trace import Trace
+from slicewatch.model.traffic import Proposed
+from slicewatch.store import traces
+from slicewatch.store.database import Store
+from slicewatch.suites.editing import edit_checked, with_cases
+from slicewatch.traces import traffic
+from slicewatch.traces.coverage import DAYS, FEW_GOLDENS, MUCH_TRAFFIC
+
+PROPOSED, FIRST_CASES, FIRST_DAYS = 50, 200, 30
+#: Of each combination of slices, the traces among which the most different are sought.
+_CONSIDERED = 200
+
+
+def propose(
+    store: Store, suite: Suite, size: int | None = None, within: str = ALL, days: int = DAYS
+) -> list[Proposed]:
+    """Each next case comes from the slices that lack most, and is unlike those before it.
+
+    Without a `size` it takes 50, or as many as it takes to end every backfill.
+    """
+    _check_size(size)
+    recent = traffic.recent(store, suite, days)
+    seen = Counter(name for names in recent.values() for name in names)
+    shares = {name: number / len(recent) for name, number in seen.items()}
+    held = Counter({name: len(cases) for name, cases in suite.slices.items()})
+    strata: dict[tuple[str, ...], list[str]] = {}
+    for trace, names in sorted(recent.items()):
+        if within in (ALL, *names):
+            strata.setdefault(names, []).append(trace)
+    taken = _known(suite)
+    pools = {names: _Pool(store, suite, ids, taken) for names, ids in strata.items()}
+    chosen: list[Proposed] = []
+
+    def is_due(name: str) -> bool:
+        return shares[name] > MUCH_TRAFFIC and held[name] < FEW_GOLDENS * max(held[ALL], 1)
+
+    def need(names: tuple[str, ...]) -> tuple[bool, float, float]:
+        lack = sum(shares[name] * (held[ALL] + 1) - held[name] for name in names)
+        return any(map(is_due, names)), lack, len(strata[names]) / (pools[names].given + 1)
+
+    while pools and len(chosen) < limits.SAMPLED_TRACES:
+        names = max(pools, key=need)
+        if len(chosen) >= (size or PROPOSED) and (size or not need(names)[0]):
+            break
+        if found := pools[names].next():
+            chosen.append(found)
+            held.update([ALL, *names])
+        else:
+            del pools[names]
+    return chosen
+
+
+def accept(store: Store, suite: str, cases: Sequence[Case]) -> None:
+    """Adds reviewed cases, and records the date. With none, it records that none was needed."""
+    edit_checked(store, suite, lambda stored: with_cases(stored, cases))
+    traces.record_stratification(store, suite, len(cases))
+
+
+def without_expected(suite: Suite, cases: Sequence[Case]) -> list[Case]:
+    """Those that the suite's scorers can't score as they are."""
+    return [case for case in cases if suite.definition.objection(case)]
+
+
+def first_cases(
+    store: Store, suite: Suite, size: int = FIRST_CASES, days: int = FIRST_DAYS
+) -> tuple[list[Case], int]:
+    """A stratified sample, and how many of it expect what production answered, for want of more."""
+    _check_size(size)
+    recent = traffic.recent(store, suite, days)
+    cases: dict[str, Case] = {}
+    borrowed = 0
+    # Some are repeats or have no answer, and the second sample makes up for those.
+    ids = [*traffic.sample(recent, size, 0), *traffic.sample(recent, 10 * size, 1)]
+    for trace in traffic.read(store, suite.name, ids):
+        found = _proposed(trace)
+        lacks = bool(suite.definition.objection(found.case))
+        case = found.with_output_expected() if lacks else found.case
+        if len(cases) < size and _asks(case) not in cases and not suite.definition.objection(case):
+            cases[_asks(case)] = case
+            borrowed += lacks
+    if not cases:
+        raise InputError(
+            f"There are {count(len(recent), 'trace')} from the last {days} days, and none with an "
+            "expected answer or an output. Import some, or look further back with --days."
+        )
+    return list(cases.values()), borrowed
+
+
+class _Pool:
+    """The traces of one combination of slices, read when first needed."""
+
+    def __init__(self, store: Store, suite: Suite, ids: list[str], taken: set[str]) -> None:
+        self._unread = random.Random(suite.definition.gate.seed).sample(ids, len(ids))
+        self._read = partial(traffic.read, store, suite.name)
+        self._taken = taken
+        #: Each with its words, and its likeness to the most similar one that was given.
+        self._waiting: list[tuple[float, set[str], Proposed]] = []
+        self.given = 0
+
+    def next(self) -> Proposed | None:
+        while self._waiting or self._unread:
+            if not self._waiting:
+                some, self._unread = self._unread[:_CONSIDERED], self._unread[_CONSIDERED:]
+                self._waiting = [(0, _words(e.case), e) for e in map(_proposed, self._read(some))]
+                continue
+            _, words, found = self._waiting.pop(0)
+            if self._taken.isdisjoint(keys := (found.case.id, _asks(found.case))):
+                self._taken.update(keys)
+                self._move_away_from(words)
+                self.given += 1
+                return found
+        return None
+
+    def _move_away_from(self, given: set[str]) -> None:
+        self._waiting = sorted(
+            (
+                (max(likeness, len(words & given) / max(1, len(words | given))), words, each)
+                for likeness, words, each in self._waiting
+            ),
+            key=lambda each: each[0],
+        )
+
+
+def _proposed(trace: Trace) -> Proposed:
+    return Proposed(trace.as_case(), trace.output)
+
+
+def _known(suite: Suite) -> set[str]:
+    return {key for case in (*suite.cases, *suite.archived) for key in (case.id, _asks(case))}
+
+
+def _asks(case: Case) -> str:
+    return derive_id(case.variables, case.context)
+
+
+def _words(case: Case) -> set[str]:
+    return set(re.findall(r"\w+", case.text[:2_000].lower()))
+
+
+def _check_size(size: int | None) -> None:
+    if size is not None and not 1 <= size <= limits.SAMPLED_TRACES:
+        raise InputError(f"The size is {size}. Choose from 1 to {limits.SAMPLED_TRACES:,}.")

@@ -1,0 +1,69 @@
+"""Langfuse's downloads and exports, in camelCase or snake_case."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from slicewatch.disk.tables.timestamps import parse_timestamp
+from slicewatch.traces.formats.entry import decoded, decoded_list, decoded_object, first_of
+from slicewatch.traces.formats.spans import Span
+
+_START, _END = ("startTime", "start_time"), ("endTime", "end_time")
+_TRACE = ("traceId", "trace_id")
+_NAMEABLE = ("name", "environment", "release", "version", "userId", "user_id", "sessionId")
+
+
+def is_download(record: Mapping[str, Any]) -> bool:
+    return isinstance(record.get("observations"), list)
+
+
+def is_observation(record: Mapping[str, Any]) -> bool:
+    return "type" in record and any(name in record for name in _START)
+
+
+def read_download(record: Mapping[str, Any]) -> Iterator[Span]:
+    trace = record.get("trace") or record
+    spans = [
+        read_observation({"traceId": trace["id"], **each})
+        for each in record["observations"]
+        if isinstance(each, dict)
+    ]
+    yield Span(
+        trace=str(trace["id"]),
+        start=parse_timestamp(trace["timestamp"]) if "timestamp" in trace else spans[0].start,
+        end=None,
+        is_summary=True,
+        input=trace.get("input"),
+        output=trace.get("output"),
+        labels=list(map(str, decoded_list(trace.get("tags")))),
+        fields=_fields(trace),
+    )
+    yield from spans
+
+
+def read_observation(record: Mapping[str, Any]) -> Span:
+    kind, ended = str(record.get("type")).upper(), first_of(record, *_END)
+    found = decoded_list(record.get("output")) if kind == "RETRIEVER" else []
+    return Span(
+        trace=str(first_of(record, *_TRACE) or record["id"]),
+        start=parse_timestamp(first_of(record, *_START)),
+        end=parse_timestamp(ended) if ended else None,
+        is_model_call=kind == "GENERATION",
+        input=record.get("input"),
+        output=record.get("output"),
+        context=tuple(filter(None, map(_document, found))),
+        model=first_of(record, "model", "provided_model_name", "providedModelName"),
+        labels=list(map(str, decoded_list(first_of(record, "traceTags", "trace_tags", "tags")))),
+        fields=_fields(record),
+    )
+
+
+def _fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    metadata = decoded_object(record.get("metadata"))
+    named = {name: record[name] for name in _NAMEABLE if record.get(name)}
+    return named | metadata | ({"metadata": metadata} if metadata else {})
+
+
+def _document(found: Any) -> str | None:
+    found = decoded(found)
+    text = first_of(found, "page_content", "content", "text") if isinstance(found, dict) else found
+    return text if isinstance(text, str) else None

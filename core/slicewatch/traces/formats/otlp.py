@@ -1,0 +1,136 @@
+"""OpenTelemetry spans as OTLP JSON, with GenAI or OpenInference attributes."""
+
+import base64
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from slicewatch.traces.formats.entry import decoded, decoded_list, decoded_object, first_of
+from slicewatch.traces.formats.messages import messages_in, text_of
+from slicewatch.traces.formats.spans import Span
+
+RESOURCES = ("resourceSpans", "batches")
+SCOPES = ("scopeSpans", "instrumentationLibrarySpans")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_HEX = re.compile(r"[0-9a-fA-F]+")
+_AI = ("gen_ai.", "openinference.", "llm.", "input.value")
+_CONTENT = re.compile(
+    r"gen_ai\.(prompt|completion|system_instructions|(input|output)\.messages)|llm\.(input|output)_m"
+    r"|(input|output)\.|retrieval\.documents|llm\.(tools|request\.functions)|gen_ai\.tool\."
+)
+_WRAPPERS = ("invoke_agent", "create_agent", "execute_tool", "embeddings")
+
+
+def spans_in(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    for resource in first_of(document, *RESOURCES) or ():
+        for scope in first_of(resource, *SCOPES) or ():
+            yield from scope.get("spans", ())
+
+
+def read_span(span: Mapping[str, Any]) -> Span:
+    attributes = _unwrapped_pairs(span.get("attributes"))
+    events = [
+        (e.get("name"), _unwrapped_pairs(e.get("attributes"))) for e in span.get("events", ())
+    ]
+    for name, details in events:
+        if str(name).startswith(("gen_ai.content.", "gen_ai.client.")):
+            attributes |= details
+    asked, replied = _input_messages(attributes, events), _output_messages(attributes, events)
+    kind = attributes.get("openinference.span.kind")
+    wraps = attributes.get("gen_ai.operation.name") in _WRAPPERS
+    documents = _numbered(attributes, "retrieval.documents.")
+    ended = int(span.get("endTimeUnixNano") or 0)
+    return Span(
+        trace=_hex(str(span["traceId"])),
+        start=_moment(int(span["startTimeUnixNano"])),
+        end=_moment(ended) if ended else None,
+        is_ai=bool(asked) or any(key.startswith(_AI) for key in attributes),
+        is_model_call=kind == "LLM" or (bool(asked) and not wraps),
+        input=asked or attributes.get("input.value"),
+        output=replied or attributes.get("output.value"),
+        context=tuple(filter(None, (text_of(d.get("document.content")) for d in documents))),
+        model=first_of(
+            attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"
+        ),
+        labels=list(map(str, decoded_list(attributes.get("tag.tags")))),
+        fields={key: value for key, value in attributes.items() if not _CONTENT.match(key)}
+        | decoded_object(attributes.get("metadata")),
+    )
+
+
+def _input_messages(attributes: dict[str, Any], events: list[Any]) -> list[dict[str, Any]]:
+    system = text_of(decoded(attributes.get("gen_ai.system_instructions")))
+    found = (
+        messages_in(first_of(attributes, "gen_ai.input.messages", "gen_ai.prompt"))
+        or _turns(attributes, "gen_ai.prompt.", "user")
+        or _turns(attributes, "llm.input_messages.", "user")
+        or [
+            {"role": name.split(".")[1], "content": _event_text(details)}
+            for name, details in events
+            if re.fullmatch(r"gen_ai\.(system|user|assistant)\.message", str(name))
+        ]
+    )
+    return [{"role": "system", "content": system}, *found] if system and found else found
+
+
+def _output_messages(attributes: dict[str, Any], events: list[Any]) -> list[dict[str, Any]]:
+    return (
+        messages_in(first_of(attributes, "gen_ai.output.messages", "gen_ai.completion"))
+        or _turns(attributes, "gen_ai.completion.", "assistant")[:1]
+        or _turns(attributes, "llm.output_messages.", "assistant")[:1]
+        or [
+            {"role": "assistant", "content": _event_text(details)}
+            for name, details in events
+            if name == "gen_ai.choice"
+        ][:1]
+    )
+
+
+def _event_text(details: dict[str, Any]) -> str:
+    body = decoded_object(details.get("gen_ai.event.content")) or details
+    return text_of(decoded(body.get("message")) or body)
+
+
+def _turns(attributes: dict[str, Any], prefix: str, usual_role: str) -> list[dict[str, Any]]:
+    turns = []
+    for turn in _numbered(attributes, prefix):
+        parts = [part.get("message_content.text") for part in _numbered(turn, "message.contents.")]
+        role = first_of(turn, "role", "message.role") or usual_role
+        turns.append(
+            {"role": role, "content": first_of(turn, "content", "message.content") or parts}
+        )
+    return turns
+
+
+def _numbered(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """The attributes under PREFIX0., PREFIX1. and so on, in the order of their numbers."""
+    groups: dict[int, dict[str, Any]] = {}
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            number, _, rest = key.removeprefix(prefix).partition(".")
+            if number.isdecimal():
+                groups.setdefault(int(number), {})[rest] = value
+    return [groups[number] for number in sorted(groups)]
+
+
+def _unwrapped_pairs(pairs: Any) -> dict[str, Any]:
+    return {pair["key"]: _unwrapped(pair.get("value") or {}) for pair in pairs or ()}
+
+
+def _unwrapped(value: Mapping[str, Any]) -> Any:
+    if "arrayValue" in value:
+        return [_unwrapped(item) for item in value["arrayValue"].get("values", ())]
+    if "kvlistValue" in value:
+        return _unwrapped_pairs(value["kvlistValue"].get("values"))
+    return next(iter(value.values()), None)
+
+
+def _hex(trace: str) -> str:
+    """Protobuf's own JSON writes ids in base64, and the same trace must get the same id."""
+    is_base64 = len(trace) == 24 and not _HEX.fullmatch(trace)
+    return base64.b64decode(trace).hex() if is_base64 else trace
+
+
+def _moment(nanoseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=nanoseconds // 1000)

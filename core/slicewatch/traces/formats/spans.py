@@ -1,0 +1,109 @@
+"""Puts the spans of one trace together into the request that it served."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.model import limits
+from slicewatch.traces.formats.entry import Entry, Skip, decoded, first_of
+from slicewatch.traces.formats.messages import messages_in, reply_in, text_of, without_reply
+
+_USUAL_QUESTIONS = ("input", "question", "query", "prompt")
+_USUAL_ANSWERS = ("output", "answer", "result")
+
+
+@dataclass(slots=True, kw_only=True)
+class Span:
+    trace: str
+    start: datetime
+    end: datetime | None
+    #: False for a span of the web server, the database and the like.
+    is_ai: bool = True
+    is_model_call: bool = False
+    #: True for Langfuse's record of the whole trace.
+    is_summary: bool = False
+    input: Any = None
+    output: Any = None
+    context: tuple[str, ...] = ()
+    model: str | None = None
+    labels: Sequence[str] = ()
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+
+def assembled(items: Iterable[Span | Entry | Skip]) -> Iterator[Entry | Skip]:
+    """A trace is taken to be whole once many others have had a span since its last."""
+    waiting: dict[str, list[Span]] = {}
+    for item in items:
+        if not isinstance(item, Span):
+            yield item
+            continue
+        waiting[item.trace] = waiting.pop(item.trace, [])
+        waiting[item.trace].append(item)
+        if len(waiting) > 2 * limits.OPEN_TRACES:
+            for trace in list(waiting)[: limits.OPEN_TRACES]:
+                yield _request(trace, waiting.pop(trace))
+    yield from (_request(trace, spans) for trace, spans in waiting.items())
+
+
+def _request(trace: str, spans: list[Span]) -> Entry | Skip:
+    place = f"trace {trace}"
+    ai = sorted((span for span in spans if span.is_ai), key=lambda span: span.start)
+    if not ai:
+        return Skip(place, "it has no model call")
+    timed = [span for span in ai if span.end is not None]
+    start = (timed or ai)[0].start
+    end = max((span.end for span in timed if span.end), default=None)
+    calls = [span for span in ai if span.is_model_call]
+    # What wraps the whole request saw the user's own words, and the answer that they got.
+    outer = [span for span in ai if span.is_summary]
+    outer += [s for s in timed if (s.start, s.end) == (start, end) and not s.is_model_call]
+    given = next((decoded(span.input) for span in outer if span.input), None)
+    arguments = _arguments(given)
+    messages = messages_in(given) or next(filter(None, map(_asked, calls)), [])
+    return Entry(
+        place=place,
+        id=trace,
+        timestamp=start,
+        question=_question(given, arguments),
+        messages=without_reply(messages),
+        output=_answer(outer, calls),
+        context=tuple(dict.fromkeys(chunk for span in ai for chunk in span.context)),
+        latency_ms=None if end is None else (end - start) / timedelta(milliseconds=1),
+        model=next((span.model for span in reversed(calls) if span.model), None),
+        labels=[label for span in spans for label in span.labels],
+        fields={key: value for span in (*spans, *outer) for key, value in span.fields.items()}
+        | arguments,
+    )
+
+
+def _asked(call: Span) -> list[dict[str, str]]:
+    given = decoded(call.input)
+    if isinstance(given, str) and text_of(given):
+        return [{"role": "user", "content": given}]
+    return messages_in(given)
+
+
+def _arguments(given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        return {}
+    named = given.get("kwargs")
+    return named if "args" in given and isinstance(named, dict) else given
+
+
+def _question(given: Any, arguments: dict[str, Any]) -> str | None:
+    if isinstance(given, dict) and not messages_in(given):
+        values = [*(given.get("args") or ()), *arguments.values()]
+        given = values[0] if len(values) == 1 else first_of(arguments, *_USUAL_QUESTIONS)
+    return text_of(given) or None if isinstance(given, str) else None
+
+
+def _answer(outer: list[Span], calls: list[Span]) -> str | None:
+    returned = [decoded(span.output) for span in outer if span.output]
+    named = [first_of(each, *_USUAL_ANSWERS) for each in returned if isinstance(each, dict)]
+    last_first = [span.output for span in reversed(calls)]
+    if text := next(filter(None, map(reply_in, [*returned, *named, *last_first])), None):
+        return text
+    structured = [each for each in (*returned, *last_first) if each and each != "__REDACTED__"]
+    return as_text(structured[0]) if structured else None

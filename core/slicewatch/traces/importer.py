@@ -1,0 +1,219 @@
+"""Imports files of traces. A trace whose id is known changes nothing, so it is safe to repeat."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from slicewatch._util.batches import batches
+from slicewatch._util.clock import now
+from slicewatch.disk.tables.numbers import decimal_mark
+from slicewatch.disk.tables.timestamps import AmbiguousDate, parse_timestamp, shows_day_first
+from slicewatch.disk.text import open_bytes
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count, listing, one_line
+from slicewatch.model.run import JSON_FORMAT, OnProgress, Progress
+from slicewatch.model.suite import Suite
+from slicewatch.model.trace import StoredTrace
+from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.store import traces
+from slicewatch.store.database import Store
+from slicewatch.traces.formats.entry import Entry, Skip
+from slicewatch.traces.formats.trace_file import TraceFile
+from slicewatch.traces.mapping import Mapper, Unusable
+
+_TRACES_A_WRITE = 2_000
+
+
+@dataclass
+class Skipped:
+    reason: str
+    count: int
+    #: Where the first one is.
+    first: str
+
+
+@dataclass
+class TraceImport:
+    """`imported`, `duplicates` and `skipped` add up to the requests in the files."""
+
+    imported: int = 0
+    duplicates: int = 0
+    skipped: int = 0
+    reasons: list[Skipped] = field(default_factory=list)
+    #: Stored traces that had passed the retention limit.
+    expired: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[str]:
+        expired = f" {count(self.expired, 'older trace')} expired." if self.expired else ""
+        return [
+            f"Imported {count(self.imported, 'trace')}: {self.duplicates:,} were already here, "
+            f"and {self.skipped:,} were skipped.{expired}",
+            *(
+                f"{each.count:,} skipped: {each.reason} (first: {each.first})."
+                for each in self.reasons
+            ),
+            *self.notes,
+        ]
+
+    def count_skip(self, source: str, skip: Skip) -> None:
+        self.skipped += 1
+        for known in self.reasons:
+            if known.reason == skip.reason:
+                known.count += 1
+                return
+        self.reasons.append(Skipped(skip.reason, 1, f"{source}, {one_line(skip.place, 80)}"))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, **asdict(self)}
+
+
+@contextmanager
+def opened(paths: Sequence[Path]) -> Iterator[list[TraceFile]]:
+    with ExitStack() as stack:
+        yield [TraceFile(str(path), stack.enter_context(open_bytes(path))) for path in paths]
+
+
+def import_traces(
+    store: Store,
+    suite: Suite,
+    files: Sequence[TraceFile],
+    settings: TraceSettings | None = None,
+    on_progress: OnProgress | None = None,
+) -> TraceImport:
+    importer = Importer(store, suite, settings or suite.definition.traces)
+    try:
+        for file in files:
+            importer.add_file(file, on_progress)
+    except InputError as error:
+        kept = importer.result.imported
+        advice = f" The {count(kept, 'trace')} before it are kept, and won't be doubled."
+        raise InputError(f"{error}{advice if kept else ''}") from None
+    return importer.finish()
+
+
+def expire(store: Store, suite: str, keep_days: int | None) -> int:
+    return traces.delete_before(store, suite, now() - timedelta(keep_days)) if keep_days else 0
+
+
+class Importer:
+    def __init__(self, store: Store, suite: Suite, settings: TraceSettings) -> None:
+        self._store = store
+        self._suite = suite.name
+        self._settings = settings
+        self._mapper = Mapper(suite, settings)
+        self._oldest = now() - timedelta(settings.keep_days) if settings.keep_days else None
+        self._day_first: bool | None = None
+        self.result = TraceImport()
+
+    def add_file(self, file: TraceFile, on_progress: OnProgress | None = None) -> None:
+        size, before = file.stream.seek(0, 2), self._seen
+
+        def report() -> None:
+            if on_progress:
+                done = min(size, file.stream.tell())
+                on_progress(Progress.of_task("importing", file.name, done, size))
+
+        self._day_first = self._mapper.mark = None
+        try:
+            self.add(file.name, file.entries(self._mapper.vocabulary), report)
+        except AmbiguousDate as date:
+            self._day_first = self._order_of_dates(file, str(date))
+            self._add_rest(file, before, report)
+        if self._seen == before:
+            raise InputError(f"{file.name}: there is no trace in this file. Export it again.")
+
+    def add(
+        self,
+        source: str,
+        entries: Iterator[Entry | Skip],
+        report: Callable[[], None] = lambda: None,
+    ) -> None:
+        for batch in batches(entries, _TRACES_A_WRITE):
+            cells = [{} if isinstance(each, Skip) else self._mapper.cells(each) for each in batch]
+            latencies = (each["latency_ms"] for each in cells if "latency_ms" in each)
+            self._mapper.mark = self._mapper.mark or decimal_mark(latencies)
+            fitted = [
+                each if isinstance(each, Skip) else self._fit(source, each, own)
+                for each, own in zip(batch, cells, strict=True)
+            ]
+            rows = [each for each in fitted if not isinstance(each, Skip)]
+            added = traces.add(self._store, self._suite, rows)
+            self.result.imported += added
+            self.result.duplicates += len(rows) - added
+            for each in fitted:
+                if isinstance(each, Skip):
+                    self.result.count_skip(source, each)
+            report()
+
+    def finish(self) -> TraceImport:
+        self.result.expired = expire(self._store, self._suite, self._settings.keep_days)
+        if unseen := self._settings.map.keys() - self._mapper.fields_seen:
+            self.result.notes.append(f"No trace had the mapped field {listing(sorted(unseen))}.")
+        if any(each.reason.startswith('it has no "') for each in self.result.reasons):
+            self.result.notes.append("Name the field that holds a variable with --map FIELD=NAME.")
+        return self.result
+
+    @property
+    def _seen(self) -> int:
+        return self.result.imported + self.result.duplicates + self.result.skipped
+
+    def _add_rest(self, file: TraceFile, before: int, report: Callable[[], None]) -> None:
+        entries = file.entries(self._mapper.vocabulary)
+        for _ in range(self._seen - before):
+            next(entries)
+        self.add(file.name, entries, report)
+
+    def _order_of_dates(self, file: TraceFile, date: str) -> bool:
+        entries = file.entries(self._mapper.vocabulary)
+        written = (self._mapper.cells(e).get("timestamp") for e in entries if isinstance(e, Entry))
+        orders = set(map(shows_day_first, written)) - {None}
+        if len(orders) != 1:
+            raise InputError(
+                f'{file.name}: in the date "{one_line(date, 40)}", either number could be the '
+                "month. Write dates as 2026-12-25."
+            )
+        return bool(orders.pop())
+
+    def _fit(self, source: str, entry: Entry, cells: dict[str, str]) -> StoredTrace | Skip:
+        try:
+            trace = self._mapper.trace(entry, cells, self._read_time)
+            row = trace.stored()
+            size = len((row.id + row.tags + row.body).encode())
+        except Unusable as flaw:
+            if entry.is_row and entry.place.startswith("row"):
+                self._require_columns(source, entry, cells)
+            return Skip(entry.place, str(flaw))
+        except (UnicodeEncodeError, InputError):
+            return Skip(entry.place, "a \\u escape holds half a character")
+        if size > limits.CELL_CHARACTERS:
+            return Skip(entry.place, f"it is over {limits.CELL_CHARACTERS:,} bytes")
+        if self._oldest and trace.timestamp < self._oldest:
+            return Skip(entry.place, f"it is older than the {self._settings.keep_days} days kept")
+        return row
+
+    def _require_columns(self, source: str, entry: Entry, cells: dict[str, str]) -> None:
+        """A table's rows all have the same columns, so none of them could be imported."""
+        variables = [] if "input" in cells else self._mapper.needed
+        missing = [name for name in ("timestamp", *variables) if name not in cells]
+        if missing and not self._seen:
+            raise InputError(
+                f'{source}: there is no "{missing[0]}" column. Name the one that holds it with '
+                f"--map COLUMN={missing[0]}. Columns: {listing(entry.fields)}."
+            )
+
+    def _read_time(self, written: Any) -> datetime:
+        try:
+            moment = parse_timestamp(written, self._day_first)
+        except AmbiguousDate:
+            raise
+        except (ValueError, OverflowError, OSError):
+            raise Unusable("its timestamp can't be read; write it as 2026-12-25T14:30Z") from None
+        if moment > now() + timedelta(days=1):
+            raise Unusable("its timestamp is in the future")
+        return moment

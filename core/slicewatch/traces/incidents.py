@@ -1,0 +1,94 @@
+"""Incidents. Each is to leave a case in the replay bucket, so that it can't come back unseen."""
+
+import secrets
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from slicewatch._util.clock import now
+from slicewatch.model import limits
+from slicewatch.model.case import ALL
+from slicewatch.model.errors import InputError
+from slicewatch.model.suite import Suite
+from slicewatch.model.traffic import Incident
+from slicewatch.store import incidents, suites
+from slicewatch.store.database import Store
+from slicewatch.store.schema import IncidentRow
+from slicewatch.suites.case_table import parse_tag
+from slicewatch.suites.editing import edit_checked, with_cases
+from slicewatch.traces import traffic
+
+TIME_FOR_A_CASE = timedelta(hours=48)
+
+
+def record(
+    store: Store,
+    suite: Suite,
+    title: str,
+    slice_name: str = ALL,
+    *,
+    postmortem: str = "",
+    trace: str | None = None,
+    expected: str = "",
+) -> Incident:
+    if not 0 < len(title.strip()) <= limits.NAME_CHARACTERS:
+        raise InputError(f"Give the incident a title of up to {limits.NAME_CHARACTERS} characters.")
+    if max(len(postmortem), len(expected)) > limits.POSTMORTEM_CHARACTERS:
+        raise InputError(f"Keep the postmortem to {limits.POSTMORTEM_CHARACTERS:,} characters.")
+    tags = _tags(slice_name)
+    row = IncidentRow(
+        id=f"inc-{secrets.token_hex(4)}",
+        suite=suite.name,
+        title=title.strip(),
+        slice=next((f"{key}={values[0]}" for key, values in tags.items()), ALL),
+        postmortem=postmortem,
+        trace=traffic.get(store, suite.name, trace.strip()).id if trace else None,
+        expected=expected,
+    )
+    incidents.put(store, row)
+    return _as_incident(row, suite)
+
+
+def make_case(
+    store: Store, incident: str, trace: str | None = None, expected: str = ""
+) -> Incident:
+    """What production answered is never the expected answer here, since it was wrong."""
+    row = incidents.get(store, incident)
+    if not (trace := (trace or "").strip() or row.trace):
+        raise InputError(f"{incident} has no trace. Name the one that showed it, with --trace.")
+    case = traffic.get(store, row.suite, trace).as_case("replay")
+    case = replace(
+        case,
+        id=row.id,
+        title=row.title,
+        expected=expected or row.expected or case.expected,
+        tags=dict(sorted({**case.tags, **_tags(row.slice)}.items())),
+    )
+    if suites.current(store, row.suite).definition.objection(case):
+        raise InputError("The suite's scorer needs to know the right answer. Give it (--expected).")
+    suite = edit_checked(store, row.suite, lambda stored: with_cases(stored, [case]))
+    row.sqlmodel_update({"trace": trace, "expected": case.expected, "case_id": case.id})
+    incidents.put(store, row)
+    return _as_incident(row, suite)
+
+
+def of_suite(store: Store, suite: Suite) -> list[Incident]:
+    """Newest first."""
+    return [_as_incident(row, suite) for row in incidents.newest_first(store, suite.name)]
+
+
+def _as_incident(row: IncidentRow, suite: Suite) -> Incident:
+    # A case that was written by hand or in a file counts too, if it has the incident's id.
+    covered = any(case.id == row.id for case in (*suite.cases, *suite.archived))
+    late = now() - row.created_at > TIME_FOR_A_CASE
+    shown: dict[str, Any] = row.model_dump(exclude={"id", "case_id"})
+    return Incident(
+        incident=row.id,
+        case=row.id if covered else None,
+        state="covered" if covered else "overdue" if late else "open",
+        **shown,
+    )
+
+
+def _tags(slice_name: str) -> dict[str, tuple[str, ...]]:
+    return {} if slice_name == ALL else parse_tag(slice_name)

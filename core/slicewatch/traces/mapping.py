@@ -1,0 +1,176 @@
+"""Fits what a file tells of a request to a suite's variables and tags."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from slicewatch._util.clock import now
+from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.disk.tables.numbers import Mark
+from slicewatch.disk.tables.table import Row, join_texts
+from slicewatch.model import limits
+from slicewatch.model.case import CONVERSATION
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import suggest
+from slicewatch.model.suite import Suite
+from slicewatch.model.trace import Trace
+from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX, parse_tags
+from slicewatch.traces.formats.entry import Entry, decoded
+from slicewatch.traces.masking import mask
+
+COLUMNS = ("id", "timestamp", "output", "expected", "context", "latency_ms")
+_NO_VARIABLES = {*COLUMNS, *RESERVED_COLUMNS, "tags", "metadata", "model"}
+_KEY_AND_VALUE = re.compile(r"\s*([^=:]+?)\s*([=:])\s*(.+?)\s*")
+
+
+def is_variable(name: str) -> bool:
+    return name not in _NO_VARIABLES and not name.startswith(TAG_PREFIX)
+
+
+class Unusable(Exception):
+    """Its message is the reason, the same for every trace with that flaw."""
+
+
+class Mapper:
+    def __init__(self, suite: Suite, settings: TraceSettings) -> None:
+        self.needed = [name for name in suite.definition.prompt_variables if name != "context"]
+        self.vocabulary = Vocabulary([*COLUMNS, *suite.variables, *settings.map], prefixes=["tag"])
+        self._name = cache(self.vocabulary.name)
+        self._variables = {*suite.variables} - {"context", CONVERSATION}
+        self._map = {field: self._checked(name) for field, name in settings.map.items()}
+        self._clean: Callable[[str], str] = mask if settings.mask else str
+        self._masks = settings.mask
+        self._keys = {key for case in suite.cases for key in case.tags}
+        self._key_of = {
+            value: key
+            for case in suite.cases
+            for key, values in case.tags.items()
+            for value in values
+        }
+        #: The decimal mark of the file's latencies, once it has shown.
+        self.mark: Mark | None = None
+        #: The mapped fields that some trace had.
+        self.fields_seen: set[str] = set()
+
+    def cells(self, entry: Entry) -> dict[str, str]:
+        """The entry as a row of the plain table."""
+        cells = self._label_cells(entry) if entry.labels else {}
+        for field, value in self._own_fields(entry):
+            name = self._name(field)
+            if name in self._keys and name not in self._variables:
+                cells.setdefault(TAG_PREFIX + name, as_text(value))
+            elif self._is_taken(entry, name) and field not in self._map:
+                cells[name] = as_text(value)
+        for field, name in self._map.items():
+            if (value := _look_up(entry, field)) is not None:
+                self.fields_seen.add(field)
+                cells[name] = as_text(value)
+        return cells
+
+    def trace(
+        self, entry: Entry, cells: dict[str, str], read_time: Callable[[Any], datetime]
+    ) -> Trace:
+        row = Row("", 0, cells)
+        written_time = cells.get("timestamp", entry.timestamp)
+        if written_time == "" or (written_time is None and entry.is_row):
+            raise Unusable("it has no timestamp")
+        try:
+            tags, latency = parse_tags(row), row.amount("latency_ms", mark=self.mark)
+        except InputError:
+            raise Unusable("a tag is too long, or its latency is not a plain number") from None
+        variables, clean = self._inputs(entry, cells), self._clean
+        output = cells.get("output") or entry.output
+        trace_id = row.word("id") or entry.id or _derived_id(variables, output, written_time)
+        if len(trace_id) > limits.NAME_CHARACTERS or "\0" in trace_id:
+            raise Unusable(f"its id is over {limits.NAME_CHARACTERS} characters or not text")
+        return Trace(
+            id=trace_id,
+            timestamp=now() if written_time is None else read_time(written_time),
+            variables=variables,
+            output=output and clean(output),
+            expected=clean(row.text("expected")),
+            context=tuple(map(clean, row.texts("context") or entry.context)),
+            latency_ms=entry.latency_ms if latency is None else latency,
+            model=entry.model and str(entry.model),
+            tags={key: tuple(map(clean, each)) for key, each in tags.items()}
+            if self._masks
+            else tags,
+        )
+
+    def _inputs(self, entry: Entry, cells: Mapping[str, str]) -> dict[str, str]:
+        found = {
+            name: self._clean(cell) for name, cell in cells.items() if cell and is_variable(name)
+        }
+        missing = [name for name in self.needed if name not in cells]
+        if not missing and any(name in found for name in self.needed):
+            return found
+        question = entry.question or found.pop("input", None)
+        if question and len(missing) == 1:
+            return found | {missing[0]: self._clean(question)}
+        messages = entry.messages or ([{"role": "user", "content": question}] if question else [])
+        if not messages:
+            wanted = next(iter(missing or self.needed), "input")
+            raise Unusable(f'it has no "{wanted}" and no message from a user')
+        said = [
+            {"role": turn["role"], "content": self._clean(turn["content"])} for turn in messages
+        ]
+        # An app or a function takes variables, and the user's last turn is the best there is.
+        last = {missing[0]: said[-1]["content"]} if len(missing) == 1 else {}
+        return found | last | {CONVERSATION: json.dumps(said, ensure_ascii=False)}
+
+    def _own_fields(self, entry: Entry) -> Iterator[tuple[str, Any]]:
+        if isinstance(metadata := decoded(entry.fields.get("metadata")), dict):
+            known = self._keys | self._variables
+            yield from (each for each in metadata.items() if self._name(each[0]) in known)
+        yield from entry.fields.items()
+
+    def _is_taken(self, entry: Entry, name: str) -> bool:
+        """Logs hold addresses and keys' metadata too, so nothing is taken unasked."""
+        if name.startswith(TAG_PREFIX) or name in self._variables:
+            return True
+        if name in COLUMNS:
+            return entry.timestamp is None or name == "expected"
+        return entry.is_row and is_variable(name)
+
+    def _label_cells(self, entry: Entry) -> dict[str, str]:
+        tags: dict[str, list[str]] = {}
+        for label in entry.labels:
+            parts = _KEY_AND_VALUE.fullmatch(label)
+            if label in self._key_of:
+                tags.setdefault(self._key_of[label], []).append(label)
+            elif parts and (parts[2] == "=" or parts[1].lower() in self._keys or not self._keys):
+                tags.setdefault(parts[1].lower(), []).append(parts[3])
+        return {TAG_PREFIX + key: join_texts(values) for key, values in tags.items()}
+
+    def _checked(self, written: str) -> str:
+        name, known = self._name(written), [*sorted(self._variables), *COLUMNS]
+        if name not in known and not name.startswith(TAG_PREFIX):
+            raise InputError(
+                f"A trace's field can't be mapped to \"{written}\". "
+                + suggest(written, [*known, "tag:KEY"], "Names")
+            )
+        return name
+
+
+def _look_up(entry: Entry, field: str) -> Any:
+    if field in entry.fields:
+        return entry.fields[field]
+    last_turn = entry.messages[-1]["content"] if entry.messages else None
+    own = {"input": entry.question or last_turn, "output": entry.output, "model": entry.model}
+    if field in own or field == "tags":
+        return own.get(field, list(entry.labels) or None)
+    value: Any = entry.fields
+    for step in field.removeprefix("input." * ("input" not in value)).split("."):
+        value = decoded(value)
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _derived_id(variables: Mapping[str, str], output: str | None, written_time: Any) -> str:
+    return "t-" + digest([dict(variables), output, str(written_time)])[:16]

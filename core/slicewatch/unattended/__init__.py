@@ -1,1 +1,0 @@
-"""Internal. What goes on with nobody watching: schedules and alerts."""
