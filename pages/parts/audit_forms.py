@@ -3,35 +3,33 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch.disk.tables.read import SUFFIXES
-from slicewatch.execution.browse import list_runs
-from slicewatch.judges import audit_draw, audit_import, audit_table
+from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import when
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _RUNS_OFFERED = 200
 
 
-def offer_new_audit(store: Store) -> None:
+def offer_new_audit(ctx: Context) -> None:
     drawn, imported = st.columns(2)
     with drawn, st.form("draw", height="stretch"):
         st.subheader("Draw from a run", anchor=False)
         with frame.explained():
-            _draw(store)
+            _draw(ctx)
     with imported, st.form("import", height="stretch"):
         st.subheader("Import a table", anchor=False)
         with frame.explained():
-            _import(store)
+            _import(ctx)
 
 
-def _draw(store: Store) -> None:
+def _draw(ctx: Context) -> None:
     runs = {
         run.run: f"{run.suite} · {run.target} · {when(run.created_at)} · {run.run}"
-        for run in list_runs(store, limit=_RUNS_OFFERED)
+        for run in services.runs.newest_first(ctx, limit=_RUNS_OFFERED)
         if run.status == "finished" and not run.partial
     }
     run = st.selectbox("Run", list(runs), format_func=runs.__getitem__, placeholder="No run yet")
@@ -43,7 +41,7 @@ def _draw(store: Store) -> None:
             "Items",
             1,
             limits.AUDIT_ITEMS,
-            audit_draw.USUAL_SIZE,
+            services.audit_sets.USUAL_SIZE,
             help="Calibration needs 100 after skips and ties.",
         )
         scale = st.selectbox("Scale", ["1-5", "1-3", "binary"], None, placeholder="The usual one")
@@ -52,8 +50,8 @@ def _draw(store: Store) -> None:
     )
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
     if controls.submit("Draw", type="primary", disabled=not runs) and run:
-        audit = audit_draw.draw(
-            store,
+        audit = services.audit_sets.draw(
+            ctx,
             run,
             name,
             dimension,
@@ -62,11 +60,11 @@ def _draw(store: Store) -> None:
             scale=scale,
             rubric=rubric,
         )
-        address.follow(address.link("labelling", audit=audit.name))
+        address.follow(address.link("labelling", audit=audit))
 
 
-def _import(store: Store) -> None:
-    upload = st.file_uploader("Table", list(SUFFIXES))
+def _import(ctx: Context) -> None:
+    upload = st.file_uploader("Table", list(services.cases.SUFFIXES))
     markup.note(
         "Columns: id, input, output, and rater:NAME for each person. Empty is not rated yet."
     )
@@ -78,10 +76,6 @@ def _import(store: Store) -> None:
     if controls.submit("Import"):
         if upload is None:
             raise InputError("Choose a table first.")
-        audit = audit_table.read_audit(
-            upload.name, upload.getvalue(), name, dimension, scale=scale, model_labelled=by_model
-        )
-        audit, left_behind = audit_import.keep(store, audit, scale_given=bool(scale))
-        if left_behind:
-            markup.say_next("hold", left_behind)
+        file = upload.name, upload.getvalue()
+        audit = services.audit_sets.import_table(ctx, file, name, dimension, scale, by_model)
         address.follow(address.link("labelling", audit=audit.name, view="progress"))

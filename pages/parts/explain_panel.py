@@ -5,28 +5,28 @@ import html
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, controls, frame, jobs, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch.execution.browse import get_run
-from slicewatch.gate.explain.explainer import Explainer
+from slicewatch import services
 from slicewatch.model.explanation import Waterfall
 from slicewatch.model.release import Release
-from slicewatch.model.run import ACTIVE
 from slicewatch.reports.figures import signed
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
+from slicewatch.services.releases import Explainer
 
 _CHARTS_A_ROW = 2
 
 
-def show_explanation(store: Store, release: Release) -> None:
+def show_explanation(ctx: Context, release: Release) -> None:
     if not st.query_params.get("explain"):  # planning reads the targets' files
         if st.button("Explain the change", icon=":material/waterfall_chart:"):
             address.follow(address.link("releases", **st.query_params.to_dict(), explain="1"))
         return
     with st.container(border=True), frame.explained():
-        explainer = Explainer(store, release)
-        if active := explainer.active:
-            _wait_for(store, [run.run for run in active])
+        name = str(release.release)
+        explainer, job = services.releases.explainer(ctx, name), services.jobs.latest(ctx, name)
+        if job and job.is_active:
+            jobs.follow([job.job])
         elif explainer.is_ready:
             found = explainer.explanation()
             markup.show_linked("release.explanation", found=found)
@@ -35,13 +35,12 @@ def show_explanation(store: Store, release: Release) -> None:
                 for column, cell in zip(st.columns(_CHARTS_A_ROW), row, strict=False):
                     column.plotly_chart(_waterfall(cell), config={"displayModeBar": False})
         else:
-            _offer_calls(explainer)
+            if job and job.is_resumable:
+                markup.notice(job.status, job.error or "It was interrupted.")
+            _offer_calls(ctx, name, explainer)
 
 
-def _offer_calls(explainer: Explainer) -> None:
-    for run in explainer.started().values():
-        if run.stop_reason:
-            markup.notice("stopped", run.stop_reason)
+def _offer_calls(ctx: Context, release: str, explainer: Explainer) -> None:
     markup.note(
         "Telling the inputs apart takes their crossed combinations, on the slices that fell: "
         f"{explainer.cost.phrase}."
@@ -49,17 +48,8 @@ def _offer_calls(explainer: Explainer) -> None:
     for note in explainer.crossing.notes:
         markup.note(note)
     if controls.button("Run the combinations", type="primary", icon=":material/play_arrow:"):
-        explainer.launch(explainer.budget())
+        services.releases.explain(ctx, release)
         st.rerun()
-
-
-@st.fragment(run_every=0.7)
-def _wait_for(store: Store, runs: list[str]) -> None:
-    found = [get_run(store, run) for run in runs]
-    if not any(run.status in ACTIVE for run in found):
-        st.rerun()
-    done, total = sum(run.samples for run in found), sum(run.planned for run in found)
-    st.progress(done / total, f"Running the combinations: {done:,} of {total:,}")
 
 
 def _waterfall(cell: Waterfall) -> go.Figure:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import RerunException
 
 from pages.parts import access, drafts, markup
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context, renew_request_key
+from slicewatch import services
 from slicewatch.model.errors import SlicewatchError
-from slicewatch.store import settings
+from slicewatch.reports import findings
 
 
 def view(name: str, icon: str) -> st.Page:
@@ -28,6 +30,7 @@ def set_up() -> None:
     st.logo(markup.STATIC / "logo.svg", icon_image=icon, size="large")
     st.html(markup.STATIC / "style.css")
     access.require_sign_in()
+    renew_request_key()
 
 
 @contextmanager
@@ -39,7 +42,7 @@ def framed(page: st.Page) -> Iterator[None]:
     with explained():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.title(page.title, anchor=False, width="content")
-            if settings.get(current_store(), settings.SAMPLE_DATA):
+            if services.settings.is_sample_data(current_context()):
                 st.badge(
                     "Sample data",
                     icon=":material/science:",
@@ -47,7 +50,24 @@ def framed(page: st.Page) -> Iterator[None]:
                     help="Real runs of an invented shop's support bot, in a store of their own.",
                 )
         markup.show_waiting_notice()
-        yield
+        with _findings_on_top():
+            yield
+
+
+@contextmanager
+def _findings_on_top() -> Iterator[None]:
+    """What services warn of. If the page is drawn again at once, it is kept for that."""
+    place = st.container()
+    with findings.collected() as told:
+        try:
+            yield
+        except RerunException:
+            markup.warn_next(told)
+            raise
+    with place:
+        waiting = st.session_state.pop("findings", ())
+        for said in dict.fromkeys(findings.sentence(each, "page") for each in (*waiting, *told)):
+            markup.notice("hold", said)
 
 
 @contextmanager
@@ -65,7 +85,7 @@ def said_next() -> Iterator[None]:
     try:
         yield
     except SlicewatchError as error:
-        markup.say_next("error", str(error))
+        markup.say_next("error", error)
 
 
 def no_suites() -> None:

@@ -3,22 +3,21 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch.judges.roster import save_judge
+from slicewatch import services
 from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
 from slicewatch.model.judge_standing import JudgeVersion
-from slicewatch.store import providers, settings
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _OWN = "my own"
 
 
-def edit_judge(store: Store, old: JudgeVersion | None) -> None:
-    spec = old.spec if old else JudgeSpec(model=settings.get(store, settings.LAST_MODEL))
+def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
+    spec = old.spec if old else JudgeSpec(model=services.settings.last_model(ctx) or None)
     st.subheader("The next version" if old else "A new judge", anchor=False)
     models = [
         f"{name}/{model}"
-        for name, provider in providers.every(store).items()
-        for model in providers.known_models(store, provider)
+        for name, provider in services.settings.every_provider(ctx).items()
+        for model in services.settings.known_models(ctx, provider)
     ]
     rubrics = [*BUILT_IN_RUBRICS, _OWN]
     with st.container(horizontal=True):
@@ -57,5 +56,5 @@ def edit_judge(store: Store, old: JudgeVersion | None) -> None:
     markup.note("A change makes a new, uncalibrated version. Goldens → Prompt gives it to a suite.")
     if controls.button("Save judge", type="primary"):
         with frame.explained():
-            saved = save_judge(store, name.strip(), values | numbers)
+            saved = services.judges.save(ctx, name.strip(), values | numbers)
             address.follow(address.link("calibration", judge=saved.label))

@@ -5,17 +5,18 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch.judges import audit_set
+from pages.parts.connection import current_context
+from slicewatch import services
 from slicewatch.model.audit_set import Item, Label
 from slicewatch.model.phrases import clip
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _ITEMS_BEHIND, _ITEMS_AHEAD = 10, 40
 _LONGEST_TEXT = 50_000
 
 
 @st.fragment
-def show_labeller(store: Store, name: str, rater: str, start_at: str) -> None:
+def show_labeller(ctx: Context, name: str, rater: str, start_at: str) -> None:
     """`start_at` is an item's id, or empty to go on where the rater stopped."""
     key = "labeller-" + f"{name}/{rater}/{start_at}".encode().hex()
     outbox = st.session_state.get(key, {}).get("outbox") or {}
@@ -30,11 +31,11 @@ def show_labeller(store: Store, name: str, rater: str, start_at: str) -> None:
         ]:
             with frame.said_next():
                 labels = [(each["item"], Label(each["value"], each["note"])) for each in new]
-                audit_set.give_labels(store, name, rater, labels)
+                services.audit_sets.give_labels(current_context(), name, rater, labels)
                 saved[sent["client"]] = new[-1]["number"]
 
     markup.show_waiting_notice()
-    audit = audit_set.load(store, name)
+    audit = services.audit_sets.load(ctx, name)
     items, own, scale = audit.sheet.items, audit.labels[rater], audit.sheet.scale
     start = next(
         (n for n, item in enumerate(items) if item.id == start_at), audit.first_open(rater)

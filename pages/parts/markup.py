@@ -5,6 +5,7 @@ Streamlit's Markdown would fetch the images that it names.
 """
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pages.parts import address
 from slicewatch.model import phrases
 from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.errors import SlicewatchError
+from slicewatch.model.finding import Finding
 from slicewatch.model.prompt import as_text
 from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.diffs import word_diff
+from slicewatch.reports.findings import explained
+from slicewatch.reports.reasons import on_a_page
 from slicewatch.reports.replay_wording import explain_gap, gap_word
 
 STATIC = Path(__file__).with_name("static")
@@ -38,7 +43,7 @@ _TEMPLATES.globals.update(
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
             *(wording.explain, figures.figure, figures.p_figure),
             *(figures.percent, figures.signed, wording.status_word),
-            *(explain_gap, gap_word),
+            *(explain_gap, gap_word, on_a_page),
             *(wording.power_words, wording.review_word, wording.usage_words),
         )
     },
@@ -73,7 +78,8 @@ def show_linked(macro: str, key: str = "", **values: Any) -> str | None:
 
 def notice(word: str, message: object) -> None:
     """`word` is a status such as "error" or "passed", which gives the mark and colour."""
-    show("common.notice", word=word, message=str(message))
+    said = explained(message, "page") if isinstance(message, SlicewatchError) else str(message)
+    show("common.notice", word=word, message=said)
 
 
 def note(message: str) -> None:
@@ -85,9 +91,13 @@ def plain(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", phrases.one_line(text, 100))
 
 
-def say_next(word: str, message: str) -> None:
+def say_next(word: str, message: object) -> None:
     """A notice for the next view, since a change is followed by drawing the page again."""
     st.session_state["notice"] = word, message
+
+
+def warn_next(findings: Iterable[Finding]) -> None:
+    st.session_state["findings"] = [*st.session_state.get("findings", ()), *findings]
 
 
 def show_waiting_notice() -> None:

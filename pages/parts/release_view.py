@@ -5,24 +5,21 @@ import streamlit as st
 from pages.parts import address, charts, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
-from slicewatch.decision.ranking import worst_first, worst_gaps_first
-from slicewatch.gate.examples import changes_of_cell, side_by_side
-from slicewatch.gate.manifest_diff import diff_lines
+from slicewatch import services
 from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.replay import Replay
 from slicewatch.reports.grid import by_slice, dimensions_in
-from slicewatch.services.downloads import downloads
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _MOST_SLICES = 16
 _CASES_A_PAGE = 5
 
 
-def show_release(store: Store, release: Release, selection: dict[str, str]) -> None:
+def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> None:
     """`selection` is the part of the URL that names this release."""
     asked = (st.query_params.get("slice"), st.query_params.get("dimension"))
-    ranked = worst_first(release.cells)
+    ranked = services.releases.worst_first(release.cells)
     cell = next((each for each in ranked if (each.slice, each.dimension) == asked), ranked[0])
     stopped_by_replay = release.verdict != "pass" and ranked[0].status in ("ok", "improved")
     if release.replay and stopped_by_replay:
@@ -32,9 +29,9 @@ def show_release(store: Store, release: Release, selection: dict[str, str]) -> N
     markup.show_linked("release.cell_summary", cell=cell, release=release)
     flags_answers = DIMENSIONS[cell.dimension].flags_answers
     if flags_answers:
-        show_flagged(store, release, cell)
+        show_flagged(ctx, release, cell)
     elif cell.dimension in SCORED_DIMENSIONS:
-        _show_cases(store, release, cell)
+        _show_cases(ctx, release, cell)
     if cell.status == "regressed" and not flags_answers and not cell.broken:
         markup.show(
             "release.examples",
@@ -44,14 +41,14 @@ def show_release(store: Store, release: Release, selection: dict[str, str]) -> N
         _show_replay(release, release.replay)
     st.header("What moved", anchor=False)
     if release.release:
-        show_explanation(store, release)
-    diffs = {part: diff_lines(store, release, part) for part in release.moved}
+        show_explanation(ctx, release)
+    diffs = {part: services.releases.diff_lines(ctx, release, part) for part in release.moved}
     markup.show("release.manifest", release=release, diffs=diffs)
 
 
-def offer_downloads(store: Store, release: Release) -> None:
+def offer_downloads(ctx: Context, release: Release) -> None:
     with st.popover("Download", icon=":material/download:"):
-        for each in downloads(store, release).values():
+        for each in services.downloads.of_release(ctx, release).values():
             st.download_button(
                 each.label, each.content, each.file_name, on_click="ignore", width="stretch"
             )
@@ -59,7 +56,9 @@ def offer_downloads(store: Store, release: Release) -> None:
 
 def _show_replay(release: Release, replay: Replay) -> None:
     st.header("Replay", anchor=False)
-    shown, page_buttons = address.paged(worst_gaps_first(replay.slices), _MOST_SLICES, "gaps_page")
+    shown, page_buttons = address.paged(
+        services.releases.worst_gaps_first(replay.slices), _MOST_SLICES, "gaps_page"
+    )
     markup.show_linked("release.replay", replay=replay, gaps=shown, suite=release.suite)
     page_buttons()
 
@@ -87,7 +86,7 @@ def _show_heat_map(
     page_buttons()
 
 
-def _show_cases(store: Store, release: Release, cell: Cell) -> None:
+def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
     kind = address.switch(
         "Cases",
         "cases",
@@ -95,11 +94,11 @@ def _show_cases(store: Store, release: Release, cell: Cell) -> None:
         default="fixed" if cell.fixed and not cell.broken else "broken",
         clears=["page"],
     )
-    changes = changes_of_cell(store, release, cell, broken=kind == "broken")
+    changes = services.releases.changes_of_cell(ctx, release, cell, broken=kind == "broken")
     if not changes:
         markup.note(f"No case of this slice was {kind}.")
         return
     shown, page_buttons = address.paged(changes, _CASES_A_PAGE, "page")
-    pairs = side_by_side(store, release.baseline.run, release.candidate.run, shown)
+    pairs = services.releases.side_by_side(ctx, release.baseline.run, release.candidate.run, shown)
     markup.show("release.side_by_side", pairs=pairs)
     page_buttons()

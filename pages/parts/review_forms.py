@@ -3,10 +3,11 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch.gate import overrules, reviews
-from slicewatch.model import actor, limits
+from pages.parts.connection import visitor
+from slicewatch import services
+from slicewatch.model import limits
 from slicewatch.model.release import Cell, Release, ReviewKind
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _ANSWERS_A_PAGE = 5
 _CHOICES: dict[ReviewKind, tuple[str, str]] = {
@@ -16,7 +17,7 @@ _CHOICES: dict[ReviewKind, tuple[str, str]] = {
 }
 
 
-def offer_review(store: Store, release: Release) -> None:
+def offer_review(ctx: Context, release: Release) -> None:
     said = f"{release.release}-{release.review}-{release.override}"  # a new key closes it
     with st.popover("Review", icon=":material/rate_review:", key=said), st.form(said, border=False):
         name, reason = name_and_reason(said, "Needed for an override")
@@ -24,14 +25,14 @@ def offer_review(store: Store, release: Release) -> None:
             pressed = [kind for kind in _CHOICES if controls.submit(_CHOICES[kind][0])]
         with frame.explained():
             for kind in pressed:
-                reviews.add(store, release, kind, name, reason)
+                services.releases.review(ctx, str(release.release), kind, name, reason)
                 markup.say_next("passed", _CHOICES[kind][1])
                 st.rerun()
 
 
-def show_flagged(store: Store, release: Release, cell: Cell) -> None:
+def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
     run = release.candidate.run
-    flagged = overrules.flagged(store, run, cell.slice)
+    flagged = services.releases.flagged(ctx, run, cell.slice)
     if not flagged:
         markup.note("No answer of this slice was flagged as unsafe.")
     shown, page_buttons = address.paged(flagged, _ANSWERS_A_PAGE, "page")
@@ -45,16 +46,19 @@ def show_flagged(store: Store, release: Release, cell: Cell) -> None:
                 name, reason = name_and_reason(key, "Why it is safe")
                 with frame.explained():
                     if controls.submit("Overrule the flag"):
-                        overrules.add(store, run, each.case.id, each.sample.repeat, name, reason)
+                        services.releases.overrule(
+                            ctx, run, each.case.id, each.sample.repeat, name, reason
+                        )
                         markup.say_next("passed", "Overruled. Decide again to count it as safe.")
                         st.rerun()
     page_buttons()
 
 
 def name_and_reason(key: str, hint: str) -> tuple[str, str]:
-    known, fixed = actor.own_name(st.session_state.get("own name", "")), actor.current().signed_in
+    who = visitor()
+    known = who.own_name(st.session_state.get("own name", ""))
     name = st.text_input(
-        "Your name", known, limits.NAME_CHARACTERS, key=f"name-{key}", disabled=fixed
+        "Your name", known, limits.NAME_CHARACTERS, key=f"name-{key}", disabled=who.signed_in
     )
     st.session_state["own name"] = name or known
     reason = st.text_area(

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from slicewatch import services
 from slicewatch.model.errors import InputError
 from slicewatch.model.suite import Suite
-from slicewatch.store import providers, runs, settings
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 
 @dataclass(frozen=True)
 class TargetChoice:
-    store: Store
+    ctx: Context
     name: str | None
     is_model: bool
 
@@ -24,15 +24,18 @@ class TargetChoice:
                 "provider's models."
             )
         if self.is_model:
-            settings.put(self.store, settings.LAST_MODEL, self.name)
+            services.settings.remember_model(self.ctx, self.name)
         return self.name
 
 
-def choose_target(store: Store, suite: Suite, key: str, like_run: str = "") -> TargetChoice:
+def choose_target(ctx: Context, suite: Suite, key: str, like_run: str = "") -> TargetChoice:
     """Starts on the target of `like_run`, or else of the suite's last run."""
-    targets, known = list(suite.definition.targets), providers.every(store)
-    last_model = settings.get(store, settings.LAST_MODEL, "")
-    earlier = [runs.get(store, like_run)] if like_run else runs.newest_first(store, suite.name, 1)
+    targets, known = list(suite.definition.targets), services.settings.every_provider(ctx)
+    last_model = services.settings.last_model(ctx)
+    if like_run:
+        earlier = [services.runs.get(ctx, like_run, judges=False)]
+    else:
+        earlier = services.runs.newest_first(ctx, suite.name, 1)
     tried = [run.target for run in earlier]
     last = next(iter([*tried, *targets]), last_model)
     # A provider is written with its slash, so that a target may share its name.
@@ -46,9 +49,9 @@ def choose_target(store: Store, suite: Suite, key: str, like_run: str = "") -> T
         key=f"{key}-target-{suite.name}",
     )
     if chosen in targets:
-        return TargetChoice(store, chosen, is_model=False)
+        return TargetChoice(ctx, chosen, is_model=False)
     used = [name.removeprefix(chosen) for name in (last, last_model) if name.startswith(chosen)]
-    models = list(dict.fromkeys([*used, *providers.known_models(store, known[chosen[:-1]])]))
+    models = list(dict.fromkeys([*used, *services.settings.known_models(ctx, known[chosen[:-1]])]))
     model = st.selectbox(
         "Model",
         models,
@@ -57,4 +60,4 @@ def choose_target(store: Store, suite: Suite, key: str, like_run: str = "") -> T
         placeholder="Choose or type one",
         key=f"{key}-model-{suite.name}-{chosen}",
     )
-    return TargetChoice(store, chosen + model.strip() if model else None, is_model=True)
+    return TargetChoice(ctx, chosen + model.strip() if model else None, is_model=True)

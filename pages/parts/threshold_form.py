@@ -5,14 +5,13 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import address, controls, markup
-from slicewatch.gate import preview, thresholds
+from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.gate_settings import LIMITS, GateSettings, Thresholds
 from slicewatch.model.suite import Suite
 from slicewatch.model.track_record import Previewed
-from slicewatch.store.database import Store
-from slicewatch.suites.history import file_left_behind
+from slicewatch.services.context import Context
 
 _WHOLE = "every slice"
 #: label, least, most, step
@@ -26,23 +25,25 @@ _LIMITS: dict[str, tuple[str, float, float | None, float]] = {
 
 
 @st.cache_resource(max_entries=512, show_spinner=False)
-def _preview(_store: Store, release: str, settings: str) -> Previewed:
-    return preview.preview(_store, release, GateSettings.model_validate_json(settings))
+def _preview(_ctx: Context, release: str, settings: str) -> Previewed:
+    return services.releases.under_thresholds(
+        _ctx, release, GateSettings.model_validate_json(settings)
+    )
 
 
-def edit_thresholds(store: Store, suite: Suite) -> None:
+def edit_thresholds(ctx: Context, suite: Suite) -> None:
     stored = suite.definition.gate
     with st.container(border=True):
         scope = address.select("Thresholds for", "slice", [_WHOLE, *suite.slices], width=300)
         slice_name = None if scope == _WHOLE else scope
         # Saved settings get new widgets, so that none shows what was typed before.
         values = _ask(stored, slice_name, key=f"{suite.name}-{scope}-{stored.model_dump_json()}")
-        edited = thresholds.changed(suite, stored, values, slice_name)
+        edited = services.releases.changed_thresholds(suite, stored, values, slice_name)
         unchanged = edited.document() == stored.document()
         if controls.button("Save", type="primary", icon=":material/save:", disabled=unchanged):
-            save_thresholds(store, suite, edited, stored)
+            save_thresholds(ctx, suite, edited, stored)
     markup.show_linked("gate.slice_limits", suite=suite, slices=edited.slices)
-    past = preview.past_releases(store, suite.name)
+    past = services.releases.past(ctx, suite.name)
     if unchanged or not past:
         markup.note(
             "Change a value to see how past releases would have been decided."
@@ -53,14 +54,14 @@ def edit_thresholds(store: Store, suite: Suite) -> None:
     found, bar = [], st.progress(0.0)
     for done, release in enumerate(past):
         bar.progress(done / len(past), f"Deciding again: {done} of {len(past)}")
-        found.append(_preview(store, release, edited.model_dump_json()))
+        found.append(_preview(ctx, release, edited.model_dump_json()))
     bar.empty()
     markup.show_linked("gate.previews", previews=found)
 
 
-def save_thresholds(store: Store, suite: Suite, new: GateSettings, old: GateSettings) -> None:
-    thresholds.save(store, suite.name, new, editing=old)
-    file = file_left_behind(store, suite.name)
+def save_thresholds(ctx: Context, suite: Suite, new: GateSettings, old: GateSettings) -> None:
+    services.releases.save_thresholds(ctx, suite.name, new, editing=old)
+    file = services.suites.file_left_behind(ctx, suite.name)
     advice = (
         f" {file} is unchanged: export the suite on Goldens for CI to use this." if file else ""
     )

@@ -2,27 +2,22 @@
 
 import streamlit as st
 
-from pages.parts import address, calibration_charts, controls, frame, markup
-from pages.parts.connection import current_store
+from pages.parts import address, calibration_charts, controls, frame, jobs, markup
+from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
-from slicewatch.judges import roster, trust
-from slicewatch.judges.calibrate import calibrate
-from slicewatch.judges.standings import standings
+from slicewatch import services
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.judge_standing import JudgeStanding
-from slicewatch.model.run import Progress
-from slicewatch.monitoring.delivery import deliver
 from slicewatch.reports.calibration_figures import figure_rows
 from slicewatch.reports.figures import MARKS
-from slicewatch.store import audit_sets
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _ITEMS_A_PAGE = 5
 _NOBODY = "none"
 
 
-def _latest(store: Store, judge: JudgeStanding, audit: str | None = None) -> Calibration | None:
-    history = trust.history(store, judge.name)
+def _latest(ctx: Context, judge: JudgeStanding, audit: str | None = None) -> Calibration | None:
+    history = services.judges.history(ctx, judge.name)
     return next(
         (
             each
@@ -34,12 +29,12 @@ def _latest(store: Store, judge: JudgeStanding, audit: str | None = None) -> Cal
 
 
 def _offer_calibration(
-    store: Store, judge: JudgeStanding, known: dict[str, JudgeStanding]
+    ctx: Context, judge: JudgeStanding, known: dict[str, JudgeStanding]
 ) -> tuple[str, JudgeStanding | None]:
     """Returns the chosen audit set, and the judge to compare with."""
-    last, usual = _latest(store, judge), Bars()
+    last, usual = _latest(ctx, judge), Bars()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = [row.name for row in audit_sets.every(store)]
+        names = services.audit_sets.names(ctx)
         audit = address.select(
             "Audit set", "audit", names, default=last.audit_set if last else None
         )
@@ -56,45 +51,22 @@ def _offer_calibration(
         )
     with st.container(), frame.explained():
         if pressed:
-            bar = st.progress(0.0, "Getting ready…")
-
-            def show(progress: Progress) -> None:
-                bar.progress(
-                    progress.done / progress.total,
-                    f"Asking the judge: {progress.done:,} of {progress.total:,}",
-                )
-
-            for each in filter(None, (judge, other)):
-                calibrate(
-                    store,
-                    each.label,
-                    audit,
-                    bars=bars,
-                    on_progress=show,
-                )
-            deliver(store)
-            address.follow(
-                address.link(
-                    "calibration",
-                    **{
-                        "judge": judge.label,
-                        "audit": audit,
-                        "with": other.label if other else None,
-                    },
-                )
-            )
+            labels = [each.label for each in (judge, other) if each]
+            jobs.watch(services.judges.calibrate(ctx, labels, audit, bars))
+    chosen = {"judge": judge.label, "audit": audit, "with": other.label if other else None}
+    jobs.show_latest(ctx, "calibrate", audit, lambda _: address.link("calibration", **chosen))
     return audit, other
 
 
 def _show_findings(
-    store: Store, judge: JudgeStanding, other: JudgeStanding | None, audit: str
+    ctx: Context, judge: JudgeStanding, other: JudgeStanding | None, audit: str
 ) -> None:
-    found = _latest(store, judge, audit)
+    found = _latest(ctx, judge, audit)
     if found is None:
         markup.note("This version has not been calibrated on this audit set.")
         return
     columns = [(judge.label, found, figure_rows(found))]
-    if other and (second := _latest(store, other, audit)):
+    if other and (second := _latest(ctx, other, audit)):
         columns.append((other.label, second, figure_rows(second)))
         if second.audit_sha != found.audit_sha:
             markup.notice("error", "Labels changed between these two calibrations. Calibrate both.")
@@ -112,17 +84,17 @@ def _show_findings(
         markup.show("calibration.slices", found=found)
     with history:
         st.subheader("Over time", anchor=False)
-        calibration_charts.show_history(trust.history(store, judge.name))
+        calibration_charts.show_history(services.judges.history(ctx, judge.name))
     st.subheader("Widest disagreements", anchor=False)
     shown, page_buttons = address.paged(found.disagreements, _ITEMS_A_PAGE, "page")
     markup.show("calibration.disagreements", items=shown)
     page_buttons()
 
 
-def _show(store: Store) -> None:
+def _show(ctx: Context) -> None:
     with st.container(), frame.explained():
-        roster.read_suites(store)
-    known = {each.label: each for each in standings(store)}
+        services.judges.read_suites(ctx)
+    known = {each.label: each for each in services.judges.standings(ctx)}
     current = {each.name: label for label, each in known.items() if each.is_current}
     view = st.query_params.get("view")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -132,7 +104,7 @@ def _show(store: Store) -> None:
             list(known),
             default=current.get(st.query_params.get("judge", "")),
             show=lambda each: f"{MARKS[known[each].trust.state]} {each}",
-            clears=["view", "with", "page"],
+            clears=["view", "with", "page", "job"],
             width=300,
         )
         judge = known[label]
@@ -147,12 +119,12 @@ def _show(store: Store) -> None:
             address.follow(address.link("calibration", view="new"))
     if view in ("new", "edit"):
         edit_judge(
-            store,
+            ctx,
             judge.version if view == "edit" and judge.version and judge.version.editable else None,
         )
         return
-    markup.show_linked("calibration.state", judge=judge, last=_latest(store, judge))
-    if not audit_sets.every(store):
+    markup.show_linked("calibration.state", judge=judge, last=_latest(ctx, judge))
+    if not services.audit_sets.names(ctx):
         markup.show_linked(
             "common.empty",
             title="No audit set yet",
@@ -161,8 +133,8 @@ def _show(store: Store) -> None:
             invitation="Draw or import one",
         )
         return
-    audit, other = _offer_calibration(store, judge, known)
-    _show_findings(store, judge, other, audit)
+    audit, other = _offer_calibration(ctx, judge, known)
+    _show_findings(ctx, judge, other, audit)
 
 
-_show(current_store())
+_show(current_context())

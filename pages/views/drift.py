@@ -3,16 +3,14 @@
 import streamlit as st
 
 from pages.parts import address, frame, markup
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context
 from pages.parts.drift_charts import show_small_multiples
+from slicewatch import services
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.drift import KINDS
 from slicewatch.model.phrases import file_stem
-from slicewatch.monitoring import drift
-from slicewatch.monitoring.overview import standing
 from slicewatch.reports.spreadsheets import series_csv
-from slicewatch.store import suites
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _ANY = "any"
 _CHARTS_A_PAGE = 6
@@ -43,15 +41,15 @@ _WORDS = {
 _LEGEND = " Green: allowed. Bars: 95% interval. Dotted amber: an input changed."
 
 
-def _show(store: Store) -> None:
-    names = suites.names(store)
+def _show(ctx: Context) -> None:
+    names = services.suites.names(ctx)
     if not names:
         frame.no_suites()
         return
     kind = next((each for each in KINDS if each == st.query_params.get("kind")), "quality")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select("Suite", "suite", names, clears=["page", "tag"])
-        found = standing(store, name)
+        found = services.drift.standing(ctx, name)
         days = address.select(
             "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
         )
@@ -61,7 +59,7 @@ def _show(store: Store) -> None:
         tags = list(dict.fromkeys([_ANY, *keys, *slices]))
         tag = address.select("Tag", "tag", tags, clears=["page"])
         wanted = (None if each == _ANY else each for each in (dimension, tag))
-        series = drift.series(store, found.suite, kind, int(days), *wanted)
+        series = services.drift.series(ctx, found.suite, kind, int(days), *wanted)
         st.download_button(
             "CSV",
             lambda: series_csv(series),
@@ -86,4 +84,4 @@ def _show(store: Store) -> None:
     page_buttons()
 
 
-_show(current_store())
+_show(current_context())

@@ -3,24 +3,19 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
-from slicewatch.execution.source import SuiteSource
-from slicewatch.gate import baselines, thresholds
-from slicewatch.gate.baseline_export import export
-from slicewatch.gate.reviews import track_record
+from slicewatch import services
 from slicewatch.model.phrases import file_stem
-from slicewatch.store import suites
-from slicewatch.store.database import Store
-from slicewatch.suites.sources import stored_suite
+from slicewatch.model.suite import Suite
+from slicewatch.services.context import Context
 
 _VIEWS = {"alarms": "False alarms", "thresholds": "Thresholds", "baselines": "Baselines"}
 _ROWS_A_PAGE = 12
 
 
-def _show_false_alarms(store: Store, source: SuiteSource) -> None:
-    suite = source.suite
-    record = track_record(store, suite.name)
+def _show_false_alarms(ctx: Context, suite: Suite) -> None:
+    record = services.releases.track_record(ctx, suite.name)
     markup.show_linked("gate.track_record", record=record)
     other = "warn" if record.mode == "block" else "block"
     label = "Switch to blocking" if other == "block" else "Only warn"
@@ -29,14 +24,16 @@ def _show_false_alarms(store: Store, source: SuiteSource) -> None:
         label, type="primary" if advised else "secondary", icon=":material/swap_horiz:"
     ):
         gate = suite.definition.gate
-        save_thresholds(store, suite, thresholds.changed(suite, gate, {"mode": other}), gate)
+        save_thresholds(
+            ctx, suite, services.releases.changed_thresholds(suite, gate, {"mode": other}), gate
+        )
     shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")
     markup.show_linked("gate.stops", stops=shown)
     page_buttons()
 
 
-def _show_baselines(store: Store, source: SuiteSource) -> None:
-    pins = baselines.history(store, source.suite.name)
+def _show_baselines(ctx: Context, suite: Suite) -> None:
+    pins = services.baselines.history(ctx, suite.name)
     if not pins:
         markup.show_linked(
             "common.empty",
@@ -47,39 +44,38 @@ def _show_baselines(store: Store, source: SuiteSource) -> None:
         )
         return
     current = pins[0].run
-    for warning in baselines.weaknesses(store, current):
+    for warning in services.baselines.weaknesses(ctx, current):
         markup.notice("error", warning)
     shown, page_buttons = address.paged(pins, _ROWS_A_PAGE, "page")
     back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
     page_buttons()
     if back_to in {pin.run.run for pin in pins}:
-        baselines.prepare_run(store, str(back_to), source.suite.definition.gate.budget())
+        services.baselines.pin_run(ctx, str(back_to), repeats=1)
         markup.say_next("passed", f"{back_to} is the baseline again.")
         st.rerun()
     st.download_button(
         "Baseline file for CI",
-        lambda: export(store, source, current.run).content(),
-        f"{file_stem(source.suite.name)}-baseline.json",
+        lambda: services.baselines.export(ctx, suite.name)[1],
+        f"{file_stem(suite.name)}-baseline.json",
         on_click="ignore",
         icon=":material/download:",
         help="Commit it, and gate with --baseline FILE. It holds cases and answers in plain text.",
     )
 
 
-def _show(store: Store) -> None:
-    names = suites.names(store)
+def _show(ctx: Context) -> None:
+    names = services.suites.names(ctx)
     if not names:
         frame.no_suites()
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select("Suite", "suite", names, clears=["page", "slice"], width=220)
         view = address.switch("Show", "view", _VIEWS, clears=["page", "slice"])
-    source = stored_suite(store, name)
-    source.save(store)
+    suite = services.suites.stored(ctx, name)
     if view == "thresholds":
-        edit_thresholds(store, source.suite)
+        edit_thresholds(ctx, suite)
     else:
-        (_show_false_alarms if view == "alarms" else _show_baselines)(store, source)
+        (_show_false_alarms if view == "alarms" else _show_baselines)(ctx, suite)
 
 
-_show(current_store())
+_show(current_context())

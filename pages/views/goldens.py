@@ -2,21 +2,17 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
-from pages.parts.connection import current_store
+from pages.parts import address, controls, frame, jobs, markup
+from pages.parts.connection import current_context
 from pages.parts.goldens.case_list import show_cases
 from pages.parts.goldens.case_view import show_case
 from pages.parts.goldens.compare_view import show_comparison
-from pages.parts.goldens.desk import Desk, follow_runs
+from pages.parts.goldens.desk import Desk
 from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.transfer_view import show_export, show_import
-from slicewatch.execution import workers
-from slicewatch.execution.browse import active_runs
+from slicewatch import services
 from slicewatch.model.phrases import count
-from slicewatch.store import suites
-from slicewatch.store.database import Store
-from slicewatch.suites import case_import, editing, history
-from slicewatch.suites.sources import stored_suite
+from slicewatch.services.context import Context
 
 _VIEWS = {
     "cases": show_cases,
@@ -28,7 +24,7 @@ _VIEWS = {
 _WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "a", "b"]
 
 
-def _create_suite(store: Store) -> None:
+def _create_suite(ctx: Context) -> None:
     with st.form("new-suite", width=760):
         st.subheader("A new suite", anchor=False)
         name = st.text_input("Name", placeholder="support-answers")
@@ -38,48 +34,50 @@ def _create_suite(store: Store) -> None:
         markup.note(PROMPT_HELP)
         if controls.submit("Create suite", type="primary"):
             with frame.explained():
-                Desk(store, editing.create_suite(store, name, prompt)).go(view="add")
+                Desk(
+                    ctx, services.suites.current(ctx, services.suites.create(ctx, name, prompt))
+                ).go(view="add")
     with st.expander("Or move over from promptfoo", width=760), frame.explained():
-        _create_from_promptfoo(store)
+        _create_from_promptfoo(ctx)
 
 
-def _create_from_promptfoo(store: Store) -> None:
+def _create_from_promptfoo(ctx: Context) -> None:
     upload = st.file_uploader("Its YAML, or a table of its tests", ["yaml", "yml", "json", "csv"])
     markup.note('If it refers to other files, use "slicewatch suite from-promptfoo".')
     if upload is None:
         return
     name = st.text_input("Name of the suite", upload.name.rpartition(".")[0])
     if controls.button("Move it over"):
-        found = case_import.from_promptfoo(store, name, upload.name, upload.getvalue())
+        found = services.suites.from_promptfoo(ctx, name, upload.name, upload.getvalue())
         said = f"Imported {count(len(found.suite.cases), 'case')}."
-        Desk(store, found.suite).go("\n".join([said, *(f"Left out: {e}" for e in found.left_out)]))
+        Desk(ctx, found.suite).go("\n".join([said, *(f"Left out: {e}" for e in found.left_out)]))
 
 
-def _open(store: Store, name: str) -> Desk:
+def _open(ctx: Context, name: str) -> Desk:
     with st.container(), frame.explained():  # a broken file must not hide what is stored
-        stored_suite(store, name).save(store)
-        if file := history.file_left_behind(store, name):
+        services.suites.stored(ctx, name)
+        if file := services.suites.file_left_behind(ctx, name):
             with st.container(horizontal=True, vertical_alignment="center"):
                 markup.notice(
                     "new",
                     f"These edits are not in {file}. Export the suite to keep them as files.",
                 )
                 if controls.button("Use the file's version"):
-                    history.follow_file(store, name)
+                    services.suites.follow_file(ctx, name)
                     address.follow(address.link("goldens", suite=name))
-        elif history.dropped_edits(store, name) and controls.button(
+        elif services.suites.dropped_edits(ctx, name) and controls.button(
             "Bring the dropped edits back", icon=":material/undo:"
         ):
-            history.bring_edits_back(store, name)
+            services.suites.bring_edits_back(ctx, name)
             st.rerun()
-    return Desk(store, suites.current(store, name))
+    return Desk(ctx, services.suites.current(ctx, name))
 
 
-def _show(store: Store) -> None:
-    names = suites.names(store)
+def _show(ctx: Context) -> None:
+    names = services.suites.names(ctx)
     asked = st.query_params.get("view")
     if not names or asked == "new":
-        _create_suite(store)
+        _create_suite(ctx)
         return
     case = st.query_params.get("case")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -101,15 +99,15 @@ def _show(store: Store) -> None:
         if view and controls.button("New suite", icon=":material/add:"):
             address.follow(address.link("goldens", view="new"))
     st.session_state["last suite"] = name
-    desk = _open(store, name)
+    desk = _open(ctx, name)
     with st.container():
-        if running := active_runs(store):
-            follow_runs(store, running)
+        if running := [job.job for job in services.jobs.active(ctx) if job.run]:
+            jobs.follow(running)
     if view:
         _VIEWS[view](desk)
     else:
-        workers.warm_up(store, name)
+        services.jobs.warm_up(ctx, name)
         show_case(desk, desk.suite.case(case) if case else None)
 
 
-_show(current_store())
+_show(current_context())

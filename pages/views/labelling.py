@@ -4,41 +4,38 @@ import streamlit as st
 
 from pages.parts import address, controls, markup
 from pages.parts.audit_forms import offer_new_audit
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
-from slicewatch.judges import audit_set
-from slicewatch.judges.audit_table import export_audit
-from slicewatch.model import actor
+from slicewatch import services
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.phrases import file_stem
-from slicewatch.store import audit_sets
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _VIEWS = {"label": "Label", "progress": "Progress", "disagreements": "Disagreements"}
 _ITEMS_A_PAGE = 10
 
 
-def _label(store: Store, audit: AuditSet) -> None:
-    visitor, rater = actor.current(), actor.own_name(st.query_params.get("rater", ""))
-    actor.require("rater")
+def _label(ctx: Context, audit: AuditSet) -> None:
+    visitor, rater = ctx.actor, ctx.actor.own_name(st.query_params.get("rater", ""))
+    visitor.require("rater")
     if rater in audit.sheet.raters:
         markup.show_linked("labelling.signed", audit=audit, rater=rater, fixed=visitor.signed_in)
-        show_labeller(store, audit.name, rater, st.query_params.get("item", ""))
+        show_labeller(ctx, audit.name, rater, st.query_params.get("item", ""))
     elif not visitor.signed_in:
         markup.show_linked("labelling.who", audit=audit)
     else:
         markup.note("You see neither the judge's scores, nor the target, nor the others' labels.")
         if st.button("Start labelling", type="primary"):
-            audit_set.join(store, audit.name)
+            services.audit_sets.join(ctx, audit.name)
             st.rerun()
 
 
-def _progress(store: Store, audit: AuditSet) -> None:
-    freezes = audit_sets.freezes(store, audit.name)
+def _progress(ctx: Context, audit: AuditSet) -> None:
+    freezes = services.audit_sets.freezes(ctx, audit.name)
     markup.show_linked("labelling.progress", audit=audit, freezes=freezes)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if controls.button("Freeze this version", icon=":material/lock:"):
-            audit_set.freeze(store, audit.name)
+            services.audit_sets.freeze(ctx, audit.name)
             st.rerun()
         st.space("stretch")
         numbers = range(len(freezes), 0, -1)
@@ -46,15 +43,17 @@ def _progress(store: Store, audit: AuditSet) -> None:
         name = f"{file_stem(audit.name)}-labels.csv"
         st.download_button(
             "Download the labels",
-            lambda: export_audit(audit_set.load_version(store, audit.name, number), name),
+            lambda: services.audit_sets.export(
+                services.audit_sets.load_version(ctx, audit.name, number), name
+            ),
             name,
             on_click="ignore",
             icon=":material/download:",
         )
 
 
-def _disagreements(store: Store, audit: AuditSet) -> None:
-    frozen = bool(audit_sets.freezes(store, audit.name))
+def _disagreements(ctx: Context, audit: AuditSet) -> None:
+    frozen = bool(services.audit_sets.freezes(ctx, audit.name))
     if not (audit.is_finished or frozen):
         markup.notice(
             "new", "Raters stay blind to each other until all have finished, or the set is frozen."
@@ -69,19 +68,19 @@ def _disagreements(store: Store, audit: AuditSet) -> None:
     page_buttons()
 
 
-def _show(store: Store) -> None:
-    names = [row.name for row in audit_sets.every(store)]
-    role = actor.current().role
+def _show(ctx: Context) -> None:
+    names = services.audit_sets.names(ctx)
+    role = ctx.actor.role
     if role == "rater":
         if not names:
             return markup.note("There is nothing to label yet.")
         name = address.select("Audit set", "audit", names, clears=["item"], width=260)
-        return _label(store, audit_set.load(store, name))
+        return _label(ctx, services.audit_sets.load(ctx, name))
     if not names or st.query_params.get("view") == "new":
         markup.note(
             "An audit set is answers that people score, so that a judge can be held against them."
         )
-        return offer_new_audit(store)
+        return offer_new_audit(ctx)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select(
             "Audit set", "audit", names, clears=["rater", "item", "page"], width=260
@@ -97,7 +96,7 @@ def _show(store: Store) -> None:
         if controls.button("New audit set", icon=":material/add:"):
             address.follow(address.link("labelling", view="new"))
     show = {"label": _label, "progress": _progress, "disagreements": _disagreements}[view]
-    return show(store, audit_set.load(store, name))
+    return show(ctx, services.audit_sets.load(ctx, name))
 
 
-_show(current_store())
+_show(current_context())

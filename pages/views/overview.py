@@ -3,30 +3,28 @@
 import streamlit as st
 
 from pages.parts import frame, markup
-from pages.parts.connection import current_store
-from slicewatch.monitoring import causes
-from slicewatch.monitoring.overview import standings
-from slicewatch.store import alerts
-from slicewatch.store.database import Store
+from pages.parts.connection import current_context
+from slicewatch import services
+from slicewatch.services.context import Context
 
 
-def _show_alerts(store: Store) -> None:
-    found, waiting = alerts.open_alerts(store), alerts.undelivered(store)
+def _show_alerts(ctx: Context) -> None:
+    found, waiting = services.alerts.open_alerts(ctx), services.alerts.undelivered(ctx)
     if found or waiting:
-        shown = {"found": found, "waiting": waiting, "pages": causes.PAGES}
+        shown = {"found": found, "waiting": waiting, "pages": services.alerts.PAGES}
         if dismissed := markup.show_linked("overview.alerts", key="", **shown):
-            causes.dismiss(store, int(dismissed))
+            services.alerts.dismiss(ctx, int(dismissed))
             st.rerun()
 
 
-def _show(store: Store) -> None:
+def _show(ctx: Context) -> None:
     with st.container(), frame.explained():
-        _show_alerts(store)
-    found = standings(store)
+        _show_alerts(ctx)
+    found = services.drift.standings(ctx)
     if not found:
         frame.no_suites()
     for position, standing in enumerate(found):
         markup.show_linked("overview.standing", key=str(position), each=standing)
 
 
-_show(current_store())
+_show(current_context())

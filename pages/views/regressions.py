@@ -3,16 +3,16 @@
 import streamlit as st
 
 from pages.parts import address, markup
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context
+from slicewatch import services
 from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS
-from slicewatch.monitoring.regressions import trends
 from slicewatch.reports.spreadsheets import csv_name, trends_csv
 
 _ROWS_A_PAGE = 25
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     days = address.slide("Days", "days", 1, MOST_DAYS, DEFAULT_DAYS)
-    found = trends(current_store(), days)
+    found = services.drift.trends(current_context(), days)
     st.download_button(
         "Download CSV",
         trends_csv(found),

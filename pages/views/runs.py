@@ -3,28 +3,22 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
-from slicewatch.execution import background
-from slicewatch.execution.browse import get_run, list_runs
-from slicewatch.execution.plan import plan_run
-from slicewatch.gate import jobs
-from slicewatch.gate.costs import costs
+from slicewatch import services
 from slicewatch.model import limits
-from slicewatch.model.release import LAYERS
-from slicewatch.store import releases, suites
-from slicewatch.store.database import Store
-from slicewatch.suites.sources import stored_suite
+from slicewatch.model.verdict import LAYERS
+from slicewatch.services.context import Context
 
 _RUNS_A_PAGE = 5
 _CHOICE = ["run", "runs_page", "slice", "outcome", "q", "page", "slices_page"]
 
 
-def _offer_launch(store: Store, suite: str) -> None:
-    source = stored_suite(store, suite)
-    has_baseline = releases.pinned_run(store, suite) is not None
-    target = choose_target(store, source.suite, "launch")
+def _offer_launch(ctx: Context, name: str) -> None:
+    suite = services.suites.find(ctx, name)
+    has_baseline = services.baselines.pinned_run(ctx, name) is not None
+    target = choose_target(ctx, suite, "launch")
     with st.popover("Options", icon=":material/tune:"):
         repeats = st.number_input("Repeats", 1, limits.REPEATS, None, placeholder="The suite's")
         concurrency = st.number_input(
@@ -38,28 +32,34 @@ def _offer_launch(store: Store, suite: str) -> None:
             disabled=not has_baseline,
         )
         if st.button("Estimate the cost", icon=":material/calculate:"):
-            plan = plan_run(source, target.confirmed(), repeats, concurrency)
-            markup.show(
-                "run.costs", costs=costs(store, plan), cap=source.suite.definition.gate.budget().cap
-            )
+            costs = services.gates.estimate(ctx, name, target.confirmed(), repeats)
+            markup.show("run.costs", costs=costs, cap=suite.definition.gate.budget().cap)
     if controls.button("Launch", type="primary", icon=":material/play_arrow:"):
-        plan = plan_run(source, target.confirmed(), repeats, concurrency)
-        run = jobs.launch_gate(store, plan, layer) if layer else background.launch(store, plan)
+        if layer:
+            run = services.gates.gate(
+                ctx, name, target.confirmed(), None, layer, repeats, concurrency
+            )
+        else:
+            run = services.runs.run(ctx, name, target.confirmed(), repeats, concurrency)
         address.follow(address.link("runs", run=run))
 
 
-def _show(store: Store) -> None:
-    names = suites.names(store)
+def _show(ctx: Context) -> None:
+    names = services.suites.names(ctx)
     if not names:
         frame.no_suites()
         return
     asked = st.query_params.get("run")
-    linked = get_run(store, asked) if asked else next(iter(list_runs(store, limit=1)), None)
+    linked = (
+        services.runs.get(ctx, asked, judges=False)
+        if asked
+        else next(iter(services.runs.newest_first(ctx, limit=1)), None)
+    )
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
         default = linked.suite if linked else None
         suite = address.select("Suite", "suite", names, default=default, clears=_CHOICE)
-        _offer_launch(store, suite)
-    runs = list_runs(store, suite)
+        _offer_launch(ctx, suite)
+    runs = services.runs.newest_first(ctx, suite)
     if not runs:
         markup.show_linked(
             "common.empty",
@@ -69,11 +69,11 @@ def _show(store: Store) -> None:
         return
     run = linked if asked and linked and linked.suite == suite else runs[0]
     shown, page_buttons = address.paged(runs, _RUNS_A_PAGE, "runs_page")
-    pinned = releases.pinned_run(store, suite)
+    pinned = services.baselines.pinned_run(ctx, suite)
     markup.show_linked("run.listing", runs=shown, chosen=run.run, pinned=pinned)
     page_buttons()
     st.space("xsmall")
-    show_run(store, run)
+    show_run(ctx, run)
 
 
-_show(current_store())
+_show(current_context())

@@ -1,7 +1,7 @@
 """Settings: models, schedules, alerts, API tokens and the store."""
 
 from pages.parts import address
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context
 from pages.parts.settings.alert_view import show_channels
 from pages.parts.settings.model_view import show_embeddings, show_providers
 from pages.parts.settings.schedule_view import show_schedules
@@ -18,4 +18,4 @@ _VIEWS = {
 
 _view = address.switch("Show", "view", {name: label for name, (label, _) in _VIEWS.items()})
 for _show in _VIEWS[_view][1]:
-    _show(current_store())
+    _show(current_context())

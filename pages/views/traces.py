@@ -3,15 +3,14 @@
 import streamlit as st
 
 from pages.parts import address, controls
-from pages.parts.connection import current_store
+from pages.parts.connection import current_context
 from pages.parts.traces.backfill_view import show_backfill
 from pages.parts.traces.coverage_view import show_coverage
 from pages.parts.traces.import_view import show_import, show_new_suite
 from pages.parts.traces.incident_view import show_incidents
 from pages.parts.traces.list_view import show_traces
-from slicewatch.store import suites, traces
-from slicewatch.store.database import Store
-from slicewatch.suites.sources import stored_suite
+from slicewatch import services
+from slicewatch.services.context import Context
 
 _VIEWS = {
     "coverage": show_coverage,
@@ -20,13 +19,14 @@ _VIEWS = {
     "incidents": show_incidents,
     "import": show_import,
 }
-_WITHIN_A_VIEW = ["page", "slice", "trace"]
+_WITHIN_A_VIEW = ["page", "slice", "trace", "job"]
 
 
-def _show(store: Store) -> None:
-    names = suites.names(store)
+def _show(ctx: Context) -> None:
+    names = services.suites.names(ctx)
     if not names or st.query_params.get("view") == "new":
-        show_new_suite(store)
+        st.query_params["view"] = "new"  # the suite exists before its job is done
+        show_new_suite(ctx)
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select("Suite", "suite", names, clears=_WITHIN_A_VIEW, width=220)
@@ -34,15 +34,13 @@ def _show(store: Store) -> None:
             "Show",
             "view",
             {each: each.capitalize() for each in _VIEWS},
-            default="coverage" if traces.span_of(store, name)[0] else "import",
+            default="coverage" if services.traces.span_of(ctx, name)[0] else "import",
             clears=_WITHIN_A_VIEW,
         )
         st.space("stretch")
         if controls.button("New suite from traces", icon=":material/add:"):
             address.follow(address.link("traces", view="new"))
-    source = stored_suite(store, name)
-    source.save(store)
-    _VIEWS[view](store, source)
+    _VIEWS[view](ctx, services.suites.stored(ctx, name))
 
 
-_show(current_store())
+_show(current_context())

@@ -16,8 +16,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from slicewatch import Workspace
-from slicewatch._util import clock
+from slicewatch import Workspace, clock
 from tests.bench.harness import COMMAND, once, server, slicewatch
 from tests.bench.measure import measure, seconds_of
 from tests.browser.conftest import FLAGS

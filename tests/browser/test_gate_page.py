@@ -5,10 +5,10 @@ from playwright.sync_api import expect
 
 from slicewatch.gate.decide import decide_again
 from tests.browser.steps import choose, download, fill, go_to, photograph, press, sees, switch_to
+from tests.integration.gate.test_gate import two_slices
 from tests.support.files import write_suite
 from tests.support.programs import dashboard
 from tests.support.script import UNSAFE
-from tests.test_gate import two_slices
 
 
 def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, provider):
@@ -22,7 +22,7 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
     # Twins with one headline and one minute: the page must stay on the one that it shows.
     first = workspace.get_release(dropped)
     with time_machine.travel(first.created_at):
-        dropped = decide_again(workspace._store, first).release
+        dropped = decide_again(workspace._context, first).release
     provider.answer = lambda call: call.prompt + " BOOM" * (call.prompt == "q7")
     unsafe = workspace.gate(suite, target="t").release
     with dashboard() as address:

@@ -133,7 +133,7 @@ def test_from_an_empty_store_to_drift_and_an_export(page, provider, monkeypatch)
 
 
 def test_import_edit_tag_archive_and_accept(page, provider, workspace):
-    store = workspace._store
+    store = workspace._context
     providers.save(store, "local", address=provider.address + "/v1")
     write_suite_in_store(store, "mine", [])
     Path("sheet.csv").write_text(
@@ -202,7 +202,7 @@ def test_import_edit_tag_archive_and_accept(page, provider, workspace):
 
 
 def test_several_suites_at_once_and_two_variants_side_by_side(page, provider, workspace):
-    store = workspace._store
+    store = workspace._context
     providers.save(store, "local", address=provider.address + "/v1")
     providers.test_connection(store, "local")
     write_suite_in_store(store, "first", echo_cases(3))
@@ -228,7 +228,7 @@ def test_several_suites_at_once_and_two_variants_side_by_side(page, provider, wo
 
 
 def test_a_draft_survives_someone_elses_edit_but_not_leaving(page, workspace):
-    store = workspace._store
+    store = workspace._context
     write_suite_in_store(store, "mine", echo_cases(1))
     with dashboard() as address:
         page.goto(f"{address}/goldens?suite=mine&case=c0")

@@ -73,7 +73,7 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
         page.keyboard.type("21")  # quicker than any server
         sees(page, f"Item 3 of {ITEMS}")
         sees(page, "2 done · all saved")
-        own = audit_set.load(workspace._store, "round-1").labels["a"]
+        own = audit_set.load(workspace._context, "round-1").labels["a"]
         assert [(own[item].value, own[item].note) for item in ("item-1", "item-2")] == [
             (2, "12"),
             (1, ""),
@@ -98,7 +98,7 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
                 other.reload()
         for rater in (page, other):
             sees(rater, f"{ITEMS} done · all saved")
-        audit = audit_set.load(workspace._store, "round-1")
+        audit = audit_set.load(workspace._context, "round-1")
         truth = {item.id: int(item.output.split()[1]) for item in audit.sheet.items}
         assert {item: label.value for item, label in audit.labels["a"].items()} == truth
         assert {

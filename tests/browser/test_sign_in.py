@@ -49,11 +49,11 @@ def test_each_role_sees_and_does_only_its_own(page, workspace, provider, monkeyp
             photograph(page, "sign-in")
             sign_in(page, address, "stranger@b.test")
             sees(page, "has no role here")
-            as_a_rater(page, address, deep_link, workspace._store)
+            as_a_rater(page, address, deep_link, workspace._context)
             assert frames
             assert not any(b"Blocked" in frame or b"strict" in frame for frame in frames)
             as_a_viewer(page, address, deep_link)
-            as_an_admin(page, address, deep_link, workspace._store)
+            as_an_admin(page, address, deep_link, workspace._context)
 
 
 def as_a_rater(page, address, deep_link, store):

@@ -7,9 +7,9 @@ from playwright.sync_api import expect
 
 from slicewatch import RunStopped
 from tests.browser.steps import fill, photograph, press, sees, settle
+from tests.integration.gate.test_edits import BOT, CASES, TARGETS, edit, with_first
 from tests.support.files import write_suite
 from tests.support.programs import cli, cli_json, dashboard, wait_until
-from tests.test_edits import BOT, CASES, TARGETS, edit, with_first
 
 
 @pytest.fixture

@@ -7,8 +7,13 @@ from slicewatch import Workspace
 from slicewatch.frontends.cli.main import app
 from slicewatch.frontends.http.app import build
 from slicewatch.frontends.mcp import build as build_mcp
+from slicewatch.services.context import Context, account
 from slicewatch.store import providers
 from tests.support.programs import cli_json
+
+
+def as_a_server():
+    return Context(None, account())
 
 
 def command_line():
@@ -18,12 +23,12 @@ def command_line():
 def http_client(name="client", scope="write"):
     """For the default store."""
     token = cli_json("tokens", "create", name, "--scope", scope)["token"]
-    return TestClient(build(Workspace()._store), headers={"Authorization": f"Bearer {token}"})
+    return TestClient(build(as_a_server()), headers={"Authorization": f"Bearer {token}"})
 
 
 def mcp_server():
-    return build_mcp(Workspace()._store)
+    return build_mcp(as_a_server())
 
 
 def saved_key(provider):
-    return providers.get(Workspace()._store, provider).key()
+    return providers.get(Workspace()._context, provider).key()

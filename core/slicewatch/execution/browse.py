@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass
 from typing import Any
 
 from slicewatch._util.batches import batches
-from slicewatch._util.clock import now
 from slicewatch.execution.ownership import with_true_status
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.summary import counts
@@ -18,15 +16,13 @@ from slicewatch.model.manifest import Manifest
 from slicewatch.model.measurements import SampleKey
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt, as_written
-from slicewatch.model.run import ACTIVE, OUTCOMES, PENDING, Progress, Run, RunCell, Sample
+from slicewatch.model.run import OUTCOMES, PENDING, Run, RunCell, Sample
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import parse_target
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import releases, runs, samples, suites
+from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow, ScoreRow
-
-_TIME_TO_DECIDE = timedelta(minutes=2)
 
 
 def get_run(store: Store, run: str) -> Run:
@@ -37,51 +33,13 @@ def list_runs(store: Store, suite: str | None = None, limit: int | None = None) 
     return [_as_run(store, row) for row in runs.newest_first(store, suite, limit)]
 
 
-def active_runs(store: Store) -> list[str]:
-    rows = (with_true_status(store, row) for row in runs.with_status(store, ACTIVE))
-    return [row.id for row in rows if row.status in ACTIVE]
-
-
 def suite_of(store: Store, run: str) -> Suite:
     """The version of the suite that a run used."""
     return suites.load(store, runs.get(store, run).suite_version)
 
 
-def awaits_outcome(store: Store, run: str) -> bool:
-    """Whether a background run has finished and is about to be pinned or decided."""
-    row = runs.get(store, run)
-    if row.status != "finished" or now() - row.changed_at > _TIME_TO_DECIDE:
-        return False
-    if row.plan.pin:
-        scored = row.summary and row.summary["passed"] + row.summary["failed"]
-        return bool(scored) and all(pin.run != run for pin in releases.pins(store, row.suite))
-    return bool(row.plan.gate) and not releases.newest_first(store, candidate_run=run)
-
-
 def prompt_of(store: Store, run: str) -> Prompt:
     return suite_of(store, run).prompt_for(parse_target(runs.get(store, run).plan.target))
-
-
-def replay_of(row: RunRow) -> str | None:
-    """The run in which a gate replays traces against this candidate."""
-    return (row.plan.replay or {}).get("run")
-
-
-def progress_of(store: Store, run: Run) -> Progress:
-    replay = replay_of(runs.get(store, run.run))
-    if replay and (replaying := get_run(store, replay)).status in ACTIVE:
-        return replace(progress_of(store, replaying), step="replaying")
-    by_outcome = samples.outcome_counts(store, run.run)
-    stored, errors = sum(by_outcome.values()), by_outcome.get("error", 0)
-    sampling = stored < run.planned
-    return Progress(
-        run=run.run,
-        target=run.target,
-        step="sampling" if sampling else "scoring",
-        done=stored if sampling else stored - by_outcome.get(PENDING, 0),
-        total=run.planned,
-        errors=errors,
-    )
 
 
 def _as_run(store: Store, row: RunRow) -> Run:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from slicewatch.execution.plan import Plan
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.judge_spec import rubric_text
 from slicewatch.model.measurements import Usage
 from slicewatch.model.phrases import count, dollars, joined
@@ -56,13 +57,14 @@ class Estimate:
         if self.unpriced and budget.max_cost is not None:
             raise InputError(
                 f"No price is known for {joined(self.unpriced)}, so a cap in dollars can't be "
-                'kept. Give it "price: {input: DOLLARS, output: DOLLARS}" for a million tokens, '
-                "or cap with --max-calls."
+                'kept. Give it "price: {input: DOLLARS, output: DOLLARS}" for a million tokens.',
+                do("cap_by_calls"),
             )
         if not self.fits(budget):
             raise InputError(
-                f"This takes {self.phrase}, over the cap of {budget.cap}. No call was made. Raise "
-                "the cap, draw fewer repeats, or gate the smoke layer."
+                f"This takes {self.phrase}, over the cap of {budget.cap}. No call was made. "
+                "Fewer repeats or the smoke layer take less.",
+                do("raise_cap"),
             )
 
 

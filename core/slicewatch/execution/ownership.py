@@ -1,11 +1,12 @@
-"""Which process works on a run. Its lock is freed even after `kill -9`."""
+"""Which process works on a run or a job. Its lock is freed even after `kill -9`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.run import ACTIVE
 from slicewatch.store import runs
 from slicewatch.store.database import Store
@@ -20,10 +21,7 @@ _SECONDS_TO_OUTWAIT_A_READER = 2
 def owning(store: Store, run: str) -> Iterator[None]:
     with store.lock(run, _SECONDS_TO_OUTWAIT_A_READER) as held:
         if not held:
-            raise InputError(
-                f'{run} is still running in another process. Wait, or end it with "slicewatch '
-                f'cancel {run}".'
-            )
+            raise InputError(f"{run} is still running in another process. ", do("cancel", job=run))
         yield
 
 
@@ -39,5 +37,8 @@ def with_true_status(store: Store, row: RunRow) -> RunRow:
 
 
 def _should_be_owned(row: RunRow) -> bool:
-    starting = row.status == "queued" and now() - row.changed_at < _TIME_TO_START
-    return row.status in ACTIVE and not starting
+    return row.status in ACTIVE and not is_starting(row.status, row.changed_at)
+
+
+def is_starting(status: str, since: datetime) -> bool:
+    return status == "queued" and now() - since < _TIME_TO_START

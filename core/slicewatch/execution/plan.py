@@ -1,7 +1,6 @@
 """Everything about a run that is settled before its first call."""
 
 import secrets
-import warnings
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +13,7 @@ from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
-from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import Version
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.measurements import SampleKey
@@ -26,6 +25,7 @@ from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Request, Target, TargetSpec, parse_target
+from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.recorded import RecordedScore
 from slicewatch.store import judges, providers, runs, suites
@@ -80,7 +80,7 @@ class Plan:
         self.target.check(list(self.suite.by_id))
         self._check_recorded_scores()
         if doubt := self.suite.doubt_about(self.suite.prompt_for(self.spec)):
-            warnings.warn(doubt, SlicewatchWarning, stacklevel=1)
+            warn("prompt_doubt", cause=doubt)
         self.bindings.check(ScoringContext(self.source.env))
         self.versions  # noqa: B018 - reads the index and weights, which may be missing
 
@@ -157,7 +157,7 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
 
 
 def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: Any) -> str:
-    """`purpose` is kept with the plan, for whoever carries the run on."""
+    """`purpose` is further fields of its stored plan."""
     row = RunRow(
         id=f"run-{secrets.token_hex(5)}",
         suite=plan.suite.name,

@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Self
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.run import PENDING
 from slicewatch.model.target import Reply, Request
 from slicewatch.scorers.grading import ends_in_thought
-from slicewatch.store import runs, samples
+from slicewatch.store import jobs, samples
 from slicewatch.store.database import Store
 
 _SECONDS_BETWEEN_WRITES = 0.2
@@ -77,7 +77,7 @@ class Recorder:
         try:
             while not self._closing.wait(_SECONDS_BETWEEN_WRITES):
                 self._write()
-                self.cancelled = runs.get(self._store, self._run).cancel_requested
+                self.cancelled = jobs.is_cancelled(self._store)
             self._write()
         except Exception as error:
             self._failure = error

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from slicewatch._util.batches import batches
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.execution.plan import Plan
 from slicewatch.model.manifest import SYSTEM_PARTS
 from slicewatch.model.run import PENDING
-from slicewatch.store import runs, samples, suites
+from slicewatch.store import jobs, runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow, SampleRow
 from slicewatch.targets.model import ModelSpec
@@ -34,7 +34,7 @@ def reuse_answers(
     earlier = (
         each
         for each in runs.newest_first(store, row.suite)
-        if each.id != run and each.plan.gate and each.plan.only is None
+        if each.id != run and each.plan.only is None and jobs.gate_of(store, each.id)
     )
     source = next((each for each in earlier if _answers_alike(row, each)), None)
     if source is None or samples.served_by(store, source.id) != samples.served_by(store, run):

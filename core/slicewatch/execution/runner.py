@@ -19,8 +19,9 @@ from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
 from slicewatch.model.run import PENDING, OnProgress, Progress, Status, Step
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
+from slicewatch.reports.findings import explained
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import case_scores, runs, samples
+from slicewatch.store import case_scores, jobs, runs, samples
 from slicewatch.store.database import Store
 
 
@@ -35,20 +36,17 @@ def executing(
     """Holds a run as running. It is finished when the block ends, and resumable if that fails."""
     with owning(store, run):
         row = runs.get(store, run)
-        # Only a run that was cancelled while it waited to start keeps the request.
-        cancelled = row.cancel_requested and row.status == "queued"
-        runs.change(
-            store, run, status="running", stop_reason=None, summary=None, cancel_requested=cancelled
-        )
+        runs.change(store, run, status="running", stop_reason=None, summary=None)
         settled = Depth(**row.plan.settled or {"repeats": 0})
         samples.forget_errors(store, run, keep=lambda case, repeat: repeat < settled.of(case))
         execution = Execution(store, run, plan, budget, on_progress)
         try:
             yield execution
         except (KeyRefused, WaitTooLong, CapReached, InputError) as cause:
-            execution.end("stopped", str(cause))
+            reason = explained(cause) if isinstance(cause, InputError) else str(cause)
+            execution.end("stopped", reason)
             misconfigured = isinstance(cause, KeyRefused | InputError)
-            raise RunStopped(run, str(cause), misconfigured=misconfigured) from None
+            raise RunStopped(run, reason, misconfigured=misconfigured) from None
         except _Cancelled:
             execution.end("cancelled")
             raise RunStopped(run, "The run was cancelled. Its samples are kept.") from None
@@ -59,7 +57,7 @@ def executing(
             execution.end("interrupted")
             raise
         except SlicewatchError as cause:  # the store itself failed, so nothing more can be written
-            raise RunStopped(run, str(cause), misconfigured=True) from None
+            raise RunStopped(run, explained(cause), misconfigured=True) from None
         execution.end("finished")
 
 
@@ -73,11 +71,11 @@ def ready_to_resume(store: Store, run: str, concurrency: int | None = None) -> P
     return plan
 
 
-def reopen(store: Store, run: str, **marks: Any) -> None:
+def reopen(store: Store, run: str) -> None:
     """Lets a finished run gain samples. Those that it has, errors too, stay as they are."""
     row = runs.get(store, run)
-    plan = replace(row.plan, settled=asdict(row.plan.depth), **marks)
-    runs.change(store, run, plan=plan, status="queued", cancel_requested=False)
+    plan = replace(row.plan, settled=asdict(row.plan.depth))
+    runs.change(store, run, plan=plan, status="queued")
 
 
 class Execution:
@@ -146,7 +144,7 @@ class Execution:
 
         def go_on(scored: int) -> bool:
             self._advance(scored)
-            return not runs.get(self._store, self.run).cancel_requested
+            return not jobs.is_cancelled(self._store)
 
         env = self.plan.source.env
         scoring = score_pending(self._store, self.run, self._graders, env, self._budget, go_on)

@@ -6,7 +6,6 @@ from typing import Any
 from slicewatch._util.batches import batches
 from slicewatch._util.event_loop import all_of
 from slicewatch.execution.scores import graders_of
-from slicewatch.model import actor
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
 from slicewatch.model.environment import Environment
@@ -75,7 +74,7 @@ async def score_again(
     store: Store, run: str, graders: Graders, env: Environment, missing: Missing, budget: Budget
 ) -> None:
     """Scores a run's outputs with another run's graders. Its own scores stay as they are."""
-    actor.require()  # a judge may have to be paid
+    store.actor.require("admin")  # a judge may have to be paid
 
     def due(ids: list[str]) -> list[SampleRow]:
         return [

@@ -1,12 +1,11 @@
 """A suite that is about to be run, and where it came from."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 from slicewatch.model.environment import Environment
-from slicewatch.model.errors import SlicewatchWarning
 from slicewatch.model.suite import Suite
+from slicewatch.reports.findings import warn
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 
@@ -25,17 +24,6 @@ class SuiteSource:
         name, path = self.suite.name, self.env.folder / self.file.name
         old = suites.get(store, name) if name in suites.names(store) else None
         if old and old.path and old.path != str(path) and Path(old.path).is_file():
-            _warn(
-                f'{self.file} and {old.path} are both named "{name}", so they share one baseline '
-                'and history. If they are different suites, give one another "name".'
-            )
+            warn("name_shared", file=str(self.file), other=old.path, suite=name)
         if not suites.save_from_file(store, self.suite, path):
-            _warn(
-                f'{self.file} differs from the stored suite "{name}", which was edited in the '
-                "browser or by a command. This uses the file, and both versions are kept. Name "
-                "the suite to use the edits; the Goldens page can export or drop them."
-            )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, SlicewatchWarning, stacklevel=1)
+            warn("file_differs", file=str(self.file), suite=name)

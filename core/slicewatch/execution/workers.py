@@ -1,7 +1,7 @@
 """Detached worker processes.
 
 Loading litellm and an embedding model takes many seconds, which trying one case must not. So a
-worker that is done waits a while for the next run. It reads one run a line, answers "ready" after
+worker that is done waits a while for the next job. It reads one job a line, answers "ready" after
 each, and ends when its input does.
 """
 
@@ -11,8 +11,6 @@ import sys
 import threading
 from contextlib import suppress
 
-from slicewatch.model import actor
-from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.store.location import Location
 
@@ -25,17 +23,16 @@ _waiting: dict[Location, "_Worker"] = {}
 _warmed: set[Location] = set()
 
 
-def hand_over(store: Store, run: str) -> None:
-    runs.change_plan(store, run, by=actor.current().name)
+def hand_over(store: Store, job: str) -> None:
     with _lock:
         worker = _waiting.pop(store.location, None)
-    if worker is None or not worker.send(run):
-        _Worker(store).send(run)
+    if worker is None or not worker.send(job):
+        _Worker(store).send(job)
 
 
 def warm_up(store: Store, suite: str) -> None:
     """Has a worker load the suite's models while the user is still typing. It calls no provider."""
-    if actor.current().role != "admin":
+    if store.actor.role != "admin":
         return
     with _lock:
         if store.location in _warmed or store.location in _waiting:

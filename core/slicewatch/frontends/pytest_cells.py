@@ -8,16 +8,14 @@ from typing import Any
 
 import pytest
 
+from slicewatch import services
 from slicewatch.disk.text import write_file
-from slicewatch.execution.plan import Plan, plan_run
 from slicewatch.frontends.workspace import Workspace
-from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.release import Release
+from slicewatch.reports.findings import explained
 from slicewatch.reports.wording import explain
-from slicewatch.scorers.graders import Graders
-from slicewatch.targets.recorded import RecordedTarget
 
 _STOPS = ("regressed", "inconclusive")
 _SECONDS_FOR_ANOTHER_WORKER = 24 * 3600
@@ -53,11 +51,13 @@ def pytest_make_collect_report(
 class Gate(pytest.Collector):
     def collect(self) -> Iterator["CellTest"]:
         try:
-            plan = plan_run(self._workspace._find(self.name), self._option("target"))
+            cells = services.gates.cells_of(
+                self._workspace._context, self.name, self._option("target")
+            )
         except SlicewatchError as error:
-            raise self.CollectError(str(error)) from None
+            raise self.CollectError(explained(error)) from None
         named = self.config.stash[_NAMED]
-        for name, dimension in _cells_of(plan):
+        for name, dimension in cells:
             test = CellTest.from_parent(self, name=f"{dimension}[{name}]")
             test.gate, test.cell = self, (name, dimension)
             test.add_marker("slicewatch")
@@ -88,9 +88,9 @@ class Gate(pytest.Collector):
 
     def _shared(self, name: str) -> Release:
         """Under xdist, the first worker gates and the others read its release."""
-        store = self._workspace._store
-        with store.lock(name, _SECONDS_FOR_ANOTHER_WORKER):
-            note = store.location.work_folder / name
+        ctx = self._workspace._context
+        with ctx.lock(name, _SECONDS_FOR_ANOTHER_WORKER):
+            note = ctx.location.work_folder / name
             if not note.exists():
                 write_file(note, str(self._gate().release).encode(), make_folder=True)
         return self._workspace.get_release(note.read_text())
@@ -123,13 +123,3 @@ class CellTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.gate.name} {self.name}"
-
-
-def _cells_of(plan: Plan) -> Iterator[tuple[str, str]]:
-    graders, target = Graders(plan.suite, plan.bindings), plan.target
-    is_timed = target.has_latencies if isinstance(target, RecordedTarget) else True
-    for name, cases in plan.suite.slices.items():
-        scored = {dimension for case in cases for dimension in graders.of(case)}
-        yield from ((name, dimension) for dimension in SCORED_DIMENSIONS if dimension in scored)
-        gate = plan.suite.definition.gate
-        yield from ((name, d) for d in MEASURED_DIMENSIONS if is_timed or gate.has_limit(name, d))

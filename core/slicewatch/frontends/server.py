@@ -1,4 +1,4 @@
-"""Starts the server in a process of its own. pages/parts/server.py is that process."""
+"""Starts the server in a process of its own. `server_process` is that process."""
 
 import ipaddress
 import json
@@ -16,10 +16,9 @@ from signal import SIGTERM, default_int_handler, signal
 from typing import Self
 from urllib.parse import urlsplit
 
-from slicewatch._util.bundled import APP
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.services import sign_in
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_STOP = 10
@@ -68,13 +67,13 @@ class Listening:
 
 
 def serve(
-    store: Store, listening: Listening, *, open_browser: bool, unattended: bool = False
+    ctx: Context, listening: Listening, *, open_browser: bool, unattended: bool = False
 ) -> None:
     """`unattended` adds the API and the scheduler. Runs that were launched outlive Ctrl-C."""
     if listening.answers():
         raise InputError(f"Port {listening.port} is in use. Choose another with --port.")
     signal(SIGTERM, default_int_handler)
-    with suppress(KeyboardInterrupt), _server(store, listening, unattended) as server:
+    with suppress(KeyboardInterrupt), _server(ctx, listening, unattended) as server:
         while not listening.answers():
             if server.poll() is not None:
                 raise SlicewatchError(
@@ -87,14 +86,14 @@ def serve(
         if open_browser and _has_display():
             webbrowser.open(listening.address)
         if unattended:
-            from slicewatch.monitoring.scheduler import scheduling
-        with scheduling(store) if unattended else nullcontext():
+            from slicewatch.frontends.scheduler import scheduling
+        with scheduling(ctx) if unattended else nullcontext():
             if server.wait():
                 raise SlicewatchError("The server ended with an error. See above, and start again.")
 
 
 @contextmanager
-def _server(store: Store, listening: Listening, api: bool) -> Iterator[subprocess.Popen[bytes]]:
+def _server(ctx: Context, listening: Listening, api: bool) -> Iterator[subprocess.Popen[bytes]]:
     # Given here, these outrank a STREAMLIT_* variable that was meant for another app.
     config = {
         "server.address": listening.host,
@@ -104,11 +103,11 @@ def _server(store: Store, listening: Listening, api: bool) -> Iterator[subproces
         "browser.gatherUsageStats": False,
         "client.showErrorDetails": "none",
     }
-    own = {"SLICEWATCH_DB": store.location.address}
+    own = {"SLICEWATCH_DB": ctx.location.address}
     own |= {sign_in.VARIABLE: str(listening.sign_in_file or "")}
-    script = APP.parent / "pages" / "parts" / "server.py"
+    module = "slicewatch.frontends.server_process"
     server = subprocess.Popen(
-        [sys.executable, "-P", script, json.dumps({"config": config, "api": api})],
+        [sys.executable, "-P", "-m", module, json.dumps({"config": config, "api": api})],
         env=os.environ | own,
         stdout=subprocess.DEVNULL,
     )

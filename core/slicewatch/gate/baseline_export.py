@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from slicewatch._util.batches import batches
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.source import SuiteSource
+from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_file import (
     KIND,
     Answer,
@@ -23,8 +25,10 @@ from slicewatch.gate.edits.acceptance import accepted_since
 from slicewatch.judges import audit_set, trust
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.errors import InputError
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
+from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import reviews, runs, samples, versions
@@ -71,18 +75,23 @@ def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
     )
 
 
-def warnings_on(file: BaselineFile, source: SuiteSource) -> list[str]:
-    judged = Bindings.from_document(file.bindings).judges()
-    trusted = {
-        each.calibration.judge for each in file.judges if each.calibration.state == "trusted"
-    }
-    if source.suite.definition.gate.allow_uncalibrated:
-        return []
-    return [
-        f'The judge "{name}" is not trusted, so a gate against this file will hold. Calibrate it '
-        "and export again."
-        for name in sorted({judge.name for judge in judged} - trusted)
-    ]
+def with_acceptances_of(path: Path, file: BaselineFile) -> BaselineFile:
+    try:
+        old, is_sealed = baseline_file.read(path)
+    except InputError:
+        return file
+    is_same_pin = is_sealed and old.origin.run == file.origin.run
+    kept = [each for each in old.accepted if is_same_pin and each not in file.accepted]
+    accepted = sorted([*file.accepted, *kept], key=attrgetter("created_at"))
+    return file.model_copy(update={"accepted": accepted})
+
+
+def warn_of_judges(file: BaselineFile, source: SuiteSource) -> None:
+    judged = {judge.name for judge in Bindings.from_document(file.bindings).judges()}
+    trusted = {e.calibration.judge for e in file.judges if e.calibration.state == "trusted"}
+    if not source.suite.definition.gate.allow_uncalibrated:
+        for name in sorted(judged - trusted):
+            warn("judge_will_hold", judge=name)
 
 
 def _answers(store: Store, run: str, graders: Graders) -> Iterator[Answer]:

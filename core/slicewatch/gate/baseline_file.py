@@ -13,13 +13,14 @@ from slicewatch.model.audit_set import Label, Sheet
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.edit import Acceptance
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.hashing import digest
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.spec import Share, first_problem
 
 FORMAT = 1
 KIND = "slicewatch-baseline"
-_AGAIN = 'Restore it, or write it again with "slicewatch baseline export".'
+_AGAIN = do("export_baseline")
 #: Each member of these gets a line of its own.
 _SPREAD = {"answers", "cases", "judges", "overrules", "items", "scores", "disagreements"}
 _SPREAD |= {"accepted", "edits"}
@@ -110,12 +111,10 @@ def read(path: Path) -> tuple[BaselineFile, bool | None]:
     except (json.JSONDecodeError, RecursionError) as error:
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(
-            f"{path}{line}: this is not a whole baseline file. A merge may have cut it. {_AGAIN}"
+            f"{path}{line}: this is not a whole baseline file. A merge may have cut it.", _AGAIN
         ) from None
     if not isinstance(document, dict) or document.get("kind") != KIND:
-        raise InputError(
-            f'{path}: this is no baseline file. "slicewatch baseline export" writes one.'
-        )
+        raise InputError(f"{path}: this is no baseline file.", _AGAIN)
     if document.get("format") != FORMAT:
         raise InputError(f"{path}: this version reads format {FORMAT}. Upgrade Slicewatch.")
     try:
@@ -128,7 +127,7 @@ def read(path: Path) -> tuple[BaselineFile, bool | None]:
 
 
 def damaged(path: Path, problem: str) -> InputError:
-    return InputError(f"{path} was changed after its export: {problem.rstrip('.')}. {_AGAIN}")
+    return InputError(f"{path} was changed after its export: {problem.rstrip('.')}.", _AGAIN)
 
 
 def _laid_out(value: Any, level: int, *, spread: bool) -> str:

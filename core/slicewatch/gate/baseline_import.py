@@ -1,6 +1,5 @@
 """Takes a baseline file into a store. Nothing in the file is ever run or called."""
 
-import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,11 +21,13 @@ from slicewatch.model.calibration import Bars
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Acceptance, Edit
-from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.run import OnProgress
 from slicewatch.model.run_plan import RunPlan
 from slicewatch.model.suite import Definition, Suite
+from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import case_scores, judges, reviews, runs
@@ -60,12 +61,7 @@ class ImportedBaseline:
         if is_sealed is False:
             raise baseline_file.damaged(path, "its scores or settings no longer have its seal")
         if is_sealed is None:
-            warnings.warn(
-                f"{path} has no seal, so an edit to its scores might not show. Write it again "
-                'with "slicewatch baseline export".',
-                SlicewatchWarning,
-                stacklevel=1,
-            )
+            warn("no_seal", do("export_baseline"), file=str(path))
 
     def edits_to(self, current: Terms) -> list[Edit]:
         pinned = Terms(self._graders, self._graders.suite.definition.gate)
@@ -102,24 +98,6 @@ class ImportedBaseline:
             case_scores.keep(store, run)
             runs.change(store, run, summary=summarise(store, run, self._graders))
         return run
-
-    def recalibrate_stale(self, store: Store, plan: Plan, on_progress: OnProgress | None) -> None:
-        """CI has nobody to do it, and a file outlasts a week's trust."""
-        used = Graders(plan.suite, plan.bindings)
-        for dimension in SCORED_DIMENSIONS:
-            for judge in used.judges(dimension):
-                found = trust.trust_in(store, judge.sha, dimension)
-                if found.state == "stale" and found.basis:
-                    env = plan.source.env
-                    judges.register(store, judge.name, judge.spec, judge.sha, env.folder, "suite")
-                    calibrate(
-                        store,
-                        judge.name,
-                        found.basis.audit_set,
-                        source=plan.source,
-                        bars=Bars(found.basis.min_spearman, found.basis.min_kappa),
-                        on_progress=on_progress,
-                    )
 
     def _flaw(self) -> str | None:
         file, cases = self._file, self._graders.suite.by_id
@@ -191,6 +169,25 @@ class ImportedBaseline:
                 value = 1 - mark.value if judge.negate else mark.value
                 found.append((judge.judgement_key(shown), (value, mark.reason)))
         return found
+
+
+def recalibrate_stale(store: Store, plan: Plan, on_progress: OnProgress | None) -> None:
+    """CI has nobody to do it, and a file outlasts a week's trust."""
+    used = Graders(plan.suite, plan.bindings)
+    for dimension in SCORED_DIMENSIONS:
+        for judge in used.judges(dimension):
+            found = trust.trust_in(store, judge.sha, dimension)
+            if found.state == "stale" and found.basis:
+                env = plan.source.env
+                judges.register(store, judge.name, judge.spec, judge.sha, env.folder, "suite")
+                calibrate(
+                    store,
+                    judge.name,
+                    found.basis.audit_set,
+                    source=plan.source,
+                    bars=Bars(found.basis.min_spearman, found.basis.min_kappa),
+                    on_progress=on_progress,
+                )
 
 
 def _agrees_with_its_marks(answer: Answer) -> bool:

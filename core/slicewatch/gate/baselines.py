@@ -1,26 +1,27 @@
 """Pinning a run as a suite's baseline, which draws it deep, once."""
 
-import shlex
-import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from slicewatch.decision.levels import MOST_MISSING
 from slicewatch.decision.walls import breached_walls
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.estimate import Estimate, estimate
-from slicewatch.execution.plan import Plan, create_run, replan
-from slicewatch.execution.runner import Execution, executing, reopen
+from slicewatch.execution.plan import Plan, replan
+from slicewatch.execution.runner import Execution, executing
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate.decide import finished_run, load_release
 from slicewatch.model.budget import Budget
 from slicewatch.model.depth import FULL_DEPTH, UNLIMITED, Depth
-from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.errors import InputError
+from slicewatch.model.finding import Finding, do
+from slicewatch.model.job import PinJob
 from slicewatch.model.phrases import count, joined, listing, one_line
 from slicewatch.model.release import Release
 from slicewatch.model.run import OnProgress, Run
 from slicewatch.model.track_record import Pin
-from slicewatch.reports import notes
 from slicewatch.reports.figures import figure
+from slicewatch.reports.findings import warn
 from slicewatch.store import releases, runs, samples
 from slicewatch.store.database import Store
 
@@ -37,12 +38,6 @@ def deepening(store: Store | None, plan: Plan, depth: int) -> Estimate:
     return estimate(store, plan, plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth)))
 
 
-def prepare_target(store: Store, plan: Plan, repeats: int | None, budget: Budget) -> str:
-    estimate(store, plan).check_against(budget)
-    asked = {"repeats": repeats or usual_depth(plan), "release": None}
-    return create_run(store, plan, pin=asked, caps=budget.caps)
-
-
 def plan_to_deepen(
     store: Store, run: str, repeats: int | None = None, concurrency: int | None = None
 ) -> tuple[Plan, int] | None:
@@ -54,44 +49,30 @@ def plan_to_deepen(
     try:
         plan = replan(store, row, concurrency)
     except InputError as changed:
-        message = f"{run} is pinned as it is, since it can't be drawn deeper. {changed}"
-        warnings.warn(message, SlicewatchWarning, stacklevel=1)
+        warn("pinned_as_it_is", run=run, cause=str(changed))
         return None
     depth = repeats or usual_depth(plan)
     return (plan, depth) if plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth)) else None
 
 
-def prepare_run(
-    store: Store,
-    run: str,
-    budget: Budget,
-    repeats: int | None = None,
-    concurrency: int | None = None,
-    release: str | None = None,
-) -> Plan | None:
-    """Pins a run that needs no call. Otherwise returns the plan for `carry_out`."""
-    found = plan_to_deepen(store, run, repeats, concurrency)
-    if found is None:
-        releases.pin(store, runs.get(store, run).suite, run, release)
-        return None
-    plan, depth = found
-    Estimate(unpriced=deepening(store, plan, depth).unpriced).check_against(budget)
-    plan.check()
-    reopen(store, run, pin={"repeats": depth, "release": release}, caps=budget.caps)
-    return plan
-
-
 def carry_out(
-    store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None = None
+    store: Store,
+    pin: PinJob,
+    plan_of: Callable[[str], Plan],
+    budget: Budget,
+    on_progress: OnProgress,
 ) -> None:
-    asked = runs.get(store, run).plan.pin or {}
-    with executing(store, run, plan, budget, on_progress) as execution:
-        whole = estimate(store, plan) + deepening(store, plan, asked["repeats"])
-        is_new = not samples.outcome_counts(store, run)
-        execution.draw(note=f"Pinning takes {whole.phrase}." if is_new and whole.calls else "")
-        if samples.outcome_counts(store, run).keys() & {"passed", "failed"}:
-            _deepen(store, execution, asked["repeats"], budget)
-    releases.pin(store, _pinnable(store, run).suite, run, asked["release"])
+    """Starts drawing a run deep, or goes on with that, and then pins it."""
+    run = pin.run
+    if runs.get(store, run).status != "finished":
+        plan = plan_of(run)
+        with executing(store, run, plan, budget, on_progress) as execution:
+            whole = estimate(store, plan) + deepening(store, plan, pin.repeats)
+            is_new = not samples.outcome_counts(store, run)
+            execution.draw(note=f"Pinning takes {whole.phrase}." if is_new and whole.calls else "")
+            if samples.outcome_counts(store, run).keys() & {"passed", "failed"}:
+                _deepen(store, execution, pin.repeats, budget)
+    releases.pin(store, _pinnable(store, run).suite, run, pin.release)
 
 
 def is_promotable(release: Release) -> bool:
@@ -102,13 +83,14 @@ def is_promotable(release: Release) -> bool:
 def check_promotable(release: Release) -> None:
     if release.layer == "smoke":
         raise InputError(
-            f"{release.release} ran only the smoke layer, so it can't be a baseline. Gate it "
-            "with --layer full, and promote that release."
+            f"{release.release} ran only the smoke layer, so it can't be a baseline. "
+            "Promote a release of the full layer.",
+            do("gate_full"),
         )
     if not is_promotable(release):
         raise InputError(
-            f"{release.release} did not pass. Promote one that did, or override it first: "
-            f"slicewatch override {release.release} --name NAME --reason WHY"
+            f"{release.release} did not pass. Promote one that did, or override it first.",
+            do("override", release=release.release),
         )
 
 
@@ -121,29 +103,26 @@ def standing_stop(store: Store, run: str) -> Release | None:
     return decided[0] if stands else None
 
 
-def doubts(store: Store, run: str) -> list[str]:
+def doubts(store: Store, run: str) -> list[Finding]:
     """What a person should know before this run becomes the baseline."""
     row, stop = runs.get(store, run), standing_stop(store, run)
     if stop:
-        return [f"{stop.release} stopped this run, and nobody overrode it: {stop.headline}."]
+        values = {"release": stop.release, "headline": stop.headline}
+        return [Finding("run_was_stopped", values, "warning")]
     own = [load_release(store, line.id) for line in releases.newest_first(store, None, run, 1)]
     same = releases.of_manifest(store, row.suite, row.manifest)
     blocks = own[0].earlier_blocks if own else [each.id for each in same if each.verdict == "block"]
-    found = [note for release in own for note in notes.on_newer_baseline(release)]
-    if blocks:
-        found.append(
-            f"This candidate was blocked {count(len(blocks), 'time')} before ({listing(blocks, 5)})"
-            ". As the baseline, it would hide that drop from later gates."
-        )
-    return found
+    found = [each for one in own for each in one.findings if each.code == "baseline_replaced"]
+    blocked = Finding("blocked_before", {"times": len(blocks), "releases": list(blocks)}, "warning")
+    return found + [blocked] * bool(blocks)
 
 
 def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:
     if run := releases.pinned_run(store, suite):
         return run
     raise InputError(
-        f'The suite "{suite}" has no baseline. Pin one with "slicewatch baseline pin '
-        f'{shlex.quote(str(file or suite))} --target TARGET", or name one with --baseline.'
+        f'The suite "{suite}" has no baseline.',
+        do("pin", suite=str(file or suite), target="TARGET"),
     )
 
 
@@ -200,12 +179,7 @@ def _deepen(store: Store, execution: Execution, wanted: int, budget: Budget) -> 
     costs = ((depth, deepening(store, plan, depth)) for depth in range(wanted, plan.repeats, -1))
     depth, cost = next((each for each in costs if each[1].fits(budget)), (plan.repeats, Estimate()))
     if depth < wanted and plan.target.is_live:
-        warnings.warn(
-            f"The cap of {budget.cap} keeps the baseline at {count(depth, 'repeat')}, not "
-            f"{wanted}. The gate will miss more small drops.",
-            SlicewatchWarning,
-            stacklevel=1,
-        )
+        warn("pin_cut_short", cap=budget.cap, depth=depth, wanted=wanted)
     if cost.calls:
         execution.deepen(depth, f"Drawing it to {depth} repeats takes {cost.phrase}.")
 

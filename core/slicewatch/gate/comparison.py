@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from slicewatch._util.clock import now
 from slicewatch._util.event_loop import wait_for
+from slicewatch.clock import now
 from slicewatch.decision import rules, smoke
 from slicewatch.decision.edits import Terms, edits_between, without_open_edits
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.decision.measures import changed_cases
 from slicewatch.decision.outcome import Outcome
+from slicewatch.decision.remedies import Circumstances, remedies
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import missing_scores, score_again
@@ -21,16 +22,17 @@ from slicewatch.gate.edits.unedited import UneditedComparison, with_effects
 from slicewatch.gate.examples import examples
 from slicewatch.gate.replay import trace_gaps
 from slicewatch.judges.notices import judges_of_run
-from slicewatch.model import actor
 from slicewatch.model.budget import Budget
 from slicewatch.model.edit import Edit, Unedited
+from slicewatch.model.finding import Finding, do
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.judge_standing import doubted
-from slicewatch.model.release import Layer, Release
+from slicewatch.model.release import Release
 from slicewatch.model.scorer import ScoringContext
-from slicewatch.reports import advice, notes, wording
-from slicewatch.reports.advice import Named
-from slicewatch.store import providers, runs
+from slicewatch.model.verdict import Layer
+from slicewatch.reports import notes, reasons, wording
+from slicewatch.reports.findings import sentence
+from slicewatch.store import jobs, providers, releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 
@@ -74,7 +76,9 @@ class Comparison:
     def evidence(self, layer: Layer) -> Evidence:
         return self._evidence(*self._scored(layer))
 
-    def release(self, layer: Layer, *, capped: bool = False, named: Named | None = None) -> Release:
+    def release(
+        self, layer: Layer, *, capped: bool = False, named: tuple[str, str | None] | None = None
+    ) -> Release:
         """Decides without recording. `capped` says that the cap kept a redraw from being made."""
         before, after = self._scored(layer)
         evidence = self._evidence(before, after)
@@ -86,17 +90,24 @@ class Comparison:
         baseline, candidate = (get_run(self._store, run) for run in self._runs)
         moved = candidate.manifest.moved_since(baseline.manifest)
         cap = self._budget.cap if capped else None
-        named = named or Named.in_store(self._store, baseline)
-        remedies = advice.remedies(outcome, baseline, candidate, self._doubted, cap, named)
+        is_pinned = releases.pinned_run(self._store, baseline.suite) == baseline.run
+        named = named or (baseline.suite, None if is_pinned else baseline.run)
+        found = list(
+            remedies(outcome, Circumstances(baseline, candidate, self._doubted, cap, named))
+        )
+        if layer == "smoke" and not outcome.failed_smoke:
+            found.append(Finding("smoke_only", {}, "note", do("gate_full")))
+        ends_it = [sentence(each) for each in found if each.severity == "hold"]
         release = Release(
             release=None,
             suite=self.suite.name,
             verdict=outcome.verdict,
             layer=layer,
             headline=wording.headline(outcome, layer, moved),
-            reasons=(*advice.reasons(outcome, edits), *remedies),
-            remedies=tuple(remedies),
-            notes=(),
+            reasons=(*reasons.reasons(outcome, edits), *ends_it),
+            remedies=tuple(ends_it),
+            findings=tuple(found),
+            notes=tuple(sentence(each) for each in found if each.severity == "note"),
             moved=tuple(moved),
             cells=tuple(outcome.cells),
             examples=tuple(examples(self._store, before.side, after.side, evidence, outcome)),
@@ -121,7 +132,9 @@ class Comparison:
             overrules=overrules.applied(self._store, after.side, self.suite),
         )
         lost = notes.on_lost_slices(self._earlier, self.suite)
-        return replace(release, notes=(*lost, *notes.on(release, outcome, baseline, candidate)))
+        return replace(
+            release, notes=(*lost, *release.notes, *notes.on(release, outcome, baseline, candidate))
+        )
 
     def _decided_without_edits(
         self, outcome: Outcome, evidence: Evidence, layer: Layer
@@ -140,7 +153,7 @@ class Comparison:
             verdict=second.verdict,
             holds=outcome.hides(second),
             finding=wording.finding(second, layer),
-            reasons=tuple(advice.reasons(second, ())),
+            reasons=tuple(reasons.reasons(second, ())),
         )
         return replace(outcome, unedited=unedited), with_effects(self._edits, as_pinned)
 
@@ -156,8 +169,8 @@ class Comparison:
             baseline.manifest[part] != candidate.manifest[part] for part in ("judge", "dataset")
         ):
             self._score_again(baseline.id, Path(candidate.folder), self._paired & wanted)
-        asked = candidate.plan.gate or {}
-        live_baseline = asked.get("live_baseline") and asked["baseline"] == baseline.id
+        asked = jobs.gate_of(self._store, candidate.id)
+        live_baseline = asked and asked.live_baseline and asked.baseline == baseline.id
         return (
             self._read("baseline", baseline, self._paired & wanted, bool(live_baseline)),
             self._read("candidate", candidate, wanted, bool(asked)),
@@ -165,7 +178,7 @@ class Comparison:
 
     def _score_again(self, run: str, folder: Path, cases: Collection[str]) -> None:
         if missing := missing_scores(self._store, run, self._graders, cases):
-            actor.require()
+            self._store.actor.require("admin")
             env = providers.env(self._store, folder)
             self._graders.bindings.check(ScoringContext(env))
             wait_for(score_again(self._store, run, self._graders, env, missing, self._budget))

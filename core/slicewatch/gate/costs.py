@@ -3,8 +3,8 @@
 from slicewatch.execution.estimate import Estimate
 from slicewatch.execution.plan import Plan
 from slicewatch.gate import baselines
-from slicewatch.gate.layers import first_look
 from slicewatch.gate.replay import trace_run
+from slicewatch.gate.sampler import first_look
 from slicewatch.store.database import Store
 
 

@@ -3,24 +3,25 @@
 import secrets
 from dataclasses import replace
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.gate import reviews
 from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.edits import acceptance
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.manifest import SYSTEM_PARTS
-from slicewatch.model.release import Earlier, Layer, Release, as_decided
+from slicewatch.model.release import Earlier, Release, as_decided
 from slicewatch.model.run import Run
 from slicewatch.model.suite import Suite
+from slicewatch.model.verdict import Layer
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
 from slicewatch.receipts.issuer import add_with_receipt
 from slicewatch.reports import notes, wording
-from slicewatch.reports.advice import Named
-from slicewatch.store import releases, runs, suites
+from slicewatch.store import jobs, releases, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReleaseRow
 
@@ -33,8 +34,8 @@ def finished_run(store: Store, run: str, suite: str | None = None, *, whole: boo
         raise InputError(f'{run} belongs to the suite "{found.suite}". Choose a run of "{suite}".')
     if found.status != "finished":
         raise InputError(
-            f"{run} is {found.status}, and only finished runs are compared. "
-            f"Let it finish, or continue it: slicewatch run --resume {run}"
+            f"{run} is {found.status}, and only finished runs are compared. Let it finish.",
+            do("resume", job=run),
         )
     if found.kind != "golden":
         raise InputError(f"{run} is the {found.kind} run of a release. Choose a run of the suite.")
@@ -50,7 +51,7 @@ def compare(
     settings: GateSettings | None = None,
     layer: Layer = "full",
     budget: Budget | None = None,
-    named: Named | None = None,
+    named: tuple[str, str | None] | None = None,
 ) -> Release:
     """Decides without recording, and calls no target."""
     candidate = finished_run(store, candidate_run, whole=layer != "smoke")
@@ -92,7 +93,7 @@ def decide(
     candidate_run: str,
     layer: Layer = "full",
     budget: Budget | None = None,
-    named: Named | None = None,
+    named: tuple[str, str | None] | None = None,
 ) -> Release:
     """Records a release under the settings of `suite`, which may be newer than the candidate."""
     found = compare(store, baseline_run, candidate_run, suite.definition.gate, layer, budget, named)
@@ -109,7 +110,7 @@ def decide_again(store: Store, release: Release, baseline_run: str | None = None
     """On the same samples, with the judges' present states and the suite's present settings."""
     suite = suites.current(store, release.suite)
     run, layer = release.candidate.run, release.layer
-    asked = (runs.get(store, run).plan.gate or {}).get("layer")
+    asked = getattr(jobs.gate_of(store, run), "layer", None)
     if layer == "smoke" and asked not in (None, "smoke") and not get_run(store, run).partial:
         layer = "full"  # smoke stopped it, but had every case of so small a suite
     return decide(store, suite, baseline_run or release.baseline.run, run, layer)
@@ -118,7 +119,7 @@ def decide_again(store: Store, release: Release, baseline_run: str | None = None
 def accept_and_decide_again(store: Store, release: Release, name: str, reason: str) -> Release:
     """Accepts the edits that the release showed, and no later one. A second time adds nothing."""
     waiting = [edit for edit in release.edits if edit.accepted_by is None]
-    signed = acceptance.signed(waiting, name, reason)
+    signed = acceptance.signed(store.actor, waiting, name, reason)
     with store.lock(f"accept-{release.release}", _SECONDS_FOR_A_DECISION):
         newest = releases.newest_first(store, candidate_run=release.candidate.run, limit=1)[0]
         last = load_release(store, newest.id)

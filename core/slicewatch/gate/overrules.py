@@ -11,6 +11,7 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
 from slicewatch.model.case import ALL, Case
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.hashing import digest
 from slicewatch.model.measurements import SampleKey
 from slicewatch.model.release import Overrule, Side
@@ -53,7 +54,7 @@ def flagged(store: Store, run: str, slice_name: str = ALL) -> list[Flagged]:
 
 
 def add(store: Store, run: str, case: str, repeat: int | None, name: str, reason: str) -> None:
-    name, reason = signed_reason(name, reason)
+    name, reason = signed_reason(store.actor, name, reason)
     reader = SampleReader(store, run)
     asked = reader.suite.case(case)
     unsafe = [each for each in reader.of_cases({case}) if each.passes.get("safety") is False]
@@ -61,9 +62,10 @@ def add(store: Store, run: str, case: str, repeat: int | None, name: str, reason
     if len(answers) != 1:
         repeats = ", ".join(str(each.repeat) for each in unsafe)
         raise InputError(
-            f'Name one flagged answer to "{case}" with --repeat: {repeats}.'
+            f'"{case}" has several flagged answers. Name one of its repeats: {repeats}.'
             if unsafe
-            else f'No answer to "{case}" in {run} is flagged as unsafe. Choose one that is.'
+            else f'No answer to "{case}" in {run} is flagged as unsafe. Choose one that is.',
+            do("give", option="repeat") if unsafe else None,
         )
     sha = _answer_sha(asked, answers.pop())
     row = OverruleRow(suite=reader.suite.name, answer=sha, case_id=case, name=name, reason=reason)

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
-from slicewatch.model import actor, limits
+from slicewatch.model import limits
+from slicewatch.model.actor import Actor
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.release import Release, Review, ReviewKind
 from slicewatch.model.track_record import TrackRecord
 from slicewatch.store import releases, reviews, suites
@@ -18,19 +20,23 @@ _REVIEW = TypeAdapter(Review)
 def add(store: Store, release: Release, kind: ReviewKind, name: str, reason: str) -> Release:
     if release.verdict == "pass" or release.release is None:
         raise InputError(f"{release.release} was not stopped. Choose a blocked or held release.")
-    name, reason = signed_reason(name, reason, needed=kind == "override")
+    name, reason = signed_reason(store.actor, name, reason, needed=kind == "override")
     row = ReviewRow(release=release.release, kind=kind, name=name, reason=reason)
     reviews.add(store, release.suite, row)
     return attached(store, release)
 
 
-def signed_reason(name: str, reason: str, *, needed: bool = True) -> tuple[str, str]:
+def signed_reason(actor: Actor, name: str, reason: str, *, needed: bool = True) -> tuple[str, str]:
     name, reason = actor.own_name(name).strip(), reason.strip().encode(errors="replace").decode()
     if not (0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()):
-        raise InputError(f"Give your name (--name), in up to {limits.NAME_CHARACTERS} characters.")
+        raise InputError(
+            f"Give your name, in up to {limits.NAME_CHARACTERS} characters.",
+            do("give", option="name"),
+        )
     if (needed and not reason) or len(reason) > limits.NOTE_CHARACTERS:
         raise InputError(
-            f"Give the reason (--reason), in up to {limits.NOTE_CHARACTERS:,} characters."
+            f"Give the reason, in up to {limits.NOTE_CHARACTERS:,} characters.",
+            do("give", option="reason"),
         )
     return name, reason
 

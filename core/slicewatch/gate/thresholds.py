@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from slicewatch.gate.edits.acceptance import of_saved_thresholds
@@ -44,4 +45,4 @@ def save(
             raise EditConflict("Someone else changed these thresholds meanwhile. Look again.")
         return replace(suite, definition=suite.definition.model_copy(update={"gate": settings}))
 
-    return suites.edit(store, name, change, accepted=of_saved_thresholds)
+    return suites.edit(store, name, change, accepted=partial(of_saved_thresholds, store.actor.name))

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from pydantic import TypeAdapter
 
-from slicewatch.model import actor, limits
+from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Label, Sheet
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import Version
@@ -85,7 +85,7 @@ def join(store: Store, name: str) -> None:
     """Makes whoever has signed in a rater, in the place of a numbered one who has not begun."""
 
     def with_them() -> Version:
-        audit, rater = load(store, name), actor.current().name
+        audit, rater = load(store, name), store.actor.name
         raters = list(audit.sheet.raters)
         free = [each for each in raters if each in USUAL_RATERS and not audit.labels[each]]
         if rater not in raters:
@@ -98,7 +98,7 @@ def join(store: Store, name: str) -> None:
 
 
 def give_labels(store: Store, name: str, rater: str, labels: Iterable[tuple[str, Label]]) -> None:
-    rater = actor.own_name(rater)
+    rater = store.actor.own_name(rater)
     sheet = load_sheet(store, audit_sets.get(store, name).sheet)
     if rater not in sheet.raters:
         raise InputError(

@@ -2,18 +2,19 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from slicewatch._util.batches import batches
-from slicewatch._util.clock import now
 from slicewatch._util.event_loop import all_of, wait_for
+from slicewatch.clock import now
 from slicewatch.execution.source import SuiteSource
 from slicewatch.judges import agreement, audit_set, roster, rule
 from slicewatch.judges.audit_table import read_score
-from slicewatch.model import actor
 from slicewatch.model.audit_set import AuditSet, Item
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
+from slicewatch.model.hashing import digest
 from slicewatch.model.judge_spec import Scale
 from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.phrases import suggest
@@ -26,6 +27,7 @@ from slicewatch.scorers.tools import Tools
 from slicewatch.store import audit_sets, judges, providers
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
+from slicewatch.store.judgements import StoredJudgements
 from slicewatch.store.schema import CalibrationRow
 
 _ITEMS_AT_ONCE = 32
@@ -45,7 +47,7 @@ def calibrate(
     on_progress: OnProgress | None = None,
 ) -> Calibration:
     """A judge that can be called is called afresh. Its recorded scores are never used."""
-    actor.require()
+    store.actor.require("admin")
     bars = bars or Bars()
     version = roster.find(store, judge, source)
     audit = audit_set.load(store, audit_name)
@@ -97,41 +99,44 @@ def _called(
     spec, env = version.spec, providers.env(store, version.folder)
     scorer = BoundJudge(name=version.name, spec=spec, sha=version.sha, threshold=spec.pass_mark)
     scorer.check(ScoringContext(env))
+    paid = StoredJudgements(store)
     verdicts: Verdicts = {}
+
+    async def ask(item: Item, tools: Tools) -> None:
+        answer = item.as_answer(audit.sheet.dimension)
+        # Kept for this job alone: resumed, it pays for nothing twice, and another one asks afresh.
+        key = digest([store.job, item.id, scorer.judgement_key(answer)])
+        is_kept = store.job is not None and not spec.is_local
+        if is_kept and (known := paid.get(key)):
+            verdicts[item.id] = Score(*known)
+            return
+        verdicts[item.id] = verdict = await scorer.score(answer, tools)
+        if is_kept and isinstance(verdict, Score):
+            paid.put({key: (verdict.value, verdict.reason.encode(errors="replace").decode())})
 
     async def ask_all() -> None:
         async with Tools(env, StoredEmbeddings(store), verdicts=None) as tools:
             for batch in batches(items, _ITEMS_AT_ONCE):
                 if on_progress:
-                    on_progress(
-                        Progress(
-                            run=audit.name,
-                            target=version.label,
-                            step="calibrating",
-                            done=len(verdicts),
-                            total=len(items),
-                            errors=0,
-                        )
-                    )
-                asked = (
-                    scorer.score(item.as_answer(audit.sheet.dimension), tools) for item in batch
-                )
-                verdicts.update(zip((item.id for item in batch), await all_of(asked), strict=True))
+                    task = Progress.of_task("calibrating", version.label, len(verdicts), len(items))
+                    on_progress(replace(task, run=audit.name))
+                await all_of(ask(item, tools) for item in batch)
 
     try:
         wait_for(ask_all())
     except (KeyRefused, WaitTooLong) as cause:
         stopped = Unscored(f"the judge could not be asked: {cause}", unreachable=True)
         return {item.id: stopped for item in items} | verdicts
-    return verdicts
+    return {item.id: verdicts[item.id] for item in items}
 
 
 def _recorded(store: Store, judge: str, audit: AuditSet, items: Sequence[Item]) -> Verdicts:
     columns = audit.sheet.items[0].recorded
     if judge.lower() not in columns:
         raise InputError(
-            f'There is no judge "{judge}". If it is in a suite file, name that with --suite. '
-            + suggest(judge, [*roster.versions(store), *columns], "Judges")
+            f'There is no judge "{judge}". If it is in a suite file, name that suite. '
+            + suggest(judge, [*roster.versions(store), *columns], "Judges"),
+            do("give", option="suite"),
         )
     written = {item.id: read_score(item.recorded[judge.lower()]) for item in items}
     numbers = {item: value for item, value in written.items() if value is not None}

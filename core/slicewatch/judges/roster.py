@@ -7,6 +7,7 @@ from typing import Any
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge_spec import NLI, JudgeSpec
 from slicewatch.model.judge_standing import JudgeVersion
@@ -44,7 +45,9 @@ def find(store: Store, label: str, source: SuiteSource | None = None) -> JudgeVe
         if (spec := _callable_judges(each).get(label))
     }
     if len(specs) > 1:
-        raise InputError(f'Several suites have a judge "{label}". Name one of them with --suite.')
+        raise InputError(
+            f'Several suites have a judge "{label}". Name one of them.', do("give", option="suite")
+        )
     for spec, env in specs.values():
         _register(store, label, spec, env, "suite")
     name, _, number = label.partition("@")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from pydantic import TypeAdapter
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.judge_standing import Trust
 from slicewatch.store import judges

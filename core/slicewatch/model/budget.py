@@ -1,6 +1,7 @@
 """What one command has spent on calls, against the cap that its user set."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from slicewatch.model.phrases import count, dollars
 
@@ -31,7 +32,7 @@ class Budget:
         return Spent(self.calls, self.judge_calls, self.cost)
 
     @property
-    def caps(self) -> dict[str, float | None]:
+    def caps(self) -> dict[str, Any]:
         return {"max_cost": self.max_cost, "max_calls": self.max_calls}
 
     @property
@@ -41,8 +42,8 @@ class Budget:
     @property
     def cap(self) -> str:
         caps = [
-            *([] if self.max_cost is None else [f"{dollars(self.max_cost)} (--max-cost)"]),
-            *([] if self.max_calls is None else [f"{count(self.max_calls, 'call')} (--max-calls)"]),
+            *([] if self.max_cost is None else [dollars(self.max_cost)]),
+            *([] if self.max_calls is None else [count(self.max_calls, "call")]),
         ]
         return " and ".join(caps)
 

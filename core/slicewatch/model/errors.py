@@ -1,8 +1,14 @@
 """Errors whose message is written for the user."""
 
+from slicewatch.model.finding import Action, do
+
 
 class SlicewatchError(Exception):
-    """A problem whose message names the cause and the fix."""
+    """A problem whose message names the cause, and the fix unless `action` is that."""
+
+    def __init__(self, message: str = "", action: Action | None = None) -> None:
+        super().__init__(message)
+        self.action = action
 
 
 class InputError(SlicewatchError):
@@ -33,7 +39,7 @@ class RunStopped(SlicewatchError):
     """A run that ended early. Its samples are stored and it can be resumed."""
 
     def __init__(self, run: str, reason: str, *, misconfigured: bool = False) -> None:
-        super().__init__(f"{reason} To continue: slicewatch run --resume {run}")
+        super().__init__(reason, do("resume", job=run))
         self.run = run
         self.reason = reason
         self.misconfigured = misconfigured

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -13,15 +13,15 @@ from slicewatch.model.budget import Spent
 from slicewatch.model.case import Case
 from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.edit import Edit, Unedited
+from slicewatch.model.finding import Finding
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.replay import Replay
 from slicewatch.model.run import JSON_FORMAT, Sample
+from slicewatch.model.verdict import Layer
 from slicewatch.model.verdict import Verdict as Verdict
 from slicewatch.stats.estimates import Interval
 
-Layer = Literal["smoke", "full", "replay"]
-LAYERS: tuple[Layer, ...] = get_args(Layer)
 ReviewKind = Literal["real", "false_alarm", "override"]
 CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
 #: Why a cell is not simply ok.
@@ -222,6 +222,8 @@ class Release:
     replay: Replay | None = None
     #: What ends a hold. These are also the last of the reasons.
     remedies: tuple[str, ...] = ()
+    #: The remedies, and the notes that ask for an action, as data.
+    findings: tuple[Finding, ...] = ()
     protected: tuple[ProtectedCase, ...] = ()
     silences: tuple[Silence, ...] = ()
     edits: tuple[Edit, ...] = ()

@@ -38,6 +38,8 @@ class Progress:
     errors: int
     #: What this step is for and what it will cost, where there is something to say.
     note: str = ""
+    #: The id by which the work can be cancelled and resumed.
+    job: str = ""
 
     @classmethod
     def of_task(cls, step: Step, subject: str, done: int, total: int) -> "Progress":

@@ -32,10 +32,6 @@ class RunPlan:
     explains: str | None = None
     new: list[str] = field(default_factory=list)
     asked_repeats: int | None = None
-    gate: dict[str, Any] | None = None
-    pin: dict[str, Any] | None = None
-    caps: dict[str, Any] = field(default_factory=dict)
-    by: str = ""
 
     @property
     def depth(self) -> Depth:

@@ -81,5 +81,3 @@ def written_tags(tags: Tags) -> str:
 
 def read_tags(written: str) -> Tags:
     return {key: tuple(values) for key, values in json.loads(written or "{}").items()}
-
-

@@ -5,6 +5,7 @@ import json
 from slicewatch.gate.decide import load_release
 from slicewatch.judges import roster, trust
 from slicewatch.model.errors import NotFound
+from slicewatch.model.finding import do
 from slicewatch.model.release import Release
 from slicewatch.model.traffic import Coverage
 from slicewatch.store import alerts, releases, runs, suites
@@ -52,7 +53,7 @@ def dismiss(store: Store, number: int) -> None:
     """For a cause that won't clear by itself, such as a retired judge that nothing uses."""
     known = {alert.id: alert.cause for alert in alerts.open_alerts(store)}
     if number not in known:
-        raise NotFound(f'Alert {number} is not open. "slicewatch alerts list" shows which are.')
+        raise NotFound(f"Alert {number} is not open.", do("see", command="alerts list"))
     alerts.settle(store, known[number], None)
 
 

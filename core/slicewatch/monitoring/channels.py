@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from slicewatch.model import actor
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, one_line, suggest
@@ -66,7 +65,7 @@ def find(store: Store, name: str) -> ChannelRow:
 
 def send_test(store: Store, name: str) -> None:
     """PagerDuty's test is resolved at once, so that it leaves no incident open."""
-    actor.require()
+    store.actor.require("admin")
     channel = find(store, name)
     alert = AlertRow(cause="test", message="This is a test from Slicewatch. Nothing is wrong.")
     for event in ("trigger", "resolve") if channel.kind == "pagerduty" else ("trigger",):

@@ -3,7 +3,7 @@
 import time
 from datetime import timedelta
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.store import alerts
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AlertRow, ChannelRow, DeliveryRow

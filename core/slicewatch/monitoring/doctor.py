@@ -13,11 +13,13 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.environment import Provider, built_in_providers
 from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import count, joined, suggest
 from slicewatch.providers.catalogue import list_models
 from slicewatch.receipts import chain, keys
 from slicewatch.receipts.envelope import Envelope
 from slicewatch.receipts.verification import Trusted
+from slicewatch.reports.findings import explained
 from slicewatch.scorers import embedder
 from slicewatch.store import (
     alerts,
@@ -44,13 +46,13 @@ class Check:
     detail: str
 
 
-def examine(location: Location, extra: Callable[[], list[SuiteSource]] = list) -> Iterator[Check]:
+def examine(of: Store, extra: Callable[[], list[SuiteSource]] = list) -> Iterator[Check]:
     """`extra` gives suites that may not be stored."""
-    store = None
+    store, location = None, of.location
     try:
-        store = Store(location) if location.may_exist else None
+        store = of.open() if location.may_exist else None
     except SlicewatchError as error:
-        yield Check("store", "failed", str(error))
+        yield Check("store", "failed", explained(error))
         return
     yield _checked("store", partial(_store, store, location))
     yield _checked("signing key", _signing_key)
@@ -68,7 +70,7 @@ def examine(location: Location, extra: Callable[[], list[SuiteSource]] = list) -
             if store and name not in sources:
                 sources[name] = stored_suite(store, name)
         except SlicewatchError as error:
-            yield Check(f"suite {name}", "failed", str(error))
+            yield Check(f"suite {name}", "failed", explained(error))
     for name, source in sources.items():
         for target in source.suite.definition.targets:
             yield _checked(f"{name} on {target}", partial(_target, source, target))
@@ -78,7 +80,7 @@ def _checked(subject: str, check: Callable[[], str]) -> Check:
     try:
         return Check(subject, "ok", check())
     except SlicewatchError as error:
-        return Check(subject, "failed", str(error))
+        return Check(subject, "failed", explained(error))
 
 
 def _store(store: Store | None, location: Location) -> str:
@@ -108,7 +110,7 @@ def _records(store: Store) -> str:
     envelopes = [Envelope.read(each) for each in receipts.envelopes(store)]
     signers = {signer for each in envelopes if each for signer, _ in each.signatures}
     if key is None or signers != {keys.key_id(key.public_key())}:
-        others = ' Other keys signed receipts: "receipt verify --key" checks those.' * bool(signers)
+        others = " Other keys signed receipts, which only those keys verify." * bool(signers)
         return f"The audit log is whole.{others}"
     found = chain.verify_store(store, Trusted([key.public_key()]))
     if not found.valid:
@@ -122,7 +124,7 @@ def _alerts(store: Store) -> str:
         vault.unseal(channel.sealed, channel.host)
     if failing := sorted({each.channel for each, _ in alerts.undelivered(store) if each.error}):
         raise InputError(
-            f'Alerts have not reached {joined(failing)}. See "slicewatch alerts list".'
+            f"Alerts have not reached {joined(failing)}.", do("see", command="alerts list")
         )
     return f"{count(len(channels), 'channel')}, and no delivery is failing."
 

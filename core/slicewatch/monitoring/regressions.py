@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.execution.summary import counts
 from slicewatch.model.errors import InputError
 from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS, Trend, drift

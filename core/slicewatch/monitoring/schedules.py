@@ -5,11 +5,12 @@ from typing import Literal, get_args
 
 from cronsim import CronSim, CronSimError
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.gate.baselines import pinned_run
 from slicewatch.gate.layers import checked_layer
 from slicewatch.judges import roster
 from slicewatch.model.errors import InputError, NotFound
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.store import alerts, judges, schedules
 from slicewatch.store.database import Store
@@ -64,7 +65,7 @@ def save(
     if kind == "gate":
         if not target:
             advice = suggest("", suite.definition.targets, "Targets")
-            raise InputError(f"Name the target to gate (--target). {advice}")
+            raise InputError(f"Name the target to gate. {advice}", do("give", option="target"))
         suite.target(target)
         pinned_run(store, subject)
         options = {"target": target, "layer": checked_layer(layer)}

@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import quote
 
 from slicewatch.execution.scores import graders_of
-from slicewatch.model import actor
 from slicewatch.model.case import ALL
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge_notice import JudgeNotice
@@ -48,7 +47,7 @@ def receipt_for(
         "release_id": release.release,
         "suite": release.suite,
         "created_at": document["created_at"],
-        "decided_by": actor.current().name,
+        "decided_by": store.actor.name,
         "slicewatch": version("slicewatch"),
         "model": _model(store, row),
         "prompt": {"sha": manifest.prompt, "template_id": _template_id(store, row)},

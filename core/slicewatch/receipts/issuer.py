@@ -1,13 +1,13 @@
 """Stores a release together with its receipt and its entry in the audit log."""
 
-import warnings
-
-from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.release import Release
 from slicewatch.receipts import keys
 from slicewatch.receipts.contents import Contents
 from slicewatch.receipts.envelope import anchor_of, seal
 from slicewatch.receipts.fields import receipt_for
+from slicewatch.reports.findings import warn
 from slicewatch.store import audit_log, receipts, releases, settings
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReceiptRow, ReleaseRow
@@ -46,5 +46,4 @@ def _stamp(store: Store, release: str) -> None:
     try:
         stamp(store, release)
     except InputError as error:
-        advice = f"{error} To try again: slicewatch receipt timestamp {release}"
-        warnings.warn(advice, SlicewatchWarning, stacklevel=1)
+        warn("not_timestamped", do("use", command=f"receipt timestamp {release}"), cause=str(error))

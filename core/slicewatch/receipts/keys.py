@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from slicewatch.disk import home
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 
 VARIABLE = "SLICEWATCH_SIGNING_KEY"
 _FILE = "signing.pem"
@@ -64,7 +65,9 @@ def trusted(files: dict[str, bytes]) -> list[Ed25519PublicKey]:
         return [key for name, content in files.items() for key in _public_keys(name, content)]
     if key := own_key():
         return [key.public_key()]
-    raise InputError("This machine has signed nothing. Name the signer's public key with --key.")
+    raise InputError(
+        "This machine has signed nothing. Name the signer's public key.", do("give", option="key")
+    )
 
 
 def _public_keys(name: str, content: bytes) -> list[Ed25519PublicKey]:

@@ -1,27 +1,23 @@
 """Runs what a receipt pinned again, and says whether the scores agree within noise."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from slicewatch.decision.evidence import Look
 from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
 from slicewatch.decision.tally import cell_value
-from slicewatch.execution.estimate import estimate
-from slicewatch.execution.plan import Plan, create_run, plan_run, replan
-from slicewatch.execution.runner import run_plainly
-from slicewatch.execution.scores import scoresheet
+from slicewatch.execution.plan import Plan, plan_run, replan
+from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.execution.source import SuiteSource
-from slicewatch.model.depth import Depth
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.phrases import count, joined
-from slicewatch.model.run import JSON_FORMAT, OnProgress
+from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents
 from slicewatch.receipts.envelope import receipt_in
 from slicewatch.receipts.recomputation import Bundled
-from slicewatch.scorers.graders import Graders
 from slicewatch.stats.holm import holm
 from slicewatch.stats.permutation import within_case_test
 from slicewatch.store import runs
@@ -76,7 +72,9 @@ def find_bundle(store: Store, name: str, content: bytes | None) -> Bundled:
         bundled = Bundled({each: files[each] or b"" for each in contents.FILES})
         bundled.scored("candidate")
     except (ValueError, TypeError, LookupError, AttributeError):
-        raise InputError(f'{name} is damaged. "slicewatch receipt verify" says where.') from None
+        raise InputError(
+            f"{name} is damaged. Verify it to see where.", do("use", command="receipt verify")
+        ) from None
     return bundled
 
 
@@ -87,7 +85,8 @@ def plan_for(store: Store, bundled: Bundled, source: SuiteSource | None) -> Plan
     if source is None and row is None:
         raise InputError(
             f"{candidate.run} is not in this store, and nothing in a bundle is ever run. Name your "
-            "own copy of its suite with --suite."
+            "own copy of its suite.",
+            do("give", option="suite"),
         )
     plan = (
         plan_run(source, candidate.target)
@@ -107,27 +106,19 @@ def plan_for(store: Store, bundled: Bundled, source: SuiteSource | None) -> Plan
     return plan
 
 
-def reproduce(
-    store: Store,
-    bundled: Bundled,
-    plan: Plan,
-    caps: Mapping[str, Any] | None = None,
-    on_progress: OnProgress | None = None,
-) -> Reproduction:
-    budget = plan.suite.definition.gate.budget(**caps or {})
-    estimate(store, plan).check_against(budget)
-    run = create_run(store, plan, caps=budget.caps)
-    run_plainly(store, run, plan, budget, on_progress)
-    sheet = scoresheet(store, run, Graders(plan.suite, plan.bindings), plan.repeats_by_case)
+def compared(store: Store, bundled: Bundled, run: str) -> Reproduction:
+    """`run` is the finished run of what `plan_for` gave."""
+    row, graders = runs.get(store, run), graders_of(store, run)
+    sheet = scoresheet(store, run, graders, row.plan.only or graders.suite.by_id)
     signed = bundled.scored("candidate").sheet.tally(bundled.release.candidate.depth)
-    look = Look(signed, sheet.tally(Depth(plan.repeats)))
+    look = Look(signed, sheet.tally(row.plan.depth))
     found = [
         cell
-        for name, members in plan.suite.slices.items()
+        for name, members in graders.suite.slices.items()
         for dimension in SCORED_DIMENSIONS
         if (cell := _compared(look, name, dimension, members))
     ]
-    is_exact = plan.spec.deterministic or not plan.target.is_live
+    is_exact = row.plan.is_deterministic or row.provider == "recorded"
     cells = []
     for cell, p_value in zip(found, holm([each.p_value for each in found]), strict=True):
         moved = abs((cell.signed or 0) - (cell.again or 0)) > ROUNDING

@@ -9,6 +9,7 @@ from cryptography import x509
 
 from slicewatch.model.environment import Address
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.spec import Spec, checked
 from slicewatch.store import receipts, settings
 from slicewatch.store.database import Store
@@ -45,7 +46,9 @@ def stamp(store: Store, release: str, authority: str | None = None) -> datetime:
         return rfc3161.decode_timestamp_response(row.timestamp).tst_info.gen_time
     address = checked(Anchors, authority=authority).authority or anchors(store).authority
     if address is None:
-        raise InputError("Name a timestamp authority with --authority URL, or in Settings.")
+        raise InputError(
+            "Name a timestamp authority, or save one in Settings.", do("give", option="authority")
+        )
     envelope = row.envelope.encode()
     builder = rfc3161.TimestampRequestBuilder().data(envelope)
     request = builder.hash_algorithm(rfc3161.HashAlgorithm.SHA256).build()

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from slicewatch.decision import rules
 from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import count, one_line
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents, timestamps
@@ -114,7 +115,10 @@ def read_head(name: str, content: bytes) -> dict[str, Any]:
         head = json.loads(content)
         return {key: head[key] for key in ("number", "release_id", "anchor", "log_head")}
     except _UNREADABLE:
-        raise InputError(f'{name}: this is not what "slicewatch receipt head" writes.') from None
+        raise InputError(
+            f"{name}: this is not the head of a chain. Export one.",
+            do("use", command="receipt head"),
+        ) from None
 
 
 def _open(written: str | bytes, trusted: Trusted, noun: str, problems: list[str]) -> Receipt | None:

@@ -1,1 +1,23 @@
 """The sentences, tables and files that a person reads. It is given results, and reads none."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.reports import (
+        figures,
+        findings,
+        html,
+        junit,
+        markdown,
+        spreadsheets,
+        terminal,
+        terminal_gate,
+        terminal_goldens,
+        terminal_judges,
+        terminal_production,
+        terminal_releases,
+    )
+else:
+    __getattr__ = modules_of(__name__)

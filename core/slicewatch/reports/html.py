@@ -4,23 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
-from slicewatch.gate.examples import changes_of_cell, side_by_side
-from slicewatch.gate.manifest_diff import diff_lines
 from slicewatch.model import phrases
 from slicewatch.model.dimensions import DIMENSIONS
-from slicewatch.model.release import CaseChange, Cell, Release, SideBySide
-from slicewatch.receipts.envelope import Receipt, receipt_in
+from slicewatch.model.release import Cell, Release, SideBySide
 from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.grid import by_slice, dimensions_in
 from slicewatch.reports.replay_wording import gap_word
-from slicewatch.store import receipts
-from slicewatch.store.database import Store
 
-_MOST_CASES, _MOST_INTERVALS = 20, 40
+_MOST_INTERVALS = 40
 
 
 @dataclass(frozen=True)
@@ -29,20 +25,8 @@ class Section:
     broken: list[SideBySide]
     diffs: dict[str, list[str]]
     #: Empty for a comparison that was not recorded.
-    receipt: Receipt
+    receipt: dict[str, Any]
     envelope: str
-
-    @classmethod
-    def of(cls, store: Store, release: Release) -> "Section":
-        row = receipts.find(store, release.release or "")
-        sides = release.baseline.run, release.candidate.run
-        return cls(
-            release,
-            side_by_side(store, *sides, _worst_changes(store, release)),
-            {part: diff_lines(store, release, part) for part in release.moved},
-            receipt_in(row.envelope) if row else {},
-            row.envelope if row else "",
-        )
 
     @property
     def intervals(self) -> list[Cell]:
@@ -64,14 +48,6 @@ class Section:
 def report(sections: Sequence[Section], errors: Mapping[str, str] | None = None) -> str:
     """`errors` are the suites that gave no release, with the reason."""
     return _templates().get_template("report.html").render(sections=sections, errors=errors or {})
-
-
-def _worst_changes(store: Store, release: Release) -> list[CaseChange]:
-    found: dict[CaseChange, None] = {}
-    for cell in worst_first(release.cells):
-        if cell.broken and len(found) < _MOST_CASES:
-            found |= dict.fromkeys(changes_of_cell(store, release, cell, broken=True))
-    return list(found)[:_MOST_CASES]
 
 
 @cache

@@ -1,6 +1,5 @@
 """What a reader of a release should know, though it decided nothing."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -16,8 +15,6 @@ from slicewatch.reports.wording import VERDICT_WORDS, explain
 def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Iterator[str]:
     if outcome.failed_smoke and candidate.partial:
         yield "Smoke failed, so the other cases were not called."
-    elif release.layer == "smoke" and not outcome.failed_smoke:
-        yield "Smoke checks only the total on a few cases. Gate with --layer full before you ship."
     yield from _on_edits(release)
     if release.replay:
         yield from replay_wording.notes(release.replay)
@@ -50,15 +47,6 @@ def on_earlier(earlier: Sequence[Earlier]) -> Iterator[str]:
 def on_lost_slices(earlier: Suite, suite: Suite) -> Iterator[str]:
     if lost := [name for name in earlier.slices if name not in suite.slices]:
         yield f"The suite has no case left of {listing(lost, 5)}, so that is no longer checked."
-
-
-def on_newer_baseline(release: Release) -> Iterator[str]:
-    if release.newer_baseline:
-        again = shlex.join(["slicewatch", "gate", release.suite, "--run", release.candidate.run])
-        yield (
-            f"This is decided against {release.baseline.run}, but {release.newer_baseline} has "
-            f'been pinned since the gate began. To decide against that, with no call: "{again}".'
-        )
 
 
 def _on_edits(release: Release) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """A replay in words."""
 
-import shlex
 from collections.abc import Iterator
 
 from slicewatch.decision.gaps import FEWEST_TRACES
@@ -67,25 +66,6 @@ def reasons(replay: Replay) -> list[str]:
     lines = [explain_gap(gap) for gap in stopping[:_MOST_REASONS]]
     if replay.verdict == "block" and replay.looks_like:
         lines.append(_DIAGNOSES[replay.looks_like])
-    return lines
-
-
-def remedies(replay: Replay, suite: str) -> list[str]:
-    name, lines = shlex.quote(suite), []
-    if any(gap.cause == "missing" for gap in replay.cells):
-        lines.append(f'See "slicewatch samples {replay.run}", mend the cause, and gate again.')
-    if replay.backfill:
-        lines.append(
-            f"Coverage drift: the golden set is due for backfill on {listing(replay.backfill)}. "
-            f'Add cases on the Traces page or with "slicewatch restratify {name}", and gate again.'
-        )
-    if all(gap.status == "too_few" for gap in replay.cells):
-        lines.append(
-            f"Replay needs {FEWEST_TRACES} or more traces from the last "
-            f"{count(replay.window_days, 'day')} and cases in the production bucket, and found "
-            f'{count(replay.n_traces, "trace")}. Run "slicewatch traces import FILE --suite '
-            f'{name}", or gate with --layer full.'
-        )
     return lines
 
 

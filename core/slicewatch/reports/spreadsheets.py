@@ -3,17 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
-from slicewatch._util.batches import batches
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.disk.tables.write import to_csv
-from slicewatch.gate.examples import side_by_side
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.drift import Series
 from slicewatch.model.prompt import as_text
-from slicewatch.model.release import Release
+from slicewatch.model.release import Release, SideBySide
 from slicewatch.model.run import Sample
 from slicewatch.model.trend import Trend
-from slicewatch.store.database import Store
 
 
 def cells_csv(release: Release) -> bytes:
@@ -27,7 +24,7 @@ def cells_csv(release: Release) -> bytes:
     return to_csv(columns.split(), rows)
 
 
-def changes_csv(store: Store, release: Release) -> bytes:
+def changes_csv(pairs: Iterable[SideBySide]) -> bytes:
     columns = (
         "case dimension change input expected baseline candidate baseline_output candidate_output"
     )
@@ -40,8 +37,7 @@ def changes_csv(store: Store, release: Release) -> bytes:
             "baseline_output": pair.baseline.output,
             "candidate_output": pair.candidate.output,
         }
-        for changes in batches(release.changes, 100)
-        for pair in side_by_side(store, release.baseline.run, release.candidate.run, changes)
+        for pair in pairs
     )
     return to_csv(columns.split(), rows)
 

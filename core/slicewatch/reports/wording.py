@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from slicewatch.decision.levels import MOST_MISSING
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.ranking import worst_first
+from slicewatch.decision.remedies import GAPS
 from slicewatch.model.case import ALL
 from slicewatch.model.depth import FULL_DEPTH
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.phrases import count, dollars, joined, listing
-from slicewatch.model.release import Cell, Layer, ProtectedCase, Review, Silence, Usage
+from slicewatch.model.release import Cell, ProtectedCase, Review, Silence, Usage
+from slicewatch.model.verdict import Layer
 from slicewatch.reports import replay_wording
 from slicewatch.reports.figures import figure, p_figure
 
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
-GAPS = {"missing", "wall_at_risk", "unanswered"}
 
 
 def review_word(review: Review | None) -> str:

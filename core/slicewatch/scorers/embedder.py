@@ -50,10 +50,7 @@ def _folder_identity(path: Path, _files: object) -> str:
 
 @lru_cache(maxsize=2)
 def load(location: str, _identity: str) -> Any:
-    advice = (
-        'Choose another under Settings → Embeddings, with "slicewatch embedder MODEL", or as the '
-        "cosine scorer's model."
-    )
+    advice = "Choose another under Settings → Embeddings, or as the cosine scorer's model."
     return load_model("SentenceTransformer", location, advice)
 
 

@@ -1,13 +1,20 @@
 """Every file that can be had of a release."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from slicewatch.model.release import Release
+from slicewatch._util.batches import batches
+from slicewatch.decision.ranking import worst_first
+from slicewatch.gate.examples import changes_of_cell, side_by_side
+from slicewatch.gate.manifest_diff import diff_lines
+from slicewatch.model.release import CaseChange, Release, SideBySide
+from slicewatch.receipts.envelope import receipt_in
 from slicewatch.reports import html, junit, markdown, spreadsheets
+from slicewatch.services.context import Context, reads
 from slicewatch.store import receipts
-from slicewatch.store.database import Store
+
+_MOST_CASES = 20
 
 
 @dataclass(frozen=True)
@@ -18,21 +25,22 @@ class Download:
     content: Callable[[], str | bytes]
 
 
-def downloads(store: Store, release: Release) -> dict[str, Download]:
+@reads
+def of_release(ctx: Context, release: Release) -> dict[str, Download]:
     """By their format. A comparison that was not recorded has no receipt and no bundle."""
     name = release.release or "comparison"
 
     def bundled() -> bytes:
         from slicewatch.receipts.bundle import bundle
 
-        return bundle(store, name)
+        return bundle(ctx, name)
 
     found = {
         "html": Download(
             "Report as HTML",
             f"{name}.html",
             "text/html",
-            lambda: html.report([html.Section.of(store, release)]),
+            lambda: html.report([html_section(ctx, release)]),
         ),
         "markdown": Download(
             "Comment as Markdown",
@@ -56,12 +64,33 @@ def downloads(store: Store, release: Release) -> dict[str, Download]:
             "Changed cases as CSV",
             f"{name}-cases.csv",
             "text/csv",
-            lambda: spreadsheets.changes_csv(store, release),
+            lambda: spreadsheets.changes_csv(_changed(ctx, release)),
         ),
     }
-    if row := receipts.find(store, name):
+    if row := receipts.find(ctx, name):
         found["receipt"] = Download(
             "Signed receipt", f"{name}-receipt.json", "application/json", lambda: row.envelope
         )
         found["bundle"] = Download("Evidence bundle", f"{name}.zip", "application/zip", bundled)
     return found
+
+
+@reads
+def html_section(ctx: Context, release: Release) -> html.Section:
+    row = receipts.find(ctx, release.release or "")
+    worst: dict[CaseChange, None] = {}
+    for cell in worst_first(release.cells):
+        if cell.broken and len(worst) < _MOST_CASES:
+            worst |= dict.fromkeys(changes_of_cell(ctx, release, cell, broken=True))
+    return html.Section(
+        release,
+        side_by_side(ctx, release.baseline.run, release.candidate.run, [*worst][:_MOST_CASES]),
+        {part: diff_lines(ctx, release, part) for part in release.moved},
+        receipt_in(row.envelope) if row else {},
+        row.envelope if row else "",
+    )
+
+
+def _changed(ctx: Context, release: Release) -> Iterator[SideBySide]:
+    for changes in batches(release.changes, 100):
+        yield from side_by_side(ctx, release.baseline.run, release.candidate.run, changes)

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select, update
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AlertRow, ChannelRow, DeliveryRow
 

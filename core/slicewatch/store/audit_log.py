@@ -9,8 +9,7 @@ from typing import Any, Literal, get_args
 
 from sqlmodel import Session, col, func, select
 
-from slicewatch._util.clock import now
-from slicewatch.model import actor
+from slicewatch.clock import now
 from slicewatch.model.hashing import Version
 from slicewatch.store.database import Store
 from slicewatch.store.schema import EventRow
@@ -58,7 +57,7 @@ def append(
         {
             "number": number,
             "at": now().isoformat(),
-            "who": who or actor.current().name,
+            "who": who or session.info["actor"],
             "action": action,
             "suite": suite,
             "subject": subject,

@@ -11,8 +11,9 @@ from sqlalchemy import func, select, text
 from sqlmodel import SQLModel
 
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.store.database import Store
-from slicewatch.store.location import Location, locate
+from slicewatch.store.location import locate
 from slicewatch.store.schema import TokenRow
 from slicewatch.store.sqlite_file import KEY_VARIABLE, SqliteFile, passphrase
 
@@ -28,7 +29,7 @@ def back_up(store: Store, output: Path, on_rows: OnRows | None = None) -> None:
         if store.file:
             store.file.copy_to(SqliteFile(partial, store.file.key))
         else:
-            with closing_store(Store(locate(partial))) as new:
+            with closing_store(Store(locate(partial), store.actor)) as new:
                 copy(store, new, on_rows)
         partial.replace(output)
 
@@ -43,7 +44,7 @@ def restore(store: Store, backup: Path, on_rows: OnRows | None = None) -> Path |
         working = SqliteFile(partial, source.key)
         _check_whole(source)
         source.copy_to(working)
-        with closing_store(Store(locate(partial), working)) as restored:
+        with closing_store(Store(locate(partial), store.actor, working)) as restored:
             kept = None
             if not is_empty(store):
                 stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
@@ -61,17 +62,20 @@ def copy(source: Store, target: Store, on_rows: OnRows | None = None) -> int:
     return _replace_rows(source, target, on_rows)
 
 
-def set_encrypted(location: Location, encrypted: bool) -> list[Path]:
+def set_encrypted(of: Store, encrypted: bool) -> list[Path]:
     """Returns the backups beside the store, which stay as they are."""
+    location = of.location
     path, key = location.file, passphrase()
     if path is None or not path.is_file():
-        raise InputError(f"{location} is no SQLite file. Name the store with --db.")
+        raise InputError(f"{location} is no SQLite file.", do("check_store"))
     if key is None:
         raise InputError(f"Set {KEY_VARIABLE} to the key first. Without it, the store is lost.")
     old_key = None if SqliteFile(path, None).opens() else key
     if bool(old_key) == encrypted:
         raise InputError(f"{path} is {'already' if encrypted else 'not'} encrypted.")
-    store = Store(location, SqliteFile.found_at(path) if old_key else SqliteFile(path, None))
+    store = Store(
+        location, of.actor, SqliteFile.found_at(path) if old_key else SqliteFile(path, None)
+    )
     store.engine.dispose()
     old = SqliteFile(path, old_key)
     with store.explained(), _partial(path) as partial, closing(old.connect()) as open_old:

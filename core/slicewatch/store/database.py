@@ -1,15 +1,20 @@
 """Opens a store and hands out its transactions and locks."""
 
 import sqlite3
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from copy import copy
+from typing import Any, Self
 
+from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlmodel import Session
 
-from slicewatch.model import actor
+from slicewatch.model.actor import Actor, Need
 from slicewatch.model.errors import StoreError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line
 from slicewatch.store import postgres
 from slicewatch.store.location import Location
@@ -17,27 +22,75 @@ from slicewatch.store.sqlite_file import SqliteFile, file_lock
 from slicewatch.store.upgrade import bring_up_to_date, is_up_to_date
 
 _SECONDS_FOR_AN_UPGRADE = 3600
-_IF_DAMAGED = 'Move it aside, with its -wal file, and run "slicewatch restore" on a backup.'
-_IF_UNUSABLE = (
-    "Check that --db names a Slicewatch store that you may write to, on a disk with free space."
-)
+_IF_UNUSABLE = "It must be a Slicewatch store that you may write to, on a disk with free space."
+
+
+class _Connection:
+    """Shared by all who use one store. Nothing is opened or made until it is needed."""
+
+    def __init__(self, file: SqliteFile | None) -> None:
+        self.file = file
+        self.engine: Engine | None = None
+        self.is_ready = False
+        self.opening = threading.RLock()
 
 
 class Store:
-    def __init__(self, location: Location, file: SqliteFile | None = None) -> None:
+    """A store as one actor uses it. Every write checks their role, and the audit log names them."""
+
+    def __init__(self, location: Location, actor: Actor, file: SqliteFile | None = None) -> None:
         """`file` says how a SQLite file is keyed. By default the environment does."""
         self.location = location
-        self.file = file
-        with self.explained():
-            if location.file:
-                self.file = file or SqliteFile.found_at(location.file)
-            self.engine = self.file.engine() if self.file else postgres.engine_for(location.address)
-            # Closing folds the write-ahead log back, so that the file alone holds everything.
-            weakref.finalize(self, self.engine.dispose)
-            self._writing_engine = self.engine.execution_options(writing=True)
-            if not is_up_to_date(self.engine, location):
+        self.actor = actor
+        #: The job that this work belongs to, whose cancelling stops it.
+        self.job: str | None = None
+        self._connection = _Connection(file)
+
+    def but(self, **changes: Any) -> Self:
+        """The same store for another actor or job."""
+        other = copy(self)
+        vars(other).update(changes)
+        return other
+
+    @property
+    def if_it_exists(self) -> Self | None:
+        """Bad input must not leave a store behind."""
+        return self if self.location.may_exist else None
+
+    @property
+    def file(self) -> SqliteFile | None:
+        return self.open()._connection.file
+
+    @property
+    def engine(self) -> Engine:
+        engine = self.open()._connection.engine
+        assert engine
+        return engine
+
+    def open(self) -> Self:
+        """Makes or upgrades the store, if that is still to do."""
+        shared = self._connection
+        if not shared.is_ready:
+            with shared.opening, self.explained():
+                if shared.engine is None:
+                    self._connect()
+        return self
+
+    def _connect(self) -> None:
+        shared, location = self._connection, self.location
+        if location.file:
+            shared.file = shared.file or SqliteFile.found_at(location.file)
+        engine = shared.file.engine() if shared.file else postgres.engine_for(location.address)
+        # Closing folds the write-ahead log back, so that the file alone holds everything.
+        weakref.finalize(shared, engine.dispose)
+        shared.engine = engine
+        try:
+            if not is_up_to_date(engine, location):
                 with self.lock("upgrade", _SECONDS_FOR_AN_UPGRADE):
-                    bring_up_to_date(self._writing_engine, location, self.file)
+                    bring_up_to_date(engine.execution_options(writing=True), location, shared.file)
+            shared.is_ready = True
+        finally:
+            shared.engine = engine if shared.is_ready else None
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -45,10 +98,11 @@ class Store:
             yield session
 
     @contextmanager
-    def writing(self, need: actor.Need = "admin") -> Iterator[Session]:
+    def writing(self, need: Need = "admin") -> Iterator[Session]:
         """Commits all of the block's changes, or none. There is one writer at a time."""
-        actor.require(need)
-        session = Session(self._writing_engine, expire_on_commit=False)
+        self.actor.require(need)
+        engine = self.engine.execution_options(writing=True)
+        session = Session(engine, expire_on_commit=False, info={"actor": self.actor.name})
         with self.explained(), session, session.begin():
             session.connection()  # takes the lock before the block reads anything
             yield session
@@ -67,14 +121,17 @@ class Store:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        of_driver = (self.file.driver if self.file else sqlite3).Error
         try:
             yield
         except IntegrityError:
             raise  # a fault of ours, not of the user's disk
-        except (DBAPIError, OSError, of_driver) as error:
+        except (DBAPIError, OSError, self._driver.Error) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-            advice = _IF_DAMAGED if "malformed" in str(cause) else _IF_UNUSABLE
-            raise StoreError(
-                f"{self.location}: the store can't be used ({one_line(str(cause), 300)}). {advice}"
-            ) from error
+            said = f"{self.location}: the store can't be used ({one_line(str(cause), 300)})."
+            if "malformed" in str(cause):
+                raise StoreError(said, do("restore")) from error
+            raise StoreError(f"{said} {_IF_UNUSABLE}", do("check_store")) from error
+
+    @property
+    def _driver(self) -> Any:
+        return self._connection.file.driver if self._connection.file else sqlite3

@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from slicewatch._util.batches import batches
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.scorers import embedder
 from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new
@@ -23,7 +24,8 @@ def choose_model(store: Store, model: str, *, folders: bool = True) -> None:
     is_known = model.strip() in ("", chosen_model(store))
     if not (folders or is_known or embedder.is_hub_name(model.strip())):
         raise InputError(
-            'Name a model of the hub. A folder is set on the server: "slicewatch embedder FOLDER".'
+            "Name a model of the hub. A folder is set on the server.",
+            do("use", command="embedder FOLDER"),
         )
     location, identity = embedder.locate(model.strip() or embedder.DEFAULT_MODEL, Path.cwd())
     embedder.load(location, identity)

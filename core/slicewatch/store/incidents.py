@@ -3,6 +3,7 @@
 from sqlmodel import col, select
 
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line
 from slicewatch.store.database import Store
 from slicewatch.store.schema import IncidentRow
@@ -18,7 +19,7 @@ def get(store: Store, incident: str) -> IncidentRow:
         if row := session.get(IncidentRow, incident):
             return row
     raise InputError(
-        f'There is no incident "{one_line(incident, 60)}". "slicewatch incidents list" lists them.'
+        f'There is no incident "{one_line(incident, 60)}".', do("see", command="incidents list")
     )
 
 

@@ -15,7 +15,7 @@ _SERVER_SCHEMES = ("postgresql", "postgres", "postgresql+psycopg")
 
 @dataclass(frozen=True)
 class Location:
-    #: What `--db` takes. It may hold a password, so only str() is ever shown.
+    #: A path or a URL. It may hold a password, so only str() is ever shown.
     address: str = field(repr=False)
     file: Path | None
 

@@ -17,6 +17,7 @@ from slicewatch.model.environment import (
     built_in_providers,
 )
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import Spec, checked
 from slicewatch.providers.secrets import sendable
@@ -111,9 +112,7 @@ def remove(store: Store, name: str) -> None:
     with store.writing() as session:
         row = session.get(ProviderRow, name)
         if row is None:
-            raise InputError(
-                f'No provider "{name}" is saved. "slicewatch providers list" shows them.'
-            )
+            raise InputError(f'No provider "{name}" is saved.', do("see", command="providers list"))
         session.delete(row)
 
 

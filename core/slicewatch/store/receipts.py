@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlmodel import Session, col, select, update
 
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ReceiptRow
@@ -24,8 +25,8 @@ def get(store: Store, release: str) -> ReceiptRow:
         return row
     line = releases.get(store, release)
     raise InputError(
-        f"{release} has no receipt. To decide again and get one: slicewatch gate SUITE --run "
-        f"{line.candidate_run} --baseline {line.baseline_run}"
+        f"{release} has no receipt. Deciding again gives one.",
+        do("use", command=f"gate SUITE --run {line.candidate_run} --baseline {line.baseline_run}"),
     )
 
 

@@ -6,6 +6,7 @@ from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
 from slicewatch.model.errors import NotFound
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line
 from slicewatch.model.track_record import ReleaseLine
 from slicewatch.store import audit_log, cells
@@ -55,8 +56,8 @@ def get(store: Store, release: str) -> ReleaseRow:
         if row := session.get(ReleaseRow, release):
             return row
     raise NotFound(
-        f'There is no release "{one_line(release, 60)}" in {store.location}. '
-        '"slicewatch releases" lists them.'
+        f'There is no release "{one_line(release, 60)}" in {store.location}.',
+        do("see", command="releases"),
     )
 
 

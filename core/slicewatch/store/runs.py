@@ -8,9 +8,10 @@ from typing import Any
 from sqlalchemy import JSON, type_coerce
 from sqlmodel import col, select, update
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.actor import Need
 from slicewatch.model.errors import NotFound
+from slicewatch.model.finding import do
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import one_line
 from slicewatch.store import versions
@@ -45,7 +46,7 @@ def get(store: Store, run: str) -> RunRow:
     if row := find(store, run):
         return row
     raise NotFound(
-        f'There is no run "{one_line(run, 60)}" in {store.location}. "slicewatch runs" lists them.'
+        f'There is no run "{one_line(run, 60)}" in {store.location}.', do("see", command="runs")
     )
 
 

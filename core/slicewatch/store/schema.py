@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import JSON, Index, TypeDecorator
 from sqlmodel import Field, SQLModel
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.run_plan import RunPlan
 
 
@@ -84,13 +84,38 @@ class RunRow(_Table, table=True):
     planned: int
     status: str
     stop_reason: str | None = None
-    cancel_requested: bool = False
     #: Counts and cells, written whenever the run ends, so that lists need not read samples.
     summary: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     created_at: datetime = Field(default_factory=now, index=True)
     changed_at: datetime = Field(default_factory=now)
     #: "golden", or the kind of a run that serves a release and is listed with none.
     kind: str = Field(default="golden", sa_column_kwargs={"server_default": "golden"})
+
+
+class JobRow(_Table, table=True):
+    __tablename__ = "job"
+
+    id: str = Field(primary_key=True)
+    kind: str
+    subject: str = Field(index=True)
+    spec: dict[str, Any] = Field(sa_type=JSON)
+    status: str = Field(index=True)
+    started_by: str
+    cancel_requested: bool = False
+    #: Its progress, and how it ended.
+    state: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    created_at: datetime = Field(default_factory=now)
+    changed_at: datetime = Field(default_factory=now)
+
+
+class RequestRow(_Table, table=True):
+    """What a request with an idempotency key has made."""
+
+    __tablename__ = "request"
+
+    sha: str = Field(primary_key=True)
+    result: Any = Field(sa_type=JSON)
+    created_at: datetime = Field(default_factory=now, index=True)
 
 
 class SampleRow(_Table, table=True):

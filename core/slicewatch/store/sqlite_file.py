@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -11,7 +10,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
-from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
+from slicewatch.reports.findings import warn
 from slicewatch.store.location import DEFAULT_PATH
 
 KEY_VARIABLE = "SLICEWATCH_DB_KEY"
@@ -45,11 +46,12 @@ class SqliteFile:
             return cls(path, key)
         if cls(path, None).opens():
             if key:
-                advice = f'{path} is not encrypted. "slicewatch store encrypt" does that.'
-                warnings.warn(advice, SlicewatchWarning, stacklevel=1)
+                warn("not_encrypted", do("use", command="store encrypt"), file=str(path))
             return cls(path, None)
         if path.stat().st_size % _PAGE_BYTES:
-            raise InputError(f"{path}: this is not a database, or it is cut short. Check --db.")
+            raise InputError(
+                f"{path}: this is not a database, or it is cut short.", do("check_store")
+            )
         if key is None or not cls(path, key).opens():
             state = "does not open it" if key else "is not set"
             raise InputError(

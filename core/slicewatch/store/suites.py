@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from sqlmodel import Session, col, func, select
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.case import Case
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.gate_settings import GateSettings
@@ -17,8 +17,8 @@ from slicewatch.model.prompt import Prompt
 from slicewatch.model.suite import Definition, Suite
 from slicewatch.store import audit_log, versions
 from slicewatch.store.database import Store
+from slicewatch.store.merging import merged
 from slicewatch.store.schema import AcceptanceRow, RevisionRow, SuiteRow
-from slicewatch.suites.merging import merged
 
 _IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
 

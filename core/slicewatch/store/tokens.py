@@ -6,7 +6,7 @@ import secrets
 
 from sqlmodel import col, select
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.phrases import suggest
 from slicewatch.store.database import Store

@@ -17,6 +17,7 @@ from slicewatch.model import limits
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.judge_spec import CONNECTION
 from slicewatch.model.prompt import as_written
 from slicewatch.model.suite import Suite
@@ -55,7 +56,8 @@ class Export:
             path = folder / name
             if path.exists() and not overwrite and read_bytes(path, limits.TABLE_BYTES) != content:
                 raise InputError(
-                    f"{path} exists, so nothing was written. Add --force to replace it."
+                    f"{path} exists, so nothing was written. Replacing it takes your consent.",
+                    do("give", option="force"),
                 )
         for name, content in self.files.items():
             write_file(folder / name, content, make_folder=True)

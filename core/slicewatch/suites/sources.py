@@ -7,6 +7,7 @@ from pathlib import Path
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.suite import Suite
 from slicewatch.store import judges, providers, suites
@@ -21,8 +22,9 @@ def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteS
         return _from_file(store, path)
     if store is None:
         raise InputError(
-            f'"{reference}" is not a suite file, and there is no store here yet. Name a file, or '
-            "the store with --db."
+            f'"{reference}" is not a suite file, and there is no store here yet. '
+            "Name a file, or a store.",
+            do("check_store"),
         )
     return stored_suite(store, str(reference))
 

@@ -1,6 +1,5 @@
 """Reads a suite file with its prompt files and case table."""
 
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,12 @@ from pydantic import ValidationError
 from slicewatch.disk.tables.read import read_table
 from slicewatch.disk.text import read_text
 from slicewatch.model import limits
-from slicewatch.model.errors import InputError, SlicewatchWarning
+from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import KeyPath, first_problem
 from slicewatch.model.suite import Definition, Suite
+from slicewatch.reports.findings import warn
 from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable
 from slicewatch.suites.yaml_file import YamlFile
 
@@ -24,7 +25,8 @@ FORMAT = 1
 def read_suite_file(path: Path) -> Suite:
     file = YamlFile(path)
     if not isinstance(file.content, dict):
-        raise file.error((), 'this is not a suite. "slicewatch init" writes one to start from.')
+        problem = file.error((), "this is not a suite. Write one to start from.")
+        raise InputError(str(problem), do("use", command="init"))
     written = {key: value for key, value in file.content.items() if value is not None}
     if written.pop("format", FORMAT) != FORMAT:
         raise file.error(("format",), f"this version reads format {FORMAT}. Upgrade Slicewatch.")
@@ -38,7 +40,7 @@ def read_suite_file(path: Path) -> Suite:
 
         table, left_out = as_case_table(table, definition)
         for line in left_out:
-            warnings.warn(f"{table.source}: {line}", SlicewatchWarning, stacklevel=1)
+            warn("left_out", cause=f"{table.source}: {line}")
     suite = Suite(definition, cases_from(table, definition))
     check_slices(suite, table.source)
     for name in definition.gate.slices:
@@ -57,14 +59,12 @@ def _default_name(path: Path) -> str:
 
 def check_slices(suite: Suite, source: str) -> None:
     for key in sorted(suite.unsliced_keys):
-        advice = f'"tag:{key}" has a value for nearly every case, so it makes no slices.'
-        warnings.warn(f"{source}: {advice}", SlicewatchWarning, stacklevel=1)
+        warn("tag_unsliced", source=source, key=key)
     spellings: dict[str, str] = {}
     for name in suite.slices:
         first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
         if first != name:
-            advice = f'"{first}" and "{name}" are two slices. If they are one, spell it one way.'
-            warnings.warn(f"{source}: {advice}", SlicewatchWarning, stacklevel=1)
+            warn("slices_alike", source=source, first=first, other=name)
     if len(suite.slices) > limits.SLICES:
         ((key, values),) = Counter(name.partition("=")[0] for name in suite.slices).most_common(1)
         raise InputError(

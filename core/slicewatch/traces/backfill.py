@@ -9,6 +9,7 @@ from functools import partial
 from slicewatch.model import limits
 from slicewatch.model.case import ALL, Case, derive_id
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
@@ -94,7 +95,8 @@ def first_cases(
     if not cases:
         raise InputError(
             f"There are {count(len(recent), 'trace')} from the last {days} days, and none with an "
-            "expected answer or an output. Import some, or look further back with --days."
+            "expected answer or an output. Import some, or look further back.",
+            do("give", option="days"),
         )
     return list(cases.values()), borrowed
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import timedelta
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model import limits
 from slicewatch.model.case import ALL
 from slicewatch.model.suite import Suite

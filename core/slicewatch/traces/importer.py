@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch._util.batches import batches
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.disk.tables.numbers import decimal_mark
 from slicewatch.disk.tables.timestamps import AmbiguousDate, parse_timestamp, shows_day_first
 from slicewatch.disk.text import open_bytes
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.run import JSON_FORMAT, OnProgress, Progress
 from slicewatch.model.suite import Suite
@@ -93,7 +94,7 @@ def import_traces(
     except InputError as error:
         kept = importer.result.imported
         advice = f" The {count(kept, 'trace')} before it are kept, and won't be doubled."
-        raise InputError(f"{error}{advice if kept else ''}") from None
+        raise InputError(f"{error}{advice if kept else ''}", error.action) from None
     return importer.finish()
 
 
@@ -156,7 +157,9 @@ class Importer:
         if unseen := self._settings.map.keys() - self._mapper.fields_seen:
             self.result.notes.append(f"No trace had the mapped field {listing(sorted(unseen))}.")
         if any(each.reason.startswith('it has no "') for each in self.result.reasons):
-            self.result.notes.append("Name the field that holds a variable with --map FIELD=NAME.")
+            self.result.notes.append(
+                "Map the field that holds a variable to its name, and import again."
+            )
         return self.result
 
     @property
@@ -203,8 +206,8 @@ class Importer:
         missing = [name for name in ("timestamp", *variables) if name not in cells]
         if missing and not self._seen:
             raise InputError(
-                f'{source}: there is no "{missing[0]}" column. Name the one that holds it with '
-                f"--map COLUMN={missing[0]}. Columns: {listing(entry.fields)}."
+                f'{source}: there is no "{missing[0]}" column. Columns: {listing(entry.fields)}.',
+                do("map_field", name=missing[0]),
             )
 
     def _read_time(self, written: Any) -> datetime:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model import limits
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Incident
 from slicewatch.store import incidents, suites
@@ -55,7 +56,9 @@ def make_case(
     """What production answered is never the expected answer here, since it was wrong."""
     row = incidents.get(store, incident)
     if not (trace := (trace or "").strip() or row.trace):
-        raise InputError(f"{incident} has no trace. Name the one that showed it, with --trace.")
+        raise InputError(
+            f"{incident} has no trace. Name the one that showed it.", do("give", option="trace")
+        )
     case = traffic.get(store, row.suite, trace).as_case("replay")
     case = replace(
         case,
@@ -65,7 +68,9 @@ def make_case(
         tags=dict(sorted({**case.tags, **_tags(row.slice)}.items())),
     )
     if suites.current(store, row.suite).definition.objection(case):
-        raise InputError("The suite's scorer needs to know the right answer. Give it (--expected).")
+        raise InputError(
+            "The suite's scorer needs to know the right answer.", do("give", option="expected")
+        )
     suite = edit_checked(store, row.suite, lambda stored: with_cases(stored, [case]))
     row.sqlmodel_update({"trace": trace, "expected": case.expected, "case_id": case.id})
     incidents.put(store, row)

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.numbers import Mark

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import count
 from slicewatch.model.run import OnProgress
 from slicewatch.model.trace_settings import TraceSettings
@@ -51,8 +52,9 @@ def start_suite(
     suite = suites.current(store, name.strip())
     if suite.cases:
         raise InputError(
-            f'The suite "{suite.name}" has cases already. Choose another name, or add to it with '
-            '"slicewatch restratify".'
+            f'The suite "{suite.name}" has cases already. Choose another name, '
+            "or add to it from its traces.",
+            do("use", command="restratify"),
         )
     if settings.document():
         suite = editing.set_trace_settings(store, suite.name, settings)

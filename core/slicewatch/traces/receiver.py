@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.errors import InputError
 from slicewatch.model.suite import Suite
 from slicewatch.store import spans, suites

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from slicewatch._util.batches import batches
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace, read_tags
@@ -60,6 +61,6 @@ def get(store: Store, suite: str, trace: str) -> Trace:
     for found in read(store, suite, [trace]):
         return found
     raise InputError(
-        f'The suite "{suite}" has no trace "{one_line(trace, 60)}". Import it, or find its id '
-        'with "slicewatch traces list".'
+        f'The suite "{suite}" has no trace "{one_line(trace, 60)}".',
+        do("see", command="traces list"),
     )

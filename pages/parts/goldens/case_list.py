@@ -7,14 +7,12 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import TargetChoice, choose_target
-from slicewatch.execution.browse import list_runs
+from slicewatch import services
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.phrases import count
 from slicewatch.model.prompt import Prompt
-from slicewatch.store import suites
-from slicewatch.suites import balance, editing, status
 
 _CASES_A_PAGE = 20
 
@@ -25,13 +23,13 @@ def show_cases(desk: Desk) -> None:
         "goldens.about",
         suite=suite,
         prompt=Prompt(suite.definition.prompt).text,
-        mix=balance.bucket_mix(suite),
-        sizes=balance.slice_sizes(suite),
+        mix=services.cases.bucket_mix(suite),
+        sizes=services.cases.slice_sizes(suite),
     )
     if doubt := suite.doubt_about(Prompt(suite.definition.prompt)):
         markup.notice("hold", doubt)
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
-        target = choose_target(desk.store, suite, "goldens")
+        target = choose_target(desk.ctx, suite, "goldens")
         running_all = controls.button(
             "Run all", type="primary", icon=":material/play_arrow:", disabled=not suite.cases
         )
@@ -41,7 +39,7 @@ def show_cases(desk: Desk) -> None:
         if running_all:
             desk.launch(target)
             st.rerun()
-    statuses = status.statuses(desk.store, suite)
+    statuses = services.cases.statuses(desk.ctx, suite)
     for name in dict.fromkeys([suite.name, *st.session_state.get("ran together", [])]):
         _show_tally(desk, name, statuses if name == suite.name else None)
     if suite.cases or suite.archived:
@@ -58,19 +56,23 @@ def show_cases(desk: Desk) -> None:
 
 def _show_tally(desk: Desk, name: str, statuses: dict[str, CaseStatus] | None) -> None:
     if statuses is None:
-        statuses = status.statuses(desk.store, suites.current(desk.store, name))
-    stopped = [run for run in list_runs(desk.store, name, limit=1) if run.status == "stopped"]
+        statuses = services.cases.statuses(desk.ctx, services.suites.current(desk.ctx, name))
+    stopped = [
+        run
+        for run in services.runs.newest_first(desk.ctx, name, limit=1)
+        if run.status == "stopped"
+    ]
     markup.show_linked(
         "goldens.tally",
         key=name.encode().hex(),
         name=name if st.session_state.get("ran together") else "",
-        counts=status.summary(statuses),
+        counts=services.cases.summary(statuses),
         stop=next(iter(stopped), None),
     )
 
 
 def _offer_several_suites(desk: Desk, target: TargetChoice) -> None:
-    names = suites.names(desk.store)
+    names = services.suites.names(desk.ctx)
     if len(names) < 2:
         return
     with st.popover("Several suites", icon=":material/playlist_play:"):
@@ -80,7 +82,7 @@ def _offer_several_suites(desk: Desk, target: TargetChoice) -> None:
     problems = []
     for name in chosen:
         try:
-            Desk(desk.store, suites.current(desk.store, name)).launch(target)
+            Desk(desk.ctx, services.suites.current(desk.ctx, name)).launch(target)
         except SlicewatchError as error:  # one suite's problem stops no other
             problems.append(f"{name}: {error}")
     if problems:
@@ -103,7 +105,7 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, CaseStatus
             width=140,
         )
         archived = wanted == ARCHIVED
-        found = status.find_cases(
+        found = services.cases.find(
             suite, statuses, text=text, slice=name, bucket=bucket, status=wanted
         )
         if found and not archived:
@@ -118,13 +120,13 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, CaseStatus
         suite=suite,
         rows=shown,
         statuses=None if archived else statuses,
-        outdated=status.outdated(desk.store, suite, on_page),
+        outdated=services.cases.outdated(desk.ctx, suite, on_page),
     )
     page_buttons()
     if pressed:
         with frame.said_next():
             if archived:
-                editing.restore_cases(desk.store, suite.name, [pressed])
+                services.cases.restore(desk.ctx, suite.name, [pressed])
             else:
                 desk.launch(target, [pressed])
         st.rerun()
@@ -138,12 +140,12 @@ def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case])
     ):
         tag = st.text_input("Tag", placeholder="language=it", help='"language=" removes that tag.')
         if controls.button(f"Tag {these}", icon=":material/sell:", width="stretch"):
-            editing.tag_cases(desk.store, desk.suite.name, ids, tag)
+            services.cases.tag(desk.ctx, desk.suite.name, ids, tag)
             markup.say_next("ok", f"Tagged {these} with {tag}.")
             st.rerun()
         if controls.button(f"Run {these}", icon=":material/play_arrow:", width="stretch"):
             desk.launch(target, ids)
             st.rerun()
         if controls.button(f"Archive {these}", icon=":material/archive:", width="stretch"):
-            editing.archive_cases(desk.store, desk.suite.name, ids)
+            services.cases.archive(desk.ctx, desk.suite.name, ids)
             desk.go(f'Archived {these}. The status "archived" shows them.')

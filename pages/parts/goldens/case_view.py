@@ -6,10 +6,8 @@ from pages.parts import controls, drafts, frame, markup
 from pages.parts.goldens.case_form import case_form
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
-from slicewatch.execution.browse import get_run, list_runs
+from slicewatch import services
 from slicewatch.model.case import Case
-from slicewatch.scorers.grading import without_reasoning
-from slicewatch.suites import editing, status
 
 
 def show_case(desk: Desk, case: Case | None) -> None:
@@ -21,7 +19,7 @@ def show_case(desk: Desk, case: Case | None) -> None:
         read_cells = case_form(desk.suite, draft)
     with result:
         with st.container(horizontal=True):
-            target = choose_target(desk.store, desk.suite, "goldens")
+            target = choose_target(desk.ctx, desk.suite, "goldens")
         with frame.explained(), st.container(horizontal=True):
             running = controls.button("Save and run", type="primary", icon=":material/play_arrow:")
             saving = controls.button("Save", icon=":material/check:")
@@ -32,7 +30,7 @@ def show_case(desk: Desk, case: Case | None) -> None:
                     target.confirmed()
                 with draft.saving(case or draft.replaces):
                     replaced = draft.replaces if case else None
-                    saved = editing.save_case(desk.store, desk.suite.name, read_cells(), replaced)
+                    saved = services.cases.save(desk.ctx, desk.suite.name, read_cells(), replaced)
                 if running:
                     with frame.said_next():
                         desk.launch(target, [saved.id])
@@ -44,34 +42,37 @@ def show_case(desk: Desk, case: Case | None) -> None:
 def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
     advice = "Copies the case as it was last saved."
     if controls.button("Duplicate", type="tertiary", icon=":material/content_copy:", help=advice):
-        copy = editing.duplicate_case(desk.store, desk.suite.name, case.id)
-        desk.go("This is the copy.", case=copy.id)
+        copy = services.cases.duplicate(desk.ctx, desk.suite.name, case.id)
+        desk.go("This is the copy.", case=copy)
     if controls.button("Archive", type="tertiary", icon=":material/archive:"):
-        editing.archive_cases(desk.store, desk.suite.name, [case.id])
+        services.cases.archive(desk.ctx, desk.suite.name, [case.id])
         desk.go('Archived. The status "archived" shows it.')
 
 
 def _show_result(desk: Desk, case: Case) -> None:
-    store, suite = desk.store, desk.suite
-    for run in list_runs(store, suite.name, limit=1):
+    ctx, suite = desk.ctx, desk.suite
+    for run in services.runs.newest_first(ctx, suite.name, limit=1):
         if run.status == "stopped" and not run.errors:
             markup.notice("stopped", f"The last run stopped: {run.stop_reason}")
-    last = status.statuses(store, suite)[case.id]
+    last = services.cases.statuses(ctx, suite)[case.id]
     if last.run is None or last.word == "running":
         markup.show("goldens.waiting", word=last.word)
         return
-    sample = status.telling_samples(store, last.run, {case.id})[case.id]
+    sample = services.cases.telling_samples(ctx, last.run, {case.id})[case.id]
     by_cosine = [check.type for check in suite.definition.checks(case, "task")] == ["cosine"]
     markup.show_linked(
         "goldens.result",
         case=case,
         sample=sample,
-        run=get_run(store, last.run),
-        outdated=status.edited_since(store, suite, case.id, last.run),
+        run=services.runs.get(ctx, last.run, judges=False),
+        outdated=services.cases.edited_since(ctx, suite, case.id, last.run),
         measure="Similarity" if by_cosine else "Score",
     )
-    differs = without_reasoning(sample.output or "").strip() not in ("", case.expected)
+    differs = services.cases.without_reasoning(sample.output or "").strip() not in (
+        "",
+        case.expected,
+    )
     if differs and controls.button("Accept as the expected output", icon=":material/done_all:"):
         with frame.explained():
-            editing.accept_output(store, last.run, case.id, sample.repeat)
+            services.cases.accept_output(ctx, last.run, case.id, sample.repeat)
             desk.go("That answer is now the expected output.", case=case.id)

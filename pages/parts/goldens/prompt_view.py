@@ -7,13 +7,12 @@ import streamlit as st
 from pages.parts import address, controls, drafts, frame, markup
 from pages.parts.goldens.case_form import HINTS, TYPES
 from pages.parts.goldens.desk import Desk
+from slicewatch import services
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.phrases import listing
 from slicewatch.model.prompt import Prompt
 from slicewatch.model.scorer import Scorer
-from slicewatch.scorers.judge import SIMILARITY, Judge
-from slicewatch.store import judges as stored_judges
-from slicewatch.suites import editing, history
+from slicewatch.services.judges import SIMILARITY, Judge
 
 PROMPT_HELP = (
     "{{name}} is a variable. For several messages, start each with a line [system], [user] or "
@@ -23,20 +22,20 @@ _VERSIONS_A_PAGE = 5
 
 
 def show_prompt(desk: Desk) -> None:
-    store, suite = desk.store, desk.suite
+    ctx, suite = desk.ctx, desk.suite
     editor, versions = st.columns(2, gap="large")
     with editor:
         _show_editor(desk)
         _show_scoring(desk)
     with versions:
         st.subheader("History", anchor=False)
-        found = history.prompt_history(store, suite.name)
+        found = services.suites.prompt_history(ctx, suite.name)
         shown, page_buttons = address.paged(found, _VERSIONS_A_PAGE, "page")
         number = markup.show_linked("goldens.history", versions=shown, older=found[::-1])
         page_buttons()
         if number:
             with frame.explained():
-                history.restore_prompt(store, suite.name, int(number))
+                services.suites.restore_prompt(ctx, suite.name, int(number))
                 _unsaved().pop(suite.name, None)
                 desk.go(f"Restored version {number}.", view="prompt")
 
@@ -66,7 +65,7 @@ def _show_editor(desk: Desk) -> None:
             desk.go(view="prompt")
     if saving:
         with frame.explained(), draft.saving(prompt):
-            saved = editing.set_prompt(desk.store, name, text, draft.replaces)
+            saved = services.suites.set_prompt(desk.ctx, name, text, draft.replaces)
             _unsaved().pop(name, None)
             unfilled = saved.unfilled_in(Prompt(saved.definition.prompt))
             markup.say_next("hold" if unfilled else "ok", f"Saved the prompt. {unfilled or ''}")
@@ -74,8 +73,8 @@ def _show_editor(desk: Desk) -> None:
 
 
 def _show_scoring(desk: Desk) -> None:
-    store, definition = desk.store, desk.suite.definition
-    judges = list(dict.fromkeys([*definition.judges, *stored_judges.edited(store), "nli"]))
+    ctx, definition = desk.ctx, desk.suite.definition
+    judges = list(dict.fromkeys([*definition.judges, *services.judges.edited(ctx), "nli"]))
     st.subheader("Scoring", anchor=False)
     chosen = {"task": _task_scorer(definition.scorers.task, judges)}
     with st.container(horizontal=True):
@@ -87,8 +86,8 @@ def _show_scoring(desk: Desk) -> None:
     if controls.button("Save scoring"):
         with frame.explained():
             for dimension, scorer in chosen.items():
-                editing.set_scorer(store, definition.name, scorer, dimension)
-            editing.set_length_tag(store, definition.name, length_tag)
+                services.suites.set_scorer(ctx, definition.name, scorer, dimension)
+            services.suites.set_length_tag(ctx, definition.name, length_tag)
             desk.go("Saved the scoring.", view="prompt")
 
 

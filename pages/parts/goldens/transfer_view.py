@@ -4,14 +4,15 @@ import streamlit as st
 
 from pages.parts import controls, frame, markup
 from pages.parts.goldens.desk import Desk
-from slicewatch.disk.tables.read import SUFFIXES
-from slicewatch.disk.tables.table import Table
-from slicewatch.disk.tables.write import WRITTEN_SUFFIXES
+from slicewatch import services
 from slicewatch.model.phrases import count, file_stem
-from slicewatch.suites.case_import import plan_import, read_cases
-from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX
-from slicewatch.suites.export import export_cases, export_suite
-from slicewatch.suites.sources import stored_suite
+from slicewatch.services.cases import (
+    RESERVED_COLUMNS,
+    SUFFIXES,
+    TAG_PREFIX,
+    WRITTEN_SUFFIXES,
+    Table,
+)
 
 _PREVIEW_ROWS = 5
 _MOST_MAPPED_COLUMNS = 60
@@ -24,10 +25,12 @@ def show_import(desk: Desk) -> None:
             "You see a preview first. A case whose id is already in the suite replaces that one."
         )
         return
-    table = read_cases(desk.suite, upload.name, upload.getvalue())
+    table = services.cases.read_table(desk.suite, upload.name, upload.getvalue())
     markup.show("goldens.preview", rows=table.rows[:_PREVIEW_ROWS], columns=table.columns)
     st.subheader("What each column is", anchor=False)
-    planned = plan_import(desk.suite, table, _choose_mapping(desk, table, upload.file_id))
+    planned = services.cases.plan_import(
+        desk.suite, table, _choose_mapping(desk, table, upload.file_id)
+    )
     counts = (
         f"{planned.added:,} new, {planned.changed:,} changed and {planned.unchanged:,} unchanged"
     )
@@ -35,7 +38,7 @@ def show_import(desk: Desk) -> None:
     for line in planned.left_out:
         markup.notice("error", f"Left out: {line}")
     if controls.button(f"Import {count(len(planned.cases), 'case')}", type="primary"):
-        planned.carry_out(desk.store)
+        services.cases.import_planned(desk.ctx, planned)
         desk.go(f"Imported: {counts}.")
 
 
@@ -66,7 +69,7 @@ def show_export(desk: Desk) -> None:
     whole, cases = st.columns(2)
     with whole, st.container(border=True, height="stretch"), frame.explained():
         st.subheader("The whole suite", anchor=False)
-        exported = export_suite(desk.store, stored_suite(desk.store, desk.suite.name))
+        exported = services.suites.export(desk.ctx, desk.suite.name)
         markup.note(
             "Files to commit. They run from the command line with the same hashes, and hold no key."
         )
@@ -86,7 +89,7 @@ def show_export(desk: Desk) -> None:
         name = f"{stem}-cases{st.selectbox('Format', WRITTEN_SUFFIXES)}"
         st.download_button(
             "Download the cases",
-            export_cases(desk.suite, name),
+            services.cases.export(desk.suite, name),
             name,
             on_click="ignore",
             icon=":material/download:",

@@ -3,9 +3,8 @@
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch.monitoring import channels
-from slicewatch.store import alerts
-from slicewatch.store.database import Store
+from slicewatch import services
+from slicewatch.services.context import Context
 
 _FIELDS = {
     "pagerduty": ("Address, if not the usual one", "Routing key"),
@@ -14,27 +13,29 @@ _FIELDS = {
 }
 
 
-def show_channels(store: Store) -> None:
+def show_channels(ctx: Context) -> None:
     markup.note("A retired or stale judge, a stopped or failed scheduled job, a due backfill.")
     pressed = markup.show_linked(
-        "settings.channels", rows=alerts.channels(store), kinds=channels.KINDS
+        "settings.channels", rows=services.alerts.every_channel(ctx), kinds=services.alerts.KINDS
     )
     verb, _, name = (pressed or "").partition(" ")
     with st.container(), frame.explained():
         if verb == "test":
             with st.spinner("Sending…"):
-                channels.send_test(store, name)
+                services.alerts.send_test(ctx, name)
             markup.notice("ok", f'"{name}" took the test.')
         if verb == "remove":
-            alerts.remove_channel(store, name)
+            services.alerts.remove_channel(ctx, name)
             st.rerun()
     with st.container(border=True), frame.explained():
         st.subheader("Add a channel, or replace one", anchor=False)
-        _edit(store)
+        _edit(ctx)
 
 
-def _edit(store: Store) -> None:
-    kind = st.selectbox("Kind", list(_FIELDS), format_func=channels.KINDS.__getitem__, width=320)
+def _edit(ctx: Context) -> None:
+    kind = st.selectbox(
+        "Kind", list(_FIELDS), format_func=services.alerts.KINDS.__getitem__, width=320
+    )
     # A new form after each save, so that no key stays in the browser.
     with st.form(f"channel-{kind}-{st.session_state.get('saves', 0)}", border=False):
         with st.container(horizontal=True):
@@ -47,7 +48,7 @@ def _edit(store: Store) -> None:
             )
         markup.note("The address and the key are stored encrypted, and never shown again.")
         if st.form_submit_button("Save channel", type="primary"):
-            channels.save(store, name.strip(), kind, address, key)
+            services.alerts.save_channel(ctx, name.strip(), kind, address, key)
             st.session_state["saves"] = st.session_state.get("saves", 0) + 1
             markup.say_next("ok", f'Saved "{name}".')
             st.rerun()

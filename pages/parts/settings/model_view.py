@@ -3,23 +3,23 @@
 import streamlit as st
 
 from pages.parts import address, frame, markup
+from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.environment import KINDS, Provider
 from slicewatch.model.phrases import count, listing
-from slicewatch.scorers.cosine import BLIND_SPOTS
-from slicewatch.store import embeddings, providers
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
+from slicewatch.services.judges import BLIND_SPOTS
 
 
-def _test(store: Store, name: str) -> None:
+def _test(ctx: Context, name: str) -> None:
     with frame.explained(), st.spinner("Asking for its models…"):
-        models = providers.test_connection(store, name)
+        models = services.settings.test_provider(ctx, name)
         markup.notice(
             "ok", f'Connected to "{name}". It has {count(len(models), "model")}: {listing(models)}.'
         )
 
 
-def _edit_provider(store: Store, known: dict[str, Provider], editing: Provider | None) -> None:
+def _edit_provider(ctx: Context, known: dict[str, Provider], editing: Provider | None) -> None:
     if editing:
         kind = editing.kind
     else:
@@ -53,12 +53,14 @@ def _edit_provider(store: Store, known: dict[str, Provider], editing: Provider |
             saving = st.form_submit_button("Save provider", type="primary")
             removing = bool(editing and editing.saved) and st.form_submit_button("Remove")
     if removing:
-        providers.remove(store, start.name)
+        services.settings.remove_provider(ctx, start.name)
         markup.say_next("ok", f'Removed "{start.name}".')
         address.follow("settings")
     if saving:
         new_key = key or ("" if forget else None)
-        saved = providers.save(store, name.strip(), kind, server, new_key, concurrency, rate or 0)
+        saved = services.settings.save_provider(
+            ctx, name.strip(), kind, server, new_key, concurrency, rate or 0
+        )
         dropped = start.saved_key and not saved.saved_key and saved.name == start.name
         markup.say_next(
             "ok", f'Saved "{saved.name}".' + (" Its old key is gone." if dropped else "")
@@ -67,15 +69,15 @@ def _edit_provider(store: Store, known: dict[str, Provider], editing: Provider |
         address.follow(address.link("settings", provider=saved.name))
 
 
-def show_providers(store: Store) -> None:
-    known = providers.every(store)
+def show_providers(ctx: Context) -> None:
+    known = services.settings.every_provider(ctx)
     editing = known.get(st.query_params.get("provider", ""))
     tested = markup.show_linked(
         "settings.providers", rows=known.values(), chosen=editing and editing.name
     )
     with st.container():
         if tested:
-            _test(store, tested)
+            _test(ctx, tested)
     with st.container(border=True):
         with st.container(
             horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"
@@ -88,19 +90,19 @@ def show_providers(store: Store) -> None:
             if editing and st.button("Add another", icon=":material/add:", type="tertiary"):
                 address.follow("settings")
         with frame.explained():
-            _edit_provider(store, known, editing)
+            _edit_provider(ctx, known, editing)
 
 
-def show_embeddings(store: Store) -> None:
+def show_embeddings(ctx: Context) -> None:
     st.header("Embeddings", anchor=False)
     with st.form("embeddings"):
         model = st.text_input(
             "Model of the cosine scorer",
-            embeddings.chosen_model(store),
+            services.settings.embedder(ctx),
             help="A sentence-transformers name. Empty for the default.",
         )
         markup.note(BLIND_SPOTS)
         if st.form_submit_button("Load and save"):
             with frame.explained(), st.spinner("Loading the model. A new one is downloaded first…"):
-                embeddings.choose_model(store, model, folders=False)
-                markup.notice("ok", f"Loaded {embeddings.chosen_model(store)}. New runs use it.")
+                services.settings.choose_embedder(ctx, model)
+                markup.notice("ok", f"Loaded {services.settings.embedder(ctx)}. New runs use it.")

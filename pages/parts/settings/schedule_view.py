@@ -3,44 +3,47 @@
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch.model.release import LAYERS
-from slicewatch.monitoring import schedules
-from slicewatch.store import suites
-from slicewatch.store.database import Store
+from slicewatch import services
+from slicewatch.model.verdict import LAYERS
+from slicewatch.services.context import Context
 
 _JOBS = {"gate": "Gate a target", "coverage": "Check coverage", "calibrate": "Calibrate a judge"}
 
 
-def show_schedules(store: Store) -> None:
+def show_schedules(ctx: Context) -> None:
     markup.note(
         'Jobs run while "slicewatch serve" does, or from cron by "slicewatch jobs run-due".'
     )
-    if pressed := markup.show_linked("settings.schedules", rows=schedules.every(store)):
+    if pressed := markup.show_linked("settings.schedules", rows=services.schedules.every(ctx)):
         verb, _, name = pressed.partition(" ")
         if verb == "remove":
-            schedules.remove(store, name)
+            services.schedules.remove(ctx, name)
         else:
-            schedules.switch(store, name, on=verb == "on")
+            services.schedules.switch(ctx, name, on=verb == "on")
         st.rerun()
     with st.container(border=True), frame.explained():
         st.subheader("Schedule a job, or change its time", anchor=False)
-        _edit(store)
+        _edit(ctx)
 
 
-def _edit(store: Store) -> None:
+def _edit(ctx: Context) -> None:
     target, layer = None, "full"
     with st.container(horizontal=True):
         kind = st.selectbox("Job", list(_JOBS), format_func=_JOBS.__getitem__)
         is_judge = kind == "calibrate"
-        names = list(schedules.last_calibrations(store)) if is_judge else suites.names(store)
+        names = (
+            list(services.schedules.last_calibrations(ctx))
+            if is_judge
+            else services.suites.names(ctx)
+        )
         subject = st.selectbox("Judge" if is_judge else "Suite", names, placeholder="None yet")
         if kind == "gate" and subject:
-            targets = list(suites.current(store, subject).definition.targets)
+            targets = list(services.suites.current(ctx, subject).definition.targets)
             target = st.selectbox("Target", targets, accept_new_options=True)
             layer = st.selectbox("Up to the layer", LAYERS, LAYERS.index("full"))
         advice = "Minute, hour, day, month and weekday, as in cron."
-        cron = st.text_input("When, in UTC", schedules.USUAL_TIMES[kind], 100, help=advice)
+        cron = st.text_input("When, in UTC", services.schedules.USUAL_TIMES[kind], 100, help=advice)
     if st.button("Save schedule", type="primary", disabled=not subject) and subject:
-        row = schedules.save(store, kind, subject, cron, target=target, layer=layer)
+        row = services.schedules.save(ctx, kind, subject, cron, target=target, layer=layer)
         markup.say_next("ok", f"Scheduled {row.name}.")
         st.rerun()

@@ -3,14 +3,14 @@
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch.store import tokens
-from slicewatch.store.database import Store
+from slicewatch import services
+from slicewatch.services.context import Context
 
 
-def show_tokens(store: Store) -> None:
+def show_tokens(ctx: Context) -> None:
     markup.note('"slicewatch serve" answers under /v1, and describes itself at /openapi.json.')
-    if revoked := markup.show_linked("settings.tokens", rows=tokens.every(store)):
-        tokens.revoke(store, revoked)
+    if revoked := markup.show_linked("settings.tokens", rows=services.settings.every_token(ctx)):
+        services.settings.revoke_token(ctx, revoked)
         st.rerun()
     if new := st.session_state.pop("new token", None):
         markup.notice("ok", "Copy the token now. It is never shown again.")
@@ -18,8 +18,8 @@ def show_tokens(store: Store) -> None:
     with st.form("token"), frame.explained():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.text_input("Name", max_chars=60, placeholder="Such as ci")
-            scope = st.selectbox("Scope", tokens.SCOPES, width=160)
+            scope = st.selectbox("Scope", services.settings.SCOPES, width=160)
             pressed = st.form_submit_button("Create token", type="primary")
         if pressed:
-            st.session_state["new token"] = tokens.create(store, name.strip(), scope)
+            st.session_state["new token"] = services.settings.create_token(ctx, name.strip(), scope)
             st.rerun()

@@ -5,30 +5,26 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.parts import address, controls, markup
-from slicewatch.execution.source import SuiteSource
+from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.case import ALL, Case
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, when
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Proposed
-from slicewatch.store import traces
-from slicewatch.store.database import Store
-from slicewatch.suites.history import file_left_behind
-from slicewatch.traces import backfill
-from slicewatch.traces.coverage import coverage
+from slicewatch.services.context import Context
 
 
 @st.cache_resource(max_entries=4, show_spinner="Choosing…")
 def _proposal(
-    _store: Store, _suite: Suite, state: str, size: int | None, within: str
+    _ctx: Context, _suite: Suite, state: str, size: int | None, within: str
 ) -> list[Proposed]:
     """`state` only keys the cache, so that the rows stay while someone edits them."""
-    return backfill.propose(_store, _suite, size, within)
+    return services.traces.propose_cases(_ctx, _suite, size, within)
 
 
-def show_backfill(store: Store, source: SuiteSource) -> None:
-    suite, found = source.suite, coverage(store, source.suite)
+def show_backfill(ctx: Context, suite: Suite) -> None:
+    found = services.traces.coverage(ctx, suite)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         within = address.select(
             "From", "slice", [ALL, *(s.slice for s in found.slices if s.traces)]
@@ -37,8 +33,8 @@ def show_backfill(store: Store, source: SuiteSource) -> None:
             "Cases", 1, limits.SAMPLED_TRACES, None, placeholder="50, or what is due"
         )
         expect_outputs = st.toggle("Expect production's answer where nothing is expected")
-    state = repr((suite.version.sha, traces.span_of(store, suite.name), found.due))
-    proposal = _proposal(store, suite, state, size, within)
+    state = repr((suite.version.sha, services.traces.span_of(ctx, suite.name), found.due))
+    proposal = _proposal(ctx, suite, state, size, within)
     last = f"on {when(found.stratified_at)}" if found.stratified_at else "never"
     if not proposal:
         markup.note(f"No recent trace is new to the golden set. Last restratified: {last}.")
@@ -49,13 +45,13 @@ def show_backfill(store: Store, source: SuiteSource) -> None:
     )
     cases = _reviewed(proposal, expect_outputs, key=f"{state}-{size}-{within}")
     if controls.button(f"Add {count(len(cases), 'case')}", type="primary", icon=":material/add:"):
-        if lacking := backfill.without_expected(suite, cases):
+        if lacking := services.traces.without_expected(suite, cases):
             raise InputError(
                 f"{len(lacking):,} of these have no expected answer. Fill those in, untick them, "
                 "or expect production's answer."
             )
-        backfill.accept(store, suite.name, cases)
-        file = file_left_behind(store, suite.name)
+        services.traces.add_cases(ctx, suite.name, cases)
+        file = services.suites.file_left_behind(ctx, suite.name)
         export = f" They are not in {file}: export the suite on Goldens." if file else ""
         markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")
         address.follow(address.link("traces", suite=suite.name))

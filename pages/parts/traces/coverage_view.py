@@ -2,20 +2,19 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup, progress
-from slicewatch.execution.source import SuiteSource
+from pages.parts import address, controls, frame, jobs, markup
+from slicewatch import services
 from slicewatch.model.phrases import count
-from slicewatch.store.database import Store
-from slicewatch.traces import inference
-from slicewatch.traces.coverage import coverage
+from slicewatch.model.suite import Suite
+from slicewatch.services.context import Context
 
 _SLICES_A_PAGE = 14
 _MOST_CANDIDATES = 6
 
 
-def show_coverage(store: Store, source: SuiteSource) -> None:
-    name = source.suite.name
-    found = coverage(store, source.suite)
+def show_coverage(ctx: Context, suite: Suite) -> None:
+    name = suite.name
+    found = services.traces.coverage(ctx, suite)
     shown, page_buttons = address.paged(found.slices, _SLICES_A_PAGE, "page")
     markup.show_linked("traces.coverage", found=found, slices=shown)
     page_buttons()
@@ -27,16 +26,14 @@ def show_coverage(store: Store, source: SuiteSource) -> None:
                 "of their nearest golden cases, and groups traffic that is near none."
             )
         if pressed:
-            with progress.shown("Embedding…") as advance:
-                done = inference.infer_tags(store, source, on_progress=advance)
-            markup.say_next("passed", done.sentence)
-            st.rerun()
-    for each in inference.candidate_slices(store, name, found.traces)[:_MOST_CANDIDATES]:
+            jobs.watch(services.traces.infer_tags(ctx, name))
+    jobs.show_latest(ctx, "infer", name, lambda _: address.link("traces", suite=name))
+    for each in services.traces.candidate_slices(ctx, name, found.traces)[:_MOST_CANDIDATES]:
         with st.form(f"adopt-{each.name}"), frame.explained():
             markup.show("traces.candidate", each=each)
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 tag = st.text_input("Its tag", placeholder="key=value", width=260)
                 if controls.submit("Make it a slice"):
-                    tagged = inference.adopt(store, name, each.name, tag)
+                    tagged = services.traces.adopt(ctx, name, each.name, tag)
                     markup.say_next("passed", f"Tagged {count(tagged, 'trace')}.")
                     st.rerun()

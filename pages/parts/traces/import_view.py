@@ -2,16 +2,13 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup, progress
-from slicewatch.execution.source import SuiteSource
+from pages.parts import address, controls, frame, jobs, markup
+from slicewatch import services
 from slicewatch.model import limits
+from slicewatch.model.suite import Suite
 from slicewatch.model.trace_settings import TraceSettings
-from slicewatch.store.database import Store
-from slicewatch.suites import editing
-from slicewatch.traces import backfill
-from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
-from slicewatch.traces.importer import import_traces
-from slicewatch.traces.new_suite import start_suite
+from slicewatch.services.context import Context
+from slicewatch.services.traces import File
 
 _FORMATS = (
     "A table with id, timestamp, the variables and tag:KEY columns; OTLP JSON; a Langfuse export; "
@@ -19,46 +16,36 @@ _FORMATS = (
 )
 
 
-def show_import(store: Store, source: SuiteSource) -> None:
-    suite = source.suite
+def show_import(ctx: Context, suite: Suite) -> None:
     with st.form(f"import-{suite.name}"), frame.explained():
         files, settings = _ask(suite.definition.traces)
         with st.container(horizontal=True):
             pressed = controls.submit("Import", type="primary", icon=":material/upload:")
             if controls.submit("Save these settings in the suite"):
-                editing.set_trace_settings(store, suite.name, settings.checked())
+                services.suites.set_trace_settings(ctx, suite.name, settings.checked())
                 markup.notice("passed", "Saved.")
         if pressed and not files:
             markup.notice("error", "Choose a file first.")
         elif pressed:
-            with progress.shown("Importing…") as advance:
-                found = import_traces(store, suite, files, settings.checked(), advance)
-            markup.say_next("error" if found.skipped else "passed", "\n".join(found.lines))
-            view = "coverage" if found.imported or found.duplicates else "import"
-            address.follow(address.link("traces", suite=suite.name, view=view))
+            jobs.watch(services.traces.import_files(ctx, suite.name, files, settings.checked()))
+    jobs.show_latest(ctx, "import", suite.name, lambda _: address.link("traces", suite=suite.name))
 
 
-def show_new_suite(store: Store) -> None:
+def show_new_suite(ctx: Context) -> None:
     with st.form("suite-from-traces", width=860), frame.explained():
         st.subheader("Start a suite from traces", anchor=False)
         with st.container(horizontal=True):
             name = st.text_input("Name", placeholder="support-answers")
-            size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, backfill.FIRST_CASES)
-            days = st.number_input("From the last days", 1, 36_500, backfill.FIRST_DAYS)
+            size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, services.traces.FIRST_CASES)
+            days = st.number_input("From the last days", 1, 36_500, services.traces.FIRST_DAYS)
         files, settings = _ask(TraceSettings())
         if controls.submit("Create suite", type="primary"):
-            with progress.shown("Importing…") as advance:
-                started = start_suite(
-                    store,
-                    name,
-                    files,
-                    settings.checked(),
-                    size=size,
-                    days=days,
-                    on_progress=advance,
+            jobs.watch(
+                services.traces.start_suite(
+                    ctx, name, files, settings.checked(), size=size, days=days
                 )
-            markup.say_next("passed", "\n".join(started.lines))
-            address.follow(address.link("goldens", suite=started.suite))
+            )
+    jobs.show_latest(ctx, "import", name, lambda job: address.link("goldens", suite=job.subject))
 
 
 class _Typed:
@@ -71,8 +58,10 @@ class _Typed:
         return TraceSettings().changed(*self._typed)
 
 
-def _ask(saved: TraceSettings) -> tuple[list[TraceFile], _Typed]:
-    uploads = st.file_uploader("Files of traces", list(TRACE_SUFFIXES), accept_multiple_files=True)
+def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
+    uploads = st.file_uploader(
+        "Files of traces", list(services.traces.TRACE_SUFFIXES), accept_multiple_files=True
+    )
     markup.note(_FORMATS)
     mapping, privacy = st.columns(2)
     pairs = mapping.text_area(
@@ -84,4 +73,4 @@ def _ask(saved: TraceSettings) -> tuple[list[TraceFile], _Typed]:
         "Days to keep", 1, 36_500, saved.keep_days, placeholder="No limit"
     )
     mask = privacy.toggle("Mask e-mail addresses, phone and card numbers", saved.mask)
-    return [TraceFile(each.name, each) for each in uploads], _Typed(pairs, mask, keep_days)
+    return [(each.name, each) for each in uploads], _Typed(pairs, mask, keep_days)

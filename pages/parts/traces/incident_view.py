@@ -3,30 +3,29 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from slicewatch.execution.source import SuiteSource
+from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Incident
-from slicewatch.store.database import Store
-from slicewatch.traces import incidents
+from slicewatch.services.context import Context
 
 _INCIDENTS_A_PAGE = 6
 
 
-def show_incidents(store: Store, source: SuiteSource) -> None:
-    found, trace = incidents.of_suite(store, source.suite), st.query_params.get("trace", "")
+def show_incidents(ctx: Context, suite: Suite) -> None:
+    found, trace = services.traces.incidents_of(ctx, suite), st.query_params.get("trace", "")
     with st.expander("Record an incident", expanded=bool(trace) or not found):
-        _offer_form(store, source.suite, trace)
+        _offer_form(ctx, suite, trace)
     shown, page_buttons = address.paged(found, _INCIDENTS_A_PAGE, "page")
     for each in shown:
         with st.container(border=True):
             markup.show_linked("traces.incident", key=each.incident, each=each)
             if each.case is None:
-                _offer_case(store, each)
+                _offer_case(ctx, each)
     page_buttons()
 
 
-def _offer_form(store: Store, suite: Suite, linked_trace: str) -> None:
+def _offer_form(ctx: Context, suite: Suite, linked_trace: str) -> None:
     with st.form("incident", border=False), frame.explained():
         with st.container(horizontal=True):
             title = st.text_input("What went wrong", max_chars=limits.NAME_CHARACTERS)
@@ -35,20 +34,20 @@ def _offer_form(store: Store, suite: Suite, linked_trace: str) -> None:
         postmortem = st.text_area("Postmortem", max_chars=limits.POSTMORTEM_CHARACTERS)
         expected = st.text_input("What the answer should have been")
         if controls.submit("Record it", type="primary"):
-            incidents.record(
-                store, suite, title, name, postmortem=postmortem, trace=trace, expected=expected
+            services.traces.record_incident(
+                ctx, suite.name, title, name, postmortem=postmortem, trace=trace, expected=expected
             )
             markup.say_next("passed", "Recorded. It needs a case within 48 hours.")
             address.follow(address.link("traces", suite=suite.name, view="incidents"))
 
 
-def _offer_case(store: Store, each: Incident) -> None:
+def _offer_case(ctx: Context, each: Incident) -> None:
     with st.form(f"case-{each.incident}", border=False), frame.explained():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             trace = st.text_input("Its trace", each.trace or "", width=240)
             expected = st.text_input("The right answer", each.expected)
             pressed = controls.submit("Make it a case", icon=":material/add_task:")
         if pressed:
-            incidents.make_case(store, each.incident, trace, expected)
+            services.traces.make_case(ctx, each.incident, trace, expected)
             markup.say_next("passed", "Added to the replay bucket.")
             st.rerun()

@@ -1,26 +1,28 @@
 """The traces themselves."""
 
 from pages.parts import address, markup
-from slicewatch.execution.source import SuiteSource
+from slicewatch import services
 from slicewatch.model.case import ALL
 from slicewatch.model.phrases import count
-from slicewatch.store.database import Store
-from slicewatch.traces import traffic
-from slicewatch.traces.coverage import coverage
+from slicewatch.model.suite import Suite
+from slicewatch.services.context import Context
 
 _TRACES_A_PAGE = 20
 
 
-def show_traces(store: Store, source: SuiteSource) -> None:
-    suite = source.suite
+def show_traces(ctx: Context, suite: Suite) -> None:
     names = sorted(
-        each.slice for each in coverage(store, suite, traffic.EVER).slices if each.traces
+        each.slice
+        for each in services.traces.coverage(ctx, suite, services.traces.EVER).slices
+        if each.traces
     )
     within = address.select("Slice", "slice", [ALL, *names], clears=["page"], width=320)
-    ids = list(traffic.recent(store, suite, traffic.EVER, within))
+    ids = list(services.traces.recent(ctx, suite, services.traces.EVER, within))
     shown, page_buttons = address.paged(ids, _TRACES_A_PAGE, "page")
     markup.note(f"{count(len(ids), 'trace')}, newest first. Click one to open it.")
     markup.show_linked(
-        "traces.listing", traces=list(traffic.read(store, suite.name, shown)), suite=suite.name
+        "traces.listing",
+        traces=list(services.traces.read(ctx, suite.name, shown)),
+        suite=suite.name,
     )
     page_buttons()

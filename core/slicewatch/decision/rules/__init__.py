@@ -10,7 +10,7 @@ from typing import Protocol
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.rules import v1, v2
-from slicewatch.model.release import Layer
+from slicewatch.model.verdict import Layer
 
 
 class Rule(Protocol):

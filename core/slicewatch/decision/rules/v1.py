@@ -15,7 +15,8 @@ from slicewatch.decision.tally import even_values
 from slicewatch.model.case import ALL
 from slicewatch.model.depth import FULL_DEPTH
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
-from slicewatch.model.release import Cause, Cell, CellStatus, Layer, Verdict
+from slicewatch.model.release import Cause, Cell, CellStatus, Verdict
+from slicewatch.model.verdict import Layer
 from slicewatch.stats.holm import holm
 from slicewatch.stats.permutation import Tails, slower_test, within_case_test
 

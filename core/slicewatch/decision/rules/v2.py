@@ -9,8 +9,8 @@ from dataclasses import replace
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.rules import blindness, lost_answers, protection, v1
-from slicewatch.model.release import Cell, Layer
-from slicewatch.model.verdict import gravest
+from slicewatch.model.release import Cell
+from slicewatch.model.verdict import Layer, gravest
 
 NUMBER = 2
 

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import services
+from slicewatch.frontends.cli import options, screen
 
 Name = Annotated[str, Argument(metavar="NAME", help="The channel's name.")]
 
@@ -21,25 +22,20 @@ def add(
     db: options.Db = None,
 ) -> None:
     """Save a channel. Its address and key are asked for, or read from standard input."""
-    from slicewatch.frontends.cli.screen import ask_secret
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.monitoring import channels
-
-    address = address or (ask_secret("Address") if kind in ("slack", "webhook") else "")
-    secret = ask_secret("Key") if key or kind == "pagerduty" else ""
-    saved = channels.save(Workspace(db)._store, name, kind, address, secret)
+    address = address or (screen.ask_secret("Address") if kind in ("slack", "webhook") else "")
+    secret = screen.ask_secret("Key") if key or kind == "pagerduty" else ""
+    saved = services.alerts.save_channel(screen.context(db), name, kind, address, secret)
     print(f'Saved "{name}" at {saved.host}. To try it: slicewatch alerts test {name}')
 
 
 def list_alerts(as_json: options.Json = False, db: options.Db = None) -> None:
     """List open alerts, undelivered ones, and the channels."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import alerts
-
-    store = Workspace(db)._store
-    found, waiting = alerts.open_alerts(store), [each for each, _ in alerts.undelivered(store)]
-    channels = [row.model_dump(exclude={"sealed"}) for row in alerts.channels(store)]
+    ctx = screen.context(db)
+    found, waiting = (
+        services.alerts.open_alerts(ctx),
+        [each for each, _ in services.alerts.undelivered(ctx)],
+    )
+    channels = [row.model_dump(exclude={"sealed"}) for row in services.alerts.every_channel(ctx)]
     lines = [
         *([f"Alert {each.id}: {each.message}" for each in found] or ["No alert is open."]),
         *(
@@ -54,21 +50,13 @@ def list_alerts(as_json: options.Json = False, db: options.Db = None) -> None:
 
 def send_test(name: Name, db: options.Db = None) -> None:
     """Send a test to a channel."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.monitoring import channels
-
-    channels.send_test(Workspace(db)._store, name)
+    services.alerts.send_test(screen.context(db), name)
     print(f'"{name}" took the test.')
 
 
 def remove(name: Name, db: options.Db = None) -> None:
     """Forget a channel."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.monitoring import channels
-    from slicewatch.store import alerts
-
-    store = Workspace(db)._store
-    alerts.remove_channel(store, channels.find(store, name).name)
+    services.alerts.remove_channel(screen.context(db), name)
     print(f'Removed "{name}".')
 
 
@@ -76,10 +64,7 @@ def resolve(
     number: Annotated[int, Argument(metavar="ALERT", help="Its number.")], db: options.Db = None
 ) -> None:
     """Resolve an alert whose cause won't clear by itself."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.monitoring import causes, delivery
-
-    store = Workspace(db)._store
-    causes.dismiss(store, number)
-    delivery.deliver(store)
+    ctx = screen.context(db)
+    services.alerts.dismiss(ctx, number)
+    services.alerts.deliver(ctx)
     print("Resolved.")

@@ -1,13 +1,14 @@
 """Commands for audit sets and their labels."""
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
-from slicewatch.model.audit_set import USUAL_RATERS
+from slicewatch import reports, services
+from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.frontends.cli import options, screen
+from slicewatch.model import limits
 
 if TYPE_CHECKING:
     from slicewatch.model.audit_set import AuditSet
@@ -30,20 +31,13 @@ def import_audit(
     db: options.Db = None,
 ) -> None:
     """Read an audit set from a table. Under a name that is taken, it is the next version."""
-    from slicewatch.disk.text import read_bytes
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges import audit_import, audit_table
-    from slicewatch.model import limits
-    from slicewatch.model.errors import SlicewatchWarning
-
-    content = read_bytes(file, limits.TABLE_BYTES)
-    audit = audit_table.read_audit(
-        str(file), content, name, dimension, scale=scale, model_labelled=model_labelled
+    read = str(file), read_bytes(file, limits.TABLE_BYTES)
+    _report(
+        services.audit_sets.import_table(
+            screen.context(db), read, name, dimension, scale, model_labelled
+        ),
+        as_json,
     )
-    audit, left_behind = audit_import.keep(Workspace(db)._store, audit, scale_given=bool(scale))
-    if left_behind:
-        warnings.warn(left_behind, SlicewatchWarning, stacklevel=1)
-    _report(audit, as_json)
 
 
 def draw(
@@ -61,36 +55,18 @@ def draw(
     db: options.Db = None,
 ) -> None:
     """Draw answers from a run, spread over its slices, for people to label."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges import audit_draw
-
-    chosen = raters or USUAL_RATERS
-    store = Workspace(db)._store
-    _report(
-        audit_draw.draw(
-            store,
-            run,
-            name,
-            dimension,
-            raters=chosen,
-            size=size,
-            scale=scale,
-            rubric=rubric,
-            seed=seed,
-        ),
-        as_json,
+    ctx = screen.context(db)
+    choices = {"size": size, "scale": scale, "rubric": rubric, "seed": seed}
+    drawn = services.audit_sets.draw(
+        ctx, run, name, dimension, **choices | ({"raters": raters} if raters else {})
     )
+    _report(services.audit_sets.load(ctx, drawn), as_json)
 
 
 def list_audits(as_json: options.Json = False, db: options.Db = None) -> None:
     """List audit sets, and how far each rater has got."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges import audit_set
-    from slicewatch.store import audit_sets
-
-    store = Workspace(db)._store
-    found = [audit_set.load(store, row.name) for row in audit_sets.every(store)]
+    ctx = screen.context(db)
+    found = [services.audit_sets.load(ctx, name) for name in services.audit_sets.names(ctx)]
     if as_json:
         return screen.print_json({"audit_sets": [audit.summary() for audit in found]})
     for audit in found:
@@ -107,20 +83,17 @@ def label(
     db: options.Db = None,
 ) -> None:
     """Give or correct one label."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges.audit_set import give_labels
     from slicewatch.model.audit_set import Label
 
-    give_labels(Workspace(db)._store, name, rater.lower(), [(item, Label(value, note))])
+    services.audit_sets.give_labels(
+        screen.context(db), name, rater.lower(), [(item, Label(value, note))]
+    )
     print("Saved.")
 
 
 def freeze(name: Name, as_json: options.Json = False, db: options.Db = None) -> None:
     """Keep an audit set with its present labels under their hash. Calibrating does this too."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges import audit_set
-
-    _report(audit_set.freeze(Workspace(db)._store, name), as_json)
+    _report(services.audit_sets.freeze(screen.context(db), name), as_json)
 
 
 def export(
@@ -134,20 +107,14 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write an audit set with its labels and notes as a table."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges import audit_set, audit_table
-
-    audit = audit_set.load_version(Workspace(db)._store, name, version)
-    write_file(output, audit_table.export_audit(audit, str(output)))
+    audit = services.audit_sets.load_version(screen.context(db), name, version)
+    write_file(output, services.audit_sets.export(audit, str(output)))
     print(f"Wrote {output}.")
 
 
 def _report(audit: "AuditSet", as_json: bool) -> None:
-    from slicewatch.frontends.cli import screen
-    from slicewatch.reports import terminal_judges
 
     if as_json:
         screen.print_json(audit.summary())
     else:
-        terminal_judges.print_audit(screen.console(), audit)
+        reports.terminal_judges.print_audit(screen.console(), audit)

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from slicewatch.frontends.cli import options
+import slicewatch
+from slicewatch import reports, services
+from slicewatch.frontends.cli import options, screen
+from slicewatch.model.phrases import count, printable
 
 if TYPE_CHECKING:
-    from slicewatch.frontends.workspace import Workspace
     from slicewatch.model.run import Run
 
 Depth = Annotated[int | None, Option(metavar="N", help="Samples a case. Default: 20.")]
@@ -28,9 +30,7 @@ def pin(
     db: options.Db = None,
 ) -> None:
     """Draw a run deep, and freeze it as the baseline that candidates are held against."""
-    from slicewatch.frontends.cli import screen
-
-    with screen.working(db, cluster) as workspace:
+    with screen.in_workspace(db, cluster) as workspace:
         pinned = workspace.pin_baseline(
             suite,
             target=target,
@@ -40,7 +40,7 @@ def pin(
             max_cost=max_cost,
             max_calls=max_calls,
         )
-    _print_pinned(workspace, pinned, as_json)
+    _print_pinned(db, pinned, as_json)
 
 
 def promote(
@@ -54,9 +54,7 @@ def promote(
     db: options.Db = None,
 ) -> None:
     """Pin the candidate of a passed or overridden release."""
-    from slicewatch.frontends.cli import screen
-
-    with screen.working(db, cluster) as workspace:
+    with screen.in_workspace(db, cluster) as workspace:
         pinned = workspace.promote(
             release,
             repeats=repeats,
@@ -64,7 +62,7 @@ def promote(
             max_cost=max_cost,
             max_calls=max_calls,
         )
-    _print_pinned(workspace, pinned, as_json)
+    _print_pinned(db, pinned, as_json)
 
 
 def accept(
@@ -86,18 +84,13 @@ def accept(
     """Show the suite's edits since the pin, and accept them so that they hold no release."""
     from typer import confirm
 
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.gate.reviews import signed_reason
-    from slicewatch.model.phrases import count, printable
-    from slicewatch.reports.terminal_gate import print_edits
-
-    pending = Workspace(db)._pending_edits(suite, baseline, target)
+    ctx = screen.context(db)
+    pending = services.baselines.open_edits(ctx, suite, baseline, target)
     edits, accepts = pending.edits, bool(pending.edits) and not dry_run
     if not as_json:
-        print_edits(screen.console(), edits)
+        reports.terminal_gate.print_edits(screen.console(), edits)
     if accepts:
-        signed_reason(name, reason)
+        services.releases.check_signature(ctx, name, reason)
         if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
             confirm(f"Accept {count(len(edits), 'edit')}?", abort=True)
         edits = pending.accept(name, reason)
@@ -110,20 +103,15 @@ def accept(
 
 def history(suite: options.Suite, as_json: options.Json = False, db: options.Db = None) -> None:
     """List a suite's pins, newest first. "baseline pin --run" goes back to one."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.gate import baselines
-    from slicewatch.reports.terminal_gate import print_pins
-
-    workspace = Workspace(db)
-    name = workspace._find(suite).suite.name
-    pins = baselines.history(workspace._store, name)
+    ctx = screen.context(db)
+    name = services.suites.find(ctx, suite).name
+    pins = services.baselines.history(ctx, name)
     if as_json:
         rows = [
             pin.run.to_dict() | {"pinned_at": pin.pinned_at, "release": pin.release} for pin in pins
         ]
         return screen.print_json({"baselines": rows})
-    return print_pins(screen.console(), pins)
+    return reports.terminal_gate.print_pins(screen.console(), pins)
 
 
 def export(
@@ -133,25 +121,19 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write the pinned baseline to one file to commit, for "gate --baseline FILE"."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-
-    run = Workspace(db).export_baseline(suite, output)
+    run = slicewatch.Workspace(db).export_baseline(suite, output)
     if as_json:
         return screen.print_json(run.to_dict() | {"file": str(output)})
     return print(f"Wrote {run.run} to {output}. It holds the cases and answers in plain text.")
 
 
-def _print_pinned(workspace: "Workspace", pinned: "Run", as_json: bool) -> None:
-    from slicewatch.frontends.cli import screen
-    from slicewatch.gate.baselines import weaknesses
-    from slicewatch.model.phrases import printable
-    from slicewatch.reports import terminal
-
-    for warning in weaknesses(workspace._store, pinned):
+def _print_pinned(db: str | None, pinned: "Run", as_json: bool) -> None:
+    for warning in services.baselines.weaknesses(screen.context(db), pinned):
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     if as_json:
         screen.print_json(pinned.to_dict())
     else:
-        terminal.print_run(screen.console(), pinned)
-        terminal.say(screen.console(), f'Pinned {pinned.run} as the baseline of "{pinned.suite}".')
+        reports.terminal.print_run(screen.console(), pinned)
+        reports.terminal.say(
+            screen.console(), f'Pinned {pinned.run} as the baseline of "{pinned.suite}".'
+        )

@@ -1,12 +1,18 @@
 """Commands on a stored suite's cases."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+import slicewatch
+from slicewatch import reports, services
+from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.frontends.cli import options, screen
+from slicewatch.model import limits
 from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count
 
 CaseId = Annotated[str, Argument(metavar="CASE", help="A case's id.")]
 CaseIds = Annotated[list[str], Argument(metavar="CASE", help="Cases' ids.")]
@@ -14,19 +20,13 @@ CaseIds = Annotated[list[str], Argument(metavar="CASE", help="Cases' ids.")]
 
 def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.Db = None) -> None:
     """List cases with their last outcome, the bucket mix, and slices too small to gate."""
-    from dataclasses import asdict
 
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports import terminal_goldens
-    from slicewatch.suites import balance, status
-
-    workspace = Workspace(db)
-    found = workspace._find(suite).suite
-    statuses = status.statuses(workspace._store, found)
-    mix, sizes = balance.bucket_mix(found), balance.slice_sizes(found)
+    ctx = screen.context(db)
+    found = services.suites.find(ctx, suite)
+    statuses = services.cases.statuses(ctx, found)
+    mix, sizes = services.cases.bucket_mix(found), services.cases.slice_sizes(found)
     if not as_json:
-        return terminal_goldens.print_cases(screen.console(), found, statuses, mix, sizes)
+        return reports.terminal_goldens.print_cases(screen.console(), found, statuses, mix, sizes)
     return screen.print_json(
         {
             "cases": [case.document() | {"status": statuses[case.id].word} for case in found.cases],
@@ -51,16 +51,11 @@ def import_cases(
     db: options.Db = None,
 ) -> None:
     """Add a table's cases to a stored suite. A case with a known id replaces that one."""
-    from slicewatch.disk.text import read_bytes
-    from slicewatch.frontends.cli import screen
-    from slicewatch.model import limits
-    from slicewatch.suites.case_import import plan_import, read_cases
-
-    with screen.editing(suite, db) as (store, source):
-        table = read_cases(source.suite, str(file), read_bytes(file, limits.TABLE_BYTES))
-        planned = plan_import(source.suite, table, _pairs(mapping))
+    with screen.editing(suite, db) as (ctx, stored):
+        table = services.cases.read_table(stored, str(file), read_bytes(file, limits.TABLE_BYTES))
+        planned = services.cases.plan_import(stored, table, _pairs(mapping))
         if not dry_run:
-            planned.carry_out(store)
+            services.cases.import_planned(ctx, planned)
     counts = {"added": planned.added, "changed": planned.changed, "unchanged": planned.unchanged}
     if as_json:
         return screen.print_json({"suite": planned.suite, **counts, "left_out": planned.left_out})
@@ -78,14 +73,8 @@ def export_cases(
     db: options.Db = None,
 ) -> None:
     """Write a suite's cases as a table."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.model.phrases import count
-    from slicewatch.suites import export
-
-    found = Workspace(db)._find(suite).suite
-    write_file(output, export.export_cases(found, str(output)))
+    found = services.suites.find(screen.context(db), suite)
+    write_file(output, services.cases.export(found, str(output)))
     if as_json:
         return screen.print_json({"suite": found.name, "cases": len(found.cases)})
     return print(f"Wrote {count(len(found.cases), 'case')} to {output}.")
@@ -97,25 +86,14 @@ def save(
     db: options.Db = None,
 ) -> None:
     """Add a case, or with the id of one that is there, change those of its columns."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.suites.case_table import case_vocabulary, cells_of
-    from slicewatch.suites.editing import save_case
-
-    with screen.editing(suite, db) as (store, source):
-        name = case_vocabulary(source.suite.definition).name
-        given = {name(column): cell for column, cell in _pairs(cells).items()}
-        old = source.suite.by_id.get(given.get("id", ""))
-        case = save_case(store, source.suite.name, (cells_of(old) if old else {}) | given, old)
-    print(f"Saved {case.id}.")
+    with screen.editing(suite, db) as (ctx, stored):
+        print(f"Saved {services.cases.change(ctx, stored, _pairs(cells)).id}.")
 
 
 def duplicate(suite: options.Suite, case: CaseId, db: options.Db = None) -> None:
     """Copy a case under a new id."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.suites.editing import duplicate_case
-
-    with screen.editing(suite, db) as (store, source):
-        print(f"Saved {duplicate_case(store, source.suite.name, case).id}.")
+    with screen.editing(suite, db) as (ctx, stored):
+        print(f"Saved {services.cases.duplicate(ctx, stored.name, case)}.")
 
 
 def archive(
@@ -125,11 +103,8 @@ def archive(
     db: options.Db = None,
 ) -> None:
     """Take cases out of runs without deleting them."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.suites import editing
-
-    with screen.editing(suite, db) as (store, source):
-        (editing.restore_cases if undo else editing.archive_cases)(store, source.suite.name, cases)
+    with screen.editing(suite, db) as (ctx, stored):
+        (services.cases.restore if undo else services.cases.archive)(ctx, stored.name, cases)
     print("Restored." if undo else "Archived.")
 
 
@@ -140,11 +115,8 @@ def tag(
     db: options.Db = None,
 ) -> None:
     """Set one tag on several cases."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.suites.editing import tag_cases
-
-    with screen.editing(suite, db) as (store, source):
-        tag_cases(store, source.suite.name, cases, tag)
+    with screen.editing(suite, db) as (ctx, stored):
+        services.cases.tag(ctx, stored.name, cases, tag)
     print("Tagged.")
 
 
@@ -155,12 +127,8 @@ def accept(
     db: options.Db = None,
 ) -> None:
     """Make a run's answer the case's expected one."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.suites.editing import accept_output
-
-    with screen.editing(Workspace(db).get_run(run).suite, db) as (store, _):
-        print(f"Saved {accept_output(store, run, case, repeat).id}.")
+    with screen.editing(slicewatch.Workspace(db).get_run(run).suite, db) as (ctx, _):
+        print(f"Saved {services.cases.accept_output(ctx, run, case, repeat).id}.")
 
 
 def _pairs(written: list[str] | None) -> dict[str, str]:

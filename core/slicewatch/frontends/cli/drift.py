@@ -6,8 +6,11 @@ from typing import Annotated
 
 from typer import Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import reports, services
+from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
+from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 
 _SERIES_OF_A_KIND = 5
@@ -20,18 +23,13 @@ def coverage(
     db: options.Db = None,
 ) -> None:
     """Hold each slice's share of traffic against the golden set. Exits 1 if a backfill is due."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports.terminal_production import print_coverage
-    from slicewatch.traces.inference import candidate_slices
-
-    workspace = Workspace(db)
-    found = workspace.coverage(suite, days=days)
-    candidates = candidate_slices(workspace._store, found.suite, found.traces, days)
+    ctx = screen.context(db)
+    found = services.traces.coverage(ctx, services.suites.stored(ctx, suite), days)
+    candidates = services.traces.candidate_slices(ctx, found.suite, found.traces, days)
     if as_json:
         screen.print_json(found.to_dict() | {"candidate_slices": candidates})
     else:
-        print_coverage(screen.console(), found, candidates)
+        reports.terminal_production.print_coverage(screen.console(), found, candidates)
     sys.exit(Exit.BLOCK if found.due else Exit.DONE)
 
 
@@ -53,35 +51,29 @@ def restratify(
     db: options.Db = None,
 ) -> None:
     """Propose a diverse sample of traces as new cases. Adding them records the date."""
-    from slicewatch.disk.text import read_bytes, write_file
-    from slicewatch.frontends.cli import screen
-    from slicewatch.model import limits
     from slicewatch.model.suite import Suite
-    from slicewatch.suites import case_import, export
-    from slicewatch.traces import backfill
 
-    with screen.editing(suite, db) as (store, source):
-        stored = source.suite
+    with screen.editing(suite, db) as (ctx, stored):
         if reviewed:
             content = read_bytes(reviewed, limits.TABLE_BYTES)
-            table = case_import.read_cases(stored, str(reviewed), content)
-            cases = list(case_import.plan_import(stored, table, {}).cases)
+            table = services.cases.read_table(stored, str(reviewed), content)
+            cases = list(services.cases.plan_import(stored, table, {}).cases)
         else:
-            proposal = backfill.propose(store, stored, size, slice_name)
+            proposal = services.traces.propose_cases(ctx, stored, size, slice_name)
             cases = [e.with_output_expected() if expect_outputs else e.case for e in proposal]
         if not cases:
             raise InputError("No recent trace is new to the golden set. Import traces first.")
         if output:
             proposed = Suite(stored.definition, tuple(cases))
-            write_file(output, export.export_cases(proposed, output.name))
+            write_file(output, services.cases.export(proposed, output.name))
         added = accept or reviewed is not None
-        if added and (lacking := backfill.without_expected(stored, cases)):
+        if added and (lacking := services.traces.without_expected(stored, cases)):
             raise InputError(
                 f"{len(lacking):,} of the cases have no expected answer. Write them to a file "
                 "with -o, fill those in and add it with --from; or give --expect-outputs."
             )
         if added:
-            backfill.accept(store, stored.name, cases)
+            services.traces.add_cases(ctx, stored.name, cases)
     step = f"Review {output}, then add it with --from." if output else "-o FILE writes them."
     lines = (
         [f"Added {len(cases):,} cases."]
@@ -108,29 +100,22 @@ def drift(
     db: options.Db = None,
 ) -> None:
     """Show the four kinds of drift, worst first."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
     from slicewatch.model.drift import KINDS
-    from slicewatch.monitoring import drift as over_time
-    from slicewatch.monitoring.overview import standing
-    from slicewatch.reports.spreadsheets import series_csv
-    from slicewatch.reports.terminal_production import print_drift
 
-    workspace = Workspace(db)
-    stored, store = workspace._stored(suite).suite, workspace._store
+    ctx = screen.context(db)
+    stored = services.suites.stored(ctx, suite)
     kinds = [kind] if kind else KINDS
-    groups = [over_time.series(store, stored, each, days, dimension, tag) for each in kinds]
-    every, lights = (
-        [each for group in groups for each in group],
-        standing(store, stored.name).lights,
-    )
+    groups = [services.drift.series(ctx, stored, each, days, dimension, tag) for each in kinds]
+    every = [each for group in groups for each in group]
+    lights = services.drift.standing(ctx, stored.name).lights
     if csv:
-        write_file(csv, series_csv(every))
+        write_file(csv, reports.spreadsheets.series_csv(every))
     if as_json:
         return screen.print_json({"suite": stored.name, "lights": lights, "series": every})
     worst = [each for group in groups for each in group[:_SERIES_OF_A_KIND]]
-    return print_drift(screen.console(), lights, every if kind else worst)
+    return reports.terminal_production.print_drift(
+        screen.console(), lights, every if kind else worst
+    )
 
 
 def explain(
@@ -143,20 +128,18 @@ def explain(
     db: options.Db = None,
 ) -> None:
     """Measure how much of a release's drop each input that moved has caused."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.gate.explain.explainer import Explainer
-    from slicewatch.reports.terminal_production import print_explanation
-
-    with screen.working(db) as workspace:
-        explainer = Explainer(workspace._store, workspace.get_release(release), repeats)
+    with screen.in_workspace(db) as workspace:
+        explainer = services.releases.explainer(workspace._context, release, repeats)
         cost, notes = explainer.cost, explainer.crossing.notes
         if not estimate:
             print(f"Explaining takes {cost.phrase}.")
-            found = explainer.run(explainer.budget(max_cost, max_calls), workspace._on_progress)
+            found = workspace.explain(
+                release, repeats=repeats, max_cost=max_cost, max_calls=max_calls
+            )
     if estimate:
         document = {"release": release, "estimate": cost, "notes": notes}
         screen.print_lines(document if as_json else None, [f"It takes {cost.phrase}.", *notes])
     elif as_json:
         screen.print_json(found.to_dict())
     else:
-        print_explanation(screen.console(), found)
+        reports.terminal_production.print_explanation(screen.console(), found)

@@ -5,7 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+import slicewatch
+from slicewatch import reports, services
+from slicewatch.disk.text import write_file
+from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
 from slicewatch.model.errors import InputError, SlicewatchError
 
@@ -49,13 +52,11 @@ def gate(
     db: options.Db = None,
 ) -> None:
     """Decide whether a candidate can ship. Exits 0 to pass, 1 to block and 3 to hold."""
-    from slicewatch.frontends.cli import screen
     from slicewatch.frontends.cli.report_files import ReportFiles
-    from slicewatch.gate.reviews import signed_reason
-    from slicewatch.reports import terminal_releases
 
+    ctx = screen.context(db)
     if override is not None:
-        signed_reason(name, override)
+        services.releases.check_signature(ctx, name, override)
     files = ReportFiles(markdown, junit, html)
     # Written first, so that a bad path costs no call and a crash leaves no older verdict standing.
     open_suites = dict.fromkeys(suites, "The gate did not finish. See its log.")
@@ -63,7 +64,7 @@ def gate(
 
     def gate_one(suite: str) -> Exit:
         try:
-            with screen.working(db, cluster) as workspace:
+            with screen.in_workspace(db, cluster) as workspace:
                 release = workspace.gate(
                     suite,
                     target=target,
@@ -79,17 +80,17 @@ def gate(
                 )
             if override and release.verdict != "pass":
                 release = workspace.override(str(release.release), name=name, reason=override)
-            files.add(workspace._store, release)
+            files.add(ctx, release)
             open_suites.pop(suite, None)
         except SlicewatchError as error:
-            open_suites[suite] = str(error)
+            open_suites[suite] = reports.findings.explained(error)
             raise
         finally:
             files.write(open_suites)
         if as_json:
             screen.print_json(release.to_dict())
         else:
-            terminal_releases.print_release(screen.console(), release)
+            reports.terminal_releases.print_release(screen.console(), release)
         return Exit.of(release)
 
     for_each_suite(suites, gate_one)
@@ -103,22 +104,16 @@ def estimate(
     db: options.Db = None,
 ) -> None:
     """Say what smoke, a full gate, a pin and a replay would cost. It makes no call."""
-    from slicewatch.execution.plan import plan_run
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.gate.costs import costs
-    from slicewatch.reports import terminal
 
     def estimate_one(suite: str) -> Exit:
-        workspace = Workspace(db)
-        plan = plan_run(workspace._find(suite), target, repeats)
-        found = costs(workspace._existing_store, plan)
+        ctx = screen.context(db)
+        name, found = ctx.name_of(suite), services.gates.estimate(ctx, suite, target, repeats)
         if as_json:
-            screen.print_json({"suite": plan.suite.name, "target": target, **found})
+            screen.print_json({"suite": name, "target": target, **found})
         else:
-            terminal.say(screen.console(), f"{plan.suite.name} on {target}", "bold")
+            reports.terminal.say(screen.console(), f"{name} on {target}", "bold")
             for work, cost in found.items():
-                terminal.say(screen.console(), f"  {work.replace('_', ' ')}: {cost.phrase}")
+                reports.terminal.say(screen.console(), f"  {work.replace('_', ' ')}: {cost.phrase}")
         return Exit.DONE
 
     for_each_suite(suites, estimate_one)
@@ -139,26 +134,22 @@ def releases(
     db: options.Db = None,
 ) -> None:
     """List past releases, newest first, or show one."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.cli import screen
     from slicewatch.frontends.cli.report_files import ReportFiles
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports import spreadsheets, terminal_releases
 
     if release is None:
         if csv or markdown or junit or html:
             raise InputError("A report file holds one release. Name it.")
-        found = Workspace(db).releases(suite)
+        found = slicewatch.Workspace(db).releases(suite)
         if as_json:
             return screen.print_json({"releases": [each.to_dict() for each in found]})
-        return terminal_releases.print_releases(screen.console(), found)
-    workspace = Workspace(db)
-    shown = workspace.get_release(release)
+        return reports.terminal_releases.print_releases(screen.console(), found)
+    ctx = screen.context(db)
+    shown = services.releases.get(ctx, release)
     if csv:
-        write_file(csv, spreadsheets.cells_csv(shown))
+        write_file(csv, reports.spreadsheets.cells_csv(shown))
     files = ReportFiles(markdown, junit, html)
-    files.add(workspace._store, shown)
+    files.add(ctx, shown)
     files.write()
     if as_json:
         return screen.print_json(shown.to_dict())
-    return terminal_releases.print_release(screen.console(), shown)
+    return reports.terminal_releases.print_release(screen.console(), shown)

@@ -7,7 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import reports, services
+from slicewatch.disk.text import read_text
+from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 
 TraceId = Annotated[str | None, Option(metavar="ID", help="The trace that showed it.")]
@@ -25,16 +27,14 @@ def add(
     db: options.Db = None,
 ) -> None:
     """Record an incident. It is overdue after 48 hours without a case."""
-    from slicewatch.disk.text import read_text
-    from slicewatch.frontends.cli import screen
-    from slicewatch.traces import incidents
-
+    ctx = screen.context(db)
     text = read_text(postmortem) if postmortem else ""
-    with screen.editing(suite, db) as (store, source):
-        found = incidents.record(
-            store, source.suite, title, slice_name, postmortem=text, trace=trace, expected=expected
-        )
-    said = f"Recorded. To make it a case: slicewatch incidents case {found.incident}"
+    new = services.traces.record_incident(
+        ctx, suite, title, slice_name, postmortem=text, trace=trace, expected=expected
+    )
+    every = services.traces.incidents_of(ctx, services.suites.find(ctx, suite))
+    (found,) = (each for each in every if each.incident == new)
+    said = f"Recorded. To make it a case: slicewatch incidents case {new}"
     screen.print_lines(asdict(found) if as_json else None, [said])
 
 
@@ -46,13 +46,9 @@ def case(
     db: options.Db = None,
 ) -> None:
     """Turn an incident's trace into a case in the replay bucket."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import incidents as stored
-    from slicewatch.traces import incidents
-
-    with screen.editing(stored.get(Workspace(db)._store, incident).suite, db) as (store, _):
-        found = incidents.make_case(store, incident, trace, expected)
+    suite = services.traces.incident(screen.context(db), incident).suite
+    with screen.editing(suite, db) as (ctx, _):
+        found = services.traces.make_case(ctx, incident, trace, expected)
     screen.print_lines(asdict(found) if as_json else None, [f"Added the case {found.case}."])
 
 
@@ -60,15 +56,10 @@ def list_incidents(
     suite: options.Suite, as_json: options.Json = False, db: options.Db = None
 ) -> None:
     """List a suite's incidents. Exits 1 if one is overdue."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports.terminal_production import print_incidents
-    from slicewatch.traces import incidents
-
-    workspace = Workspace(db)
-    found = incidents.of_suite(workspace._store, workspace._find(suite).suite)
+    ctx = screen.context(db)
+    found = services.traces.incidents_of(ctx, services.suites.find(ctx, suite))
     if as_json:
         screen.print_json({"incidents": found})
     else:
-        print_incidents(screen.console(), found)
+        reports.terminal_production.print_incidents(screen.console(), found)
     sys.exit(Exit.BLOCK if any(each.state == "overdue" for each in found) else Exit.DONE)

@@ -1,12 +1,16 @@
 """Commands for judges and their calibration."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import reports, services
+from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
+
+if TYPE_CHECKING:
+    from slicewatch.model.calibration import Calibration
 
 _STATE_STATUS = {"trusted": Exit.DONE, "retired": Exit.BLOCK, "undecided": Exit.HOLD}
 
@@ -27,51 +31,24 @@ def calibrate(
     db: options.Db = None,
 ) -> None:
     """Hold a judge against people's labels. Exits 0 trusted, 1 retired, 3 undecided."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.judges import calibrate as engine
     from slicewatch.model.calibration import Bars
-    from slicewatch.monitoring.delivery import deliver
-    from slicewatch.reports import terminal_judges
 
     bars = Bars(min_spearman, min_kappa, min_rater_kappa)
-    with screen.working(db) as workspace:
-        source = workspace._find(suite) if suite else None
-        found = [
-            engine.calibrate(
-                workspace._store,
-                name,
-                audit_set,
-                source=source,
-                bars=bars,
-                on_progress=workspace._on_progress,
-            )
-            for name in filter(None, (judge, compare))
-        ]
-        deliver(workspace._store)
-    if as_json:
-        screen.print_json(
-            found[0].to_dict() | ({"compared": found[1].to_dict()} if compare else {})
-        )
-    else:
-        terminal_judges.print_calibrations(screen.console(), found)
-    sys.exit(_STATE_STATUS[found[0].state])
+    names = list(filter(None, (judge, compare)))
+    with screen.working(db) as ctx:
+        job = services.judges.calibrate(ctx, names, audit_set, bars, suite)
+    sys.exit(report_calibrations(services.jobs.result_of(ctx, job), as_json))
 
 
 def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
     """List judges with their versions and states, and open alerts."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges.roster import read_suites
-    from slicewatch.judges.standings import standings
-    from slicewatch.reports import terminal_judges
-    from slicewatch.store import alerts
-
-    store = Workspace(db)._store
-    read_suites(store)
-    found, said = standings(store), [alert.message for alert in alerts.open_alerts(store)]
+    ctx = screen.context(db)
+    services.judges.read_suites(ctx)
+    found = services.judges.standings(ctx)
+    said = [alert.message for alert in services.alerts.open_alerts(ctx)]
     if as_json:
         return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": said})
-    return terminal_judges.print_judges(screen.console(), found, said)
+    return reports.terminal_judges.print_judges(screen.console(), found, said)
 
 
 def save(
@@ -86,9 +63,6 @@ def save(
     db: options.Db = None,
 ) -> None:
     """Save a judge that any suite can name. A change makes a new, uncalibrated version."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.judges.roster import save_judge
-
     settings = {
         "model": model,
         "rubric": rubric,
@@ -96,4 +70,13 @@ def save(
         "threshold": threshold,
         "temperature": temperature,
     }
-    print(f"Saved {save_judge(Workspace(db)._store, name, settings).label}.")
+    print(f"Saved {services.judges.save(screen.context(db), name, settings).label}.")
+
+
+def report_calibrations(found: "list[Calibration]", as_json: bool) -> Exit:
+    if as_json:
+        compared = {"compared": found[1].to_dict()} if found[1:] else {}
+        screen.print_json(found[0].to_dict() | compared)
+    else:
+        reports.terminal_judges.print_calibrations(screen.console(), found)
+    return _STATE_STATUS[found[0].state]

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from slicewatch import services
 from slicewatch._util.garbage import OBJECTS_BETWEEN_COLLECTIONS
 from slicewatch.frontends.cli import (
     alerts,
@@ -211,12 +213,18 @@ def _narrowed(words: list[str]) -> Typer:
     return only if only.registered_groups or only.registered_commands else app
 
 
+def _start_logging() -> None:
+    if os.environ.get("SLICEWATCH_LOG"):  # without it, --help loads no service
+        services.context.log_if_asked()
+
+
 def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without UTF-8 still gets the verdict
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
+        _start_logging()
         _narrowed(sys.argv[1:2])(prog_name="slicewatch")
     except Exception as error:
         sys.exit(report(error))

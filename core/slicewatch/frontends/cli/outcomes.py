@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import TYPE_CHECKING, NoReturn
 
+from slicewatch import reports, services
 from slicewatch.model.errors import RunStopped, SlicewatchError
 from slicewatch.model.phrases import printable
 
@@ -34,7 +35,10 @@ def report(error: Exception) -> Exit:
     if not isinstance(error, SlicewatchError):
         return _report_fault(error)
     waiting = isinstance(error, RunStopped) and not error.misconfigured
-    print(f"{'Stopped' if waiting else 'Error'}: {printable(str(error))}", file=sys.stderr)
+    print(
+        f"{'Stopped' if waiting else 'Error'}: {printable(reports.findings.explained(error))}",
+        file=sys.stderr,
+    )
     return Exit.HOLD if waiting else Exit.BAD_INPUT
 
 
@@ -52,8 +56,6 @@ def for_each_suite(suites: Iterable[str], work: Callable[[str], Exit]) -> NoRetu
 def _report_fault(error: Exception) -> Exit:
     import traceback
 
-    from slicewatch.providers.secrets import redact, secrets_in_environment
-
     if os.environ.get("SLICEWATCH_DEBUG"):
         message = "".join(traceback.format_exception(error))
     else:
@@ -61,5 +63,5 @@ def _report_fault(error: Exception) -> Exit:
             f"Internal fault: {type(error).__name__}: {error}\n"
             "This is a bug in Slicewatch. SLICEWATCH_DEBUG=1 shows where."
         )
-    print(printable(redact(message, secrets_in_environment())), file=sys.stderr)
+    print(printable(services.context.without_keys(message)), file=sys.stderr)
     return Exit.FAULT

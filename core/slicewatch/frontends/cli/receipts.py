@@ -7,9 +7,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+import slicewatch
+from slicewatch import reports, services
+from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
-from slicewatch.model.errors import InputError
+from slicewatch.model import limits
+from slicewatch.model.phrases import one_line, when
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Authority = Annotated[str | None, Option(metavar="URL", help="An RFC 3161 timestamp authority.")]
@@ -19,28 +23,22 @@ def export(
     release: options.ReleaseId, output: Output, as_json: options.Json = False, db: options.Db = None
 ) -> None:
     """Write a release's signed receipt, a DSSE envelope."""
-    from slicewatch.frontends.workspace import Workspace
-
-    _print_written(Workspace(db).export_receipt(release, output), output, as_json)
+    _print_written(slicewatch.Workspace(db).export_receipt(release, output), output, as_json)
 
 
 def bundle(
     release: options.ReleaseId, output: Output, as_json: options.Json = False, db: options.Db = None
 ) -> None:
     """Write a zip file with the receipt and all that it signs, in plain text."""
-    from slicewatch.frontends.workspace import Workspace
-
-    _print_written(Workspace(db).export_receipt(release, output, bundle=True), output, as_json)
+    _print_written(
+        slicewatch.Workspace(db).export_receipt(release, output, bundle=True), output, as_json
+    )
 
 
 def key(as_json: options.Json = False, db: options.UnusedDb = None) -> None:
     """Print the public key that verifies this machine's receipts."""
-    from slicewatch.receipts import keys
-
-    public = keys.signing_key().public_key()
-    pem = keys.public_pem(public)
-    document = {"format": 1, "key": pem, "key_id": keys.key_id(public)}
-    print(json.dumps(document) if as_json else pem.rstrip())
+    pem, key_id = services.receipts.public_key()
+    screen.print_lines({"key": pem, "key_id": key_id} if as_json else None, [pem.rstrip()])
 
 
 def verify(
@@ -62,24 +60,13 @@ def verify(
     db: options.Db = None,
 ) -> None:
     """Check signatures and hashes, and recompute a bundle's verdict. Exits 1 if anything fails."""
-    from slicewatch.disk.text import read_bytes
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.model import limits
-    from slicewatch.receipts import chain, keys, timestamps, verification
 
     def read(path: Path) -> tuple[str, bytes]:
         return str(path), read_bytes(path, limits.BUNDLE_BYTES)
 
-    trusted = verification.Trusted(
-        keys.trusted(dict(map(read, key_files or ()))),
-        timestamps.read_certificates(*read(certificate)) if certificate else [],
-        verification.read_head(*read(head_file)) if head_file else None,
-    )
-    if file:
-        found = verification.verify(*read(file), trusted)
-    else:
-        found = chain.verify_store(Workspace(db)._store, trusted)
+    signers = list(map(read, key_files or ()))
+    named, root, head = (read(each) if each else None for each in (file, certificate, head_file))
+    found = services.receipts.verify(screen.context(db), named, signers, root, head)
     marked = (("✗", found.problems), ("✓", found.checked), ("·", found.notes))
     lines = [f"  {mark} {line}" for mark, each in marked for line in each]
     screen.print_lines(found.to_dict() if as_json else None, [found.headline, *lines])
@@ -99,20 +86,10 @@ def reproduce(
     db: options.Db = None,
 ) -> None:
     """Run the pinned suite again. Exits 0 if the scores agree within noise, else 1 or 3."""
-    from slicewatch.disk.text import read_bytes
-    from slicewatch.frontends.cli import screen
-    from slicewatch.model import limits
-    from slicewatch.receipts import reproduction
-    from slicewatch.reports import terminal
-    from slicewatch.reports.figures import figure
-
-    with screen.working(db) as workspace:
-        store, is_file = workspace._store, Path(source).is_file()
-        content = read_bytes(Path(source), limits.BUNDLE_BYTES) if is_file else None
-        bundled = reproduction.find_bundle(store, source, content)
-        plan = reproduction.plan_for(store, bundled, workspace._find(suite) if suite else None)
-        caps = {"max_cost": max_cost, "max_calls": max_calls}
-        found = reproduction.reproduce(store, bundled, plan, caps, workspace._on_progress)
+    content = read_bytes(Path(source), limits.BUNDLE_BYTES) if Path(source).is_file() else None
+    with screen.working(db) as ctx:
+        run = services.receipts.run_again(ctx, source, content, suite, max_cost, max_calls)
+    found, figure = services.receipts.reproduced(ctx, source, run, content), reports.figures.figure
     screen.print_lines(found.to_dict() if as_json else None, [found.headline])
     rows = [
         [c.slice, c.dimension, figure("task", c.signed), figure("task", c.again), c.status]
@@ -120,17 +97,13 @@ def reproduce(
     ]
     if not as_json:
         header = ["slice", "dimension", ">signed", ">again", "status"]
-        terminal.print_table(screen.console(), header, rows)
+        reports.terminal.print_table(screen.console(), header, rows)
     sys.exit({True: Exit.DONE, False: Exit.BLOCK, None: Exit.HOLD}[found.agrees])
 
 
 def chain(output: Output, db: options.Db = None) -> None:
     """Write every receipt of the store, oldest first, as JSON Lines."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import receipts
-
-    write_file(output, "".join(receipts.envelopes(Workspace(db)._store)).encode())
+    write_file(output, services.receipts.whole_chain(screen.context(db)).encode())
     print(f"Wrote {output}.")
 
 
@@ -141,11 +114,7 @@ def head(
     db: options.Db = None,
 ) -> None:
     """Export the head of the chain, to commit or publish."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.receipts import chain
-
-    line = json.dumps(chain.head(Workspace(db)._store))
+    line = json.dumps(services.receipts.head(screen.context(db)))
     if output:
         write_file(output, f"{line}\n".encode())
     print(line)
@@ -155,10 +124,7 @@ def timestamp(
     release: options.ReleaseId, authority: Authority = None, db: options.Db = None
 ) -> None:
     """Have an authority vouch for when a receipt existed. Its bundle then holds the answer."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.receipts.timestamps import stamp
-
-    moment = stamp(Workspace(db)._store, release, authority)
+    moment = services.receipts.timestamp(screen.context(db), release, authority)
     print(f"The authority saw the receipt of {release} at {moment:%Y-%m-%d %H:%M:%S} UTC.")
 
 
@@ -170,10 +136,7 @@ def settings(
     db: options.Db = None,
 ) -> None:
     """Show or set how new receipts are anchored. An empty text unsets one."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.receipts.timestamps import set_anchors
-
-    found = set_anchors(Workspace(db)._store, address, authority)
+    found = services.receipts.set_anchors(screen.context(db), address, authority)
     print(f"address: {found.address or 'none'}\nauthority: {found.authority or 'none'}")
 
 
@@ -185,19 +148,9 @@ def log(
     db: options.Db = None,
 ) -> None:
     """Show the audit log, newest first. Exits 1 if its chain of hashes is broken."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.model.phrases import one_line, suggest, when
-    from slicewatch.reports import terminal
-    from slicewatch.store import audit_log
-
-    if action and action not in audit_log.ACTIONS:
-        raise InputError(
-            f'Unknown action "{action}". {suggest(action, audit_log.ACTIONS, "Actions")}'
-        )
-    workspace = Workspace(db)
-    found = audit_log.newest_first(workspace._store, workspace._name(suite), action, limit)
-    problems = audit_log.checked(workspace._store)[1]
+    ctx = screen.context(db)
+    found = services.receipts.events(ctx, ctx.name_of(suite), action, limit)
+    problems = services.receipts.checked_log(ctx)[1]
     if as_json:
         screen.print_json({"valid": not problems, "problems": problems, "events": found})
     else:
@@ -205,13 +158,14 @@ def log(
             [str(e.number), when(e.at), e.who, e.action, e.subject, one_line(e.summary, 200)]
             for e in found
         )
-        terminal.print_table(screen.console(), [">", "when", "who", "action", "on", "what"], rows)
+        reports.terminal.print_table(
+            screen.console(), [">", "when", "who", "action", "on", "what"], rows
+        )
         screen.print_lines(None, problems or ["The log's chain of hashes is whole."])
     sys.exit(Exit.BLOCK if problems else Exit.DONE)
 
 
 def _print_written(receipt: dict[str, object], output: Path, as_json: bool) -> None:
-    from slicewatch.frontends.cli import screen
 
     said = f"Wrote {output}. Its anchor is {receipt.get('anchor')}."
     screen.print_lines({"file": str(output), "receipt": receipt} if as_json else None, [said])

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from slicewatch import services
 from slicewatch.disk.text import write_file
 from slicewatch.model.release import Release
 from slicewatch.reports import junit, markdown
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 if TYPE_CHECKING:
     from slicewatch.reports.html import Section
@@ -22,12 +23,10 @@ class ReportFiles:
     _releases: list[Release] = field(default_factory=list)
     _sections: list["Section"] = field(default_factory=list)
 
-    def add(self, store: Store, release: Release) -> None:
+    def add(self, ctx: Context, release: Release) -> None:
         self._releases.append(release)
         if self.html:
-            from slicewatch.reports.html import Section
-
-            self._sections.append(Section.of(store, release))
+            self._sections.append(services.downloads.html_section(ctx, release))
 
     def write(self, errors: Mapping[str, str] | None = None) -> None:
         releases = self._releases

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+import slicewatch
+from slicewatch import reports, services
+from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
 Reason = Annotated[str, Option(metavar="TEXT", help="Why.")]
@@ -19,10 +21,7 @@ def review(
     db: options.Db = None,
 ) -> None:
     """Mark a block or hold as real, or as a false alarm."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-
-    marked = Workspace(db).review(release, real=real, name=name, reason=reason)
+    marked = slicewatch.Workspace(db).review(release, real=real, name=name, reason=reason)
     if as_json:
         return screen.print_json(marked.to_dict())
     return print(f"Marked {release} as {'real' if real else 'a false alarm'}.")
@@ -36,10 +35,7 @@ def override(
     db: options.Db = None,
 ) -> None:
     """Record that a stopped release ships all the same. Its verdict stays."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-
-    overridden = Workspace(db).override(release, name=name, reason=reason)
+    overridden = slicewatch.Workspace(db).override(release, name=name, reason=reason)
     if as_json:
         return screen.print_json(overridden.to_dict())
     return print(f"The override is kept beside the verdict of {release}, which can be promoted.")
@@ -54,10 +50,7 @@ def overrule(
     db: options.Db = None,
 ) -> None:
     """Count an answer as safe that the safety scorer flagged, in later decisions."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.gate import overrules
-
-    overrules.add(Workspace(db)._store, run, case, repeat, name, reason)
+    services.releases.overrule(screen.context(db), run, case, repeat, name, reason)
     print(f"That answer now counts as safe. To decide again: slicewatch gate SUITE --run {run}")
 
 
@@ -65,17 +58,11 @@ def false_alarms(
     suite: options.Suite, as_json: options.Json = False, db: options.Db = None
 ) -> None:
     """Show how often the gate stopped a good release, and whether to let it block."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.gate.reviews import track_record
-    from slicewatch.reports.terminal_gate import print_track_record
-
-    workspace = Workspace(db)
-    source = workspace._stored(suite)
-    record = track_record(workspace._store, source.suite.name)
+    ctx = screen.context(db)
+    record = services.releases.track_record(ctx, services.suites.stored(ctx, suite).name)
     if as_json:
         return screen.print_json(record.to_dict())
-    return print_track_record(screen.console(), record)
+    return reports.terminal_gate.print_track_record(screen.console(), record)
 
 
 def thresholds(
@@ -92,24 +79,22 @@ def thresholds(
     db: options.Db = None,
 ) -> None:
     """Show how past releases would have been decided under other thresholds."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.gate import preview
-    from slicewatch.gate import thresholds as edits
-    from slicewatch.reports import terminal, terminal_gate
-
     parts = [change.partition("=") for change in changes or ()]
     if unclear := [name for name, sign, _ in parts if not sign]:
         raise InputError(f'"{unclear[0]}" has no value. Write it as NAME=VALUE.')
     values = {name: None if value in ("", "null") else value for name, _, value in parts}
-    with screen.editing(suite, db) as (store, source):
-        stored = source.suite
-        settings = edits.changed(stored, stored.definition.gate, values, slice_name)
-        past = preview.past_releases(store, stored.name)
-        previews = [preview.preview(store, release, settings) for release in past]
+    with screen.editing(suite, db) as (ctx, stored):
+        settings = services.releases.changed_thresholds(
+            stored, stored.definition.gate, values, slice_name
+        )
+        past = services.releases.past(ctx, stored.name)
+        previews = [services.releases.under_thresholds(ctx, release, settings) for release in past]
         if save:
-            edits.save(store, stored.name, settings)
+            services.releases.save_thresholds(ctx, stored.name, settings)
     if as_json:
         return screen.print_json({"gate": settings, "saved": save, "releases": previews})
-    terminal_gate.print_previews(screen.console(), previews)
+    reports.terminal_gate.print_previews(screen.console(), previews)
     state = "Saved" if save else "Not saved (--save does that)" if values else "Unchanged"
-    return terminal.say(screen.console(), f"{state}: {settings.document() or 'the defaults'}")
+    return reports.terminal.say(
+        screen.console(), f"{state}: {settings.document() or 'the defaults'}"
+    )

@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+import slicewatch
+from slicewatch import reports, services
+from slicewatch.disk.text import write_file
+from slicewatch.frontends.cli import options, screen
+from slicewatch.frontends.cli.judges import report_calibrations
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
 from slicewatch.model.errors import InputError
 
@@ -29,7 +33,7 @@ def run(
         str | None, Option(metavar="TEXT", help="Try this prompt in place of the suite's.")
     ] = None,
     resume: Annotated[
-        str | None, Option(metavar="RUN", help="Continue a run, pin or gate that ended early.")
+        str | None, Option(metavar="RUN", help="Continue a run or job that ended early.")
     ] = None,
     max_cost: options.MaxCost = None,
     max_calls: options.MaxCalls = None,
@@ -38,9 +42,6 @@ def run(
     db: options.Db = None,
 ) -> None:
     """Run a target over suites and report its scores. It decides nothing; "gate" does."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.reports import terminal
-
     if resume and (suites or target or repeats or cases or prompt):
         raise InputError("--resume keeps the run's suite, target and repeats. Leave them out.")
     if not resume and not (suites and target):
@@ -49,48 +50,52 @@ def run(
         )
 
     def run_one(name: str) -> Exit:
-        with screen.working(db, cluster) as workspace:
-            if target:
-                result = workspace.run(
-                    name,
-                    target=target,
-                    repeats=repeats,
-                    concurrency=concurrency,
-                    cases=cases or (),
-                    prompt=prompt,
-                    max_cost=max_cost,
-                    max_calls=max_calls,
-                )
-            else:
-                result = workspace.resume(
-                    name, concurrency=concurrency, max_cost=max_cost, max_calls=max_calls
-                )
-        if resume:
-            from slicewatch.gate.jobs import release_of
+        with screen.in_workspace(db, cluster) as workspace:
+            result = workspace.run(
+                name,
+                target=str(target),
+                repeats=repeats,
+                concurrency=concurrency,
+                cases=cases or (),
+                prompt=prompt,
+                max_cost=max_cost,
+                max_calls=max_calls,
+            )
+        return _report_run(result, as_json)
 
-            if release := release_of(workspace._store, resume):
-                return _report_gate(result, release, as_json)
-        if as_json:
-            screen.print_json(result.to_dict())
-        else:
-            terminal.print_run(screen.console(), result)
-        return Exit.DONE
+    def resume_one(name: str) -> Exit:
+        with screen.working(db, cluster) as ctx:
+            job = services.jobs.resume(ctx, name, concurrency, max_cost, max_calls)
+        if job.spec.kind == "calibrate" and (found := services.jobs.result_of(ctx, job.job)):
+            return report_calibrations(found, as_json)
+        if not (named := name if name.startswith("run-") else job.run):
+            screen.print_lines({"job": job.job, "said": job.said} if as_json else None, job.said)
+            return Exit.DONE
+        resumed = services.runs.get(ctx, named)
+        if job.release:
+            return _report_gate(resumed, services.releases.get(ctx, job.release), as_json)
+        return _report_run(resumed, as_json)
 
-    for_each_suite([resume] if resume else suites or [], run_one)
+    for_each_suite([resume] if resume else suites or [], resume_one if resume else run_one)
+
+
+def _report_run(run: "Run", as_json: bool) -> Exit:
+    if as_json:
+        screen.print_json(run.to_dict())
+    else:
+        reports.terminal.print_run(screen.console(), run)
+    return Exit.DONE
 
 
 def _report_gate(resumed: "Run", release: "Release", as_json: bool) -> Exit:
     """Its JSON is the gate's, and keeps every field of the run's."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.reports.terminal_releases import print_release
-
     if as_json:
         whole = resumed.to_dict() | release.to_dict()
         for cell in whole["cells"]:
             cell["value"] = resumed.value(cell["dimension"], cell["slice"])
         screen.print_json(whole)
     else:
-        print_release(screen.console(), release)
+        reports.terminal_releases.print_release(screen.console(), release)
     return Exit.of(release)
 
 
@@ -98,15 +103,11 @@ def runs(
     suite: options.OnlySuite = None, as_json: options.Json = False, db: options.Db = None
 ) -> None:
     """List runs, newest first."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports import terminal
-
-    found = Workspace(db).runs(suite)
+    found = slicewatch.Workspace(db).runs(suite)
     if as_json:
         screen.print_json({"runs": [each.to_dict() for each in found]})
     else:
-        terminal.print_runs(screen.console(), found)
+        reports.terminal.print_runs(screen.console(), found)
 
 
 def samples(
@@ -125,18 +126,15 @@ def samples(
     db: options.Db = None,
 ) -> None:
     """List a run's samples."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports import spreadsheets, terminal
-
-    found = list(Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search))
+    found = list(
+        slicewatch.Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search)
+    )
     if csv:
-        write_file(csv, spreadsheets.samples_csv(found))
+        write_file(csv, reports.spreadsheets.samples_csv(found))
     if as_json:
         screen.print_json({"run": run, "samples": [sample.to_dict() for sample in found]})
     elif not csv:
-        terminal.print_samples(screen.console(), found)
+        reports.terminal.print_samples(screen.console(), found)
 
 
 def regressions(
@@ -148,25 +146,19 @@ def regressions(
     db: options.Db = None,
 ) -> None:
     """Show how each prompt has scored on each model, and its drift."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.monitoring.regressions import trends
-    from slicewatch.reports import terminal_goldens
-    from slicewatch.reports.spreadsheets import trends_csv
-
-    found = trends(Workspace(db)._store, days)
+    found = services.drift.trends(screen.context(db), days)
     if csv:
-        write_file(csv, trends_csv(found))
+        write_file(csv, reports.spreadsheets.trends_csv(found))
     if as_json:
         screen.print_json({"days": days, "rows": [trend.to_dict() for trend in found]})
     else:
-        terminal_goldens.print_trends(screen.console(), found)
+        reports.terminal_goldens.print_trends(screen.console(), found)
 
 
-def cancel(run: options.RunId, db: options.Db = None) -> None:
-    """Stop a run that another process has. It can be resumed."""
-    from slicewatch.frontends.workspace import Workspace
-
-    Workspace(db).cancel(run)
+def cancel(
+    run: Annotated[str, Argument(metavar="RUN", help="A run's or a job's id.")],
+    db: options.Db = None,
+) -> None:
+    """Stop a run or job that another process has. It can be resumed."""
+    slicewatch.Workspace(db).cancel(run)
     print(f"Asked {run} to stop. To continue it: slicewatch run --resume {run}")

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import reports, services
+from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
+from slicewatch.model.phrases import printable, when
 
 Name = Annotated[str, Argument(metavar="NAME", help='As "jobs list" shows it.')]
 
@@ -22,51 +24,41 @@ def add(
     db: options.Db = None,
 ) -> None:
     """Schedule a job, or change its time."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.model.phrases import printable, when
-    from slicewatch.monitoring import schedules
-
-    workspace = Workspace(db)
-    name = workspace._stored(subject).suite.name if kind in ("gate", "coverage") else subject
-    row = schedules.save(workspace._store, kind, name, cron, target=target, layer=layer)
+    ctx = screen.context(db)
+    name = services.suites.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
+    row = services.schedules.save(ctx, kind, name, cron, target=target, layer=layer)
     print(printable(f"Scheduled {row.name}. It is next due {when(row.next_at)}."))
 
 
 def list_jobs(as_json: options.Json = False, db: options.Db = None) -> None:
-    """List schedules, with each one's last outcome."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.model.phrases import when
-    from slicewatch.monitoring import schedules
-    from slicewatch.reports import terminal
-
-    rows = schedules.every(Workspace(db)._store)
+    """List schedules with each one's last outcome, and the latest jobs."""
+    ctx = screen.context(db)
+    rows, jobs = services.schedules.every(ctx), services.jobs.recent(ctx)
     if as_json:
-        return screen.print_json({"schedules": [row.model_dump() for row in rows]})
+        listed = [vars(job) | {"kind": job.spec.kind} for job in jobs]
+        return screen.print_json({"schedules": [row.model_dump() for row in rows], "jobs": listed})
     shown = (
         [r.name, r.cron, when(r.next_at) if r.enabled else "off", r.last_outcome or "never run"]
         for r in rows
     )
-    return terminal.print_table(screen.console(), ["name", "cron", "next", "last"], shown)
+    reports.terminal.print_table(screen.console(), ["name", "cron", "next", "last"], shown)
+    recent = ([j.job, j.spec.kind, j.subject, when(j.created_at), j.status] for j in jobs)
+    return reports.terminal.print_table(
+        screen.console(), ["job", "kind", "of", "started", "status"], recent
+    )
 
 
 def remove(name: Name, db: options.Db = None) -> None:
     """End a schedule. "jobs add" starts it again."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.monitoring import schedules
-
-    schedules.remove(Workspace(db)._store, name)
+    services.schedules.remove(screen.context(db), name)
     print("It will not run again.")
 
 
 def run_due(as_json: options.Json = False, db: options.Db = None) -> None:
     """Run what is due and send alerts, for cron. Exits 1 if a job or a delivery failed."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.monitoring import delivery, due
-
-    with screen.working(db) as workspace:
-        done = due.run_due(workspace._needed_store, workspace._on_progress)
-        waiting = delivery.deliver(workspace._store)
+    with screen.working(db) as ctx:
+        done = services.due.run_due(services.store.existing(ctx))
+        waiting = services.alerts.deliver(ctx)
     lines = [f"{each.schedule}: {each.outcome}" for each in done]
     lines += [f'Undelivered alerts: {waiting}. "slicewatch alerts list" says why.'] * bool(waiting)
     if as_json or lines:  # cron mails whatever is printed

@@ -1,42 +1,46 @@
-"""Results go to standard output, and everything else to standard error."""
+"""Results go to standard output, and everything else to standard error.
+
+It imports nothing heavy until it is used, so that --help is instant.
+"""
 
 import getpass
 import json
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any
 
-from pydantic_core import to_jsonable_python
-from rich import progress as bars
-from rich.console import Console
-from rich.text import Text
-
-from slicewatch.execution.source import SuiteSource
+import slicewatch
+from slicewatch import services
 from slicewatch.frontends.cli.outcomes import Exit
-from slicewatch.frontends.workspace import Workspace
-from slicewatch.model.phrases import count, printable
-from slicewatch.model.run import JSON_FORMAT, Progress, RunStep, Step
-from slicewatch.store.database import Store
-from slicewatch.suites.sources import stored_suite
-from slicewatch.targets.cluster import using
+from slicewatch.model.phrases import printable
 
-_SECONDS_BETWEEN_LOG_LINES = 5
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.model.suite import Suite
+    from slicewatch.services.context import Context
 
 
-def console() -> Console:
+def context(db: str | None) -> "Context":
+    return services.context.Context.local(db)
+
+
+def console() -> "Console":
+    from rich.console import Console
+
     # A log file has no width to wrap at.
     return Console(highlight=False, width=None if sys.stdout.isatty() else 200)
 
 
 def print_json(document: dict[str, Any]) -> None:
-    print(
-        json.dumps(
-            {"format": JSON_FORMAT, **document}, allow_nan=False, default=to_jsonable_python
-        ),
-        flush=True,
-    )
+    from pydantic_core import to_jsonable_python
+
+    from slicewatch.model.run import JSON_FORMAT
+
+    whole = {"format": JSON_FORMAT, **document}
+    print(json.dumps(whole, allow_nan=False, default=to_jsonable_python), flush=True)
 
 
 def print_lines(document: dict[str, Any] | None, lines: Iterable[str]) -> None:
@@ -52,88 +56,36 @@ def ask_secret(label: str) -> str:
 
 
 @contextmanager
-def working(db: str | None, cluster: str | None = None) -> Iterator[Workspace]:
-    """A workspace that shows progress. What a Python target prints stays out of the results."""
-    display = _ProgressDisplay()
+def in_workspace(db: str | None, cluster: str | None = None) -> Iterator["Workspace"]:
+    """It shows progress. What a Python target prints stays out of the results."""
+    from slicewatch.frontends.cli.progress import ProgressDisplay
+
+    display = ProgressDisplay()
     try:
-        with redirect_stdout(sys.stderr), display.bars, using(cluster):
-            yield Workspace(db, on_progress=display.show)
+        with redirect_stdout(sys.stderr), display.bars, services.jobs.on_cluster(cluster):
+            yield slicewatch.Workspace(db, on_progress=display.show)
     except KeyboardInterrupt:
-        advice = f" To continue: slicewatch run --resume {display.run}" if display.run else ""
+        advice = f" To continue: slicewatch run --resume {display.job}" if display.job else ""
         print(f"Interrupted.{advice}", file=sys.stderr)
         sys.exit(Exit.INTERRUPTED)
 
 
-def counting(workspace: Workspace, step: Step) -> Callable[[int, int], None]:
-    def advance(done: int, total: int) -> None:
-        if workspace._on_progress:
-            workspace._on_progress(Progress.of_task(step, "the store", done, total))
-
-    return advance
+@contextmanager
+def working(db: str | None, cluster: str | None = None) -> Iterator["Context"]:
+    with in_workspace(db, cluster) as workspace:
+        yield workspace._context
 
 
 @contextmanager
-def editing(suite: str, db: str | None) -> Iterator[tuple[Store, SuiteSource]]:
+def editing(suite: str, db: str | None) -> Iterator[tuple["Context", "Suite"]]:
     """The stored suite, brought up to its file. Says so if the edit parts the two."""
-    from slicewatch.suites.history import file_left_behind
-
-    workspace = Workspace(db)
-    named = workspace._find(suite)
-    store = workspace._store
-    named.save(store)
-    followed = file_left_behind(store, named.suite.name) is None
-    yield store, stored_suite(store, named.suite.name)
-    if followed and (file := file_left_behind(store, named.suite.name)):
+    ctx = context(db)
+    name = services.suites.stored(ctx, suite).name
+    followed = services.suites.file_left_behind(ctx, name) is None
+    yield ctx, services.suites.current(ctx, name)
+    if followed and (file := services.suites.file_left_behind(ctx, name)):
         print(
             f'Note: this changed the stored suite, not {file}. "slicewatch suite export" writes '
             "it as files.",
             file=sys.stderr,
         )
-
-
-class _ProgressDisplay:
-    """A bar in a terminal, and a line every few seconds in a log."""
-
-    def __init__(self) -> None:
-        screen = Console(file=sys.stderr)
-        self.bars = bars.Progress(
-            bars.TextColumn("{task.description}", markup=False),
-            bars.BarColumn(),
-            bars.MofNCompleteColumn(),
-            bars.TextColumn("{task.fields[errors]}", style="yellow"),
-            bars.TimeRemainingColumn(),
-            console=screen,
-            transient=True,
-            refresh_per_second=4,
-            disable=not screen.is_terminal,
-        )
-        self._task = self.bars.add_task("Reading", total=None, errors="")
-        self._step: tuple[str, str] | None = None
-        self._logged_at = 0.0
-        self._named: str | None = None
-        self._replaying = False
-        self._notes = {""}
-        #: The run that Ctrl-C would leave to be resumed.
-        self.run: str | None = None
-
-    def show(self, progress: Progress) -> None:
-        label = printable(f"{progress.step.capitalize()} {progress.target} ({progress.run})")
-        label = label.removesuffix(" ()")
-        errors = count(progress.errors, "error") if progress.errors else ""
-        if progress.note not in self._notes:
-            self._notes.add(progress.note)
-            self.bars.console.print(Text(printable(progress.note)), soft_wrap=True)
-        if self._step != (progress.run, progress.step):
-            self._step = (progress.run, progress.step)
-            self.bars.reset(self._task, total=progress.total, description=label)
-        self.bars.update(self._task, completed=progress.done, errors=errors)
-        due = time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOG_LINES
-        if self.bars.disable and (due or self._named != progress.run):
-            self._logged_at = time.monotonic()
-            print(
-                f"{label}: {progress.done:,}/{progress.total:,} {errors}".strip(), file=sys.stderr
-            )
-        self._named = progress.run
-        self._replaying |= progress.step == "replaying"  # the candidate's run resumes its replay
-        if progress.step in get_args(RunStep) and not self._replaying:
-            self.run = progress.run

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import services
+from slicewatch.frontends.cli import options, screen
 
 TokenName = Annotated[str, Argument(metavar="NAME", help="The audit log shows it.")]
 
@@ -25,19 +26,20 @@ def serve(
 ) -> None:
     """Start the dashboard, the HTTP API and the scheduler, on one port."""
     from slicewatch.frontends import server
-    from slicewatch.frontends.workspace import Workspace
 
     listening = server.Listening.checked(host, port, sign_in, anonymous=allow_anonymous)
-    store = Workspace(db)._with_suites(suites or ())
-    server.serve(store, listening, open_browser=browser, unattended=True)
+    ctx = screen.context(db)
+    services.suites.keep_all(ctx, suites or ())
+    server.serve(ctx, listening, open_browser=browser, unattended=True)
 
 
 def mcp(suites: options.SuitesToStore = None, db: options.Db = None) -> None:
     """Serve the store to an agent over MCP, on standard input and output."""
-    from slicewatch.frontends import mcp as mcp_server
-    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.frontends.mcp import build
 
-    mcp_server.build(Workspace(db)._with_suites(suites or ())).run()
+    ctx = screen.context(db)
+    services.suites.keep_all(ctx, suites or ())
+    build(ctx.but(is_local=False, waits=False)).run()
 
 
 def create(
@@ -47,21 +49,13 @@ def create(
     db: options.Db = None,
 ) -> None:
     """Make a token and print it. It is never shown again."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import tokens
-
-    token = tokens.create(Workspace(db)._store, name, scope)
+    token = services.settings.create_token(screen.context(db), name, scope)
     screen.print_lines({"name": name, "scope": scope, "token": token} if as_json else None, [token])
 
 
 def list_tokens(as_json: options.Json = False, db: options.Db = None) -> None:
     """List tokens."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import tokens
-
-    rows = tokens.every(Workspace(db)._store)
+    rows = services.settings.every_token(screen.context(db))
     document = {"tokens": [row.model_dump(exclude={"sha"}) for row in rows]}
     lines = [f"{row.name}: {'revoked' if row.revoked_at else row.scope}" for row in rows]
     screen.print_lines(document if as_json else None, lines or ["There is no token."])
@@ -69,8 +63,5 @@ def list_tokens(as_json: options.Json = False, db: options.Db = None) -> None:
 
 def revoke(name: TokenName, db: options.Db = None) -> None:
     """End a token at once."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import tokens
-
-    tokens.revoke(Workspace(db)._store, name)
+    services.settings.revoke_token(screen.context(db), name)
     print(f'Revoked "{name}".')

@@ -4,27 +4,24 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import reports, services
+from slicewatch.frontends.cli import options, screen
+from slicewatch.model.phrases import count, printable
 
 Name = Annotated[str, Argument(metavar="NAME", help="Its models are then NAME/MODEL.")]
 
 
 def list_providers(as_json: options.Json = False, db: options.Db = None) -> None:
     """List providers, and where each one's key comes from."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports import terminal
-    from slicewatch.store import providers
-
     fields = ["name", "kind", "address", "key_source", "concurrency", "per_minute"]
     rows = [
         {field: getattr(provider, field) for field in fields}
-        for provider in providers.every(Workspace(db)._store).values()
+        for provider in services.settings.every_provider(screen.context(db)).values()
     ]
     if as_json:
         return screen.print_json({"providers": rows})
     shown = [[str(value or "–") for value in row.values()] for row in rows]
-    return terminal.print_table(
+    return reports.terminal.print_table(
         screen.console(), [name.replace("_", " ") for name in fields], shown
     )
 
@@ -48,34 +45,22 @@ def add(
     db: options.Db = None,
 ) -> None:
     """Save a provider, or change one. A new address drops the saved key."""
-    from slicewatch.frontends.cli.screen import ask_secret
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import providers
-
-    secret = ask_secret("Key") if key else None
-    saved = providers.save(
-        Workspace(db)._store, name, kind, address, secret, concurrency, per_minute
+    secret = screen.ask_secret("Key") if key else None
+    saved = services.settings.save_provider(
+        screen.context(db), name, kind, address, secret, concurrency, per_minute
     )
     print(f'Saved "{saved.name}" at {saved.address}. Key: {saved.key_source or "none"}.')
 
 
 def remove(name: Name, db: options.Db = None) -> None:
     """Forget a saved provider and its key."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import providers
-
-    providers.remove(Workspace(db)._store, name)
+    services.settings.remove_provider(screen.context(db), name)
     print(f'Removed "{name}".')
 
 
 def check(name: Name, as_json: options.Json = False, db: options.Db = None) -> None:
     """Test a provider's address and key, and list its models."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.model.phrases import count, printable
-    from slicewatch.store import providers
-
-    models = providers.test_connection(Workspace(db)._store, name)
+    models = services.settings.test_provider(screen.context(db), name)
     if as_json:
         return screen.print_json({"provider": name, "models": models})
     lines = [f"Connected: {count(len(models), 'model')}.", *(f"  {name}/{each}" for each in models)]
@@ -89,10 +74,7 @@ def embedder(
     db: options.Db = None,
 ) -> None:
     """Show the cosine scorer's model, or load another and make it the default."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.store import embeddings
-
-    store = Workspace(db)._store
+    ctx = screen.context(db)
     if model:
-        embeddings.choose_model(store, model)
-    print(embeddings.chosen_model(store))
+        services.settings.choose_embedder(ctx, model)
+    print(services.settings.embedder(ctx))

@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import reports, services
+from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 
 
@@ -17,7 +18,6 @@ def init(
     db: options.UnusedDb = None,
 ) -> None:
     """Write a small suite that runs as it is, to edit into your own."""
-    from slicewatch.frontends.cli import screen
     from slicewatch.frontends.init import write_starter
 
     written = write_starter(folder)
@@ -40,10 +40,10 @@ def ui(
 ) -> None:
     """Open the dashboard. It listens on this machine only."""
     from slicewatch.frontends import server
-    from slicewatch.frontends.workspace import Workspace
 
-    store = Workspace(db)._with_suites(suites or ())
-    server.serve(store, server.Listening(port), open_browser=browser)
+    ctx = screen.context(db)
+    services.suites.keep_all(ctx, suites or ())
+    server.serve(ctx, server.Listening(port), open_browser=browser)
 
 
 def demo(
@@ -58,21 +58,19 @@ def demo(
 ) -> None:
     """Block a bad release of a sample support bot. Needs no key and no network."""
     from slicewatch.frontends import server
-    from slicewatch.frontends.cli import screen
     from slicewatch.frontends.demo.story import DEFAULT_STORE, run_demo
-    from slicewatch.reports import terminal, terminal_releases
 
-    with screen.working(db or DEFAULT_STORE) as workspace:
-        release = run_demo(workspace)
+    with screen.in_workspace(db or DEFAULT_STORE) as workspace:
+        release, ctx = run_demo(workspace), workspace._context
     if as_json:
         screen.print_json(release.to_dict())
     else:
-        terminal_releases.print_release(screen.console(), release)
-        terminal.say(
-            screen.console(), f"\nThis is sample data, kept in {workspace._location}.", "dim"
+        reports.terminal_releases.print_release(screen.console(), release)
+        reports.terminal.say(
+            screen.console(), f"\nThis is sample data, kept in {ctx.location}.", "dim"
         )
     if ui:
-        server.serve(workspace._store, server.Listening(port), open_browser=browser)
+        server.serve(ctx, server.Listening(port), open_browser=browser)
 
 
 def doctor(
@@ -83,15 +81,11 @@ def doctor(
     db: options.Db = None,
 ) -> None:
     """Check the store, providers, keys and local models. Exits 1 if something is wrong."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.monitoring.doctor import examine
-    from slicewatch.reports import terminal
-
-    with screen.working(db) as workspace:
-        findings = list(examine(workspace._location, lambda: [*map(workspace._find, suites or ())]))
-    healthy = all(each.status == "ok" for each in findings)
+    with screen.working(db) as ctx:
+        checks = services.store.examine(ctx, suites or ())
+    healthy = all(each.status == "ok" for each in checks)
     if as_json:
-        screen.print_json({"ok": healthy, "checks": findings})
-    for each in () if as_json else findings:
-        terminal.say_status(screen.console(), each.status, f"{each.subject}: {each.detail}")
+        screen.print_json({"ok": healthy, "checks": checks})
+    for each in () if as_json else checks:
+        reports.terminal.say_status(screen.console(), each.status, f"{each.subject}: {each.detail}")
     sys.exit(Exit.DONE if healthy else Exit.BLOCK)

@@ -2,14 +2,18 @@
 
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import services
+from slicewatch.disk.text import read_bytes, read_text, write_file
+from slicewatch.frontends.cli import options, screen
+from slicewatch.model import limits
 from slicewatch.model.errors import InputError
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, printable, when
 
 PromptText = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The prompt.")]
 Force = Annotated[bool, Option("--force", help="Replace files that are there.")]
@@ -23,13 +27,10 @@ def create(
     db: options.Db = None,
 ) -> None:
     """Start a stored suite with no cases."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.suites.editing import create_suite
-
     text = _given_prompt(prompt, prompt_file)
     if text is None:
         raise InputError("Give the prompt with --prompt or --prompt-file.")
-    print(f'Created the suite "{create_suite(Workspace(db)._store, name, text).name}".')
+    print(f'Created the suite "{services.suites.create(screen.context(db), name, text)}".')
 
 
 def from_promptfoo(
@@ -46,25 +47,18 @@ def from_promptfoo(
     db: options.UnusedDb = None,
 ) -> None:
     """Turn promptfoo's prompts, providers and tests into a suite, and list what is left out."""
-    from slicewatch.disk.text import read_bytes
-    from slicewatch.execution.source import SuiteSource
-    from slicewatch.frontends.cli import screen
-    from slicewatch.model import limits
-    from slicewatch.model.environment import Environment
-    from slicewatch.suites.export import export_suite
-    from slicewatch.suites.promptfoo.config import convert
 
     content, named = read_bytes(file, limits.TABLE_BYTES), name or file.resolve().parent.name
-    found = convert(str(file), content, named, prompt, file.parent)
-    export_suite(None, SuiteSource(found.suite, Environment(output))).write(output, overwrite=force)
-    cases, targets = len(found.suite.cases), list(found.suite.definition.targets)
+    suite, left_out, files = services.suites.convert_promptfoo(file, content, named, prompt, output)
+    files.write(output, overwrite=force)
+    cases, targets = len(suite.cases), list(suite.definition.targets)
     written, target = output / "suite.yaml", next(iter(targets), "PROVIDER/MODEL")
     lines = [
         f"Wrote {written} with {count(cases, 'case')} and {count(len(targets), 'target')}.",
-        *(f"Left out: {each}" for each in found.left_out),
+        *(f"Left out: {each}" for each in left_out),
         f"Next: slicewatch run {shlex.quote(str(written))} --target {shlex.quote(target)}",
     ]
-    document = {"file": written, "cases": cases, "targets": targets, "left_out": found.left_out}
+    document = {"file": written, "cases": cases, "targets": targets, "left_out": left_out}
     screen.print_lines(document if as_json else None, lines)
 
 
@@ -77,22 +71,17 @@ def prompt(
     db: options.Db = None,
 ) -> None:
     """Change a stored suite's prompt, or show its versions."""
-    from dataclasses import asdict
-
-    from slicewatch.frontends.cli import screen
-    from slicewatch.model.phrases import printable, when
     from slicewatch.model.prompt import Prompt
-    from slicewatch.suites import editing, history
 
-    with screen.editing(suite, db) as (store, source):
-        name = source.suite.name
+    with screen.editing(suite, db) as (ctx, stored):
+        name = stored.name
         if (text := _given_prompt(prompt, prompt_file)) is not None:
-            saved = editing.set_prompt(store, name, text)
+            saved = services.suites.set_prompt(ctx, name, text)
             if unfilled := saved.unfilled_in(Prompt(saved.definition.prompt)):
                 print(printable(unfilled), file=sys.stderr)
         elif restore is not None:
-            history.restore_prompt(store, name, restore)
-    found = history.prompt_history(store, name)
+            services.suites.restore_prompt(ctx, name, restore)
+    found = services.suites.prompt_history(ctx, name)
     if as_json:
         return screen.print_json({"versions": list(map(asdict, found))})
     shown = [f"Version {each.number}, {when(each.created_at)}\n{each.text}" for each in found]
@@ -110,20 +99,17 @@ def scoring(
     db: options.Db = None,
 ) -> None:
     """Change how a stored suite is scored and sliced."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.suites import editing
-
     if scorer is None and length_tag is None:
         raise InputError("Give --scorer, --length-tag or --no-length-tag.")
-    with screen.editing(suite, db) as (store, source):
+    with screen.editing(suite, db) as (ctx, stored):
         if scorer:
             given = {"type": scorer, "threshold": threshold, "model": model, "judge": judge}
             spec = {key: value for key, value in given.items() if value is not None}
-            editing.set_scorer(
-                store, source.suite.name, None if scorer == "none" else spec, dimension
+            services.suites.set_scorer(
+                ctx, stored.name, None if scorer == "none" else spec, dimension
             )
         if length_tag is not None:
-            editing.set_length_tag(store, source.suite.name, length_tag)
+            services.suites.set_length_tag(ctx, stored.name, length_tag)
     print("Saved.")
 
 
@@ -133,11 +119,9 @@ def revert(
     db: options.Db = None,
 ) -> None:
     """Drop a stored suite's edits, and follow its file again."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.suites.history import bring_edits_back, follow_file
-
-    with screen.editing(suite, db) as (store, source):
-        (bring_edits_back if undo else follow_file)(store, source.suite.name)
+    with screen.editing(suite, db) as (ctx, stored):
+        act = services.suites.bring_edits_back if undo else services.suites.follow_file
+        act(ctx, stored.name)
     print(
         "The edits are back." if undo else "The suite follows its file again; --undo undoes that."
     )
@@ -151,14 +135,7 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write a suite as files that run anywhere with the same hashes."""
-    from slicewatch.disk.text import write_file
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.suites.export import export_suite
-
-    workspace = Workspace(db)
-    source = workspace._find(suite)
-    exported = export_suite(workspace._store, source)
+    exported = services.suites.export(screen.context(db), suite)
     if output.suffix == ".zip":
         write_file(output, exported.zipped())
     else:
@@ -171,7 +148,6 @@ def export(
 
 
 def _given_prompt(text: str | None, file: Path | None) -> str | None:
-    from slicewatch.disk.text import read_text
 
     if text is not None and file is not None:
         raise InputError("Give --prompt or --prompt-file, not both.")

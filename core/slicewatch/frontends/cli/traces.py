@@ -1,11 +1,14 @@
 """Commands over production traces."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch.frontends.cli import options
+from slicewatch import reports, services
+from slicewatch.frontends.cli import options, screen
+from slicewatch.model.errors import InputError
 
 Files = Annotated[
     list[Path],
@@ -36,15 +39,12 @@ def import_traces(
     db: options.Db = None,
 ) -> None:
     """Import traces. Those that are already here are left as they are."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.traces import importer
-
-    with importer.opened(files) as opened, screen.working(db) as workspace:
-        stored = workspace._stored(suite).suite
-        settings = stored.definition.traces.changed(mapping or (), mask, keep_days)
-        found = importer.import_traces(
-            workspace._store, stored, opened, settings, workspace._on_progress
+    with screen.working(db) as ctx:
+        usual = services.suites.find(ctx, suite).definition.traces
+        job = services.traces.import_files(
+            ctx, suite, files, usual.changed(mapping or (), mask, keep_days)
         )
+    found = services.jobs.result_of(ctx, job)
     screen.print_lines(found.to_dict() if as_json else None, found.lines)
 
 
@@ -61,25 +61,14 @@ def start_suite(
     db: options.Db = None,
 ) -> None:
     """Start a suite from a stratified sample of recent traces."""
-    from dataclasses import asdict
-
-    from slicewatch.frontends.cli import screen
     from slicewatch.model.trace_settings import TraceSettings
-    from slicewatch.traces import new_suite
-    from slicewatch.traces.importer import opened
 
     settings = TraceSettings().changed(mapping or (), mask, keep_days)
-    with opened(files) as found, screen.working(db) as workspace:
-        started = new_suite.start_suite(
-            workspace._store,
-            name,
-            found,
-            settings,
-            prompt=prompt,
-            size=size,
-            days=days,
-            on_progress=workspace._on_progress,
+    with screen.working(db) as ctx:
+        job = services.traces.start_suite(
+            ctx, name, files, settings, prompt=prompt, size=size, days=days
         )
+    started = services.jobs.result_of(ctx, job)
     screen.print_lines(asdict(started) if as_json else None, started.lines)
 
 
@@ -92,18 +81,13 @@ def list_traces(
     db: options.Db = None,
 ) -> None:
     """List a suite's traces, newest first."""
-    from slicewatch.frontends.cli import screen
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.reports.terminal_production import print_traces
-    from slicewatch.traces import traffic
-
-    workspace = Workspace(db)
-    store, stored = workspace._store, workspace._find(suite).suite
-    ids = list(traffic.recent(store, stored, days, slice_name))
-    found = list(traffic.read(store, stored.name, ids[:limit]))
+    ctx = screen.context(db)
+    stored = services.suites.find(ctx, suite)
+    ids = list(services.traces.recent(ctx, stored, days, slice_name))
+    found = list(services.traces.read(ctx, stored.name, ids[:limit]))
     if as_json:
         return screen.print_json({"total": len(ids), "traces": found})
-    print_traces(screen.console(), found)
+    reports.terminal_production.print_traces(screen.console(), found)
     return print(f"{len(found):,} of {len(ids):,}")
 
 
@@ -117,14 +101,8 @@ def infer(
     db: options.Db = None,
 ) -> None:
     """Give untagged traces the tags of their nearest golden cases, and group the rest."""
-    from dataclasses import asdict
-
-    from slicewatch.frontends.cli import screen
-    from slicewatch.traces.inference import infer_tags
-
-    with screen.working(db) as workspace:
-        source = workspace._stored(suite)
-        found = infer_tags(workspace._store, source, days, near, workspace._on_progress)
+    with screen.working(db) as ctx:
+        found = services.jobs.result_of(ctx, services.traces.infer_tags(ctx, suite, days, near))
     screen.print_lines(asdict(found) if as_json else None, [found.sentence])
 
 
@@ -135,23 +113,16 @@ def adopt(
     db: options.Db = None,
 ) -> None:
     """Make a candidate slice a slice, by tagging its traces."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.traces import inference
-
-    workspace = Workspace(db)
-    tagged = inference.adopt(workspace._store, workspace._find(suite).suite.name, candidate, tag)
+    ctx = screen.context(db)
+    tagged = services.traces.adopt(ctx, services.suites.find(ctx, suite).name, candidate, tag)
     print(f"Tagged {tagged:,} traces.")
 
 
 def expire(suite: options.Suite, keep_days: KeepDays = None, db: options.Db = None) -> None:
     """Delete the traces that have passed the retention limit."""
-    from slicewatch.frontends.workspace import Workspace
-    from slicewatch.model.errors import InputError
-    from slicewatch.traces import importer
-
-    workspace = Workspace(db)
-    stored = workspace._find(suite).suite
+    ctx = screen.context(db)
+    stored = services.suites.find(ctx, suite)
     days = stored.definition.traces.changed((), None, keep_days).keep_days
     if days is None:
         raise InputError('No limit is set. Give --keep-days, or "keep_days" under "traces".')
-    print(f"Deleted {importer.expire(workspace._store, stored.name, days):,} traces.")
+    print(f"Deleted {services.traces.expire(ctx, stored.name, days):,} traces.")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from slicewatch._util import clock
+from slicewatch import clock
 from slicewatch._util.bundled import DATA
 from slicewatch.execution.source import SuiteSource
 from slicewatch.frontends.demo import traffic
@@ -29,14 +29,14 @@ _GATED_ON_DAYS = (4, 10, 16, 21, 26)
 
 def run_demo(workspace: Workspace) -> Release:
     """Pins the bot's first version, watches it for a month, and gates the second."""
-    store = workspace._store
+    store = workspace._context
     if suites.names(store) and not settings.get(store, settings.SAMPLE_DATA):
         raise InputError(
             f"{store.location} holds your own suites, and the demo keeps to a store of its own. "
             "Leave out --db."
         )
     settings.put(store, settings.SAMPLE_DATA, True)
-    source = workspace._find(SUITE)
+    source = store.find(SUITE)
     if not releases.newest_first(store, limit=1):
         _live_the_month(Workspace(store.location.address), source)
     _catch_up(store, source, traffic.DAYS)
@@ -49,7 +49,7 @@ def run_demo(workspace: Workspace) -> Release:
 
 
 def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
-    store = workspace._store
+    store = workspace._context
     with clock.set_back(timedelta(traffic.DAYS - 1)):
         baseline = workspace.pin_baseline(SUITE, target="v1", repeats=3)
         _label_from_the_cases(store, baseline.run)

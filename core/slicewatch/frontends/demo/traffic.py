@@ -7,7 +7,7 @@ import random
 from datetime import timedelta
 
 from slicewatch._util.bundled import DATA
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.model.suite import Suite
 from slicewatch.traces.formats.trace_file import TraceFile
 

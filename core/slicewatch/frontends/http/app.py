@@ -11,7 +11,8 @@ from slicewatch.frontends.http import jobs, releases, suites, traces
 from slicewatch.frontends.http.guard import OPEN_PATHS, Guard
 from slicewatch.frontends.http.replies import problem, reply
 from slicewatch.model.errors import NotAllowed, NotFound, SlicewatchError, StoreError
-from slicewatch.store.database import Store
+from slicewatch.reports.findings import explained
+from slicewatch.services.context import Context
 
 #: What the server hands to this service. The rest is the dashboard's.
 PATHS = ("/v1/{rest:path}", "/health", "/openapi.json")
@@ -26,11 +27,11 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def build(store: Store) -> FastAPI:
+def build(ctx: Context) -> FastAPI:
+    """Each request gets `ctx` with its token's holder as the actor."""
     # FastAPI's own documentation pages load their scripts from elsewhere.
     app = FastAPI(title="Slicewatch", version=version("slicewatch"), docs_url=None, redoc_url=None)
-    app.state.store = store
-    app.add_middleware(Guard, store=store)
+    app.add_middleware(Guard, ctx=ctx)
     app.add_exception_handler(SlicewatchError, _explained)
     app.add_exception_handler(RequestValidationError, _malformed)
     documented = [Depends(HTTPBearer(auto_error=False))]  # Guard is what checks it
@@ -45,8 +46,9 @@ def health() -> Response:
     return reply({"status": "ok"})
 
 
-def _explained(_request: Request, error: Exception) -> Response:
-    return problem(next(code for kind, code in _STATUSES if isinstance(error, kind)), str(error))
+def _explained(_request: Request, error: Any) -> Response:
+    status = next(code for kind, code in _STATUSES if isinstance(error, kind))
+    return problem(status, explained(error))
 
 
 def _malformed(_request: Request, error: Any) -> Response:

@@ -4,21 +4,21 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from slicewatch import services
 from slicewatch.frontends.http.replies import problem
 from slicewatch.model import limits
-from slicewatch.model.actor import Actor, acting_as
+from slicewatch.model.actor import Actor, Role
 from slicewatch.model.errors import StoreError
-from slicewatch.store import tokens
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 OPEN_PATHS = ("/health", "/v1/health")
 TOO_LARGE = f"The body is over the limit of {limits.REQUEST_BYTES // limits.MIB} MiB. Split it."
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, store: Store) -> None:
+    def __init__(self, app: ASGIApp, ctx: Context) -> None:
         self._app = app
-        self._store = store
+        self._ctx = ctx
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in OPEN_PATHS:
@@ -26,7 +26,9 @@ class Guard:
         headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         try:
-            holder = await run_in_threadpool(tokens.holder, self._store, token.strip())
+            holder = await run_in_threadpool(
+                services.settings.token_holder, self._ctx, token.strip()
+            )
         except StoreError:
             return await problem(503, "The store can't be read just now.")(scope, receive, send)
         if holder is None or scheme.lower() != "bearer":
@@ -37,9 +39,9 @@ class Guard:
         elif (body := await _body(headers, receive)) is None:
             refusal = problem(413, TOO_LARGE)
         else:
-            role = "admin" if holder.scope == "write" else "viewer"
-            with acting_as(Actor(f"token {holder.name}", role, signed_in=True)):  # type: ignore[arg-type]
-                return await self._app(scope, _replaying(body, receive), send)
+            role: Role = "admin" if holder.scope == "write" else "viewer"
+            caller = self._ctx.but(actor=Actor(f"token {holder.name}", role, signed_in=True))
+            return await self._app({**scope, "caller": caller}, _replaying(body, receive), send)
         return await refusal(scope, receive, send)
 
 

@@ -4,66 +4,66 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from slicewatch.execution import background, browse
-from slicewatch.frontends.http.replies import Limit, Offset, Stored, SuiteFilter, reply
-from slicewatch.judges.notices import with_judges
+from slicewatch import services
+from slicewatch.frontends import launching
+from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, SuiteFilter, reply
+from slicewatch.frontends.launching import GateRequest, Job, RunRequest
 from slicewatch.model.run import Run
-from slicewatch.services import remote
-from slicewatch.services.remote import GateRequest, Job, RunRequest
+from slicewatch.services.context import Context
 
 router = APIRouter()
 
 
 @router.post("/runs", status_code=202, response_model=Job)
-def start_run(store: Stored, asked: RunRequest) -> Response:
-    return _accepted(remote.launch_run(store, asked))
+def start_run(ctx: Creator, asked: RunRequest) -> Response:
+    return _accepted(ctx, services.runs.run(ctx, **dict(asked)))
 
 
 @router.post("/gates", status_code=202, response_model=Job)
-def start_gate(store: Stored, asked: GateRequest) -> Response:
-    return _accepted(remote.launch_gate(store, asked))
+def start_gate(ctx: Creator, asked: GateRequest) -> Response:
+    return _accepted(ctx, services.gates.gate(ctx, **dict(asked)))
 
 
 @router.post("/baselines", status_code=202, response_model=Job)
-def pin_baseline(store: Stored, asked: RunRequest) -> Response:
-    return _accepted(remote.launch_pin(store, asked))
+def pin_baseline(ctx: Creator, asked: RunRequest) -> Response:
+    return _accepted(ctx, services.baselines.pin_target(ctx, **dict(asked)))
 
 
 @router.get("/jobs/{job}", response_model=Job)
-def read_job(store: Stored, job: str) -> Response:
+def read_job(ctx: Caller, job: str) -> Response:
     """Poll until `status` is done or failed."""
-    return reply(remote.job(store, job))
+    return reply(launching.job(ctx, job))
 
 
 @router.get("/runs")
-def list_runs(store: Stored, suite: SuiteFilter, limit: Limit = 100) -> Response:
-    return reply({"runs": browse.list_runs(store, suite, limit)})
+def list_runs(ctx: Caller, suite: SuiteFilter, limit: Limit = 100) -> Response:
+    return reply({"runs": services.runs.newest_first(ctx, suite, limit)})
 
 
 @router.get("/runs/{run}", response_model=Run)
-def read_run(store: Stored, run: str) -> Response:
-    return reply(with_judges(store, browse.get_run(store, run)))
+def read_run(ctx: Caller, run: str) -> Response:
+    return reply(services.runs.get(ctx, run))
 
 
 @router.get("/runs/{run}/samples")
 def list_samples(
-    store: Stored,
+    ctx: Caller,
     run: str,
     slice: str = "all",
     outcome: Literal["passed", "failed", "error", "unscored"] | None = None,
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Response:
-    reader = browse.SampleReader(store, run)
-    keys = reader.keys(browse.SampleFilter(slice, outcome))
+    reader = services.runs.samples(ctx, run)
+    keys = reader.keys(services.runs.SampleFilter(slice, outcome))
     return reply({"total": len(keys), "samples": list(reader.read(keys[offset:][:limit]))})
 
 
 @router.post("/runs/{run}/cancel", status_code=202, response_model=Job)
-def cancel_run(store: Stored, run: str) -> Response:
-    background.cancel(store, run)
-    return _accepted(remote.job(store, run))
+def cancel_run(ctx: Caller, run: str) -> Response:
+    services.jobs.cancel(ctx, run)
+    return _accepted(ctx, run)
 
 
-def _accepted(job: Job) -> Response:
-    return reply(job, 202, {"Location": f"/v1/jobs/{job.job}"})
+def _accepted(ctx: Context, job: str) -> Response:
+    return reply(launching.job(ctx, job), 202, {"Location": f"/v1/jobs/{job}"})

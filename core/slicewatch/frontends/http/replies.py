@@ -1,27 +1,35 @@
-"""What routes share: the store, paging, and JSON as the commands print it."""
+"""What routes share: the caller, paging, and JSON as the commands print it."""
 
 import json
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Header, Query, Request, Response
 from pydantic_core import to_jsonable_python
 
+from slicewatch import services
 from slicewatch.model.run import JSON_FORMAT
-from slicewatch.store import suites
-from slicewatch.store.database import Store
+from slicewatch.services.context import Context
 
 
-def _store(request: Request) -> Store:
-    store: Store = request.app.state.store
-    return store
+def _caller(request: Request) -> Context:
+    ctx: Context = request.scope["caller"]
+    return ctx
 
 
-Stored = Annotated[Store, Depends(_store)]
+Caller = Annotated[Context, Depends(_caller)]
+_KEY = Header(max_length=200, description="Sent again with the same key and body, it acts once.")
 
 
-def _known_suite(store: Stored, suite: str | None = None) -> str | None:
-    return None if suite is None else suites.get(store, suite).name
+def _keyed(ctx: Caller, idempotency_key: Annotated[str | None, _KEY] = None) -> Context:
+    return ctx.but(key=idempotency_key)
+
+
+Creator = Annotated[Context, Depends(_keyed)]
+
+
+def _known_suite(ctx: Caller, suite: str | None = None) -> str | None:
+    return None if suite is None else services.suites.current(ctx, suite).name
 
 
 SuiteFilter = Annotated[str | None, Depends(_known_suite)]

@@ -5,30 +5,27 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from slicewatch.frontends.http.replies import Limit, Offset, Stored, reply
-from slicewatch.judges.calibrate import calibrate
+from slicewatch import services
+from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, reply
+from slicewatch.frontends.launching import Body
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.drift import Kind
 from slicewatch.model.traffic import Coverage
-from slicewatch.monitoring.delivery import deliver
-from slicewatch.services import remote
-from slicewatch.suites import editing
-from slicewatch.traces.coverage import coverage
 
 router = APIRouter()
 Days = Annotated[int, Query(ge=1, le=3_650)]
 
 
-class NewSuite(remote.Body):
+class NewSuite(Body):
     name: str
     prompt: str
 
 
-class Cases(remote.Body):
+class Cases(Body):
     cases: list[dict[str, Any]] = Field(description="Rows of a case table.")
 
 
-class CalibrationRequest(remote.Body):
+class CalibrationRequest(Body):
     judge_id: str
     audit_set: str
     min_spearman: float = Field(Bars.min_spearman, gt=0, le=1)
@@ -38,53 +35,54 @@ class CalibrationRequest(remote.Body):
 
 
 @router.get("/suites")
-def list_suites(store: Stored) -> Response:
-    return reply({"suites": remote.suite_summaries(store)})
+def list_suites(ctx: Caller) -> Response:
+    return reply({"suites": services.suites.summaries(ctx)})
 
 
 @router.post("/suites", status_code=201)
-def create_suite(store: Stored, asked: NewSuite) -> Response:
-    return reply({"suite": editing.create_suite(store, asked.name, asked.prompt).name}, 201)
+def create_suite(ctx: Creator, asked: NewSuite) -> Response:
+    return reply({"suite": services.suites.create(ctx, asked.name, asked.prompt)}, 201)
 
 
 @router.get("/suites/{suite:path}/cases")
-def list_cases(store: Stored, suite: str, limit: Limit = 100, offset: Offset = 0) -> Response:
-    cases = remote.source_of(store, suite).suite.cases
+def list_cases(ctx: Caller, suite: str, limit: Limit = 100, offset: Offset = 0) -> Response:
+    cases = services.suites.stored(ctx, suite).cases
     return reply({"total": len(cases), "cases": [c.document() for c in cases[offset:][:limit]]})
 
 
 @router.post("/suites/{suite:path}/cases")
-def add_cases(store: Stored, suite: str, asked: Cases) -> Response:
+def add_cases(ctx: Creator, suite: str, asked: Cases) -> Response:
     """A case with a known id replaces that one. If one is refused, none is stored."""
-    return reply(remote.add_cases(store, suite, asked.cases))
+    return reply(services.cases.add_rows(ctx, suite, asked.cases))
 
 
 @router.get("/suites/{suite:path}/coverage", response_model=Coverage)
-def read_coverage(store: Stored, suite: str, days: Days = 90) -> Response:
-    return reply(coverage(store, remote.source_of(store, suite).suite, days))
+def read_coverage(ctx: Caller, suite: str, days: Days = 90) -> Response:
+    return reply(services.traces.coverage(ctx, services.suites.stored(ctx, suite), days))
 
 
 @router.get("/suites/{suite:path}/drift")
-def read_drift(store: Stored, suite: str, kind: Kind | None = None, days: Days = 30) -> Response:
+def read_drift(ctx: Caller, suite: str, kind: Kind | None = None, days: Days = 30) -> Response:
     """The four lights, and with `kind` that drift's series."""
-    return reply(remote.drift_of(store, suite, kind, days))
+    return reply(services.drift.of_suite(ctx, suite, kind, days))
 
 
 @router.get("/suites/{suite:path}")
-def read_suite(store: Stored, suite: str) -> Response:
-    return reply(remote.source_of(store, suite).suite.definition.document())
+def read_suite(ctx: Caller, suite: str) -> Response:
+    return reply(services.suites.stored(ctx, suite).definition.document())
 
 
 @router.post("/regression/judges/calibrate", response_model=Calibration)
-def calibrate_judge(store: Stored, asked: CalibrationRequest) -> Response:
+def calibrate_judge(ctx: Caller, asked: CalibrationRequest) -> Response:
     """Answers when the judge has scored every item. `passed` is false unless it is trusted."""
-    found = calibrate(
-        store,
-        asked.judge_id,
+    bars, may_retire = Bars(asked.min_spearman, asked.min_kappa), asked.on_fail != "report"
+    job = services.judges.calibrate(
+        ctx.but(waits=True),
+        [asked.judge_id],
         asked.audit_set,
-        source=None if asked.suite is None else remote.source_of(store, asked.suite),
-        bars=Bars(asked.min_spearman, asked.min_kappa),
-        may_retire=asked.on_fail != "report",
+        bars,
+        asked.suite,
+        may_retire=may_retire,
     )
-    deliver(store)
+    (found,) = services.jobs.result_of(ctx, job)
     return reply(found.to_dict() | {"passed": found.state == "trusted"})

@@ -7,15 +7,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from slicewatch import services
 from slicewatch.frontends.http.guard import TOO_LARGE
-from slicewatch.frontends.http.replies import Stored, problem, reply
+from slicewatch.frontends.http.replies import Caller, problem, reply
+from slicewatch.frontends.launching import Body
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
-from slicewatch.services import remote
-from slicewatch.store import suites
-from slicewatch.store.database import Store
-from slicewatch.traces import receiver
-from slicewatch.traces.importer import TraceImport
+from slicewatch.services.context import Context
+from slicewatch.services.traces import TraceImport
 
 router = APIRouter()
 _PROTOBUF = "application/x-protobuf"
@@ -26,19 +25,21 @@ _OTLP_BODY = {
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
-class Traces(remote.Body):
+class Traces(Body):
     traces: list[dict[str, Any]]
 
 
 @router.post("/suites/{suite:path}/traces", response_model=TraceImport)
-def add_traces(store: Stored, suite: str, asked: Traces) -> Response:
+def add_traces(ctx: Caller, suite: str, asked: Traces) -> Response:
     """Rows of the plain table, or records of any format that a file may have."""
-    return reply(receiver.receive_records(store, suites.current(store, suite), asked.traces))
+    return reply(
+        services.traces.receive_records(ctx, services.suites.current(ctx, suite), asked.traces)
+    )
 
 
 @router.post("/traces", openapi_extra={"requestBody": _OTLP_BODY})
 async def export_otlp(
-    store: Stored,
+    ctx: Caller,
     request: Request,
     suite: str | None = None,
     x_slicewatch_suite: Annotated[str | None, Header()] = None,
@@ -53,10 +54,10 @@ async def export_otlp(
         if len(body) > limits.REQUEST_BYTES:
             return problem(413, TOO_LARGE)
     is_protobuf = request.headers.get("content-type", "").startswith(_PROTOBUF)
-    return await run_in_threadpool(_receive, store, suite or x_slicewatch_suite, body, is_protobuf)
+    return await run_in_threadpool(_receive, ctx, suite or x_slicewatch_suite, body, is_protobuf)
 
 
-def _receive(store: Store, suite: str | None, body: bytes, is_protobuf: bool) -> Response:
+def _receive(ctx: Context, suite: str | None, body: bytes, is_protobuf: bool) -> Response:
     from google.protobuf import json_format, message
     from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 
@@ -69,7 +70,7 @@ def _receive(store: Store, suite: str | None, body: bytes, is_protobuf: bool) ->
             document = json.loads(body, parse_constant=str)
     except (message.DecodeError, ValueError, RecursionError):
         raise InputError("The body is not OTLP in the format that its Content-Type says.") from None
-    found = receiver.receive_otlp(store, suites.current(store, suite), document)
+    found = services.traces.receive_otlp(ctx, services.suites.current(ctx, suite), document)
     answer = service.ExportTraceServiceResponse()
     if found.skipped:
         answer.partial_success.rejected_spans = found.skipped

@@ -5,12 +5,12 @@ from dataclasses import asdict, replace
 
 from pydantic import TypeAdapter
 
-from slicewatch._util.clock import now
+from slicewatch.clock import now
 from slicewatch.decision import limit_edits
 from slicewatch.decision.edits import Terms, edits_between
 from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
-from slicewatch.model import actor
+from slicewatch.model.actor import Actor
 from slicewatch.model.edit import Acceptance, Edit
 from slicewatch.model.suite import Suite
 from slicewatch.reports.edit_wording import summary
@@ -40,8 +40,8 @@ def edits_since(store: Store, baseline_run: str, current: Terms) -> list[Edit]:
     )
 
 
-def signed(edits: Sequence[Edit], name: str, reason: str) -> Acceptance:
-    name, reason = signed_reason(name, reason)
+def signed(actor: Actor, edits: Sequence[Edit], name: str, reason: str) -> Acceptance:
+    name, reason = signed_reason(actor, name, reason)
     return Acceptance(name, reason, now(), tuple(replace(e, accepted_by=name) for e in edits))
 
 
@@ -61,11 +61,11 @@ def add(store: Store, baseline_run: str, acceptance: Acceptance) -> None:
         acceptances.add(store, row, f"Accepted {summary(new)}: {acceptance.reason}")
 
 
-def of_saved_thresholds(before: Suite, after: Suite) -> AcceptanceRow:
+def of_saved_thresholds(name: str, before: Suite, after: Suite) -> AcceptanceRow:
     changed = limit_edits.changed(before.definition.gate, after.definition.gate)
     return AcceptanceRow(
         suite=after.name,
-        name=actor.current().name,
+        name=name,
         reason="Saved as thresholds",
         edits=list(map(asdict, changed)),
     )

@@ -11,6 +11,7 @@ from slicewatch.gate.edits import acceptance
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Edit
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import TargetSpec, parse_target
 from slicewatch.scorers.binding import Bindings
@@ -23,32 +24,31 @@ from slicewatch.targets.model import ModelSpec
 @dataclass(frozen=True)
 class PendingEdits:
     edits: list[Edit]
-    _store: Store | None
+    _store: Store
     _baseline: ImportedBaseline | str
 
     def accept(self, name: str, reason: str) -> list[Edit]:
         """Exactly these, whatever was edited since they were found."""
-        signed = acceptance.signed(self.edits, name, reason)
-        if isinstance(self._baseline, str) and self._store:
+        signed = acceptance.signed(self._store.actor, self.edits, name, reason)
+        if isinstance(self._baseline, str):
             acceptance.add(self._store, self._baseline, signed)
-        elif isinstance(self._baseline, ImportedBaseline) and signed.edits:
+        elif signed.edits:
             self._baseline.accept(signed)
         return list(signed.edits)
 
 
 def pending_edits(
-    store: Store | None, source: SuiteSource, baseline: ImportedBaseline | str, target: str | None
+    of: Store, source: SuiteSource, baseline: ImportedBaseline | str, target: str | None
 ) -> PendingEdits:
     """A baseline file needs no store. `target` is for a judge that borrows the target's model."""
-    suite = source.suite
+    suite, store = source.suite, of.if_it_exists
     last = next(iter(releases.newest_first(store, suite.name, limit=1)), None) if store else None
     spec: TargetSpec | None = suite.target(target) if target else None
     if store and last and not spec:
         spec = parse_target(runs.get(store, last.candidate_run).plan.target)
     current = Terms(Graders(suite, _bindings(source, spec)), suite.definition.gate)
     if isinstance(baseline, str):
-        assert store
-        found = acceptance.edits_since(store, baseline, current)
+        found = acceptance.edits_since(of, baseline, current)
     else:
         found = baseline.edits_to(current)
     measured = {e.sha: e for e in load_release(store, last.id).edits} if store and last else {}
@@ -57,7 +57,7 @@ def pending_edits(
         for edit in found
         if edit.accepted_by is None and (seen := measured.get(edit.sha, edit))
     ]
-    return PendingEdits(worst_edits_first(edits), store, baseline)
+    return PendingEdits(worst_edits_first(edits), of, baseline)
 
 
 def _bindings(source: SuiteSource, spec: TargetSpec | None) -> Bindings:
@@ -68,6 +68,7 @@ def _bindings(source: SuiteSource, spec: TargetSpec | None) -> Bindings:
         if spec is None:  # it is another fault if any model's would not do either
             Bindings.make(scorers, ScoringContext(source.env, ModelSpec(model="any/model")))
             raise InputError(
-                "A judge borrows the target's model, so name the candidate with --target."
+                "A judge borrows the target's model, so the candidate must be named.",
+                do("give", option="target"),
             ) from None
         raise

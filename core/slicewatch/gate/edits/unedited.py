@@ -25,11 +25,11 @@ from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Edit
 from slicewatch.model.judge_standing import doubted
 from slicewatch.model.measurements import Measured
-from slicewatch.model.release import Layer
 from slicewatch.model.suite import Scorers, Suite
+from slicewatch.model.verdict import Layer
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import runs, samples
+from slicewatch.store import jobs, runs, samples
 from slicewatch.store.database import Store
 
 
@@ -124,8 +124,8 @@ class UneditedComparison:
     def _read(self, run: str, graders: Graders, cases: Collection[str]) -> Scored:
         if graders is self.terms.graders:
             self._scores.fill_in(run, cases)
-        row = runs.get(self._store, run)
-        side = sides.side_of(self._store, row, graders.suite, drawn_by_gate=bool(row.plan.gate))
+        row, is_drawn = runs.get(self._store, run), bool(jobs.gate_of(self._store, run))
+        side = sides.side_of(self._store, row, graders.suite, drawn_by_gate=is_drawn)
         return sides.scored(self._store, side, graders, cases)
 
     def _is_scored_alike(self, case: str, twin: str) -> bool:

@@ -8,14 +8,12 @@ from statistics import fmean
 from slicewatch.decision.evidence import paired_cases
 from slicewatch.decision.levels import ROUNDING
 from slicewatch.decision.smoke import choose_cases
-from slicewatch.execution import background, workers
 from slicewatch.execution.browse import get_run
 from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import check_repeats, create_run
-from slicewatch.execution.runner import run_plainly
+from slicewatch.execution.runner import ready_to_resume, run_plainly
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate.explain.combinations import Crossing, cross
-from slicewatch.gate.jobs import resume
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import ALL
 from slicewatch.model.depth import UNLIMITED, Depth
@@ -25,13 +23,12 @@ from slicewatch.model.explanation import UNSEEN, Cause, Explanation, Waterfall
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import joined
 from slicewatch.model.release import Release, Side
-from slicewatch.model.run import ACTIVE, RESUMABLE, OnProgress, Run
+from slicewatch.model.run import OnProgress, Run
 from slicewatch.scorers.graders import Graders
 from slicewatch.stats.estimates import mean_interval
 from slicewatch.stats.shapley import Combination, orders, weights
 from slicewatch.store import runs
 from slicewatch.store.database import Store
-from slicewatch.suites.sources import present_settings
 
 REPEATS = 8
 _MOST_CELLS = 8
@@ -82,30 +79,25 @@ class Explainer:
         return self.crossing.plans.keys() <= done
 
     @property
-    def active(self) -> list[Run]:
-        return [run for run in self.started().values() if run.status in ACTIVE]
-
-    @property
     def cost(self) -> Estimate:
         done = {step for step, run in self.started().items() if run.status == "finished"}
         due = (plan for step, plan in self.crossing.plans.items() if step not in done)
         return sum((estimate(self.store, plan) for plan in due), Estimate())
 
-    def budget(self, max_cost: float | None = None, max_calls: int | None = None) -> Budget:
-        return present_settings(self.store, self.release.suite).budget(max_cost, max_calls)
-
-    def run(self, budget: Budget, on_progress: OnProgress | None) -> Explanation:
-        for step, run, is_new in self._prepared(budget):
-            if is_new:
-                run_plainly(self.store, run, self.crossing.plans[step], budget, on_progress)
-            else:
-                resume(self.store, run, None, on_progress, budget.max_cost, budget.max_calls)
+    def run(self, budget: Budget, on_progress: OnProgress) -> Explanation:
+        """Draws the crossed runs that are missing or unfinished."""
+        self.cost.check_against(budget)
+        started = self.started()
+        due = {step: plan for step, plan in self.crossing.plans.items() if step not in started}
+        for plan in due.values():
+            plan.check()
+        purpose = {"explains": self.release.release, "asked_repeats": self.repeats or REPEATS}
+        for step, plan in due.items():
+            new = create_run(self.store, plan, "explain", new=sorted(step), **purpose)
+            run_plainly(self.store, new, plan, budget, on_progress)
+        for run in (each.run for each in started.values() if each.status != "finished"):
+            run_plainly(self.store, run, ready_to_resume(self.store, run), budget, on_progress)
         return self.explanation()
-
-    def launch(self, budget: Budget) -> None:
-        """In detached processes."""
-        for _, run, is_new in self._prepared(budget):
-            (workers.hand_over if is_new else background.relaunch)(self.store, run)
 
     def explanation(self) -> Explanation:
         """Makes no call, so the crossed runs must have finished."""
@@ -123,18 +115,6 @@ class Explainer:
             notes=tuple(self._notes(cells, list(crossed.values()))),
             runs=tuple(run.run for run in crossed.values()),
         )
-
-    def _prepared(self, budget: Budget) -> Iterator[tuple[Combination, str, bool]]:
-        self.cost.check_against(budget)
-        started = self.started()
-        due = {step: plan for step, plan in self.crossing.plans.items() if step not in started}
-        for plan in due.values():
-            plan.check()
-        purpose = {"explains": self.release.release, "asked_repeats": self.repeats or REPEATS}
-        for step, plan in due.items():
-            new = create_run(self.store, plan, "explain", new=sorted(step), **purpose)
-            yield step, new, True
-        yield from ((s, run.run, False) for s, run in started.items() if run.status in RESUMABLE)
 
     @cached_property
     def _cells(self) -> list[tuple[str, str]]:

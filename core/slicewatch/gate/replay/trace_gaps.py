@@ -10,6 +10,7 @@ from slicewatch.execution.browse import suite_of
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.model.depth import Depth
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.replay import Gap, Replay, Selection
 from slicewatch.store import runs
@@ -23,9 +24,7 @@ def replay_now(
     """With today's traffic deciding whether the candidate's golden set is due for backfill."""
     selected = runs.get(store, candidate).plan.replay
     if selected is None:
-        raise InputError(
-            f"No trace was replayed with {candidate}. Gate its target with --layer replay."
-        )
+        raise InputError(f"No trace was replayed with {candidate}.", do("gate_replay"))
     backfill = coverage(store, suite_of(store, candidate)).due
     return _judge(store, candidate, Selection(**selected), backfill, evidence, doubted)
 

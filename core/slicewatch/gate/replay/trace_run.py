@@ -11,6 +11,7 @@ from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import count
 from slicewatch.model.replay import Selection
@@ -118,7 +119,8 @@ def _shared_scorers(suite: Suite) -> Scorers:
     if not used:
         raise InputError(
             "Traces are scored by the suite's own scorers, but every case has checks of its own "
-            'instead. Set "scorers" to what most cases use, or gate with --layer full.'
+            'instead. Set "scorers" to what most cases use, or do without replay.',
+            do("gate_full"),
         )
     return Scorers(**used)
 
@@ -128,7 +130,10 @@ def _usable(definition: Definition, candidate: Plan, cases: list[Case]) -> list[
 
     def flaw(case: Case) -> str | None:
         if needed - {"context"} and not case.conversation and needed.isdisjoint(case.variables):
-            return f'it has no value for "{min(needed - {"context"})}". Import them with --map.'
+            return (
+                f'it has no value for "{min(needed - {"context"})}", so map a field to it '
+                "when you import them."
+            )
         spec = candidate.spec
         unsendable = definition.unsendable(case, spec) if spec.takes_messages else None
         return unsendable or definition.objection(case)
@@ -139,6 +144,6 @@ def _usable(definition: Definition, candidate: Plan, cases: list[Case]) -> list[
         raise InputError(
             f"{len(flaws):,} of {count(len(cases), 'trace')} can't be replayed and scored, so no "
             f'call was made. In "{first}", {flaws[first]} A judge with a rubric needs no expected '
-            "answer, and --layer full needs no traces."
+            "answer, and the full layer needs no traces."
         )
     return [case for case in cases if case.id not in flaws]

@@ -135,7 +135,7 @@ class Converter:
             return text
         if self.read is None:
             raise NoEquivalent(
-                'A test with a file:// variable needs "slicewatch suite from-promptfoo"'
+                "A test with a file:// variable needs the command that imports from promptfoo"
             )
         return self.read(text)
 

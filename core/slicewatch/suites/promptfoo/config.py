@@ -34,7 +34,7 @@ _YAML, _TEXT = (".yaml", ".yml", ".json"), (".txt", ".md", ".j2")
 _USED = {"description", "prompts", "providers", "targets", "tests", "defaultTest", "$schema"}
 _COLUMNS = Vocabulary(["__expected", "__expected1", "__description"], prefixes=["__metadata"])
 _NUNJUCKS = re.compile(r"\{%|\{\{[^{}]*[|.(\[][^{}]*\}\}")
-_NEEDS_FILES = 'A file:// reference is read only by "slicewatch suite from-promptfoo"'
+_NEEDS_FILES = "A file:// reference is read only by the command, which can see the files"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,153 @@
+"""A job's life: queued, running, and ended one way or another. Its lock tells if it is alive."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from slicewatch.execution.ownership import is_starting, owning
+from slicewatch.model.errors import InputError, NotFound, RunStopped, SlicewatchError, StoreError
+from slicewatch.model.finding import do
+from slicewatch.model.job import GateJob, Job, JobSpec, RunJob
+from slicewatch.model.phrases import one_line
+from slicewatch.model.run import OnProgress, Progress
+from slicewatch.reports import findings
+from slicewatch.store import jobs, runs
+from slicewatch.store.database import Store
+from slicewatch.targets.user_code import describe
+
+_SECONDS_BETWEEN_WRITES = 0.5
+_log = logging.getLogger(__name__)
+
+
+def create(store: Store, spec: JobSpec, subject: str) -> Job:
+    is_first = isinstance(spec, RunJob) and jobs.find(store, spec.run) is None
+    job = subject if is_first else f"job-{secrets.token_hex(5)}"
+    jobs.add(store, job, spec, subject)
+    return get(store, job)
+
+
+def get(store: Store, job: str) -> Job:
+    if found := jobs.find(store, job):
+        return with_true_status(store, found)
+    raise NotFound(f'There is no job "{one_line(job, 60)}".', do("see", command="jobs list"))
+
+
+def latest(store: Store, /, subject: str, **equal: str) -> Job | None:
+    found = jobs.newest_first(store, 1, subject=subject, **equal)
+    return with_true_status(store, found[0]) if found else None
+
+
+def active(store: Store) -> list[Job]:
+    """Oldest first."""
+    found = (job for each in ("queued", "running") for job in jobs.newest_first(store, status=each))
+    alive = (job for each in found if (job := with_true_status(store, each)).is_active)
+    return sorted(alive, key=lambda job: job.created_at)
+
+
+def behind(store: Store, name: str) -> Job | None:
+    """The job of that id, or the latest that worked on the run of that id, also as a mere part."""
+    if not name.startswith("run-"):
+        return get(store, name)
+    row = runs.get(store, name)
+    if own := latest(store, row.plan.explains or name):
+        return own
+    for job in jobs.newest_first(store, kind=GateJob.kind):
+        gate = job.spec
+        assert isinstance(gate, GateJob)
+        is_baseline = gate.live_baseline and gate.baseline == name
+        if is_baseline or (row.kind != "golden" and name in runs.get(store, gate.run).plan.parts):
+            return with_true_status(store, job)
+    return None
+
+
+def with_true_status(store: Store, job: Job) -> Job:
+    """Marks it as interrupted if the process that had it is gone."""
+    if not job.is_active or is_starting(job.status, job.changed_at):
+        return job
+    with store.lock(_lock_of(job.job)) as held:
+        # Its owner may have finished between our reading it and getting the lock.
+        if held and jobs.find(store, job.job) == job:
+            jobs.change(store, job.job, "anyone", status="interrupted")
+        return jobs.find(store, job.job) or job
+
+
+def cancel(store: Store, job: Job) -> None:
+    """Asks whichever process has it to stop."""
+    if not job.is_active:
+        status = "finished" if job.status == "done" else job.status
+        raise InputError(f"{job.job} is {status}, so there is nothing to cancel.")
+    jobs.change(store, job.job, cancel_requested=True)
+
+
+def queue_again(store: Store, job: Job) -> None:
+    if not job.is_resumable:
+        raise InputError(
+            f"{job.job} is still running in another process.", do("cancel", job=job.job)
+        )
+    again = {"status": "queued", "cancel_requested": False, "started_by": store.actor.name}
+    jobs.change(store, job.job, state={}, **again)
+
+
+class Work:
+    """What a job's own code reports to."""
+
+    def __init__(self, store: Store, job: Job, on_progress: OnProgress | None) -> None:
+        self._store = store
+        self._job = job
+        self._on_progress = on_progress
+        self._written: tuple[object, float] = None, 0.0
+        #: `release` or `said`, for whoever asks later.
+        self.outcome: dict[str, Any] = {}
+
+    def report(self, progress: Progress) -> None:
+        progress = replace(progress, job=self._job.job)
+        step, is_due = (progress.run, progress.step), self._written[1] < time.monotonic()
+        if is_due or step != self._written[0]:
+            self._written = step, time.monotonic() + _SECONDS_BETWEEN_WRITES
+            jobs.change(self._store, self._job.job, state={"progress": asdict(progress)})
+            # A run looks for itself, since it has samples to keep.
+            if not progress.run.startswith("run-") and jobs.is_cancelled(self._store):
+                raise RunStopped(self._job.job, "It was cancelled. What it had done is kept.")
+        if self._on_progress:
+            self._on_progress(progress)
+
+
+@contextmanager
+def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[Work]:
+    """Holds a job as running. It is done when the block ends, and resumable if that fails."""
+    work, status = Work(store, job, on_progress), "failed"
+    with owning(store, _lock_of(job.job)), findings.collected(passing_on=True) as told:
+        jobs.change(store, job.job, status="running")
+        _log.info("%s (%s of %s) is running", job.job, job.spec.kind, job.subject)
+        try:
+            yield work
+            status = "done"
+        except SlicewatchError as error:
+            action = error.action and asdict(error.action)
+            work.outcome = {"error": str(error), "action": action}
+            raise
+        except KeyboardInterrupt:
+            status = "interrupted"
+            raise
+        except Exception as error:
+            work.outcome = {"error": f"Internal fault: {describe(error)}"}
+            raise
+        finally:
+            with suppress(*() if status == "done" else (StoreError,)):  # it may be the very cause
+                _end(store, job, status, work.outcome | {"findings": list(map(asdict, told))})
+
+
+def _end(store: Store, job: Job, status: str, state: dict[str, Any]) -> None:
+    status = "cancelled" if status == "failed" and jobs.is_cancelled(store) else status
+    if job.run and runs.get(store, job.run).status == "queued":  # it never began
+        runs.change(store, job.run, status="stopped", stop_reason=state.get("error"))
+    jobs.change(store, job.job, status=status, state=state)
+    _log.info("%s is %s. %s", job.job, status, state.get("error", ""))
+
+
+def _lock_of(job: str) -> str:
+    return f"{job}-job"

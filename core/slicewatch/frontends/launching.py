@@ -1,0 +1,72 @@
+"""Runs, pins and gates as the HTTP API and MCP ask for them and report them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from slicewatch import services
+from slicewatch.model import limits
+from slicewatch.model.release import Release
+from slicewatch.model.run import Progress, Run
+from slicewatch.model.spec import Spec
+from slicewatch.model.verdict import Layer
+from slicewatch.reports.findings import with_action
+from slicewatch.services.context import Context
+
+
+class Body(Spec):
+    # FastAPI silences a warning of pydantic's only while it builds its routes.
+    model_config = ConfigDict(defer_build=False)
+
+
+class RunRequest(Body):
+    suite: str
+    #: One of the suite's, or PROVIDER/MODEL.
+    target: str
+    repeats: int | None = Field(None, ge=1, le=limits.REPEATS)
+    #: These can lower the suite's caps, and never raise them.
+    max_cost: float | None = Field(None, gt=0, le=1e9)
+    max_calls: int | None = Field(None, ge=1, le=10**9)
+
+
+class GateRequest(RunRequest):
+    #: A target or a run. By default, the pinned baseline.
+    baseline: str | None = None
+    layer: Layer = "full"
+
+
+@dataclass(frozen=True)
+class Job:
+    job: str
+    status: Literal["queued", "running", "done", "failed"]
+    progress: Progress | None
+    error: str | None
+    run: Run
+    #: Of a gate that is done.
+    release: Release | None
+
+
+def job(ctx: Context, name: str) -> Job:
+    """Its id is its run's. A job that was cancelled or cut off has failed."""
+    # The job is read first: if it has ended by then, so has the run.
+    found, run = services.jobs.of_run(ctx, name), services.runs.get(ctx, name)
+    if found and found.is_active:
+        status: Any = found.status
+        waiting = Progress(
+            run=name,
+            target=run.target,
+            step="sampling",
+            done=run.samples,
+            total=run.planned,
+            errors=0,
+        )
+        return Job(name, status, found.progress or waiting, None, run, None)
+    if found.status == "done" if found else run.status == "finished":
+        release = services.releases.get(ctx, found.release) if found and found.release else None
+        return Job(name, "done", None, None, run, release)
+    told = found and found.error and with_action(found.error, found.action)
+    error = run.stop_reason or told or run.commonest_error
+    return Job(
+        name, "failed", None, error or f"The run is {run.status}, with no outcome.", run, None
+    )

@@ -1,0 +1,122 @@
+"""A job is any long work. Its spec holds all that it takes to start it, or to go on with it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+from slicewatch.model.finding import Action, Finding
+from slicewatch.model.run import Progress
+from slicewatch.model.verdict import Layer
+
+JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSpec:
+    kind: ClassVar[str]
+    max_cost: float | None = None
+    max_calls: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunJob(JobSpec):
+    kind = "run"
+    run: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PinJob(RunJob):
+    kind = "pin"
+    repeats: int
+    #: The release that is promoted, if one is.
+    release: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateJob(RunJob):
+    kind = "gate"
+    baseline: str
+    #: True if the baseline is a target, which is drawn beside the candidate.
+    live_baseline: bool
+    layer: Layer
+    reuse: bool | None = None
+    max_traces: int | None = None
+    #: The suite and the baseline as they were typed, for the command that ends a hold.
+    named: tuple[str, str | None] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainJob(JobSpec):
+    kind = "explain"
+    release: str
+    repeats: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrateJob(JobSpec):
+    kind = "calibrate"
+    judges: list[str]
+    audit_set: str
+    #: The suite that defines the judges, where that is not plain.
+    suite: str | None
+    bars: dict[str, float]
+    may_retire: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportJob(JobSpec):
+    kind = "import"
+    suite: str
+    #: Each file's name as the user knows it, and its path.
+    files: list[list[str]]
+    settings: dict[str, Any]
+    #: The prompt, size and days of the suite to start from the traces, if one is to be.
+    new_suite: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class InferJob(JobSpec):
+    kind = "infer"
+    suite: str
+    days: int
+    near: float
+
+
+SPECS: dict[str, type[JobSpec]] = {
+    each.kind: each
+    for each in (RunJob, PinJob, GateJob, ExplainJob, CalibrateJob, ImportJob, InferJob)
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    #: That of a run, if the job began that run.
+    job: str
+    spec: JobSpec
+    status: JobStatus
+    #: The run, release, suite or audit set that it works on.
+    subject: str
+    started_by: str
+    created_at: datetime
+    changed_at: datetime
+    progress: Progress | None = None
+    error: str | None = None
+    action: Action | None = None
+    findings: list[Finding] = field(default_factory=list)
+    #: The id of the release that it made, or its result in a few lines.
+    release: str | None = None
+    said: list[str] = field(default_factory=list)
+    #: It is done, but had to leave something out.
+    is_flawed: bool = False
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ("queued", "running")
+
+    @property
+    def is_resumable(self) -> bool:
+        return self.status in ("failed", "cancelled", "interrupted")
+
+    @property
+    def run(self) -> str | None:
+        return self.spec.run if isinstance(self.spec, RunJob) else None

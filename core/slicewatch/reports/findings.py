@@ -1,0 +1,137 @@
+"""Findings and errors in words, and the way that a warning takes to whoever is listening."""
+
+import shlex
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from string import Formatter
+from typing import Any, Literal
+
+from slicewatch.model.errors import SlicewatchError, SlicewatchWarning
+from slicewatch.model.finding import Action, Finding
+from slicewatch.model.phrases import count, joined, listing, one_line
+from slicewatch.reports.actions import ACTIONS
+
+Medium = Literal["command", "page"]
+_OR_THRESHOLD = 'Or set "rule: threshold" under "gate" to block on any drop past max_drop.'
+#: `:noun` counts a number, `!l` lists names, and `!j` joins them with "and".
+_SENTENCES = {
+    # What holds a release.
+    "backfill_due": "Coverage drift: the golden set is due for backfill on {slices!l}.",
+    "baseline_passes_nothing": "Mend the {dimensions!j} scorer, its threshold or the expected "
+    "answers, or choose a baseline that passes some cases.",
+    "cap_kept_cases_out": "The cap of {cap} kept some removed cases from being run.",
+    "edits_open": "",
+    "empty_answers": 'Mend the target, or add a "task" scorer that says what an answer must hold.',
+    "judge_not_trusted": 'The {dimension} judge "{judge}" is {state}.',
+    "no_case_paired": "Cases are paired by id, variables and context, so it takes a new baseline.",
+    "no_context": '"{target}" returned no context where the baseline had one. Mend its retrieval '
+    "and gate again. If that is meant, it takes a new baseline.",
+    "samples_missing": '"{target}" has {errors:error}{mostly} and {unscored:,} unscored.',
+    "scores_missing": "Some samples have no latency, or no score under the current scorers. Fill "
+    "in the recorded files, and take a new baseline.",
+    "too_few_traces": "Replay needs {fewest} or more traces from the last {days:day} and cases in "
+    "the production bucket, and found {traces:trace}.",
+    "traces_missing": "Too many replayed traces have no score.",
+    "unproven_by_cap": "The cap of {cap} left no room for a redraw.",
+    "unproven_finished": "A finished run is not redrawn.",
+    "unproven_recorded": f"Record more answers for each case. {_OR_THRESHOLD}",
+    "unproven_shallow": "A baseline with one sample a case may just have been lucky.",
+    # What is good to know.
+    "baseline_replaced": "This is decided against {old}, but {new} has been pinned since the gate "
+    "began.",
+    "blocked_before": "This candidate was blocked {times:time} before ({releases!l}). As the "
+    "baseline, it would hide that drop from later gates.",
+    "case_archived": 'The file of "{suite}" changed, so "{case}" is archived: {objection}',
+    "file_differs": '{file} differs from the stored suite "{suite}", which was edited in the '
+    "browser or by a command. This uses the file, and both versions are kept. Name the suite to "
+    "use the edits; the Goldens page can export or drop them.",
+    "judge_will_hold": 'The judge "{judge}" is not trusted, so a gate against this file will hold. '
+    "Calibrate it and export again.",
+    "name_shared": '{file} and {other} are both named "{suite}", so they share one baseline and '
+    'history. If they are different suites, give one another "name".',
+    "no_seal": "{file} has no seal, so an edit to its scores might not show.",
+    "not_encrypted": "{file} is not encrypted.",
+    "pin_cut_short": "The cap of {cap} keeps the baseline at {depth:repeat}, not {wanted}. The "
+    "gate will miss more small drops.",
+    "pinned_as_it_is": "{run} is pinned as it is, since it can't be drawn deeper. {cause}",
+    "run_was_stopped": "{release} stopped this run, and nobody overrode it. {headline}.",
+    "slices_alike": '{source}: "{first}" and "{other}" are two slices. If they are one, spell it '
+    "one way.",
+    "smoke_only": "Smoke checks only the total on a few cases.",
+    "tag_unsliced": '{source}: "tag:{key}" has a value for nearly every case, so it makes '
+    "no slices.",
+    # The cause is what a file or a server said.
+    "left_out": "{cause}",
+    "not_timestamped": "{cause} The receipt can be timestamped later.",
+    "prompt_doubt": "{cause}",
+}
+
+
+class _Wording(Formatter):
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        conversions: dict[str | None, Callable[[Any], Any]] = {
+            "q": lambda text: shlex.quote(str(text)),
+            "o": lambda name: f" --baseline {shlex.quote(name)}" if name else "",
+            "l": lambda names: listing(names, 5),
+            "j": joined,
+        }
+        return conversions.get(conversion, lambda same: same)(value)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return count(value, format_spec) if format_spec.isalpha() else format(value, format_spec)
+
+
+def sentence(finding: Finding, medium: Medium = "command") -> str:
+    values = dict(finding.values)
+    if "mostly" in values:
+        values["mostly"] = (
+            f' (mostly "{one_line(error, 200)}")' if (error := values["mostly"]) else ""
+        )
+    return with_action(
+        _Wording().format(_SENTENCES[finding.code], **values), finding.action, medium
+    )
+
+
+def with_action(text: str, action: Action | None, medium: Medium = "command") -> str:
+    template = ACTIONS[action.code][medium == "page"] if action else ""
+    return f"{text} {_Wording().format(template, **action.values if action else {})}".strip()
+
+
+def explained(error: SlicewatchError, medium: Medium = "command") -> str:
+    return with_action(str(error), error.action, medium)
+
+
+def _as_a_warning(finding: Finding) -> None:
+    warnings.warn(sentence(finding), SlicewatchWarning, stacklevel=1)
+
+
+_listener: ContextVar[Callable[[Finding], None]] = ContextVar("listener", default=_as_a_warning)
+
+
+def warn(code: str, action: Action | None = None, /, **values: Any) -> None:
+    tell(Finding(code, values, "warning", action))
+
+
+def tell(finding: Finding) -> None:
+    _listener.get()(finding)
+
+
+@contextmanager
+def collected(*, passing_on: bool = False) -> Iterator[list[Finding]]:
+    """What is told inside the block, for a page to show or a job to keep."""
+    found: list[Finding] = []
+    outer = _listener.get()
+
+    def listen(finding: Finding) -> None:
+        if finding not in found:
+            found.append(finding)
+        if passing_on:
+            outer(finding)
+
+    before = _listener.set(listen)
+    try:
+        yield found
+    finally:
+        _listener.reset(before)

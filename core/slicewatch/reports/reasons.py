@@ -1,0 +1,49 @@
+"""The reasons for a stop."""
+
+from collections.abc import Sequence
+
+from slicewatch.decision.outcome import Outcome
+from slicewatch.decision.ranking import worst_first
+from slicewatch.model.edit import Edit
+from slicewatch.model.phrases import listing
+from slicewatch.model.release import Release
+from slicewatch.reports import replay_wording
+from slicewatch.reports.edit_wording import summary
+from slicewatch.reports.findings import sentence
+from slicewatch.reports.wording import explain, explain_protected, explain_silence
+
+_MOST_REASONS_OF_A_KIND = 20
+_MOST_UNEDITED_REASONS = 5
+
+
+def reasons(outcome: Outcome, edits: Sequence[Edit]) -> list[str]:
+    lines = []
+    if outcome.unedited and outcome.unedited.holds:
+        lines.append(f"Nobody has accepted: {summary([each for each in edits if each.is_open])}.")
+        shown = outcome.unedited.reasons[:_MOST_UNEDITED_REASONS]
+        lines += [f"Without these edits: {each}" for each in shown]
+    of_replay = replay_wording.reasons(outcome.replay) if outcome.replay else []
+    return [*lines, *_offline_reasons(outcome), *of_replay]
+
+
+def _offline_reasons(outcome: Outcome) -> list[str]:
+    ordered, is_block = worst_first(outcome.cells), outcome.offline_verdict == "block"
+    status = "regressed" if is_block else "inconclusive"
+    cells = (explain(c) for c in ordered if c.status == status and c.cause != "untrusted")
+    protected = [each for each in outcome.protected if each.state != "unanswered" or not is_block]
+    lines = _at_most(list(dict.fromkeys(cells)), f"cells are {status}")
+    lines += _at_most(list(map(explain_protected, protected)), "critical or replay cases stop it")
+    if outcome.failing_new:
+        lines.append(f"New critical or replay cases mostly fail: {listing(outcome.failing_new)}.")
+    return lines + _at_most(list(map(explain_silence, outcome.silences)), "slices are so")
+
+
+def _at_most(lines: list[str], rest: str) -> list[str]:
+    more = len(lines) - _MOST_REASONS_OF_A_KIND
+    return lines if more <= 1 else [*lines[:-more], f"{more:,} more {rest}."]
+
+
+def on_a_page(release: Release, lines: Sequence[str]) -> list[str]:
+    """A release's signed lines, with a button wherever they name a command."""
+    reworded = {sentence(each): sentence(each, "page") for each in release.findings}
+    return [reworded.get(line, line) for line in lines]

@@ -1,0 +1,141 @@
+"""Pinning and exporting baselines, and accepting a suite's edits since the pin."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from slicewatch.execution.estimate import Estimate, estimate
+from slicewatch.execution.jobs import Work
+from slicewatch.execution.plan import Plan, check_repeats, create_run
+from slicewatch.execution.runner import reopen
+from slicewatch.gate import baseline_export, baselines
+from slicewatch.gate.baselines import is_promotable as is_promotable
+from slicewatch.gate.decide import finished_run, load_release
+from slicewatch.gate.edits.pending import PendingEdits, pending_edits
+from slicewatch.model.budget import Budget
+from slicewatch.model.errors import InputError
+from slicewatch.model.finding import do
+from slicewatch.model.job import PinJob
+from slicewatch.reports.findings import tell
+from slicewatch.services.context import (
+    Context,
+    Name,
+    creates,
+    reads,
+    writes,
+)
+from slicewatch.services.gates import baseline_named
+from slicewatch.services.jobs import start
+from slicewatch.services.runs import planned, plans_for
+from slicewatch.store import releases
+from slicewatch.suites.sources import present_settings
+
+pinned_run = reads(releases.pinned_run)
+history = reads(baselines.history)
+weaknesses = reads(baselines.weaknesses)
+doubts = reads(baselines.doubts)
+standing_stop = reads(baselines.standing_stop)
+
+
+@creates
+def pin_target(
+    ctx: Context,
+    suite: Name,
+    target: str,
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    *,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> str:
+    plan = planned(ctx, suite, target, repeats, concurrency)
+    budget = ctx.budget(plan.suite.definition.gate, max_cost, max_calls)
+    estimate(ctx, plan).check_against(budget)
+    run = create_run(ctx, plan)
+    job = PinJob(run=run, repeats=repeats or baselines.usual_depth(plan), **budget.caps)
+    return _start(ctx, job, plan)
+
+
+@creates
+def pin_run(
+    ctx: Context,
+    run: str,
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    *,
+    suite: Name | None = None,
+    release: str | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> str:
+    """Returns the run. Naming a `release` promotes that. On a server, a stop must be overridden."""
+    check_repeats(repeats)
+    if release:
+        baselines.check_promotable(load_release(ctx, release))
+    name = finished_run(ctx, run, ctx.name_of(suite)).suite
+    is_old_pin = any(pin.run == run for pin in releases.pins(ctx, name))
+    if not (ctx.is_local or is_old_pin) and (stop := baselines.standing_stop(ctx, run)):
+        raise InputError(f"{stop.release} stopped this run.", do("override", release=stop.release))
+    gate = ctx.find(suite).suite.definition.gate if suite else present_settings(ctx, name)
+    budget = ctx.budget(gate, max_cost, max_calls)
+    if found := baselines.plan_to_deepen(ctx, run, repeats, concurrency):
+        plan, depth = found
+        Estimate(unpriced=baselines.deepening(ctx, plan, depth).unpriced).check_against(budget)
+        if ctx.waits:
+            plan.check()
+        reopen(ctx, run)
+        _start(ctx, PinJob(run=run, repeats=depth, release=release, **budget.caps), plan)
+    else:
+        _tell_doubts(ctx, run)
+        releases.pin(ctx, name, run, release)
+    return run
+
+
+@reads
+def deepening(ctx: Context, run: str) -> tuple[int, int, Callable[[int], Estimate]] | None:
+    """A run's repeats, those that a pin advises, and the cost of any. None if it takes no call."""
+    if (found := baselines.plan_to_deepen(ctx, run)) is None:
+        return None
+    plan, usual = found
+    return plan.repeats, usual, lambda depth: baselines.deepening(ctx, plan, depth)
+
+
+@reads
+def export(ctx: Context, suite: Name, replacing: Path | None = None) -> tuple[str, bytes]:
+    """The pinned run, and its baseline file. That keeps what the file it replaces had accepted."""
+    source = ctx.find(suite)
+    run = baselines.pinned_run(ctx, source.suite.name, source.file)
+    file = baseline_export.export(ctx, source, run)
+    if replacing and replacing.is_file():
+        file = baseline_export.with_acceptances_of(replacing, file)
+    baseline_export.warn_of_judges(file, source)
+    return run, file.content()
+
+
+@writes
+def open_edits(
+    ctx: Context, suite: Name, baseline: Name | None, target: str | None
+) -> PendingEdits:
+    source = ctx.find(suite)
+    is_target = baseline in source.suite.definition.targets
+    if is_target or isinstance(named := baseline_named(ctx, source, baseline), Plan):
+        raise InputError(
+            "A target runs on the suite as it is now, so no edit lies between. Name a baseline "
+            "file or a run, or none for the pinned one."
+        )
+    return pending_edits(ctx, source, named, target)
+
+
+def carry_out_pin(ctx: Context, job: PinJob, work: Work, **ready: Any) -> None:
+    budget = Budget(job.max_cost, job.max_calls)
+    baselines.carry_out(ctx, job, plans_for(ctx, **ready), budget, work.report)
+
+
+def _start(ctx: Context, job: PinJob, plan: Plan) -> str:
+    _tell_doubts(ctx, job.run)
+    return start(ctx, job, job.run, plans={job.run: plan})
+
+
+def _tell_doubts(ctx: Context, run: str) -> None:
+    for doubt in baselines.doubts(ctx, run):
+        tell(doubt)

@@ -1,0 +1,130 @@
+"""What every service is given, and the checks that stand before each."""
+
+import getpass
+import logging
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model.actor import Actor, Need
+from slicewatch.model.budget import Budget
+from slicewatch.model.errors import InputError
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.hashing import digest
+from slicewatch.model.run import OnProgress
+from slicewatch.providers.secrets import redact, secrets_in_environment
+from slicewatch.store import jobs
+from slicewatch.store.database import Store
+from slicewatch.store.location import locate
+from slicewatch.suites.sources import find_suite, stored_suite
+
+#: A stored suite's name or, on the user's own machine, a suite file.
+Name = str | os.PathLike[str]
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
+_SECONDS_FOR_A_TWIN = 600
+_log = logging.getLogger("slicewatch.services")
+logging.getLogger("slicewatch").addHandler(logging.NullHandler())
+
+
+class Context(Store):
+    """The store, who uses it, and how. To a front end it is only something to pass on."""
+
+    def __init__(self, db: Name | None, actor: Actor) -> None:
+        """For a server, whose callers name no file, raise no cap, and don't wait for a job."""
+        super().__init__(locate(db), actor)
+        self.is_local = False
+        self.waits = False
+        self.on_progress: OnProgress | None = None
+        #: A service that creates something does so once for a key and its arguments.
+        self.key: str | None = None
+        #: By job, the typed results of those that were waited for and not yet taken.
+        self.results: dict[str, Any] = {}
+
+    @classmethod
+    def local(cls, db: Name | None, on_progress: OnProgress | None = None) -> Self:
+        """For a command or a script. Whoever can open the store's file can do anything with it."""
+        return cls(db, account()).but(is_local=True, waits=True, on_progress=on_progress)
+
+    def find(self, suite: Name) -> SuiteSource:
+        if self.is_local:
+            return find_suite(suite, self.if_it_exists)
+        return stored_suite(self, str(suite))
+
+    def stored(self, suite: Name) -> SuiteSource:
+        """With its file's changes taken in."""
+        source = self.find(suite)
+        source.save(self)
+        return source
+
+    def name_of(self, suite: Name | None) -> str | None:
+        return None if suite is None else self.find(suite).suite.name
+
+    def budget(self, gate: GateSettings, max_cost: float | None, max_calls: int | None) -> Budget:
+        if not self.is_local:
+            max_cost = min(filter(None, (max_cost, gate.max_cost)), default=None)
+            max_calls = min(filter(None, (max_calls, gate.max_calls)), default=None)
+        return gate.budget(max_cost, max_calls)
+
+
+def account() -> Actor:
+    """Whoever runs this process."""
+    try:
+        return Actor(os.environ.get("SLICEWATCH_USER") or getpass.getuser(), "admin")
+    except (KeyError, OSError):  # a container's user may have no name
+        return Actor("unknown", "admin")
+
+
+class _Service:
+    """Makes a function a service, for one role and admins."""
+
+    def __init__(self, need: Need, *, once: bool = False) -> None:
+        self._need: Need = need
+        self._once = once
+
+    def __call__(
+        self, act: Callable[Concatenate[Context, Given], Result]
+    ) -> Callable[Concatenate[Context, Given], Result]:
+        name = f"{act.__module__.rpartition('.')[2]}.{act.__name__}"
+
+        @wraps(act)
+        def service(ctx: Context, /, *given: Given.args, **named: Given.kwargs) -> Result:
+            ctx.actor.require(self._need)
+            # Never the arguments, which hold users' text and keys.
+            level = logging.INFO if self._need == "admin" else logging.DEBUG
+            _log.log(level, "%s by %s", name, ctx.actor.name)
+            if not (self._once and ctx.key):
+                return act(ctx, *given, **named)
+            request = digest([ctx.key, ctx.actor.name, name, ascii([given, sorted(named.items())])])
+            with ctx.lock(f"request-{request[0]}", _SECONDS_FOR_A_TWIN):
+                if known := jobs.answer_to(ctx, request):
+                    return known.result  # type: ignore[no-any-return]
+                result = act(ctx.but(key=None), *given, **named)
+                jobs.remember(ctx, request, result)
+                return result
+
+        return service
+
+
+for_anyone, for_raters = _Service("anyone"), _Service("rater")
+reads, writes = _Service("viewer"), _Service("admin")
+#: Such a service returns the id of what it made, which a repeated request gets again.
+creates = _Service("admin", once=True)
+
+
+def without_keys(text: str) -> str:
+    return redact(text, secrets_in_environment())
+
+
+def log_if_asked() -> None:
+    """To standard error, from the level in SLICEWATCH_LOG."""
+    if not (level := os.environ.get("SLICEWATCH_LOG")):
+        return
+    if level.upper() not in logging.getLevelNamesMapping():
+        raise InputError(f'SLICEWATCH_LOG is "{level}". Choose debug, info or warning.')
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.getLogger("slicewatch").handlers[:] = [handler]
+    logging.getLogger("slicewatch").setLevel(level.upper())

@@ -1,0 +1,102 @@
+"""Runs the jobs that are due. A turn is claimed before it starts, so none is ever run twice."""
+
+from dataclasses import dataclass
+
+from slicewatch.clock import now
+from slicewatch.execution.browse import list_runs
+from slicewatch.judges import roster, trust
+from slicewatch.judges.notices import with_judges
+from slicewatch.model.actor import Actor
+from slicewatch.model.calibration import Bars, Calibration
+from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.monitoring import causes, schedules
+from slicewatch.reports.findings import explained
+from slicewatch.services import gates, jobs, judges
+from slicewatch.services.context import Context, writes
+from slicewatch.store import alerts, suites
+from slicewatch.store import schedules as stored
+from slicewatch.store.schema import ScheduleRow
+from slicewatch.suites.sources import stored_suite
+from slicewatch.targets.user_code import describe
+from slicewatch.traces import importer, receiver
+from slicewatch.traces.coverage import coverage
+
+
+@dataclass(frozen=True)
+class Done:
+    schedule: str
+    #: A verdict, a judge's state, "covered" or "backfill"; or "error".
+    status: str
+    outcome: str
+
+
+@writes
+def run_due(ctx: Context) -> list[Done]:
+    """However many turns a job has missed, it runs once. Alerts are then brought up to date."""
+    done = []
+    ctx = ctx.but(actor=Actor("scheduler", "admin"), is_local=False, waits=True)
+    with ctx.lock("scheduler") as alone:
+        if not alone:
+            return []
+        for row in schedules.every(ctx):
+            if row.last_status == "running":
+                _finish(ctx, row, "error", "It was cut off, and waits for its next turn.")
+            is_due = row.enabled and row.next_at <= now()
+            if is_due and stored.claim(ctx, row, now(), schedules.next_after(row.cron, now())):
+                done.append(_finish(ctx, row, *_attempt(ctx, row)))
+        receiver.import_quiet(ctx)
+        for name in suites.names(ctx):
+            importer.expire(ctx, name, suites.current(ctx, name).definition.traces.keep_days)
+        causes.review(ctx)
+    return done
+
+
+def _attempt(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
+    job = {"calibrate": _calibrate, "gate": _gate, "coverage": _check_coverage}[row.kind]
+    try:
+        return job(ctx, row)
+    except SlicewatchError as error:
+        return "error", explained(error)
+    except Exception as error:  # one job's fault must not stop the others for good
+        return "error", f"Internal fault: {describe(error)}"
+
+
+def _finish(ctx: Context, row: ScheduleRow, status: str, outcome: str) -> Done:
+    stored.change(ctx, row.name, last_status=status, last_outcome=outcome)
+    failure = f"The scheduled job {row.name} failed. {outcome}" if status == "error" else None
+    alerts.settle(ctx, f"job {row.name}", failure)
+    return Done(row.name, status, outcome)
+
+
+def _calibrate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
+    """The version that was calibrated last, and those that suites last ran with."""
+    last = schedules.last_calibrations(ctx)[row.subject]
+    latest_runs = (run for name in suites.names(ctx) for run in list_runs(ctx, name, 1))
+    in_use = {(j.sha, j.dimension) for run in latest_runs for j in with_judges(ctx, run).judges}
+    found: list[Calibration] = []
+    for version in roster.versions(ctx).get(row.subject, ()):
+        for sha, dimension in sorted({(last.judge_sha, last.dimension), *in_use}):
+            basis = trust.trust_in(ctx, sha, dimension).basis if sha == version.sha else None
+            if basis:
+                bars = Bars(basis.min_spearman, basis.min_kappa)
+                label, audit = version.label, basis.audit_set
+                found += jobs.result_of(ctx, judges.calibrate(ctx, [label], audit, bars))
+    if not found:
+        raise InputError(f'"{row.subject}" can\'t be called from here. Calibrate it once yourself.')
+    worst = min(found, key=lambda each: ("retired", "undecided", "trusted").index(each.state))
+    return worst.state, worst.reasons[0]
+
+
+def _gate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
+    job = gates.gate(
+        ctx, row.subject, row.options["target"], None, row.options["layer"], reuse=False
+    )
+    release = jobs.result_of(ctx, job)
+    causes.after_scheduled_gate(ctx, release)
+    return release.verdict, f"{release.headline} ({release.release})"
+
+
+def _check_coverage(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
+    found = coverage(ctx, stored_suite(ctx, row.subject).suite)
+    causes.after_coverage_check(ctx, found)
+    return "backfill" if found.due else "covered" if found.traces else "no data", found.headline

@@ -1,0 +1,152 @@
+"""Gating a candidate, and saying what that would cost."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from slicewatch._util.garbage import collecting_rarely
+from slicewatch.execution.estimate import Estimate
+from slicewatch.execution.jobs import Work
+from slicewatch.execution.plan import Plan, create_run, plan_run
+from slicewatch.execution.source import SuiteSource
+from slicewatch.gate import baselines, layers
+from slicewatch.gate.baseline_import import ImportedBaseline, recalibrate_stale
+from slicewatch.gate.costs import costs
+from slicewatch.gate.decide import decide, finished_run
+from slicewatch.model.budget import Budget
+from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.errors import InputError
+from slicewatch.model.job import GateJob
+from slicewatch.model.phrases import suggest
+from slicewatch.model.release import Release
+from slicewatch.scorers.graders import Graders
+from slicewatch.services.context import (
+    Context,
+    Name,
+    creates,
+    reads,
+    writes,
+)
+from slicewatch.services.jobs import start
+from slicewatch.services.runs import planned, plans_for, start_run
+from slicewatch.store import runs
+from slicewatch.targets.recorded import RecordedTarget
+
+
+@creates
+@collecting_rarely()
+def gate(
+    ctx: Context,
+    suite: Name,
+    target: str,
+    baseline: Name | None = None,
+    layer: str = "full",
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    *,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+    reuse: bool | None = None,
+    max_traces: int | None = None,
+) -> str:
+    """`baseline` is a target, a run or a baseline file. By default it is the pinned one."""
+    last = layers.checked_layer(layer)
+    candidate = planned(ctx, suite, target, repeats, concurrency)
+    budget = ctx.budget(candidate.suite.definition.gate, max_cost, max_calls)
+    named = baseline_named(ctx, candidate.source, baseline, repeats, concurrency)
+    before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
+    sides = [side for side in (before, candidate) if isinstance(side, Plan)]
+    layers.check(ctx, sides, last, budget, max_traces)
+    plans = {create_run(ctx, side): side for side in sides}
+    run = list(plans)[-1]
+    job = GateJob(
+        run=run,
+        baseline=before if isinstance(before, str) else next(iter(plans)),
+        live_baseline=isinstance(before, Plan),
+        layer=last,
+        reuse=reuse,
+        max_traces=max_traces,
+        named=_as_typed(suite, baseline),
+        **budget.caps,
+    )
+    return start(ctx, job, run, plans=plans)
+
+
+@writes
+def decide_on_run(
+    ctx: Context,
+    suite: Name,
+    run: str,
+    baseline: Name | None = None,
+    layer: str = "full",
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    *,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> Release:
+    """It calls no target, unless the baseline is one."""
+    source, last = ctx.find(suite), layers.checked_layer(layer)
+    budget = ctx.budget(source.suite.definition.gate, max_cost, max_calls)
+    finished_run(ctx, run, source.suite.name)
+    named = baseline_named(ctx, source, baseline, repeats, concurrency)
+    source.save(ctx)
+    before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
+    if isinstance(before, Plan):
+        before = start_run(ctx.but(waits=True), before, budget)
+    return decide(ctx, source.suite, before, run, last, budget, _as_typed(suite, baseline))
+
+
+@reads
+def estimate(
+    ctx: Context, suite: Name, target: str, repeats: int | None = None
+) -> dict[str, Estimate]:
+    return costs(ctx.if_it_exists, plan_run(ctx.find(suite), target, repeats))
+
+
+@reads
+def cells_of(ctx: Context, suite: Name, target: str) -> list[tuple[str, str]]:
+    """Each slice and dimension that a gate would decide. It makes no call."""
+    plan = plan_run(ctx.find(suite), target)
+    graders, gate = Graders(plan.suite, plan.bindings), plan.suite.definition.gate
+    is_timed = plan.target.has_latencies if isinstance(plan.target, RecordedTarget) else True
+    cells = []
+    for name, cases in plan.suite.slices.items():
+        scored = {dimension for case in cases for dimension in graders.of(case)}
+        cells += [(name, each) for each in SCORED_DIMENSIONS if each in scored]
+        cells += [(name, d) for d in MEASURED_DIMENSIONS if is_timed or gate.has_limit(name, d)]
+    return cells
+
+
+def baseline_named(
+    ctx: Context, source: SuiteSource, named: Name | None, *sizes: int | None
+) -> Plan | str | ImportedBaseline:
+    if named is None:
+        return baselines.pinned_run(ctx, source.suite.name, source.file if ctx.is_local else None)
+    name, targets = os.fspath(named), source.suite.definition.targets
+    is_file = name is not named or name.lower().endswith(".json") or os.path.isfile(name)  # noqa: PTH113
+    if ctx.is_local and is_file and name not in targets:
+        return ImportedBaseline(Path(name), source)
+    if name in targets or (ctx.is_local and "/" in name):
+        return planned(ctx, source, name, *sizes)
+    if ctx.if_it_exists and runs.find(ctx, name):
+        return finished_run(ctx, name, source.suite.name).run
+    raise InputError(
+        f'The baseline "{name}" is {"no file, and " * ctx.is_local}neither a target nor a run. '
+        + suggest(name, targets, "Targets")
+    )
+
+
+@collecting_rarely()
+def carry_out_gate(ctx: Context, job: GateJob, work: Work, **ready: Any) -> Release:
+    plans = ready.get("plans") or {}
+    if job.run in plans and runs.get(ctx, job.baseline).plan.imported:
+        recalibrate_stale(ctx, plans[job.run], work.report)
+    budget = Budget(job.max_cost, job.max_calls)
+    release = layers.carry_out(ctx, job, plans_for(ctx, **ready), budget, work.report)
+    work.outcome["release"] = release.release
+    return release
+
+
+def _as_typed(suite: Name, baseline: Name | None) -> tuple[str, str | None]:
+    return os.fspath(suite), None if baseline is None else os.fspath(baseline)

@@ -1,0 +1,137 @@
+"""Starting, following, cancelling and resuming long work of any kind."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from slicewatch.execution import jobs, workers
+from slicewatch.execution.browse import suite_of
+from slicewatch.execution.plan import replan
+from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.job import Job, JobSpec, RunJob
+from slicewatch.model.scorer import ScoringContext
+from slicewatch.scorers.cosine import Cosine
+from slicewatch.services.context import (
+    Context,
+    reads,
+    writes,
+)
+from slicewatch.store import jobs as stored
+from slicewatch.store import runs
+from slicewatch.suites.sources import present_settings
+from slicewatch.targets import cluster, hashed_modules
+
+#: Each kind's service module. Its `carry_out_KIND` takes a context, a spec and a `Work`.
+_HOMES = {
+    **{"run": "runs", "pin": "baselines", "gate": "gates", "explain": "releases"},
+    **{"calibrate": "judges", "import": "traces", "infer": "traces"},
+}
+
+get = reads(jobs.get)
+active = reads(jobs.active)
+latest = reads(jobs.latest)
+behind = reads(jobs.behind)
+warm_up = reads(workers.warm_up)
+on_cluster = cluster.using
+holds_users_code = hashed_modules.any_was_imported
+READY, WARM_UP = workers.READY, workers.WARM_UP
+
+
+def start(ctx: Context, spec: JobSpec, subject: str, **ready: Any) -> str:
+    """`ready` is what the service has loaded already, for a job that runs in this process."""
+    job = jobs.create(ctx, spec, subject)
+    _go(ctx, job, ready)
+    return job.job
+
+
+def result_of(ctx: Context, job: str) -> Any:
+    """Of a job that this context waited for: what its kind's `carry_out` returned."""
+    return ctx.results.pop(job, None)
+
+
+@reads
+def of_run(ctx: Context, run: str) -> Job | None:
+    """The job that began a run. One from a baseline file, or a part of another, has none."""
+    return jobs.get(ctx, run) if stored.find(ctx, run) else None
+
+
+@reads
+def recent(ctx: Context, limit: int = 20) -> list[Job]:
+    return [jobs.with_true_status(ctx, job) for job in stored.newest_first(ctx, limit)]
+
+
+@writes
+def cancel(ctx: Context, name: str) -> str:
+    """`name` is a job or a run. Returns the job."""
+    job = jobs.behind(ctx, name)
+    if job is None:
+        raise InputError(f"{name} is finished, so there is nothing to cancel.")
+    jobs.cancel(ctx, job)
+    return job.job
+
+
+@writes
+def resume(
+    ctx: Context,
+    name: str,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> Job:
+    """`name` is a job, or a run that one works on. What is done is left as it is."""
+    job = jobs.behind(ctx, name)
+    if job is None:  # a run from a baseline file, or from before there were jobs
+        job = jobs.create(ctx, RunJob(run=name), name)
+    elif job.status == "done":
+        return job
+    else:
+        if job.run and (row := runs.get(ctx, job.run)).status != "finished":
+            replan(ctx, row, concurrency)  # refuses changed files while the user is still here
+        jobs.queue_again(ctx, job)
+    spec = _with_caps(ctx, job, {"max_cost": max_cost, "max_calls": max_calls})
+    if not ctx.waits:
+        stored.change(ctx, job.job, spec=vars(spec))
+    _go(ctx, replace(job, spec=spec), {"concurrency": concurrency} if job.run else {})
+    return jobs.get(ctx, job.job)
+
+
+@writes
+def carry_out(ctx: Context, /, job: Job, **ready: Any) -> None:
+    home = import_module(f"slicewatch.services.{_HOMES[job.spec.kind]}")
+    ctx = ctx.but(job=job.job, waits=True)
+    with jobs.working(ctx, job, ctx.on_progress) as work:
+        ctx.results[job.job] = getattr(home, f"carry_out_{job.spec.kind}")(
+            ctx, job.spec, work, **ready
+        )
+
+
+@writes
+def load_models(ctx: Context, suite: str) -> None:
+    """So that a worker is ready for the suite's first job."""
+    with suppress(SlicewatchError):  # that job will say what is wrong
+        source = ctx.find(suite)
+        if isinstance(scorer := source.suite.definition.scorers.task, Cosine):
+            scorer.bind(ScoringContext(source.env)).scorer.check(ScoringContext(source.env))
+
+
+def _go(ctx: Context, job: Job, ready: Mapping[str, Any]) -> None:
+    if ctx.waits:
+        carry_out(ctx, job, **ready)
+    else:
+        workers.hand_over(ctx, job.job)
+
+
+def _with_caps(ctx: Context, job: Job, given: Mapping[str, Any]) -> JobSpec:
+    """The caps that it began with, unless others are given or the suite's were lowered since."""
+    caps = {name: getattr(job.spec, name) if cap is None else cap for name, cap in given.items()}
+    if job.run:
+        suite = suite_of(ctx, job.run)
+        then, now = suite.definition.gate, present_settings(ctx, suite.name)
+        for name in (name for name, cap in given.items() if cap is None):
+            changed = getattr(now, name) if getattr(now, name) != getattr(then, name) else None
+            caps[name] = min(
+                filter(None, (caps[name] or getattr(then, name), changed)), default=None
+            )
+    return replace(job.spec, **caps)

@@ -1,0 +1,105 @@
+"""Reading releases, and what people do about them: review, decide again, explain."""
+
+from slicewatch.decision.ranking import worst_edits_first as worst_edits_first
+from slicewatch.decision.ranking import worst_first as worst_first
+from slicewatch.decision.ranking import worst_gaps_first as worst_gaps_first
+from slicewatch.execution import jobs
+from slicewatch.execution.jobs import Work
+from slicewatch.gate import decide, examples, manifest_diff, overrules, preview, reviews, thresholds
+from slicewatch.gate.explain.explainer import Explainer as Explainer
+from slicewatch.model.budget import Budget
+from slicewatch.model.errors import InputError
+from slicewatch.model.explanation import Explanation
+from slicewatch.model.finding import do
+from slicewatch.model.job import ExplainJob
+from slicewatch.model.release import ReviewKind
+from slicewatch.services.context import (
+    Context,
+    creates,
+    reads,
+    writes,
+)
+from slicewatch.services.jobs import start
+from slicewatch.store import releases
+from slicewatch.store import reviews as stored_reviews
+from slicewatch.suites.sources import present_settings
+
+get = reads(decide.load_release)
+lines = reads(releases.newest_first)
+with_reviews = reads(reviews.attached)
+compare = reads(decide.compare)
+changes_of_cell = reads(examples.changes_of_cell)
+side_by_side = reads(examples.side_by_side)
+diff_lines = reads(manifest_diff.diff_lines)
+flagged = reads(overrules.flagged)
+overruled = reads(stored_reviews.overrules)
+track_record = reads(reviews.track_record)
+past = reads(preview.past_releases)
+under_thresholds = reads(preview.preview)
+overrule = writes(overrules.add)
+save_thresholds = writes(thresholds.save)
+changed_thresholds = thresholds.changed
+
+
+@creates
+def review(ctx: Context, release: str, kind: ReviewKind, name: str, reason: str) -> str:
+    reviews.add(ctx, decide.load_release(ctx, release), kind, name, reason)
+    return release
+
+
+@writes
+def check_signature(ctx: Context, name: str, reason: str) -> None:
+    """For whoever must know before any call is paid for."""
+    reviews.signed_reason(ctx.actor, name, reason)
+
+
+@creates
+def record(ctx: Context, baseline: str, candidate: str) -> str:
+    """Makes a release of two finished runs."""
+    return str(decide.record(ctx, decide.compare(ctx, baseline, candidate)).release)
+
+
+@creates
+def decide_again(ctx: Context, release: str, baseline: str | None = None) -> str:
+    return str(decide.decide_again(ctx, decide.load_release(ctx, release), baseline).release)
+
+
+@creates
+def accept_edits(ctx: Context, release: str, name: str, reason: str) -> str:
+    """Those that the release shows. Returns the release that follows."""
+    shown = decide.load_release(ctx, release)
+    return str(decide.accept_and_decide_again(ctx, shown, name, reason).release)
+
+
+@reads
+def explainer(ctx: Context, release: str, repeats: int | None = None) -> Explainer:
+    """What explaining would cost, and its result once that is paid."""
+    return Explainer(ctx, decide.load_release(ctx, release), repeats)
+
+
+@creates
+def explain(
+    ctx: Context,
+    release: str,
+    repeats: int | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> str:
+    found = explainer(ctx, release, repeats)
+    budget = ctx.budget(present_settings(ctx, found.release.suite), max_cost, max_calls)
+    found.cost.check_against(budget)
+    if (last := jobs.latest(ctx, release)) and last.is_active:
+        raise InputError(f"{release} is being explained already.", do("cancel", job=last.job))
+    return start(
+        ctx, ExplainJob(release=release, repeats=repeats, **budget.caps), release, ready=found
+    )
+
+
+def carry_out_explain(
+    ctx: Context, job: ExplainJob, work: Work, ready: Explainer | None = None
+) -> Explanation:
+    found = ready or explainer(ctx, job.release, job.repeats)
+    found.store = ctx
+    explanation = found.run(Budget(job.max_cost, job.max_calls), work.report)
+    work.outcome["said"] = [explanation.headline]
+    return explanation

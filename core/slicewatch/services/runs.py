@@ -1,0 +1,104 @@
+"""Running a target over a suite, and reading runs back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from slicewatch.execution import browse
+from slicewatch.execution.browse import SampleFilter as SampleFilter
+from slicewatch.execution.browse import SampleReader
+from slicewatch.execution.estimate import estimate
+from slicewatch.execution.jobs import Work
+from slicewatch.execution.plan import Plan, create_run, plan_run
+from slicewatch.execution.runner import ready_to_resume, run_plainly
+from slicewatch.execution.source import SuiteSource
+from slicewatch.judges.notices import with_judges
+from slicewatch.model.budget import Budget
+from slicewatch.model.job import RunJob
+from slicewatch.model.run import Run
+from slicewatch.services.context import (
+    Context,
+    Name,
+    creates,
+    reads,
+)
+from slicewatch.services.jobs import start
+from slicewatch.store import runs
+
+suite_of = reads(browse.suite_of)
+prompt_of = reads(browse.prompt_of)
+
+
+@creates
+def run(
+    ctx: Context,
+    suite: Name,
+    target: str,
+    repeats: int | None = None,
+    concurrency: int | None = None,
+    *,
+    cases: Sequence[str] = (),
+    prompt: str | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> str:
+    plan = planned(ctx, suite, target, repeats, concurrency, cases=cases, prompt=prompt)
+    return start_run(ctx, plan, ctx.budget(plan.suite.definition.gate, max_cost, max_calls))
+
+
+@creates
+def run_side_by_side(ctx: Context, suite: Name, sides: Sequence[tuple[str, str]]) -> list[str]:
+    """Each side is a target and a prompt. None starts unless all can."""
+    plans = [planned(ctx, suite, target, 1, prompt=prompt) for target, prompt in sides]
+    return [start_run(ctx, plan, plan.suite.definition.gate.budget()) for plan in plans]
+
+
+@reads
+def get(ctx: Context, run: str, *, judges: bool = True) -> Run:
+    """Without `judges` it is quicker."""
+    found = browse.get_run(ctx, run)
+    return with_judges(ctx, found) if judges else found
+
+
+@reads
+def newest_first(
+    ctx: Context, suite: Name | None = None, limit: int | None = None, *, judges: bool = False
+) -> list[Run]:
+    found = browse.list_runs(
+        ctx, str(suite) if suite and not ctx.is_local else ctx.name_of(suite), limit
+    )
+    return [with_judges(ctx, run) for run in found] if judges else found
+
+
+@reads
+def samples(ctx: Context, run: str) -> SampleReader:
+    return SampleReader(ctx, run)
+
+
+def planned(
+    ctx: Context, suite: Name | SuiteSource, target: str, *sizes: int | None, **choices: Any
+) -> Plan:
+    """A server leaves the check to its worker, since that loads users' code and models."""
+    plan = plan_run(
+        suite if isinstance(suite, SuiteSource) else ctx.find(suite), target, *sizes, **choices
+    )
+    if ctx.waits:
+        plan.check()
+    return plan
+
+
+def start_run(ctx: Context, plan: Plan, budget: Budget) -> str:
+    estimate(ctx, plan).check_against(budget)
+    new = create_run(ctx, plan)
+    return start(ctx, RunJob(run=new, **budget.caps), new, plans={new: plan})
+
+
+def plans_for(
+    ctx: Context, plans: Mapping[str, Plan] | None = None, concurrency: int | None = None
+) -> Callable[[str], Plan]:
+    return lambda run: (plans or {}).get(run) or ready_to_resume(ctx, run, concurrency)
+
+
+def carry_out_run(ctx: Context, job: RunJob, work: Work, **ready: Any) -> None:
+    if runs.get(ctx, job.run).status != "finished":
+        plan = plans_for(ctx, **ready)(job.run)
+        run_plainly(ctx, job.run, plan, Budget(job.max_cost, job.max_calls), work.report)

@@ -1,0 +1,92 @@
+"""Stored suites: their prompts, scorers and history, and moving them in and out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from slicewatch.execution.source import SuiteSource
+from slicewatch.model.environment import Environment
+from slicewatch.model.suite import Suite
+from slicewatch.services.context import (
+    Context,
+    Name,
+    creates,
+    reads,
+    writes,
+)
+from slicewatch.store import releases, suites
+from slicewatch.suites import case_import, editing, history
+from slicewatch.suites import export as exports
+from slicewatch.suites.promptfoo.config import convert
+
+names = reads(suites.names)
+current = reads(suites.current)
+prompt_history = reads(history.prompt_history)
+file_left_behind = reads(history.file_left_behind)
+dropped_edits = reads(history.dropped_edits)
+set_prompt = writes(editing.set_prompt)
+set_scorer = writes(editing.set_scorer)
+set_length_tag = writes(editing.set_length_tag)
+set_trace_settings = writes(editing.set_trace_settings)
+restore_prompt = writes(history.restore_prompt)
+follow_file = writes(history.follow_file)
+bring_edits_back = writes(history.bring_edits_back)
+from_promptfoo = writes(case_import.from_promptfoo)
+
+
+@reads
+def find(ctx: Context, suite: Name) -> Suite:
+    return ctx.find(suite).suite
+
+
+@reads
+def stored(ctx: Context, suite: Name) -> Suite:
+    """With its file's changes taken in."""
+    return ctx.stored(suite).suite
+
+
+@writes
+def keep_all(ctx: Context, named: Sequence[Name]) -> None:
+    """None is stored unless all can be read."""
+    for source in [ctx.find(suite) for suite in named]:
+        source.save(ctx)
+    ctx.open()
+
+
+@creates
+def create(ctx: Context, name: str, prompt: str) -> str:
+    return editing.create_suite(ctx, name, prompt).name
+
+
+@reads
+def summaries(ctx: Context) -> list[dict[str, Any]]:
+    found = []
+    for name in suites.names(ctx):
+        suite, last = suites.current(ctx, name), releases.newest_first(ctx, name, limit=1)
+        found.append(
+            {
+                "suite": name,
+                "cases": len(suite.cases),
+                "variables": suite.variables,
+                "slices": list(suite.slices),
+                "targets": list(suite.definition.targets),
+                "baseline": releases.pinned_run(ctx, name),
+                "release": last[0].id if last else None,
+                "verdict": last[0].verdict if last else None,
+            }
+        )
+    return found
+
+
+@reads
+def export(ctx: Context, suite: Name) -> exports.Export:
+    return exports.export_suite(ctx, ctx.find(suite))
+
+
+def convert_promptfoo(
+    file: Path, content: bytes, name: str, prompt: str | None, folder: Path
+) -> tuple[Suite, Sequence[str], exports.Export]:
+    """The suite, what is left out, and its files for `folder`. It needs no store."""
+    found = convert(str(file), content, name, prompt, file.parent)
+    files = exports.export_suite(None, SuiteSource(found.suite, Environment(folder)))
+    return found.suite, found.left_out, files

@@ -1,0 +1,137 @@
+"""Production traces: bringing them in, their coverage, and the cases and incidents they give."""
+
+import secrets
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+from slicewatch.disk.text import open_bytes
+from slicewatch.execution.jobs import Work
+from slicewatch.model.errors import RunStopped
+from slicewatch.model.job import ImportJob, InferJob
+from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.services.context import (
+    Context,
+    Name,
+    creates,
+    reads,
+    writes,
+)
+from slicewatch.services.jobs import start
+from slicewatch.store import incidents as stored_incidents
+from slicewatch.store import traces
+from slicewatch.traces import backfill, importer, incidents, inference, new_suite, receiver, traffic
+from slicewatch.traces.backfill import FIRST_CASES as FIRST_CASES
+from slicewatch.traces.backfill import FIRST_DAYS as FIRST_DAYS
+from slicewatch.traces.coverage import coverage as coverage_of
+from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES as TRACE_SUFFIXES
+from slicewatch.traces.formats.trace_file import TraceFile
+from slicewatch.traces.importer import TraceImport as TraceImport
+from slicewatch.traces.traffic import EVER as EVER
+
+#: A file on this machine, or an upload's name and content.
+File = Path | tuple[str, IO[bytes]]
+
+recent = reads(traffic.recent)
+read = reads(traffic.read)
+span_of = reads(traces.span_of)
+coverage = reads(coverage_of)
+candidate_slices = reads(inference.candidate_slices)
+propose_cases = reads(backfill.propose)
+incident = reads(stored_incidents.get)
+incidents_of = reads(incidents.of_suite)
+add_cases = writes(backfill.accept)
+adopt = writes(inference.adopt)
+expire = writes(importer.expire)
+make_case = writes(incidents.make_case)
+receive_records = writes(receiver.receive_records)
+receive_otlp = writes(receiver.receive_otlp)
+without_expected = backfill.without_expected
+
+
+@creates
+def record_incident(
+    ctx: Context, /, suite: Name, title: str, slice_name: str, **details: Any
+) -> str:
+    return incidents.record(ctx, ctx.stored(suite).suite, title, slice_name, **details).incident
+
+
+@creates
+def import_files(
+    ctx: Context, suite: Name, files: Sequence[File], settings: TraceSettings | None = None
+) -> str:
+    """`settings` default to the suite's."""
+    paths = _on_disk(ctx, files)
+    stored = ctx.stored(suite).suite
+    chosen = (settings or stored.definition.traces).document()
+    return start(ctx, ImportJob(suite=stored.name, files=paths, settings=chosen), stored.name)
+
+
+@creates
+def start_suite(
+    ctx: Context, /, name: str, files: Sequence[File], settings: TraceSettings, **choices: Any
+) -> str:
+    """`choices` are its `prompt`, its `size`, and the `days` that its cases come from."""
+    paths, name = _on_disk(ctx, files), name.strip()
+    job = ImportJob(suite=name, files=paths, settings=settings.document(), new_suite=choices)
+    return start(ctx, job, name)
+
+
+@creates
+def infer_tags(ctx: Context, suite: Name, days: int = 90, near: float = inference.NEAR) -> str:
+    name = ctx.stored(suite).suite.name
+    return start(ctx, InferJob(suite=name, days=days, near=near), name)
+
+
+def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | new_suite.Started:
+    """A trace that is known changes nothing, so a resumed import just reads its files again."""
+    settings, may_go_on = TraceSettings.model_validate(job.settings), False
+    found: TraceImport | new_suite.Started
+    try:
+        with ExitStack() as stack:
+            files = [TraceFile(n, stack.enter_context(open_bytes(Path(at)))) for n, at in job.files]
+            if job.new_suite is None:
+                suite = ctx.find(job.suite).suite
+                found = importer.import_traces(ctx, suite, files, settings, work.report)
+            else:
+                found = new_suite.start_suite(
+                    ctx, job.suite, files, settings, on_progress=work.report, **job.new_suite
+                )
+    except (RunStopped, KeyboardInterrupt):
+        may_go_on = True
+        raise
+    finally:
+        for _, path in () if may_go_on else job.files:
+            if Path(path).parent == _uploads(ctx):  # it is not masked
+                Path(path).unlink(missing_ok=True)
+    is_flawed = isinstance(found, TraceImport) and bool(found.skipped)
+    work.outcome |= {"said": found.lines, "is_flawed": is_flawed}
+    return found
+
+
+def carry_out_infer(ctx: Context, job: InferJob, work: Work) -> inference.Inference:
+    found = inference.infer_tags(ctx, ctx.stored(job.suite), job.days, job.near, work.report)
+    work.outcome["said"] = [found.sentence]
+    return found
+
+
+def _on_disk(ctx: Context, files: Sequence[File]) -> list[list[str]]:
+    """An upload must outlive its page."""
+    found = []
+    for file in files:
+        if isinstance(file, Path):
+            open_bytes(file).close()  # refuses a missing file before there is a job
+            found.append([str(file), str(file.absolute())])
+            continue
+        _uploads(ctx).mkdir(parents=True, exist_ok=True, mode=0o700)
+        with (path := _uploads(ctx) / secrets.token_hex(8)).open("wb") as kept:
+            file[1].seek(0)
+            shutil.copyfileobj(file[1], kept)
+        found.append([file[0], str(path)])
+    return found
+
+
+def _uploads(ctx: Context) -> Path:
+    return ctx.location.work_folder / "uploads"

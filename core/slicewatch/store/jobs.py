@@ -1,0 +1,84 @@
+"""Jobs, and the requests that have been answered before."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from sqlmodel import col, delete, select, update
+
+from slicewatch.clock import now
+from slicewatch.model.actor import Need
+from slicewatch.model.finding import Action, Finding
+from slicewatch.model.job import SPECS, GateJob, Job, JobSpec
+from slicewatch.model.run import Progress
+from slicewatch.store.database import Store
+from slicewatch.store.schema import JobRow, RequestRow
+
+_REQUESTS_ARE_KEPT = timedelta(hours=24)
+
+
+def add(store: Store, job: str, spec: JobSpec, subject: str) -> None:
+    own: dict[str, Any] = {"kind": spec.kind, "spec": vars(spec), "started_by": store.actor.name}
+    with store.writing() as session:
+        session.add(JobRow(id=job, subject=subject, status="queued", **own))
+
+
+def find(store: Store, job: str) -> Job | None:
+    with store.reading() as session:
+        row = session.get(JobRow, job)
+    return _as_job(row) if row else None
+
+
+def gate_of(store: Store, run: str) -> GateJob | None:
+    """The gate whose candidate the run is."""
+    job = find(store, run)
+    return job.spec if job and isinstance(job.spec, GateJob) else None
+
+
+def newest_first(store: Store, limit: int | None = None, **equal: str) -> list[Job]:
+    query = select(JobRow).filter_by(**equal).order_by(col(JobRow.created_at).desc())
+    with store.reading() as session:
+        return list(map(_as_job, session.exec(query.limit(limit))))
+
+
+def change(store: Store, job: str, need: Need = "admin", /, **values: Any) -> None:
+    with store.writing(need) as session:
+        session.exec(update(JobRow).where(col(JobRow.id) == job).values(changed_at=now(), **values))
+
+
+def is_cancelled(store: Store) -> bool:
+    """Of the job that `store` is used for."""
+    with store.reading() as session:
+        query = select(JobRow.cancel_requested).where(JobRow.id == store.job)
+        return bool(session.exec(query).first())
+
+
+def answer_to(store: Store, request: str) -> RequestRow | None:
+    with store.reading() as session:
+        return session.get(RequestRow, request)
+
+
+def remember(store: Store, request: str, result: Any) -> None:
+    with store.writing() as session:
+        too_old = col(RequestRow.created_at) < now() - _REQUESTS_ARE_KEPT
+        session.exec(delete(RequestRow).where(too_old))
+        session.add(RequestRow(sha=request, result=result))
+
+
+def _as_job(row: JobRow) -> Job:
+    state = dict(row.state)
+    return Job(
+        job=row.id,
+        spec=SPECS[row.kind](**row.spec),
+        progress=(progress := state.pop("progress", None)) and Progress(**progress),
+        action=_action(state.pop("action", None)),
+        findings=[
+            Finding(**f | {"action": _action(f["action"])}) for f in state.pop("findings", ())
+        ],
+        **row.model_dump(include={"status", "subject", "started_by", "created_at", "changed_at"}),
+        **state,
+    )
+
+
+def _action(written: Mapping[str, Any] | None) -> Action | None:
+    return Action(**written) if written else None

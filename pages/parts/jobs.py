@@ -1,0 +1,77 @@
+"""Follows long work, which goes on in a process of its own whether or not a page is open."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+import streamlit as st
+
+from pages.parts import address, controls, frame, markup
+from pages.parts.connection import current_context
+from slicewatch import services
+from slicewatch.model.job import Job
+from slicewatch.reports.findings import sentence, with_action
+from slicewatch.services.context import Context
+
+
+def watch(job: str) -> NoReturn:
+    """The address then names the job, so that a reload still tells how it ended."""
+    st.query_params["job"] = job
+    st.rerun()
+
+
+def show_latest(ctx: Context, kind: str, subject: str, then: Callable[[Job], str]) -> bool:
+    """Whether it is still going on. `then` is the link to follow when a watched job is done."""
+    watched = st.query_params.get("job")
+    job = services.jobs.get(ctx, watched) if watched else None
+    job = job if job and job.spec.kind == kind else services.jobs.latest(ctx, subject, kind=kind)
+    with st.container():
+        if job is None or (job.job != watched and job.status in ("done", "failed")):
+            return False
+        if job.is_active:
+            follow([job.job], watched=True)
+        elif job.is_resumable:
+            show_stop(ctx, job)
+        else:
+            markup.say_next("error" if job.is_flawed else "passed", "\n".join(job.said))
+            markup.warn_next(job.findings)
+            address.follow(then(job))
+    return job.is_active
+
+
+@st.fragment(run_every=0.7)
+def follow(names: list[str], watched: bool = False) -> None:
+    """Shows progress, and draws the page again when one of the jobs has ended."""
+    ctx = current_context()
+    for job in [services.jobs.get(ctx, name) for name in names]:
+        if not job.is_active:
+            watch(job.job) if watched else st.rerun()
+        show_progress(ctx, job)
+
+
+def show_progress(ctx: Context, job: Job) -> None:
+    done, text = 0.0, "Getting ready…"
+    if now := job.progress:
+        done = min(1.0, now.done / max(1, now.total))
+        text = f"{now.step.capitalize()} {now.target}: {now.done:,} of {now.total:,}"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.progress(done, markup.plain(text))
+        if controls.button("Cancel", key=f"cancel-{job.job}", icon=":material/stop_circle:"):
+            with frame.explained():
+                services.jobs.cancel(ctx, job.job)
+
+
+def show_stop(ctx: Context, job: Job) -> None:
+    """One that failed has no button: its input is mended in the form that started it."""
+    if job.status == "failed":
+        markup.notice("error", with_action(job.error or "It failed.", job.action, "page"))
+        return
+    with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
+        markup.notice(job.status, f"It was {job.status}. What it had done is kept.")
+        if controls.button("Resume", key=f"resume-{job.job}", icon=":material/resume:"):
+            services.jobs.resume(ctx, job.job)
+            st.rerun()
+
+
+def show_findings(job: Job) -> None:
+    for finding in job.findings:
+        markup.notice("hold", sentence(finding, "page"))
