@@ -7,6 +7,7 @@ from pages.parts.review_forms import name_and_reason
 from slicewatch import services
 from slicewatch.model.phrases import count
 from slicewatch.model.release import Release
+from slicewatch.reports.edit_wording import caveat
 from slicewatch.services.context import Context
 
 _EDITS_A_PAGE = 10
@@ -27,6 +28,8 @@ def show_edits(ctx: Context, release: Release) -> None:
 def _offer_acceptance(ctx: Context, release: Release) -> None:
     key, waiting = f"accept-{release.release}", sum(not e.accepted_by for e in release.edits)
     with st.form(key, border=False, enter_to_submit=False), frame.explained():
+        if said := caveat(release.edits):
+            markup.note(said)
         name, reason = name_and_reason(key, "Why these edits are right")
         label = f"Accept {count(waiting, 'edit')} and decide again"
         if controls.submit(label, type="primary", icon=":material/check:"):

@@ -81,10 +81,14 @@ def without_open_edits(
             "gate": settings,
         }
     )
-    cases = (_put_back(case, current.suite, undone) for case in pinned.suite.cases)
+    twins = {edit.subject: edit.after for edit in edits if edit.kind == "renamed"}
+    successors = {
+        case: current.suite.by_id.get(twins.get(case, case)) for case in pinned.suite.by_id
+    }
+    cases = (_put_back(case, successors[case.id], undone) for case in pinned.suite.cases)
     then, now = pinned.graders.bindings.document(), current.graders.bindings.document()
     bindings = now | then if kinds & {"scorer", "checks"} else then | now
-    suite = Suite(definition, tuple(filter(None, cases)))
+    suite = Suite(definition, tuple({case.id: case for case in cases if case}.values()))
     return Terms(Graders(suite, Bindings.from_document(bindings)), settings)
 
 
@@ -102,13 +106,12 @@ def _agreed_limits(accepted: Sequence[Acceptance]) -> dict[limit_edits.Key, tupl
     }
 
 
-def _put_back(pinned: Case, suite: Suite, undone: set[tuple[EditKind, str]]) -> Case | None:
+def _put_back(pinned: Case, case: Case | None, undone: set[tuple[EditKind, str]]) -> Case | None:
     if any((kind, pinned.id) in undone for kind in _GONE):
         return pinned
-    case = suite.by_id.get(pinned.id)
-    if case is None or not case.asks_the_same_as(pinned):
+    if case is None:
         return None
-    names = [name for kind, own in _FIELDS.items() if (kind, case.id) in undone for name in own]
+    names = [name for kind, own in _FIELDS.items() if (kind, pinned.id) in undone for name in own]
     return replace(case, **{name: getattr(pinned, name) for name in names}) if names else case
 
 
@@ -131,28 +134,29 @@ def _case_edits(pinned: Graders, current: Graders) -> Iterator[Edit]:
         if now is None:
             twin = added.get(inputs_of(then), "")
             kind: EditKind = "archived" if then.id in archived else "renamed" if twin else "removed"
-            yield _edit(kind, then.id, then.text, twin, None)
+            now = new.by_id[twin] if kind == "renamed" else None
+            yield _edit(kind, then.id, *((then.id, twin, twin) if now else (then.text, "", None)))
         elif not now.asks_the_same_as(then):
             state = [dict(now.variables), now.context]
             yield _edit("reworded", then.id, *_differing(then, now, _asked), state)
-        else:
+        if now:
             yield from _edits_in_place(then, now, pinned, current)
 
 
 def _edits_in_place(then: Case, now: Case, pinned: Graders, current: Graders) -> Iterator[Edit]:
     if (then.expected, then.rubric) != (now.expected, now.rubric):
-        yield _edit("expected", now.id, *_differing(then, now, _wanted), _wanted(now))
+        yield _edit("expected", then.id, *_differing(then, now, _wanted), _wanted(now))
     if then.has_own_scoring or now.has_own_scoring:
         sides = (pinned, then), (current, now)
         old, new = (each.suite.definition.checks(case, "task") for each, case in sides)
         state = [current.bindings.of(check).sha for check in new]
         if [pinned.bindings.of(check).sha for check in old] != state:
-            yield _edit("checks", now.id, *_told_apart(old, new), state)
+            yield _edit("checks", then.id, *_told_apart(old, new), state)
     before, after = pinned.suite.slices_of(then)[1:], current.suite.slices_of(now)[1:]
     if set(before) != set(after):
-        yield _edit("retagged", now.id, listing(before), listing(after), sorted(after))
+        yield _edit("retagged", then.id, listing(before), listing(after), sorted(after))
     if then.is_protected and not now.is_protected:
-        yield _edit("unprotected", now.id, "critical" if then.critical else "replay", "", None)
+        yield _edit("unprotected", then.id, "critical" if then.critical else "replay", "", None)
 
 
 def _asked(case: Case) -> dict[str, str]:
@@ -179,8 +183,8 @@ def _told_apart(old: Sequence[Scorer], new: Sequence[Scorer]) -> tuple[str, str]
 
 
 def _edit(kind: EditKind, subject: str, before: str, after: str, state: Any) -> Edit:
-    # A case is gone in the same way, whether it was removed, archived or renamed.
-    of_kind = "removed" if kind in ("archived", "renamed") else kind
+    # A case is gone in the same way, whether it was removed or archived.
+    of_kind = "removed" if kind == "archived" else kind
     return Edit(
         kind=kind,
         subject=subject,

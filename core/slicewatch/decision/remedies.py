@@ -13,6 +13,7 @@ from slicewatch.model.run import Run
 
 #: The causes that are errors or unscored samples.
 GAPS = {"missing", "wall_at_risk", "unanswered"}
+_PINS = ("pin", "pin_deeper", "mend_baseline")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Circumstances:
     cap: str | None
     #: The suite and the baseline as the user names them. The pinned one takes no name.
     named: tuple[str, str | None]
+    baseline_is_a_file: bool
 
     def pin(self, code: str, run: Run, /, **values: Any) -> Action:
         return do(code, suite=self.named[0], target=run.target, **values)
@@ -34,16 +36,25 @@ def remedies(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
         yield _hold("edits_open", do("accept_edits", suite=facts.named[0], baseline=facts.named[1]))
         if facts.cap:
             yield _hold("cap_kept_cases_out", do("raise_cap"), cap=facts.cap)
+        elif outcome.unedited and outcome.unedited.is_incomplete:
+            yield _hold("unknown_without_edits", facts.pin("gate_target", facts.candidate))
     if outcome.offline_verdict == "hold":
-        yield from _offline(outcome, facts)
+        yield from (found := list(_offline(outcome, facts)))
+        if facts.baseline_is_a_file and any(f.action and f.action.code in _PINS for f in found):
+            yield _hold("file_is_stale", do("export_again", suite=facts.named[0]))
     if outcome.replay:
         yield from _of_replay(outcome.replay, facts.named[0])
+
+
+def causes_of(outcome: Outcome) -> set[str]:
+    of_cells = {str(cell.cause) for cell in outcome.cells if cell.status == "inconclusive"}
+    return of_cells | {each.state for each in outcome.protected}
 
 
 def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
     baseline, candidate = facts.baseline, facts.candidate
     open_cells = [cell for cell in outcome.cells if cell.status == "inconclusive"]
-    causes = {str(cell.cause) for cell in open_cells} | {each.state for each in outcome.protected}
+    causes = causes_of(outcome)
     if "untrusted" in causes:
         yield from (_on_judge(notice, facts) for notice in facts.doubted)
     if causes & {*GAPS, "lost"}:

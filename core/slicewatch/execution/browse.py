@@ -9,6 +9,7 @@ from slicewatch._util.batches import batches
 from slicewatch.execution.ownership import with_true_status
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.summary import counts
+from slicewatch.model import transcript
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
@@ -109,11 +110,12 @@ class SampleReader:
         for row in samples.of_cases(self._store, self._run.id, cases):
             own = scores[row.case_id, row.repeat]
             details = dict(row.details)
+            asked = self.suite.messages(self.suite.by_id[row.case_id], self._prompt)
             yield Sample(
                 case=row.case_id,
                 repeat=row.repeat,
                 outcome=_shown(row.outcome),
-                prompt=as_written(self.suite.messages(self.suite.by_id[row.case_id], self._prompt)),
+                prompt=as_written(asked),
                 output=row.output,
                 error=row.error,
                 latency_ms=row.latency_ms,
@@ -126,6 +128,9 @@ class SampleReader:
                 output_tokens=row.output_tokens,
                 cost=row.cost,
                 context=tuple(details.pop("context", ())),
+                messages=transcript.of_sample(
+                    list(asked), details.pop("messages", None), row.output
+                ),
                 details=details,
             )
 

@@ -47,7 +47,7 @@ class Recorder:
         return len(self._waiting) > _MOST_WAITING
 
     def add_reply(self, request: Request, reply: Reply) -> None:
-        extras = {"context": reply.context, "recorded_scores": reply.recorded_scores}
+        extras = {name: getattr(reply, name) for name in ("context", "recorded_scores", "messages")}
         self._add(
             request,
             outcome=PENDING,

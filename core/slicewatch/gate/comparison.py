@@ -12,12 +12,12 @@ from slicewatch.decision.edits import Terms, edits_between, without_open_edits
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.decision.measures import changed_cases
 from slicewatch.decision.outcome import Outcome
-from slicewatch.decision.remedies import Circumstances, remedies
+from slicewatch.decision.remedies import GAPS, Circumstances, causes_of, remedies
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import missing_scores, score_again
 from slicewatch.gate import overrules, sides
-from slicewatch.gate.edits.acceptance import accepted_since, terms_of
+from slicewatch.gate.edits.acceptance import accepted_since, run_before_edits, terms_of
 from slicewatch.gate.edits.unedited import UneditedComparison, with_effects
 from slicewatch.gate.examples import examples
 from slicewatch.gate.replay import trace_gaps
@@ -50,9 +50,8 @@ class Comparison:
     ) -> None:
         self._store = store
         self._runs = baseline_run, candidate_run
-        self._pinned = terms_of(store, baseline_run)
         self._graders = graders_of(store, candidate_run)
-        self.suite, self._earlier = self._graders.suite, self._pinned.suite
+        self.suite, self._earlier = self._graders.suite, suite_of(store, baseline_run)
         self.settings = settings or self.suite.definition.gate
         self._budget = budget or self.settings.budget()
         self._paired = paired_cases(self.suite, self._earlier)
@@ -60,7 +59,8 @@ class Comparison:
         self._doubted = doubted(self._judges, self.settings.allow_uncalibrated)
         self._last_read: dict[str, tuple[object, Scored]] = {}
         self._terms = Terms(self._graders, self.settings)
-        self._accepted = accepted_since(store, baseline_run)
+        self._pin = run_before_edits(store, baseline_run, self._terms)
+        self._pinned, self._accepted = terms_of(store, self._pin), accepted_since(store, self._pin)
         self._edits = edits_between(self._pinned, self._terms, self._accepted)
 
     @cached_property
@@ -71,7 +71,7 @@ class Comparison:
         terms = without_open_edits(self._pinned, self._terms, self._edits, self._accepted)
         if not terms.suite.cases:
             return None
-        return UneditedComparison(self._store, *self._runs, terms, self._budget)
+        return UneditedComparison(self._store, self._pin, self._runs[1], terms, self._budget)
 
     def evidence(self, layer: Layer) -> Evidence:
         return self._evidence(*self._scored(layer))
@@ -92,9 +92,10 @@ class Comparison:
         cap = self._budget.cap if capped else None
         is_pinned = releases.pinned_run(self._store, baseline.suite) == baseline.run
         named = named or (baseline.suite, None if is_pinned else baseline.run)
-        found = list(
-            remedies(outcome, Circumstances(baseline, candidate, self._doubted, cap, named))
-        )
+        named = named if self._pin == baseline.run else (named[0], None)
+        from_file = bool(runs.get(self._store, baseline.run).plan.imported)
+        facts = Circumstances(baseline, candidate, self._doubted, cap, named, from_file)
+        found = list(remedies(outcome, facts))
         if layer == "smoke" and not outcome.failed_smoke:
             found.append(Finding("smoke_only", {}, "note", do("gate_full")))
         ends_it = [sentence(each) for each in found if each.severity == "hold"]
@@ -154,6 +155,7 @@ class Comparison:
             holds=outcome.hides(second),
             finding=wording.finding(second, layer),
             reasons=tuple(reasons.reasons(second, ())),
+            is_incomplete=second.verdict == "hold" and not GAPS.isdisjoint(causes_of(second)),
         )
         return replace(outcome, unedited=unedited), with_effects(self._edits, as_pinned)
 

@@ -125,7 +125,9 @@ def accept_and_decide_again(store: Store, release: Release, name: str, reason: s
         last = load_release(store, newest.id)
         if last.baseline.run == release.baseline.run and not any(e.is_open for e in last.edits):
             return last
-        acceptance.add(store, release.baseline.run, signed)
+        baseline = release.baseline.run
+        for run in filter(None, (baseline, acceptance.earlier_pin(store, baseline))):
+            acceptance.add(store, run, signed)
         return decide_again(store, release)
 
 

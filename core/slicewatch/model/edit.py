@@ -68,3 +68,5 @@ class Unedited:
     holds: bool
     finding: str
     reasons: tuple[str, ...] = ()
+    #: It holds since some answers or scores are not known.
+    is_incomplete: bool = False

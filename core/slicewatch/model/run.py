@@ -1,7 +1,7 @@
 """What callers get back from a run."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -130,6 +130,8 @@ class Sample:
     cost: float | None
     context: tuple[str, ...]
     details: dict[str, Any]
+    #: Its transcript, from the prompt to `output`.
+    messages: list[dict[str, Any]] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"context": list(self.context)}

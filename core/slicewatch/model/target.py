@@ -19,6 +19,7 @@ from slicewatch._util.templates import variables_in
 from slicewatch.model import limits
 from slicewatch.model.environment import Environment
 from slicewatch.model.spec import Spec, unknown_key
+from slicewatch.model.transcript import Transcript
 from slicewatch.plugins import TARGETS
 
 
@@ -66,6 +67,8 @@ class Reply:
     cost: float | None = None
     context: tuple[str, ...] = ()
     recorded_scores: Mapping[str, float] = field(default_factory=dict)
+    #: The turns that led to `output`, where a target took more than one.
+    messages: Transcript | None = None
     # What else the provider said, such as the model that really answered.
     details: Mapping[str, Any] = field(default_factory=dict)
 

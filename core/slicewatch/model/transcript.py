@@ -1,4 +1,4 @@
-"""A case's own chat messages, in OpenAI's format."""
+"""Transcripts: the turns of a case or a sample, in OpenAI's chat format."""
 
 import json
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any
 from slicewatch.model.phrases import one_line
 
 Turn = dict[str, Any]
+Transcript = list[Turn]
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
@@ -24,6 +25,20 @@ def parse(written: str) -> list[Turn] | None:
         if flaw := _flaw(turn):
             raise ValueError(f"turn {number} {flaw}")
     return turns or None
+
+
+def last_answer(turns: Transcript) -> str | None:
+    """None unless the assistant has the last word. A call of a tool is no part of it."""
+    if not turns or turns[-1]["role"] != "assistant":
+        return None
+    return text_of({"content": turns[-1].get("content")})
+
+
+def of_sample(asked: Transcript, own: Transcript | None, output: str | None) -> Transcript:
+    """A target that tells more than its answer gives `own`, with or without what it was asked."""
+    turns = own if own and any(t["role"] == "user" for t in own) else [*asked, *(own or ())]
+    is_told = output is None or (own and last_answer(turns) == output)
+    return turns if is_told else [*turns, {"role": "assistant", "content": output}]
 
 
 def text_of(turn: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """One sample's attempts: the time limit, retries and Retry-After."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -16,6 +17,7 @@ _BACKOFF = wait_exponential_jitter(multiplier=0.25, max=20, jitter=0.25)
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16
+_log = logging.getLogger(__name__)
 
 
 class WaitTooLong(Exception):
@@ -79,6 +81,7 @@ class PatientCaller:
                 f"No answer within {self._timeout:g} s. If that is normal, raise the timeout."
             ) from None
         except Unavailable as failure:
+            _log.info("an attempt failed: %s", type(failure).__name__)  # its text may echo a key
             limited = isinstance(failure, RateLimited)
             self._honour(failure)
             raise

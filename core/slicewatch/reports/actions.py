@@ -35,6 +35,10 @@ ACTIONS: dict[str, tuple[str, str]] = {
         'To decide against that, with no call: "slicewatch gate {suite!q} --run {run}".',
         "Decide against the new baseline does that with no call.",
     ),
+    "export_again": (
+        'Write it again with "slicewatch baseline export {suite!q} -o FILE", and commit it.',
+        "Download it again under Gate → Baselines.",
+    ),
     "export_baseline": (
         'Restore it, or write it again with "slicewatch baseline export".',
         "Download it again under Gate → Baselines.",

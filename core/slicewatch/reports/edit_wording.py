@@ -57,6 +57,14 @@ def summary(edits: Sequence[Edit]) -> str:
     return joined([*parts[:_MOST_PARTS], f"{more:,} more"] if more > 1 else parts)
 
 
+def caveat(edits: Sequence[Edit]) -> str:
+    """What whoever accepts them should know, if anything."""
+    if unpaired := sum(edit.kind in ("reworded", "renamed") for edit in edits):
+        cases = count(unpaired, "reworded or renamed case")
+        return f"Once accepted, {cases} will be compared with nothing until the next pin."
+    return ""
+
+
 def notes(edits: Sequence[Edit]) -> Iterator[str]:
     by_whom: dict[str | None, list[Edit]] = {}
     for edit in edits:

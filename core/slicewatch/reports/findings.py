@@ -24,6 +24,7 @@ _SENTENCES = {
     "cap_kept_cases_out": "The cap of {cap} kept some removed cases from being run.",
     "edits_open": "",
     "empty_answers": 'Mend the target, or add a "task" scorer that says what an answer must hold.',
+    "file_is_stale": "A new pin does not change the baseline file.",
     "judge_not_trusted": 'The {dimension} judge "{judge}" is {state}.',
     "no_case_paired": "Cases are paired by id, variables and context, so it takes a new baseline.",
     "no_context": '"{target}" returned no context where the baseline had one. Mend its retrieval '
@@ -34,6 +35,8 @@ _SENTENCES = {
     "too_few_traces": "Replay needs {fewest} or more traces from the last {days:day} and cases in "
     "the production bucket, and found {traces:trace}.",
     "traces_missing": "Too many replayed traces have no score.",
+    "unknown_without_edits": "Without the edits, what is unknown counts as an error: a removed "
+    "case that was not run, or a score from a scorer that is gone.",
     "unproven_by_cap": "The cap of {cap} left no room for a redraw.",
     "unproven_finished": "A finished run is not redrawn.",
     "unproven_recorded": f"Record more answers for each case. {_OR_THRESHOLD}",

@@ -53,7 +53,7 @@ def _on_edits(release: Release) -> Iterator[str]:
     is_held = release.unedited and release.unedited.holds  # then the reasons name the open ones
     yield from edit_wording.notes([e for e in release.edits if not (is_held and e.is_open)])
     if release.unedited and release.unedited.verdict == "pass":
-        yield "It passes without the edits too."
+        yield f"{'Smoke' if release.layer == 'smoke' else 'It'} passes without the edits too."
 
 
 def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]:

@@ -1,14 +1,17 @@
 """A Python function as the target."""
 
 import inspect
+import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from numbers import Real
 from typing import Any
 
+from slicewatch.model import transcript
 from slicewatch.model.environment import Environment
 from slicewatch.model.target import Call, Reference, Reply, Request, Target, TargetSpec
+from slicewatch.model.transcript import Transcript
 from slicewatch.providers.failures import CallFailed, Unavailable
 from slicewatch.targets.user_code import UserFunction, call_timed, describe
 
@@ -62,7 +65,8 @@ class PythonTarget(Target):
 
     def _reply(self, returned: Any, latency_ms: float) -> Reply:
         fields = returned if isinstance(returned, Mapping) else {"output": returned}
-        output, context = fields.get("output"), fields.get("context") or ()
+        messages, context = self._transcript(fields.get("messages")), fields.get("context") or ()
+        output = fields.get("output", transcript.last_answer(messages or []))
         chunks = context if isinstance(context, list | tuple) else [context]
         if not isinstance(output, str) or not all(isinstance(chunk, str) for chunk in chunks):
             raise CallFailed(
@@ -75,4 +79,12 @@ class PythonTarget(Target):
                 if not (isinstance(value, Real) and 0 <= float(value) < 2**31):
                     raise CallFailed(f'{self.model} returned a "{name}" that is not 0 or more.')
                 figures[name] = kind(value)
-        return Reply(output, context=tuple(chunks), **figures)
+        return Reply(output, context=tuple(chunks), messages=messages, **figures)
+
+    def _transcript(self, returned: Any) -> Transcript | None:
+        """None for anything else under that name, which is the function's own business."""
+        try:
+            written = json.dumps(returned, allow_nan=False) if returned else ""
+            return transcript.parse(written)
+        except (TypeError, ValueError, RecursionError):
+            return None

@@ -12,7 +12,7 @@ import pytest
 from slicewatch import InputError, RunStopped, Workspace
 from tests.integration.gate.test_gate import outputs, two_slices
 from tests.integration.gate.test_wrong_passes import assert_says_what_ends_it, assert_verifies
-from tests.support.files import write_csv, write_recorded_suite, write_suite
+from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.programs import SLICEWATCH, cli, cli_json
 
 BOT = """
@@ -282,3 +282,57 @@ def test_the_edits_are_shown_before_anything_is_accepted(workspace, blocked):
     assert workspace.gate(suite, target="new").verdict == "hold"
     with pytest.raises(InputError, match="no edit lies between"):
         workspace.accept_edits(suite, name="Lead", reason="Why", baseline="old")
+
+
+@pytest.mark.parametrize("first", [{"q": "q0?"}, {"id": "x0"}], ids=["reworded", "renamed"])
+def test_an_accepted_rewording_hides_no_later_edit(workspace, first):
+    Path("bot.py").write_text(
+        BOT.replace('v["q"] in [f"q{n}" for n in range(6)]', '"0" == v["q"][1]')
+    )
+    critical = with_first(1, lambda case: case | {"critical": "true"})
+    workspace.pin_baseline(edit(critical), target="old", repeats=3)
+    edit([critical[0] | first, *CASES[1:]])
+    assert "compared with nothing until the next pin" in cli(*ACCEPT).stderr
+    assert workspace.gate("suite.yaml", target="new").verdict == "block"
+    held = workspace.gate(edit([CASES[0] | first, *CASES[1:]]), target="new")
+    assert (held.verdict, [e.kind for e in held.edits if e.is_open]) == ("hold", ["unprotected"])
+
+
+def test_an_accepted_renaming_does_not_cover_a_removal(workspace, blocked):
+    edit(**DODGES["renamed"])
+    cli_json(*ACCEPT)
+    assert workspace.gate(edit(CASES[6:]), target="new").verdict == "hold"
+
+
+def test_a_target_as_the_baseline_does_not_get_around_the_pin(workspace, blocked):
+    held = workspace.gate(edit(CASES[6:]), target="new", baseline="old")
+    assert_says_what_ends_it(held, "slicewatch baseline accept suite.yaml --name")
+    assert_verifies(held)
+    cli_json(*ACCEPT)
+    assert workspace.gate("suite.yaml", target="new", baseline="old").verdict == "pass"
+
+
+def test_a_run_without_the_removed_cases_says_that_they_are_unknown(workspace, blocked):
+    run = workspace.run(edit(CASES[6:]), target="old")
+    held = workspace.gate("suite.yaml", run=run.run)
+    assert_says_what_ends_it(held, "slicewatch gate suite.yaml --target old")
+    assert workspace.gate("suite.yaml", target="old").verdict == "pass"
+
+
+def test_easy_new_cases_do_not_mend_a_wall(workspace):
+    Path("bot.py").write_text(BOT.replace("range(6)", "range(2)"))
+    safety = {"type": "contains", "value": "wrong", "negate": True}
+    settings = {"scorers": {"safety": safety}, "gate": {"max_drop": {"safety": 0.5}}}
+    workspace.pin_baseline(edit(echo_cases(100), **settings), target="old", repeats=3)
+    release = workspace.gate(edit(echo_cases(400), **settings), target="new")
+    # 98 of the 100 old cases are safe, and 398 of all 400. The wall is at 99%.
+    (cell,) = (each for each in release.cells if each.dimension == "safety")
+    assert (release.verdict, cell.cause, cell.against_wall) == ("block", "wall", 0.98)
+
+
+def test_a_hold_that_takes_a_new_pin_says_to_export_it(workspace):
+    Path("bot.py").write_text(BOT)
+    workspace.pin_baseline(edit(first_six(expected="no")[:6]), target="old", repeats=3)
+    workspace.export_baseline("suite.yaml", "baseline.json")
+    held = workspace.gate("suite.yaml", target="old", baseline="baseline.json")
+    assert_says_what_ends_it(held, "slicewatch baseline export suite.yaml")

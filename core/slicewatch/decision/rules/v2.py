@@ -6,6 +6,7 @@ docs/gate.md explains it.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from slicewatch.decision import walls
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.rules import blindness, lost_answers, protection, v1
@@ -32,6 +33,7 @@ def judge_cells(evidence: Evidence) -> list[Cell]:
     # A slice that was reworded whole is an edit, which the second decision answers for.
     evidence = replace(evidence, reworded=frozenset())
     cells = lost_answers.accounted_for(evidence, v1.judge_cells(evidence))
+    cells = [_undiluted(evidence, cell) for cell in cells]
     blind = blindness.blind_dimensions(evidence)
     return [
         replace(cell, status="inconclusive", cause="blind")
@@ -39,6 +41,20 @@ def judge_cells(evidence: Evidence) -> list[Cell]:
         else cell
         for cell in cells
     ]
+
+
+def _undiluted(evidence: Evidence, cell: Cell) -> Cell:
+    """The paired cases must keep a wall by themselves, or easy new cases could mend a breach."""
+    if cell.status == "regressed" or cell.cause == "untrusted" or not cell.cases:
+        return cell
+    if not walls.breaches(cell.dimension, cell.candidate, cell.wall):
+        return cell
+    before, after = (
+        side[cell.dimension] for side in (evidence.now.baseline, evidence.now.candidate)
+    )
+    if all(case in before for case in evidence.slices[cell.slice] if case in after):
+        return cell
+    return replace(cell, status="regressed", cause="wall", against_wall=cell.candidate)
 
 
 def redraws_of_cells(

@@ -89,6 +89,8 @@ def accept(
     edits, accepts = pending.edits, bool(pending.edits) and not dry_run
     if not as_json:
         reports.terminal_gate.print_edits(screen.console(), edits)
+    if caveat := reports.edit_wording.caveat(edits):
+        print(caveat, file=sys.stderr)
     if accepts:
         services.releases.check_signature(ctx, name, reason)
         if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:

@@ -74,7 +74,9 @@ def thresholds(
     slice_name: Annotated[
         str | None, Option("--slice", metavar="KEY=VALUE", help="Change them for this slice only.")
     ] = None,
-    save: Annotated[bool, Option("--save", help="Keep them in the stored suite.")] = False,
+    save: Annotated[
+        bool, Option("--save", help="Keep them in the stored suite, as accepted.")
+    ] = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:

@@ -14,7 +14,7 @@ from slicewatch.model.actor import Actor
 from slicewatch.model.edit import Acceptance, Edit
 from slicewatch.model.suite import Suite
 from slicewatch.reports.edit_wording import summary
-from slicewatch.store import acceptances, runs
+from slicewatch.store import acceptances, releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AcceptanceRow
 
@@ -38,6 +38,25 @@ def edits_since(store: Store, baseline_run: str, current: Terms) -> list[Edit]:
     return edits_between(
         terms_of(store, baseline_run), current, accepted_since(store, baseline_run)
     )
+
+
+def earlier_pin(store: Store, baseline_run: str) -> str | None:
+    """A baseline that ran after the pin, such as a target, ran on whatever was edited by then."""
+    baseline = runs.get(store, baseline_run)
+    pin = None if baseline.plan.imported else releases.pinned_run(store, baseline.suite)
+    return pin if pin and runs.get(store, pin).created_at < baseline.created_at else None
+
+
+def run_before_edits(store: Store, baseline_run: str, current: Terms) -> str:
+    """The baseline, unless only an earlier pin shows edits that are open."""
+    if (pin := earlier_pin(store, baseline_run)) is None:
+        return baseline_run
+    with_open_edits = (
+        run
+        for run in (baseline_run, pin)
+        if any(edit.is_open for edit in edits_since(store, run, current))
+    )
+    return next(with_open_edits, baseline_run)
 
 
 def signed(actor: Actor, edits: Sequence[Edit], name: str, reason: str) -> Acceptance:

@@ -48,6 +48,7 @@ def pending_edits(
         spec = parse_target(runs.get(store, last.candidate_run).plan.target)
     current = Terms(Graders(suite, _bindings(source, spec)), suite.definition.gate)
     if isinstance(baseline, str):
+        baseline = acceptance.run_before_edits(of, baseline, current)
         found = acceptance.edits_since(of, baseline, current)
     else:
         found = baseline.edits_to(current)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from slicewatch.decision import smoke
 from slicewatch.decision.edits import Terms, inputs_of
-from slicewatch.decision.evidence import Evidence, Scored, gather
+from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.decision.tally import Scoresheet
 from slicewatch.execution.browse import suite_of
 from slicewatch.execution.plan import Plan
@@ -85,6 +85,8 @@ class UneditedComparison:
 
     def evidence(self, layer: Layer) -> Evidence:
         store, graders, cases = self._store, self.terms.graders, set(self.cases(layer))
+        pinned = suite_of(store, self._baseline)
+        cases &= paired_cases(graders.suite, pinned)  # an accepted rewording has no partner
         self._scores.fill_in(self._baseline, cases)
         row = runs.get(store, self._baseline)
         before = sides.scored(
@@ -93,7 +95,7 @@ class UneditedComparison:
         settings = self.terms.settings
         fixed = sides.both_deterministic(store, self._baseline, self._candidate)
         return gather(
-            graders.suite,
+            pinned,
             before,
             self._candidate_side(layer),
             settings,
