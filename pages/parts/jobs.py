@@ -52,7 +52,7 @@ def show_progress(ctx: Context, job: Job) -> None:
     done, text = 0.0, "Getting ready…"
     if now := job.progress:
         done = min(1.0, now.done / max(1, now.total))
-        text = f"{now.step.capitalize()} {now.target}: {now.done:,} of {now.total:,}"
+        text = f"{now.step.capitalize()}: {now.done:,} of {now.total:,} · {now.target}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.progress(done, markup.plain(text))
         if controls.button("Cancel", key=f"cancel-{job.job}", icon=":material/stop_circle:"):

@@ -1,9 +1,11 @@
 """Slicewatch beside its peers: 2,000 cases, one variable, exact match, 64 at once, no cache.
 
-make bench, or python -m tests.bench.harness [RUNS [TOOL...]] in a network that has only loopback
+make bench, or python -m tests.bench.harness [RUNS [TOOL...]] in a network that has only loopback.
+The tool "earlier" is the Slicewatch whose `core` folder EARLIER names.
 """
 
 import json
+import os
 import sys
 import tempfile
 from contextlib import chdir, contextmanager
@@ -14,7 +16,15 @@ import numpy as np
 
 from tests.bench.measure import measure
 from tests.support.files import echo_cases, write_csv, write_suite
-from tests.support.programs import CHECKOUT, answers, free_port, running, sql, wait_until
+from tests.support.programs import (
+    CHECKOUT,
+    SLICEWATCH,
+    answers,
+    free_port,
+    running,
+    sql,
+    wait_until,
+)
 
 CASES, AT_ONCE, SLOW = 2_000, 64, 0.2
 PEERS, INSTALLED = Path(__file__).with_name("peers"), CHECKOUT / ".bench"
@@ -37,11 +47,12 @@ def server(seconds):
         yield f"http://127.0.0.1:{port}/v1"
 
 
-def slicewatch(address, cases=CASES, repeats=1, through_litellm=False):
+def slicewatch(address, cases=CASES, repeats=1, through_litellm=False, env=None):
     target = {"model": "openai/small"} | ({} if through_litellm else {"api_base": address})
     suite = write_suite(echo_cases(cases), targets={"t": target})
     options = ["--target", "t", "--repeats", repeats, "--concurrency", AT_ONCE]
-    found = measure([COMMAND, "run", suite, *options], env=QUIET | {"OPENAI_BASE_URL": address})
+    env = QUIET | {"OPENAI_BASE_URL": address} | (env or {})
+    found = measure([*SLICEWATCH, "run", suite, *options], env=env)
     return found, sql(
         ".slicewatch/slicewatch.db", "SELECT outcome = 'passed', latency_ms FROM sample"
     )
@@ -69,6 +80,7 @@ def promptfoo(address):
 TOOLS = {
     "aiohttp": script("with_aiohttp.py"),
     "slicewatch": slicewatch,
+    "earlier": lambda address: slicewatch(address, env={"PYTHONPATH": os.environ["EARLIER"]}),
     "pydantic-evals+httpx": script("with_pydantic_evals.py", "httpx"),
     "pydantic-evals+aiohttp": script("with_pydantic_evals.py", "aiohttp"),
     "promptfoo": promptfoo,
@@ -92,7 +104,7 @@ def medians(names, seconds, runs):
 
 
 def main(runs=3, *names):
-    runs, names = int(runs), names or list(TOOLS)
+    runs, names = int(runs), names or [name for name in TOOLS if name != "earlier"]
     starts = [measure([COMMAND, "--help"]).wall for _ in range(runs + 1)][1:]
     quick, slow = (medians(names, seconds, runs) for seconds in (0, SLOW))
     print("| tool | server at 0 ms | at 200 ms | recorded p50 / p95 |\n|---|---|---|---|")
@@ -109,6 +121,10 @@ def main(runs=3, *names):
         ("CPU at 200 ms", 0.1, slow, "promptfoo", 1),
         ("wall time at 200 ms", 1.2, slow, "aiohttp", 0),
         ("recorded p95", 1.1, slow, "aiohttp", 4),
+        ("CPU at 0 ms", 1.05, quick, "earlier", 1),
+        ("CPU at 200 ms", 1.05, slow, "earlier", 1),
+        ("wall time at 0 ms", 1.05, quick, "earlier", 0),
+        ("wall time at 200 ms", 1.05, slow, "earlier", 0),
     ]:
         if other in names:
             ratio = figures["slicewatch"][column] / figures[other][column]

@@ -160,6 +160,7 @@ class Provider:
         call = Call(protocol, request.path_qs, headers, body, time.monotonic())
         self.calls.append(call)
         answer = self.answer(call)
+        answer = await answer if asyncio.iscoroutine(answer) else answer
         answer = Answer(answer) if isinstance(answer, str) else answer
         self.busy += 1
         self.most_at_once = max(self.most_at_once, self.busy)

@@ -43,7 +43,7 @@ def remedies(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
         if facts.baseline_is_a_file and any(f.action and f.action.code in _PINS for f in found):
             yield _hold("file_is_stale", do("export_again", suite=facts.named[0]))
     if outcome.replay:
-        yield from _of_replay(outcome.replay, facts.named[0])
+        yield from _of_replay(outcome.replay, facts.candidate.suite)
 
 
 def causes_of(outcome: Outcome) -> set[str]:

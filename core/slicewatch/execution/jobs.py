@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-import time
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
@@ -11,7 +11,7 @@ from typing import Any
 from slicewatch.execution.ownership import is_starting, owning
 from slicewatch.model.errors import InputError, NotFound, RunStopped, SlicewatchError, StoreError
 from slicewatch.model.finding import do
-from slicewatch.model.job import GateJob, Job, JobSpec, RunJob
+from slicewatch.model.job import GateJob, Job, JobSpec
 from slicewatch.model.phrases import one_line
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.reports import findings
@@ -24,9 +24,8 @@ _log = logging.getLogger(__name__)
 
 
 def create(store: Store, spec: JobSpec, subject: str) -> Job:
-    is_first = isinstance(spec, RunJob) and jobs.find(store, spec.run) is None
-    job = subject if is_first else f"job-{secrets.token_hex(5)}"
-    jobs.add(store, job, spec, subject)
+    job = f"job-{secrets.token_hex(5)}"
+    jobs.add(store, jobs.new_row(store, job, spec, subject))
     return get(store, job)
 
 
@@ -88,8 +87,8 @@ def queue_again(store: Store, job: Job) -> None:
         raise InputError(
             f"{job.job} is still running in another process.", do("cancel", job=job.job)
         )
-    again = {"status": "queued", "cancel_requested": False, "started_by": store.actor.name}
-    jobs.change(store, job.job, state={}, **again)
+    again = {"cancel_requested": False, "started_by": store.actor.name, "state": {}}
+    jobs.change(store, job.job, status=jobs.first_status(store), **again)
 
 
 class Work:
@@ -99,21 +98,39 @@ class Work:
         self._store = store
         self._job = job
         self._on_progress = on_progress
-        self._written: tuple[object, float] = None, 0.0
+        self._latest: Progress | None = None
+        self._is_cancelled = False
         #: `release` or `said`, for whoever asks later.
         self.outcome: dict[str, Any] = {}
 
     def report(self, progress: Progress) -> None:
-        progress = replace(progress, job=self._job.job)
-        step, is_due = (progress.run, progress.step), self._written[1] < time.monotonic()
-        if is_due or step != self._written[0]:
-            self._written = step, time.monotonic() + _SECONDS_BETWEEN_WRITES
-            jobs.change(self._store, self._job.job, state={"progress": asdict(progress)})
-            # A run looks for itself, since it has samples to keep.
-            if not progress.run.startswith("run-") and jobs.is_cancelled(self._store):
-                raise RunStopped(self._job.job, "It was cancelled. What it had done is kept.")
+        self._latest = progress = replace(progress, job=self._job.job)
+        # A run looks for itself, since it has samples to keep.
+        if self._is_cancelled and not progress.run.startswith("run-"):
+            raise RunStopped(self._job.job, "It was cancelled. What it had done is kept.")
         if self._on_progress:
             self._on_progress(progress)
+
+    @contextmanager
+    def in_touch(self) -> Iterator[None]:
+        """Stores its progress and looks for a cancel, on a thread so that the work never waits."""
+        ended = threading.Event()
+        thread = threading.Thread(target=self._keep_in_touch, args=[ended], daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+
+    def _keep_in_touch(self, ended: threading.Event) -> None:
+        written = None
+        while not ended.wait(_SECONDS_BETWEEN_WRITES):
+            with suppress(StoreError):  # the work itself will meet that, and say so
+                latest, self._is_cancelled = self._latest, jobs.is_cancelled(self._store)
+                if latest and latest is not written:
+                    jobs.change(self._store, self._job.job, state={"progress": asdict(latest)})
+                    written = latest
 
 
 @contextmanager
@@ -124,7 +141,8 @@ def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[
         jobs.change(store, job.job, status="running")
         _log.info("%s (%s of %s) is running", job.job, job.spec.kind, job.subject)
         try:
-            yield work
+            with work.in_touch():
+                yield work
             status = "done"
         except SlicewatchError as error:
             action = error.action and asdict(error.action)

@@ -1,7 +1,7 @@
 """Everything about a run that is settled before its first call."""
 
 import secrets
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import Version
+from slicewatch.model.job import RunJob
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.measurements import SampleKey
 from slicewatch.model.phrases import joined
@@ -28,7 +29,7 @@ from slicewatch.model.target import Request, Target, TargetSpec, parse_target
 from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.recorded import RecordedScore
-from slicewatch.store import judges, providers, runs, suites
+from slicewatch.store import jobs, judges, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
@@ -156,8 +157,18 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
                 raise InputError(f'In the case "{case.id}", {flaw}')
 
 
-def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: Any) -> str:
-    """`purpose` is further fields of its stored plan."""
+def create_run(
+    store: Store,
+    plan: Plan,
+    kind: Kind = "golden",
+    job: Callable[..., RunJob] | None = None,
+    **purpose: Any,
+) -> str:
+    """`purpose` is further fields of its stored plan.
+
+    `job` makes the spec of the job that begins it, given `run`. The two are stored together, so
+    that a gate which is killed here can't be resumed as a mere run.
+    """
     row = RunRow(
         id=f"run-{secrets.token_hex(5)}",
         suite=plan.suite.name,
@@ -185,7 +196,8 @@ def create_run(store: Store, plan: Plan, kind: Kind = "golden", **purpose: Any) 
         judges.register(store, judge.name, judge.spec, judge.sha, plan.source.env.folder, "suite")
     is_stored = kind not in ("replay", "unedited")  # their cases are in no stored suite
     own = [] if is_stored else [plan.suite.version, *(c.version for c in plan.suite.cases)]
-    runs.create(store, row, [*plan.versions.values(), *own])
+    began = jobs.new_row(store, row.id, job(run=row.id), row.id) if job else None
+    runs.create(store, row, [*plan.versions.values(), *own], job=began)
     return row.id
 
 

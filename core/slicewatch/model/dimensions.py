@@ -11,6 +11,8 @@ class Dimension:
     #: it a share from 0 to 1, of which more is better.
     measures: str | None = None
     unit: str = ""
+    #: Shown of a measured figure under 10.
+    decimals: int = 1
     #: A mean is over each case's repeats first. A p95 is over all samples.
     reduce: Literal["mean", "p95"] = "mean"
     #: Its limits: how far a share may drop by default, and the names of the other settings.

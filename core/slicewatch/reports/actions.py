@@ -35,6 +35,10 @@ ACTIONS: dict[str, tuple[str, str]] = {
         'To decide against that, with no call: "slicewatch gate {suite!q} --run {run}".',
         "Decide against the new baseline does that with no call.",
     ),
+    "decide_again": (
+        '"slicewatch gate {suite!q} --run {run} --baseline {baseline}" does that.',
+        'Choose its two runs on Releases, and press "Record as a release".',
+    ),
     "export_again": (
         'Write it again with "slicewatch baseline export {suite!q} -o FILE", and commit it.',
         "Download it again under Gate → Baselines.",
@@ -54,8 +58,8 @@ ACTIONS: dict[str, tuple[str, str]] = {
         "Import traces on Traces, or launch it up to the full layer.",
     ),
     "map_field": (
-        "Name the field that holds it with --map FIELD={name}.",
-        'Under "Fields to map", write FIELD={name}.',
+        "Name the field that holds it with --map COLUMN={name}.",
+        'Under "Fields to map", write COLUMN={name}.',
     ),
     "mend_candidate": (
         'See "slicewatch samples {run} --outcome {outcome}", mend that, then gate again.',
@@ -82,6 +86,7 @@ ACTIONS: dict[str, tuple[str, str]] = {
         "Raise it (--max-cost, --max-calls) and try again.",
         "Raise it under Gate → Thresholds and try again.",
     ),
+    "replace": ("Choose another folder, or replace it with --force.", ""),
     "restore": (
         'Move it aside, with its -wal file, and run "slicewatch restore" on a backup.',
         'On the server, move it aside and run "slicewatch restore" on a backup.',

@@ -44,7 +44,7 @@ def figure(dimension: str, value: float | None) -> str:
         return "–"
     if not (row := DIMENSIONS.get(dimension)) or not row.measures:
         return f"{value:.3f}"
-    return f"{value:,.0f} {row.unit}" if abs(value) >= 10 else f"{value:.1f} {row.unit}"
+    return f"{value:,.{0 if abs(value) >= 10 else row.decimals}f} {row.unit}"
 
 
 def signed(dimension: str, delta: float | None) -> str:

@@ -1,6 +1,7 @@
 """Pinning and exporting baselines, and accepting a suite's edits since the pin."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from slicewatch.services.context import (
     writes,
 )
 from slicewatch.services.gates import baseline_named
-from slicewatch.services.jobs import start
+from slicewatch.services.jobs import go, start
 from slicewatch.services.runs import planned, plans_for
 from slicewatch.store import releases
 from slicewatch.suites.sources import present_settings
@@ -51,9 +52,10 @@ def pin_target(
     plan = planned(ctx, suite, target, repeats, concurrency)
     budget = ctx.budget(plan.suite.definition.gate, max_cost, max_calls)
     estimate(ctx, plan).check_against(budget)
-    run = create_run(ctx, plan)
-    job = PinJob(run=run, repeats=repeats or baselines.usual_depth(plan), **budget.caps)
-    return _start(ctx, job, plan)
+    job = partial(PinJob, repeats=repeats or baselines.usual_depth(plan), **budget.caps)
+    run = create_run(ctx, plan, job=job)
+    _tell_doubts(ctx, run)
+    return go(ctx, run, plans={run: plan})
 
 
 @creates
@@ -83,8 +85,10 @@ def pin_run(
         Estimate(unpriced=baselines.deepening(ctx, plan, depth).unpriced).check_against(budget)
         if ctx.waits:
             plan.check()
+        _tell_doubts(ctx, run)
         reopen(ctx, run)
-        _start(ctx, PinJob(run=run, repeats=depth, release=release, **budget.caps), plan)
+        job = PinJob(run=run, repeats=depth, release=release, **budget.caps)
+        start(ctx, job, run, plans={run: plan})
     else:
         _tell_doubts(ctx, run)
         releases.pin(ctx, name, run, release)
@@ -129,11 +133,6 @@ def open_edits(
 def carry_out_pin(ctx: Context, job: PinJob, work: Work, **ready: Any) -> None:
     budget = Budget(job.max_cost, job.max_calls)
     baselines.carry_out(ctx, job, plans_for(ctx, **ready), budget, work.report)
-
-
-def _start(ctx: Context, job: PinJob, plan: Plan) -> str:
-    _tell_doubts(ctx, job.run)
-    return start(ctx, job, job.run, plans={job.run: plan})
 
 
 def _tell_doubts(ctx: Context, run: str) -> None:

@@ -36,7 +36,6 @@ class Context(Store):
         """For a server, whose callers name no file, raise no cap, and don't wait for a job."""
         super().__init__(locate(db), actor)
         self.is_local = False
-        self.waits = False
         self.on_progress: OnProgress | None = None
         #: A service that creates something does so once for a key and its arguments.
         self.key: str | None = None

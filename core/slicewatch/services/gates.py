@@ -1,6 +1,7 @@
 """Gating a candidate, and saying what that would cost."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from slicewatch.services.context import (
     reads,
     writes,
 )
-from slicewatch.services.jobs import start
+from slicewatch.services.jobs import go
 from slicewatch.services.runs import planned, plans_for, start_run
 from slicewatch.store import runs
 from slicewatch.targets.recorded import RecordedTarget
@@ -57,10 +58,9 @@ def gate(
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
     sides = [side for side in (before, candidate) if isinstance(side, Plan)]
     layers.check(ctx, sides, last, budget, max_traces)
-    plans = {create_run(ctx, side): side for side in sides}
-    run = list(plans)[-1]
-    job = GateJob(
-        run=run,
+    plans = {create_run(ctx, side): side for side in sides[:-1]}
+    job = partial(
+        GateJob,
         baseline=before if isinstance(before, str) else next(iter(plans)),
         live_baseline=isinstance(before, Plan),
         layer=last,
@@ -69,7 +69,8 @@ def gate(
         named=_as_typed(suite, baseline),
         **budget.caps,
     )
-    return start(ctx, job, run, plans=plans)
+    run = create_run(ctx, candidate, job=job)
+    return go(ctx, run, plans=plans | {run: candidate})
 
 
 @writes

@@ -41,9 +41,13 @@ READY, WARM_UP = workers.READY, workers.WARM_UP
 
 def start(ctx: Context, spec: JobSpec, subject: str, **ready: Any) -> str:
     """`ready` is what the service has loaded already, for a job that runs in this process."""
-    job = jobs.create(ctx, spec, subject)
-    _go(ctx, job, ready)
-    return job.job
+    return go(ctx, jobs.create(ctx, spec, subject).job, **ready)
+
+
+def go(ctx: Context, job: str, **ready: Any) -> str:
+    """Starts a job that is stored already."""
+    _go(ctx, jobs.get(ctx, job), ready)
+    return job
 
 
 def result_of(ctx: Context, job: str) -> Any:

@@ -1,6 +1,7 @@
 """Running a target over a suite, and reading runs back."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from slicewatch.execution import browse
@@ -21,7 +22,7 @@ from slicewatch.services.context import (
     creates,
     reads,
 )
-from slicewatch.services.jobs import start
+from slicewatch.services.jobs import go
 from slicewatch.store import runs
 
 suite_of = reads(browse.suite_of)
@@ -88,8 +89,8 @@ def planned(
 
 def start_run(ctx: Context, plan: Plan, budget: Budget) -> str:
     estimate(ctx, plan).check_against(budget)
-    new = create_run(ctx, plan)
-    return start(ctx, RunJob(run=new, **budget.caps), new, plans={new: plan})
+    new = create_run(ctx, plan, job=partial(RunJob, **budget.caps))
+    return go(ctx, new, plans={new: plan})
 
 
 def plans_for(

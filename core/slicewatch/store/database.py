@@ -44,6 +44,8 @@ class Store:
         self.actor = actor
         #: The job that this work belongs to, whose cancelling stops it.
         self.job: str | None = None
+        #: Whether its user carries jobs out in this process, rather than handing them over.
+        self.waits = False
         self._connection = _Connection(file)
 
     def but(self, **changes: Any) -> Self:

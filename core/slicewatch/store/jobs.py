@@ -9,7 +9,7 @@ from sqlmodel import col, delete, select, update
 from slicewatch.clock import now
 from slicewatch.model.actor import Need
 from slicewatch.model.finding import Action, Finding
-from slicewatch.model.job import SPECS, GateJob, Job, JobSpec
+from slicewatch.model.job import SPECS, GateJob, Job, JobSpec, JobStatus
 from slicewatch.model.run import Progress
 from slicewatch.store.database import Store
 from slicewatch.store.schema import JobRow, RequestRow
@@ -17,10 +17,19 @@ from slicewatch.store.schema import JobRow, RequestRow
 _REQUESTS_ARE_KEPT = timedelta(hours=24)
 
 
-def add(store: Store, job: str, spec: JobSpec, subject: str) -> None:
+def new_row(store: Store, job: str, spec: JobSpec, subject: str) -> JobRow:
     own: dict[str, Any] = {"kind": spec.kind, "spec": vars(spec), "started_by": store.actor.name}
+    return JobRow(id=job, subject=subject, status=first_status(store), **own)
+
+
+def first_status(store: Store) -> JobStatus:
+    """Only a job that waits for a worker has time to start before it counts as interrupted."""
+    return "running" if store.waits else "queued"
+
+
+def add(store: Store, row: JobRow) -> None:
     with store.writing() as session:
-        session.add(JobRow(id=job, subject=subject, status="queued", **own))
+        session.add(row)
 
 
 def find(store: Store, job: str) -> Job | None:

@@ -26,7 +26,7 @@ def get(store: Store, release: str) -> ReceiptRow:
     line = releases.get(store, release)
     raise InputError(
         f"{release} has no receipt. Deciding again gives one.",
-        do("use", command=f"gate SUITE --run {line.candidate_run} --baseline {line.baseline_run}"),
+        do("decide_again", suite=line.suite, run=line.candidate_run, baseline=line.baseline_run),
     )
 
 

@@ -17,7 +17,7 @@ from slicewatch.model.phrases import one_line
 from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, SampleRow, ScoreRow
+from slicewatch.store.schema import JobRow, RunRow, SampleRow, ScoreRow
 
 _GOLDEN = select(RunRow).where(RunRow.kind == "golden")
 
@@ -28,8 +28,10 @@ def create(
     documents: Iterable[Version],
     samples: Sequence[Values] = (),
     scores: Sequence[Values] = (),
+    job: JobRow | None = None,
 ) -> None:
     with store.writing() as session:
+        session.add_all(filter(None, [job]))
         versions.add(session, documents)
         session.add(run)
         session.flush()

@@ -55,10 +55,7 @@ class Export:
         for name, content in self.files.items():
             path = folder / name
             if path.exists() and not overwrite and read_bytes(path, limits.TABLE_BYTES) != content:
-                raise InputError(
-                    f"{path} exists, so nothing was written. Replacing it takes your consent.",
-                    do("give", option="force"),
-                )
+                raise InputError(f"{path} exists, so nothing was written.", do("replace"))
         for name, content in self.files.items():
             write_file(folder / name, content, make_folder=True)
 

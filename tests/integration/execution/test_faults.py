@@ -25,7 +25,7 @@ BOT = "import asyncio\nasync def f(v):\n  await asyncio.sleep(0.01)\n  return v[
 # Forked from a process that has only imported the engine, so that each starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["slicewatch.gate.jobs", "slicewatch.frontends.workspace", "alembic.command"]
+    ["slicewatch.services.gates", "slicewatch.frontends.workspace", "alembic.command"]
 )
 
 

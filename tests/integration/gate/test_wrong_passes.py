@@ -388,6 +388,7 @@ def test_a_gate_that_was_killed_just_before_its_verdict_gets_one(workspace, pinn
     run = workspace.gate(suite, target="t").candidate.run
     for table in ("receipt", "cell", "release"):
         sql(STORE, f"DELETE FROM {table}")
+    sql(STORE, "UPDATE job SET status = 'running', state = '{}' WHERE id = ?", run)
     assert cli_json("run", "--resume", run, status=1)["verdict"] == "block"
 
 

@@ -309,8 +309,8 @@ def test_an_export_has_the_same_hashes_in_an_empty_store_and_no_key(
     assert (there.manifest, there.cells[0]) == (here.manifest, here.cells[0])
     assert provider.calls[-1].headers["authorization"] == "Bearer sk-from-ci-0123"
     Path("out/suite.yaml").write_text("mine")
-    with pytest.raises(InputError, match="--force"):
-        exported.write(Path("out"), overwrite=False)
+    assert "--force" in cli("suite", "export", "mine", "-o", "out").stderr
+    assert Path("out/suite.yaml").read_text() == "mine"
 
 
 def test_an_export_brings_the_code_and_index_that_it_needs(workspace):

@@ -1,9 +1,8 @@
+import asyncio
 import itertools
 import os
 import subprocess
 import sys
-import threading
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -69,19 +68,20 @@ def test_two_workers_give_the_same_cells_and_a_killed_one_loses_nothing(workspac
     assert scores(spread) == scores(cli_json("run", suite, "--target", "code"))
 
     numbers, open_calls, at_once = itertools.count(1), set(), []
-    five_are_open = threading.Barrier(5, timeout=90)
+    five_are_open = asyncio.Barrier(5)
 
-    def answer(call):
+    async def answer(call):
         number = next(numbers)
         # Just after the kill, a call may be open here whose caller is dead.
-        if not 55 < number < 120:
+        if not 60 < number < 120:
             open_calls.add(number)
             at_once.append(len(open_calls))
         if number <= 5:
-            five_are_open.wait()
+            await five_are_open.wait()
         if number == 60:
+            open_calls.clear()
             workers[0].kill()
-        time.sleep(0.02)
+        await asyncio.sleep(0.02)
         open_calls.discard(number)
         return call.prompt
 

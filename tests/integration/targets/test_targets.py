@@ -227,3 +227,14 @@ def test_ten_primes_on_a_real_ollama(ollama, route, path):
         assert sample["latency_ms"] > 0
         assert sample["input_tokens"] > 10
         assert 0 < sample["output_tokens"] <= 12
+
+
+def test_a_function_may_return_its_transcript(workspace):
+    Path("bot.py").write_text(
+        "def answer(v):\n  return {'messages': [{'role': 'tool', 'content': 'looked'}, "
+        "{'role': 'assistant', 'content': v['q']}]}"
+    )
+    suite = write_suite(echo_cases(1), targets={"t": {"python": "bot:answer"}})
+    (sample,) = workspace.samples(workspace.run(suite, target="t", repeats=1).run)
+    assert (sample.output, sample.outcome) == ("q0", "passed")
+    assert [turn["content"] for turn in sample.to_dict()["messages"]] == ["q0", "looked", "q0"]

@@ -91,9 +91,11 @@ class Explainer:
         due = {step: plan for step, plan in self.crossing.plans.items() if step not in started}
         for plan in due.values():
             plan.check()
-        purpose = {"explains": self.release.release, "asked_repeats": self.repeats or REPEATS}
+        of, repeats = self.release.release, self.repeats or REPEATS
         for step, plan in due.items():
-            new = create_run(self.store, plan, "explain", new=sorted(step), **purpose)
+            new = create_run(
+                self.store, plan, "explain", new=sorted(step), explains=of, asked_repeats=repeats
+            )
             run_plainly(self.store, new, plan, budget, on_progress)
         for run in (each.run for each in started.values() if each.status != "finished"):
             run_plainly(self.store, run, ready_to_resume(self.store, run), budget, on_progress)

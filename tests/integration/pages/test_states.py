@@ -1,0 +1,110 @@
+"""What pages say when they are empty, busy, stopped or given a bad link."""
+
+import sys
+
+import pytest
+import streamlit as st
+from streamlit.runtime.pages_manager import PagesManager
+from streamlit.testing.v1 import AppTest
+
+from pages.parts import markup
+from slicewatch import services
+from slicewatch.execution import jobs
+from slicewatch.model.job import InferJob
+from tests.integration.services.test_jobs import ended
+from tests.support.files import echo_cases, write_suite
+from tests.support.judged import JudgedSuite
+from tests.support.programs import CHECKOUT, cli_json
+
+PAGES = sorted(file.stem for file in (CHECKOUT / "pages/views").glob("[a-z]*.py"))
+
+
+@pytest.fixture(autouse=True)
+def _as_the_server_has_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("SLICEWATCH_DB", str(tmp_path / "store.db"))
+    monkeypatch.setattr(PagesManager, "uses_pages_directory", False)
+    # AppTest can't read a custom component, so its HTML is drawn plainly.
+    monkeypatch.setattr(markup, "show_linked", lambda macro, key="", **v: markup.show(macro, **v))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # AppTest replaces it
+    st.cache_resource.clear()
+
+
+def visit(page, **query):
+    app = AppTest.from_file(str(CHECKOUT / "app.py"), default_timeout=60).run()
+    app.query_params.update(query)
+    return app.switch_page(f"pages/views/{page}.py").run()
+
+
+def text(app):
+    assert not app.exception
+    return " ".join(each.proto.body for each in app.get("html") if "<style" not in each.proto.body)
+
+
+def press(app, label):
+    return next(each for each in app.button if each.label == label).click().run()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_opens_on_an_empty_store(page):
+    app = visit(page)
+    assert (app.title[0].value, list(app.exception)) == (page.capitalize(), [])
+
+
+@pytest.mark.parametrize(
+    ("page", "query"),
+    [("runs", {"run": "run-0"}), ("releases", {"release": "rel-0"}), ("traces", {"job": "job-0"})],
+)
+def test_a_link_to_nothing_says_so_and_names_no_command(workspace, page, query):
+    services.suites.stored(workspace._context, write_suite(echo_cases(2)))
+    said = text(visit(page, **query))
+    assert ("There is no" in said, "slicewatch " in said) == (True, False)
+
+
+def test_a_hold_names_a_button_where_the_terminal_names_a_command(workspace, script, pinned):
+    suite = pinned(echo_cases(10), repeats=2)
+    script.play(lambda case, turn: case > 4)
+    write_suite(echo_cases(10)[5:], targets={"t": script._provider.target()})
+    assert "slicewatch baseline accept" in workspace.gate(suite, target="t").remedies[0]
+    said = text(visit("releases"))
+    assert ("look them over below" in said, "baseline accept" in said) == (True, False)
+
+
+def test_a_warning_of_the_engine_reaches_the_page(workspace):
+    suite = write_suite([case | {"tag:k": "aA"[n % 2]} for n, case in enumerate(echo_cases(4))])
+    with pytest.warns(UserWarning, match="two slices"):
+        services.suites.stored(workspace._context, suite)
+    assert "are two slices" in text(visit("goldens"))
+
+
+def test_a_double_click_launches_once(workspace, provider, monkeypatch):
+    monkeypatch.setattr("pages.parts.connection._SECONDS_OF_A_DOUBLE_CLICK", 600)
+    suite = write_suite(echo_cases(2), targets={"t": provider.target()})
+    services.suites.stored(workspace._context, suite)
+    app = press(press(visit("runs"), "Launch"), "Launch")
+    (job,) = services.jobs.recent(workspace._context)
+    assert (ended(job.job).status, len(provider.calls)) == ("done", 6)
+    monkeypatch.setattr("pages.parts.connection._SECONDS_OF_A_DOUBLE_CLICK", 0)
+    press(app, "Launch")
+    assert len([ended(job.job) for job in services.jobs.recent(workspace._context)]) == 2
+
+
+def test_a_calibration_outlives_its_page_and_tells_its_result(workspace, provider):
+    judged = JudgedSuite(provider)
+    judged.lax = True
+    press(visit("calibration", judge="strict"), "Calibrate")
+    job = ended(services.jobs.recent(workspace._context)[0].job)
+    assert "&#34;strict&#34; is retired" in text(visit("calibration", judge="strict", job=job.job))
+
+
+def test_a_job_shows_progress_and_once_cut_off_offers_to_resume(workspace):
+    ctx = workspace._context
+    services.suites.stored(ctx, write_suite(echo_cases(2)))
+    job = jobs.create(ctx, InferJob(suite="tiny", days=90, near=0.65), "tiny")
+    with pytest.raises(KeyboardInterrupt), jobs.working(ctx, job, None):  # noqa: PT012
+        app = visit("traces", view="coverage")
+        assert len(app.get("progress")) == 1
+        press(app, "Cancel")
+        raise KeyboardInterrupt
+    app = visit("traces", view="coverage")
+    assert ("It was interrupted" in text(app), app.button[-1].label) == (True, "Resume")
+    assert cli_json("jobs", "list")["jobs"][0]["status"] == "interrupted"
