@@ -129,11 +129,11 @@ def main(runs=3, *names):
         if other in names:
             ratio = figures["slicewatch"][column] / figures[other][column]
             print(f"| {label}, to {other} | {target} | {ratio:.2f} |")
-    with server(SLOW) as address:
-        routed = once(lambda at: slicewatch(at, 500, through_litellm=True), address, 500)
-    print(
-        f"| recorded p95 through litellm, to aiohttp | 1.1 | {routed[4] / slow['aiohttp'][4]:.2f} |"
-    )
+    if "aiohttp" in names:
+        with server(SLOW) as address:
+            routed = once(lambda at: slicewatch(at, 500, through_litellm=True), address, 500)
+        ratio = routed[4] / slow["aiohttp"][4]
+        print(f"| recorded p95 through litellm, to aiohttp | 1.1 | {ratio:.2f} |")
     print(f"| `--help`, in seconds | 0.4 | {median(starts):.2f} |")
 
 

@@ -10,7 +10,6 @@ from slicewatch.model.finding import do
 from slicewatch.model.judge_spec import rubric_text
 from slicewatch.model.measurements import Usage
 from slicewatch.model.phrases import count, dollars, joined
-from slicewatch.model.transcript import text_of
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.judge_identity import model_of
 from slicewatch.store import runs, samples
@@ -77,12 +76,7 @@ def estimate(store: Store | None, plan: Plan, calls: Mapping[str, int] | None = 
     if not total or not (plan.target.is_live or judged):
         return Estimate()
     usual = _usual_sample(store, plan)
-    prompt = plan.suite.prompt_for(plan.spec)
-    characters = sum(
-        number * len(text_of(message))
-        for case, number in calls.items()
-        for message in plan.suite.messages(plan.suite.by_id[case], prompt)
-    )
+    characters = sum(number * plan.characters_of(case) for case, number in calls.items())
     most = plan.spec.max_tokens if isinstance(plan.spec, ModelSpec) else None
     asked = usual.input_tokens or characters / total / _CHARACTERS_A_TOKEN
     answered = usual.output_tokens or min(most or _GUESSED_ANSWER_TOKENS, _GUESSED_ANSWER_TOKENS)

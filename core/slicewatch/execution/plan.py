@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Request, Target, TargetSpec, parse_target
+from slicewatch.model.transcript import text_of
 from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.recorded import RecordedScore
@@ -54,6 +55,14 @@ class Plan:
     @property
     def suite(self) -> Suite:
         return self.source.suite
+
+    @cached_property
+    def characters_of(self) -> Callable[[str], int]:
+        """Of a case's prompt. Remembered, since a job is estimated more than once."""
+        suite, prompt = self.suite, self.suite.prompt_for(self.spec)
+        return cache(
+            lambda case: sum(map(len, map(text_of, suite.messages(suite.by_id[case], prompt))))
+        )
 
     @cached_property
     def versions(self) -> dict[str, Version]:

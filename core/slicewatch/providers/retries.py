@@ -5,15 +5,16 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
+from typing import TYPE_CHECKING
 
 from slicewatch.model import limits
 from slicewatch.model.target import Call, Reply, Request
 from slicewatch.providers.failures import RateLimited, Unavailable
 from slicewatch.providers.window import Window
 
-_BACKOFF = wait_exponential_jitter(multiplier=0.25, max=20, jitter=0.25)
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16
@@ -52,10 +53,12 @@ class PatientCaller:
 
     async def _retry(self, request: Request, first_failure: Unavailable) -> Reply:
         """Only failures come here, since tenacity costs more CPU than the rest of a call."""
+        from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential_jitter
+
         attempts = AsyncRetrying(
             retry=retry_if_exception_type(Unavailable),
             stop=self._give_up,
-            wait=_BACKOFF,
+            wait=wait_exponential_jitter(multiplier=0.25, max=20, jitter=0.25),
             reraise=True,
         )
         try:
@@ -98,7 +101,7 @@ class PatientCaller:
             )
         self._not_before = max(self._not_before, time.monotonic() + failure.retry_after)
 
-    def _give_up(self, state: RetryCallState) -> bool:
+    def _give_up(self, state: "RetryCallState") -> bool:
         # In an outage each sample is tried once, so that the run ends soon and counts its errors.
         if self._retries == 0 or self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE:
             return True

@@ -1,13 +1,15 @@
 """Cells laid out as slices by dimensions."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from slicewatch.model.dimensions import DIMENSIONS
-from slicewatch.model.release import Cell
 from slicewatch.model.run import RunCell
 
-AnyCell = TypeVar("AnyCell", Cell, RunCell)
+if TYPE_CHECKING:
+    from slicewatch.model.release import Cell
+
+AnyCell = TypeVar("AnyCell", "Cell", RunCell)
 
 
 def by_slice(cells: Sequence[AnyCell]) -> dict[str, dict[str, AnyCell]]:

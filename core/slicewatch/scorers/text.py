@@ -3,12 +3,8 @@
 import unicodedata
 from typing import Literal
 
-import regex
-from pydantic import field_validator
-
-from slicewatch.model import limits
 from slicewatch.model.phrases import one_line
-from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
+from slicewatch.model.scorer import Answer, Score, Scorer
 from slicewatch.scorers.tools import Tools
 
 
@@ -40,44 +36,3 @@ class Contains(_TextScorer):
         wanted = self.value or answer.expected
         found = self._comparable(wanted) in self._comparable(answer.text)
         return Score(float(found), f'{"contains" if found else "lacks"} "{one_line(wanted, 80)}"')
-
-
-class Regex(Scorer):
-    type: Literal["regex"] = "regex"
-    pattern: str | None = None
-    ignore_case: bool = False
-
-    @field_validator("pattern")
-    @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
-        if pattern and (flaw := _flaw(pattern)):
-            raise ValueError(flaw)
-        return pattern
-
-    def objection(self, expected: str, rubric: str) -> str | None:
-        if self.pattern:
-            return None
-        if not expected.strip():
-            return 'the regex scorer needs a pattern. Fill in "expected", or give it a "pattern".'
-        return _flaw(expected)
-
-    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
-        pattern = self.pattern or answer.expected
-        flags = regex.IGNORECASE if self.ignore_case else 0
-        try:
-            found = regex.search(pattern, answer.text, flags, timeout=limits.REGEX_SECONDS)
-        except TimeoutError:
-            return Unscored(
-                f"the pattern was stopped after {limits.REGEX_SECONDS:g} s. Remove its nested "
-                "repeats."
-            )
-        verb = "matches" if found else "does not match"
-        return Score(float(found is not None), f"{verb} /{one_line(pattern, 80)}/")
-
-
-def _flaw(pattern: str) -> str | None:
-    try:
-        regex.compile(pattern)
-    except (regex.error, RecursionError) as error:
-        return f"the pattern is not a valid regular expression ({error}). Correct it."
-    return None
