@@ -5,13 +5,13 @@ def route(variables: dict[str, str]) -> str:
     message = variables["message"].lower()
     if any(word in message for word in ("charged", "invoice", "refund", "card")):
         return "billing"
-    if any(word in message for word in ("parcel", "courier")):
+    if any(word in message for word in ("parcel", "courier", "ship", "arrive")):
         return "delivery"
     return "account"
 
 
 def route_next(variables: dict[str, str]) -> str:
-    """Learns two more delivery words, and one of them also takes a billing message."""
+    """Looks for two delivery words first, and so takes a billing message for one."""
     if any(word in variables["message"].lower() for word in ("ship", "arrive")):
         return "delivery"
     return route(variables)

@@ -16,3 +16,4 @@ targets:
 gate:
   mode: warn              # shows the verdict but exits 0; write "block" once you trust it
   max_drop: {task: 0.05}
+  repeats: auto           # asks each case once, and again only where that could change the verdict

@@ -61,9 +61,13 @@ def switch(
     return current
 
 
-def search(label: str, name: str, placeholder: str, clears: Sequence[str] = ()) -> str:
+def search(
+    label: str, name: str, placeholder: str, clears: Sequence[str] = (), **layout: Any
+) -> str:
     current = st.query_params.get(name, "")
-    st.text_input(label, placeholder=placeholder, max_chars=200, **_bound(name, current, clears))
+    st.text_input(
+        label, placeholder=placeholder, max_chars=200, **_bound(name, current, clears), **layout
+    )
     return current
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from html import escape
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -9,6 +10,7 @@ import streamlit as st
 from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch.model.drift import Point, Series
+from slicewatch.model.git import place
 from slicewatch.model.phrases import joined, when
 from slicewatch.reports.figures import figure
 
@@ -44,8 +46,8 @@ def _show(series: Series) -> None:
     )
     for point in clicked.selection.points if isinstance(clicked, dict) else ():
         release = series.points[point["point_index"]].release
-        place = {"slice": series.name, "dimension": series.dimension}
-        address.follow(address.link("releases", release=release, **place))
+        cell = {"slice": series.name, "dimension": series.dimension}
+        address.follow(address.link("releases", release=release, **cell))
 
 
 def _chart(series: Series) -> go.Figure:
@@ -140,4 +142,5 @@ def _shown(series: Series, value: float) -> str:
 def _hover(series: Series, point: Point) -> str:
     changed = f"<br>{joined(point.moved)} changed" if point.moved else ""
     status = point.status.replace("_", " ")
-    return f"{when(point.at)}<br><b>{_shown(series, point.value)}</b>, {status}{changed}"
+    made = f"<br>{escape(place(point.branch, point.commit))}" if point.commit else ""
+    return f"{when(point.at)}{made}<br><b>{_shown(series, point.value)}</b>, {status}{changed}"

@@ -18,6 +18,7 @@ from slicewatch.model import phrases
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.finding import Finding
+from slicewatch.model.git import place
 from slicewatch.model.prompt import as_text
 from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.diffs import word_diff
@@ -39,11 +40,11 @@ _TEMPLATES.globals.update(
     {
         helper.__name__: helper
         for helper in (
-            *(address.link, as_text, word_diff),
+            *(address.link, as_text, place, word_diff),
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
             *(wording.explain, figures.figure, figures.p_figure),
             *(figures.percent, figures.signed, wording.status_word),
-            *(explain_gap, gap_word, on_a_page),
+            *(explain_gap, gap_word, on_a_page, wording.flips, wording.interval_words),
             *(wording.power_words, wording.review_word, wording.usage_words),
         )
     },

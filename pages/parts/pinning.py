@@ -6,6 +6,7 @@ from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
 from slicewatch import services
 from slicewatch.model import limits
+from slicewatch.model.depth import NOISY_PIN, STEADY_PIN
 from slicewatch.model.release import Release
 from slicewatch.reports.findings import sentence
 from slicewatch.services.context import Context
@@ -25,6 +26,9 @@ def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
             repeats = st.number_input("Repeats", have, limits.REPEATS, usual)
             cost = cost_of(repeats)
             markup.note(f"A deep baseline keeps false alarms rare. This takes {cost.phrase}, once.")
+            if repeats == usual == STEADY_PIN:
+                markup.note(f"If its answers turn out noisy, it is drawn on to {NOISY_PIN}.")
+            repeats = None if repeats == usual else repeats
         else:
             markup.note("It is pinned as it is, with no call.")
         with frame.explained():

@@ -1,6 +1,6 @@
 """Edits the gate's settings, and shows what they would have made of past releases."""
 
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
@@ -8,7 +8,7 @@ from pages.parts import address, controls, markup
 from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
-from slicewatch.model.gate_settings import LIMITS, GateSettings, Thresholds
+from slicewatch.model.gate_settings import LIMITS, GateSettings, OnChurn, Thresholds
 from slicewatch.model.suite import Suite
 from slicewatch.model.track_record import Previewed
 from slicewatch.services.context import Context
@@ -74,7 +74,7 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
     inherited = GateSettings() if slice_name is None else stored
     values: dict[str, Any] = {}
 
-    def number(name: str, label: str, now: Any, usual: float | None, *bounds: Any) -> None:
+    def number(name: str, label: str, now: Any, usual: float | str | None, *bounds: Any) -> None:
         least, most, step = bounds
         values[name] = st.number_input(
             label,
@@ -84,7 +84,7 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
             value=None,
             step=step,
             format="%g" if isinstance(step, float) else "%d",
-            placeholder="none" if usual is None else f"{usual:g}",
+            placeholder=f"{usual:g}" if isinstance(usual, float) else usual or "none",
             help=f"`{name}` in the suite file",
         )
 
@@ -92,6 +92,28 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
         for dimension in SCORED_DIMENSIONS:
             now, usual = getattr(own.max_drop, dimension), inherited.allowed_drop("", dimension)
             number(f"max_drop.{dimension}", f"Allowed {dimension} drop", now, usual, 0.0, 1.0, 0.01)
+    with st.container(horizontal=True):
+        for dimension in SCORED_DIMENSIONS:
+            now, label = getattr(own.max_total_drop, dimension), f"Total {dimension} drop"
+            total = inherited.written_total_drop("", dimension)
+            twice = 2 * (values[f"max_drop.{dimension}"] or inherited.allowed_drop("", dimension))
+            number(
+                f"max_total_drop.{dimension}",
+                label,
+                now,
+                twice if total is None else total,
+                0.0,
+                1.0,
+                0.01,
+            )
+        values["churn"] = st.selectbox(
+            "A fall within churn",
+            get_args(OnChurn),
+            index=None,
+            key=_seeded(f"{key}-churn", own.churn),
+            placeholder=inherited.on_churn(""),
+            help="`churn` in the suite file. A new model fails other cases, even if it is as good.",
+        )
     with st.container(horizontal=True):
         for name in LIMITS:
             label, *bounds = _LIMITS.get(name, (name, 0.0, None, 0.1))
@@ -101,9 +123,9 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
         with st.container(horizontal=True, vertical_alignment="bottom"):
             rules = ["test", "threshold"]
             values["rule"] = st.selectbox("Rule", rules, key=_seeded(f"{key}-rule", stored.rule))
-            values["repeats"] = st.number_input(
-                "Repeats", 1, limits.REPEATS, key=_seeded(f"{key}-repeats", stored.repeats)
-            )
+            fixed = None if stored.repeats == "auto" else stored.repeats
+            number("repeats", "Repeats", fixed, "auto", 1, limits.REPEATS, 1)
+            values["repeats"] = values["repeats"] or "auto"
             number("max_cost", "Cap, US dollars", stored.max_cost, None, 0.01, None, 1.0)
             number("max_calls", "Cap, calls", stored.max_calls, None, 1, None, 100)
         values["allow_uncalibrated"] = st.checkbox(

@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, frame, git_filter, markup
 from pages.parts.connection import current_context
 from pages.parts.drift_charts import show_small_multiples
 from slicewatch import services
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.drift import KINDS
+from slicewatch.model.git import MAIN_LINE
 from slicewatch.model.phrases import file_stem
 from slicewatch.reports.spreadsheets import series_csv
 from slicewatch.services.context import Context
@@ -48,8 +49,9 @@ def _show(ctx: Context) -> None:
         return
     kind = next((each for each in KINDS if each == st.query_params.get("kind")), "quality")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = address.select("Suite", "suite", names, clears=["page", "tag"])
-        found = services.drift.standing(ctx, name)
+        name = address.select("Suite", "suite", names, clears=["page", "tag", "branch", "commit"])
+        at = git_filter.choose(ctx, name, MAIN_LINE, ["page"])
+        found = services.drift.standing(ctx, name, at)
         days = address.select(
             "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
         )
@@ -58,8 +60,8 @@ def _show(ctx: Context) -> None:
         keys = sorted({each.partition("=")[0] for each in slices})
         tags = list(dict.fromkeys([_ANY, *keys, *slices]))
         tag = address.select("Tag", "tag", tags, clears=["page"])
-        wanted = (None if each == _ANY else each for each in (dimension, tag))
-        series = services.drift.series(ctx, found.suite, kind, int(days), *wanted)
+        only, of_tag = (None if each == _ANY else each for each in (dimension, tag))
+        series = services.drift.series(ctx, found.suite, kind, int(days), only, of_tag, at)
         st.download_button(
             "CSV",
             lambda: series_csv(series),
@@ -67,7 +69,8 @@ def _show(ctx: Context) -> None:
             on_click="ignore",
             icon=":material/download:",
         )
-    markup.show_linked("drift.lights", lights=found.lights, suite=name, chosen=kind)
+    kept = {key: st.query_params.get(key) for key in ("branch", "commit")}
+    markup.show_linked("drift.lights", lights=found.lights, suite=name, chosen=kind, kept=kept)
     reading, advice, page = _WORDS[kind]
     if not series:
         markup.show_linked(

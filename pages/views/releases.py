@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, controls, frame, git_filter, markup
 from pages.parts.connection import current_context
 from pages.parts.edits_view import show_edits
 from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
 from slicewatch import services
+from slicewatch.model.git import EVERY_BRANCH, place
 from slicewatch.model.phrases import when
 from slicewatch.model.release import Release
 from slicewatch.reports.figures import MARKS
@@ -16,7 +17,7 @@ from slicewatch.services.context import Context
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]
 _DRILL_DOWN += ["edits_page"]
-_CHOICE = ["release", "baseline", "candidate", *_DRILL_DOWN]
+_CHOICE = ["release", "baseline", "candidate", "branch", "commit", *_DRILL_DOWN]
 
 Choice = tuple[Release, dict[str, str]]
 
@@ -45,17 +46,22 @@ def _linked_suite(ctx: Context) -> str | None:
 
 
 def _choose_release(ctx: Context, suite: str) -> Choice | None:
+    at = git_filter.choose(ctx, suite, EVERY_BRANCH, ["release", *_DRILL_DOWN])
     # The browser sends back the label, so two releases must never share one.
     labels = {
-        line.id: f"{MARKS[line.verdict]} {when(line.created_at)} · {line.headline} · {line.id}"
-        for line in services.releases.lines(ctx, suite)
+        line.id: f"{MARKS[line.verdict]} {when(line.created_at)} · "
+        + " · ".join(
+            filter(None, [place(line.git_branch, line.git_commit), line.headline, line.id])
+        )
+        for line in services.releases.lines(ctx, suite, at=at)
     }
     if not labels:
         return None
     chosen = address.select(
         "Release", "release", list(labels), show=labels.__getitem__, clears=_DRILL_DOWN
     )
-    return services.releases.with_reviews(ctx, _release(ctx, chosen)), {"release": chosen}
+    kept = {name: st.query_params.get(name, "") for name in ("branch", "commit")}
+    return services.releases.with_reviews(ctx, _release(ctx, chosen)), {"release": chosen, **kept}
 
 
 def _choose_runs(ctx: Context, suite: str) -> Choice | None:
@@ -97,6 +103,11 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         if controls.button("Decide again", icon=":material/refresh:", help=advice):
             decided = services.releases.decide_again(ctx, release.release)
             address.follow(address.link("releases", release=decided))
+    if services.baselines.can_be_anchored(ctx, release):
+        advice = "Accepts the loss up to the baseline, and decides again. It makes no call."
+        if controls.button("Make the baseline the anchor", icon=":material/anchor:", help=advice):
+            decided = services.baselines.anchor_and_decide_again(ctx, release.release)
+            address.follow(address.link("releases", release=decided))
     newer = release.newer_baseline and services.baselines.pinned_run(ctx, release.suite)
     if (
         newer
@@ -129,6 +140,9 @@ def _show(ctx: Context) -> None:
         choice = _choose_release(ctx, suite) if view == "past" else _choose_runs(ctx, suite)
         if choice:
             offer_downloads(ctx, choice[0])
+    if choice is None and view == "past" and has_releases:
+        markup.note("No release is of that branch and commit.")
+        return
     if choice is None:
         markup.show_linked(
             "common.empty",

@@ -64,6 +64,11 @@ class Evidence:
     #: Each side's repeats of a case, 1 for an empty answer that no task scorer looks at.
     empty: Mapping[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
 
+    #: True if the gate drew its samples under `repeats: auto`.
+    auto: bool = False
+    #: The same candidate against the anchor, under `max_total_drop`.
+    anchor: "Evidence | None" = None
+
     @property
     def looks(self) -> int:
         return 2 if any(self.redrawable) else 1
@@ -75,6 +80,9 @@ class Scored:
 
     side: Side
     sheet: Scoresheet
+    #: The suite as this side's run had it.
+    asked: Suite
+    deterministic: bool
     #: The empty answers that no task scorer looks at.
     empty: Set[SampleKey] = frozenset()
 
@@ -100,16 +108,15 @@ def paired_cases(suite: Suite, earlier: Suite) -> set[str]:
 
 
 def gather(
-    earlier: Suite,
     baseline: Scored,
     candidate: Scored,
     settings: GateSettings,
     doubted: Sequence[JudgeNotice],
-    *,
-    tested: bool,
+    anchor: Scored | None = None,
 ) -> Evidence:
-    """`earlier` is the suite as the baseline had it. Only the candidate's cases count."""
-    graders = candidate.sheet.graders
+    """Only the candidate's cases count."""
+    graders, earlier = candidate.sheet.graders, baseline.asked
+    tested = settings.rule == "test" and not (baseline.deterministic and candidate.deterministic)
     have = Counter(row.case_id for row in candidate.sheet.rows)
     drawn = set(have)
     unpaired = drawn - paired_cases(graders.suite, earlier)
@@ -141,6 +148,8 @@ def gather(
         untrusted=_cases_judged_by(graders, doubted),
         protected={case.id for case in graders.suite.cases if case.is_protected} & drawn,
         empty=_empty_answers(baseline, candidate),
+        auto=tested and any(each.side.auto for each in (baseline, candidate)),
+        anchor=gather(anchor, candidate, settings.from_the_anchor(), doubted) if anchor else None,
     )
 
 

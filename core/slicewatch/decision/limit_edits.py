@@ -9,14 +9,17 @@ from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Edit, EditKind
 from slicewatch.model.gate_settings import FLOORS, LIMITS, GateSettings
 from slicewatch.model.hashing import digest
+from slicewatch.model.spec import flattened
 
 #: A slice, or None for the whole suite, and a setting.
 Key = tuple[str | None, str]
+_STRICTEST_FIRST = {"rule": ("threshold", "test"), "churn": ("block", "hold", "allow")}
 #: These change what a verdict rests on or does, and no limit.
 _LOOSER_WHEN: dict[str, Callable[[Any, Any], bool]] = {
     "mode": lambda before, after: (before, after) == ("block", "warn"),
     "allow_uncalibrated": lambda before, after: after and not before,
-    **dict.fromkeys(["repeats", "replay_days", "max_traces"], lambda before, after: after < before),
+    "repeats": lambda before, after: "auto" not in (before, after) and after < before,
+    **dict.fromkeys(["replay_days", "max_traces"], lambda before, after: after < before),
 }
 
 
@@ -31,7 +34,13 @@ def changed(before: GateSettings, after: GateSettings) -> Iterator[Edit]:
             if value is not None
         }
         then, now = _in_force(before, name), _in_force(after, name)
-        for setting in then:
+        # Unless it is written, a total drop only follows max_drop, which is listed already.
+        unwritten = {
+            f"max_total_drop.{each}"
+            for each in SCORED_DIMENSIONS
+            if all(side.written_total_drop(name or "", each) is None for side in (before, after))
+        }
+        for setting in (each for each in then if each not in unwritten):
             if then[setting] != now[setting] and (name is None or setting in own):
                 yield _edit("limit", name, setting, then[setting], now[setting])
 
@@ -68,6 +77,11 @@ def _in_force(settings: GateSettings, name: str | None) -> dict[str, Any]:
             f"max_drop.{each}": settings.allowed_drop(name or "", each)
             for each in SCORED_DIMENSIONS
         },
+        **{
+            f"max_total_drop.{each}": settings.allowed_total_drop(name or "", each)
+            for each in SCORED_DIMENSIONS
+        },
+        "churn": settings.on_churn(name or ""),
         **{each: settings.limit(name or "", each) for each in LIMITS},
         "rule": settings.rule,
     }
@@ -75,14 +89,13 @@ def _in_force(settings: GateSettings, name: str | None) -> dict[str, Any]:
 
 def _written(settings: GateSettings, name: str) -> dict[str, Any]:
     own = settings.slices[name]
-    drops = {f"max_drop.{each}": value for each, value in own.max_drop}
-    return drops | {each: getattr(own, each) for each in LIMITS}
+    return flattened(own.model_dump())
 
 
 def _slack(setting: str, written: str) -> float:
     value = json.loads(written)
-    if setting == "rule":
-        return float(value == "test")
+    if setting in _STRICTEST_FIRST:
+        return _STRICTEST_FIRST[setting].index(value)
     return math.inf if value is None else -float(value) if setting in FLOORS else float(value)
 
 

@@ -1,4 +1,4 @@
-"""A cell's figures. What follows from them is in rule.py."""
+"""A cell's figures. What follows from them is in `rules`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,6 @@ from slicewatch.decision.evidence import Evidence, Pair
 from slicewatch.decision.levels import ROUNDING
 from slicewatch.decision.tally import CaseTally, cell_value, mean_usage
 from slicewatch.decision.walls import wall_of
-from slicewatch.model.depth import FULL_DEPTH
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.release import CaseChange, Cell, Usage
 from slicewatch.stats.agreement import spearman
@@ -73,26 +72,27 @@ def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
     return _with_score_figures(evidence, cell, dimension, pairs) if pairs else cell
 
 
-def with_power(evidence: Evidence, cell: Cell, level: float | None) -> Cell:
+def design_of(evidence: Evidence, cell: Cell, level: float | None, deepest: int) -> Design:
     """`level` is what one test must reach, before any correction."""
-    if cell.max_drop is None:
-        return cell
     members = evidence.slices[cell.slice]
     pairs = evidence.now.pairs(cell.dimension, members).values()
     first = _depths(list(evidence.first.pairs(cell.dimension, members).values() or pairs))
     before, after = (
-        FULL_DEPTH if redrawable else depth
+        deepest if redrawable else depth
         for depth, redrawable in zip(first, evidence.redrawable, strict=True)
     )
     noise = rerun_noise((then.values, now.values) for then, now in pairs)
-    design = Design(noise, first, (before, after), cell.max_drop, level)
+    return Design(noise, first, (before, after), cell.max_drop or 0.0, level)
+
+
+def with_power(cell: Cell, design: Design, largest_drop: float) -> Cell:
     drop = design.detectable_drop(cell.cases)
     return replace(
         cell,
-        detectable_drop=drop if drop <= 1 else None,
+        detectable_drop=drop if drop <= largest_drop else None,
         cases_needed=design.cases_needed(2 * cell.max_drop) if cell.max_drop else None,
         undefined=cell.undefined
-        if drop <= 1
+        if drop <= largest_drop
         else _also(cell, "these samples are too few to prove any drop"),
     )
 

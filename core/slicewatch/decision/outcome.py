@@ -18,6 +18,8 @@ class Outcome:
     failed_smoke: bool = False
     protected: Sequence[ProtectedCase] = ()
     silences: Sequence[Silence] = ()
+    #: The cells that fell too far from the anchor.
+    creep: Sequence[Cell] = ()
     replay: Replay | None = None
     unedited: Unedited | None = None
 
@@ -49,5 +51,6 @@ class Outcome:
             ),
             *((each.case, each.dimension, each.state) for each in self.protected),
             *(("silence", each.slice) for each in self.silences),
+            *(("creep", each.slice, each.dimension) for each in self.creep),
             *(("new", case) for case in self.failing_new),
         }

@@ -13,7 +13,7 @@ from slicewatch.model.run import Run
 
 #: The causes that are errors or unscored samples.
 GAPS = {"missing", "wall_at_risk", "unanswered"}
-_PINS = ("pin", "pin_deeper", "mend_baseline")
+_PINS = ("pin", "pin_again", "pin_deeper", "mend_baseline")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ def remedies(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
 
 def causes_of(outcome: Outcome) -> set[str]:
     of_cells = {str(cell.cause) for cell in outcome.cells if cell.status == "inconclusive"}
-    return of_cells | {each.state for each in outcome.protected}
+    unproven = {"unproven" for cell in outcome.creep if cell.cause == "unproven"}
+    return of_cells | unproven | {each.state for each in outcome.protected}
 
 
 def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
@@ -64,6 +65,10 @@ def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
     if blind := list(dict.fromkeys(cell.dimension for cell in open_cells if cell.cause == "blind")):
         mend = facts.pin("mend_baseline", baseline, run=baseline.run, outcome="failed")
         yield _hold("baseline_passes_nothing", mend, dimensions=blind)
+    if "churn" in causes:
+        yield _hold("churn_holds", do("weigh_churn"))
+    if any(cell.cause != "unproven" for cell in outcome.creep):
+        yield _hold("crept", facts.pin("pin_again", baseline, run=baseline.run))
     if outcome.silences:
         yield _hold("empty_answers", do("mend_candidate", run=candidate.run, outcome="passed"))
     if not causes and not any(cell.cases for cell in outcome.cells):

@@ -46,6 +46,8 @@ def narrowed(evidence: Evidence) -> Evidence:
     settings = checked(
         GateSettings,
         max_drop={name: max(MAX_DROP, usual.allowed_drop(ALL, name)) for name in SCORED_DIMENSIONS},
+        rule=usual.rule,
+        churn=usual.on_churn(ALL),
         **{wall: usual.limit(ALL, wall) for wall in walls if wall},
     )
     return replace(evidence, slices={ALL: evidence.slices[ALL]}, settings=settings)

@@ -50,6 +50,7 @@ def _as_run(store: Store, row: RunRow) -> Run:
     summary["served_models"] = tuple(summary.get("served_models", ()))
     return Run(
         run=row.id,
+        git=row.git,
         variant=row.plan.variant,
         partial=row.plan.only is not None,
         manifest=Manifest(**row.manifest),

@@ -51,6 +51,8 @@ class Plan:
     variant: bool = False
     #: The repeats of the cases that were redrawn.
     deeper: Mapping[str, int] = field(default_factory=dict)
+    #: True if `repeats` is the first look of `repeats: auto`.
+    auto: bool = False
 
     @property
     def suite(self) -> Suite:
@@ -142,11 +144,12 @@ def plan_run(
         target,
         spec,
         opened,
-        repeats or (1 if spec.deterministic else suite.definition.gate.repeats),
+        repeats or (1 if spec.deterministic else suite.definition.gate.first_repeats),
         concurrency or spec.concurrency or opened.usual_concurrency,
         Bindings.make(scorers, ScoringContext(source.env, spec)),
         only if 0 < len(only) < len(suite.cases) else None,
         variant,
+        auto=repeats is None and suite.definition.gate.is_auto,
     )
 
 
@@ -190,6 +193,7 @@ def create_run(
         plan=RunPlan(
             target=plan.spec.document(),
             repeats=plan.repeats,
+            auto=plan.auto,
             concurrency=plan.concurrency,
             scorers=plan.bindings.document(),
             only=list(plan.only) if plan.only else None,
@@ -199,6 +203,7 @@ def create_run(
         planned=sum(plan.repeats_by_case.values()),
         status="queued",
         kind=kind,
+        **runs.git_columns(plan.source.git),
     )
     plan.source.save(store)
     for judge in plan.bindings.judges():
@@ -230,6 +235,7 @@ def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
         Bindings.from_document(run.plan.scorers),
         tuple(run.plan.only) if run.plan.only else None,
         deeper=depth.deeper,
+        auto=run.plan.auto,
     )
     if moved := Manifest(**plan.manifest).moved_since(Manifest(**run.manifest)):
         raise InputError(

@@ -17,8 +17,15 @@ _MOST_WAITING = 5_000
 
 
 class Recorder:
-    def __init__(self, store: Store, run: str, on_stored: Callable[[int, int], None]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        run: str,
+        on_stored: Callable[[int, int], None],
+        on_batch: Callable[[list[dict[str, Any]]], None],
+    ) -> None:
         """`on_stored` gets how many samples a write held, and how many of them are errors."""
+        self._on_batch = on_batch
         self._store = store
         self._run = run
         self._on_stored = on_stored
@@ -86,6 +93,7 @@ class Recorder:
         batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
         if batch:
             samples.add(self._store, batch)
+            self._on_batch(batch)
             self._on_stored(len(batch), sum(row["outcome"] == "error" for row in batch))
 
 

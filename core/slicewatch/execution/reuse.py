@@ -1,6 +1,6 @@
 """Takes over answers that an earlier gate paid for, where that can hide nothing."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 
 from slicewatch._util.batches import batches
@@ -39,18 +39,28 @@ def reuse_answers(
     source = next((each for each in earlier if _answers_alike(row, each)), None)
     if source is None or samples.served_by(store, source.id) != samples.served_by(store, run):
         return
+    cases = [case for case in unchanged_cases(store, plan, source) if case not in fresh]
+    copy_answers(store, source.id, run, cases, lambda sample: _is_usable(sample, plan))
+
+
+def unchanged_cases(store: Store, plan: Plan, source: RunRow) -> list[str]:
     before = suites.load(store, source.suite_version).by_id
-    unchanged = [
+    return [
         case.id
         for case in plan.suite.cases
         if case.id in before
-        and case.id not in fresh
         and case.asks_the_same_as(before[case.id])
         and case.temperature == before[case.id].temperature
     ]
-    for cases in batches(unchanged):
-        rows = samples.of_cases(store, source.id, cases)
-        samples.add(store, [_copy(each, run) for each in rows if _is_usable(each, plan)])
+
+
+def copy_answers(
+    store: Store, source: str, run: str, cases: Iterable[str], wanted: Callable[[SampleRow], bool]
+) -> None:
+    """They are scored anew. The samples that the run has already stay as they are."""
+    for ids in batches(cases):
+        answers = (each for each in samples.of_cases(store, source, ids) if each.outcome != "error")
+        samples.add(store, [_copy(each, run) for each in answers if wanted(each)])
 
 
 def _answers_alike(one: RunRow, other: RunRow) -> bool:
@@ -59,7 +69,7 @@ def _answers_alike(one: RunRow, other: RunRow) -> bool:
 
 def _is_usable(sample: SampleRow, plan: Plan) -> bool:
     recent = bool(plan.spec.weights) or now() - sample.created_at < _KEEPS_FOR
-    return recent and sample.outcome != "error" and sample.repeat < plan.repeats
+    return recent and sample.repeat < plan.repeats
 
 
 def _copy(sample: SampleRow, run: str) -> dict[str, object]:

@@ -6,12 +6,13 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from slicewatch._util.event_loop import wait_for
+from slicewatch.execution.early_judging import judging_meanwhile
 from slicewatch.execution.estimate import estimate
 from slicewatch.execution.ownership import owning
 from slicewatch.execution.plan import Plan, replan
 from slicewatch.execution.recorder import Recorder
 from slicewatch.execution.sampling import draw
-from slicewatch.execution.scoring import score_pending
+from slicewatch.execution.scoring import EarlyGrades, score_pending
 from slicewatch.execution.summary import summarise
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.depth import Depth
@@ -96,20 +97,13 @@ class Execution:
         self, cases: Collection[str] | None = None, step: Step = "sampling", note: str = ""
     ) -> None:
         """Calls for the planned samples that are missing, and scores them."""
-        plan = self.plan if cases is None else replace(self.plan, only=tuple(cases))
-        wanted = plan.repeats_by_case
-        stored = {key for key in samples.keys(self._store, self.run) if key[0] in wanted}
-        total = sum(wanted.values())
-        self._progress = replace(self._progress, step=step, done=0, total=total, note=note)
-        self._advance(len(stored))
-        if len(stored) < total:
-            with Recorder(self._store, self.run, self._advance) as recorder:
-                wait_for(draw(plan, plan.requests(stored), recorder, self._budget))
-            if recorder.cancelled:
-                raise _Cancelled
-            if self._progress.done < total:
-                raise self._budget.refusal()
-        self._score()
+        self._draw(
+            self.plan if cases is None else replace(self.plan, only=tuple(cases)), step, note
+        )
+
+    def probe(self, cases: Collection[str], note: str) -> None:
+        """One sample of each, whatever the plan's repeats."""
+        self._draw(replace(self.plan, only=tuple(cases), repeats=1, deeper={}), "sampling", note)
 
     def redraw(self, depths: Mapping[str, int], note: str) -> None:
         deeper = {**self.plan.deeper, **depths}
@@ -132,12 +126,33 @@ class Execution:
         case_scores.keep(self._store, self.run)
         runs.change(self._store, self.run, status=status, stop_reason=reason, summary=summary)
 
+    def _draw(self, plan: Plan, step: Step, note: str) -> None:
+        wanted = plan.repeats_by_case
+        stored = {(c, n) for c, n in samples.keys(self._store, self.run) if n < wanted.get(c, 0)}
+        total = sum(wanted.values())
+        self._progress = replace(self._progress, step=step, done=0, total=total, note=note)
+        self._advance(len(stored))
+        early: EarlyGrades = {}
+        if len(stored) < total:
+            with (
+                judging_meanwhile(
+                    self._store, plan, self._graders, self._budget, early
+                ) as on_batch,
+                Recorder(self._store, self.run, self._advance, on_batch) as recorder,
+            ):
+                wait_for(draw(plan, plan.requests(stored), recorder, self._budget))
+            if recorder.cancelled:
+                raise _Cancelled
+            if self._progress.done < total:
+                raise self._budget.refusal()
+        self._score(early)
+
     def _replan(self, plan: Plan, **stored: Any) -> None:
         self.plan = plan
         written = replace(runs.get(self._store, self.run).plan, **stored)
         runs.change(self._store, self.run, plan=written, planned=sum(plan.repeats_by_case.values()))
 
-    def _score(self) -> None:
+    def _score(self, early: EarlyGrades) -> None:
         pending = samples.outcome_counts(self._store, self.run).get(PENDING, 0)
         self._progress = replace(self._progress, step="scoring", done=0, total=pending, note="")
         self._advance(0)
@@ -147,7 +162,9 @@ class Execution:
             return not jobs.is_cancelled(self._store)
 
         env = self.plan.source.env
-        scoring = score_pending(self._store, self.run, self._graders, env, self._budget, go_on)
+        scoring = score_pending(
+            self._store, self.run, self._graders, env, self._budget, go_on, early
+        )
         if not wait_for(scoring):
             raise _Cancelled
 

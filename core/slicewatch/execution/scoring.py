@@ -13,7 +13,7 @@ from slicewatch.model.measurements import SampleKey
 from slicewatch.model.run import PENDING
 from slicewatch.model.scorer import Answer
 from slicewatch.scorers.graders import Graders
-from slicewatch.scorers.grading import TRUNCATED, grade, without_reasoning
+from slicewatch.scorers.grading import TRUNCATED, Grade, grade, without_reasoning
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import samples
 from slicewatch.store.database import Store
@@ -26,6 +26,8 @@ _CASES_AT_ONCE = 200
 _SLOW_SAMPLES_AT_ONCE = 192
 
 Scores = dict[str, dict[str, Any]]
+#: By case, repeat and dimension.
+EarlyGrades = dict[tuple[str, int, str], Grade]
 Missing = dict[SampleKey, list[str]]
 
 
@@ -36,6 +38,7 @@ async def score_pending(
     env: Environment,
     budget: Budget,
     go_on: Callable[[int], bool],
+    early: EarlyGrades,
 ) -> bool:
     """Scores a run's new samples. `go_on` hears of each batch, and can stop the rest."""
     cases = {case for case, _ in samples.keys(store, run, PENDING)}
@@ -44,7 +47,7 @@ async def score_pending(
             graders, cases, lambda ids: samples.of_cases(store, run, ids, PENDING)
         ):
             graded = await _score_all(
-                batch, lambda row: list(graders.of(row.case_id)), graders, tools
+                batch, lambda row: list(graders.of(row.case_id)), graders, tools, early
             )
             outcomes = [_settled(row, scores) for row, scores in zip(batch, graded, strict=True)]
             samples.add_scores(store, [row for each in graded for row in each.values()], outcomes)
@@ -84,7 +87,7 @@ async def score_again(
     async with Tools(env, StoredEmbeddings(store), StoredJudgements(store), budget) as tools:
         for batch in _batches(graders, {case for case, _ in missing}, due):
             graded = await _score_all(
-                batch, lambda row: missing[row.case_id, row.repeat], graders, tools
+                batch, lambda row: missing[row.case_id, row.repeat], graders, tools, {}
             )
             samples.add_scores(store, [row for each in graded for row in each.values()], [])
 
@@ -127,33 +130,39 @@ async def _score_all(
     dimensions: Callable[[SampleRow], Sequence[str]],
     graders: Graders,
     tools: Tools,
+    early: EarlyGrades,
 ) -> list[Scores]:
-    work = (_score(row, dimensions(row), graders, tools) for row in batch)
+    due = [(at, dimension) for at, row in enumerate(batch) for dimension in dimensions(row)]
+    work = (_score(batch[at], dimension, graders, tools, early) for at, dimension in due)
     if _is_slow(graders, {row.case_id for row in batch}):
-        return await all_of(work)
-    return [await each for each in work]  # a task for each would cost more than its check
+        found = await all_of(work)
+    else:
+        found = [await each for each in work]  # a task for each would cost more than its check
+    scores: list[Scores] = [{} for _ in batch]
+    for (at, dimension), score in zip(due, found, strict=True):
+        scores[at][dimension] = score
+    return scores
 
 
 async def _score(
-    sample: SampleRow, dimensions: Sequence[str], graders: Graders, tools: Tools
-) -> Scores:
+    sample: SampleRow, dimension: str, graders: Graders, tools: Tools, early: EarlyGrades
+) -> dict[str, Any]:
     case = graders.suite.by_id[sample.case_id]
-    scores = {}
-    for dimension in dimensions:
-        grader = graders.of(case.id)[dimension]
+    grader = graders.of(case.id)[dimension]
+    graded = TRUNCATED if sample.truncated else early.get((case.id, sample.repeat, dimension))
+    if graded is None:
         answer = answer_of(case, dimension, sample.output or "", sample.details)
-        graded = TRUNCATED if sample.truncated else await grade(grader.checks, answer, tools)
-        scores[dimension] = {
-            "run": sample.run,
-            "case_id": case.id,
-            "repeat": sample.repeat,
-            "dimension": dimension,
-            "ruler": grader.sha,
-            "value": graded.value,
-            "passed": graded.passed,
-            "reason": graded.reason.encode(errors="replace").decode(),
-        }
-    return scores
+        graded = await grade(grader.checks, answer, tools)
+    return {
+        "run": sample.run,
+        "case_id": case.id,
+        "repeat": sample.repeat,
+        "dimension": dimension,
+        "ruler": grader.sha,
+        "value": graded.value,
+        "passed": graded.passed,
+        "reason": graded.reason.encode(errors="replace").decode(),
+    }
 
 
 def _settled(sample: SampleRow, scores: Scores) -> dict[str, Any]:

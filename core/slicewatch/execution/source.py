@@ -1,9 +1,12 @@
 """A suite that is about to be run, and where it came from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from slicewatch.disk.git import state_of
 from slicewatch.model.environment import Environment
+from slicewatch.model.git import Git
 from slicewatch.model.suite import Suite
 from slicewatch.reports.findings import warn
 from slicewatch.store import suites
@@ -17,6 +20,10 @@ class SuiteSource:
     suite: Suite
     env: Environment
     file: Path | None = None
+
+    @cached_property
+    def git(self) -> Git | None:
+        return state_of(self.env.folder)
 
     def save(self, store: Store) -> None:
         if self.file is None:

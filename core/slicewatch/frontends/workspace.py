@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from slicewatch import services
 from slicewatch.disk.text import write_file
 from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.git import EVERY_BRANCH, GitFilter
 from slicewatch.model.phrases import suggest
 from slicewatch.model.run import OnProgress, Run, Sample
 from slicewatch.reports.findings import explained
@@ -122,13 +123,16 @@ class Workspace:
         concurrency: int | None = None,
         max_cost: float | None = None,
         max_calls: int | None = None,
+        reuse: bool | None = None,
     ) -> Run:
         """Makes a fresh run of `target`, or the finished `run`, the suite's baseline.
 
-        It is drawn to `repeats`, by default 20, or as deep as the cap allows.
+        It is drawn to `repeats`, or as deep as the cap allows. The default is 20, and under
+        `repeats: auto` 8 or 16. `reuse` says whether it takes over the last pin's answers to
+        unchanged cases. By default it does if the suite was edited.
         """
         self._check_one(suite, target, run)
-        caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls}
+        caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls, "reuse": reuse}
         pins, ctx = services.baselines, self._context
         if run is None:
             return self.get_run(
@@ -292,9 +296,12 @@ class Workspace:
         return reader.read(reader.keys(services.runs.SampleFilter(slice, outcome, text)))
 
     @_worded
-    def releases(self, suite: PathOrName | None = None) -> list[Release]:
-        """Newest first."""
-        lines = services.releases.lines(self._context, self._context.name_of(suite))
+    def releases(
+        self, suite: PathOrName | None = None, *, branch: str | None = None, commit: str = ""
+    ) -> list[Release]:
+        """Newest first. Of `commit`, the first characters are enough."""
+        at = GitFilter(branch or EVERY_BRANCH, commit)
+        lines = services.releases.lines(self._context, self._context.name_of(suite), at=at)
         return [self.get_release(line.id) for line in lines]
 
     @_worded

@@ -10,6 +10,7 @@ from slicewatch._util.batches import batches
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import baseline_file
+from slicewatch.gate.anchor import anchor_of
 from slicewatch.gate.baseline_file import (
     KIND,
     Answer,
@@ -39,16 +40,30 @@ _SCORING_NEEDS = ("context", "tool_calls", "recorded_scores", "served_model")
 
 def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
     """The same store gives the same bytes. They hold no key."""
-    found, row = finished_run(store, run, source.suite.name), runs.get(store, run)
+    finished_run(store, run, source.suite.name)
+    graders, anchor, row = graders_of(store, run), anchor_of(store, run), runs.get(store, run)
+    beside = {
+        "accepted": accepted_since(store, run),
+        "judges": [
+            _with_audit_set(store, each)
+            for each in _calibrations(store, source, graders, row.plan.target)
+        ],
+        "overrules": [Overruled(**e.model_dump()) for e in reviews.overrules(store, row.suite)],
+        "anchor": _of_run(store, anchor) if anchor and anchor != run else None,
+    }
+    return _of_run(store, run).model_copy(update=beside)
+
+
+def _of_run(store: Store, run: str) -> BaselineFile:
+    found, row = finished_run(store, run), runs.get(store, run)
     graders = graders_of(store, run)
     definition = graders.suite.definition.document()
     definition["prompt"] = versions.document(store, found.manifest.prompt)
     kept = ("name", "prompt", "scorers", "embedder", "length_tag", "gate")
     return BaselineFile(
-        format=1,
+        format=baseline_file.FORMAT,
         kind=KIND,
         suite=found.suite,
-        accepted=accepted_since(store, run),
         origin=Origin(
             **row.model_dump(include={"target", "provider", "model", "created_at"}),
             run=run,
@@ -67,11 +82,8 @@ def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
             for case in sorted(graders.suite.cases, key=attrgetter("id"))
         ],
         answers=list(_answers(store, run, graders)),
-        judges=[
-            _with_audit_set(store, each)
-            for each in _calibrations(store, source, graders, row.plan.target)
-        ],
-        overrules=[Overruled(**each.model_dump()) for each in reviews.overrules(store, row.suite)],
+        judges=[],
+        overrules=[],
     )
 
 

@@ -1,13 +1,14 @@
-"""The layout of a baseline file: one JSON document, with a line for each case and answer."""
+"""What a baseline file holds, and how it is sealed and read."""
 
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from slicewatch.disk.text import decode, read_bytes
+from slicewatch.gate import baseline_layout
 from slicewatch.model import limits
 from slicewatch.model.audit_set import Label, Sheet
 from slicewatch.model.calibration import Calibration
@@ -18,12 +19,9 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.spec import Share, first_problem
 
-FORMAT = 1
+FORMAT: Final = 2
 KIND = "slicewatch-baseline"
 _AGAIN = do("export_baseline")
-#: Each member of these gets a line of its own.
-_SPREAD = {"answers", "cases", "judges", "overrules", "items", "scores", "disagreements"}
-_SPREAD |= {"accepted", "edits"}
 _SEALED_SINCE = 2
 
 
@@ -81,7 +79,7 @@ class Origin(BaseModel):
 
 
 class BaselineFile(BaseModel):
-    format: Literal[1]
+    format: Literal[1, 2]
     kind: Literal["slicewatch-baseline"]
     #: The rule under which it was written. From 2 on, a file has a seal.
     rule_version: int = 1
@@ -97,11 +95,14 @@ class BaselineFile(BaseModel):
     answers: list[Answer]
     judges: list[Calibrated]
     overrules: list[Overruled]
+    #: The last baseline that a person pinned, if this one was promoted.
+    anchor: "BaselineFile | None" = None
 
     def content(self) -> bytes:
-        sealed = self.model_copy(update={"rule_version": max(self.rule_version, _SEALED_SINCE)})
-        document = sealed.model_dump(mode="json", exclude_defaults=True)
-        return (_laid_out(document | {"seal": digest(document)}, 0, spread=True) + "\n").encode()
+        newest = {"format": FORMAT, "rule_version": max(self.rule_version, _SEALED_SINCE)}
+        flat = self.model_copy(update=newest).model_dump(mode="json", exclude_defaults=True)
+        document = baseline_layout.by_case(flat)
+        return (baseline_layout.as_text(document | {"seal": digest(document)}) + "\n").encode()
 
 
 def read(path: Path) -> tuple[BaselineFile, bool | None]:
@@ -115,34 +116,20 @@ def read(path: Path) -> tuple[BaselineFile, bool | None]:
         ) from None
     if not isinstance(document, dict) or document.get("kind") != KIND:
         raise InputError(f"{path}: this is no baseline file.", _AGAIN)
-    if document.get("format") != FORMAT:
-        raise InputError(f"{path}: this version reads format {FORMAT}. Upgrade Slicewatch.")
+    if document.get("format") not in (1, FORMAT):
+        raise InputError(f"{path}: this version reads up to format {FORMAT}. Upgrade Slicewatch.")
     try:
-        file = BaselineFile.model_validate(document)
+        flat = document if document["format"] == 1 else baseline_layout.flattened(document)
+        file = BaselineFile.model_validate(flat)
     except ValidationError as error:
         raise damaged(path, first_problem(error)[1]) from None
+    except (LookupError, TypeError, ValueError):
+        raise damaged(path, "its answers do not match its cases") from None
     seal = document.pop("seal", None)
-    is_older = seal is None and file.rule_version < _SEALED_SINCE and not file.accepted
+    has_newer_parts = file.format > 1 or file.accepted or file.anchor
+    is_older = seal is None and file.rule_version < _SEALED_SINCE and not has_newer_parts
     return file, None if is_older else seal == digest(document)
 
 
 def damaged(path: Path, problem: str) -> InputError:
     return InputError(f"{path} was changed after its export: {problem.rstrip('.')}.", _AGAIN)
-
-
-def _laid_out(value: Any, level: int, *, spread: bool) -> str:
-    indent = " " * (level + 1)
-    if isinstance(value, dict) and value and (spread or _holds_a_list_to_spread(value)):
-        lines = [
-            f"{indent}{json.dumps(key)}: {_laid_out(each, level + 1, spread=key in _SPREAD)}"
-            for key, each in value.items()
-        ]
-        return "{\n" + ",\n".join(lines) + f"\n{indent[1:]}}}"
-    if isinstance(value, list) and value and spread:
-        lines = [indent + _laid_out(each, level + 1, spread=False) for each in value]
-        return "[\n" + ",\n".join(lines) + f"\n{indent[1:]}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _holds_a_list_to_spread(value: dict[str, Any]) -> bool:
-    return not value.keys().isdisjoint({"calibration", "items", "edits"})

@@ -1,39 +1,27 @@
 """Takes a baseline file into a store. Nothing in the file is ever run or called."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from slicewatch.decision.edits import Terms, edits_between
 from slicewatch.disk.text import write_file
 from slicewatch.execution.plan import Plan
-from slicewatch.execution.scoring import answer_of, outcome_of
 from slicewatch.execution.source import SuiteSource
-from slicewatch.execution.summary import summarise
 from slicewatch.gate import baseline_file
-from slicewatch.gate.baseline_file import Answer, BaselineFile
+from slicewatch.gate.baseline_run import FiledRun
 from slicewatch.judges import audit_set, trust
 from slicewatch.judges.calibrate import calibrate, keep
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.calibration import Bars
-from slicewatch.model.case import Case
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Acceptance, Edit
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
-from slicewatch.model.hashing import Version, digest
 from slicewatch.model.run import OnProgress
-from slicewatch.model.run_plan import RunPlan
-from slicewatch.model.suite import Definition, Suite
 from slicewatch.reports.findings import warn
-from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import case_scores, judges, reviews, runs
+from slicewatch.store import judges, reviews
 from slicewatch.store.database import Store
-from slicewatch.store.judgements import StoredJudgements
-from slicewatch.store.schema import OverruleRow, RunRow
+from slicewatch.store.schema import OverruleRow
 
 
 class ImportedBaseline:
@@ -43,39 +31,31 @@ class ImportedBaseline:
         self._source = source
         self.path = path
         file, is_sealed = baseline_file.read(path)
-        self._file = file
         if file.suite != source.suite.name:
             raise InputError(
                 f'{path} is the baseline of "{file.suite}", not of "{source.suite.name}". Name '
                 "that suite's own file, or give the suite its old name."
             )
-        try:
-            cases = tuple(map(Case.from_document, file.cases))
-            suite = Suite(Definition.model_validate(file.definition), cases)
-            self._graders = Graders(suite, Bindings.from_document(file.bindings))
-            self._versions = _manifest_versions(file, suite)
-        except (ValidationError, ValueError, TypeError, KeyError, AttributeError):
-            raise baseline_file.damaged(path, "its cases or scorers can't be read") from None
-        if problem := self._flaw():
-            raise baseline_file.damaged(path, problem)
+        self._run = FiledRun(path, file)
+        self._anchor = FiledRun(path, file.anchor) if file.anchor else None
         if is_sealed is False:
             raise baseline_file.damaged(path, "its scores or settings no longer have its seal")
         if is_sealed is None:
             warn("no_seal", do("export_baseline"), file=str(path))
 
     def edits_to(self, current: Terms) -> list[Edit]:
-        pinned = Terms(self._graders, self._graders.suite.definition.gate)
-        return edits_between(pinned, current, self._file.accepted)
+        pinned = Terms(self._run.graders, self._run.graders.suite.definition.gate)
+        return edits_between(pinned, current, self._run.file.accepted)
 
     def accept(self, acceptance: Acceptance) -> None:
         """Rewrites the file, so that a review sees it."""
-        accepted = [*self._file.accepted, acceptance]
-        self._file = self._file.model_copy(update={"accepted": accepted})
-        write_file(self.path, self._file.content())
+        accepted = [*self._run.file.accepted, acceptance]
+        self._run.file = self._run.file.model_copy(update={"accepted": accepted})
+        write_file(self.path, self._run.file.content())
 
     def save(self, store: Store) -> str:
         """Returns the baseline's run. The same file always gives the same run."""
-        file = self._file
+        file = self._run.file
         self._source.save(store)
         for each in file.judges:
             audit = AuditSet(each.calibration.audit_set, each.sheet, each.labels)
@@ -86,89 +66,9 @@ class ImportedBaseline:
                 keep(store, audit, each.calibration)
         rows = [OverruleRow(suite=file.suite, **each.model_dump()) for each in file.overrules]
         reviews.add_overrules(store, rows)
-        # What one branch has accepted must not count for another that shares the store.
-        apart = {"judges", "overrules", "rule_version", *([] if file.accepted else ["accepted"])}
-        content = digest(file.model_dump(mode="json", exclude=apart))
-        taken = runs.find(store, file.origin.run)
-        is_free = taken is None or taken.plan.imported == content
-        run = file.origin.run if is_free else f"run-{content[:10]}"
-        if not runs.find(store, run):
-            self._add_run(store, run, content)
-        if runs.get(store, run).summary is None:
-            case_scores.keep(store, run)
-            runs.change(store, run, summary=summarise(store, run, self._graders))
-        return run
-
-    def _flaw(self) -> str | None:
-        file, cases = self._file, self._graders.suite.by_id
-        for part, sha in asdict(file.manifest).items():
-            if part not in self._versions or self._versions[part].sha != sha:
-                return f"its {part} no longer has the hash in its manifest"
-        keys = [(each.case, one.repeat) for each in file.answers for one in each.repeats]
-        if {case for case, _ in keys} != cases.keys() or len(set(keys)) < len(keys):
-            return "its answers do not match its cases"
-        if any(each.marks.keys() - self._graders.of(each.case).keys() for each in file.answers):
-            return "it has scores that none of its scorers gives"
-        if not all(map(_agrees_with_its_marks, file.answers)):
-            return "an answer's outcome is not that of its scores"
-        for each in file.judges:
-            audit = AuditSet(each.calibration.audit_set, each.sheet, each.labels)
-            if audit.version.sha != each.calibration.audit_sha:
-                return f'the audit set "{audit.name}" no longer has its hash'
-        return None
-
-    def _add_run(self, store: Store, run: str, content: str) -> None:
-        file, suite = self._file, self._graders.suite
-        samples, scores = [], []
-        for answer in file.answers:
-            task = answer.marks.get("task")
-            shared = answer.model_dump(exclude={"case", "marks", "repeats"}) | {
-                "task_score": task.value if task else None,
-                "created_at": file.origin.created_at,
-            }
-            for each in answer.repeats:
-                key = {"run": run, "case_id": answer.case, "repeat": each.repeat}
-                samples.append(key | shared | each.model_dump())
-                scores += [
-                    key
-                    | {"dimension": name, "ruler": self._graders.of(answer.case)[name].sha}
-                    | mark.model_dump()
-                    for name, mark in answer.marks.items()
-                ]
-        row = RunRow(
-            **file.origin.model_dump(include={"target", "provider", "model", "created_at"}),
-            id=run,
-            suite=file.suite,
-            suite_version=suite.version.sha,
-            folder=str(self._source.env.folder),
-            manifest=asdict(file.manifest),
-            plan=RunPlan(
-                target={"recorded": "-", "deterministic": file.origin.deterministic},
-                repeats=file.origin.repeats,
-                scorers=file.bindings,
-                imported=content,
-                **file.model_dump(mode="json", include={"accepted"}),
-            ),
-            planned=len(samples),
-            status="finished",
-        )
-        StoredJudgements(store).put(dict(each for a in file.answers for each in self._verdicts(a)))
-        documents = [*self._versions.values(), suite.version, *(c.version for c in suite.cases)]
-        runs.create(store, row, documents, samples, scores)
-
-    def _verdicts(self, answer: Answer) -> list[tuple[str, tuple[float, str]]]:
-        """An answer that the baseline gave too must not get another verdict by a judge's whim."""
-        found = []
-        case = self._graders.suite.by_id[answer.case]
-        for dimension, mark in answer.marks.items():
-            grader = self._graders.of(case.id)[dimension]
-            alone = len(grader.checks) == len(grader.judges) == 1
-            if alone and mark.value is not None and not answer.truncated:
-                judge = grader.judges[0]
-                shown = answer_of(case, dimension, answer.output or "", answer.details)
-                value = 1 - mark.value if judge.negate else mark.value
-                found.append((judge.judgement_key(shown), (value, mark.reason)))
-        return found
+        folder = self._source.env.folder
+        anchor = self._anchor.save(store, folder, None) if self._anchor else None
+        return self._run.save(store, folder, anchor)
 
 
 def recalibrate_stale(store: Store, plan: Plan, on_progress: OnProgress | None) -> None:
@@ -188,14 +88,3 @@ def recalibrate_stale(store: Store, plan: Plan, on_progress: OnProgress | None) 
                     bars=Bars(found.basis.min_spearman, found.basis.min_kappa),
                     on_progress=on_progress,
                 )
-
-
-def _agrees_with_its_marks(answer: Answer) -> bool:
-    verdicts = [mark.passed for mark in answer.marks.values()]
-    return answer.outcome == outcome_of(verdicts) or (answer.outcome == "error" and not verdicts)
-
-
-def _manifest_versions(file: BaselineFile, suite: Suite) -> dict[str, Version]:
-    documents: dict[str, Any] = {str(part): each for part, each in file.inputs.items()}
-    documents["dataset"] = {case.id: case.version.sha for case in suite.cases}
-    return {part: Version.of(each) for part, each in documents.items()}

@@ -6,13 +6,14 @@ from pathlib import Path
 from slicewatch.decision.levels import MOST_MISSING
 from slicewatch.decision.walls import breached_walls
 from slicewatch.execution.browse import get_run, suite_of
-from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import Plan, replan
-from slicewatch.execution.runner import Execution, executing
+from slicewatch.execution.runner import executing
 from slicewatch.execution.scores import graders_of, scoresheet
+from slicewatch.gate import pinning
 from slicewatch.gate.decide import finished_run, load_release
+from slicewatch.gate.repeats import for_a_pin, is_chosen_by_noise, is_noisy
 from slicewatch.model.budget import Budget
-from slicewatch.model.depth import FULL_DEPTH, UNLIMITED, Depth
+from slicewatch.model.depth import NOISY_PIN, UNLIMITED, Depth
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import Finding, do
 from slicewatch.model.job import PinJob
@@ -22,20 +23,10 @@ from slicewatch.model.run import OnProgress, Run
 from slicewatch.model.track_record import Pin
 from slicewatch.reports.figures import figure
 from slicewatch.reports.findings import warn
-from slicewatch.store import releases, runs, samples
+from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
 
 _ONLY_JUST = 0.7
-
-
-def usual_depth(plan: Plan) -> int:
-    """Depth serves the test, so where none is made the suite's repeats are enough."""
-    tested = plan.suite.definition.gate.rule == "test" and not plan.spec.deterministic
-    return max(plan.repeats, FULL_DEPTH) if tested else plan.repeats
-
-
-def deepening(store: Store | None, plan: Plan, depth: int) -> Estimate:
-    return estimate(store, plan, plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth)))
 
 
 def plan_to_deepen(
@@ -51,7 +42,9 @@ def plan_to_deepen(
     except InputError as changed:
         warn("pinned_as_it_is", run=run, cause=str(changed))
         return None
-    depth = repeats or usual_depth(plan)
+    depth = repeats or for_a_pin(plan)
+    if not repeats and is_chosen_by_noise(plan) and plan.repeats >= depth and is_noisy(store, run):
+        depth = NOISY_PIN
     return (plan, depth) if plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth)) else None
 
 
@@ -65,13 +58,8 @@ def carry_out(
     """Starts drawing a run deep, or goes on with that, and then pins it."""
     run = pin.run
     if runs.get(store, run).status != "finished":
-        plan = plan_of(run)
-        with executing(store, run, plan, budget, on_progress) as execution:
-            whole = estimate(store, plan) + deepening(store, plan, pin.repeats)
-            is_new = not samples.outcome_counts(store, run)
-            execution.draw(note=f"Pinning takes {whole.phrase}." if is_new and whole.calls else "")
-            if samples.outcome_counts(store, run).keys() & {"passed", "failed"}:
-                _deepen(store, execution, pin.repeats, budget)
+        with executing(store, run, plan_of(run), budget, on_progress) as execution:
+            pinning.draw(store, execution, pin, budget)
     releases.pin(store, _pinnable(store, run).suite, run, pin.release)
 
 
@@ -172,16 +160,6 @@ def _flaky_protected_cases(store: Store, run: str) -> list[str]:
         if each.values
     )
     return sorted({case for case, share in shares if 0.5 < share <= _ONLY_JUST})
-
-
-def _deepen(store: Store, execution: Execution, wanted: int, budget: Budget) -> None:
-    plan = execution.plan
-    costs = ((depth, deepening(store, plan, depth)) for depth in range(wanted, plan.repeats, -1))
-    depth, cost = next((each for each in costs if each[1].fits(budget)), (plan.repeats, Estimate()))
-    if depth < wanted and plan.target.is_live:
-        warn("pin_cut_short", cap=budget.cap, depth=depth, wanted=wanted)
-    if cost.calls:
-        execution.deepen(depth, f"Drawing it to {depth} repeats takes {cost.phrase}.")
 
 
 def _pinnable(store: Store, run: str) -> Run:

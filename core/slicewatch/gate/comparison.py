@@ -1,11 +1,9 @@
 """Two stored runs held against each other."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from slicewatch._util.event_loop import wait_for
 from slicewatch.clock import now
 from slicewatch.decision import rules, smoke
 from slicewatch.decision.edits import Terms, edits_between, without_open_edits
@@ -15,8 +13,8 @@ from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.remedies import GAPS, Circumstances, causes_of, remedies
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.scores import graders_of
-from slicewatch.execution.scoring import missing_scores, score_again
 from slicewatch.gate import overrules, sides
+from slicewatch.gate.anchor import anchor_of
 from slicewatch.gate.edits.acceptance import accepted_since, run_before_edits, terms_of
 from slicewatch.gate.edits.unedited import UneditedComparison, with_effects
 from slicewatch.gate.examples import examples
@@ -27,12 +25,11 @@ from slicewatch.model.edit import Edit, Unedited
 from slicewatch.model.finding import Finding, do
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.judge_standing import doubted
-from slicewatch.model.release import Release
-from slicewatch.model.scorer import ScoringContext
+from slicewatch.model.release import Release, Side
 from slicewatch.model.verdict import Layer
 from slicewatch.reports import notes, reasons, wording
 from slicewatch.reports.findings import sentence
-from slicewatch.store import jobs, providers, releases, runs
+from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 
@@ -57,6 +54,9 @@ class Comparison:
         self._paired = paired_cases(self.suite, self._earlier)
         self._judges = judges_of_run(store, candidate_run, self._graders)
         self._doubted = doubted(self._judges, self.settings.allow_uncalibrated)
+        anchor = anchor_of(store, baseline_run)
+        adds_nothing = anchor == baseline_run and not self.settings.sets_total_drop
+        self._anchor = None if adds_nothing else anchor
         self._last_read: dict[str, tuple[object, Scored]] = {}
         self._terms = Terms(self._graders, self.settings)
         self._pin = run_before_edits(store, baseline_run, self._terms)
@@ -71,7 +71,9 @@ class Comparison:
         terms = without_open_edits(self._pinned, self._terms, self._edits, self._accepted)
         if not terms.suite.cases:
             return None
-        return UneditedComparison(self._store, self._pin, self._runs[1], terms, self._budget)
+        return UneditedComparison(
+            self._store, self._pin, self._runs[1], terms, self._budget, self._anchor
+        )
 
     def evidence(self, layer: Layer) -> Evidence:
         return self._evidence(*self._scored(layer))
@@ -80,8 +82,8 @@ class Comparison:
         self, layer: Layer, *, capped: bool = False, named: tuple[str, str | None] | None = None
     ) -> Release:
         """Decides without recording. `capped` says that the cap kept a redraw from being made."""
-        before, after = self._scored(layer)
-        evidence = self._evidence(before, after)
+        before, after, anchor = self._scored(layer)
+        evidence = self._evidence(before, after, anchor)
         outcome = rules.current.decide(evidence, layer)
         if layer == "replay":
             replay = trace_gaps.replay_now(self._store, after.side.run, evidence, self._doubted)
@@ -98,6 +100,7 @@ class Comparison:
         found = list(remedies(outcome, facts))
         if layer == "smoke" and not outcome.failed_smoke:
             found.append(Finding("smoke_only", {}, "note", do("gate_full")))
+        cautions = list(notes.cautions(outcome.cells))
         ends_it = [sentence(each) for each in found if each.severity == "hold"]
         release = Release(
             release=None,
@@ -108,6 +111,7 @@ class Comparison:
             reasons=(*reasons.reasons(outcome, edits), *ends_it),
             remedies=tuple(ends_it),
             findings=tuple(found),
+            cautions=tuple(cautions),
             notes=tuple(sentence(each) for each in found if each.severity == "note"),
             moved=tuple(moved),
             cells=tuple(outcome.cells),
@@ -122,6 +126,9 @@ class Comparison:
             unedited=outcome.unedited,
             baseline=before.side,
             candidate=after.side,
+            anchor=anchor.side if anchor else None,
+            git=candidate.git,
+            creep=tuple(outcome.creep),
             mode=self.settings.mode,
             rule="test" if evidence.tested else "threshold",
             rule_version=rules.current.NUMBER,
@@ -133,9 +140,8 @@ class Comparison:
             overrules=overrules.applied(self._store, after.side, self.suite),
         )
         lost = notes.on_lost_slices(self._earlier, self.suite)
-        return replace(
-            release, notes=(*lost, *release.notes, *notes.on(release, outcome, baseline, candidate))
-        )
+        others = notes.on(release, outcome, baseline, candidate)
+        return replace(release, notes=(*cautions, *lost, *release.notes, *others))
 
     def _decided_without_edits(
         self, outcome: Outcome, evidence: Evidence, layer: Layer
@@ -159,31 +165,29 @@ class Comparison:
         )
         return replace(outcome, unedited=unedited), with_effects(self._edits, as_pinned)
 
-    def _evidence(self, before: Scored, after: Scored) -> Evidence:
-        fixed = sides.both_deterministic(self._store, *self._runs)
-        tested = self.settings.rule == "test" and not fixed
-        return gather(self._earlier, before, after, self.settings, self._doubted, tested=tested)
+    def _evidence(self, before: Scored, after: Scored, anchor: Scored | None) -> Evidence:
+        return gather(before, after, self.settings, self._doubted, anchor)
 
-    def _scored(self, layer: Layer) -> tuple[Scored, Scored]:
-        baseline, candidate = (runs.get(self._store, run) for run in self._runs)
+    def _scored(self, layer: Layer) -> tuple[Scored, Scored, Scored | None]:
+        """The baseline, the candidate and the anchor."""
+        candidate = runs.get(self._store, self._runs[1])
         wanted = set(smoke.choose_cases(self.suite) if layer == "smoke" else self.suite.by_id)
-        if any(
-            baseline.manifest[part] != candidate.manifest[part] for part in ("judge", "dataset")
-        ):
-            self._score_again(baseline.id, Path(candidate.folder), self._paired & wanted)
         asked = jobs.gate_of(self._store, candidate.id)
-        live_baseline = asked and asked.live_baseline and asked.baseline == baseline.id
-        return (
-            self._read("baseline", baseline, self._paired & wanted, bool(live_baseline)),
-            self._read("candidate", candidate, wanted, bool(asked)),
-        )
 
-    def _score_again(self, run: str, folder: Path, cases: Collection[str]) -> None:
-        if missing := missing_scores(self._store, run, self._graders, cases):
-            self._store.actor.require("admin")
-            env = providers.env(self._store, folder)
-            self._graders.bindings.check(ScoringContext(env))
-            wait_for(score_again(self._store, run, self._graders, env, missing, self._budget))
+        def earlier(role: str, run: str) -> Scored:
+            row = runs.get(self._store, run)
+            cases = paired_cases(self.suite, suite_of(self._store, run)) & wanted
+            if any(row.manifest[part] != candidate.manifest[part] for part in ("judge", "dataset")):
+                folder = Path(candidate.folder)
+                sides.score_with(self._store, run, self._graders, cases, folder, self._budget)
+            is_live = asked and asked.live_baseline and asked.baseline == run
+            return self._read(role, row, cases, bool(is_live))
+
+        return (
+            earlier("baseline", self._runs[0]),
+            self._read("candidate", candidate, wanted, bool(asked)),
+            earlier("anchor", self._anchor) if self._anchor and layer != "smoke" else None,
+        )
 
     def _read(self, role: str, row: RunRow, cases: set[str], drawn_by_gate: bool) -> Scored:
         side = sides.side_of(self._store, row, self.suite, drawn_by_gate=drawn_by_gate)
@@ -207,12 +211,20 @@ def outcome_under(store: Store, release: Release, settings: GateSettings) -> Out
 
 def _evidence_of(store: Store, release: Release, settings: GateSettings) -> Evidence:
     graders = graders_of(store, release.candidate.run)
-    earlier = suite_of(store, release.baseline.run)
     suite = graders.suite
     cases = set(smoke.choose_cases(suite) if release.layer == "smoke" else suite.by_id)
-    before = sides.scored(store, release.baseline, graders, cases & paired_cases(suite, earlier))
-    after = sides.scored(store, release.candidate, graders, cases)
-    fixed = sides.both_deterministic(store, release.baseline.run, release.candidate.run)
+
+    def earlier(side: Side) -> Scored:
+        paired = paired_cases(suite, suite_of(store, side.run))
+        return sides.scored(store, side, graders, cases & paired)
+
+    before, after = (
+        earlier(release.baseline),
+        sides.scored(store, release.candidate, graders, cases),
+    )
+    anchor = earlier(release.anchor) if release.anchor else None
+    # A release names no anchor where that was its baseline, and had no limit of its own.
+    if settings.sets_total_drop and anchor_of(store, release.baseline.run) == release.baseline.run:
+        anchor = anchor or before
     untrusted = doubted(release.judges, settings.allow_uncalibrated)
-    tested = settings.rule == "test" and not fixed
-    return gather(earlier, before, after, settings, untrusted, tested=tested)
+    return gather(before, after, settings, untrusted, anchor)

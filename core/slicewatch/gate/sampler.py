@@ -7,6 +7,7 @@ from dataclasses import replace
 from slicewatch.decision import rules, smoke
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_first
+from slicewatch.decision.rules.cells import Judged
 from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import Plan, create_run
 from slicewatch.execution.reuse import may_reuse, reuse_answers
@@ -115,29 +116,27 @@ class GateSampler:
         rule, live = rules.current, [each for each in routes if each[0].plan.target.is_live]
         while True:
             evidence = smoke.narrowed(read(layer)) if layer == "smoke" else read(layer)
-            cells = rule.judge_cells(evidence)
-            doubts = {
-                f"{cell.dimension} on {cell.slice}": wanted
-                for cell, wanted in rule.redraws_of_cells(evidence, worst_first(cells))
-            }
+            judged = rule.examine(evidence)
+            doubts = _doubts(judged, "")
             if layer == self._request.layer:  # smoke leaves them to a layer that follows
-                doubts = {
-                    "critical or replay cases": rule.redraws_of_cases(evidence, cells)
-                } | doubts
+                protected = rule.redraws_of_cases(evidence, judged)
+                doubts = {"critical or replay cases": protected} | doubts
+            doubts |= _doubts(rule.against_anchor(evidence, layer), " against the anchor")
             if not self._redraw(doubts, live):
-                return evidence, cells
+                return evidence, [each.cell for each in judged]
 
     def _redraw(self, doubts: Mapping[str, Mapping[str, int]], routes: _Routes) -> bool:
         depths: dict[str, int] = {}
-        suspects, cost = [], Estimate()
+        suspects, is_capped = [], any(self._budget.caps.values())
         for name, wanted in doubts.items():
             if wanted:
                 more = depths | {case: max(n, depths.get(case, 0)) for case, n in wanted.items()}
-                if (with_it := self._cost(routes, more)).fits(self._budget):
-                    depths, cost = more, with_it
+                if not is_capped or self._cost(routes, more).fits(self._budget):
+                    depths = more
                     suspects.append(name)
                 else:
                     self.capped = True
+        cost = self._cost(routes, depths)
         for side, ids in routes:
             own = _under(ids, depths)
             if due := side.plan.calls_to_reach(own):
@@ -148,6 +147,15 @@ class GateSampler:
     def _cost(self, routes: _Routes, depths: Mapping[str, int]) -> Estimate:
         due = ((side.plan, side.plan.calls_to_reach(_under(ids, depths))) for side, ids in routes)
         return sum((estimate(self._store, plan, calls) for plan, calls in due), Estimate())
+
+
+def _doubts(judged: list[Judged], against: str) -> dict[str, Mapping[str, int]]:
+    """Worst first, since the cap may not leave room for all."""
+    wanted = {id(each.cell): each.wanted for each in judged}
+    return {
+        f"{cell.dimension} on {cell.slice}{against}": wanted[id(cell)]
+        for cell in worst_first([each.cell for each in judged if each.wanted])
+    }
 
 
 def _under(ids: Mapping[str, str], depths: Mapping[str, int]) -> dict[str, int]:

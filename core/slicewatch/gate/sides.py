@@ -1,18 +1,23 @@
 """Reads one side of a release from the store."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from slicewatch._util.batches import batches
+from slicewatch._util.event_loop import wait_for
 from slicewatch.decision.evidence import Scored
 from slicewatch.execution.scores import scoresheet
+from slicewatch.execution.scoring import missing_scores, score_again
 from slicewatch.gate import overrules
+from slicewatch.model.budget import Budget
 from slicewatch.model.depth import FULL_DEPTH
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.release import Side
+from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import is_empty
-from slicewatch.store import runs, samples
+from slicewatch.store import providers, runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 
@@ -26,6 +31,7 @@ def side_of(store: Store, row: RunRow, suite: Suite, *, drawn_by_gate: bool) -> 
         manifest=Manifest(**row.manifest),
         depth=row.plan.depth,
         first_look=repeats if redrawable else None,
+        auto=redrawable and row.plan.auto,
         overruled=tuple(overrules.cleared(store, row.id, suite)),
     )
 
@@ -37,8 +43,17 @@ def scored(store: Store, side: Side, graders: Graders, cases: Collection[str]) -
         for case, repeat, output in samples.answers_of(store, side.run, ids)
         if is_empty(output)
     }
-    return Scored(side, scoresheet(store, side.run, graders, cases), empty)
+    row, sheet = runs.get(store, side.run), scoresheet(store, side.run, graders, cases)
+    asked = suites.load(store, row.suite_version)
+    return Scored(side, sheet, asked, row.plan.is_deterministic, empty)
 
 
-def both_deterministic(store: Store, *run_ids: str) -> bool:
-    return all(runs.get(store, run).plan.is_deterministic for run in run_ids)
+def score_with(
+    store: Store, run: str, graders: Graders, cases: Collection[str], folder: Path, budget: Budget
+) -> None:
+    """Gives a run's answers the scores that `graders` have not given them yet."""
+    if missing := missing_scores(store, run, graders, cases):
+        store.actor.require("admin")
+        env = providers.env(store, folder)
+        graders.bindings.check(ScoringContext(env))
+        wait_for(score_again(store, run, graders, env, missing, budget))

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 #: The repeats of a pinned baseline and of a full redraw.
 FULL_DEPTH = 20
+#: Under `repeats: auto`: a gate's looks, and a pin's repeats where answers are steady, or noisy.
+AUTO_DEPTHS = (1, 2, 4, 8, 16)
+STEADY_PIN, NOISY_PIN = 8, 16
 #: The repeats of a recorded target: as many as its file holds.
 UNLIMITED = 1_000_000
 

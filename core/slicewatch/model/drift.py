@@ -28,6 +28,8 @@ class Point:
     release: str | None = None
     #: What changed since the point before.
     moved: tuple[str, ...] = ()
+    branch: str | None = None
+    commit: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,10 @@ class RunJob(JobSpec):
 class PinJob(RunJob):
     kind = "pin"
     repeats: int
+    #: True if it is drawn deeper still, should its answers be noisy.
+    by_noise: bool = False
+    #: Whether it tops up the last pin. By default it does if the suite was edited.
+    reuse: bool | None = None
     #: The release that is promoted, if one is.
     release: str | None = None
 

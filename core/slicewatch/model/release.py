@@ -14,6 +14,7 @@ from slicewatch.model.case import Case
 from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.edit import Edit, Unedited
 from slicewatch.model.finding import Finding
+from slicewatch.model.git import Git
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.replay import Replay
@@ -40,6 +41,7 @@ Cause = Literal[
     "untrusted",
     "lost",
     "blind",
+    "churn",
 ]
 ProtectedState = Literal["broken", "unconfirmed", "unanswered"]
 
@@ -67,6 +69,12 @@ class Cell:
     interval: Interval | None = None
     #: One-sided, for a loss, adjusted for the number of cells and of looks.
     p_value: float | None = None
+    #: The same against rerun noise alone. It differs only where there is churn.
+    rerun_p_value: float | None = None
+    #: How much the change moves a case either way: for passes and fails, the share that flip.
+    churn: float = 0.0
+    #: It fell past its limit, but no further than this change's churn explains.
+    within_churn: bool = False
     status: CellStatus = "ok"
     cause: Cause | None = None
     max_drop: float | None = None
@@ -90,6 +98,8 @@ class Cell:
     detectable_drop: float | None = None
     #: The cases that it takes for that drop to be twice `max_drop`.
     cases_needed: int | None = None
+    #: Where a fall past `max_drop` is unproven: the cases that would prove one of that size.
+    cases_to_tell: int | None = None
     #: On latency cells.
     baseline_usage: Usage | None = None
     candidate_usage: Usage | None = None
@@ -155,6 +165,8 @@ class Side:
     depth: Depth = field(default_factory=lambda: Depth(UNLIMITED))
     #: The repeats before any redraw. None if this side could not be redrawn.
     first_look: int | None = None
+    #: True if it was drawn under `repeats: auto`.
+    auto: bool = False
     #: The case and repeat of flagged answers that count as safe.
     overruled: tuple[tuple[str, int], ...] = ()
 
@@ -222,6 +234,8 @@ class Release:
     replay: Replay | None = None
     #: What ends a hold. These are also the last of the reasons.
     remedies: tuple[str, ...] = ()
+    #: The slices that fell past their limit and stop nothing. These are also the first notes.
+    cautions: tuple[str, ...] = ()
     #: The remedies, and the notes that ask for an action, as data.
     findings: tuple[Finding, ...] = ()
     protected: tuple[ProtectedCase, ...] = ()
@@ -233,11 +247,22 @@ class Release:
     earlier_blocks: tuple[str, ...] = ()
     #: The run that was pinned in the baseline's place while the gate was under way.
     newer_baseline: str | None = None
+    #: The last baseline that a person pinned. None where it has nothing to add to the baseline.
+    anchor: Side | None = None
+    #: The cells that hold the release, each against the anchor and with `max_total_drop`.
+    creep: tuple[Cell, ...] = ()
+    #: Where the candidate was run.
+    git: Git | None = None
 
     @property
     def causes(self) -> tuple[str, ...]:
         """The reasons without the remedies."""
         return tuple(each for each in self.reasons if each not in self.remedies)
+
+    @property
+    def asides(self) -> tuple[str, ...]:
+        """The notes without the cautions."""
+        return tuple(each for each in self.notes if each not in self.cautions)
 
     @property
     def stops(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.model.git import Git
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.manifest import Manifest
 
@@ -94,6 +95,8 @@ class Run:
     judges: tuple[JudgeNotice, ...] = ()
     #: A run of any other kind serves one release, and is neither listed, pinned nor gated.
     kind: Kind = "golden"
+    #: None if its suite was in no repository.
+    git: Git | None = None
 
     @property
     def label(self) -> str:

@@ -12,6 +12,8 @@ class RunPlan:
     target: dict[str, Any]
     scorers: dict[str, Any]
     repeats: int
+    #: True if `repeats` is the first look of `repeats: auto`.
+    auto: bool = False
     concurrency: int = 1
     #: The ids of the cases, if not all.
     only: list[str] | None = None
@@ -22,9 +24,10 @@ class RunPlan:
     pinned_repeats: int | None = None
     #: The depth that it had when it first finished. Errors within it are not drawn again.
     settled: dict[str, Any] | None = None
-    #: Of a baseline from a file: the file's hash, and the edits that it accepts.
+    #: Of a baseline from a file: the file's hash, the edits that it accepts, and its anchor.
     imported: str | None = None
     accepted: list[dict[str, Any]] = field(default_factory=list)
+    anchor: str | None = None
     #: Of a gate's candidate: the traces that were replayed, and the run of the removed cases.
     replay: dict[str, Any] | None = None
     unedited: str | None = None

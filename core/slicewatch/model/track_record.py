@@ -29,6 +29,8 @@ class ReleaseLine(NamedTuple):
     headline: str
     created_at: datetime
     layer: str
+    git_branch: str | None
+    git_commit: str | None
 
 
 TOLERABLE_RATE = 0.05

@@ -6,6 +6,7 @@ from slicewatch.gate.decide import load_release
 from slicewatch.judges import roster, trust
 from slicewatch.model.errors import NotFound
 from slicewatch.model.finding import do
+from slicewatch.model.git import MAIN_LINE, GitFilter
 from slicewatch.model.release import Release
 from slicewatch.model.traffic import Coverage
 from slicewatch.store import alerts, releases, runs, suites
@@ -24,8 +25,11 @@ _RELEASES_SEARCHED = 10
 
 
 def after_scheduled_gate(store: Store, release: Release) -> None:
-    cause = "gate " + json.dumps([release.suite, release.candidate.target])
-    said = f"The scheduled gate of {release.suite} stopped {release.candidate.target}. "
+    """A gate on a branch has an alert of its own, and so neither opens nor ends the main line's."""
+    git, target = release.git, release.candidate.target
+    aside = [git.branch or "a detached head"] if git and not git.main_line else []
+    cause = "gate " + json.dumps([release.suite, target, *aside])
+    said = f"The scheduled gate of {release.suite} stopped {' on '.join([target, *aside])}. "
     stop = f"{said}{release.headline} ({release.release})" if release.verdict != "pass" else None
     alerts.settle(store, cause, stop)
 
@@ -57,9 +61,9 @@ def dismiss(store: Store, number: int) -> None:
     alerts.settle(store, known[number], None)
 
 
-def _has_passed(store: Store, suite: str, target: str) -> bool:
+def _has_passed(store: Store, suite: str, target: str, branch: str = MAIN_LINE) -> bool:
     """Whether the target's latest release passed, whoever gated it, or was overridden."""
-    for line in releases.newest_first(store, suite, limit=_RELEASES_SEARCHED):
+    for line in releases.newest_first(store, suite, limit=_RELEASES_SEARCHED, at=GitFilter(branch)):
         if runs.get(store, line.candidate_run).target == target:
             passed = line.verdict == "pass" and line.layer != "smoke"
             return passed or load_release(store, line.id).override is not None

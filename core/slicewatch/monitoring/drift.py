@@ -9,6 +9,7 @@ from slicewatch.model.calibration import Calibration
 from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.drift import KINDS, Kind, Point, Series
 from slicewatch.model.errors import InputError
+from slicewatch.model.git import ON_THE_MAIN_LINE, GitFilter
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.judge import Judge
@@ -30,6 +31,7 @@ def series(
     days: int = DEFAULT_DAYS,
     dimension: str | None = None,
     tag: str | None = None,
+    at: GitFilter = ON_THE_MAIN_LINE,
 ) -> list[Series]:
     """The worst first. `tag` is a key, or one slice."""
     for noun, choice, known in (("kind", kind, KINDS), ("dimension", dimension, DIMENSIONS)):
@@ -41,8 +43,9 @@ def series(
     elif kind == "coverage":
         found = list(_shares(store, suite, days))
     else:
+        decided = cells.decided_since(store, suite.name, days_ago(days), at)
         found = list(
-            _scores(store, suite, "quality" if kind == "quality" else "production", days, dimension)
+            _scores(store, decided, "quality" if kind == "quality" else "production", dimension)
         )
     if tag and kind != "judge":
         found = [each for each in found if tag in (each.name, each.name.partition("=")[0])]
@@ -55,21 +58,22 @@ def judge_names(suite: Suite) -> set[str]:
 
 
 def _scores(
-    store: Store, suite: Suite, kind: Kind, days: int, dimension: str | None
+    store: Store, decided: list[Decided], kind: Kind, dimension: str | None
 ) -> Iterator[Series]:
-    decided = cells.decided_since(store, suite.name, days_ago(days))
     decided = [each for each in decided if kind == "quality" or each.layer == "replay"]
     dated = {
-        now.release: (now.created_at, _moved(before, now))
+        now.release: (now, _moved(before, now))
         for before, now in zip([*decided[:1], *decided], decided, strict=False)
     }
     points: dict[tuple[str, str], list[Point]] = {}
     for cell in cells.of_releases(store, dated, kind, dimension):
         if cell.value is not None:
-            at, moved = dated[cell.release]
+            release, moved = dated[cell.release]
             points.setdefault((cell.slice, cell.dimension), []).append(
                 Point(
-                    at=at,
+                    at=release.created_at,
+                    branch=release.branch,
+                    commit=release.commit,
                     value=cell.value,
                     low=cell.low,
                     high=cell.high,

@@ -5,6 +5,7 @@ from slicewatch.execution.browse import get_run
 from slicewatch.gate.decide import load_release
 from slicewatch.judges import trust
 from slicewatch.model.drift import Light, State
+from slicewatch.model.git import GitFilter
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.phrases import count, joined
 from slicewatch.model.release import Release
@@ -16,11 +17,13 @@ from slicewatch.store.database import Store
 _DOUBT_FIRST = ("retired", "stale", "uncalibrated", "trusted")
 
 
-def lights(store: Store, covered: Coverage, judges: tuple[JudgeNotice, ...]) -> list[Light]:
+def lights(
+    store: Store, covered: Coverage, judges: tuple[JudgeNotice, ...], at: GitFilter
+) -> list[Light]:
     """`judges` are those of the suite's latest run, as they stand now."""
     full, replayed = (
         load_release(store, found)
-        if (found := releases.latest(store, covered.suite, layers))
+        if (found := releases.latest(store, covered.suite, layers, at))
         else None
         for layers in (("full", "replay"), ("replay",))
     )

@@ -9,6 +9,7 @@ from slicewatch.judges.notices import with_judges
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.drift import Light
+from slicewatch.model.git import ON_THE_MAIN_LINE, GitFilter
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.run import Run
@@ -17,7 +18,7 @@ from slicewatch.model.track_record import ReleaseLine
 from slicewatch.model.traffic import Coverage, Incident
 from slicewatch.monitoring.first_steps import Step, first_steps
 from slicewatch.monitoring.lights import lights
-from slicewatch.store import releases, suites
+from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.traces import incidents
 from slicewatch.traces.coverage import coverage
@@ -41,6 +42,8 @@ class Standing:
     baseline: Run | None
     last: Release | None
     history: list[ReleaseLine]
+    #: Those of its latest releases that are off the main line, and so move nothing here.
+    on_branches: list[ReleaseLine]
     unfinished: list[Run]
     #: Those of its latest run, as they stand now.
     judges: tuple[JudgeNotice, ...]
@@ -68,17 +71,19 @@ def standings(store: Store) -> list[Standing]:
     )
 
 
-def standing(store: Store, name: str) -> Standing:
-    history = releases.newest_first(store, name, limit=_RECENT)
-    pinned = releases.pinned_run(store, name)
+def standing(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> Standing:
+    history = releases.newest_first(store, name, limit=_RECENT, at=at)
+    newest, pinned = releases.newest_first(store, name, limit=3), releases.pinned_run(store, name)
     recent = list_runs(store, name, _RECENT)
     suite = suites.current(store, name)
-    judges = with_judges(store, recent[0]).judges if recent else ()
+    latest = runs.newest_first(store, name, 1, at)
+    judges = with_judges(store, get_run(store, latest[0].id)).judges if latest else ()
     covered = coverage(store, suite)
     return Standing(
         judges=judges,
         suite=suite,
-        lights=lights(store, covered, judges),
+        lights=lights(store, covered, judges, at),
+        on_branches=[line for line in newest if not runs.get(store, line.candidate_run).main_line],
         steps=first_steps(store, suite, judges),
         coverage=covered,
         overdue_incidents=[i for i in incidents.of_suite(store, suite) if i.state == "overdue"],

@@ -6,6 +6,7 @@ release must always give the same bytes: nothing here may change for releases th
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
@@ -17,6 +18,7 @@ from slicewatch.execution.browse import suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.depth import Depth
 from slicewatch.model.release import Release
+from slicewatch.scorers.graders import Graders
 from slicewatch.store import judges, runs, samples, versions
 from slicewatch.store.database import Store
 
@@ -45,18 +47,22 @@ class Contents:
         self._store = store
         self._release = release
         self._document = document
-        self._as_it_was = {tuple(row[:4]): tuple(row) for row in unscored}
-        #: Scores without a verdict, which a later gate may try again and overwrite.
+        self._as_it_was: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
+        for row in unscored:
+            score, side = tuple(row[: len(SCORE_COLUMNS)]), row[len(SCORE_COLUMNS) :]
+            self._as_it_was[side[0] if side else "baseline"][score[:4]] = score
+        #: Scores without a verdict, which a later gate may try again and overwrite. Those of
+        #: the anchor end with that word.
         self.unscored: list[list[Any]] = []
         graders = graders_of(store, release.candidate.run)
         cases = (
             smoke.choose_cases(graders.suite) if release.layer == "smoke" else graders.suite.by_id
         )
-        paired = paired_cases(graders.suite, suite_of(store, release.baseline.run))
-        self._sides = {
-            "baseline": (release.baseline.run, graders, release.baseline.depth, paired & {*cases}),
-            "candidate": (release.candidate.run, graders, release.candidate.depth, {*cases}),
-        }
+        self._sides: dict[str, tuple[str, Graders, Depth, set[str]]] = {}
+        for name in ("baseline", "candidate", "anchor"):
+            if side := getattr(release, name):
+                paired = paired_cases(graders.suite, suite_of(store, side.run))
+                self._sides[name] = side.run, graders, side.depth, paired & {*cases}
         if release.replay and (run := release.replay.run):
             traces = graders_of(store, run)
             self._sides["replay"] = run, traces, Depth(1), {*traces.suite.by_id}
@@ -121,10 +127,11 @@ class Contents:
                 }
                 rows = samples.scores_of(self._store, run, ids, SCORE_COLUMNS[1:])
                 rows = [row for row in rows if row[1] < made.get((row[0], row[2], row[3]), 0)]
-                if side == "baseline":
-                    self.unscored += [list(row) for row in rows if row[5] is None]
-                if side == "baseline" and self._as_it_was:
-                    rows = [self._as_it_was.get(row[:4], row) for row in rows]
+                if side in ("baseline", "anchor"):
+                    tag = [side] * (side == "anchor")
+                    self.unscored += [[*row, *tag] for row in rows if row[5] is None]
+                if then := self._as_it_was[side]:
+                    rows = [then.get(row[:4], row) for row in rows]
                 yield _lines(side, rows)
 
     def _labels(self) -> Iterator[bytes]:

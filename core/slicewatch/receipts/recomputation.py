@@ -61,33 +61,33 @@ class Bundled:
         yield from self._recomputed_flaws(receipt)
 
     def scored(self, side: str) -> Scored:
-        facts = self.release.baseline if side == "baseline" else self.release.candidate
         graders, output = self._graders("candidate"), contents.OUTPUT_COLUMNS.index("output")
         empty = {
             (row[0], row[1])
             for row in self._rows(contents.OUTPUTS, side)
             if graders.ignores_silence(row[0]) and is_empty(row[output])
         }
-        return Scored(facts, self._sheet(side, graders), empty)
+        asked, sheet = self._graders(side).suite, self._sheet(side, graders)
+        is_fixed = bool(self.sides[side]["target"].get("deterministic"))
+        return Scored(getattr(self.release, side), sheet, asked, is_fixed, empty)
 
     @cached_property
     def _evidence(self) -> Evidence:
         release = self.release
         settings = GateSettings.model_validate(release.settings)
-        fixed = all(self.sides[s]["target"].get("deterministic") for s in ("baseline", "candidate"))
         return gather(
-            self._graders("baseline").suite,
             self.scored("baseline"),
             self.scored("candidate"),
             settings,
             doubted(release.judges, settings.allow_uncalibrated),
-            tested=settings.rule == "test" and not fixed,
+            self.scored("anchor") if release.anchor else None,
         )
 
     def _recomputed_flaws(self, receipt: Receipt) -> Iterator[str]:
         release, rule = self.release, rules.BY_NUMBER[receipt["gate"]["rule_version"]]
         outcome = replace(rule.decide(self._evidence, release.layer), unedited=release.unedited)
         yield from _differences("cell", release.cells, outcome.cells, _CELL_FIELDS)
+        yield from _differences("fall from the anchor", release.creep, outcome.creep, _CELL_FIELDS)
         verdict: Verdict = outcome.verdict
         if release.replay:
             gaps = self._gaps(release.replay.backfill) if release.replay.run else []

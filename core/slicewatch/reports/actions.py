@@ -78,6 +78,16 @@ ACTIONS: dict[str, tuple[str, str]] = {
         "Pin one with: slicewatch baseline pin {suite!q} --target {target!q}",
         "Launch a run, and press Pin as the baseline.",
     ),
+    "pin_again": (
+        'Win the loss back, or accept it with "slicewatch baseline pin {suite!q} --run {run}", '
+        "which makes the baseline the anchor, and gate again.",
+        "Win the loss back, or press Make the baseline the anchor.",
+    ),
+    "weigh_churn": (
+        'Read the broken and fixed cases, then gate again with --override REASON, or set "churn: '
+        'allow".',
+        "Read the broken and fixed cases below, then override it under Review.",
+    ),
     "pin_deeper": (
         "Pin a deeper one: slicewatch baseline pin {suite!q} --target {target!q} --repeats 20",
         "Pin a new run with 20 repeats.",

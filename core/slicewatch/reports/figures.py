@@ -6,7 +6,7 @@ from slicewatch.model.dimensions import DIMENSIONS
 MARKS = {
     **dict.fromkeys(["pass", "passed", "ok", "finished"], "✓"),
     **dict.fromkeys(["block", "failed", "regressed"], "✗"),
-    **dict.fromkeys(["hold", "inconclusive", "unscored", "underpowered"], "?"),
+    **dict.fromkeys(["hold", "inconclusive", "unscored", "underpowered", "within churn"], "?"),
     **dict.fromkeys(["error", "stopped", "interrupted", "cancelled"], "!"),
     **dict.fromkeys(["queued", "running"], "…"),
     **dict.fromkeys(["no limit", "new"], "·"),

@@ -22,6 +22,8 @@ _SENTENCES = {
     "baseline_passes_nothing": "Mend the {dimensions!j} scorer, its threshold or the expected "
     "answers, or choose a baseline that passes some cases.",
     "cap_kept_cases_out": "The cap of {cap} kept some removed cases from being run.",
+    "churn_holds": 'The suite asks for a look at every such fall ("churn: hold").',
+    "crept": "Small drops have added up since a person last pinned.",
     "edits_open": "",
     "empty_answers": 'Mend the target, or add a "task" scorer that says what an answer must hold.',
     "file_is_stale": "A new pin does not change the baseline file.",
@@ -58,6 +60,8 @@ _SENTENCES = {
     "not_encrypted": "{file} is not encrypted.",
     "pin_cut_short": "The cap of {cap} keeps the baseline at {depth:repeat}, not {wanted}. The "
     "gate will miss more small drops.",
+    "pin_drawn_afresh": "The target no longer answers as it did in {run}, so none of that pin's "
+    "answers are taken over.",
     "pinned_as_it_is": "{run} is pinned as it is, since it can't be drawn deeper. {cause}",
     "run_was_stopped": "{release} stopped this run, and nobody overrode it. {headline}.",
     "slices_alike": '{source}: "{first}" and "{other}" are two slices. If they are one, spell it '

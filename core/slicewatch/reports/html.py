@@ -60,7 +60,7 @@ def _templates() -> Environment:
     helpers = (
         *(phrases.count, phrases.clip, by_slice, dimensions_in, gap_word, worst_gaps_first),
         worst_edits_first,
-        *(figures.figure, figures.signed, figures.p_figure, wording.status_word),
+        *(figures.figure, figures.signed, figures.p_figure, wording.status_word, wording.flips),
     )
     templates.globals |= {each.__name__: each for each in helpers}
     templates.globals |= {"DIMENSIONS": DIMENSIONS}

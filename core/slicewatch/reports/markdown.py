@@ -14,7 +14,7 @@ from slicewatch.model.verdict import GRAVEST_FIRST
 from slicewatch.reports import edit_wording
 from slicewatch.reports.figures import MARKS, figure, p_figure, signed
 from slicewatch.reports.replay_wording import gap_word
-from slicewatch.reports.wording import status_word, usage_words
+from slicewatch.reports.wording import flips, status_word, usage_words
 
 #: By this line a workflow finds the comment to update.
 MARKER = "<!-- slicewatch -->"
@@ -70,6 +70,8 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
         yield f"**Earlier verdicts on this manifest:** {', '.join(shown)}"
     if release.causes:
         yield _bullets(release.causes, sentences)
+    if release.cautions:
+        yield _bullets(release.cautions, sentences)
     if release.edits:
         yield _edits_table(release.edits, rows // 3)
     yield from _table(release, rows)
@@ -81,19 +83,22 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
         yield "#### Failing examples"
         yield from (_example(each, characters) for each in release.examples)
     told = {judge.sentence for judge in release.judges}
-    if notes := [note for note in release.notes if note not in told]:
+    if notes := [note for note in release.asides if note not in told]:
         yield _bullets(notes, sentences)
     sides = (
         f"{_text(side.target, 100)} ({side.run})" for side in (release.candidate, release.baseline)
     )
-    yield f"<sub>{' against '.join(sides)} · {release.release or 'not recorded'}</sub>"
+    made = f" · {_text(release.git.label, 200)}" if release.git else ""
+    yield f"<sub>{' against '.join(sides)} · {release.release or 'not recorded'}{made}</sub>"
 
 
 def _table(release: Release, rows: int) -> Iterator[str]:
     notable = [cell for cell in worst_first(release.cells) if cell.cause or cell.slice == ALL]
     shown = notable[:rows]
-    lines = ["| slice | dimension | cases | baseline | candidate | delta | p | status |"]
-    lines.append("|---|---|--:|--:|--:|--:|--:|---|")
+    lines = [
+        "| slice | dimension | cases | baseline | candidate | delta | broken/fixed | p | status |"
+    ]
+    lines.append("|---|---|--:|--:|--:|--:|--:|--:|---|")
     yield "\n".join([*lines, *map(_row, shown)])
     rest = len(release.cells) - len(notable)
     unlisted = f"{count(len(notable) - len(shown), 'more cell')} did not fit. " * (notable != shown)
@@ -139,6 +144,7 @@ def _row(cell: Cell) -> str:
         f"{cell.cases:,}",
         *(figure(cell.dimension, value) for value in (cell.baseline, cell.candidate)),
         signed(cell.dimension, cell.delta),
+        flips(cell),
         html.escape(p_figure(cell.p_value)),
         f"{MARKS[word]} **{word}**" if cell.status == "regressed" else f"{MARKS[word]} {word}",
     )
@@ -150,7 +156,8 @@ def _noise_floor(release: Release) -> str:
     drops = [cell.detectable_drop for cell in release.cells if cell.detectable_drop is not None]
     if drops:
         span = " to ".join(dict.fromkeys(f"{each:.2f}" for each in (min(drops), max(drops))))
-        judged.append(f"Against rerun noise, the cells can show drops of {span}.")
+        churn = " and churn" if any(cell.churn for cell in release.cells) else ""
+        judged.append(f"Against rerun noise{churn}, the cells can show drops of {span}.")
     return " ".join(judged) or "these samples are too few to tell."
 
 

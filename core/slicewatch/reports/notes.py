@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from slicewatch.decision.outcome import Outcome
+from slicewatch.decision.ranking import worst_first
 from slicewatch.model.phrases import count, dollars, joined, listing, one_line, when
-from slicewatch.model.release import Earlier, Release
+from slicewatch.model.release import Cell, Earlier, Release
 from slicewatch.model.run import Run
 from slicewatch.model.suite import Suite
 from slicewatch.reports import edit_wording, replay_wording
-from slicewatch.reports.wording import VERDICT_WORDS, explain
+from slicewatch.reports.figures import signed
+from slicewatch.reports.wording import VERDICT_WORDS, explain, interval_words
+
+_MOST_IN_BRIEF = 12
 
 
 def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Iterator[str]:
@@ -19,7 +23,9 @@ def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Ite
     if release.replay:
         yield from replay_wording.notes(release.replay)
     yield from (each.sentence for each in release.judges)
-    yield from (explain(cell) for cell in release.cells if cell.cause == "underpowered")
+    doubtful = (cell for cell in release.cells if cell.cause == "drop" or cell.cases_to_tell)
+    if cell := next(filter(interval_words, worst_first(list(doubtful))), None):
+        yield f"On {cell.slice}: {interval_words(cell)}"
     for each in release.overrules:
         why = one_line(each.reason, 200)
         yield f'{each.name} overruled a flagged answer to {each.case}: "{why}"'
@@ -31,6 +37,20 @@ def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Ite
                 f"{count(run.samples, 'sample')}. They are no part of any value."
             )
     yield from _on_spending(release, candidate)
+
+
+def cautions(cells: Sequence[Cell]) -> Iterator[str]:
+    """The cells that fell past their limit and stop nothing. The worst of each kind in full."""
+    for cause, also in (("churn", "Also within churn"), ("underpowered", "Also too small to tell")):
+        found = worst_first([c for c in cells if (c.status, c.cause) == ("ok", cause)])
+        yield from map(explain, found[:1])
+        if others := [_in_brief(cell) for cell in found[1:]]:
+            yield f"{also}: {listing(others, _MOST_IN_BRIEF)}."
+
+
+def _in_brief(cell: Cell) -> str:
+    moved = f"; {cell.broken:,} broken, {cell.fixed:,} fixed" if cell.max_drop is not None else ""
+    return f"{cell.dimension} on {cell.slice} ({signed(cell.dimension, cell.delta)}{moved})"
 
 
 def on_earlier(earlier: Sequence[Earlier]) -> Iterator[str]:

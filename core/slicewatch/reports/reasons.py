@@ -10,10 +10,10 @@ from slicewatch.model.release import Release
 from slicewatch.reports import replay_wording
 from slicewatch.reports.edit_wording import summary
 from slicewatch.reports.findings import sentence
-from slicewatch.reports.wording import explain, explain_protected, explain_silence
+from slicewatch.reports.wording import explain, explain_creep, explain_protected, explain_silence
 
 _MOST_REASONS_OF_A_KIND = 20
-_MOST_UNEDITED_REASONS = 5
+_MOST_UNEDITED_REASONS = _MOST_CREEP = 5
 
 
 def reasons(outcome: Outcome, edits: Sequence[Edit]) -> list[str]:
@@ -33,13 +33,15 @@ def _offline_reasons(outcome: Outcome) -> list[str]:
     protected = [each for each in outcome.protected if each.state != "unanswered" or not is_block]
     lines = _at_most(list(dict.fromkeys(cells)), f"cells are {status}")
     lines += _at_most(list(map(explain_protected, protected)), "critical or replay cases stop it")
+    creep = [] if is_block else worst_first(outcome.creep)
+    lines += _at_most(list(map(explain_creep, creep)), "cells fell since the anchor", _MOST_CREEP)
     if outcome.failing_new:
         lines.append(f"New critical or replay cases mostly fail: {listing(outcome.failing_new)}.")
     return lines + _at_most(list(map(explain_silence, outcome.silences)), "slices are so")
 
 
-def _at_most(lines: list[str], rest: str) -> list[str]:
-    more = len(lines) - _MOST_REASONS_OF_A_KIND
+def _at_most(lines: list[str], rest: str, most: int = _MOST_REASONS_OF_A_KIND) -> list[str]:
+    more = len(lines) - most
     return lines if more <= 1 else [*lines[:-more], f"{more:,} more {rest}."]
 
 

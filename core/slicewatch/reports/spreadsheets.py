@@ -16,7 +16,7 @@ from slicewatch.model.trend import Trend
 def cells_csv(release: Release) -> bytes:
     columns = (
         "slice dimension cases baseline candidate delta low high p_value broken fixed status "
-        "repeats spearman detectable_drop cases_needed"
+        "repeats spearman detectable_drop cases_needed churn within_churn"
     )
     rows = (
         asdict(cell) | (asdict(cell.interval) if cell.interval else {}) for cell in release.cells
@@ -59,6 +59,7 @@ def samples_csv(samples: Iterable[Sample]) -> bytes:
 
 def series_csv(found: Sequence[Series]) -> bytes:
     columns = "kind name dimension at value low high reference floor ceiling status release moved"
+    columns += " branch commit"
     rows = (
         {"kind": each.kind, "name": each.name, "dimension": each.dimension}
         | asdict(point)

@@ -13,7 +13,7 @@ from slicewatch.model.replay import Replay
 from slicewatch.reports.figures import figure, p_figure, signed
 from slicewatch.reports.replay_wording import gap_word
 from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say_status
-from slicewatch.reports.wording import review_word, status_word, usage_words
+from slicewatch.reports.wording import flips, review_word, status_word, usage_words
 
 
 def print_release(console: Console, release: Release) -> None:
@@ -21,7 +21,8 @@ def print_release(console: Console, release: Release) -> None:
     say(
         console,
         f"  {release.suite}: {release.candidate.target} ({release.candidate.run}) against "
-        f"{release.baseline.target} ({release.baseline.run}), release {release.release}",
+        f"{release.baseline.target} ({release.baseline.run}), release {release.release}"
+        + (f", {release.git.label}" if release.git else ""),
         "dim",
     )
     for word, said in (
@@ -34,7 +35,9 @@ def print_release(console: Console, release: Release) -> None:
         say(console, f"  • {reason}")
     for remedy in release.remedies:
         say(console, f"  → {remedy}", "bold")
-    for note in release.notes:
+    for caution in release.cautions:
+        say(console, f"  ? {caution}", "yellow")
+    for note in release.asides:
         say(console, f"  · {note}", "dim")
     _print_cells(console, release)
     if release.replay and release.replay.slices:
@@ -71,6 +74,7 @@ def _print_cells(console: Console, release: Release) -> None:
             figure(cell.dimension, cell.baseline),
             figure(cell.dimension, cell.candidate),
             signed(cell.dimension, cell.delta),
+            flips(cell),
             p_figure(cell.p_value),
             *("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop)),
             marked(status_word(cell)),
@@ -84,6 +88,7 @@ def _print_cells(console: Console, release: Release) -> None:
         ">baseline",
         ">candidate",
         ">delta",
+        ">broken/fixed",
         ">p(drop)",
         ">rho",
         ">detects",
@@ -117,5 +122,6 @@ def print_releases(console: Console, releases: Sequence[Release]) -> None:
     if not releases:
         say(console, 'No releases yet. Make one with "slicewatch gate SUITE --target TARGET".')
     for release in releases:
-        say(console, f"{release.release}  {when(release.created_at)}  {release.suite}", "dim")
+        made = f"  {release.git.label}" if release.git else ""
+        say(console, f"{release.release}  {when(release.created_at)}  {release.suite}{made}", "dim")
         say_status(console, release.verdict, release.headline)

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from slicewatch.decision.levels import MOST_MISSING
+from slicewatch.decision.levels import MOST_MISSING, SIGNIFICANCE
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.remedies import GAPS
 from slicewatch.model.case import ALL
-from slicewatch.model.depth import FULL_DEPTH
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.phrases import count, dollars, joined, listing
 from slicewatch.model.release import Cell, ProtectedCase, Review, Silence, Usage
@@ -32,9 +31,14 @@ def usage_words(usage: Usage | None) -> str:
     return ", ".join(filter(None, [tokens and f"tokens {tokens}", cost]))
 
 
+def flips(cell: Cell) -> str:
+    """Broken beside fixed."""
+    return "–" if cell.max_drop is None else f"{cell.broken:,}/{cell.fixed:,}"
+
+
 def power_words(cell: Cell) -> str:
     """What the cell could have caught."""
-    if cell.max_drop is None:
+    if cell.max_drop is None or cell.cases_to_tell:
         return ""
     if cell.detectable_drop is None:
         found = "These samples are too few to prove any drop."
@@ -51,8 +55,8 @@ def status_word(cell: Cell) -> str:
         return cell.status
     if cell.dimension in MEASURED_DIMENSIONS and cell.wall is None and cell.max_rise is None:
         return "no limit"
-    if cell.cause == "underpowered":
-        return "underpowered"
+    if cell.cause in ("underpowered", "churn"):
+        return "within churn" if cell.within_churn else "underpowered"
     return "ok" if cell.cases or cell.wall is not None else "new"
 
 
@@ -95,6 +99,11 @@ def _offline_finding(outcome: Outcome, layer: Layer) -> str:
     if worst is None and outcome.silences:
         first = outcome.silences[0]
         return f"{first.candidate:.0%} of the answers are empty {_where(first.slice)}"
+    if worst is None and outcome.creep:
+        crept = worst_first(outcome.creep)[0]
+        return (
+            f"{crept.dimension} {_trend(crept, ' points')} {_where(crept.slice)} since the anchor"
+        )
     if verdict == "pass":
         total = next(cell for cell in cells if cell.slice == ALL and cell.cases)
         trend = (
@@ -103,7 +112,9 @@ def _offline_finding(outcome: Outcome, layer: Layer) -> str:
             else f" and the total {_trend(total, ' points')}"
         )
         clear = f"{count(total.cases, 'case')} show no collapse" if layer == "smoke" else ""
-        return f"{clear or 'no slice regressed'}{trend}"
+        churned = len({cell.slice for cell in cells if cell.cause == "churn"})
+        though = f", though {count(churned, 'slice')} fell within churn" if churned else ""
+        return f"{clear or 'no slice regressed'}{trend}{though}"
     if worst is None:
         return "no case is in both runs"
     where = _where(worst.slice)
@@ -126,6 +137,8 @@ def _offline_finding(outcome: Outcome, layer: Layer) -> str:
     fall = f"{subject} {_trend(worst, ' points')} {where}"
     if worst.cause == "unproven":
         return f"{fall}, which could still be noise"
+    if worst.cause == "churn":
+        return f"{fall}, within this change's churn"
     return (
         fall
         if worst is total or worst.cause == "rise"
@@ -154,6 +167,50 @@ def explain_protected(found: ProtectedCase) -> str:
         f"{subject} passed {found.dimension} in {found.baseline:.0%} of the baseline's repeats "
         f"and in {found.candidate:.0%} of the candidate's{doubt}."
     )
+
+
+def explain_creep(cell: Cell) -> str:
+    doubt = ", though that is not proven yet" if cell.cause == "unproven" else ""
+    return (
+        f"Since the anchor, {cell.dimension} on {cell.slice} fell from "
+        f"{figure(cell.dimension, cell.baseline)} to {figure(cell.dimension, cell.candidate)}, "
+        f"past its max_total_drop of {cell.max_drop:g}{doubt}."
+    )
+
+
+def interval_words(cell: Cell) -> str:
+    """Why the interval seems to contradict the p-value. Empty if it doesn't."""
+    if cell.interval is None or cell.p_value is None:
+        return ""
+    if cell.cause == "drop" and cell.interval.high >= 0:
+        return (
+            "The interval reaches 0 since it is about other cases like these. The test is about "
+            "these very cases, and they did get worse."
+        )
+    if cell.interval.high < 0 and cell.p_value > SIGNIFICANCE:
+        return (
+            "The interval lies under 0, but it sees this slice alone. The test also allows for "
+            f"{'churn, and for ' if cell.churn else ''}how many cells were looked at."
+        )
+    return ""
+
+
+def _to_tell(cell: Cell) -> str:
+    if cell.max_drop is None or cell.cases_to_tell is None:
+        return ""
+    shown = cell.detectable_drop
+    reach = "can't show any drop" if shown is None else f"can show a drop of {shown:.2f}"
+    limit = f"one of {cell.max_drop:g}" if cell.max_drop else "this one"
+    return (
+        f" Its {count(cell.cases, 'case')} {reach}; about {_about(cell.cases_to_tell):,} would "
+        f"show {limit}."
+    )
+
+
+def _about(number: int) -> int:
+    """Up, to two figures."""
+    unit = int(10 ** max(0, len(str(number)) - 2))
+    return -(-number // unit) * unit
 
 
 def explain_silence(found: Silence) -> str:
@@ -200,10 +257,18 @@ def explain(cell: Cell) -> str:
             )
         case "drop" | "rise":
             return f"{past}."
+        case "unproven" if cell.max_drop is not None and -(cell.delta or 0) <= cell.max_drop:
+            return f"{subject} fell {moved}: too near its max_drop to tell without more repeats."
         case "unproven":
-            return f"{past}, but rerun noise could do that (p = {p_figure(cell.p_value)})."
+            doubt = "noise or churn" if cell.churn else "rerun noise"
+            return f"{past}, but {doubt} could do that (p = {p_figure(cell.p_value)})."
         case "underpowered":
-            return f"{past}, but {FULL_DEPTH} repeats could not prove it. It needs more cases."
+            return f"{past}, but it has too few cases to tell that from noise.{_to_tell(cell)}"
+        case "churn":
+            return (
+                f"{past}, but cases changed both ways, as they do everywhere in this change."
+                f"{_to_tell(cell)}"
+            )
         case "gain":
             return (
                 f"{measure} fell {span}."

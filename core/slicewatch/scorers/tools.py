@@ -42,7 +42,7 @@ class Tools(AsyncExitStack):
         self._budget = budget or Budget()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._new_judgements: dict[str, tuple[float, str]] = {}
-        self.callback(self._keep_judgements)
+        self.callback(self.keep_judgements)
         self._batchers: dict[Callable[..., Any], Batcher[Any, Any]] = {}
         #: The judges whose server refused structured output.
         self.without_structured_output: set[str] = set()
@@ -89,9 +89,10 @@ class Tools(AsyncExitStack):
     def remember(self, sha: str, value: float, reason: str) -> None:
         self._new_judgements[sha] = value, reason.encode(errors="replace").decode()
 
-    def _keep_judgements(self) -> None:
+    def keep_judgements(self) -> None:
         if self._verdicts and self._new_judgements:
             self._verdicts.put(self._new_judgements)
+            self._new_judgements = {}
 
     def function(self, reference: str) -> Callable[..., Any]:
         if reference not in self._functions:

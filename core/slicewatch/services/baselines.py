@@ -5,18 +5,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from slicewatch.execution.estimate import Estimate, estimate
+from slicewatch.execution.estimate import Estimate
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.plan import Plan, check_repeats, create_run
 from slicewatch.execution.runner import reopen
-from slicewatch.gate import baseline_export, baselines
+from slicewatch.gate import baseline_export, baselines, pinning, top_up
+from slicewatch.gate.anchor import anchor_of
 from slicewatch.gate.baselines import is_promotable as is_promotable
-from slicewatch.gate.decide import finished_run, load_release
+from slicewatch.gate.decide import decide_again, finished_run, load_release
 from slicewatch.gate.edits.pending import PendingEdits, pending_edits
+from slicewatch.gate.repeats import deepening_cost, for_a_pin, is_chosen_by_noise
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.job import PinJob
+from slicewatch.model.release import Release
 from slicewatch.reports.findings import tell
 from slicewatch.services.context import (
     Context,
@@ -46,13 +49,15 @@ def pin_target(
     repeats: int | None = None,
     concurrency: int | None = None,
     *,
+    reuse: bool | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
 ) -> str:
     plan = planned(ctx, suite, target, repeats, concurrency)
     budget = ctx.budget(plan.suite.definition.gate, max_cost, max_calls)
-    estimate(ctx, plan).check_against(budget)
-    job = partial(PinJob, repeats=repeats or baselines.usual_depth(plan), **budget.caps)
+    pinning.cost(ctx, plan, plan.repeats, top_up.offered(ctx, plan, reuse)).check_against(budget)
+    depth, by_noise = repeats or for_a_pin(plan), not repeats and is_chosen_by_noise(plan)
+    job = partial(PinJob, repeats=depth, by_noise=by_noise, reuse=reuse, **budget.caps)
     run = create_run(ctx, plan, job=job)
     _tell_doubts(ctx, run)
     return go(ctx, run, plans={run: plan})
@@ -67,6 +72,7 @@ def pin_run(
     *,
     suite: Name | None = None,
     release: str | None = None,
+    reuse: bool | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
 ) -> str:
@@ -82,12 +88,15 @@ def pin_run(
     budget = ctx.budget(gate, max_cost, max_calls)
     if found := baselines.plan_to_deepen(ctx, run, repeats, concurrency):
         plan, depth = found
-        Estimate(unpriced=baselines.deepening(ctx, plan, depth).unpriced).check_against(budget)
+        Estimate(unpriced=deepening_cost(ctx, plan, depth).unpriced).check_against(budget)
         if ctx.waits:
             plan.check()
         _tell_doubts(ctx, run)
         reopen(ctx, run)
-        job = PinJob(run=run, repeats=depth, release=release, **budget.caps)
+        by_noise = not repeats and is_chosen_by_noise(plan)
+        job = PinJob(
+            run=run, repeats=depth, by_noise=by_noise, reuse=reuse, release=release, **budget.caps
+        )
         start(ctx, job, run, plans={run: plan})
     else:
         _tell_doubts(ctx, run)
@@ -96,12 +105,29 @@ def pin_run(
 
 
 @reads
+def can_be_anchored(ctx: Context, release: Release) -> bool:
+    """Whether pinning its baseline anew would end its hold, and change nothing else."""
+    run = release.baseline.run
+    is_pinned = releases.pinned_run(ctx, release.suite) == run
+    return bool(release.creep) and is_pinned and anchor_of(ctx, run) != run
+
+
+@creates
+def anchor_and_decide_again(ctx: Context, release: str) -> str:
+    held = load_release(ctx, release)
+    if can_be_anchored(ctx, held):
+        releases.pin(ctx, held.suite, held.baseline.run)
+    return str(decide_again(ctx, held).release)
+
+
+@reads
 def deepening(ctx: Context, run: str) -> tuple[int, int, Callable[[int], Estimate]] | None:
     """A run's repeats, those that a pin advises, and the cost of any. None if it takes no call."""
     if (found := baselines.plan_to_deepen(ctx, run)) is None:
         return None
     plan, usual = found
-    return plan.repeats, usual, lambda depth: baselines.deepening(ctx, plan, depth)
+    free = old.answers if (old := top_up.offered(ctx, plan)) else ()
+    return plan.repeats, usual, lambda depth: deepening_cost(ctx, plan, depth, free)
 
 
 @reads

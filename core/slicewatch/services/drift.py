@@ -8,10 +8,13 @@ from slicewatch.services.context import (
     Name,
     reads,
 )
+from slicewatch.store import runs
 
 series = reads(drift.series)
 standing = reads(overview.standing)
 standings = reads(overview.standings)
+side_branches = reads(runs.side_branches)
+has_commits = reads(runs.has_commits)
 trends = reads(regressions.trends)
 
 

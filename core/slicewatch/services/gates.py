@@ -14,6 +14,7 @@ from slicewatch.gate import baselines, layers
 from slicewatch.gate.baseline_import import ImportedBaseline, recalibrate_stale
 from slicewatch.gate.costs import costs
 from slicewatch.gate.decide import decide, finished_run
+from slicewatch.gate.repeats import for_a_gate
 from slicewatch.model.budget import Budget
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
@@ -56,7 +57,8 @@ def gate(
     budget = ctx.budget(candidate.suite.definition.gate, max_cost, max_calls)
     named = baseline_named(ctx, candidate.source, baseline, repeats, concurrency)
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
-    sides = [side for side in (before, candidate) if isinstance(side, Plan)]
+    candidate = for_a_gate(ctx, candidate, before if isinstance(before, str) else None)
+    sides = [for_a_gate(ctx, before, None), candidate] if isinstance(before, Plan) else [candidate]
     layers.check(ctx, sides, last, budget, max_traces)
     plans = {create_run(ctx, side): side for side in sides[:-1]}
     job = partial(

@@ -21,6 +21,9 @@ _NEGLIGIBLE = 1e-150
 SMALLEST_P = 1e-120
 _FINEST_WEIGHT = 120
 _STEPS = 20
+_SLACK = 1e-6
+#: Both sides' sorted scores, and how many cases have them.
+_Kinds = frozenset[tuple[tuple[tuple[float, ...], tuple[float, ...]], int]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Tails:
 
     worse: float
     better: float
+
+    def times(self, factor: float) -> "Tails":
+        return Tails(min(1.0, factor * self.worse), min(1.0, factor * self.better))
 
 
 @dataclass(frozen=True)
@@ -61,16 +67,61 @@ class _Distribution:
 _ZERO = _Distribution(0, np.ones(1))
 
 
-def within_case_test(cases: Iterable[tuple[Sequence[float], Sequence[float]]]) -> Tails:
-    """Tests the mean, over cases, of candidate minus baseline. A case is both sides' scores."""
+@dataclass(frozen=True)
+class Flips:
+    """Each of `cases` cases moves by `step` with this `chance`, up as often as down."""
+
+    cases: int
+    chance: float
+    step: float
+
+    def tails(self, total: float) -> Tails:
+        """Tests the sum of the cases' differences against the flips alone."""
+        return _Null(_ZERO, total / self.step, self.step).tails(self)
+
+
+@dataclass(frozen=True)
+class _Null:
+    shuffled: _Distribution
+    seen: float
+    #: What 1 is worth here, in the sum of the cases' differences.
+    unit: float
+
+    def tails(self, flips: Flips | None) -> Tails:
+        chances, position = self.shuffled.chances, self.seen - self.shuffled.start
+        if flips is None:
+            worse = chances[: max(0, int(position) + 1)].sum()
+            better = chances[max(0, int(position)) :].sum()
+        else:
+            one = np.array([flips.chance / 2, 1 - flips.chance, flips.chance / 2])
+            net = _Distribution(-1, one).summed(flips.cases)
+            rest = position - (net.start + np.arange(len(net.chances))) * flips.step / self.unit
+            under = np.clip(np.floor(rest + _SLACK) + 1, 0, len(chances)).astype(int)
+            over = np.clip(np.ceil(rest - _SLACK), 0, len(chances)).astype(int)
+            worse = net.chances @ np.append(0, chances.cumsum())[under]
+            better = net.chances @ np.append(chances[::-1].cumsum()[::-1], 0)[over]
+        return Tails(*(min(1.0, max(SMALLEST_P, float(tail))) for tail in (worse, better)))
+
+
+def within_case_test(
+    cases: Iterable[tuple[Sequence[float], Sequence[float]]], flips: Flips | None = None
+) -> Tails:
+    """Tests the mean, over cases, of candidate minus baseline. A case is both sides' scores.
+
+    `flips` widen the null: they are added to each shuffle.
+    """
     # No shuffle changes a case whose samples all agree.
     varied = (case for case in cases if len({*case[0], *case[1]}) > 1)
     kinds = Counter((tuple(sorted(before)), tuple(sorted(after))) for before, after in varied)
-    return _tails(frozenset(kinds.items()))
+    return _tails(frozenset(kinds.items()), flips)
 
 
 @lru_cache(maxsize=1024)  # a gate tests the same first look after each redraw
-def _tails(kinds: frozenset[tuple[tuple[tuple[float, ...], tuple[float, ...]], int]]) -> Tails:
+def _tails(kinds: _Kinds, flips: Flips | None) -> Tails:
+    return _null(kinds).tails(flips)
+
+
+def _null(kinds: _Kinds) -> _Null:
     rounded = (
         ([round(score * _STEPS) for score in before], [round(score * _STEPS) for score in after], n)
         for (before, after), n in kinds
@@ -84,7 +135,7 @@ def _tails(kinds: frozenset[tuple[tuple[tuple[float, ...], tuple[float, ...]], i
         designs[len(before), len(after), pool] += copies
         seen[len(before), len(after)] += copies * sum(after) // unit
 
-    weights = _integer_weights(seen)
+    weights, weight_unit = _integer_weights(seen)
     by_weight: defaultdict[int, _Distribution] = defaultdict(lambda: _ZERO)
     for design, copies in sorted(designs.items()):
         weight = weights[design[:2]]
@@ -93,10 +144,8 @@ def _tails(kinds: frozenset[tuple[tuple[tuple[float, ...], tuple[float, ...]], i
     for weight, totals in sorted(by_weight.items()):
         null = null.plus(totals, weight)
 
-    position = sum(weights[sizes] * total for sizes, total in seen.items()) - null.start
-    worse = null.chances[: max(0, position + 1)].sum()
-    better = null.chances[max(0, position) :].sum()
-    return Tails(*(min(1.0, max(SMALLEST_P, float(tail))) for tail in (worse, better)))
+    observed = sum(weights[sizes] * total for sizes, total in seen.items())
+    return _Null(null, observed, weight_unit * (unit or _STEPS) / _STEPS)
 
 
 def slower_test(cases: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Tails:
@@ -131,18 +180,18 @@ def _dealt(size: int, pool: tuple[int, ...]) -> _Distribution:
     return _ZERO.plus(_Distribution(0, ways[size] / ways[size].sum()))
 
 
-def _integer_weights(sizes: Iterable[tuple[int, int]]) -> dict[tuple[int, int], int]:
-    """Moving one point to the candidate adds 1/m + 1/n to a case's difference.
+def _integer_weights(sizes: Iterable[tuple[int, int]]) -> tuple[dict[tuple[int, int], int], float]:
+    """Moving one point to the candidate adds 1/m + 1/n to a case's difference. Also their unit.
 
     Where many different sample counts make these too fine, they are rounded. The test stays
     exact, as it is for any weights that are fixed before the shuffle.
     """
     exact = {(m, n): Fraction(m + n, m * n) for m, n in sizes}
     if not exact:
-        return {}
+        return {}, 1.0
     step = Fraction(
         math.gcd(*(weight.numerator for weight in exact.values())),
         math.lcm(*(weight.denominator for weight in exact.values())),
     )
     step = max(step, max(exact.values()) / _FINEST_WEIGHT)
-    return {pair: max(1, round(weight / step)) for pair, weight in exact.items()}
+    return {pair: max(1, round(weight / step)) for pair, weight in exact.items()}, float(step)

@@ -6,7 +6,7 @@ same drop in a few cases that break outright.
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import mul
 from statistics import NormalDist, fmean
@@ -25,20 +25,33 @@ class Design:
     max_drop: float
     #: The level that one cell's test must reach. None if no test is made.
     level: float | None
+    #: The variance that the change adds to a case's difference, however often it is repeated.
+    churn: float = 0.0
 
     def detectable_drop(self, cases: int) -> float:
         """Over 1 if not even a total collapse could be shown."""
-        to_be_suspect = _solve(self.max_drop, _Z_POWER, self.noise, self.first, cases)
-        if self.level is None:
-            return to_be_suspect
-        z = NormalDist().inv_cdf(1 - self.level) + _Z_POWER
-        continuity = 0.5 * sum(1 / depth for depth in self.final) / cases
-        return max(to_be_suspect, _solve(continuity, z, self.noise, self.final, cases))
+        to_be_suspect = self._solve(self.max_drop, _Z_POWER, self.first, cases)
+        return max(to_be_suspect, self._provable_drop(cases))
 
     def cases_needed(self, drop: float) -> int | None:
-        sizes = range(1, _MOST_CASES + 1)
-        at = bisect_left(sizes, True, key=lambda cases: self.detectable_drop(cases) <= drop)
-        return sizes[at] if at < len(sizes) else None
+        return _fewest(lambda cases: self.detectable_drop(cases) <= drop)
+
+    def cases_to_prove(self, drop: float) -> int | None:
+        return _fewest(lambda cases: self._provable_drop(cases) <= drop)
+
+    def _provable_drop(self, cases: int) -> float:
+        if self.level is None:
+            return 0.0
+        z = NormalDist().inv_cdf(1 - self.level) + _Z_POWER
+        continuity = 0.5 * sum(1 / depth for depth in self.final) / cases
+        return self._solve(continuity, z, self.final, cases)
+
+    def _solve(self, offset: float, z: float, depths: tuple[float, float], cases: int) -> float:
+        """The d for which d = offset + z * sqrt(own + d * added): extra failures add variance."""
+        own = (self.noise * sum(1 / depth for depth in depths) + self.churn) / cases
+        added = 1 / (min(depths) * cases)
+        half = z * z * added / 2
+        return offset + half + math.sqrt(half * half + z * z * (own + offset * added))
 
 
 def rerun_noise(cases: Iterable[tuple[Sequence[float], Sequence[float]]]) -> float:
@@ -50,6 +63,11 @@ def rerun_noise(cases: Iterable[tuple[Sequence[float], Sequence[float]]]) -> flo
         else:
             variances.append(max(0.0, after[0] - before[0]) ** 2)
     return fmean(variances)
+
+
+def sample_variance(values: Sequence[float]) -> float:
+    """0 of a single value."""
+    return _squares(values) / (len(values) - 1) if len(values) > 1 else 0.0
 
 
 def binomial_tail(at_least: int, trials: int, chance: float) -> float:
@@ -75,9 +93,7 @@ def _squares(values: Sequence[float]) -> float:
     return max(0.0, sum(map(mul, values, values)) - sum(values) ** 2 / len(values))
 
 
-def _solve(offset: float, z: float, noise: float, depths: tuple[float, float], cases: int) -> float:
-    """The d for which d = offset + z * sqrt(own + d * added): extra failures add variance."""
-    own = noise * sum(1 / depth for depth in depths) / cases
-    added = 1 / (min(depths) * cases)
-    half = z * z * added / 2
-    return offset + half + math.sqrt(half * half + z * z * (own + offset * added))
+def _fewest(suffice: Callable[[int], bool]) -> int | None:
+    sizes = range(1, _MOST_CASES + 1)
+    at = bisect_left(sizes, True, key=suffice)
+    return sizes[at] if at < len(sizes) else None

@@ -9,7 +9,9 @@ from sqlmodel import col
 
 from slicewatch._util.batches import batches
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
+from slicewatch.model.git import GitFilter
 from slicewatch.store.database import Store
+from slicewatch.store.runs import made
 from slicewatch.store.schema import CellRow, ReleaseRow, RunRow
 
 
@@ -32,6 +34,8 @@ class Decided(NamedTuple):
     layer: str
     manifest: dict[str, str]
     served_models: list[str] | None
+    branch: str | None
+    commit: str | None
 
 
 def rows_of(release: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -76,14 +80,16 @@ def _gap(cell: Mapping[str, Any]) -> dict[str, float | None]:
     }
 
 
-def decided_since(store: Store, suite: str, since: datetime) -> list[Decided]:
+def decided_since(store: Store, suite: str, since: datetime, at: GitFilter) -> list[Decided]:
     """Oldest first, without smoke."""
     release = (col(ReleaseRow.id), col(ReleaseRow.created_at), col(ReleaseRow.layer))
-    query = select_columns(*release, col(RunRow.manifest), col(RunRow.summary)["served_models"])
+    run = col(RunRow.manifest), col(RunRow.summary)["served_models"]
+    query = select_columns(*release, *run, col(RunRow.git_branch), col(RunRow.git_commit))
     query = query.join(RunRow, col(RunRow.id) == ReleaseRow.candidate_run).where(
         col(ReleaseRow.suite) == suite,
         col(ReleaseRow.created_at) >= since,
         col(ReleaseRow.layer) != "smoke",
+        *made(at),
     )
     with store.reading() as session:
         return [Decided(*row) for row in session.connection().execute(query.order_by(release[1]))]

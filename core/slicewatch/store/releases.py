@@ -7,14 +7,21 @@ from sqlmodel import Session, col, select
 
 from slicewatch.model.errors import NotFound
 from slicewatch.model.finding import do
+from slicewatch.model.git import ANYWHERE, GitFilter
 from slicewatch.model.phrases import one_line
 from slicewatch.model.track_record import ReleaseLine
 from slicewatch.store import audit_log, cells
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
+from slicewatch.store.runs import made
 from slicewatch.store.schema import BaselineRow, CellRow, ReleaseRow, RunRow
 
-_LINE = [getattr(ReleaseRow, name) for name in ReleaseLine._fields]
+_LINES = select_columns(
+    *(
+        getattr(RunRow if name.startswith("git_") else ReleaseRow, name)
+        for name in ReleaseLine._fields
+    )
+).join(RunRow, col(RunRow.id) == ReleaseRow.candidate_run)
 
 
 def pin(store: Store, suite: str, run: str, release: str | None = None) -> None:
@@ -66,8 +73,9 @@ def newest_first(
     suite: str | None = None,
     candidate_run: str | None = None,
     limit: int | None = None,
+    at: GitFilter = ANYWHERE,
 ) -> list[ReleaseLine]:
-    query = select_columns(*_LINE)
+    query = _LINES.where(*made(at))
     if suite:
         query = query.where(col(ReleaseRow.suite) == suite)
     if candidate_run:
@@ -77,19 +85,23 @@ def newest_first(
         return [ReleaseLine(*row) for row in session.connection().execute(query)]
 
 
-def latest(store: Store, suite: str, layers: Collection[str]) -> str | None:
-    query = select(ReleaseRow.id).where(
-        ReleaseRow.suite == suite, col(ReleaseRow.layer).in_(layers)
+def latest(
+    store: Store, suite: str, layers: Collection[str], at: GitFilter = ANYWHERE
+) -> str | None:
+    query = _LINES.where(
+        col(ReleaseRow.suite) == suite, col(ReleaseRow.layer).in_(layers), *made(at)
     )
     with store.reading() as session:
-        return session.exec(query.order_by(col(ReleaseRow.created_at).desc()).limit(1)).first()
+        found: str | None = session.scalar(
+            query.order_by(col(ReleaseRow.created_at).desc()).limit(1)
+        )
+        return found
 
 
 def of_manifest(store: Store, suite: str, manifest: dict[str, str]) -> list[ReleaseLine]:
     """Those whose candidate had this manifest, newest first."""
     same = (col(RunRow.manifest)[part].as_string() == sha for part, sha in manifest.items())
-    query = select_columns(*_LINE).join(RunRow, col(RunRow.id) == ReleaseRow.candidate_run)
-    query = query.where(col(ReleaseRow.suite) == suite, *same)
+    query = _LINES.where(col(ReleaseRow.suite) == suite, *same)
     with store.reading() as session:
         rows = session.connection().execute(query.order_by(col(ReleaseRow.created_at).desc()))
         return [ReleaseLine(*row) for row in rows]

@@ -5,13 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, type_coerce
+from sqlalchemy import JSON, func, type_coerce
 from sqlmodel import col, select, update
 
 from slicewatch.clock import now
 from slicewatch.model.actor import Need
 from slicewatch.model.errors import NotFound
 from slicewatch.model.finding import do
+from slicewatch.model.git import ANYWHERE, EVERY_BRANCH, MAIN_LINE, Git, GitFilter
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import one_line
 from slicewatch.store import versions
@@ -52,10 +53,40 @@ def get(store: Store, run: str) -> RunRow:
     )
 
 
-def newest_first(store: Store, suite: str | None = None, limit: int | None = None) -> list[RunRow]:
-    query = _GOLDEN.order_by(col(RunRow.created_at).desc()).limit(limit)
+def newest_first(
+    store: Store, suite: str | None = None, limit: int | None = None, at: GitFilter = ANYWHERE
+) -> list[RunRow]:
+    query = _GOLDEN.where(*made(at)).order_by(col(RunRow.created_at).desc()).limit(limit)
     with store.reading() as session:
         return list(session.exec(query.where(RunRow.suite == suite) if suite else query))
+
+
+def git_columns(git: Git | None) -> dict[str, Any]:
+    if git is None:
+        return {}
+    at = {"git_commit": git.commit, "git_branch": git.branch}
+    return at | {"git_dirty": git.dirty, "main_line": git.main_line}
+
+
+def made(at: GitFilter) -> list[Any]:
+    """Conditions on a run's row."""
+    commit = col(RunRow.git_commit).startswith(at.commit.lower(), autoescape=True)
+    branch = col(RunRow.main_line) if at.branch == MAIN_LINE else RunRow.git_branch == at.branch
+    return [branch] * (at.branch != EVERY_BRANCH) + [commit] * bool(at.commit)
+
+
+def side_branches(store: Store, suite: str) -> list[str]:
+    """The latest first."""
+    query = select(RunRow.git_branch).where(RunRow.suite == suite, ~col(RunRow.main_line))
+    query = query.group_by(col(RunRow.git_branch)).order_by(func.max(RunRow.created_at).desc())
+    with store.reading() as session:
+        return list(filter(None, session.exec(query)))
+
+
+def has_commits(store: Store, suite: str) -> bool:
+    query = select(RunRow.id).where(RunRow.suite == suite, col(RunRow.git_commit).is_not(None))
+    with store.reading() as session:
+        return session.exec(query.limit(1)).first() is not None
 
 
 def explaining(store: Store, release: str) -> list[RunRow]:
@@ -71,12 +102,6 @@ def has_finished(store: Store, suite: str, kind: str) -> bool:
     same = RunRow.suite == suite, RunRow.kind == kind, RunRow.status == "finished"
     with store.reading() as session:
         return session.exec(select(RunRow.id).where(*same).limit(1)).first() is not None
-
-
-def with_status(store: Store, statuses: Iterable[str]) -> list[RunRow]:
-    query = select(RunRow).where(col(RunRow.status).in_(statuses)).order_by(col(RunRow.created_at))
-    with store.reading() as session:
-        return list(session.exec(query))
 
 
 def since(store: Store, moment: datetime) -> list[RunRow]:

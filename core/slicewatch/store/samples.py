@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Text, bindparam, cast, func
 from sqlalchemy import select as select_columns
+from sqlalchemy.orm import aliased
 from sqlmodel import col, delete, or_, select, update
 
 from slicewatch._util.batches import batches
@@ -15,6 +16,8 @@ from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
 from slicewatch.store.bulk import Values, insert_new, insert_or_update
 from slicewatch.store.database import Store
 from slicewatch.store.schema import SampleRow, ScoreRow
+
+_SAME_ANSWER = ("case_id", "repeat", "created_at")
 
 
 def add(store: Store, samples: Sequence[Values]) -> None:
@@ -78,6 +81,15 @@ def reused_count(store: Store, run: str) -> int:
     origin = col(SampleRow.details)["reused_from"].as_string()
     with store.reading() as session:
         return session.exec(select(func.count(origin)).where(SampleRow.run == run)).one()
+
+
+def reused_from(store: Store, run: str, source: str) -> bool:
+    """Whether a run has an answer that is also the source's."""
+    other = aliased(SampleRow)
+    same = (getattr(other, name) == getattr(SampleRow, name) for name in _SAME_ANSWER)
+    query = select(SampleRow.repeat).where(SampleRow.run == run, other.run == source, *same)
+    with store.reading() as session:
+        return session.exec(query.limit(1)).first() is not None
 
 
 def outcome_counts(store: Store, run: str) -> dict[str, int]:

@@ -4,10 +4,11 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Index, TypeDecorator
+from sqlalchemy import JSON, Index, TypeDecorator, false, true
 from sqlmodel import Field, SQLModel
 
 from slicewatch.clock import now
+from slicewatch.model.git import Git
 from slicewatch.model.run_plan import RunPlan
 
 
@@ -90,6 +91,16 @@ class RunRow(_Table, table=True):
     changed_at: datetime = Field(default_factory=now)
     #: "golden", or the kind of a run that serves a release and is listed with none.
     kind: str = Field(default="golden", sa_column_kwargs={"server_default": "golden"})
+    git_commit: str | None = None
+    git_branch: str | None = None
+    git_dirty: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
+    #: Also true of a run that was made in no repository.
+    main_line: bool = Field(default=True, sa_column_kwargs={"server_default": true()})
+
+    @property
+    def git(self) -> Git | None:
+        commit = self.git_commit
+        return Git(commit, self.git_branch, self.git_dirty, self.main_line) if commit else None
 
 
 class JobRow(_Table, table=True):

@@ -10,6 +10,7 @@ from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.case import Case
 from slicewatch.model.errors import EditConflict, InputError
+from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt, from_text
 from slicewatch.model.scorer import Scorer
@@ -34,7 +35,8 @@ from slicewatch.suites.suite_file import check_slices
 
 
 def create_suite(store: Store, name: str, prompt: str) -> Suite:
-    suite = Suite(_definition(name=name, prompt=from_text(prompt), length_tag=True), ())
+    usual = {"length_tag": True, "gate": FOR_A_NEW_SUITE}
+    suite = Suite(_definition(name=name, prompt=from_text(prompt), **usual), ())
     suites.create(store, suite)
     return suite
 

@@ -150,6 +150,11 @@ class ModelTarget(Target):
     def turn(self) -> AbstractAsyncContextManager[None]:
         return self._throttle.turn() if self._throttle else super().turn()
 
+    def competes_with(self, other: "ModelTarget | None") -> bool:
+        """Whether its calls could slow the other's. Ollama's work slows whatever runs beside it."""
+        is_same = other and (self._address, self.model) == (other._address, other.model)
+        return self._route == "ollama" or bool(is_same and self._direct)
+
     def _endpoint(self) -> Endpoint:
         key, key_advice = self._key()
         is_free = self._route == "ollama" and not self._spec.price

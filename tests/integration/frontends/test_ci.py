@@ -111,7 +111,7 @@ def test_a_changed_judge_never_shows_as_a_model_regression(workspace, judged, mo
         assert (cell(release, "all").baseline, cell(release, "all").candidate) == (0, 0)
 
 
-def test_the_file_is_stable_has_a_line_an_answer_and_holds_no_key(workspace, provider, monkeypatch):
+def test_the_file_is_stable_has_a_line_a_case_and_holds_no_key(workspace, provider, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sk-very-secret")
     suite = write_suite(echo_cases(3), targets={"t": provider.target(api_key_env="MY_KEY")})
     workspace.pin_baseline(suite, target="t")
@@ -119,7 +119,7 @@ def test_the_file_is_stable_has_a_line_an_answer_and_holds_no_key(workspace, pro
         workspace.export_baseline(suite, name)
     text = Path("a.json").read_text()
     assert text == Path("b.json").read_text()
-    assert json.loads(text)["format"] == 1
+    assert json.loads(text)["format"] == 2
     assert sum('"output": "q' in line for line in text.splitlines()) == 3
     assert "sk-very-secret" not in text
     assert str(Path.cwd()) not in text
@@ -133,9 +133,9 @@ def test_the_file_is_stable_has_a_line_an_answer_and_holds_no_key(workspace, pro
         (lambda text: text[:-40], "not a whole baseline file"),
         (lambda text: "<<<<<<< HEAD\n" + text, "line 1: this is not a whole"),
         (lambda text: "{}", "no baseline file"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade Slicewatch"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "Upgrade Slicewatch"),
         (lambda text: text.replace('"expected": "q1"', '"expected": "x"'), "its dataset no longer"),
-        (lambda text: text.replace('"case": "c1"', '"case": "c9"'), "do not match its cases"),
+        (lambda text: text.replace('"repeats": [[[', '"repeats": [[], [['), "do not match its cases"),
         (lambda text: text.replace('"value": 1.0', '"value": 7'), "changed after its export"),
         (lambda text: text.replace('"suite": "tiny"', '"suite": "other"'), 'baseline of "other"'),
     ],
@@ -178,7 +178,7 @@ def test_users_text_stays_text_in_the_comment_and_junit():
     for absent in ("<script", "<img", "<a ", "<h1", "<strong>d", "@team", "\x1b"):
         assert absent not in page
     assert page.count("<details>") == page.count("</details>") == 5
-    assert page.count("<td") == 2 * 8
+    assert page.count("<td") == 2 * 9
     for said in ("What moved:</strong> model", "Noise floor", "-1.000", "gone.yaml was not gated"):
         assert said in page
     gated, failed = JUnitXml.fromfile("out/j.xml")

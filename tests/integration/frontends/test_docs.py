@@ -25,7 +25,7 @@ def test_the_readme_commands_and_the_python_example_run(capsys):
     assert "Blocked" in results[-1].stdout
     (example,) = blocks("docs/scripting.md", "python")
     exec(example, {})
-    assert capsys.readouterr().out == "block\nteam=billing task -0.25\n"
+    assert capsys.readouterr().out == "block\nall task -0.08\nteam=billing task -0.25\n"
 
 
 def test_the_suite_in_the_manual_can_be_read():

@@ -88,7 +88,7 @@ def test_a_slice_blocks_while_the_total_rises(workspace):
     broken = cell(release, "k=a")
     assert (release.verdict, broken.status, broken.broken) == ("block", "regressed", 8)
     assert (broken.baseline, broken.candidate, broken.delta) == pytest.approx((1, 0.6, -0.4))
-    assert broken.p_value == pytest.approx(3 * 0.5**8)  # the smallest of three, under Holm
+    assert broken.rerun_p_value == pytest.approx(3 * 0.5**8)  # the smallest of three, under Holm
     assert (cell(release, "all").delta, cell(release, "all").status) == (pytest.approx(0.1), "ok")
     assert cell(release, "k=b").status == "improved"
     assert [example.case for example in release.examples] == ["c0", "c1", "c2", "c3", "c4"]

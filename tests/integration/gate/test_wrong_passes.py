@@ -446,8 +446,8 @@ def exported(workspace):
 
 
 def lower_scores(file):
-    for answer in file["answers"][:8]:
-        answer |= {"outcome": "failed", "marks": {"task": {"value": 0, "passed": False}}}
+    for case in file["cases"][:8]:
+        case["answers"][0] |= {"outcome": "failed", "marks": {"task": {"value": 0, "passed": False}}}
 
 
 @pytest.mark.parametrize(

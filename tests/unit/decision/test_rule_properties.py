@@ -47,7 +47,8 @@ def tally(repeats):
     return CaseTally(3, 3 - len(values), values, 3, 3, passed=int(sum(values)))
 
 
-def outcome(cases, terms):
+def outcome(cases, terms, churn="block"):
+    """Churn is an allowance that worse answers elsewhere can raise, so most tests leave it out."""
     dimension, tested = terms
     sides = ({dimension: {name: tally(each[at]) for name, each in cases.items()}} for at in (0, 1))
     look = Look(*sides, dict.fromkeys(cases, (3, 3)))
@@ -55,7 +56,17 @@ def outcome(cases, terms):
     protected = {name for name, each in cases.items() if each.protected}
     evidence = Evidence(
         {"all": list(cases)} | slices,
-        *(look, look, (False, False), GateSettings(), tested, set(), set(), {}, protected),
+        *(
+            look,
+            look,
+            (False, False),
+            GateSettings(churn=churn),
+            tested,
+            set(),
+            set(),
+            {},
+            protected,
+        ),
     )
     return rules.current.decide(evidence, "full")
 
@@ -116,4 +127,16 @@ def test_the_order_of_cases_and_repeats_changes_nothing(cases, terms, draw):
         name: case._replace(before=case.before[::-1], after=case.after[::-1])
         for name, case in draw.sample(list(cases.items()), len(cases))
     }
-    assert figures(outcome(shuffled, terms)) == figures(outcome(cases, terms))
+    assert figures(outcome(shuffled, terms, "allow")) == figures(outcome(cases, terms, "allow"))
+
+
+@MANY
+@given(suites(), TERMS)
+def test_churn_excuses_only_what_it_names_and_only_if_a_case_was_fixed(cases, terms):
+    allowed, held, strict = (outcome(cases, terms, each) for each in ("allow", "hold", "block"))
+    ranks = [GRAVEST_FIRST.index(each.verdict) for each in (strict, held, allowed)]
+    assert ranks == sorted(ranks)
+    if any(cell.within_churn for cell in allowed.cells):
+        assert held.verdict != "pass"
+    if terms[0] == "safety" or not any(cell.fixed for cell in allowed.cells):
+        assert allowed.verdict == strict.verdict

@@ -1,37 +1,46 @@
 """Rule 2: missing answers can't help. Each cell is judged again as if they had all failed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from slicewatch.decision.evidence import Evidence, Look
 from slicewatch.decision.levels import ROUNDING
-from slicewatch.decision.rules import v1
+from slicewatch.decision.rules.cells import Judged
+from slicewatch.decision.rules.schedules import schedule_of
 from slicewatch.decision.tally import CaseTally, Tallies, cell_value
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.release import Cell
 
 _ENDLESS = 1e12
-_STOPPING_CAUSES = ("drop", "rise", "unproven")
+_STOPPING_CAUSES = ("drop", "rise", "unproven", "churn")
 
 
-def accounted_for(evidence: Evidence, cells: list[Cell]) -> list[Cell]:
-    """Rule 1's cells, and those that the candidate lost whole."""
-    if (worst := at_worst(evidence)) is None:
-        return cells
-    actual = {(cell.slice, cell.dimension): cell for cell in cells}
-    found = []
-    for feared in v1.judge_cells(worst):
-        cell = actual.get((feared.slice, feared.dimension)) or _vanished(evidence, feared)
-        cell = replace(cell, lost=feared.cases - cell.cases)
+def accounted_for(
+    evidence: Evidence, judge: Callable[[Evidence], list[Judged]]
+) -> Iterator[Judged]:
+    """The cells, and those that the candidate lost whole."""
+    judged = judge(evidence)
+    if (worst := _at_worst(evidence)) is None:
+        yield from judged
+        return
+    actual = {(each.cell.slice, each.cell.dimension): each for each in judged}
+    for at_worst in judge(worst):
+        feared = at_worst.cell
+        own = actual.get((feared.slice, feared.dimension)) or Judged(
+            _vanished(evidence, feared), {}
+        )
+        cell = replace(own.cell, lost=feared.cases - own.cell.cases)
         # No redraw has shown that the loss of whole cases is noise, so that needs no proof.
-        could_hide = feared.cause in _STOPPING_CAUSES or (cell.lost and _is_suspect(feared))
+        would_stop = feared.cause in _STOPPING_CAUSES and feared.status != "ok"
+        could_hide = would_stop or (cell.lost and _is_suspect(feared))
         if could_hide and cell.status in ("ok", "improved"):
             cell = replace(cell, status="inconclusive", cause="lost")
-        found.append(cell)
-    return found
+            yield replace(own, cell=cell, wanted=_redraw(worst, cell) or own.wanted)
+        else:
+            yield replace(own, cell=cell)
 
 
-def at_worst(evidence: Evidence) -> Evidence | None:
+def _at_worst(evidence: Evidence) -> Evidence | None:
     """With a failure for each answer that the candidate lacks. None if it lacks none."""
     now = _filled(evidence.now)
     if now is evidence.now:
@@ -40,12 +49,10 @@ def at_worst(evidence: Evidence) -> Evidence | None:
     return replace(evidence, now=now, first=first)
 
 
-def wanted_redraw(worst: Evidence, cell: Cell) -> dict[str, int]:
-    """Nothing, if the lost cases alone are more than the cell allows."""
+def _redraw(worst: Evidence, cell: Cell) -> dict[str, int]:
+    """Nothing, if the lost cases alone are more than the cell allows, and had their repeats."""
     allowed = (cell.max_drop or 0) * (cell.cases + cell.lost)
-    if cell.lost > allowed + ROUNDING:
-        return {}
-    return v1.wanted_redraw(worst, replace(cell, cause="unproven"))
+    return schedule_of(worst).redraw(cell, in_play=cell.lost <= allowed + ROUNDING)
 
 
 def _is_suspect(cell: Cell) -> bool:

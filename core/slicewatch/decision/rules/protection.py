@@ -1,9 +1,8 @@
 """Rule 2: a critical or replay case is gated by itself, however many others surround it."""
 
 from slicewatch.decision.evidence import Evidence
-from slicewatch.decision.rules.v1 import REDRAW_DEPTHS
+from slicewatch.decision.rules.schedules import SETTLING_DEPTH, schedule_of
 from slicewatch.decision.tally import CaseTally
-from slicewatch.model.depth import FULL_DEPTH
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.release import ProtectedCase, ProtectedState
 
@@ -18,11 +17,17 @@ def stopping_cases(evidence: Evidence) -> list[ProtectedCase]:
     ]
 
 
-def next_depth(evidence: Evidence, found: ProtectedCase) -> int | None:
-    """None if it is settled. A case without any answer has had its retries."""
-    if found.candidate is None or not _awaits_redraw(evidence, found.case):
-        return None
-    return next(each for each in REDRAW_DEPTHS if each > evidence.now.drawn[found.case][1])
+def wanted_redraws(evidence: Evidence) -> dict[str, int]:
+    """A case without any answer has had its retries."""
+    schedule, drawn = schedule_of(evidence), evidence.now.drawn
+    # One sample would let a case that mostly fails pass too often.
+    shallow = evidence.protected if evidence.auto and evidence.redrawable[1] else ()
+    return {case: SETTLING_DEPTH for case in shallow if drawn[case][1] < SETTLING_DEPTH} | {
+        each.case: max(depth, SETTLING_DEPTH)
+        for each in stopping_cases(evidence)
+        if each.candidate is not None and evidence.redrawable[1]
+        if (depth := schedule.next_depth(drawn[each.case][1]))
+    }
 
 
 def _stop(evidence: Evidence, case: str, dimension: str) -> ProtectedCase | None:
@@ -54,4 +59,5 @@ def _pass_share(tally: CaseTally) -> float | None:
 
 
 def _awaits_redraw(evidence: Evidence, case: str) -> bool:
-    return evidence.redrawable[1] and evidence.now.drawn[case][1] < FULL_DEPTH
+    deepest = schedule_of(evidence).depths[-1]
+    return evidence.redrawable[1] and evidence.now.drawn[case][1] < deepest

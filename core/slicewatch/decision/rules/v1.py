@@ -9,7 +9,7 @@ from dataclasses import replace
 from slicewatch.decision import smoke, walls
 from slicewatch.decision.evidence import Evidence, Look
 from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
-from slicewatch.decision.measures import measure, tallies_of, with_power
+from slicewatch.decision.measures import design_of, measure, tallies_of, with_power
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.tally import even_values
 from slicewatch.model.case import ALL
@@ -21,8 +21,7 @@ from slicewatch.stats.holm import holm
 from slicewatch.stats.permutation import Tails, slower_test, within_case_test
 
 NUMBER = 1
-#: Most false suspects clear at the first of these depths, which halves what redraws cost.
-REDRAW_DEPTHS = (8, FULL_DEPTH)
+Test = Callable[[Evidence, Look, Cell], Tails]
 _NO_EVIDENCE = Tails(1.0, 1.0)
 
 
@@ -46,22 +45,30 @@ def cells_of_layer(
 
 
 def judge_cells(evidence: Evidence) -> list[Cell]:
-    cells = [
+    cells = measured_cells(evidence)
+    tested = [cell for cell in cells if evidence.tested and has_test(cell)]
+    found = proofs(evidence, tested, rerun_test)
+    by_cell = dict(zip(map(id, tested), found, strict=True))
+    level = SIGNIFICANCE / (evidence.looks * len(tested)) if tested else None
+    judged = []
+    for cell in cells:
+        proof = by_cell.get(id(cell))
+        awaits = moved_past_its_limit(cell)[0] and not had_every_chance(evidence, cell)
+        status, cause = status_of(evidence, cell, proof, awaits_proof=awaits)
+        decided = replace(cell, status=status, cause=cause, p_value=proof.worse if proof else None)
+        if cell.max_drop is not None:
+            decided = with_power(decided, design_of(evidence, cell, level, FULL_DEPTH), 1)
+        judged.append(decided)
+    return judged
+
+
+def measured_cells(evidence: Evidence) -> list[Cell]:
+    return [
         cell
         for name in evidence.slices
         for dimension in evidence.now.candidate
         if (cell := measure(evidence, name, dimension))
     ]
-    tested = [cell for cell in cells if evidence.tested and _has_test(cell)]
-    proofs = dict(zip(map(id, tested), _proofs(evidence, tested), strict=True))
-    level = SIGNIFICANCE / (evidence.looks * len(tested)) if tested else None
-    judged = []
-    for cell in cells:
-        proof = proofs.get(id(cell))
-        status, cause = _status(evidence, cell, proof)
-        decided = replace(cell, status=status, cause=cause, p_value=proof.worse if proof else None)
-        judged.append(with_power(evidence, decided, level))
-    return judged
 
 
 def verdict_on(cells: Sequence[Cell], failing_new_cases: Sequence[str]) -> Verdict:
@@ -71,23 +78,6 @@ def verdict_on(cells: Sequence[Cell], failing_new_cases: Sequence[str]) -> Verdi
     if "inconclusive" in statuses or not any(cell.cases for cell in cells):
         return "hold"
     return "pass"
-
-
-def wanted_redraw(evidence: Evidence, cell: Cell) -> dict[str, int]:
-    """The depth to which a cell's cases should be drawn next. Empty if it is settled."""
-    in_doubt = cell.cause in ("unproven", "rank", "wall") and not _is_redrawn(evidence, cell)
-    if not in_doubt or cell.missing_share > MOST_MISSING + ROUNDING:
-        return {}
-    _, after = tallies_of(evidence, cell.slice, cell.dimension)
-    wall = cell.wall if cell.cause == "wall" else None
-    if wall is not None and (
-        not evidence.redrawable[1] or walls.is_beyond_doubt(cell.dimension, after, wall)
-    ):
-        return {}
-    reached = _least_drawn(evidence, cell)
-    depth = next(each for each in REDRAW_DEPTHS if each > reached)
-    concerned = evidence.now.candidate[cell.dimension]
-    return {case: depth for case in evidence.slices[cell.slice] if case in concerned}
 
 
 def failing_new_cases(evidence: Evidence) -> list[str]:
@@ -103,21 +93,21 @@ def _mostly_fails(evidence: Evidence, case: str) -> bool:
     return any(each and each.values and each.mean < 0.5 for each in scored)
 
 
-def _has_test(cell: Cell) -> bool:
+def has_test(cell: Cell) -> bool:
     return cell.cases > 0 and (cell.max_drop is not None or cell.max_rise is not None)
 
 
-def _proofs(evidence: Evidence, cells: Sequence[Cell]) -> list[Tails]:
+def proofs(evidence: Evidence, cells: Sequence[Cell], test: Test) -> list[Tails]:
     """Adjusted for the number of cells and of looks.
 
     A cell is tested at the first look and at full depth, never between. Both sample sizes are
     fixed beforehand, so choosing whom to redraw can't raise the rate of false alarms.
     """
-    looks = [[_test(evidence, evidence.first, cell) for cell in cells]]
+    looks = [[test(evidence, evidence.first, cell) for cell in cells]]
     if evidence.looks == 2:
         looks.append(
             [
-                _test(evidence, evidence.now, cell) if _is_redrawn(evidence, cell) else _NO_EVIDENCE
+                test(evidence, evidence.now, cell) if _is_redrawn(evidence, cell) else _NO_EVIDENCE
                 for cell in cells
             ]
         )
@@ -129,7 +119,7 @@ def _proofs(evidence: Evidence, cells: Sequence[Cell]) -> list[Tails]:
     ]
 
 
-def _test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
+def rerun_test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
     pairs = look.pairs(cell.dimension, evidence.slices[cell.slice]).values()
     if not pairs:
         return _NO_EVIDENCE
@@ -139,7 +129,7 @@ def _test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
     return within_case_test((then.values, now.values) for then, now in pairs)
 
 
-def _least_drawn(evidence: Evidence, cell: Cell) -> int:
+def least_drawn(evidence: Evidence, cell: Cell) -> int:
     """Among the sides that can be redrawn."""
     concerned = evidence.now.candidate[cell.dimension]
     members = [case for case in evidence.slices[cell.slice] if case in concerned]
@@ -156,20 +146,22 @@ def _least_drawn(evidence: Evidence, cell: Cell) -> int:
 
 
 def _is_redrawn(evidence: Evidence, cell: Cell) -> bool:
-    return _least_drawn(evidence, cell) >= FULL_DEPTH
+    return least_drawn(evidence, cell) >= FULL_DEPTH
 
 
-def _had_every_chance(evidence: Evidence, cell: Cell) -> bool:
+def had_every_chance(evidence: Evidence, cell: Cell) -> bool:
     """A baseline with one sample a case may just have been lucky, and no redraw can tell."""
     pairs = evidence.now.pairs(cell.dimension, evidence.slices[cell.slice]).values()
     deep = all(before.drawn > 1 and after.drawn >= FULL_DEPTH for before, after in pairs)
     return deep and _is_redrawn(evidence, cell)
 
 
-def _status(evidence: Evidence, cell: Cell, proof: Tails | None) -> tuple[CellStatus, Cause | None]:
+def status_of(
+    evidence: Evidence, cell: Cell, proof: Tails | None, *, awaits_proof: bool
+) -> tuple[CellStatus, Cause | None]:
     if not evidence.untrusted.get(cell.dimension, set()).isdisjoint(evidence.slices[cell.slice]):
         return "inconclusive", "untrusted"
-    suspect, gained = _moved_past_its_limit(cell)
+    suspect, gained = moved_past_its_limit(cell)
     if suspect and (proof is None or proof.worse <= SIGNIFICANCE):
         return "regressed", "rise" if cell.dimension in MEASURED_DIMENSIONS else "drop"
     if walls.breaches(cell.dimension, cell.against_wall, cell.wall):
@@ -178,7 +170,7 @@ def _status(evidence: Evidence, cell: Cell, proof: Tails | None) -> tuple[CellSt
         return "regressed", "rank"
     if cell.missing_share > MOST_MISSING + ROUNDING:
         return "inconclusive", "missing"
-    if suspect and not _had_every_chance(evidence, cell):
+    if awaits_proof:
         return "inconclusive", "unproven"
     if gap := _gap(evidence, cell):
         return "inconclusive", gap
@@ -189,7 +181,7 @@ def _status(evidence: Evidence, cell: Cell, proof: Tails | None) -> tuple[CellSt
     return "ok", None
 
 
-def _moved_past_its_limit(cell: Cell) -> tuple[bool, bool]:
+def moved_past_its_limit(cell: Cell) -> tuple[bool, bool]:
     """For the worse, and for the better."""
     if cell.baseline is None or cell.candidate is None:
         return False, False

@@ -1,15 +1,18 @@
-"""Rule 2: rule 1's cells, and all that could make a worse release pass them.
+"""Rule 2: did a slice fall by more than rerun noise and this change's own churn explain?
 
 docs/gate.md explains it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from slicewatch.decision import walls
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.outcome import Outcome
-from slicewatch.decision.rules import blindness, lost_answers, protection, v1
+from slicewatch.decision.rules import blindness, cells, churn, lost_answers, protection, v1
+from slicewatch.decision.rules.cells import Judged
+from slicewatch.decision.rules.schedules import schedule_of
 from slicewatch.model.release import Cell
 from slicewatch.model.verdict import Layer, gravest
 
@@ -17,61 +20,73 @@ NUMBER = 2
 
 
 def decide(evidence: Evidence, layer: Layer) -> Outcome:
-    cells, failed_smoke = v1.cells_of_layer(evidence, layer, judge_cells)
+    judged, failed_smoke = v1.cells_of_layer(evidence, layer, judge_cells)
     failing_new = v1.failing_new_cases(evidence)
     protected = protection.stopping_cases(evidence)
     silences = blindness.silences(evidence)
+    creep = [each.cell for each in against_anchor(evidence, layer) if _creeps(each)]
     verdict = gravest(
-        v1.verdict_on(cells, failing_new),
+        v1.verdict_on(judged, failing_new),
         *("block" if each.state == "broken" else "hold" for each in protected),
-        "hold" if silences else "pass",
+        "hold" if silences or creep else "pass",
     )
-    return Outcome(verdict, cells, failing_new, failed_smoke, protected, silences)
+    return Outcome(verdict, judged, failing_new, failed_smoke, protected, silences, creep)
 
 
 def judge_cells(evidence: Evidence) -> list[Cell]:
+    return [each.with_power(each.cell) for each in examine(evidence)]
+
+
+def examine(evidence: Evidence) -> list[Judged]:
+    """Each cell with the redraw that it asks for."""
     # A slice that was reworded whole is an edit, which the second decision answers for.
     evidence = replace(evidence, reworded=frozenset())
-    cells = lost_answers.accounted_for(evidence, v1.judge_cells(evidence))
-    cells = [_undiluted(evidence, cell) for cell in cells]
-    blind = blindness.blind_dimensions(evidence)
+    # Churn is measured on the answers that there are, also where the missing ones count as failed.
+    judge = partial(cells.judge, allowances=churn.allowances(evidence))
+    blind, found = blindness.blind_dimensions(evidence), []
+    for each in lost_answers.accounted_for(evidence, judge):
+        cell, wanted = each.cell, each.wanted
+        if _is_diluted(evidence, cell):
+            cell = replace(cell, status="regressed", cause="wall", against_wall=cell.candidate)
+            wanted = schedule_of(evidence).redraw(cell, in_play=False)
+        elif cell.dimension in blind and cell.cases and cell.status in ("ok", "improved"):
+            cell, wanted = replace(cell, status="inconclusive", cause="blind"), {}
+        found.append(replace(each, cell=cell, wanted=wanted))
+    return found
+
+
+def against_anchor(evidence: Evidence, layer: Layer) -> list[Judged]:
+    if (anchor := evidence.anchor) is None or layer == "smoke":
+        return []
     return [
-        replace(cell, status="inconclusive", cause="blind")
-        if cell.dimension in blind and cell.cases and cell.status in ("ok", "improved")
-        else cell
-        for cell in cells
+        each
+        for each in cells.judge(anchor, churn.allowances(anchor))
+        if each.cell.max_drop is not None
     ]
 
 
-def _undiluted(evidence: Evidence, cell: Cell) -> Cell:
+def redraws_of_cases(evidence: Evidence, judged: Sequence[Judged]) -> dict[str, int]:
+    """The protected cases that are in doubt. A proven fall of a slice makes that needless."""
+    if any(each.cell.cause in ("drop", "rise") and not each.wanted for each in judged):
+        return {}
+    return protection.wanted_redraws(evidence)
+
+
+def _creeps(judged: Judged) -> bool:
+    """A fall that is not proven holds only where a redraw is still due."""
+    cell = judged.cell
+    if cell.cause == "unproven":
+        return bool(judged.wanted) and v1.moved_past_its_limit(cell)[0]
+    return cell.cause in ("drop", "churn") and cell.status != "ok"
+
+
+def _is_diluted(evidence: Evidence, cell: Cell) -> bool:
     """The paired cases must keep a wall by themselves, or easy new cases could mend a breach."""
     if cell.status == "regressed" or cell.cause == "untrusted" or not cell.cases:
-        return cell
+        return False
     if not walls.breaches(cell.dimension, cell.candidate, cell.wall):
-        return cell
+        return False
     before, after = (
         side[cell.dimension] for side in (evidence.now.baseline, evidence.now.candidate)
     )
-    if all(case in before for case in evidence.slices[cell.slice] if case in after):
-        return cell
-    return replace(cell, status="regressed", cause="wall", against_wall=cell.candidate)
-
-
-def redraws_of_cells(
-    evidence: Evidence, cells: Sequence[Cell]
-) -> Iterator[tuple[Cell, dict[str, int]]]:
-    """Each cell with the depth to which its cases should be drawn next, if it is in doubt."""
-    worst = lost_answers.at_worst(evidence) if any(c.cause == "lost" for c in cells) else None
-    for cell in cells:
-        if worst and cell.cause == "lost":
-            yield cell, lost_answers.wanted_redraw(worst, cell)
-        else:
-            yield cell, v1.wanted_redraw(evidence, cell)
-
-
-def redraws_of_cases(evidence: Evidence, cells: Sequence[Cell]) -> dict[str, int]:
-    """The protected cases that are in doubt. A proven fall of a slice makes that needless."""
-    if any(cell.cause in ("drop", "rise") for cell in cells):
-        return {}
-    found = protection.stopping_cases(evidence)
-    return {each.case: depth for each in found if (depth := protection.next_depth(evidence, each))}
+    return not all(case in before for case in evidence.slices[cell.slice] if case in after)

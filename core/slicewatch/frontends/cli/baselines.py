@@ -14,7 +14,9 @@ from slicewatch.model.phrases import count, printable
 if TYPE_CHECKING:
     from slicewatch.model.run import Run
 
-Depth = Annotated[int | None, Option(metavar="N", help="Samples a case. Default: 20.")]
+Depth = Annotated[
+    int | None, Option(metavar="N", help='Samples a case. Default: 20; under "auto", 8 or 16.')
+]
 
 
 def pin(
@@ -22,6 +24,10 @@ def pin(
     target: options.Target = None,
     run: options.FinishedRun = None,
     repeats: Depth = None,
+    reuse: Annotated[
+        bool | None,
+        Option(help="Take over the last pin's answers. Default: if the suite was edited."),
+    ] = None,
     concurrency: options.Concurrency = None,
     max_cost: options.MaxCost = None,
     max_calls: options.MaxCalls = None,
@@ -35,6 +41,7 @@ def pin(
             suite,
             target=target,
             run=run,
+            reuse=reuse,
             repeats=repeats,
             concurrency=concurrency,
             max_cost=max_cost,

@@ -95,19 +95,25 @@ def drift(
     days: options.Days = 30,
     dimension: Annotated[str | None, Option(metavar="D", help="Only this dimension.")] = None,
     tag: Annotated[str | None, Option(metavar="KEY", help="Only this tag's slices.")] = None,
+    branch: Annotated[
+        str | None, Option(metavar="NAME", help='Default: the main line. ":all" is every branch.')
+    ] = None,
+    commit: options.Commit = "",
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write every point.")] = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Show the four kinds of drift, worst first."""
     from slicewatch.model.drift import KINDS
+    from slicewatch.model.git import EVERY_BRANCH, MAIN_LINE, GitFilter
 
     ctx = screen.context(db)
     stored = services.suites.stored(ctx, suite)
     kinds = [kind] if kind else KINDS
-    groups = [services.drift.series(ctx, stored, each, days, dimension, tag) for each in kinds]
+    at = GitFilter(branch or (EVERY_BRANCH if commit else MAIN_LINE), commit)
+    groups = [services.drift.series(ctx, stored, each, days, dimension, tag, at) for each in kinds]
     every = [each for group in groups for each in group]
-    lights = services.drift.standing(ctx, stored.name).lights
+    lights = services.drift.standing(ctx, stored.name, at).lights
     if csv:
         write_file(csv, reports.spreadsheets.series_csv(every))
     if as_json:

@@ -124,6 +124,8 @@ def releases(
         str | None, Argument(metavar="RELEASE", help="Show this release in full.")
     ] = None,
     suite: options.OnlySuite = None,
+    branch: Annotated[str | None, Option(metavar="NAME", help="Only this branch's.")] = None,
+    commit: options.Commit = "",
     csv: Annotated[
         Path | None, Option(metavar="FILE", help="Write the release's cells to a CSV file.")
     ] = None,
@@ -139,7 +141,7 @@ def releases(
     if release is None:
         if csv or markdown or junit or html:
             raise InputError("A report file holds one release. Name it.")
-        found = slicewatch.Workspace(db).releases(suite)
+        found = slicewatch.Workspace(db).releases(suite, branch=branch, commit=commit)
         if as_json:
             return screen.print_json({"releases": [each.to_dict() for each in found]})
         return reports.terminal_releases.print_releases(screen.console(), found)

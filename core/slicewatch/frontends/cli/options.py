@@ -90,3 +90,4 @@ MaxCalls = Annotated[
 Name = Annotated[str, Option("--name", metavar="NAME", help="Who you are.", show_default=False)]
 Days = Annotated[int, Option(metavar="N", help="How many days to look back.")]
 Slice = Annotated[str, Option("--slice", metavar="KEY=VALUE", help="A slice.")]
+Commit = Annotated[str, Option(metavar="SHA", help="Only this commit's.", show_default=False)]

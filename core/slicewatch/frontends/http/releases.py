@@ -1,24 +1,29 @@
 """Routes over releases, their reports and their receipts."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from slicewatch import services
 from slicewatch.frontends.http.replies import Caller, Limit, SuiteFilter, reply
+from slicewatch.model.git import EVERY_BRANCH, GitFilter
 from slicewatch.model.release import Release
 from slicewatch.services.context import Context
 
 router = APIRouter()
 Format = Literal["html", "markdown", "json", "junit", "csv", "cases"]
+GitName = Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")]
 
 
 @router.get("/releases")
-def list_releases(ctx: Caller, suite: SuiteFilter, limit: Limit = 100) -> Response:
-    names = ("suite", "verdict", "headline", "layer", "created_at")
+def list_releases(
+    ctx: Caller, suite: SuiteFilter, limit: Limit = 100, branch: GitName = "", commit: GitName = ""
+) -> Response:
+    names = ("suite", "verdict", "headline", "layer", "created_at", "git_branch", "git_commit")
+    at = GitFilter(branch or EVERY_BRANCH, commit)
     found = [
         {"release": line.id} | {name: getattr(line, name) for name in names}
-        for line in services.releases.lines(ctx, suite, limit=limit)
+        for line in services.releases.lines(ctx, suite, limit=limit, at=at)
     ]
     return reply({"releases": found})
 

@@ -35,10 +35,17 @@ from slicewatch.store.database import Store
 
 class UneditedComparison:
     def __init__(
-        self, store: Store, baseline_run: str, candidate_run: str, terms: Terms, budget: Budget
+        self,
+        store: Store,
+        baseline_run: str,
+        candidate_run: str,
+        terms: Terms,
+        budget: Budget,
+        anchor: str | None,
     ) -> None:
         self._store = store
         self._baseline, self._candidate = baseline_run, candidate_run
+        self._anchor = anchor
         self.terms = terms
         self._current = graders_of(store, candidate_run)
         judges = judges_of_run(store, candidate_run, terms.graders)
@@ -84,24 +91,18 @@ class UneditedComparison:
         return replace(candidate, source=source, bindings=Bindings({}), only=None, deeper={})
 
     def evidence(self, layer: Layer) -> Evidence:
-        store, graders, cases = self._store, self.terms.graders, set(self.cases(layer))
-        pinned = suite_of(store, self._baseline)
-        cases &= paired_cases(graders.suite, pinned)  # an accepted rewording has no partner
-        self._scores.fill_in(self._baseline, cases)
-        row = runs.get(store, self._baseline)
-        before = sides.scored(
-            store, sides.side_of(store, row, graders.suite, drawn_by_gate=False), graders, cases
-        )
-        settings = self.terms.settings
-        fixed = sides.both_deterministic(store, self._baseline, self._candidate)
-        return gather(
-            pinned,
-            before,
-            self._candidate_side(layer),
-            settings,
-            self.doubted,
-            tested=settings.rule == "test" and not fixed,
-        )
+        before = self._earlier(self._baseline, layer)
+        anchor = self._earlier(self._anchor, layer) if self._anchor and layer != "smoke" else None
+        after = self._candidate_side(layer)
+        return gather(before, after, self.terms.settings, self.doubted, anchor)
+
+    def _earlier(self, run: str, layer: Layer) -> Scored:
+        store, graders = self._store, self.terms.graders
+        # An accepted rewording has no partner.
+        cases = paired_cases(graders.suite, suite_of(store, run)).intersection(self.cases(layer))
+        self._scores.fill_in(run, cases)
+        side = sides.side_of(store, runs.get(store, run), graders.suite, drawn_by_gate=False)
+        return sides.scored(store, side, graders, cases)
 
     def _candidate_side(self, layer: Layer) -> Scored:
         row, graders = runs.get(self._store, self._candidate), self.terms.graders
@@ -171,4 +172,4 @@ def _joined(
     rows += [Measured(c, 0, "error", None, None, None, None) for c in cases if c not in known]
     own = parts[0][0].side
     side = replace(own, depth=Depth(own.depth.repeats, deeper), overruled=tuple(overruled))
-    return Scored(side, Scoresheet(graders, rows, marks), empty)
+    return replace(parts[0][0], side=side, sheet=Scoresheet(graders, rows, marks), empty=empty)

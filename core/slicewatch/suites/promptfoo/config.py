@@ -16,6 +16,7 @@ from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.text import decode, read_bytes, read_text
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
+from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.judge_spec import CONNECTION
 from slicewatch.model.prompt import as_text as prompt_text
 from slicewatch.model.prompt import from_text
@@ -82,7 +83,14 @@ class _Reader:
         prompts = [_renamed(each) for each in prompts]
         targets = self._targets(config.get("providers") or config.get("targets"), prompts)
         # Each case brings its own checks, so the suite needs no scorer.
-        definition = checked(Definition, name=name, prompt=prompts[0], targets=targets, scorers={})
+        definition = checked(
+            Definition,
+            name=name,
+            prompt=prompts[0],
+            targets=targets,
+            scorers={},
+            gate=FOR_A_NEW_SUITE,
+        )
         for variable in definition.prompt_variables:  # promptfoo fills in nothing for these
             if variable not in table.columns:
                 self._left_out.add(variable, "No test has a value for a variable of the prompt")

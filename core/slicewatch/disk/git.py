@@ -1,0 +1,65 @@
+"""Asks git about the repository that holds a folder."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from slicewatch.model.git import Git
+
+_SECONDS = 10
+_USUAL_NAMES = ("main", "master", "trunk")
+#: CI services check out a commit, and name its branch here. A pull request's comes first.
+_BRANCH_VARIABLES = (
+    *("GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH"),
+    *("BUILDKITE_BRANCH", "CIRCLE_BRANCH", "BRANCH_NAME"),
+)
+
+
+def state_of(folder: Path) -> Git | None:
+    """None without git, a repository or a commit, and for a folder that git ignores."""
+    if not any((each / ".git").exists() for each in (folder.resolve(), *folder.resolve().parents)):
+        return None
+    if _ask(folder, "check-ignore", "."):
+        return None
+    status = _ask(folder, "status", "--porcelain=v2", "--branch", "--untracked-files=no") or ""
+    lines = status.splitlines()
+    head = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
+    if head.get("branch.oid", "(initial)") == "(initial)":
+        return None
+    branch: str | None = head["branch.head"]
+    if branch == "(detached)":
+        branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), None)
+    dirty = any(not line.startswith("# ") for line in lines)
+    return Git(head["branch.oid"], branch, dirty, _is_main_line(folder, branch))
+
+
+def _is_main_line(folder: Path, branch: str | None) -> bool:
+    named = os.environ.get("SLICEWATCH_MAIN_BRANCH") or os.environ.get("CI_DEFAULT_BRANCH")
+    named = named or _ask(folder, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    names = [named.removeprefix("origin/")] if named else _USUAL_NAMES
+    refs = [f"refs/{place}/{name}" for place in ("heads", "remotes/origin") for name in names]
+    if branch is None:
+        return bool(_ask(folder, "for-each-ref", "--contains", "HEAD", *refs))
+    # A repository with no remote and none of the usual names has no other main line to spare.
+    return branch in names or not (named or _ask(folder, "for-each-ref", "refs/remotes", *refs))
+
+
+def _ask(folder: Path, *arguments: str) -> str | None:
+    if not (git := shutil.which("git")):
+        return None
+    # It takes no lock, and starts no program that the repository's own settings name.
+    command = [git, "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            capture_output=True,
+            check=True,
+            timeout=_SECONDS,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.strip()

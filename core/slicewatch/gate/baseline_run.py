@@ -1,0 +1,143 @@
+"""A run as a baseline file holds it: checked against its own hashes, and then stored."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from slicewatch.execution.scoring import answer_of, outcome_of
+from slicewatch.execution.summary import summarise
+from slicewatch.gate import baseline_file
+from slicewatch.gate.baseline_file import Answer, BaselineFile
+from slicewatch.model.audit_set import AuditSet
+from slicewatch.model.case import Case
+from slicewatch.model.hashing import Version, digest
+from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.suite import Definition, Suite
+from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Graders
+from slicewatch.store import case_scores, runs
+from slicewatch.store.database import Store
+from slicewatch.store.judgements import StoredJudgements
+from slicewatch.store.schema import RunRow
+
+#: Left out of the hash while empty, so that an older file stays the run that it was.
+_NEWER = ("accepted", "anchor")
+
+
+class FiledRun:
+    def __init__(self, path: Path, file: BaselineFile) -> None:
+        self.file = file
+        try:
+            cases = tuple(map(Case.from_document, file.cases))
+            suite = Suite(Definition.model_validate(file.definition), cases)
+            self.graders = Graders(suite, Bindings.from_document(file.bindings))
+            self._versions = _manifest_versions(file, suite)
+        except (ValidationError, ValueError, TypeError, KeyError, AttributeError):
+            raise baseline_file.damaged(path, "its cases or scorers can't be read") from None
+        if problem := self._flaw():
+            raise baseline_file.damaged(path, problem)
+
+    def save(self, store: Store, folder: Path, anchor: str | None) -> str:
+        """The same file always gives the same run."""
+        file = self.file
+        # What one branch has accepted must not count for another that shares the store.
+        apart = {
+            "judges",
+            "overrules",
+            "rule_version",
+            *(n for n in _NEWER if not getattr(file, n)),
+        }
+        content = digest(file.model_dump(mode="json", exclude=apart))
+        taken = runs.find(store, file.origin.run)
+        is_free = taken is None or taken.plan.imported == content
+        run = file.origin.run if is_free else f"run-{content[:10]}"
+        if not runs.find(store, run):
+            self._add_run(store, run, folder, imported=content, anchor=anchor)
+        if runs.get(store, run).summary is None:
+            case_scores.keep(store, run)
+            runs.change(store, run, summary=summarise(store, run, self.graders))
+        return run
+
+    def _flaw(self) -> str | None:
+        file, cases = self.file, self.graders.suite.by_id
+        for part, sha in asdict(file.manifest).items():
+            if part not in self._versions or self._versions[part].sha != sha:
+                return f"its {part} no longer has the hash in its manifest"
+        keys = [(each.case, one.repeat) for each in file.answers for one in each.repeats]
+        if {case for case, _ in keys} != cases.keys() or len(set(keys)) < len(keys):
+            return "its answers do not match its cases"
+        if any(each.marks.keys() - self.graders.of(each.case).keys() for each in file.answers):
+            return "it has scores that none of its scorers gives"
+        if not all(map(_agrees_with_its_marks, file.answers)):
+            return "an answer's outcome is not that of its scores"
+        for each in file.judges:
+            audit = AuditSet(each.calibration.audit_set, each.sheet, each.labels)
+            if audit.version.sha != each.calibration.audit_sha:
+                return f'the audit set "{audit.name}" no longer has its hash'
+        return None
+
+    def _add_run(self, store: Store, run: str, folder: Path, **origin: Any) -> None:
+        file, suite = self.file, self.graders.suite
+        samples, scores = [], []
+        for answer in file.answers:
+            task = answer.marks.get("task")
+            shared = answer.model_dump(exclude={"case", "marks", "repeats"}) | {
+                "task_score": task.value if task else None,
+                "created_at": file.origin.created_at,
+            }
+            for each in answer.repeats:
+                key = {"run": run, "case_id": answer.case, "repeat": each.repeat}
+                samples.append(key | shared | each.model_dump())
+                scores += [
+                    key
+                    | {"dimension": name, "ruler": self.graders.of(answer.case)[name].sha}
+                    | mark.model_dump()
+                    for name, mark in answer.marks.items()
+                ]
+        row = RunRow(
+            **file.origin.model_dump(include={"target", "provider", "model", "created_at"}),
+            id=run,
+            suite=file.suite,
+            suite_version=suite.version.sha,
+            folder=str(folder),
+            manifest=asdict(file.manifest),
+            plan=RunPlan(
+                target={"recorded": "-", "deterministic": file.origin.deterministic},
+                repeats=file.origin.repeats,
+                scorers=file.bindings,
+                **origin,
+                **file.model_dump(mode="json", include={"accepted"}),
+            ),
+            planned=len(samples),
+            status="finished",
+        )
+        StoredJudgements(store).put(dict(each for a in file.answers for each in self._verdicts(a)))
+        documents = [*self._versions.values(), suite.version, *(c.version for c in suite.cases)]
+        runs.create(store, row, documents, samples, scores)
+
+    def _verdicts(self, answer: Answer) -> list[tuple[str, tuple[float, str]]]:
+        """An answer that the baseline gave too must not get another verdict by a judge's whim."""
+        found = []
+        case = self.graders.suite.by_id[answer.case]
+        for dimension, mark in answer.marks.items():
+            grader = self.graders.of(case.id)[dimension]
+            alone = len(grader.checks) == len(grader.judges) == 1
+            if alone and mark.value is not None and not answer.truncated:
+                judge = grader.judges[0]
+                shown = answer_of(case, dimension, answer.output or "", answer.details)
+                value = 1 - mark.value if judge.negate else mark.value
+                found.append((judge.judgement_key(shown), (value, mark.reason)))
+        return found
+
+
+def _agrees_with_its_marks(answer: Answer) -> bool:
+    verdicts = [mark.passed for mark in answer.marks.values()]
+    return answer.outcome == outcome_of(verdicts) or (answer.outcome == "error" and not verdicts)
+
+
+def _manifest_versions(file: BaselineFile, suite: Suite) -> dict[str, Version]:
+    documents: dict[str, Any] = {str(part): each for part, each in file.inputs.items()}
+    documents["dataset"] = {case.id: case.version.sha for case in suite.cases}
+    return {part: Version.of(each) for part, each in documents.items()}
