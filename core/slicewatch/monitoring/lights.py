@@ -39,6 +39,10 @@ def _quality(release: Release | None) -> Light:
     if release is None:
         return Light("quality", "no data", "–", "no full release yet")
     worst = worst_first(release.cells)[0]
+    if release.creep and worst.status != "regressed":
+        crept = worst_first(release.creep)[0]
+        where = f"{crept.dimension} on {crept.slice}, since the anchor"
+        return Light("quality", "drifting", signed(crept.dimension, crept.delta), where)
     states: dict[str, State] = {"regressed": "drifting", "inconclusive": "watch"}
     state = states.get(worst.status, "steady")
     where = f"{worst.dimension} on {worst.slice}"

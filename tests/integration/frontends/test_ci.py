@@ -135,7 +135,10 @@ def test_the_file_is_stable_has_a_line_a_case_and_holds_no_key(workspace, provid
         (lambda text: "{}", "no baseline file"),
         (lambda text: text.replace('"format": 2', '"format": 3'), "Upgrade Slicewatch"),
         (lambda text: text.replace('"expected": "q1"', '"expected": "x"'), "its dataset no longer"),
-        (lambda text: text.replace('"repeats": [[[', '"repeats": [[], [['), "do not match its cases"),
+        (
+            lambda text: text.replace('"repeats": [[[', '"repeats": [[], [['),
+            "do not match its cases",
+        ),
         (lambda text: text.replace('"value": 1.0', '"value": 7'), "changed after its export"),
         (lambda text: text.replace('"suite": "tiny"', '"suite": "other"'), 'baseline of "other"'),
     ],

@@ -74,10 +74,7 @@ def test_a_baseline_file_brings_its_anchor(workspace):
     document = json.loads(Path("baseline.json").read_text())
     del document["anchor"]
     Path("baseline.json").write_text(json.dumps(document))
-    assert (
-        "seal"
-        in cli("gate", "suite.yaml", "-t", "t", "--baseline", "baseline.json").stderr
-    )
+    assert "seal" in cli("gate", "suite.yaml", "-t", "t", "--baseline", "baseline.json").stderr
 
 
 def test_a_baseline_file_changes_by_a_line_a_changed_case(workspace):

@@ -447,7 +447,10 @@ def exported(workspace):
 
 def lower_scores(file):
     for case in file["cases"][:8]:
-        case["answers"][0] |= {"outcome": "failed", "marks": {"task": {"value": 0, "passed": False}}}
+        case["answers"][0] |= {
+            "outcome": "failed",
+            "marks": {"task": {"value": 0, "passed": False}},
+        }
 
 
 @pytest.mark.parametrize(
