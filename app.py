@@ -7,20 +7,29 @@ from pages.parts.frame import framed, set_up, view
 
 set_up()
 page = st.navigation(
-    [
-        view("overview", ":material/space_dashboard:"),
-        view("releases", ":material/rule:"),
-        view("drift", ":material/monitoring:"),
-        view("gate", ":material/tune:"),
-        view("regressions", ":material/trending_down:"),
-        view("goldens", ":material/fact_check:"),
-        view("runs", ":material/play_circle:"),
-        view("traces", ":material/route:"),
-        view("labelling", ":material/rate_review:"),
-        view("calibration", ":material/balance:"),
-        view("audit", ":material/verified_user:"),
-        view("settings", ":material/settings:"),
-    ]
+    {
+        "Ship": [
+            view("overview", "space_dashboard", "Can each suite's latest candidate ship?"),
+            view("releases", "rule", "Can this one ship, and if not, which slice broke?"),
+            view("runs", "play_circle", "How did a target answer, case by case?"),
+        ],
+        "Improve": [view("goldens", "fact_check", "What is a right answer, and does it get one?")],
+        "Judges": [
+            view("labelling", "rate_review", "How good is each answer, in a person's eyes?"),
+            view("calibration", "balance", "Does this judge agree with people?"),
+        ],
+        "Monitor": [
+            view("drift", "monitoring", "What has changed over time?"),
+            view("regressions", "trending_down", "Which prompt scores worse than it used to?"),
+            view("traces", "route", "Does the golden set still look like production?"),
+        ],
+        "Manage": [
+            view("gate", "tune", "What stops a release, and how often wrongly?"),
+            view("audit", "verified_user", "Who decided what, and is its receipt genuine?"),
+            view("settings", "settings", "Which models, schedules and alerts are set up?"),
+        ],
+    },
+    expanded=True,
 )
 with framed(page):
     access.check(page.title.lower())

@@ -3,12 +3,13 @@
 import streamlit as st
 
 from pages.parts import markup
-from pages.parts.connection import visitor
-from slicewatch.model.errors import NotAllowed, SlicewatchError
+from pages.parts.connection import sign_out, visitor
+from slicewatch.model.errors import NotAllowed, SignedOut, SlicewatchError
 
 # A rater labels blind, so every page that shows a score is closed to them.
 _OF_RATERS = ("labelling",)
 _OF_ADMINS = ("settings",)
+_SECONDS_BETWEEN_CHECKS = 10
 
 
 def require_sign_in() -> None:
@@ -17,13 +18,13 @@ def require_sign_in() -> None:
         visitor()
     except SlicewatchError as refusal:
         st.set_page_config(page_title="Sign in · Slicewatch")
-        is_known = bool(st.user.get("is_logged_in"))
+        is_known = bool(st.user.get("is_logged_in")) and not isinstance(refusal, SignedOut)
         # A broken sign-in file is not for strangers to read.
         said = str(refusal) if isinstance(refusal, NotAllowed) else "Sign-in is set up wrongly."
         markup.show("common.empty", title="Slicewatch", message=said)
         with st.container(horizontal=True, horizontal_alignment="center"):
             if st.button("Sign out" if is_known else "Sign in", type="primary"):
-                st.logout() if is_known else st.login()
+                sign_out() if is_known else st.login()
         st.stop()
 
 
@@ -41,4 +42,14 @@ def show_visitor() -> None:
     if (who := visitor()).signed_in:
         with st.sidebar:
             markup.note(f"{who.name} · {who.role}")
-            st.button("Sign out", on_click=st.logout, icon=":material/logout:", type="tertiary")
+            st.button("Sign out", on_click=sign_out, icon=":material/logout:", type="tertiary")
+            _close_when_signed_out()
+
+
+@st.fragment(run_every=_SECONDS_BETWEEN_CHECKS)
+def _close_when_signed_out() -> None:
+    """A tab that nobody touches must not go on showing its page."""
+    try:
+        visitor()
+    except SlicewatchError:
+        st.rerun()

@@ -40,6 +40,17 @@ def select(
     return current
 
 
+def select_suite(
+    names: Sequence[str], clears: Sequence[str], linked: str | None = None, usual: str | None = None
+) -> str:
+    """The choice follows the user from page to page, unless a link is to something of another."""
+    default = linked or st.session_state.get("suite") or usual
+    st.session_state["suite"] = chosen = select(
+        "Suite", "suite", names, default=default, clears=clears, width=200
+    )
+    return chosen
+
+
 def switch(
     label: str,
     name: str,

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, confirm, controls, frame, markup
+from pages.parts.audit_import_form import show_import
 from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
-from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import when
 from slicewatch.services.context import Context
 
@@ -16,14 +16,20 @@ _RUNS_OFFERED = 200
 
 def offer_new_audit(ctx: Context) -> None:
     drawn, imported = st.columns(2)
-    with drawn, st.form("draw", height="stretch"):
+    with imported, st.container(border=True, height="stretch"):
+        st.subheader("Import a table", anchor=False)
+        upload = st.file_uploader("Table", list(services.cases.SUFFIXES))
+        markup.note(
+            "Columns: id, input, output, and one for each rater. To add labels to an audit set, "
+            "ids and labels are enough. You see what would change first."
+        )
+    with drawn, st.form("draw", height="stretch", enter_to_submit=False):
         st.subheader("Draw from a run", anchor=False)
         with frame.explained():
             _draw(ctx)
-    with imported, st.form("import", height="stretch"):
-        st.subheader("Import a table", anchor=False)
-        with frame.explained():
-            _import(ctx)
+    if upload:
+        with st.container(border=True), frame.explained():
+            show_import(ctx, upload)
 
 
 def _draw(ctx: Context) -> None:
@@ -49,33 +55,11 @@ def _draw(ctx: Context) -> None:
         "Raters", ", ".join(USUAL_RATERS), help="Two or more names, with commas."
     )
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
-    if controls.submit("Draw", type="primary", disabled=not runs) and run:
-        audit = services.audit_sets.draw(
-            ctx,
-            run,
-            name,
-            dimension,
-            raters=raters.split(","),
-            size=size,
-            scale=scale,
-            rubric=rubric,
-        )
+    choices = {"raters": raters.split(","), "size": size, "scale": scale, "rubric": rubric}
+
+    def draw(ctx: Context, name: str) -> None:
+        audit = services.audit_sets.draw(ctx, str(run), name, dimension, **choices)
         address.follow(address.link("labelling", audit=audit))
 
-
-def _import(ctx: Context) -> None:
-    upload = st.file_uploader("Table", list(services.cases.SUFFIXES))
-    markup.note(
-        "Columns: id, input, output, and rater:NAME for each person. Empty is not rated yet."
-    )
-    with st.container(horizontal=True):
-        name = st.text_input("Name", key="import-name")
-        dimension = st.selectbox("Dimension", SCORED_DIMENSIONS, key="import-dimension")
-    scale = st.text_input("Scale", placeholder="Such as 1-5. Default: from the labels")
-    by_model = st.checkbox("A model, not people, made these labels")
-    if controls.submit("Import"):
-        if upload is None:
-            raise InputError("Choose a table first.")
-        file = upload.name, upload.getvalue()
-        audit = services.audit_sets.import_table(ctx, file, name, dimension, scale, by_model)
-        address.follow(address.link("labelling", audit=audit.name, view="progress"))
+    if controls.submit("Draw", type="primary", disabled=not runs) and run:
+        confirm.unless_new(ctx, "an audit set", name, services.audit_sets.names(ctx), draw)

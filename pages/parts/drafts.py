@@ -1,6 +1,6 @@
-"""A form that is being filled in. It lasts until the user saves it or goes elsewhere."""
+"""A form that is being filled in. What was typed stays until it is saved or discarded."""
 
-import secrets
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,20 +8,44 @@ from typing import Any, Generic, TypeVar
 
 import streamlit as st
 
+from pages.parts import markup
 from slicewatch.model.errors import EditConflict, InputError
+from slicewatch.model.hashing import digest
 
 Edited = TypeVar("Edited")
+Place = tuple[str, ...]
 
 
 @dataclass
 class Draft(Generic[Edited]):
-    place: str
+    place: Place
     #: What the form was opened on. Someone else's edit must not reset what has been typed.
     opened_on: Edited
     #: What saving may replace.
     replaces: Edited
-    key: str = field(default_factory=lambda: secrets.token_hex(4))
+    key: str
     values: dict[str, Any] = field(default_factory=dict)
+    is_touched: bool = False
+    is_on_screen: bool = True
+
+    def widget(self, name: str) -> dict[str, Any]:
+        """The arguments that make a widget one of the draft's."""
+        return {"key": f"{name}-{self.key}", "persist_state": "session", "on_change": self.touch}
+
+    def touch(self) -> None:
+        self.is_touched = True
+
+    def drop(self) -> None:
+        _drafts().pop(self.place, None)
+        _generations()[self.place] += 1
+
+    def offer_discarding(self) -> None:
+        if self.is_touched:
+            with st.container(horizontal=True, vertical_alignment="center", key="unsaved"):
+                markup.note("Not saved yet. It is kept while this tab is open.")
+                if st.button("Discard unsaved changes", type="tertiary"):
+                    self.drop()
+                    st.rerun()
 
     @contextmanager
     def saving(self, stored: Edited) -> Iterator[None]:
@@ -30,21 +54,32 @@ class Draft(Generic[Edited]):
         except EditConflict as conflict:
             self.replaces = stored
             raise InputError(
-                f"{conflict} Save again to replace their edit with yours, or reload to see theirs."
+                f"{conflict} Save again to replace their edit with yours, or discard yours."
             ) from None
+        self.drop()
 
 
-def draft_of(stored: Edited) -> Draft[Edited]:
-    draft: Draft[Edited] = st.session_state.setdefault("draft", Draft(_place(), stored, stored))
+def draft_of(stored: Edited, *place: str) -> Draft[Edited]:
+    # The same after a restart of the server, so that the browser's fields keep their text.
+    key = digest([place, ascii(stored), _generations()[place]])[:8]
+    draft = _drafts().setdefault(place, Draft(place, stored, stored, key))
+    draft.is_on_screen = True
     return draft
 
 
-def drop(*, only_if_left: bool = False) -> None:
-    draft = st.session_state.get("draft")
-    if draft and not (only_if_left and draft.place == _place()):
-        del st.session_state["draft"]
+def drop_those_left() -> None:
+    """After each whole page. An untouched form opens on what is stored the next time."""
+    for draft in list(_drafts().values()):
+        if not (draft.is_on_screen or draft.is_touched):
+            draft.drop()
+        draft.is_on_screen = False
 
 
-def _place() -> str:
-    names = ("suite", "case", "view")
-    return repr([st.session_state["page"], *map(st.query_params.get, names)])
+def _drafts() -> dict[Place, Draft[Any]]:
+    drafts: dict[Place, Draft[Any]] = st.session_state.setdefault("drafts", {})
+    return drafts
+
+
+def _generations() -> Counter[Place]:
+    generations: Counter[Place] = st.session_state.setdefault("draft generations", Counter())
+    return generations

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from html import escape
+from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -11,7 +12,7 @@ from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch.model.drift import Point, Series
 from slicewatch.model.git import place
-from slicewatch.model.phrases import joined, when
+from slicewatch.model.phrases import joined, local, when
 from slicewatch.reports.figures import figure
 
 _LIKE = {
@@ -64,7 +65,7 @@ def _chart(series: Series) -> go.Figure:
     styles = [STYLES[_LIKE[p.status]] if p.status in _LIKE else (ACCENT, "circle") for p in points]
     quiet = {"x": times, "mode": "lines", "hoverinfo": "skip", "type": "scatter"}
     step = {"shape": "hvh", "width": 0}
-    traces = []
+    traces: list[dict[str, Any]] = []
     if any(point.floor is not None or point.ceiling is not None for point in points):
         floors = [low if point.floor is None else point.floor for point in points]
         ceilings = [high if point.ceiling is None else point.ceiling for point in points]
@@ -90,13 +91,16 @@ def _chart(series: Series) -> go.Figure:
         "color": [c for c, _ in styles],
         "symbol": [s for _, s in styles],
     }
+    for target in dict.fromkeys(point.target for point in points):
+        own = [at for at, point in enumerate(points) if point.target == target]
+        line = {"x": [times[at] for at in own], "y": [points[at].value for at in own]}
+        traces.append(quiet | line | {"line": {"color": ACCENT, "width": 1.75}, "meta": "target"})
     traces.append(
         {
             "type": "scatter",
             "x": times,
             "y": [point.value for point in points],
-            "mode": "lines+markers",
-            "line": {"color": ACCENT, "width": 1.75},
+            "mode": "markers",
             "marker": markers,
             **({} if is_dense else {"error_y": bars}),
             "hovertext": [_hover(series, point) for point in points],
@@ -132,7 +136,7 @@ def _or(value: float | None, otherwise: float) -> float:
 
 
 def _local(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S.%f}"
+    return f"{local(moment):%Y-%m-%d %H:%M:%S.%f}"
 
 
 def _shown(series: Series, value: float) -> str:
@@ -143,4 +147,6 @@ def _hover(series: Series, point: Point) -> str:
     changed = f"<br>{joined(point.moved)} changed" if point.moved else ""
     status = point.status.replace("_", " ")
     made = f"<br>{escape(place(point.branch, point.commit))}" if point.commit else ""
+    made += f"<br>{escape(point.target)}" if point.target else ""
+    status += " in smoke" * (point.layer == "smoke")
     return f"{when(point.at)}{made}<br><b>{_shown(series, point.value)}</b>, {status}{changed}"

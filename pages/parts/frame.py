@@ -6,18 +6,21 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.runtime.scriptrunner import RerunException
 
-from pages.parts import access, drafts, markup
-from pages.parts.connection import current_context, renew_request_key
+from pages.parts import access, confirm, drafts, markup
+from pages.parts.connection import current_context, one_request
 from slicewatch import services
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.reports import findings
 
+_QUESTIONS: dict[str, str] = {}
 
-def view(name: str, icon: str) -> st.Page:
+
+def view(name: str, icon: str, question: str) -> st.Page:
+    _QUESTIONS[name] = question
     return st.Page(
         f"pages/views/{name}.py",
         title=name.capitalize(),
-        icon=icon,
+        icon=f":material/{icon}:",
         default=name == ("overview" if access.may_open("overview") else "labelling"),
         visibility="visible" if access.may_open(name) else "hidden",
     )
@@ -29,8 +32,9 @@ def set_up() -> None:
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.logo(markup.STATIC / "logo.svg", icon_image=icon, size="large")
     st.html(markup.STATIC / "style.css")
+    with st.container(key="guard"):
+        st.html(f"<script>{markup.static_text('guard.js')}</script>", unsafe_allow_javascript=True)
     access.require_sign_in()
-    renew_request_key()
 
 
 @contextmanager
@@ -38,10 +42,10 @@ def framed(page: st.Page) -> Iterator[None]:
     st.set_page_config(page_title=f"{page.title} · Slicewatch")
     st.session_state["page"] = page.title.lower()
     access.show_visitor()
-    drafts.drop(only_if_left=True)
-    with explained():
-        with st.container(horizontal=True, vertical_alignment="center"):
+    with one_request(), explained():
+        with st.container(horizontal=True, vertical_alignment="center", key="title"):
             st.title(page.title, anchor=False, width="content")
+            markup.show("common.subtitle", question=_QUESTIONS[page.title.lower()])
             if services.settings.is_sample_data(current_context()):
                 st.badge(
                     "Sample data",
@@ -51,7 +55,9 @@ def framed(page: st.Page) -> Iterator[None]:
                 )
         markup.show_waiting_notice()
         with _findings_on_top():
+            confirm.show_waiting()
             yield
+    drafts.drop_those_left()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Follows long work, which goes on in a process of its own whether or not a page is open."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import NoReturn
 
 import streamlit as st
@@ -11,6 +12,9 @@ from slicewatch import services
 from slicewatch.model.job import Job
 from slicewatch.reports.findings import sentence, with_action
 from slicewatch.services.context import Context
+
+_CALLING = ("smoke", "sampling", "redrawing", "replaying")
+_SECONDS_OF_SILENCE = 8
 
 
 def watch(job: str) -> NoReturn:
@@ -58,6 +62,12 @@ def show_progress(ctx: Context, job: Job) -> None:
         if controls.button("Cancel", key=f"cancel-{job.job}", icon=":material/stop_circle:"):
             with frame.explained():
                 services.jobs.cancel(ctx, job.job)
+    silent = (datetime.now(UTC) - job.changed_at).total_seconds()
+    if now and (now.trouble or (now.step in _CALLING and silent > _SECONDS_OF_SILENCE)):
+        trouble = now.trouble or f"No answer has come for {silent:.0f} s."
+        markup.notice(
+            "hold", f"{now.target}: {trouble} Settings has each provider's limits and timeout."
+        )
 
 
 def show_stop(ctx: Context, job: Job) -> None:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, confirm, controls, drafts, frame, markup
 from slicewatch import services
 from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
 from slicewatch.model.judge_standing import JudgeVersion
@@ -20,8 +20,11 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
         for model in services.settings.known_models(ctx, provider)
     ]
     rubrics = [*BUILT_IN_RUBRICS, _OWN]
+    draft = drafts.draft_of(old.label if old else "", "judge", old.label if old else "")
     with st.container(horizontal=True):
-        name = st.text_input("Name", old.name if old else "", disabled=bool(old))
+        name = st.text_input(
+            "Name", old.name if old else "", disabled=bool(old), **draft.widget("name")
+        )
         options = list(dict.fromkeys(filter(None, [spec.model, *models])))
         model = st.selectbox(
             "Model",
@@ -29,32 +32,59 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
             0 if spec.model else None,
             accept_new_options=True,
             placeholder="provider/model",
+            **draft.widget("model"),
         )
         kind = st.selectbox(
-            "Rubric", rubrics, rubrics.index(spec.rubric if spec.rubric in rubrics else _OWN)
+            "Rubric",
+            rubrics,
+            rubrics.index(spec.rubric if spec.rubric in rubrics else _OWN),
+            **draft.widget("kind"),
         )
     values = {"model": model, "rubric": kind, "scale": None, "max_tokens": spec.max_tokens}
     if kind == _OWN:
         values["rubric"] = st.text_area(
-            "What the judge is asked", rubric_text(spec.rubric), height=260
+            "What the judge is asked",
+            rubric_text(spec.rubric),
+            height=260,
+            **draft.widget("rubric"),
         )
     else:
         st.code(rubric_text(kind), None, wrap_lines=True)
     with st.container(horizontal=True):
         if kind == _OWN:
             values["scale"] = st.text_input(
-                "Scale", str(spec.steps or "1-5"), help='Such as "1-5" or "binary".'
+                "Scale",
+                str(spec.steps or "1-5"),
+                help='Such as "1-5" or "binary".',
+                **draft.widget("scale"),
             )
         numbers = {
             "threshold": st.number_input(
-                "Pass mark, 0 to 1", 0.0, 1.0, spec.threshold, placeholder="The usual one"
+                "Pass mark, 0 to 1",
+                0.0,
+                1.0,
+                spec.threshold,
+                placeholder="The usual one",
+                **draft.widget("threshold"),
             ),
             "temperature": st.number_input(
-                "Temperature", 0.0, 2.0, spec.temperature, placeholder="Not sent"
+                "Temperature",
+                0.0,
+                2.0,
+                spec.temperature,
+                placeholder="Not sent",
+                **draft.widget("temperature"),
             ),
         }
     markup.note("A change makes a new, uncalibrated version. Goldens → Prompt gives it to a suite.")
-    if controls.button("Save judge", type="primary"):
-        with frame.explained():
-            saved = services.judges.save(ctx, name.strip(), values | numbers)
-            address.follow(address.link("calibration", judge=saved.label))
+
+    def save(ctx: Context, name: str) -> None:
+        saved = services.judges.save(ctx, name, values | numbers)
+        draft.drop()
+        address.follow(address.link("calibration", judge=saved.label))
+
+    with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
+        if controls.button("Save judge", type="primary"):
+            taken = () if old else (each.name for each in services.judges.standings(ctx))
+            confirm.unless_new(ctx, "a judge", name, taken, save)
+        draft.offer_discarding()

@@ -1,5 +1,8 @@
 """The keyboard labelling desk. It is sent nothing of the judge, the target or the other raters."""
 
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -8,63 +11,81 @@ from pages.parts import frame, markup
 from pages.parts.connection import current_context
 from slicewatch import services
 from slicewatch.model.audit_set import Item, Label
+from slicewatch.model.errors import SlicewatchError
+from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip
-from slicewatch.services.context import Context
 
-_ITEMS_BEHIND, _ITEMS_AHEAD = 10, 40
+_ITEMS_BEHIND = 30
 _LONGEST_TEXT = 50_000
+#: Enough to go on for a long while without the server.
+_CHARACTERS_AT_ONCE = 1_000_000
+#: Each open desk numbers its labels. This is the last of each that has been stored. It is kept for
+#: the process, so that a slow draw can't put an old label over its correction.
+_stored: dict[tuple[str, str], int] = {}
+_storing = threading.Lock()
 
 
 @st.fragment
-def show_labeller(ctx: Context, name: str, rater: str, start_at: str) -> None:
+def show_labeller(name: str, rater: str, start_at: str) -> None:
     """`start_at` is an item's id, or empty to go on where the rater stopped."""
     key = "labeller-" + f"{name}/{rater}/{start_at}".encode().hex()
-    outbox = st.session_state.get(key, {}).get("outbox") or {}
-    # Each open desk numbers its labels. This is the last of each that has been stored.
-    saved: dict[str, int] = st.session_state.setdefault("labels saved", {})
+    sent = st.session_state.get(key, {}).get("outbox") or {}
 
-    def save() -> None:
+    def save_now() -> None:
         """As a callback, it runs even if the rater's next click has already left the page."""
-        sent = st.session_state[key]["outbox"]
-        if new := [
-            each for each in sent["labels"] if each["number"] > saved.get(sent["client"], 0)
-        ]:
-            with frame.said_next():
-                labels = [(each["item"], Label(each["value"], each["note"])) for each in new]
-                services.audit_sets.give_labels(current_context(), name, rater, labels)
-                saved[sent["client"]] = new[-1]["number"]
+        with suppress(SlicewatchError):  # the draw tries again, and says why
+            _save(name, rater, st.session_state[key]["outbox"])
 
-    markup.show_waiting_notice()
-    audit = services.audit_sets.load(ctx, name)
-    items, own, scale = audit.sheet.items, audit.labels[rater], audit.sheet.scale
-    start = next(
-        (n for n, item in enumerate(items) if item.id == start_at), audit.first_open(rater)
-    )
-    near = {
-        n
-        for at in (start, outbox.get("position", start))
-        for n in range(at - _ITEMS_BEHIND, at + _ITEMS_AHEAD)
-    }
-    desk = st.components.v2.component(
-        "labeller",
-        html=markup.static_text("labeller.html"),
-        js=markup.static_text("labeller.js"),
-        isolate_styles=False,
-    )
-    data = {
-        "total": len(items),
-        "start": start,
-        "rubric": audit.sheet.rubric,
-        "keys": list(range(int(scale.low), int(scale.high) + 1)),
-        "items": [_shown(n, item) for n, item in enumerate(items) if n in near],
-        "labels": [
-            [n, own[item.id].value, own[item.id].note]
-            for n, item in enumerate(items)
-            if item.id in own
-        ],
-        "saved": saved,
-    }
-    desk(data=data, key=key, on_outbox_change=save)
+    with st.container(), frame.explained():
+        _save(name, rater, sent)
+    saved = _stored.get((rater, sent.get("client", "")), 0)
+    with frame.explained():
+        audit = services.audit_sets.load(current_context(), name)
+        items, own, scale = audit.sheet.items, audit.labels[rater], audit.sheet.scale
+        linked = (n for n, item in enumerate(items) if item.id == start_at)
+        start = next(linked, audit.first_open(rater))
+        wanted = sent.get("wanted") if sent else start
+        data = {
+            # Labels that wait in the browser belong to these very items.
+            "desk": digest([name, rater, [(each.id, each.output) for each in items[:20]]])[:16],
+            "view": key,
+            "ids": [item.id for item in items],
+            "start": start,
+            "rubric": audit.sheet.rubric,
+            "keys": list(range(int(scale.low), int(scale.high) + 1)),
+            "items": [] if wanted is None else list(_around(items, wanted)),
+            "labels": {item: [label.value, label.note] for item, label in own.items()},
+            "saved": [sent.get("client"), saved],
+        }
+        desk = st.components.v2.component(
+            "labeller",
+            html=markup.static_text("labeller.html"),
+            js=markup.static_text("labeller.js"),
+            isolate_styles=False,
+        )
+        desk(data=data, key=key, on_outbox_change=save_now)
+
+
+def _save(name: str, rater: str, sent: Mapping[str, Any]) -> None:
+    desk = rater, sent.get("client", "")
+    with _storing:
+        if new := [
+            each for each in sent.get("labels", ()) if each["number"] > _stored.get(desk, 0)
+        ]:
+            labels = [(each["item"], Label(each["value"], each["note"])) for each in new]
+            services.audit_sets.give_labels(current_context(), name, rater, labels)
+            _stored[desk] = new[-1]["number"]
+
+
+def _around(items: Sequence[Item], position: int) -> Iterator[dict[str, Any]]:
+    """From there on, and round to the start, until there is enough."""
+    behind = range(position - 1, position - _ITEMS_BEHIND, -1)
+    order = (n % len(items) for n in (position, *behind, *range(position, position + len(items))))
+    room = _CHARACTERS_AT_ONCE
+    for at in dict.fromkeys(order):
+        yield (shown := _shown(at, items[at]))
+        if (room := room - sum(len(text) for _, text in shown["fields"])) < 0:
+            return
 
 
 def _shown(position: int, item: Item) -> dict[str, Any]:
@@ -76,4 +97,4 @@ def _shown(position: int, item: Item) -> dict[str, Any]:
         "Answer": item.output or "(empty)",
     }
     shown = [[name, clip(text, _LONGEST_TEXT)] for name, text in fields.items() if text]
-    return {"position": position, "id": item.id, "fields": shown}
+    return {"position": position, "fields": shown}

@@ -68,8 +68,9 @@ def _show_heat_map(
 ) -> None:
     rows = by_slice(release.cells)
     names = list(rows)
-    if len(names) > _MOST_SLICES:
+    if len(names) > _MOST_SLICES or ranked[0].cause:
         names = list(dict.fromkeys([names[0], *(cell.slice for cell in ranked)]))
+    if len(names) > _MOST_SLICES:
         markup.note(f"{len(names):,} slices, worst first.")
     shown, page_buttons = address.paged(names, _MOST_SLICES, "slices_page")
     table, chart = st.columns([3, 2])

@@ -19,7 +19,10 @@ _CHOICES: dict[ReviewKind, tuple[str, str]] = {
 
 def offer_review(ctx: Context, release: Release) -> None:
     said = f"{release.release}-{release.review}-{release.override}"  # a new key closes it
-    with st.popover("Review", icon=":material/rate_review:", key=said), st.form(said, border=False):
+    with (
+        st.popover("Review", icon=":material/rate_review:", key=said),
+        st.form(said, border=False, enter_to_submit=False),
+    ):
         name, reason = name_and_reason(said, "Needed for an override")
         with st.container(horizontal=True):
             pressed = [kind for kind in _CHOICES if controls.submit(_CHOICES[kind][0])]

@@ -22,7 +22,7 @@ def show_run(ctx: Context, run: Run) -> None:
     if job and job.is_active:
         _show_live(job.job, run.run)
     else:
-        _show_summary(ctx, run)
+        _show_summary(ctx, run, job)
         if job:
             jobs.show_findings(job)
         _offer_actions(ctx, run, job)
@@ -36,14 +36,15 @@ def _show_live(job_id: str, run: str) -> None:
     ctx = current_context()
     if not (job := services.jobs.get(ctx, job_id)).is_active:
         st.rerun()
-    _show_summary(ctx, services.runs.get(ctx, run, judges=False))
+    _show_summary(ctx, services.runs.get(ctx, run, judges=False), job)
     jobs.show_progress(ctx, job)
 
 
-def _show_summary(ctx: Context, run: Run) -> None:
+def _show_summary(ctx: Context, run: Run, job: Job | None) -> None:
     markup.show_linked(
         "run.summary",
         run=run if run.status in ACTIVE else services.runs.get(ctx, run.run),
+        spent=job.spent if job else None,
         is_baseline=services.baselines.pinned_run(ctx, run.suite) == run.run,
         release=next(iter(services.releases.lines(ctx, candidate_run=run.run, limit=1)), None),
     )
@@ -61,6 +62,13 @@ def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
         is_cut_short = job.is_resumable if job else run.status in RESUMABLE
         if is_cut_short and controls.button("Resume", icon=":material/resume:", type="primary"):
             services.jobs.resume(ctx, run.run)
+            st.rerun()
+        if (
+            is_cut_short
+            and services.jobs.can_be_taken_back(ctx, job)
+            and controls.button("Give up the pin", help="The run is then as it was.")
+        ):
+            services.jobs.cancel(ctx, run.run)
             st.rerun()
         if run.status != "finished" or run.partial or run.kind != "golden":
             return

@@ -4,11 +4,13 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from pages.parts import address, controls, markup
+from pages.parts import address, controls, drafts, markup
+from pages.parts.drafts import Draft
 from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.gate_settings import LIMITS, GateSettings, OnChurn, Thresholds
+from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
 from slicewatch.model.track_record import Previewed
 from slicewatch.services.context import Context
@@ -36,12 +38,24 @@ def edit_thresholds(ctx: Context, suite: Suite) -> None:
     with st.container(border=True):
         scope = address.select("Thresholds for", "slice", [_WHOLE, *suite.slices], width=300)
         slice_name = None if scope == _WHOLE else scope
-        # Saved settings get new widgets, so that none shows what was typed before.
-        values = _ask(stored, slice_name, key=f"{suite.name}-{scope}-{stored.model_dump_json()}")
-        edited = services.releases.changed_thresholds(suite, stored, values, slice_name)
+        draft = drafts.draft_of(stored, "thresholds", suite.name, scope)
+        values = _ask(draft, slice_name)
+        # Only what this user changed is saved, on top of what is stored now.
+        own = {name: v for name, v in values.items() if v != draft.values[name]}
+        own |= {"repeats": "auto"} if own.get("repeats", 1) is None else {}
+        edited = services.releases.changed_thresholds(suite, stored, own, slice_name)
+        if theirs := stored.changes_since(draft.opened_on):
+            markup.notice(
+                "hold",
+                f"Someone else has saved {listing(theirs)}. Only your changes go on top.",
+            )
         unchanged = edited.document() == stored.document()
-        if controls.button("Save", type="primary", icon=":material/save:", disabled=unchanged):
-            save_thresholds(ctx, suite, edited, stored)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if controls.button("Save", type="primary", icon=":material/save:", disabled=unchanged):
+                save_thresholds(ctx, suite, edited, stored)
+                draft.drop()
+                st.rerun()
+            draft.offer_discarding()
     markup.show_linked("gate.slice_limits", suite=suite, slices=edited.slices)
     past = services.releases.past(ctx, suite.name)
     if unchanged or not past:
@@ -66,10 +80,10 @@ def save_thresholds(ctx: Context, suite: Suite, new: GateSettings, old: GateSett
         f" {file} is unchanged: export the suite on Goldens for CI to use this." if file else ""
     )
     markup.say_next("passed", f"Saved.{advice}")
-    st.rerun()
 
 
-def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, Any]:
+def _ask(draft: Draft[GateSettings], slice_name: str | None) -> dict[str, Any]:
+    stored = draft.opened_on
     own = stored.slices.get(slice_name, Thresholds()) if slice_name else stored
     inherited = GateSettings() if slice_name is None else stored
     values: dict[str, Any] = {}
@@ -80,7 +94,7 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
             label,
             least,
             most,
-            key=_seeded(f"{key}-{name}", now),
+            **_seeded(draft, name, now),
             value=None,
             step=step,
             format="%g" if isinstance(step, float) else "%d",
@@ -110,7 +124,7 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
             "A fall within churn",
             get_args(OnChurn),
             index=None,
-            key=_seeded(f"{key}-churn", own.churn),
+            **_seeded(draft, "churn", own.churn),
             placeholder=inherited.on_churn(""),
             help="`churn` in the suite file. A new model fails other cases, even if it is as good.",
         )
@@ -122,19 +136,20 @@ def _ask(stored: GateSettings, slice_name: str | None, key: str) -> dict[str, An
     if slice_name is None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             rules = ["test", "threshold"]
-            values["rule"] = st.selectbox("Rule", rules, key=_seeded(f"{key}-rule", stored.rule))
+            values["rule"] = st.selectbox("Rule", rules, **_seeded(draft, "rule", stored.rule))
             fixed = None if stored.repeats == "auto" else stored.repeats
             number("repeats", "Repeats", fixed, "auto", 1, limits.REPEATS, 1)
-            values["repeats"] = values["repeats"] or "auto"
             number("max_cost", "Cap, US dollars", stored.max_cost, None, 0.01, None, 1.0)
             number("max_calls", "Cap, calls", stored.max_calls, None, 1, None, 100)
         values["allow_uncalibrated"] = st.checkbox(
-            "Let uncalibrated and stale judges decide", stored.allow_uncalibrated, key=key
+            "Let uncalibrated and stale judges decide",
+            **_seeded(draft, "allow_uncalibrated", stored.allow_uncalibrated),
         )
     return values
 
 
-def _seeded(key: str, value: Any) -> str:
+def _seeded(draft: Draft[GateSettings], name: str, value: Any) -> dict[str, Any]:
     """A number field can be emptied only if its default is empty, so its value starts here."""
-    st.session_state.setdefault(key, value)
-    return key
+    draft.values[name], arguments = value, draft.widget(name)
+    st.session_state.setdefault(arguments["key"], value)
+    return arguments

@@ -4,7 +4,7 @@ import json
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, confirm, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from slicewatch import services
 from slicewatch.services.context import Context
@@ -67,7 +67,13 @@ def _show_receipt(ctx: Context) -> None:
             services.receipts.timestamp(ctx, release)
             st.rerun()
         if again:
-            jobs.watch(services.receipts.run_again(ctx, release))
+            cost = services.receipts.cost_of_running_again(ctx, release)
+            said = f"Running the pinned suite again takes {cost.phrase}."
+            confirm.ask(
+                said,
+                "Run it again",
+                lambda ctx: jobs.watch(services.receipts.run_again(ctx, release)),
+            )
         if run := st.query_params.get("job"):
             _show_reproduction(ctx, release, run)
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, calibration_charts, controls, frame, jobs, markup
+from pages.parts import address, blinding, calibration_charts, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
 from slicewatch import services
@@ -86,8 +86,15 @@ def _show_findings(
         st.subheader("Over time", anchor=False)
         calibration_charts.show_history(services.judges.history(ctx, judge.name))
     st.subheader("Widest disagreements", anchor=False)
-    shown, page_buttons = address.paged(found.disagreements, _ITEMS_A_PAGE, "page")
-    markup.show("calibration.disagreements", items=shown)
+    differing = services.judges.disagreements(ctx, found)
+    labels = services.audit_sets.load(ctx, audit)
+    closed = [(item, judged) for item, judged in differing if labels.is_closed(item.id)]
+    if len(closed) < len(differing) and blinding.is_lifted(len(differing) - len(closed)):
+        closed = differing
+    shown, page_buttons = address.paged(closed, _ITEMS_A_PAGE, "page")
+    markup.show_linked(
+        "calibration.disagreements", items=shown, found=found, total=len(differing), audit=labels
+    )
     page_buttons()
 
 

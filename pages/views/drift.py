@@ -49,7 +49,7 @@ def _show(ctx: Context) -> None:
         return
     kind = next((each for each in KINDS if each == st.query_params.get("kind")), "quality")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = address.select("Suite", "suite", names, clears=["page", "tag", "branch", "commit"])
+        name = address.select_suite(names, ["page", "tag", "branch", "commit"])
         at = git_filter.choose(ctx, name, MAIN_LINE, ["page"])
         found = services.drift.standing(ctx, name, at)
         days = address.select(
@@ -69,7 +69,9 @@ def _show(ctx: Context) -> None:
             on_click="ignore",
             icon=":material/download:",
         )
-    kept = {key: st.query_params.get(key) for key in ("branch", "commit")}
+    kept = {
+        key: st.query_params.get(key) for key in ("branch", "commit", "days", "dimension", "tag")
+    }
     markup.show_linked("drift.lights", lights=found.lights, suite=name, chosen=kind, kept=kept)
     reading, advice, page = _WORDS[kind]
     if not series:

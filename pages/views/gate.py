@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
 from slicewatch import services
@@ -27,6 +27,7 @@ def _show_false_alarms(ctx: Context, suite: Suite) -> None:
         save_thresholds(
             ctx, suite, services.releases.changed_thresholds(suite, gate, {"mode": other}), gate
         )
+        st.rerun()
     shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")
     markup.show_linked("gate.stops", stops=shown)
     page_buttons()
@@ -50,9 +51,8 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
     back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
     page_buttons()
     if back_to in {pin.run.run for pin in pins}:
-        services.baselines.pin_run(ctx, str(back_to), repeats=1)
-        markup.say_next("passed", f"{back_to} is the baseline again.")
-        st.rerun()
+        said = f"{back_to} takes the place of {current.run} as the baseline, and as the anchor."
+        confirm.ask(said, "Go back to it", lambda ctx: _go_back(ctx, str(back_to)))
     st.download_button(
         "Baseline file for CI",
         lambda: services.baselines.export(ctx, suite.name)[1],
@@ -63,13 +63,18 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
     )
 
 
+def _go_back(ctx: Context, run: str) -> None:
+    services.baselines.pin_run(ctx, run, repeats=1)
+    markup.say_next("passed", f"{run} is the baseline again.")
+
+
 def _show(ctx: Context) -> None:
     names = services.suites.names(ctx)
     if not names:
         frame.no_suites()
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = address.select("Suite", "suite", names, clears=["page", "slice"], width=220)
+        name = address.select_suite(names, ["page", "slice"])
         view = address.switch("Show", "view", _VIEWS, clears=["page", "slice"])
     suite = services.suites.stored(ctx, name)
     if view == "thresholds":

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, confirm, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from pages.parts.goldens.case_list import show_cases
 from pages.parts.goldens.case_view import show_case
@@ -53,6 +53,11 @@ def _create_from_promptfoo(ctx: Context) -> None:
         Desk(ctx, found.suite).go("\n".join([said, *(f"Left out: {e}" for e in found.left_out)]))
 
 
+def _follow_file(ctx: Context, name: str) -> None:
+    services.suites.follow_file(ctx, name)
+    address.follow(address.link("goldens", suite=name))
+
+
 def _open(ctx: Context, name: str) -> Desk:
     with st.container(), frame.explained():  # a broken file must not hide what is stored
         services.suites.stored(ctx, name)
@@ -63,8 +68,8 @@ def _open(ctx: Context, name: str) -> Desk:
                     f"These edits are not in {file}. Export the suite to keep them as files.",
                 )
                 if controls.button("Use the file's version"):
-                    services.suites.follow_file(ctx, name)
-                    address.follow(address.link("goldens", suite=name))
+                    said = f"The edits made here are set aside, and {file} counts again."
+                    confirm.ask(said, "Use the file", lambda ctx: _follow_file(ctx, name))
         elif services.suites.dropped_edits(ctx, name) and controls.button(
             "Bring the dropped edits back", icon=":material/undo:"
         ):
@@ -81,10 +86,7 @@ def _show(ctx: Context) -> None:
         return
     case = st.query_params.get("case")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        last = st.session_state.get("last suite")
-        name = address.select(
-            "Suite", "suite", names, default=last, clears=["view", *_WITHIN_A_VIEW], width=260
-        )
+        name = address.select_suite(names, ["view", *_WITHIN_A_VIEW])
         if case or asked == "add":
             view = None
             if st.button("All cases", icon=":material/arrow_back:"):
@@ -98,7 +100,6 @@ def _show(ctx: Context) -> None:
             address.follow(address.link("goldens", suite=name, view="add"))
         if view and controls.button("New suite", icon=":material/add:"):
             address.follow(address.link("goldens", view="new"))
-    st.session_state["last suite"] = name
     desk = _open(ctx, name)
     with st.container():
         if running := [job.job for job in services.jobs.active(ctx) if job.run]:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, markup
+from pages.parts import address, blinding, controls, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
@@ -20,7 +20,7 @@ def _label(ctx: Context, audit: AuditSet) -> None:
     visitor.require("rater")
     if rater in audit.sheet.raters:
         markup.show_linked("labelling.signed", audit=audit, rater=rater, fixed=visitor.signed_in)
-        show_labeller(ctx, audit.name, rater, st.query_params.get("item", ""))
+        show_labeller(audit.name, rater, st.query_params.get("item", ""))
     elif not visitor.signed_in:
         markup.show_linked("labelling.who", audit=audit)
     else:
@@ -53,15 +53,12 @@ def _progress(ctx: Context, audit: AuditSet) -> None:
 
 
 def _disagreements(ctx: Context, audit: AuditSet) -> None:
-    frozen = bool(services.audit_sets.freezes(ctx, audit.name))
-    if not (audit.is_finished or frozen):
-        markup.notice(
-            "new", "Raters stay blind to each other until all have finished, or the set is frozen."
-        )
-        return
-    items = audit.disagreements()
+    differing = audit.disagreements()
+    items = [item for item in differing if audit.is_closed(item.id)]
+    if len(items) < len(differing) and blinding.is_lifted(len(differing) - len(items)):
+        items = differing
     markup.note(
-        f"Raters differ on {len(items):,} of {len(audit.sheet.items):,} items, widest first."
+        f"Raters differ on {len(differing):,} of {len(audit.sheet.items):,} items, widest first."
     )
     shown, page_buttons = address.paged(items, _ITEMS_A_PAGE, "page")
     markup.show_linked("labelling.disagreements", audit=audit, items=shown)
@@ -93,7 +90,7 @@ def _show(ctx: Context) -> None:
             clears=["item", "page"],
         )
         st.space("stretch")
-        if controls.button("New audit set", icon=":material/add:"):
+        if controls.button("New or import", icon=":material/add:"):
             address.follow(address.link("labelling", view="new"))
     show = {"label": _label, "progress": _progress, "disagreements": _disagreements}[view]
     return show(ctx, services.audit_sets.load(ctx, name))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, git_filter, markup
+from pages.parts import address, confirm, controls, frame, git_filter, markup
 from pages.parts.connection import current_context
 from pages.parts.edits_view import show_edits
 from pages.parts.pinning import offer_pin
@@ -10,7 +10,7 @@ from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
 from slicewatch import services
 from slicewatch.model.git import EVERY_BRANCH, place
-from slicewatch.model.phrases import when
+from slicewatch.model.phrases import count, when
 from slicewatch.model.release import Release
 from slicewatch.reports.figures import MARKS
 from slicewatch.services.context import Context
@@ -30,26 +30,27 @@ def _release(_ctx: Context, release: str) -> Release:
 
 @st.cache_resource(max_entries=16, show_spinner="Comparing…")
 def _comparison(_ctx: Context, baseline: str, candidate: str, state: str) -> Release:
-    """`state` only keys the cache: runs gain samples, and judges and overrules change."""
+    """`state` only keys the cache: runs gain samples, and what they are held to changes."""
     return services.releases.compare(_ctx, baseline, candidate)
 
 
 def _linked_suite(ctx: Context) -> str | None:
-    """The suite of whatever the URL names, or else of the latest release."""
+    """The suite of whatever the URL names."""
     if release := st.query_params.get("release"):
         return _release(ctx, release).suite
     for run in filter(None, map(st.query_params.get, ("baseline", "candidate"))):
         services.runs.get(ctx, run, judges=False)  # refuses a link to a run that isn't here
     if candidate := st.query_params.get("candidate"):
         return services.runs.get(ctx, candidate, judges=False).suite
-    return next((line.suite for line in services.releases.lines(ctx, limit=1)), None)
+    return None
 
 
 def _choose_release(ctx: Context, suite: str) -> Choice | None:
     at = git_filter.choose(ctx, suite, EVERY_BRANCH, ["release", *_DRILL_DOWN])
     # The browser sends back the label, so two releases must never share one.
     labels = {
-        line.id: f"{MARKS[line.verdict]} {when(line.created_at)} · "
+        line.id: f"{MARKS[line.verdict]}{' overridden' * line.overridden} "
+        + f"{when(line.created_at)} · "
         + " · ".join(
             filter(None, [place(line.git_branch, line.git_commit), line.headline, line.id])
         )
@@ -82,11 +83,33 @@ def _choose_runs(ctx: Context, suite: str) -> Choice | None:
         for side, run in defaults.items()
     }
     sides = [services.runs.get(ctx, run) for run in chosen.values()]
-    state = repr([sides, services.releases.overruled(ctx, suite)])
+    thresholds = services.suites.stored(ctx, suite).definition.gate
+    state = repr([sides, services.releases.overruled(ctx, suite), thresholds])
     return _comparison(ctx, chosen["baseline"], chosen["candidate"], state), {
         "view": "runs",
         **chosen,
     }
+
+
+def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
+    """Only scoring again can end a hold on a judge that has since been replaced."""
+    is_doubted = any(judge.state != "trusted" for judge in release.judges)
+    if is_doubted and (cost := services.gates.cost_of_scoring_again(ctx, release)):
+        if controls.button("Score it again", type="primary", icon=":material/refresh:"):
+            confirm.ask(
+                "The suite's judge has changed, so the stored answers are scored again, with up to "
+                f"{count(cost.judge_calls, 'judge call')}. The baseline's are too. The target is "
+                "called only if a slice must be redrawn.",
+                "Score and decide",
+                lambda ctx: address.follow(
+                    address.link("runs", run=services.gates.score_again(ctx, name))
+                ),
+            )
+        return
+    advice = "With today's thresholds, judges' states and overrules. It calls no target."
+    if controls.button("Decide again", icon=":material/refresh:", help=advice):
+        decided = services.releases.decide_again(ctx, name)
+        address.follow(address.link("releases", release=decided))
 
 
 def _offer_actions(ctx: Context, release: Release) -> None:
@@ -99,10 +122,7 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         return
     if release.verdict != "pass":
         offer_review(ctx, release)
-        advice = "With today's thresholds, judges' states and overrules. It calls no target."
-        if controls.button("Decide again", icon=":material/refresh:", help=advice):
-            decided = services.releases.decide_again(ctx, release.release)
-            address.follow(address.link("releases", release=decided))
+        _offer_second_decision(ctx, release, release.release)
     if services.baselines.can_be_anchored(ctx, release):
         advice = "Accepts the loss up to the baseline, and decides again. It makes no call."
         if controls.button("Make the baseline the anchor", icon=":material/anchor:", help=advice):
@@ -130,8 +150,9 @@ def _show(ctx: Context) -> None:
         frame.no_suites()
         return
     linked = _linked_suite(ctx)
+    usual = next((line.suite for line in services.releases.lines(ctx, limit=1)), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        suite = address.select("Suite", "suite", names, default=linked, clears=_CHOICE, width=180)
+        suite = address.select_suite(names, _CHOICE, linked, usual)
         views = {"past": "Past release", "runs": "Two runs"}
         has_releases = services.releases.lines(ctx, suite, limit=1)
         view = address.switch(

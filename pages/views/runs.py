@@ -1,5 +1,7 @@
 """Runs: launch one, watch it, and read its samples."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
@@ -8,10 +10,12 @@ from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
 from slicewatch import services
 from slicewatch.model import limits
+from slicewatch.model.run import ACTIVE, Run
 from slicewatch.model.verdict import LAYERS
 from slicewatch.services.context import Context
 
 _RUNS_A_PAGE = 5
+_SECONDS_BETWEEN_LOOKS = 2
 _CHOICE = ["run", "runs_page", "slice", "outcome", "q", "page", "slices_page"]
 
 
@@ -30,11 +34,14 @@ def _offer_launch(ctx: Context, name: str) -> None:
             LAYERS.index("full") + 1 if has_baseline else 0,
             format_func=lambda each: f"Up to the {each} layer" if each else "No, only run it",
             disabled=not has_baseline,
+            key=f"layer-{name}-{has_baseline}",
         )
         if st.button("Estimate the cost", icon=":material/calculate:"):
             costs = services.gates.estimate(ctx, name, target.confirmed(), repeats)
             markup.show("run.costs", costs=costs, cap=suite.definition.gate.budget().cap)
-    if controls.button("Launch", type="primary", icon=":material/play_arrow:"):
+    does = {None: "without a gate", "full": "and gate"}.get(layer, f"and gate up to {layer}")
+    label = f"Launch {does}" if has_baseline else "Launch"
+    if controls.button(label, type="primary", icon=":material/play_arrow:"):
         if layer:
             run = services.gates.gate(
                 ctx, name, target.confirmed(), None, layer, repeats, concurrency
@@ -42,6 +49,13 @@ def _offer_launch(ctx: Context, name: str) -> None:
         else:
             run = services.runs.run(ctx, name, target.confirmed(), repeats, concurrency)
         address.follow(address.link("runs", run=run))
+
+
+def _show_listing(runs: Sequence[Run], chosen: str) -> None:
+    ctx = current_context()
+    now = [services.runs.get(ctx, r.run, judges=False) if r.status in ACTIVE else r for r in runs]
+    pinned = services.baselines.pinned_run(ctx, runs[0].suite)
+    markup.show_linked("run.listing", runs=now, chosen=chosen, pinned=pinned)
 
 
 def _show(ctx: Context) -> None:
@@ -56,8 +70,8 @@ def _show(ctx: Context) -> None:
         else next(iter(services.runs.newest_first(ctx, limit=1)), None)
     )
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
-        default = linked.suite if linked else None
-        suite = address.select("Suite", "suite", names, default=default, clears=_CHOICE)
+        of_run = linked.suite if linked else None
+        suite = address.select_suite(names, _CHOICE, of_run if asked else None, of_run)
         _offer_launch(ctx, suite)
     runs = services.runs.newest_first(ctx, suite)
     if not runs:
@@ -69,8 +83,8 @@ def _show(ctx: Context) -> None:
         return
     run = linked if asked and linked and linked.suite == suite else runs[0]
     shown, page_buttons = address.paged(runs, _RUNS_A_PAGE, "runs_page")
-    pinned = services.baselines.pinned_run(ctx, suite)
-    markup.show_linked("run.listing", runs=shown, chosen=run.run, pinned=pinned)
+    pace = _SECONDS_BETWEEN_LOOKS if any(each.status in ACTIVE for each in shown) else None
+    st.fragment(_show_listing, run_every=pace)(shown, run.run)
     page_buttons()
     st.space("xsmall")
     show_run(ctx, run)

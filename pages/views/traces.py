@@ -19,7 +19,7 @@ _VIEWS = {
     "incidents": show_incidents,
     "import": show_import,
 }
-_WITHIN_A_VIEW = ["page", "slice", "trace", "job"]
+_WITHIN_A_VIEW = ["page", "slice", "trace", "job", "q"]
 
 
 def _show(ctx: Context) -> None:
@@ -29,7 +29,7 @@ def _show(ctx: Context) -> None:
         show_new_suite(ctx)
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = address.select("Suite", "suite", names, clears=_WITHIN_A_VIEW, width=220)
+        name = address.select_suite(names, _WITHIN_A_VIEW)
         view = address.switch(
             "Show",
             "view",

@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from slicewatch.execution.ownership import is_starting, owning
+from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError, NotFound, RunStopped, SlicewatchError, StoreError
 from slicewatch.model.finding import do
 from slicewatch.model.job import GateJob, Job, JobSpec
@@ -87,7 +88,8 @@ def queue_again(store: Store, job: Job) -> None:
         raise InputError(
             f"{job.job} is still running in another process.", do("cancel", job=job.job)
         )
-    again = {"cancel_requested": False, "started_by": store.actor.name, "state": {}}
+    state = {"spent": asdict(job.spent)}
+    again = {"cancel_requested": False, "started_by": store.actor.name, "state": state}
     jobs.change(store, job.job, status=jobs.first_status(store), **again)
 
 
@@ -100,6 +102,7 @@ class Work:
         self._on_progress = on_progress
         self._latest: Progress | None = None
         self._is_cancelled = False
+        self.budget = Budget(job.spec.max_cost, job.spec.max_calls, earlier=job.spent)
         #: `release` or `said`, for whoever asks later.
         self.outcome: dict[str, Any] = {}
 
@@ -129,7 +132,8 @@ class Work:
             with suppress(StoreError):  # the work itself will meet that, and say so
                 latest, self._is_cancelled = self._latest, jobs.is_cancelled(self._store)
                 if latest and latest is not written:
-                    jobs.change(self._store, self._job.job, state={"progress": asdict(latest)})
+                    state = {"progress": asdict(latest), "spent": asdict(self.budget.spent)}
+                    jobs.change(self._store, self._job.job, state=state)
                     written = latest
 
 
@@ -156,7 +160,8 @@ def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[
             raise
         finally:
             with suppress(*() if status == "done" else (StoreError,)):  # it may be the very cause
-                _end(store, job, status, work.outcome | {"findings": list(map(asdict, told))})
+                kept = {"findings": list(map(asdict, told)), "spent": asdict(work.budget.spent)}
+                _end(store, job, status, work.outcome | kept)
 
 
 def _end(store: Store, job: Job, status: str, state: dict[str, Any]) -> None:

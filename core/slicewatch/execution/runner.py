@@ -1,5 +1,6 @@
 """Takes a run from queued or interrupted to its end, in one draw or in several."""
 
+import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -12,6 +13,7 @@ from slicewatch.execution.ownership import owning
 from slicewatch.execution.plan import Plan, replan
 from slicewatch.execution.recorder import Recorder
 from slicewatch.execution.sampling import draw
+from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import EarlyGrades, score_pending
 from slicewatch.execution.summary import summarise
 from slicewatch.model.budget import Budget, CapReached
@@ -79,6 +81,28 @@ def reopen(store: Store, run: str) -> None:
     runs.change(store, run, plan=plan, status="queued")
 
 
+def close_again(store: Store, run: str) -> None:
+    """Undoes `reopen`: the run is finished, with the samples that it had then."""
+    with owning(store, run):
+        plan = runs.get(store, run).plan
+        if plan.settled is None:
+            return
+        depth = Depth(**plan.settled)
+        samples.forget(store, run, [k for k in samples.keys(store, run) if k[1] >= depth.of(k[0])])
+        pinned = depth.repeats if depth.repeats != plan.repeats else None
+        plan = replace(plan, pinned_repeats=pinned, deeper=dict(depth.deeper), settled=None)
+        runs.change(store, run, plan=plan, planned=len(samples.keys(store, run)))
+        _end(store, run, graders_of(store, run), "finished")
+
+
+def _end(
+    store: Store, run: str, graders: Graders, status: Status, reason: str | None = None
+) -> None:
+    summary = summarise(store, run, graders)
+    case_scores.keep(store, run)
+    runs.change(store, run, status=status, stop_reason=reason, summary=summary)
+
+
 class Execution:
     def __init__(
         self, store: Store, run: str, plan: Plan, budget: Budget, on_progress: OnProgress | None
@@ -89,6 +113,7 @@ class Execution:
         self._budget = budget
         self._graders = Graders(plan.suite, plan.bindings)
         self._on_progress = on_progress
+        self._advancing = threading.Lock()
         self._progress = Progress(
             run=run, target=plan.target_name, step="sampling", done=0, total=0, errors=0
         )
@@ -122,9 +147,7 @@ class Execution:
             self._replan(replace(self.plan, only=tuple(cases)), only=list(cases))
 
     def end(self, status: Status, reason: str | None = None) -> None:
-        summary = summarise(self._store, self.run, self._graders)
-        case_scores.keep(self._store, self.run)
-        runs.change(self._store, self.run, status=status, stop_reason=reason, summary=summary)
+        _end(self._store, self.run, self._graders, status, reason)
 
     def _draw(self, plan: Plan, step: Step, note: str) -> None:
         wanted = plan.repeats_by_case
@@ -140,7 +163,9 @@ class Execution:
                 ) as on_batch,
                 Recorder(self._store, self.run, self._advance, on_batch) as recorder,
             ):
-                wait_for(draw(plan, plan.requests(stored), recorder, self._budget))
+                wait_for(
+                    draw(plan, plan.requests(stored), recorder, self._budget, self._on_trouble)
+                )
             if recorder.cancelled:
                 raise _Cancelled
             if self._progress.done < total:
@@ -168,9 +193,14 @@ class Execution:
         if not wait_for(scoring):
             raise _Cancelled
 
-    def _advance(self, done: int, errors: int = 0) -> None:
-        so_far = self._progress
-        self._progress = replace(so_far, done=so_far.done + done, errors=so_far.errors + errors)
+    def _on_trouble(self, trouble: str) -> None:
+        if trouble != self._progress.trouble:
+            self._advance(0, trouble=trouble)
+
+    def _advance(self, done: int, errors: int = 0, trouble: str = "") -> None:
+        with self._advancing:  # the recorder's thread counts, and the callers' tells of trouble
+            done, errors = self._progress.done + done, self._progress.errors + errors
+            self._progress = replace(self._progress, done=done, errors=errors, trouble=trouble)
         if self._on_progress:
             self._on_progress(self._progress)
 

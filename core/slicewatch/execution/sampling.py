@@ -1,7 +1,7 @@
 """The sampling step: asks the target, many cases at once."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, nullcontext
 
 from slicewatch.execution.plan import Plan
@@ -15,11 +15,18 @@ from slicewatch.targets import cluster
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
-async def draw(plan: Plan, requests: Iterator[Request], recorder: Recorder, budget: Budget) -> None:
+async def draw(
+    plan: Plan,
+    requests: Iterator[Request],
+    recorder: Recorder,
+    budget: Budget,
+    on_trouble: Callable[[str], None],
+) -> None:
     """Returns when every request has a sample, at the cap, or when the recorder says to stop."""
     budget = budget if plan.target.is_live else Budget()
+    timeout = plan.spec.timeout_of(plan.target)
     async with _connected(plan) as call:
-        caller = PatientCaller(call, plan.target.turn, plan.spec.timeout, plan.spec.retries)
+        caller = PatientCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
         working = {
             asyncio.create_task(_work(caller, requests, recorder, budget))
             for _ in range(plan.concurrency)

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from signal import SIGTERM, default_int_handler, signal
 from typing import Self
-from urllib.parse import urlsplit
 
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.services import sign_in
@@ -29,7 +28,8 @@ class Listening:
     port: int
     host: str = _LOOPBACK
     sign_in_file: Path | None = None
-    #: The names under which a browser may reach it. Any other could be DNS rebinding.
+    #: The names under which a browser may reach it. Any other could be DNS rebinding, which
+    #: gains nothing against sign-in.
     names: tuple[str, ...] = (_LOOPBACK, "localhost")
 
     @classmethod
@@ -38,7 +38,8 @@ class Listening:
         if file:
             settings = sign_in.read(file)
             settings.streamlit_secrets()
-            return cls(port, host, file.absolute(), (str(urlsplit(settings.address).hostname),))
+            # A proxy may put its own name for us in the Host header, as nginx does by default.
+            return cls(port, host, file.absolute(), ("*",))
         if _is_loopback(host):
             return cls(port, host, names=(*cls.names, host))
         if anonymous:
@@ -99,6 +100,7 @@ def _server(ctx: Context, listening: Listening, api: bool) -> Iterator[subproces
         "server.address": listening.host,
         "server.port": listening.port,
         "server.allowedHosts": listening.names,
+        "server.corsAllowedOrigins": [listening.address],
         "server.headless": True,
         "browser.gatherUsageStats": False,
         "client.showErrorDetails": "none",
@@ -109,6 +111,7 @@ def _server(ctx: Context, listening: Listening, api: bool) -> Iterator[subproces
     server = subprocess.Popen(
         [sys.executable, "-P", "-m", module, json.dumps({"config": config, "api": api})],
         env=os.environ | own,
+        stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
     )
     try:

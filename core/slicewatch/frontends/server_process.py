@@ -2,38 +2,57 @@
 
 import gc
 import json
+import os
+import signal
 import sys
+import threading
+import time
 from typing import Any
 
 import streamlit as st
+from starlette.middleware import Middleware
 from starlette.routing import Route
-from streamlit import net_util
-from streamlit.runtime.pages_manager import PagesManager
 
 from slicewatch._util.bundled import APP
+from slicewatch.frontends import streamlit_habits
+from slicewatch.frontends.doorkeeper import Doorkeeper
 from slicewatch.model.actor import Actor
 from slicewatch.services import sign_in
 from slicewatch.services.context import Context, log_if_asked
+
+_SECONDS_TO_STOP = 10
 
 
 def api_routes() -> list[Route]:
     from slicewatch.frontends.http import app
 
-    service = app.build(Context(None, Actor("anyone", "viewer")))
+    service = app.build(_nobody())
     return [Route(path, service) for path in app.PATHS]
 
 
 def main(config: dict[str, Any], api: bool) -> None:
     log_if_asked()
     gc.set_threshold(50_000)  # the default rescans what imports and tables have just built
-    # Seeing a folder named pages, Streamlit would greet a first deep link with "Page not found".
-    PagesManager.uses_pages_directory = False
-    # It would ask a service on the internet for this machine's address.
-    net_util.get_external_ip = lambda: None  # type: ignore[assignment]
+    streamlit_habits.change()
+    threading.Thread(target=_end_with_the_command, daemon=True).start()
     sys.argv = [str(APP)]  # it finds .streamlit/ and pages/ beside this
     settings = sign_in.of_this_server()
     secrets = settings.streamlit_secrets() if settings else None
-    st.App(APP, routes=api_routes() if api else [], secrets=secrets).run(config=config)
+    doorkeeper = [Middleware(Doorkeeper, ctx=_nobody())] if settings else []
+    routes = api_routes() if api else []
+    st.App(APP, routes=routes, middleware=doorkeeper, secrets=secrets).run(config=config)
+
+
+def _nobody() -> Context:
+    return Context(None, Actor("anyone", "viewer"))
+
+
+def _end_with_the_command() -> None:
+    """Our input ends when the command that started us does, even by `kill -9`."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_SECONDS_TO_STOP)
+    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -7,14 +7,14 @@ from slicewatch.decision.levels import MOST_MISSING
 from slicewatch.decision.walls import breached_walls
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.plan import Plan, replan
-from slicewatch.execution.runner import executing
+from slicewatch.execution.runner import close_again, executing, reopen
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate import pinning
 from slicewatch.gate.decide import finished_run, load_release
 from slicewatch.gate.repeats import for_a_pin, is_chosen_by_noise, is_noisy
 from slicewatch.model.budget import Budget
 from slicewatch.model.depth import NOISY_PIN, UNLIMITED, Depth
-from slicewatch.model.errors import InputError
+from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.finding import Finding, do
 from slicewatch.model.job import PinJob
 from slicewatch.model.phrases import count, joined, listing, one_line
@@ -23,7 +23,7 @@ from slicewatch.model.run import OnProgress, Run
 from slicewatch.model.track_record import Pin
 from slicewatch.reports.figures import figure
 from slicewatch.reports.findings import warn
-from slicewatch.store import releases, runs
+from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
 
 _ONLY_JUST = 0.7
@@ -57,9 +57,17 @@ def carry_out(
 ) -> None:
     """Starts drawing a run deep, or goes on with that, and then pins it."""
     run = pin.run
-    if runs.get(store, run).status != "finished":
-        with executing(store, run, plan_of(run), budget, on_progress) as execution:
-            pinning.draw(store, execution, pin, budget)
+    if runs.get(store, run).status == "finished" and plan_to_deepen(store, run, pin.repeats):
+        reopen(store, run)  # it was cancelled, and is resumed
+    try:
+        if runs.get(store, run).status != "finished":
+            with executing(store, run, plan_of(run), budget, on_progress) as execution:
+                pinning.draw(store, execution, pin, budget)
+    except RunStopped as stop:
+        if runs.get(store, run).plan.settled is None or not jobs.is_cancelled(store):
+            raise
+        close_again(store, run)
+        raise RunStopped(run, "The pin was cancelled, and the run is as it was.") from stop
     releases.pin(store, _pinnable(store, run).suite, run, pin.release)
 
 

@@ -10,7 +10,7 @@ from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rules.cells import Judged
 from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import Plan, create_run
-from slicewatch.execution.reuse import may_reuse, reuse_answers
+from slicewatch.execution.reuse import copy_answers, may_reuse, reuse_answers, unchanged_cases
 from slicewatch.execution.runner import Execution, executing
 from slicewatch.gate.comparison import Comparison
 from slicewatch.model.budget import Budget
@@ -55,13 +55,23 @@ class GateSampler:
         plans = [side.plan for side in self._sides]
         cost = first_look(self._store, plans, layer)
         note = f"The {layer} layer takes {cost.phrase}, before any redraw." if cost.calls else ""
+        if source := self._request.answers_of:
+            same = unchanged_cases(self._store, plan, runs.get(self._store, source))
+            copy_answers(
+                self._store,
+                source,
+                self._candidate.run,
+                same,
+                lambda each: each.repeat < plan.repeats,
+            )
+            note = ""
         if plan.target.is_live or layer == "smoke":
             cases = smoke.choose_cases(plan.suite)
             for side in self._sides:
                 side.draw(cases, "smoke", note)
             evidence, cells = self._settle(self.comparison.evidence, "smoke", self._own_cases)
             if layer == "smoke" or smoke.has_failed(evidence, cells):
-                for side in self._sides:
+                for side in () if source else self._sides:  # it has the other answers already
                     side.cut_to(cases)
                 return "smoke"
             if may_reuse(plan, self._request.reuse):

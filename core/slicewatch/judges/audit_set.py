@@ -51,9 +51,7 @@ def load_version(store: Store, name: str, number: int | None) -> AuditSet:
 
 def save(store: Store, audit: AuditSet) -> None:
     """If the name is taken, what was there is frozen first, so that no label is lost."""
-    name = audit.name
-    if not (0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()):
-        raise InputError(f"Name the audit set with 1 to {limits.NAME_CHARACTERS} characters.")
+    check_name(name := audit.name)
     if exists(store, name):
         freeze(store, name)
     sheet = audit.sheet.version
@@ -68,6 +66,11 @@ def save(store: Store, audit: AuditSet) -> None:
         sheet,
         rows,
     )
+
+
+def check_name(name: str) -> None:
+    if not (0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()):
+        raise InputError(f"Name the audit set with 1 to {limits.NAME_CHARACTERS} characters.")
 
 
 def exists(store: Store, name: str) -> bool:

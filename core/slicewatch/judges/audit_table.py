@@ -1,6 +1,7 @@
 """Audit sets to and from a table."""
 
 import math
+from collections.abc import Mapping
 
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.numbers import parse_number
@@ -22,17 +23,18 @@ _COLUMNS = Vocabulary(
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
 
 
+def read_table(file_name: str, content: bytes) -> Table:
+    return parse_table(file_name, content, _COLUMNS)
+
+
+def renamed(table: Table, mapping: Mapping[str, str]) -> Table:
+    return table.renamed(mapping, _COLUMNS.name)
+
+
 def read_audit(
-    file_name: str,
-    content: bytes,
-    name: str,
-    dimension: str,
-    *,
-    scale: str | None = None,
-    model_labelled: bool = False,
+    table: Table, name: str, dimension: str, *, scale: str | None, model_labelled: bool
 ) -> AuditSet:
-    scored = rubrics.dimension_named(dimension)
-    table = parse_table(file_name, content, _COLUMNS)
+    scored, file_name = rubrics.dimension_named(dimension), table.source
     for column in ("id", "input", "output"):
         table.require(column, "an audit set needs id, input and output")
     raters = _named(table, "rater:")

@@ -1,6 +1,7 @@
 """Holds a judge against an audit set, and records what follows."""
 
 import secrets
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
@@ -8,7 +9,7 @@ from slicewatch._util.batches import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.clock import now
 from slicewatch.execution.source import SuiteSource
-from slicewatch.judges import agreement, audit_set, roster, rule
+from slicewatch.judges import agreement, audit_set, roster, rubrics, rule
 from slicewatch.judges.audit_table import read_score
 from slicewatch.model.audit_set import AuditSet, Item
 from slicewatch.model.calibration import Bars, Calibration
@@ -22,6 +23,7 @@ from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
+from slicewatch.reports.findings import with_action
 from slicewatch.scorers.judge import BoundJudge
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import audit_sets, judges, providers
@@ -32,6 +34,7 @@ from slicewatch.store.schema import CalibrationRow
 
 _ITEMS_AT_ONCE = 32
 _RECORDED_PASS_MARK = 0.5
+_USUAL_SCALES = [Scale(*e) for e in ((0, 1), (1, 3), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))]
 
 Verdicts = dict[str, Score | Unscored | Inapplicable]
 
@@ -44,6 +47,7 @@ def calibrate(
     source: SuiteSource | None = None,
     bars: Bars | None = None,
     may_retire: bool = True,
+    judge_scale: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Calibration:
     """A judge that can be called is called afresh. Its recorded scores are never used."""
@@ -52,20 +56,29 @@ def calibrate(
     version = roster.find(store, judge, source)
     audit = audit_set.load(store, audit_name)
     items = [item for item in audit.sheet.items if item.id in audit.settled]
+    scale = audit.sheet.scale
     if version:
         verdicts = _called(store, version, audit, items, on_progress)
     else:
-        verdicts = _recorded(store, judge, audit, items)
+        verdicts, scale = _recorded(store, judge, audit, items, judge_scale)
     scores = {item: verdict for item, verdict in verdicts.items() if isinstance(verdict, Score)}
     unreachable = [
         each.reason for each in verdicts.values() if isinstance(each, Unscored) and each.unreachable
     ]
+    why_unscored = Counter(e.reason for e in verdicts.values() if not isinstance(e, Score))
     pass_mark = version.spec.pass_mark if version else _RECORDED_PASS_MARK
     figures = agreement.against_raters(
         audit, scores, pass_mark, bars.for_judge(audit.sheet.scale.is_binary)
     )
     raters = agreement.among_raters(audit)
-    state, reasons = rule.decide(figures, raters, bars, unreachable)
+    state, reasons = rule.decide(figures, raters, bars, unreachable, why_unscored)
+    if scale != audit.sheet.scale:
+        reasons.append(
+            f"Its scores are read on a scale of {scale}, and the labels are on {audit.sheet.scale}."
+        )
+        if state == "retired" and not judge_scale:
+            guess = with_action("That scale is a guess.", do("give", option="judge-scale"))
+            state, reasons = "undecided", [*reasons, guess]
     if state == "retired" and not may_retire:
         state, reasons = "undecided", [*reasons, "This only reports, so the judge's state stays."]
     found = Calibration(
@@ -130,7 +143,9 @@ def _called(
     return {item.id: verdicts[item.id] for item in items}
 
 
-def _recorded(store: Store, judge: str, audit: AuditSet, items: Sequence[Item]) -> Verdicts:
+def _recorded(
+    store: Store, judge: str, audit: AuditSet, items: Sequence[Item], given: str | None
+) -> tuple[Verdicts, Scale]:
     columns = audit.sheet.items[0].recorded
     if judge.lower() not in columns:
         raise InputError(
@@ -138,14 +153,23 @@ def _recorded(store: Store, judge: str, audit: AuditSet, items: Sequence[Item]) 
             + suggest(judge, [*roster.versions(store), *columns], "Judges"),
             do("give", option="suite"),
         )
-    written = {item.id: read_score(item.recorded[judge.lower()]) for item in items}
+    written = {item.id: read_score(item.recorded.get(judge.lower(), "")) for item in items}
     numbers = {item: value for item, value in written.items() if value is not None}
-    scale = audit.sheet.scale
+    scale = (
+        rubrics.scale_named(given) if given else _scale_of([*numbers.values()], audit.sheet.scale)
+    )
     on_scale = {item: value for item, value in numbers.items() if scale.low <= value <= scale.high}
-    # A few scores off the raters' scale are mistakes. Many mean that the judge has another scale.
-    if len(on_scale) < 0.8 * len(numbers) and len(set(numbers.values())) > 1:
-        scale, on_scale = Scale(min(numbers.values()), max(numbers.values())), numbers
-    return {item: Score(scale.share(value)) for item, value in on_scale.items()}
+    return {item: Score(scale.share(value)) for item, value in on_scale.items()}, scale
+
+
+def _scale_of(scores: Sequence[float], of_raters: Scale) -> Scale:
+    """A few scores off the raters' scale are mistakes. More mean that the judge has another."""
+    if len(set(scores)) < 2:
+        return of_raters
+    # Shares, or passes and fails, would also fit at the foot of a scale that starts at 0.
+    choices = (*[of_raters] * (max(scores) > 1), *_USUAL_SCALES, Scale(min(scores), max(scores)))
+    fewest = (1 - rule.MOST_UNSCORED) * len(scores)
+    return next(s for s in choices if sum(s.low <= each <= s.high for each in scores) >= fewest)
 
 
 def _caveats(audit: AuditSet) -> list[str]:

@@ -12,6 +12,7 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.judge_spec import NLI, JudgeSpec
 from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.spec import checked
+from slicewatch.reports.findings import warn
 from slicewatch.scorers.judge import SIMILARITY
 from slicewatch.scorers.judge_identity import sha_of
 from slicewatch.store import judges, providers, suites
@@ -74,6 +75,8 @@ def find(store: Store, label: str, source: SuiteSource | None = None) -> JudgeVe
 
 def read_suites(store: Store) -> None:
     """Takes in the versions that suites have gained, so that they are listed before any run."""
+    for name, flaw in judges.unreadable(store).items():
+        warn("judge_unreadable", judge=name, cause=flaw)
     known = {(row.name, row.sha) for row in judges.versions(store)}
     for source in _suites_defining(store):
         for name, spec in _callable_judges(source).items():
@@ -82,7 +85,7 @@ def read_suites(store: Store) -> None:
 
 
 def _suites_defining(store: Store, judge: str | None = None) -> list[SuiteSource]:
-    stored = {name: suites.current(store, name).definition.judges for name in suites.names(store)}
+    stored = {suite.name: suite.definition.judges for suite in suites.readable(store)}
     return [
         stored_suite(store, name)
         for name, defined in stored.items()
@@ -106,6 +109,7 @@ def save_judge(store: Store, name: str, settings: dict[str, Any]) -> JudgeVersio
         raise InputError(
             "A python judge, an api_base and an api_key_env can be set only in a suite file."
         )
+    name = next((each for each in versions(store) if each.lower() == name.lower()), name)
     _register(store, name, checked(JudgeSpec, **settings), providers.env(store, Path()), "edit")
     return versions(store)[name][-1]
 

@@ -1,7 +1,9 @@
 """Trusted, retired or undecided. A judge is retired only for what is shown to be its own fault."""
 
+from collections import Counter
+
 from slicewatch.model.calibration import Bars, Figures, Outcome, RaterAgreement
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, one_line
 
 FEWEST_ITEMS = 100
 MOST_UNSCORED = 0.05
@@ -10,7 +12,11 @@ _FEWEST_SHARED = 20
 
 
 def decide(
-    figures: Figures, raters: RaterAgreement, bars: Bars, unreachable: list[str]
+    figures: Figures,
+    raters: RaterAgreement,
+    bars: Bars,
+    unreachable: list[str],
+    why_unscored: Counter[str],
 ) -> tuple[Outcome, list[str]]:
     """`unreachable` has the cause for each item on which the judge could not be asked."""
     asked = figures.items + figures.unscored
@@ -19,6 +25,18 @@ def decide(
         doubts.append(
             f"On {len(unreachable):,} of {asked:,} items {unreachable[0]} (mend that, and "
             "calibrate again)."
+        )
+    elif (
+        figures.items < FEWEST_ITEMS
+        and figures.unscored
+        and (asked >= FEWEST_ITEMS or not figures.items)
+    ):
+        cause = next(
+            iter(why_unscored.most_common(1)), ("its score is missing or off its scale", 0)
+        )
+        doubts.append(
+            f"The judge gave no usable score on {figures.unscored:,} of {count(asked, 'item')}, "
+            f"mostly since {one_line(cause[0], 300).rstrip('.')}. Mend that, and calibrate again."
         )
     elif figures.items < FEWEST_ITEMS:
         doubts.append(

@@ -94,6 +94,10 @@ class AuditSet:
         given = {item.id: list(self.values(item).values()) for item in self.sheet.items}
         return {item for item, values in given.items() if values and median(values) == 0.5}
 
+    def is_closed(self, item: str) -> bool:
+        """Whether every rater has had their say, so that other scores of it can sway none."""
+        return all(item in done for done in self.labels.values())
+
     @property
     def is_finished(self) -> bool:
         return all(len(done) == len(self.sheet.items) for done in self.labels.values())

@@ -1,6 +1,7 @@
 """What one command has spent on calls, against the cap that its user set."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
+from operator import add
 from typing import Any
 
 from slicewatch.model.phrases import count, dollars
@@ -16,6 +17,11 @@ class Spent:
     judge_calls: int = 0
     #: US dollars for both kinds, as far as prices are known.
     cost: float = 0.0
+    #: In and out. A target's are kept with its samples.
+    judge_tokens: int = 0
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(*map(add, astuple(self), astuple(other)))
 
 
 @dataclass
@@ -26,10 +32,13 @@ class Budget:
     calls: int = 0
     judge_calls: int = 0
     cost: float = 0.0
+    judge_tokens: int = 0
+    #: By the same job before it was resumed. It is reported, and not held against the cap.
+    earlier: Spent = field(default_factory=Spent)
 
     @property
     def spent(self) -> Spent:
-        return Spent(self.calls, self.judge_calls, self.cost)
+        return self.earlier + Spent(self.calls, self.judge_calls, self.cost, self.judge_tokens)
 
     @property
     def caps(self) -> dict[str, Any]:

@@ -30,6 +30,8 @@ class Point:
     moved: tuple[str, ...] = ()
     branch: str | None = None
     commit: str | None = None
+    target: str | None = None
+    layer: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

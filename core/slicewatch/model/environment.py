@@ -84,6 +84,8 @@ class Provider:
     saved: bool = False
     #: Decrypts the key that was saved for this address, if there is one.
     saved_key: Callable[[], str] | None = field(default=None, repr=False, compare=False)
+    #: Seconds to wait for an answer, for targets that name none.
+    timeout: int | None = None
 
     @property
     def defaults(self) -> ProviderDefaults:

@@ -27,6 +27,10 @@ class NotAllowed(SlicewatchError):
     """The role of whoever has signed in does not reach that far."""
 
 
+class SignedOut(NotAllowed):
+    """Nobody has signed in, or that has ended."""
+
+
 class StoreError(SlicewatchError):
     """The store can't be read or written just now."""
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Literal
 
+from slicewatch.model.budget import Spent
 from slicewatch.model.finding import Action, Finding
 from slicewatch.model.run import Progress
 from slicewatch.model.verdict import Layer
@@ -47,6 +48,8 @@ class GateJob(RunJob):
     max_traces: int | None = None
     #: The suite and the baseline as they were typed, for the command that ends a hold.
     named: tuple[str, str | None] | None = None
+    #: An earlier run of the same system, whose answers are scored anew and not asked for again.
+    answers_of: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +68,8 @@ class CalibrateJob(JobSpec):
     suite: str | None
     bars: dict[str, float]
     may_retire: bool
+    #: The scale of scores that came with the audit set, if the user has named it.
+    judge_scale: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +81,8 @@ class ImportJob(JobSpec):
     settings: dict[str, Any]
     #: The prompt, size and days of the suite to start from the traces, if one is to be.
     new_suite: dict[str, Any] | None = None
+    #: True if that suite did not exist, so that it goes again if the job fails.
+    makes_suite: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +119,8 @@ class Job:
     said: list[str] = field(default_factory=list)
     #: It is done, but had to leave something out.
     is_flawed: bool = False
+    #: In all its legs, however often it was resumed.
+    spent: Spent = field(default_factory=Spent)
 
     @property
     def is_active(self) -> bool:

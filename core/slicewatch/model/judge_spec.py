@@ -77,6 +77,8 @@ class JudgeSpec(Spec):
     def _is_known(cls, rubric: str) -> str:
         if rubric.startswith("builtin/") and rubric not in BUILT_IN_RUBRICS:
             raise ValueError(suggest(rubric, BUILT_IN_RUBRICS, "Built-in rubrics"))
+        if not rubric.strip():
+            raise ValueError("it is blank. Write what the judge is asked.")
         return rubric.strip()
 
     @field_validator("scale", mode="before")

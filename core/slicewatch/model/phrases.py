@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from contextvars import ContextVar
+from datetime import datetime, tzinfo
 from difflib import get_close_matches
 
+#: The reader's time zone. None is this machine's.
+ZONE: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -35,7 +38,11 @@ def printable(text: str) -> str:
 
 
 def when(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    return f"{local(moment):%Y-%m-%d %H:%M %Z}"
+
+
+def local(moment: datetime) -> datetime:
+    return moment.astimezone(ZONE.get())
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

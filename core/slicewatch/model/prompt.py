@@ -10,7 +10,8 @@ from slicewatch.model.hashing import Version
 from slicewatch.model.target import Message
 from slicewatch.model.transcript import Turn, text_of
 
-_ROLE_LINE = re.compile(r"(?:\A|\n\n?)\[(system|developer|user|assistant)\]\n")
+_ROLE = r"\[(system|developer|user|assistant)\]"
+_ROLE_LINE = re.compile(rf"(?i)(?:\A\s*|\n\n?){_ROLE}[ \t]*\n")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,12 @@ class Prompt:
     @property
     def text(self) -> str:
         return as_text(as_written([message.document() for message in self.messages]))
+
+    @property
+    def stray_role(self) -> str | None:
+        """A role that starts a line inside a message, where it is mere text."""
+        found = (re.search(rf"(?im)^\s*({_ROLE})", each.content) for each in self.messages)
+        return next((each[1] for each in found if each), None)
 
     def render(self, values: Mapping[str, str]) -> list[dict[str, str]]:
         return [
@@ -48,7 +55,7 @@ def from_text(text: str) -> str | list[dict[str, str]]:
     if first or not parts:
         return unify_line_ends(text)
     return [
-        {"role": role, "content": content}
+        {"role": role.lower(), "content": content}
         for role, content in zip(parts[::2], parts[1::2], strict=True)
     ]
 

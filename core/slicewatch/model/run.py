@@ -22,6 +22,7 @@ Step = RunStep | Literal["calibrating", "importing", "embedding", "copying"]
 OUTCOMES = ("passed", "failed", "error", "unscored")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"
+_MOST_MISSING = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,8 @@ class Progress:
     errors: int
     #: What this step is for and what it will cost, where there is something to say.
     note: str = ""
+    #: Why calls are being tried again, while they are.
+    trouble: str = ""
     #: The id by which the work can be cancelled and resumed.
     job: str = ""
 
@@ -102,6 +105,14 @@ class Run:
     def label(self) -> str:
         purpose = self.kind if self.kind != "golden" else "variant" if self.variant else ""
         return f"{self.target} ({purpose})" if purpose else self.target
+
+    @property
+    def standing(self) -> str:
+        """The status, unless "finished" would hide that too much of it has no score."""
+        missing = self.errors + self.unscored
+        if self.status != "finished" or missing <= _MOST_MISSING * self.samples:
+            return self.status
+        return "failed" if self.errors == self.samples else "incomplete"
 
     def value(self, dimension: str, slice: str = "all") -> float | None:
         matching = (

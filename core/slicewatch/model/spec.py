@@ -55,6 +55,12 @@ def checked(spec: type[AnySpec], /, **values: Any) -> AnySpec:
         raise InputError(first_problem(error)[1]) from None
 
 
+def storable(spec: Spec) -> dict[str, Any]:
+    """Its document, refused if the engine could not read that back."""
+    checked(type(spec), **(document := spec.document()))
+    return document
+
+
 def unknown_key(key: str, known: list[str]) -> PydanticCustomError:
     advice = f'unknown key "{key}". {suggest(key, known, "Keys")}'
     return PydanticCustomError("unknown_key", "{advice}", {"key": key, "advice": advice})

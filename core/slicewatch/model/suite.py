@@ -228,6 +228,11 @@ class Suite:
 
     def doubt_about(self, prompt: Prompt) -> str | None:
         """Single braces are what Python's own templates use, and are sent as they are."""
+        if role := prompt.stray_role:
+            return (
+                f"The prompt has {role}, which is sent as it is. For several messages, start the "
+                "prompt with a role, and give each role a line of its own."
+            )
         unused = set(self.variables) - set(prompt.variables)
         name = next((each for each in in_single_braces(prompt.text) if each in unused), None)
         return name and f"The prompt has {{{name}}}, which is sent as it is. Write {{{{{name}}}}}."

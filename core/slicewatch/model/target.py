@@ -86,6 +86,8 @@ class Target(ABC):
     usual_concurrency = 16
     #: For judging and replay, where a queue at the server spoils no latency.
     untimed_concurrency = 32
+    #: Seconds, if its provider's settings name any.
+    usual_timeout: float | None = None
     #: False if it can give no new answer, and costs nothing.
     is_live = True
 
@@ -131,6 +133,10 @@ class TargetSpec(Spec, ABC):
     concurrency: int | None = Field(None, ge=1, le=limits.CONCURRENCY)
     timeout: float = Field(120, gt=0)
     retries: int = Field(3, ge=0, le=10)
+
+    def timeout_of(self, target: Target) -> float:
+        is_own = "timeout" in self.model_fields_set
+        return self.timeout if is_own else target.usual_timeout or self.timeout
 
     @classmethod
     def known_keys(cls) -> list[str]:

@@ -31,6 +31,7 @@ class ReleaseLine(NamedTuple):
     layer: str
     git_branch: str | None
     git_commit: str | None
+    overridden: bool
 
 
 TOLERABLE_RATE = 0.05

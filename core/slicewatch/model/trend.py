@@ -32,6 +32,10 @@ class Trend:
     last_run: str
     #: `last` as it stood after each run.
     history: list[float]
+    #: The commonest error, if every call of the last run failed.
+    last_failure: str | None = None
+    #: When the scorers or the embedder last changed. The scores count from then on.
+    ruler_changed_at: datetime | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return dict(to_jsonable_python(asdict(self)))

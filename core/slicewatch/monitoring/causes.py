@@ -2,13 +2,13 @@
 
 import json
 
-from slicewatch.gate.decide import load_release
 from slicewatch.judges import roster, trust
 from slicewatch.model.errors import NotFound
 from slicewatch.model.finding import do
 from slicewatch.model.git import MAIN_LINE, GitFilter
 from slicewatch.model.release import Release
 from slicewatch.model.traffic import Coverage
+from slicewatch.monitoring.latest import SEARCHED, deciding
 from slicewatch.store import alerts, releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.traces.coverage import coverage
@@ -21,17 +21,24 @@ PAGES = {
     "backfill": "traces",
     "job": "settings",
 }
-_RELEASES_SEARCHED = 10
 
 
 def after_scheduled_gate(store: Store, release: Release) -> None:
-    """A gate on a branch has an alert of its own, and so neither opens nor ends the main line's."""
+    """A gate on a branch has alerts of its own, and so neither opens nor ends the main line's."""
     git, target = release.git, release.candidate.target
     aside = [git.branch or "a detached head"] if git and not git.main_line else []
-    cause = "gate " + json.dumps([release.suite, target, *aside])
+    if release.verdict == "pass":
+        return _resolve_gates(store)
     said = f"The scheduled gate of {release.suite} stopped {' on '.join([target, *aside])}. "
-    stop = f"{said}{release.headline} ({release.release})" if release.verdict != "pass" else None
-    alerts.settle(store, cause, stop)
+    cause = "gate " + json.dumps([release.suite, target, *aside])
+    was_held = (
+        each.message.startswith(said + "Held")
+        for each in alerts.open_alerts(store)
+        if each.cause == cause
+    )
+    if release.verdict == "block" and any(was_held):  # that is news, though an alert is open
+        cause = "gate " + json.dumps([release.suite, target, *(aside or [MAIN_LINE]), "block"])
+    return alerts.settle(store, cause, f"{said}{release.headline} ({release.release})")
 
 
 def after_coverage_check(store: Store, found: Coverage) -> None:
@@ -49,8 +56,7 @@ def review(store: Store) -> None:
         kind, _, subject = alert.cause.partition(" ")
         if kind == "backfill":
             after_coverage_check(store, coverage(store, suites.current(store, subject)))
-        if kind == "gate" and _has_passed(store, *json.loads(subject)):
-            alerts.settle(store, alert.cause, None)
+    _resolve_gates(store)
 
 
 def dismiss(store: Store, number: int) -> None:
@@ -61,10 +67,15 @@ def dismiss(store: Store, number: int) -> None:
     alerts.settle(store, known[number], None)
 
 
+def _resolve_gates(store: Store) -> None:
+    for alert in alerts.open_alerts(store):
+        kind, _, subject = alert.cause.partition(" ")
+        if kind == "gate" and _has_passed(store, *json.loads(subject)[:3]):
+            alerts.settle(store, alert.cause, None)
+
+
 def _has_passed(store: Store, suite: str, target: str, branch: str = MAIN_LINE) -> bool:
     """Whether the target's latest release passed, whoever gated it, or was overridden."""
-    for line in releases.newest_first(store, suite, limit=_RELEASES_SEARCHED, at=GitFilter(branch)):
-        if runs.get(store, line.candidate_run).target == target:
-            passed = line.verdict == "pass" and line.layer != "smoke"
-            return passed or load_release(store, line.id).override is not None
-    return False
+    lines = releases.newest_first(store, suite, limit=SEARCHED, at=GitFilter(branch))
+    last = deciding(store, [e for e in lines if runs.get(store, e.candidate_run).target == target])
+    return last is not None and (last.verdict == "pass" or bool(last.overridden))

@@ -61,10 +61,11 @@ def _scores(
     store: Store, decided: list[Decided], kind: Kind, dimension: str | None
 ) -> Iterator[Series]:
     decided = [each for each in decided if kind == "quality" or each.layer == "replay"]
-    dated = {
-        now.release: (now, _moved(before, now))
-        for before, now in zip([*decided[:1], *decided], decided, strict=False)
-    }
+    dated: dict[str, tuple[Decided, tuple[str, ...]]] = {}
+    last_of: dict[str, Decided] = {}
+    for before, now in zip([*decided[:1], *decided], decided, strict=False):
+        dated[now.release] = now, _moved(last_of.get(now.target, before), now)
+        last_of[now.target] = now
     points: dict[tuple[str, str], list[Point]] = {}
     for cell in cells.of_releases(store, dated, kind, dimension):
         if cell.value is not None:
@@ -74,6 +75,8 @@ def _scores(
                     at=release.created_at,
                     branch=release.branch,
                     commit=release.commit,
+                    target=release.target,
+                    layer=release.layer,
                     value=cell.value,
                     low=cell.low,
                     high=cell.high,

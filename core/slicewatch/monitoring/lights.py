@@ -18,35 +18,44 @@ _DOUBT_FIRST = ("retired", "stale", "uncalibrated", "trusted")
 
 
 def lights(
-    store: Store, covered: Coverage, judges: tuple[JudgeNotice, ...], at: GitFilter
+    store: Store,
+    covered: Coverage,
+    judges: tuple[JudgeNotice, ...],
+    last: Release | None,
+    at: GitFilter,
 ) -> list[Light]:
     """`judges` are those of the suite's latest run, as they stand now."""
-    full, replayed = (
-        load_release(store, found)
-        if (found := releases.latest(store, covered.suite, layers, at))
-        else None
-        for layers in (("full", "replay"), ("replay",))
-    )
+    found = releases.latest(store, covered.suite, ("replay",), at)
+    replayed = load_release(store, found) if found else None
     return [
-        _quality(full),
+        _quality(last),
         _coverage(covered),
-        _judge(store, judges, full),
-        _production(store, full, replayed),
+        _judge(store, judges, last),
+        _production(store, last, replayed),
     ]
 
 
 def _quality(release: Release | None) -> Light:
-    if release is None:
+    if release is None or (release.layer, release.verdict) == ("smoke", "pass"):
         return Light("quality", "no data", "–", "no full release yet")
     worst = worst_first(release.cells)[0]
-    if release.creep and worst.status != "regressed":
-        crept = worst_first(release.creep)[0]
-        where = f"{crept.dimension} on {crept.slice}, since the anchor"
-        return Light("quality", "drifting", signed(crept.dimension, crept.delta), where)
-    states: dict[str, State] = {"regressed": "drifting", "inconclusive": "watch"}
-    state = states.get(worst.status, "steady")
-    where = f"{worst.dimension} on {worst.slice}"
-    return Light("quality", state, signed(worst.dimension, worst.delta), where)
+    crept = worst_first(release.creep)[:1] if worst.status != "regressed" else []
+    cell = next(iter(crept), worst)
+    # Replay has a light of its own.
+    only_replay = release.replay and release.replay.verdict == release.verdict and not crept
+    state: State = "steady" if release.verdict == "pass" or only_replay else "watch"
+    state = "watch" if worst.status == "inconclusive" else state
+    if crept or worst.status == "regressed" or (release.verdict == "block" and not only_replay):
+        state = "drifting"
+    asides = {
+        "since the anchor": crept,
+        "in smoke": release.layer == "smoke",
+        "overridden": release.override,
+    }
+    where = [f"{cell.dimension} on {cell.slice}", *filter(asides.get, asides)]
+    if state != "steady" and cell.status in ("ok", "improved") and not crept:
+        where[0] = release.headline.partition(": ")[2].partition(";")[0]
+    return Light("quality", state, signed(cell.dimension, cell.delta), ", ".join(where))
 
 
 def _coverage(covered: Coverage) -> Light:
@@ -65,7 +74,9 @@ def _judge(store: Store, judges: tuple[JudgeNotice, ...], release: Release | Non
         return Light("judge", "no data", "–", "no judge has scored this suite")
     judge = min(judges, key=lambda each: _DOUBT_FIRST.index(each.state))
     own = [c for c in trust.history(store, judge.judge) if c.judge_sha == judge.sha]
-    history = [c.deciding for c in own if c.dimension == judge.dimension]
+    own = [c for c in own if c.dimension == judge.dimension and c.state != "undecided"]
+    # Another audit set is another question.
+    history = [c.deciding for c in own if c.audit_set == own[0].audit_set]
     values = [(value, ends) for value, ends in history if value is not None]
     figure = f"{values[0][0]:.2f}" if values else "–"
     if judge.state != "trusted" or not values:
@@ -73,9 +84,7 @@ def _judge(store: Store, judges: tuple[JudgeNotice, ...], release: Release | Non
         return Light("judge", state, figure, f"{judge.judge} is {judge.state}")
     (latest, _), (first, ends) = values[0], values[-1]
     if ends and latest < ends.low:
-        return Light(
-            "judge", "drifting", figure, f"agreement of {judge.judge}, down from {first:.2f}"
-        )
+        return Light("judge", "watch", figure, f"agreement of {judge.judge}, down from {first:.2f}")
     if release and "judge" in release.moved:
         return Light("judge", "watch", figure, "the scorers are not the baseline's")
     return Light("judge", "steady", figure, f"agreement of {judge.judge}")
@@ -93,6 +102,8 @@ def _production(store: Store, latest: Release | None, replayed: Release | None) 
     if worst.status == "regressed":
         detail = "; ".join(filter(None, [f"replay gap on {worst.slice}", changed]))
         return Light("production", "drifting", signed("task", worst.gap or 0), detail)
+    if replay.verdict == "hold":
+        return Light("production", "watch", "–", "the last replay could not decide")
     total = replay.cells[0]
     detail = "; ".join(
         filter(None, [f"replay gap over {count(replay.n_traces, 'trace')}", changed])

@@ -17,6 +17,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.track_record import ReleaseLine
 from slicewatch.model.traffic import Coverage, Incident
 from slicewatch.monitoring.first_steps import Step, first_steps
+from slicewatch.monitoring.latest import SEARCHED, deciding
 from slicewatch.monitoring.lights import lights
 from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
@@ -41,6 +42,7 @@ class Standing:
     suite: Suite
     baseline: Run | None
     last: Release | None
+    #: Its other recent releases.
     history: list[ReleaseLine]
     #: Those of its latest releases that are off the main line, and so move nothing here.
     on_branches: list[ReleaseLine]
@@ -65,14 +67,16 @@ class Standing:
 
 def standings(store: Store) -> list[Standing]:
     """Blocked suites first."""
-    found = [standing(store, name) for name in suites.names(store)]
+    found = [standing(store, suite.name) for suite in suites.readable(store)]
     return sorted(
         found, key=lambda each: _ATTENTION_ORDER[each.last.verdict if each.last else None]
     )
 
 
 def standing(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> Standing:
-    history = releases.newest_first(store, name, limit=_RECENT, at=at)
+    lines = releases.newest_first(store, name, limit=SEARCHED, at=at)
+    deciding_line = deciding(store, lines)
+    last = load_release(store, deciding_line.id) if deciding_line else None
     newest, pinned = releases.newest_first(store, name, limit=3), releases.pinned_run(store, name)
     recent = list_runs(store, name, _RECENT)
     suite = suites.current(store, name)
@@ -82,13 +86,17 @@ def standing(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> Stand
     return Standing(
         judges=judges,
         suite=suite,
-        lights=lights(store, covered, judges, at),
+        lights=lights(store, covered, judges, last, at),
         on_branches=[line for line in newest if not runs.get(store, line.candidate_run).main_line],
         steps=first_steps(store, suite, judges),
         coverage=covered,
         overdue_incidents=[i for i in incidents.of_suite(store, suite) if i.state == "overdue"],
         baseline=get_run(store, pinned) if pinned else None,
-        last=load_release(store, history[0].id) if history else None,
-        history=history,
-        unfinished=[run for run in recent if run.status != "finished"],
+        last=last,
+        history=[line for line in lines[:_RECENT] if line is not deciding_line],
+        unfinished=[
+            run
+            for run in recent
+            if run.status != "finished" or (run is recent[0] and run.standing != "finished")
+        ],
     )

@@ -1,8 +1,8 @@
 """How each prompt has scored on each model over a period."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Mapping, Sequence, Set
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -12,24 +12,35 @@ from slicewatch.clock import now
 from slicewatch.execution.summary import counts
 from slicewatch.model.errors import InputError
 from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS, Trend, drift
-from slicewatch.store import case_scores, runs, samples
+from slicewatch.store import case_scores, runs, samples, suites
 from slicewatch.store.case_scores import CaseScores
 from slicewatch.store.database import Store
+from slicewatch.store.samples import CaseResult
 from slicewatch.store.schema import RunRow
 
 
 def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:
-    """The worst drift first."""
+    """Those whose last run failed first, then the worst drift. Archived cases are left out."""
     if not 1 <= days <= MOST_DAYS:
         raise InputError(f"The period is {days} days. Choose from 1 to {MOST_DAYS}.")
     rows: defaultdict[tuple[str, str, str], _Series] = defaultdict(_Series)
     recent = runs.since(store, now() - timedelta(days=days))
+    archived = {each.name: {case.id for case in each.archived} for each in suites.readable(store)}
     for run, scores in zip(recent, case_scores.of_runs(store, recent), strict=True):
         counted = run.summary or counts(samples.outcome_counts(store, run.id))
+        if gone := archived.get(run.suite, set()):
+            counted = _without(counted, samples.case_results(store, run.id, gone))
         if counted["samples"]:
-            rows[_prompt_name(run), run.provider, run.model].add(run, counted, scores)
+            rows[_prompt_name(run), run.provider, run.model].add(run, counted, scores, gone)
     found = [series.trend(*key) for key, series in sorted(rows.items())]
-    return sorted(found, key=lambda trend: -round(trend.drift or 0, 9))
+    return sorted(found, key=lambda each: (not each.last_failure, -round(each.drift or 0, 9)))
+
+
+def _without(counted: Mapping[str, Any], results: Sequence[CaseResult]) -> dict[str, Any]:
+    outcomes: Counter[str] = Counter()
+    for each in results:
+        outcomes[each.outcome] += each.samples
+    return {**counted, **{name: counted[name] - n for name, n in counts(outcomes).items()}}
 
 
 def _prompt_name(run: RunRow) -> str:
@@ -42,30 +53,50 @@ def _prompt_name(run: RunRow) -> str:
 class _Series:
     def __init__(self) -> None:
         self.counted: Counter[str] = Counter()
-        self.history: list[float] = []
         self.runs: list[RunRow] = []
+        self._failure: str | None = None
+        self._ruler: str | None = None
+        self._ruler_changed_at: datetime | None = None
+        self._start_anew()
+
+    def _start_anew(self) -> None:
+        self.history: list[float] = []
         self._columns: dict[str, int] = {}
         self._columns_of: dict[int, NDArray[np.intp]] = {}
         #: For each case: the sum of its scores, their number, and its latest mean.
         self._table = np.zeros((3, 0))
 
-    def add(self, run: RunRow, counted: Mapping[str, Any], scores: CaseScores) -> None:
+    def add(
+        self, run: RunRow, counted: Mapping[str, Any], scores: CaseScores, archived: Set[str]
+    ) -> None:
         self.counted.update({name: counted[name] for name in counts({})})
         self.runs.append(run)
-        if scores.cases:
-            columns = self._place(scores.cases)
-            totals, numbers = np.frombuffer(scores.packed, "<f8").reshape(-1, 2).T
+        has_failed = counted["errors"] == counted["samples"]
+        self._failure = (counted.get("commonest_error") or "an error") if has_failed else None
+        if not scores.cases:
+            return
+        if self._ruler not in (None, ruler := run.manifest["judge"]):
+            self._ruler_changed_at = run.created_at
+            self._start_anew()  # scores by two rulers can't be averaged
+        self._ruler = ruler
+        kept, columns = self._place(scores.cases, archived)
+        if len(kept):
+            totals, numbers = np.frombuffer(scores.packed, "<f8").reshape(-1, 2)[kept].T
             self._table[:2, columns] += totals, numbers
             self._table[2, columns] = totals / numbers
             self.history.append(float(self._table[2].mean()))
 
-    def _place(self, cases: list[str]) -> NDArray[np.intp]:
+    def _place(self, cases: list[str], archived: Set[str]) -> NDArray[np.intp]:
+        """The positions of the cases that count, and their columns."""
         if id(cases) not in self._columns_of:
-            found = [self._columns.setdefault(case, len(self._columns)) for case in cases]
-            self._columns_of[id(cases)] = np.array(found)
-            self._table = np.pad(
-                self._table, ((0, 0), (0, len(self._columns) - len(self._table[0])))
-            )
+            found = [
+                (at, self._columns.setdefault(case, len(self._columns)))
+                for at, case in enumerate(cases)
+                if case not in archived
+            ]
+            self._columns_of[id(cases)] = np.array(found, dtype=np.intp).reshape(-1, 2).T
+            more = len(self._columns) - len(self._table[0])
+            self._table = np.pad(self._table, ((0, 0), (0, more)))
         return self._columns_of[id(cases)]
 
     def trend(self, prompt: str, provider: str, model: str) -> Trend:
@@ -91,4 +122,6 @@ class _Series:
             last_run_at=self.runs[-1].created_at,
             last_run=self.runs[-1].id,
             history=self.history,
+            last_failure=self._failure,
+            ruler_changed_at=self._ruler_changed_at,
         )

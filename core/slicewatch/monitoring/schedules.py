@@ -94,6 +94,10 @@ def find(store: Store, name: str) -> ScheduleRow:
     return known[name]
 
 
+def name_of(kind: str, subject: str, target: str | None) -> str:
+    return ":".join(filter(None, (kind, subject, target)))
+
+
 def next_after(cron: str, moment: datetime) -> datetime:
     try:
         if len(cron.split()) != _CRON_FIELDS:
@@ -109,8 +113,7 @@ def next_after(cron: str, moment: datetime) -> datetime:
 def _row(
     kind: str, subject: str, cron: str, options: dict[str, str], since: datetime
 ) -> ScheduleRow:
-    name = ":".join(filter(None, (kind, subject, options.get("target"))))
-    next_at = next_after(cron, since)
+    name, next_at = name_of(kind, subject, options.get("target")), next_after(cron, since)
     return ScheduleRow(
         name=name, kind=kind, subject=subject, cron=cron, options=options, next_at=next_at
     )

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16
+_RATE_LIMITED = "The provider is limiting the rate of calls, so they wait and are tried again."
+_UNAVAILABLE = "The server can't be reached or answers with errors, so calls are tried again."
 _log = logging.getLogger(__name__)
 
 
@@ -34,7 +36,9 @@ class PatientCaller:
         turn: Callable[[], AbstractAsyncContextManager[None]],
         timeout: float,
         retries: int,
+        on_trouble: Callable[[str], None] = lambda _: None,
     ) -> None:
+        self._on_trouble = on_trouble
         self._turn = turn
         self._call = call
         self._timeout = timeout
@@ -80,12 +84,14 @@ class PatientCaller:
             async with self._turn(), asyncio.timeout(self._timeout):
                 return await self._call(request)
         except TimeoutError:
+            self._on_trouble(f"A call got no answer within {self._timeout:g} s.")
             raise Unavailable(
                 f"No answer within {self._timeout:g} s. If that is normal, raise the timeout."
             ) from None
         except Unavailable as failure:
             _log.info("an attempt failed: %s", type(failure).__name__)  # its text may echo a key
             limited = isinstance(failure, RateLimited)
+            self._on_trouble(_RATE_LIMITED if limited else _UNAVAILABLE)
             self._honour(failure)
             raise
         finally:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,12 +11,16 @@ from slicewatch.disk.text import check_size
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.release import as_decided
+from slicewatch.receipts import keys
 from slicewatch.receipts.contents import FILES, Contents
-from slicewatch.receipts.envelope import receipt_in
-from slicewatch.store import receipts, releases
+from slicewatch.receipts.envelope import OVERRIDE_TYPE, enclose, receipt_in
+from slicewatch.store import receipts, releases, reviews
 from slicewatch.store.database import Store
 
-RECEIPT, TIMESTAMP = "receipt.json", "receipt.tsr"
+RECEIPT, TIMESTAMP, OVERRIDE = "receipt.json", "receipt.tsr", "override.json"
+_OWN = (RECEIPT, TIMESTAMP, OVERRIDE, *FILES)
+#: What an operating system adds when a folder is packed again.
+_LITTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|Thumbs\.db$)|/$")
 
 
 def bundle(store: Store, release: str) -> bytes:
@@ -32,7 +37,25 @@ def bundle(store: Store, release: str) -> bytes:
                     f"What the store holds for {name} is not what the receipt of {release} signed, "
                     "so the store was changed. Restore a backup."
                 )
+        said = [each for each in reviews.of_release(store, release) if each.kind == "override"]
+        if said and document["rule_version"] > 1:  # the bundles of rule 1 keep their bytes
+            override = said[-1].model_dump(
+                mode="json", include={"release", "name", "reason", "created_at"}
+            )
+            _add(
+                packed,
+                OVERRIDE,
+                iter([enclose(OVERRIDE_TYPE, override, keys.signing_key()).encode()]),
+            )
     return archive.getvalue()
+
+
+def strangers(content: bytes) -> list[str]:
+    """The files of a bundle that have no place in one."""
+    names = zipfile.ZipFile(io.BytesIO(content)).namelist()
+    return [
+        each for each in names if each.rpartition("/")[2] not in _OWN and not _LITTER.search(each)
+    ]
 
 
 def is_bundle(content: bytes) -> bool:
@@ -48,7 +71,7 @@ def unpacked(name: str, content: bytes) -> dict[str, bytes | None]:
     wanted = [
         (own, each)
         for each in packed.infolist()
-        if (own := each.filename.rpartition("/")[2]) in (RECEIPT, TIMESTAMP, *FILES)
+        if (own := each.filename.rpartition("/")[2]) in _OWN
     ]
     check_size(f"{name}, unpacked", sum(each.file_size for _, each in wanted), limits.BUNDLE_BYTES)
     if len(dict(wanted)) < len(wanted):

@@ -15,6 +15,7 @@ from slicewatch.receipts.keys import key_id
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:slicewatch:receipt:v1"
+OVERRIDE_TYPE = "application/vnd.slicewatch.override+json"
 Receipt = dict[str, Any]
 
 
@@ -32,10 +33,14 @@ def seal(receipt: Receipt, key: Ed25519PrivateKey) -> str:
         "predicateType": PREDICATE_TYPE,
         "predicate": receipt,
     }
-    payload = Version.of(statement).body.encode()
-    signature = base64.b64encode(key.sign(_signed_bytes(PAYLOAD_TYPE, payload))).decode()
+    return enclose(PAYLOAD_TYPE, statement, key)
+
+
+def enclose(payload_type: str, document: Mapping[str, Any], key: Ed25519PrivateKey) -> str:
+    payload = Version.of(document).body.encode()
+    signature = base64.b64encode(key.sign(_signed_bytes(payload_type, payload))).decode()
     envelope = {
-        "payloadType": PAYLOAD_TYPE,
+        "payloadType": payload_type,
         "payload": base64.b64encode(payload).decode(),
         "signatures": [{"keyid": key_id(key.public_key()), "sig": signature}],
     }

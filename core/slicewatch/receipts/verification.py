@@ -12,10 +12,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from slicewatch.decision import rules
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.finding import do
-from slicewatch.model.phrases import count, one_line
+from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents, timestamps
-from slicewatch.receipts.envelope import Envelope, Receipt, anchor_of
+from slicewatch.receipts.envelope import OVERRIDE_TYPE, Envelope, Receipt, anchor_of
 from slicewatch.receipts.fields import samples_sha
 from slicewatch.receipts.keys import key_id
 from slicewatch.receipts.recomputation import Bundled
@@ -33,6 +33,8 @@ class Verification:
     notes: list[str] = field(default_factory=list)
     #: How many receipts were read.
     receipts: int = 1
+    #: Who let the release ship in spite of its verdict, and why, if its bundle says so.
+    override: dict[str, Any] | None = None
 
     @property
     def valid(self) -> bool:
@@ -45,6 +47,9 @@ class Verification:
         last = f'{self.receipt["release_id"]}, with the verdict "{self.receipt["verdict"]}"'
         if self.receipts > 1:
             return f"Valid: all {self.receipts:,} receipts. The last is of {last}."
+        if self.override:
+            said = one_line(f"{self.override['name']}: {self.override['reason']}", 300)
+            return f"Valid: {last}. It was overridden by {said}"
         return f"Valid: {last}."
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,7 +67,10 @@ class Trusted:
 
 def verify(name: str, content: bytes, trusted: Trusted) -> Verification:
     if bundle.is_bundle(content):
-        return _verify_bundle(bundle.unpacked(name, content), trusted)
+        found = _verify_bundle(bundle.unpacked(name, content), trusted)
+        if added := bundle.strangers(content):
+            found.problems.append(f"It holds files that nobody signed: {listing(added, 5)}.")
+        return found
     lines = [line for line in content.splitlines() if line.strip()]
     is_chain = name.lower().endswith(".jsonl") or trusted.head is not None
     if is_chain or (len(lines) > 1 and any(map(Envelope.read, lines))):
@@ -160,6 +168,8 @@ def _verify_bundle(files: dict[str, bytes | None], trusted: Trusted) -> Verifica
         return found
     try:
         _check_evidence(found, receipt, whole)
+        if bundle.OVERRIDE in files:
+            _check_override(found, receipt, files[bundle.OVERRIDE] or b"", trusted)
     except (*_UNREADABLE, SlicewatchError):
         found.problems.append("The evidence can't be read, so no cell was recomputed.")
     return found
@@ -187,6 +197,22 @@ def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, byte
     else:
         cells = count(len(bundled.release.cells), "cell")
         found.checked.append(f'The scores give the same {cells}, and "{receipt["verdict"]}".')
+
+
+def _check_override(
+    found: Verification, receipt: Receipt, content: bytes, trusted: Trusted
+) -> None:
+    envelope = Envelope.read(content)
+    is_signed = envelope and any(map(envelope.is_signed_by, trusted.keys))
+    said = (
+        json.loads(envelope.payload)
+        if envelope and is_signed and envelope.payload_type == OVERRIDE_TYPE
+        else {}
+    )
+    if said.get("release") == receipt["release_id"]:
+        found.override = said
+    else:
+        found.problems.append(f"{bundle.OVERRIDE} is not signed by this key for this release.")
 
 
 def _check_timestamp(

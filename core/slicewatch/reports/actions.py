@@ -27,7 +27,7 @@ ACTIONS: dict[str, tuple[str, str]] = {
     "rewrite_judge": (
         'Write a better version, run "slicewatch calibrate {judge!q} --audit-set {audit_set!q}", '
         "and gate again.",
-        "Write a better version on Calibration, calibrate it, and launch the run again.",
+        "Write a better version on Calibration, calibrate it, and press Score it again here.",
     ),
     "cancel": ('Wait, or end it with "slicewatch cancel {job}".', "Wait, or press Cancel."),
     "cap_by_calls": ("Or cap with --max-calls.", "Or cap the calls under Gate → Thresholds."),

@@ -7,7 +7,7 @@ MARKS = {
     **dict.fromkeys(["pass", "passed", "ok", "finished"], "✓"),
     **dict.fromkeys(["block", "failed", "regressed"], "✗"),
     **dict.fromkeys(["hold", "inconclusive", "unscored", "underpowered", "within churn"], "?"),
-    **dict.fromkeys(["error", "stopped", "interrupted", "cancelled"], "!"),
+    **dict.fromkeys(["error", "stopped", "interrupted", "cancelled", "incomplete"], "!"),
     **dict.fromkeys(["queued", "running"], "…"),
     **dict.fromkeys(["no limit", "new"], "·"),
     "improved": "▲",

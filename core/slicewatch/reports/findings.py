@@ -52,6 +52,7 @@ _SENTENCES = {
     "file_differs": '{file} differs from the stored suite "{suite}", which was edited in the '
     "browser or by a command. This uses the file, and both versions are kept. Name the suite to "
     "use the edits; the Goldens page can export or drop them.",
+    "judge_unreadable": 'The judge "{judge}" is left out until it is saved anew: {cause}',
     "judge_will_hold": 'The judge "{judge}" is not trusted, so a gate against this file will hold. '
     "Calibrate it and export again.",
     "name_shared": '{file} and {other} are both named "{suite}", so they share one baseline and '

@@ -33,10 +33,13 @@ def _suite(release: Release) -> Element:
     facts = {"release": release.release or "", "verdict": release.verdict, "layer": release.layer}
     facts |= {"edits": summary(release.edits)} if release.edits else {}
     facts |= {"earlier_blocks": " ".join(release.earlier_blocks)} if release.earlier_blocks else {}
+    said = release.override
+    override = f"Overridden by {said.name}: {said.reason}" if said else ""
+    facts |= {"override": override} if override else {}
     properties = SubElement(suite, "properties")
     for name, value in facts.items():
         SubElement(properties, "property", name=name, value=value)
-    why = "\n".join(release.reasons)
+    why = "\n".join(filter(None, [override, *release.reasons]))
     for cell in release.cells:
         name, problem = f"{cell.slice} {cell.dimension}", _PROBLEMS.get(cell.status)
         _case(suite, release.suite, name, problem, explain(cell), why)

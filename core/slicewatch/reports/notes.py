@@ -94,6 +94,7 @@ def _on_spending(release: Release, candidate: Run) -> Iterator[str]:
     spent, parts = release.spent, []
     if spent.calls or spent.judge_calls:
         judged = f" and {count(spent.judge_calls, 'judge call')}" if spent.judge_calls else ""
+        judged += f" of {count(spent.judge_tokens, 'token')}" if spent.judge_tokens else ""
         cost = f", for {dollars(spent.cost)}" if spent.cost else ""
         parts.append(f"This took {count(spent.calls, 'call')}{judged}{cost}.")
     if redrawn := len(release.candidate.depth.deeper):

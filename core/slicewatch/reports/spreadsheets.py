@@ -59,7 +59,7 @@ def samples_csv(samples: Iterable[Sample]) -> bytes:
 
 def series_csv(found: Sequence[Series]) -> bytes:
     columns = "kind name dimension at value low high reference floor ceiling status release moved"
-    columns += " branch commit"
+    columns += " branch commit target layer"
     rows = (
         {"kind": each.kind, "name": each.name, "dimension": each.dimension}
         | asdict(point)

@@ -125,3 +125,5 @@ def print_releases(console: Console, releases: Sequence[Release]) -> None:
         made = f"  {release.git.label}" if release.git else ""
         say(console, f"{release.release}  {when(release.created_at)}  {release.suite}{made}", "dim")
         say_status(console, release.verdict, release.headline)
+        if release.override:
+            say(console, f"  Overridden, by {release.override.name}.", "yellow")

@@ -182,7 +182,7 @@ def interval_words(cell: Cell) -> str:
     """Why the interval seems to contradict the p-value. Empty if it doesn't."""
     if cell.interval is None or cell.p_value is None:
         return ""
-    if cell.cause == "drop" and cell.interval.high >= 0:
+    if cell.p_value <= SIGNIFICANCE and cell.interval.high >= 0:
         return (
             "The interval reaches 0 since it is about other cases like these. The test is about "
             "these very cases, and they did get worse."

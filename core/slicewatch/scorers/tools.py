@@ -125,10 +125,13 @@ class Tools(AsyncExitStack):
                     if self._cluster
                     else target.connect()
                 )
-                self._callers[name] = PatientCaller(call, target.turn, spec.timeout, spec.retries)
+                self._callers[name] = PatientCaller(
+                    call, target.turn, spec.timeout_of(target), spec.retries
+                )
         if self._budget.is_out_of_money:
             raise self._budget.refusal()
         reply = await self._callers[name](request)
         self._budget.judge_calls += 1
+        self._budget.judge_tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0)
         self._budget.cost += reply.cost or 0
         return reply

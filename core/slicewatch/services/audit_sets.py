@@ -1,7 +1,9 @@
 """Audit sets, and people's labels on them."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from slicewatch.disk.tables.table import Table
 from slicewatch.judges import audit_draw, audit_import, audit_set, audit_table
 from slicewatch.judges.audit_draw import USUAL_SIZE as USUAL_SIZE
 from slicewatch.model.audit_set import AuditSet
@@ -22,7 +24,8 @@ freezes = reads(audit_sets.freezes)
 join = for_raters(audit_set.join)
 give_labels = for_raters(audit_set.give_labels)
 freeze = writes(audit_set.freeze)
-export = audit_table.export_audit
+Choices = audit_import.Choices
+export, read_table = audit_table.export_audit, audit_table.read_table
 
 
 @for_anyone
@@ -35,19 +38,16 @@ def draw(ctx: Context, /, run: str, name: str, dimension: str, **choices: Any) -
     return audit_draw.draw(ctx, run, name, dimension, **choices).name
 
 
+@reads
+def plan_import(
+    ctx: Context, table: Table, mapping: Mapping[str, str], asked: audit_import.Choices
+) -> audit_import.AuditImport:
+    return audit_import.plan(ctx.if_it_exists, table, mapping, asked)
+
+
 @writes
-def import_table(
-    ctx: Context,
-    file: tuple[str, bytes],
-    name: str,
-    dimension: str,
-    scale: str | None,
-    model_labelled: bool,
-) -> AuditSet:
-    read = audit_table.read_audit(
-        *file, name, dimension, scale=scale, model_labelled=model_labelled
-    )
-    audit, left_behind = audit_import.keep(ctx, read, scale_given=bool(scale))
-    if left_behind:
-        warn("left_out", cause=left_behind)
+def import_planned(ctx: Context, planned: audit_import.AuditImport) -> AuditSet:
+    audit = planned.carry_out(ctx)
+    if planned.replaces_since:
+        warn("left_out", cause=planned.summary)
     return audit

@@ -15,7 +15,6 @@ from slicewatch.gate.baselines import is_promotable as is_promotable
 from slicewatch.gate.decide import decide_again, finished_run, load_release
 from slicewatch.gate.edits.pending import PendingEdits, pending_edits
 from slicewatch.gate.repeats import deepening_cost, for_a_pin, is_chosen_by_noise
-from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.job import PinJob
@@ -157,8 +156,7 @@ def open_edits(
 
 
 def carry_out_pin(ctx: Context, job: PinJob, work: Work, **ready: Any) -> None:
-    budget = Budget(job.max_cost, job.max_calls)
-    baselines.carry_out(ctx, job, plans_for(ctx, **ready), budget, work.report)
+    baselines.carry_out(ctx, job, plans_for(ctx, **ready), work.budget, work.report)
 
 
 def _tell_doubts(ctx: Context, run: str) -> None:

@@ -35,6 +35,7 @@ edited_since = reads(status.edited_since)
 save = writes(editing.save_case)
 archive = writes(editing.archive_cases)
 restore = writes(editing.restore_cases)
+undo = writes(editing.undo)
 tag = writes(editing.tag_cases)
 accept_output = writes(editing.accept_output)
 # These need no store.
@@ -63,15 +64,16 @@ def duplicate(ctx: Context, suite: str, case: str) -> str:
 
 
 @writes
-def import_planned(ctx: Context, planned: case_import.Import) -> None:
-    planned.carry_out(ctx)
+def import_planned(ctx: Context, planned: case_import.Import) -> Suite:
+    return planned.carry_out(ctx)
 
 
 @creates
 def add_rows(ctx: Context, suite: Name, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Rows of a case table. One with a known id replaces that case."""
     stored = ctx.stored(suite).suite
-    planned = plan_import(stored, read_table(stored, "request.json", json.dumps(rows).encode()), {})
+    table = read_table(stored, "request.json", json.dumps(rows).encode())
+    planned = plan_import(stored, table, {}, "replace")
     planned.carry_out(ctx)
     counts = {
         name: getattr(planned, name) for name in ("added", "changed", "unchanged", "left_out")

@@ -45,8 +45,8 @@ def run_due(ctx: Context) -> list[Done]:
             if is_due and stored.claim(ctx, row, now(), schedules.next_after(row.cron, now())):
                 done.append(_finish(ctx, row, *_attempt(ctx, row)))
         receiver.import_quiet(ctx)
-        for name in suites.names(ctx):
-            importer.expire(ctx, name, suites.current(ctx, name).definition.traces.keep_days)
+        for suite in suites.readable(ctx):
+            importer.expire(ctx, suite.name, suite.definition.traces.keep_days)
         causes.review(ctx)
     return done
 

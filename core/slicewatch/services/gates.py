@@ -13,12 +13,13 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import baselines, layers
 from slicewatch.gate.baseline_import import ImportedBaseline, recalibrate_stale
 from slicewatch.gate.costs import costs
-from slicewatch.gate.decide import decide, finished_run
+from slicewatch.gate.decide import decide, finished_run, load_release
 from slicewatch.gate.repeats import for_a_gate
-from slicewatch.model.budget import Budget
+from slicewatch.gate.sampler import first_look
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import GateJob
+from slicewatch.model.manifest import SYSTEM_PARTS, Manifest
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
 from slicewatch.scorers.graders import Graders
@@ -31,7 +32,7 @@ from slicewatch.services.context import (
 )
 from slicewatch.services.jobs import go
 from slicewatch.services.runs import planned, plans_for, start_run
-from slicewatch.store import runs
+from slicewatch.store import jobs, runs
 from slicewatch.targets.recorded import RecordedTarget
 
 
@@ -101,6 +102,40 @@ def decide_on_run(
 
 
 @reads
+def cost_of_scoring_again(ctx: Context, release: Release) -> Estimate | None:
+    """None unless its scorers have changed since, and nothing else of the candidate has."""
+    try:
+        plan = plan_run(ctx.find(release.suite), release.candidate.target)
+        moved = Manifest(**plan.manifest).moved_since(release.candidate.manifest)
+    except InputError:  # its target or its files are gone
+        return None
+    if "judge" not in moved or not set(moved).isdisjoint(SYSTEM_PARTS):
+        return None
+    plan = for_a_gate(ctx, plan, release.baseline.run)
+    return Estimate(judge_calls=first_look(ctx, [plan], "full").judge_calls)
+
+
+@creates
+def score_again(ctx: Context, release: str) -> str:
+    """Gates a release's answers anew, with the suite's present scorers. Only redraws are asked."""
+    old = load_release(ctx, release)
+    if cost_of_scoring_again(ctx, old) is None:
+        raise InputError("The scorers are the same, or the target has changed too. Gate it anew.")
+    plan = for_a_gate(ctx, planned(ctx, old.suite, old.candidate.target), old.baseline.run)
+    asked = jobs.gate_of(ctx, old.candidate.run)
+    job = partial(
+        GateJob,
+        baseline=old.baseline.run,
+        live_baseline=False,
+        layer=asked.layer if asked else old.layer,
+        answers_of=old.candidate.run,
+        **plan.suite.definition.gate.budget().caps,
+    )
+    run = create_run(ctx, plan, job=job)
+    return go(ctx, run, plans={run: plan})
+
+
+@reads
 def estimate(
     ctx: Context, suite: Name, target: str, repeats: int | None = None
 ) -> dict[str, Estimate]:
@@ -145,8 +180,7 @@ def carry_out_gate(ctx: Context, job: GateJob, work: Work, **ready: Any) -> Rele
     plans = ready.get("plans") or {}
     if job.run in plans and runs.get(ctx, job.baseline).plan.imported:
         recalibrate_stale(ctx, plans[job.run], work.report)
-    budget = Budget(job.max_cost, job.max_calls)
-    release = layers.carry_out(ctx, job, plans_for(ctx, **ready), budget, work.report)
+    release = layers.carry_out(ctx, job, plans_for(ctx, **ready), work.budget, work.report)
     work.outcome["release"] = release.release
     return release
 

@@ -9,8 +9,9 @@ from typing import Any
 from slicewatch.execution import jobs, workers
 from slicewatch.execution.browse import suite_of
 from slicewatch.execution.plan import replan
+from slicewatch.execution.runner import close_again
 from slicewatch.model.errors import InputError, SlicewatchError
-from slicewatch.model.job import Job, JobSpec, RunJob
+from slicewatch.model.job import Job, JobSpec, PinJob, RunJob
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.scorers.cosine import Cosine
 from slicewatch.services.context import (
@@ -66,13 +67,28 @@ def recent(ctx: Context, limit: int = 20) -> list[Job]:
     return [jobs.with_true_status(ctx, job) for job in stored.newest_first(ctx, limit)]
 
 
+@reads
+def can_be_taken_back(ctx: Context, job: Job | None) -> bool:
+    """Whether it is a pin that stopped, and so left a run unfinished that had been finished."""
+    row = (
+        runs.get(ctx, job.subject)
+        if job and job.is_resumable and isinstance(job.spec, PinJob)
+        else None
+    )
+    return row is not None and row.plan.settled is not None and row.status != "finished"
+
+
 @writes
 def cancel(ctx: Context, name: str) -> str:
     """`name` is a job or a run. Returns the job."""
     job = jobs.behind(ctx, name)
     if job is None:
         raise InputError(f"{name} is finished, so there is nothing to cancel.")
-    jobs.cancel(ctx, job)
+    if can_be_taken_back(ctx, job):
+        close_again(ctx, job.subject)
+        stored.change(ctx, job.job, status="cancelled")
+    else:
+        jobs.cancel(ctx, job)
     return job.job
 
 

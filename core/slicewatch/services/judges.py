@@ -1,17 +1,21 @@
 """Writing judges, and holding them against people."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
+from itertools import chain
 
 from slicewatch.clock import now
 from slicewatch.execution import jobs
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.source import SuiteSource
+from slicewatch.judges import audit_set as audit_sets
 from slicewatch.judges import roster, trust
 from slicewatch.judges import standings as all_standings
 from slicewatch.judges.calibrate import calibrate as calibrate_one
-from slicewatch.model.calibration import Bars, Calibration
+from slicewatch.model.audit_set import Item
+from slicewatch.model.calibration import Bars, Calibration, JudgedItem
 from slicewatch.model.job import CalibrateJob
 from slicewatch.monitoring.delivery import deliver
 from slicewatch.scorers.cosine import BLIND_SPOTS as BLIND_SPOTS
@@ -30,6 +34,20 @@ edited = reads(judges.edited)
 save = writes(roster.save_judge)
 
 
+@reads
+def disagreements(ctx: Context, found: Calibration) -> list[tuple[Item, JudgedItem]]:
+    """All of them, widest first, each with the item as it was calibrated on."""
+    frozen = audit_sets.load_frozen(ctx, found.audit_set, found.audit_sha)
+    items = {item.id: item for item in frozen.sheet.items}
+    # Against yes-or-no labels only a wrong verdict counts, and those are the widest.
+    widest = sorted(found.scores, key=lambda each: -abs(each.judge - each.people))
+    if found.binary:
+        wrong = {0.0: found.confusion[0][1], 1.0: found.confusion[1][0]}
+        of_label = ([e for e in widest if e.people == label][:n] for label, n in wrong.items())
+        widest = sorted(chain(*of_label), key=lambda each: -abs(each.judge - each.people))
+    return [(items[e.item], e) for e in widest if not math.isclose(e.judge, e.people)]
+
+
 @creates
 def calibrate(
     ctx: Context,
@@ -39,6 +57,7 @@ def calibrate(
     suite: Name | None = None,
     *,
     may_retire: bool = True,
+    judge_scale: str | None = None,
 ) -> str:
     """If the same calibration was cut short within a day, that one goes on."""
     source = ctx.stored(suite) if suite else None
@@ -48,6 +67,7 @@ def calibrate(
         suite=source.suite.name if source else None,
         bars=asdict(bars),
         may_retire=may_retire,
+        judge_scale=judge_scale,
     )
     last = jobs.latest(ctx, audit_set, kind=spec.kind)
     if (
@@ -72,6 +92,7 @@ def carry_out_calibrate(
             source=source,
             bars=Bars(**job.bars),
             may_retire=job.may_retire,
+            judge_scale=job.judge_scale,
             on_progress=work.report,
         )
         for name in job.judges

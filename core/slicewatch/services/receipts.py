@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
 from slicewatch.receipts import bundle as bundles
@@ -85,6 +86,13 @@ def run_again(
     bundled = reproduction.find_bundle(ctx, release, content)
     plan = reproduction.plan_for(ctx, bundled, ctx.find(suite) if suite else None)
     return start_run(ctx, plan, ctx.budget(plan.suite.definition.gate, max_cost, max_calls))
+
+
+@reads
+def cost_of_running_again(ctx: Context, release: str) -> Estimate:
+    return estimate(
+        ctx, reproduction.plan_for(ctx, reproduction.find_bundle(ctx, release, None), None)
+    )
 
 
 @reads

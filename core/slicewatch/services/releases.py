@@ -7,12 +7,11 @@ from slicewatch.execution import jobs
 from slicewatch.execution.jobs import Work
 from slicewatch.gate import decide, examples, manifest_diff, overrules, preview, reviews, thresholds
 from slicewatch.gate.explain.explainer import Explainer as Explainer
-from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.explanation import Explanation
 from slicewatch.model.finding import do
 from slicewatch.model.job import ExplainJob
-from slicewatch.model.release import ReviewKind
+from slicewatch.model.release import Release, ReviewKind
 from slicewatch.services.context import (
     Context,
     creates,
@@ -20,14 +19,13 @@ from slicewatch.services.context import (
     writes,
 )
 from slicewatch.services.jobs import start
-from slicewatch.store import releases
+from slicewatch.store import releases, runs
 from slicewatch.store import reviews as stored_reviews
 from slicewatch.suites.sources import present_settings
 
 get = reads(decide.load_release)
 lines = reads(releases.newest_first)
 with_reviews = reads(reviews.attached)
-compare = reads(decide.compare)
 changes_of_cell = reads(examples.changes_of_cell)
 side_by_side = reads(examples.side_by_side)
 diff_lines = reads(manifest_diff.diff_lines)
@@ -39,6 +37,13 @@ under_thresholds = reads(preview.preview)
 overrule = writes(overrules.add)
 save_thresholds = writes(thresholds.save)
 changed_thresholds = thresholds.changed
+
+
+@reads
+def compare(ctx: Context, baseline: str, candidate: str) -> Release:
+    """Under the suite's present thresholds. It records nothing."""
+    settings = present_settings(ctx, runs.get(ctx, candidate).suite)
+    return decide.compare(ctx, baseline, candidate, settings)
 
 
 @creates
@@ -56,7 +61,7 @@ def check_signature(ctx: Context, name: str, reason: str) -> None:
 @creates
 def record(ctx: Context, baseline: str, candidate: str) -> str:
     """Makes a release of two finished runs."""
-    return str(decide.record(ctx, decide.compare(ctx, baseline, candidate)).release)
+    return str(decide.record(ctx, compare(ctx, baseline, candidate)).release)
 
 
 @creates
@@ -100,6 +105,6 @@ def carry_out_explain(
 ) -> Explanation:
     found = ready or explainer(ctx, job.release, job.repeats)
     found.store = ctx
-    explanation = found.run(Budget(job.max_cost, job.max_calls), work.report)
+    explanation = found.run(work.budget, work.report)
     work.outcome["said"] = [explanation.headline]
     return explanation

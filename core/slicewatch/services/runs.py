@@ -1,6 +1,8 @@
 """Running a target over a suite, and reading runs back."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -50,6 +52,11 @@ def run(
 def run_side_by_side(ctx: Context, suite: Name, sides: Sequence[tuple[str, str]]) -> list[str]:
     """Each side is a target and a prompt. None starts unless all can."""
     plans = [planned(ctx, suite, target, 1, prompt=prompt) for target, prompt in sides]
+    # A provider's calls at once are shared, and a side that hangs must not hold them all.
+    sharing = Counter(plan.target.provider for plan in plans)
+    plans = [
+        replace(p, concurrency=max(1, p.concurrency // sharing[p.target.provider])) for p in plans
+    ]
     return [start_run(ctx, plan, plan.suite.definition.gate.budget()) for plan in plans]
 
 
@@ -102,4 +109,4 @@ def plans_for(
 def carry_out_run(ctx: Context, job: RunJob, work: Work, **ready: Any) -> None:
     if runs.get(ctx, job.run).status != "finished":
         plan = plans_for(ctx, **ready)(job.run)
-        run_plainly(ctx, job.run, plan, Budget(job.max_cost, job.max_calls), work.report)
+        run_plainly(ctx, job.run, plan, work.budget, work.report)

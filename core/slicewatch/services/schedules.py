@@ -12,3 +12,4 @@ last_calibrations = reads(schedules.last_calibrations)
 save = writes(schedules.save)
 switch = writes(schedules.switch)
 remove = writes(schedules.remove)
+name_of = schedules.name_of

@@ -9,11 +9,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from slicewatch.clock import now
 from slicewatch.disk import home
 from slicewatch.model.actor import Actor, Role
 from slicewatch.model.environment import Address, KeyVariable, key_in
-from slicewatch.model.errors import InputError, NotAllowed
+from slicewatch.model.errors import InputError, NotAllowed, SignedOut
+from slicewatch.model.hashing import digest
 from slicewatch.model.spec import Spec, first_problem
+from slicewatch.services.context import Context, for_anyone
+from slicewatch.store import settings as stored
 from slicewatch.suites.yaml_file import YamlFile
 
 VARIABLE = "SLICEWATCH_SIGN_IN"
@@ -38,7 +42,14 @@ class SignIn(Spec):
 
     def actor_for(self, claims: Mapping[str, Any]) -> Actor:
         email = str(claims.get("email") or "").lower()
-        if not email or str(claims.get("email_verified")).lower() == "false":
+        # Entra lets an address be set freely, and vouches for one only in a claim of its own.
+        if "tid" in claims and "xms_edov" not in claims and "email_verified" not in claims:
+            raise NotAllowed(
+                "Microsoft Entra did not say whether your address is verified. Ask an admin to add "
+                "the optional claim xms_edov to the app's ID token."
+            )
+        verified = (str(claims.get(each)).lower() for each in ("email_verified", "xms_edov"))
+        if not email or not {"false", "0"}.isdisjoint(verified):
             raise NotAllowed("Your account has no verified e-mail address, so it has no role here.")
         for role in _ORDER:
             if any(fnmatchcase(email, each.lower()) for each in getattr(self.roles, role)):
@@ -74,3 +85,29 @@ def of_this_server() -> SignIn | None:
     """Read anew each time, so that a role that is taken away is gone at once."""
     path = os.environ.get(VARIABLE)
     return read(Path(path)) if path else None
+
+
+@for_anyone
+def visitor(ctx: Context, settings: SignIn, claims: Mapping[str, Any]) -> Actor:
+    """Who holds this identity token, if it still counts."""
+    if not claims.get("is_logged_in"):
+        raise SignedOut("Sign in with your organisation's account.")
+    if float(claims.get("exp") or 0) <= now().timestamp():
+        raise SignedOut("Your sign-in has expired. Sign in again.")
+    ended = stored.get(ctx, _sign_out_setting(claims))
+    if ended and (
+        float(claims.get("iat") or 0) < ended["at"] or claims.get("nonce") == ended["nonce"]
+    ):
+        raise SignedOut("You have signed out. Sign in again.")
+    return settings.actor_for(claims)
+
+
+@for_anyone
+def sign_out(ctx: Context, claims: Mapping[str, Any]) -> None:
+    """Ends every token that this person has had so far, in any tab and browser."""
+    ended = {"at": int(now().timestamp()), "nonce": claims.get("nonce") or ""}
+    stored.put(ctx, _sign_out_setting(claims), ended, "anyone")
+
+
+def _sign_out_setting(claims: Mapping[str, Any]) -> str:
+    return f"signed out {digest(str(claims.get('sub')))[:32]}"

@@ -26,6 +26,7 @@ file_left_behind = reads(history.file_left_behind)
 dropped_edits = reads(history.dropped_edits)
 set_prompt = writes(editing.set_prompt)
 set_scorer = writes(editing.set_scorer)
+set_scoring = writes(editing.set_scoring)
 set_length_tag = writes(editing.set_length_tag)
 set_trace_settings = writes(editing.set_trace_settings)
 restore_prompt = writes(history.restore_prompt)
@@ -61,8 +62,8 @@ def create(ctx: Context, name: str, prompt: str) -> str:
 @reads
 def summaries(ctx: Context) -> list[dict[str, Any]]:
     found = []
-    for name in suites.names(ctx):
-        suite, last = suites.current(ctx, name), releases.newest_first(ctx, name, limit=1)
+    for suite in suites.readable(ctx):
+        name, last = suite.name, releases.newest_first(ctx, suite.name, limit=1)
         found.append(
             {
                 "suite": name,

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from slicewatch.disk.text import open_bytes
 from slicewatch.execution.jobs import Work
-from slicewatch.model.errors import RunStopped
+from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
 from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.services.context import (
@@ -21,7 +21,7 @@ from slicewatch.services.context import (
 )
 from slicewatch.services.jobs import start
 from slicewatch.store import incidents as stored_incidents
-from slicewatch.store import traces
+from slicewatch.store import suites, traces
 from slicewatch.traces import backfill, importer, incidents, inference, new_suite, receiver, traffic
 from slicewatch.traces.backfill import FIRST_CASES as FIRST_CASES
 from slicewatch.traces.backfill import FIRST_DAYS as FIRST_DAYS
@@ -46,6 +46,9 @@ add_cases = writes(backfill.accept)
 adopt = writes(inference.adopt)
 expire = writes(importer.expire)
 make_case = writes(incidents.make_case)
+change_incident = writes(incidents.change)
+remove_incident = writes(stored_incidents.remove)
+would_expire = reads(importer.would_expire)
 receive_records = writes(receiver.receive_records)
 receive_otlp = writes(receiver.receive_otlp)
 without_expected = backfill.without_expected
@@ -74,8 +77,13 @@ def start_suite(
     ctx: Context, /, name: str, files: Sequence[File], settings: TraceSettings, **choices: Any
 ) -> str:
     """`choices` are its `prompt`, its `size`, and the `days` that its cases come from."""
+    if not files:
+        raise InputError("Choose a file of traces first.")
     paths, name = _on_disk(ctx, files), name.strip()
-    job = ImportJob(suite=name, files=paths, settings=settings.document(), new_suite=choices)
+    is_new = name not in suites.names(ctx)
+    job = ImportJob(
+        suite=name, files=paths, settings=settings.document(), new_suite=choices, makes_suite=is_new
+    )
     return start(ctx, job, name)
 
 
@@ -101,6 +109,14 @@ def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | 
                 )
     except (RunStopped, KeyboardInterrupt):
         may_go_on = True
+        raise
+    except Exception:
+        if (
+            job.makes_suite
+            and job.suite in suites.names(ctx)
+            and not ctx.find(job.suite).suite.cases
+        ):
+            suites.remove_unused(ctx, job.suite)
         raise
     finally:
         for _, path in () if may_go_on else job.files:

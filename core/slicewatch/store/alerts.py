@@ -5,6 +5,7 @@ from typing import Any
 from sqlmodel import Session, col, delete, select, update
 
 from slicewatch.clock import now
+from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema import AlertRow, ChannelRow, DeliveryRow
 
@@ -62,6 +63,7 @@ def put_channel(store: Store, channel: ChannelRow) -> None:
     with store.writing() as session:
         is_new = session.get(ChannelRow, channel.name) is None
         session.merge(channel)
+        audit_log.note_setting(session, "channel", channel.name, "Saved")
         session.flush()
         for alert in session.exec(_OPEN).all() if is_new else ():
             session.add(DeliveryRow(alert=alert.id, channel=channel.name, event="trigger"))
@@ -73,3 +75,4 @@ def remove_channel(store: Store, name: str) -> None:
     with store.writing() as session:
         session.exec(delete(DeliveryRow).where(col(DeliveryRow.channel) == name))
         session.exec(delete(ChannelRow).where(col(ChannelRow.name) == name))
+        audit_log.note_setting(session, "channel", name, "Removed")

@@ -24,6 +24,7 @@ Action = Literal[
     "calibration",
     "retirement",
     "accept",
+    "settings",
 ]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 
@@ -66,6 +67,10 @@ def append(
         }
     )
     session.add(EventRow(number=number, action=action, suite=suite, sha=entry.sha, body=entry.body))
+
+
+def note_setting(session: Session, kind: str, name: str, did: str) -> None:
+    append(session, "settings", None, name, f'{did} the {kind} "{name}"')
 
 
 def latest(session: Session) -> EventRow | None:

@@ -34,12 +34,16 @@ def get(store: Store, name: str) -> AuditRow:
     return known[name]
 
 
-def change_sheet(store: Store, name: str, change: Callable[[], Version]) -> None:
+def change_sheet(
+    store: Store, name: str, change: Callable[[], Version], labels: Sequence[LabelRow] = ()
+) -> None:
     """`change` runs under the write lock, so that two raters who join at once both count."""
     with store.writing("rater") as session:
         sheet = change()
         versions.add(session, [sheet])
         session.exec(update(AuditRow).where(col(AuditRow.name) == name).values(sheet=sheet.sha))
+        for label in labels:
+            session.merge(label)
 
 
 def save_labels(store: Store, labels: Sequence[LabelRow]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from sqlalchemy import or_
 from sqlalchemy import select as select_columns
 from sqlmodel import col
 
@@ -36,11 +37,14 @@ class Decided(NamedTuple):
     served_models: list[str] | None
     branch: str | None
     commit: str | None
+    target: str
 
 
 def rows_of(release: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """From a release's JSON. Smoke has too few cases to be charted beside full runs."""
-    cells = [] if release.get("layer") == "smoke" else release["cells"]
+    """From a release's JSON. A smoke pass has too few cases to be charted beside full runs."""
+    cells = (
+        [] if (release.get("layer"), release["verdict"]) == ("smoke", "pass") else release["cells"]
+    )
     gaps = (release.get("replay") or {}).get("cells", ())
     return [
         {"release": release["release"], "kind": kind, **figures(cell)}
@@ -81,14 +85,16 @@ def _gap(cell: Mapping[str, Any]) -> dict[str, float | None]:
 
 
 def decided_since(store: Store, suite: str, since: datetime, at: GitFilter) -> list[Decided]:
-    """Oldest first, without smoke."""
+    """Oldest first, without smoke passes."""
     release = (col(ReleaseRow.id), col(ReleaseRow.created_at), col(ReleaseRow.layer))
     run = col(RunRow.manifest), col(RunRow.summary)["served_models"]
-    query = select_columns(*release, *run, col(RunRow.git_branch), col(RunRow.git_commit))
+    query = select_columns(
+        *release, *run, col(RunRow.git_branch), col(RunRow.git_commit), col(RunRow.target)
+    )
     query = query.join(RunRow, col(RunRow.id) == ReleaseRow.candidate_run).where(
         col(ReleaseRow.suite) == suite,
         col(ReleaseRow.created_at) >= since,
-        col(ReleaseRow.layer) != "smoke",
+        or_(col(ReleaseRow.layer) != "smoke", col(ReleaseRow.verdict) != "pass"),
         *made(at),
     )
     with store.reading() as session:

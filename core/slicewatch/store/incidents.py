@@ -1,5 +1,6 @@
 """Incidents."""
 
+from sqlalchemy import delete
 from sqlmodel import col, select
 
 from slicewatch.model.errors import InputError
@@ -21,6 +22,13 @@ def get(store: Store, incident: str) -> IncidentRow:
     raise InputError(
         f'There is no incident "{one_line(incident, 60)}".', do("see", command="incidents list")
     )
+
+
+def remove(store: Store, incident: str) -> None:
+    """The case that it has left stays in the suite."""
+    get(store, incident)
+    with store.writing() as session:
+        session.exec(delete(IncidentRow).where(col(IncidentRow.id) == incident))
 
 
 def newest_first(store: Store, suite: str) -> list[IncidentRow]:

@@ -8,6 +8,7 @@ from sqlmodel import col, delete, select, update
 
 from slicewatch.clock import now
 from slicewatch.model.actor import Need
+from slicewatch.model.budget import Spent
 from slicewatch.model.finding import Action, Finding
 from slicewatch.model.job import SPECS, GateJob, Job, JobSpec, JobStatus
 from slicewatch.model.run import Progress
@@ -80,6 +81,7 @@ def _as_job(row: JobRow) -> Job:
         job=row.id,
         spec=SPECS[row.kind](**row.spec),
         progress=(progress := state.pop("progress", None)) and Progress(**progress),
+        spent=Spent(**state.pop("spent", {})),
         action=_action(state.pop("action", None)),
         findings=[
             Finding(**f | {"action": _action(f["action"])}) for f in state.pop("findings", ())

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from pydantic import ValidationError
 from sqlalchemy.orm import defer
 from sqlmodel import col, select
 
 from slicewatch.model.judge_spec import JudgeSpec
+from slicewatch.model.spec import first_problem, storable
 from slicewatch.store import alerts, audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema import CalibrationRow, JudgeRow
@@ -13,7 +15,7 @@ from slicewatch.store.schema import CalibrationRow, JudgeRow
 
 def register(store: Store, name: str, spec: JudgeSpec, sha: str, folder: Path, origin: str) -> None:
     """Makes this the name's current version."""
-    new = JudgeRow(name=name, sha=sha, spec=spec.document(), folder=str(folder), origin=origin)
+    new = JudgeRow(name=name, sha=sha, spec=storable(spec), folder=str(folder), origin=origin)
     query = select(JudgeRow).where(JudgeRow.name == name).order_by(col(JudgeRow.id).desc())
     with store.writing("admin" if origin == "edit" else "anyone") as session:
         last = session.exec(query).first()
@@ -23,18 +25,33 @@ def register(store: Store, name: str, spec: JudgeSpec, sha: str, folder: Path, o
 
 
 def versions(store: Store) -> list[JudgeRow]:
-    """Oldest first."""
+    """Oldest first, without any that can't be read. `unreadable` names those."""
+    return [row for row in _rows(store) if not _flaw_of(row)]
+
+
+def unreadable(store: Store) -> dict[str, str]:
+    """The flaw of each judge whose latest version has one."""
+    latest = {row.name: row for row in _rows(store)}
+    return {name: flaw for name, row in latest.items() if (flaw := _flaw_of(row))}
+
+
+def _rows(store: Store) -> list[JudgeRow]:
     with store.reading() as session:
         return list(session.exec(select(JudgeRow).order_by(col(JudgeRow.id))))
 
 
+def _flaw_of(row: JudgeRow) -> str | None:
+    try:
+        JudgeSpec.model_validate(row.spec)
+    except ValidationError as error:
+        return first_problem(error)[1]
+    return None
+
+
 def edited(store: Store) -> dict[str, JudgeSpec]:
     """The judges that were written in the browser or by a command, which any suite may name."""
-    return {
-        row.name: JudgeSpec.model_validate(row.spec)
-        for row in versions(store)
-        if row.origin == "edit"
-    }
+    written = (row for row in versions(store) if row.origin == "edit")
+    return {row.name: JudgeSpec.model_validate(row.spec) for row in written}
 
 
 def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:

@@ -21,7 +21,7 @@ from slicewatch.model.finding import do
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import Spec, checked
 from slicewatch.providers.secrets import sendable
-from slicewatch.store import settings
+from slicewatch.store import audit_log, settings
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ProviderRow
 
@@ -34,6 +34,7 @@ class _Entry(Spec):
     address: Address
     concurrency: int = Field(ge=1, le=limits.CONCURRENCY)
     per_minute: int | None = Field(ge=1)
+    timeout: int | None = Field(ge=1, le=limits.TIMEOUT_SECONDS)
 
     @field_validator("name")
     @classmethod
@@ -76,8 +77,9 @@ def save(
     key: str | None = None,
     concurrency: int | None = None,
     per_minute: int | None = None,
+    timeout: int | None = None,
 ) -> Provider:
-    """What is None stays as it was. An empty key or a `per_minute` of 0 removes that.
+    """What is None stays as it was. An empty key, or a limit of 0, removes that.
 
     A new address drops the old key, which was meant for another server.
     """
@@ -98,6 +100,7 @@ def save(
         address=address or usual.address,
         concurrency=usual.concurrency if concurrency is None else concurrency,
         per_minute=rate or None,
+        timeout=before.timeout if before and timeout is None else timeout or None,
     )
     sealed = _seal(sendable(key.strip()), entry.address) if key and key.strip() else None
     with store.writing() as session:
@@ -105,6 +108,7 @@ def save(
         if key is None and old and old.address == entry.address:
             sealed = old.sealed_key
         session.merge(ProviderRow(**entry.model_dump(), sealed_key=sealed))
+        audit_log.note_setting(session, "provider", name, "Saved")
     return get(store, name)
 
 
@@ -114,6 +118,7 @@ def remove(store: Store, name: str) -> None:
         if row is None:
             raise InputError(f'No provider "{name}" is saved.', do("see", command="providers list"))
         session.delete(row)
+        audit_log.note_setting(session, "provider", name, "Removed")
 
 
 def test_connection(store: Store, name: str) -> list[str]:

@@ -1,7 +1,9 @@
 """Baselines and releases."""
 
 from collections.abc import Collection
+from typing import Any
 
+from sqlalchemy import exists
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
@@ -14,11 +16,18 @@ from slicewatch.store import audit_log, cells
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.runs import made
-from slicewatch.store.schema import BaselineRow, CellRow, ReleaseRow, RunRow
+from slicewatch.store.schema import BaselineRow, CellRow, ReleaseRow, ReviewRow, RunRow
 
+_ELSEWHERE: dict[str, Any] = {
+    "git_branch": RunRow.git_branch,
+    "git_commit": RunRow.git_commit,
+    "overridden": exists().where(
+        col(ReviewRow.release) == ReleaseRow.id, col(ReviewRow.kind) == "override"
+    ),
+}
 _LINES = select_columns(
     *(
-        getattr(RunRow if name.startswith("git_") else ReleaseRow, name)
+        _ELSEWHERE[name] if name in _ELSEWHERE else getattr(ReleaseRow, name)
         for name in ReleaseLine._fields
     )
 ).join(RunRow, col(RunRow.id) == ReleaseRow.candidate_run)

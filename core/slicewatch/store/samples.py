@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Text, bindparam, cast, func
+from sqlalchemy import Text, bindparam, cast, func, tuple_
 from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import col, delete, or_, select, update
@@ -49,6 +49,15 @@ def forget_errors(store: Store, run: str, keep: Callable[[str, int], bool]) -> N
         with store.writing() as session:
             rows = [{"of_case": case, "of_repeat": repeat} for case, repeat in errors]
             session.connection().execute(forget, rows)
+
+
+def forget(store: Store, run: str, keys: Sequence[SampleKey]) -> None:
+    """With their scores."""
+    with store.writing() as session:
+        for table in (ScoreRow, SampleRow):
+            for some in batches(keys, 200):
+                named = tuple_(col(table.case_id), col(table.repeat)).in_(some)
+                session.exec(delete(table).where(col(table.run) == run, named))
 
 
 def keys(store: Store, run: str, outcome: str | None = None) -> list[SampleKey]:

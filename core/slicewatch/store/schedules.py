@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlmodel import col, delete, select, update
 
+from slicewatch.store import audit_log
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema import ScheduleRow
@@ -22,6 +23,7 @@ def put(store: Store, row: ScheduleRow) -> None:
             last = {"last_at", "last_status", "last_outcome"}
             row.sqlmodel_update(old.model_dump(include=last))
         session.merge(row)
+        audit_log.note_setting(session, "schedule", row.name, "Saved")
 
 
 def add_default(store: Store, row: ScheduleRow) -> None:
@@ -46,3 +48,4 @@ def change(store: Store, name: str, /, **values: Any) -> None:
 def remove(store: Store, name: str) -> None:
     with store.writing() as session:
         session.exec(delete(ScheduleRow).where(col(ScheduleRow.name) == name))
+        audit_log.note_setting(session, "schedule", name, "Removed")

@@ -190,6 +190,7 @@ class ProviderRow(_Table, table=True):
     concurrency: int
     per_minute: int | None = None
     sealed_key: bytes | None = Field(default=None, repr=False)
+    timeout: int | None = None
 
 
 class BaselineRow(_Table, table=True):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from slicewatch.model.actor import Need
 from slicewatch.store.database import Store
 from slicewatch.store.schema import SettingRow
 
@@ -18,6 +19,6 @@ def get(store: Store, name: str, default: Any = None) -> Any:
     return default if row is None else row.value
 
 
-def put(store: Store, name: str, value: Any) -> None:
-    with store.writing() as session:
+def put(store: Store, name: str, value: Any, need: Need = "admin") -> None:
+    with store.writing(need) as session:
         session.merge(SettingRow(name=name, value=value))

@@ -6,6 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from pydantic import ValidationError
+from sqlalchemy import delete
 from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
@@ -14,11 +16,13 @@ from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt
+from slicewatch.model.spec import first_problem, storable
 from slicewatch.model.suite import Definition, Suite
+from slicewatch.reports.findings import warn
 from slicewatch.store import audit_log, versions
 from slicewatch.store.database import Store
 from slicewatch.store.merging import merged
-from slicewatch.store.schema import AcceptanceRow, RevisionRow, SuiteRow
+from slicewatch.store.schema import AcceptanceRow, RevisionRow, RunRow, SuiteRow
 
 _IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
 
@@ -85,6 +89,7 @@ def _log_thresholds(store: Store, session: Session, before: str, suite: Suite, p
 
 
 def _add_revision(session: Session, row: SuiteRow, suite: Suite, origin: str) -> None:
+    storable(suite.definition)
     cases = (case.version for case in (*suite.cases, *suite.archived))
     prompt = Prompt(suite.definition.prompt).version
     versions.add(session, [suite.version, prompt, *cases])
@@ -126,6 +131,27 @@ def names(store: Store) -> list[str]:
         return list(session.exec(select(SuiteRow.name).order_by(SuiteRow.name)))
 
 
+def readable(store: Store) -> list[Suite]:
+    """For whatever goes through all suites, which one bad suite must not stop."""
+    found = []
+    for name in names(store):
+        try:
+            found.append(current(store, name))
+        except InputError as flaw:
+            warn("left_out", cause=str(flaw))
+    return found
+
+
+def remove_unused(store: Store, name: str) -> None:
+    """A suite that was never run, with its traces."""
+    with store.writing() as session:
+        if session.exec(select(RunRow.id).where(RunRow.suite == name)).first() is None:
+            for table in reversed(SuiteRow.metadata.sorted_tables):
+                if "suite" in table.c and table.c.suite.foreign_keys:
+                    session.exec(delete(table).where(table.c.suite == name))
+            session.exec(delete(SuiteRow).where(col(SuiteRow.name) == name))
+
+
 def load(store: Store, version: str) -> Suite:
     """A version is the same in any store, so one that is in use is not read again."""
     return _IN_USE.get(version) or _read(store, version)
@@ -137,4 +163,10 @@ def _read(store: Store, version: str) -> Suite:
     groups = document.pop("cases"), document.pop("archived", [])
     found = versions.documents(store, (sha for group in groups for sha in group))
     cases, archived = (tuple(Case.from_document(found[sha]) for sha in group) for group in groups)
-    return Suite(Definition.model_validate(document), cases, archived)
+    try:
+        return Suite(Definition.model_validate(document), cases, archived)
+    except ValidationError as error:
+        said = (
+            f'The stored suite "{document.get("name")}" can\'t be read: {first_problem(error)[1]}'
+        )
+        raise InputError(f"{said} Mend its file, and run that.") from None

@@ -9,6 +9,7 @@ from sqlmodel import col, select
 from slicewatch.clock import now
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.phrases import suggest
+from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema import TokenRow
 
@@ -26,6 +27,7 @@ def create(store: Store, name: str, scope: str) -> str:
         if (old := session.get(TokenRow, name)) and old.revoked_at is None:
             raise InputError(f'There is a token "{name}". Revoke it first, or choose another name.')
         session.merge(TokenRow(name=name, sha=_sha(token), scope=scope, revoked_at=None))
+        audit_log.note_setting(session, "token", name, "Created")
     return token
 
 
@@ -35,6 +37,7 @@ def revoke(store: Store, name: str) -> None:
         if (row := session.get(TokenRow, name)) is None:
             raise NotFound(f'There is no token "{name}". {suggest(name, known, "Tokens")}')
         row.revoked_at = row.revoked_at or now()
+        audit_log.note_setting(session, "token", name, "Revoked")
 
 
 def every(store: Store) -> list[TokenRow]:

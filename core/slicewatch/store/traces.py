@@ -1,5 +1,6 @@
 """Production traces."""
 
+import json
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
@@ -94,16 +95,27 @@ def relabel(store: Store, suite: str, changes: Sequence[dict[str, Any]]) -> None
 
 
 def delete_before(store: Store, suite: str, moment: datetime) -> int:
-    """An incident's trace stays until it has become a case."""
-    waiting = select(IncidentRow.trace).where(
-        IncidentRow.suite == suite,
-        col(IncidentRow.case_id).is_(None),
-        col(IncidentRow.trace).is_not(None),
-    )
-    old = col(TraceRow.suite) == suite, col(TraceRow.timestamp) < moment
     with store.writing() as session:
-        statement = delete(TraceRow).where(*old, col(TraceRow.id).not_in(waiting))
-        return session.connection().execute(statement).rowcount
+        return session.connection().execute(delete(TraceRow).where(*_old(suite, moment))).rowcount
+
+
+def count_before(store: Store, suite: str, moment: datetime) -> int:
+    """Those that `delete_before` would delete."""
+    with store.reading() as session:
+        return session.exec(select(func.count(col(TraceRow.id))).where(*_old(suite, moment))).one()
+
+
+def matching(store: Store, suite: str, text: str) -> set[str]:
+    """The ids of the traces whose id or texts hold this, in any letter case."""
+    rows = select_columns(col(TraceRow.id), col(TraceRow.body)).where(col(TraceRow.suite) == suite)
+    # A body is JSON, which writes some characters otherwise.
+    spellings = {json.dumps(text, ensure_ascii=each)[1:-1].casefold() for each in (True, False)}
+    with store.reading() as session:
+        return {
+            trace
+            for trace, body in session.connection().execute(rows)
+            if any(each in f"{trace} {body}".casefold() for each in spellings)
+        }
 
 
 def span_of(store: Store, suite: str) -> tuple[int, datetime | None]:
@@ -122,6 +134,17 @@ def stratified_at(store: Store, suite: str) -> datetime | None:
     query = select(func.max(StratificationRow.created_at)).where(StratificationRow.suite == suite)
     with store.reading() as session:
         return session.exec(query).one()
+
+
+def _old(suite: str, moment: datetime) -> tuple[Any, ...]:
+    """An incident's trace stays until it has become a case."""
+    waiting = select(IncidentRow.trace).where(
+        IncidentRow.suite == suite,
+        col(IncidentRow.case_id).is_(None),
+        col(IncidentRow.trace).is_not(None),
+    )
+    is_old = col(TraceRow.timestamp) < moment
+    return col(TraceRow.suite) == suite, is_old, col(TraceRow.id).not_in(waiting)
 
 
 def _day(row: StoredTrace) -> int:

@@ -53,7 +53,7 @@ def reserved_variable(definition: Definition) -> str | None:
 
 def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
     needed = definition.prompt_variables
-    table = _unnested(table, definition)
+    table = unnested(table, definition)
     for name in needed:
         table.require(name, f"the prompt uses {{{{{name}}}}}")
     rows_by_id: dict[str, Row] = {}
@@ -76,7 +76,7 @@ def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
     return tuple(cases)
 
 
-def _unnested(table: Table, definition: Definition) -> Table:
+def unnested(table: Table, definition: Definition) -> Table:
     """Our JSON output has a case's variables and tags as objects, and so do many people's files."""
     nested = [c for c in _NESTED if c in table.columns and c not in definition.prompt_variables]
     if not nested:
@@ -92,20 +92,27 @@ def _unnested(table: Table, definition: Definition) -> Table:
     return Table(table.source, list(dict.fromkeys(c for row in rows for c in row.cells)), rows)
 
 
-def case_from(row: Row, definition: Definition) -> Case:
+def identity_of(row: Row) -> Case:
+    """The case with only its id and its inputs."""
     variables = {
         column: cell
         for column, cell in row.cells.items()
         if cell and column not in RESERVED_COLUMNS and not column.startswith(TAG_PREFIX)
     }
     context = row.texts("context")
+    own_id = _name(row, "id", row.word("id"))
+    return Case(own_id or derive_id(variables, context), variables, context=context)
+
+
+def case_from(row: Row, definition: Definition) -> Case:
+    named = identity_of(row)
     case = Case(
-        id=_name(row, "id", row.word("id")) or derive_id(variables, context),
-        variables=variables,
+        id=named.id,
+        variables=named.variables,
         title=row.word("title"),
         expected=row.text("expected"),
         rubric=row.text("rubric"),
-        context=context,
+        context=named.context,
         tags=parse_tags(row),
         bucket=_choice(row, "bucket", BUCKETS),
         critical=row.flag("critical"),

@@ -1,6 +1,6 @@
 """Edits to a stored suite. Each makes a new version, and none touches the user's files."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from slicewatch._util.templates import unify_line_ends
 from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
-from slicewatch.model.case import Case
+from slicewatch.model.case import Case, derive_id
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.phrases import suggest
@@ -59,11 +59,16 @@ def set_trace_settings(store: Store, name: str, settings: TraceSettings) -> Suit
 def set_scorer(
     store: Store, name: str, scorer: Mapping[str, Any] | None, dimension: str = "task"
 ) -> Suite:
-    """None leaves the dimension unscored. A case's own scorer still wins for the task."""
-    scorers = suites.current(store, name).definition.scorers.document() | {
-        dimension: scorer and dict(scorer)
-    }
-    return _redefine(store, name, scorers=scorers)
+    return set_scoring(store, name, {dimension: scorer})
+
+
+def set_scoring(
+    store: Store, /, name: str, scorers: Mapping[str, Mapping[str, Any] | None], **others: Any
+) -> Suite:
+    """None leaves a dimension unscored. A case's own scorer still wins for the task."""
+    given = {dimension: each and dict(each) for dimension, each in scorers.items()}
+    stored = suites.current(store, name).definition.scorers.document()
+    return _redefine(store, name, scorers=stored | given, **others)
 
 
 def save_case(
@@ -75,7 +80,7 @@ def save_case(
     row = Row("", 0, {spelled(column): unify_line_ends(cell) for column, cell in cells.items()})
     _check_variables(before, row, is_new=editing is None)
     case = case_from(row, before.definition)
-    case = replace(case, id=editing.id) if editing else case
+    case = replace(case, id=editing.id) if editing else placed(before, [case])[0]
 
     def change(suite: Suite) -> Suite:
         if editing and suite.case(editing.id) != editing:
@@ -92,9 +97,8 @@ def save_case(
 
 def duplicate_case(store: Store, name: str, case_id: str) -> Case:
     def change(suite: Suite) -> Suite:
-        case, taken = suite.case(case_id), _taken_ids(suite)
-        ids = (f"{case.id[:180]}-{number}" for number in range(2, len(taken) + 3))
-        free = next(each for each in ids if each not in taken)
+        case = suite.case(case_id)
+        free = _free_id(case.id, _taken_ids(suite))
         return with_cases(suite, [replace(case, id=free, title=f"{case.label} (copy)")])
 
     return suites.edit(store, name, change).cases[-1]
@@ -140,6 +144,45 @@ def accept_output(store: Store, run: str, case_id: str, repeat: int = 0) -> Case
         raise InputError("The case's inputs changed after this answer. Run it again first.")
     cells = cells_of(case) | {"expected": without_reasoning(sample.output).strip()}
     return save_case(store, reader.suite.name, cells, editing=case)
+
+
+def placed(suite: Suite, cases: Iterable[Case]) -> list[Case]:
+    """An id that was derived from a case's inputs stays with it when they are edited.
+
+    So a case with such an id is matched by its inputs, and overwrites none that asks otherwise.
+    """
+    stored, listed = (*suite.archived, *suite.cases), list(cases)
+    by_id = {case.id: case for case in stored}
+    by_inputs = {derive_id(case.variables, case.context): case.id for case in reversed(stored)}
+    taken = by_id.keys() | {case.id for case in listed}
+
+    def id_of(case: Case) -> str:
+        is_derived = case.id == derive_id(case.variables, case.context)
+        if not is_derived or (case.id in by_id and by_id[case.id].asks_the_same_as(case)):
+            return case.id
+        if twin := by_inputs.get(case.id):
+            return twin
+        return _free_id(case.id, taken) if case.id in by_id else case.id
+
+    return [replace(case, id=id_of(case)) for case in listed]
+
+
+def undo(store: Store, name: str, version: str | None = None) -> Suite:
+    """Takes back the last edit, if that was of cases. `version` is the one that it gave."""
+
+    def change(suite: Suite) -> Suite:
+        *earlier, last = suites.revisions(store, name)
+        if version not in (None, suite.version.sha):
+            raise EditConflict("The suite has changed again since, so that can't be undone.")
+        before = suites.load(store, earlier[-1].version) if earlier else suite
+        if last.origin != "edit" or (before.cases, before.archived) == (
+            suite.cases,
+            suite.archived,
+        ):
+            raise InputError("The last change to this suite was no edit of its cases.")
+        return replace(suite, cases=before.cases, archived=before.archived)
+
+    return suites.edit(store, name, change)
 
 
 def with_cases(suite: Suite, cases: Collection[Case]) -> Suite:
@@ -207,6 +250,11 @@ def _definition(**written: Any) -> Definition:
     if problem := reserved_variable(definition):
         raise InputError(problem[0].upper() + problem[1:])
     return definition
+
+
+def _free_id(like: str, taken: Collection[str]) -> str:
+    ids = (f"{like[:180]}-{number}" for number in range(2, len(taken) + 3))
+    return next(each for each in ids if each not in taken)
 
 
 def _taken_ids(suite: Suite) -> set[str]:

@@ -71,7 +71,7 @@ class ModelTarget(Target):
         if limits_of := self._saved or named:
             if self._saved or limits_of.concurrency < self.usual_concurrency:
                 self.untimed_concurrency = limits_of.concurrency
-            self.usual_concurrency = limits_of.concurrency
+            self.usual_concurrency, self.usual_timeout = limits_of.concurrency, limits_of.timeout
         self._throttle = (
             Throttle(self._saved, env.lock_folder) if self._saved and env.lock_folder else None
         )

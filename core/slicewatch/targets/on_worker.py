@@ -91,7 +91,7 @@ def _open(line: Line) -> tuple[Call, AsyncExitStack, float]:
     if digest(target.identity) != line.identity:
         raise InputError(f"{target.model} {_DIFFERS}")
     target.check([])
-    return _wait_for(stack.enter_async_context(target.connect())), stack, spec.timeout
+    return _wait_for(stack.enter_async_context(target.connect())), stack, spec.timeout_of(target)
 
 
 def _wait_for(work: Coroutine[Any, Any, Result]) -> Result:

@@ -16,11 +16,12 @@ from slicewatch.model.trace import Trace
 from slicewatch.model.traffic import Proposed
 from slicewatch.store import traces
 from slicewatch.store.database import Store
-from slicewatch.suites.editing import edit_checked, with_cases
+from slicewatch.suites.editing import edit_checked, placed, with_cases
 from slicewatch.traces import traffic
 from slicewatch.traces.coverage import DAYS, FEW_GOLDENS, MUCH_TRAFFIC
 
 PROPOSED, FIRST_CASES, FIRST_DAYS = 50, 200, 30
+_FEWEST_PROPOSED = 10
 #: Of each combination of slices, the traces among which the most different are sought.
 _CONSIDERED = 200
 
@@ -30,7 +31,8 @@ def propose(
 ) -> list[Proposed]:
     """Each next case comes from the slices that lack most, and is unlike those before it.
 
-    Without a `size` it takes 50, or as many as it takes to end every backfill.
+    Without a `size` it takes what ends every backfill. If none is due, it takes 50, or for a small
+    suite a quarter of its size.
     """
     _check_size(size)
     recent = traffic.recent(store, suite, days)
@@ -52,9 +54,11 @@ def propose(
         lack = sum(shares[name] * (held[ALL] + 1) - held[name] for name in names)
         return any(map(is_due, names)), lack, len(strata[names]) / (pools[names].given + 1)
 
+    usual = min(PROPOSED, max(_FEWEST_PROPOSED, len(suite.cases) // 4))
+    fewest = size or (1 if any(need(names)[0] for names in pools) else usual)
     while pools and len(chosen) < limits.SAMPLED_TRACES:
         names = max(pools, key=need)
-        if len(chosen) >= (size or PROPOSED) and (size or not need(names)[0]):
+        if len(chosen) >= fewest and (size or not need(names)[0]):
             break
         if found := pools[names].next():
             chosen.append(found)
@@ -66,7 +70,7 @@ def propose(
 
 def accept(store: Store, suite: str, cases: Sequence[Case]) -> None:
     """Adds reviewed cases, and records the date. With none, it records that none was needed."""
-    edit_checked(store, suite, lambda stored: with_cases(stored, cases))
+    edit_checked(store, suite, lambda stored: with_cases(stored, placed(stored, cases)))
     traces.record_stratification(store, suite, len(cases))
 
 

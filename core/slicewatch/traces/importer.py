@@ -102,6 +102,10 @@ def expire(store: Store, suite: str, keep_days: int | None) -> int:
     return traces.delete_before(store, suite, now() - timedelta(keep_days)) if keep_days else 0
 
 
+def would_expire(store: Store, suite: str, keep_days: int | None) -> int:
+    return traces.count_before(store, suite, now() - timedelta(keep_days)) if keep_days else 0
+
+
 class Importer:
     def __init__(self, store: Store, suite: Suite, settings: TraceSettings) -> None:
         self._store = store

@@ -31,23 +31,37 @@ def record(
     postmortem: str = "",
     trace: str | None = None,
     expected: str = "",
+    replacing: IncidentRow | None = None,
 ) -> Incident:
     if not 0 < len(title.strip()) <= limits.NAME_CHARACTERS:
         raise InputError(f"Give the incident a title of up to {limits.NAME_CHARACTERS} characters.")
     if max(len(postmortem), len(expected)) > limits.POSTMORTEM_CHARACTERS:
         raise InputError(f"Keep the postmortem to {limits.POSTMORTEM_CHARACTERS:,} characters.")
-    tags = _tags(slice_name)
+    tags, trace = _tags(slice_name), (trace or "").strip()
+    if trace and not (replacing and trace == replacing.trace):  # that one may have expired since
+        traffic.get(store, suite.name, trace)
     row = IncidentRow(
         id=f"inc-{secrets.token_hex(4)}",
         suite=suite.name,
         title=title.strip(),
         slice=next((f"{key}={values[0]}" for key, values in tags.items()), ALL),
         postmortem=postmortem,
-        trace=traffic.get(store, suite.name, trace.strip()).id if trace else None,
+        trace=trace or None,
         expected=expected,
     )
+    if replacing:
+        row.sqlmodel_update(replacing.model_dump(include={"id", "case_id", "created_at"}))
     incidents.put(store, row)
     return _as_incident(row, suite)
+
+
+def change(store: Store, /, incident: str, **values: str | None) -> Incident:
+    """`values` are the arguments of `record`. What is None or left out stays as it is."""
+    old = incidents.get(store, incident)
+    kept = old.model_dump(include={"title", "postmortem", "trace", "expected"})
+    given = {name: value for name, value in values.items() if value is not None}
+    whole = kept | {"slice_name": old.slice} | given
+    return record(store, suites.current(store, old.suite), replacing=old, **whole)
 
 
 def make_case(

@@ -39,9 +39,14 @@ def _slices(labels: Labelled, by_length: bool) -> tuple[str, ...]:
     return tuple(sorted(f"{key}={value}" for key, values in tags.items() for value in values))
 
 
-def recent(store: Store, suite: Suite, days: int, within: str = ALL) -> dict[str, tuple[str, ...]]:
+def recent(
+    store: Store, suite: Suite, days: int, within: str = ALL, text: str = ""
+) -> dict[str, tuple[str, ...]]:
     """Each trace's slices by its id, newest first."""
     labels = traces.labels(store, suite.name, days_ago(days))
+    if text.strip():
+        holding = traces.matching(store, suite.name, text.strip())
+        labels = {trace: each for trace, each in labels.items() if trace in holding}
     found = {trace: slices_of(suite, each) for trace, each in labels.items()}
     return found if within == ALL else {t: each for t, each in found.items() if within in each}
 

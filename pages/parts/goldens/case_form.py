@@ -31,23 +31,26 @@ Cells = dict[str, str]
 
 def case_form(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     """Draws the form. What it returns reads the cells, and raises InputError for a bad one."""
-    case, form = draft.opened_on, draft.key
+    case = draft.opened_on
     old = cells_of(case)
-    cells = {"title": st.text_input("Title", case.title, key=f"title-{form}")}
+    cells = {"title": st.text_input("Title", case.title, **draft.widget("title"))}
     variables = _variable_fields(suite, draft)
-    cells["expected"] = _area("Expected output", case.expected, f"expected-{form}")
+    cells["expected"] = _area("Expected output", case.expected, draft.widget("expected"))
     scoring = _scoring_fields(suite, draft)
     uses_context = "context" in suite.definition.prompt_variables
     with st.expander(
         "Rubric and context", expanded=bool(case.rubric or case.context or uses_context)
     ):
         cells["rubric"] = _area(
-            "Rubric", case.rubric, f"rubric-{form}", "What a good answer does. A judge reads it."
+            "Rubric",
+            case.rubric,
+            draft.widget("rubric"),
+            "What a good answer does. A judge reads it.",
         )
         cells["context"] = _area(
             "Context",
             old.get("context", ""),
-            f"context-{form}",
+            draft.widget("context"),
             "A text, or a JSON array of chunks",
         )
     known_tags = sorted(
@@ -59,11 +62,11 @@ def case_form(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
         case.slices[1:],
         accept_new_options=True,
         placeholder="key=value",
-        key=f"tags-{form}",
+        **draft.widget("tags"),
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bucket = st.selectbox(
-            "Bucket", BUCKETS, BUCKETS.index(case.counted_bucket), key=f"bucket-{form}"
+            "Bucket", BUCKETS, BUCKETS.index(case.counted_bucket), **draft.widget("bucket")
         )
         temperature = st.number_input(
             "Temperature",
@@ -72,21 +75,21 @@ def case_form(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
             case.temperature,
             0.1,
             placeholder="The target's",
-            key=f"temperature-{form}",
+            **draft.widget("temperature"),
         )
-        critical = st.checkbox("Critical", case.critical, key=f"critical-{form}")
+        critical = st.checkbox("Critical", case.critical, **draft.widget("critical"))
     cells["bucket"] = case.bucket if bucket == case.counted_bucket else bucket
     cells["temperature"] = "" if temperature is None else str(round(temperature, 6))
     cells["critical"] = str(critical)
     return lambda: variables() | cells | scoring() | tag_cells(tags)
 
 
-def _area(label: str, value: str, key: str, hint: str | None = None) -> str:
-    return st.text_area(label, value, height="content", placeholder=hint, key=key)
+def _area(label: str, value: str, widget: dict[str, Any], hint: str | None = None) -> str:
+    return str(st.text_area(label, value, height="content", placeholder=hint, **widget))
 
 
 def _variable_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
-    case, form = draft.opened_on, draft.key
+    case = draft.opened_on
     names = [
         name for name in dict.fromkeys([*suite.variables, *case.variables]) if name != "context"
     ]
@@ -95,10 +98,10 @@ def _variable_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
         "variables", dict.fromkeys(names, "") | dict(case.variables)
     )
     fields = st.container()
-    if st.toggle("Edit the variables as JSON", key=f"as-json-{form}"):
+    if st.toggle("Edit the variables as JSON", **draft.widget("as-json")):
         with fields:
             text = _area(
-                "Variables", json.dumps(typed, ensure_ascii=False, indent=2), f"json-{form}"
+                "Variables", json.dumps(typed, ensure_ascii=False, indent=2), draft.widget("json")
             )
 
         def read() -> Cells:
@@ -112,26 +115,26 @@ def _variable_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
             typed[name] = _area(
                 markup.plain(name),
                 typed.get(name, ""),
-                f"variable-{name}-{form}",
+                draft.widget(f"variable-{name}"),
                 f"{{{{{name}}}}}",
             )
     return lambda: dict(typed)
 
 
 def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
-    case, form = draft.opened_on, draft.key
+    case = draft.opened_on
     used = suite.definition.checks(case, "task")
     only_checks = bool(case.checks and not case.scorer)
     start = _ONLY_CHECKS if only_checks else used[0].type if used else "cosine"
     options = list(dict.fromkeys([*TYPES, start, _ONLY_CHECKS]))
     with st.container(horizontal=True):
-        scorer = st.selectbox("Scorer", options, options.index(start), key=f"scorer-{form}")
+        scorer = st.selectbox("Scorer", options, options.index(start), **draft.widget("scorer"))
         threshold = used[0].threshold if used else 0.85
         judge = used[0].judge if scorer == start == "judge" and isinstance(used[0], Judge) else None
         is_named = judge not in (None, SIMILARITY)
         if not is_named or "threshold" in used[0].model_fields_set:  # else it has its own pass mark
             threshold = st.number_input(
-                "Threshold", 0.0, 1.0, threshold, 0.01, key=f"threshold-{form}"
+                "Threshold", 0.0, 1.0, threshold, 0.01, **draft.widget("threshold")
             )
     if is_named:
         markup.note(f'The judge "{judge}" scores the answer. Calibration shows its settings.')
@@ -140,9 +143,10 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     rows = draft.values.setdefault(
         "checks", dict(enumerate(check.document() for check in case.checks))
     )
-    checks = [_check_fields(rows, number, form) for number in list(rows)]
+    checks = [_check_fields(rows, number, draft) for number in list(rows)]
     if controls.button("Add a check", icon=":material/add:", type="tertiary"):
         rows[max(rows, default=-1) + 1] = {"type": "contains"}
+        draft.touch()
         st.rerun()
     return lambda: form_values.scoring_cells(
         suite.definition,
@@ -154,29 +158,36 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
 
 
 def _check_fields(
-    rows: dict[int, dict[str, Any]], number: int, form: str
+    rows: dict[int, dict[str, Any]], number: int, draft: Draft[Case]
 ) -> Callable[[], dict[str, Any]]:
-    old, key = rows[number], f"{number}-{form}"
+    old = rows[number]
     options = list(dict.fromkeys([*TYPES, old["type"]]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = st.selectbox(
-            "Check", options, options.index(old["type"]), key=f"check-{key}", width=125
+            "Check",
+            options,
+            options.index(old["type"]),
+            width=125,
+            **draft.widget(f"check-{number}"),
         )
         value = st.text_input(
             "Against",
             form_values.check_value(old),
             placeholder=_VALUE_HINTS.get(kind, "Default: the expected output"),
             disabled=kind not in TYPES,
-            key=f"check-value-{key}",
+            **draft.widget(f"check-value-{number}"),
         )
-        negate = st.checkbox("Must not", old.get("negate", False), key=f"check-negate-{key}")
+        negate = st.checkbox(
+            "Must not", old.get("negate", False), **draft.widget(f"check-negate-{number}")
+        )
         if controls.button(
             "",
             icon=":material/close:",
             help="Remove this check",
             type="tertiary",
-            key=f"check-remove-{key}",
+            key=f"check-remove-{number}-{draft.key}",
         ):
             del rows[number]
+            draft.touch()
             st.rerun()
     return lambda: form_values.changed_check(old, kind, value, negate)

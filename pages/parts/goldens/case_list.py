@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import TargetChoice, choose_target
 from slicewatch import services
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.errors import SlicewatchError
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, listing
 from slicewatch.model.prompt import Prompt
 
 _CASES_A_PAGE = 20
@@ -36,6 +36,7 @@ def show_cases(desk: Desk) -> None:
         _offer_several_suites(desk, target)
         if controls.button("Add a case", icon=":material/add:"):
             desk.go(view="add")
+        desk.offer_undo()
         if running_all:
             desk.launch(target)
             st.rerun()
@@ -135,17 +136,32 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, CaseStatus
 def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case]) -> None:
     ids, these = [case.id for case in cases], count(len(cases), "case")
     with (
-        st.popover(f"These {these}" if len(cases) > 1 else "This case", key="bulk"),
+        st.popover(
+            f"These {these}" if len(cases) > 1 else "This case", key=f"bulk-{confirm.asked()}"
+        ),
         frame.explained(),
     ):
         tag = st.text_input("Tag", placeholder="language=it", help='"language=" removes that tag.')
+        whole = ", which is the whole suite" * (len(cases) == len(desk.suite.cases))
+        named = f"{these}{whole}: {listing((case.label for case in cases), 5)}."
         if controls.button(f"Tag {these}", icon=":material/sell:", width="stretch"):
-            services.cases.tag(desk.ctx, desk.suite.name, ids, tag)
-            markup.say_next("ok", f"Tagged {these} with {tag}.")
-            st.rerun()
+            confirm.ask(
+                f'This sets "{tag}" on {named}',
+                "Tag them",
+                lambda ctx: desk.edited(
+                    services.cases.tag(ctx, desk.suite.name, ids, tag),
+                    f"Tagged {these} with {tag}.",
+                ),
+            )
         if controls.button(f"Run {these}", icon=":material/play_arrow:", width="stretch"):
             desk.launch(target, ids)
             st.rerun()
         if controls.button(f"Archive {these}", icon=":material/archive:", width="stretch"):
-            services.cases.archive(desk.ctx, desk.suite.name, ids)
-            desk.go(f'Archived {these}. The status "archived" shows them.')
+            confirm.ask(
+                f"This archives {named}",
+                "Archive them",
+                lambda ctx: desk.edited(
+                    services.cases.archive(ctx, desk.suite.name, ids),
+                    f'Archived {these}. The status "archived" shows them.',
+                ),
+            )

@@ -12,7 +12,7 @@ from slicewatch.model.case import Case
 
 def show_case(desk: Desk, case: Case | None) -> None:
     """Without a case, the form adds one."""
-    draft = drafts.draft_of(case or Case(id=""))
+    draft = drafts.draft_of(case or Case(id=""), "case", desk.suite.name, case.id if case else "")
     form, result = st.columns(2, gap="large")
     with form:
         st.subheader("Edit the case" if case else "Add a case", anchor=False)
@@ -35,8 +35,9 @@ def show_case(desk: Desk, case: Case | None) -> None:
                     with frame.said_next():
                         desk.launch(target, [saved.id])
                 desk.go("" if running else "Saved.", case=saved.id)
+        draft.offer_discarding()
         if case:
-            _show_result(desk, case)
+            _show_result(desk, case, draft)
 
 
 def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
@@ -45,11 +46,11 @@ def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
         copy = services.cases.duplicate(desk.ctx, desk.suite.name, case.id)
         desk.go("This is the copy.", case=copy)
     if controls.button("Archive", type="tertiary", icon=":material/archive:"):
-        services.cases.archive(desk.ctx, desk.suite.name, [case.id])
-        desk.go('Archived. The status "archived" shows it.')
+        after = services.cases.archive(desk.ctx, desk.suite.name, [case.id])
+        desk.edited(after, 'Archived. The status "archived" shows it.')
 
 
-def _show_result(desk: Desk, case: Case) -> None:
+def _show_result(desk: Desk, case: Case, draft: drafts.Draft[Case]) -> None:
     ctx, suite = desk.ctx, desk.suite
     for run in services.runs.newest_first(ctx, suite.name, limit=1):
         if run.status == "stopped" and not run.errors:
@@ -72,7 +73,14 @@ def _show_result(desk: Desk, case: Case) -> None:
         "",
         case.expected,
     )
-    if differs and controls.button("Accept as the expected output", icon=":material/done_all:"):
+    advice = "Save or discard your changes first." if draft.is_touched else None
+    if differs and controls.button(
+        "Accept as the expected output",
+        icon=":material/done_all:",
+        disabled=draft.is_touched,
+        help=advice,
+    ):
         with frame.explained():
             services.cases.accept_output(ctx, last.run, case.id, sample.repeat)
+            draft.drop()
             desk.go("That answer is now the expected output.", case=case.id)

@@ -25,7 +25,12 @@ def show_comparison(desk: Desk) -> None:
             if ids[side] and services.runs.get(desk.ctx, ids[side], judges=False).variant:
                 usual = services.runs.prompt_of(desk.ctx, ids[side])
             key = f"variant-{side}-{suite.name}-{usual.version.sha}"
-            choices[side] = target, st.text_area(f"Prompt {side}", usual.text, height=140, key=key)
+            choices[side] = (
+                target,
+                st.text_area(
+                    f"Prompt {side}", usual.text, height=140, key=key, persist_state="session"
+                ),
+            )
     if controls.button(
         "Run both", type="primary", icon=":material/play_arrow:", disabled=not suite.cases
     ):
@@ -43,7 +48,7 @@ def _show_results(desk: Desk, ids: dict[str, str]) -> None:
     ctx = desk.ctx
     found = {side: services.runs.get(ctx, run, judges=False) for side, run in ids.items()}
     markup.show_linked("goldens.comparison", runs=found)
-    if any(run.status in ACTIVE for run in found.values()):
+    if all(run.status in ACTIVE for run in found.values()):
         return
     suite = services.runs.suite_of(ctx, ids["A"])
     first, second = (
@@ -54,13 +59,16 @@ def _show_results(desk: Desk, ids: dict[str, str]) -> None:
         for run in ids.values()
     )
     differing = {case.id for case in suite.cases if first.get(case.id) != second.get(case.id)}
-    markup.note(
-        f"Cases with different outcomes come first: {len(differing):,} of {len(suite.cases):,}."
-    )
+    if not any(run.status in ACTIVE for run in found.values()):
+        markup.note(
+            f"Cases with different outcomes come first: {len(differing):,} of {len(suite.cases):,}."
+        )
     ordered = sorted(suite.cases, key=lambda case: case.id not in differing)
     shown, page_buttons = address.paged(ordered, _CASES_A_PAGE, "page")
     sides = {
         side: services.cases.telling_samples(ctx, run, {case.id for case in shown})
+        if found[side].status not in ACTIVE
+        else {}
         for side, run in ids.items()
     }
     markup.show("goldens.answers", cases=shown, sides=sides)

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts import address, controls, drafts, frame, markup
+from pages.parts import address, confirm, controls, drafts, frame, markup
 from pages.parts.goldens.case_form import HINTS, TYPES
 from pages.parts.goldens.desk import Desk
 from slicewatch import services
@@ -12,6 +12,7 @@ from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.phrases import listing
 from slicewatch.model.prompt import Prompt
 from slicewatch.model.scorer import Scorer
+from slicewatch.services.context import Context
 from slicewatch.services.judges import SIMILARITY, Judge
 
 PROMPT_HELP = (
@@ -25,7 +26,8 @@ def show_prompt(desk: Desk) -> None:
     ctx, suite = desk.ctx, desk.suite
     editor, versions = st.columns(2, gap="large")
     with editor:
-        _show_editor(desk)
+        draft = drafts.draft_of(Prompt(suite.definition.prompt), "prompt", suite.name)
+        _show_editor(desk, draft)
         _show_scoring(desk)
     with versions:
         st.subheader("History", anchor=False)
@@ -33,42 +35,34 @@ def show_prompt(desk: Desk) -> None:
         shown, page_buttons = address.paged(found, _VERSIONS_A_PAGE, "page")
         number = markup.show_linked("goldens.history", versions=shown, older=found[::-1])
         page_buttons()
-        if number:
-            with frame.explained():
-                services.suites.restore_prompt(ctx, suite.name, int(number))
-                _unsaved().pop(suite.name, None)
-                desk.go(f"Restored version {number}.", view="prompt")
+
+    def restore(ctx: Context) -> None:
+        services.suites.restore_prompt(ctx, suite.name, int(number or 0))
+        draft.drop()
+        desk.go(f"Restored version {number}.", view="prompt")
+
+    if number and draft.is_touched:
+        confirm.ask(
+            f"Version {number} takes the place of your unsaved prompt.", "Restore it", restore
+        )
+    if number:
+        restore(ctx)
 
 
-def _unsaved() -> dict[str, drafts.Draft[Prompt]]:
-    """By suite. Unlike other drafts they outlast their view, for a look at the cases."""
-    unsaved: dict[str, drafts.Draft[Prompt]] = st.session_state.setdefault("unsaved prompts", {})
-    return unsaved
-
-
-def _show_editor(desk: Desk) -> None:
+def _show_editor(desk: Desk, draft: drafts.Draft[Prompt]) -> None:
     name, prompt = desk.suite.name, Prompt(desk.suite.definition.prompt)
-    draft = _unsaved().get(name) or drafts.draft_of(prompt)
-    key = f"prompt-{draft.key}"
-
-    def keep() -> None:
-        draft.values["text"] = st.session_state[key]
-        _unsaved()[name] = draft
-
-    typed = draft.values.get("text", draft.opened_on.text)
-    text = st.text_area("Prompt", typed, height=260, key=key, on_change=keep)
+    text = st.text_area("Prompt", draft.opened_on.text, height=260, **draft.widget("prompt"))
     markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
         saving = controls.button("Save prompt", type="primary")
-        if text != prompt.text and st.button("Discard unsaved changes", type="tertiary"):
-            _unsaved().pop(name, None)
-            desk.go(view="prompt")
+        draft.offer_discarding()
     if saving:
-        with frame.explained(), draft.saving(prompt):
-            saved = services.suites.set_prompt(desk.ctx, name, text, draft.replaces)
-            _unsaved().pop(name, None)
-            unfilled = saved.unfilled_in(Prompt(saved.definition.prompt))
-            markup.say_next("hold" if unfilled else "ok", f"Saved the prompt. {unfilled or ''}")
+        with frame.explained():
+            with draft.saving(prompt):
+                saved = services.suites.set_prompt(desk.ctx, name, text, draft.replaces)
+            new = Prompt(saved.definition.prompt)
+            doubt = saved.unfilled_in(new) or saved.doubt_about(new)
+            markup.say_next("hold" if doubt else "ok", f"Saved the prompt. {doubt or ''}")
             desk.go(view="prompt")
 
 
@@ -85,9 +79,7 @@ def _show_scoring(desk: Desk) -> None:
     length_tag = st.checkbox("Tag each case as length=short, medium or long", definition.length_tag)
     if controls.button("Save scoring"):
         with frame.explained():
-            for dimension, scorer in chosen.items():
-                services.suites.set_scorer(ctx, definition.name, scorer, dimension)
-            services.suites.set_length_tag(ctx, definition.name, length_tag)
+            services.suites.set_scoring(ctx, definition.name, chosen, length_tag=length_tag)
             desk.go("Saved the scoring.", view="prompt")
 
 

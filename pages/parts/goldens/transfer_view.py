@@ -1,8 +1,11 @@
 """Cases in from a file, and cases or the whole suite out as files."""
 
+from dataclasses import astuple
+from typing import Literal
+
 import streamlit as st
 
-from pages.parts import controls, frame, markup
+from pages.parts import column_mapping, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from slicewatch import services
 from slicewatch.model.phrases import count, file_stem
@@ -11,57 +14,51 @@ from slicewatch.services.cases import (
     SUFFIXES,
     TAG_PREFIX,
     WRITTEN_SUFFIXES,
-    Table,
 )
 
-_PREVIEW_ROWS = 5
-_MOST_MAPPED_COLUMNS = 60
+_ON_KNOWN: dict[Literal["merge", "keep", "replace"], str] = {
+    "merge": "Take the cells that the table fills in",
+    "keep": "Leave them as they are",
+    "replace": "Replace them whole, and restore archived ones",
+}
 
 
 def show_import(desk: Desk) -> None:
     upload = st.file_uploader("A table of cases", list(SUFFIXES), key=f"upload-{desk.suite.name}")
     if upload is None:
-        markup.note(
-            "You see a preview first. A case whose id is already in the suite replaces that one."
-        )
+        markup.note("You see what would change first, and can undo it afterwards.")
         return
     table = services.cases.read_table(desk.suite, upload.name, upload.getvalue())
-    markup.show("goldens.preview", rows=table.rows[:_PREVIEW_ROWS], columns=table.columns)
-    st.subheader("What each column is", anchor=False)
-    planned = services.cases.plan_import(
-        desk.suite, table, _choose_mapping(desk, table, upload.file_id)
+    known = [*desk.suite.definition.prompt_variables, *RESERVED_COLUMNS]
+    mapping = column_mapping.choose(
+        table,
+        upload.file_id,
+        lambda c: [*known, TAG_PREFIX + c.lower().removeprefix(TAG_PREFIX)],
+        _describe,
     )
+    on_known = st.radio(
+        "Cases that the suite has already",
+        _ON_KNOWN,
+        format_func=_ON_KNOWN.__getitem__,
+        horizontal=True,
+    )
+    planned = services.cases.plan_import(desk.suite, table, mapping, on_known)
     counts = (
         f"{planned.added:,} new, {planned.changed:,} changed and {planned.unchanged:,} unchanged"
     )
-    markup.notice("ok", f"Ready to import: {counts}.")
+    markup.notice("hold" if planned.changes else "ok", f"Ready to import: {counts}.")
+    if planned.changes:
+        rows = [astuple(each) for each in planned.changes]
+        markup.show("common.changes", columns=["Case", "Column", "Now", "Would be"], rows=rows)
     for line in planned.left_out:
         markup.notice("error", f"Left out: {line}")
     if controls.button(f"Import {count(len(planned.cases), 'case')}", type="primary"):
-        services.cases.import_planned(desk.ctx, planned)
-        desk.go(f"Imported: {counts}.")
+        desk.edited(services.cases.import_planned(desk.ctx, planned), f"Imported: {counts}.")
 
 
-def _choose_mapping(desk: Desk, table: Table, upload: str) -> dict[str, str]:
-    known = [*desk.suite.definition.prompt_variables, *RESERVED_COLUMNS]
-
-    def describe(name: str) -> str:
-        plain = name in RESERVED_COLUMNS or name.startswith(TAG_PREFIX)
-        return "(leave out)" if not name else name if plain else f"variable {{{{{name}}}}}"
-
-    mapping = {}
-    with st.container(horizontal=True):
-        for column in table.columns[:_MOST_MAPPED_COLUMNS]:
-            as_tag = TAG_PREFIX + column.lower().removeprefix(TAG_PREFIX)
-            options = list(dict.fromkeys([column, *known, as_tag, ""]))
-            mapping[column] = st.selectbox(
-                markup.plain(column),
-                options,
-                format_func=describe,
-                key=f"{upload}-{column}",
-                width=210,
-            )
-    return mapping
+def _describe(name: str) -> str:
+    is_plain = name in RESERVED_COLUMNS or name.startswith(TAG_PREFIX)
+    return name if is_plain else f"variable {{{{{name}}}}}"
 
 
 def show_export(desk: Desk) -> None:

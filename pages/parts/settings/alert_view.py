@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import frame, markup
+from pages.parts import confirm, controls, frame, markup
 from slicewatch import services
 from slicewatch.services.context import Context
 
@@ -25,10 +25,10 @@ def show_channels(ctx: Context) -> None:
                 services.alerts.send_test(ctx, name)
             markup.notice("ok", f'"{name}" took the test.')
         if verb == "remove":
-            services.alerts.remove_channel(ctx, name)
-            st.rerun()
+            said = f'"{name}" gets no more alerts, and its address and key are deleted.'
+            confirm.ask(said, "Remove it", lambda ctx: services.alerts.remove_channel(ctx, name))
     with st.container(border=True), frame.explained():
-        st.subheader("Add a channel, or replace one", anchor=False)
+        st.subheader("Add a channel", anchor=False)
         _edit(ctx)
 
 
@@ -47,8 +47,14 @@ def _edit(ctx: Context) -> None:
                 for label in _FIELDS[kind]
             )
         markup.note("The address and the key are stored encrypted, and never shown again.")
-        if st.form_submit_button("Save channel", type="primary"):
-            services.alerts.save_channel(ctx, name.strip(), kind, address, key)
-            st.session_state["saves"] = st.session_state.get("saves", 0) + 1
-            markup.say_next("ok", f'Saved "{name}".')
-            st.rerun()
+        pressed = controls.submit("Save channel", type="primary")
+
+    def save(ctx: Context, name: str) -> None:
+        services.alerts.save_channel(ctx, name, kind, address, key)
+        st.session_state["saves"] = st.session_state.get("saves", 0) + 1
+        markup.say_next("ok", f'Saved "{name}".')
+        st.rerun()
+
+    if pressed:
+        taken = (each.name for each in services.alerts.every_channel(ctx))
+        confirm.unless_new(ctx, "a channel", name, taken, save)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
+from pages.parts import address, confirm, frame, markup
 from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.environment import KINDS, Provider
@@ -47,26 +47,42 @@ def _edit_provider(ctx: Context, known: dict[str, Provider], editing: Provider |
             rate = st.number_input(
                 "Calls a minute", 1, 1_000_000, start.per_minute, placeholder="Any", width=160
             )
+            timeout = st.number_input(
+                "Timeout, seconds",
+                1,
+                limits.TIMEOUT_SECONDS,
+                start.timeout,
+                placeholder="120",
+                width=160,
+            )
         forget = bool(start.saved_key) and st.checkbox("Forget the saved key")
         markup.note("A key is stored encrypted, never shown again, and sent only to this address.")
         with st.container(horizontal=True):
             saving = st.form_submit_button("Save provider", type="primary")
             removing = bool(editing and editing.saved) and st.form_submit_button("Remove")
-    if removing:
+
+    def remove(ctx: Context) -> None:
         services.settings.remove_provider(ctx, start.name)
         markup.say_next("ok", f'Removed "{start.name}".')
         address.follow("settings")
-    if saving:
+
+    def save(ctx: Context, name: str) -> None:
         new_key = key or ("" if forget else None)
         saved = services.settings.save_provider(
-            ctx, name.strip(), kind, server, new_key, concurrency, rate or 0
+            ctx, name, kind, server, new_key, concurrency, rate or 0, timeout or 0
         )
-        dropped = start.saved_key and not saved.saved_key and saved.name == start.name
-        markup.say_next(
-            "ok", f'Saved "{saved.name}".' + (" Its old key is gone." if dropped else "")
-        )
+        dropped = name in known and known[name].saved_key and not saved.saved_key
+        markup.say_next("ok", f'Saved "{name}".' + (" Its old key is gone." if dropped else ""))
         st.session_state["saves"] = st.session_state.get("saves", 0) + 1
-        address.follow(address.link("settings", provider=saved.name))
+        address.follow(address.link("settings", provider=name))
+
+    if removing:
+        confirm.ask(
+            f'The provider "{start.name}" and its saved key are deleted.', "Remove it", remove
+        )
+    if saving:
+        taken = () if editing else (each.name for each in known.values() if each.saved)
+        confirm.unless_new(ctx, "a provider", name, taken, save)
 
 
 def show_providers(ctx: Context) -> None:

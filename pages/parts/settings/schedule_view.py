@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import frame, markup
+from pages.parts import confirm, controls, frame, markup
 from slicewatch import services
 from slicewatch.model.verdict import LAYERS
 from slicewatch.services.context import Context
@@ -17,9 +17,9 @@ def show_schedules(ctx: Context) -> None:
     if pressed := markup.show_linked("settings.schedules", rows=services.schedules.every(ctx)):
         verb, _, name = pressed.partition(" ")
         if verb == "remove":
-            services.schedules.remove(ctx, name)
-        else:
-            services.schedules.switch(ctx, name, on=verb == "on")
+            said = f"{name} no longer runs by itself."
+            confirm.ask(said, "Remove it", lambda ctx: services.schedules.remove(ctx, name))
+        services.schedules.switch(ctx, name, on=verb == "on")
         st.rerun()
     with st.container(border=True), frame.explained():
         st.subheader("Schedule a job, or change its time", anchor=False)
@@ -43,7 +43,14 @@ def _edit(ctx: Context) -> None:
             layer = st.selectbox("Up to the layer", LAYERS, LAYERS.index("full"))
         advice = "Minute, hour, day, month and weekday, as in cron."
         cron = st.text_input("When, in UTC", services.schedules.USUAL_TIMES[kind], 100, help=advice)
-    if st.button("Save schedule", type="primary", disabled=not subject) and subject:
-        row = services.schedules.save(ctx, kind, subject, cron, target=target, layer=layer)
-        markup.say_next("ok", f"Scheduled {row.name}.")
+
+    def save(ctx: Context, name: str) -> None:
+        spelled = name.split(":", 1)[1].removeprefix(f"{subject}:") if target else None
+        services.schedules.save(ctx, kind, str(subject), cron, target=spelled, layer=layer)
+        markup.say_next("ok", f"Scheduled {name}.")
         st.rerun()
+
+    if controls.button("Save schedule", type="primary", disabled=not subject) and subject:
+        taken = (each.name for each in services.schedules.every(ctx) if each.subject == subject)
+        name = services.schedules.name_of(kind, subject, target)
+        confirm.unless_new(ctx, "a schedule", name, taken, save)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import frame, markup
+from pages.parts import confirm, frame, markup
 from slicewatch import services
 from slicewatch.services.context import Context
 
@@ -10,8 +10,8 @@ from slicewatch.services.context import Context
 def show_tokens(ctx: Context) -> None:
     markup.note('"slicewatch serve" answers under /v1, and describes itself at /openapi.json.')
     if revoked := markup.show_linked("settings.tokens", rows=services.settings.every_token(ctx)):
-        services.settings.revoke_token(ctx, revoked)
-        st.rerun()
+        said = f'Whatever uses the token "{revoked}" is refused from now on.'
+        confirm.ask(said, "Revoke it", lambda ctx: services.settings.revoke_token(ctx, revoked))
     if new := st.session_state.pop("new token", None):
         markup.notice("ok", "Copy the token now. It is never shown again.")
         st.code(new, None)

@@ -9,18 +9,21 @@ from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.case import ALL, Case
 from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import count, when
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Proposed
 from slicewatch.services.context import Context
 
 
-@st.cache_resource(max_entries=4, show_spinner="Choosing…")
-def _proposal(
-    _ctx: Context, _suite: Suite, state: str, size: int | None, within: str
-) -> list[Proposed]:
-    """`state` only keys the cache, so that the rows stay while someone edits them."""
-    return services.traces.propose_cases(_ctx, _suite, size, within)
+def _proposal(ctx: Context, suite: Suite, size: int | None, within: str) -> list[Proposed]:
+    """It stays as it is while it is reviewed, whatever traces arrive."""
+    asked, kept = (suite.name, size, within), st.session_state.get("proposal")
+    if not (kept and kept[0] == asked and kept[1]):
+        with st.spinner("Choosing…"):
+            kept = asked, services.traces.propose_cases(ctx, suite, size, within)
+        st.session_state["proposal"] = kept
+    return list(kept[1])
 
 
 def show_backfill(ctx: Context, suite: Suite) -> None:
@@ -29,12 +32,11 @@ def show_backfill(ctx: Context, suite: Suite) -> None:
         within = address.select(
             "From", "slice", [ALL, *(s.slice for s in found.slices if s.traces)]
         )
-        size = st.number_input(
-            "Cases", 1, limits.SAMPLED_TRACES, None, placeholder="50, or what is due"
-        )
+        size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, None, placeholder="What is due")
         expect_outputs = st.toggle("Expect production's answer where nothing is expected")
-    state = repr((suite.version.sha, services.traces.span_of(ctx, suite.name), found.due))
-    proposal = _proposal(ctx, suite, state, size, within)
+        if st.button("Propose anew", icon=":material/refresh:", type="tertiary"):
+            st.session_state.pop("proposal", None)
+    proposal = _proposal(ctx, suite, size, within)
     last = f"on {when(found.stratified_at)}" if found.stratified_at else "never"
     if not proposal:
         markup.note(f"No recent trace is new to the golden set. Last restratified: {last}.")
@@ -43,14 +45,16 @@ def show_backfill(ctx: Context, suite: Suite) -> None:
         "The slices that lack most come first, and each trace is unlike those before it. Correct "
         f"the expected answers, and untick what does not belong. Last restratified: {last}."
     )
-    cases = _reviewed(proposal, expect_outputs, key=f"{state}-{size}-{within}")
-    if controls.button(f"Add {count(len(cases), 'case')}", type="primary", icon=":material/add:"):
+    cases = _reviewed(proposal, expect_outputs, key=digest([each.case.id for each in proposal]))
+    label = f"Add {count(len(cases), 'case')}"
+    if controls.button(label, type="primary", icon=":material/add:", key="add-reviewed"):
         if lacking := services.traces.without_expected(suite, cases):
             raise InputError(
                 f"{len(lacking):,} of these have no expected answer. Fill those in, untick them, "
                 "or expect production's answer."
             )
         services.traces.add_cases(ctx, suite.name, cases)
+        del st.session_state["proposal"]
         file = services.suites.file_left_behind(ctx, suite.name)
         export = f" They are not in {file}: export the suite on Goldens." if file else ""
         markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")

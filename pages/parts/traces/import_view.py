@@ -2,9 +2,11 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, confirm, controls, frame, jobs, markup
 from slicewatch import services
 from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.services.context import Context
@@ -17,22 +19,33 @@ _FORMATS = (
 
 
 def show_import(ctx: Context, suite: Suite) -> None:
-    with st.form(f"import-{suite.name}"), frame.explained():
-        files, settings = _ask(suite.definition.traces)
+    with st.form(f"import-{suite.name}", enter_to_submit=False), frame.explained():
+        files, typed = _ask(suite.definition.traces)
         with st.container(horizontal=True):
-            pressed = controls.submit("Import", type="primary", icon=":material/upload:")
-            if controls.submit("Save these settings in the suite"):
-                services.suites.set_trace_settings(ctx, suite.name, settings.checked())
-                markup.notice("passed", "Saved.")
-        if pressed and not files:
-            markup.notice("error", "Choose a file first.")
-        elif pressed:
-            jobs.watch(services.traces.import_files(ctx, suite.name, files, settings.checked()))
+            importing = controls.submit("Import", type="primary", icon=":material/upload:")
+            saving = controls.submit("Save these settings in the suite")
+
+        def act(ctx: Context) -> None:
+            if importing:
+                jobs.watch(services.traces.import_files(ctx, suite.name, files, typed.checked()))
+            services.suites.set_trace_settings(ctx, suite.name, typed.checked())
+            markup.say_next("passed", "Saved.")
+            st.rerun()
+
+        if importing and not files:
+            raise InputError("Choose a file first.")
+        if importing or saving:
+            days = typed.checked().keep_days
+            is_news = days != suite.definition.traces.keep_days
+            if is_news and days and (old := services.traces.would_expire(ctx, suite.name, days)):
+                said = f"Keeping {count(days, 'day')} deletes {count(old, 'older trace')} for good."
+                confirm.ask(said, "Delete them", act)
+            act(ctx)
     jobs.show_latest(ctx, "import", suite.name, lambda _: address.link("traces", suite=suite.name))
 
 
 def show_new_suite(ctx: Context) -> None:
-    with st.form("suite-from-traces", width=860), frame.explained():
+    with st.form("suite-from-traces", width=860, enter_to_submit=False), frame.explained():
         st.subheader("Start a suite from traces", anchor=False)
         with st.container(horizontal=True):
             name = st.text_input("Name", placeholder="support-answers")

@@ -1,5 +1,7 @@
 """The traces themselves."""
 
+import streamlit as st
+
 from pages.parts import address, markup
 from slicewatch import services
 from slicewatch.model.case import ALL
@@ -16,8 +18,10 @@ def show_traces(ctx: Context, suite: Suite) -> None:
         for each in services.traces.coverage(ctx, suite, services.traces.EVER).slices
         if each.traces
     )
-    within = address.select("Slice", "slice", [ALL, *names], clears=["page"], width=320)
-    ids = list(services.traces.recent(ctx, suite, services.traces.EVER, within))
+    with st.container(horizontal=True):
+        within = address.select("Slice", "slice", [ALL, *names], clears=["page"], width=320)
+        text = address.search("Search", "q", "In the id, input or output", ["page"])
+    ids = list(services.traces.recent(ctx, suite, services.traces.EVER, within, text))
     shown, page_buttons = address.paged(ids, _TRACES_A_PAGE, "page")
     markup.note(f"{count(len(ids), 'trace')}, newest first. Click one to open it.")
     markup.show_linked(

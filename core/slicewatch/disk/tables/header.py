@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from slicewatch.disk.tables.table import Row, Table
+from slicewatch.disk.tables.table import Row, Table, refuse_repeats
 from slicewatch.model import limits
-from slicewatch.model.errors import InputError
 
 # It ends a table that was pasted from a chat.
 _FENCE = "```"
@@ -97,13 +96,3 @@ def _unnamed_cell(names: Sequence[str], record: Sequence[str]) -> str | None:
                 "double quotes around a text that holds the separator."
             )
     return None
-
-
-def refuse_repeats(source: str, number: int, columns: Iterable[str]) -> None:
-    seen = set()
-    for column in columns:
-        if column in seen:
-            raise InputError(
-                f'{source}, row {number}: two columns are named "{column}". Rename or remove one.'
-            )
-        seen.add(column)

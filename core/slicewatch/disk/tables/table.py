@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from slicewatch.disk.tables.numbers import AmbiguousNumber, Mark, parse_number
 from slicewatch.model.errors import InputError
-from slicewatch.model.phrases import listing, one_line
+from slicewatch.model.phrases import listing, one_line, suggest
 
 _FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x"], True) | dict.fromkeys(
     ["false", "no", "n", "0", ""], False
@@ -78,6 +78,26 @@ class Table:
                 f'{purpose}, but there is no "{column}" column. Columns: {listing(self.columns)}.'
             )
 
+    def renamed(self, mapping: Mapping[str, str], spelled: Callable[[str], str]) -> "Table":
+        """`mapping` gives columns another name, or "" to leave them out."""
+        names = {column: column for column in self.columns}
+        for column, new in mapping.items():
+            if spelled(column) not in names:
+                advice = suggest(column, self.columns, "Columns")
+                raise InputError(f'{self.source}: there is no "{column}" column to map. {advice}')
+            names[spelled(column)] = spelled(new)
+        columns = [new for new in names.values() if new]
+        refuse_repeats(self.source, 1, columns)
+        rows = [
+            Row(
+                row.source,
+                row.number,
+                {names[c]: cell for c, cell in row.cells.items() if names[c]},
+            )
+            for row in self.rows
+        ]
+        return Table(self.source, columns, rows)
+
 
 def join_texts(texts: Sequence[str]) -> str:
     """The cell that `split_texts` reads back as these texts."""
@@ -96,3 +116,13 @@ def split_texts(cell: str) -> tuple[str, ...]:
         if all(isinstance(item, str) for item in items):
             return tuple(items)
     return (cell,) if cell else ()
+
+
+def refuse_repeats(source: str, number: int, columns: Iterable[str]) -> None:
+    seen = set()
+    for column in columns:
+        if column in seen:
+            raise InputError(
+                f'{source}, row {number}: two columns are named "{column}". Rename or remove one.'
+            )
+        seen.add(column)

@@ -27,17 +27,31 @@ def import_audit(
     model_labelled: Annotated[
         bool, Option("--model-labelled", help="A model, not people, made the labels.")
     ] = False,
+    rubric: Annotated[str | None, Option(metavar="TEXT", help="What raters were asked.")] = None,
+    mapping: options.Mapping = None,
+    keep_labels: Annotated[
+        bool, Option("--keep-labels", help="Where the set has another label, that stays.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
-    """Read an audit set from a table. Under a name that is taken, it is the next version."""
-    read = str(file), read_bytes(file, limits.TABLE_BYTES)
-    _report(
-        services.audit_sets.import_table(
-            screen.context(db), read, name, dimension, scale, model_labelled
-        ),
-        as_json,
+    """Read an audit set from a table, or merge the table into the set of that name."""
+    ctx, sets = screen.context(db), services.audit_sets
+    asked = sets.Choices(
+        name=name,
+        dimension=dimension,
+        scale=scale,
+        rubric=rubric,
+        model_labelled=model_labelled,
+        overwrite=not keep_labels,
     )
+    table = sets.read_table(str(file), read_bytes(file, limits.TABLE_BYTES))
+    planned = sets.plan_import(ctx, table, options.pairs(mapping), asked)
+    if not (as_json or planned.replaces_since) or dry_run:
+        screen.print_lines({"summary": planned.summary} if as_json else None, [planned.summary])
+    if not dry_run:
+        _report(sets.import_planned(ctx, planned), as_json)
 
 
 def draw(

@@ -11,8 +11,7 @@ from slicewatch import reports, services
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
-from slicewatch.model.errors import InputError
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, one_line
 
 CaseId = Annotated[str, Argument(metavar="CASE", help="A case's id.")]
 CaseIds = Annotated[list[str], Argument(metavar="CASE", help="Cases' ids.")]
@@ -42,26 +41,50 @@ def import_cases(
     file: Annotated[
         Path, Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines or xlsx; also promptfoo's.")
     ],
-    mapping: Annotated[
-        list[str] | None,
-        Option("--map", metavar="OLD=NEW", help='Rename a column; "OLD=" leaves it out.'),
-    ] = None,
+    mapping: options.Mapping = None,
+    replace: Annotated[
+        bool, Option("--replace", help="A row takes the whole place of its case, archived or not.")
+    ] = False,
+    only_new: Annotated[bool, Option("--only-new", help="Change no case that is there.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
-    """Add a table's cases to a stored suite. A case with a known id replaces that one."""
+    """Add a table's cases to a stored suite. A known case takes the cells that are filled."""
     with screen.editing(suite, db) as (ctx, stored):
         table = services.cases.read_table(stored, str(file), read_bytes(file, limits.TABLE_BYTES))
-        planned = services.cases.plan_import(stored, table, _pairs(mapping))
+        planned = services.cases.plan_import(
+            stored,
+            table,
+            options.pairs(mapping),
+            "keep" if only_new else "replace" if replace else "merge",
+        )
         if not dry_run:
             services.cases.import_planned(ctx, planned)
     counts = {"added": planned.added, "changed": planned.changed, "unchanged": planned.unchanged}
     if as_json:
-        return screen.print_json({"suite": planned.suite, **counts, "left_out": planned.left_out})
+        return screen.print_json(
+            {
+                "suite": planned.suite,
+                **counts,
+                "left_out": planned.left_out,
+                "changes": planned.changes,
+            }
+        )
     words = ", ".join(f"{number:,} {word}" for word, number in counts.items())
     said = f"Would be: {words}." if dry_run else f"{words}."
-    return screen.print_lines(None, [said, *(f"Left out: {each}" for each in planned.left_out)])
+    changes = [
+        f"  {each.case}, {each.column}: {one_line(each.before, 40)} → {one_line(each.after, 40)}"
+        for each in planned.changes * dry_run
+    ]
+    return screen.print_lines(None, [said, *changes, *(f"Left out: {e}" for e in planned.left_out)])
+
+
+def undo(suite: options.Suite, db: options.Db = None) -> None:
+    """Take back the last edit or import of cases."""
+    with screen.editing(suite, db) as (ctx, stored):
+        services.cases.undo(ctx, stored.name)
+    print("Undone.")
 
 
 def export_cases(
@@ -87,7 +110,7 @@ def save(
 ) -> None:
     """Add a case, or with the id of one that is there, change those of its columns."""
     with screen.editing(suite, db) as (ctx, stored):
-        print(f"Saved {services.cases.change(ctx, stored, _pairs(cells)).id}.")
+        print(f"Saved {services.cases.change(ctx, stored, options.pairs(cells)).id}.")
 
 
 def duplicate(suite: options.Suite, case: CaseId, db: options.Db = None) -> None:
@@ -129,10 +152,3 @@ def accept(
     """Make a run's answer the case's expected one."""
     with screen.editing(slicewatch.Workspace(db).get_run(run).suite, db) as (ctx, _):
         print(f"Saved {services.cases.accept_output(ctx, run, case, repeat).id}.")
-
-
-def _pairs(written: list[str] | None) -> dict[str, str]:
-    for pair in written or []:
-        if "=" not in pair:
-            raise InputError(f'"{pair}" has no "=". Write it as NAME=VALUE.')
-    return dict(pair.split("=", 1) for pair in written or [])

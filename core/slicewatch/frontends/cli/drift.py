@@ -45,7 +45,9 @@ def restratify(
     expect_outputs: Annotated[
         bool, Option("--expect-outputs", help="Where nothing is expected, take what was answered.")
     ] = False,
-    size: Annotated[int | None, Option(metavar="N", help="Default: 50, or what is due.")] = None,
+    size: Annotated[
+        int | None, Option(metavar="N", help="Default: what is due, or up to 50.")
+    ] = None,
     slice_name: options.Slice = "all",
     as_json: options.Json = False,
     db: options.Db = None,

@@ -52,6 +52,26 @@ def case(
     screen.print_lines(asdict(found) if as_json else None, [f"Added the case {found.case}."])
 
 
+def edit(
+    incident: Annotated[str, Argument(metavar="INCIDENT", help="Its id.")],
+    title: Annotated[str | None, Option(metavar="TEXT", help="What went wrong.")] = None,
+    slice_name: Annotated[str | None, Option("--slice", metavar="KEY=VALUE")] = None,
+    trace: TraceId = None,
+    postmortem: Annotated[Path | None, Option(metavar="FILE", help="A text file.")] = None,
+    expected: Annotated[str | None, Option(metavar="TEXT", help="The right answer.")] = None,
+    delete: Annotated[bool, Option("--delete", help="Remove it. Its case stays.")] = False,
+    db: options.Db = None,
+) -> None:
+    """Change or delete an incident."""
+    ctx, text = screen.context(db), read_text(postmortem) if postmortem else None
+    if delete:
+        services.traces.remove_incident(ctx, incident)
+    else:
+        given = {"title": title, "slice_name": slice_name, "trace": trace, "expected": expected}
+        services.traces.change_incident(ctx, incident, postmortem=text, **given)
+    print("Deleted." if delete else "Saved.")
+
+
 def list_incidents(
     suite: options.Suite, as_json: options.Json = False, db: options.Db = None
 ) -> None:

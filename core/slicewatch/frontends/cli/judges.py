@@ -27,6 +27,9 @@ def calibrate(
     min_spearman: Annotated[float, Option(metavar="X", help="For graded labels.")] = 0.7,
     min_kappa: Annotated[float, Option(metavar="X", help="For binary labels.")] = 0.6,
     min_rater_kappa: Annotated[float, Option(metavar="X", help="Between raters.")] = 0.6,
+    judge_scale: Annotated[
+        str | None, Option(metavar="S", help='Of scores in the audit set\'s table, such as "1-10".')
+    ] = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -36,7 +39,7 @@ def calibrate(
     bars = Bars(min_spearman, min_kappa, min_rater_kappa)
     names = list(filter(None, (judge, compare)))
     with screen.working(db) as ctx:
-        job = services.judges.calibrate(ctx, names, audit_set, bars, suite)
+        job = services.judges.calibrate(ctx, names, audit_set, bars, suite, judge_scale=judge_scale)
     sys.exit(report_calibrations(services.jobs.result_of(ctx, job), as_json))
 
 

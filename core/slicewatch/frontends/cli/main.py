@@ -99,6 +99,7 @@ _add_group(
         "archive": cases.archive,
         "tag": cases.tag,
         "accept": cases.accept,
+        "undo": cases.undo,
     },
 )
 _add_group(
@@ -115,7 +116,12 @@ _add_group(
 _add_group(
     "incidents",
     "Record incidents, and turn them into cases.",
-    {"add": incidents.add, "case": incidents.case, "list": incidents.list_incidents},
+    {
+        "add": incidents.add,
+        "edit": incidents.edit,
+        "case": incidents.case,
+        "list": incidents.list_incidents,
+    },
 )
 _add_group(
     "receipt",

@@ -91,3 +91,14 @@ Name = Annotated[str, Option("--name", metavar="NAME", help="Who you are.", show
 Days = Annotated[int, Option(metavar="N", help="How many days to look back.")]
 Slice = Annotated[str, Option("--slice", metavar="KEY=VALUE", help="A slice.")]
 Commit = Annotated[str, Option(metavar="SHA", help="Only this commit's.", show_default=False)]
+Mapping = Annotated[
+    list[str] | None,
+    Option("--map", metavar="OLD=NEW", help='Rename a column; "OLD=" leaves it out.'),
+]
+
+
+def pairs(written: list[str] | None) -> dict[str, str]:
+    for pair in written or []:
+        if "=" not in pair:
+            raise InputError(f'"{pair}" has no "=". Write it as NAME=VALUE.')
+    return dict(pair.split("=", 1) for pair in written or [])

@@ -42,12 +42,15 @@ def add(
     per_minute: Annotated[
         int | None, Option(metavar="N", help="Most calls a minute; 0 for any.")
     ] = None,
+    timeout: Annotated[
+        int | None, Option(metavar="N", help="Seconds to wait for an answer; 0 for the usual 120.")
+    ] = None,
     db: options.Db = None,
 ) -> None:
     """Save a provider, or change one. A new address drops the saved key."""
     secret = screen.ask_secret("Key") if key else None
     saved = services.settings.save_provider(
-        screen.context(db), name, kind, address, secret, concurrency, per_minute
+        screen.context(db), name, kind, address, secret, concurrency, per_minute, timeout
     )
     print(f'Saved "{saved.name}" at {saved.address}. Key: {saved.key_source or "none"}.')
 

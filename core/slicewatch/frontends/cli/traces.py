@@ -76,6 +76,7 @@ def list_traces(
     suite: options.Suite,
     slice_name: options.Slice = "all",
     days: options.Days = 36_500,
+    search: Annotated[str, Option(metavar="TEXT", help="In its id, input or output.")] = "",
     limit: Annotated[int, Option(metavar="N", min=1, help="The most to show.")] = 50,
     as_json: options.Json = False,
     db: options.Db = None,
@@ -83,7 +84,7 @@ def list_traces(
     """List a suite's traces, newest first."""
     ctx = screen.context(db)
     stored = services.suites.find(ctx, suite)
-    ids = list(services.traces.recent(ctx, stored, days, slice_name))
+    ids = list(services.traces.recent(ctx, stored, days, slice_name, search))
     found = list(services.traces.read(ctx, stored.name, ids[:limit]))
     if as_json:
         return screen.print_json({"total": len(ids), "traces": found})

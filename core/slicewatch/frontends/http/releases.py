@@ -22,7 +22,8 @@ def list_releases(
     names = ("suite", "verdict", "headline", "layer", "created_at", "git_branch", "git_commit")
     at = GitFilter(branch or EVERY_BRANCH, commit)
     found = [
-        {"release": line.id} | {name: getattr(line, name) for name in names}
+        {"release": line.id, "overridden": bool(line.overridden)}
+        | {name: getattr(line, name) for name in names}
         for line in services.releases.lines(ctx, suite, limit=limit, at=at)
     ]
     return reply({"releases": found})

@@ -1,0 +1,74 @@
+"""Whatever replaces, deletes or pays unannounced says what it will do, and asks first."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NoReturn
+
+import streamlit as st
+
+from pages.parts import controls, markup
+from pages.parts.connection import current_context
+from slicewatch.model.errors import SlicewatchError
+from slicewatch.services.context import Context
+
+_WAITING = "question"
+
+
+@dataclass(frozen=True)
+class _Question:
+    page: str
+    consequence: str
+    label: str
+    act: Callable[[Context], object]
+
+
+def ask(consequence: str, label: str, act: Callable[[Context], object]) -> NoReturn:
+    """`label` is on the button that says yes, and must not hold users' text."""
+    st.session_state[_WAITING] = _Question(st.session_state["page"], consequence, label, act)
+    st.session_state["questions asked"] = asked() + 1
+    st.rerun()
+
+
+def unless_new(
+    ctx: Context, noun: str, name: str, taken: Iterable[str], save: Callable[[Context, str], object]
+) -> None:
+    """Saves at once under a new name. A taken one, in any letter case, is asked about."""
+    if old := next((each for each in taken if each.casefold() == name.strip().casefold()), None):
+        said = f'There is already {noun} "{old}". This takes its place.'
+        ask(said, "Replace it", lambda ctx: save(ctx, old))
+    save(ctx, name.strip())
+
+
+def asked() -> int:
+    """In a popover's key, it closes that when a question comes."""
+    return int(st.session_state.get("questions asked", 0))
+
+
+def show_waiting() -> None:
+    question = st.session_state.get(_WAITING)
+    if question and question.page == st.session_state["page"]:
+        _show()
+    else:
+        _forget()
+
+
+def _forget() -> None:
+    st.session_state.pop(_WAITING, None)
+
+
+@st.dialog("Are you sure?", on_dismiss=_forget)
+def _show() -> None:
+    if (question := st.session_state.get(_WAITING)) is None:
+        st.rerun()
+    markup.show("common.question", message=question.consequence)
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        no = st.button("Cancel", key="say-no")
+        yes = controls.button(question.label, type="primary", key="say-yes")
+    if yes or no:
+        _forget()
+        try:
+            if yes:
+                question.act(current_context())
+        except SlicewatchError as error:
+            markup.say_next("error", error)
+        st.rerun()
