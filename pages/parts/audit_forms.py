@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, confirm, controls, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.audit_import_form import show_import
 from slicewatch import services
 from slicewatch.model import limits
@@ -55,11 +55,7 @@ def _draw(ctx: Context) -> None:
         "Raters", ", ".join(USUAL_RATERS), help="Two or more names, with commas."
     )
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
-    choices = {"raters": raters.split(","), "size": size, "scale": scale, "rubric": rubric}
-
-    def draw(ctx: Context, name: str) -> None:
-        audit = services.audit_sets.draw(ctx, str(run), name, dimension, **choices)
-        address.follow(address.link("labelling", audit=audit))
-
     if controls.submit("Draw", type="primary", disabled=not runs) and run:
-        confirm.unless_new(ctx, "an audit set", name, services.audit_sets.names(ctx), draw)
+        choices = {"raters": raters.split(","), "size": size, "scale": scale, "rubric": rubric}
+        audit = services.audit_sets.draw(ctx, run, name, dimension, **choices)
+        address.follow(address.link("labelling", audit=audit))

@@ -30,7 +30,7 @@ def _offer_launch(ctx: Context, name: str) -> None:
         )
         layer = st.selectbox(
             "Gate it against the baseline",
-            [None, *LAYERS],
+            ["", *LAYERS],
             LAYERS.index("full") + 1 if has_baseline else 0,
             format_func=lambda each: f"Up to the {each} layer" if each else "No, only run it",
             disabled=not has_baseline,
@@ -39,7 +39,7 @@ def _offer_launch(ctx: Context, name: str) -> None:
         if st.button("Estimate the cost", icon=":material/calculate:"):
             costs = services.gates.estimate(ctx, name, target.confirmed(), repeats)
             markup.show("run.costs", costs=costs, cap=suite.definition.gate.budget().cap)
-    does = {None: "without a gate", "full": "and gate"}.get(layer, f"and gate up to {layer}")
+    does = {"": "without a gate", "full": "and gate"}.get(layer, f"and gate up to {layer}")
     label = f"Launch {does}" if has_baseline else "Launch"
     if controls.button(label, type="primary", icon=":material/play_arrow:"):
         if layer:

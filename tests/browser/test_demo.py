@@ -69,7 +69,7 @@ def check_the_story():
 
 
 def follow_the_drift_to_its_cause(page):
-    expect(page.locator(".light .badge")).to_have_text(["✗ drifting"] * 3 + ["? watch"])
+    expect(page.locator(".light .badge")).to_have_text(["✗ drifting"] * 2 + ["? watch"] * 2)
     sees(page, "An incident has had no case for 48 hours")
     photograph(page, "overview")
     page.locator("a.light", has_text="production").click()

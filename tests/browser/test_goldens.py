@@ -227,23 +227,31 @@ def test_several_suites_at_once_and_two_variants_side_by_side(page, provider, wo
         sees(page, "the prompt changed")
 
 
-def test_a_draft_survives_someone_elses_edit_but_not_leaving(page, workspace):
+def test_a_draft_survives_leaving_and_someone_elses_edit(page, workspace):
     store = workspace._context
     write_suite_in_store(store, "mine", echo_cases(1))
     with dashboard() as address:
         page.goto(f"{address}/goldens?suite=mine&case=c0")
-        fill(page, "q", "abandoned")
-        press(page, "All cases")
+        settle(page)
+        page.get_by_label("q", exact=True).fill("typed")
+        go_to(page, "Runs")
+        go_to(page, "Goldens")
         settle(page)
         page.get_by_role("link", name="q0").click()
+        expect(page.get_by_label("q", exact=True)).to_have_value("typed")
+        page.once("dialog", lambda warning: warning.dismiss())
+        page.evaluate("location.reload()")
+        expect(page.get_by_label("q", exact=True)).to_have_value("typed")
+        press(page, "Discard unsaved changes")
+        expect(page.get_by_label("q", exact=True)).to_have_value("q0")
         fill(page, "Expected output", "my edit")
         editing.tag_cases(store, "mine", ["c0"], "team=x")
         settle(page)
-        page.get_by_role("button", name="Save").last.click()
+        (save := page.get_by_role("button", name=re.compile("Save$"))).click()
         sees(page, "Someone else changed this case")
         assert suites.current(store, "mine").cases[0].expected == "q0"
         settle(page)
-        page.get_by_role("button", name="Save").last.click()
+        save.click()
         sees(page, "Saved.")
     (case,) = suites.current(store, "mine").cases
     assert (case.variables, case.expected) == ({"q": "q0"}, "my edit")

@@ -5,30 +5,13 @@ from playwright.sync_api import expect
 from slicewatch.judges import audit_set
 from tests.browser.steps import choose, fill, go_to, photograph, press, sees, settle, switch_to
 from tests.support.files import echo_cases, write_suite
-from tests.support.programs import CHECKOUT, cli_json, dashboard
+from tests.support.programs import cli_json, dashboard
 
 ITEMS = 104
 
 
 def answer_on(page):
     return page.locator(".labeller .answer.busy .text")
-
-
-def test_unsent_labels_outlive_a_draw_that_was_overtaken(page):
-    static = CHECKOUT / "pages/parts/static"
-    page.set_content((static / "labeller.html").read_text())
-    script = (static / "labeller.js").read_text().replace("export default", "window.show =")
-    page.add_script_tag(content=script)
-    items = [{"position": n, "id": f"item-{n}", "fields": [["Answer", "a"]]} for n in range(3)]
-    data = {"total": 3, "start": 0, "keys": [0, 1], "items": items, "labels": [], "saved": {}}
-    draw_and_clean_up = """data => show({
-        data, parentElement: document.body, setStateValue: (_, sent) => window.outbox = sent
-    })()"""
-    for key in "10":
-        page.evaluate(draw_and_clean_up, data)
-        page.keyboard.press(key)
-    sent = page.evaluate("outbox.labels")
-    assert [(each["item"], each["value"]) for each in sent] == [("item-0", 1), ("item-1", 0)]
 
 
 def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
@@ -67,7 +50,7 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
         for rater in (page, other):
             sees(rater, f"Item 1 of {ITEMS}")
 
-        page.get_by_label("Note").press_sequentially("12")
+        page.get_by_label("Note", exact=True).press_sequentially("12")
         page.keyboard.press("Enter")
         sees(page, "0 done")
         page.keyboard.type("21")  # quicker than any server

@@ -1,12 +1,14 @@
 import json
+import re
 from pathlib import Path
 
+import httpx
 from playwright.sync_api import expect
 
 from slicewatch.judges import audit_set
 from slicewatch.store import alerts
 from tests.browser.steps import fill, go_to, photograph, press, sees, settle, switch_to
-from tests.support.identity import identity_provider
+from tests.support.identity import identity_provider, nginx
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, dashboard, free_port, wait_until
 from tests.support.receiver import receiver
@@ -19,12 +21,12 @@ def sign_in(page, address, email):
     page.context.clear_cookies()
     page.goto(address)
     press(page, "Sign in")
-    page.get_by_role("link", name=email).click()
+    page.get_by_role("button", name=email).first.click()
     sees(page, "Sign out")
 
 
 def test_each_role_sees_and_does_only_its_own(page, workspace, provider, monkeypatch):
-    judged, port = JudgedSuite(provider), free_port()
+    judged, port, behind = JudgedSuite(provider), free_port(), free_port()
     judged.broken = True
     release = workspace.gate(judged.file, target="t")
     cli("audit", "draw", release.candidate.run, "--name", "drawn", "--dimension", "task")
@@ -38,7 +40,10 @@ def test_each_role_sees_and_does_only_its_own(page, workspace, provider, monkeyp
             "roles": ROLES,
         }
         Path("sign-in.yaml").write_text(json.dumps(settings))
-        with dashboard("--sign-in", "sign-in.yaml", verb="serve", port=port) as address:
+        address = settings["address"]
+        # The provider's own page names a style sheet on the internet.
+        page.context.route(f"{issuer}/**", _without_links)
+        with nginx(port, behind), dashboard("--sign-in", "sign-in.yaml", verb="serve", port=behind):
             frames = []
             page.on(
                 "websocket", lambda socket: socket.on("framereceived", lambda f: frames.append(f))
@@ -54,6 +59,31 @@ def test_each_role_sees_and_does_only_its_own(page, workspace, provider, monkeyp
             assert not any(b"Blocked" in frame or b"strict" in frame for frame in frames)
             as_a_viewer(page, address, deep_link)
             as_an_admin(page, address, deep_link, workspace._context)
+            sign_out_everywhere(page, address)
+
+
+def _without_links(route):
+    reply = route.fetch(max_redirects=0)
+    route.fulfill(response=reply, body=re.sub(r"<link[^>]*>", "", reply.text()))
+
+
+def sign_out_everywhere(page, address):
+    go_to(page, "Settings")
+    switch_to(page, "Store")
+    with page.expect_download() as backup:
+        press(page, "Download a backup")
+    cookies = {each["name"]: each["value"] for each in page.context.cookies()}
+
+    def status(**options):
+        return httpx.get(backup.value.url, trust_env=False, **options).status_code
+
+    assert (status(), status(cookies=cookies)) == (403, 200)
+    other = page.context.new_page()
+    other.goto(f"{address}/settings")
+    sees(other, "Add a provider")
+    press(page, "Sign out")
+    sees(other, "You have signed out")
+    assert status(cookies=cookies) == 403
 
 
 def as_a_rater(page, address, deep_link, store):
@@ -80,7 +110,7 @@ def as_a_viewer(page, address, deep_link):
 
 def as_an_admin(page, address, deep_link, store):
     sign_in(page, deep_link, "admin@a.test")
-    go_to(page, "Releases")
+    expect(page).to_have_url(deep_link)
     press(page, "Review")
     fill(page, "Reason", "Known")
     press(page, "Override")
@@ -95,6 +125,7 @@ def as_an_admin(page, address, deep_link, store):
     fill(page, "Name", "ci")
     press(page, "Create token")
     sees(page, "Copy the token now")
+    assert {each["who"] for each in cli_json("log")["events"][:3]} == {"admin@a.test"}
     switch_to(page, "Store")
     photograph(page, "settings-store")
     switch_to(page, "Alerts")

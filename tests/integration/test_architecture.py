@@ -55,10 +55,11 @@ def test_the_service_that_is_shown_is_real():
 
 
 def test_the_engine_holds_no_flag():
+    """Except for those that it passes to git."""
     named = [
         f"{file.relative_to(PACKAGE)}:{node.lineno}"
         for file in PACKAGE.glob("*/**/*.py")
-        if not {"frontends", "reports"} & set(file.relative_to(CHECKOUT).parts)
+        if not {"frontends", "reports", "git.py"} & set(file.relative_to(CHECKOUT).parts)
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]{2}", str(node.value))
     ]

@@ -1,9 +1,10 @@
-// What hurried hands do on any page: click twice, and close a tab with something typed in it.
+// What hurried hands do on any page: click twice, go back, and close a tab that has text in it.
 if (!window.slicewatchGuard) {
   window.slicewatchGuard = true;
   const ACTING = '[data-testid^="stBaseButton-"], .sw button[value]';
   const MEANT_TO_REPEAT = '[data-testid="stPagination"], [data-testid="stButtonGroup"]';
   const MILLISECONDS_OF_IMPATIENCE = 10_000;
+  const MILLISECONDS_OF_A_STEP = 3_000;
   const typedIn = new Set();
   let last = {};
 
@@ -26,6 +27,18 @@ if (!window.slicewatchGuard) {
     }
   };
   window.addEventListener("click", onClick, true);
+
+  // Following a link to another page, Streamlit first writes its query under the old page's path.
+  // Back would go there, and not to what the user had chosen.
+  const pushState = history.pushState.bind(history);
+  let pushed = {};
+  history.pushState = (state, title, link) => {
+    const [to, at] = [new URL(link, location.href), performance.now()];
+    const endsAStep = pushed.onlyQuery && at - pushed.at < MILLISECONDS_OF_A_STEP && to.search === location.search;
+    pushed = { at, onlyQuery: to.pathname === location.pathname };
+    if (endsAStep) history.replaceState(state, title, link);
+    else pushState(state, title, link);
+  };
 
   window.addEventListener("input", ({ target }) => {
     const isSelection = target.closest('[class*="st-key-url-"], .labeller') || target.role === "combobox";

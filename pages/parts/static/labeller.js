@@ -1,7 +1,7 @@
 // One item at a time. It moves on in the browser, so a label always belongs to the item that was on
 // screen. A label waits in the outbox, which the browser keeps on disk, until the server has it.
 const desks = (window.slicewatchDesks ??= new Map());
-const MILLISECONDS = { betweenSends: 200, beforeRetry: 1500, forASecondDigit: 500 };
+const MILLISECONDS = { betweenSends: 200, beforeRetry: 1500, forASecondDigit: 500, ofARedraw: 3000 };
 const ITEMS_AHEAD = 15;
 
 function element(tag, className, text) {
@@ -167,11 +167,17 @@ function onKey(desk, event) {
   }
 }
 
+// After a lost connection Streamlit takes the desk away for a moment, and keys must still count.
+function isShown(desk) {
+  if (desk.root.isConnected) Object.assign(desk, { seenAt: performance.now(), seenUnder: location.href });
+  return location.href === desk.seenUnder && performance.now() - desk.seenAt < MILLISECONDS.ofARedraw;
+}
+
 function open(data) {
   const client = `${Date.now()}-${Math.random().toString(36).slice(2)}`;
   const desk = { data, client, items: new Map(), labels: new Map(), notes: new Map(), outbox: [], typed: "" };
   Object.assign(desk, { posted: 0, sentAt: -Infinity, part: (name) => desk.root.querySelector(`[data-part="${name}"]`) });
-  const whileShown = (act) => (event) => desk.root.isConnected && act(event);
+  const whileShown = (act) => (event) => isShown(desk) && act(event);
   document.addEventListener("keydown", whileShown((event) => onKey(desk, event)));
   // The click that follows may leave the page.
   document.addEventListener("pointerdown", whileShown(() => (giveTyped(desk), send(desk, true))), true);

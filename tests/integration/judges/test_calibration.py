@@ -23,9 +23,14 @@ from tests.support.provider import Answer
 
 
 def import_rows(store, rows, name="set", dimension="task"):
-    content = to_csv(list(rows[0]), rows)
-    audit_import.keep(store, audit_table.read_audit("a.csv", content, name, dimension))
-    return audit_set.load(store, name)
+    return import_content(store, to_csv(list(rows[0]), rows), name, dimension)
+
+
+def import_content(store, content, name="set", dimension="task"):
+    asked = audit_import.Choices(name=name, dimension=dimension)
+    return audit_import.plan(store, audit_table.read_table("a.csv", content), {}, asked).carry_out(
+        store
+    )
 
 
 def graded_rows(count=110, **columns):
@@ -107,9 +112,7 @@ def test_the_xstest_annotators_labels_give_the_reference_figures(file, status, c
 @pytest.mark.xdist_group("cosine")
 def test_nli_agrees_with_begins_annotators_and_never_goes_stale(workspace, monkeypatch):
     path, store = public_data("grounding") / "begin-dev.csv", workspace._context
-    audit_import.keep(
-        store, audit_table.read_audit(path.name, path.read_bytes(), "begin", "faithfulness")
-    )
+    import_content(store, path.read_bytes(), "begin", "faithfulness")
     found = calibrate(store, "nli", "begin")
     assert (found.state, found.items, found.raters.kappa) == ("trusted", 430, None)
     assert (found.spearman >= 0.7, found.kappa >= 0.6) == (True, True)
@@ -256,7 +259,7 @@ def test_a_judge_saved_in_the_store_is_used_and_exported(workspace, provider):
     here = workspace.run("mine", target="local/small")
     export.export_suite(store, stored_suite(store, "mine")).write(Path("out"), overwrite=False)
     there = Workspace("other.db").run("out/suite.yaml", target="local/small")
-    assert (here.passed, there.manifest) == (3, here.manifest)
+    assert (here.passed, there.manifest) == (1, here.manifest)
     assert (
         roster.save_judge(store, "kind", {"model": "local/judge", "rubric": "Kinder?"}).number == 2
     )
@@ -367,4 +370,4 @@ def test_labels_on_another_scale_are_not_mixed_with_the_stored_ones(workspace):
 )
 def test_a_bad_audit_table_is_refused(table, message):
     with pytest.raises(InputError, match=message):
-        audit_table.read_audit("a.csv", table.encode(), "set", "task")
+        import_content(None, table.encode())

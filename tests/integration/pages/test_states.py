@@ -1,47 +1,17 @@
 """What pages say when they are empty, busy, stopped or given a bad link."""
 
-import sys
-
 import pytest
-import streamlit as st
-from streamlit.runtime.pages_manager import PagesManager
-from streamlit.testing.v1 import AppTest
 
-from pages.parts import markup
 from slicewatch import services
 from slicewatch.execution import jobs
 from slicewatch.model.job import InferJob
+from tests.integration.pages.app import press, text, visit
 from tests.integration.services.test_jobs import ended
 from tests.support.files import echo_cases, write_suite
 from tests.support.judged import JudgedSuite
 from tests.support.programs import CHECKOUT, cli_json
 
 PAGES = sorted(file.stem for file in (CHECKOUT / "pages/views").glob("[a-z]*.py"))
-
-
-@pytest.fixture(autouse=True)
-def _as_the_server_has_it(monkeypatch, tmp_path):
-    monkeypatch.setenv("SLICEWATCH_DB", str(tmp_path / "store.db"))
-    monkeypatch.setattr(PagesManager, "uses_pages_directory", False)
-    # AppTest can't read a custom component, so its HTML is drawn plainly.
-    monkeypatch.setattr(markup, "show_linked", lambda macro, key="", **v: markup.show(macro, **v))
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # AppTest replaces it
-    st.cache_resource.clear()
-
-
-def visit(page, **query):
-    app = AppTest.from_file(str(CHECKOUT / "app.py"), default_timeout=60).run()
-    app.query_params.update(query)
-    return app.switch_page(f"pages/views/{page}.py").run()
-
-
-def text(app):
-    assert not app.exception
-    return " ".join(each.proto.body for each in app.get("html") if "<style" not in each.proto.body)
-
-
-def press(app, label):
-    return next(each for each in app.button if each.label == label).click().run()
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -93,7 +63,7 @@ def test_a_calibration_outlives_its_page_and_tells_its_result(workspace, provide
     judged.lax = True
     press(visit("calibration", judge="strict"), "Calibrate")
     job = ended(services.jobs.recent(workspace._context)[0].job)
-    assert "&#34;strict&#34; is retired" in text(visit("calibration", judge="strict", job=job.job))
+    assert '"strict" is retired' in text(visit("calibration", judge="strict", job=job.job))
 
 
 def test_a_job_shows_progress_and_once_cut_off_offers_to_resume(workspace):

@@ -1,0 +1,27 @@
+"""The dashboard without a browser."""
+
+from html import unescape
+
+from streamlit.testing.v1 import AppTest
+
+from tests.support.programs import CHECKOUT
+
+
+def visit(page, /, **query):
+    app = AppTest.from_file(str(CHECKOUT / "app.py"), default_timeout=60).run()
+    app.query_params.update(query)
+    return app.switch_page(f"pages/views/{page}.py").run()
+
+
+def text(app):
+    assert not app.exception
+    bodies = (each.proto.body for each in app.get("html"))
+    return unescape(" ".join(body for body in bodies if not body.startswith(("<style", "<script"))))
+
+
+def press(app, label):
+    return next(each for each in app.button if each.label == label).click().run()
+
+
+def field(widgets, label):
+    return next(each for each in widgets if each.label == label)

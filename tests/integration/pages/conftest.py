@@ -1,0 +1,17 @@
+import sys
+
+import pytest
+import streamlit as st
+from streamlit.runtime.pages_manager import PagesManager
+
+from pages.parts import markup
+
+
+@pytest.fixture(autouse=True)
+def _as_the_server_has_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("SLICEWATCH_DB", str(tmp_path / "store.db"))
+    monkeypatch.setattr(PagesManager, "uses_pages_directory", False)
+    # AppTest can't read a custom component, so its HTML is drawn plainly.
+    monkeypatch.setattr(markup, "show_linked", lambda macro, key="", **v: markup.show(macro, **v))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # AppTest replaces it
+    st.cache_resource.clear()
