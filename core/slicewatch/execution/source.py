@@ -1,5 +1,6 @@
 """A suite that is about to be run, and where it came from."""
 
+from slicewatch._util.bundled import DATA
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +24,9 @@ class SuiteSource:
 
     @cached_property
     def git(self) -> Git | None:
-        return state_of(self.env.folder)
+        """The demo's folder may lie in our own repository, which says nothing of it."""
+        folder = self.env.folder
+        return None if folder.is_relative_to(DATA) else state_of(folder)
 
     def save(self, store: Store) -> None:
         if self.file is None:

@@ -102,7 +102,7 @@ def _production(store: Store, latest: Release | None, replayed: Release | None) 
     if worst.status == "regressed":
         detail = "; ".join(filter(None, [f"replay gap on {worst.slice}", changed]))
         return Light("production", "drifting", signed("task", worst.gap or 0), detail)
-    if replay.verdict == "hold":
+    if worst.status != "ok":
         return Light("production", "watch", "–", "the last replay could not decide")
     total = replay.cells[0]
     detail = "; ".join(
