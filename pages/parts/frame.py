@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.runtime.scriptrunner import RerunException
 
-from pages.parts import access, confirm, drafts, markup
+from pages.parts import access, charts, confirm, drafts, markup
 from pages.parts.connection import current_context, one_request
 from slicewatch import services
 from slicewatch.model.errors import SlicewatchError
@@ -34,6 +34,7 @@ def set_up() -> None:
     st.html(markup.STATIC / "style.css")
     with st.container(key="guard"):
         st.html(f"<script>{markup.static_text('guard.js')}</script>", unsafe_allow_javascript=True)
+        charts.load_in_the_browser()
     access.require_sign_in()
 
 
@@ -58,6 +59,7 @@ def framed(page: st.Page) -> Iterator[None]:
             confirm.show_waiting()
             yield
     drafts.drop_those_left()
+    charts.load_on_the_server()
 
 
 @contextmanager

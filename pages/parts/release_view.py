@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages.parts import address, charts, markup
+from pages.parts import address, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
 from slicewatch import services
 from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.replay import Replay
-from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.reports.grid import by_slice, dimensions_in, reach_of
 from slicewatch.services.context import Context
 
 _MOST_SLICES = 16
@@ -73,17 +73,15 @@ def _show_heat_map(
     if len(names) > _MOST_SLICES:
         markup.note(f"{len(names):,} slices, worst first.")
     shown, page_buttons = address.paged(names, _MOST_SLICES, "slices_page")
-    table, chart = st.columns([3, 2])
-    with table:
-        markup.show_linked(
-            "release.heat_map",
-            rows={name: rows[name] for name in shown},
-            dimensions=dimensions_in(release.cells),
-            chosen=chosen,
-            selection=selection | {"slices_page": st.query_params.get("slices_page")},
-        )
-    with chart:
-        charts.show_deltas([rows[name].get(chosen.dimension) for name in shown], chosen.dimension)
+    plotted = [cell for name in shown if (cell := rows[name].get(chosen.dimension))]
+    markup.show_linked(
+        "release.heat_map",
+        rows={name: rows[name] for name in shown},
+        dimensions=dimensions_in(release.cells),
+        chosen=chosen,
+        reach=reach_of(plotted),
+        selection=selection | {"slices_page": st.query_params.get("slices_page")},
+    )
     page_buttons()
 
 

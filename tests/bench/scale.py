@@ -26,7 +26,7 @@ from tests.support.programs import dashboard, program
 RUNS, CASES, SLICES = 500, 2_000, 20
 #: What each page shows last, or nearly.
 PAGES = {
-    "Releases": ".js-plotly-plot",
+    "Releases": "article",
     "Drift": ".js-plotly-plot",
     "Gate": ".banner",
     "Regressions": ".spark",
@@ -120,7 +120,9 @@ def gate():
 def pages():
     fill_store()
     with dashboard() as address, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
+        browser = playwright.chromium.launch(
+            executable_path=program("chromium", "chromium-headless-shell"), args=FLAGS
+        )
         page = browser.new_page(viewport={"width": 1440, "height": 1000})
         page.goto(address)
         page.wait_for_function(READY, arg=["Overview", PAGES["Overview"]], timeout=120_000)

@@ -41,14 +41,16 @@ def page(new_browser, request):
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))
 
-    context.on("request", lambda sent: problems.extend([sent.url] if _is_stray(sent.url) else []))
+    context.on("request", lambda sent: problems.extend([sent.url] if _is_stray(sent) else []))
     yield context.new_page()
     if (folder := os.environ.get("SLICEWATCH_TEST_SCREENSHOTS")) and context.pages:
         context.pages[-1].screenshot(path=Path(folder) / f"{request.node.name}.png")
     assert problems == []
 
 
-def _is_stray(url):
+def _is_stray(request):
     """Tests name /beacon in users' text, where nothing may fetch it."""
-    address = urlsplit(url)
+    address = urlsplit(request.url)
+    if request.resource_type == "stylesheet" and "/oauth2/" in request.frame.url:
+        return False  # the OIDC server's own page names one, whose host this browser can't resolve
     return address.hostname not in (None, "127.0.0.1") or address.path.startswith("/beacon")

@@ -53,6 +53,7 @@ def test_browse_the_log_and_verify_a_downloaded_bundle(page, workspace):
         press(page, "Verify the whole chain")
         sees(page, "The chain of 2 receipts is signed")
         press(page, "Reproduce")
+        press(page, "Run it again")
         sees(page, "Reproduced: every")
         photograph(page, "audit-receipt")
         switch_to(page, "Verify a file")

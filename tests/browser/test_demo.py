@@ -118,7 +118,7 @@ def launch_and_drill_down(page):
     baseline, candidate = (case.locator(".answer").nth(side) for side in (0, 1))
     expect(baseline).to_contain_text("the drip tray is out")
     expect(candidate).to_contain_text("Standard delivery")
-    expect(page.locator(".js-plotly-plot .errorbar")).to_have_count(9)
+    expect(page.locator(".heat .span")).to_have_count(9)
     sees(page, "+ embedder: word pieces, digits dropped")
 
     page.go_back()

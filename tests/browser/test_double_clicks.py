@@ -52,7 +52,9 @@ FOLLOW = """link => {
 def test_writing_and_running_cases(page, workspace, provider):
     suite = write_suite(echo_cases(3), targets={"t": provider.target()}, gate={"repeats": 1})
     write_csv("more.csv", [{"id": "new", "q": "a", "expected": "a"}])
-    Path("old.yaml").write_text("prompts: ['{{q}}']\ntests: [{vars: {q: a}}]\n")
+    Path("old.yaml").write_text(
+        "prompts: ['{{q}}']\ntests: [{vars: {q: a}, assert: [{type: equals, value: a}]}]\n"
+    )
     with dashboard(suite) as address:
         user = Hurried(page, workspace, address)
         user.open("goldens")

@@ -75,4 +75,6 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         exported = json.loads(download(page, "Baseline file for CI")[1])
         assert (exported["origin"]["repeats"], len(exported["overrules"])) == (20, 1)
         press(page, "Go back to this")
+        photograph(page, "question")
+        press(page, "Go back to it")
         sees(page, "is the baseline again")

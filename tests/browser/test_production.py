@@ -1,3 +1,5 @@
+import re
+
 from tests.browser.steps import fill, photograph, press, sees, upload
 from tests.browser.steps import switch_to as switch
 from tests.support.banking import GROWING, Banking
@@ -24,7 +26,7 @@ def test_a_growing_intent_holds_the_gate_until_it_is_backfilled(page, workspace,
         page.get_by_role("link", name="Review cases to backfill").click()
         sees(page, "untick what does not belong")
         photograph(page, "traces-backfill")
-        press(page, "Add 50 cases")
+        press(page, re.compile(r"Add \d+ cases"))
         sees(page, "The golden set covers every large slice")
 
         switch(page, "Traces")

@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import httpx
@@ -41,8 +40,6 @@ def test_each_role_sees_and_does_only_its_own(page, workspace, provider, monkeyp
         }
         Path("sign-in.yaml").write_text(json.dumps(settings))
         address = settings["address"]
-        # The provider's own page names a style sheet on the internet.
-        page.context.route(f"{issuer}/**", _without_links)
         with nginx(port, behind), dashboard("--sign-in", "sign-in.yaml", verb="serve", port=behind):
             frames = []
             page.on(
@@ -60,11 +57,6 @@ def test_each_role_sees_and_does_only_its_own(page, workspace, provider, monkeyp
             as_a_viewer(page, address, deep_link)
             as_an_admin(page, address, deep_link, workspace._context)
             sign_out_everywhere(page, address)
-
-
-def _without_links(route):
-    reply = route.fetch(max_redirects=0)
-    route.fulfill(response=reply, body=re.sub(r"<link[^>]*>", "", reply.text()))
 
 
 def sign_out_everywhere(page, address):

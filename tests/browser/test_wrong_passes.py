@@ -1,5 +1,6 @@
 """The ways to a wrong pass that lie in the pages."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,7 @@ def test_edits_are_shown_case_by_case_and_accepted_once(page, workspace, blocked
         settle(page)
         page.get_by_role("button", name="Accept 9 edits").dblclick()
         sees(page, "Passed, though it was blocked 1 time before")
+        page.get_by_text(re.compile(r"^\d+ notes$")).click()
         sees(page, "accepted by lead")
         photograph(page, "release-edits-accepted")
         page.goto(f"{address}/releases?release={held.release}")
@@ -79,7 +81,7 @@ def test_a_blocked_run_a_run_against_itself_a_lowered_cap_and_a_new_baseline(
 
         workspace.resume(stopped.value.run, max_cost=999, max_calls=999)
         page.goto(f"{address}/releases?release={workspace.releases()[0].release}")
-        sees(page, "has been pinned since the gate began")
+        sees(page, "has been pinned since this gate began")
         press(page, "Decide against the new baseline")
         sees(page, "the total rose 6 points")
     assert workspace.releases()[0].baseline.run == run

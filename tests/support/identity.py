@@ -1,18 +1,21 @@
 """An OpenID Connect provider and nginx, on loopback."""
 
+import json
 from contextlib import contextmanager
 from pathlib import Path
 
-from oidc_provider_mock import User, run_server_in_thread
-
-from tests.support.programs import blocks, program, running
+from tests.support.programs import answers, blocks, free_port, program, running, wait_until
 
 
 @contextmanager
 def identity_provider(emails):
-    users = [User(sub=email, claims={"email": email}) for email in emails]
-    with run_server_in_thread(user_claims=users, require_nonce=True) as server:
-        yield f"http://127.0.0.1:{server.server_port}"
+    address = f"http://127.0.0.1:{(port := free_port())}"
+    users = (f"--user-claims={json.dumps({'sub': each, 'email': each})}" for each in emails)
+    with running(
+        [program("oidc-provider-mock"), "--port", port, "--require-nonce", "true", *users]
+    ):
+        wait_until(lambda: answers(f"{address}/.well-known/openid-configuration"))
+        yield address
 
 
 @contextmanager

@@ -1,10 +1,10 @@
 """A suite that is about to be run, and where it came from."""
 
-from slicewatch._util.bundled import DATA
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from slicewatch._util.bundled import DATA
 from slicewatch.disk.git import state_of
 from slicewatch.model.environment import Environment
 from slicewatch.model.git import Git

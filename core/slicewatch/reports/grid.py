@@ -22,3 +22,10 @@ def by_slice(cells: Sequence[AnyCell]) -> dict[str, dict[str, AnyCell]]:
 def dimensions_in(cells: Sequence[AnyCell]) -> list[str]:
     present = {cell.dimension for cell in cells}
     return [dimension for dimension in DIMENSIONS if dimension in present]
+
+
+def reach_of(cells: Sequence["Cell"]) -> float:
+    """Half the width of an axis that holds their deltas, intervals and limits."""
+    spans = [(cell.interval.low, cell.interval.high) for cell in cells if cell.interval]
+    marks = [(cell.delta or 0, cell.max_drop or 0) for cell in cells]
+    return 1.05 * max([0.1, *(abs(each) for pair in (*spans, *marks) for each in pair)])

@@ -13,7 +13,7 @@ from slicewatch.model import phrases
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release, SideBySide
 from slicewatch.reports import edit_wording, figures, wording
-from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.reports.grid import by_slice, dimensions_in, reach_of
 from slicewatch.reports.replay_wording import gap_word
 
 _MOST_INTERVALS = 40
@@ -35,14 +35,7 @@ class Section:
 
     @property
     def reach(self) -> float:
-        """Half the width of the intervals' axis."""
-        ends = (
-            abs(end or 0)
-            for cell in self.intervals
-            if cell.interval
-            for end in (cell.interval.low, cell.interval.high, cell.delta, cell.max_drop)
-        )
-        return max(0.1, *ends, 0) * 1.05
+        return reach_of(self.intervals)
 
 
 def report(sections: Sequence[Section], errors: Mapping[str, str] | None = None) -> str:

@@ -44,6 +44,22 @@ if (!window.slicewatchGuard) {
     const isSelection = target.closest('[class*="st-key-url-"], .labeller') || target.role === "combobox";
     if (!isSelection && target.matches('textarea, input[type="text"]')) typedIn.add(target);
   });
+  // A field's text is sent when it loses focus, and a change of page that overtakes it loses it.
+  let leftFieldAt = -Infinity;
+  window.addEventListener("focusout", (event) => typedIn.has(event.target) && (leftFieldAt = event.timeStamp));
+  const afterSending = (event) => {
+    const link = event.target.closest?.('[data-testid="stSidebarNavLink"]');
+    if (!link || !event.isTrusted || event.ctrlKey || event.metaKey || event.timeStamp - leftFieldAt > MILLISECONDS_OF_A_STEP) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const waiting = setInterval(() => {
+      const isSent = document.querySelector('[data-test-script-state="notRunning"]');
+      if (!isSent && performance.now() - event.timeStamp < MILLISECONDS_OF_A_STEP) return;
+      clearInterval(waiting);
+      link.click();
+    }, 100);
+  };
+  window.addEventListener("click", afterSending, true);
   window.addEventListener("beforeunload", (event) => {
     const hasDraft = document.querySelector(".st-key-unsaved");
     if (hasDraft || [...typedIn].some((field) => field.isConnected && field.value)) event.preventDefault();
