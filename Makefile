@@ -12,9 +12,10 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.for-demo
 	$(BIN)/slicewatch demo $(ARGS)
 
+# A third worker fills the time in which the others wait for a browser or a server.
 test: .venv/.for-tests
 	$(MAKE) --jobs 2 lint .venv/.compiled
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 15 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --durations 15 $(ARGS)
 
 lint: .venv/.for-tests
 	$(BIN)/ruff check .
