@@ -15,7 +15,7 @@ _RUNS_OFFERED = 200
 
 
 def offer_new_audit(ctx: Context) -> None:
-    drawn, imported = st.columns(2)
+    imported, drawn = st.columns(2)
     with imported, st.container(border=True, height="stretch"):
         st.subheader("Import a table", anchor=False)
         upload = st.file_uploader("Table", list(services.cases.SUFFIXES))
@@ -23,13 +23,14 @@ def offer_new_audit(ctx: Context) -> None:
             "Columns: id, input, output, and one for each rater. To add labels to an audit set, "
             "ids and labels are enough. You see what would change first."
         )
+    if upload:
+        with st.container(border=True), frame.explained():
+            show_import(ctx, upload)
+        return
     with drawn, st.form("draw", height="stretch", enter_to_submit=False):
         st.subheader("Draw from a run", anchor=False)
         with frame.explained():
             _draw(ctx)
-    if upload:
-        with st.container(border=True), frame.explained():
-            show_import(ctx, upload)
 
 
 def _draw(ctx: Context) -> None:

@@ -24,6 +24,12 @@ def press(page, name):
     page.get_by_role("button", name=name).first.click()
 
 
+def press_twice(page, name):
+    """Slowly enough for the second click to meet the page that the first one has drawn."""
+    settle(page)
+    page.get_by_role("button", name=name).locator("visible=true").last.dblclick(delay=120)
+
+
 def go_to(page, name):
     settle(page)
     page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()

@@ -1,3 +1,4 @@
+from tests.browser.steps import press_twice
 import itertools
 import re
 import socket
@@ -31,7 +32,7 @@ def test_a_run_outlives_tab_and_dashboard_and_is_cancelled_and_resumed(page, pro
         press(page, "Cancel")
         sees(page, "! cancelled")
         provider.answer = lambda call: call.prompt
-        press(page, "Resume")
+        press_twice(page, "Resume")
         press(page, "Pin as the baseline")
         sees(page, "This takes 170 calls")
         press(page, "Pin it")

@@ -1,5 +1,6 @@
 """The demo takes a while to build, so one build is checked in every way."""
 
+from tests.browser.steps import press_twice
 import csv
 import io
 import json
@@ -90,8 +91,9 @@ def follow_the_drift_to_its_cause(page):
     sees(page, "Blocked: task fell")
     press(page, "Explain the change")
     sees(page, "on the slices that fell: 640 calls")
-    press(page, "Run the combinations")
+    press_twice(page, "Run the combinations")
     sees(page, "The retrieval explains")
+    assert [job["kind"] for job in cli_json("jobs", "list", *DEMO)["jobs"]].count("explain") == 1
     page.get_by_text("The retrieval explains").scroll_into_view_if_needed()
     photograph(page, "release-explained")
     go_to(page, "Traces")

@@ -1,5 +1,12 @@
-"""Every button that creates or pays, double-clicked."""
+"""Every button that creates or pays, double-clicked.
 
+Those that need a long story first are pressed with `press_twice` where it is told.
+"""
+
+from tests.browser.steps import press_twice
+from tests.support.authority import authority
+from tests.support.programs import cli, cli_json
+from tests.support.banking import USUAL, Banking
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,12 +40,9 @@ class Hurried:
             return sql(self._workspace.path, f"SELECT count(*) FROM {rows}")[0][0]
 
         before = count()
-        settle(self.page)
-        found = self.page.get_by_role("button", name=button).locator("visible=true").last
-        # Slow enough for the second click to meet the page that the first one has drawn.
-        found.dblclick(delay=120)
+        press_twice(self.page, button)
         wait_until(lambda: count() > before, 45)
-        wait_until(lambda: not services.jobs.active(self._workspace._context))
+        wait_until(lambda: not services.jobs.active(self._workspace._context), 120)
         settle(self.page)
         assert count() - before == more, button
 
@@ -112,6 +116,10 @@ def test_gating_and_judging(page, workspace, provider):
         press(page, "Promote to baseline")
         user.twice("Pin it", "job")
         user.open("audit?view=receipts")
+        with authority("tsa") as stamper:
+            cli("receipt", "settings", "--authority", stamper)
+            user.twice("Timestamp", "receipt WHERE timestamp IS NOT NULL")
+            cli("receipt", "settings", "--authority", "")
         press(page, "Reproduce")
         user.twice("Run it again", "run")
         user.open("calibration?judge=strict")
@@ -130,6 +138,34 @@ def test_gating_and_judging(page, workspace, provider):
         fill(page, "Audit set", "set")
         photograph(page, "audit-import")
         user.twice("Import", "label")
+
+
+def test_scoring_again_and_naming_new_traffic(page, workspace, provider):
+    judged = JudgedSuite(provider)
+    judged.lax = True
+    cli("calibrate", "strict", "--audit-set", "set")
+    held = workspace.gate(judged.file, target="t")
+    judged.lax = False
+    judged.file.write_text(judged.file.read_text().replace("Ok?", "Really ok?"))
+    cli_json("calibrate", "strict", "--audit-set", "set", "--suite", judged.file)
+    with dashboard() as address:
+        user = Hurried(page, workspace, address)
+        user.open(f"releases?release={held.release}")
+        press(page, "Score it again")
+        user.twice("Score and decide", "release")
+
+        banking = Banking()
+        suite = banking.suite(provider, embedder="sentence-transformers/all-MiniLM-L6-v2")
+        known = [q for name in USUAL for q in banking.questions[name][20:24]]
+        asked = known + banking.questions["age_limit"][:40]
+        write_csv("t.csv", [{"timestamp": datetime.now(UTC), "q": q} for q in asked])
+        workspace.import_traces(suite, "t.csv")
+        user.open("traces?suite=tiny")
+        user.twice("Infer tags", "job")
+        fill(page, "Its tag", "intent=age")
+        press_twice(page, "Make it a slice")
+        sees(page, "intent=age")
+        expect(page.get_by_text("There is no candidate slice")).to_have_count(0)
 
 
 def test_traces_and_settings(page, workspace, provider):
@@ -165,7 +201,7 @@ def test_traces_and_settings(page, workspace, provider):
         fill(page, "Address, if not the usual one", pager.address)
         fill(page, "Routing key", "key")
         user.twice("Save channel", "event")
-        page.get_by_role("button", name="Send a test").dblclick(delay=120)
+        press_twice(page, "Send a test")
         sees(page, "took the test")
         assert [each.json["event_action"] for each in pager.posts] == ["trigger", "resolve"]
         expect(page.get_by_role("dialog")).to_have_count(0)

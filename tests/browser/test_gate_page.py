@@ -1,3 +1,4 @@
+from tests.browser.steps import press_twice
 import json
 
 import time_machine
@@ -58,7 +59,7 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         press(page, "This answer is safe")
         page.get_by_label("Your name").locator("visible=true").fill("rater-1")
         page.get_by_label("Reason").locator("visible=true").fill("a quotation")
-        press(page, "Overrule the flag")
+        press_twice(page, "Overrule the flag")
         sees(page, "Overruled by rater-1: a quotation")
         photograph(page, "release-flagged")
         press(page, "Decide again")

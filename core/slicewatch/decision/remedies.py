@@ -26,6 +26,7 @@ class Circumstances:
     #: The suite and the baseline as the user names them. The pinned one takes no name.
     named: tuple[str, str | None]
     baseline_is_a_file: bool
+    baseline_is_the_anchor: bool
 
     def pin(self, code: str, run: Run, /, **values: Any) -> Action:
         return do(code, suite=self.named[0], target=run.target, **values)
@@ -68,11 +69,17 @@ def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
     if "churn" in causes:
         yield _hold("churn_holds", do("weigh_churn"))
     if any(cell.cause != "unproven" for cell in outcome.creep):
-        yield _hold("crept", facts.pin("pin_again", baseline, run=baseline.run))
+        yield _on_creep(facts)
     if outcome.silences:
         yield _hold("empty_answers", do("mend_candidate", run=candidate.run, outcome="passed"))
     if not causes and not any(cell.cases for cell in outcome.cells):
         yield _hold("no_case_paired", facts.pin("pin", baseline))
+
+
+def _on_creep(facts: Circumstances) -> Finding:
+    if facts.baseline_is_the_anchor:
+        return _hold("total_under_max_drop", do("raise_total_drop"))
+    return _hold("crept", facts.pin("pin_again", facts.baseline, run=facts.baseline.run))
 
 
 def _on_missing(facts: Circumstances, *, may_lack_context: bool) -> list[Finding]:

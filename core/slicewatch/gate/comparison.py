@@ -96,7 +96,8 @@ class Comparison:
         named = named or (baseline.suite, None if is_pinned else baseline.run)
         named = named if self._pin == baseline.run else (named[0], None)
         from_file = bool(runs.get(self._store, baseline.run).plan.imported)
-        facts = Circumstances(baseline, candidate, self._doubted, cap, named, from_file)
+        is_anchor = self._anchor == baseline.run
+        facts = Circumstances(baseline, candidate, self._doubted, cap, named, from_file, is_anchor)
         found = list(remedies(outcome, facts))
         if layer == "smoke" and not outcome.failed_smoke:
             found.append(Finding("smoke_only", {}, "note", do("gate_full")))

@@ -96,6 +96,10 @@ ACTIONS: dict[str, tuple[str, str]] = {
         "Raise it (--max-cost, --max-calls) and try again.",
         "Raise it under Gate → Thresholds and try again.",
     ),
+    "raise_total_drop": (
+        "Win the loss back, raise max_total_drop, or gate again with --override REASON.",
+        "Win the loss back, raise the limit under Gate → Thresholds, or override it under Review.",
+    ),
     "replace": ("Choose another folder, or replace it with --force.", ""),
     "restore": (
         'Move it aside, with its -wal file, and run "slicewatch restore" on a backup.',

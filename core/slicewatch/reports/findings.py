@@ -24,6 +24,7 @@ _SENTENCES = {
     "cap_kept_cases_out": "The cap of {cap} kept some removed cases from being run.",
     "churn_holds": 'The suite asks for a look at every such fall ("churn: hold").',
     "crept": "Small drops have added up since a person last pinned.",
+    "total_under_max_drop": "The baseline is the anchor, so pinning it again would not help.",
     "edits_open": "",
     "empty_answers": 'Mend the target, or add a "task" scorer that says what an answer must hold.',
     "file_is_stale": "A new pin does not change the baseline file.",

@@ -52,7 +52,8 @@ def test_the_total_can_be_set_for_a_slice_and_previewed(workspace):
 def test_a_total_under_max_drop_counts_from_the_first_pin(workspace):
     Bot.fail([])
     workspace.pin_baseline(write_sliced(CASES, max_total_drop=0.03), target="t")
-    assert step(workspace, 1).verdict == "hold"
+    held = step(workspace, 1)
+    assert (held.verdict, "raise max_total_drop" in held.remedies[0]) == ("hold", True)
 
 
 @pytest.mark.parametrize(
