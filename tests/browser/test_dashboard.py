@@ -1,4 +1,3 @@
-from tests.browser.steps import press_twice
 import itertools
 import re
 import socket
@@ -8,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import choose, download, go_to, press, sees, switch_to, upload
+from tests.browser.steps import choose, download, go_to, press, press_twice, sees, switch_to, upload
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import dashboard, wait_until
 from tests.support.provider import Answer

@@ -1,6 +1,5 @@
 """The demo takes a while to build, so one build is checked in every way."""
 
-from tests.browser.steps import press_twice
 import csv
 import io
 import json
@@ -11,7 +10,16 @@ from playwright.sync_api import expect
 
 from slicewatch.frontends.demo.story import DEFAULT_STORE, SUITE
 from slicewatch.suites.suite_file import read_suite_file
-from tests.browser.steps import choose, download, go_to, photograph, press, sees, settle
+from tests.browser.steps import (
+    choose,
+    download,
+    go_to,
+    photograph,
+    press,
+    press_twice,
+    sees,
+    settle,
+)
 from tests.support.installing import installed_command
 from tests.support.programs import cli, cli_json, dashboard, stored_bytes
 

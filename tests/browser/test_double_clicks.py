@@ -3,10 +3,6 @@
 Those that need a long story first are pressed with `press_twice` where it is told.
 """
 
-from tests.browser.steps import press_twice
-from tests.support.authority import authority
-from tests.support.programs import cli, cli_json
-from tests.support.banking import USUAL, Banking
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,10 +10,12 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from slicewatch import services
-from tests.browser.steps import choose, fill, photograph, press, sees, settle, upload
+from tests.browser.steps import choose, fill, photograph, press, press_twice, sees, settle, upload
+from tests.support.authority import authority
+from tests.support.banking import USUAL, Banking
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.judged import JudgedSuite
-from tests.support.programs import dashboard, sql, wait_until
+from tests.support.programs import cli, cli_json, dashboard, sql, wait_until
 from tests.support.receiver import receiver
 
 

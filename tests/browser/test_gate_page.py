@@ -1,11 +1,20 @@
-from tests.browser.steps import press_twice
 import json
 
 import time_machine
 from playwright.sync_api import expect
 
 from slicewatch.gate.decide import decide_again
-from tests.browser.steps import choose, download, fill, go_to, photograph, press, sees, switch_to
+from tests.browser.steps import (
+    choose,
+    download,
+    fill,
+    go_to,
+    photograph,
+    press,
+    press_twice,
+    sees,
+    switch_to,
+)
 from tests.integration.gate.test_gate import two_slices
 from tests.support.files import write_suite
 from tests.support.programs import dashboard

@@ -243,6 +243,7 @@ def test_a_draft_survives_leaving_and_someone_elses_edit(page, workspace):
         page.evaluate("location.reload()")
         expect(page.get_by_label("q", exact=True)).to_have_value("typed")
         press(page, "Discard unsaved changes")
+        settle(page)
         expect(page.get_by_label("q", exact=True)).to_have_value("q0")
         fill(page, "Expected output", "my edit")
         editing.tag_cases(store, "mine", ["c0"], "team=x")

@@ -16,6 +16,7 @@ from slicewatch.suites.case_table import (
     cases_from,
     cells_of,
     identity_of,
+    require_variables,
     unnested,
 )
 from slicewatch.suites.editing import edit_checked, placed, with_cases
@@ -81,6 +82,7 @@ def plan_import(
         change
         for case in cases
         if case.id in known and case.id not in stay_archived
+        if case != known[case.id] or case.id in archived
         for change in _changes(known[case.id], case, restored=case.id in archived)
     ]
     changed = len({each.case for each in changes})
@@ -104,6 +106,7 @@ def _filled_in(suite: Suite, table: Table, *, table_wins: bool) -> Table:
             cells = blank | cells_of(old) | filled | {"id": old.id}
             rows.append(Row(row.source, row.number, cells))
         else:
+            require_variables(table, suite.definition)
             rows.append(row)
     columns = dict.fromkeys([*table.columns, *(name for row in rows for name in row.cells)])
     return Table(table.source, list(columns), rows)

@@ -54,8 +54,7 @@ def reserved_variable(definition: Definition) -> str | None:
 def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
     needed = definition.prompt_variables
     table = unnested(table, definition)
-    for name in needed:
-        table.require(name, f"the prompt uses {{{{{name}}}}}")
+    require_variables(table, definition)
     rows_by_id: dict[str, Row] = {}
     cases = []
     for row in table.rows:
@@ -74,6 +73,11 @@ def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
             )
         cases.append(case)
     return tuple(cases)
+
+
+def require_variables(table: Table, definition: Definition) -> None:
+    for name in definition.prompt_variables:
+        table.require(name, f"the prompt uses {{{{{name}}}}}")
 
 
 def unnested(table: Table, definition: Definition) -> Table:

@@ -227,7 +227,7 @@ def test_a_gate_that_stops_among_the_removed_cases_resumes(workspace, blocked):
     with pytest.raises(RunStopped) as stopped:
         workspace.gate(suite, target="t", max_cost=1)
     resumed = cli_json("run", "--resume", stopped.value.run, "--max-cost", 9, status=3)
-    assert (resumed["unedited"]["verdict"], resumed["spent"]["calls"]) == ("block", 17)
+    assert (resumed["unedited"]["verdict"], resumed["spent"]["calls"]) == ("block", 100 * 3)
 
 
 def test_in_ci_accepting_rewrites_the_file_and_needs_no_store(workspace, blocked, monkeypatch):

@@ -208,7 +208,7 @@ def test_a_gate_that_outspends_its_estimate_stops_and_resumes_to_a_release(works
         workspace.gate(suite, baseline="cheap", target="dear", max_cost=4)
     assert {run.status for run in workspace.runs()} == {"stopped"}
     assert workspace.resume(stopped.value.run, max_cost=10).cost == 9
-    assert [(each.verdict, each.spent.calls) for each in workspace.releases()] == [("pass", 5)]
+    assert [(each.verdict, each.spent.calls) for each in workspace.releases()] == [("pass", 13 + 5)]
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def test_a_growing_intent_is_flagged_holds_the_gate_and_clears_after_backfill(
     assert (held.verdict, held.replay.looks_like) == ("hold", "coverage")
     assert "slicewatch restratify tiny" in held.reasons[0]
 
-    cli_json("restratify", suite, "-o", "proposal.csv")
+    cli_json("restratify", suite, "--size", 50, "-o", "proposal.csv")
     with Path("proposal.csv").open(encoding="utf-8-sig") as file:
         proposed = list(csv.DictReader(file))
     assert len({row["q"] for row in proposed}) == 50

@@ -13,7 +13,6 @@ from slicewatch.judges import audit_draw, audit_import, audit_set, audit_table, 
 from slicewatch.judges.calibrate import calibrate
 from slicewatch.judges.standings import standings
 from slicewatch.model.audit_set import Label
-from slicewatch.model.errors import SlicewatchWarning
 from slicewatch.store import alerts, audit_sets, providers
 from slicewatch.suites import editing, export
 from slicewatch.suites.sources import stored_suite
@@ -342,8 +341,10 @@ def test_a_raters_filled_in_export_keeps_what_another_labelled_meanwhile(workspa
     assert (both.sheet, both.run, both.settled) == (drawn.sheet, run, {"item-1": 3.5})
 
     write_csv("sheet.csv", rows[1:])
-    with pytest.warns(SlicewatchWarning, match="Version 2 keeps the 2 labels"):
-        assert cli_json(*command)["labels"] == {"a": 0, "b": 3}
+    assert cli_json(*command)["labels"] == {"a": 1, "b": 4}
+    write_csv("sheet.csv", [row | {"rater:b": 4} for row in rows])
+    cli_json(*command)
+    assert audit_set.load(store, "live").settled == {"item-1": 4.5}
     assert (
         "3 frozen versions" in cli("audit", "export", "live", "--version", 4, "-o", "x.csv").stderr
     )

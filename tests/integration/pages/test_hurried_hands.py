@@ -242,8 +242,8 @@ def test_a_mended_judge_scores_the_held_answers_with_no_new_call(workspace, prov
     press(app, "Score and decide")
     ended(services.jobs.recent(workspace._context)[0].job)
     app = visit("releases")  # a new judge is an edit, which a person accepts
-    field(app.text_input, "Your name").set_value("lead")
-    field(app.text_area, "Reason").set_value("Mended")
+    field(reversed(app.text_input), "Your name").set_value("lead")
+    field(reversed(app.text_area), "Reason").set_value("Mended")
     press(app, "Accept 1 edit and decide again")
     assert [each.verdict for each in workspace.releases()] == ["pass", "hold", "hold"]
     assert {call.body["model"] for call in provider.calls} == {"judge"}

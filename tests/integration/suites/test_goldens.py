@@ -221,8 +221,9 @@ def test_cases_survive_export_and_import(store, suffix):
     add(store, AWKWARD)
     suite = current(store)
     table = case_import.read_cases(suite, f"c{suffix}", export.export_cases(suite, f"c{suffix}"))
-    planned = case_import.plan_import(suite, table, {})
-    assert (planned.cases, planned.unchanged) == (suite.cases, 2)
+    for on_known in ("merge", "replace"):
+        planned = case_import.plan_import(suite, table, {}, on_known)
+        assert (planned.cases, planned.unchanged) == (suite.cases, 2)
     assert (suite.cases[0].variables, suite.cases[1].context) == ({"q": "=1+1"}, ('["one chunk"]',))
 
 
