@@ -346,9 +346,9 @@ def test_a_raters_filled_in_export_keeps_what_another_labelled_meanwhile(workspa
     cli_json(*command)
     assert audit_set.load(store, "live").settled == {"item-1": 4.5}
     assert (
-        "3 frozen versions" in cli("audit", "export", "live", "--version", 4, "-o", "x.csv").stderr
+        "2 frozen versions" in cli("audit", "export", "live", "--version", 3, "-o", "x.csv").stderr
     )
-    cli("audit", "export", "live", "--version", 2, "-o", "sheet.csv")
+    cli("audit", "export", "live", "--version", 1, "-o", "sheet.csv")
     cli_json(*command)
     assert audit_set.load(store, "live").labels == both.labels
 
