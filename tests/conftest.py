@@ -35,6 +35,10 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: "page" not in item.fixturenames)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that the tests imported
+
+
 @pytest.fixture(autouse=True)
 def _own_folder_and_home(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()

@@ -17,8 +17,11 @@ FLAGS = [
     "--disable-gpu",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-# A test's page is closed before optimising its scripts could pay.
-SHORT_LIVED = "--js-flags=--no-opt --no-maglev"
+# A test's page is closed before optimising its scripts, or keeping its heap small, could pay.
+SHORT_LIVED = (
+    "--js-flags=--no-opt --no-maglev --no-memory-reducer --min-semi-space-size=32 "
+    "--initial-old-space-size=256"
+)
 
 
 @pytest.fixture
