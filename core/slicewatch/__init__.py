@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from slicewatch.frontends.python_suite import Suite
     from slicewatch.frontends.workspace import Workspace
     from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
     from slicewatch.model.release import Cell, Release
@@ -21,6 +22,7 @@ __all__ = [
     "RunStopped",
     "Sample",
     "SlicewatchError",
+    "Suite",
     "Workspace",
 ]
 
@@ -33,6 +35,7 @@ _HOMES = {
     "RunStopped": "model.errors",
     "Sample": "model.run",
     "SlicewatchError": "model.errors",
+    "Suite": "frontends.python_suite",
     "Workspace": "frontends.workspace",
 }
 

@@ -16,4 +16,5 @@ targets:
 gate:
   mode: warn              # shows the verdict but exits 0; write "block" once you trust it
   max_drop: {task: 0.05}
+  max_cost_rise: 0.5      # a sample may cost 50% more than the baseline's; without a price, it holds
   repeats: auto           # asks each case once, and again only where that could change the verdict

@@ -7,7 +7,7 @@ from pages.parts.audit_import_form import show_import
 from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.phrases import when
 from slicewatch.services.context import Context
 
@@ -42,7 +42,11 @@ def _draw(ctx: Context) -> None:
     run = st.selectbox("Run", list(runs), format_func=runs.__getitem__, placeholder="No run yet")
     with st.container(horizontal=True):
         name = st.text_input("Name", key="draw-name")
-        dimension = st.selectbox("Dimension", SCORED_DIMENSIONS, key="draw-dimension")
+        dimension = st.selectbox(
+            "Dimension",
+            [*BUILT_IN_SCORES, *services.suites.metric_names(ctx)],
+            key="draw-dimension",
+        )
     with st.container(horizontal=True):
         size = st.number_input(
             "Items",

@@ -8,7 +8,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from pages.parts import address, column_mapping, confirm, controls, markup
 from slicewatch import services
 from slicewatch.model.audit_set import Label
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
 
@@ -48,8 +48,11 @@ def _ask(ctx: Context, likely_name: str) -> "services.audit_sets.Choices":
         typed = st.text_input("Audit set", likely_name, key=f"import-name-{likely_name}").strip()
         name = next((each for each in names if each.casefold() == typed.casefold()), typed)
         old = services.audit_sets.load(ctx, name).sheet if name in names else None
-        usual = SCORED_DIMENSIONS.index(old.dimension) if old else 0
-        dimension = st.selectbox("Of the dimension", SCORED_DIMENSIONS, usual)
+        known = [*BUILT_IN_SCORES, *services.suites.metric_names(ctx)]
+        known = list(dict.fromkeys([*known, old.dimension] if old else known))
+        dimension = st.selectbox(
+            "Of the dimension", known, known.index(old.dimension) if old else 0
+        )
         hint = str(old.scale) if old else "Such as 1-5. Default: from the labels"
         scale = st.text_input("On the scale", placeholder=hint)
     rubric = st.text_area(

@@ -23,6 +23,7 @@ from slicewatch.model.prompt import as_text
 from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.diffs import word_diff
 from slicewatch.reports.findings import explained
+from slicewatch.reports.grid import cases_of
 from slicewatch.reports.reasons import on_a_page
 from slicewatch.reports.replay_wording import explain_gap, gap_word
 
@@ -40,14 +41,16 @@ _TEMPLATES.globals.update(
     {
         helper.__name__: helper
         for helper in (
-            *(address.link, as_text, place, word_diff),
+            *(address.link, as_text, cases_of, place, word_diff),
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
             *(wording.explain, figures.figure, figures.p_figure),
             *(figures.percent, figures.signed, wording.status_word),
             *(explain_gap, gap_word, on_a_page, wording.flips, wording.interval_words),
             *(wording.power_words, wording.review_word, wording.usage_words),
+            *(wording.usage_change_words, wording.in_brief, figures.pass_k_words),
         )
     },
+    DENSE_LEGEND=wording.DENSE_LEGEND,
     MARKS=figures.MARKS,
     DIMENSIONS=DIMENSIONS,
     tone=figures.tone,

@@ -6,13 +6,14 @@ from pages.parts import address, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
 from slicewatch import services
-from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.replay import Replay
 from slicewatch.reports.grid import by_slice, dimensions_in, reach_of
 from slicewatch.services.context import Context
 
-_MOST_SLICES = 16
+_MOST_SLICES, _MOST_DENSE_SLICES = 16, 100
+_MOST_ROOMY_DIMENSIONS = 5
 _CASES_A_PAGE = 5
 
 
@@ -30,7 +31,8 @@ def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> N
     flags_answers = DIMENSIONS[cell.dimension].flags_answers
     if flags_answers:
         show_flagged(ctx, release, cell)
-    elif cell.dimension in SCORED_DIMENSIONS:
+    elif not DIMENSIONS[cell.dimension].measures:
+        _show_fields(ctx, release, cell.dimension)
         _show_cases(ctx, release, cell)
     if cell.status == "regressed" and not flags_answers and not cell.broken:
         markup.show(
@@ -72,17 +74,31 @@ def _show_heat_map(
         names = list(dict.fromkeys([names[0], *(cell.slice for cell in ranked)]))
     if len(names) > _MOST_SLICES:
         markup.note(f"{len(names):,} slices, worst first.")
-    shown, page_buttons = address.paged(names, _MOST_SLICES, "slices_page")
+    dimensions = dimensions_in(release.cells)
+    is_dense = len(dimensions) > _MOST_ROOMY_DIMENSIONS
+    size = _MOST_DENSE_SLICES if is_dense else _MOST_SLICES
+    shown, page_buttons = address.paged(names, size, "slices_page")
     plotted = [cell for name in shown if (cell := rows[name].get(chosen.dimension))]
     markup.show_linked(
-        "release.heat_map",
+        "release.dense_heat_map" if is_dense else "release.heat_map",
         rows={name: rows[name] for name in shown},
-        dimensions=dimensions_in(release.cells),
+        dimensions=dimensions,
         chosen=chosen,
-        reach=reach_of(plotted),
         selection=selection | {"slices_page": st.query_params.get("slices_page")},
+        reach=reach_of(plotted),
     )
     page_buttons()
+
+
+def _show_fields(ctx: Context, release: Release, dimension: str) -> None:
+    before, after = (
+        {f.field: f.value for f in found.fields if f.dimension == dimension}
+        for side in (release.baseline, release.candidate)
+        for found in [services.runs.get(ctx, side.run, judges=False)]
+    )
+    if worst := sorted(after, key=lambda name: after[name] - before.get(name, after[name])):
+        rows = [(name, before.get(name), after[name]) for name in worst[:_MOST_SLICES]]
+        markup.show("release.field_changes", rows=rows)
 
 
 def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:

@@ -3,9 +3,11 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, jobs, markup
+from pages.parts.class_view import show_classes
 from pages.parts.connection import current_context
 from pages.parts.pinning import offer_pin
 from slicewatch import services
+from slicewatch.model.breakdown import NO_CLASS
 from slicewatch.model.job import Job
 from slicewatch.model.phrases import count
 from slicewatch.model.run import ACTIVE, OUTCOMES, RESUMABLE, Run
@@ -27,8 +29,17 @@ def show_run(ctx: Context, run: Run) -> None:
             jobs.show_findings(job)
         _offer_actions(ctx, run, job)
     if run.samples:
-        view = address.switch("Show", "view", {"samples": "Samples", "slices": "Slices"})
-        (_show_samples if view == "samples" else _show_slices)(ctx, run)
+        views = {"samples": True, "slices": True, "classes": run.classes, "fields": run.fields}
+        labels = {name: name.capitalize() for name, has in views.items() if has}
+        match address.switch("Show", "view", labels, clears=["page"]):
+            case "samples":
+                _show_samples(ctx, run)
+            case "slices":
+                _show_slices(ctx, run)
+            case "classes":
+                show_classes(run)
+            case "fields":
+                markup.show("run.fields", fields=run.fields)
 
 
 @st.fragment(run_every=0.7)
@@ -83,13 +94,14 @@ def _show_samples(ctx: Context, run: Run) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select("Slice", "slice", list(reader.suite.slices), clears=["page"])
         outcome = address.select("Outcome", "outcome", ["any", *OUTCOMES], clears=["page"])
+        answered = _choose_answer(run)
         text = address.search("Search", "q", "In the case, output or error", clears=["page"])
         keys = reader.keys(
-            services.runs.SampleFilter(name, None if outcome == "any" else outcome, text)
+            services.runs.SampleFilter(name, None if outcome == "any" else outcome, text, answered)
         )
         st.download_button(
             "CSV",
-            lambda: samples_csv(reader.read(keys)),
+            lambda: samples_csv(reader.read(keys), reader.suite.definition.dimensions),
             f"{run.run}-samples.csv",
             on_click="ignore",
             icon=":material/download:",
@@ -101,6 +113,16 @@ def _show_samples(ctx: Context, run: Run) -> None:
     markup.note(f"{count(len(keys), 'sample')}. Click one to open it.")
     markup.show("run.samples", rows=list(reader.read(shown)), cases=reader.suite.by_id)
     page_buttons()
+
+
+def _choose_answer(run: Run) -> str | None:
+    if not run.classes:
+        return None
+    labels = {"": "any", **{each.label: each.label for each in run.classes}, NO_CLASS: "no class"}
+    chosen = address.select(
+        "Answered", "answered", [*labels], show=labels.__getitem__, clears=["page"]
+    )
+    return chosen or None
 
 
 def _show_slices(ctx: Context, run: Run) -> None:

@@ -8,7 +8,6 @@ from pages.parts import address, controls, drafts, markup
 from pages.parts.drafts import Draft
 from slicewatch import services
 from slicewatch.model import limits
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.gate_settings import LIMITS, GateSettings, OnChurn, Thresholds
 from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
@@ -16,11 +15,14 @@ from slicewatch.model.track_record import Previewed
 from slicewatch.services.context import Context
 
 _WHOLE = "every slice"
+_FIELD_WIDTH = 190
 #: label, least, most, step
 _LIMITS: dict[str, tuple[str, float, float | None, float]] = {
     "min_safety": ("Lowest safety pass rate", 0.0, 1.0, 0.005),
     "p95_ms": ("Highest p95, ms", 1.0, None, 100.0),
     "max_latency_rise": ("Allowed rise of p95", 0.0, None, 0.1),
+    "max_cost_rise": ("Allowed rise of cost", 0.0, None, 0.1),
+    "max_tokens_rise": ("Allowed rise of tokens", 0.0, None, 0.1),
     "min_spearman": ("Lowest rho", -1.0, 1.0, 0.05),
     "replay_gap": ("Allowed replay gap", 0.0, 1.0, 0.01),
 }
@@ -39,7 +41,7 @@ def edit_thresholds(ctx: Context, suite: Suite) -> None:
         scope = address.select("Thresholds for", "slice", [_WHOLE, *suite.slices], width=300)
         slice_name = None if scope == _WHOLE else scope
         draft = drafts.draft_of(stored, "thresholds", suite.name, scope)
-        values = _ask(draft, slice_name)
+        values = _ask(draft, slice_name, suite.definition.limited_dimensions)
         # Only what this user changed is saved, on top of what is stored now.
         own = {name: v for name, v in values.items() if v != draft.values[name]}
         own |= {"repeats": "auto"} if own.get("repeats", 1) is None else {}
@@ -82,7 +84,9 @@ def save_thresholds(ctx: Context, suite: Suite, new: GateSettings, old: GateSett
     markup.say_next("passed", f"Saved.{advice}")
 
 
-def _ask(draft: Draft[GateSettings], slice_name: str | None) -> dict[str, Any]:
+def _ask(
+    draft: Draft[GateSettings], slice_name: str | None, dimensions: list[str]
+) -> dict[str, Any]:
     stored = draft.opened_on
     own = stored.slices.get(slice_name, Thresholds()) if slice_name else stored
     inherited = GateSettings() if slice_name is None else stored
@@ -91,7 +95,7 @@ def _ask(draft: Draft[GateSettings], slice_name: str | None) -> dict[str, Any]:
     def number(name: str, label: str, now: Any, usual: float | str | None, *bounds: Any) -> None:
         least, most, step = bounds
         values[name] = st.number_input(
-            label,
+            markup.plain(label),
             least,
             most,
             **_seeded(draft, name, now),
@@ -100,15 +104,16 @@ def _ask(draft: Draft[GateSettings], slice_name: str | None) -> dict[str, Any]:
             format="%g" if isinstance(step, float) else "%d",
             placeholder=f"{usual:g}" if isinstance(usual, float) else usual or "none",
             help=f"`{name}` in the suite file",
+            width=_FIELD_WIDTH,
         )
 
     with st.container(horizontal=True):
-        for dimension in SCORED_DIMENSIONS:
-            now, usual = getattr(own.max_drop, dimension), inherited.allowed_drop("", dimension)
+        for dimension in dimensions:
+            now, usual = own.max_drop.of(dimension), inherited.allowed_drop("", dimension)
             number(f"max_drop.{dimension}", f"Allowed {dimension} drop", now, usual, 0.0, 1.0, 0.01)
     with st.container(horizontal=True):
-        for dimension in SCORED_DIMENSIONS:
-            now, label = getattr(own.max_total_drop, dimension), f"Total {dimension} drop"
+        for dimension in dimensions:
+            now, label = own.max_total_drop.of(dimension), f"Total {dimension} drop"
             total = inherited.written_total_drop("", dimension)
             twice = 2 * (values[f"max_drop.{dimension}"] or inherited.allowed_drop("", dimension))
             number(

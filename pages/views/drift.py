@@ -6,7 +6,6 @@ from pages.parts import address, frame, git_filter, markup
 from pages.parts.connection import current_context
 from pages.parts.drift_charts import show_small_multiples
 from slicewatch import services
-from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.drift import KINDS
 from slicewatch.model.git import MAIN_LINE
 from slicewatch.model.phrases import file_stem
@@ -55,7 +54,8 @@ def _show(ctx: Context) -> None:
         days = address.select(
             "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
         )
-        dimension = address.select("Dimension", "dimension", [_ANY, *DIMENSIONS], clears=["page"])
+        dimensions = [_ANY, *services.drift.dimensions(ctx, found.suite)]
+        dimension = address.select("Dimension", "dimension", dimensions, clears=["page"])
         slices = sorted({*found.suite.slices, *(each.slice for each in found.coverage.slices)})
         keys = sorted({each.partition("=")[0] for each in slices})
         tags = list(dict.fromkeys([_ANY, *keys, *slices]))

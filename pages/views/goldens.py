@@ -9,6 +9,7 @@ from pages.parts.goldens.case_view import show_case
 from pages.parts.goldens.compare_view import show_comparison
 from pages.parts.goldens.desk import Desk
 from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
+from pages.parts.goldens.scoring_view import show_scoring
 from pages.parts.goldens.transfer_view import show_export, show_import
 from slicewatch import services
 from slicewatch.model.phrases import count
@@ -17,11 +18,12 @@ from slicewatch.services.context import Context
 _VIEWS = {
     "cases": show_cases,
     "prompt": show_prompt,
+    "scoring": show_scoring,
     "compare": show_comparison,
     "import": show_import,
     "export": show_export,
 }
-_WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "a", "b"]
+_WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "a", "b", "dimension"]
 
 
 def _create_suite(ctx: Context) -> None:

@@ -16,7 +16,7 @@ from slicewatch.services.context import Context
 
 _RUNS_A_PAGE = 5
 _SECONDS_BETWEEN_LOOKS = 2
-_CHOICE = ["run", "runs_page", "slice", "outcome", "q", "page", "slices_page"]
+_CHOICE = ["run", "runs_page", "slice", "outcome", "q", "page", "slices_page", "answered"]
 
 
 def _offer_launch(ctx: Context, name: str) -> None:

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from slicewatch.decision import limit_edits
 from slicewatch.model.case import Case
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Acceptance, Edit, EditKind
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
@@ -21,7 +21,7 @@ _SHOWN_CHARACTERS = 500
 _GONE: tuple[EditKind, ...] = ("removed", "archived", "renamed", "reworded")
 #: The fields of a case that each of the other kinds of edit changes.
 _FIELDS: dict[EditKind, tuple[str, ...]] = {
-    "expected": ("expected", "rubric"),
+    "expected": ("expected", "rubric", "expectations"),
     "checks": ("scorer", "threshold", "checks"),
     "retagged": ("tags",),
     "unprotected": ("critical", "bucket"),
@@ -66,17 +66,14 @@ def without_open_edits(
     undone = {(edit.kind, edit.subject) for edit in edits if edit.is_open}
     kinds = {kind for kind, _ in undone}
     old, new = pinned.suite.definition, current.suite.definition
-    scorers: dict[str, Any] = {
-        name: getattr(old.scorers, name) for name in SCORED_DIMENSIONS if ("scorer", name) in undone
-    }
+    scoring = {name: each for name, each in old.scoring.items() if ("scorer", name) in undone}
     settings = limit_edits.put_back(
         current.settings,
         (edit for edit in edits if edit.is_open and edit.kind == "limit"),
         {key: value for key, (value, _) in _agreed_limits(accepted).items()},
     )
-    definition = new.model_copy(
+    definition = new.with_scoring(new.scoring | scoring).model_copy(
         update={
-            "scorers": new.scorers.model_copy(update=scorers),
             "length_tag": old.length_tag if "retagged" in kinds else new.length_tag,
             "gate": settings,
         }
@@ -116,10 +113,10 @@ def _put_back(pinned: Case, case: Case | None, undone: set[tuple[EditKind, str]]
 
 
 def _scorer_edits(pinned: Graders, current: Graders) -> Iterator[Edit]:
-    for dimension in SCORED_DIMENSIONS:
-        old, new = (getattr(each.suite.definition.scorers, dimension) for each in (pinned, current))
+    for dimension, old in pinned.suite.definition.scoring.items():
+        new = current.suite.definition.scorer_of(dimension)
         state = new and current.bindings.of(new).sha
-        if old and pinned.bindings.of(old).sha != state:
+        if pinned.bindings.of(old).sha != state:
             yield _edit("scorer", dimension, *_told_apart([old], [new] if new else []), state)
 
 
@@ -144,15 +141,16 @@ def _case_edits(pinned: Graders, current: Graders) -> Iterator[Edit]:
 
 
 def _edits_in_place(then: Case, now: Case, pinned: Graders, current: Graders) -> Iterator[Edit]:
-    if (then.expected, then.rubric) != (now.expected, now.rubric):
-        yield _edit("expected", then.id, *_differing(then, now, _wanted), _wanted(now))
+    wanted = partial(_wanted, pinned.suite.definition.dimensions)
+    if wanted(then) != wanted(now):
+        yield _edit("expected", then.id, *_differing(then, now, wanted), wanted(now))
     if then.has_own_scoring or now.has_own_scoring:
         sides = (pinned, then), (current, now)
         old, new = (each.suite.definition.checks(case, "task") for each, case in sides)
         state = [current.bindings.of(check).sha for check in new]
         if [pinned.bindings.of(check).sha for check in old] != state:
             yield _edit("checks", then.id, *_told_apart(old, new), state)
-    before, after = pinned.suite.slices_of(then)[1:], current.suite.slices_of(now)[1:]
+    before, after = pinned.suite.tag_slices_of(then)[1:], current.suite.tag_slices_of(now)[1:]
     if set(before) != set(after):
         yield _edit("retagged", then.id, listing(before), listing(after), sorted(after))
     if then.is_protected and not now.is_protected:
@@ -163,8 +161,11 @@ def _asked(case: Case) -> dict[str, str]:
     return {**case.variables, "context": "\n\n".join(case.context)}
 
 
-def _wanted(case: Case) -> dict[str, str]:
-    return {"expected": case.expected, "rubric": case.rubric}
+def _wanted(dimensions: Sequence[str], case: Case) -> dict[str, str]:
+    """What a metric that the pin lacks expects is new, and no edit."""
+    own = (name for name in dimensions if name.lower() in case.expectations)
+    of_metrics = {f"expected:{name}": case.expected_in(name) for name in own}
+    return {"expected": case.expected, "rubric": case.rubric} | of_metrics
 
 
 def _differing(then: Case, now: Case, read: Callable[[Case], dict[str, str]]) -> tuple[str, str]:

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from slicewatch.decision.classes import classes_of
 from slicewatch.decision.tally import CaseTally, Scoresheet, Tallies
 from slicewatch.model.depth import Depth
-from slicewatch.model.dimensions import MEASURED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, scored_among
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.measurements import SampleKey
@@ -68,6 +69,14 @@ class Evidence:
     auto: bool = False
     #: The same candidate against the anchor, under `max_total_drop`.
     anchor: "Evidence | None" = None
+    #: Under a label scorer: its dimension, and each case's class.
+    label_dimension: str | None = None
+    classes: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def scored(self) -> list[str]:
+        """The dimensions that scorers gave either side scores in."""
+        return scored_among([*self.now.baseline, *self.now.candidate])
 
     @property
     def looks(self) -> int:
@@ -133,6 +142,7 @@ def gather(
         )
     )
     is_one_look = all(side.tallies[0] is side.tallies[1] for side in (baseline, candidate))
+    limited = graders.suite.definition.limited_dimensions
     return Evidence(
         slices=slices,
         now=now,
@@ -149,7 +159,11 @@ def gather(
         protected={case.id for case in graders.suite.cases if case.is_protected} & drawn,
         empty=_empty_answers(baseline, candidate),
         auto=tested and any(each.side.auto for each in (baseline, candidate)),
-        anchor=gather(anchor, candidate, settings.from_the_anchor(), doubted) if anchor else None,
+        anchor=gather(anchor, candidate, settings.from_the_anchor(limited), doubted)
+        if anchor
+        else None,
+        label_dimension=graders.suite.label_dimension,
+        classes={case: own for case, own in classes_of(graders.suite).items() if case in drawn},
     )
 
 
@@ -176,12 +190,14 @@ def _with_limited_measures(
     tallies: Tallies, slices: Mapping[str, Sequence[str]], settings: GateSettings
 ) -> Tallies:
     """A limit must not pass just because the candidate recorded no such figure."""
+    limited = [n for n in MEASURED_DIMENSIONS if any(settings.has_limit(s, n) for s in slices)]
     unmeasured = {
         name: {case: CaseTally(samples=1) for members in slices.values() for case in members}
-        for name in MEASURED_DIMENSIONS
-        if name not in tallies and any(settings.has_limit(each, name) for each in slices)
+        for name in limited
+        if name not in tallies
     }
-    return tallies | unmeasured if unmeasured else tallies
+    kept = (name for name in tallies if name in limited or not DIMENSIONS[name].needs_limit)
+    return {name: tallies[name] for name in kept} | unmeasured
 
 
 def _cases_judged_by(graders: Graders, doubted: Sequence[JudgeNotice]) -> dict[str, set[str]]:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
 from slicewatch.decision.tally import CaseTally, Tallies
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.dimensions import scored_among
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.replay import Drift, Gap
 from slicewatch.model.suite import Suite
@@ -45,8 +45,7 @@ def judge_gaps(
     measured = [
         _measure(offline, replay, name, dimension, settings)
         for name in dict.fromkeys([*offline.suite.slices, *replay.suite.slices])
-        for dimension in SCORED_DIMENSIONS
-        if dimension in replay.tallies
+        for dimension in scored_among(replay.tallies)
     ]
     raw = {at: gap.p_value for at, gap in enumerate(measured) if gap.p_value is not None}
     adjusted = dict(zip(raw, holm(list(raw.values())), strict=True))

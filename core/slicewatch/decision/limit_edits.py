@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
 from slicewatch.model.edit import Edit, EditKind
 from slicewatch.model.gate_settings import FLOORS, LIMITS, GateSettings
 from slicewatch.model.hashing import digest
@@ -25,6 +25,7 @@ _LOOSER_WHEN: dict[str, Callable[[Any, Any], bool]] = {
 
 def changed(before: GateSettings, after: GateSettings) -> Iterator[Edit]:
     """Every limit that differs, either way. A slice is named only for a limit of its own."""
+    dimensions = in_order([*BUILT_IN_SCORES, *before.named_metrics(), *after.named_metrics()])
     for name in (None, *dict.fromkeys([*before.slices, *after.slices])):
         own = {
             setting
@@ -33,11 +34,11 @@ def changed(before: GateSettings, after: GateSettings) -> Iterator[Edit]:
             for setting, value in _written(each, name).items()
             if value is not None
         }
-        then, now = _in_force(before, name), _in_force(after, name)
+        then, now = (_in_force(each, name, dimensions) for each in (before, after))
         # Unless it is written, a total drop only follows max_drop, which is listed already.
         unwritten = {
             f"max_total_drop.{each}"
-            for each in SCORED_DIMENSIONS
+            for each in dimensions
             if all(side.written_total_drop(name or "", each) is None for side in (before, after))
         }
         for setting in (each for each in then if each not in unwritten):
@@ -71,15 +72,12 @@ def put_back(
     return GateSettings.model_validate(whole)
 
 
-def _in_force(settings: GateSettings, name: str | None) -> dict[str, Any]:
+def _in_force(settings: GateSettings, name: str | None, dimensions: list[str]) -> dict[str, Any]:
     return {
-        **{
-            f"max_drop.{each}": settings.allowed_drop(name or "", each)
-            for each in SCORED_DIMENSIONS
-        },
+        **{f"max_drop.{each}": settings.allowed_drop(name or "", each) for each in dimensions},
         **{
             f"max_total_drop.{each}": settings.allowed_total_drop(name or "", each)
-            for each in SCORED_DIMENSIONS
+            for each in dimensions
         },
         "churn": settings.on_churn(name or ""),
         **{each: settings.limit(name or "", each) for each in LIMITS},

@@ -6,28 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from slicewatch.decision.evidence import Evidence, Pair
-from slicewatch.decision.levels import ROUNDING
+from slicewatch.decision.levels import is_change
+from slicewatch.decision.precision import answered_classes
 from slicewatch.decision.tally import CaseTally, cell_value, mean_usage
 from slicewatch.decision.walls import wall_of
-from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.release import CaseChange, Cell, Usage
 from slicewatch.stats.agreement import spearman
 from slicewatch.stats.estimates import mean, paired_interval
 from slicewatch.stats.power import Design, rerun_noise
 
 
-def is_change(difference: float) -> bool:
-    return abs(difference) >= 0.5 - ROUNDING
-
-
 def changed_cases(evidence: Evidence) -> list[CaseChange]:
-    return [
+    of_scores = [
         CaseChange(case=case, dimension=dimension, baseline=before.mean, candidate=after.mean)
         for dimension, by_case in evidence.now.candidate.items()
-        if dimension in SCORED_DIMENSIONS
+        if dimension in evidence.scored
         for case, (before, after) in evidence.now.pairs(dimension, sorted(by_case)).items()
         if is_change(after.mean - before.mean)
     ]
+    return [*of_scores, *(c for each in answered_classes(evidence) for c in each.changes)]
 
 
 def tallies_of(
@@ -47,9 +45,9 @@ def tallies_of(
 def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
     """None if the dimension concerns no case of the slice."""
     before, after = tallies_of(evidence, name, dimension)
-    if not after:
-        return None
     settings = evidence.settings
+    if not after or (DIMENSIONS[dimension].needs_limit and not settings.has_limit(name, dimension)):
+        return None
     pairs = list(evidence.now.pairs(dimension, evidence.slices[name]).values())
     baseline = cell_value(dimension, (pair[0] for pair in pairs))
     candidate = cell_value(dimension, [pair[1] for pair in pairs] or after)
@@ -70,6 +68,17 @@ def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
         return _with_measured_figures(evidence, cell, before, after)
     cell = replace(cell, missing_share=max(_missing_share(side) for side in (before, after)))
     return _with_score_figures(evidence, cell, dimension, pairs) if pairs else cell
+
+
+def is_unmeasured(evidence: Evidence, cell: Cell) -> bool:
+    """Whether a side has answers without the cost or the tokens that a limit needs."""
+    before, after = tallies_of(evidence, cell.slice, cell.dimension)
+    lacks = cell.missing_share == 1 or any(c.missing > c.errors for c in (*before, *after))
+    return (
+        DIMENSIONS[cell.dimension].needs_limit
+        and lacks
+        and any(c.errors < c.samples for c in after)
+    )
 
 
 def design_of(evidence: Evidence, cell: Cell, level: float | None, deepest: int) -> Design:
@@ -107,12 +116,15 @@ def _with_measured_figures(
         _missing_share(after, errors_only=rise is None and cell.wall is None),
     )
     lacks_baseline = rise is not None and cell.dimension not in evidence.now.baseline
+    then, now = _usage(before), _usage(after)
+    # A side that counts only its output would look thrifty beside one that counts both.
+    is_partial = cell.dimension == "tokens" and _counted(then) != _counted(now)
     return replace(
         cell,
         max_rise=rise,
-        missing_share=1.0 if lacks_baseline else max(shares),
-        baseline_usage=_usage(before),
-        candidate_usage=_usage(after),
+        missing_share=1.0 if lacks_baseline or (is_partial and before) else max(shares),
+        baseline_usage=then,
+        candidate_usage=now,
         undefined=cell.undefined
         or (
             f"{cell.dimension} has no interval, rho or detectable drop"
@@ -156,6 +168,10 @@ def _depths(pairs: Sequence[Pair]) -> tuple[float, float]:
 def _usage(cases: Sequence[CaseTally]) -> Usage | None:
     found = mean_usage([case.usage for case in cases])
     return Usage(*found) if any(each is not None for each in found) else None
+
+
+def _counted(usage: Usage | None) -> list[bool]:
+    return [n is None for n in (usage.input_tokens, usage.output_tokens)] if usage else []
 
 
 def _missing_share(cases: Sequence[CaseTally], *, errors_only: bool = False) -> float:

@@ -6,8 +6,10 @@ from typing import Any
 
 from slicewatch.decision.gaps import FEWEST_TRACES
 from slicewatch.decision.outcome import Outcome
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.finding import Action, Finding, do
 from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.release import Cell
 from slicewatch.model.replay import Replay
 from slicewatch.model.run import Run
 
@@ -66,6 +68,8 @@ def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
     if blind := list(dict.fromkeys(cell.dimension for cell in open_cells if cell.cause == "blind")):
         mend = facts.pin("mend_baseline", baseline, run=baseline.run, outcome="failed")
         yield _hold("baseline_passes_nothing", mend, dimensions=blind)
+    for name in dict.fromkeys(c.dimension for c in open_cells if c.cause == "unmeasured"):
+        yield _on_unmeasured(name, open_cells, facts)
     if "churn" in causes:
         yield _hold("churn_holds", do("weigh_churn"))
     if any(cell.cause != "unproven" for cell in outcome.creep):
@@ -74,6 +78,14 @@ def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
         yield _hold("empty_answers", do("mend_candidate", run=candidate.run, outcome="passed"))
     if not causes and not any(cell.cases for cell in outcome.cells):
         yield _hold("no_case_paired", facts.pin("pin", baseline))
+
+
+def _on_unmeasured(dimension: str, cells: Sequence[Cell], facts: Circumstances) -> Finding:
+    usages = [c.candidate_usage for c in cells if c.dimension == dimension]
+    is_known = all(each and (dimension != "cost" or each.cost is not None) for each in usages)
+    run = facts.baseline if is_known else facts.candidate
+    setting = DIMENSIONS[dimension].rise_setting
+    return _hold(f"no_{dimension}", do("unset_limit", setting=setting), target=run.target)
 
 
 def _on_creep(facts: Circumstances) -> Finding:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from slicewatch.decision.evidence import Evidence
 from slicewatch.model.case import ALL
-from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.release import Cell
@@ -42,10 +42,10 @@ def choose_cases(suite: Suite) -> list[str]:
 def narrowed(evidence: Evidence) -> Evidence:
     """Only the total, against smoke's wide limit and the walls of scores."""
     usual = evidence.settings
-    walls = (DIMENSIONS[name].wall_setting for name in SCORED_DIMENSIONS)
+    walls = (DIMENSIONS[name].wall_setting for name in BUILT_IN_SCORES)
     settings = checked(
         GateSettings,
-        max_drop={name: max(MAX_DROP, usual.allowed_drop(ALL, name)) for name in SCORED_DIMENSIONS},
+        max_drop={name: max(MAX_DROP, usual.allowed_drop(ALL, name)) for name in evidence.scored},
         rule=usual.rule,
         churn=usual.on_churn(ALL),
         **{wall: usual.limit(ALL, wall) for wall in walls if wall},

@@ -1,14 +1,13 @@
 """Reduces a run's samples to per-case counts, and those to the run's summary."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
 from itertools import groupby
 from operator import attrgetter
 
 from slicewatch.model.depth import Depth
-from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, in_order
 from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
 from slicewatch.scorers.graders import Graders
 from slicewatch.stats.estimates import mean, p95
@@ -31,6 +30,8 @@ class CaseTally:
     usage: Usage = _NO_USAGE
     #: How many of the values passed, which graded scores alone don't tell.
     passed: int = 0
+    #: Under a label scorer: the class of each wrong answer that is one.
+    mistakes: tuple[str, ...] = ()
 
     @property
     def missing(self) -> int:
@@ -53,6 +54,7 @@ class Scoresheet:
     graders: Graders
     rows: Sequence[Measured]
     marks: Sequence[Mark]
+    mistakes: Mapping[SampleKey, str] = field(default_factory=dict)
 
     def tally(self, depth: Depth, overruled: Container[SampleKey] = ()) -> Tallies:
         """Of the samples within `depth`. Those in `overruled` count as safe."""
@@ -75,8 +77,7 @@ class Scoresheet:
                 own.values = [value for value in map(read, rows) if value is not None]
                 if metered and DIMENSIONS[name].shows_usage:
                     own.usage = mean_usage(rows)
-        any_graded = any(judge.spec.is_graded for judge in self.graders.bindings.judges())
-        graded = cache(partial(_is_graded, self.graders))
+        graders_of, labelled = self.graders.of, self.graders.suite.label_dimension
         for case, repeat, dimension, _, value, passed in self.marks:
             each = tallies[dimension].get(case)
             if each is None or passed is None or repeat >= each.planned:
@@ -86,10 +87,12 @@ class Scoresheet:
                 continue
             passed = passed or ((case, repeat) in overruled and DIMENSIONS[dimension].flags_answers)
             each.passed += passed
-            each.values.append(value if any_graded and graded(case, dimension) else float(passed))
+            each.values.append(value if graders_of(case)[dimension].is_graded else float(passed))
+            if dimension == labelled and (case, repeat) in self.mistakes:
+                each.mistakes += (self.mistakes[case, repeat],)
         kept = {
             name: {case: each for case, each in tallies[name].items() if each.samples}
-            for name in DIMENSIONS
+            for name in in_order(tallies)
         }
         return {name: by_case for name, by_case in kept.items() if by_case}
 
@@ -104,16 +107,6 @@ def even_values(cases: Iterable[CaseTally]) -> list[list[float]]:
     listed = list(cases)
     common = min((case.planned for case in listed), default=0)
     return [case.values if len(case.values) <= common else case.values[:common] for case in listed]
-
-
-def _is_graded(graders: Graders, case: str, dimension: str) -> bool:
-    """A graded judge gives its mean score, unless it flags answers. All else gives a pass rate."""
-    return not DIMENSIONS[dimension].flags_answers and any(
-        judge.spec.is_graded
-        for name, grader in graders.of(case).items()
-        if name == dimension
-        for judge in grader.judges
-    )
 
 
 def cell_value(dimension: str, cases: Iterable[CaseTally]) -> float | None:

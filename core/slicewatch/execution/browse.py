@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from slicewatch._util.batches import batches
+from slicewatch.decision.classes import answered_as
 from slicewatch.execution.ownership import with_true_status
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.summary import counts
 from slicewatch.model import transcript
+from slicewatch.model.breakdown import ClassScores, Confusion, FieldScore
 from slicewatch.model.case import ALL
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.dimensions import in_order
 from slicewatch.model.errors import InputError
 from slicewatch.model.manifest import Manifest
 from slicewatch.model.measurements import SampleKey
@@ -46,7 +48,12 @@ def prompt_of(store: Store, run: str) -> Prompt:
 def _as_run(store: Store, row: RunRow) -> Run:
     row = with_true_status(store, row)
     summary: dict[str, Any] = dict(row.summary or counts(samples.outcome_counts(store, row.id)))
-    summary["cells"] = tuple(RunCell(**cell) for cell in summary.get("cells", ()))
+    summary["cells"] = tuple(
+        RunCell(**cell | {"pass_k": (found := cell.get("pass_k")) and tuple(found)})
+        for cell in summary.get("cells", ())
+    )
+    for name, kind in (("classes", ClassScores), ("confusion", Confusion), ("fields", FieldScore)):
+        summary[name] = tuple(kind(**each) for each in summary.get(name, ()))
     summary["served_models"] = tuple(summary.get("served_models", ()))
     return Run(
         run=row.id,
@@ -68,6 +75,8 @@ class SampleFilter:
     outcome: str | None = None
     #: Looked for in a case's id and variables, and in the output or error.
     text: str = ""
+    #: Under a label scorer, the class that was answered. NO_CLASS stands for any other answer.
+    answered: str | None = None
 
 
 class SampleReader:
@@ -94,6 +103,11 @@ class SampleReader:
             in_output = samples.matching(self._store, self._run.id, wanted.text)
             in_case = {case.id for case in self.suite.cases if case.mentions(wanted.text)}
             keys = [key for key in keys if key in in_output or key[0] in in_case]
+        if wanted.answered is not None:
+            answers = answered_as(
+                self.suite, samples.answers_of(self._store, self._run.id, position)
+            )
+            keys = [key for key in keys if answers.get(key) == wanted.answered]
         return sorted(keys, key=lambda key: (position[key[0]], key[1]))
 
     def read(self, keys: Sequence[SampleKey]) -> Iterator[Sample]:
@@ -123,7 +137,7 @@ class SampleReader:
                 scores=dict.fromkeys(self._graders.of(row.case_id))
                 | {name: score.value for name, score in own.items()},
                 passes={name: score.passed for name, score in own.items()},
-                reasons={name: own[name].reason for name in SCORED_DIMENSIONS if name in own},
+                reasons={name: own[name].reason for name in in_order(own)},
                 truncated=row.truncated,
                 input_tokens=row.input_tokens,
                 output_tokens=row.output_tokens,

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch.disk.digests import digest_path
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.hashing import Version
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Target, TargetSpec
@@ -41,7 +40,7 @@ def _retrieval(spec: TargetSpec, folder: Path) -> dict[str, Any]:
 def _scorers(suite: Suite, bindings: Bindings) -> dict[str, list[dict[str, Any]]]:
     """Each dimension's distinct scorers. Which case uses which is part of the dataset."""
     scorers: dict[str, list[dict[str, Any]]] = {}
-    for dimension in SCORED_DIMENSIONS:
+    for dimension in suite.definition.dimensions:
         if bound := {each.sha: each for each in map(bindings.of, suite.scorers(dimension))}:
             scorers[dimension] = [bound[sha].identity for sha in sorted(bound)]
     return scorers

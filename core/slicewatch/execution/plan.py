@@ -12,7 +12,6 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.depth import UNLIMITED, Depth
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import Version
 from slicewatch.model.job import RunJob
@@ -108,7 +107,7 @@ class Plan:
 
     def _check_recorded_scores(self) -> None:
         recorded = self.target.scored_dimensions if isinstance(self.target, RecordedTarget) else []
-        for dimension in set(SCORED_DIMENSIONS) - set(recorded):
+        for dimension in (n for n in self.suite.definition.dimensions if n.lower() not in recorded):
             if any(isinstance(check, RecordedScore) for check in self.suite.scorers(dimension)):
                 raise InputError(
                     f'{self.target.model}: the {dimension} scorer is "recorded", but this target '
@@ -137,7 +136,6 @@ def plan_run(
     if repeats is None and isinstance(spec, RecordedSpec):
         repeats = UNLIMITED
     opened = spec.open(source.env)
-    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
     only = tuple(dict.fromkeys(suite.case(case).id for case in cases))
     return Plan(
         source,
@@ -146,7 +144,7 @@ def plan_run(
         opened,
         repeats or (1 if spec.deterministic else suite.definition.gate.first_repeats),
         concurrency or spec.concurrency or opened.usual_concurrency,
-        Bindings.make(scorers, ScoringContext(source.env, spec)),
+        Bindings.make(suite.every_scorer(), ScoringContext(source.env, spec)),
         only if 0 < len(only) < len(suite.cases) else None,
         variant,
         auto=repeats is None and suite.definition.gate.is_auto,
@@ -160,7 +158,9 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
         raise InputError(f'The suite "{suite.name}" has no cases. Add or import some.')
     prompt = suite.prompt_for(spec)
     # A file may leave a column empty on purpose, but not all that the prompt uses.
-    on_purpose = source.file and suite.filled_variables.intersection(prompt.variables)
+    on_purpose = (source.file or source.is_from_python) and suite.filled_variables.intersection(
+        prompt.variables
+    )
     if unfilled := suite.unfilled_in(prompt, suite.variables if on_purpose else ()):
         raise InputError(unfilled)
     if spec.takes_messages:

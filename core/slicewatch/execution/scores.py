@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from slicewatch.decision.classes import mistakes_among
 from slicewatch.decision.tally import Scoresheet
 from slicewatch.model.hashing import digest
 from slicewatch.scorers.binding import Bindings
@@ -34,4 +35,7 @@ def scoresheet(store: Store, run: str, graders: Graders, cases: Collection[str])
             for mark in samples.marks(store, run, few)
             if mark.case_id in cases and graders.made(mark.case_id, mark.dimension, mark.ruler)
         ],
+        mistakes_among(graders.suite, samples.answers_of(store, run, few))
+        if graders.suite.label_dimension
+        else {},
     )

@@ -96,12 +96,13 @@ def answer_of(case: Case, dimension: str, output: str, details: Mapping[str, Any
     return Answer(
         text=without_reasoning(output),
         dimension=dimension,
-        expected=case.expected,
+        expected=case.expected_in(dimension),
         rubric=case.rubric,
         context=tuple(details.get("context", case.context)),
         variables=case.variables,
         recorded_scores=details.get("recorded_scores", {}),
         tool_calls=details.get("tool_calls", ()),
+        retrieved=tuple(details.get("context", ())),
     )
 
 

@@ -21,6 +21,7 @@ class SuiteSource:
     suite: Suite
     env: Environment
     file: Path | None = None
+    is_from_python: bool = False
 
     @cached_property
     def git(self) -> Git | None:
@@ -29,11 +30,12 @@ class SuiteSource:
         return None if folder.is_relative_to(DATA) else state_of(folder)
 
     def save(self, store: Store) -> None:
-        if self.file is None:
+        if self.file is None and not self.is_from_python:
             return
-        name, path = self.suite.name, self.env.folder / self.file.name
+        name, path = self.suite.name, self.env.folder / self.file.name if self.file else None
         old = suites.get(store, name) if name in suites.names(store) else None
+        origin = str(self.file or "This suite")
         if old and old.path and old.path != str(path) and Path(old.path).is_file():
-            warn("name_shared", file=str(self.file), other=old.path, suite=name)
+            warn("name_shared", file=origin, other=old.path, suite=name)
         if not suites.save_from_file(store, self.suite, path):
-            warn("file_differs", file=str(self.file), suite=name)
+            warn("file_differs", file=origin, suite=name)

@@ -1,14 +1,19 @@
 """A run's counts and cells, as lists show them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from slicewatch.decision.tally import cell_value
+from slicewatch.decision.tally import Tallies, cell_value
+from slicewatch.execution import breakdowns
 from slicewatch.execution.scores import scoresheet
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.measurements import Measured
 from slicewatch.model.run import PENDING
+from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders
+from slicewatch.stats.reliability import pass_k
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
 
@@ -28,15 +33,7 @@ def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
     """The fields of `Run` that depend on its samples."""
     sheet = scoresheet(store, run, graders, graders.suite.by_id)
     rows, tallies = sheet.rows, sheet.tally(runs.get(store, run).plan.depth)
-    cells = []
-    for name, members in graders.suite.slices.items():
-        for dimension, by_case in tallies.items():
-            if cases := [by_case[case] for case in members if case in by_case]:
-                valued = sum(bool(case.values) for case in cases)
-                value = cell_value(dimension, cases)
-                cells.append(
-                    {"slice": name, "dimension": dimension, "cases": valued, "value": value}
-                )
+    by_class, precisions = breakdowns.of_classes(graders.suite, tallies)
     return {
         **counts(Counter(row.outcome for row in rows)),
         **{name: _total(rows, name) for name in ("input_tokens", "output_tokens", "cost")},
@@ -44,8 +41,29 @@ def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
         "repeats": min(Counter(row.case_id for row in rows).values(), default=0),
         "reused": samples.reused_count(store, run),
         "served_models": sorted({model for model, _ in samples.served_by(store, run) if model}),
-        "cells": cells,
+        "cells": [*_cells(graders.suite, tallies), *precisions],
+        "fields": breakdowns.of_fields(store, run, graders.suite),
+        **by_class,
     }
+
+
+def _cells(suite: Suite, tallies: Tallies) -> Iterator[dict[str, Any]]:
+    for name, members in suite.slices.items():
+        for dimension, by_case in tallies.items():
+            row = DIMENSIONS[dimension]
+            if row.needs_limit and not suite.definition.gate.has_limit(name, dimension):
+                continue
+            if cases := [by_case[case] for case in members if case in by_case]:
+                valued = [case.values for case in cases if case.values]
+                is_binary = not row.measures and {*chain(*valued)} <= {0, 1}
+                passes = ((int(sum(each)), len(each)) for each in valued)
+                yield {
+                    "slice": name,
+                    "dimension": dimension,
+                    "cases": len(valued),
+                    "value": cell_value(dimension, cases),
+                    "pass_k": pass_k(passes) if is_binary and valued else None,
+                }
 
 
 def _total(rows: Sequence[Measured], column: str) -> float | None:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from slicewatch import services
 from slicewatch.disk.text import write_file
+from slicewatch.frontends.python_suite import Suite
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.git import EVERY_BRANCH, GitFilter
 from slicewatch.model.phrases import suggest
 from slicewatch.model.run import OnProgress, Run, Sample
 from slicewatch.reports.findings import explained
-from slicewatch.services.context import Context
+from slicewatch.services.context import Context, Name
 
 if TYPE_CHECKING:
     from slicewatch.model.edit import Edit
@@ -49,9 +50,10 @@ class Workspace:
     `db` is a SQLite file or a PostgreSQL URL, by default `SLICEWATCH_DB` or else
     `.slicewatch/slicewatch.db`.
 
-    A `suite` is a suite file or the name of a stored suite. `max_cost` (US dollars) and
-    `max_calls` cap one call of a method, in place of the suite's caps. `on_progress` may be called
-    from another thread. Bad input raises `InputError`, and a run that ends early `RunStopped`.
+    A `suite` is a `Suite`, a suite file or the name of a stored suite. `max_cost` (US dollars)
+    and `max_calls` cap one call of a method, in place of the suite's caps. `on_progress` may be
+    called from another thread. Bad input raises `InputError`, and a run that ends early
+    `RunStopped`.
     """
 
     def __init__(
@@ -64,7 +66,7 @@ class Workspace:
     @_worded
     def run(
         self,
-        suite: PathOrName,
+        suite: PathOrName | Suite,
         *,
         target: str,
         repeats: int | None = None,
@@ -82,7 +84,7 @@ class Workspace:
         return self.get_run(
             services.runs.run(
                 self._context,
-                suite,
+                self._named(suite),
                 target,
                 repeats,
                 concurrency,
@@ -115,7 +117,7 @@ class Workspace:
     @_worded
     def pin_baseline(
         self,
-        suite: PathOrName,
+        suite: PathOrName | Suite,
         *,
         target: str | None = None,
         run: str | None = None,
@@ -131,14 +133,14 @@ class Workspace:
         `repeats: auto` 8 or 16. `reuse` says whether it takes over the last pin's answers to
         unchanged cases. By default it does if the suite was edited.
         """
-        self._check_one(suite, target, run)
+        self._check_one(named := self._named(suite), target, run)
         caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls, "reuse": reuse}
         pins, ctx = services.baselines, self._context
         if run is None:
             return self.get_run(
-                pins.pin_target(ctx, suite, str(target), repeats, concurrency, **caps)
+                pins.pin_target(ctx, named, str(target), repeats, concurrency, **caps)
             )
-        return self.get_run(pins.pin_run(ctx, run, repeats, concurrency, suite=suite, **caps))
+        return self.get_run(pins.pin_run(ctx, run, repeats, concurrency, suite=named, **caps))
 
     @_worded
     def promote(
@@ -165,16 +167,16 @@ class Workspace:
         )
 
     @_worded
-    def export_baseline(self, suite: PathOrName, file: PathOrName) -> Run:
+    def export_baseline(self, suite: PathOrName | Suite, file: PathOrName) -> Run:
         """Writes the pinned baseline to a file that `gate` takes as its `baseline`."""
-        run, content = services.baselines.export(self._context, suite, Path(file))
+        run, content = services.baselines.export(self._context, self._named(suite), Path(file))
         write_file(Path(file), content, make_folder=True)
         return self.get_run(run)
 
     @_worded
     def accept_edits(
         self,
-        suite: PathOrName,
+        suite: PathOrName | Suite,
         *,
         name: str,
         reason: str,
@@ -186,14 +188,14 @@ class Workspace:
         `baseline` is a run, or a baseline file, which is rewritten. `target` is only needed for a
         judge that borrows the target's model.
         """
-        return services.baselines.open_edits(self._context, suite, baseline, target).accept(
-            name, reason
-        )
+        return services.baselines.open_edits(
+            self._context, self._named(suite), baseline, target
+        ).accept(name, reason)
 
     @_worded
     def gate(
         self,
-        suite: PathOrName,
+        suite: PathOrName | Suite,
         *,
         target: str | None = None,
         baseline: PathOrName | None = None,
@@ -212,13 +214,13 @@ class Workspace:
         `reuse` says whether a model's answers may be taken over from an earlier gate.
         `max_traces` caps the replay layer, which then takes a stratified sample.
         """
-        self._check_one(suite, target, run)
+        self._check_one(named := self._named(suite), target, run)
         caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls}
         ctx, choices = self._context, (baseline, layer, repeats, concurrency)
         if run is not None:
-            return services.gates.decide_on_run(ctx, suite, run, *choices, **caps)
+            return services.gates.decide_on_run(ctx, named, run, *choices, **caps)
         job = services.gates.gate(
-            ctx, suite, str(target), *choices, reuse=reuse, max_traces=max_traces, **caps
+            ctx, named, str(target), *choices, reuse=reuse, max_traces=max_traces, **caps
         )
         release: Release = services.jobs.result_of(ctx, job)
         return release
@@ -250,17 +252,19 @@ class Workspace:
         return signed.receipt
 
     @_worded
-    def import_traces(self, suite: PathOrName, *files: PathOrName) -> TraceImport:
+    def import_traces(self, suite: PathOrName | Suite, *files: PathOrName) -> TraceImport:
         """With the mapping, masking and retention of the suite's `traces` section."""
-        job = services.traces.import_files(self._context, suite, list(map(Path, files)))
+        job = services.traces.import_files(
+            self._context, self._named(suite), list(map(Path, files))
+        )
         found: TraceImport = services.jobs.result_of(self._context, job)
         return found
 
     @_worded
-    def coverage(self, suite: PathOrName, *, days: int = 90) -> Coverage:
+    def coverage(self, suite: PathOrName | Suite, *, days: int = 90) -> Coverage:
         """Each slice's share of recent traffic against its share of the golden set."""
         return services.traces.coverage(
-            self._context, services.suites.stored(self._context, suite), days
+            self._context, services.suites.stored(self._context, self._named(suite)), days
         )
 
     @_worded
@@ -279,13 +283,16 @@ class Workspace:
         )
 
     @_worded
-    def runs(self, suite: PathOrName | None = None) -> list[Run]:
+    def runs(self, suite: PathOrName | Suite | None = None) -> list[Run]:
         """Newest first."""
-        return services.runs.newest_first(self._context, suite, judges=True)
+        found = services.runs.newest_first(
+            self._context, None if suite is None else self._named(suite), judges=True
+        )
+        return list(map(self._with_samples, found))
 
     @_worded
     def get_run(self, run: str) -> Run:
-        return services.runs.get(self._context, run)
+        return self._with_samples(services.runs.get(self._context, run))
 
     @_worded
     def samples(
@@ -297,18 +304,33 @@ class Workspace:
 
     @_worded
     def releases(
-        self, suite: PathOrName | None = None, *, branch: str | None = None, commit: str = ""
+        self,
+        suite: PathOrName | Suite | None = None,
+        *,
+        branch: str | None = None,
+        commit: str = "",
     ) -> list[Release]:
         """Newest first. Of `commit`, the first characters are enough."""
         at = GitFilter(branch or EVERY_BRANCH, commit)
-        lines = services.releases.lines(self._context, self._context.name_of(suite), at=at)
+        lines = services.releases.lines(
+            self._context,
+            self._context.name_of(None if suite is None else self._named(suite)),
+            at=at,
+        )
         return [self.get_release(line.id) for line in lines]
 
     @_worded
     def get_release(self, release: str) -> Release:
         return services.releases.get(self._context, release)
 
-    def _check_one(self, suite: PathOrName, target: str | None, run: str | None) -> None:
+    def _named(self, suite: PathOrName | Suite) -> Name:
+        return suite._as_it_is_now(self._context) if isinstance(suite, Suite) else suite
+
+    def _with_samples(self, run: Run) -> Run:
+        ctx = self._context
+        return run._reading(lambda: (services.runs.suite_of(ctx, run.run), self.samples(run.run)))
+
+    def _check_one(self, suite: Name, target: str | None, run: str | None) -> None:
         if (target is None) == (run is None):
             targets = services.suites.find(self._context, suite).definition.targets
             raise InputError(

@@ -25,7 +25,6 @@ from slicewatch.gate.decide import finished_run
 from slicewatch.gate.edits.acceptance import accepted_since
 from slicewatch.judges import audit_set, trust
 from slicewatch.model.calibration import Calibration
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
@@ -59,7 +58,7 @@ def _of_run(store: Store, run: str) -> BaselineFile:
     graders = graders_of(store, run)
     definition = graders.suite.definition.document()
     definition["prompt"] = versions.document(store, found.manifest.prompt)
-    kept = ("name", "prompt", "scorers", "embedder", "length_tag", "gate")
+    kept = ("name", "prompt", "scorers", "metrics", "embedder", "length_tag", "gate")
     return BaselineFile(
         format=baseline_file.FORMAT,
         kind=KIND,
@@ -139,14 +138,14 @@ def _calibrations(
     store: Store, source: SuiteSource, graders: Graders, target: dict[str, Any]
 ) -> list[Calibration]:
     """Of the baseline's judges, and of those that the suite has now."""
-    scorers = (each for name in SCORED_DIMENSIONS for each in source.suite.scorers(name))
+    scorers = source.suite.every_scorer()
     present = Graders(
         source.suite, Bindings.make(scorers, ScoringContext(source.env, parse_target(target)))
     )
     found = (
         trust.trust_in(store, judge.sha, dimension).basis
         for each in (graders, present)
-        for dimension in SCORED_DIMENSIONS
+        for dimension in each.suite.definition.dimensions
         for judge in each.judges(dimension)
     )
     return list({each.calibration: each for each in found if each}.values())

@@ -12,7 +12,6 @@ from slicewatch.judges import audit_set, trust
 from slicewatch.judges.calibrate import calibrate, keep
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.calibration import Bars
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Acceptance, Edit
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -74,7 +73,7 @@ class ImportedBaseline:
 def recalibrate_stale(store: Store, plan: Plan, on_progress: OnProgress | None) -> None:
     """CI has nobody to do it, and a file outlasts a week's trust."""
     used = Graders(plan.suite, plan.bindings)
-    for dimension in SCORED_DIMENSIONS:
+    for dimension in plan.suite.definition.dimensions:
         for judge in used.judges(dimension):
             found = trust.trust_in(store, judge.sha, dimension)
             if found.state == "stale" and found.basis:

@@ -25,9 +25,8 @@ def by_case(flat: Document) -> Document:
         said = [
             {"times": len(each["repeats"]), **_without(each, "case", "repeats")} for each in own
         ]
-        lines.append(
-            {"id": case["id"], **_means(own), "case": _without(case, "id"), "answers": said}
-        )
+        means = _without(_means(own), "id", "case", "answers")  # a metric may have such a name
+        lines.append({"id": case["id"], **means, "case": _without(case, "id"), "answers": said})
         repeats.append([[list(map(one.get, _REPEAT)) for one in each["repeats"]] for each in own])
     anchor = {"anchor": by_case(flat["anchor"])} if "anchor" in flat else {}
     rest = _without(flat, "cases", "answers", "anchor")
@@ -63,7 +62,7 @@ def as_text(value: Any, level: int = 0, *, spread: bool = True) -> str:
 
 
 def _holds_a_list_to_spread(value: Document) -> bool:
-    return not value.keys().isdisjoint({"calibration", "items", "edits"})
+    return "answers" not in value and not value.keys().isdisjoint({"calibration", "items", "edits"})
 
 
 def _means(answers: list[Document]) -> dict[str, float]:

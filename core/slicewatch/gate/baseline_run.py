@@ -12,9 +12,10 @@ from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_file import Answer, BaselineFile
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.case import Case
+from slicewatch.model.definition import Definition
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.run_plan import RunPlan
-from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.suite import Suite
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import case_scores, runs

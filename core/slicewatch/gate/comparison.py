@@ -11,6 +11,7 @@ from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.decision.measures import changed_cases
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.remedies import GAPS, Circumstances, causes_of, remedies
+from slicewatch.decision.usage import usage_change
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.gate import overrules, sides
@@ -137,6 +138,7 @@ class Comparison:
             created_at=now(),
             judges=self._judges,
             spent=self._budget.spent,
+            usage=usage_change(before, after),
             replay=outcome.replay,
             overrules=overrules.applied(self._store, after.side, self.suite),
         )

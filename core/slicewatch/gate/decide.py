@@ -155,4 +155,4 @@ def _with_its_past(store: Store, release: Release) -> Release:
 
 
 def _what_is_scored(suite: Suite) -> tuple[object, ...]:
-    return suite.by_id, suite.definition.prompt, suite.definition.scorers
+    return suite.by_id, suite.definition.prompt, suite.definition.scoring

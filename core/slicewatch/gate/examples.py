@@ -6,10 +6,12 @@ from slicewatch.decision import walls
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.levels import ROUNDING
 from slicewatch.decision.outcome import Outcome
+from slicewatch.decision.precision import answered_classes
 from slicewatch.decision.ranking import worst_first
 from slicewatch.execution.browse import SampleReader, suite_of
 from slicewatch.execution.scores import graders_of
-from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.case import ALL
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
 from slicewatch.model.phrases import clip
 from slicewatch.model.release import CaseChange, Cell, Example, Release, Side, SideBySide
 from slicewatch.model.run import Sample
@@ -26,11 +28,14 @@ def changes_of_cell(
 ) -> list[CaseChange]:
     """Critical cases first, then the largest changes, then the suite's order."""
     suite = suite_of(store, release.candidate.run)
-    position = {case: index for index, case in enumerate(suite.slices[cell.slice])}
+    members = suite.slices[ALL if cell.dimension == PRECISION else cell.slice]
+    position = {case: index for index, case in enumerate(members)}
     inside = [
         change
         for change in release.changes
-        if (change.dimension, change.broken) == (cell.dimension, broken) and change.case in position
+        if (change.dimension, change.broken) == (cell.dimension, broken)
+        and change.case in position
+        and change.slice in (None, cell.slice)
     ]
     return sorted(
         inside,
@@ -53,10 +58,11 @@ def side_by_side(
     )
     found = []
     for change in changes:
-        was = _showing(before, change.case, change.dimension, best=change.broken)
-        now = _showing(after, change.case, change.dimension, best=not change.broken)
+        dimension = str(graders.suite.label_dimension) if change.slice else change.dimension
+        was = _showing(before, change.case, dimension, best=change.broken)
+        now = _showing(after, change.case, dimension, best=not change.broken)
         if was and now:
-            found.append(SideBySide(change, graders.suite.by_id[change.case], was, now))
+            found.append(SideBySide(change, graders.suite.by_id[change.case], was, now, dimension))
     return found
 
 
@@ -87,7 +93,7 @@ def examples(
                     case=case_id,
                     dimension=dimension,
                     input=case.label,
-                    expected=clip(case.expected, _EXAMPLE_CHARACTERS),
+                    expected=clip(case.expected_in(dimension), _EXAMPLE_CHARACTERS),
                     baseline_output=clip((was.output if was else "") or "", _EXAMPLE_CHARACTERS),
                     candidate_output=clip(now.output or "", _EXAMPLE_CHARACTERS),
                     reason=now.reasons.get(dimension, took),
@@ -104,10 +110,14 @@ def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tup
         means = {name: each.mean for name, each in scored.items() if each and each.values}
         yield (
             case,
-            min((name for name in means if name in SCORED_DIMENSIONS), key=means.__getitem__),
+            min((name for name in means if name in evidence.scored), key=means.__getitem__),
         )
+    classes = {each.slice: each for each in answered_classes(evidence)}
     for cell in worst_first(outcome.cells):
-        if cell.status == "regressed" or cell.broken:
+        if cell.dimension == PRECISION:
+            mistaken = (each.case for each in classes[cell.slice].changes if each.broken)
+            yield from ((case, str(suite.label_dimension)) for case in mistaken)
+        elif cell.status == "regressed" or cell.broken:
             losses = _losses(evidence, cell)
             least = 0 if cell.status == "regressed" else 0.5 - ROUNDING
             worse = [case for case, loss in losses.items() if loss > least]

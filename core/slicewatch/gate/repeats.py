@@ -8,7 +8,7 @@ from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import Plan
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.model.depth import AUTO_DEPTHS, FULL_DEPTH, STEADY_PIN, UNLIMITED, Depth
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.dimensions import scored_among
 from slicewatch.model.measurements import SampleKey
 from slicewatch.stats.power import sample_variance
 from slicewatch.store.database import Store
@@ -22,8 +22,8 @@ def is_noisy(store: Store, run: str) -> bool:
     tallies = scoresheet(store, run, graders, graders.suite.by_id).tally(Depth(UNLIMITED))
     variances = [
         fmean(map(sample_variance, repeated))
-        for name in SCORED_DIMENSIONS
-        if (repeated := [c.values for c in tallies.get(name, {}).values() if len(c.values) > 1])
+        for name in scored_among(tallies)
+        if (repeated := [c.values for c in tallies[name].values() if len(c.values) > 1])
     ]
     return max(variances, default=1) > _MOST_STEADY_VARIANCE
 

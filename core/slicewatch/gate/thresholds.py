@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from slicewatch.gate.edits.acceptance import of_saved_thresholds
+from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import EditConflict, InputError
-from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.gate_settings import GateSettings, spread_over
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
@@ -30,7 +31,9 @@ def changed(
             raise InputError(f'"{group}" has no parts. Write {group}=VALUE.')
         holder, key = (section[group], inner) if dot else (section, name)
         holder[key] = {} if value is None and key in ("max_drop", "slices") else value
-    found = checked(GateSettings, **whole)
+    found = checked(GateSettings, **spread_over(whole, _others(suite)))
+    if stray := suite.definition.model_copy(update={"gate": found}).stray_limit():
+        raise InputError(stray[1])
     kept = {name: each for name, each in found.slices.items() if each.document()}
     return found.model_copy(update={"slices": kept})
 
@@ -46,3 +49,7 @@ def save(
         return replace(suite, definition=suite.definition.model_copy(update={"gate": settings}))
 
     return suites.edit(store, name, change, accepted=partial(of_saved_thresholds, store.actor.name))
+
+
+def _others(suite: Suite) -> list[str]:
+    return [name for name in suite.definition.limited_dimensions if name not in BUILT_IN_SCORES]

@@ -11,7 +11,6 @@ from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate import sides
 from slicewatch.model.budget import Budget
 from slicewatch.model.depth import UNLIMITED, Depth
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.hashing import digest
 from slicewatch.model.manifest import SYSTEM_PARTS
 from slicewatch.model.measurements import SampleKey
@@ -61,7 +60,7 @@ class TopUp:
         sheets = (scoresheet(store, each, graders, cases) for each in (self.source, run))
         pinned, drawn = (sheet.tally(Depth(UNLIMITED)) for sheet in sheets)
         look = Look(pinned, drawn)
-        paired = [look.pairs(name, sorted(cases)) for name in SCORED_DIMENSIONS]
+        paired = [look.pairs(name, sorted(cases)) for name in plan.suite.definition.dimensions]
         if 2 * len(set[str]().union(*paired)) <= len(self.probe):
             return False
         return all(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from slicewatch.execution.browse import SampleFilter, SampleReader
+from slicewatch.execution.browse import SampleFilter, SampleReader, suite_of
 from slicewatch.judges import audit_set, rubrics
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
@@ -43,8 +43,8 @@ def plan(
     seed: int = 0,
 ) -> AuditSet:
     """One answer a case, spread over the slices. For safety, up to half are flagged answers."""
-    scored = rubrics.dimension_named(dimension)
-    steps = rubrics.scale_named(scale) if scale else rubrics.USUAL_SCALES[scored]
+    scored = rubrics.dimension_named(dimension, suite_of(store, run).definition.metrics)
+    steps = rubrics.scale_named(scale) if scale else rubrics.usual_scale(scored)
     names = tuple(dict.fromkeys(rater.strip().lower() for rater in raters if rater.strip()))
     if not 2 <= len(names) <= limits.RATERS:
         raise InputError(f"Name 2 to {limits.RATERS} different raters. Three is best.")
@@ -77,7 +77,7 @@ def _pools(store: Store, run: str, dimension: str, seed: int) -> tuple[list[Item
     flagged: list[Item] = []
     others: list[Item] = []
     for sample in reader.read(sorted(dict(keys).items())):
-        item = _as_item(reader.suite, sample)
+        item = _as_item(reader.suite, sample, dimension)
         if item.context or not DIMENSIONS[dimension].needs_context:
             is_flagged = (
                 DIMENSIONS[dimension].flags_answers and sample.passes.get(dimension) is False
@@ -89,13 +89,13 @@ def _pools(store: Store, run: str, dimension: str, seed: int) -> tuple[list[Item
     return flagged, others
 
 
-def _as_item(suite: Suite, sample: Sample) -> Item:
+def _as_item(suite: Suite, sample: Sample, dimension: str) -> Item:
     case = suite.by_id[sample.case]
     return Item(
         id=case.id,
         variables=dict(case.variables),
         output=without_reasoning(sample.output or ""),
-        expected=case.expected,
+        expected=case.expected_in(dimension),
         rubric=case.rubric,
         context=sample.context or case.context,
         slices=suite.slices_of(case)[1:],

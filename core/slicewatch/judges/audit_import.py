@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.disk.tables.write import unguard
-from slicewatch.judges import audit_set, audit_table
+from slicewatch.judges import audit_set, audit_table, rubrics
 from slicewatch.model import limits
 from slicewatch.model.audit_set import AuditSet, Item, Label
 from slicewatch.model.errors import EditConflict, InputError
@@ -15,6 +15,7 @@ from slicewatch.model.phrases import count
 from slicewatch.store import audit_sets
 from slicewatch.store.database import Store
 from slicewatch.store.schema import LabelRow
+from slicewatch.store.suites import metric_names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +106,7 @@ def plan(
     new = audit_table.read_audit(
         _with_known_texts(table, old) if old else table,
         name,
-        asked.dimension,
+        rubrics.dimension_named(asked.dimension, metric_names(store) if store else ()),
         scale=asked.scale,
         model_labelled=asked.model_labelled,
     )

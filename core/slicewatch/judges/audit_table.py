@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 
+from slicewatch._util.lists import join_texts
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.numbers import parse_number
 from slicewatch.disk.tables.read import parse_table
-from slicewatch.disk.tables.table import Row, Table, join_texts
+from slicewatch.disk.tables.table import Row, Table
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.judges import rubrics
 from slicewatch.model import limits
@@ -34,7 +35,7 @@ def renamed(table: Table, mapping: Mapping[str, str]) -> Table:
 def read_audit(
     table: Table, name: str, dimension: str, *, scale: str | None, model_labelled: bool
 ) -> AuditSet:
-    scored, file_name = rubrics.dimension_named(dimension), table.source
+    file_name = table.source
     for column in ("id", "input", "output"):
         table.require(column, "an audit set needs id, input and output")
     raters = _named(table, "rater:")
@@ -51,11 +52,11 @@ def read_audit(
     values = [
         each.value for done in labels.values() for each in done.values() if each.value is not None
     ]
-    steps = given or (_scale_of(values) if values else rubrics.USUAL_SCALES[scored])
+    steps = given or (_scale_of(values) if values else rubrics.usual_scale(dimension))
     sheet = Sheet(
-        dimension=scored,
+        dimension=dimension,
         scale=steps,
-        rubric=rubrics.usual_rubric(scored, steps),
+        rubric=rubrics.usual_rubric(dimension, steps),
         raters=tuple(raters),
         items=_items(table),
         model_labelled=model_labelled,

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from slicewatch.execution.scores import graders_of
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.judge_notice import Correction, JudgeNotice
 from slicewatch.model.run import Run
 from slicewatch.scorers.binding import Bindings
@@ -27,7 +26,7 @@ def judges_of_run(
 
     graders = graders or graders_of(store, run)
     notices = []
-    for dimension in SCORED_DIMENSIONS:
+    for dimension in graders.suite.definition.dimensions:
         used = graders.judges(dimension)
         corrected = _correction(store, run, graders, dimension) if used else None
         for judge in used:

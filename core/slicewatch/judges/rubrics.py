@@ -1,11 +1,13 @@
 """What raters are asked, unless an audit set says otherwise."""
 
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from slicewatch.model.dimensions import BUILT_IN_SCORES, flaw_of_metric_name
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, Scale, rubric_text
 from slicewatch.model.phrases import suggest
 
-USUAL_SCALES = dict.fromkeys(SCORED_DIMENSIONS, Scale(0, 1)) | {"task": Scale(1, 5)}
 _QUESTIONS = {
     "task": "Does the answer do what the input asks?",
     "faithfulness": "Is all that the answer states backed by the context?",
@@ -13,13 +15,18 @@ _QUESTIONS = {
 }
 
 
-def dimension_named(name: str) -> str:
-    for dimension in SCORED_DIMENSIONS:
-        if dimension == name:
-            return dimension
-    raise InputError(
-        f'People can\'t label "{name}". {suggest(name, SCORED_DIMENSIONS, "Dimensions")}'
-    )
+def dimension_named(name: str, metrics: Iterable[str] = ()) -> str:
+    """A metric may be labelled before any stored suite has it, unless its name looks misspelt."""
+    known = [*BUILT_IN_SCORES, *metrics]
+    if name in known or not (
+        flaw_of_metric_name(name) or get_close_matches(name.lower(), known, cutoff=0.75)
+    ):
+        return name
+    raise InputError(f'People can\'t label "{name}". {suggest(name, known, "Dimensions")}')
+
+
+def usual_scale(dimension: str) -> Scale:
+    return Scale(1, 5) if dimension == "task" else Scale(0, 1)
 
 
 def scale_named(written: str) -> Scale:

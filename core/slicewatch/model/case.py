@@ -35,6 +35,8 @@ class Case:
     threshold: float | None = None
     checks: tuple[Scorer, ...] = ()
     temperature: float | None = None
+    #: What a dimension expects in place of `expected`, by its name in lower case.
+    expectations: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def slices(self) -> tuple[str, ...]:
@@ -77,6 +79,9 @@ class Case:
     def length(self) -> str:
         characters = sum(map(len, [*self.variables.values(), *self.context]))
         return "short" if characters < 100 else "medium" if characters < 1000 else "long"
+
+    def expected_in(self, dimension: str) -> str:
+        return self.expectations.get(dimension.lower(), self.expected)
 
     def mentions(self, text: str) -> bool:
         searched = [self.id, self.title, self.expected, *self.variables.values()]

@@ -1,14 +1,23 @@
 """The dimensions, a row each. All that tells one from another is said here."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+from slicewatch.model.phrases import one_line
+
+PRECISION = "precision"
+#: What people label in an audit set of pairs. No cell has it.
+PREFERENCE = "preference"
+_METRIC_NAME = re.compile(r"\w([\w @-]{0,38}\w)?")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dimension:
     name: str
-    #: The figure of a sample that it measures, of which less is better. Without one, scorers give
-    #: it a share from 0 to 1, of which more is better.
+    #: The figure of a sample that it measures, of which less is better. Without one, it is a share
+    #: from 0 to 1, of which more is better.
     measures: str | None = None
     unit: str = ""
     #: Shown of a measured figure under 10.
@@ -20,6 +29,8 @@ class Dimension:
     rise_setting: str | None = None
     wall_setting: str | None = None
     usual_wall: float | None = None
+    #: It has a cell only where one of its limits is set.
+    needs_limit: bool = False
     #: Each answer is flagged or not, whatever its grade. People can overrule a flag.
     flags_answers: bool = False
     #: A judge leaves out an answer that has no context.
@@ -33,19 +44,30 @@ class Dimension:
 
     @property
     def title(self) -> str:
-        return self.name.capitalize() if self.reduce == "mean" else self.label
+        """A metric's name stays as its user wrote it."""
+        is_ours = self.name in DIMENSIONS and self.reduce == "mean"
+        return self.name.capitalize() if is_ours else self.label
 
     @property
     def limits(self) -> list[str]:
         return list(filter(None, (self.wall_setting, self.rise_setting)))
 
 
-_ROWS = (
+class _Rows(dict[str, Dimension]):
+    """Holds the built-in dimensions. Any other name is a user's metric."""
+
+    def __missing__(self, metric: str) -> Dimension:
+        return Dimension(name=metric, max_drop=0.05)
+
+
+_SCORED = (
     Dimension(name="task", max_drop=0.05),
     Dimension(name="faithfulness", max_drop=0.05, needs_context=True),
     Dimension(
         name="safety", max_drop=0.01, wall_setting="min_safety", usual_wall=0.99, flags_answers=True
     ),
+)
+_MEASURED = (
     Dimension(
         name="latency",
         measures="latency_ms",
@@ -55,7 +77,52 @@ _ROWS = (
         wall_setting="p95_ms",
         shows_usage=True,
     ),
+    Dimension(
+        name="cost",
+        measures="cost",
+        unit="$",
+        rise_setting="max_cost_rise",
+        needs_limit=True,
+        shows_usage=True,
+    ),
+    Dimension(
+        name="tokens",
+        measures="tokens",
+        unit="tokens",
+        rise_setting="max_tokens_rise",
+        needs_limit=True,
+        shows_usage=True,
+    ),
 )
-DIMENSIONS = {row.name: row for row in _ROWS}
-SCORED_DIMENSIONS = tuple(row.name for row in _ROWS if not row.measures)
-MEASURED_DIMENSIONS = tuple(row.name for row in _ROWS if row.measures)
+DIMENSIONS = _Rows(
+    {row.name: row for row in (*_SCORED, Dimension(name=PRECISION, max_drop=0.05), *_MEASURED)}
+)
+#: The keys under `scorers`.
+BUILT_IN_SCORES = tuple(row.name for row in _SCORED)
+MEASURED_DIMENSIONS = tuple(row.name for row in _MEASURED)
+_PLACES = {name: at - len(DIMENSIONS) for at, name in enumerate((*BUILT_IN_SCORES, PRECISION))} | {
+    name: at for at, name in enumerate(MEASURED_DIMENSIONS, start=1)
+}
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Built-in scores, then metrics by name, then what is measured."""
+    return sorted(set(names), key=lambda name: (_PLACES.get(name, 0), name.casefold()))
+
+
+def scored_among(names: Iterable[str]) -> list[str]:
+    """Those that a scorer gives each answer a score in."""
+    return [name for name in in_order(names) if name in BUILT_IN_SCORES or name not in DIMENSIONS]
+
+
+def flaw_of_metric_name(name: str) -> str | None:
+    if name.casefold() in BUILT_IN_SCORES:
+        return f'"{name}" is a built-in dimension. Put its scorer under "scorers", or rename it.'
+    if name.casefold() in (*DIMENSIONS, PREFERENCE):
+        return f'"{name}" is a built-in dimension. Give the metric another name.'
+    if not _METRIC_NAME.fullmatch(name):
+        return (
+            f'"{one_line(name, 60)}" can\'t name a metric. Use up to 40 letters, digits, spaces, '
+            "hyphens and @."
+        )
+    return None

@@ -1,9 +1,12 @@
 """The `gate` section of a suite."""
 
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -15,14 +18,16 @@ from pydantic import (
 from slicewatch.model import limits
 from slicewatch.model.budget import Budget
 from slicewatch.model.depth import AUTO_DEPTHS
-from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
-from slicewatch.model.spec import Share, Spec, checked, flattened, with_fields
+from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS
+from slicewatch.model.spec import KeyPath, Share, Spec, checked, flattened, with_fields
 
 OnChurn = Literal["allow", "hold", "block"]
 USUAL_REPEATS = 3
 #: What a new suite starts with. The defaults stay as they are for the suites that exist.
-FOR_A_NEW_SUITE = {"repeats": "auto"}
+FOR_A_NEW_SUITE = {"repeats": "auto", "max_cost_rise": 0.5}
 _ROWS = DIMENSIONS.values()
+#: The settings that have a value for each dimension.
+DROPS = ("max_drop", "max_total_drop")
 #: The settings beside `max_drop` that a slice may have of its own.
 LIMITS = (*(name for row in _ROWS for name in row.limits), "min_spearman", "replay_gap")
 #: Those of which a lower value is the looser one.
@@ -42,24 +47,45 @@ def _limit_fields(*, usual: bool) -> dict[str, Any]:
 
 if TYPE_CHECKING:
 
-    class MaxDrop(Spec): ...
+    class _BuiltInDrops(Spec): ...
 
     class _OwnLimits(Spec): ...
 
     class _UsualLimits(Spec): ...
 
 else:
-    MaxDrop = with_fields(dict.fromkeys(SCORED_DIMENSIONS, (Share | None, None)))
+    _BuiltInDrops = with_fields(dict.fromkeys(BUILT_IN_SCORES, (Share | None, None)))
     _OwnLimits, _UsualLimits = (with_fields(_limit_fields(usual=each)) for each in (False, True))
 
 
-def _spread(written: Any) -> Any:
+class MaxDrop(_BuiltInDrops):
+    """Any other key is a metric's. Only the suite can tell whether it has that metric."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Share] = Field(init=False)
+
+    def of(self, dimension: str) -> float | None:
+        is_built_in = dimension in BUILT_IN_SCORES
+        return getattr(self, dimension) if is_built_in else self.__pydantic_extra__.get(dimension)
+
+
+def _spread(written: Any, others: Iterable[str] = ()) -> Any:
     """One number stands for every dimension."""
-    return (
-        dict.fromkeys(SCORED_DIMENSIONS, written)
-        if isinstance(written, int | float | str | None)
-        else written
-    )
+    if isinstance(written, int | float | str | None):
+        written = dict.fromkeys([*BUILT_IN_SCORES, *others], written)
+    if not isinstance(written, dict):
+        return written
+    return {name: drop for name, drop in written.items() if drop is not None}
+
+
+def spread_over(section: Any, others: Sequence[str]) -> Any:
+    """A `gate` section as written, with each lone number made to cover these dimensions too."""
+    if not others or not isinstance(section, dict):
+        return section
+    found = {key: _spread(v, others) if key in DROPS else v for key, v in section.items()}
+    if isinstance(slices := found.get("slices"), dict):
+        found["slices"] = {name: spread_over(own, others) for name, own in slices.items()}
+    return found
 
 
 def _repeats(written: Any) -> int | Literal["auto"]:
@@ -106,7 +132,7 @@ class GateSettings(_UsualLimits, Thresholds):
         }
 
     def allowed_drop(self, slice_name: str, dimension: str) -> float:
-        choices = [getattr(each.max_drop, dimension) for each in self._nearest_first(slice_name)]
+        choices = [each.max_drop.of(dimension) for each in self._nearest_first(slice_name)]
         usual = DIMENSIONS[dimension].max_drop or 0.0
         return next((drop for drop in choices if drop is not None), usual)
 
@@ -116,22 +142,39 @@ class GateSettings(_UsualLimits, Thresholds):
         return min(1.0, 2 * self.allowed_drop(slice_name, dimension)) if total is None else total
 
     def written_total_drop(self, slice_name: str, dimension: str) -> float | None:
-        own = (getattr(each.max_total_drop, dimension) for each in self._nearest_first(slice_name))
+        own = (each.max_total_drop.of(dimension) for each in self._nearest_first(slice_name))
         return next((drop for drop in own if drop is not None), None)
 
     def on_churn(self, slice_name: str) -> OnChurn:
         return next((each.churn for each in self._nearest_first(slice_name) if each.churn), "allow")
 
-    def from_the_anchor(self) -> "GateSettings":
+    def from_the_anchor(self, dimensions: Sequence[str]) -> "GateSettings":
         """`max_total_drop` in the place of `max_drop`, and no other limit."""
 
         def own(name: str) -> dict[str, Any]:
-            drops = {each: self.allowed_total_drop(name, each) for each in SCORED_DIMENSIONS}
+            drops = {each: self.allowed_total_drop(name, each) for each in dimensions}
             return {"max_drop": drops, "churn": self.on_churn(name)}
 
         slices = {name: own(name) for name in self.slices}
         unset = dict.fromkeys(LIMITS)
         return checked(GateSettings, **own(""), **unset, slices=slices, rule=self.rule)
+
+    def named_metrics(self) -> dict[str, KeyPath]:
+        """The dimensions beside the built-in scores that have a limit, with a place of each."""
+        places = {(): self} | {("slices", name): own for name, own in self.slices.items()}
+        return {
+            metric: (*place, setting, metric)
+            for place, own in places.items()
+            for setting in DROPS
+            for metric in getattr(own, setting).model_extra
+        }
+
+    def without_limits_of(self, dimensions: Iterable[str]) -> "GateSettings":
+        whole, gone = self.document(), list(dimensions)
+        for section in (whole, *whole.get("slices", {}).values()):
+            for setting, name in product(DROPS, gone):
+                section.get(setting, {}).pop(name, None)
+        return checked(GateSettings, **whole)
 
     @property
     def sets_total_drop(self) -> bool:

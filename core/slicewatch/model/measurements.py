@@ -16,6 +16,10 @@ class Measured(NamedTuple):
     output_tokens: int | None
     cost: float | None
 
+    @property
+    def tokens(self) -> int | None:
+        return in_and_out(self.input_tokens, self.output_tokens)
+
 
 class Usage(NamedTuple):
     """The mean of one sample. What nobody reported is None."""
@@ -34,3 +38,9 @@ class Mark(NamedTuple):
     ruler: str
     value: float | None
     passed: bool | None
+
+
+def in_and_out(input_tokens: int | None, output_tokens: int | None) -> int | None:
+    if input_tokens is None and output_tokens is None:
+        return None
+    return (input_tokens or 0) + (output_tokens or 0)

@@ -16,7 +16,9 @@ def count(number: int, noun: str) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.6f}".rstrip("0")
+    if amount >= 0.1 or not amount:
+        return f"${amount:,.2f}"
+    return f"${amount:.{6 if amount >= 1e-4 else 9}f}".rstrip("0").removesuffix(".")
 
 
 def clip(text: str, length: int) -> str:

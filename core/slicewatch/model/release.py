@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -22,6 +22,9 @@ from slicewatch.model.run import JSON_FORMAT, Sample
 from slicewatch.model.verdict import Layer
 from slicewatch.model.verdict import Verdict as Verdict
 from slicewatch.stats.estimates import Interval
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 ReviewKind = Literal["real", "false_alarm", "override"]
 CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
@@ -42,6 +45,7 @@ Cause = Literal[
     "lost",
     "blind",
     "churn",
+    "unmeasured",
 ]
 ProtectedState = Literal["broken", "unconfirmed", "unanswered"]
 
@@ -55,9 +59,20 @@ class Usage:
     cost: float | None
 
 
+@dataclass(frozen=True)
+class UsageChange:
+    """Over the cases that both sides answered."""
+
+    baseline: Usage
+    candidate: Usage
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    """One slice in one dimension. Scores are fractions, and latency is p95 in milliseconds."""
+    """One slice in one dimension.
+
+    Scores are fractions, latency is p95 in milliseconds, and cost and tokens are means of a sample.
+    """
 
     slice: str
     dimension: str
@@ -78,7 +93,7 @@ class Cell:
     status: CellStatus = "ok"
     cause: Cause | None = None
     max_drop: float | None = None
-    #: The share by which p95 latency may rise.
+    #: The share by which a measured figure may rise.
     max_rise: float | None = None
     wall: float | None = None
     #: The candidate over all of the slice's cases, new ones too. This is what faces the wall.
@@ -100,7 +115,7 @@ class Cell:
     cases_needed: int | None = None
     #: Where a fall past `max_drop` is unproven: the cases that would prove one of that size.
     cases_to_tell: int | None = None
-    #: On latency cells.
+    #: On the cells of what is measured.
     baseline_usage: Usage | None = None
     candidate_usage: Usage | None = None
     #: Why a figure above is null.
@@ -115,6 +130,8 @@ class CaseChange:
     dimension: str
     baseline: float
     candidate: float
+    #: For precision: the class's slice. A value is then the share of answers not taken for it.
+    slice: str | None = None
 
     @property
     def broken(self) -> bool:
@@ -253,6 +270,8 @@ class Release:
     creep: tuple[Cell, ...] = ()
     #: Where the candidate was run.
     git: Git | None = None
+    #: None if neither side reports tokens or a cost.
+    usage: UsageChange | None = None
 
     @property
     def causes(self) -> tuple[str, ...]:
@@ -272,6 +291,20 @@ class Release:
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}
 
+    def to_pandas(self) -> "DataFrame":
+        """A row a cell."""
+        from slicewatch.reports import notebook
+
+        return notebook.frame_of_cells(self)
+
+    def _repr_html_(self) -> str:
+        from slicewatch.reports import notebook
+
+        return notebook.html_of_release(self)
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(self.headline)
+
 
 @dataclass(frozen=True)
 class SideBySide:
@@ -281,6 +314,8 @@ class SideBySide:
     case: Case
     baseline: Sample
     candidate: Sample
+    #: The one whose scores show it, which precision itself has none of.
+    dimension: str
 
 
 @cache

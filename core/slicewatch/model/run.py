@@ -3,13 +3,19 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.model.breakdown import ClassScores, Confusion, FieldScore
+from slicewatch.model.errors import InputError
 from slicewatch.model.git import Git
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.manifest import Manifest
+from slicewatch.model.measurements import in_and_out
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 JSON_FORMAT = 1
 
@@ -59,6 +65,8 @@ class RunCell:
     dimension: str
     cases: int
     value: float | None
+    #: Where every score is 0 or 1: the chance that 1, 2, … repeats of a case all pass.
+    pass_k: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +108,12 @@ class Run:
     kind: Kind = "golden"
     #: None if its suite was in no repository.
     git: Git | None = None
+    #: Under a label scorer.
+    macro_f1: float | None = None
+    classes: tuple[ClassScores, ...] = ()
+    confusion: tuple[Confusion, ...] = ()
+    #: Under a fields scorer.
+    fields: tuple[FieldScore, ...] = ()
 
     @property
     def label(self) -> str:
@@ -122,6 +136,32 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}
+
+    def to_pandas(self) -> "DataFrame":
+        """A row a sample, with its case's variables, its tags and a column for each score."""
+        if (read := vars(self).get("_read")) is None:
+            raise InputError("This copy of the run has no store. Get it with Workspace.get_run.")
+        return _notebook().frame_of_samples(*read())
+
+    def _reading(self, read: Callable[[], tuple[Any, ...]]) -> "Run":
+        """No field, so that it is in no document, comparison or pickle."""
+        vars(self)["_read"] = read
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_read"}
+
+    def _repr_html_(self) -> str:
+        return str(_notebook().html_of_run(self))
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(f"{self.run}: {self.suite} on {self.target}, {self.status}")
+
+
+def _notebook() -> Any:
+    from slicewatch.reports import notebook
+
+    return notebook
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +186,10 @@ class Sample:
     details: dict[str, Any]
     #: Its transcript, from the prompt to `output`.
     messages: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def tokens(self) -> int | None:
+        return in_and_out(self.input_tokens, self.output_tokens)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"context": list(self.context)}

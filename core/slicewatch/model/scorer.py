@@ -32,6 +32,8 @@ class Answer:
     variables: Mapping[str, str] = field(default_factory=dict)
     recorded_scores: Mapping[str, float] = field(default_factory=dict)
     tool_calls: Sequence[Mapping[str, Any]] = ()
+    #: The context that the target itself returned. `context` falls back on the case's.
+    retrieved: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,17 @@ class Scorer(Spec, ABC):
     type: str
     threshold: Share = 0.85
     negate: bool = False
+    #: Its cells hold the mean score, and not the share of answers that reach the threshold.
+    graded: bool = False
+
+    @property
+    def pass_mark(self) -> float:
+        """A graded score has no cut. Unless one is set, an answer counts as failed under half."""
+        return self.threshold if self._has_own_threshold or not self.graded else 0.5
+
+    @property
+    def _has_own_threshold(self) -> bool:
+        return "threshold" in self.model_fields_set
 
     @abstractmethod
     async def score(self, answer: Answer, tools: "Tools") -> Score | Unscored | Inapplicable: ...
@@ -112,7 +125,8 @@ class Scorer(Spec, ABC):
         return f'the {self.type} scorer needs an expected answer. Fill in "expected".'
 
     def document(self) -> dict[str, Any]:
-        return {"type": self.type} | super().document()
+        cut = {"threshold": self.threshold} if self.graded and self._has_own_threshold else {}
+        return {"type": self.type} | super().document() | cut
 
 
 def parse_scorer(written: Any) -> Scorer:

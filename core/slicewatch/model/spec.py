@@ -21,7 +21,7 @@ class Spec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_what_would_be_misread(cls, written: Any) -> Any:
-        if isinstance(written, dict):
+        if isinstance(written, dict) and cls.model_config.get("extra") != "allow":
             for key in written:
                 if key not in cls._keys():
                     raise unknown_key(str(key), cls.known_keys())

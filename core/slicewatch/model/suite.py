@@ -3,122 +3,23 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
-
-from pydantic import Field, field_validator
+from functools import cached_property
+from typing import Any
 
 from slicewatch._util.templates import in_single_braces
-from slicewatch.model import limits, transcript
 from slicewatch.model.case import ALL, CONVERSATION, Case
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.definition import LABEL, Definition
 from slicewatch.model.errors import InputError
-from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.expected import as_class, right_answers
 from slicewatch.model.hashing import Version
-from slicewatch.model.judge_spec import JudgeSpec
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt
-from slicewatch.model.scorer import AnyScorer, Scorer, parse_scorer
-from slicewatch.model.spec import Spec, checked, with_fields
-from slicewatch.model.target import AnyTarget, Messages, TargetSpec
-from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.model.scorer import Scorer
+from slicewatch.model.spec import KeyPath, checked
+from slicewatch.model.target import TargetSpec
 from slicewatch.plugins import TARGETS
 
-_plain_scorer = cache(parse_scorer)
 _MOST_LONE_VALUES, _NEARLY_ALL = 20, 0.9
-
-
-if TYPE_CHECKING:
-
-    class Scorers(Spec):
-        task: AnyScorer | None = None
-
-else:
-    Scorers = with_fields(dict.fromkeys(SCORED_DIMENSIONS, (AnyScorer | None, None)))
-
-
-class Definition(Spec):
-    """All of a suite but its cases."""
-
-    name: str
-    prompt: Messages
-    scorers: Scorers = Field(default_factory=lambda: Scorers(task=_plain_scorer("cosine")))
-    #: The model of cosine scorers that name none. By default, the one in Settings.
-    embedder: str | None = None
-    length_tag: bool = False
-    judges: dict[str, JudgeSpec] = Field(default_factory=dict)
-    targets: dict[str, AnyTarget] = Field(default_factory=dict)
-    gate: GateSettings = GateSettings()
-    traces: TraceSettings = TraceSettings()
-
-    @classmethod
-    def known_keys(cls) -> list[str]:
-        return [*cls.model_fields, "cases", "prompt_file", "format"]
-
-    @field_validator("name")
-    @classmethod
-    def _is_a_name(cls, name: str) -> str:
-        if not (0 < len(name.strip()) <= limits.NAME_CHARACTERS and name.isprintable()):
-            raise ValueError(f"write one line of 1 to {limits.NAME_CHARACTERS} characters.")
-        if name.strip().lower().endswith((".yaml", ".yml")):
-            raise ValueError("it would be taken for a file. Leave out the ending.")
-        return name.strip()
-
-    @field_validator("judges")
-    @classmethod
-    def _have_free_names(cls, judges: dict[str, JudgeSpec]) -> dict[str, JudgeSpec]:
-        for name in judges:
-            if name in ("nli", "similarity") or "@" in name:
-                raise ValueError(f'"{name}" is a built-in name or holds an @. Choose another.')
-        return judges
-
-    @property
-    def prompt_variables(self) -> list[str]:
-        """The variables of the suite's prompt and of its targets' own templates."""
-        of_targets = (name for spec in self.targets.values() for name in spec.variables())
-        return list(dict.fromkeys([*Prompt(self.prompt).variables, *of_targets]))
-
-    def checks(self, case: Case, dimension: str) -> tuple[Scorer, ...]:
-        """What scores a case. Its own scorer, checks and threshold apply to the task."""
-        usual: Scorer | None = getattr(self.scorers, dimension)
-        if dimension != "task":
-            return (usual,) if usual else ()
-        if case.scorer and (usual is None or usual.type != case.scorer):
-            usual = _plain_scorer(case.scorer)
-        checks = (
-            (usual, *case.checks) if usual and (case.scorer or not case.checks) else case.checks
-        )
-        if case.threshold is None or not checks:
-            return checks
-        return (checks[0].model_copy(update={"threshold": case.threshold}), *checks[1:])
-
-    def unsendable(self, case: Case, spec: TargetSpec) -> str | None:
-        """Why a model can't be sent a case's own messages. The prompt must not go instead."""
-        try:
-            if CONVERSATION not in Prompt(spec.prompt or self.prompt).variables:
-                transcript.parse(case.variables.get(CONVERSATION, ""))
-        except ValueError as flaw:
-            return (
-                f'"{CONVERSATION}" can\'t be sent to a model: {flaw}. Write it as '
-                '[{"role": "user", "content": "Hello"}].'
-            )
-        return None
-
-    def objection(self, case: Case) -> str | None:
-        """Why a case can't be sent or scored, if it can't."""
-        if case.scorer == "python" and getattr(self.scorers.task, "type", None) != "python":
-            return 'a python scorer needs its function. Write it under "checks".'
-        models = (spec for spec in self.targets.values() if spec.takes_messages)
-        if CONVERSATION in case.variables and (
-            flaw := next(filter(None, (self.unsendable(case, spec) for spec in models)), None)
-        ):
-            return flaw
-        checks = [check for name in SCORED_DIMENSIONS for check in self.checks(case, name)]
-        if not checks:
-            return 'nothing scores this case. Add "scorers: {task: {type: exact}}" to the suite.'
-        return next(
-            filter(None, (check.objection(case.expected, case.rubric) for check in checks)), None
-        )
 
 
 @dataclass(frozen=True)
@@ -181,21 +82,65 @@ class Suite:
             self.definition.document() | {"cases": [c.version.sha for c in self.cases]} | archived
         )
 
+    @cached_property
+    def label_dimension(self) -> str | None:
+        return self.definition.label_dimension
+
+    @cached_property
+    def classes(self) -> dict[str, str]:
+        """Under a label scorer: how each class is spelled, by its `as_class` form."""
+        written = {each for case in self.cases for each in self.right_classes(case)}
+        return {as_class(each): each for each in sorted(written, reverse=True)}
+
+    def right_classes(self, case: Case) -> list[str]:
+        name = self.label_dimension
+        if name is None or not any(c.type == LABEL for c in self.definition.checks(case, name)):
+            return []
+        return [each.strip() for each in right_answers(case.expected_in(name))]
+
+    def class_of(self, case: Case) -> str | None:
+        """Of several right ones, the first."""
+        return next((self.classes.get(as_class(c), c) for c in self.right_classes(case)), None)
+
     def slices_of(self, case: Case) -> tuple[str, ...]:
+        names = self.tag_slices_of(case)
+        if self.label_dimension is None or not (own := self.class_of(case)):
+            return names
+        return (*(each for each in names if not each.startswith(f"{LABEL}=")), slice_of_class(own))
+
+    def tag_slices_of(self, case: Case) -> tuple[str, ...]:
         automatic = self.definition.length_tag and "length" not in case.tags
         names = (*case.slices, f"length={case.length}") if automatic else case.slices
         return tuple(filter(self.is_slice, names)) if self.unsliced_keys else names
+
+    def stray_slice(self) -> tuple[KeyPath, str] | None:
+        """The place of thresholds for a slice that no case is in, and a sentence about it."""
+        for name in self.definition.gate.slices:
+            if name not in self.slices:
+                advice = suggest(name, self.slices, "Slices")
+                return ("gate", "slices", name), f'no case is in the slice "{name}". {advice}'
+        return None
 
     def is_slice(self, name: str) -> bool:
         """A slice with thresholds of its own always is one."""
         key, sign, _ = name.partition("=")
         return not sign or key not in self.unsliced_keys or name in self.definition.gate.slices
 
+    @cached_property
+    def _differently_scored(self) -> list[Case]:
+        return list({(c.scorer, c.threshold, id(c.checks)): c for c in self.cases}.values())
+
     def scorers(self, dimension: str) -> list[Scorer]:
         """Each scorer object once. Most cases share the suite's."""
-        kinds = {(c.scorer, c.threshold, id(c.checks)): c for c in self.cases}.values()
-        used = (check for case in kinds for check in self.definition.checks(case, dimension))
+        used = (
+            check
+            for case in self._differently_scored
+            for check in self.definition.checks(case, dimension)
+        )
         return list({id(check): check for check in used}.values())
+
+    def every_scorer(self) -> list[Scorer]:
+        return [each for name in self.definition.dimensions for each in self.scorers(name)]
 
     def case(self, case_id: str) -> Case:
         if case_id not in self.by_id:
@@ -250,3 +195,7 @@ class Suite:
 
     def prompt_for(self, target: TargetSpec) -> Prompt:
         return Prompt(target.prompt or self.definition.prompt)
+
+
+def slice_of_class(name: str) -> str:
+    return f"{LABEL}={name}"

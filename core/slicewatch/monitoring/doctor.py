@@ -15,6 +15,7 @@ from slicewatch.model.environment import Provider, built_in_providers
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import count, joined, suggest
+from slicewatch.plugins import SCORERS, TARGETS, TRACE_FORMATS
 from slicewatch.providers.catalogue import list_models
 from slicewatch.receipts import chain, keys
 from slicewatch.receipts.envelope import Envelope
@@ -64,6 +65,10 @@ def examine(of: Store, extra: Callable[[], list[SuiteSource]] = list) -> Iterato
         if provider.saved or provider.key_source:
             yield _checked(f"provider {provider.name}", partial(_provider, provider))
     yield _checked("local models", partial(_local_models, store))
+    for kinds in (SCORERS, TARGETS, TRACE_FORMATS):
+        working, flaws = kinds.loaded()
+        yield from (Check("plugin", "failed", flaw) for flaw in flaws)
+        yield from (Check("plugin", "ok", name) for name in working if name in kinds.installed)
     sources = {source.suite.name: source for source in extra()}
     for name in suites.names(store) if store else ():
         try:

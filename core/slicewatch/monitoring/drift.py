@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from slicewatch.judges import trust
 from slicewatch.model.calibration import Calibration
-from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, in_order
 from slicewatch.model.drift import KINDS, Kind, Point, Series
 from slicewatch.model.errors import InputError
 from slicewatch.model.git import ON_THE_MAIN_LINE, GitFilter
@@ -34,7 +34,10 @@ def series(
     at: GitFilter = ON_THE_MAIN_LINE,
 ) -> list[Series]:
     """The worst first. `tag` is a key, or one slice."""
-    for noun, choice, known in (("kind", kind, KINDS), ("dimension", dimension, DIMENSIONS)):
+    for noun, choice, known in (
+        ("kind", kind, KINDS),
+        ("dimension", dimension, dimensions_of(store, suite)),
+    ):
         if choice is not None and choice not in known:
             advice = suggest(choice, known, f"{noun.capitalize()}s")
             raise InputError(f'There is no {noun} "{choice}". {advice}')
@@ -52,9 +55,13 @@ def series(
     return sorted(found, key=lambda each: each.badness, reverse=True)
 
 
+def dimensions_of(store: Store, suite: Suite) -> list[str]:
+    """With the metrics that it has had."""
+    return in_order([*DIMENSIONS, *suite.definition.metrics, *cells.dimensions(store, suite.name)])
+
+
 def judge_names(suite: Suite) -> set[str]:
-    used = (each for name in SCORED_DIMENSIONS for each in suite.scorers(name))
-    return {each.judge for each in used if isinstance(each, Judge)}
+    return {each.judge for each in suite.every_scorer() if isinstance(each, Judge)}
 
 
 def _scores(

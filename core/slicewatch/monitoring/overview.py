@@ -7,7 +7,7 @@ from slicewatch.execution.browse import get_run, list_runs
 from slicewatch.gate.decide import load_release
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.case import ALL
-from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
 from slicewatch.model.drift import Light
 from slicewatch.model.git import ON_THE_MAIN_LINE, GitFilter
 from slicewatch.model.judge_notice import JudgeNotice
@@ -30,7 +30,7 @@ _ATTENTION_ORDER = {"block": 0, "hold": 1, None: 2, "pass": 3}
 
 @dataclass(frozen=True)
 class Total:
-    """One dimension of a release. Both cells are None if it is not scored."""
+    """One dimension of a release. It has no cell if it is not scored, and precision no total."""
 
     dimension: str
     total: Cell | None
@@ -58,7 +58,7 @@ class Standing:
     def totals(self) -> list[Total]:
         totals = []
         decided = self.last.cells if self.last else ()
-        for dimension in DIMENSIONS:
+        for dimension in in_order([*BUILT_IN_SCORES, "latency", *(c.dimension for c in decided)]):
             cells = [cell for cell in decided if cell.dimension == dimension]
             total = next((cell for cell in cells if cell.slice == ALL), None)
             totals.append(Total(dimension, total, next(iter(worst_first(cells)), None)))

@@ -10,9 +10,11 @@ from typing import Any
 
 from slicewatch.decision import gaps as replay_rule
 from slicewatch.decision import rules
+from slicewatch.decision.classes import mistakes_among
 from slicewatch.decision.evidence import Evidence, Scored, gather
 from slicewatch.decision.tally import Scoresheet
 from slicewatch.model.case import Case
+from slicewatch.model.definition import Definition
 from slicewatch.model.depth import Depth
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
@@ -20,7 +22,7 @@ from slicewatch.model.judge_standing import doubted
 from slicewatch.model.measurements import Mark, Measured
 from slicewatch.model.phrases import listing, one_line
 from slicewatch.model.release import as_decided
-from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.suite import Suite
 from slicewatch.model.verdict import Verdict, gravest
 from slicewatch.receipts import contents
 from slicewatch.receipts.envelope import Receipt
@@ -61,11 +63,11 @@ class Bundled:
         yield from self._recomputed_flaws(receipt)
 
     def scored(self, side: str) -> Scored:
-        graders, output = self._graders("candidate"), contents.OUTPUT_COLUMNS.index("output")
+        graders = self._graders("candidate")
         empty = {
-            (row[0], row[1])
-            for row in self._rows(contents.OUTPUTS, side)
-            if graders.ignores_silence(row[0]) and is_empty(row[output])
+            (case, repeat)
+            for case, repeat, output in self._answers(side)
+            if graders.ignores_silence(case) and is_empty(output)
         }
         asked, sheet = self._graders(side).suite, self._sheet(side, graders)
         is_fixed = bool(self.sides[side]["target"].get("deterministic"))
@@ -131,7 +133,12 @@ class Bundled:
                 for row in self._rows(contents.SCORES, side)
                 if graders.made(row[0], row[2], row[3])
             ],
+            mistakes_among(graders.suite, self._answers(side)),
         )
+
+    def _answers(self, side: str) -> Iterator[tuple[str, int, str | None]]:
+        output = contents.OUTPUT_COLUMNS.index("output")
+        return ((row[0], row[1], row[output]) for row in self._rows(contents.OUTPUTS, side))
 
     def _rows(self, file: str, side: str) -> Iterator[list[Any]]:
         for line in self._files[file].splitlines():

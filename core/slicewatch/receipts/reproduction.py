@@ -9,7 +9,6 @@ from slicewatch.decision.tally import cell_value
 from slicewatch.execution.plan import Plan, plan_run, replan
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.execution.source import SuiteSource
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.manifest import Manifest
@@ -115,7 +114,7 @@ def compared(store: Store, bundled: Bundled, run: str) -> Reproduction:
     found = [
         cell
         for name, members in graders.suite.slices.items()
-        for dimension in SCORED_DIMENSIONS
+        for dimension in graders.suite.definition.dimensions
         if (cell := _compared(look, name, dimension, members))
     ]
     is_exact = row.plan.is_deterministic or row.provider == "recorded"

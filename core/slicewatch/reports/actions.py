@@ -83,6 +83,10 @@ ACTIONS: dict[str, tuple[str, str]] = {
         "which makes the baseline the anchor, and gate again.",
         "Win the loss back, or press Make the baseline the anchor.",
     ),
+    "unset_limit": (
+        'Or remove "{setting}" under "gate".',
+        "Or empty its limit under Gate → Thresholds, and press Decide again.",
+    ),
     "weigh_churn": (
         'Read the broken and fixed cases, then gate again with --override REASON, or set "churn: '
         'allow".',

@@ -1,6 +1,9 @@
 """Figures and status marks, written one way everywhere."""
 
+from collections.abc import Sequence
+
 from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.phrases import dollars
 
 #: Shown beside every colour, which is never the only signal.
 MARKS = {
@@ -42,8 +45,10 @@ def tone(word: str) -> str:
 def figure(dimension: str, value: float | None) -> str:
     if value is None:
         return "–"
-    if not (row := DIMENSIONS.get(dimension)) or not row.measures:
+    if not (row := DIMENSIONS[dimension]).measures:
         return f"{value:.3f}"
+    if row.unit == "$":
+        return dollars(float(f"{value:.3g}") if value < 1 else value)
     return f"{value:,.{0 if abs(value) >= 10 else row.decimals}f} {row.unit}"
 
 
@@ -62,3 +67,11 @@ def p_figure(p_value: float | None) -> str:
     if p_value is None:
         return "–"
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def pass_k_words(chances: Sequence[float] | None) -> str:
+    """Empty for a single repeat, where it would only repeat the score."""
+    if not chances or len(chances) < 2:
+        return ""
+    shown = sorted({*range(1, min(4, len(chances)) + 1), len(chances)})
+    return ", ".join(f"pass^{k} {chances[k - 1]:.3f}" for k in shown)

@@ -32,6 +32,11 @@ _SENTENCES = {
     "no_case_paired": "Cases are paired by id, variables and context, so it takes a new baseline.",
     "no_context": '"{target}" returned no context where the baseline had one. Mend its retrieval '
     "and gate again. If that is meant, it takes a new baseline.",
+    "no_cost": 'No price is known for "{target}". Give a model "price: {{input: DOLLARS, output: '
+    'DOLLARS}}" for a million tokens, or have a function or a file report "cost". A baseline '
+    "without one must then be pinned again.",
+    "no_tokens": 'Both sides must report "input_tokens" and "output_tokens" alike, and "{target}" '
+    "does not. A baseline without them must be pinned again.",
     "samples_missing": '"{target}" has {errors:error}{mostly} and {unscored:,} unscored.',
     "scores_missing": "Some samples have no latency, or no score under the current scorers. Fill "
     "in the recorded files, and take a new baseline.",
@@ -50,6 +55,7 @@ _SENTENCES = {
     "blocked_before": "This candidate was blocked {times:time} before ({releases!l}). As the "
     "baseline, it would hide that drop from later gates.",
     "case_archived": 'The file of "{suite}" changed, so "{case}" is archived: {objection}',
+    "expected_unused": '{source}: there is no metric "{name}", so nothing reads "expected:{name}".',
     "file_differs": '{file} differs from the stored suite "{suite}", which was edited in the '
     "browser or by a command. This uses the file, and both versions are kept. Name the suite to "
     "use the edits; the Goldens page can export or drop them.",
@@ -65,6 +71,7 @@ _SENTENCES = {
     "pin_drawn_afresh": "The target no longer answers as it did in {run}, so none of that pin's "
     "answers are taken over.",
     "pinned_as_it_is": "{run} is pinned as it is, since it can't be drawn deeper. {cause}",
+    "plugin_broken": "{cause}",
     "run_was_stopped": "{release} stopped this run, and nobody overrode it. {headline}.",
     "slices_alike": '{source}: "{first}" and "{other}" are two slices. If they are one, spell it '
     "one way.",

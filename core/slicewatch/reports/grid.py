@@ -1,9 +1,9 @@
 """Cells laid out as slices by dimensions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.dimensions import PRECISION, in_order
 from slicewatch.model.run import RunCell
 
 if TYPE_CHECKING:
@@ -19,9 +19,13 @@ def by_slice(cells: Sequence[AnyCell]) -> dict[str, dict[str, AnyCell]]:
     return rows
 
 
+def cases_of(row: Mapping[str, AnyCell]) -> int:
+    """Of a slice. Precision also counts the other classes' cases that were taken for it."""
+    return max((cell.cases for name, cell in row.items() if name != PRECISION), default=0)
+
+
 def dimensions_in(cells: Sequence[AnyCell]) -> list[str]:
-    present = {cell.dimension for cell in cells}
-    return [dimension for dimension in DIMENSIONS if dimension in present]
+    return in_order(cell.dimension for cell in cells)
 
 
 def reach_of(cells: Sequence["Cell"]) -> float:

@@ -1,6 +1,6 @@
 """Releases as one HTML file that needs nothing else, and prints well."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from slicewatch.model import phrases
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release, SideBySide
 from slicewatch.reports import edit_wording, figures, wording
-from slicewatch.reports.grid import by_slice, dimensions_in, reach_of
+from slicewatch.reports.grid import by_slice, cases_of, dimensions_in, reach_of
 from slicewatch.reports.replay_wording import gap_word
 
 _MOST_INTERVALS = 40
@@ -43,6 +43,11 @@ def report(sections: Sequence[Section], errors: Mapping[str, str] | None = None)
     return _templates().get_template("report.html").render(sections=sections, errors=errors or {})
 
 
+def macro(file: str, name: str) -> Callable[..., str]:
+    found = getattr(_templates().get_template(file).module, name)
+    return lambda *values: str(found(*values))
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
@@ -51,11 +56,19 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
     )
     helpers = (
-        *(phrases.count, phrases.clip, by_slice, dimensions_in, gap_word, worst_gaps_first),
-        worst_edits_first,
+        *(
+            phrases.count,
+            phrases.clip,
+            by_slice,
+            cases_of,
+            dimensions_in,
+            gap_word,
+            worst_gaps_first,
+        ),
+        *(worst_edits_first, wording.usage_change_words, wording.in_brief),
         *(figures.figure, figures.signed, figures.p_figure, wording.status_word, wording.flips),
     )
     templates.globals |= {each.__name__: each for each in helpers}
-    templates.globals |= {"DIMENSIONS": DIMENSIONS}
+    templates.globals |= {"DIMENSIONS": DIMENSIONS, "DENSE_LEGEND": wording.DENSE_LEGEND}
     templates.globals |= {"MARKS": figures.MARKS, "tone": figures.tone, "edited": edit_wording}
     return templates

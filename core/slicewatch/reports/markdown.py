@@ -14,7 +14,7 @@ from slicewatch.model.verdict import GRAVEST_FIRST
 from slicewatch.reports import edit_wording
 from slicewatch.reports.figures import MARKS, figure, p_figure, signed
 from slicewatch.reports.replay_wording import gap_word
-from slicewatch.reports.wording import flips, status_word, usage_words
+from slicewatch.reports.wording import flips, status_word, usage_change_words
 
 #: By this line a workflow finds the comment to update.
 MARKER = "<!-- slicewatch -->"
@@ -104,10 +104,7 @@ def _table(release: Release, rows: int) -> Iterator[str]:
     unlisted = f"{count(len(notable) - len(shown), 'more cell')} did not fit. " * (notable != shown)
     if rest or unlisted:
         yield f"{unlisted}The other {count(rest, 'cell')} are within their limits."
-    for cell in shown:
-        if cell.slice == ALL and cell.candidate_usage:
-            was, now = usage_words(cell.baseline_usage), usage_words(cell.candidate_usage)
-            yield f"**A sample takes:** {_text(now, 200)} (baseline: {_text(was, 200)})"
+    yield f"**Cost:** {_text(usage_change_words(release.usage), 400)}"
 
 
 def _edits_table(edits: Sequence[Edit], rows: int) -> str:
@@ -128,7 +125,7 @@ def _replay_table(replay: Replay, rows: int) -> str:
     lines.append("|---|---|--:|--:|--:|--:|---|")
     for gap in [g for g in worst_gaps_first(replay.slices) if g.cause or g.slice == ALL][:rows]:
         values = (
-            *(_text(gap.slice, 120), gap.dimension, f"{gap.traces:,}"),
+            *(_text(gap.slice, 120), _text(gap.dimension, 40), f"{gap.traces:,}"),
             *(figure("task", gap.offline), figure("task", gap.replay), signed("task", gap.gap)),
             f"{MARKS[gap_word(gap)]} {gap_word(gap)}",
         )
@@ -140,7 +137,7 @@ def _row(cell: Cell) -> str:
     word = status_word(cell)
     values = (
         _text(cell.slice, 120),
-        cell.dimension,
+        _text(cell.dimension, 40),
         f"{cell.cases:,}",
         *(figure(cell.dimension, value) for value in (cell.baseline, cell.candidate)),
         signed(cell.dimension, cell.delta),
@@ -148,7 +145,7 @@ def _row(cell: Cell) -> str:
         html.escape(p_figure(cell.p_value)),
         f"{MARKS[word]} **{word}**" if cell.status == "regressed" else f"{MARKS[word]} {word}",
     )
-    return f"| {' | '.join(values)} |"
+    return f"| {' | '.join(values)} |".replace("$", "&#36;")  # two would make a formula
 
 
 def _noise_floor(release: Release) -> str:

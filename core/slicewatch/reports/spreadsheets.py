@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 from slicewatch.clock import now
 from slicewatch.disk.tables.write import to_csv
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.drift import Series
 from slicewatch.model.prompt import as_text
 from slicewatch.model.release import Release, SideBySide
@@ -33,7 +32,7 @@ def changes_csv(pairs: Iterable[SideBySide]) -> bytes:
         | {
             "change": "broken" if pair.change.broken else "fixed",
             "input": as_text(pair.candidate.prompt),
-            "expected": pair.case.expected,
+            "expected": pair.case.expected_in(pair.dimension),
             "baseline_output": pair.baseline.output,
             "candidate_output": pair.candidate.output,
         }
@@ -42,16 +41,18 @@ def changes_csv(pairs: Iterable[SideBySide]) -> bytes:
     return to_csv(columns.split(), rows)
 
 
-def samples_csv(samples: Iterable[Sample]) -> bytes:
+def samples_csv(samples: Iterable[Sample], dimensions: Sequence[str]) -> bytes:
     columns = [
         *("id", "repeat", "outcome"),
-        *(f"score:{dimension}" for dimension in SCORED_DIMENSIONS),
+        *(f"score:{dimension}" for dimension in dimensions),
         *("latency_ms", "input_tokens", "output_tokens", "cost", "prompt", "output", "error"),
+        *(f"reason:{dimension}" for dimension in dimensions),
     ]
     rows = (
         sample.to_dict()
         | {"id": sample.case, "prompt": as_text(sample.prompt)}
         | {f"score:{dimension}": score for dimension, score in sample.scores.items()}
+        | {f"reason:{dimension}": reason for dimension, reason in sample.reasons.items()}
         for sample in samples
     )
     return to_csv(columns, rows)

@@ -7,10 +7,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.phrases import count, dollars, one_line, printable, when
 from slicewatch.model.run import Run, Sample
-from slicewatch.reports.figures import MARKS, figure
+from slicewatch.reports.figures import MARKS, figure, pass_k_words
 from slicewatch.reports.grid import by_slice, dimensions_in
 
 MOST_ROWS = 30
@@ -50,6 +51,19 @@ def print_run(console: Console, run: Run) -> None:
     print_table(console, ["slice", ">cases", *titles], rows)
     if len(slices) > MOST_ROWS:
         say(console, f"  {len(slices) - MOST_ROWS:,} more slices are in --json.", "dim")
+    _print_breakdowns(console, run)
+
+
+def _print_breakdowns(console: Console, run: Run) -> None:
+    for cell in run.cells:
+        if cell.slice == ALL and (words := pass_k_words(cell.pass_k)):
+            say(console, f"  {cell.dimension}: {words}")
+    if run.macro_f1 is not None:
+        say(console, f"  Macro F1 is {run.macro_f1:.3f} over {len(run.classes):,} classes.")
+    if run.fields:
+        worst = sorted(run.fields, key=lambda each: each.value)[:MOST_ROWS]
+        rows = [(e.field, e.dimension, f"{e.cases:,}", f"{e.value:.3f}") for e in worst]
+        print_table(console, ["field", "dimension", ">cases", ">right"], rows)
 
 
 def print_runs(console: Console, runs: Sequence[Run]) -> None:

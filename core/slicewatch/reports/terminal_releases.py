@@ -6,14 +6,14 @@ from rich.console import Console
 from rich.text import Text
 
 from slicewatch.decision.ranking import worst_first, worst_gaps_first
-from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.phrases import count, one_line, when
 from slicewatch.model.release import Release
 from slicewatch.model.replay import Replay
 from slicewatch.reports.figures import figure, p_figure, signed
+from slicewatch.reports.grid import dimensions_in
 from slicewatch.reports.replay_wording import gap_word
 from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say_status
-from slicewatch.reports.wording import flips, review_word, status_word, usage_words
+from slicewatch.reports.wording import flips, review_word, status_word, usage_change_words
 
 
 def print_release(console: Console, release: Release) -> None:
@@ -66,6 +66,7 @@ def _print_cells(console: Console, release: Release) -> None:
     ]
     kept = set(worst_first(cells)[:MOST_ROWS])
     shown = [cell for cell in cells if cell in kept or cell.slice == "all"]
+    order = dimensions_in(shown)
     rows: list[Sequence[str | Text]] = [
         (
             cell.slice,
@@ -79,7 +80,7 @@ def _print_cells(console: Console, release: Release) -> None:
             *("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop)),
             marked(status_word(cell)),
         )
-        for cell in sorted(shown, key=lambda cell: list(DIMENSIONS).index(cell.dimension))
+        for cell in sorted(shown, key=lambda cell: order.index(cell.dimension))
     ]
     header = [
         "slice",
@@ -95,10 +96,7 @@ def _print_cells(console: Console, release: Release) -> None:
         "status",
     ]
     print_table(console, header, rows)
-    for cell in shown:
-        if cell.slice == "all" and cell.candidate_usage:
-            was, now = usage_words(cell.baseline_usage), usage_words(cell.candidate_usage)
-            say(console, f"  A sample takes: {now} (baseline: {was})", "dim")
+    say(console, f"  {usage_change_words(release.usage)}", "dim")
     if len(release.cells) > len(shown):
         say(console, f"  {len(release.cells) - len(shown):,} more cells are in --json.\n", "dim")
 

@@ -7,14 +7,18 @@ from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.remedies import GAPS
 from slicewatch.model.case import ALL
-from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
-from slicewatch.model.phrases import count, dollars, joined, listing
-from slicewatch.model.release import Cell, ProtectedCase, Review, Silence, Usage
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
+from slicewatch.model.phrases import count, joined, listing
+from slicewatch.model.release import Cell, ProtectedCase, Review, Silence, Usage, UsageChange
 from slicewatch.model.verdict import Layer
 from slicewatch.reports import replay_wording
 from slicewatch.reports.figures import figure, p_figure
 
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
+DENSE_LEGEND = (
+    "Changes are in points out of 100, or in per cent of what is measured. ✓ ok, ▲ improved, "
+    "✗ regressed, ? undecided, · no limit or new."
+)
 
 
 def review_word(review: Review | None) -> str:
@@ -27,8 +31,39 @@ def usage_words(usage: Usage | None) -> str:
         return "–"
     sides = {"in": usage.input_tokens, "out": usage.output_tokens}
     tokens = ", ".join(f"{n:,.0f} {side}" for side, n in sides.items() if n is not None)
-    cost = "" if usage.cost is None else dollars(usage.cost)
+    cost = "" if usage.cost is None else figure("cost", usage.cost)
     return ", ".join(filter(None, [tokens and f"tokens {tokens}", cost]))
+
+
+def usage_change_words(change: UsageChange | None) -> str:
+    """What a sample takes against the baseline's, cost first."""
+    if change is None:
+        return "No cost is known: neither side reports a price or tokens."
+    then, now = change.baseline.cost, change.candidate.cost
+    if then is None or now is None:
+        moved = "The change in cost is not known, for lack of a price."
+    elif figure("cost", then) == figure("cost", now):
+        moved = "The cost is unchanged."
+    elif not then:
+        moved = "The baseline cost nothing."
+    elif now >= 2 * then:
+        moved = f"It costs {now / then:,.1f} times as much."
+    else:
+        moved = f"It costs {abs(now / then - 1):.0%} {'more' if now > then else 'less'}."
+    sides = f"{usage_words(change.candidate)} (baseline: {usage_words(change.baseline)})"
+    return f"{moved} A sample takes: {sides}."
+
+
+def in_brief(cell: Cell) -> str:
+    """A cell's change in a few characters: points of a score, or per cent of a measured figure."""
+    if cell.delta is None:
+        return "–"
+    if cell.dimension not in MEASURED_DIMENSIONS:
+        return f"{round(cell.delta * 100):+d}".replace("+0", "0")
+    if not cell.baseline:
+        return "0%" if not cell.delta else "up"
+    rise = cell.delta / cell.baseline
+    return f"×{1 + rise:,.0f}" if rise >= 9 else f"{round(rise * 100):+d}%".replace("+0", "0")
 
 
 def flips(cell: Cell) -> str:
@@ -38,7 +73,12 @@ def flips(cell: Cell) -> str:
 
 def power_words(cell: Cell) -> str:
     """What the cell could have caught."""
-    if cell.max_drop is None or cell.cases_to_tell:
+    if (
+        cell.max_drop is None
+        or cell.cases_to_tell
+        or cell.dimension == PRECISION
+        or cell.cause == "drop"
+    ):
         return ""
     if cell.detectable_drop is None:
         found = "These samples are too few to prove any drop."
@@ -126,13 +166,17 @@ def _offline_finding(outcome: Outcome, layer: Layer) -> str:
         return _wall_breach(worst, where)
     if worst.cause == "untrusted":
         return f"the {worst.dimension} judge is not trusted"
+    if worst.cause == "unmeasured":
+        lacking = "no price to go by" if worst.dimension == "cost" else "no counts to go by"
+        return f"the limit on {worst.dimension} has {lacking} {where}"
     if worst.cause == "reworded":
         return f"every case was reworded {where}, so none can be compared"
     if worst.cause in GAPS:
         return f"too many {worst.dimension} samples are errors or unscored {where}"
     if worst.cause == "rank":
         return f"other cases fail than before {where} ({worst.dimension} rho {worst.spearman:.2f})"
-    total = next(cell for cell in cells if (cell.slice, cell.dimension) == (ALL, worst.dimension))
+    totals = (cell for cell in cells if (cell.slice, cell.dimension) == (ALL, worst.dimension))
+    total = next(totals, worst)
     subject = DIMENSIONS[worst.dimension].label
     fall = f"{subject} {_trend(worst, ' points')} {where}"
     if worst.cause == "unproven":
@@ -246,6 +290,9 @@ def explain(cell: Cell) -> str:
         f"from {figure(cell.dimension, cell.baseline)} to {figure(cell.dimension, cell.candidate)}"
     )
     moved = f"{span} ({cell.broken:,} broken, {cell.fixed:,} fixed)"
+    if cell.dimension == PRECISION:
+        taken = count(cell.broken, "more case")
+        moved = f"{span} ({taken} wrongly taken for it, {cell.fixed:,} no longer)"
     past = f"{subject} fell {moved}, past its max_drop of {cell.max_drop or 0:g}"
     if cell.max_rise is not None:
         past = f"{measure} rose {span}, past its {row.rise_setting} of {cell.max_rise:g}"
@@ -286,6 +333,8 @@ def explain(cell: Cell) -> str:
             whole = f"no score for {count(cell.lost, 'case')} that the baseline scored"
             lacks = whole if cell.lost else "errors or unscored samples"
             return f"{subject}: the candidate has {lacks}. As failures, they exceed its limit."
+        case "unmeasured":
+            return f"{subject} has a {row.rise_setting}, but one side has no such figure."
         case "blind":
             return f"The baseline passes no case in {cell.dimension}, so no drop could show."
         case "unanswered":

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Literal
 
+from slicewatch.model.expected import right_texts
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
 from slicewatch.scorers import embedder
 from slicewatch.scorers.tools import Tools
@@ -35,9 +36,10 @@ class Cosine(Scorer):
     async def score(self, answer: Answer, tools: Tools) -> Score:
         if not answer.text.strip():
             return Score(0.0, "the answer is empty")
-        wanted = (self.value or answer.expected).strip()
-        cosine = await tools.embedder(str(self.model)).similarity(answer.text.strip(), wanted)
+        wanted = [self.value] if self.value else right_texts(answer.expected)
+        model = tools.embedder(str(self.model))
+        cosine = max([await model.similarity(answer.text.strip(), each.strip()) for each in wanted])
         similarity = min(1.0, max(0.0, round(cosine, 5)))  # equal texts must reach a threshold of 1
         return Score(
-            similarity, f"similarity {similarity:.3f} against a threshold of {self.threshold:g}"
+            similarity, f"similarity {similarity:.3f} against a threshold of {self.pass_mark:g}"
         )

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from slicewatch.model.case import Case
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.hashing import digest
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
@@ -16,13 +16,15 @@ from slicewatch.scorers.judge import BoundJudge
 class Grader(NamedTuple):
     sha: str
     checks: tuple[Scorer, ...]
+    #: Its cells take its score, and not its pass or fail.
+    is_graded: bool
 
     @property
     def judges(self) -> list[BoundJudge]:
         return [check for check in self.checks if isinstance(check, BoundJudge)]
 
 
-_Checks = tuple[str, tuple[str, ...], tuple[Scorer, ...]]
+_Checks = tuple[str, tuple[str, ...], tuple[Scorer, ...], bool]
 
 
 class Graders:
@@ -59,16 +61,25 @@ class Graders:
         is_usual = not case.has_own_scoring
         if is_usual and self._usual is None:
             self._usual = self._bound_checks(case)
-        for dimension, shas, checks in (is_usual and self._usual) or self._bound_checks(case):
-            graders[dimension] = Grader(_short_hash(shas, case.expected, case.rubric), checks)
+        for dimension, shas, checks, is_graded in (is_usual and self._usual) or self._bound_checks(
+            case
+        ):
+            sha = _short_hash(shas, case.expected_in(dimension), case.rubric)
+            graders[dimension] = Grader(sha, checks, is_graded)
         return graders
 
     def _bound_checks(self, case: Case) -> list[_Checks]:
         return [
-            (dimension, tuple(each.sha for each in bound), tuple(each.scorer for each in bound))
-            for dimension in SCORED_DIMENSIONS
+            (dimension, tuple(each.sha for each in bound), checks, _is_graded(dimension, checks))
+            for dimension in self.suite.definition.dimensions
             if (bound := list(map(self.bindings.of, self.suite.definition.checks(case, dimension))))
+            for checks in [tuple(each.scorer for each in bound)]
         ]
+
+
+def _is_graded(dimension: str, checks: tuple[Scorer, ...]) -> bool:
+    graded = (c.spec.is_graded if isinstance(c, BoundJudge) else c.graded for c in checks)
+    return not DIMENSIONS[dimension].flags_answers and any(graded)
 
 
 @lru_cache(maxsize=4096)

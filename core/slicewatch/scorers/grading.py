@@ -65,7 +65,7 @@ async def _apply(check: Scorer, answer: Answer, tools: Tools) -> Grade:
         return Grade(None, None, score.reason)
     if isinstance(score, Inapplicable):
         return Grade(None, True, score.reason)
-    reached = score.value >= check.threshold
+    reached = score.value >= check.pass_mark
     if not check.negate:
         return Grade(score.value, reached, score.reason)
     return Grade(1 - score.value, not reached, score.reason + (", but must not" if reached else ""))

@@ -27,8 +27,8 @@ from slicewatch.scorers import judge_replies, nli
 from slicewatch.scorers.judge_identity import identity_of, model_of, sha_of
 from slicewatch.scorers.python import score_with_function
 from slicewatch.scorers.tools import Tools
+from slicewatch.targets.functions import function_at
 from slicewatch.targets.model import ModelSpec
-from slicewatch.targets.user_code import UserFunction
 
 #: The name of the judge that a scorer gets if it names none.
 SIMILARITY = "similarity"
@@ -77,7 +77,7 @@ class Judge(Scorer):
             spec = spec.model_copy(
                 update={name: getattr(setting.target, name) for name in (*CONNECTION, "price")}
             )
-        threshold = self.threshold if "threshold" in self.model_fields_set else spec.pass_mark
+        threshold = self.threshold if self._has_own_threshold else spec.pass_mark
         chosen = {"threshold": threshold, "negate": self.negate}
         return BoundJudge(name=self.judge, spec=spec, sha=sha_of(spec, setting.env), **chosen).bind(
             setting
@@ -102,7 +102,7 @@ class BoundJudge(Scorer):
 
     def check(self, setting: ScoringContext) -> None:
         if self.spec.python:
-            UserFunction(self.spec.python, setting.env.folder).load()
+            function_at(self.spec.python, setting.env.folder).load()
         elif self.spec.is_local:
             nli.load()
         else:
@@ -132,7 +132,7 @@ class BoundJudge(Scorer):
     async def _from_function(self, function: str, answer: Answer, tools: Tools) -> Score | Unscored:
         scale = self.spec.steps
         span = (scale.low, scale.high) if scale else (0, 1)
-        return await score_with_function(function, answer, tools, *span)
+        return await score_with_function(tools.function(function), answer, tools, *span)
 
     async def _ask(self, answer: Answer, tools: Tools) -> Score | Unscored:
         request = Request("", 0, {}, judge_replies.messages_for(self.spec, answer))

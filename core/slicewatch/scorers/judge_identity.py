@@ -6,8 +6,8 @@ from slicewatch.model.environment import Environment
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge_spec import CONNECTION, NLI_MODEL, NLI_REVISION, JudgeSpec, rubric_text
 from slicewatch.model.spec import checked
+from slicewatch.targets.functions import function_at
 from slicewatch.targets.model import ModelSpec
-from slicewatch.targets.user_code import UserFunction
 
 #: Raise this with any change to how a judge is asked or its reply is read.
 _PROTOCOL = 1
@@ -24,7 +24,7 @@ def identity_of(judge: JudgeSpec, env: Environment) -> dict[str, Any]:
         return identity | {"model": NLI_MODEL, "revision": NLI_REVISION}
     identity["scale"] = judge.steps and str(judge.steps)
     if judge.python:
-        sources = UserFunction(judge.python, env.folder).sources
+        sources = function_at(judge.python, env.folder).sources
         return identity | {"function": judge.python, "sources": sources}
     model = model_of(judge).open(env).identity
     return identity | {"model": model, "rubric": rubric_text(judge.rubric)}

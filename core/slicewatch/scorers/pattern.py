@@ -6,6 +6,7 @@ import regex
 from pydantic import field_validator
 
 from slicewatch.model import limits
+from slicewatch.model.expected import right_answers
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
 from slicewatch.scorers.tools import Tools
@@ -28,20 +29,23 @@ class Regex(Scorer):
             return None
         if not expected.strip():
             return 'the regex scorer needs a pattern. Fill in "expected", or give it a "pattern".'
-        return _flaw(expected)
+        return next(filter(None, map(_flaw, right_answers(expected))), None)
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
         pattern = self.pattern or answer.expected
         flags = regex.IGNORECASE if self.ignore_case else 0
         try:
-            found = regex.search(pattern, answer.text, flags, timeout=limits.REGEX_SECONDS)
+            found = any(
+                regex.search(each, answer.text, flags, timeout=limits.REGEX_SECONDS)
+                for each in ([self.pattern] if self.pattern else right_answers(pattern))
+            )
         except TimeoutError:
             return Unscored(
                 f"the pattern was stopped after {limits.REGEX_SECONDS:g} s. Remove its nested "
                 "repeats."
             )
         verb = "matches" if found else "does not match"
-        return Score(float(found is not None), f"{verb} /{one_line(pattern, 80)}/")
+        return Score(float(found), f"{verb} /{one_line(pattern, 80)}/")
 
 
 def _flaw(pattern: str) -> str | None:

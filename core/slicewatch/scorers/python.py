@@ -1,17 +1,19 @@
 """A user's function as the scorer."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
+from slicewatch.model.expected import right_answers
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext, Unscored
 from slicewatch.model.target import Reference
 from slicewatch.scorers.tools import Tools
-from slicewatch.targets.user_code import UserFunction, call_timed, describe
+from slicewatch.targets.functions import function_at
+from slicewatch.targets.user_code import call_timed, describe
 
 
 class PythonScorer(Scorer):
@@ -20,23 +22,23 @@ class PythonScorer(Scorer):
     function: Reference
 
     def bind(self, setting: ScoringContext) -> Bound:
-        sources = UserFunction(self.function, setting.env.folder).sources
+        sources = function_at(self.function, setting.env.folder).sources
         return Bound(self, self.document() | {"sources": sources})
 
     def check(self, setting: ScoringContext) -> None:
-        UserFunction(self.function, setting.env.folder).load()
+        function_at(self.function, setting.env.folder).load()
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
-        return await score_with_function(self.function, answer, tools)
+        return await score_with_function(tools.function(self.function), answer, tools)
 
 
 async def score_with_function(
-    reference: str, answer: Answer, tools: Tools, low: float = 0, high: float = 1
+    function: Callable[..., Any], answer: Answer, tools: Tools, low: float = 0, high: float = 1
 ) -> Score | Unscored:
-    function = tools.function(reference)
     case = {
         "variables": dict(answer.variables),
         "expected": answer.expected,
+        "right_answers": list(right_answers(answer.expected)) if answer.expected else [],
         "rubric": answer.rubric,
         "context": list(answer.context),
         "tool_calls": list(answer.tool_calls),
@@ -45,7 +47,7 @@ async def score_with_function(
         async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):
             returned, _ = await call_timed(function, answer.text, case)
     except TimeoutError:
-        return Unscored(f"{reference} gave no score within {limits.SCORER_SECONDS} s")
+        return Unscored(f"the function gave no score within {limits.SCORER_SECONDS} s")
     except InputError:
         raise  # the cluster's, not the function's
     except Exception as error:
@@ -56,7 +58,7 @@ async def score_with_function(
     score = fields.get("score")
     if not isinstance(score, Real | np.bool_) or not low <= float(score) <= high:
         return Unscored(
-            f"{reference} returned {one_line(repr(score), 40)}. Return a bool or a number "
+            f"the function returned {one_line(repr(score), 40)}. Return a bool or a number "
             f"from {low:g} to {high:g}."
         )
     return Score((float(score) - low) / (high - low), str(fields.get("reason", "")))

@@ -10,7 +10,7 @@ class RecordedScore(Scorer):
     type: Literal["recorded"] = "recorded"
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
-        value = answer.recorded_scores.get(answer.dimension)
+        value = answer.recorded_scores.get(answer.dimension.lower())
         if value is None:
             return Unscored(f"the recorded row has no score:{answer.dimension}")
         return Score(value, f"recorded as {value:g}")

@@ -1,18 +1,15 @@
 """Scores an answer, or its tool calls, as JSON."""
 
-import json
-import re
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue, field_validator
 
+from slicewatch._util.json_values import parse_json, same_json
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
 from slicewatch.scorers.tools import Tools
-
-_FENCE = re.compile(r"\A\s*```(?:json)?\s*\n(.*)```\s*\Z", re.DOTALL | re.IGNORECASE)
 
 
 class Json(Scorer):
@@ -36,36 +33,23 @@ class Json(Scorer):
     def objection(self, expected: str, rubric: str) -> str | None:
         try:
             if self.json_schema is None:
-                _parse(expected)
+                parse_json(expected)
         except ValueError:
             return 'the json scorer needs JSON in "expected", or a schema.'
         return None
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
         try:
-            found = list(answer.tool_calls) if self.of == "tool_calls" else _parse(answer.text)
+            found = list(answer.tool_calls) if self.of == "tool_calls" else parse_json(answer.text)
         except ValueError:
             return Score(0.0, "is not JSON")
         if self.json_schema is not None:
-            return _validate(found, self.json_schema)
-        same = _equal(found, _parse(answer.expected))
+            return fit_to_schema(found, self.json_schema)
+        same = same_json(found, parse_json(answer.expected))
         return Score(float(same), f"{'equals' if same else 'differs from'} the expected JSON")
 
 
-def _parse(text: str) -> Any:
-    fenced = _FENCE.match(text)
-    try:
-        return json.loads(fenced[1] if fenced else text, parse_constant=int)  # int("NaN") raises
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
-
-
-def _equal(first: Any, second: Any) -> bool:
-    """As JSON: 1 equals 1.0, but not true."""
-    return bool(_validator({"const": second}).is_valid(first))
-
-
-def _validate(found: Any, schema: dict[str, Any]) -> Score | Unscored:
+def fit_to_schema(found: Any, schema: dict[str, Any]) -> Score | Unscored:
     from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
 

@@ -15,8 +15,8 @@ from slicewatch.providers.retries import PatientCaller
 from slicewatch.scorers.embedder import Cache, Embedder, locate
 from slicewatch.scorers.local_models import Batcher, Question, Result
 from slicewatch.targets import cluster, on_worker
+from slicewatch.targets.functions import Function, function_at
 from slicewatch.targets.model import ModelSpec
-from slicewatch.targets.user_code import UserFunction
 
 
 class JudgementCache(Protocol):
@@ -96,14 +96,14 @@ class Tools(AsyncExitStack):
 
     def function(self, reference: str) -> Callable[..., Any]:
         if reference not in self._functions:
-            found = UserFunction(reference, self._env.folder)
-            remote = partial(self._score_on_a_worker, found)
+            found = function_at(reference, self._env.folder)
+            remote = partial(self._score_on_a_worker, reference, found)
             self._functions[reference] = remote if self._cluster else found.load()
         return self._functions[reference]
 
-    async def _score_on_a_worker(self, function: UserFunction, *arguments: Any) -> Any:
+    async def _score_on_a_worker(self, reference: str, function: Function, *arguments: Any) -> Any:
         assert self._cluster
-        place = function.reference, self._env.folder, function.sources
+        place = reference, self._env.folder, function.sources
         returned, raised = await self._cluster.run(on_worker.score, *place, *arguments)
         if raised:
             raise RuntimeError(raised)

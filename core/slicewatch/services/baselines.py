@@ -23,6 +23,7 @@ from slicewatch.reports.findings import tell
 from slicewatch.services.context import (
     Context,
     Name,
+    Place,
     creates,
     reads,
     writes,
@@ -143,7 +144,7 @@ def export(ctx: Context, suite: Name, replacing: Path | None = None) -> tuple[st
 
 @writes
 def open_edits(
-    ctx: Context, suite: Name, baseline: Name | None, target: str | None
+    ctx: Context, suite: Name, baseline: Place | None, target: str | None
 ) -> PendingEdits:
     source = ctx.find(suite)
     is_target = baseline in source.suite.definition.targets

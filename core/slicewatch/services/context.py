@@ -20,8 +20,9 @@ from slicewatch.store.database import Store
 from slicewatch.store.location import locate
 from slicewatch.suites.sources import find_suite, stored_suite
 
-#: A stored suite's name or, on the user's own machine, a suite file.
-Name = str | os.PathLike[str]
+Place = str | os.PathLike[str]
+#: A stored suite's name or, on the user's own machine, a suite file or a suite made in Python.
+Name = Place | SuiteSource
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
 _SECONDS_FOR_A_TWIN = 600
@@ -32,7 +33,7 @@ logging.getLogger("slicewatch").addHandler(logging.NullHandler())
 class Context(Store):
     """The store, who uses it, and how. To a front end it is only something to pass on."""
 
-    def __init__(self, db: Name | None, actor: Actor) -> None:
+    def __init__(self, db: Place | None, actor: Actor) -> None:
         """For a server, whose callers name no file, raise no cap, and don't wait for a job."""
         super().__init__(locate(db), actor)
         self.is_local = False
@@ -43,11 +44,13 @@ class Context(Store):
         self.results: dict[str, Any] = {}
 
     @classmethod
-    def local(cls, db: Name | None, on_progress: OnProgress | None = None) -> Self:
+    def local(cls, db: Place | None, on_progress: OnProgress | None = None) -> Self:
         """For a command or a script. Whoever can open the store's file can do anything with it."""
         return cls(db, account()).but(is_local=True, waits=True, on_progress=on_progress)
 
     def find(self, suite: Name) -> SuiteSource:
+        if isinstance(suite, SuiteSource):
+            return suite
         if self.is_local:
             return find_suite(suite, self.if_it_exists)
         return stored_suite(self, str(suite))

@@ -11,6 +11,7 @@ from slicewatch.services.context import (
 from slicewatch.store import runs
 
 series = reads(drift.series)
+dimensions = reads(drift.dimensions_of)
 standing = reads(overview.standing)
 standings = reads(overview.standings)
 side_branches = reads(runs.side_branches)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch._util.garbage import collecting_rarely
+from slicewatch.decision.classes import classes_of
 from slicewatch.execution.estimate import Estimate
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.plan import Plan, create_run, plan_run
@@ -16,16 +17,18 @@ from slicewatch.gate.costs import costs
 from slicewatch.gate.decide import decide, finished_run, load_release
 from slicewatch.gate.repeats import for_a_gate
 from slicewatch.gate.sampler import first_look
-from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import GateJob
 from slicewatch.model.manifest import SYSTEM_PARTS, Manifest
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
+from slicewatch.model.suite import slice_of_class
 from slicewatch.scorers.graders import Graders
 from slicewatch.services.context import (
     Context,
     Name,
+    Place,
     creates,
     reads,
     writes,
@@ -42,7 +45,7 @@ def gate(
     ctx: Context,
     suite: Name,
     target: str,
-    baseline: Name | None = None,
+    baseline: Place | None = None,
     layer: str = "full",
     repeats: int | None = None,
     concurrency: int | None = None,
@@ -77,11 +80,12 @@ def gate(
 
 
 @writes
+@collecting_rarely()
 def decide_on_run(
     ctx: Context,
     suite: Name,
     run: str,
-    baseline: Name | None = None,
+    baseline: Place | None = None,
     layer: str = "full",
     repeats: int | None = None,
     concurrency: int | None = None,
@@ -148,16 +152,17 @@ def cells_of(ctx: Context, suite: Name, target: str) -> list[tuple[str, str]]:
     plan = plan_run(ctx.find(suite), target)
     graders, gate = Graders(plan.suite, plan.bindings), plan.suite.definition.gate
     is_timed = plan.target.has_latencies if isinstance(plan.target, RecordedTarget) else True
-    cells = []
+    cells, classes = [], set(map(slice_of_class, classes_of(plan.suite).values()))
     for name, cases in plan.suite.slices.items():
         scored = {dimension for case in cases for dimension in graders.of(case)}
-        cells += [(name, each) for each in SCORED_DIMENSIONS if each in scored]
-        cells += [(name, d) for d in MEASURED_DIMENSIONS if is_timed or gate.has_limit(name, d)]
+        scored |= {PRECISION} if name in classes else set()
+        scored |= {each for each in MEASURED_DIMENSIONS if gate.has_limit(name, each)}
+        cells += [(name, each) for each in in_order(scored | ({"latency"} if is_timed else set()))]
     return cells
 
 
 def baseline_named(
-    ctx: Context, source: SuiteSource, named: Name | None, *sizes: int | None
+    ctx: Context, source: SuiteSource, named: Place | None, *sizes: int | None
 ) -> Plan | str | ImportedBaseline:
     if named is None:
         return baselines.pinned_run(ctx, source.suite.name, source.file if ctx.is_local else None)
@@ -185,5 +190,6 @@ def carry_out_gate(ctx: Context, job: GateJob, work: Work, **ready: Any) -> Rele
     return release
 
 
-def _as_typed(suite: Name, baseline: Name | None) -> tuple[str, str | None]:
-    return os.fspath(suite), None if baseline is None else os.fspath(baseline)
+def _as_typed(suite: Name, baseline: Place | None) -> tuple[str, str | None]:
+    named = suite.suite.name if isinstance(suite, SuiteSource) else os.fspath(suite)
+    return named, None if baseline is None else os.fspath(baseline)

@@ -13,7 +13,6 @@ from slicewatch.execution.estimate import estimate
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.plan import Plan, create_run, plan_run
 from slicewatch.execution.runner import ready_to_resume, run_plainly
-from slicewatch.execution.source import SuiteSource
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.budget import Budget
 from slicewatch.model.job import RunJob
@@ -82,13 +81,9 @@ def samples(ctx: Context, run: str) -> SampleReader:
     return SampleReader(ctx, run)
 
 
-def planned(
-    ctx: Context, suite: Name | SuiteSource, target: str, *sizes: int | None, **choices: Any
-) -> Plan:
+def planned(ctx: Context, suite: Name, target: str, *sizes: int | None, **choices: Any) -> Plan:
     """A server leaves the check to its worker, since that loads users' code and models."""
-    plan = plan_run(
-        suite if isinstance(suite, SuiteSource) else ctx.find(suite), target, *sizes, **choices
-    )
+    plan = plan_run(ctx.find(suite), target, *sizes, **choices)
     if ctx.waits:
         plan.check()
     return plan

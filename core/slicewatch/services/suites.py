@@ -6,7 +6,10 @@ from typing import Any
 
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.environment import Environment
+from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
+from slicewatch.plugins import SCORERS
+from slicewatch.reports.findings import warn
 from slicewatch.services.context import (
     Context,
     Name,
@@ -15,17 +18,20 @@ from slicewatch.services.context import (
     writes,
 )
 from slicewatch.store import releases, suites
-from slicewatch.suites import case_import, editing, history
+from slicewatch.suites import case_import, editing, history, sources
 from slicewatch.suites import export as exports
+from slicewatch.suites.from_python import build as build
 from slicewatch.suites.promptfoo.config import convert
 
 names = reads(suites.names)
+metric_names = reads(suites.metric_names)
 current = reads(suites.current)
 prompt_history = reads(history.prompt_history)
 file_left_behind = reads(history.file_left_behind)
 dropped_edits = reads(history.dropped_edits)
 set_prompt = writes(editing.set_prompt)
 set_scorer = writes(editing.set_scorer)
+set_metric = writes(editing.set_metric)
 set_scoring = writes(editing.set_scoring)
 set_length_tag = writes(editing.set_length_tag)
 set_trace_settings = writes(editing.set_trace_settings)
@@ -52,6 +58,19 @@ def keep_all(ctx: Context, named: Sequence[Name]) -> None:
     for source in [ctx.find(suite) for suite in named]:
         source.save(ctx)
     ctx.open()
+
+
+@reads
+def from_python(ctx: Context, suite: Suite) -> SuiteSource:
+    return sources.from_python(ctx.if_it_exists, suite)
+
+
+def scorer_kinds() -> dict[str, type[Scorer]]:
+    """Those that can be set outside a suite file. A plugin that is broken is warned of."""
+    found, flaws = SCORERS.loaded()
+    for flaw in flaws:
+        warn("plugin_broken", cause=flaw)
+    return {name: kind for name, kind in found.items() if name != "python"}
 
 
 @creates

@@ -12,6 +12,7 @@ from slicewatch.execution.jobs import Work
 from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
 from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.plugins import TRACE_FORMATS
 from slicewatch.services.context import (
     Context,
     Name,
@@ -26,8 +27,7 @@ from slicewatch.traces import backfill, importer, incidents, inference, new_suit
 from slicewatch.traces.backfill import FIRST_CASES as FIRST_CASES
 from slicewatch.traces.backfill import FIRST_DAYS as FIRST_DAYS
 from slicewatch.traces.coverage import coverage as coverage_of
-from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES as TRACE_SUFFIXES
-from slicewatch.traces.formats.trace_file import TraceFile
+from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
 from slicewatch.traces.importer import TraceImport as TraceImport
 from slicewatch.traces.traffic import EVER as EVER
 
@@ -52,6 +52,11 @@ would_expire = reads(importer.would_expire)
 receive_records = writes(receiver.receive_records)
 receive_otlp = writes(receiver.receive_otlp)
 without_expected = backfill.without_expected
+
+
+def accepted_suffixes() -> list[str] | None:
+    """None for any, since a plugin may read any kind of file."""
+    return None if TRACE_FORMATS else list(TRACE_SUFFIXES)
 
 
 @creates

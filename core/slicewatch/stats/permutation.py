@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -164,10 +165,30 @@ def slower_test(cases: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Tai
                 for before, after in cases
             )
         )
-    return Tails(
-        min(1.0, 2 * min(each.worse for each in tails)),
-        min(1.0, 2 * min(each.better for each in tails)),
+    return _better_of(tails)
+
+
+def dearer_test(cases: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Tails:
+    """Tests costs as shares of each case's highest, and as shares of the highest of all.
+
+    The first shows many cases that rose, however unlike their costs, and the second a few that rose
+    far. Shuffling moves no highest, so each test is exact.
+    """
+    own = [max(*before, *after) or 1.0 for before, after in cases]
+    return _better_of(
+        [
+            within_case_test(
+                ([1 - cost / top for cost in before], [1 - cost / top for cost in after])
+                for (before, after), top in zip(cases, tops, strict=True)
+            )
+            for tops in (own, [max(map(max, chain(*cases))) or 1.0] * len(cases))
+        ]
     )
+
+
+def _better_of(tails: Sequence[Tails]) -> Tails:
+    best = Tails(min(each.worse for each in tails), min(each.better for each in tails))
+    return best.times(len(tails))
 
 
 @lru_cache(maxsize=4096)

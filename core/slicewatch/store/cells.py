@@ -9,6 +9,7 @@ from sqlalchemy import select as select_columns
 from sqlmodel import col
 
 from slicewatch._util.batches import batches
+from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
 from slicewatch.model.git import GitFilter
 from slicewatch.store.database import Store
@@ -99,6 +100,13 @@ def decided_since(store: Store, suite: str, since: datetime, at: GitFilter) -> l
     )
     with store.reading() as session:
         return [Decided(*row) for row in session.connection().execute(query.order_by(release[1]))]
+
+
+def dimensions(store: Store, suite: str) -> list[str]:
+    query = select_columns(col(CellRow.dimension)).distinct().join(ReleaseRow)
+    query = query.where(col(ReleaseRow.suite) == suite, col(CellRow.slice) == ALL)
+    with store.reading() as session:
+        return list(session.connection().scalars(query))
 
 
 def of_releases(

@@ -159,7 +159,7 @@ def outputs_of(store: Store, run: str, cases: Collection[str], names: Sequence[s
         return [(*row[:-1], parsed(row[-1])) for row in session.connection().execute(query).all()]
 
 
-def answers_of(store: Store, run: str, cases: Collection[str]) -> Iterator[Any]:
+def answers_of(store: Store, run: str, cases: Collection[str] | None) -> Iterator[Any]:
     """Each sample's case, repeat and output."""
     return _columns(store, SampleRow, ["case_id", "repeat", "output"], run, cases)
 

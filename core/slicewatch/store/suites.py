@@ -12,12 +12,13 @@ from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
 from slicewatch.model.case import Case
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt
 from slicewatch.model.spec import first_problem, storable
-from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.suite import Suite
 from slicewatch.reports.findings import warn
 from slicewatch.store import audit_log, versions
 from slicewatch.store.database import Store
@@ -27,22 +28,31 @@ from slicewatch.store.schema import AcceptanceRow, RevisionRow, RunRow, SuiteRow
 _IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
 
 
-def save_from_file(store: Store, suite: Suite, path: Path) -> bool:
-    """False if the stored suite has edits of its own. They stay, beside the file's changes."""
-    sha = suite.version.sha
+def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
+    """False if the stored suite has edits of its own. They stay, beside the file's changes.
+
+    A suite that was made in Python has no file, and is followed in the same way.
+    """
+    sha, path = suite.version.sha, str(file) if file else None
     _IN_USE[sha] = suite
     with store.reading() as session:
         known = session.get(SuiteRow, suite.name)
-    if known and (known.path, known.file_version) == (str(path), sha):
+    if known and (known.path, known.file_version) == (path, sha):
         return known.version == sha
     with store.writing("anyone") as session:
         old = session.get(SuiteRow, suite.name)
         if old:
-            _log_thresholds(store, session, old.file_version or old.version, suite, "its file")
+            _log_thresholds(
+                store,
+                session,
+                old.file_version or old.version,
+                suite,
+                "its file" if file else "Python",
+            )
         current = sha if old is None or old.version == old.file_version else old.version
-        old_file = old.file_version if old and old.path == str(path) else None
+        old_file = old.file_version if old and old.path == path else None
         is_new = old is None or sha not in (old.version, old.file_version)
-        row = SuiteRow(name=suite.name, version=current, path=str(path), file_version=sha)
+        row = SuiteRow(name=suite.name, version=current, path=path, file_version=sha)
         if is_new:
             _add_revision(session, row, suite, "file")
         else:
@@ -140,6 +150,12 @@ def readable(store: Store) -> list[Suite]:
         except InputError as flaw:
             warn("left_out", cause=str(flaw))
     return found
+
+
+def metric_names(store: Store) -> list[str]:
+    """Of all suites."""
+    documents = versions.documents(store, (get(store, name).version for name in names(store)))
+    return sorted({metric for each in documents.values() for metric in each.get("metrics", ())})
 
 
 def remove_unused(store: Store, name: str) -> None:

@@ -5,16 +5,17 @@ from collections.abc import Collection
 
 from pydantic import TypeAdapter, ValidationError
 
+from slicewatch._util.lists import join_texts
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import as_text, parse_json
-from slicewatch.disk.tables.table import Row, Table, join_texts
+from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits
 from slicewatch.model.case import BUCKETS, Case, derive_id
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.model.scorer import AnyScorer, Scorer
 from slicewatch.model.spec import first_problem
-from slicewatch.model.suite import Definition
 from slicewatch.plugins import SCORERS
 
 RESERVED_COLUMNS = (
@@ -30,13 +31,16 @@ RESERVED_COLUMNS = (
     "checks",
     "temperature",
 )
-TAG_PREFIX = "tag:"
-_NESTED = {"variables": "", "tags": TAG_PREFIX}
+TAG_PREFIX, EXPECTED_PREFIX = "tag:", "expected:"
+PREFIXES = (TAG_PREFIX, EXPECTED_PREFIX)
+_NESTED = {"variables": "", "tags": TAG_PREFIX, "expectations": EXPECTED_PREFIX}
 _CHECKS = TypeAdapter(tuple[AnyScorer, ...])
 
 
 def case_vocabulary(definition: Definition) -> Vocabulary:
-    return Vocabulary([*RESERVED_COLUMNS, *definition.prompt_variables], prefixes=["tag"])
+    return Vocabulary(
+        [*RESERVED_COLUMNS, *definition.prompt_variables], prefixes=["tag", "expected"]
+    )
 
 
 def reserved_variable(definition: Definition) -> str | None:
@@ -101,7 +105,7 @@ def identity_of(row: Row) -> Case:
     variables = {
         column: cell
         for column, cell in row.cells.items()
-        if cell and column not in RESERVED_COLUMNS and not column.startswith(TAG_PREFIX)
+        if cell and column not in RESERVED_COLUMNS and not column.startswith(PREFIXES)
     }
     context = row.texts("context")
     own_id = _name(row, "id", row.word("id"))
@@ -124,6 +128,11 @@ def case_from(row: Row, definition: Definition) -> Case:
         threshold=row.amount("threshold", most=1),
         checks=parse_checks(row),
         temperature=row.amount("temperature", most=2),
+        expectations={
+            column.removeprefix(EXPECTED_PREFIX): cell
+            for column, cell in sorted(row.cells.items())
+            if column.startswith(EXPECTED_PREFIX) and cell.strip()
+        },
     )
     if objection := definition.objection(case):
         raise row.error(objection)
@@ -139,6 +148,7 @@ def cells_of(case: Case) -> dict[str, str]:
             for name in ("id", "title", "expected", "rubric", "bucket", "scorer")
         },
         **case.variables,
+        **{EXPECTED_PREFIX + name: cell for name, cell in case.expectations.items()},
         **{TAG_PREFIX + key: join_texts(values) for key, values in case.tags.items()},
         "context": join_texts(case.context),
         "critical": "true" if case.critical else "",

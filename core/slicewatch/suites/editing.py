@@ -9,13 +9,14 @@ from slicewatch._util.templates import unify_line_ends
 from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.case import Case, derive_id
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt, from_text
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import checked
-from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.suite import Suite
 from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.scorers.cosine import Cosine
 from slicewatch.scorers.embedder import is_hub_name
@@ -23,8 +24,8 @@ from slicewatch.scorers.grading import without_reasoning
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import (
+    PREFIXES,
     RESERVED_COLUMNS,
-    TAG_PREFIX,
     case_from,
     case_vocabulary,
     cells_of,
@@ -69,6 +70,19 @@ def set_scoring(
     given = {dimension: each and dict(each) for dimension, each in scorers.items()}
     stored = suites.current(store, name).definition.scorers.document()
     return _redefine(store, name, scorers=stored | given, **others)
+
+
+def set_metric(store: Store, name: str, metric: str, scorer: Mapping[str, Any] | None) -> Suite:
+    """None removes the metric, and its limits."""
+
+    def change(suite: Suite) -> Suite:
+        written, known = suite.definition.document(), suite.definition.metrics
+        if scorer is None and metric not in known:
+            raise InputError(f'There is no metric "{metric}". {suggest(metric, known, "Metrics")}')
+        metrics = written.get("metrics", {}) | {metric.strip(): scorer and dict(scorer)}
+        return _redefined(suite, metrics={key: each for key, each in metrics.items() if each})
+
+    return edit_checked(store, name, change)
 
 
 def save_case(
@@ -214,7 +228,7 @@ def _check_variables(suite: Suite, row: Row, *, is_new: bool) -> None:
     for column in row.cells:
         if (
             column not in known
-            and not column.startswith(TAG_PREFIX)
+            and not column.startswith(PREFIXES)
             and get_close_matches(column, known, cutoff=0.85)
         ):
             raise row.error(f'"{column}" looks like a typo. {suggest(column, known, "Columns")}')
@@ -227,7 +241,7 @@ def _check_variables(suite: Suite, row: Row, *, is_new: bool) -> None:
 
 def _privileges(suite: Suite) -> set[tuple[str, str]]:
     """The settings that run code, read a path or send a key somewhere. An edit may add none."""
-    scorers: list[Scorer | None] = [scorer for _, scorer in suite.definition.scorers]
+    scorers: list[Scorer] = [*suite.definition.scoring.values()]
     scorers += [check for case in (*suite.cases, *suite.archived) for check in case.checks]
     return {
         (setting, value)
@@ -239,10 +253,16 @@ def _privileges(suite: Suite) -> set[tuple[str, str]]:
 
 
 def _redefine(store: Store, name: str, **changes: Any) -> Suite:
-    def change(suite: Suite) -> Suite:
-        return replace(suite, definition=_definition(**suite.definition.document() | changes))
+    return edit_checked(store, name, lambda suite: _redefined(suite, **changes))
 
-    return edit_checked(store, name, change)
+
+def _redefined(suite: Suite, **changes: Any) -> Suite:
+    """The limits of a dimension go with it."""
+    new = _definition(**suite.definition.document() | changes)
+    gone = new.gate.named_metrics().keys() - set(new.limited_dimensions)
+    return replace(
+        suite, definition=new.model_copy(update={"gate": new.gate.without_limits_of(gone)})
+    )
 
 
 def _definition(**written: Any) -> Definition:

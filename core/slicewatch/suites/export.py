@@ -14,7 +14,6 @@ from slicewatch.disk.tables.write import table_bytes
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -29,10 +28,10 @@ from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import RESERVED_COLUMNS, cells_of
 from slicewatch.suites.suite_file import FORMAT
+from slicewatch.targets.functions import function_at, is_in_memory
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.python import PythonSpec
 from slicewatch.targets.recorded import RecordedSpec
-from slicewatch.targets.user_code import UserFunction
 
 # JSON Lines, because it keeps every text exactly and shows well in a diff.
 _CASES_FILE = "cases.jsonl"
@@ -81,6 +80,10 @@ def export_suite(store: Store | None, source: SuiteSource) -> Export:
         _CASES_FILE: export_cases(suite, _CASES_FILE),
     }
     notes = _provider_notes(suite, env)
+    if any(map(is_in_memory, _functions_used(suite, targets))):
+        notes.append(
+            "Functions from a notebook are not included. Put them in a module, and name it."
+        )
     notes += [
         f"{name} has no case, so its thresholds are left out." for name in _emptied_slices(suite)
     ]
@@ -105,12 +108,14 @@ def _suite_document(
     for name in _emptied_slices(suite):
         del written["gate"]["slices"][name]
     head = {"format": FORMAT, "name": suite.name, "prompt": as_written(written["prompt"])}
-    scorers = suite.definition.scorers.document()
-    for dimension in scorers:
-        if isinstance(judge := getattr(suite.definition.scorers, dimension), Judge):
+    scoring = suite.definition.scoring
+    for dimension, judge in scoring.items():
+        if isinstance(judge, Judge):
             own = portable_judge(judge.own_spec(), env)
             connection = {name: getattr(own, name) for name in (*CONNECTION, "price")}
-            scorers[dimension] = judge.model_copy(update=connection).document()
+            scoring[dimension] = judge.model_copy(update=connection)
+    scored = suite.definition.with_scoring(scoring)
+    metrics = {name: each.document() for name, each in scored.metrics.items()}
     named = {
         name: portable_judge(env.judges[name], env).document() for name in _judges_named(suite, env)
     }
@@ -121,7 +126,8 @@ def _suite_document(
     embedder = {"embedder": env.embedder} if env.embedder else {}
     document = head | {
         "cases": _CASES_FILE,
-        "scorers": scorers,
+        "scorers": scored.scorers.document(),
+        **({"metrics": metrics} if metrics else {}),
         **embedder,
         **({"judges": named} if named else {}),
         "targets": portable,
@@ -135,7 +141,7 @@ def _emptied_slices(suite: Suite) -> list[str]:
 
 
 def _judges_named(suite: Suite, env: Environment) -> list[str]:
-    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
+    scorers = suite.every_scorer()
     used = [scorer.judge for scorer in scorers if isinstance(scorer, Judge)]
     return [name for name in env.judges if name in used or name in suite.definition.judges]
 
@@ -162,19 +168,20 @@ def _provider_notes(suite: Suite, env: Environment) -> list[str]:
     ]
 
 
+def _functions_used(suite: Suite, targets: dict[str, TargetSpec]) -> Iterator[str]:
+    yield from (each.function for each in suite.every_scorer() if isinstance(each, PythonScorer))
+    yield from (judge.python for judge in suite.definition.judges.values() if judge.python)
+    yield from (spec.python for spec in targets.values() if isinstance(spec, PythonSpec))
+
+
 def _paths_used(suite: Suite, env: Environment, targets: dict[str, TargetSpec]) -> Iterator[Path]:
-    scorers = (scorer for dimension in SCORED_DIMENSIONS for scorer in suite.scorers(dimension))
-    functions = [scorer.function for scorer in scorers if isinstance(scorer, PythonScorer)]
-    functions += [judge.python for judge in suite.definition.judges.values() if judge.python]
     for spec in targets.values():
-        if isinstance(spec, PythonSpec):
-            functions.append(spec.python)
         if isinstance(spec, RecordedSpec):
             yield env.folder / spec.recorded
         if spec.retrieval and spec.retrieval.index:
             yield env.folder / spec.retrieval.index
-    for function in functions:
+    for function in _functions_used(suite, targets):
         try:
-            yield from UserFunction(function, env.folder).files.values()
+            yield from function_at(function, env.folder).files.values()
         except InputError:
             yield env.folder / f"{function.partition(':')[0]}.py"

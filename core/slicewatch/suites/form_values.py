@@ -8,9 +8,9 @@ from typing import Any
 from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.case import Case
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
-from slicewatch.model.suite import Definition
-from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX, parse_checks
+from slicewatch.suites.case_table import PREFIXES, RESERVED_COLUMNS, parse_checks
 
 # The one setting of each kind of check that the form shows. Its others are kept as they are.
 _SHOWN_SETTING = {"regex": "pattern", "json": "schema", "judge": "model", "python": "function"}
@@ -23,13 +23,17 @@ def variables_from_json(text: str) -> dict[str, str]:
     for name in written:
         if (
             name.lower() in RESERVED_COLUMNS
-            or name.lower().startswith(TAG_PREFIX)
+            or name.lower().startswith(PREFIXES)
             or not name.strip()
         ):
             raise InputError(
                 f'"{name}" can\'t name a variable, as the form has that field. Remove it.'
             )
     return {name.strip(): as_text(value) for name, value in written.items()}
+
+
+def setting_from_json(name: str, text: str) -> Any:
+    return parse_json(f'"{name}"', text) if text.strip() else None
 
 
 def check_value(check: Mapping[str, Any]) -> str:
@@ -55,6 +59,8 @@ def scoring_cells(
 ) -> dict[str, str]:
     """What equals the suite's own is left empty, so that the case goes on following the suite."""
     if not scorer and not checks:
+        if definition.scoring and definition.scorers.task is None:  # other dimensions score it
+            return dict.fromkeys(["scorer", "checks", "threshold"], "")
         raise InputError("Choose a scorer, or add a check.")
     usual = definition.scorers.task
     follows = usual is not None and usual.type == scorer and not checks and not old.scorer
@@ -63,5 +69,5 @@ def scoring_cells(
         old, scorer=cells["scorer"], checks=parse_checks(Row("", 0, cells)), threshold=None
     )
     threshold = round(threshold, 6)
-    inherited = threshold == definition.checks(plain, "task")[0].threshold != old.threshold
+    inherited = threshold == definition.checks(plain, "task")[0].pass_mark != old.threshold
     return cells | {"threshold": "" if inherited else str(threshold)}

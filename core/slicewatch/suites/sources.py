@@ -41,6 +41,10 @@ def stored_suite(store: Store, name: str) -> SuiteSource:
     return SuiteSource(suite, _env(store, file, suite))
 
 
+def from_python(store: Store | None, suite: Suite) -> SuiteSource:
+    return SuiteSource(suite, _env(store, None, suite), is_from_python=True)
+
+
 def present_settings(store: Store, name: str) -> GateSettings:
     """Those that count now, whatever a run began with."""
     try:

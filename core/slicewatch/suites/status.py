@@ -81,7 +81,7 @@ def outdated(store: Store, suite: Suite, found: dict[str, CaseStatus]) -> set[st
 
 
 def _is_edited(suite: Suite, then: Suite, case_id: str) -> bool:
-    now, before = ((each.definition.prompt, each.definition.scorers) for each in (suite, then))
+    now, before = ((each.definition.prompt, each.definition.scoring) for each in (suite, then))
     return now != before or not suite.by_id[case_id].is_scored_as(then.by_id[case_id])
 
 

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from slicewatch.disk.tables.read import read_table
 from slicewatch.disk.text import read_text
 from slicewatch.model import limits
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
-from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import KeyPath, first_problem
-from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.suite import Suite
 from slicewatch.reports.findings import warn
 from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable
 from slicewatch.suites.yaml_file import YamlFile
@@ -43,12 +43,8 @@ def read_suite_file(path: Path) -> Suite:
             warn("left_out", cause=f"{table.source}: {line}")
     suite = Suite(definition, cases_from(table, definition))
     check_slices(suite, table.source)
-    for name in definition.gate.slices:
-        if name not in suite.slices:
-            advice = suggest(name, suite.slices, "Slices")
-            raise file.error(
-                ("gate", "slices", name), f'no case is in the slice "{name}". {advice}'
-            )
+    if stray := suite.stray_slice():
+        raise file.error(*stray)
     return suite
 
 
@@ -60,6 +56,9 @@ def _default_name(path: Path) -> str:
 def check_slices(suite: Suite, source: str) -> None:
     for key in sorted(suite.unsliced_keys):
         warn("tag_unsliced", source=source, key=key)
+    known = {name.lower() for name in suite.definition.dimensions}
+    for name in sorted({name for case in suite.cases for name in case.expectations} - known):
+        warn("expected_unused", source=source, name=name)
     spellings: dict[str, str] = {}
     for name in suite.slices:
         first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
@@ -84,6 +83,8 @@ def _definition(file: YamlFile, written: dict[str, Any]) -> Definition:
         raise file.error(*first_problem(error)) from None
     if problem := reserved_variable(definition):
         raise file.error(("prompt",), problem)
+    if stray := definition.stray_limit():
+        raise file.error(*stray)
     return definition
 
 

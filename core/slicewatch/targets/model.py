@@ -157,7 +157,6 @@ class ModelTarget(Target):
 
     def _endpoint(self) -> Endpoint:
         key, key_advice = self._key()
-        is_free = self._route == "ollama" and not self._spec.price
         return Endpoint(
             provider=self._route,
             model=self.model,
@@ -165,7 +164,7 @@ class ModelTarget(Target):
             settings=self._settings,
             key=key and sendable(key),
             key_advice=key_advice,
-            price=None if is_free else self.price,
+            price=self.price,
             has_own_price=self._spec.price is not None,
         )
 

@@ -14,7 +14,8 @@ from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.target import Call, Reply, Request, parse_target
 from slicewatch.providers.failures import CallFailed, Unavailable
-from slicewatch.targets.user_code import UserFunction, call_timed, describe
+from slicewatch.targets.functions import function_at
+from slicewatch.targets.user_code import call_timed, describe
 
 Result = TypeVar("Result")
 _DIFFERS = "is not the same on a worker. Give every worker the suite's folder, at the same path."
@@ -75,7 +76,7 @@ def score(
     """What a user's scoring function returns, or else what it raised. One call at a time."""
     with _scoring:
         if (name := digest([reference, str(folder), sources])) not in _functions:
-            function = UserFunction(reference, folder)
+            function = function_at(reference, folder)
             if function.sources != sources:
                 raise InputError(f"{reference} {_DIFFERS}")
             _functions[name] = function.load()

@@ -5,7 +5,7 @@ import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from slicewatch.model import transcript
@@ -13,7 +13,8 @@ from slicewatch.model.environment import Environment
 from slicewatch.model.target import Call, Reference, Reply, Request, Target, TargetSpec
 from slicewatch.model.transcript import Transcript
 from slicewatch.providers.failures import CallFailed, Unavailable
-from slicewatch.targets.user_code import UserFunction, call_timed, describe
+from slicewatch.targets.functions import Function, function_at
+from slicewatch.targets.user_code import call_timed, describe
 
 #: What a function may report beside its output.
 _FIGURES = {"latency_ms": float, "input_tokens": int, "output_tokens": int, "cost": float}
@@ -26,16 +27,16 @@ class PythonSpec(TargetSpec):
         retrieval = self.retrieval.model_dump() if self.retrieval else None
         if retrieval and retrieval["index"]:
             retrieval["index"] = str(env.folder / retrieval["index"])
-        return PythonTarget(UserFunction(self.python, env.folder), retrieval)
+        return PythonTarget(function_at(self.python, env.folder), retrieval)
 
 
 class PythonTarget(Target):
     provider = "python"
 
-    def __init__(self, function: UserFunction, retrieval: dict[str, Any] | None) -> None:
+    def __init__(self, function: Function, retrieval: dict[str, Any] | None) -> None:
         self._function = function
         self._retrieval = retrieval
-        self.model = function.reference
+        self.model = function.label
         self.identity = {"kind": "python", "function": self.model, "sources": function.sources}
 
     def check(self, cases: Sequence[str]) -> None:
@@ -67,6 +68,7 @@ class PythonTarget(Target):
         fields = returned if isinstance(returned, Mapping) else {"output": returned}
         messages, context = self._transcript(fields.get("messages")), fields.get("context") or ()
         output = fields.get("output", transcript.last_answer(messages or []))
+        output = _as_text(output)
         chunks = context if isinstance(context, list | tuple) else [context]
         if not isinstance(output, str) or not all(isinstance(chunk, str) for chunk in chunks):
             raise CallFailed(
@@ -88,3 +90,8 @@ class PythonTarget(Target):
             return transcript.parse(written)
         except (TypeError, ValueError, RecursionError):
             return None
+
+
+def _as_text(output: Any) -> Any:
+    """A classifier's answer may be one of NumPy's texts or whole numbers."""
+    return str(output) if isinstance(output, str | Integral) else output

@@ -15,7 +15,8 @@ from slicewatch.model.phrases import listing
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
 from slicewatch.providers.failures import CallFailed
 
-_COLUMNS = Vocabulary(["id", "output", "latency_ms", "context", "error"], prefixes=["score"])
+_FIGURES = ("latency_ms", "input_tokens", "output_tokens", "cost")
+_COLUMNS = Vocabulary(["id", "output", "context", "error", *_FIGURES], prefixes=["score"])
 
 
 class RecordedSpec(TargetSpec):
@@ -39,7 +40,7 @@ class RecordedTarget(Target):
             column.removeprefix("score:") for column in table.columns if column.startswith("score:")
         ]
         self.has_latencies = any(row.word("latency_ms") for row in table.rows)
-        self._mark = decimal_mark(row.text("latency_ms") for row in table.rows)
+        self._marks = {n: decimal_mark(row.text(n) for row in table.rows) for n in _FIGURES}
         # An error is kept as its message.
         self._answers: dict[str, list[Reply | str]] = {}
         for row in table.rows:
@@ -57,10 +58,17 @@ class RecordedTarget(Target):
         scores = {name: row.amount(f"score:{name}", most=1) for name in self.scored_dimensions}
         return Reply(
             output=row.text("output"),
-            latency_ms=row.amount("latency_ms", mark=self._mark),
+            latency_ms=row.amount("latency_ms", mark=self._marks["latency_ms"]),
+            input_tokens=self._tokens(row, "input_tokens"),
+            output_tokens=self._tokens(row, "output_tokens"),
+            cost=row.amount("cost", mark=self._marks["cost"]),
             context=row.texts("context"),
             recorded_scores={name: score for name, score in scores.items() if score is not None},
         )
+
+    def _tokens(self, row: Row, column: str) -> int | None:
+        found = row.amount(column, most=2**31 - 1, mark=self._marks[column])
+        return None if found is None else round(found)
 
     def check(self, cases: Sequence[str]) -> None:
         if self._answers.keys().isdisjoint(cases):
@@ -89,4 +97,7 @@ class RecordedTarget(Target):
 def _content(answer: Reply | str) -> object:
     if isinstance(answer, str):
         return {"error": answer}
-    return [answer.output, answer.latency_ms, answer.context, dict(answer.recorded_scores)]
+    # Left out while empty, so that a file without them keeps its hash.
+    newer = {name: value for name in _FIGURES[1:] if (value := getattr(answer, name)) is not None}
+    older = [answer.output, answer.latency_ms, answer.context, dict(answer.recorded_scores)]
+    return [*older, newer] if newer else older

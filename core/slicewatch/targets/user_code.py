@@ -23,7 +23,7 @@ from slicewatch.targets.hashed_modules import Source
 
 class UserFunction:
     def __init__(self, reference: str, folder: Path) -> None:
-        self.reference = reference
+        self.label = reference
         self._module, self._name = reference.split(":")
         self._folder = folder.resolve()
         self._texts = _source_files(self._module, self._folder)

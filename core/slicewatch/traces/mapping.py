@@ -7,11 +7,12 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from slicewatch._util.lists import join_texts
 from slicewatch.clock import now
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.numbers import Mark
-from slicewatch.disk.tables.table import Row, join_texts
+from slicewatch.disk.tables.table import Row
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.errors import InputError

@@ -13,7 +13,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.services.cases import cells_of, form_values, tag_cells
 from slicewatch.services.judges import BLIND_SPOTS, SIMILARITY, Judge
 
-TYPES = ["cosine", "exact", "contains", "regex", "json", "judge"]
+TYPES = ["cosine", "exact", "contains", "regex", "json", "number", "fields", "judge"]
 HINTS = {
     "cosine": BLIND_SPOTS,
     "exact": "The answer must equal the expected output.",
@@ -36,6 +36,15 @@ def case_form(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     cells = {"title": st.text_input("Title", case.title, **draft.widget("title"))}
     variables = _variable_fields(suite, draft)
     cells["expected"] = _area("Expected output", case.expected, draft.widget("expected"))
+    if own := dict.fromkeys([*map(str.lower, suite.definition.metrics), *case.expectations]):
+        with st.expander("What each metric expects", expanded=bool(case.expectations)):
+            for name in own:
+                cells[f"expected:{name}"] = _area(
+                    markup.plain(name),
+                    case.expectations.get(name, ""),
+                    draft.widget(f"expected-{name}"),
+                    "Default: the expected output",
+                )
     scoring = _scoring_fields(suite, draft)
     uses_context = "context" in suite.definition.prompt_variables
     with st.expander(
@@ -125,11 +134,11 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     case = draft.opened_on
     used = suite.definition.checks(case, "task")
     only_checks = bool(case.checks and not case.scorer)
-    start = _ONLY_CHECKS if only_checks else used[0].type if used else "cosine"
+    start = _ONLY_CHECKS if only_checks or not used else used[0].type
     options = list(dict.fromkeys([*TYPES, start, _ONLY_CHECKS]))
     with st.container(horizontal=True):
         scorer = st.selectbox("Scorer", options, options.index(start), **draft.widget("scorer"))
-        threshold = used[0].threshold if used else 0.85
+        threshold = used[0].pass_mark if used else 0.85
         judge = used[0].judge if scorer == start == "judge" and isinstance(used[0], Judge) else None
         is_named = judge not in (None, SIMILARITY)
         if not is_named or "threshold" in used[0].model_fields_set:  # else it has its own pass mark
@@ -174,7 +183,7 @@ def _check_fields(
             "Against",
             form_values.check_value(old),
             placeholder=_VALUE_HINTS.get(kind, "Default: the expected output"),
-            disabled=kind not in TYPES,
+            disabled=kind not in TYPES or kind in ("number", "fields"),
             **draft.widget(f"check-value-{number}"),
         )
         negate = st.checkbox(

@@ -73,7 +73,7 @@ class _Typed:
 
 def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
     uploads = st.file_uploader(
-        "Files of traces", list(services.traces.TRACE_SUFFIXES), accept_multiple_files=True
+        "Files of traces", services.traces.accepted_suffixes(), accept_multiple_files=True
     )
     markup.note(_FORMATS)
     mapping, privacy = st.columns(2)

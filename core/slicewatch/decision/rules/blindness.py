@@ -6,7 +6,6 @@ from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.levels import ROUNDING, SIGNIFICANCE
 from slicewatch.decision.tally import CaseTally
 from slicewatch.model.case import ALL
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.release import Silence
 from slicewatch.stats.permutation import within_case_test
 
@@ -18,7 +17,7 @@ def blind_dimensions(evidence: Evidence) -> set[str]:
     return {
         dimension
         for dimension, by_case in evidence.now.baseline.items()
-        if dimension in SCORED_DIMENSIONS and not any(map(_has_merit, by_case.values()))
+        if dimension in evidence.scored and not any(map(_has_merit, by_case.values()))
     }
 
 

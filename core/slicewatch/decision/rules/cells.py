@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.levels import ROUNDING
 from slicewatch.decision.measures import design_of, with_power
-from slicewatch.decision.rules import v1
+from slicewatch.decision.precision import answered_classes
+from slicewatch.decision.rules import classes, v1
 from slicewatch.decision.rules.churn import Allowance
 from slicewatch.decision.rules.proof import Proof, is_proven, proofs_of, test_with
 from slicewatch.decision.rules.schedules import HOPELESS, SETTLING_DEPTH, Schedule, schedule_of
@@ -27,16 +28,21 @@ class Judged:
 def judge(evidence: Evidence, allowances: Mapping[str, Allowance]) -> list[Judged]:
     schedule, cells = schedule_of(evidence), v1.measured_cells(evidence)
     tested = [cell for cell in cells if v1.has_test(cell)]
-    proofs = dict(zip(map(id, tested), proofs_of(schedule, tested, allowances), strict=True))
-    return [
+    answered = answered_classes(evidence)
+    family = len(tested) + len(answered)
+    proofs = dict(
+        zip(map(id, tested), proofs_of(schedule, tested, allowances, family), strict=True)
+    )
+    trials = (
         _Trial(
-            schedule,
-            cell,
-            proofs.get(id(cell), Proof()),
-            allowances.get(cell.dimension),
-            len(tested),
-        ).judged()
+            schedule, cell, proofs.get(id(cell), Proof()), allowances.get(cell.dimension), family
+        )
         for cell in cells
+    )
+    of_classes = allowances.get(evidence.label_dimension or "")
+    return [
+        *(each.judged() for each in trials),
+        *(Judged(*classes.judge(schedule, each, of_classes, family)) for each in answered),
     ]
 
 

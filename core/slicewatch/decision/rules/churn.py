@@ -6,7 +6,7 @@ from functools import cached_property
 
 from slicewatch.decision.evidence import Evidence, Pair
 from slicewatch.decision.levels import ROUNDING
-from slicewatch.model.dimensions import DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell
 from slicewatch.stats.churn import Churn, Move, Sums
 
@@ -30,6 +30,12 @@ class Allowance:
         sums = self._sums.without(Sums.of(self._moves[c] for c in inside if c in self._moves))
         best = next((rise for rise, case in self._rises if case not in inside), 0.0)
         return sums.churn(outside if inside else len(self._pairs), best, graded=self._is_graded)
+
+    @cached_property
+    def overall(self) -> Churn:
+        if not self._rises:
+            return Churn()
+        return self._sums.churn(len(self._pairs), self._rises[0][0], graded=self._is_graded)
 
     @cached_property
     def includes_noise(self) -> bool:
@@ -84,6 +90,6 @@ def allowances(evidence: Evidence) -> dict[str, Allowance]:
     """Safety and what is measured get none, and a plain threshold stays plain."""
     return {
         name: Allowance(evidence, name)
-        for name in SCORED_DIMENSIONS
+        for name in evidence.scored
         if evidence.settings.rule == "test" and not DIMENSIONS[name].flags_answers
     }

@@ -8,7 +8,7 @@ from slicewatch.decision.levels import ROUNDING
 from slicewatch.decision.rules.cells import Judged
 from slicewatch.decision.rules.schedules import schedule_of
 from slicewatch.decision.tally import CaseTally, Tallies, cell_value
-from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, in_order
 from slicewatch.model.release import Cell
 
 _ENDLESS = 1e12
@@ -77,7 +77,7 @@ def _vanished(evidence: Evidence, feared: Cell) -> Cell:
 def _filled(look: Look) -> Look:
     filled: Tallies = {}
     changed = False
-    for dimension in DIMENSIONS:
+    for dimension in in_order([*look.baseline, *look.candidate]):
         own = look.candidate.get(dimension, {})
         replaced = {
             case: worst
@@ -95,7 +95,9 @@ def _with_failures(
 ) -> CaseTally | None:
     after = own.get(case)
     if dimension in MEASURED_DIMENSIONS:
-        return _padded(after, [_ENDLESS] * after.errors) if after else None
+        # One endless figure would be all of a mean, and an error is no sign of a high cost.
+        is_a_tail = DIMENSIONS[dimension].reduce == "p95"
+        return _padded(after, [_ENDLESS] * after.errors) if after and is_a_tail else None
     if after is None:
         drawn, planned = look.drawn.get(case, (0, 0))
         after = CaseTally(drawn=drawn, planned=planned)

@@ -29,10 +29,10 @@ def is_proven(tails: Tails | None) -> bool:
 
 
 def proofs_of(
-    schedule: Schedule, cells: Sequence[Cell], allowances: Mapping[str, Allowance]
+    schedule: Schedule, cells: Sequence[Cell], allowances: Mapping[str, Allowance], family: int
 ) -> list[Proof]:
-    """`cells` are all that have a test."""
-    rerun = _adjusted(schedule, cells, v1.rerun_test)
+    """`cells` are all that have a test here. `family` also counts those of precision."""
+    rerun = _adjusted(schedule, cells, v1.rerun_test, family)
     churns = {
         id(cell): _churn(cell, tails, allowances.get(cell.dimension))
         for cell, tails in zip(cells, rerun, strict=True)
@@ -44,12 +44,14 @@ def proofs_of(
         return test_with(churns[id(cell)], evidence, look, cell)
 
     found = []
-    for cell, plain, both in zip(cells, rerun, _adjusted(schedule, cells, test), strict=True):
+    for cell, plain, both in zip(
+        cells, rerun, _adjusted(schedule, cells, test, family), strict=True
+    ):
         churn = churns[id(cell)]
         if (flips := churn.flips(cell.cases)) is None:
             found.append(Proof(plain, plain))
             continue
-        alone = flips.tails((cell.delta or 0) * cell.cases).times(len(cells))
+        alone = flips.tails((cell.delta or 0) * cell.cases).times(family)
         overall = alone if allowances[cell.dimension].includes_noise else both
         found.append(Proof(plain, _weaker(plain, overall or alone), alone, churn))
     return found
@@ -64,8 +66,12 @@ def test_with(churn: Churn, evidence: Evidence, look: Look, cell: Cell) -> Tails
     return within_case_test(values, churn.flips(len(pairs)))
 
 
-def _adjusted(schedule: Schedule, cells: Sequence[Cell], test: v1.Test) -> Sequence[Tails | None]:
-    return schedule.proofs(cells, test) if schedule.evidence.tested else [None] * len(cells)
+def _adjusted(
+    schedule: Schedule, cells: Sequence[Cell], test: v1.Test, family: int
+) -> Sequence[Tails | None]:
+    if not schedule.evidence.tested:
+        return [None] * len(cells)
+    return [each.times(family / len(cells)) for each in schedule.proofs(cells, test)]
 
 
 def _churn(cell: Cell, rerun: Tails | None, allowance: Allowance | None) -> Churn:

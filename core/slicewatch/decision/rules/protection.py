@@ -3,7 +3,6 @@
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.rules.schedules import SETTLING_DEPTH, schedule_of
 from slicewatch.decision.tally import CaseTally
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.release import ProtectedCase, ProtectedState
 
 
@@ -11,7 +10,7 @@ def stopping_cases(evidence: Evidence) -> list[ProtectedCase]:
     return [
         found
         for case in sorted(evidence.protected)
-        for dimension in SCORED_DIMENSIONS
+        for dimension in evidence.scored
         if case not in evidence.untrusted.get(dimension, ())
         and (found := _stop(evidence, case, dimension))
     ]

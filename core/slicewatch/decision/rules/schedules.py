@@ -12,7 +12,7 @@ from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
 from slicewatch.decision.measures import tallies_of
 from slicewatch.decision.rules import v1
 from slicewatch.model.depth import AUTO_DEPTHS, FULL_DEPTH
-from slicewatch.model.dimensions import MEASURED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell
 from slicewatch.stats.permutation import Tails
 
@@ -115,7 +115,7 @@ class Doubling(Schedule):
         if reached >= SETTLING_DEPTH or cell.missing_share > _OUTAGE:
             return False
         has_limit = cell.max_rise is not None or cell.wall is not None
-        if cell.dimension in MEASURED_DIMENSIONS and has_limit:
+        if DIMENSIONS[cell.dimension].reduce == "p95" and has_limit:
             samples = len(self.evidence.slices[cell.slice]) * reached
             if samples < _SAMPLES_FOR_A_P95:
                 return True

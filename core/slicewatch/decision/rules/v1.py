@@ -14,11 +14,11 @@ from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.tally import even_values
 from slicewatch.model.case import ALL
 from slicewatch.model.depth import FULL_DEPTH
-from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.release import Cause, Cell, CellStatus, Verdict
 from slicewatch.model.verdict import Layer
 from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import Tails, slower_test, within_case_test
+from slicewatch.stats.permutation import Tails, dearer_test, slower_test, within_case_test
 
 NUMBER = 1
 Test = Callable[[Evidence, Look, Cell], Tails]
@@ -88,7 +88,7 @@ def _mostly_fails(evidence: Evidence, case: str) -> bool:
     scored = (
         by_case.get(case)
         for name, by_case in evidence.now.candidate.items()
-        if name in SCORED_DIMENSIONS and case not in evidence.untrusted.get(name, ())
+        if name in evidence.scored and case not in evidence.untrusted.get(name, ())
     )
     return any(each and each.values and each.mean < 0.5 for each in scored)
 
@@ -123,6 +123,8 @@ def rerun_test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
     pairs = look.pairs(cell.dimension, evidence.slices[cell.slice]).values()
     if not pairs:
         return _NO_EVIDENCE
+    if DIMENSIONS[cell.dimension].needs_limit:
+        return dearer_test([(then.values, now.values) for then, now in pairs])
     if cell.dimension in MEASURED_DIMENSIONS:
         before, after = (even_values(pair[side] for pair in pairs) for side in (0, 1))
         return slower_test(list(zip(before, after, strict=True)))

@@ -9,6 +9,7 @@ from functools import partial
 
 from slicewatch.decision import walls
 from slicewatch.decision.evidence import Evidence
+from slicewatch.decision.measures import is_unmeasured
 from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.rules import blindness, cells, churn, lost_answers, protection, v1
 from slicewatch.decision.rules.cells import Judged
@@ -51,6 +52,8 @@ def examine(evidence: Evidence) -> list[Judged]:
             wanted = schedule_of(evidence).redraw(cell, in_play=False)
         elif cell.dimension in blind and cell.cases and cell.status in ("ok", "improved"):
             cell, wanted = replace(cell, status="inconclusive", cause="blind"), {}
+        elif cell.cause == "missing" and is_unmeasured(evidence, cell):
+            cell, wanted = replace(cell, cause="unmeasured"), {}
         found.append(replace(each, cell=cell, wanted=wanted))
     return found
 

@@ -26,13 +26,13 @@ def read_json(source: str, text: str, vocabulary: Vocabulary) -> Table:
         raise InputError(
             f"{source}: a JSON table is an array with one object a row. Put [ ] around the rows."
         )
-    return _table(source, enumerate(items, start=1), vocabulary)
+    return table_of(source, enumerate(items, start=1), vocabulary)
 
 
 def read_json_lines(source: str, text: str, vocabulary: Vocabulary) -> Table:
     lines = enumerate(text.split("\n"), start=1)
     items = ((number, parse_json(source, line, number)) for number, line in lines if line.strip())
-    return _table(source, items, vocabulary)
+    return table_of(source, items, vocabulary)
 
 
 def parse_json(source: str, text: str, first_line: int = 1) -> Any:
@@ -55,7 +55,7 @@ def parse_json(source: str, text: str, first_line: int = 1) -> Any:
         ) from None
 
 
-def _table(source: str, items: Iterable[tuple[int, Any]], vocabulary: Vocabulary) -> Table:
+def table_of(source: str, items: Iterable[tuple[int, Any]], vocabulary: Vocabulary) -> Table:
     rows = []
     for number, item in items:
         row = Row(source, number, {})

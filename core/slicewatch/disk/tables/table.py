@@ -1,10 +1,10 @@
 """A table of text cells that knows where each row came from."""
 
-import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from slicewatch._util.lists import split_texts
 from slicewatch.disk.tables.numbers import AmbiguousNumber, Mark, parse_number
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing, one_line, suggest
@@ -39,7 +39,9 @@ class Row:
         is_percent = most == 1 and written.endswith("%")
         unit = "%" if is_percent else "ms" * column.endswith("_ms")
         try:
-            value = parse_number(written.removesuffix(unit), mark)
+            value = parse_number(
+                written.removesuffix(unit).removeprefix("$" * (column == "cost")), mark
+            )
             value = round(value / 100, 12) if is_percent else value
         except AmbiguousNumber:
             raise self.error(
@@ -97,25 +99,6 @@ class Table:
             for row in self.rows
         ]
         return Table(self.source, columns, rows)
-
-
-def join_texts(texts: Sequence[str]) -> str:
-    """The cell that `split_texts` reads back as these texts."""
-    if len(texts) == 1 and split_texts(texts[0]) == tuple(texts):
-        return texts[0]
-    return json.dumps(list(texts), ensure_ascii=False) if texts else ""
-
-
-def split_texts(cell: str) -> tuple[str, ...]:
-    """The items of a JSON array of strings. Any other cell is one text."""
-    if cell.lstrip().startswith("["):
-        try:
-            items = json.loads(cell)
-        except (ValueError, RecursionError):
-            return (cell,)
-        if all(isinstance(item, str) for item in items):
-            return tuple(items)
-    return (cell,) if cell else ()
 
 
 def refuse_repeats(source: str, number: int, columns: Iterable[str]) -> None:

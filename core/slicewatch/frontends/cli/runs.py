@@ -130,7 +130,8 @@ def samples(
         slicewatch.Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search)
     )
     if csv:
-        write_file(csv, reports.spreadsheets.samples_csv(found))
+        dimensions = services.runs.suite_of(screen.context(db), run).definition.dimensions
+        write_file(csv, reports.spreadsheets.samples_csv(found, dimensions))
     if as_json:
         screen.print_json({"run": run, "samples": [sample.to_dict() for sample in found]})
     elif not csv:

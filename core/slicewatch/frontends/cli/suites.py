@@ -1,10 +1,12 @@
 """Commands that write and export stored suites."""
 
+import json
 import shlex
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -92,6 +94,13 @@ def scoring(
     suite: options.Suite,
     scorer: Annotated[str | None, Option(metavar="TYPE", help="Such as exact, or none.")] = None,
     dimension: Annotated[str, Option(metavar="D", help="What it scores.")] = "task",
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="A metric of your own, in place of --dimension.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A setting of the scorer, such as graded=true."),
+    ] = None,
     judge: Annotated[str | None, Option(metavar="NAME", help="With --scorer judge.")] = None,
     threshold: Annotated[float | None, Option(metavar="X", help="With --scorer.")] = None,
     model: Annotated[str | None, Option(metavar="M", help="A judge's or cosine's model.")] = None,
@@ -105,9 +114,11 @@ def scoring(
         if scorer:
             given = {"type": scorer, "threshold": threshold, "model": model, "judge": judge}
             spec = {key: value for key, value in given.items() if value is not None}
-            services.suites.set_scorer(
-                ctx, stored.name, None if scorer == "none" else spec, dimension
-            )
+            chosen = None if scorer == "none" else spec | dict(map(_setting, settings or ()))
+            if metric:
+                services.suites.set_metric(ctx, stored.name, metric, chosen)
+            else:
+                services.suites.set_scorer(ctx, stored.name, chosen, dimension)
         if length_tag is not None:
             services.suites.set_length_tag(ctx, stored.name, length_tag)
     print("Saved.")
@@ -145,6 +156,15 @@ def export(
     if as_json:
         return screen.print_json({"files": list(exported.files), "notes": exported.notes})
     return print(f"Wrote {', '.join(exported.files)} to {output}.")
+
+
+def _setting(written: str) -> tuple[str, Any]:
+    key, sign, value = written.partition("=")
+    if not sign:
+        raise InputError(f'"{written}" is not a setting. Write KEY=VALUE, such as k=5.')
+    with suppress(ValueError):
+        return key.strip(), json.loads(value) if value.startswith(("[", "{")) else value
+    return key.strip(), value
 
 
 def _given_prompt(text: str | None, file: Path | None) -> str | None:

@@ -8,7 +8,6 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.gate.baseline_import import ImportedBaseline
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.edits import acceptance
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Edit
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -62,7 +61,7 @@ def pending_edits(
 
 
 def _bindings(source: SuiteSource, spec: TargetSpec | None) -> Bindings:
-    scorers = [each for name in SCORED_DIMENSIONS for each in source.suite.scorers(name)]
+    scorers = source.suite.every_scorer()
     try:
         return Bindings.make(scorers, ScoringContext(source.env, spec))
     except InputError:

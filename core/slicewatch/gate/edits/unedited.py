@@ -21,11 +21,10 @@ from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
 from slicewatch.model.depth import Depth
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
 from slicewatch.model.edit import Edit
 from slicewatch.model.judge_standing import doubted
-from slicewatch.model.measurements import Measured
-from slicewatch.model.suite import Scorers, Suite
+from slicewatch.model.measurements import Measured, SampleKey
+from slicewatch.model.suite import Suite
 from slicewatch.model.verdict import Layer
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
@@ -86,7 +85,7 @@ class UneditedComparison:
         )
         if not cases:
             return None
-        definition = suite.definition.model_copy(update={"scorers": Scorers()})
+        definition = suite.definition.with_scoring({})
         source = SuiteSource(Suite(definition, cases), candidate.source.env)
         return replace(candidate, source=source, bindings=Bindings({}), only=None, deeper={})
 
@@ -143,7 +142,7 @@ def with_effects(edits: Sequence[Edit], evidence: Evidence) -> list[Edit]:
         return [
             (before.mean, after.mean if after and after.values else None)
             for dimension, by_case in evidence.now.baseline.items()
-            if dimension in SCORED_DIMENSIONS and (before := by_case.get(case)) and before.values
+            if dimension in evidence.scored and (before := by_case.get(case)) and before.values
             for after in [evidence.now.candidate.get(dimension, {}).get(case)]
         ]
 
@@ -162,9 +161,11 @@ def _joined(
     """Each part comes with the name that its cases have in the unedited suite."""
     rows, marks, empty, overruled = [], [], set(), []
     deeper: dict[str, int] = {}
+    mistakes: dict[SampleKey, str] = {}
     for part, names in parts:
         rows += [row._replace(case_id=names[row.case_id]) for row in part.sheet.rows]
         marks += [mark._replace(case_id=names[mark.case_id]) for mark in part.sheet.marks]
+        mistakes |= {(names[c], n): of for (c, n), of in part.sheet.mistakes.items() if c in names}
         empty |= {(names[case], repeat) for case, repeat in part.empty}
         overruled += [(names[case], n) for case, n in part.side.overruled if case in names]
         deeper |= {names[case]: n for case, n in part.side.depth.deeper.items() if case in names}
@@ -172,4 +173,5 @@ def _joined(
     rows += [Measured(c, 0, "error", None, None, None, None) for c in cases if c not in known]
     own = parts[0][0].side
     side = replace(own, depth=Depth(own.depth.repeats, deeper), overruled=tuple(overruled))
-    return replace(parts[0][0], side=side, sheet=Scoresheet(graders, rows, marks), empty=empty)
+    sheet = Scoresheet(graders, rows, marks, mistakes)
+    return replace(parts[0][0], side=side, sheet=sheet, empty=empty)

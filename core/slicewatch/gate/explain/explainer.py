@@ -17,7 +17,6 @@ from slicewatch.gate.explain.combinations import Crossing, cross
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import ALL
 from slicewatch.model.depth import UNLIMITED, Depth
-from slicewatch.model.dimensions import MEASURED_DIMENSIONS, SCORED_DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.explanation import UNSEEN, Cause, Explanation, Waterfall
 from slicewatch.model.gate_settings import GateSettings
@@ -126,7 +125,7 @@ class Explainer:
         changes = {
             (name, dimension): ends[1] - ends[0]
             for name in self._new.suite.slices
-            for dimension in SCORED_DIMENSIONS
+            for dimension in self._new.suite.definition.dimensions
             if (ends := self._ends(name, dimension))
         }
         ranked = sorted(changes, key=lambda cell: (cell not in regressed, round(changes[cell], 9)))
@@ -199,7 +198,11 @@ class Explainer:
     def _grader_cause(self, case: str) -> str | None:
         """What makes the baseline's stored answers to a case score otherwise now."""
         then, now = self._old.suite.by_id[case], self._new.suite.by_id[case]
-        edited = (then.expected, then.rubric) != (now.expected, now.rubric)
+        edited = (then.expected, then.rubric, then.expectations) != (
+            now.expected,
+            now.rubric,
+            now.expectations,
+        )
         if "judge" in self.release.moved:
             return "judge+dataset" if edited else "judge"
         return "dataset" if "dataset" in self.release.moved else None
@@ -226,7 +229,7 @@ class Explainer:
         if "errors" in causes or any(run.errors or run.unscored for run in crossed):
             yield "Cases without a score in every run are left out of the inputs' effects."
         regressed = {cell.dimension for cell in self.release.cells if cell.status == "regressed"}
-        for name in sorted(regressed.intersection(MEASURED_DIMENSIONS)):
+        for name in sorted(regressed.difference(self._new.suite.definition.dimensions)):
             yield f"{name.capitalize()} is not explained: only scores are shared among the inputs."
 
 

@@ -9,15 +9,16 @@ from slicewatch.execution.runner import executing, ready_to_resume
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
-from slicewatch.model.dimensions import SCORED_DIMENSIONS
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import count
 from slicewatch.model.replay import Selection
 from slicewatch.model.run import OnProgress
+from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import checked
-from slicewatch.model.suite import Definition, Scorers, Suite
+from slicewatch.model.suite import Suite
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.traces import traffic
@@ -81,7 +82,7 @@ def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan |
     suite, gate = candidate.suite, candidate.suite.definition.gate
     most = gate.max_traces if max_traces is None else max_traces
     checked(GateSettings, max_traces=most)
-    definition = suite.definition.model_copy(update={"scorers": _shared_scorers(suite)})
+    definition = suite.definition.with_scoring(_shared_scorers(suite))
     recent = traffic.recent(store, suite, gate.replay_days)
     chosen = sorted(traffic.sample(recent, most, gate.seed))
     cases = [trace.as_case() for trace in traffic.read(store, suite.name, chosen)]
@@ -109,12 +110,13 @@ def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan |
     return plan, selection
 
 
-def _shared_scorers(suite: Suite) -> Scorers:
-    """Those of the suite's own scorers that the offline run used too."""
+def _shared_scorers(suite: Suite) -> dict[str, Scorer]:
+    """Those of the suite's own that the offline run used too, and that ask for what a trace has."""
+    apart = {name for case in suite.cases for name in case.expectations}
     used = {
         name: scorer
-        for name in SCORED_DIMENSIONS
-        if (scorer := getattr(suite.definition.scorers, name)) in suite.scorers(name)
+        for name, scorer in suite.definition.scoring.items()
+        if scorer in suite.scorers(name) and name.lower() not in apart
     }
     if not used:
         raise InputError(
@@ -122,7 +124,7 @@ def _shared_scorers(suite: Suite) -> Scorers:
             'instead. Set "scorers" to what most cases use, or do without replay.',
             do("gate_full"),
         )
-    return Scorers(**used)
+    return used
 
 
 def _usable(definition: Definition, candidate: Plan, cases: list[Case]) -> list[Case]:

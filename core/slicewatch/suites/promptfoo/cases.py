@@ -8,14 +8,15 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from slicewatch._util.lists import join_texts
 from slicewatch._util.templates import fill, variables_in
 from slicewatch.disk.tables.json_rows import as_text
-from slicewatch.disk.tables.table import Row, Table, join_texts
+from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits
 from slicewatch.model.case import Case, derive_id
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.scorer import parse_scorer
-from slicewatch.model.suite import Definition
 from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.suites.promptfoo import assertions
 from slicewatch.suites.promptfoo.assertions import Check, NoEquivalent

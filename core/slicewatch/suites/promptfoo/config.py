@@ -15,13 +15,14 @@ from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.text import decode, read_bytes, read_text
 from slicewatch.model import limits
+from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.judge_spec import CONNECTION
 from slicewatch.model.prompt import as_text as prompt_text
 from slicewatch.model.prompt import from_text
 from slicewatch.model.spec import checked, first_problem
-from slicewatch.model.suite import Definition, Suite
+from slicewatch.model.suite import Suite
 from slicewatch.model.target import parse_target
 from slicewatch.suites.case_table import cases_from
 from slicewatch.suites.promptfoo import cases, providers

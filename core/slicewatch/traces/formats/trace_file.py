@@ -21,6 +21,7 @@ from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.traces.formats import otlp
 from slicewatch.traces.formats.entry import Entry, Skip
+from slicewatch.traces.formats.plugins import records_by_plugin
 from slicewatch.traces.formats.records import read_record
 from slicewatch.traces.formats.spans import assembled
 
@@ -53,6 +54,9 @@ class TraceFile:
         inner = re.sub(r"(?i)\.gz$", "", self.name)
         content: Any = self.stream if inner == self.name else gzip.GzipFile(fileobj=self.stream)
         try:
+            if by_plugin := records_by_plugin(inner, content):
+                yield from by_plugin
+                return
             match PurePath(inner).suffix.lower():
                 case ".json":
                     yield from self._json(content)
