@@ -1,15 +1,13 @@
 import gc
 import os
-import shutil
-import subprocess
 
 import pytest
 from hypothesis import settings
 
 from slicewatch import Workspace
 from tests.support.files import write_suite
+from tests.support.ollama import serving
 from tests.support.postgres import new_database, postgres
-from tests.support.programs import answers, free_port, program, running, wait_until
 from tests.support.provider import Provider
 from tests.support.script import Script
 
@@ -19,15 +17,6 @@ gc.set_threshold(50_000)  # as the server does
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-CHATML = '''FROM .
-TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
-{{ .Content }}<|im_end|>
-{{ end }}<|im_start|>assistant
-"""
-PARAMETER stop "<|im_end|>"
-PARAMETER num_thread 1
-'''
 
 
 def pytest_collection_modifyitems(items):
@@ -95,24 +84,6 @@ def pinned(workspace, provider, script):
 @pytest.fixture(scope="session")
 def ollama(tmp_path_factory):
     """The address of a real Ollama server that has SmolLM2-135M as "smol"."""
-    executable = program("ollama")
-    from huggingface_hub import snapshot_download
-
-    home = tmp_path_factory.mktemp("ollama")
-    download = snapshot_download(
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
-        allow_patterns=["*.json", "merges.txt", "model.safetensors"],
-    )
-    model = shutil.copytree(download, home / "model")
-    (model / "Modelfile").write_text(CHATML)
-    host = f"127.0.0.1:{free_port()}"
-    env = os.environ | {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
-    with (
-        (home / "log").open("w") as log,
-        running([executable, "serve"], env=env, stdout=log, stderr=log),
-    ):
-        wait_until(lambda: answers(f"http://{host}/api/tags"))
-        create = [executable, "create", "smol", "-q", "q8_0"]
-        subprocess.run(create, cwd=model, env=env, check=True, stdout=log, stderr=log)
-        yield f"http://{host}"
-    shutil.rmtree(home)
+    models = {"smol": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+    with serving(tmp_path_factory.mktemp("ollama"), models) as address:
+        yield address

@@ -12,7 +12,7 @@ from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
 
-_COLUMNS = ("id", "input", "output", "expected", "rubric", "context", "weight")
+_COLUMNS = ("id", "input", "output", "expected", "rubric", "context", "weight", "messages")
 
 
 def show_import(ctx: Context, upload: UploadedFile) -> None:

@@ -11,6 +11,7 @@ from pages.parts.connection import current_context, one_request
 from slicewatch import services
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.reports import findings
+from slicewatch.reports.html import TEMPLATES
 
 _QUESTIONS: dict[str, str] = {}
 
@@ -32,6 +33,7 @@ def set_up() -> None:
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.logo(markup.STATIC / "logo.svg", icon_image=icon, size="large")
     st.html(markup.STATIC / "style.css")
+    st.html(TEMPLATES / "transcript.css")
     with st.container(key="guard"):
         st.html(f"<script>{markup.static_text('guard.js')}</script>", unsafe_allow_javascript=True)
         charts.load_in_the_browser()

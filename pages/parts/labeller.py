@@ -14,6 +14,7 @@ from slicewatch.model.audit_set import Item, Label
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip
+from slicewatch.reports.transcripts import steps_of
 
 _ITEMS_BEHIND = 30
 _LONGEST_TEXT = 50_000
@@ -84,7 +85,7 @@ def _around(items: Sequence[Item], position: int) -> Iterator[dict[str, Any]]:
     room = _CHARACTERS_AT_ONCE
     for at in dict.fromkeys(order):
         yield (shown := _shown(at, items[at]))
-        if (room := room - sum(len(text) for _, text in shown["fields"])) < 0:
+        if (room := room - len(shown["transcript"]) - sum(len(t) for _, t in shown["fields"])) < 0:
             return
 
 
@@ -97,4 +98,6 @@ def _shown(position: int, item: Item) -> dict[str, Any]:
         "Answer": item.output or "(empty)",
     }
     shown = [[name, clip(text, _LONGEST_TEXT)] for name, text in fields.items() if text]
-    return {"position": position, "fields": shown}
+    steps = steps_of(item.messages)
+    view = markup.render("transcript.view", {"steps": steps}) if steps else ""
+    return {"position": position, "fields": shown, "transcript": view}

@@ -24,13 +24,15 @@ from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.diffs import word_diff
 from slicewatch.reports.findings import explained
 from slicewatch.reports.grid import cases_of
+from slicewatch.reports.html import TEMPLATES
 from slicewatch.reports.reasons import on_a_page
 from slicewatch.reports.replay_wording import explain_gap, gap_word
+from slicewatch.reports.transcripts import paired_steps, steps_of
 
 STATIC = Path(__file__).with_name("static")
 
 _TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=FileSystemLoader([Path(__file__).with_name("templates"), TEMPLATES]),
     autoescape=True,
     undefined=StrictUndefined,
     auto_reload=False,
@@ -41,7 +43,16 @@ _TEMPLATES.globals.update(
     {
         helper.__name__: helper
         for helper in (
-            *(address.link, as_text, cases_of, place, word_diff),
+            *(
+                address.link,
+                phrases.clip,
+                steps_of,
+                paired_steps,
+                as_text,
+                cases_of,
+                place,
+                word_diff,
+            ),
             *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
             *(wording.explain, figures.figure, figures.p_figure),
             *(figures.percent, figures.signed, wording.status_word),
@@ -61,7 +72,7 @@ _TEMPLATES.globals.update(
 
 def show(macro: str, **values: Any) -> None:
     """`macro` is "file.macro". For HTML without links."""
-    st.html(f'<div class="sw">{_render(macro, values)}</div>')
+    st.html(f'<div class="sw">{render(macro, values)}</div>')
 
 
 def show_linked(macro: str, key: str = "", **values: Any) -> str | None:
@@ -70,7 +81,7 @@ def show_linked(macro: str, key: str = "", **values: Any) -> str | None:
         "panel", html='<div class="sw">\n</div>', js=static_text("panel.js"), isolate_styles=False
     )
     result = panel(
-        data={"html": _render(macro, values)},
+        data={"html": render(macro, values)},
         key=f"{macro}-{key}".replace("_", "-"),
         on_followed_change=lambda: None,
         on_pressed_change=lambda: None,
@@ -115,6 +126,6 @@ def static_text(name: str) -> str:
     return (STATIC / name).read_text(encoding="utf-8")
 
 
-def _render(macro: str, values: dict[str, Any]) -> str:
+def render(macro: str, values: dict[str, Any]) -> str:
     file, name = macro.split(".")
     return str(getattr(_TEMPLATES.get_template(f"{file}.html").module, name)(**values))

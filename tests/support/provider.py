@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+SIGNATURE = "c2lnbmVk"
+
 
 @dataclass
 class Call:
@@ -38,14 +40,24 @@ class Answer:
     raw: str | None = None
     #: A tool's name and arguments.
     tool: tuple | None = None
+    #: Several at once. Arguments that are text are sent as they are.
+    tools: tuple = ()
+
+    @property
+    def calls(self):
+        return [self.tool] if self.tool else self.tools
 
 
 def _openai(answer):
     finish = "length" if answer.truncated else "stop"
     message = {"role": "assistant", "content": answer.text}
-    if answer.tool:
-        function = {"name": answer.tool[0], "arguments": json.dumps(answer.tool[1])}
-        message["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
+    for number, (name, given) in enumerate(answer.calls, start=1):
+        function = {
+            "name": name,
+            "arguments": given if isinstance(given, str) else json.dumps(given),
+        }
+        call = {"id": f"call_{number}", "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(call)
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
@@ -57,22 +69,26 @@ def _openai(answer):
 
 
 def _anthropic(answer):
-    name, arguments = answer.tool or (None, None)
-    tool = {"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments}
+    uses = [
+        {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": given}
+        for number, (name, given) in enumerate(answer.calls, start=1)
+    ]
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": "served-model",
-        "content": [tool if name else {"type": "text", "text": answer.text}],
-        "stop_reason": "max_tokens" if answer.truncated else "end_turn",
+        "content": uses or [{"type": "text", "text": answer.text}],
+        "stop_reason": "max_tokens" if answer.truncated else "tool_use" if uses else "end_turn",
         "usage": {"input_tokens": 7, "output_tokens": 3},
     }
 
 
 def _gemini(answer):
-    tool = answer.tool and {"functionCall": {"name": answer.tool[0], "args": answer.tool[1]}}
-    content = {"role": "model", "parts": [tool or {"text": answer.text}]}
+    calls = [{"functionCall": {"name": name, "args": given}} for name, given in answer.calls]
+    if calls:  # a thinking model signs the first, and refuses a history without that
+        calls[0]["thoughtSignature"] = SIGNATURE
+    content = {"role": "model", "parts": calls or [{"text": answer.text}]}
     finish = "MAX_TOKENS" if answer.truncated else "STOP"
     return {
         "candidates": [{"content": content, "finishReason": finish}],
@@ -81,14 +97,10 @@ def _gemini(answer):
 
 
 def _ollama(answer):
-    tools = (
-        [{"function": {"name": answer.tool[0], "arguments": answer.tool[1]}}]
-        if answer.tool
-        else None
-    )
+    tools = [{"function": {"name": n, "arguments": given}} for n, given in answer.calls] or None
     return {
         "model": "served-model",
-        "message": {"role": "assistant", "content": answer.text, "tool_calls": tools},
+        "message": {"role": "assistant", "content": answer.text or "", "tool_calls": tools},
         "done": True,
         "done_reason": "length" if answer.truncated else "stop",
         "prompt_eval_count": 7,

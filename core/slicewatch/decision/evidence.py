@@ -69,6 +69,8 @@ class Evidence:
     auto: bool = False
     #: The same candidate against the anchor, under `max_total_drop`.
     anchor: "Evidence | None" = None
+    #: True if the sides talked with different users, so that no difference is the target's.
+    other_user: bool = False
     #: Under a label scorer: its dimension, and each case's class.
     label_dimension: str | None = None
     classes: Mapping[str, str] = field(default_factory=dict)
@@ -162,6 +164,7 @@ def gather(
         anchor=gather(anchor, candidate, settings.from_the_anchor(limited), doubted)
         if anchor
         else None,
+        other_user=len(users := {baseline.side.user, candidate.side.user}) > 1 and "" not in users,
         label_dimension=graders.suite.label_dimension,
         classes={case: own for case, own in classes_of(graders.suite).items() if case in drawn},
     )

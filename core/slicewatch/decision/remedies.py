@@ -70,6 +70,8 @@ def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
         yield _hold("baseline_passes_nothing", mend, dimensions=blind)
     for name in dict.fromkeys(c.dimension for c in open_cells if c.cause == "unmeasured"):
         yield _on_unmeasured(name, open_cells, facts)
+    if "other_user" in causes:
+        yield _hold("other_user", facts.pin("pin", baseline))
     if "churn" in causes:
         yield _hold("churn_holds", do("weigh_churn"))
     if any(cell.cause != "unproven" for cell in outcome.creep):

@@ -15,7 +15,7 @@ from slicewatch.model.breakdown import ClassScores, Confusion, FieldScore
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import in_order
 from slicewatch.model.errors import InputError
-from slicewatch.model.manifest import Manifest
+from slicewatch.model.manifest import manifest_of
 from slicewatch.model.measurements import SampleKey
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt, as_written
@@ -60,7 +60,7 @@ def _as_run(store: Store, row: RunRow) -> Run:
         git=row.git,
         variant=row.plan.variant,
         partial=row.plan.only is not None,
-        manifest=Manifest(**row.manifest),
+        manifest=manifest_of(row.manifest),
         **row.model_dump(
             include={"suite", "target", "provider", "model", "status", "stop_reason"}
             | {"created_at", "planned", "kind"}

@@ -14,7 +14,7 @@ from slicewatch.execution.scoring import EarlyGrades, answer_of
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.scorer import Scorer
 from slicewatch.scorers.graders import Graders
-from slicewatch.scorers.grading import grade
+from slicewatch.scorers.grading import foregone, grade
 from slicewatch.scorers.judge import BoundJudge
 from slicewatch.scorers.judge_identity import model_of
 from slicewatch.scorers.tools import Tools
@@ -91,7 +91,9 @@ class _EarlyJudges:
 
     def _due(self, batch: Batch) -> Iterator[tuple[Mapping[str, Any], str]]:
         for sample in batch:
-            if (sample["latency_ms"] or 0) >= _SHORTEST_LATENCY_MS and not sample["truncated"]:
+            if (sample["latency_ms"] or 0) >= _SHORTEST_LATENCY_MS and not foregone(
+                sample["truncated"], sample["details"]
+            ):
                 for dimension, grader in self._graders.of(sample["case_id"]).items():
                     if grader.judges and all(map(self.is_elsewhere, grader.checks)):
                         yield sample, dimension

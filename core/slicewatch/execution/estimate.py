@@ -1,7 +1,7 @@
 """What calls will cost, said before they are made."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from slicewatch.execution.plan import Plan
 from slicewatch.model.budget import Budget
@@ -31,6 +31,8 @@ class Estimate:
     cost: float = 0.0
     #: The models that have none.
     unpriced: tuple[str, ...] = ()
+    #: True if a sample may take more calls than the one that is counted.
+    has_steps: bool = False
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return Estimate(
@@ -38,11 +40,12 @@ class Estimate:
             self.judge_calls + other.judge_calls,
             self.cost + other.cost,
             tuple(dict.fromkeys(self.unpriced + other.unpriced)),
+            self.has_steps or other.has_steps,
         )
 
     @property
     def phrase(self) -> str:
-        text = count(self.calls, "call")
+        text = "at least " * self.has_steps + count(self.calls, "call")
         if self.judge_calls:
             text += f" and up to {count(self.judge_calls, 'judge call')}"
         if self.cost:
@@ -86,6 +89,14 @@ def estimate(store: Store | None, plan: Plan, calls: Mapping[str, int] | None = 
         found += _priced(plan.target, total * asked, total * answered)
     elif plan.target.is_live:
         found += Estimate(cost=total * (usual.cost or 0))
+    if plan.user and plan.user.model:
+        turns = total * plan.user.spec.max_turns
+        found += Estimate(judge_calls=turns)
+        found += _priced(
+            plan.user.model, turns * (_JUDGE_FRAME_TOKENS + answered), turns * _VERDICT_TOKENS
+        )
+    if plan.user or getattr(plan.spec, "call_tool", None):
+        found = replace(found, has_steps=True)
     for judge in plan.bindings.judges():
         if not judge.spec.is_local:
             verdicts = sum(

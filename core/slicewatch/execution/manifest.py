@@ -1,17 +1,24 @@
-"""The documents behind a run's five hashes."""
+"""The documents behind a run's hashes."""
 
 from pathlib import Path
 from typing import Any
 
 from slicewatch.disk.digests import digest_path
 from slicewatch.model.hashing import Version
+from slicewatch.model.manifest import USER
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Target, TargetSpec
 from slicewatch.scorers.binding import Bindings
+from slicewatch.targets.users import User
 
 
 def manifest_versions(
-    suite: Suite, spec: TargetSpec, target: Target, bindings: Bindings, folder: Path
+    suite: Suite,
+    spec: TargetSpec,
+    target: Target,
+    bindings: Bindings,
+    folder: Path,
+    user: User | None,
 ) -> dict[str, Version]:
     """The document behind each hash. They are stored, so that a change can be shown later."""
     model = dict(target.identity)
@@ -25,7 +32,10 @@ def manifest_versions(
         "model": Version.of(model),
         "prompt": suite.prompt_for(spec).version,
         "retrieval": Version.of(_retrieval(spec, folder)),
-        "judge": Version.of(_scorers(suite, bindings)),
+        **({"tools": Version.of(target.tools_identity)} if target.tools_identity else {}),
+        "judge": Version.of(
+            {**_scorers(suite, bindings), **({USER: user.identity} if user else {})}
+        ),
         "dataset": Version.of({case.id: case.version.sha for case in suite.cases}),
     }
 

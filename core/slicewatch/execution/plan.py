@@ -13,11 +13,11 @@ from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.errors import InputError
-from slicewatch.model.hashing import Version
+from slicewatch.model.hashing import Version, digest
 from slicewatch.model.job import RunJob
-from slicewatch.model.manifest import Manifest
+from slicewatch.model.manifest import manifest_of
 from slicewatch.model.measurements import SampleKey
-from slicewatch.model.phrases import joined
+from slicewatch.model.phrases import joined, suggest
 from slicewatch.model.prompt import from_text
 from slicewatch.model.run import Kind
 from slicewatch.model.run_plan import RunPlan
@@ -33,6 +33,7 @@ from slicewatch.store import jobs, judges, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
+from slicewatch.targets.users import User
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,22 @@ class Plan:
         )
 
     @cached_property
+    def user(self) -> User | None:
+        """Recorded answers need none."""
+        spec = self.suite.definition.user
+        return User(spec, self.source.env) if spec and self.target.is_live else None
+
+    @property
+    def user_sha(self) -> str | None:
+        """As in `RunPlan`."""
+        return (
+            digest(self.user.identity) if self.user else "" if self.suite.definition.user else None
+        )
+
+    @cached_property
     def versions(self) -> dict[str, Version]:
         return manifest_versions(
-            self.suite, self.spec, self.target, self.bindings, self.source.env.folder
+            self.suite, self.spec, self.target, self.bindings, self.source.env.folder, self.user
         )
 
     @cached_property
@@ -90,6 +104,8 @@ class Plan:
         """Raises InputError for whatever would waste the run. It loads code and models."""
         self.target.check(list(self.suite.by_id))
         self._check_recorded_scores()
+        if self.user:
+            self.user.check()
         if doubt := self.suite.doubt_about(self.suite.prompt_for(self.spec)):
             warn("prompt_doubt", cause=doubt)
         self.bindings.check(ScoringContext(self.source.env))
@@ -103,7 +119,9 @@ class Plan:
                 if repeat < repeats and (case_id, repeat) not in stored:
                     case = self.suite.by_id[case_id]
                     values, messages = self.suite.values(case), self.suite.messages(case, prompt)
-                    yield Request(case.id, repeat, values, messages, case.temperature)
+                    yield Request(
+                        case.id, repeat, values, messages, case.temperature, case.recording
+                    )
 
     def _check_recorded_scores(self) -> None:
         recorded = self.target.scored_dimensions if isinstance(self.target, RecordedTarget) else []
@@ -163,10 +181,28 @@ def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:
     )
     if unfilled := suite.unfilled_in(prompt, suite.variables if on_purpose else ()):
         raise InputError(unfilled)
+    _check_user(suite)
     if spec.takes_messages:
         for case in (each for each in suite.cases if CONVERSATION in each.variables):
             if flaw := suite.definition.unsendable(case, spec):
                 raise InputError(f'In the case "{case.id}", {flaw}')
+
+
+def _check_user(suite: Suite) -> None:
+    if (user := suite.definition.user) is None:
+        return
+    for name in filter(None, (user.script, *user.variables())):
+        if name not in suite.filled_variables:
+            advice = suggest(name, sorted(suite.filled_variables), "Variables")
+            raise InputError(f'The suite\'s user needs "{name}", but no case has it. {advice}')
+    for case in suite.cases if user.script else ():
+        try:
+            user.script_of(case.variables)
+        except ValueError as flaw:
+            raise InputError(
+                f'In the case "{case.id}", "{user.script}" is no script: {flaw}. Write it as '
+                '["Second turn", "Third turn"].'
+            ) from None
 
 
 def create_run(
@@ -194,6 +230,7 @@ def create_run(
             target=plan.spec.document(),
             repeats=plan.repeats,
             auto=plan.auto,
+            user=plan.user_sha,
             concurrency=plan.concurrency,
             scorers=plan.bindings.document(),
             only=list(plan.only) if plan.only else None,
@@ -237,7 +274,7 @@ def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
         deeper=depth.deeper,
         auto=run.plan.auto,
     )
-    if moved := Manifest(**plan.manifest).moved_since(Manifest(**run.manifest)):
+    if moved := manifest_of(plan.manifest).moved_since(manifest_of(run.manifest)):
         raise InputError(
             f'The {joined(moved)} of "{run.target}" changed since {run.id} began, and a run never '
             "mixes two versions. Restore the files, or start a new run."

@@ -8,6 +8,7 @@ from typing import Any, Self
 from slicewatch.clock import now
 from slicewatch.model.run import PENDING
 from slicewatch.model.target import Reply, Request
+from slicewatch.model.transcript import Transcript
 from slicewatch.scorers.grading import ends_in_thought
 from slicewatch.store import jobs, samples
 from slicewatch.store.database import Store
@@ -67,8 +68,9 @@ class Recorder:
             details={**reply.details, **{name: value for name, value in extras.items() if value}},
         )
 
-    def add_error(self, request: Request, error: str) -> None:
-        self._add(request, outcome="error", error=_storable(error))
+    def add_error(self, request: Request, error: str, turns: Transcript | None) -> None:
+        details = {"messages": turns} if turns else {}
+        self._add(request, outcome="error", error=_storable(error), details=details)
 
     def _add(self, request: Request, **values: Any) -> None:
         # One insert takes rows of one shape.

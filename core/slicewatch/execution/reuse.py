@@ -6,7 +6,7 @@ from datetime import timedelta
 from slicewatch._util.batches import batches
 from slicewatch.clock import now
 from slicewatch.execution.plan import Plan
-from slicewatch.model.manifest import SYSTEM_PARTS
+from slicewatch.model.manifest import system_of
 from slicewatch.model.run import PENDING
 from slicewatch.store import jobs, runs, samples, suites
 from slicewatch.store.database import Store
@@ -64,7 +64,7 @@ def copy_answers(
 
 
 def _answers_alike(one: RunRow, other: RunRow) -> bool:
-    return all(one.manifest[part] == other.manifest[part] for part in SYSTEM_PARTS)
+    return system_of(one.manifest) == system_of(other.manifest) and one.plan.user == other.plan.user
 
 
 def _is_usable(sample: SampleRow, plan: Plan) -> bool:

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
+from slicewatch.execution.conversation import Conversation
 from slicewatch.execution.plan import Plan
 from slicewatch.execution.recorder import Recorder
 from slicewatch.model.budget import Budget
-from slicewatch.model.target import Call, Request
+from slicewatch.model.target import Call, Reply, Request
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.retries import PatientCaller
 from slicewatch.targets import cluster
@@ -25,8 +26,13 @@ async def draw(
     """Returns when every request has a sample, at the cap, or when the recorder says to stop."""
     budget = budget if plan.target.is_live else Budget()
     timeout = plan.spec.timeout_of(plan.target)
-    async with _connected(plan) as call:
-        caller = PatientCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
+    async with _connected(plan) as call, AsyncExitStack() as stack:
+        # Each step is tried again by itself, so that no tool is run twice.
+        patient = PatientCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
+        caller = plan.target.with_tools(_charged(patient, budget))
+        if user := plan.user:
+            speak = await stack.enter_async_context(user.connect(budget))
+            caller = Conversation(caller, user.spec, speak, plan.spec.takes_messages)
         working = {
             asyncio.create_task(_work(caller, requests, recorder, budget))
             for _ in range(plan.concurrency)
@@ -55,19 +61,26 @@ async def _connected(plan: Plan) -> AsyncIterator[Call]:
         yield call
 
 
+def _charged(call: Call, budget: Budget) -> Call:
+    async def charged(request: Request) -> Reply:
+        budget.calls += 1
+        reply = await call(request)
+        budget.cost += reply.cost or 0
+        return reply
+
+    return charged
+
+
 async def _work(
     call: Call, requests: Iterator[Request], recorder: Recorder, budget: Budget
 ) -> None:
     for request in requests:
         if not budget.allows(1):
-            return  # the calls in flight are paid for, so they are left to end
-        budget.calls += 1
+            return  # the samples under way are paid for, so they are left to end
         try:
-            reply = await call(request)
-            budget.cost += reply.cost or 0
-            recorder.add_reply(request, reply)
+            recorder.add_reply(request, await call(request))
         except CallFailed as failure:
-            recorder.add_error(request, str(failure))
+            recorder.add_error(request, str(failure), failure.transcript)
             if isinstance(failure, KeyRefused):
                 raise
         # A target that never waits would otherwise keep Ctrl-C and cancelling from being seen.

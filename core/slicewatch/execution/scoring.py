@@ -13,7 +13,7 @@ from slicewatch.model.measurements import SampleKey
 from slicewatch.model.run import PENDING
 from slicewatch.model.scorer import Answer
 from slicewatch.scorers.graders import Graders
-from slicewatch.scorers.grading import TRUNCATED, Grade, grade, without_reasoning
+from slicewatch.scorers.grading import Grade, foregone, grade, without_reasoning
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import samples
 from slicewatch.store.database import Store
@@ -25,6 +25,11 @@ _CASES_AT_ONCE = 200
 # Slow scores are stored in small batches, so that little is lost and progress shows.
 _SLOW_SAMPLES_AT_ONCE = 192
 
+#: The details of a sample that its scores depend on.
+SHOWN_TO_SCORERS = (
+    *("context", "tool_calls", "recorded_scores", "messages"),
+    *("unreadable", "unscored", "cut"),
+)
 Scores = dict[str, dict[str, Any]]
 #: By case, repeat and dimension.
 EarlyGrades = dict[tuple[str, int, str], Grade]
@@ -93,7 +98,7 @@ async def score_again(
 
 
 def answer_of(case: Case, dimension: str, output: str, details: Mapping[str, Any]) -> Answer:
-    return Answer(
+    plain = Answer(
         text=without_reasoning(output),
         dimension=dimension,
         expected=case.expected_in(dimension),
@@ -102,8 +107,11 @@ def answer_of(case: Case, dimension: str, output: str, details: Mapping[str, Any
         variables=case.variables,
         recorded_scores=details.get("recorded_scores", {}),
         tool_calls=details.get("tool_calls", ()),
+        unreadable=details.get("unreadable", ""),
         retrieved=tuple(details.get("context", ())),
     )
+    told = details.get("messages")
+    return plain.in_conversation(case.conversation or [], told, output) if told else plain
 
 
 def outcome_of(verdicts: Sequence[bool | None]) -> str:
@@ -150,7 +158,8 @@ async def _score(
 ) -> dict[str, Any]:
     case = graders.suite.by_id[sample.case_id]
     grader = graders.of(case.id)[dimension]
-    graded = TRUNCATED if sample.truncated else early.get((case.id, sample.repeat, dimension))
+    key = case.id, sample.repeat, dimension
+    graded = foregone(sample.truncated, sample.details) or early.get(key)
     if graded is None:
         answer = answer_of(case, dimension, sample.output or "", sample.details)
         graded = await grade(grader.checks, answer, tools)

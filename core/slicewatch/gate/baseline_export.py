@@ -8,6 +8,7 @@ from typing import Any
 
 from slicewatch._util.batches import batches
 from slicewatch.execution.scores import graders_of
+from slicewatch.execution.scoring import SHOWN_TO_SCORERS
 from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import baseline_file
 from slicewatch.gate.anchor import anchor_of
@@ -26,15 +27,17 @@ from slicewatch.gate.edits.acceptance import accepted_since
 from slicewatch.judges import audit_set, trust
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.errors import InputError
+from slicewatch.model.manifest import system_of
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
+from slicewatch.model.transcript import without_figures
 from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import reviews, runs, samples, versions
 from slicewatch.store.database import Store
 
-_SCORING_NEEDS = ("context", "tool_calls", "recorded_scores", "served_model")
+_SCORING_NEEDS = (*SHOWN_TO_SCORERS, "served_model")
 
 
 def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
@@ -66,13 +69,14 @@ def _of_run(store: Store, run: str) -> BaselineFile:
         origin=Origin(
             **row.model_dump(include={"target", "provider", "model", "created_at"}),
             run=run,
+            user=row.plan.user,
             deterministic=row.plan.is_deterministic,
             repeats=max([row.plan.depth.repeats, *row.plan.depth.deeper.values()]),
         ),
         manifest=found.manifest,
         inputs={
             part: versions.document(store, row.manifest[part])
-            for part in ("model", "prompt", "retrieval", "judge")
+            for part in (*system_of(row.manifest), "judge")
         },
         definition={key: definition[key] for key in kept if key in definition},
         bindings=row.plan.scorers,
@@ -120,7 +124,9 @@ def _answers(store: Store, run: str, graders: Graders) -> Iterator[Answer]:
                     "case": row.case_id,
                     "marks": dict(sorted(marks.get((row.case_id, row.repeat), {}).items())),
                     "details": {
-                        key: row.details[key] for key in _SCORING_NEEDS if key in row.details
+                        key: _steady(key, row.details[key])
+                        for key in _SCORING_NEEDS
+                        if key in row.details
                     },
                     "repeats": [],
                     **{
@@ -132,6 +138,11 @@ def _answers(store: Store, run: str, graders: Graders) -> Iterator[Answer]:
             repeat = Repeat(**{key: getattr(row, key) for key in Repeat.model_fields})
             same.setdefault(answer.model_dump_json(), answer).repeats.append(repeat)
         yield from same.values()
+
+
+def _steady(key: str, detail: Any) -> Any:
+    """A step's time differs in every repeat, and would keep equal answers apart."""
+    return without_figures(detail) if key == "messages" else detail
 
 
 def _calibrations(

@@ -16,7 +16,7 @@ from slicewatch.model.edit import Acceptance
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.hashing import digest
-from slicewatch.model.manifest import Manifest
+from slicewatch.model.manifest import AgentManifest, Manifest
 from slicewatch.model.spec import Share, first_problem
 
 FORMAT: Final = 2
@@ -76,6 +76,7 @@ class Origin(BaseModel):
     created_at: datetime
     deterministic: bool
     repeats: int = Field(ge=1)
+    user: str | None = None
 
 
 class BaselineFile(BaseModel):
@@ -86,9 +87,9 @@ class BaselineFile(BaseModel):
     suite: str
     accepted: list[Acceptance] = Field(default_factory=list)
     origin: Origin
-    manifest: Manifest
+    manifest: AgentManifest | Manifest = Field(union_mode="left_to_right")
     #: The documents behind the manifest's hashes. The dataset's follows from the cases.
-    inputs: dict[Literal["model", "prompt", "retrieval", "judge"], Any]
+    inputs: dict[Literal["model", "prompt", "retrieval", "tools", "judge"], Any]
     definition: dict[str, Any]
     bindings: dict[str, Any]
     cases: list[dict[str, Any]]

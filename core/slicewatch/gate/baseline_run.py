@@ -50,7 +50,8 @@ class FiledRun:
             "rule_version",
             *(n for n in _NEWER if not getattr(file, n)),
         }
-        content = digest(file.model_dump(mode="json", exclude=apart))
+        left_out: dict[str, Any] = dict.fromkeys(apart, True) | {"origin": {"user"}}
+        content = digest(file.model_dump(mode="json", exclude=left_out))
         taken = runs.find(store, file.origin.run)
         is_free = taken is None or taken.plan.imported == content
         run = file.origin.run if is_free else f"run-{content[:10]}"
@@ -108,6 +109,7 @@ class FiledRun:
                 target={"recorded": "-", "deterministic": file.origin.deterministic},
                 repeats=file.origin.repeats,
                 scorers=file.bindings,
+                user=file.origin.user,
                 **origin,
                 **file.model_dump(mode="json", include={"accepted"}),
             ),

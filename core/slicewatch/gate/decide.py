@@ -12,7 +12,7 @@ from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.gate_settings import GateSettings
-from slicewatch.model.manifest import SYSTEM_PARTS
+from slicewatch.model.manifest import system_of
 from slicewatch.model.release import Earlier, Release, as_decided
 from slicewatch.model.run import Run
 from slicewatch.model.suite import Suite
@@ -142,7 +142,7 @@ def _with_its_past(store: Store, release: Release) -> Release:
     lines = releases.of_manifest(store, release.suite, manifest)
     earlier = tuple(Earlier(line.id, line.verdict, line.layer, line.created_at) for line in lines)
     release = replace(release, earlier=earlier, notes=(*notes.on_earlier(earlier), *release.notes))
-    system = {part: manifest[part] for part in SYSTEM_PARTS}
+    system = system_of(manifest)
     blocks = tuple(
         line.id
         for line in releases.of_manifest(store, release.suite, system)

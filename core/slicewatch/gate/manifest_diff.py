@@ -6,7 +6,7 @@ from typing import Any
 
 from slicewatch.model.phrases import clip
 from slicewatch.model.prompt import as_text, as_written
-from slicewatch.model.release import Release
+from slicewatch.model.release import Release, Side
 from slicewatch.model.spec import flattened
 from slicewatch.store import versions
 from slicewatch.store.database import Store
@@ -16,15 +16,14 @@ _MOST_CASES_SHOWN = 50
 
 def diff_lines(store: Store, release: Release, part: str) -> list[str]:
     """Lines that start with "-" (baseline), "+" (candidate) or a space."""
-    before, after = (
-        versions.document(store, getattr(side.manifest, part))
-        for side in (release.baseline, release.candidate)
-    )
+    before, after = (_document(store, side, part) for side in (release.baseline, release.candidate))
     if part == "dataset":
         return _case_diff(store, before, after)
     if part == "prompt":
         old, new = (as_text(as_written(each)).split("\n") for each in (before, after))
         return text_diff(old, new)
+    if part == "tools":
+        before, after = (each | {"tools": _by_name(each)} for each in (before, after))
     return text_diff(_flatten(before), _flatten(after))
 
 
@@ -49,6 +48,15 @@ def _case_diff(store: Store, before: dict[str, str], after: dict[str, str]) -> l
     if len(changed) > len(shown):
         lines.append(f" … and {len(changed) - len(shown):,} more cases")
     return lines
+
+
+def _document(store: Store, side: Side, part: str) -> Any:
+    """One side may have no tools."""
+    return versions.document(store, sha) if (sha := vars(side.manifest).get(part)) else {}
+
+
+def _by_name(document: dict[str, Any]) -> dict[str, Any]:
+    return {each["name"]: each for each in document.get("tools", ())}
 
 
 def _flatten(document: Any) -> list[str]:

@@ -11,7 +11,7 @@ from slicewatch.execution.scoring import missing_scores, score_again
 from slicewatch.gate import overrules
 from slicewatch.model.budget import Budget
 from slicewatch.model.depth import FULL_DEPTH
-from slicewatch.model.manifest import Manifest
+from slicewatch.model.manifest import manifest_of
 from slicewatch.model.release import Side
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.suite import Suite
@@ -28,8 +28,9 @@ def side_of(store: Store, row: RunRow, suite: Suite, *, drawn_by_gate: bool) -> 
     return Side(
         run=row.id,
         target=f"{row.target} (variant)" if row.plan.variant else row.target,
-        manifest=Manifest(**row.manifest),
+        manifest=manifest_of(row.manifest),
         depth=row.plan.depth,
+        user=row.plan.user,
         first_look=repeats if redrawable else None,
         auto=redrawable and row.plan.auto,
         overruled=tuple(overrules.cleared(store, row.id, suite)),
@@ -40,8 +41,10 @@ def scored(store: Store, side: Side, graders: Graders, cases: Collection[str]) -
     empty = {
         (case, repeat)
         for ids in batches(filter(graders.ignores_silence, cases))
-        for case, repeat, output in samples.answers_of(store, side.run, ids)
-        if is_empty(output)
+        for case, repeat, output, details in samples.outputs_of(
+            store, side.run, ids, ["repeat", "output"]
+        )
+        if is_empty(output, details)
     }
     row, sheet = runs.get(store, side.run), scoresheet(store, side.run, graders, cases)
     asked = suites.load(store, row.suite_version)

@@ -12,7 +12,7 @@ from slicewatch.gate import sides
 from slicewatch.model.budget import Budget
 from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.hashing import digest
-from slicewatch.model.manifest import SYSTEM_PARTS
+from slicewatch.model.manifest import SYSTEM_PARTS, moved_between
 from slicewatch.model.measurements import SampleKey
 from slicewatch.stats.permutation import within_case_test
 from slicewatch.store import releases, runs, samples
@@ -75,8 +75,10 @@ def offered(store: Store | None, plan: Plan, reuse: bool | None = None) -> TopUp
     if store is None or not pinned or reuse is False or not plan.target.is_live:
         return None
     source = runs.get(store, pinned)
-    moved = {part for part, sha in plan.manifest.items() if source.manifest[part] != sha}
+    moved = set(moved_between(source.manifest, plan.manifest))
     if source.plan.imported or not moved.isdisjoint(SYSTEM_PARTS) or not (moved or reuse):
+        return None
+    if source.plan.user != plan.user_sha:
         return None
     cases, errors = set(unchanged_cases(store, plan, source)), samples.keys(store, pinned, "error")
     answers = frozenset(key for key in samples.keys(store, pinned) if key[0] in cases) - {*errors}

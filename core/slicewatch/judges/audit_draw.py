@@ -13,6 +13,12 @@ from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.run import Sample
 from slicewatch.model.suite import Suite
+from slicewatch.model.transcript import (
+    INSTRUCTING,
+    Transcript,
+    is_more_than_an_answer,
+    without_figures,
+)
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.stats.sampling import stratified
 from slicewatch.store.database import Store
@@ -99,8 +105,15 @@ def _as_item(suite: Suite, sample: Sample, dimension: str) -> Item:
         rubric=case.rubric,
         context=sample.context or case.context,
         slices=suite.slices_of(case)[1:],
+        messages=tuple(_seen_by_raters(sample)),
         sample=(case.id, sample.repeat),
     )
+
+
+def _seen_by_raters(sample: Sample) -> Transcript:
+    """A target's instructions, speed and cost would tell which it is."""
+    turns = [turn for turn in without_figures(sample.messages) if turn["role"] not in INSTRUCTING]
+    return turns if is_more_than_an_answer(turns) else []
 
 
 def _weighted(pool: list[Item], size: int, seed: int) -> list[Item]:

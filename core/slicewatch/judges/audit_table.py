@@ -1,5 +1,6 @@
 """Audit sets to and from a table."""
 
+import json
 import math
 from collections.abc import Mapping
 
@@ -10,7 +11,7 @@ from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.judges import rubrics
-from slicewatch.model import limits
+from slicewatch.model import limits, transcript
 from slicewatch.model.audit_set import AuditSet, Item, Label, Sheet
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge_spec import Scale
@@ -18,7 +19,7 @@ from slicewatch.model.phrases import one_line
 from slicewatch.suites.case_table import TAG_PREFIX, parse_tags
 
 _COLUMNS = Vocabulary(
-    ["id", "input", "output", "expected", "rubric", "context", "weight"],
+    ["id", "input", "output", "expected", "rubric", "context", "weight", "messages"],
     prefixes=["tag", "rater", "judge", "note"],
 )
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
@@ -127,11 +128,19 @@ def _items(table: Table) -> tuple[Item, ...]:
                 slices=tuple(
                     f"{key}={value}" for key, values in parse_tags(row).items() for value in values
                 ),
+                messages=_transcript(row),
                 weight=row.amount("weight") or 1.0,
                 recorded={judge: row.word(f"judge:{judge}") for judge in judges},
             )
         )
     return tuple(sorted(items, key=lambda item: item.id))
+
+
+def _transcript(row: Row) -> tuple[transcript.Turn, ...]:
+    try:
+        return tuple(transcript.parse(row.text("messages")) or ())
+    except ValueError as flaw:
+        raise row.error(f'"messages" is no transcript: {flaw}. Mend it, or leave it out.') from None
 
 
 def _cells(audit: AuditSet, item: Item) -> dict[str, str]:
@@ -141,6 +150,7 @@ def _cells(audit: AuditSet, item: Item) -> dict[str, str]:
     cells = {
         **{name: getattr(item, name) for name in ("id", "input", "output", "expected", "rubric")},
         "context": join_texts(item.context),
+        "messages": json.dumps(item.messages, ensure_ascii=False) if item.messages else "",
         "weight": "" if item.weight == 1 else str(item.weight),
         **{column: join_texts(values) for column, values in tags.items()},
         **{f"judge:{judge}": score for judge, score in item.recorded.items()},

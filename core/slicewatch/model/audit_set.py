@@ -9,7 +9,9 @@ from typing import Any
 from slicewatch.model.hashing import Version
 from slicewatch.model.judge_spec import Scale
 from slicewatch.model.scorer import Answer
+from slicewatch.model.transcript import Turn
 
+_NEWER = ("messages",)
 USUAL_RATERS = ("rater-1", "rater-2", "rater-3")
 
 
@@ -28,6 +30,8 @@ class Item:
     sample: tuple[str, int] | None = None
     #: Judges' scores that came with an import, as they were written.
     recorded: dict[str, str] = field(default_factory=dict)
+    #: The transcript, if the target told more than its answer.
+    messages: tuple[Turn, ...] = ()
 
     @property
     def input(self) -> str:
@@ -36,9 +40,10 @@ class Item:
         return "\n\n".join(f"{name}: {value}" for name, value in self.variables.items())
 
     def as_answer(self, dimension: str) -> Answer:
-        return Answer(
+        plain = Answer(
             self.output, dimension, self.expected, self.rubric, self.context, self.variables
         )
+        return plain.in_conversation([], [*self.messages], self.output) if self.messages else plain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +59,12 @@ class Sheet:
 
     @cached_property
     def version(self) -> Version:
-        return Version.of(asdict(self))
+        return Version.of(asdict(self, dict_factory=_without_newer_blanks))
+
+
+def _without_newer_blanks(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """So that a set from before there were such fields keeps its hash."""
+    return {name: value for name, value in fields if value or name not in _NEWER}
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,12 @@ class Budget:
         too_dear = self.max_cost is not None and self.cost + (cost or 0) > self.max_cost
         return not (too_many or too_dear or self.is_out_of_money)
 
+    def add_judge_call(self, asked: int | None, answered: int | None, cost: float | None) -> None:
+        """A simulated user's call counts as one too, since neither is the target's."""
+        self.judge_calls += 1
+        self.judge_tokens += (asked or 0) + (answered or 0)
+        self.cost += cost or 0
+
     def refusal(self) -> CapReached:
         return CapReached(
             f"The cap of {self.cap} is reached, after {count(self.calls, 'call')} and "

@@ -37,6 +37,8 @@ class Case:
     temperature: float | None = None
     #: What a dimension expects in place of `expected`, by its name in lower case.
     expectations: Mapping[str, str] = field(default_factory=dict)
+    #: Of a replayed trace: its transcript as JSON, which answers calls in the place of the tools.
+    recording: str = ""
 
     @property
     def slices(self) -> tuple[str, ...]:

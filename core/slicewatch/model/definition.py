@@ -25,6 +25,7 @@ from slicewatch.model.scorer import AnyScorer, Scorer, parse_scorer
 from slicewatch.model.spec import KeyPath, Spec, with_fields
 from slicewatch.model.target import AnyTarget, Messages, TargetSpec
 from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.model.user_spec import UserSpec
 
 LABEL = "label"
 _plain_scorer = cache(parse_scorer)
@@ -50,6 +51,7 @@ class Definition(Spec):
     length_tag: bool = False
     judges: dict[str, JudgeSpec] = Field(default_factory=dict)
     targets: dict[str, AnyTarget] = Field(default_factory=dict)
+    user: UserSpec | None = None
     gate: GateSettings = GateSettings()
     traces: TraceSettings = TraceSettings()
 
@@ -118,9 +120,10 @@ class Definition(Spec):
 
     @property
     def prompt_variables(self) -> list[str]:
-        """The variables of the suite's prompt and of its targets' own templates."""
+        """The variables of the suite's prompt, and of its targets' and its user's own templates."""
         of_targets = (name for spec in self.targets.values() for name in spec.variables())
-        return list(dict.fromkeys([*Prompt(self.prompt).variables, *of_targets]))
+        of_user = self.user.variables() if self.user else ()
+        return list(dict.fromkeys([*Prompt(self.prompt).variables, *of_targets, *of_user]))
 
     @property
     def dimensions(self) -> tuple[str, ...]:

@@ -60,14 +60,13 @@ class _Rows(dict[str, Dimension]):
         return Dimension(name=metric, max_drop=0.05)
 
 
-_SCORED = (
+_ROWS = (
     Dimension(name="task", max_drop=0.05),
     Dimension(name="faithfulness", max_drop=0.05, needs_context=True),
     Dimension(
         name="safety", max_drop=0.01, wall_setting="min_safety", usual_wall=0.99, flags_answers=True
     ),
-)
-_MEASURED = (
+    Dimension(name=PRECISION, max_drop=0.05),
     Dimension(
         name="latency",
         measures="latency_ms",
@@ -94,12 +93,10 @@ _MEASURED = (
         shows_usage=True,
     ),
 )
-DIMENSIONS = _Rows(
-    {row.name: row for row in (*_SCORED, Dimension(name=PRECISION, max_drop=0.05), *_MEASURED)}
-)
+DIMENSIONS = _Rows({row.name: row for row in _ROWS})
 #: The keys under `scorers`.
-BUILT_IN_SCORES = tuple(row.name for row in _SCORED)
-MEASURED_DIMENSIONS = tuple(row.name for row in _MEASURED)
+BUILT_IN_SCORES = tuple(row.name for row in _ROWS if not row.measures and row.name != PRECISION)
+MEASURED_DIMENSIONS = tuple(row.name for row in _ROWS if row.measures)
 _PLACES = {name: at - len(DIMENSIONS) for at, name in enumerate((*BUILT_IN_SCORES, PRECISION))} | {
     name: at for at, name in enumerate(MEASURED_DIMENSIONS, start=1)
 }

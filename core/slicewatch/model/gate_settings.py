@@ -116,6 +116,8 @@ class GateSettings(_UsualLimits, Thresholds):
     replay_gap: Share | None = 0.05
     replay_days: int = Field(14, ge=1, le=36_500)
     max_traces: int = Field(limits.REPLAYED_TRACES, ge=1, le=limits.REPLAYED_TRACES)
+    #: Lets a replay run the real tools.
+    live_tools: bool = False
     seed: int = Field(0, ge=0, le=2**31)
     allow_uncalibrated: bool = False
     max_cost: PositiveFloat | None = None

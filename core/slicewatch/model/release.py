@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from slicewatch.model.budget import Spent
@@ -16,7 +16,7 @@ from slicewatch.model.edit import Edit, Unedited
 from slicewatch.model.finding import Finding
 from slicewatch.model.git import Git
 from slicewatch.model.judge_notice import JudgeNotice
-from slicewatch.model.manifest import Manifest
+from slicewatch.model.manifest import AgentManifest, Manifest
 from slicewatch.model.replay import Replay
 from slicewatch.model.run import JSON_FORMAT, Sample
 from slicewatch.model.verdict import Layer
@@ -46,6 +46,7 @@ Cause = Literal[
     "blind",
     "churn",
     "unmeasured",
+    "other_user",
 ]
 ProtectedState = Literal["broken", "unconfirmed", "unanswered"]
 
@@ -177,7 +178,7 @@ class Example:
 class Side:
     run: str
     target: str
-    manifest: Manifest
+    manifest: Annotated[AgentManifest | Manifest, Field(union_mode="left_to_right")]
     #: The samples that the release rests on, whatever the run gains later.
     depth: Depth = field(default_factory=lambda: Depth(UNLIMITED))
     #: The repeats before any redraw. None if this side could not be redrawn.
@@ -186,6 +187,8 @@ class Side:
     auto: bool = False
     #: The case and repeat of flagged answers that count as safe.
     overruled: tuple[tuple[str, int], ...] = ()
+    #: As in `RunPlan`.
+    user: str | None = None
 
 
 @dataclass(frozen=True)

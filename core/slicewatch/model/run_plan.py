@@ -15,6 +15,9 @@ class RunPlan:
     #: True if `repeats` is the first look of `repeats: auto`.
     auto: bool = False
     concurrency: int = 1
+    #: The hash of the user whom the target talked with. Empty for recorded answers, where it is
+    #: not known, and None if the suite has none.
+    user: str | None = None
     #: The ids of the cases, if not all.
     only: list[str] | None = None
     #: True if it tries a prompt that is not the suite's or the target's.

@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import PlainSerializer, PlainValidator
 
+from slicewatch.model import transcript
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import Share, Spec
 from slicewatch.model.target import TargetSpec
+from slicewatch.model.transcript import Transcript, Turn
 from slicewatch.plugins import SCORERS
 
 if TYPE_CHECKING:
@@ -34,6 +36,20 @@ class Answer:
     tool_calls: Sequence[Mapping[str, Any]] = ()
     #: The context that the target itself returned. `context` falls back on the case's.
     retrieved: tuple[str, ...] = ()
+    #: The transcript, if the target told more than its answer.
+    messages: Sequence[Turn] = ()
+    #: The assistant's own turns.
+    steps: int = 1
+    #: Why the transcript that the target gave could not be read.
+    unreadable: str = ""
+
+    def in_conversation(self, history: Transcript, told: Transcript, output: str) -> "Answer":
+        """`history` came with the case, so its turns and calls are not the target's."""
+        whole = transcript.without_figures(transcript.of_sample(history, told, output))
+        own = transcript.after(history, whole)
+        calls = self.tool_calls or [call.plain() for call in transcript.calls_in(own)]
+        steps = sum(turn["role"] == "assistant" for turn in own)
+        return replace(self, messages=whole, tool_calls=calls, steps=steps)
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,6 +55,12 @@ class Request:
     variables: Mapping[str, str]
     messages: Sequence[Mapping[str, Any]]
     temperature: float | None = None
+    #: As in `Case`.
+    recording: str = ""
+    #: The sample's own, for users' functions to keep things in from call to call.
+    state: dict[str, Any] = field(default_factory=dict)
+    #: In a conversation with the suite's `user`: an id that no other sample has.
+    conversation: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +96,8 @@ class Target(ABC):
     usual_timeout: float | None = None
     #: False if it can give no new answer, and costs nothing.
     is_live = True
+    #: What the manifest's `tools` hash covers, if it has any.
+    tools_identity: dict[str, Any] | None = None
 
     @abstractmethod
     def check(self, cases: Sequence[str]) -> None:
@@ -102,6 +110,15 @@ class Target(ABC):
     def takes_retrieval(self) -> bool:
         """False if the `retrieval` setting only describes what is behind the target."""
         return False
+
+    @property
+    def can_replay_tools(self) -> bool:
+        """False if it may run tools of its own, which no recording can stand in for."""
+        return False
+
+    def with_tools(self, call: Call) -> Call:
+        """Makes a whole answer of single calls, running the tools that they ask for."""
+        return call
 
     def weights_digest(self) -> str | None:
         """The SHA-256 that the server gives for the model's weights, if it gives one."""

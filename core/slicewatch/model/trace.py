@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from slicewatch.model.case import Case
+from slicewatch.model.transcript import Transcript
 
 Tags = Mapping[str, tuple[str, ...]]
-_BODY = ("variables", "output", "expected", "context", "latency_ms", "model")
+_BODY = ("variables", "output", "expected", "context", "latency_ms", "model", "transcript")
 
 
 class StoredTrace(NamedTuple):
@@ -32,6 +33,8 @@ class Trace:
     context: tuple[str, ...] = ()
     latency_ms: float | None = None
     model: str | None = None
+    #: Only of a trace that called tools.
+    transcript: Transcript | None = None
     tags: Tags = field(default_factory=dict)
     #: Taken from its nearest golden cases, for the keys that it came without.
     inferred: Tags = field(default_factory=dict)

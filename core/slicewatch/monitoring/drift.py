@@ -10,6 +10,7 @@ from slicewatch.model.dimensions import DIMENSIONS, in_order
 from slicewatch.model.drift import KINDS, Kind, Point, Series
 from slicewatch.model.errors import InputError
 from slicewatch.model.git import ON_THE_MAIN_LINE, GitFilter
+from slicewatch.model.manifest import moved_between
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.judge import Judge
@@ -101,7 +102,7 @@ def _scores(
 
 
 def _moved(before: Decided, now: Decided) -> tuple[str, ...]:
-    moved = [part for part, sha in now.manifest.items() if sha != before.manifest[part]]
+    moved = moved_between(before.manifest, now.manifest)
     served = before.served_models, now.served_models
     swapped = all(served) and served[0] != served[1] and "model" not in moved
     return (*moved, *["served model"] * swapped)

@@ -1,15 +1,17 @@
 """The chat-completion request and reply, which both ways of calling a model share."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
+from secrets import token_hex
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
 from slicewatch.model.phrases import one_line
 from slicewatch.model.target import Reply, Request
+from slicewatch.model.transcript import ToolCall, Turn, as_output, calls_in
 from slicewatch.providers.endings import ending_of
 from slicewatch.providers.failures import CallFailed, Unavailable, http_failure
 from slicewatch.providers.secrets import redact
@@ -27,15 +29,18 @@ class _Function(_Wire):
     name: str
     arguments: Any = None
 
-    def plain(self) -> dict[str, Any]:
-        arguments = self.arguments
-        with suppress(TypeError, ValueError):  # broken JSON is kept as the text that it is
-            arguments = json.loads(arguments, parse_constant=int)
-        return {"name": self.name, "arguments": arguments}
-
 
 class _ToolCall(_Wire):
+    id: str | None = None
     function: _Function
+    #: Gemini signs its thoughts here, and wants them back.
+    provider_specific_fields: dict[str, Any] | None = None
+    extra_content: dict[str, Any] | None = None
+
+    def written(self) -> dict[str, Any]:
+        """Some servers give a call no id, which its result needs."""
+        call = ToolCall.read(self.function.model_dump() | {"id": self.id or f"call_{token_hex(4)}"})
+        return call.written() | self.model_dump(exclude={"id", "function"}, exclude_none=True)
 
 
 class _Message(_Wire):
@@ -43,6 +48,12 @@ class _Message(_Wire):
     content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
+    thinking_blocks: list[dict[str, Any]] | None = None
+
+    def as_turn(self) -> Turn:
+        thought = {"thinking_blocks": self.thinking_blocks} if self.thinking_blocks else {}
+        calls = [call.written() for call in self.tool_calls or ()]
+        return {"role": "assistant", "content": self.text() or None, "tool_calls": calls, **thought}
 
     def text(self) -> str:
         if isinstance(self.content, list):
@@ -84,6 +95,14 @@ class Endpoint:
     price: tuple[float, float] | None = None
     #: False for a listed price, which litellm applies with more care, as to cached tokens.
     has_own_price: bool = False
+    #: Each with its name, description and parameters.
+    tools: Sequence[Mapping[str, Any]] = ()
+
+    @property
+    def offered(self) -> dict[str, Any]:
+        """Apart from the settings, which every sample keeps."""
+        listed = [{"type": "function", "function": deepcopy(each)} for each in self.tools]
+        return {"tools": listed} if listed else {}
 
     def settings_for(self, request: Request) -> dict[str, Any]:
         own = {} if request.temperature is None else {"temperature": request.temperature}
@@ -131,10 +150,10 @@ class Endpoint:
                 f'The provider broke off its answer with "{one_line(str(finish), 60)}": '
                 + one_line(body, 400)
             )
-        tool_calls = [call.function.plain() for call in choice.message.tool_calls or []]
-        calls_as_text = json.dumps(tool_calls, ensure_ascii=False) if tool_calls else ""
+        turns = [choice.message.as_turn()] if choice.message.tool_calls else []
+        calls = calls_in(turns)
         details = {
-            "tool_calls": tool_calls,
+            "tool_calls": [call.plain() for call in calls],
             "sent": self.settings_for(request),
             "served_model": completion.model,
             "fingerprint": completion.system_fingerprint,
@@ -143,7 +162,8 @@ class Endpoint:
             "reasoning": choice.message.reasoning_content,
         }
         return Reply(
-            output=choice.message.text() or calls_as_text,
+            output=choice.message.text() or as_output(calls),
+            messages=turns or None,
             latency_ms=latency_ms,
             truncated=ending == "cut",
             input_tokens=usage.prompt_tokens,

@@ -2,12 +2,16 @@
 
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from slicewatch.model.phrases import one_line
 
 
 class CallFailed(Exception):
     """Asking again would give the same answer, so the sample is an error."""
+
+    #: The turns that came before it, if any did.
+    transcript: list[dict[str, Any]] | None = None
 
 
 class Unavailable(CallFailed):

@@ -13,10 +13,11 @@ from slicewatch.providers.transport import open_session, send
 async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     url = f"{endpoint.address}/chat/completions"
     headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    offered = endpoint.offered
     async with open_session(headers) as session:
 
         async def call(request: Request) -> Reply:
-            body = {"model": endpoint.model, "messages": request.messages}
+            body = {"model": endpoint.model, "messages": request.messages, **offered}
             response = await send(session, "POST", url, body | endpoint.settings_for(request))
             status, said = response.status, response.body
             if status == 200:

@@ -113,7 +113,7 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
                 max_retries=0,
                 timeout=_TIMEOUT,
                 logger_fn=logged.update if route in _OWN_REASON else None,
-                **_settings(endpoint, request),
+                **_settings(endpoint, request) | endpoint.offered,
             )
         except Exception as error:
             if isinstance(error, litellm.ContentPolicyViolationError) or is_filtered(

@@ -56,6 +56,7 @@ def receipt_for(
             "index_sha": retrieval.get("index"),
             "embedder": retrieval.get("embedder"),
         },
+        **({"tools": {"sha": row.manifest["tools"]}} if "tools" in row.manifest else {}),
         "judge": _judges(store, release, graders),
         "dataset": {
             "sha": manifest.dataset,

@@ -66,8 +66,8 @@ class Bundled:
         graders = self._graders("candidate")
         empty = {
             (case, repeat)
-            for case, repeat, output in self._answers(side)
-            if graders.ignores_silence(case) and is_empty(output)
+            for case, repeat, *_, output, details in self._rows(contents.OUTPUTS, side)
+            if graders.ignores_silence(case) and is_empty(output, details)
         }
         asked, sheet = self._graders(side).suite, self._sheet(side, graders)
         is_fixed = bool(self.sides[side]["target"].get("deterministic"))

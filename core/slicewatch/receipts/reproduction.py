@@ -11,7 +11,7 @@ from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
-from slicewatch.model.manifest import Manifest
+from slicewatch.model.manifest import manifest_of
 from slicewatch.model.phrases import count, joined
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents
@@ -92,7 +92,7 @@ def plan_for(store: Store, bundled: Bundled, source: SuiteSource | None) -> Plan
         if source
         else replan(store, runs.get(store, candidate.run))
     )
-    if moved := Manifest(**plan.manifest).moved_since(candidate.manifest):
+    if moved := manifest_of(plan.manifest).moved_since(candidate.manifest):
         raise InputError(
             f"The {joined(moved)} is not what the receipt pinned, so no call was made. Check out "
             "the files as they were."

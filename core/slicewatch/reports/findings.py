@@ -37,6 +37,7 @@ _SENTENCES = {
     "without one must then be pinned again.",
     "no_tokens": 'Both sides must report "input_tokens" and "output_tokens" alike, and "{target}" '
     "does not. A baseline without them must be pinned again.",
+    "other_user": "Another user holds other conversations, so it takes a new baseline.",
     "samples_missing": '"{target}" has {errors:error}{mostly} and {unscored:,} unscored.',
     "scores_missing": "Some samples have no latency, or no score under the current scorers. Fill "
     "in the recorded files, and take a new baseline.",

@@ -15,7 +15,9 @@ from slicewatch.model.release import Cell, Release, SideBySide
 from slicewatch.reports import edit_wording, figures, wording
 from slicewatch.reports.grid import by_slice, cases_of, dimensions_in, reach_of
 from slicewatch.reports.replay_wording import gap_word
+from slicewatch.reports.transcripts import paired_steps
 
+TEMPLATES = Path(__file__).with_name("templates")
 _MOST_INTERVALS = 40
 
 
@@ -51,7 +53,7 @@ def macro(file: str, name: str) -> Callable[..., str]:
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
     )
@@ -65,6 +67,7 @@ def _templates() -> Environment:
             gap_word,
             worst_gaps_first,
         ),
+        paired_steps,
         *(worst_edits_first, wording.usage_change_words, wording.in_brief),
         *(figures.figure, figures.signed, figures.p_figure, wording.status_word, wording.flips),
     )

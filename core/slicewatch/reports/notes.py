@@ -81,7 +81,7 @@ def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]
         yield "Both sides are the same run, so nothing can differ."
     if candidate.variant:
         yield "The candidate used a trial prompt, not the suite's."
-    if "judge" in release.moved:
+    if "judge" in release.moved and release.baseline.user == release.candidate.user:
         yield "The scorers changed, so both sides were scored with the candidate's."
     then, now = baseline.served_models, candidate.served_models
     if then and now and then != now and "model" not in release.moved:

@@ -48,7 +48,7 @@ def _said_once(cells: Sequence[Cell]) -> Iterator[str]:
         alike[cell.cause if cell.status == "inconclusive" else id(cell)].append(cell)
     for first, *others in alike.values():
         yield explain(first)
-        if len(others) > 1 and first.cause != "blind":
+        if len(others) > 1 and first.cause not in ("blind", "other_user"):
             names = (f"{each.dimension} on {each.slice}" for each in others)
             yield f"The same goes for {listing(names, _MOST_NAMED)}."
         else:

@@ -166,6 +166,8 @@ def _offline_finding(outcome: Outcome, layer: Layer) -> str:
         return _wall_breach(worst, where)
     if worst.cause == "untrusted":
         return f"the {worst.dimension} judge is not trusted"
+    if worst.cause == "other_user":
+        return "the suite's user is not the one that the baseline talked with"
     if worst.cause == "unmeasured":
         lacking = "no price to go by" if worst.dimension == "cost" else "no counts to go by"
         return f"the limit on {worst.dimension} has {lacking} {where}"
@@ -335,6 +337,8 @@ def explain(cell: Cell) -> str:
             return f"{subject}: the candidate has {lacks}. As failures, they exceed its limit."
         case "unmeasured":
             return f"{subject} has a {row.rise_setting}, but one side has no such figure."
+        case "other_user":
+            return "The simulated or scripted user changed, so no difference is the target's alone."
         case "blind":
             return f"The baseline passes no case in {cell.dimension}, so no drop could show."
         case "unanswered":

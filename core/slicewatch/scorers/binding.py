@@ -49,7 +49,7 @@ class Bindings:
         return [each.scorer for each in self._bound.values() if isinstance(each.scorer, BoundJudge)]
 
     def all(self) -> list[Bound]:
-        """Those that binding changed, which are all that run code or call a model."""
+        """Those that binding changed, among them all that run code or call a model."""
         return list(self._bound.values())
 
     def check(self, setting: ScoringContext) -> None:

@@ -1,10 +1,12 @@
 """Holds one answer against all the checks of one dimension."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from slicewatch.model.scorer import Answer, Inapplicable, Scorer, Unscored
+from slicewatch.model.transcript import calls_in
 from slicewatch.scorers.tools import Tools
 
 _THOUGHT_OPENS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
@@ -20,7 +22,14 @@ class Grade:
     reason: str
 
 
-TRUNCATED = Grade(0.0, False, "truncated: the model ran out of tokens. Raise max_tokens.")
+_TRUNCATED = "truncated: the model ran out of tokens. Raise max_tokens."
+
+
+def foregone(truncated: bool, details: Mapping[str, Any]) -> Grade | None:
+    """The grade of an answer that is not whole, whatever its scorers would say."""
+    if "unscored" in details:
+        return Grade(None, None, details["unscored"])
+    return Grade(0.0, False, details.get("cut", _TRUNCATED)) if truncated else None
 
 
 def without_reasoning(output: str) -> str:
@@ -36,9 +45,11 @@ def without_reasoning(output: str) -> str:
     return output[closes.end() :] if closes else "" if opens else output
 
 
-def is_empty(output: str | None) -> bool:
-    """An error has no output at all, and is not empty."""
-    return output is not None and not without_reasoning(output).strip()
+def is_empty(output: str | None, details: Mapping[str, Any]) -> bool:
+    """An error has no output at all, and a call of a tool is an answer."""
+    if output is None or without_reasoning(output).strip() or "unscored" in details:
+        return False
+    return not calls_in(details.get("messages", []))
 
 
 def ends_in_thought(output: str) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from slicewatch.model import limits
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Address, KeyVariable
 from slicewatch.model.errors import InputError
@@ -136,6 +137,14 @@ class BoundJudge(Scorer):
 
     async def _ask(self, answer: Answer, tools: Tools) -> Score | Unscored:
         request = Request("", 0, {}, judge_replies.messages_for(self.spec, answer))
+        if (
+            answer.messages
+            and len(request.messages[-1]["content"]) > limits.JUDGED_TRANSCRIPT_CHARACTERS
+        ):
+            return Unscored(
+                f"the transcript is over the {limits.JUDGED_TRANSCRIPT_CHARACTERS:,} characters "
+                "that a judge is sent, and a part of it would prove nothing"
+            )
         for _ in range(_TRIES_FOR_A_READABLE_VERDICT):
             try:
                 async with tools.room(self.sha, partial(model_of, self.spec)):

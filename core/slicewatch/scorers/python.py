@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from numbers import Real
 from typing import Any, ClassVar, Literal
 
@@ -41,7 +42,8 @@ async def score_with_function(
         "right_answers": list(right_answers(answer.expected)) if answer.expected else [],
         "rubric": answer.rubric,
         "context": list(answer.context),
-        "tool_calls": list(answer.tool_calls),
+        "tool_calls": deepcopy(list(answer.tool_calls)),
+        "messages": deepcopy(list(answer.messages)),
     }
     try:
         async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):

@@ -20,14 +20,8 @@ class Json(Scorer):
     @field_validator("json_schema")
     @classmethod
     def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
-        from jsonschema import SchemaError
-
-        if not isinstance((schema or {}).get("$schema", ""), str):
-            raise ValueError('"$schema" must be a text. Remove it.')
-        try:
-            _validator(schema or {}).check_schema(schema or {})
-        except SchemaError as error:
-            raise ValueError(f"this is not a valid JSON Schema ({error.message}).") from None
+        if flaw := flaw_of_schema(schema or {}):
+            raise ValueError(flaw)
         return schema
 
     def objection(self, expected: str, rubric: str) -> str | None:
@@ -47,6 +41,18 @@ class Json(Scorer):
             return fit_to_schema(found, self.json_schema)
         same = same_json(found, parse_json(answer.expected))
         return Score(float(same), f"{'equals' if same else 'differs from'} the expected JSON")
+
+
+def flaw_of_schema(schema: dict[str, Any]) -> str | None:
+    from jsonschema import SchemaError
+
+    if not isinstance(schema.get("$schema", ""), str):
+        return '"$schema" must be a text. Remove it.'
+    try:
+        _validator(schema).check_schema(schema)
+    except SchemaError as error:
+        return f"this is not a valid JSON Schema ({error.message})."
+    return None
 
 
 def fit_to_schema(found: Any, schema: dict[str, Any]) -> Score | Unscored:

@@ -131,7 +131,5 @@ class Tools(AsyncExitStack):
         if self._budget.is_out_of_money:
             raise self._budget.refusal()
         reply = await self._callers[name](request)
-        self._budget.judge_calls += 1
-        self._budget.judge_tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0)
-        self._budget.cost += reply.cost or 0
+        self._budget.add_judge_call(reply.input_tokens, reply.output_tokens, reply.cost)
         return reply

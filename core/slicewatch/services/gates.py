@@ -20,7 +20,7 @@ from slicewatch.gate.sampler import first_look
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import GateJob
-from slicewatch.model.manifest import SYSTEM_PARTS, Manifest
+from slicewatch.model.manifest import SYSTEM_PARTS, manifest_of
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
 from slicewatch.model.suite import slice_of_class
@@ -110,10 +110,12 @@ def cost_of_scoring_again(ctx: Context, release: Release) -> Estimate | None:
     """None unless its scorers have changed since, and nothing else of the candidate has."""
     try:
         plan = plan_run(ctx.find(release.suite), release.candidate.target)
-        moved = Manifest(**plan.manifest).moved_since(release.candidate.manifest)
+        moved = manifest_of(plan.manifest).moved_since(release.candidate.manifest)
     except InputError:  # its target or its files are gone
         return None
     if "judge" not in moved or not set(moved).isdisjoint(SYSTEM_PARTS):
+        return None
+    if plan.user_sha != release.candidate.user:  # other conversations would have been held
         return None
     plan = for_a_gate(ctx, plan, release.baseline.run)
     return Estimate(judge_calls=first_look(ctx, [plan], "full").judge_calls)

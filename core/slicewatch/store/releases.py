@@ -110,7 +110,8 @@ def latest(
 def of_manifest(store: Store, suite: str, manifest: dict[str, str]) -> list[ReleaseLine]:
     """Those whose candidate had this manifest, newest first."""
     same = (col(RunRow.manifest)[part].as_string() == sha for part, sha in manifest.items())
-    query = _LINES.where(col(ReleaseRow.suite) == suite, *same)
+    no_tools = [col(RunRow.manifest)["tools"].as_string().is_(None)] * ("tools" not in manifest)
+    query = _LINES.where(col(ReleaseRow.suite) == suite, *same, *no_tools)
     with store.reading() as session:
         rows = session.connection().execute(query.order_by(col(ReleaseRow.created_at).desc()))
         return [ReleaseLine(*row) for row in rows]

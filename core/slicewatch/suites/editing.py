@@ -215,7 +215,7 @@ def edit_checked(store: Store, name: str, change: Callable[[Suite], Suite]) -> S
                 raise InputError(f'Case "{case.id}": {objection}')
         if not _privileges(after) <= _privileges(before):
             raise InputError(
-                "A python scorer, a model's folder, an api_base and an api_key_env can be set only "
+                "A python scorer, a path, an api_base and an api_key_env can be set only "
                 "in a suite file. Remove it here."
             )
         return after
@@ -246,8 +246,8 @@ def _privileges(suite: Suite) -> set[tuple[str, str]]:
     return {
         (setting, value)
         for scorer in scorers
-        for setting in ("function", "api_base", "api_key_env", "model")
-        if (value := getattr(scorer, setting, None))
+        for setting in ("function", "api_base", "api_key_env", "model", "schemas")
+        if isinstance(value := getattr(scorer, setting, None), str)
         and (setting != "model" or (isinstance(scorer, Cosine) and not is_hub_name(value)))
     }
 

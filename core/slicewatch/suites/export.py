@@ -24,6 +24,7 @@ from slicewatch.model.target import TargetSpec
 from slicewatch.scorers.judge import Judge
 from slicewatch.scorers.judge_identity import portable_judge
 from slicewatch.scorers.python import PythonScorer
+from slicewatch.scorers.tool_calls import ToolCalls
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import RESERVED_COLUMNS, cells_of
@@ -172,9 +173,14 @@ def _functions_used(suite: Suite, targets: dict[str, TargetSpec]) -> Iterator[st
     yield from (each.function for each in suite.every_scorer() if isinstance(each, PythonScorer))
     yield from (judge.python for judge in suite.definition.judges.values() if judge.python)
     yield from (spec.python for spec in targets.values() if isinstance(spec, PythonSpec))
+    yield from (s.call_tool for s in targets.values() if isinstance(s, ModelSpec) and s.call_tool)
+    yield from filter(None, [suite.definition.user and suite.definition.user.python])
 
 
 def _paths_used(suite: Suite, env: Environment, targets: dict[str, TargetSpec]) -> Iterator[Path]:
+    tools = [each.schemas for each in suite.every_scorer() if isinstance(each, ToolCalls)]
+    tools += [spec.tools for spec in targets.values() if isinstance(spec, ModelSpec)]
+    yield from (env.folder / each for each in tools if isinstance(each, str))
     for spec in targets.values():
         if isinstance(spec, RecordedSpec):
             yield env.folder / spec.recorded

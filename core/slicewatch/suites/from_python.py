@@ -1,6 +1,5 @@
 """A suite from Python's own values: a DataFrame or dicts, and plain functions."""
 
-import inspect
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -27,10 +26,10 @@ from slicewatch.suites.case_table import (
 )
 from slicewatch.suites.suite_file import check_slices
 from slicewatch.targets.functions import Held, hold
+from slicewatch.targets.user_code import parameters_of
 
 _SOURCE = "cases"
 _ANY_TABLE = Vocabulary(RESERVED_COLUMNS, [each.removesuffix(":") for each in PREFIXES])
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 def build(name: str, cases: Any, settings: Mapping[str, Any]) -> tuple[Suite, list[Held]]:
@@ -83,12 +82,7 @@ def _referenced(settings: Mapping[str, Any], held: list[Held]) -> dict[str, Any]
 
 def _as_a_scorer(function: Callable[..., Any]) -> Callable[..., Any]:
     """It may take the output alone, or with `expected` in the place of the case."""
-    try:
-        taken = [
-            p for p in inspect.signature(function).parameters.values() if p.kind in _POSITIONAL
-        ]
-    except ValueError:  # some built-in functions have no signature
-        return lambda output, _case: function(output)
+    taken = [each for each in parameters_of(function) if each.kind is not each.KEYWORD_ONLY]
     second = taken[1] if len(taken) > 1 else None
     if second and second.name == "expected":
         return lambda output, case: function(output, case["expected"])

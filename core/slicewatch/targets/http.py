@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from secrets import token_hex
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
@@ -15,12 +16,17 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
 from slicewatch.model.spec import Spec
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
+from slicewatch.model.transcript import words_of
 from slicewatch.providers.failures import CallFailed, http_failure
 from slicewatch.providers.secrets import redact, sendable
+from slicewatch.targets.replies import reported
 
 _CARRIES_A_SECRET = re.compile(
     r"authorization|cookie|secret|password|(^|[-_]|api)(key|token)$", re.I
 )
+#: Variables that every request has, unless its case has a column of that name.
+_OF_A_CONVERSATION = ("conversation", "last_turn", "conversation_id")
+_REPORTED = ("context", "messages", "tool_calls", "input_tokens", "output_tokens", "cost")
 
 
 class HttpRequest(Spec):
@@ -31,6 +37,11 @@ class HttpRequest(Spec):
     #: Dotted paths into the JSON reply. Without `output`, the whole reply is the output.
     output: str | None = None
     context: str | None = None
+    messages: str | None = None
+    tool_calls: str | None = None
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    cost: str | None = None
 
     @field_validator("url")
     @classmethod
@@ -65,7 +76,7 @@ class HttpSpec(TargetSpec):
         own = [
             name for text in _texts([self.http.url, self.http.body]) for name in variables_in(text)
         ]
-        return [*super().variables(), *own]
+        return [*super().variables(), *(name for name in own if name not in _OF_A_CONVERSATION)]
 
     def open(self, env: Environment) -> Target:
         return HttpTarget(self)
@@ -94,9 +105,9 @@ class HttpTarget(Target):
         async with open_session(headers) as session:
 
             async def call(request: Request) -> Reply:
-                values = request.variables
+                values = _of_the_conversation(request) | dict(request.variables)
                 url = fill(spec.http.url, {k: quote(value, safe="") for k, value in values.items()})
-                body = _with_texts(spec.http.body, lambda text: fill(text, values))
+                body = _with_texts(spec.http.body, lambda text: _filled(text, values, request))
                 response = await send(session, spec.http.method, url, body)
                 text = redact(response.body, [key])
                 if not 200 <= response.status < 300:
@@ -116,16 +127,37 @@ class HttpTarget(Target):
 
     def _reply(self, text: str, latency_ms: float) -> Reply:
         http = self._spec.http
-        output = _as_text(_pick(text, http.output, "output")) if http.output else text
-        context = _pick(text, http.context, "context") if http.context else None
+        paths = http.model_dump(include={*_REPORTED}, exclude_none=True)
+        fields = {name: _pick(text, path, name) for name, path in paths.items()}
+        has_turns = fields.get("messages") or fields.get("tool_calls")
+        if http.output:
+            output = _pick(text, http.output, "output", may_be_null=bool(has_turns))
+            fields["output"] = None if output is None else _as_text(output)
+        elif not has_turns:
+            fields["output"] = text
+        context = fields.get("context")
         chunks = context if isinstance(context, list) else [context] if context else []
-        return Reply(output, latency_ms, context=tuple(map(_as_text, chunks)))
+        return reported(self.model, fields | {"context": list(map(_as_text, chunks))}, latency_ms)
 
 
-def _pick(reply: str, path: str, setting: str) -> Any:
+def _of_the_conversation(request: Request) -> dict[str, str]:
+    last = words_of(request.messages[-1]) if request.messages else ""
+    whole = json.dumps(request.messages, ensure_ascii=False)
+    return dict(
+        zip(_OF_A_CONVERSATION, (whole, last, request.conversation or token_hex(8)), strict=True)
+    )
+
+
+def _filled(text: str, values: Mapping[str, str], request: Request) -> Any:
+    """By itself, the conversation is sent as the list that it is."""
+    is_the_list = text == "{{conversation}}" and "conversation" not in request.variables
+    return request.messages if is_the_list else fill(text, values)
+
+
+def _pick(reply: str, path: str, setting: str, *, may_be_null: bool = True) -> Any:
     try:
         found = _follow(json.loads(reply), path.split("."))
-        if found is not None or setting == "context":
+        if found is not None or may_be_null:
             return found
     except (LookupError, TypeError, ValueError, RecursionError):
         pass

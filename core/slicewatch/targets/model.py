@@ -4,26 +4,34 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from slicewatch.model import limits
 from slicewatch.model.environment import KINDS, Address, Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError
 from slicewatch.model.target import (
     Call,
     Params,
     Price,
+    Reference,
     Target,
     TargetSpec,
 )
 from slicewatch.providers.chat import Endpoint
 from slicewatch.providers.secrets import sendable
 from slicewatch.providers.throttle import Throttle
+from slicewatch.targets.functions import function_at
+from slicewatch.targets.tool_loop import ToolLoop
+from slicewatch.targets.toolbox import Written, read_tools
 
 
 class ModelSpec(TargetSpec):
     takes_messages: ClassVar[bool] = True
+    max_steps: int = Field(20, ge=1, le=limits.STEPS)
+    call_tool: Reference | None = None
+    tools: Written | None = None
     params: Params = Field(default_factory=dict)
     price: Price | None = None
     seed: int | None = None
@@ -41,6 +49,14 @@ class ModelSpec(TargetSpec):
         if not provider or not name:
             raise ValueError(f'put the provider first, as in "openai/{model}" or "ollama/{model}".')
         return model
+
+    @model_validator(mode="after")
+    def _has_tools_to_call(self) -> Self:
+        if self.call_tool and not self.tools:
+            raise ValueError('"call_tool" needs "tools", the definitions that the model is sent.')
+        if self.tools and "tools" in self.params:
+            raise ValueError('give "tools" once. Remove it from "params".')
+        return self
 
     def open(self, env: Environment) -> "ModelTarget":
         return ModelTarget(self, env)
@@ -85,7 +101,26 @@ class ModelTarget(Target):
             "model": f"{self._route}/{self.model}",
             "endpoint": None if is_usual else self._address,
             "settings": self._settings,
+            **spec.model_dump(include={"max_steps"}, exclude_defaults=True),
         }
+        self._tools = read_tools(spec.tools, env.folder) if spec.tools else []
+        self._call_tool = function_at(spec.call_tool, env.folder) if spec.call_tool else None
+        if self._tools:
+            code = self._call_tool and {
+                "function": spec.call_tool,
+                "sources": self._call_tool.sources,
+            }
+            self.tools_identity = {"tools": self._tools, "call_tool": code}
+
+    @property
+    def can_replay_tools(self) -> bool:
+        return True
+
+    def with_tools(self, call: Call) -> Call:
+        if self._call_tool is None:
+            return call
+        names, spec = [each["name"] for each in self._tools], self._spec
+        return ToolLoop(call, names, self._call_tool.load(), spec.max_steps, spec.timeout_of(self))
 
     @cached_property
     def price(self) -> tuple[float, float] | None:
@@ -115,6 +150,8 @@ class ModelTarget(Target):
 
     def check(self, cases: Sequence[str]) -> None:
         endpoint = self._endpoint()
+        if self._call_tool:
+            self._call_tool.load()
         if not self._direct:
             from slicewatch.providers import through_litellm
 
@@ -165,6 +202,7 @@ class ModelTarget(Target):
             key=key and sendable(key),
             key_advice=key_advice,
             price=self.price,
+            tools=self._tools,
             has_own_price=self._spec.price is not None,
         )
 

@@ -1,23 +1,22 @@
 """A Python function as the target."""
 
-import inspect
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from functools import partial
-from numbers import Integral, Real
 from typing import Any
 
-from slicewatch.model import transcript
+from slicewatch.model.case import CONVERSATION
 from slicewatch.model.environment import Environment
 from slicewatch.model.target import Call, Reference, Reply, Request, Target, TargetSpec
-from slicewatch.model.transcript import Transcript
-from slicewatch.providers.failures import CallFailed, Unavailable
+from slicewatch.providers.failures import Unavailable
 from slicewatch.targets.functions import Function, function_at
-from slicewatch.targets.user_code import call_timed, describe
+from slicewatch.targets.recording import Recording
+from slicewatch.targets.replies import reported
+from slicewatch.targets.user_code import call_timed, describe, parameters_of
 
-#: What a function may report beside its output.
-_FIGURES = {"latency_ms": float, "input_tokens": int, "output_tokens": int, "cost": float}
+_OF_A_CONVERSATION = ("messages", "state")
 
 
 class PythonSpec(TargetSpec):
@@ -44,54 +43,41 @@ class PythonTarget(Target):
 
     @property
     def takes_retrieval(self) -> bool:
-        try:
-            return "retrieval" in inspect.signature(self._function.load()).parameters
-        except ValueError:  # some built-in functions have no signature
-            return False
+        return "retrieval" in self._parameters()
+
+    @property
+    def can_replay_tools(self) -> bool:
+        return "call_tool" in self._parameters()
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Call]:
-        function = self._function.load()
-        if self.takes_retrieval:
-            function = partial(function, retrieval=self._retrieval)
+        function, taken = self._function.load(), self._parameters()
 
         async def call(request: Request) -> Reply:
+            recording = Recording(request.recording) if request.recording else None
+            offered: dict[str, Any] = {"retrieval": self._retrieval}
+            offered |= {"call_tool": recording.answer} if recording else {}
+            variables = dict(request.variables)
+            if request.conversation:
+                variables[CONVERSATION] = json.dumps(request.messages, ensure_ascii=False)
+            # Outside a conversation, a default under these names is the function's own.
+            if request.conversation or any(taken.get(name) for name in _OF_A_CONVERSATION):
+                offered |= {"messages": deepcopy(request.messages), "state": request.state}
+            given = {name: offered[name] for name in taken if name in offered}
             try:
-                returned, latency_ms = await call_timed(function, dict(request.variables))
+                returned, latency_ms = await call_timed(
+                    partial(function, **given) if given else function, variables
+                )
             except Exception as error:
-                raise Unavailable(describe(error)) from None
-            return self._reply(returned, latency_ms)
+                if not (recording and recording.gap):
+                    raise Unavailable(describe(error)) from None
+            if recording and recording.gap:
+                return Reply("", None, details={"unscored": recording.gap})
+            fields = returned if isinstance(returned, Mapping) else {"output": returned}
+            return reported(self.model, fields, latency_ms)
 
         yield call
 
-    def _reply(self, returned: Any, latency_ms: float) -> Reply:
-        fields = returned if isinstance(returned, Mapping) else {"output": returned}
-        messages, context = self._transcript(fields.get("messages")), fields.get("context") or ()
-        output = fields.get("output", transcript.last_answer(messages or []))
-        output = _as_text(output)
-        chunks = context if isinstance(context, list | tuple) else [context]
-        if not isinstance(output, str) or not all(isinstance(chunk, str) for chunk in chunks):
-            raise CallFailed(
-                f"{self.model} returned {type(returned).__name__}. Return text, or "
-                '{"output": text, "context": text or a list of texts}.'
-            )
-        figures: dict[str, Any] = {"latency_ms": latency_ms}
-        for name, kind in _FIGURES.items():
-            if (value := fields.get(name)) is not None:
-                if not (isinstance(value, Real) and 0 <= float(value) < 2**31):
-                    raise CallFailed(f'{self.model} returned a "{name}" that is not 0 or more.')
-                figures[name] = kind(value)
-        return Reply(output, context=tuple(chunks), messages=messages, **figures)
-
-    def _transcript(self, returned: Any) -> Transcript | None:
-        """None for anything else under that name, which is the function's own business."""
-        try:
-            written = json.dumps(returned, allow_nan=False) if returned else ""
-            return transcript.parse(written)
-        except (TypeError, ValueError, RecursionError):
-            return None
-
-
-def _as_text(output: Any) -> Any:
-    """A classifier's answer may be one of NumPy's texts or whole numbers."""
-    return str(output) if isinstance(output, str | Integral) else output
+    def _parameters(self) -> dict[str, bool]:
+        """Those after the variables, each with whether it is needed."""
+        return {p.name: p.default is p.empty for p in parameters_of(self._function.load())[1:]}

@@ -1,7 +1,8 @@
 """Outputs that were produced elsewhere and saved as a table."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from slicewatch.disk.tables.header import Vocabulary
@@ -13,10 +14,13 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import listing
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
+from slicewatch.model.transcript import FIGURES
 from slicewatch.providers.failures import CallFailed
+from slicewatch.targets.replies import reported
 
-_FIGURES = ("latency_ms", "input_tokens", "output_tokens", "cost")
-_COLUMNS = Vocabulary(["id", "output", "context", "error", *_FIGURES], prefixes=["score"])
+_COLUMNS = Vocabulary(
+    ["id", "output", "context", "error", "messages", "tool_calls", *FIGURES], prefixes=["score"]
+)
 
 
 class RecordedSpec(TargetSpec):
@@ -33,42 +37,42 @@ class RecordedTarget(Target):
     def __init__(self, path: Path) -> None:
         table = read_table(path, _COLUMNS)
         table.require("id", "each output needs the id of its case")
-        table.require("output", "a recorded target reads its answers from the file")
+        if "messages" not in table.columns:
+            table.require("output", "a recorded target reads its answers from the file")
         self.path = path
         self.model = path.name
         self.scored_dimensions = [
             column.removeprefix("score:") for column in table.columns if column.startswith("score:")
         ]
-        self.has_latencies = any(row.word("latency_ms") for row in table.rows)
-        self._marks = {n: decimal_mark(row.text(n) for row in table.rows) for n in _FIGURES}
+        self._marks = {n: decimal_mark(row.text(n) for row in table.rows) for n in FIGURES}
         # An error is kept as its message.
         self._answers: dict[str, list[Reply | str]] = {}
         for row in table.rows:
             if not row.word("id"):
                 raise row.error("the id is empty. Fill in the id of the case that it answers.")
             self._answers.setdefault(row.word("id"), []).append(self._answer(row))
+        replies = (each for rows in self._answers.values() for each in rows)
+        self.has_latencies = any(isinstance(r, Reply) and r.latency_ms is not None for r in replies)
         content = {case: list(map(_content, rows)) for case, rows in self._answers.items()}
         self.identity = {"kind": "recorded", "rows": len(table.rows), "content": digest(content)}
 
     def _answer(self, row: Row) -> Reply | str:
         if row.word("error"):
             return row.word("error")
-        if "output" not in row.cells:
+        told = {name: row.word(name) for name in ("messages", "tool_calls")}
+        if "output" not in row.cells and not any(told.values()):
             raise row.error('this row has no output. Add one, or say why in an "error" column.')
         scores = {name: row.amount(f"score:{name}", most=1) for name in self.scored_dimensions}
-        return Reply(
-            output=row.text("output"),
-            latency_ms=row.amount("latency_ms", mark=self._marks["latency_ms"]),
-            input_tokens=self._tokens(row, "input_tokens"),
-            output_tokens=self._tokens(row, "output_tokens"),
-            cost=row.amount("cost", mark=self._marks["cost"]),
-            context=row.texts("context"),
-            recorded_scores={name: score for name, score in scores.items() if score is not None},
-        )
-
-    def _tokens(self, row: Row, column: str) -> int | None:
-        found = row.amount(column, most=2**31 - 1, mark=self._marks[column])
-        return None if found is None else round(found)
+        fields = {n: row.amount(n, mark=self._marks[n]) for n in FIGURES} | told
+        try:
+            answer = reported(
+                "The row",
+                fields | {"output": _output(row, told), "context": row.texts("context")},
+                None,
+            )
+        except CallFailed as flaw:
+            return f"{self.model}, row {row.number}: {flaw}"
+        return replace(answer, recorded_scores={n: s for n, s in scores.items() if s is not None})
 
     def check(self, cases: Sequence[str]) -> None:
         if self._answers.keys().isdisjoint(cases):
@@ -76,6 +80,10 @@ class RecordedTarget(Target):
                 f"{self.path}: none of its ids ({listing(self._answers, 3)}) belongs to a case "
                 f"({listing(cases, 3)}). Use the same ids in both tables."
             )
+
+    @property
+    def can_replay_tools(self) -> bool:
+        return True
 
     def repeats(self, case: str, wanted: int) -> int:
         # A case without a row still gets a sample, an error, so that it stays in the count.
@@ -94,10 +102,17 @@ class RecordedTarget(Target):
         return answer
 
 
+def _output(row: Row, told: Mapping[str, str]) -> str | None:
+    """An empty cell beside a transcript leaves the answer to that."""
+    return row.text("output") or (None if told["messages"].startswith(("[", "{")) else "")
+
+
 def _content(answer: Reply | str) -> object:
     if isinstance(answer, str):
         return {"error": answer}
     # Left out while empty, so that a file without them keeps its hash.
-    newer = {name: value for name in _FIGURES[1:] if (value := getattr(answer, name)) is not None}
+    newer = {
+        n: value for n in (*FIGURES[1:], "messages") if (value := getattr(answer, n)) is not None
+    }
     older = [answer.output, answer.latency_ms, answer.context, dict(answer.recorded_scores)]
     return [*older, newer] if newer else older

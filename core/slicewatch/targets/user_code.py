@@ -6,8 +6,9 @@ import inspect
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
+from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,28 @@ class UserFunction:
                 + suggest(self._name, names, "Functions")
             )
         return function  # type: ignore[no-any-return]
+
+
+def given_what_it_takes(
+    function: Callable[..., Any], positional: int, offered: Mapping[str, Any], then: str = ""
+) -> Callable[..., Any]:
+    """Binds those of `offered` that it names after its first parameters.
+
+    One more parameter that it needs, whatever its name, gets `offered[then]`.
+    """
+    rest = parameters_of(function)[positional:]
+    named = {each.name: offered[each.name] for each in rest if each.name in offered}
+    if then and rest and rest[0].name not in offered and rest[0].default is rest[0].empty:
+        named[rest[0].name] = offered[then]
+    return partial(function, **named) if named else function
+
+
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        found = inspect.signature(function).parameters.values()
+    except ValueError:  # some built-in functions have no signature
+        return []
+    return [each for each in found if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
 
 async def call_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

@@ -21,9 +21,10 @@ from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
 from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.model.transcript import Transcript
 from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX, parse_tags
 from slicewatch.traces.formats.entry import Entry, decoded
-from slicewatch.traces.masking import mask
+from slicewatch.traces.masking import mask, mask_turn
 
 COLUMNS = ("id", "timestamp", "output", "expected", "context", "latency_ms")
 _NO_VARIABLES = {*COLUMNS, *RESERVED_COLUMNS, "tags", "metadata", "model"}
@@ -98,11 +99,19 @@ class Mapper:
             expected=clean(row.text("expected")),
             context=tuple(map(clean, row.texts("context") or entry.context)),
             latency_ms=entry.latency_ms if latency is None else latency,
+            transcript=self._transcript(entry),
             model=entry.model and str(entry.model),
             tags={key: tuple(map(clean, each)) for key, each in tags.items()}
             if self._masks
             else tags,
         )
+
+    def _transcript(self, entry: Entry) -> Transcript | None:
+        if not any("tool_calls" in turn for turn in entry.transcript):
+            return None
+        if len(entry.transcript) > limits.TURNS:
+            raise Unusable(f"it has over {limits.TURNS:,} turns")
+        return list(map(mask_turn, entry.transcript)) if self._masks else entry.transcript
 
     def _inputs(self, entry: Entry, cells: Mapping[str, str]) -> dict[str, str]:
         found = {

@@ -17,6 +17,13 @@ function block(label, text, tone = "quiet") {
   return made;
 }
 
+// `view` was drawn by the server's templates, which escape users' text.
+function blocksOf({ fields, transcript: view }) {
+  const made = fields.map(([name, text]) => block(name, text, name === "Answer" ? "busy" : "quiet"));
+  if (view) made.at(-1).lastChild.outerHTML = view;
+  return made;
+}
+
 const total = (desk) => desk.data.ids.length;
 const idAt = (desk, position) => desk.data.ids[position];
 const shelf = (desk) => `slicewatch labels ${desk.data.desk} `;
@@ -125,7 +132,7 @@ function draw(desk, moved) {
   const finished = desk.labels.size === total(desk);
   const waiting = position < total(desk) ? "Loading…" : finished ? "Every item is done. Thank you." : "Some items are still open.";
   part("item").replaceChildren(
-    ...(item ? item.fields.map(([name, text]) => block(name, text, name === "Answer" ? "busy" : "quiet")) : [element("p", "headline", waiting)]),
+    ...(item ? blocksOf(item) : [element("p", "headline", waiting)]),
   );
   Object.assign(part("note"), { value: label?.note ?? desk.notes.get(idAt(desk, position)) ?? "", hidden: position >= total(desk) });
   Object.assign(part("last-note"), {

@@ -93,7 +93,9 @@ def test_runs_and_samples_print_their_fields_and_keep_text_as_text():
     suite = write_recorded_suite(echo_cases(2), {"c0": "q0"}, {"c0": "q0", "c1": tricky})
     first, second = (cli_json("run", suite, "--target", name) for name in ("old", "new"))
     assert (second["format"], second["samples"], second["passed"], second["failed"]) == (1, 2, 1, 1)
-    assert second["cells"] == [{"slice": "all", "dimension": "task", "cases": 2, "value": 0.5}]
+    assert second["cells"] == [
+        {"slice": "all", "dimension": "task", "cases": 2, "value": 0.5, "pass_k": [0.5]}
+    ]
     listed = [
         (run["run"], run["suite"], run["target"], run["status"]) for run in cli_json("runs")["runs"]
     ]

@@ -23,5 +23,7 @@ def test_a_transcript_runs_from_the_question_to_the_output(own, output, whole):
 
 
 def test_only_the_assistant_answers():
-    found = [last_answer(turns) for turns in ([], [ASKED, RESULT], [ASKED, CALL], [CALL, SAID])]
+    found = [
+        last_answer(turns) for turns in ([], [ASKED, RESULT], [ASKED, CALL], [SAID, CALL, ASKED])
+    ]
     assert found == [None, None, "", "It rains."]

@@ -9,7 +9,7 @@ from slicewatch.model.release import ProtectedCase, ProtectedState
 def stopping_cases(evidence: Evidence) -> list[ProtectedCase]:
     return [
         found
-        for case in sorted(evidence.protected)
+        for case in sorted(() if evidence.other_user else evidence.protected)
         for dimension in evidence.scored
         if case not in evidence.untrusted.get(dimension, ())
         and (found := _stop(evidence, case, dimension))

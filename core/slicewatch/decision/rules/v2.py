@@ -47,7 +47,9 @@ def examine(evidence: Evidence) -> list[Judged]:
     blind, found = blindness.blind_dimensions(evidence), []
     for each in lost_answers.accounted_for(evidence, judge):
         cell, wanted = each.cell, each.wanted
-        if _is_diluted(evidence, cell):
+        if evidence.other_user:
+            cell, wanted = replace(cell, status="inconclusive", cause="other_user"), {}
+        elif _is_diluted(evidence, cell):
             cell = replace(cell, status="regressed", cause="wall", against_wall=cell.candidate)
             wanted = schedule_of(evidence).redraw(cell, in_play=False)
         elif cell.dimension in blind and cell.cases and cell.status in ("ok", "improved"):
@@ -59,7 +61,7 @@ def examine(evidence: Evidence) -> list[Judged]:
 
 
 def against_anchor(evidence: Evidence, layer: Layer) -> list[Judged]:
-    if (anchor := evidence.anchor) is None or layer == "smoke":
+    if (anchor := evidence.anchor) is None or layer == "smoke" or anchor.other_user:
         return []
     return [
         each

@@ -22,6 +22,7 @@ from slicewatch.traces.traffic import recent
 
 DEFAULT_STORE = str(DEFAULT_PATH.with_name("demo.db"))
 SUITE = DATA / "demo" / "suite.yaml"
+AGENT = DATA / "demo" / "agent.yaml"
 _LABELLED, _TO_TRY = "v1-answers", "try-labelling"
 _QUESTION = "Does the answer give the customer the expected fact?\n\n1: yes. 0: no."
 _GATED_ON_DAYS = (4, 10, 16, 21, 26)
@@ -59,6 +60,8 @@ def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
             _catch_up(store, source, day)
             workspace.gate(SUITE, target="v1", layer="replay", repeats=1)
     with clock.set_back(timedelta(traffic.DAYS - _GATED_ON_DAYS[-1])):
+        workspace.pin_baseline(AGENT, target="v1")
+        workspace.gate(AGENT, target="v2")
         incidents.record(
             store,
             source.suite,

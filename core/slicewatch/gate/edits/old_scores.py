@@ -9,12 +9,13 @@ from typing import Any
 from slicewatch._util.batches import batches
 from slicewatch._util.event_loop import wait_for
 from slicewatch.execution.scores import graders_of
-from slicewatch.execution.scoring import Missing, missing_scores, score_again
+from slicewatch.execution.scoring import SHOWN_TO_SCORERS, Missing, missing_scores, score_again
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.errors import InputError, NotAllowed
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge_notice import JudgeNotice
 from slicewatch.model.scorer import Bound, ScoringContext
+from slicewatch.model.transcript import without_figures
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
 from slicewatch.scorers.graders import Graders
@@ -22,8 +23,6 @@ from slicewatch.scorers.judge import BoundJudge
 from slicewatch.store import providers, runs, samples
 from slicewatch.store.database import Store
 from slicewatch.store.schema import SampleRow
-
-_SHOWN_TO_SCORERS = ("context", "tool_calls", "recorded_scores")
 
 
 class OldScores:
@@ -104,7 +103,8 @@ class OldScores:
 
 
 def _answer(row: SampleRow) -> str:
-    shown = [row.details.get(name) for name in _SHOWN_TO_SCORERS]
+    details = row.details | {"messages": without_figures(row.details.get("messages", []))}
+    shown = [details.get(name) for name in SHOWN_TO_SCORERS]
     return repr([row.case_id, row.output, row.truncated, shown])
 
 

@@ -4,12 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from slicewatch.execution.browse import suite_of
 from slicewatch.execution.plan import Plan
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.errors import InputError
 from slicewatch.model.explanation import UNSEEN
+from slicewatch.model.manifest import SYSTEM_PARTS, moved_between, system_of
 from slicewatch.model.phrases import joined
 from slicewatch.model.target import parse_target
 from slicewatch.scorers.binding import Bindings
@@ -19,7 +21,6 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 from slicewatch.targets.model import ModelSpec
 
-PARTS = ("model", "prompt", "retrieval")
 _LABELS = ("version", "weights")
 
 
@@ -35,7 +36,7 @@ def cross(
     store: Store, baseline: RunRow, candidate: RunRow, cases: Collection[str], repeats: int
 ) -> Crossing:
     """Keeps the inputs as far apart as the combinations that can be run allow."""
-    moved = [part for part in PARTS if baseline.manifest[part] != candidate.manifest[part]]
+    moved = moved_between(*(system_of(each.manifest) for each in (baseline, candidate)))
     runnable: dict[frozenset[str], Plan] = {}
     obstacles: dict[str, None] = {}
     for size in range(1, len(moved) if cases else 0):
@@ -70,8 +71,8 @@ def _groupings(moved: Sequence[str]) -> list[list[str]]:
     """From all apart to all together."""
     one_apart = [
         ["+".join(each for each in moved if each != apart), apart]
-        for apart in ("prompt", "retrieval", "model")
-        if len(moved) == len(PARTS)
+        for apart in ("prompt", "tools", "retrieval", "model")
+        if apart in moved and len(moved) > 2
     ]
     return [list(moved), *one_apart, ["+".join(moved)]]
 
@@ -88,16 +89,21 @@ def _combined(
     store: Store, baseline: RunRow, candidate: RunRow, new: frozenset[str], moved: set[str]
 ) -> Plan:
     """Raises InputError with the reason if a call could not give this combination's answers."""
-    source = {part: candidate if part in new or part not in moved else baseline for part in PARTS}
+    source = {
+        part: candidate if part in new or part not in moved else baseline for part in SYSTEM_PARTS
+    }
     owner = source["model"]
     if owner.plan.imported:
         raise InputError("The baseline came from a file, so its model can't be called.")
+    if baseline.plan.user != candidate.plan.user:
+        raise InputError("The two sides talked with different users.")
     if owner is baseline and _only_labels_differ(store, baseline, candidate):
         raise InputError("The old model had the new one's address, so it can't be called.")
     spec = parse_target(
         owner.plan.target
         | {"prompt": versions.document(store, source["prompt"].manifest["prompt"])}
         | {"retrieval": source["retrieval"].plan.target.get("retrieval")}
+        | (_tools_of(store, source["tools"], owner) if "tools" in moved else {})
     )
     suite = suite_of(store, candidate.id)
     env = providers.env(store, Path(candidate.folder))
@@ -107,7 +113,7 @@ def _combined(
     plan = Plan(SuiteSource(suite, env), owner.target, spec, target, 1, concurrency, bindings)
     if not target.is_live:
         raise InputError("Recorded outputs can't be asked anything new.")
-    if lost := [part for part in PARTS if plan.manifest[part] != source[part].manifest[part]]:
+    if lost := [p for p in SYSTEM_PARTS if plan.manifest.get(p) != source[p].manifest.get(p)]:
         raise InputError(f"The files of the {joined(lost)} have changed since they were run.")
     if source["prompt"] is not owner and "prompt" in moved and not isinstance(spec, ModelSpec):
         raise InputError("An app or a function is not sent the prompt, so none can be tried on it.")
@@ -118,6 +124,14 @@ def _combined(
             'Only a Python function with a "retrieval" parameter can be given another retrieval.'
         )
     return plan
+
+
+def _tools_of(store: Store, run: RunRow, owner: RunRow) -> dict[str, Any]:
+    """The definitions as they were, since their file may have been edited in place."""
+    if "model" not in owner.plan.target:
+        raise InputError("Only a model can be given other tools.")
+    stored = versions.document(store, sha) if (sha := run.manifest.get("tools")) else {}
+    return {"tools": stored.get("tools"), "call_tool": run.plan.target.get("call_tool")}
 
 
 def _only_labels_differ(store: Store, *sides: RunRow) -> bool:

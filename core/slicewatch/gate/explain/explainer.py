@@ -244,5 +244,5 @@ def _headline(cells: list[Waterfall]) -> str:
     if main.input in (UNSEEN, "errors"):
         return f"No input that moved explains it: {span}."
     names = main.input.split("+")
-    verb = "explain" if len(names) > 1 else "explains"
+    verb = "explain" if len(names) > 1 or names == ["tools"] else "explains"
     return f"The {joined(names)} {verb} {main.share:.0%} of the drop: {span}."

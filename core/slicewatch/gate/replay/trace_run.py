@@ -1,5 +1,6 @@
 """Chooses the traces to replay, and runs them as the cases of a run of their own."""
 
+import json
 from dataclasses import asdict, replace
 
 from slicewatch.decision.levels import MOST_MISSING
@@ -19,6 +20,7 @@ from slicewatch.model.run import OnProgress
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
+from slicewatch.model.trace import Trace
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.traces import traffic
@@ -29,6 +31,15 @@ def check(store: Store, candidate: Plan, max_traces: int | None) -> None:
     """Raises InputError for whatever would waste the replay, before any call."""
     if plan := _plan(store, candidate, max_traces)[0]:
         plan.target.check(list(plan.suite.by_id))
+        if (
+            any(case.recording not in ("", "[]") for case in plan.suite.cases)
+            and not plan.target.can_replay_tools
+        ):
+            raise InputError(
+                f'These traces called tools, and "{plan.target_name}" would run its own for real. '
+                'Let its function take "call_tool", which answers from the trace, or set '
+                '"live_tools: true" under "gate". No call was made.'
+            )
 
 
 def cost(store: Store, candidate: Plan) -> Estimate | None:
@@ -82,10 +93,13 @@ def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan |
     suite, gate = candidate.suite, candidate.suite.definition.gate
     most = gate.max_traces if max_traces is None else max_traces
     checked(GateSettings, max_traces=most)
-    definition = suite.definition.with_scoring(_shared_scorers(suite))
+    # A trace has its user's words already.
+    definition = suite.definition.with_scoring(_shared_scorers(suite)).model_copy(
+        update={"user": None}
+    )
     recent = traffic.recent(store, suite, gate.replay_days)
     chosen = sorted(traffic.sample(recent, most, gate.seed))
-    cases = [trace.as_case() for trace in traffic.read(store, suite.name, chosen)]
+    cases = [_as_case(trace, candidate) for trace in traffic.read(store, suite.name, chosen)]
     usable = _usable(definition, candidate, cases)
     selection = Selection(
         run=None,
@@ -108,6 +122,13 @@ def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan |
         deeper={},
     )
     return plan, selection
+
+
+def _as_case(trace: Trace, candidate: Plan) -> Case:
+    """With even an empty recording, a call reaches no real tool."""
+    if candidate.suite.definition.gate.live_tools:
+        return trace.as_case()
+    return replace(trace.as_case(), recording=json.dumps(trace.transcript or []))
 
 
 def _shared_scorers(suite: Suite) -> dict[str, Scorer]:

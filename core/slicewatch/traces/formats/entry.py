@@ -20,6 +20,8 @@ class Entry:
     question: str | None = None
     messages: Messages = field(default_factory=list)
     output: str | None = None
+    #: All of the conversation, in OpenAI's format.
+    transcript: list[dict[str, Any]] = field(default_factory=list)
     context: tuple[str, ...] = ()
     latency_ms: float | None = None
     model: str | None = None

@@ -42,6 +42,7 @@ def read_download(record: Mapping[str, Any]) -> Iterator[Span]:
 
 def read_observation(record: Mapping[str, Any]) -> Span:
     kind, ended = str(record.get("type")).upper(), first_of(record, *_END)
+    usage = decoded_object(first_of(record, "usageDetails", "usage_details", "usage"))
     found = decoded_list(record.get("output")) if kind == "RETRIEVER" else []
     return Span(
         trace=str(first_of(record, *_TRACE) or record["id"]),
@@ -50,6 +51,13 @@ def read_observation(record: Mapping[str, Any]) -> Span:
         is_model_call=kind == "GENERATION",
         input=record.get("input"),
         output=record.get("output"),
+        tool=str(record.get("name")) if kind == "TOOL" else None,
+        usage={
+            "input_tokens": first_of(record, "inputUsage", "promptTokens") or usage.get("input"),
+            "output_tokens": first_of(record, "outputUsage", "completionTokens")
+            or usage.get("output"),
+            "cost": first_of(record, "totalCost", "total_cost", "calculatedTotalCost"),
+        },
         context=tuple(filter(None, map(_document, found))),
         model=first_of(record, "model", "provided_model_name", "providedModelName"),
         labels=list(map(str, decoded_list(first_of(record, "traceTags", "trace_tags", "tags")))),

@@ -4,7 +4,7 @@ from typing import Any
 
 from slicewatch.traces.formats.entry import Messages, decoded, first_of
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant"} | {
+ROLES = {"human": "user", "ai": "assistant", "model": "assistant"} | {
     role: role for role in ("system", "developer", "user", "assistant")
 }
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
@@ -12,14 +12,14 @@ _REDACTED = ("__REDACTED__", "redacted-by-litellm")
 
 
 def messages_in(value: Any) -> Messages:
-    """Tool calls and their results are left out, since a replay has no tools."""
+    """What a replay is sent. Tool calls and their results are left to `turns`."""
     value = decoded(value)
     if isinstance(value, dict):
         value = decoded(value.get("messages"))
     if not isinstance(value, list):
         return []
     turns = [each for each in value if isinstance(each, dict)]
-    said = ((_ROLES.get(str(first_of(turn, "role", "type"))), text_of(turn)) for turn in turns)
+    said = ((ROLES.get(str(first_of(turn, "role", "type"))), text_of(turn)) for turn in turns)
     return [{"role": role, "content": text} for role, text in said if role and text]
 
 

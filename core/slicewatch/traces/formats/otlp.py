@@ -19,6 +19,19 @@ _CONTENT = re.compile(
     r"gen_ai\.(prompt|completion|system_instructions|(input|output)\.messages)|llm\.(input|output)_m"
     r"|(input|output)\.|retrieval\.documents|llm\.(tools|request\.functions)|gen_ai\.tool\."
 )
+_USAGE = {
+    "input_tokens": (
+        "gen_ai.usage.input_tokens",
+        "gen_ai.usage.prompt_tokens",
+        "llm.token_count.prompt",
+    ),
+    "output_tokens": (
+        "gen_ai.usage.output_tokens",
+        "gen_ai.usage.completion_tokens",
+        "llm.token_count.completion",
+    ),
+    "cost": ("gen_ai.usage.cost", "llm.cost.total"),
+}
 _WRAPPERS = ("invoke_agent", "create_agent", "execute_tool", "embeddings")
 
 
@@ -39,6 +52,8 @@ def read_span(span: Mapping[str, Any]) -> Span:
     asked, replied = _input_messages(attributes, events), _output_messages(attributes, events)
     kind = attributes.get("openinference.span.kind")
     wraps = attributes.get("gen_ai.operation.name") in _WRAPPERS
+    is_tool = kind == "TOOL" or attributes.get("gen_ai.operation.name") == "execute_tool"
+    tool = first_of(attributes, "gen_ai.tool.name", "tool.name")
     documents = _numbered(attributes, "retrieval.documents.")
     ended = int(span.get("endTimeUnixNano") or 0)
     return Span(
@@ -47,8 +62,17 @@ def read_span(span: Mapping[str, Any]) -> Span:
         end=_moment(ended) if ended else None,
         is_ai=bool(asked) or any(key.startswith(_AI) for key in attributes),
         is_model_call=kind == "LLM" or (bool(asked) and not wraps),
-        input=asked or attributes.get("input.value"),
-        output=replied or attributes.get("output.value"),
+        input=asked or first_of(attributes, "input.value", "gen_ai.tool.call.arguments"),
+        output=replied or first_of(attributes, "output.value", "gen_ai.tool.call.result"),
+        asked=_with_calls(
+            attributes, "gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages"
+        ),
+        said=_with_calls(
+            attributes, "gen_ai.output.messages", "gen_ai.completion", "llm.output_messages"
+        ),
+        tool=str(tool or span.get("name")) if is_tool else None,
+        call_id=first_of(attributes, "gen_ai.tool.call.id", "tool.id"),
+        usage={name: first_of(attributes, *keys) for name, keys in _USAGE.items()},
         context=tuple(filter(None, (text_of(d.get("document.content")) for d in documents))),
         model=first_of(
             attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"
@@ -85,6 +109,26 @@ def _output_messages(attributes: dict[str, Any], events: list[Any]) -> list[dict
             if name == "gen_ai.choice"
         ][:1]
     )
+
+
+def _with_calls(attributes: dict[str, Any], *names: str) -> Any:
+    """Messages under one of these names, as one value or as numbered attributes."""
+    if whole := first_of(attributes, *names):
+        return whole
+    numbered = next(filter(None, (_numbered(attributes, f"{name}.") for name in names)), [])
+    turns = [{key.removeprefix("message."): v for key, v in each.items()} for each in numbered]
+    return [
+        turn
+        | {
+            "content": turn.get("content")
+            or [p.get("message_content.text") for p in _numbered(turn, "contents.")],
+            "tool_calls": [
+                {key.rpartition(".")[2]: value for key, value in call.items()}
+                for call in _numbered(turn, "tool_calls.")
+            ],
+        }
+        for turn in turns
+    ] or None
 
 
 def _event_text(details: dict[str, Any]) -> str:

@@ -16,6 +16,7 @@ from slicewatch.traces.formats.entry import (
 )
 from slicewatch.traces.formats.messages import messages_in, reply_in, without_reply
 from slicewatch.traces.formats.spans import Span
+from slicewatch.traces.formats.turns import turns_in
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
@@ -58,6 +59,7 @@ def _litellm_log(place: str, record: Mapping[str, Any]) -> Entry:
         messages=without_reply(
             messages_in([{"role": "user", "content": asked}] if isinstance(asked, str) else asked)
         ),
+        transcript=[*turns_in(asked, "user"), *turns_in(record.get("response"))],
         output=None if failed else reply_in(record.get("response")),
         latency_ms=None if took is None or failed else took / timedelta(milliseconds=1),
         model=record.get("model"),
@@ -70,6 +72,7 @@ def _chat(place: str, record: dict[str, Any]) -> Entry:
     messages = messages_in(record["messages"])
     entry = _row(place, {name: value for name, value in record.items() if name != "messages"})
     entry.is_row = False
+    entry.transcript = turns_in(record["messages"], "user")
     entry.messages = without_reply(messages)
     entry.output = reply_in(messages[len(entry.messages) :])
     return entry

@@ -7,8 +7,10 @@ from typing import Any
 
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.model import limits
+from slicewatch.model.transcript import Transcript
 from slicewatch.traces.formats.entry import Entry, Skip, decoded, first_of
 from slicewatch.traces.formats.messages import messages_in, reply_in, text_of, without_reply
+from slicewatch.traces.formats.steps import transcript_of
 
 _USUAL_QUESTIONS = ("input", "question", "query", "prompt")
 _USUAL_ANSWERS = ("output", "answer", "result")
@@ -26,6 +28,14 @@ class Span:
     is_summary: bool = False
     input: Any = None
     output: Any = None
+    #: The input and output with their tool calls, where those two have only the texts.
+    asked: Any = None
+    said: Any = None
+    #: The name of the tool that it ran, and the call that asked for that.
+    tool: str | None = None
+    call_id: str | None = None
+    #: Its tokens and cost, as they were written.
+    usage: Mapping[str, Any] = field(default_factory=dict)
     context: tuple[str, ...] = ()
     model: str | None = None
     labels: Sequence[str] = ()
@@ -69,6 +79,7 @@ def _request(trace: str, spans: list[Span]) -> Entry | Skip:
         question=_question(given, arguments),
         messages=without_reply(messages),
         output=_answer(outer, calls),
+        transcript=_transcript(ai),
         context=tuple(dict.fromkeys(chunk for span in ai for chunk in span.context)),
         latency_ms=None if end is None else (end - start) / timedelta(milliseconds=1),
         model=next((span.model for span in reversed(calls) if span.model), None),
@@ -76,6 +87,14 @@ def _request(trace: str, spans: list[Span]) -> Entry | Skip:
         fields={key: value for span in (*spans, *outer) for key, value in span.fields.items()}
         | arguments,
     )
+
+
+def _transcript(spans: list[Span]) -> Transcript:
+    """A trace whose steps are in no known shape is still a request with an answer."""
+    try:
+        return transcript_of(spans)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        return []
 
 
 def _asked(call: Span) -> list[dict[str, str]]:

@@ -1,0 +1,134 @@
+"""A transcript as steps to show, and the step at which two of them part."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from slicewatch._util.json_values import same_json
+from slicewatch.model.phrases import count
+from slicewatch.model.transcript import (
+    ToolCall,
+    Transcript,
+    Turn,
+    is_more_than_an_answer,
+    with_calls,
+    words_of,
+)
+from slicewatch.reports.figures import figure
+
+_FIRST, _LAST, _AROUND = 60, 30, 10
+
+
+@dataclass(frozen=True)
+class Step:
+    """A turn's words, or one call with its result."""
+
+    number: int
+    role: str
+    text: str
+    figures: str = ""
+    call: ToolCall | None = None
+    #: Says how the other side differs here, at the first step where it does.
+    parting: str = ""
+    #: The steps before it that are not shown.
+    skipped: int = 0
+
+    @property
+    def arguments(self) -> str:
+        given = self.call.arguments if self.call else ""
+        return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.call and self.call.result and self.call.result.get("is_error"))
+
+
+def steps_of(turns: Sequence[Turn]) -> list[Step]:
+    """Empty for a plain answer, which needs no such view."""
+    return _shortened(_all_steps([*turns])) if is_more_than_an_answer([*turns]) else []
+
+
+def paired_steps(baseline: Transcript, candidate: Transcript) -> tuple[list[Step], list[Step]]:
+    """Both are empty for plain answers.
+
+    Wording differs between any two runs, so it counts only if all the calls agree.
+    """
+    if not (is_more_than_an_answer(baseline) or is_more_than_an_answer(candidate)):
+        return [], []
+    sides = _all_steps(baseline), _all_steps(candidate)
+    calls = [[step for step in side if step.call] for side in sides]
+    spoken = [[step for step in side if step.role in ("user", "assistant")] for side in sides]
+    for then, now in (calls, spoken):
+        pairs = enumerate(zip_longest(then, now))
+        if (at := next((at for at, pair in pairs if not _agree(*pair)), None)) is not None:
+            _mark(sides[0], then, at, "candidate", now)
+            _mark(sides[1], now, at, "baseline", then)
+            break
+    return _shortened(sides[0]), _shortened(sides[1])
+
+
+def _all_steps(turns: Transcript) -> list[Step]:
+    found: list[Step] = []
+    for turn, calls in with_calls(turns):
+        own = _figures(turn)
+        if (text := words_of(turn)) or not calls:
+            found.append(Step(len(found) + 1, turn["role"], text, own))
+            own = ""
+        for call in calls:
+            result, took = (
+                (words_of(call.result), _figures(call.result)) if call.result else ("", "")
+            )
+            figures = " · ".join(filter(None, [own, took and f"tool {took}"]))
+            found.append(Step(len(found) + 1, "tool", result, figures, call))
+            own = ""
+    return found
+
+
+def _figures(turn: Turn) -> str:
+    tokens = int(turn.get("input_tokens", 0) + turn.get("output_tokens", 0))
+    parts = (
+        figure("latency", turn["latency_ms"]) if "latency_ms" in turn else "",
+        count(tokens, "token") if tokens else "",
+        figure("cost", turn["cost"]) if turn.get("cost") else "",
+    )
+    return " · ".join(filter(None, parts))
+
+
+def _agree(one: Step | None, other: Step | None) -> bool:
+    if one and other and one.call and other.call:
+        return same_json(one.call.plain(), other.call.plain())
+    return bool(one and other and (one.role, one.text) == (other.role, other.text))
+
+
+def _mark(steps: list[Step], own: list[Step], at: int, other_side: str, others: list[Step]) -> None:
+    """A side that has no such step is marked where it would have come."""
+    theirs = others[at] if at < len(others) else None
+    if at < len(own):
+        place = own[at].number
+    else:
+        later = (s.number for s in steps[own[-1].number if own else 0 :] if s.role == "assistant")
+        place = next(later, len(steps))
+    mine = own[at].call if at < len(own) else None
+    if theirs and theirs.call:
+        otherwise = " otherwise" * bool(mine and mine.name == theirs.call.name)
+        said = f"calls {theirs.call.name}{otherwise}"
+    else:
+        said = "says something else" if theirs else "makes no further call" if mine else "has ended"
+    if steps:
+        steps[place - 1] = replace(
+            steps[place - 1], parting=f"They part here: the {other_side} {said}."
+        )
+
+
+def _shortened(steps: list[Step]) -> list[Step]:
+    """A long one keeps its start, its end, and the steps around a parting."""
+    marked = [step.number for step in steps if step.parting]
+    kept = [
+        step
+        for step in steps
+        if not _FIRST < step.number <= len(steps) - _LAST
+        or any(abs(step.number - each) <= _AROUND for each in marked)
+    ]
+    before = [0, *(step.number for step in kept)]
+    return [replace(s, skipped=s.number - n - 1) for s, n in zip(kept, before, strict=False)]

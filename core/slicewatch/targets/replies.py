@@ -1,0 +1,115 @@
+"""A target's reply from what it reports, and from the turns that it took."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+from slicewatch.model import limits, transcript
+from slicewatch.model.target import Reply
+from slicewatch.model.transcript import FIGURES, ToolCall, Transcript, Turn
+from slicewatch.providers.failures import CallFailed
+
+_OURS = (*FIGURES, "is_error")
+
+
+def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> Reply:
+    """`fields` are an output or a transcript, and any of a context, tool calls and figures."""
+    turns, flaw = _transcript(fields.get("messages"), fields.get("tool_calls"))
+    if len(turns) > limits.TURNS:
+        raise CallFailed(f"{who} gave {len(turns):,} turns, over the limit of {limits.TURNS:,}.")
+    output, context = fields.get("output"), fields.get("context") or ()
+    output = transcript.last_answer(turns) if output is None else output
+    if output is None and (flaw or turns):
+        said = flaw or "the assistant has no turn"
+        raise CallFailed(f'{who} gave no "output", and its "messages" hold none: {said}.')
+    chunks = context if isinstance(context, list | tuple) else [context]
+    # A classifier's answer may be one of NumPy's texts or whole numbers.
+    if not isinstance(output, str | Integral) or not all(isinstance(c, str) for c in chunks):
+        raise CallFailed(
+            f"{who} returned {type(output).__name__}. Return text, or "
+            '{"output": text, "context": text or a list of texts}.'
+        )
+    figures: dict[str, Any] = _totals(turns) | (
+        {} if latency_ms is None else {"latency_ms": latency_ms}
+    )
+    for name in FIGURES:
+        if (value := fields.get(name)) is not None:
+            if not (isinstance(value, Real) and 0 <= float(value) < 2**31):
+                raise CallFailed(f'{who} returned a "{name}" that is not 0 or more.')
+            figures[name] = int(float(value)) if name.endswith("tokens") else float(value)
+    details = {"unreadable": flaw} if flaw else {}
+    return Reply(
+        str(output), context=tuple(chunks), messages=turns or None, details=details, **figures
+    )
+
+
+def as_turns(reply: Reply) -> Transcript:
+    """What it adds to a conversation. A lone turn takes the reply's figures as its own."""
+    turns = list(reply.messages or ())
+    asked = [at for at, turn in enumerate(turns) if turn["role"] == "user"]
+    turns = transcript.of_sample([], turns[asked[-1] + 1 :] if asked else turns, reply.output)
+    if len(turns) == 1:
+        return [turns[0] | {n: v for n in FIGURES if (v := getattr(reply, n)) is not None}]
+    return turns
+
+
+def summed(last: Reply, turns: Transcript, **details: str) -> Reply:
+    """The last reply of several steps, with all their turns, calls and figures."""
+    calls = [call.plain() for call in transcript.calls_in(turns)]
+    said = {**last.details, "tool_calls": calls, **details}
+    return replace(last, messages=turns, details=said, **_totals(turns))
+
+
+def sendable(turns: Transcript) -> Transcript:
+    """Without what only we know, and without broken arguments, which providers refuse."""
+    return [_mended({key: value for key, value in t.items() if key not in _OURS}) for t in turns]
+
+
+def _mended(turn: Turn) -> Turn:
+    def whole(written: dict[str, Any]) -> dict[str, Any]:
+        call = ToolCall.read(written)
+        return (
+            written if isinstance(call.arguments, dict) else replace(call, arguments={}).written()
+        )
+
+    return (
+        turn | {"tool_calls": list(map(whole, turn["tool_calls"]))}
+        if turn.get("tool_calls")
+        else turn
+    )
+
+
+def _totals(turns: Transcript) -> dict[str, Any]:
+    return {name: transcript.total(turns, name) for name in FIGURES}
+
+
+def _transcript(messages: Any, calls: Any) -> tuple[Transcript, str | None]:
+    """Other things under those names are the target's own business, until a scorer needs them."""
+    try:
+        turns = transcript.parse(_as_json(messages)) or []
+        if calls and not transcript.calls_in(turns):
+            written = _as_json([{"role": "assistant", "content": None, "tool_calls": _read(calls)}])
+            ends_in_words = bool(turns) and turns[-1]["role"] == "assistant"
+            turns.insert(len(turns) - ends_in_words, (transcript.parse(written) or [])[0])
+    except (TypeError, ValueError, RecursionError) as flaw:
+        return [], str(flaw)
+    return turns, None
+
+
+def _read(calls: Any) -> Any:
+    return json.loads(calls) if isinstance(calls, str) else calls
+
+
+def _as_json(value: Any) -> str:
+    """An SDK's messages are pydantic models."""
+
+    def plain(model: Any) -> Any:
+        if not hasattr(model, "model_dump"):
+            raise TypeError(f"a {type(model).__name__} is not JSON")
+        return model.model_dump(mode="json", exclude_none=True)
+
+    if not value or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, allow_nan=False, default=plain)

@@ -1,0 +1,39 @@
+"""A real Ollama server with small models from Hugging Face."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+from tests.support.programs import answers, free_port, program, running, wait_until
+
+CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+
+
+@contextmanager
+def serving(home, models, template=CHATML):
+    """`models` are repositories, by the name that each gets. Gives the address."""
+    executable, host = program("ollama"), f"127.0.0.1:{free_port()}"
+    from huggingface_hub import snapshot_download
+
+    (home := home.absolute()).mkdir(exist_ok=True)
+    env = os.environ | {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    settings = 'PARAMETER stop "<|im_end|>"\nPARAMETER num_thread 1\n'
+    with (
+        (home / "log").open("w") as log,
+        running([executable, "serve"], env=env, stdout=log, stderr=log),
+    ):
+        wait_until(lambda: answers(f"http://{host}/api/tags"))
+        for name, repository in models.items():
+            files = ["*.json", "merges.txt", "model.safetensors"]
+            folder = shutil.copytree(
+                snapshot_download(repository, allow_patterns=files), home / name
+            )
+            (folder / "Modelfile").write_text(f'FROM .\nTEMPLATE """{template}"""\n{settings}')
+            create = [executable, "create", name, "-q", "q8_0"]
+            subprocess.run(create, cwd=folder, env=env, check=True, stdout=log, stderr=log)
+        yield f"http://{host}"
+    shutil.rmtree(home)
