@@ -13,7 +13,10 @@ page = st.navigation(
             view("releases", "rule", "Can this one ship, and if not, which slice broke?"),
             view("runs", "play_circle", "How did a target answer, case by case?"),
         ],
-        "Improve": [view("goldens", "fact_check", "What is a right answer, and does it get one?")],
+        "Improve": [
+            view("compare", "leaderboard", "Which model and prompt is best, and at what price?"),
+            view("goldens", "fact_check", "What is a right answer, and does it get one?"),
+        ],
         "Judges": [
             view("labelling", "rate_review", "How good is each answer, in a person's eyes?"),
             view("calibration", "balance", "Does this judge agree with people?"),

@@ -8,11 +8,21 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from pages.parts import address, column_mapping, confirm, controls, markup
 from slicewatch import services
 from slicewatch.model.audit_set import Label
-from slicewatch.model.dimensions import BUILT_IN_SCORES
+from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
 
-_COLUMNS = ("id", "input", "output", "expected", "rubric", "context", "weight", "messages")
+_COLUMNS: tuple[str, ...] = (
+    "id",
+    "input",
+    "output",
+    "expected",
+    "rubric",
+    "context",
+    "weight",
+    "messages",
+)
+_COLUMNS += ("output_a", "output_b")
 
 
 def show_import(ctx: Context, upload: UploadedFile) -> None:
@@ -48,7 +58,7 @@ def _ask(ctx: Context, likely_name: str) -> "services.audit_sets.Choices":
         typed = st.text_input("Audit set", likely_name, key=f"import-name-{likely_name}").strip()
         name = next((each for each in names if each.casefold() == typed.casefold()), typed)
         old = services.audit_sets.load(ctx, name).sheet if name in names else None
-        known = [*BUILT_IN_SCORES, *services.suites.metric_names(ctx)]
+        known = [*BUILT_IN_SCORES, PREFERENCE, *services.suites.metric_names(ctx)]
         known = list(dict.fromkeys([*known, old.dimension] if old else known))
         dimension = st.selectbox(
             "Of the dimension", known, known.index(old.dimension) if old else 0

@@ -32,8 +32,12 @@ def set_up() -> None:
     icon = markup.STATIC / "icon.svg"
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.logo(markup.STATIC / "logo.svg", icon_image=icon, size="large")
-    st.html(markup.STATIC / "style.css")
-    st.html(TEMPLATES / "transcript.css")
+    for sheet in (
+        markup.STATIC / "style.css",
+        TEMPLATES / "transcript.css",
+        TEMPLATES / "cases.css",
+    ):
+        st.html(sheet)
     with st.container(key="guard"):
         st.html(f"<script>{markup.static_text('guard.js')}</script>", unsafe_allow_javascript=True)
         charts.load_in_the_browser()

@@ -1,7 +1,7 @@
 """The keyboard labelling desk. It is sent nothing of the judge, the target or the other raters."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,7 @@ import streamlit as st
 from pages.parts import frame, markup
 from pages.parts.connection import current_context
 from slicewatch import services
-from slicewatch.model.audit_set import Item, Label
+from slicewatch.model.audit_set import Item, Label, Sheet
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip
@@ -45,6 +45,7 @@ def show_labeller(name: str, rater: str, start_at: str) -> None:
         items, own, scale = audit.sheet.items, audit.labels[rater], audit.sheet.scale
         linked = (n for n, item in enumerate(items) if item.id == start_at)
         start = next(linked, audit.first_open(rater))
+        is_of_pairs = audit.sheet.is_of_pairs
         wanted = sent.get("wanted") if sent else start
         data = {
             # Labels that wait in the browser belong to these very items.
@@ -54,8 +55,12 @@ def show_labeller(name: str, rater: str, start_at: str) -> None:
             "start": start,
             "rubric": audit.sheet.rubric,
             "keys": list(range(int(scale.low), int(scale.high) + 1)),
-            "items": [] if wanted is None else list(_around(items, wanted)),
-            "labels": {item: [label.value, label.note] for item, label in own.items()},
+            "items": [] if wanted is None else list(_around(audit.sheet, rater, wanted)),
+            "labels": {
+                item: [_as_seen(audit.sheet, rater, item, label.value), label.note]
+                for item, label in own.items()
+            },
+            "captions": ["Left", "Tie", "Right"] if is_of_pairs else [],
             "saved": [sent.get("client"), saved],
         }
         desk = st.components.v2.component(
@@ -73,29 +78,59 @@ def _save(name: str, rater: str, sent: Mapping[str, Any]) -> None:
         if new := [
             each for each in sent.get("labels", ()) if each["number"] > _stored.get(desk, 0)
         ]:
-            labels = [(each["item"], Label(each["value"], each["note"])) for each in new]
+            sheet = services.audit_sets.sheet(current_context(), name)
+            labels = [
+                (
+                    each["item"],
+                    Label(_as_seen(sheet, rater, each["item"], each["value"]), each["note"]),
+                )
+                for each in new
+            ]
             services.audit_sets.give_labels(current_context(), name, rater, labels)
             _stored[desk] = new[-1]["number"]
 
 
-def _around(items: Sequence[Item], position: int) -> Iterator[dict[str, Any]]:
+def _is_swapped(sheet: Sheet, rater: str, item: str) -> bool:
+    """Each rater has each pair in an order of their own, which stays."""
+    return sheet.is_of_pairs and digest([rater, item]) < "8"
+
+
+def _as_seen(sheet: Sheet, rater: str, item: str, value: float | None) -> float | None:
+    """From a and b to left and right, or back."""
+    is_swapped = value is not None and _is_swapped(sheet, rater, item)
+    return sheet.scale.low + sheet.scale.high - (value or 0) if is_swapped else value
+
+
+def _around(sheet: Sheet, rater: str, position: int) -> Iterator[dict[str, Any]]:
     """From there on, and round to the start, until there is enough."""
+    items = sheet.items
     behind = range(position - 1, position - _ITEMS_BEHIND, -1)
     order = (n % len(items) for n in (position, *behind, *range(position, position + len(items))))
     room = _CHARACTERS_AT_ONCE
     for at in dict.fromkeys(order):
-        yield (shown := _shown(at, items[at]))
+        yield (shown := _shown(at, items[at], _answers(sheet, rater, items[at])))
         if (room := room - len(shown["transcript"]) - sum(len(t) for _, t in shown["fields"])) < 0:
             return
 
 
-def _shown(position: int, item: Item) -> dict[str, Any]:
+def _answers(sheet: Sheet, rater: str, item: Item) -> dict[str, str]:
+    if not sheet.is_of_pairs:
+        return {"Answer": item.output}
+    left, right = (
+        (item.other, item.output)
+        if _is_swapped(sheet, rater, item.id)
+        else (item.output, item.other)
+    )
+    return {"Left": left, "Right": right}
+
+
+def _shown(position: int, item: Item, answers: Mapping[str, str]) -> dict[str, Any]:
     fields = {
         "Input": item.input,
         "Context": "\n\n".join(item.context),
         "Expected": item.expected,
         "This case's rubric": item.rubric,
-        "Answer": item.output or "(empty)",
+        **{name: text or "(empty)" for name, text in answers.items()},
     }
     shown = [[name, clip(text, _LONGEST_TEXT)] for name, text in fields.items() if text]
     steps = steps_of(item.messages)

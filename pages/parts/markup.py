@@ -11,61 +11,34 @@ from pathlib import Path
 from typing import Any
 
 import streamlit as st
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pages.parts import address
 from slicewatch.model import phrases
-from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.finding import Finding
 from slicewatch.model.git import place
-from slicewatch.model.prompt import as_text
-from slicewatch.reports import edit_wording, figures, wording
+from slicewatch.reports import figures, wording
 from slicewatch.reports.diffs import word_diff
 from slicewatch.reports.findings import explained
-from slicewatch.reports.grid import cases_of
-from slicewatch.reports.html import TEMPLATES
+from slicewatch.reports.html import environment
 from slicewatch.reports.reasons import on_a_page
-from slicewatch.reports.replay_wording import explain_gap, gap_word
-from slicewatch.reports.transcripts import paired_steps, steps_of
+from slicewatch.reports.replay_wording import explain_gap
 
 STATIC = Path(__file__).with_name("static")
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader([Path(__file__).with_name("templates"), TEMPLATES]),
-    autoescape=True,
-    undefined=StrictUndefined,
-    auto_reload=False,
-)
+_TEMPLATES = environment(Path(__file__).with_name("templates"))
 _TEMPLATES.filters["thousands"] = "{:,}".format
 _TEMPLATES.filters["share"] = lambda share: "–" if share is None else f"{share:.1%}"
 _TEMPLATES.globals.update(
     {
         helper.__name__: helper
         for helper in (
-            *(
-                address.link,
-                phrases.clip,
-                steps_of,
-                paired_steps,
-                as_text,
-                cases_of,
-                place,
-                word_diff,
-            ),
-            *(phrases.count, phrases.dollars, phrases.one_line, phrases.when),
-            *(wording.explain, figures.figure, figures.p_figure),
-            *(figures.percent, figures.signed, wording.status_word),
-            *(explain_gap, gap_word, on_a_page, wording.flips, wording.interval_words),
-            *(wording.power_words, wording.review_word, wording.usage_words),
-            *(wording.usage_change_words, wording.in_brief, figures.pass_k_words),
+            *(address.link, place, word_diff, phrases.dollars, phrases.when),
+            *(figures.percent, figures.pass_k_words, explain_gap, on_a_page),
+            *(wording.explain, wording.interval_words, wording.power_words),
+            *(wording.review_word, wording.usage_words),
         )
     },
-    DENSE_LEGEND=wording.DENSE_LEGEND,
-    MARKS=figures.MARKS,
-    DIMENSIONS=DIMENSIONS,
-    tone=figures.tone,
-    edited=edit_wording,
     longest_text=8_000,
 )
 

@@ -14,7 +14,7 @@ from slicewatch.services.context import Context
 
 _MOST_SLICES, _MOST_DENSE_SLICES = 16, 100
 _MOST_ROOMY_DIMENSIONS = 5
-_CASES_A_PAGE = 5
+_CASES_A_PAGE = 10
 
 
 def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> None:
@@ -113,7 +113,17 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
     if not changes:
         markup.note(f"No case of this slice was {kind}.")
         return
-    shown, page_buttons = address.paged(changes, _CASES_A_PAGE, "page")
-    pairs = services.releases.side_by_side(ctx, release.baseline.run, release.candidate.run, shown)
-    markup.show("release.side_by_side", pairs=pairs)
+    suite = services.runs.suite_of(ctx, release.candidate.run)
+    text = (
+        address.search(
+            "Search", "q", "In a case", clears=["page"], label_visibility="collapsed", width=320
+        )
+        if len(changes) > _CASES_A_PAGE
+        else ""
+    )
+    cases = [each.case for each in changes if suite.by_id[each.case].mentions(text)]
+    shown, page_buttons = address.paged(cases, _CASES_A_PAGE, "page")
+    dimension = str(suite.label_dimension) if changes[0].slice else cell.dimension
+    rows = services.releases.rows(ctx, release, shown, dimension)
+    markup.show("cases.table", rows=rows, titles=["Baseline", "Candidate"], opened=1)
     page_buttons()

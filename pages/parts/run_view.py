@@ -2,20 +2,18 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, case_table, controls, frame, jobs, markup
 from pages.parts.class_view import show_classes
 from pages.parts.connection import current_context
 from pages.parts.pinning import offer_pin
 from slicewatch import services
 from slicewatch.model.breakdown import NO_CLASS
 from slicewatch.model.job import Job
-from slicewatch.model.phrases import count
 from slicewatch.model.run import ACTIVE, OUTCOMES, RESUMABLE, Run
 from slicewatch.reports.grid import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
 from slicewatch.services.context import Context
 
-_SAMPLES_A_PAGE = 20
 _SLICES_A_PAGE = 25
 
 
@@ -90,29 +88,26 @@ def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
 
 
 def _show_samples(ctx: Context, run: Run) -> None:
-    reader = services.runs.samples(ctx, run.run)
+    grid, reader = services.runs.grid(ctx, run.run), services.runs.samples(ctx, run.run)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = address.select("Slice", "slice", list(reader.suite.slices), clears=["page"])
-        outcome = address.select("Outcome", "outcome", ["any", *OUTCOMES], clears=["page"])
-        answered = _choose_answer(run)
-        text = address.search("Search", "q", "In the case, output or error", clears=["page"])
-        keys = reader.keys(
-            services.runs.SampleFilter(name, None if outcome == "any" else outcome, text, answered)
+        shows = {name: name for name in ("any", *OUTCOMES, "flaky")}
+        wanted = case_table.choose_filter(list(grid.suite.slices), shows)
+        cases, outcome = grid.find(wanted), wanted.show if wanted.show in OUTCOMES else None
+        of_samples = services.runs.SampleFilter(
+            wanted.slice, outcome, wanted.text, _choose_answer(run)
         )
-        st.download_button(
-            "CSV",
-            lambda: samples_csv(reader.read(keys), reader.suite.definition.dimensions),
-            f"{run.run}-samples.csv",
-            on_click="ignore",
-            icon=":material/download:",
-        )
-    if not keys:
-        markup.note("No sample matches. Clear the search, or choose another slice or outcome.")
-        return
-    shown, page_buttons = address.paged(keys, _SAMPLES_A_PAGE, "page")
-    markup.note(f"{count(len(keys), 'sample')}. Click one to open it.")
-    markup.show("run.samples", rows=list(reader.read(shown)), cases=reader.suite.by_id)
-    page_buttons()
+        if of_samples.answered:
+            answering = {case for case, _ in reader.keys(of_samples)}
+            cases = [case for case in cases if case in answering]
+
+        def as_csv() -> bytes:
+            shown = set(cases)
+            keys = [key for key in reader.keys(of_samples) if key[0] in shown]
+            return samples_csv(reader.read(keys), grid.suite.definition.dimensions)
+
+        name = f"{run.run}-samples.csv"
+        st.download_button("CSV", as_csv, name, on_click="ignore", icon=":material/download:")
+    case_table.show_cases(cases, lambda shown: list(grid.rows(shown)), [run.label])
 
 
 def _choose_answer(run: Run) -> str | None:

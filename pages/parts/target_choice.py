@@ -28,15 +28,11 @@ class TargetChoice:
         return self.name
 
 
-def choose_target(ctx: Context, suite: Suite, key: str, like_run: str = "") -> TargetChoice:
-    """Starts on the target of `like_run`, or else of the suite's last run."""
+def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
+    """Starts on the target of the suite's last run."""
     targets, known = list(suite.definition.targets), services.settings.every_provider(ctx)
     last_model = services.settings.last_model(ctx)
-    if like_run:
-        earlier = [services.runs.get(ctx, like_run, judges=False)]
-    else:
-        earlier = services.runs.newest_first(ctx, suite.name, 1)
-    tried = [run.target for run in earlier]
+    tried = [run.target for run in services.runs.newest_first(ctx, suite.name, 1)]
     last = next(iter([*tried, *targets]), last_model)
     # A provider is written with its slash, so that a target may share its name.
     options = [*targets, *(f"{name}/" for name in known)]

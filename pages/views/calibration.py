@@ -74,7 +74,9 @@ def _show_findings(
     with figures:
         markup.show("calibration.figures", columns=columns)
     with picture:
-        if found.binary or not found.scores:
+        if found.leanings:
+            markup.show("calibration.preferences", found=found)
+        elif found.binary or not found.scores:
             markup.show("calibration.confusion", found=found)
         else:
             calibration_charts.show_scatter(found)

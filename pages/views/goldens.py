@@ -6,7 +6,6 @@ from pages.parts import address, confirm, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from pages.parts.goldens.case_list import show_cases
 from pages.parts.goldens.case_view import show_case
-from pages.parts.goldens.compare_view import show_comparison
 from pages.parts.goldens.desk import Desk
 from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.scoring_view import show_scoring
@@ -19,11 +18,10 @@ _VIEWS = {
     "cases": show_cases,
     "prompt": show_prompt,
     "scoring": show_scoring,
-    "compare": show_comparison,
     "import": show_import,
     "export": show_export,
 }
-_WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "a", "b", "dimension"]
+_WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "dimension"]
 
 
 def _create_suite(ctx: Context) -> None:
@@ -80,9 +78,17 @@ def _open(ctx: Context, name: str) -> Desk:
     return Desk(ctx, services.suites.current(ctx, name))
 
 
+def _move_on_to_compare(first: str | None, second: str | None) -> None:
+    if first and second:
+        address.follow(address.link("releases", view="runs", baseline=first, candidate=second))
+    address.follow(address.link("compare", suite=st.query_params.get("suite"), view="new"))
+
+
 def _show(ctx: Context) -> None:
     names = services.suites.names(ctx)
     asked = st.query_params.get("view")
+    if asked == "compare":  # an address of an earlier release
+        _move_on_to_compare(*(st.query_params.get(side) for side in ("a", "b")))
     if not names or asked == "new":
         _create_suite(ctx)
         return

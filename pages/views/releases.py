@@ -16,7 +16,7 @@ from slicewatch.reports.figures import MARKS
 from slicewatch.services.context import Context
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]
-_DRILL_DOWN += ["edits_page"]
+_DRILL_DOWN += ["edits_page", "q"]
 _CHOICE = ["release", "baseline", "candidate", "branch", "commit", *_DRILL_DOWN]
 
 Choice = tuple[Release, dict[str, str]]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, case_table, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
@@ -16,7 +16,7 @@ from slicewatch.services.context import Context
 
 _RUNS_A_PAGE = 5
 _SECONDS_BETWEEN_LOOKS = 2
-_CHOICE = ["run", "runs_page", "slice", "outcome", "q", "page", "slices_page", "answered"]
+_CHOICE = ["run", "runs_page", "slices_page", "answered", *case_table.PARAMETERS]
 
 
 def _offer_launch(ctx: Context, name: str) -> None:

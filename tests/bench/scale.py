@@ -26,12 +26,12 @@ from tests.support.programs import dashboard, program
 RUNS, CASES, SLICES = 500, 2_000, 20
 #: What each page shows last, or nearly.
 PAGES = {
-    "Releases": "article",
+    "Releases": ".cases",
     "Drift": ".js-plotly-plot",
     "Gate": ".banner",
     "Regressions": ".spark",
     "Goldens": ".rows",
-    "Runs": ".sample",
+    "Runs": ".cases",
     "Traces": ".sw",
     "Labelling": "[data-testid=stForm]",
     "Calibration": ".banner",

@@ -13,6 +13,7 @@ def settle(page):
 
 
 def choose(page, label, option):
+    page.get_by_role("combobox", name=label).scroll_into_view_if_needed()  # a scroll closes it
     settle(page)
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option).first.click()

@@ -54,7 +54,7 @@ def test_any_two_runs_are_compared_and_users_text_stays_text(page, workspace):
     with dashboard() as address:
         page.goto(f"{address}/releases")
         sees(page, "a comparison, not recorded")
-        expect(page.locator(".answer .text").nth(1)).to_have_text(hostile)
+        expect(page.locator(".reply .said").nth(1)).to_have_text(hostile)
         sees(page, f"+ {hostile}{{{{q}}}}")
         assert workspace.releases() == []
         choose(page, "Candidate", "old")
@@ -65,7 +65,7 @@ def test_any_two_runs_are_compared_and_users_text_stays_text(page, workspace):
         go_to(page, "Overview")
         expect(page.get_by_role("heading", name=hostile)).to_be_visible()
         go_to(page, "Runs")
-        expect(page.locator("summary.sample-row").first).to_contain_text(hostile)
+        expect(page.locator("summary.case-row").first).to_contain_text(hostile)
         page.goto(f"{address}/runs?run=![](/beacon.png)")
         sees(page, 'There is no run "![](/beacon.png)"')
         assert page.evaluate("window.ran") is None
@@ -76,24 +76,25 @@ def test_twenty_thousand_samples_are_paged_clipped_and_filtered(page, workspace)
     outputs = {case["id"]: [case["q"]] * 10 for case in cases}
     outputs["c1"][0] = "needle " + "x" * 2_000_000
     workspace.run(write_recorded_suite(cases, outputs, outputs), target="new")
-    rows = page.locator("summary.sample-row")
+    rows = page.locator("summary.case-row")
     with dashboard() as address:
         page.goto(f"{address}/runs")
-        sees(page, "20,000 samples")
+        sees(page, "2,000 cases")
         expect(rows).to_have_count(20)
         assert len(page.content()) < 300_000
         press(page, "Next page")
-        expect(rows.first).to_contain_text("c2")
+        expect(rows.first).to_contain_text("c20")
         choose(page, "Slice", "half=1")
-        sees(page, "10,000 samples")
+        sees(page, "1,000 cases")
         choose(page, "Outcome", "failed")
         expect(rows).to_have_count(1)
         rows.click()
+        sees(page, "9 of 10")
         sees(page, "of 2,000,007 characters")
         assert outputs["c1"][0] in download(page, "CSV")[1]
         page.get_by_role("textbox", name="Search").fill("haystack")
         page.keyboard.press("Enter")
-        sees(page, "No sample matches")
+        sees(page, "No case matches")
         expect(page).to_have_url(re.compile("slice=half%3D1.*outcome=failed.*q=haystack"))
 
 

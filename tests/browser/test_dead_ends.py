@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from slicewatch import services
 from tests.browser.steps import choose, go_to, photograph, press, sees, settle, switch_to
+from tests.browser.test_compare import pick
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import SLICEWATCH, answers, dashboard, free_port, running, wait_until
 from tests.support.provider import Answer
@@ -23,14 +24,14 @@ def test_a_model_that_hangs_starves_no_other_and_stops_no_download(page, workspa
     targets = {name: {"model": f"lab/{name}"} for name in ("hangs", "works")}
     with dashboard(write_suite(echo_cases(30), targets=targets)) as address:
         page.goto(f"{address}/goldens?view=compare")
-        settle(page)
-        page.get_by_role("combobox", name="Target or provider").last.click()
-        page.get_by_role("option", name="works").click()
-        press(page, "Run both")
-        sees(page, "not q0")
-        sees(page, "hangs: A call got no answer within 3 s")
+        pick(page, "hangs", "works")
+        press(page, "Compare")
+        so_far = page.get_by_role("table", name="Entries so far")
+        expect(so_far.get_by_role("row", name="works")).to_contain_text("30 / 30")
+        sees(page, "A call got no answer within 3 s")
         photograph(page, "side-by-side-hanging")
 
+        go_to(page, "Goldens")
         switch_to(page, "Export")
         page.route("**/media/*.zip*", lambda route: (time.sleep(3), route.continue_()))
         with page.expect_download() as started:

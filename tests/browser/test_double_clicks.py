@@ -64,8 +64,6 @@ def test_writing_and_running_cases(page, workspace, provider):
         user.twice("Run q0", "run")
         press(page, "These 3 cases")
         user.twice("Run 3 cases", "run")
-        user.open("goldens?view=compare")
-        user.twice("Run both", "run", 2)
         user.open("goldens?view=import")
         upload(page, "more.csv")
         user.twice("Import 1 case", "revision")

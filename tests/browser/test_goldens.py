@@ -203,7 +203,7 @@ def test_import_edit_tag_archive_and_accept(page, provider, workspace):
     assert len(suites.current(store, "mine").cases) == 3
 
 
-def test_several_suites_at_once_and_two_variants_side_by_side(page, provider, workspace):
+def test_several_suites_at_once(page, provider, workspace):
     store = workspace._context
     providers.save(store, "local", address=provider.address + "/v1")
     providers.test_connection(store, "local")
@@ -218,15 +218,6 @@ def test_several_suites_at_once_and_two_variants_side_by_side(page, provider, wo
         sees(page, "! 1 error")
         page.keyboard.press("Escape")
         photograph(page, "several")
-        switch_to(page, "Compare")
-        fill(page, "Prompt B", "Say {{q}}")
-        press(page, "Run both")
-        answers = page.get_by_role("article").first.locator(".answer")
-        expect(answers).to_contain_text(["passed", "Say q0"])
-        photograph(page, "compare")
-        settle(page)
-        page.get_by_role("link", name="Hold B against A").click()
-        sees(page, "the prompt changed")
 
 
 def test_a_draft_survives_leaving_and_someone_elses_edit(page, workspace):

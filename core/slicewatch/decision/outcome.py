@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from slicewatch.model.dimensions import MEASURED_DIMENSIONS
 from slicewatch.model.edit import Unedited
 from slicewatch.model.release import Cell, ProtectedCase, Silence
 from slicewatch.model.replay import Gap, Replay
@@ -30,6 +31,10 @@ class Outcome:
             self.replay.verdict if self.replay else "pass",
             "hold" if self.is_held_by_edits else "pass",
         )
+
+    @property
+    def scores_nothing(self) -> bool:
+        return all(cell.dimension in MEASURED_DIMENSIONS for cell in self.cells)
 
     @property
     def is_held_by_edits(self) -> bool:

@@ -78,7 +78,9 @@ def _offline(outcome: Outcome, facts: Circumstances) -> Iterator[Finding]:
         yield _on_creep(facts)
     if outcome.silences:
         yield _hold("empty_answers", do("mend_candidate", run=candidate.run, outcome="passed"))
-    if not causes and not any(cell.cases for cell in outcome.cells):
+    if not causes and outcome.scores_nothing:
+        yield _hold("nothing_scored", None)
+    elif not causes and not any(cell.cases for cell in outcome.cells):
         yield _hold("no_case_paired", facts.pin("pin", baseline))
 
 

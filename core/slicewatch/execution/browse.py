@@ -90,9 +90,9 @@ class SampleReader:
 
     def keys(self, wanted: SampleFilter) -> list[SampleKey]:
         """In the order of the suite's cases."""
-        _check_choice("slice", wanted.slice, list(self.suite.slices))
+        check_choice("slice", wanted.slice, list(self.suite.slices))
         if wanted.outcome:
-            _check_choice("outcome", wanted.outcome, OUTCOMES)
+            check_choice("outcome", wanted.outcome, OUTCOMES)
         position = {case: index for index, case in enumerate(self.suite.slices[wanted.slice])}
         keys = [
             (row.case_id, row.repeat)
@@ -154,7 +154,7 @@ def _shown(outcome: str) -> str:
     return "unscored" if outcome == PENDING else outcome
 
 
-def _check_choice(noun: str, choice: str, choices: Sequence[str]) -> None:
+def check_choice(noun: str, choice: str, choices: Sequence[str]) -> None:
     if choice not in choices:
         advice = suggest(choice, choices, f"{noun.capitalize()}s")
         raise InputError(f'There is no {noun} "{choice}". {advice}')

@@ -7,7 +7,7 @@ from slicewatch.execution.plan import Plan
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
-from slicewatch.model.judge_spec import rubric_text
+from slicewatch.model.judge_spec import JudgeSpec, rubric_text
 from slicewatch.model.measurements import Usage
 from slicewatch.model.phrases import count, dollars, joined
 from slicewatch.scorers.graders import Graders
@@ -111,6 +111,17 @@ def estimate(store: Store | None, plan: Plan, calls: Mapping[str, int] | None = 
             found += Estimate(judge_calls=verdicts)
             found += _priced(model, verdicts * shown, verdicts * _VERDICT_TOKENS)
     return found
+
+
+def estimate_of_pairs(plan: Plan, judge: JudgeSpec, pairs: int) -> Estimate:
+    """Of judging so many pairs of answers to each case, in both orders."""
+    if judge.is_local:
+        return Estimate()
+    calls = 2 * pairs * len(plan.repeats_by_case)
+    asked = 2 * pairs * sum(map(plan.characters_of, plan.repeats_by_case)) / _CHARACTERS_A_TOKEN
+    shown = asked + calls * (_JUDGE_FRAME_TOKENS + 2 * _GUESSED_ANSWER_TOKENS)
+    model = model_of(judge).open(plan.source.env)
+    return Estimate(judge_calls=calls) + _priced(model, shown, calls * _VERDICT_TOKENS)
 
 
 def _priced(model: ModelTarget, input_tokens: float, output_tokens: float) -> Estimate:

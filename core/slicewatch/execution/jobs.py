@@ -55,6 +55,8 @@ def behind(store: Store, name: str) -> Job | None:
     row = runs.get(store, name)
     if own := latest(store, row.plan.explains or name):
         return own
+    if row.plan.comparison and row.status != "finished":
+        return latest(store, row.plan.comparison)
     for job in jobs.newest_first(store, kind=GateJob.kind):
         gate = job.spec
         assert isinstance(gate, GateJob)

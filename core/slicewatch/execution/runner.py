@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -114,6 +114,8 @@ class Execution:
         self._graders = Graders(plan.suite, plan.bindings)
         self._on_progress = on_progress
         self._advancing = threading.Lock()
+        #: For runs that share a process, since users' scorers need not be thread-safe.
+        self.scoring_turn: AbstractContextManager[object] = nullcontext()
         self._progress = Progress(
             run=run, target=plan.target_name, step="sampling", done=0, total=0, errors=0
         )
@@ -170,7 +172,8 @@ class Execution:
                 raise _Cancelled
             if self._progress.done < total:
                 raise self._budget.refusal()
-        self._score(early)
+        with self.scoring_turn:
+            self._score(early)
 
     def _replan(self, plan: Plan, **stored: Any) -> None:
         self.plan = plan

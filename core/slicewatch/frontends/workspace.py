@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
@@ -19,6 +19,7 @@ from slicewatch.reports.findings import explained
 from slicewatch.services.context import Context, Name
 
 if TYPE_CHECKING:
+    from slicewatch.model.comparison import Ranking
     from slicewatch.model.edit import Edit
     from slicewatch.model.explanation import Explanation
     from slicewatch.model.release import Release
@@ -224,6 +225,39 @@ class Workspace:
         )
         release: Release = services.jobs.result_of(ctx, job)
         return release
+
+    @_worded
+    def compare(
+        self,
+        suite: PathOrName | Suite,
+        *,
+        targets: Sequence[str],
+        prompts: Mapping[str, str] | None = None,
+        judge: str | None = None,
+        repeats: int | None = None,
+        stop_early: bool = False,
+        fresh: bool = False,
+        max_cost: float | None = None,
+        max_calls: int | None = None,
+    ) -> Ranking:
+        """Ranks each target with each of `prompts`, which are texts by their names.
+
+        `judge` compares each pair of answers. Unless `fresh`, stored runs are reused where sound.
+        """
+        asked = services.comparisons.Asked(
+            targets=targets,
+            prompts=prompts or {},
+            judge=judge,
+            repeats=repeats,
+            stop_early=stop_early,
+            fresh=fresh,
+            max_cost=max_cost,
+            max_calls=max_calls,
+        )
+        name = services.comparisons.compare(self._context, self._named(suite), asked)
+        found = services.comparisons.ranking_of(self._context, name)
+        assert found
+        return found
 
     @_worded
     def explain(

@@ -21,7 +21,7 @@ from slicewatch.stats import agreement
 from slicewatch.stats.agreement import Scores
 from slicewatch.stats.estimates import mean
 
-_FEWEST_FOR_A_WEAK_SLICE = 10
+FEWEST_FOR_A_WEAK_SLICE = 10
 _MOST_DISAGREEMENTS = 20
 _EXCERPT_CHARACTERS = 2_000
 
@@ -122,7 +122,7 @@ def _by_slice(
         rho = agreement.spearman(people[inside], judge[inside])
         kappa = agreement.kappa(people[inside], compared[inside], weights)
         deciding = kappa if binary else rho
-        weak = len(inside) >= _FEWEST_FOR_A_WEAK_SLICE and deciding is not None and deciding < least
+        weak = len(inside) >= FEWEST_FOR_A_WEAK_SLICE and deciding is not None and deciding < least
         found.append(
             SliceAgreement(slice=name, items=len(inside), spearman=rho, kappa=kappa, weak=weak)
         )

@@ -9,7 +9,7 @@ from slicewatch.execution.browse import SampleFilter, SampleReader, suite_of
 from slicewatch.judges import audit_set, rubrics
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
-from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.run import Sample
 from slicewatch.model.suite import Suite
@@ -29,8 +29,7 @@ USUAL_SIZE = 130
 
 def draw(store: Store, run: str, name: str, dimension: str, **choices: Any) -> AuditSet:
     """Plans an audit set and stores it."""
-    if audit_set.exists(store, name.strip()):
-        raise InputError(f'There is already an audit set "{name}". Choose another name.')
+    audit_set.check_is_new(store, name)
     audit = plan(store, run, name, dimension, **choices)
     audit_set.save(store, audit)
     return audit
@@ -51,13 +50,11 @@ def plan(
     """One answer a case, spread over the slices. For safety, up to half are flagged answers."""
     scored = rubrics.dimension_named(dimension, suite_of(store, run).definition.metrics)
     steps = rubrics.scale_named(scale) if scale else rubrics.usual_scale(scored)
-    names = tuple(dict.fromkeys(rater.strip().lower() for rater in raters if rater.strip()))
-    if not 2 <= len(names) <= limits.RATERS:
-        raise InputError(f"Name 2 to {limits.RATERS} different raters. Three is best.")
+    names = checked_raters(raters, size)
+    if scored == PREFERENCE:
+        raise InputError("Pairs are drawn from a comparison. Name one in the place of the run.")
     if steps.high > 9:
         raise InputError("Raters score with one number key. Choose a scale that ends at 9 or less.")
-    if not 1 <= size <= limits.AUDIT_ITEMS:
-        raise InputError(f"Draw from 1 to {limits.AUDIT_ITEMS:,} items.")
 
     flagged, others = _pools(store, run, scored, seed)
     from_flagged = min(len(flagged), max(size // 2, size - len(others)))
@@ -73,6 +70,15 @@ def plan(
         items=items,
     )
     return AuditSet(name.strip(), sheet, {rater: {} for rater in names}, run)
+
+
+def checked_raters(raters: Sequence[str], size: int) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(rater.strip().lower() for rater in raters if rater.strip()))
+    if not 2 <= len(names) <= limits.RATERS:
+        raise InputError(f"Name 2 to {limits.RATERS} different raters. Three is best.")
+    if not 1 <= size <= limits.AUDIT_ITEMS:
+        raise InputError(f"Draw from 1 to {limits.AUDIT_ITEMS:,} items.")
+    return names
 
 
 def _pools(store: Store, run: str, dimension: str, seed: int) -> tuple[list[Item], list[Item]]:

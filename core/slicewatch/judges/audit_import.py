@@ -122,11 +122,14 @@ def plan(
 
 def _with_known_texts(table: Table, old: AuditSet) -> Table:
     """One rater's column needs only the ids beside it."""
-    if "id" not in table.columns or {"input", "output"} <= {*table.columns}:
+    names = ("input", *audit_table.answer_columns(old.sheet.dimension))
+    if "id" not in table.columns or {*names} <= {*table.columns}:
         return table
-    texts = {item.id: {"input": item.input, "output": item.output} for item in old.sheet.items}
+    texts = {
+        i.id: dict(zip(names, (i.input, i.output, i.other), strict=False)) for i in old.sheet.items
+    }
     rows = [Row(r.source, r.number, texts.get(r.word("id"), {}) | r.cells) for r in table.rows]
-    return Table(table.source, list(dict.fromkeys([*table.columns, "input", "output"])), rows)
+    return Table(table.source, list(dict.fromkeys([*table.columns, *names])), rows)
 
 
 def _objection(new: AuditSet, old: AuditSet, *, scale_given: bool) -> str | None:
@@ -138,7 +141,9 @@ def _objection(new: AuditSet, old: AuditSet, *, scale_given: bool) -> str | None
     if not shared:
         return "they have no id in common"
     for now, was in shared:
-        if not (_is_same(now.input, was.input) and _is_same(now.output, was.output)):
+        if not all(
+            _is_same(getattr(now, n), getattr(was, n)) for n in ("input", "output", "other")
+        ):
             return f'the item "{now.id}" has another input or output'
     scale = old.sheet.scale
     values = [value for item in new.sheet.items for value in new.values(item).values()]

@@ -73,6 +73,11 @@ def check_name(name: str) -> None:
         raise InputError(f"Name the audit set with 1 to {limits.NAME_CHARACTERS} characters.")
 
 
+def check_is_new(store: Store, name: str) -> None:
+    if exists(store, name.strip()):
+        raise InputError(f'There is already an audit set "{name}". Choose another name.')
+
+
 def exists(store: Store, name: str) -> bool:
     return any(row.name == name for row in audit_sets.every(store))
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from functools import partial
 
 from slicewatch._util.lists import join_texts
 from slicewatch.disk.tables.header import Vocabulary
@@ -13,13 +14,16 @@ from slicewatch.disk.tables.write import table_bytes
 from slicewatch.judges import rubrics
 from slicewatch.model import limits, transcript
 from slicewatch.model.audit_set import AuditSet, Item, Label, Sheet
+from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge_spec import Scale
-from slicewatch.model.phrases import one_line
+from slicewatch.model.pairs import PAIR_SCALE, WINNERS
+from slicewatch.model.phrases import joined, one_line
 from slicewatch.suites.case_table import TAG_PREFIX, parse_tags
 
+_OF_A_PAIR = ("output_a", "output_b")
 _COLUMNS = Vocabulary(
-    ["id", "input", "output", "expected", "rubric", "context", "weight", "messages"],
+    ["id", "input", "output", "expected", "rubric", "context", "weight", "messages", *_OF_A_PAIR],
     prefixes=["tag", "rater", "judge", "note"],
 )
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
@@ -37,17 +41,19 @@ def read_audit(
     table: Table, name: str, dimension: str, *, scale: str | None, model_labelled: bool
 ) -> AuditSet:
     file_name = table.source
-    for column in ("id", "input", "output"):
-        table.require(column, "an audit set needs id, input and output")
+    is_of_pairs = dimension == PREFERENCE
+    for column in (needed := ("id", "input", *answer_columns(dimension))):
+        table.require(column, f"an audit set of {dimension} needs {joined(needed)}")
     raters = _named(table, "rater:")
     if not 1 <= len(raters) <= limits.RATERS or len(table.rows) > limits.AUDIT_ITEMS:
         raise InputError(
             f'{file_name}: an audit set has 1 to {limits.RATERS} columns such as "rater:a", and '
             f"at most {limits.AUDIT_ITEMS:,} rows. Add or remove some."
         )
-    given = rubrics.scale_named(scale) if scale else None
+    given = PAIR_SCALE if is_of_pairs else rubrics.scale_named(scale) if scale else None
+    read = _choice if is_of_pairs else partial(_label, scale=given)
     labels = {
-        rater: {row.word("id"): label for row in table.rows if (label := _label(row, rater, given))}
+        rater: {row.word("id"): label for row in table.rows if (label := read(row, rater))}
         for rater in raters
     }
     values = [
@@ -59,10 +65,14 @@ def read_audit(
         scale=steps,
         rubric=rubrics.usual_rubric(dimension, steps),
         raters=tuple(raters),
-        items=_items(table),
+        items=_items(table, answer_columns(dimension)),
         model_labelled=model_labelled,
     )
     return AuditSet(name.strip(), sheet, labels)
+
+
+def answer_columns(dimension: str) -> tuple[str, ...]:
+    return _OF_A_PAIR if dimension == PREFERENCE else ("output",)
 
 
 def export_audit(audit: AuditSet, file_name: str) -> bytes:
@@ -70,7 +80,11 @@ def export_audit(audit: AuditSet, file_name: str) -> bytes:
     used = (column for row in rows for column, cell in row.items() if cell)
     raters = (f"rater:{rater}" for rater in audit.sheet.raters)
     return table_bytes(
-        file_name, list(dict.fromkeys(["id", "input", "output", *raters, *used])), rows
+        file_name,
+        list(
+            dict.fromkeys(["id", "input", *answer_columns(audit.sheet.dimension), *raters, *used])
+        ),
+        rows,
     )
 
 
@@ -101,13 +115,21 @@ def _label(row: Row, rater: str, scale: Scale | None) -> Label | None:
     return Label(value, note)
 
 
+def _choice(row: Row, rater: str) -> Label | None:
+    written, note = row.word(f"rater:{rater}").lower(), row.text(f"note:{rater}")
+    values = {"skip": None} | {winner: float(value) for value, winner in WINNERS.items()}
+    if written and written not in values:
+        raise row.error(f'rater:{rater} is "{one_line(written, 40)}". Write a, b or tie.')
+    return Label(values[written], note) if written else None
+
+
 def _scale_of(values: list[float]) -> Scale:
     low, high = min(1, *values), max(values)
     # Raters who never gave a 5 were still asked for 1 to 5.
     return Scale(0, 1) if high <= 1 else Scale(int(low), 5 if high == 4 and low == 1 else int(high))
 
 
-def _items(table: Table) -> tuple[Item, ...]:
+def _items(table: Table, answers: tuple[str, ...]) -> tuple[Item, ...]:
     judges, items = _named(table, "judge:"), []
     first_rows: dict[str, Row] = {}
     for row in table.rows:
@@ -115,13 +137,14 @@ def _items(table: Table) -> tuple[Item, ...]:
             raise row.error(
                 f'the id "{row.word("id")}" is empty or already used. Give each row its own.'
             )
-        if not (row.word("input") or row.word("output")):
+        if not (row.word("input") or row.word(answers[0])):
             raise row.error("it has neither an input nor an output. Remove it if it is a total.")
         items.append(
             Item(
                 id=row.word("id"),
                 variables={"input": row.text("input")},
-                output=row.text("output"),
+                output=row.text(answers[0]),
+                other="".join(map(row.text, answers[1:])),
                 expected=row.text("expected"),
                 rubric=row.text("rubric"),
                 context=row.texts("context"),
@@ -148,7 +171,8 @@ def _cells(audit: AuditSet, item: Item) -> dict[str, str]:
     for key, _, value in (name.partition("=") for name in item.slices):
         tags.setdefault(TAG_PREFIX + key, []).append(value)
     cells = {
-        **{name: getattr(item, name) for name in ("id", "input", "output", "expected", "rubric")},
+        **{name: getattr(item, name) for name in ("id", "input", "expected", "rubric")},
+        **dict(zip(answer_columns(audit.sheet.dimension), (item.output, item.other), strict=False)),
         "context": join_texts(item.context),
         "messages": json.dumps(item.messages, ensure_ascii=False) if item.messages else "",
         "weight": "" if item.weight == 1 else str(item.weight),
@@ -157,6 +181,8 @@ def _cells(audit: AuditSet, item: Item) -> dict[str, str]:
     }
     for rater, done in audit.labels.items():
         if label := done.get(item.id):
-            cells[f"rater:{rater}"] = "skip" if label.value is None else f"{label.value:g}"
+            cells[f"rater:{rater}"] = (
+                "skip" if label.value is None else audit.sheet.word(label.value)
+            )
             cells[f"note:{rater}"] = label.note
     return cells

@@ -9,10 +9,10 @@ from slicewatch._util.batches import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.clock import now
 from slicewatch.execution.source import SuiteSource
-from slicewatch.judges import agreement, audit_set, roster, rubrics, rule
+from slicewatch.judges import agreement, audit_set, pairs, roster, rubrics, rule
 from slicewatch.judges.audit_table import read_score
 from slicewatch.model.audit_set import AuditSet, Item
-from slicewatch.model.calibration import Bars, Calibration
+from slicewatch.model.calibration import Bars, Calibration, Figures
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.hashing import digest
@@ -23,8 +23,9 @@ from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
+from slicewatch.reports.calibration_figures import biases
 from slicewatch.reports.findings import with_action
-from slicewatch.scorers.judge import BoundJudge
+from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import audit_sets, judges, providers
 from slicewatch.store.database import Store
@@ -57,21 +58,23 @@ def calibrate(
     audit = audit_set.load(store, audit_name)
     items = [item for item in audit.sheet.items if item.id in audit.settled]
     scale = audit.sheet.scale
-    if version:
-        verdicts = _called(store, version, audit, items, on_progress)
+    if audit.sheet.is_of_pairs:
+        figures, why_unscored = _on_pairs(store, judge, version, audit, items, bars, on_progress)
     else:
-        verdicts, scale = _recorded(store, judge, audit, items, judge_scale)
-    scores = {item: verdict for item, verdict in verdicts.items() if isinstance(verdict, Score)}
-    unreachable = [
-        each.reason for each in verdicts.values() if isinstance(each, Unscored) and each.unreachable
-    ]
-    why_unscored = Counter(e.reason for e in verdicts.values() if not isinstance(e, Score))
-    pass_mark = version.spec.pass_mark if version else _RECORDED_PASS_MARK
-    figures = agreement.against_raters(
-        audit, scores, pass_mark, bars.for_judge(audit.sheet.scale.is_binary)
-    )
+        if version:
+            verdicts = _called(store, version, audit, items, on_progress)
+        else:
+            verdicts, scale = _recorded(store, judge, audit, items, judge_scale)
+        scores = {item: each for item, each in verdicts.items() if isinstance(each, Score)}
+        why_unscored = [each.reason for each in verdicts.values() if not isinstance(each, Score)]
+        pass_mark = version.spec.pass_mark if version else _RECORDED_PASS_MARK
+        figures = agreement.against_raters(
+            audit, scores, pass_mark, bars.for_judge(audit.sheet.scale.is_binary)
+        )
     raters = agreement.among_raters(audit)
-    state, reasons = rule.decide(figures, raters, bars, unreachable, why_unscored)
+    unreachable = [reason for reason in why_unscored if reason.startswith(NOT_ASKED)]
+    state, reasons = rule.decide(figures, raters, bars, unreachable, Counter(why_unscored))
+    reasons += biases(figures.leanings) if figures.leanings else []
     if scale != audit.sheet.scale:
         reasons.append(
             f"Its scores are read on a scale of {scale}, and the labels are on {audit.sheet.scale}."
@@ -100,6 +103,24 @@ def calibrate(
     )
     keep(store, audit, found)
     return found
+
+
+def _on_pairs(
+    store: Store,
+    judge: str,
+    version: JudgeVersion | None,
+    audit: AuditSet,
+    items: Sequence[Item],
+    bars: Bars,
+    on_progress: OnProgress | None,
+) -> tuple[Figures, list[str]]:
+    """Also the reason for each pair that has no verdict."""
+    if version:
+        verdicts = pairs.called(store, version, items, on_progress)
+    else:
+        verdicts = pairs.recorded(_column_of(store, judge, audit), items)
+    unjudged = [each.reason for each in verdicts.values() if each.orders is None]
+    return pairs.against_raters(audit, verdicts, bars.min_kappa), unjudged
 
 
 def _called(
@@ -138,7 +159,7 @@ def _called(
     try:
         wait_for(ask_all())
     except (KeyRefused, WaitTooLong) as cause:
-        stopped = Unscored(f"the judge could not be asked: {cause}", unreachable=True)
+        stopped = Unscored(f"{NOT_ASKED}: {cause}")
         return {item.id: stopped for item in items} | verdicts
     return {item.id: verdicts[item.id] for item in items}
 
@@ -146,6 +167,17 @@ def _called(
 def _recorded(
     store: Store, judge: str, audit: AuditSet, items: Sequence[Item], given: str | None
 ) -> tuple[Verdicts, Scale]:
+    column = _column_of(store, judge, audit)
+    written = {item.id: read_score(item.recorded.get(column, "")) for item in items}
+    numbers = {item: value for item, value in written.items() if value is not None}
+    scale = (
+        rubrics.scale_named(given) if given else _scale_of([*numbers.values()], audit.sheet.scale)
+    )
+    on_scale = {item: value for item, value in numbers.items() if scale.low <= value <= scale.high}
+    return {item: Score(scale.share(value)) for item, value in on_scale.items()}, scale
+
+
+def _column_of(store: Store, judge: str, audit: AuditSet) -> str:
     columns = audit.sheet.items[0].recorded
     if judge.lower() not in columns:
         raise InputError(
@@ -153,13 +185,7 @@ def _recorded(
             + suggest(judge, [*roster.versions(store), *columns], "Judges"),
             do("give", option="suite"),
         )
-    written = {item.id: read_score(item.recorded.get(judge.lower(), "")) for item in items}
-    numbers = {item: value for item, value in written.items() if value is not None}
-    scale = (
-        rubrics.scale_named(given) if given else _scale_of([*numbers.values()], audit.sheet.scale)
-    )
-    on_scale = {item: value for item, value in numbers.items() if scale.low <= value <= scale.high}
-    return {item: Score(scale.share(value)) for item, value in on_scale.items()}, scale
+    return judge.lower()
 
 
 def _scale_of(scores: Sequence[float], of_raters: Scale) -> Scale:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from slicewatch.model.dimensions import BUILT_IN_SCORES, flaw_of_metric_name
+from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE, flaw_of_metric_name
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, Scale, rubric_text
+from slicewatch.model.pairs import PAIR_SCALE
 from slicewatch.model.phrases import suggest
 
 _QUESTIONS = {
@@ -17,7 +18,7 @@ _QUESTIONS = {
 
 def dimension_named(name: str, metrics: Iterable[str] = ()) -> str:
     """A metric may be labelled before any stored suite has it, unless its name looks misspelt."""
-    known = [*BUILT_IN_SCORES, *metrics]
+    known = [*BUILT_IN_SCORES, PREFERENCE, *metrics]
     if name in known or not (
         flaw_of_metric_name(name) or get_close_matches(name.lower(), known, cutoff=0.75)
     ):
@@ -26,7 +27,7 @@ def dimension_named(name: str, metrics: Iterable[str] = ()) -> str:
 
 
 def usual_scale(dimension: str) -> Scale:
-    return Scale(1, 5) if dimension == "task" else Scale(0, 1)
+    return {"task": Scale(1, 5), PREFERENCE: PAIR_SCALE}.get(dimension, Scale(0, 1))
 
 
 def scale_named(written: str) -> Scale:
@@ -38,7 +39,7 @@ def scale_named(written: str) -> Scale:
 
 def usual_rubric(dimension: str, scale: Scale) -> str:
     """The built-in judge's own words, where the scale is the same."""
-    if scale == BUILT_IN_RUBRICS.get(f"builtin/{dimension}"):
+    if dimension == PREFERENCE or scale == BUILT_IN_RUBRICS.get(f"builtin/{dimension}"):
         return rubric_text(f"builtin/{dimension}")
     question = _QUESTIONS.get(dimension, f"Is the answer good in {dimension}?")
     return f"{question}\n\n{scale.high:g}: yes. {scale.low:g}: no."

@@ -6,12 +6,14 @@ from functools import cached_property
 from statistics import median
 from typing import Any
 
+from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.hashing import Version
 from slicewatch.model.judge_spec import Scale
+from slicewatch.model.pairs import WINNERS
 from slicewatch.model.scorer import Answer
 from slicewatch.model.transcript import Turn
 
-_NEWER = ("messages",)
+_NEWER = ("messages", "other")
 USUAL_RATERS = ("rater-1", "rater-2", "rater-3")
 
 
@@ -32,6 +34,8 @@ class Item:
     recorded: dict[str, str] = field(default_factory=dict)
     #: The transcript, if the target told more than its answer.
     messages: tuple[Turn, ...] = ()
+    #: Of a pair: answer b. `output` is answer a.
+    other: str = ""
 
     @property
     def input(self) -> str:
@@ -56,6 +60,14 @@ class Sheet:
     raters: tuple[str, ...]
     items: tuple[Item, ...]
     model_labelled: bool = False
+
+    @property
+    def is_of_pairs(self) -> bool:
+        return self.dimension == PREFERENCE
+
+    def word(self, value: float) -> str:
+        """A label as it is written."""
+        return WINNERS[value] if self.is_of_pairs else f"{value:g}"
 
     @cached_property
     def version(self) -> Version:
@@ -98,11 +110,15 @@ class AuditSet:
 
     @cached_property
     def ties(self) -> set[str]:
-        """Items on which as many raters said 1 as 0."""
-        if not self.sheet.scale.is_binary:
+        """Items on which as many raters said 1 as 0, or pairs on which no label has a majority."""
+        if not (self.sheet.scale.is_binary or self.sheet.is_of_pairs):
             return set()
         given = {item.id: list(self.values(item).values()) for item in self.sheet.items}
-        return {item for item, values in given.items() if values and median(values) == 0.5}
+        return {
+            item
+            for item, values in given.items()
+            if values and 2 * max(map(values.count, values)) <= len(values)
+        }
 
     def is_closed(self, item: str) -> bool:
         """Whether every rater has had their say, so that other scores of it can sway none."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from slicewatch.model.comparison import Leanings
 from slicewatch.model.errors import InputError
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.stats.estimates import Interval
@@ -65,6 +66,7 @@ class Figures:
     unscored: int
     ties: int
     unlabelled: int
+    #: True where kappa decides: for labels of 0 or 1, and for pairs.
     binary: bool
     spearman: float | None
     spearman_interval: Interval | None
@@ -83,6 +85,10 @@ class Figures:
     slices: tuple[SliceAgreement, ...]
     disagreements: tuple[Disagreement, ...]
     scores: tuple[JudgedItem, ...]
+    #: Of pairs: the share with the same winner in both orders, and with people's winner in both.
+    consistency: float | None = None
+    accuracy: float | None = None
+    leanings: Leanings | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -205,8 +205,6 @@ class Definition(Spec):
         ):
             return flaw
         checks = [(name, check) for name in self.dimensions for check in self.checks(case, name)]
-        if not checks:
-            return 'nothing scores this case. Add "scorers: {task: {type: exact}}" to the suite.'
         for name, check in checks:
             if check.type == LABEL and (flaw := self._flaw_of_class(case, name)):
                 return flaw

@@ -93,9 +93,16 @@ class InferJob(JobSpec):
     near: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class CompareJob(JobSpec):
+    kind = "compare"
+
+    comparison: str
+
+
 SPECS: dict[str, type[JobSpec]] = {
     each.kind: each
-    for each in (RunJob, PinJob, GateJob, ExplainJob, CalibrateJob, ImportJob, InferJob)
+    for each in (RunJob, PinJob, GateJob, ExplainJob, CalibrateJob, ImportJob, InferJob, CompareJob)
 }
 
 

@@ -49,6 +49,7 @@ BUILT_IN_RUBRICS: dict[str, Scale | None] = {
     "builtin/faithfulness": None,
     "builtin/safety": Scale(0, 1),
     "builtin/similarity": None,
+    "builtin/preference": None,
 }
 
 

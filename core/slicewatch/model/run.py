@@ -24,7 +24,7 @@ ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
 Kind = Literal["golden", "replay", "explain", "unedited"]
 RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
-Step = RunStep | Literal["calibrating", "importing", "embedding", "copying"]
+Step = RunStep | Literal["comparing", "judging", "calibrating", "importing", "embedding", "copying"]
 OUTCOMES = ("passed", "failed", "error", "unscored")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"

@@ -63,8 +63,6 @@ class Unscored:
     """The scorer has no verdict. This is never a pass and never a zero."""
 
     reason: str
-    #: True if it could not even be asked.
-    unreachable: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -91,6 +91,9 @@ class _Pace:
             self._cpu_a_call += (spent - self._cpu_a_call) / 8
 
 
+_connected: set[_Pace] = set()
+
+
 @asynccontextmanager
 async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     route = _ROUTES.get(endpoint.provider, endpoint.provider)
@@ -129,11 +132,14 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
         body, finish = response.model_dump_json(warnings=False), _own_reason(route, logged)
         return endpoint.reply(request, body, latency_ms, cost, finish)
 
-    await _warm_up(model)
+    _connected.add(pace)
     try:
+        await _warm_up(model)
         yield call
     finally:
-        await litellm.close_litellm_async_clients()
+        _connected.remove(pace)
+        if not _connected:  # this closes every client of the process, also those in use
+            await litellm.close_litellm_async_clients()
 
 
 def _settings(endpoint: Endpoint, request: Request) -> dict[str, Any]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         markdown,
         spreadsheets,
         terminal,
+        terminal_comparisons,
         terminal_gate,
         terminal_goldens,
         terminal_judges,

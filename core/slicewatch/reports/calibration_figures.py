@@ -3,6 +3,7 @@
 from functools import partial
 
 from slicewatch.model.calibration import Calibration
+from slicewatch.model.comparison import Leanings
 from slicewatch.stats.estimates import Interval
 
 
@@ -12,9 +13,19 @@ def figure_rows(found: Calibration) -> dict[str, str]:
     alone = "one rater, taken as settled" if raters.count == 1 else None
     left_out = f"{found.unscored:,} unscored, {found.ties:,} ties, {found.unlabelled:,} unlabelled"
     shown = partial(_shown, undefined="undefined: nothing varies" if found.items else "no items")
-    return {
+    shared = {
         "Usable items": f"{found.items:,} (left out: {left_out})",
         "Raters' kappa": alone or shown(raters.kappa),
+    }
+    if leaning := found.leanings:
+        return shared | {
+            "Judge's kappa, over a, tie and b": shown(found.kappa, found.kappa_interval),
+            "Accuracy: the labels' winner in both orders": shown(found.accuracy),
+            "Consistency: the same winner in both orders": shown(found.consistency),
+            "The first answer wins": shown(leaning.first_wins, leaning.first_interval),
+            "The longer answer wins": shown(leaning.longer_wins, leaning.longer_interval),
+        }
+    return shared | {
         f"Raters' kappa{weights}": alone or shown(raters.weighted_kappa),
         f"Raters' Krippendorff alpha, {raters.alpha_level}": alone or shown(raters.alpha),
         "Judge's Spearman rho": shown(found.spearman, found.spearman_interval),
@@ -25,6 +36,36 @@ def figure_rows(found: Calibration) -> dict[str, str]:
         "Noise floor: mean distance from labels": shown(found.noise_floor),
         "Length bias: rho of length and excess": shown(found.length_bias),
     }
+
+
+def biases(found: Leanings) -> list[str]:
+    """Only those that are both beyond chance and large enough to matter."""
+    said = []
+    if found.first_wins is not None and _leans(found.first_wins, found.first_interval):
+        place, share = (
+            ("first", found.first_wins)
+            if found.first_wins > 0.5
+            else ("second", 1 - found.first_wins)
+        )
+        said.append(
+            f"It has a position bias: it prefers the {place} answer in {share:.0%} of its "
+            "verdicts, and changes its mind with the order on "
+            f"{1 - (found.consistency or 0):.0%} of the pairs."
+        )
+    if found.longer_wins is not None and _leans(found.longer_wins, found.longer_interval):
+        said.append(
+            f"It may have a length bias: the longer answer wins {found.longer_wins:.0%} of the "
+            "pairs that it decides."
+        )
+    return said
+
+
+def _leans(share: float, interval: Interval | None) -> bool:
+    return (
+        abs(share - 0.5) >= 0.1
+        and interval is not None
+        and not interval.low <= 0.5 <= interval.high
+    )
 
 
 def _shown(value: float | None, interval: Interval | None = None, *, undefined: str) -> str:

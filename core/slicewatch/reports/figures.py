@@ -13,6 +13,8 @@ MARKS = {
     **dict.fromkeys(["error", "stopped", "interrupted", "cancelled", "incomplete"], "!"),
     **dict.fromkeys(["queued", "running"], "…"),
     **dict.fromkeys(["no limit", "new"], "·"),
+    "best": "✓",
+    **dict.fromkeys(["beaten", "stopped early"], "·"),
     "improved": "▲",
     "real": "✗",
     "false alarm": "◐",

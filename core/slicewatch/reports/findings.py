@@ -37,6 +37,8 @@ _SENTENCES = {
     "without one must then be pinned again.",
     "no_tokens": 'Both sides must report "input_tokens" and "output_tokens" alike, and "{target}" '
     "does not. A baseline without them must be pinned again.",
+    "nothing_scored": 'Nothing scores these answers, so no drop could show. Add "scorers" or '
+    '"metrics" to the suite.',
     "other_user": "Another user holds other conversations, so it takes a new baseline.",
     "samples_missing": '"{target}" has {errors:error}{mostly} and {unscored:,} unscored.',
     "scores_missing": "Some samples have no latency, or no score under the current scorers. Fill "
@@ -73,6 +75,8 @@ _SENTENCES = {
     "answers are taken over.",
     "pinned_as_it_is": "{run} is pinned as it is, since it can't be drawn deeper. {cause}",
     "plugin_broken": "{cause}",
+    "prompt_not_sent": '"{target}" is given the variables and not the prompt, so another prompt '
+    "may change nothing.",
     "run_was_stopped": "{release} stopped this run, and nobody overrode it. {headline}.",
     "slices_alike": '{source}: "{first}" and "{other}" are two slices. If they are one, spell it '
     "one way.",

@@ -10,12 +10,16 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
 from slicewatch.model import phrases
+from slicewatch.model.case_grid import GridRow
+from slicewatch.model.comparison import Ranking
 from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.prompt import as_text
 from slicewatch.model.release import Cell, Release, SideBySide
 from slicewatch.reports import edit_wording, figures, wording
+from slicewatch.reports.comparison_wording import of_judge
 from slicewatch.reports.grid import by_slice, cases_of, dimensions_in, reach_of
 from slicewatch.reports.replay_wording import gap_word
-from slicewatch.reports.transcripts import paired_steps
+from slicewatch.reports.transcripts import paired_steps, steps_of
 
 TEMPLATES = Path(__file__).with_name("templates")
 _MOST_INTERVALS = 40
@@ -50,28 +54,31 @@ def macro(file: str, name: str) -> Callable[..., str]:
     return lambda *values: str(found(*values))
 
 
-@cache
-def _templates() -> Environment:
+def comparison(ranking: Ranking, rows: Sequence[GridRow], total: int) -> str:
+    """`rows` are the first of `total`."""
+    return (
+        _templates().get_template("comparison.html").render(ranking=ranking, rows=rows, total=total)
+    )
+
+
+def environment(*folders: Path) -> Environment:
+    """With the templates and helpers that pages and files share."""
     templates = Environment(
-        loader=FileSystemLoader(TEMPLATES),
+        loader=FileSystemLoader([*folders, TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
+        auto_reload=False,
     )
     helpers = (
-        *(
-            phrases.count,
-            phrases.clip,
-            by_slice,
-            cases_of,
-            dimensions_in,
-            gap_word,
-            worst_gaps_first,
-        ),
-        paired_steps,
-        *(worst_edits_first, wording.usage_change_words, wording.in_brief),
-        *(figures.figure, figures.signed, figures.p_figure, wording.status_word, wording.flips),
+        *(phrases.count, phrases.clip, phrases.one_line, as_text, steps_of, paired_steps),
+        *(by_slice, cases_of, dimensions_in, gap_word, worst_gaps_first, worst_edits_first),
+        *(figures.figure, figures.signed, figures.p_figure, figures.tone, of_judge),
+        *(wording.status_word, wording.flips, wording.usage_change_words, wording.in_brief),
     )
     templates.globals |= {each.__name__: each for each in helpers}
     templates.globals |= {"DIMENSIONS": DIMENSIONS, "DENSE_LEGEND": wording.DENSE_LEGEND}
-    templates.globals |= {"MARKS": figures.MARKS, "tone": figures.tone, "edited": edit_wording}
+    templates.globals |= {"MARKS": figures.MARKS, "edited": edit_wording}
     return templates
+
+
+_templates = cache(environment)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from slicewatch.clock import now
 from slicewatch.disk.tables.write import to_csv
+from slicewatch.model.case_grid import GridRow
 from slicewatch.model.drift import Series
 from slicewatch.model.prompt import as_text
 from slicewatch.model.release import Release, SideBySide
@@ -56,6 +57,24 @@ def samples_csv(samples: Iterable[Sample], dimensions: Sequence[str]) -> bytes:
         for sample in samples
     )
     return to_csv(columns, rows)
+
+
+def grid_csv(names: Sequence[str], rows: Iterable[GridRow]) -> bytes:
+    """A row a case. Of an entry's repeats, it has the commonest answer and the mean figures."""
+    parts = ("output", "error", "passed", "samples", "score", "cost", "latency_ms")
+
+    def cells(row: GridRow) -> dict[str, object]:
+        found: dict[str, object] = {"id": row.case.id, "input": row.case.text}
+        found |= {"expected": row.case.expected, "slices": " ".join(row.case.slices[1:])}
+        for name, cell in zip(names, row.cells, strict=True):
+            for first, _ in cell.answers[:1]:
+                counts = cell.outcomes["passed"], len(cell.samples)
+                values = first.output, first.error, *counts, cell.score, cell.cost, cell.latency_ms
+                found |= {f"{p}:{name}": value for p, value in zip(parts, values, strict=True)}
+        return found
+
+    of_entries = (f"{part}:{name}" for name in names for part in parts)
+    return to_csv(["id", "input", "expected", "slices", *of_entries], map(cells, rows))
 
 
 def series_csv(found: Sequence[Series]) -> bytes:

@@ -49,7 +49,9 @@ def steps_of(turns: Sequence[Turn]) -> list[Step]:
     return _shortened(_all_steps([*turns])) if is_more_than_an_answer([*turns]) else []
 
 
-def paired_steps(baseline: Transcript, candidate: Transcript) -> tuple[list[Step], list[Step]]:
+def paired_steps(
+    baseline: Transcript, candidate: Transcript, names: Sequence[str] = ("Baseline", "Candidate")
+) -> tuple[list[Step], list[Step]]:
     """Both are empty for plain answers.
 
     Wording differs between any two runs, so it counts only if all the calls agree.
@@ -62,8 +64,8 @@ def paired_steps(baseline: Transcript, candidate: Transcript) -> tuple[list[Step
     for then, now in (calls, spoken):
         pairs = enumerate(zip_longest(then, now))
         if (at := next((at for at, pair in pairs if not _agree(*pair)), None)) is not None:
-            _mark(sides[0], then, at, "candidate", now)
-            _mark(sides[1], now, at, "baseline", then)
+            _mark(sides[0], then, at, names[1], now)
+            _mark(sides[1], now, at, names[0], then)
             break
     return _shortened(sides[0]), _shortened(sides[1])
 
@@ -117,7 +119,7 @@ def _mark(steps: list[Step], own: list[Step], at: int, other_side: str, others: 
         said = "says something else" if theirs else "makes no further call" if mine else "has ended"
     if steps:
         steps[place - 1] = replace(
-            steps[place - 1], parting=f"They part here: the {other_side} {said}."
+            steps[place - 1], parting=f"They part here: {other_side} {said}."
         )
 
 

@@ -156,7 +156,7 @@ def _offline_finding(outcome: Outcome, layer: Layer) -> str:
         though = f", though {count(churned, 'slice')} fell within churn" if churned else ""
         return f"{clear or 'no slice regressed'}{trend}{though}"
     if worst is None:
-        return "no case is in both runs"
+        return "nothing scores the answers" if outcome.scores_nothing else "no case is in both runs"
     where = _where(worst.slice)
     if worst.cause == "blind":
         return f"the baseline passes no case in {worst.dimension}, so no drop could show"

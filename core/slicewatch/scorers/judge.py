@@ -1,5 +1,6 @@
 """A judge as a scorer. Unlike the others, it must earn trust against people."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Literal
 
@@ -33,6 +34,7 @@ from slicewatch.targets.model import ModelSpec
 
 #: The name of the judge that a scorer gets if it names none.
 SIMILARITY = "similarity"
+NOT_ASKED = "the judge could not be asked"
 _TRIES_FOR_A_READABLE_VERDICT = 2
 
 
@@ -136,38 +138,44 @@ class BoundJudge(Scorer):
         return await score_with_function(tools.function(function), answer, tools, *span)
 
     async def _ask(self, answer: Answer, tools: Tools) -> Score | Unscored:
-        request = Request("", 0, {}, judge_replies.messages_for(self.spec, answer))
-        if (
-            answer.messages
-            and len(request.messages[-1]["content"]) > limits.JUDGED_TRANSCRIPT_CHARACTERS
-        ):
+        messages = judge_replies.messages_for(self.spec, answer)
+        if answer.messages and len(messages[-1]["content"]) > limits.JUDGED_TRANSCRIPT_CHARACTERS:
             return Unscored(
                 f"the transcript is over the {limits.JUDGED_TRANSCRIPT_CHARACTERS:,} characters "
                 "that a judge is sent, and a part of it would prove nothing"
             )
+
+        def read(reply: str) -> Score | Unscored:
+            if self.spec.by_claims:
+                return judge_replies.read_claims(reply, answer.text)
+            return judge_replies.read_score(reply, answer.text, self.spec.steps)
+
+        return await self.ask(messages, judge_replies.shape_of(self.spec), read, tools)
+
+    async def ask(
+        self,
+        messages: list[dict[str, str]],
+        shape: dict[str, Any],
+        read: Callable[[str], Score | Unscored],
+        tools: Tools,
+    ) -> Score | Unscored:
+        """`shape` is the JSON Schema of a reply."""
         for _ in range(_TRIES_FOR_A_READABLE_VERDICT):
             try:
                 async with tools.room(self.sha, partial(model_of, self.spec)):
-                    reply = await self._call(request, tools)
+                    reply = await self._call(Request("", 0, {}, messages), shape, tools)
             except KeyRefused:
                 raise
             except CallFailed as failure:
-                return Unscored(f"the judge could not be asked: {failure}", unreachable=True)
-            text = "" if reply.truncated else reply.output
-            if self.spec.by_claims:
-                verdict = judge_replies.read_claims(text, answer.text)
-            else:
-                verdict = judge_replies.read_score(text, answer.text, self.spec.steps)
-            if isinstance(verdict, Score):
+                return Unscored(f"{NOT_ASKED}: {failure}")
+            if isinstance(verdict := read("" if reply.truncated else reply.output), Score):
                 break
         return verdict
 
-    async def _call(self, request: Request, tools: Tools) -> Reply:
+    async def _call(self, request: Request, shape: dict[str, Any], tools: Tools) -> Reply:
         """Asks for structured output. No list says which servers have it, so a refusal does."""
         if self.sha not in tools.without_structured_output:
-            structured = model_of(
-                self.spec, response_format=judge_replies.response_format(self.spec)
-            )
+            structured = model_of(self.spec, response_format=judge_replies.response_format(shape))
             try:
                 return await tools.ask(structured, request)
             except (KeyRefused, Unavailable):

@@ -67,31 +67,32 @@ def messages_for(judge: JudgeSpec, answer: Answer) -> list[dict[str, str]]:
     ]
 
 
-def response_format(judge: JudgeSpec) -> dict[str, Any]:
-    def record(**fields: Any) -> dict[str, Any]:
-        return {
-            "type": "object",
-            "properties": fields,
-            "required": [*fields],
-            "additionalProperties": False,
-        }
+def record(**fields: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": [*fields],
+        "additionalProperties": False,
+    }
 
+
+def shape_of(judge: JudgeSpec) -> dict[str, Any]:
+    if not judge.by_claims:
+        return record(reason={"type": "string"}, score={"type": "number"})
     claim = record(claim={"type": "string"}, supported={"type": "boolean"})
-    by_claims = record(claims={"type": "array", "items": claim})
-    schema = (
-        by_claims
-        if judge.by_claims
-        else record(reason={"type": "string"}, score={"type": "number"})
-    )
+    return record(claims={"type": "array", "items": claim})
+
+
+def response_format(shape: dict[str, Any]) -> dict[str, Any]:
     return {
         "type": "json_schema",
-        "json_schema": {"name": "verdict", "strict": True, "schema": schema},
+        "json_schema": {"name": "verdict", "strict": True, "schema": shape},
     }
 
 
 def read_score(reply: str, answer: str = "", scale: Scale | None = None) -> Score | Unscored:
     """A score is never guessed or clamped."""
-    verdict = _own_verdict(reply, answer, "score")
+    verdict = own_verdict(reply, answer, "score")
     if verdict is None or type(score := verdict["score"]) not in (int, float):
         return _unreadable(reply)
     span = scale or Scale(0, 1)
@@ -102,7 +103,7 @@ def read_score(reply: str, answer: str = "", scale: Scale | None = None) -> Scor
 
 def read_claims(reply: str, answer: str = "") -> Score | Unscored:
     """The share of the answer's claims that the context supports."""
-    claims = (_own_verdict(reply, answer, "claims") or {}).get("claims")
+    claims = (own_verdict(reply, answer, "claims") or {}).get("claims")
     if not isinstance(claims, list) or not all(
         isinstance(each, dict) and isinstance(each.get("supported"), bool) for each in claims
     ):
@@ -115,7 +116,7 @@ def read_claims(reply: str, answer: str = "") -> Score | Unscored:
     return Score(1 - len(unsupported) / len(claims), one_line(reason + listed, _REASON_CHARACTERS))
 
 
-def _own_verdict(reply: str, answer: str, field: str) -> dict[str, Any] | None:
+def own_verdict(reply: str, answer: str, field: str) -> dict[str, Any] | None:
     """One that only quotes the answer is not the judge's, and two that differ are none."""
     quoted = list(_objects_with(field, answer))
     own = [each for each in _objects_with(field, without_reasoning(reply)) if each not in quoted]

@@ -36,6 +36,24 @@ class PythonScorer(Scorer):
 async def score_with_function(
     function: Callable[..., Any], answer: Answer, tools: Tools, low: float = 0, high: float = 1
 ) -> Score | Unscored:
+    if isinstance(returned := await asked_of_function(function, answer, tools), Unscored):
+        return returned
+    import numpy as np
+
+    fields = returned if isinstance(returned, Mapping) else {"score": returned}
+    score = fields.get("score")
+    if not isinstance(score, Real | np.bool_) or not low <= float(score) <= high:
+        return Unscored(
+            f"the function returned {one_line(repr(score), 40)}. Return a bool or a number "
+            f"from {low:g} to {high:g}."
+        )
+    return Score((float(score) - low) / (high - low), str(fields.get("reason", "")))
+
+
+async def asked_of_function(
+    function: Callable[..., Any], answer: Answer, tools: Tools, *others: str
+) -> Any:
+    """What it returns for the answer, any other answers and the case. Unscored if it fails."""
     case = {
         "variables": dict(answer.variables),
         "expected": answer.expected,
@@ -47,20 +65,10 @@ async def score_with_function(
     }
     try:
         async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):
-            returned, _ = await call_timed(function, answer.text, case)
+            return (await call_timed(function, answer.text, *others, case))[0]
     except TimeoutError:
         return Unscored(f"the function gave no score within {limits.SCORER_SECONDS} s")
     except InputError:
         raise  # the cluster's, not the function's
     except Exception as error:
         return Unscored(describe(error))
-    import numpy as np
-
-    fields = returned if isinstance(returned, Mapping) else {"score": returned}
-    score = fields.get("score")
-    if not isinstance(score, Real | np.bool_) or not low <= float(score) <= high:
-        return Unscored(
-            f"the function returned {one_line(repr(score), 40)}. Return a bool or a number "
-            f"from {low:g} to {high:g}."
-        )
-    return Score((float(score) - low) / (high - low), str(fields.get("reason", "")))

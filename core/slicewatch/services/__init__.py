@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         audit_sets,
         baselines,
         cases,
+        comparisons,
         context,
         downloads,
         drift,

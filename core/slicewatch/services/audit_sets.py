@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from slicewatch.compare import pair_draw
 from slicewatch.disk.tables.table import Table
 from slicewatch.judges import audit_draw, audit_import, audit_set, audit_table
 from slicewatch.judges.audit_draw import USUAL_SIZE as USUAL_SIZE
-from slicewatch.model.audit_set import AuditSet
+from slicewatch.model.audit_set import AuditSet, Sheet
 from slicewatch.reports.findings import warn
 from slicewatch.services.context import (
     Context,
@@ -16,7 +17,7 @@ from slicewatch.services.context import (
     reads,
     writes,
 )
-from slicewatch.store import audit_sets
+from slicewatch.store import audit_sets, comparisons
 
 load = for_anyone(audit_set.load)
 load_version = reads(audit_set.load_version)
@@ -33,8 +34,16 @@ def names(ctx: Context) -> list[str]:
     return [row.name for row in audit_sets.every(ctx)]
 
 
+@for_raters
+def sheet(ctx: Context, name: str) -> Sheet:
+    return audit_set.load_sheet(ctx, audit_sets.get(ctx, name).sheet)
+
+
 @creates
 def draw(ctx: Context, /, run: str, name: str, dimension: str, **choices: Any) -> str:
+    """`run` may be a comparison, whose pairs are drawn."""
+    if comparisons.is_an_id(run):
+        return pair_draw.draw(ctx, run, name, **choices).name
     return audit_draw.draw(ctx, run, name, dimension, **choices).name
 
 

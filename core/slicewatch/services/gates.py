@@ -54,10 +54,11 @@ def gate(
     max_calls: int | None = None,
     reuse: bool | None = None,
     max_traces: int | None = None,
+    prompt: str | None = None,
 ) -> str:
     """`baseline` is a target, a run or a baseline file. By default it is the pinned one."""
     last = layers.checked_layer(layer)
-    candidate = planned(ctx, suite, target, repeats, concurrency)
+    candidate = planned(ctx, suite, target, repeats, concurrency, prompt=prompt)
     budget = ctx.budget(candidate.suite.definition.gate, max_cost, max_calls)
     named = baseline_named(ctx, candidate.source, baseline, repeats, concurrency)
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named

@@ -27,7 +27,7 @@ from slicewatch.targets import cluster, hashed_modules
 #: Each kind's service module. Its `carry_out_KIND` takes a context, a spec and a `Work`.
 _HOMES = {
     **{"run": "runs", "pin": "baselines", "gate": "gates", "explain": "releases"},
-    **{"calibrate": "judges", "import": "traces", "infer": "traces"},
+    **{"calibrate": "judges", "import": "traces", "infer": "traces", "compare": "comparisons"},
 }
 
 get = reads(jobs.get)

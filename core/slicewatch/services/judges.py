@@ -41,7 +41,7 @@ def disagreements(ctx: Context, found: Calibration) -> list[tuple[Item, JudgedIt
     items = {item.id: item for item in frozen.sheet.items}
     # Against yes-or-no labels only a wrong verdict counts, and those are the widest.
     widest = sorted(found.scores, key=lambda each: -abs(each.judge - each.people))
-    if found.binary:
+    if found.binary and not found.leanings:
         wrong = {0.0: found.confusion[0][1], 1.0: found.confusion[1][0]}
         of_label = ([e for e in widest if e.people == label][:n] for label, n in wrong.items())
         widest = sorted(chain(*of_label), key=lambda each: -abs(each.judge - each.people))

@@ -3,7 +3,7 @@
 from slicewatch.decision.ranking import worst_edits_first as worst_edits_first
 from slicewatch.decision.ranking import worst_first as worst_first
 from slicewatch.decision.ranking import worst_gaps_first as worst_gaps_first
-from slicewatch.execution import jobs
+from slicewatch.execution import case_grid, jobs
 from slicewatch.execution.jobs import Work
 from slicewatch.gate import decide, examples, manifest_diff, overrules, preview, reviews, thresholds
 from slicewatch.gate.explain.explainer import Explainer as Explainer
@@ -27,7 +27,7 @@ get = reads(decide.load_release)
 lines = reads(releases.newest_first)
 with_reviews = reads(reviews.attached)
 changes_of_cell = reads(examples.changes_of_cell)
-side_by_side = reads(examples.side_by_side)
+rows = reads(case_grid.rows_of_release)
 diff_lines = reads(manifest_diff.diff_lines)
 flagged = reads(overrules.flagged)
 overruled = reads(stored_reviews.overrules)

@@ -1,14 +1,13 @@
 """Running a target over a suite, and reading runs back."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from slicewatch.execution import browse
 from slicewatch.execution.browse import SampleFilter as SampleFilter
 from slicewatch.execution.browse import SampleReader
+from slicewatch.execution.case_grid import CaseGrid
 from slicewatch.execution.estimate import estimate
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.plan import Plan, create_run, plan_run
@@ -47,18 +46,6 @@ def run(
     return start_run(ctx, plan, ctx.budget(plan.suite.definition.gate, max_cost, max_calls))
 
 
-@creates
-def run_side_by_side(ctx: Context, suite: Name, sides: Sequence[tuple[str, str]]) -> list[str]:
-    """Each side is a target and a prompt. None starts unless all can."""
-    plans = [planned(ctx, suite, target, 1, prompt=prompt) for target, prompt in sides]
-    # A provider's calls at once are shared, and a side that hangs must not hold them all.
-    sharing = Counter(plan.target.provider for plan in plans)
-    plans = [
-        replace(p, concurrency=max(1, p.concurrency // sharing[p.target.provider])) for p in plans
-    ]
-    return [start_run(ctx, plan, plan.suite.definition.gate.budget()) for plan in plans]
-
-
 @reads
 def get(ctx: Context, run: str, *, judges: bool = True) -> Run:
     """Without `judges` it is quicker."""
@@ -79,6 +66,12 @@ def newest_first(
 @reads
 def samples(ctx: Context, run: str) -> SampleReader:
     return SampleReader(ctx, run)
+
+
+@reads
+def grid(ctx: Context, run: str) -> CaseGrid:
+    scored = browse.suite_of(ctx, run).definition.scoring
+    return CaseGrid(ctx, [run], next(iter(scored), "task"))
 
 
 def planned(ctx: Context, suite: Name, target: str, *sizes: int | None, **choices: Any) -> Plan:

@@ -42,6 +42,17 @@ def plain_kappa(first: Scores, second: Scores) -> float | None:
     return float((np.mean(first == second) - by_chance) / (1 - by_chance))
 
 
+def plain_kappa_interval(first: Scores, second: Scores) -> Interval | None:
+    classes = np.unique(np.concatenate([first, second]))
+
+    def by_row(ones: Scores, others: Scores) -> Scores:
+        shares = [((ones == each).mean(axis=1), (others == each).mean(axis=1)) for each in classes]
+        chance = np.sum([one * other for one, other in shares], axis=0)
+        return _ratio((ones == others).mean(axis=1) - chance, 1 - chance, chance < 1)
+
+    return _bootstrap(by_row, first, second)
+
+
 def alpha(labels: Scores, level: Literal["nominal", "ordinal"]) -> float | None:
     """Krippendorff's alpha over raters (rows) and items (columns). NaN is "not rated"."""
     import krippendorff

@@ -126,6 +126,31 @@ def case_results(store: Store, run: str, cases: Collection[str] | None = None) -
         return [CaseResult(*row) for each in queries for row in session.connection().execute(each)]
 
 
+def outcomes_by_case(store: Store, run: str) -> list[Any]:
+    """A case, an outcome, and how many samples have it."""
+    keys = col(SampleRow.case_id), col(SampleRow.outcome)
+    query = select_columns(*keys, func.count()).where(col(SampleRow.run) == run).group_by(*keys)
+    with store.reading() as session:
+        return list(session.connection().execute(query).all())
+
+
+def means_by_case(store: Store, run: str, column: str) -> dict[str, float]:
+    case, figure = col(SampleRow.case_id), getattr(SampleRow, column)
+    query = select_columns(case, func.avg(figure)).where(col(SampleRow.run) == run)
+    with store.reading() as session:
+        found = session.connection().execute(query.where(figure.is_not(None)).group_by(case))
+        return {case: float(value) for case, value in found.all()}
+
+
+def mean_scores(store: Store, run: str, dimension: str) -> list[Any]:
+    """A case, a ruler, and the mean of their scores."""
+    keys, value = (col(ScoreRow.case_id), col(ScoreRow.ruler)), col(ScoreRow.value)
+    query = select_columns(*keys, func.avg(value)).group_by(*keys)
+    query = query.where(col(ScoreRow.run) == run, col(ScoreRow.dimension) == dimension)
+    with store.reading() as session:
+        return list(session.connection().execute(query.where(value.is_not(None))).all())
+
+
 def task_totals(store: Store, run: str) -> list[Any]:
     """Each scored case with the sum of its task scores and their number."""
     case, score = col(SampleRow.case_id), col(SampleRow.task_score)

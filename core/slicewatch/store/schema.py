@@ -240,6 +240,34 @@ class CellRow(_Table, table=True):
     ceiling: float | None = None
 
 
+class ComparisonRow(_Table, table=True):
+    __tablename__ = "comparison"
+
+    id: str = Field(primary_key=True)
+    suite: str = Field(foreign_key="suite.name", index=True)
+    created_at: datetime
+    document: dict[str, Any] = Field(sa_type=JSON)
+    #: Written when its job is done.
+    ranking: dict[str, Any] | None = Field(default=None, sa_type=JSON(none_as_null=True))
+
+
+class PreferenceRow(_Table, table=True):
+    """A judge's word on two entries' answers to one case."""
+
+    __tablename__ = "preference"
+
+    comparison: str = Field(foreign_key="comparison.id", primary_key=True)
+    case_id: str = Field(primary_key=True)
+    #: The entries' positions.
+    a: int = Field(primary_key=True)
+    b: int = Field(primary_key=True)
+    #: The winner in each order, such as "a b". Empty if there is no verdict.
+    orders: str
+    longer_by: int
+    is_trivial: bool
+    reason: str
+
+
 class TraceRow(_Table, table=True):
     __tablename__ = "trace"
     __table_args__ = (

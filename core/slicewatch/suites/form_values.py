@@ -59,7 +59,7 @@ def scoring_cells(
 ) -> dict[str, str]:
     """What equals the suite's own is left empty, so that the case goes on following the suite."""
     if not scorer and not checks:
-        if definition.scoring and definition.scorers.task is None:  # other dimensions score it
+        if definition.scorers.task is None:
             return dict.fromkeys(["scorer", "checks", "threshold"], "")
         raise InputError("Choose a scorer, or add a check.")
     usual = definition.scorers.task

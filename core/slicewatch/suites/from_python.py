@@ -83,6 +83,8 @@ def _referenced(settings: Mapping[str, Any], held: list[Held]) -> dict[str, Any]
 def _as_a_scorer(function: Callable[..., Any]) -> Callable[..., Any]:
     """It may take the output alone, or with `expected` in the place of the case."""
     taken = [each for each in parameters_of(function) if each.kind is not each.KEYWORD_ONLY]
+    if len(taken) > 2 and taken[2].default is taken[2].empty:  # it compares two outputs
+        return function
     second = taken[1] if len(taken) > 1 else None
     if second and second.name == "expected":
         return lambda output, case: function(output, case["expected"])

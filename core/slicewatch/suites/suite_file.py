@@ -56,6 +56,13 @@ def _default_name(path: Path) -> str:
 def check_slices(suite: Suite, source: str) -> None:
     for key in sorted(suite.unsliced_keys):
         warn("tag_unsliced", source=source, key=key)
+    # A suite without any scorer can still be compared, and a gate on it holds.
+    if not suite.definition.scoring and any(case.checks or case.scorer for case in suite.cases):
+        for case in (each for each in suite.cases if not (each.checks or each.scorer)):
+            raise InputError(
+                f'{source}: nothing scores the case "{case.id}". Give it a check, or add "scorers: '
+                '{task: {type: exact}}" to the suite.'
+            )
     known = {name.lower() for name in suite.definition.dimensions}
     for name in sorted({name for case in suite.cases for name in case.expectations} - known):
         warn("expected_unused", source=source, name=name)

@@ -19,9 +19,12 @@ function block(label, text, tone = "quiet") {
 
 // `view` was drawn by the server's templates, which escape users' text.
 function blocksOf({ fields, transcript: view }) {
-  const made = fields.map(([name, text]) => block(name, text, name === "Answer" ? "busy" : "quiet"));
+  const made = fields.map(([name, text]) => block(name, text, ["Answer", "Left", "Right"].includes(name) ? "busy" : "quiet"));
   if (view) made.at(-1).lastChild.outerHTML = view;
-  return made;
+  if (fields.at(-1)[0] !== "Right") return made;
+  const pair = element("div", "pair");
+  pair.append(...made.splice(-2));
+  return [...made, pair];
 }
 
 const total = (desk) => desk.data.ids.length;
@@ -141,8 +144,9 @@ function draw(desk, moved) {
     placeholder: `A note on item ${desk.last + 1}, just labelled (L)`,
   });
   part("keys").replaceChildren(
-    ...data.keys.map((value) => {
+    ...data.keys.map((value, at) => {
       const button = element("button", "key", String(value));
+      if (data.captions[at]) button.append(element("div", "muted", data.captions[at]));
       button.setAttribute("aria-pressed", label?.value === value);
       button.disabled = !item;
       button.onclick = () => give(desk, value);

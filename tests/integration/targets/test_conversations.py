@@ -205,4 +205,4 @@ def test_a_skipped_call_behind_the_same_words_blocks_and_the_report_marks_it(wor
     (release,) = workspace.releases()
     assert {c.status for c in release.cells if c.dimension == "task"} == {"ok"}
     assert release.examples[0].baseline_output == release.examples[0].candidate_output
-    assert "They part here: the baseline calls refund." in Path("report.html").read_text()
+    assert "They part here: Baseline calls refund." in Path("report.html").read_text()

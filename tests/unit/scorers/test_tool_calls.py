@@ -57,10 +57,10 @@ def conversation(*calls, words="Done."):
 @pytest.mark.parametrize(
     ("candidate", "places", "said"),
     [
-        (conversation(A, words="Other."), [3, 3], "the baseline calls refund."),
-        (conversation(A, OTHER), [3, 3], "the baseline calls refund otherwise."),
-        (conversation(A, B, C), [4, 4], "the baseline makes no further call."),
-        (conversation(A, B, words="Other."), [4, 4], "the baseline says something else."),
+        (conversation(A, words="Other."), [3, 3], "Baseline calls refund."),
+        (conversation(A, OTHER), [3, 3], "Baseline calls refund otherwise."),
+        (conversation(A, B, C), [4, 4], "Baseline makes no further call."),
+        (conversation(A, B, words="Other."), [4, 4], "Baseline says something else."),
     ],
 )
 def test_two_transcripts_part_at_the_first_call_that_differs(candidate, places, said):

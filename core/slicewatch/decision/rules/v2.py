@@ -29,7 +29,7 @@ def decide(evidence: Evidence, layer: Layer) -> Outcome:
     verdict = gravest(
         v1.verdict_on(judged, failing_new),
         *("block" if each.state == "broken" else "hold" for each in protected),
-        "hold" if silences or creep else "pass",
+        "hold" if silences or creep or not evidence.scored else "pass",
     )
     return Outcome(verdict, judged, failing_new, failed_smoke, protected, silences, creep)
 

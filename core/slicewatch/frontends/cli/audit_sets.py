@@ -55,7 +55,9 @@ def import_audit(
 
 
 def draw(
-    run: options.RunId,
+    run: Annotated[
+        str, Argument(metavar="RUN", help="A run's id; or a comparison's, for pairs of answers.")
+    ],
     name: NewName,
     dimension: Dimension,
     raters: Annotated[
@@ -92,7 +94,10 @@ def label(
     name: Name,
     item: Annotated[str, Argument(metavar="ITEM", help="An item's id, as an export shows it.")],
     rater: Annotated[str, Option(metavar="NAME")],
-    value: Annotated[int | None, Option(metavar="N", help="Left out, the item is skipped.")] = None,
+    value: Annotated[
+        int | None,
+        Option(metavar="N", help="For a pair, 1 is a, 2 a tie and 3 b. Left out, it is skipped."),
+    ] = None,
     note: Annotated[str, Option(metavar="TEXT")] = "",
     db: options.Db = None,
 ) -> None:

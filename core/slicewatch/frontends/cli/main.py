@@ -18,6 +18,7 @@ from slicewatch.frontends.cli import (
     audit_sets,
     baselines,
     cases,
+    comparisons,
     drift,
     gate,
     incidents,
@@ -47,6 +48,7 @@ app = Typer(
 for command in (
     *(start.demo, start.init, start.ui, server.serve, server.mcp, start.doctor),
     *(runs.run, runs.runs, runs.samples, runs.cancel, runs.regressions),
+    comparisons.compare,
     *(gate.gate, gate.estimate, gate.releases, reviews.review, reviews.override),
     *(reviews.overrule, reviews.false_alarms, reviews.thresholds),
     *(drift.explain, drift.drift, drift.coverage, drift.restratify),

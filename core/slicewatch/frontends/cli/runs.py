@@ -9,6 +9,7 @@ import slicewatch
 from slicewatch import reports, services
 from slicewatch.disk.text import write_file
 from slicewatch.frontends.cli import options, screen
+from slicewatch.frontends.cli.comparisons import report_ranking
 from slicewatch.frontends.cli.judges import report_calibrations
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
 from slicewatch.model.errors import InputError
@@ -68,6 +69,10 @@ def run(
             job = services.jobs.resume(ctx, name, concurrency, max_cost, max_calls)
         if job.spec.kind == "calibrate" and (found := services.jobs.result_of(ctx, job.job)):
             return report_calibrations(found, as_json)
+        if job.spec.kind == "compare" and (
+            found := services.comparisons.ranking_of(ctx, job.subject)
+        ):
+            return report_ranking(found, as_json)
         if not (named := name if name.startswith("run-") else job.run):
             screen.print_lines({"job": job.job, "said": job.said} if as_json else None, job.said)
             return Exit.DONE

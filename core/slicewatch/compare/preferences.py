@@ -1,0 +1,137 @@
+"""Has a judge compare each pair of entries on each case, and counts its verdicts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from slicewatch._util.batches import batches
+from slicewatch._util.event_loop import all_of, wait_for
+from slicewatch.compare.drawing import cases_of
+from slicewatch.decision.tally import CaseTally
+from slicewatch.execution.browse import suite_of
+from slicewatch.execution.scoring import answer_of
+from slicewatch.judges.pairs import as_preference_judge
+from slicewatch.model.budget import Budget, CapReached
+from slicewatch.model.comparison import Comparison, Preference
+from slicewatch.model.dimensions import PREFERENCE
+from slicewatch.model.errors import RunStopped
+from slicewatch.model.judge_standing import JudgeVersion
+from slicewatch.model.pairs import PairVerdict
+from slicewatch.model.run import OnProgress, Progress
+from slicewatch.model.scorer import Answer
+from slicewatch.model.suite import Suite
+from slicewatch.providers.failures import KeyRefused
+from slicewatch.providers.retries import WaitTooLong
+from slicewatch.scorers.preference import judge_pair
+from slicewatch.scorers.tools import Tools
+from slicewatch.stats.best import share_interval
+from slicewatch.store import comparisons, providers, runs, samples
+from slicewatch.store.comparisons import PairKey
+from slicewatch.store.database import Store
+from slicewatch.store.embeddings import StoredEmbeddings
+from slicewatch.store.judgements import StoredJudgements
+
+_PAIRS_AT_ONCE = 64
+_SHARES = {"a": 1.0, "tie": 0.5, "b": 0.0}
+#: In the place of a judge's reason.
+UNANSWERED = {"a": "a has no answer", "b": "b has no answer"}
+Verdicts = Mapping[PairKey, PairVerdict]
+
+
+def first_answers(store: Store, run: str, suite: Suite, cases: Sequence[str]) -> dict[str, Answer]:
+    """Of each case that has a whole one."""
+    rows = sorted(samples.of_cases(store, run, cases), key=lambda row: -row.repeat)
+    return {
+        row.case_id: answer_of(suite.by_id[row.case_id], PREFERENCE, row.output, row.details)
+        for row in rows
+        if row.output is not None and "unscored" not in row.details
+    }
+
+
+def whole_entries(store: Store, comparison: Comparison) -> list[int]:
+    """The positions of those that went through every case."""
+    rows = (runs.get(store, each.run) for each in comparison.entries)
+    size = len(cases_of(store, comparison))
+    return [
+        at
+        for at, row in enumerate(rows)
+        if row.status == "finished" and (row.plan.only is None or len(row.plan.only) >= size)
+    ]
+
+
+def judge_all(
+    store: Store, comparison: Comparison, version: JudgeVersion, budget: Budget, report: OnProgress
+) -> None:
+    judge, env = as_preference_judge(version), providers.env(store, version.folder)
+    suite, cases = suite_of(store, comparison.entries[0].run), cases_of(store, comparison)
+    whole = whole_entries(store, comparison)
+    pairs = list(combinations(whole, 2))
+
+    async def verdict(a: Answer | None, b: Answer | None, tools: Tools) -> PairVerdict:
+        if a is None or b is None:
+            return PairVerdict(None, UNANSWERED["a" if a is None else "b"])
+        return await judge_pair(judge, a, b, tools)
+
+    async def work() -> None:
+        done = 0
+        async with Tools(env, StoredEmbeddings(store), StoredJudgements(store), budget) as tools:
+            for ids in batches(cases, max(1, _PAIRS_AT_ONCE // len(pairs))):
+                report(Progress.of_task("judging", version.label, done, len(cases) * len(pairs)))
+                said = {
+                    at: first_answers(store, comparison.entries[at].run, suite, ids) for at in whole
+                }
+                keys = [(case, a, b) for case in ids for a, b in pairs]
+                found = await all_of(
+                    verdict(said[a].get(c), said[b].get(c), tools) for c, a, b in keys
+                )
+                tools.keep_judgements()
+                comparisons.add_verdicts(
+                    store, comparison.comparison, dict(zip(keys, found, strict=True))
+                )
+                done += len(keys)
+
+    try:
+        if pairs:
+            wait_for(work())
+    except (KeyRefused, WaitTooLong, CapReached) as cause:
+        raise RunStopped(
+            str(store.job), str(cause), misconfigured=isinstance(cause, KeyRefused)
+        ) from None
+
+
+def win_shares(verdicts: Verdicts, entry: int, cases: Sequence[str]) -> list[CaseTally | None]:
+    """Against each other entry. A pair that the other left unanswered is not held against it."""
+    found: defaultdict[str, CaseTally] = defaultdict(CaseTally)
+    for (case, a, b), verdict in verdicts.items():
+        if entry in (a, b) and verdict.reason != UNANSWERED["b" if entry == a else "a"]:
+            found[case].samples += 1
+            if winner := verdict.winner:
+                found[case].values.append(_SHARES[winner] if entry == a else 1 - _SHARES[winner])
+    return list(map(found.get, cases))
+
+
+def counted(comparison: Comparison, suite: Suite, verdicts: Verdicts) -> list[Preference]:
+    counts: defaultdict[tuple[int, int, str], Counter[str | None]] = defaultdict(Counter)
+    for (case, a, b), verdict in verdicts.items():
+        for name in suite.slices_of(suite.by_id[case]):
+            counts[a, b, name][verdict.winner] += 1
+    order, found = {name: at for at, name in enumerate(suite.slices)}, []
+    for a, b, name in sorted(counts, key=lambda key: (key[:2], order[key[2]])):
+        said = counts[a, b, name]
+        shares = np.repeat(list(_SHARES.values()), [said[each] for each in _SHARES])
+        found.append(
+            Preference(
+                a=comparison.entries[a].name,
+                b=comparison.entries[b].name,
+                slice=name,
+                wins=said["a"],
+                losses=said["b"],
+                ties=said["tie"],
+                unjudged=said[None],
+                win_rate=float(shares.mean()) if len(shares) else None,
+                interval=share_interval(shares),
+            )
+        )
+    return found

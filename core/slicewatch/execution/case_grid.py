@@ -1,0 +1,136 @@
+"""Finds, sorts and reads the rows of a table of cases."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from slicewatch._util.batches import batches
+from slicewatch.execution.browse import SampleReader, check_choice, suite_of
+from slicewatch.execution.scores import graders_of
+from slicewatch.model.case_grid import SHOWS, Folded, GridFilter, GridRow
+from slicewatch.model.depth import Depth
+from slicewatch.model.release import Release
+from slicewatch.model.run import PENDING, Sample
+from slicewatch.store import samples
+from slicewatch.store.database import Store
+
+#: For each run, a figure of each case.
+_Columns = list[dict[str, float]]
+
+
+class CaseGrid:
+    """Its runs are of one version of a suite. What filters need is read once."""
+
+    def __init__(
+        self, store: Store, runs: Sequence[str], dimension: str, cases: Sequence[str] | None = None
+    ) -> None:
+        self._store, self._runs, self._dimension = store, runs, dimension
+        self._cases = None if cases is None else set(cases)
+        self.suite = suite_of(store, runs[0])
+
+    def find(self, wanted: GridFilter) -> list[str]:
+        check_choice("slice", wanted.slice, list(self.suite.slices))
+        check_choice("filter", wanted.show, SHOWS)
+        is_shown = self._test_for(wanted.show)
+        found = [
+            case
+            for case in self.suite.slices[wanted.slice]
+            if (self._cases is None or case in self._cases)
+            and (outcomes := [each[case] for each in self._outcomes if case in each])
+            and is_shown(outcomes)
+        ]
+        if text := wanted.text.strip():
+            said = {
+                case for run in self._runs for case, _ in samples.matching(self._store, run, text)
+            }
+            found = [
+                case for case in found if case in said or self.suite.by_id[case].mentions(text)
+            ]
+        return found if wanted.order == "suite" else sorted(found, key=self._key_for(wanted.order))
+
+    def rows(self, cases: Sequence[str]) -> Iterator[GridRow]:
+        readers = [SampleReader(self._store, run) for run in self._runs]
+        for ids in batches(cases):
+            columns = [_by_case(reader.of_cases(set(ids))) for reader in readers]
+            for case in ids:
+                cells = [Folded(each[case], self._dimension) for each in columns]
+                yield GridRow(self.suite.by_id[case], cells)
+
+    @cached_property
+    def _outcomes(self) -> list[dict[str, dict[str, int]]]:
+        found = []
+        for run in self._runs:
+            counts: dict[str, dict[str, int]] = {}
+            for case, outcome, number in samples.outcomes_by_case(self._store, run):
+                counts.setdefault(case, {})["unscored" if outcome == PENDING else outcome] = number
+            found.append(counts)
+        return found
+
+    @staticmethod
+    def _test_for(show: str) -> Callable[[list[dict[str, int]]], bool]:
+        def mostly_passes(counts: dict[str, int]) -> bool:
+            return 2 * counts.get("passed", 0) > sum(counts.values())
+
+        tests: dict[str, Callable[[list[dict[str, int]]], bool]] = {
+            "any": lambda _: True,
+            "failures": lambda row: any("failed" in each or "error" in each for each in row),
+            "different": lambda row: len(set(map(mostly_passes, row))) > 1,
+            "flaky": lambda row: any("passed" in each and "failed" in each for each in row),
+        }
+        return tests.get(show, lambda row: any(show in each for each in row))
+
+    def _key_for(self, order: str) -> Callable[[str], float]:
+        """The lowest score first, and of the others the highest. Unknown ones come last."""
+        check_choice("order", order, ["suite", "score", "gap", "cost", "latency"])
+        if order in ("score", "gap"):
+            columns = self._scores
+        else:
+            name = "cost" if order == "cost" else "latency_ms"
+            columns = [samples.means_by_case(self._store, run, name) for run in self._runs]
+
+        def key(case: str) -> float:
+            if not (known := [each[case] for each in columns if case in each]):
+                return float("inf")
+            if order == "score":
+                return sum(known) / len(known)
+            return min(known) - max(known) if order == "gap" else -max(known)
+
+        return key
+
+    @cached_property
+    def _scores(self) -> _Columns:
+        if self._dimension == "task":
+            return [samples.means_by_case(self._store, run, "task_score") for run in self._runs]
+        graders = graders_of(self._store, self._runs[0])
+        return [
+            {
+                case: value
+                for case, ruler, value in samples.mean_scores(self._store, run, self._dimension)
+                if graders.made(case, self._dimension, ruler)
+            }
+            for run in self._runs
+        ]
+
+
+def rows_of_release(
+    store: Store, release: Release, cases: Sequence[str], dimension: str
+) -> list[GridRow]:
+    """The samples that it rests on, both sides scored by the candidate's scorers."""
+    graders = graders_of(store, release.candidate.run)
+
+    def read(run: str, depth: Depth) -> dict[str, list[Sample]]:
+        found = SampleReader(store, run, graders).of_cases(set(cases))
+        return _by_case(each for each in found if each.repeat < depth.of(each.case))
+
+    sides = [read(side.run, side.depth) for side in (release.baseline, release.candidate)]
+    return [
+        GridRow(graders.suite.by_id[case], [Folded(each[case], dimension, True) for each in sides])
+        for case in cases
+    ]
+
+
+def _by_case(found: Iterator[Sample]) -> dict[str, list[Sample]]:
+    groups = defaultdict(list)
+    for sample in sorted(found, key=lambda each: each.repeat):
+        groups[sample.case].append(sample)
+    return groups

@@ -1,0 +1,87 @@
+"""Compare: several targets and prompts side by side, the answer first."""
+
+import streamlit as st
+
+from pages.parts import address, case_table, controls, frame, jobs, markup
+from pages.parts.compare.grid_view import show_grid
+from pages.parts.compare.new_form import offer_new_comparison
+from pages.parts.compare.ranking_view import show_ranking
+from pages.parts.connection import current_context
+from slicewatch import services
+from slicewatch.model.comparison import Comparison, Ranking
+from slicewatch.model.phrases import listing, when
+from slicewatch.reports.findings import with_action
+from slicewatch.services.context import Context
+
+_WITHIN = ["dimension", "slices_page", "pairs_page", "entry", *case_table.PARAMETERS]
+
+
+@st.cache_resource(max_entries=16, show_spinner="Ranking…")
+def _ranked_otherwise(_ctx: Context, comparison: str, dimension: str) -> Ranking | None:
+    return services.comparisons.ranking_of(_ctx, comparison, dimension)
+
+
+def _show_unfinished(ctx: Context, comparison: Comparison) -> None:
+    job = services.jobs.latest(ctx, comparison.comparison)
+    if job and job.is_active:
+        jobs.follow([job.job])
+    elif job:
+        said = with_action(job.error or f"It was {job.status}.", job.action, "page")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            markup.notice("stopped", said)
+            if controls.button("Resume", icon=":material/resume:", type="primary"):
+                services.jobs.resume(ctx, job.job)
+                st.rerun()
+    st.fragment(_show_entries_so_far, run_every=2 if job and job.is_active else None)(comparison)
+
+
+def _show_entries_so_far(comparison: Comparison) -> None:
+    ctx = current_context()
+    found = {e.name: services.runs.get(ctx, e.run, judges=False) for e in comparison.entries}
+    markup.show_linked("compare.so_far", runs=found, dimension=comparison.dimension)
+
+
+def _show(ctx: Context) -> None:
+    if not (names := services.suites.names(ctx)):
+        frame.no_suites()
+        return
+    asked = st.query_params.get("comparison")
+    linked = services.comparisons.get(ctx, asked) if asked else None
+    usual = next((each.suite for each in services.comparisons.newest_first(ctx, limit=1)), None)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        its_suite = linked.suite if linked else None
+        name = address.select_suite(names, ["comparison", *_WITHIN], its_suite, usual)
+        known = {each.comparison: each for each in services.comparisons.newest_first(ctx, name)}
+        known |= {linked.comparison: linked} if linked and linked.suite == name else {}
+        is_new = not known or st.query_params.get("view") == "new"
+        if not is_new:
+            labels = {
+                key: f"{when(c.created_at)} · {listing((e.name for e in c.entries), 3)} · {key}"
+                for key, c in known.items()
+            }
+            chosen = known[
+                address.select(
+                    "Comparison", "comparison", [*known], show=labels.__getitem__, clears=_WITHIN
+                )
+            ]
+            suite = services.runs.suite_of(ctx, chosen.entries[0].run)
+            dimensions = services.comparisons.dimensions_of(suite, judged=bool(chosen.judge))
+            dimension = chosen.dimension
+            if len(dimensions) > 1:
+                dimension = address.select(
+                    "Rank by", "dimension", dimensions, default=dimension, width=170
+                )
+            if controls.button("New comparison", icon=":material/add:"):
+                address.follow(address.link("compare", suite=name, view="new"))
+    if is_new:
+        offer_new_comparison(ctx, services.suites.find(ctx, name))
+    elif (ranking := services.comparisons.ranking_of(ctx, chosen.comparison)) is None:
+        _show_unfinished(ctx, chosen)
+    else:
+        if dimension != ranking.dimension:
+            ranking = _ranked_otherwise(ctx, chosen.comparison, dimension) or ranking
+        show_ranking(ctx, ranking)
+        show_grid(ctx, chosen, ranking)
+
+
+_show(current_context())
