@@ -60,6 +60,7 @@ def _edit_prompt(
 
     def save(ctx: Context) -> None:
         services.suites.set_prompt(ctx, comparison.suite, text)
+        draft.is_touched = False
         number = services.suites.prompt_history(ctx, comparison.suite)[0].number
         markup.say_next("ok", f"The suite's prompt is now this one, as version {number}.")
 

@@ -51,7 +51,7 @@ def show_ranking(ctx: Context, ranking: Ranking) -> None:
 def _show_preferences(ctx: Context, ranking: Ranking, judge: str) -> None:
     st.header("Preferences", anchor=False)
     overall_first = sorted(ranking.preferences, key=lambda each: each.slice != ALL)
-    shown, page_buttons = address.paged(overall_first, 2 * _ROWS_A_PAGE, "pairs_page")
+    shown, page_buttons = address.paged(overall_first, _ROWS_A_PAGE, "pairs_page")
     markup.show("compare.preferences", ranking=ranking, rows=shown)
     page_buttons()
     name = f"pairs-{ranking.comparison}"
