@@ -15,6 +15,7 @@ page = st.navigation(
         ],
         "Improve": [
             view("compare", "leaderboard", "Which model and prompt is best, and at what price?"),
+            view("failures", "troubleshoot", "What do the failures have in common?"),
             view("goldens", "fact_check", "What is a right answer, and does it get one?"),
         ],
         "Judges": [

@@ -1,6 +1,6 @@
 # Sample data: the shop, its orders and these cases are invented, and a model wrote them.
 format: 1
-name: order-agent
+name: support-orders
 prompt: "{{request}}"
 cases: agent_cases.jsonl
 scorers:

@@ -17,7 +17,7 @@ from slicewatch.model import phrases
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.finding import Finding
 from slicewatch.model.git import place
-from slicewatch.reports import figures, wording
+from slicewatch.reports import curation, figures, wording
 from slicewatch.reports.diffs import word_diff
 from slicewatch.reports.findings import explained
 from slicewatch.reports.html import environment
@@ -37,6 +37,7 @@ _TEMPLATES.globals.update(
             *(figures.percent, figures.pass_k_words, explain_gap, on_a_page),
             *(wording.explain, wording.interval_words, wording.power_words),
             *(wording.review_word, wording.usage_words),
+            *(curation.of_failures, curation.of_pattern, curation.of_kinds, curation.inputs_of),
         )
     },
     longest_text=8_000,

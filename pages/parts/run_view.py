@@ -107,6 +107,9 @@ def _show_samples(ctx: Context, run: Run) -> None:
 
         name = f"{run.run}-samples.csv"
         st.download_button("CSV", as_csv, name, on_click="ignore", icon=":material/download:")
+        advice = "Give the first of these cases a note or a category, or mend it."
+        if cases and st.button("Review", icon=":material/rate_review:", help=advice):
+            address.follow(address.link("failures", of=run.run, view="review", case=cases[0]))
     case_table.show_cases(cases, lambda shown: list(grid.rows(shown)), [run.label])
 
 

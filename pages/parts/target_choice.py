@@ -1,5 +1,6 @@
 """Chooses what to run on: one of the suite's targets, or a provider and a model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import streamlit as st
@@ -57,3 +58,29 @@ def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
         key=f"{key}-model-{suite.name}-{chosen}",
     )
     return TargetChoice(ctx, chosen + model.strip() if model else None, is_model=True)
+
+
+def models_for(ctx: Context, suite: Suite) -> list[str]:
+    """As PROVIDER/MODEL, with those that the suite last ran on first."""
+    tried = (run.target for run in services.runs.newest_first(ctx, suite.name, 20))
+    known = (
+        f"{name}/{model}"
+        for name, each in services.settings.every_provider(ctx).items()
+        for model in services.settings.known_models(ctx, each)
+    )
+    return list(dict.fromkeys([*(name for name in tried if "/" in name), *known]))
+
+
+def choose_model(ctx: Context, suite: Suite, key: str) -> Callable[[], str]:
+    """A model that helps, and is not tested. What it returns raises if none is chosen."""
+    own = [name for name, spec in suite.definition.targets.items() if spec.takes_messages]
+    options = list(dict.fromkeys([*own, *models_for(ctx, suite)]))
+    name = st.selectbox(
+        "Model",
+        options,
+        0 if options else None,
+        accept_new_options=True,
+        placeholder="Choose, or type provider/model",
+        key=f"{key}-helper-{suite.name}",
+    )
+    return TargetChoice(ctx, name and name.strip(), is_model=False).confirmed

@@ -10,7 +10,9 @@ from pages.parts.goldens.desk import Desk
 from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.scoring_view import show_scoring
 from pages.parts.goldens.transfer_view import show_export, show_import
+from pages.parts.goldens.upkeep_view import show_drafts, show_lint
 from slicewatch import services
+from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
 
@@ -18,10 +20,13 @@ _VIEWS = {
     "cases": show_cases,
     "prompt": show_prompt,
     "scoring": show_scoring,
+    "lint": show_lint,
+    "drafts": show_drafts,
     "import": show_import,
     "export": show_export,
 }
 _WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "dimension"]
+_WITHIN_A_VIEW += ["of", "pattern", "count", "job"]
 
 
 def _create_suite(ctx: Context) -> None:
@@ -58,15 +63,24 @@ def _follow_file(ctx: Context, name: str) -> None:
     address.follow(address.link("goldens", suite=name))
 
 
+def _ask_to_write_back(ctx: Context, name: str) -> None:
+    def write(ctx: Context) -> None:
+        done = services.cases.write_to_file(ctx, name)
+        markup.say_next("ok", f"{done.file} has {done.phrase}.")
+
+    if (planned := services.cases.plan_write_back(ctx, name)).is_empty:
+        raise InputError("The file has these cases already. For other edits, export the suite.")
+    confirm.ask(f"{planned.file} will have {planned.phrase}.", "Write it", write)
+
+
 def _open(ctx: Context, name: str) -> Desk:
     with st.container(), frame.explained():  # a broken file must not hide what is stored
         services.suites.stored(ctx, name)
         if file := services.suites.file_left_behind(ctx, name):
             with st.container(horizontal=True, vertical_alignment="center"):
-                markup.notice(
-                    "new",
-                    f"These edits are not in {file}. Export the suite to keep them as files.",
-                )
+                markup.notice("new", f"These edits are not in {file}.")
+                if controls.button("Write the cases to it"):
+                    _ask_to_write_back(ctx, name)
                 if controls.button("Use the file's version"):
                     said = f"The edits made here are set aside, and {file} counts again."
                     confirm.ask(said, "Use the file", lambda ctx: _follow_file(ctx, name))

@@ -30,6 +30,7 @@ PAGES = {
     "Drift": ".js-plotly-plot",
     "Gate": ".banner",
     "Regressions": ".spark",
+    "Failures": ".banner",
     "Goldens": ".rows",
     "Runs": ".cases",
     "Traces": ".sw",

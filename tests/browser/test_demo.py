@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,14 @@ from slicewatch.suites.suite_file import read_suite_file
 from tests.browser.steps import (
     choose,
     download,
+    fill,
     go_to,
     photograph,
     press,
     press_twice,
     sees,
     settle,
+    switch_to,
 )
 from tests.support.installing import installed_command
 from tests.support.programs import cli, cli_json, dashboard, stored_bytes
@@ -45,6 +48,7 @@ def test_the_installed_demo_shows_four_kinds_of_drift_from_an_encrypted_store(
         assert "79, 70, 229" in page.get_by_role("radio", name="Past release").evaluate(
             "button => getComputedStyle(button).color"
         )
+        close_the_loop(page)
     assert "topic=error-codes" in cli("demo", "--no-ui", command=command).stdout
     assert cli_json("demo", "--no-ui")["verdict"] == "block"
     assert cli_json("gate", "support-desk", "-t", "v3", *DEMO)["verdict"] == "pass"
@@ -78,10 +82,12 @@ def check_the_story():
 
 
 def follow_the_drift_to_its_cause(page):
-    expect(page.locator(".light .badge")).to_have_text(["✗ drifting"] * 2 + ["? watch"] * 2)
+    of_the_agent = ["✗ drifting"] + ["○ no data"] * 3
+    lights = ["✗ drifting"] * 2 + ["? watch"] * 2 + of_the_agent
+    expect(page.locator(".light .badge")).to_have_text(lights)
     sees(page, "An incident has had no case for 48 hours")
     photograph(page, "overview")
-    page.locator("a.light", has_text="production").click()
+    page.locator("a.light", has_text="production").first.click()
     expect(page.locator("b.clip").first).to_be_visible()
     photograph(page, "drift-production")
     for kind, worst in [("judge", "thorough"), ("coverage", "topic=subscriptions")]:
@@ -140,3 +146,62 @@ def launch_and_drill_down(page):
     assert f"release={name.removesuffix('.json')}" in page.url
     assert json.loads(content)["verdict"] == "block"
     assert "err-14-en3,task,broken" in download(page, "Changed cases as CSV")[1]
+
+
+def close_the_loop(page):
+    page.keyboard.press("Escape")
+    page.get_by_role("link", name="What the broken cases share").click()
+    sees(page, "fall into 1 pattern")
+    photograph(page, "failures-patterns")
+    press_twice(page, "Tag it")
+    sees(page, "It is gated from now on.")
+    patterns = page.url
+
+    page.get_by_role("link", name="Review them").first.click()
+    sees(page, "Case 1 of")
+    settle(page)
+    page.keyboard.type("cwrong article\n")
+    expect(page.get_by_role("button", name="wrong article")).to_be_visible()
+    settle(page)
+    page.keyboard.press("j")
+    sees(page, "Case 2 of")
+    settle(page)
+    page.keyboard.type("1nlooks 1 like E52\n")
+    counts = page.get_by_role("table", name="Categories")
+    expect(counts.get_by_role("row", name="wrong article")).to_contain_text("22")
+    page.reload()
+    expect(page.get_by_label("Note (N)")).to_have_value("looks 1 like E52")
+    settle(page)
+    page.keyboard.press("w")
+    fill(page, "Expected", "the machine")
+    photograph(page, "failures-review")
+    press_twice(page, "Save the case")
+    sees(page, "Mended err-")
+
+    switch_to(page, "Rescore")
+    choose(page, "Scorer", "exact")
+    press(page, "Try it on the stored answers")
+    sees(page, "would flip")
+    photograph(page, "failures-rescore")
+
+    page.goto(patterns)
+    page.get_by_role("link", name="Draft more like these").click()
+    press_twice(page, "Make drafts")
+    sees(page, "20 drafts to review")
+    photograph(page, "goldens-drafts")
+    page.get_by_role("button", name="Reject", exact=True).first.dblclick()
+    sees(page, "19 drafts to review")
+    press_twice(page, "Accept these 15")
+    sees(page, "4 drafts to review")
+    switch_to(page, "Lint")
+    sees(page, "It needs")
+    photograph(page, "goldens-lint")
+
+    go_to(page, "Runs")
+    choose(page, "Target", "v2")
+    before = page.url
+    press(page, "Launch")
+    expect(page).not_to_have_url(before)
+    settle(page)
+    page.get_by_role("link", name="Open the release").click()
+    expect(page.get_by_role("link", name=re.compile("pattern=.*task: regressed"))).to_be_visible()

@@ -66,10 +66,11 @@ def rank(store: Store, comparison: Comparison, dimension: str) -> Ranking:
             for at, m in enumerate(found)
         ]
     whole = preferences.whole_entries(store, comparison)
+    counted = set(suite.counted_slices[ALL])
     values = np.array([each.ranked for each in found])
     entries = _placed(
         [_ranked(store, *each) for each in zip(comparison.entries, found, strict=True)],
-        values,
+        values[:, [case in counted for case in cases]],
         whole,
     )
     ranking = Ranking(
@@ -147,7 +148,8 @@ def _by_slice(
 ) -> list[SliceRanking]:
     position = {case: at for at, case in enumerate(cases)}
     inside = {
-        n: [position[c] for c in members if c in position] for n, members in suite.slices.items()
+        n: [position[c] for c in members if c in position]
+        for n, members in suite.counted_slices.items()
     }
     slices = {name: at for name, at in inside.items() if at and name != ALL}
     running = [at for at, each in enumerate(entries) if each.place in ("best", "beaten")]

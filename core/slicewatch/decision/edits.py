@@ -23,7 +23,7 @@ _GONE: tuple[EditKind, ...] = ("removed", "archived", "renamed", "reworded")
 _FIELDS: dict[EditKind, tuple[str, ...]] = {
     "expected": ("expected", "rubric", "expectations"),
     "checks": ("scorer", "threshold", "checks"),
-    "retagged": ("tags",),
+    "retagged": ("tags", "variant_of"),
     "unprotected": ("critical", "bucket"),
 }
 
@@ -151,6 +151,11 @@ def _edits_in_place(then: Case, now: Case, pinned: Graders, current: Graders) ->
         if [pinned.bindings.of(check).sha for check in old] != state:
             yield _edit("checks", then.id, *_told_apart(old, new), state)
     before, after = pinned.suite.tag_slices_of(then)[1:], current.suite.tag_slices_of(now)[1:]
+    if then.variant_of != now.variant_of:  # a variant is counted in fewer slices
+        before, after = (
+            (*own, f"a variant of {case.variant_of or 'none'}")
+            for own, case in ((before, then), (after, now))
+        )
     if set(before) != set(after):
         yield _edit("retagged", then.id, listing(before), listing(after), sorted(after))
     if then.is_protected and not now.is_protected:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from slicewatch.decision.classes import classes_of
 from slicewatch.decision.tally import CaseTally, Scoresheet, Tallies
+from slicewatch.model.case import ALL
 from slicewatch.model.depth import Depth
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, scored_among
 from slicewatch.model.gate_settings import GateSettings
@@ -145,6 +146,8 @@ def gather(
     )
     is_one_look = all(side.tallies[0] is side.tallies[1] for side in (baseline, candidate))
     limited = graders.suite.definition.limited_dimensions
+    slices = graders.suite.without_repeats(slices) if slices else slices
+    counted = set(slices.get(ALL, ()))
     return Evidence(
         slices=slices,
         now=now,
@@ -166,7 +169,7 @@ def gather(
         else None,
         other_user=len(users := {baseline.side.user, candidate.side.user}) > 1 and "" not in users,
         label_dimension=graders.suite.label_dimension,
-        classes={case: own for case, own in classes_of(graders.suite).items() if case in drawn},
+        classes={case: own for case, own in classes_of(graders.suite).items() if case in counted},
     )
 
 

@@ -29,7 +29,7 @@ class Scores:
         by_case, cases = self.tallies.get(dimension, {}), self.suite.by_id
         return {
             case: by_case[case]
-            for case in self.suite.slices.get(name, ())
+            for case in self.suite.counted_slices.get(name, ())
             if case in by_case and cases[case].counted_bucket == "production"
         }
 

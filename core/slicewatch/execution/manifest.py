@@ -33,9 +33,15 @@ def manifest_versions(
         "prompt": suite.prompt_for(spec).version,
         "retrieval": Version.of(_retrieval(spec, folder)),
         **({"tools": Version.of(target.tools_identity)} if target.tools_identity else {}),
-        "judge": Version.of(
-            {**_scorers(suite, bindings), **({USER: user.identity} if user else {})}
-        ),
+        **ruler_versions(suite, bindings, user),
+    }
+
+
+def ruler_versions(suite: Suite, bindings: Bindings, user: User | None) -> dict[str, Version]:
+    """The parts that say how answers are scored, and not who gave them."""
+    judge = {**_scorers(suite, bindings), **({USER: user.identity} if user else {})}
+    return {
+        "judge": Version.of(judge),
         "dataset": Version.of({case.id: case.version.sha for case in suite.cases}),
     }
 

@@ -8,6 +8,7 @@ from slicewatch.clock import now
 from slicewatch.execution.plan import Plan
 from slicewatch.model.manifest import system_of
 from slicewatch.model.run import PENDING
+from slicewatch.model.suite import Suite
 from slicewatch.store import jobs, runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow, SampleRow
@@ -39,15 +40,15 @@ def reuse_answers(
     source = next((each for each in earlier if _answers_alike(row, each)), None)
     if source is None or samples.served_by(store, source.id) != samples.served_by(store, run):
         return
-    cases = [case for case in unchanged_cases(store, plan, source) if case not in fresh]
+    cases = [case for case in unchanged_cases(store, plan.suite, source) if case not in fresh]
     copy_answers(store, source.id, run, cases, lambda sample: _is_usable(sample, plan))
 
 
-def unchanged_cases(store: Store, plan: Plan, source: RunRow) -> list[str]:
+def unchanged_cases(store: Store, suite: Suite, source: RunRow) -> list[str]:
     before = suites.load(store, source.suite_version).by_id
     return [
         case.id
-        for case in plan.suite.cases
+        for case in suite.cases
         if case.id in before
         and case.asks_the_same_as(before[case.id])
         and case.temperature == before[case.id].temperature
@@ -60,7 +61,7 @@ def copy_answers(
     """They are scored anew. The samples that the run has already stay as they are."""
     for ids in batches(cases):
         answers = (each for each in samples.of_cases(store, source, ids) if each.outcome != "error")
-        samples.add(store, [_copy(each, run) for each in answers if wanted(each)])
+        samples.add(store, [copy_of(each, run) for each in answers if wanted(each)])
 
 
 def _answers_alike(one: RunRow, other: RunRow) -> bool:
@@ -72,11 +73,11 @@ def _is_usable(sample: SampleRow, plan: Plan) -> bool:
     return recent and sample.repeat < plan.repeats
 
 
-def _copy(sample: SampleRow, run: str) -> dict[str, object]:
+def copy_of(sample: SampleRow, run: str) -> dict[str, object]:
     """It keeps its repeat, so that no answer counts twice, and its latency and time."""
     return {name: getattr(sample, name) for name in SampleRow.model_fields} | {
         "run": run,
-        "outcome": PENDING,
+        "outcome": "error" if sample.outcome == "error" else PENDING,
         "task_score": None,
         "details": {"reused_from": sample.run} | sample.details,
     }

@@ -128,6 +128,10 @@ class Execution:
             self.plan if cases is None else replace(self.plan, only=tuple(cases)), step, note
         )
 
+    def score(self) -> None:
+        """Only what is stored."""
+        self._score({})
+
     def probe(self, cases: Collection[str], note: str) -> None:
         """One sample of each, whatever the plan's repeats."""
         self._draw(replace(self.plan, only=tuple(cases), repeats=1, deeper={}), "sampling", note)

@@ -48,7 +48,7 @@ def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
 
 
 def _cells(suite: Suite, tallies: Tallies) -> Iterator[dict[str, Any]]:
-    for name, members in suite.slices.items():
+    for name, members in suite.counted_slices.items():
         for dimension, by_case in tallies.items():
             row = DIMENSIONS[dimension]
             if row.needs_limit and not suite.definition.gate.has_limit(name, dimension):

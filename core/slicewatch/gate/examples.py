@@ -28,7 +28,7 @@ def changes_of_cell(
 ) -> list[CaseChange]:
     """Critical cases first, then the largest changes, then the suite's order."""
     suite = suite_of(store, release.candidate.run)
-    members = suite.slices[ALL if cell.dimension == PRECISION else cell.slice]
+    members = suite.counted_slices[ALL if cell.dimension == PRECISION else cell.slice]
     position = {case: index for index, case in enumerate(members)}
     inside = [
         change

@@ -56,7 +56,7 @@ class GateSampler:
         cost = first_look(self._store, plans, layer)
         note = f"The {layer} layer takes {cost.phrase}, before any redraw." if cost.calls else ""
         if source := self._request.answers_of:
-            same = unchanged_cases(self._store, plan, runs.get(self._store, source))
+            same = unchanged_cases(self._store, plan.suite, runs.get(self._store, source))
             copy_answers(
                 self._store,
                 source,

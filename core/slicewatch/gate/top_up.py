@@ -80,7 +80,10 @@ def offered(store: Store | None, plan: Plan, reuse: bool | None = None) -> TopUp
         return None
     if source.plan.user != plan.user_sha:
         return None
-    cases, errors = set(unchanged_cases(store, plan, source)), samples.keys(store, pinned, "error")
+    cases, errors = (
+        set(unchanged_cases(store, plan.suite, source)),
+        samples.keys(store, pinned, "error"),
+    )
     answers = frozenset(key for key in samples.keys(store, pinned) if key[0] in cases) - {*errors}
     return TopUp(pinned, answers) if answers else None
 

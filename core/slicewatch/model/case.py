@@ -39,6 +39,10 @@ class Case:
     expectations: Mapping[str, str] = field(default_factory=dict)
     #: Of a replayed trace: its transcript as JSON, which answers calls in the place of the tools.
     recording: str = ""
+    #: How a case that began as a draft was made.
+    origin: str = ""
+    #: The id of the case that this one only spells differently.
+    variant_of: str = ""
 
     @property
     def slices(self) -> tuple[str, ...]:
@@ -64,6 +68,10 @@ class Case:
         with suppress(ValueError):  # refused wherever a model would be sent it
             return conversation.parse(self.variables.get(CONVERSATION, ""))
         return None
+
+    @property
+    def family(self) -> str:
+        return self.variant_of or self.id
 
     @property
     def counted_bucket(self) -> str:
@@ -94,7 +102,7 @@ class Case:
 
     def is_scored_as(self, other: "Case") -> bool:
         """Equal but for what only names or groups it."""
-        labels = {name: getattr(other, name) for name in ("title", "tags", "bucket", "critical")}
+        labels = {name: getattr(other, name) for name in _LABELS}
         return replace(self, **labels) == other
 
     def document(self) -> dict[str, Any]:
@@ -117,6 +125,7 @@ class Case:
         return cls(**{**document, **typed})
 
 
+_LABELS = ("title", "tags", "bucket", "critical", "origin", "variant_of")
 _FIELDS = [each.name for each in fields(Case)]
 _read_fields = attrgetter(*_FIELDS)
 

@@ -100,9 +100,32 @@ class CompareJob(JobSpec):
     comparison: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class RescoreJob(JobSpec):
+    kind = "rescore"
+    trial: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateJob(JobSpec):
+    kind = "generate"
+    suite: str
+    model: str
+    count: int
+    slice: str | None = None
+    #: The ids of cases to write more of, and what they have in common.
+    like: list[str] = field(default_factory=list)
+    about: str = ""
+    #: Texts by their files' names.
+    documents: dict[str, str] = field(default_factory=dict)
+
+
 SPECS: dict[str, type[JobSpec]] = {
     each.kind: each
-    for each in (RunJob, PinJob, GateJob, ExplainJob, CalibrateJob, ImportJob, InferJob, CompareJob)
+    for each in (
+        *(RunJob, PinJob, GateJob, ExplainJob, CalibrateJob, ImportJob, InferJob),
+        *(CompareJob, RescoreJob, GenerateJob),
+    )
 }
 
 

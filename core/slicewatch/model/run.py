@@ -22,9 +22,14 @@ JSON_FORMAT = 1
 Status = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
-Kind = Literal["golden", "replay", "explain", "unedited"]
+Kind = Literal["golden", "replay", "explain", "unedited", "rescore"]
 RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
-Step = RunStep | Literal["comparing", "judging", "calibrating", "importing", "embedding", "copying"]
+Step = (
+    RunStep
+    | Literal[
+        "comparing", "judging", "calibrating", "importing", "embedding", "copying", "drafting"
+    ]
+)
 OUTCOMES = ("passed", "failed", "error", "unscored")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"
@@ -104,7 +109,7 @@ class Run:
     served_models: tuple[str, ...] = ()
     cells: tuple[RunCell, ...] = ()
     judges: tuple[JudgeNotice, ...] = ()
-    #: A run of any other kind serves one release, and is neither listed, pinned nor gated.
+    #: A run of any other kind serves one release or trial, and is neither listed, pinned nor gated.
     kind: Kind = "golden"
     #: None if its suite was in no repository.
     git: Git | None = None

@@ -34,6 +34,8 @@ class RunPlan:
     #: Of a gate's candidate: the traces that were replayed, and the run of the removed cases.
     replay: dict[str, Any] | None = None
     unedited: str | None = None
+    #: The run whose answers it scores anew.
+    rescores: str | None = None
     #: The comparison that it was drawn for.
     comparison: str | None = None
     #: Of a run that explains a release: that release, and the inputs that are new in it.

@@ -47,6 +47,26 @@ class Suite:
         return dict(sorted(members.items(), key=lambda item: (item[0] != ALL, item[0])))
 
     @cached_property
+    def counted_slices(self) -> dict[str, list[str]]:
+        return self.without_repeats(self.slices)
+
+    def without_repeats(self, slices: dict[str, list[str]]) -> dict[str, list[str]]:
+        """A case and its variants are one piece of evidence, so a slice counts one of them.
+
+        That is the original, where it is there. One that no slice would count stays in the total.
+        """
+        if not any(case.variant_of for case in self.cases):
+            return slices
+        counted = {}
+        for name, members in slices.items():
+            cases = sorted(map(self.by_id.__getitem__, members), key=lambda c: (c.variant_of, c.id))
+            counted[name] = set({case.family: case.id for case in reversed(cases)}.values())
+        counted[ALL] |= set(slices[ALL]).difference(*counted.values())
+        return {
+            name: [c for c in members if c in counted[name]] for name, members in slices.items()
+        }
+
+    @cached_property
     def unsliced_keys(self) -> set[str]:
         """Tags such as a ticket number, which would flood the gate with slices of one case."""
         values: defaultdict[str, Counter[str]] = defaultdict(Counter)

@@ -113,7 +113,7 @@ def compared(store: Store, bundled: Bundled, run: str) -> Reproduction:
     look = Look(signed, sheet.tally(row.plan.depth))
     found = [
         cell
-        for name, members in graders.suite.slices.items()
+        for name, members in graders.suite.counted_slices.items()
         for dimension in graders.suite.definition.dimensions
         if (cell := _compared(look, name, dimension, members))
     ]

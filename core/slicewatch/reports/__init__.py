@@ -6,6 +6,7 @@ from slicewatch._util.lazy import modules_of
 
 if TYPE_CHECKING:
     from slicewatch.reports import (
+        curation,
         figures,
         findings,
         html,

@@ -10,6 +10,7 @@ from slicewatch.disk.tables.write import WRITTEN_SUFFIXES as WRITTEN_SUFFIXES
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import CaseStatus
 from slicewatch.model.suite import Suite
+from slicewatch.model.upkeep import Flaw
 from slicewatch.scorers.grading import without_reasoning as without_reasoning
 from slicewatch.services.context import (
     Context,
@@ -19,7 +20,7 @@ from slicewatch.services.context import (
     writes,
 )
 from slicewatch.store import runs
-from slicewatch.suites import balance, case_import, editing, status
+from slicewatch.suites import balance, case_import, editing, status, write_back
 from slicewatch.suites import form_values as form_values
 from slicewatch.suites.case_table import RESERVED_COLUMNS as RESERVED_COLUMNS
 from slicewatch.suites.case_table import TAG_PREFIX as TAG_PREFIX
@@ -38,6 +39,8 @@ restore = writes(editing.restore_cases)
 undo = writes(editing.undo)
 tag = writes(editing.tag_cases)
 accept_output = writes(editing.accept_output)
+plan_write_back = writes(write_back.plan)
+write_to_file = writes(write_back.carry_out)
 # These need no store.
 read_table, plan_import, export = case_import.read_cases, case_import.plan_import, export_cases
 find, summary = status.find_cases, status.summary
@@ -47,6 +50,13 @@ bucket_mix, slice_sizes = balance.bucket_mix, balance.slice_sizes
 @reads
 def statuses_in(ctx: Context, run: str, cases: set[str]) -> dict[str, CaseStatus]:
     return status.statuses_in(ctx, runs.get(ctx, run), cases)
+
+
+@reads
+def lint(ctx: Context, suite: Suite) -> list[Flaw]:
+    from slicewatch.curation import lint
+
+    return lint.lint(ctx.if_it_exists, suite)
 
 
 @writes

@@ -28,6 +28,7 @@ from slicewatch.targets import cluster, hashed_modules
 _HOMES = {
     **{"run": "runs", "pin": "baselines", "gate": "gates", "explain": "releases"},
     **{"calibrate": "judges", "import": "traces", "infer": "traces", "compare": "comparisons"},
+    **{"rescore": "rescoring", "generate": "drafts"},
 }
 
 get = reads(jobs.get)

@@ -268,6 +268,32 @@ class PreferenceRow(_Table, table=True):
     reason: str
 
 
+class NoteRow(_Table, table=True):
+    """What a person said of one sample."""
+
+    __tablename__ = "note"
+
+    run: str = Field(foreign_key="run.id", primary_key=True)
+    case_id: str = Field(primary_key=True)
+    repeat: int = Field(primary_key=True)
+    category: str
+    note: str
+    author: str
+    changed_at: datetime
+
+
+class DraftRow(_Table, table=True):
+    __tablename__ = "draft"
+
+    suite: str = Field(foreign_key="suite.name", primary_key=True)
+    id: str = Field(primary_key=True)
+    origin: str
+    cells: dict[str, str] = Field(sa_type=JSON)
+    #: It is kept, so that it is not offered again.
+    is_rejected: bool = False
+    created_at: datetime
+
+
 class TraceRow(_Table, table=True):
     __tablename__ = "trace"
     __table_args__ = (

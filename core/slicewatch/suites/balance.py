@@ -19,7 +19,7 @@ def bucket_mix(suite: Suite) -> list[BucketShare]:
 
 def slice_sizes(suite: Suite) -> list[SliceSize]:
     sizes = []
-    for name, cases in suite.slices.items():
+    for name, cases in suite.counted_slices.items():
         allowed = suite.definition.gate.allowed_drop(name, "task")
         sizes.append(
             SliceSize(name, len(cases), math.ceil(round(1 / allowed, 6)) if allowed else 1)

@@ -18,6 +18,7 @@ from slicewatch.model.scorer import AnyScorer, Scorer
 from slicewatch.model.spec import first_problem
 from slicewatch.plugins import SCORERS
 
+ORIGIN, VARIANT_OF = "case:origin", "case:variant_of"
 RESERVED_COLUMNS = (
     "id",
     "title",
@@ -30,10 +31,12 @@ RESERVED_COLUMNS = (
     "threshold",
     "checks",
     "temperature",
+    ORIGIN,
+    VARIANT_OF,
 )
 TAG_PREFIX, EXPECTED_PREFIX = "tag:", "expected:"
 PREFIXES = (TAG_PREFIX, EXPECTED_PREFIX)
-_NESTED = {"variables": "", "tags": TAG_PREFIX, "expectations": EXPECTED_PREFIX}
+NESTED = {"variables": "", "tags": TAG_PREFIX, "expectations": EXPECTED_PREFIX}
 _CHECKS = TypeAdapter(tuple[AnyScorer, ...])
 
 
@@ -86,7 +89,7 @@ def require_variables(table: Table, definition: Definition) -> None:
 
 def unnested(table: Table, definition: Definition) -> Table:
     """Our JSON output has a case's variables and tags as objects, and so do many people's files."""
-    nested = [c for c in _NESTED if c in table.columns and c not in definition.prompt_variables]
+    nested = [c for c in NESTED if c in table.columns and c not in definition.prompt_variables]
     if not nested:
         return table
     name, rows = case_vocabulary(definition).name, []
@@ -95,7 +98,7 @@ def unnested(table: Table, definition: Definition) -> Table:
         for column in nested:
             if cells.get(column, "").startswith('{"'):
                 inner = parse_json(row.source, cells.pop(column), row.number)
-                cells |= {name(_NESTED[column] + k): as_text(v) for k, v in inner.items()}
+                cells |= {name(NESTED[column] + k): as_text(v) for k, v in inner.items()}
         rows.append(Row(row.source, row.number, cells))
     return Table(table.source, list(dict.fromkeys(c for row in rows for c in row.cells)), rows)
 
@@ -128,6 +131,8 @@ def case_from(row: Row, definition: Definition) -> Case:
         threshold=row.amount("threshold", most=1),
         checks=parse_checks(row),
         temperature=row.amount("temperature", most=2),
+        origin=row.word(ORIGIN),
+        variant_of=row.word(VARIANT_OF),
         expectations={
             column.removeprefix(EXPECTED_PREFIX): cell
             for column, cell in sorted(row.cells.items())
@@ -150,6 +155,8 @@ def cells_of(case: Case) -> dict[str, str]:
         **case.variables,
         **{EXPECTED_PREFIX + name: cell for name, cell in case.expectations.items()},
         **{TAG_PREFIX + key: join_texts(values) for key, values in case.tags.items()},
+        ORIGIN: case.origin,
+        VARIANT_OF: case.variant_of,
         "context": join_texts(case.context),
         "critical": "true" if case.critical else "",
         "threshold": "" if case.threshold is None else str(case.threshold),

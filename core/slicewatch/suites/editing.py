@@ -10,6 +10,7 @@ from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.case import Case, derive_id
 from slicewatch.model.definition import Definition
+from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.phrases import suggest
@@ -24,11 +25,14 @@ from slicewatch.scorers.grading import without_reasoning
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import (
+    ORIGIN,
     PREFIXES,
     RESERVED_COLUMNS,
+    VARIANT_OF,
     case_from,
     case_vocabulary,
     cells_of,
+    parse_tag,
     reserved_variable,
     tag_cells,
 )
@@ -91,7 +95,9 @@ def save_case(
     """`cells` are the columns of a case table. `editing` is the case as the user last saw it."""
     before = suites.current(store, name)
     spelled = case_vocabulary(before.definition).name
-    row = Row("", 0, {spelled(column): unify_line_ends(cell) for column, cell in cells.items()})
+    # A form has no field for these.
+    kept = {ORIGIN: editing.origin, VARIANT_OF: editing.variant_of} if editing else {}
+    row = Row("", 0, kept | {spelled(name): unify_line_ends(cell) for name, cell in cells.items()})
     _check_variables(before, row, is_new=editing is None)
     case = case_from(row, before.definition)
     case = replace(case, id=editing.id) if editing else placed(before, [case])[0]
@@ -144,6 +150,31 @@ def tag_cases(store: Store, name: str, ids: Collection[str], tag: str) -> Suite:
         return with_cases(suite, [case_from(row, suite.definition) for row in rows])
 
     return edit_checked(store, name, change)
+
+
+def add_tag(store: Store, name: str, ids: Collection[str], tag: str) -> Suite:
+    """Beside the values that its key has. Cases that are gone are left out."""
+    ((key, values),) = parse_tag(tag).items()
+
+    def change(suite: Suite) -> Suite:
+        cases = [suite.by_id[each] for each in ids if each in suite.by_id]
+        if not cases:
+            raise InputError("None of these cases is in the suite any more.")
+        tags = ({**c.tags, key: tuple(sorted({*c.tags.get(key, ()), *values}))} for c in cases)
+        return with_cases(suite, [replace(c, tags=t) for c, t in zip(cases, tags, strict=True)])
+
+    return edit_checked(store, name, change)
+
+
+def with_scorer(suite: Suite, dimension: str, scorer: Mapping[str, Any]) -> Suite:
+    """Stores nothing."""
+    definition = suite.definition
+    section, written = (
+        ("scorers", definition.scorers.document())
+        if dimension in BUILT_IN_SCORES
+        else ("metrics", definition.document().get("metrics", {}))
+    )
+    return _allowed(suite, _redefined(suite, **{section: written | {dimension: dict(scorer)}}))
 
 
 def accept_output(store: Store, run: str, case_id: str, repeat: int = 0) -> Case:
@@ -207,20 +238,20 @@ def with_cases(suite: Suite, cases: Collection[Case]) -> Suite:
 
 
 def edit_checked(store: Store, name: str, change: Callable[[Suite], Suite]) -> Suite:
-    def checked_change(before: Suite) -> Suite:
-        after = change(before)
-        check_slices(after, name)
-        for case in after.cases:
-            if objection := after.definition.objection(case):
-                raise InputError(f'Case "{case.id}": {objection}')
-        if not _privileges(after) <= _privileges(before):
-            raise InputError(
-                "A python scorer, a path, an api_base and an api_key_env can be set only "
-                "in a suite file. Remove it here."
-            )
-        return after
+    return suites.edit(store, name, lambda before: _allowed(before, change(before)))
 
-    return suites.edit(store, name, checked_change)
+
+def _allowed(before: Suite, after: Suite) -> Suite:
+    check_slices(after, after.name)
+    for case in after.cases:
+        if objection := after.definition.objection(case):
+            raise InputError(f'Case "{case.id}": {objection}')
+    if not _privileges(after) <= _privileges(before):
+        raise InputError(
+            "A python scorer, a path, an api_base and an api_key_env can be set only "
+            "in a suite file. Remove it here."
+        )
+    return after
 
 
 def _check_variables(suite: Suite, row: Row, *, is_new: bool) -> None:

@@ -1,6 +1,6 @@
 """A suite's earlier prompts, and how it stands to its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 
@@ -47,7 +47,10 @@ def restore_prompt(store: Store, name: str, number: int) -> None:
 def file_left_behind(store: Store, name: str) -> str | None:
     """The suite's file, if the stored suite has edits that are not in it."""
     row = suites.get(store, name)
-    return row.path if row.version != row.file_version else None
+    if row.version == row.file_version:
+        return None
+    unarchived = replace(suites.load(store, row.version), archived=())  # a file has no archive
+    return row.path if unarchived.version.sha != row.file_version else None
 
 
 def follow_file(store: Store, name: str) -> None:

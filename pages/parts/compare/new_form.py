@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.prompt_view import PROMPT_HELP
+from pages.parts.target_choice import models_for
 from slicewatch import services
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
@@ -13,16 +14,7 @@ _MOST_VERSIONS = 10
 
 
 def offer_new_comparison(ctx: Context, suite: Suite) -> None:
-    providers = services.settings.every_provider(ctx)
-    models = [
-        f"{n}/{m}"
-        for n, each in providers.items()
-        for m in services.settings.known_models(ctx, each)
-    ]
-    tried = [
-        run.target for run in services.runs.newest_first(ctx, suite.name, 20) if "/" in run.target
-    ]
-    models = list(dict.fromkeys([*tried, *models]))
+    models = models_for(ctx, suite)
     key = f"compare-{suite.name}"
     with st.container(border=True, width=900):
         st.subheader("A new comparison", anchor=False)

@@ -2,7 +2,7 @@
 if (!window.slicewatchGuard) {
   window.slicewatchGuard = true;
   const ACTING = '[data-testid^="stBaseButton-"], .sw button[value]';
-  const MEANT_TO_REPEAT = '[data-testid="stPagination"], [data-testid="stButtonGroup"]';
+  const MEANT_TO_REPEAT = '[data-testid="stPagination"], [data-testid="stButtonGroup"], .st-key-steps';
   const MILLISECONDS_OF_IMPATIENCE = 10_000;
   const MILLISECONDS_OF_A_STEP = 3_000;
   const typedIn = new Set();
@@ -43,6 +43,19 @@ if (!window.slicewatchGuard) {
   window.addEventListener("input", ({ target }) => {
     const isSelection = target.closest('[class*="st-key-url-"], .labeller') || target.role === "combobox";
     if (!isSelection && target.matches('textarea, input[type="text"]')) typedIn.add(target);
+  });
+  // Streamlit has keys for buttons, but none that puts the cursor into a field.
+  const FIELDS = { n: "review-text", c: "review-category" };
+  window.addEventListener("keydown", (event) => {
+    const { target, key } = event;
+    if (key === "Enter" && target.closest?.('[class*="st-key-review-"]')) {
+      typedIn.delete(target);
+      setTimeout(() => target.blur());
+    } else if (FIELDS[key] && !event.ctrlKey && !event.metaKey && !target.matches?.("input, textarea")) {
+      const field = document.querySelector(`[class*="st-key-${FIELDS[key]}"] input`);
+      if (field) event.preventDefault();
+      field?.focus();
+    }
   });
   // A field's text is sent when it loses focus, and a change of page that overtakes it loses it.
   let leftFieldAt = -Infinity;

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from slicewatch.decision.evidence import Evidence, Pair
 from slicewatch.decision.levels import ROUNDING
+from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell
 from slicewatch.stats.churn import Churn, Move, Sums
@@ -62,7 +63,9 @@ class Allowance:
     @cached_property
     def _pairs(self) -> Mapping[str, Pair]:
         look = self.evidence.now
-        return look.pairs(self.dimension, list(look.candidate.get(self.dimension, {})))
+        counted = set(self.evidence.slices.get(ALL, ()))
+        cases = [case for case in look.candidate.get(self.dimension, {}) if case in counted]
+        return look.pairs(self.dimension, cases)
 
     @cached_property
     def _moves(self) -> dict[str, Move]:

@@ -28,12 +28,17 @@ def stream_delimited(
 def _split(
     source: str, text: IO[str], vocabulary: Vocabulary
 ) -> tuple[Iterator[list[str]], Header]:
-    """The separator is the one under which a row holds most of the expected column names."""
-    csv.field_size_limit(limits.CELL_CHARACTERS)
     opening = text.read(_OPENING_CHARACTERS)
     text.seek(0)
+    separator, spaced, header = layout_of(opening, vocabulary)
+    return _records(source, text, separator, spaced), header
+
+
+def layout_of(text: str, vocabulary: Vocabulary) -> tuple[str, bool, Header]:
+    """The separator is the one under which a row holds most of the expected column names."""
+    csv.field_size_limit(limits.CELL_CHARACTERS)
     splits = {
-        separator: list(csv.reader(io.StringIO(opening), delimiter=separator))
+        separator: list(csv.reader(io.StringIO(text[:_OPENING_CHARACTERS]), delimiter=separator))
         for separator in _SEPARATORS
     }
     headers = {separator: find_header(rows, vocabulary) for separator, rows in splits.items()}
@@ -42,7 +47,7 @@ def _split(
     # A header typed as "id, question" shows that the space belongs to the separator.
     later_names = splits[separator][header.index][1:] if header.width else []
     spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
-    return _records(source, text, separator, spaced), header
+    return separator, spaced, header
 
 
 def _records(

@@ -11,7 +11,7 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from slicewatch._util.templates import unify_line_ends
-from slicewatch.disk.tables.header import Vocabulary, find_header, table_below
+from slicewatch.disk.tables.header import Header, Vocabulary, find_header, table_below
 from slicewatch.disk.tables.table import Table
 from slicewatch.disk.text import check_size
 from slicewatch.model import limits
@@ -23,8 +23,10 @@ _NOT_KEPT = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
 _PADDED_FORMAT = re.compile(r"0+(?:\.(0+))?")
 
 
-def read_workbook(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
-    """Reads the visible sheet whose header holds most of the expected column names."""
+def sheet_of_table(
+    source: str, content: bytes, vocabulary: Vocabulary
+) -> tuple[str, list[list[str]], Header]:
+    """The visible sheet whose header holds most of the expected column names."""
     sheets = _visible_sheets(source, content)
     headers = {title: find_header(records, vocabulary) for title, records in sheets.items()}
     best, *others = sorted(headers, key=lambda title: headers[title], reverse=True)
@@ -33,7 +35,11 @@ def read_workbook(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
             f'{source}: the sheets "{best}" and "{others[0]}" could both be the table. '
             "Hide or remove one."
         )
-    table = table_below(source, sheets[best], headers[best], vocabulary)
+    return best, sheets[best], headers[best]
+
+
+def read_workbook(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
+    table = table_below(source, *sheet_of_table(source, content, vocabulary)[1:], vocabulary)
     for row in table.rows:
         for column, cell in row.cells.items():
             if cell.startswith(_NO_VALUE):
@@ -48,17 +54,22 @@ def write_workbook(file_name: str, records: Sequence[Sequence[str]]) -> bytes:
     workbook = openpyxl.Workbook()
     for number, record in enumerate(records, start=1):
         for position, text in enumerate(record, start=1):
-            if len(text) > _MOST_CHARACTERS or _NOT_KEPT.search(text):
-                raise InputError(
-                    f"{file_name}, row {number}: a workbook can't hold this text whole. Export as "
-                    ".csv or .jsonl."
-                )
             if text:
-                cell = workbook.active.cell(number, position, text)
-                cell.data_type, cell.number_format = "s", "@"  # text, even if it starts with =
+                put_text(file_name, workbook.active.cell(number, position), text)
     content = io.BytesIO()
     workbook.save(content)
     return content.getvalue()
+
+
+def put_text(file_name: str, cell: Any, text: str) -> None:
+    if len(text) > _MOST_CHARACTERS or _NOT_KEPT.search(text):
+        raise InputError(
+            f"{file_name}, row {cell.row}: a workbook can't hold this text whole. Export as "
+            ".csv or .jsonl."
+        )
+    cell.value = text or None
+    if text:
+        cell.data_type, cell.number_format = "s", "@"  # text, even if it starts with =
 
 
 def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:

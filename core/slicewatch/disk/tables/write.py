@@ -43,16 +43,16 @@ def to_csv(
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator)
     quoting_writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL)
-    (quoting_writer if columns[0] == "id" else writer).writerow(map(_guard, columns))  # OWN_OPENING
-    writer.writerows([_guard(row.get(column)) for column in columns] for row in rows)
+    (quoting_writer if columns[0] == "id" else writer).writerow(map(guard, columns))  # OWN_OPENING
+    writer.writerows([guard(row.get(column)) for column in columns] for row in rows)
     return text.getvalue().encode("utf-8-sig")  # Excel needs the BOM to read UTF-8
 
 
 def unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _guard(cell[1:]) == cell else cell
+    return cell[1:] if cell.startswith("'") and guard(cell[1:]) == cell else cell
 
 
-def _guard(value: object) -> object:
+def guard(value: object) -> object:
     if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
         return "'" + value
     return value

@@ -103,6 +103,18 @@ def export_cases(
     return print(f"Wrote {count(len(found.cases), 'case')} to {output}.")
 
 
+def write_back(
+    suite: options.Suite,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    db: options.Db = None,
+) -> None:
+    """Write edited cases into the suite's own table, whose order and other columns stay."""
+    ctx = screen.context(db)
+    act = services.cases.plan_write_back if dry_run else services.cases.write_to_file
+    done = act(ctx, services.suites.stored(ctx, suite).name)
+    print(f"{done.file}: {'would have ' * dry_run}{done.phrase}.")
+
+
 def save(
     suite: options.Suite,
     cells: Annotated[list[str], Argument(metavar="COLUMN=VALUE", help="As in a case table.")],

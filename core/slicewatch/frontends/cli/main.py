@@ -20,6 +20,7 @@ from slicewatch.frontends.cli import (
     cases,
     comparisons,
     drift,
+    failures,
     gate,
     incidents,
     judges,
@@ -48,7 +49,7 @@ app = Typer(
 for command in (
     *(start.demo, start.init, start.ui, server.serve, server.mcp, start.doctor),
     *(runs.run, runs.runs, runs.samples, runs.cancel, runs.regressions),
-    comparisons.compare,
+    *(comparisons.compare, failures.patterns, failures.rescore),
     *(gate.gate, gate.estimate, gate.releases, reviews.review, reviews.override),
     *(reviews.overrule, reviews.false_alarms, reviews.thresholds),
     *(drift.explain, drift.drift, drift.coverage, drift.restratify),
@@ -91,7 +92,7 @@ _add_group(
 )
 _add_group(
     "cases",
-    "List, edit, import and export cases.",
+    "List, edit, check, draft, import and export cases.",
     {
         "list": cases.list_cases,
         "import": cases.import_cases,
@@ -102,6 +103,11 @@ _add_group(
         "tag": cases.tag,
         "accept": cases.accept,
         "undo": cases.undo,
+        "write-back": cases.write_back,
+        "note": failures.note,
+        "lint": failures.lint,
+        "generate": failures.generate,
+        "drafts": failures.drafts,
     },
 )
 _add_group(

@@ -85,7 +85,7 @@ def editing(suite: str, db: str | None) -> Iterator[tuple["Context", "Suite"]]:
     yield ctx, services.suites.current(ctx, name)
     if followed and (file := services.suites.file_left_behind(ctx, name)):
         print(
-            f'Note: this changed the stored suite, not {file}. "slicewatch suite export" writes '
-            "it as files.",
+            f'Note: this changed the stored suite, not {file}. "slicewatch cases write-back" '
+            'writes cases to it, and "slicewatch suite export" everything as new files.',
             file=sys.stderr,
         )

@@ -113,8 +113,7 @@ def scoring(
     with screen.editing(suite, db) as (ctx, stored):
         if scorer:
             given = {"type": scorer, "threshold": threshold, "model": model, "judge": judge}
-            spec = {key: value for key, value in given.items() if value is not None}
-            chosen = None if scorer == "none" else spec | dict(map(_setting, settings or ()))
+            chosen = None if scorer == "none" else scorer_from(given, settings)
             if metric:
                 services.suites.set_metric(ctx, stored.name, metric, chosen)
             else:
@@ -156,6 +155,11 @@ def export(
     if as_json:
         return screen.print_json({"files": list(exported.files), "notes": exported.notes})
     return print(f"Wrote {', '.join(exported.files)} to {output}.")
+
+
+def scorer_from(given: dict[str, Any], settings: list[str] | None) -> dict[str, Any]:
+    spec = {key: value for key, value in given.items() if value is not None}
+    return spec | dict(map(_setting, settings or ()))
 
 
 def _setting(written: str) -> tuple[str, Any]:

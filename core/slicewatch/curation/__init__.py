@@ -1,0 +1,1 @@
+"""From failures to a better golden set. Nothing here decides a verdict."""

@@ -1,0 +1,181 @@
+"""Commands that lead from failures to a better golden set."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from slicewatch import reports, services
+from slicewatch.disk.text import read_text
+from slicewatch.frontends.cli import options, screen
+from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
+from slicewatch.frontends.cli.suites import scorer_from
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count, listing
+
+Model = Annotated[str | None, Option(metavar="M", help="A model target, or PROVIDER/MODEL.")]
+
+
+def patterns(
+    subject: Annotated[str, Argument(metavar="ID", help="A release's id, or a run's.")],
+    tag: Annotated[int | None, Option(metavar="N", help="Make this pattern a slice.")] = None,
+    name: Annotated[str | None, Option("--as", metavar="KEY=VALUE", help="With --tag.")] = None,
+    model: Annotated[str | None, Option(metavar="M", help="A model to word the titles.")] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Group a release's broken cases, or a run's failures, by what they have in common."""
+    ctx, failures = screen.context(db), services.failures
+    found = failures.find(ctx, subject)
+    found = failures.retitled(ctx, found, model) if model else found
+    lines = list(reports.curation.lines_of_failures(found, services.runs.suite_of(ctx, found.run)))
+    notes = failures.notes_of(ctx, found.suite)
+    categories = failures.categories(notes)
+    for category, runs in categories.items():
+        lines.append(f'"{category}": {runs[found.run]:,} here, {runs.total():,} in all runs.')
+    if tag is not None:
+        pattern = failures.numbered(found, tag)
+        with screen.editing(found.suite, db) as (ctx, _):
+            name = failures.make_a_slice(ctx, found, pattern, name)
+        lines = [
+            f"Tagged {count(len(pattern.members), 'case')} as {name}, which is gated from now on."
+        ]
+    more = {"notes": [each for each in notes if each.run == found.run], "categories": categories}
+    screen.print_lines(asdict(found) | more if as_json else None, lines)
+
+
+def rescore(
+    run: options.RunId,
+    suite: Annotated[
+        str | None, Option(metavar="S", help="Whose scorers to try. Default: the run's suite, now.")
+    ] = None,
+    scorer: Annotated[str | None, Option(metavar="TYPE", help="Try this one instead.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of --scorer.")
+    ] = None,
+    rubric: Annotated[str | None, Option(metavar="TEXT", help="Try it on the judge.")] = None,
+    dimension: Annotated[str, Option(metavar="D", help="For --scorer and --rubric.")] = "task",
+    max_cost: options.MaxCost = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Score a run's stored answers anew, with no call to the target, and show what flips."""
+    if settings and not scorer:
+        raise InputError("--set is a setting of --scorer. Name that too.")
+    tried = scorer_from({"type": scorer}, settings) if scorer else None
+
+    def rescore_one(run: str) -> Exit:
+        with screen.working(db, None) as ctx:
+            trial = services.rescoring.rescore(
+                ctx, run, suite, dimension=dimension, scorer=tried, rubric=rubric, max_cost=max_cost
+            )
+        found, flips = services.runs.get(ctx, trial), services.rescoring.flips(ctx, trial)
+        if as_json:
+            screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
+            return Exit.DONE
+        cases = listing(dict.fromkeys(each.case for each in flips), 20)
+        screen.print_lines(None, [f"{reports.curation.of_flips(flips)} {cases}".strip()])
+        reports.terminal.print_run(screen.console(), found)
+        return Exit.DONE
+
+    for_each_suite([run], rescore_one)
+
+
+def note(
+    run: options.RunId,
+    case: Annotated[str, Argument(metavar="CASE", help="A case's id.")],
+    text: Annotated[str | None, Argument(metavar="NOTE", help="Empty takes it back.")] = None,
+    category: Annotated[str | None, Option(metavar="NAME", help="One of your own.")] = None,
+    repeat: Annotated[int, Option(metavar="N", help="Which of its answers.")] = 0,
+    db: options.Db = None,
+) -> None:
+    """Give a sample a note or a category of failure. "patterns" counts those."""
+    if text is None and category is None:
+        raise InputError("Give a note, --category or both.")
+    services.failures.note(screen.context(db), run, case, repeat, category=category, text=text)
+    print("Saved.")
+
+
+def lint(suite: options.Suite, as_json: options.Json = False, db: options.Db = None) -> None:
+    """Find duplicates, conflicts, leaks, doubtful cases and thin slices. A conflict exits 1."""
+    ctx = screen.context(db)
+    flaws = services.cases.lint(ctx, found := services.suites.find(ctx, suite))
+    document = {"suite": found.name, "findings": flaws} if as_json else None
+    screen.print_lines(document, reports.curation.lines_of_flaws(flaws))
+    sys.exit(int(any(each.kind == "conflict" for each in flaws)))
+
+
+def generate(
+    suite: options.Suite,
+    model: Model = None,
+    number: Annotated[int, Option("--count", "-n", metavar="N", help="How many at most.")] = 20,
+    slice_name: Annotated[
+        str | None, Option("--slice", metavar="KEY=VALUE", help="For this slice.")
+    ] = None,
+    pattern: Annotated[
+        str | None, Option(metavar="ID:N", help="Like this pattern of a release or run.")
+    ] = None,
+    documents: Annotated[
+        list[Path] | None, Option("--from", metavar="FILE", help="A text to ask about. Repeat it.")
+    ] = None,
+    kinds: Annotated[
+        list[str] | None, Option("--variant", metavar="KIND", help="typo, case or spacing.")
+    ] = None,
+    max_cost: options.MaxCost = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Draft new cases with a model or, without one, variants. None counts until it is accepted."""
+    if (documents and not model) or (kinds and model):
+        raise InputError("--from needs --model, and --variant takes none.")
+    texts = {str(file): read_text(file) for file in documents or ()}
+    subject, _, nth = (pattern or "").partition(":")
+    with screen.working(db, None) as ctx:
+        like = None
+        if pattern:
+            at = int(nth or 1) if (nth or "1").isdecimal() else 0
+            like = services.failures.numbered(services.failures.find(ctx, subject), at)
+        if model:
+            job = services.drafts.generate(
+                ctx,
+                suite,
+                model,
+                number,
+                slice_name=slice_name,
+                like=like,
+                documents=texts,
+                max_cost=max_cost,
+            )
+            found = services.jobs.result_of(ctx, job)
+        else:
+            found = services.drafts.vary(
+                ctx, suite, number, kinds or (), slice_name=slice_name, like=like
+            )
+    lines = [reports.curation.of_drafts(found), *map(reports.curation.line_of_draft, found.drafts)]
+    lines += [f"To accept them: slicewatch cases drafts {suite} --accept all"] * bool(found.drafts)
+    screen.print_lines(vars(found) if as_json else None, lines)
+    if not found.drafts and found.refused["failed call"]:
+        sys.exit(Exit.BAD_INPUT)
+
+
+def drafts(
+    suite: options.Suite,
+    accept: Annotated[list[str] | None, Option(metavar="ID", help='A draft, or "all".')] = None,
+    reject: Annotated[list[str] | None, Option(metavar="ID", help='A draft, or "all".')] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """List the drafts that wait, or accept or reject them."""
+    if accept == reject == ["all"]:
+        raise InputError("Accept all or reject all, not both.")
+    steps = [(reject, services.drafts.reject), (accept, services.drafts.accept)]
+    with screen.editing(suite, db) as (ctx, stored):
+        for ids, act in sorted(steps, key=lambda step: step[0] == ["all"]):
+            if ids:
+                every = [each.id for each in services.drafts.waiting(ctx, stored.name)]
+                act(ctx, stored.name, every if ids == ["all"] else ids)
+    left = services.drafts.waiting(ctx, stored.name)
+    lines = [f"{count(len(left), 'draft')} to review.", *map(reports.curation.line_of_draft, left)]
+    screen.print_lines({"drafts": left} if as_json else None, lines)

@@ -1,0 +1,56 @@
+"""Which texts may be nearly the same, without comparing all pairs (Broder, 1997)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A pair with a Jaccard index of 0.75 shares a band with a chance of 99.8%.
+_BANDS, _ROWS = 16, 4
+#: In a crowded bucket, each text meets only this many others, which keeps the work linear.
+_NEIGHBOURS = 3
+_TEXTS_AT_ONCE, _LONGEST = 2_000, 2_000
+_SLACK = 0.17
+
+
+def jaccard(one: str, other: str) -> float:
+    """Of their sets of three characters."""
+    if one == other:
+        return 1.0
+    first, second = (
+        {text[at : at + 3] for at in range(len(text) - 2)} for text in (f" {one} ", f" {other} ")
+    )
+    return len(first & second) / max(1, len(first | second))
+
+
+def likely_pairs(texts: Sequence[str], groups: Sequence[int], least: float) -> list[list[int]]:
+    """The positions of texts of one group whose `jaccard` may reach `least`."""
+    if len(texts) < 2:
+        return []
+    starts = range(0, len(texts), _TEXTS_AT_ONCE)
+    marks = np.vstack([_signatures(texts[at : at + _TEXTS_AT_ONCE]) for at in starts])
+    found = []
+    for band in np.split(marks, _BANDS, axis=1):
+        keys = np.array(groups, dtype=np.uint64)
+        for row in band.T:
+            keys = keys * np.uint64(0x9E3779B97F4A7C15) + row
+        order = np.argsort(keys, kind="stable")
+        for gap in range(1, _NEIGHBOURS + 1):
+            pairs = np.column_stack([order[:-gap], order[gap:]])
+            pairs = pairs[keys[pairs[:, 0]] == keys[pairs[:, 1]]]
+            agreement = (marks[pairs[:, 0]] == marks[pairs[:, 1]]).mean(axis=1)
+            found.append(pairs[agreement >= least - _SLACK])
+    return list(np.unique(np.vstack(found), axis=0).tolist())
+
+
+def _signatures(texts: Sequence[str]) -> NDArray[np.uint32]:
+    padded = [f" {text[:_LONGEST]:1} " for text in texts]
+    codes = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
+    triples = np.append((codes[:-2] << 42) | (codes[1:-1] << 21) | codes[2:], codes[:2])
+    ends = np.cumsum([len(each) for each in padded])
+    triples[ends - 1] = triples[ends - 2] = triples[ends - 3]  # those that reach into the next text
+    triples ^= triples >> 29
+    starts = np.append(0, ends[:-1])
+    factors = np.random.default_rng(0).integers(2**63, size=_BANDS * _ROWS, dtype=np.uint64) * 2 + 1
+    least = [np.minimum.reduceat(triples * factor, starts) >> 32 for factor in factors]
+    return np.column_stack(least).astype(np.uint32)

@@ -1,0 +1,61 @@
+"""Failures: what they have in common, a review of each, and what another scorer would say."""
+
+import streamlit as st
+
+from pages.parts import address, frame, markup
+from pages.parts.connection import current_context
+from pages.parts.failures.pattern_view import failures_of, show_patterns
+from pages.parts.failures.rescore_view import show_rescoring
+from pages.parts.failures.review_view import show_review
+from slicewatch import services
+from slicewatch.model.phrases import one_line, when
+from slicewatch.services.context import Context
+
+_VIEWS = {"patterns": show_patterns, "review": show_review, "rescore": show_rescoring}
+_WITHIN = ["pattern", "case", "repeat", "page", "trial", "job", "dimension"]
+_MOST_OFFERED = 50
+
+
+def _suite_of(ctx: Context, subject: str) -> str:
+    if subject.startswith("rel-"):
+        return services.releases.get(ctx, subject).suite
+    return services.runs.get(ctx, subject, judges=False).suite
+
+
+def _subjects(ctx: Context, suite: str) -> dict[str, str]:
+    """Releases first."""
+    releases = services.releases.lines(ctx, suite, limit=_MOST_OFFERED)
+    runs = services.runs.newest_first(ctx, suite, _MOST_OFFERED)
+    return {
+        each.id: f"{when(each.created_at)} · {one_line(each.headline, 90)}" for each in releases
+    } | {
+        each.run: f"{when(each.created_at)} · the run of {each.label} · {each.run}"
+        for each in runs
+        if each.status == "finished"
+    }
+
+
+def _show(ctx: Context) -> None:
+    if not (names := services.suites.names(ctx)):
+        frame.no_suites()
+        return
+    asked = st.query_params.get("of")
+    linked = _suite_of(ctx, asked) if asked else None
+    usual = next((each.suite for each in services.releases.lines(ctx, limit=1)), None)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        suite = address.select_suite(names, ["of", *_WITHIN], linked, usual)
+        subjects = ({asked: asked} if asked and linked == suite else {}) | _subjects(ctx, suite)
+        if subjects:
+            subject = address.select(
+                "Release or run", "of", [*subjects], show=subjects.__getitem__, clears=_WITHIN
+            )
+            view = address.switch(
+                "Show", "view", {n: n.capitalize() for n in _VIEWS}, clears=_WITHIN
+            )
+    if subjects:
+        _VIEWS[view](ctx, failures_of(ctx, subject))
+    else:
+        markup.note("This suite has no finished run yet. Launch one on Runs.")
+
+
+_show(current_context())
