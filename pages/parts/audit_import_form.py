@@ -27,7 +27,7 @@ _COLUMNS += ("output_a", "output_b")
 
 def show_import(ctx: Context, upload: UploadedFile) -> None:
     sets = services.audit_sets
-    table = sets.read_table(upload.name, upload.getvalue())
+    table = sets.read_table(upload.name, upload.getvalue(), column_mapping.choose_encoding(upload))
     mapping = column_mapping.choose(table, upload.file_id, _meanings)
     asked = _ask(ctx, upload.name.rpartition(".")[0].removesuffix("-labels"))
     planned = sets.plan_import(ctx, table, mapping, asked)

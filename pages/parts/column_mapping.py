@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.parts import markup
+from slicewatch.services.cases import ENCODINGS
 
 _PREVIEW_ROWS = 3
 _MOST_MAPPED_COLUMNS = 60
@@ -31,3 +33,16 @@ def choose(
             )
             for column in table.columns[:_MOST_MAPPED_COLUMNS]
         }
+
+
+def choose_encoding(upload: UploadedFile) -> str | None:
+    """Only for a file that is not UTF-8. Nothing is guessed."""
+    try:
+        upload.getvalue().decode()
+    except UnicodeDecodeError:
+        if not upload.name.lower().endswith(".xlsx"):
+            options, key = ENCODINGS[1:], f"encoding-{upload.file_id}"
+            return st.selectbox(
+                "Encoding", options, None, key=key, accept_new_options=True, width=240
+            )
+    return None

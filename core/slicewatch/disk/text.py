@@ -9,6 +9,9 @@ from slicewatch._util.templates import unify_line_ends
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 
+#: After UTF-8, what Excel writes as plain "CSV" in the West, and as "Unicode Text".
+ENCODINGS = ("utf-8", "windows-1252", "utf-16")
+
 
 def read_bytes(path: Path, limit: int) -> bytes:
     with _explained(path):
@@ -37,8 +40,8 @@ def _explained(path: Path) -> Iterator[None]:
 def check_size(name: str, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(
-            f"{name}: {size / limits.MIB:,.1f} MiB is over the limit of "
-            f"{limit // limits.MIB} MiB. Split the file."
+            f"{name}: {size:,} bytes is over the limit of {limit // limits.MIB} MiB "
+            f"({limit:,} bytes). Split the file."
         )
 
 
@@ -48,6 +51,20 @@ def decode(name: str, content: bytes) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise not_utf8(f"{name}, line {line}") from None
+
+
+def as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
+    """A table in the encoding that the user has named. A workbook knows its own."""
+    if not encoding or name.lower().endswith(".xlsx"):
+        return content
+    try:
+        return content.decode(encoding).encode()
+    except LookupError:
+        raise InputError(
+            f'There is no encoding "{encoding}". Try {" or ".join(ENCODINGS[1:])}.'
+        ) from None
+    except UnicodeError:
+        raise InputError(f"{name}: this is not {encoding} text. Choose another encoding.") from None
 
 
 def not_utf8(place: str) -> InputError:

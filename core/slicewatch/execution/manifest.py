@@ -24,6 +24,8 @@ def manifest_versions(
     model = dict(target.identity)
     if spec.version:
         model["version"] = spec.version
+    if spec.answer_after:
+        model["answer_after"] = spec.answer_after
     if spec.weights:
         model["weights"] = digest_path(folder / spec.weights)
     elif weights := target.weights_digest():

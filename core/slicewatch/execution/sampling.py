@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import replace
 
 from slicewatch.execution.conversation import Conversation
 from slicewatch.execution.plan import Plan
@@ -30,6 +31,8 @@ async def draw(
         # Each step is tried again by itself, so that no tool is run twice.
         patient = PatientCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
         caller = plan.target.with_tools(_charged(patient, budget))
+        if marker := plan.spec.answer_after:
+            caller = _without_thoughts(caller, marker)
         if user := plan.user:
             speak = await stack.enter_async_context(user.connect(budget))
             caller = Conversation(caller, user.spec, speak, plan.spec.takes_messages)
@@ -69,6 +72,16 @@ def _charged(call: Call, budget: Budget) -> Call:
         return reply
 
     return charged
+
+
+def _without_thoughts(call: Call, marker: str) -> Call:
+    async def parted(request: Request) -> Reply:
+        reply = await call(request)
+        thoughts, found, answer = reply.output.rpartition(marker)
+        details = {**reply.details, "reasoning": thoughts}
+        return replace(reply, output=answer.lstrip(), details=details) if found else reply
+
+    return parted
 
 
 async def _work(

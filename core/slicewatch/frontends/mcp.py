@@ -34,6 +34,8 @@ _READS = ToolAnnotations(read_only_hint=True)
 # An agent's context is small.
 _MOST_CELLS, _MOST_SAMPLES, _MOST_CHARACTERS = 30, 50, 2_000
 _SECONDS_BETWEEN_LOOKS = 0.3
+#: Many clients give up on a call after 60 seconds.
+_USUAL_WAIT = 50.0
 
 
 def build(ctx: Context) -> MCPServer:
@@ -58,7 +60,7 @@ def build(ctx: Context) -> MCPServer:
         target: str,
         context: Call,
         repeats: int | None = None,
-        wait: float = 600,
+        wait: float = _USUAL_WAIT,
         key: str | None = None,
     ) -> Document:
         """Run a target and report its scores. After `wait` seconds, follow it with read_job."""
@@ -77,7 +79,7 @@ def build(ctx: Context) -> MCPServer:
         context: Call,
         baseline: str | None = None,
         layer: Layer = "full",
-        wait: float = 600,
+        wait: float = _USUAL_WAIT,
         key: str | None = None,
     ) -> Document:
         """Decide whether a target can ship: pass, block or hold. `baseline` is a target or a run,

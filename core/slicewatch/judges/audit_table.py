@@ -29,8 +29,8 @@ _COLUMNS = Vocabulary(
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
 
 
-def read_table(file_name: str, content: bytes) -> Table:
-    return parse_table(file_name, content, _COLUMNS)
+def read_table(file_name: str, content: bytes, encoding: str | None = None) -> Table:
+    return parse_table(file_name, content, _COLUMNS, encoding)
 
 
 def renamed(table: Table, mapping: Mapping[str, str]) -> Table:

@@ -57,7 +57,7 @@ class Definition(Spec):
 
     @classmethod
     def known_keys(cls) -> list[str]:
-        return [*cls.model_fields, "cases", "prompt_file", "format"]
+        return [*cls.model_fields, "cases", "encoding", "prompt_file", "format"]
 
     @model_validator(mode="before")
     @classmethod

@@ -142,6 +142,8 @@ class TargetSpec(Spec, ABC):
     takes_messages: ClassVar[bool] = False
     prompt: Messages | None = None
     version: str | None = None
+    #: What ends the reasoning, where that is no marker that Slicewatch knows.
+    answer_after: str | None = Field(None, min_length=1, max_length=200)
     weights: str | None = None
     #: Where others can get them. It goes into receipts, and into no hash.
     weights_uri: str | None = None

@@ -15,6 +15,7 @@ from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, one_line, suggest
 from slicewatch.model.run import JSON_FORMAT
+from slicewatch.providers import network
 from slicewatch.providers.secrets import redact
 from slicewatch.store import alerts, vault
 from slicewatch.store.database import Store
@@ -90,7 +91,7 @@ def send(channel: ChannelRow, alert: AlertRow, event: str) -> Failure | None:
             content=body,
             headers=headers,
             timeout=_TIMEOUT_SECONDS,
-            trust_env=address.startswith("https:"),  # a local server needs no proxy
+            **network.for_httpx(address),
         )
     except httpx.HTTPError as error:
         return Failure(f"no answer from {channel.host} ({type(error).__name__}).", may_pass=True)

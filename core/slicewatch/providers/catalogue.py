@@ -5,6 +5,7 @@ import httpx
 from slicewatch.model.environment import Provider
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
+from slicewatch.providers import network
 from slicewatch.providers.secrets import redact, sendable
 
 _TIMEOUT_SECONDS = 10
@@ -28,7 +29,7 @@ def list_models(provider: Provider) -> list[str]:
             provider.address + path,
             headers=_headers(provider, sendable(key)) if key else {},
             timeout=_TIMEOUT_SECONDS,
-            trust_env=provider.address.startswith("https:"),  # a local server needs no proxy
+            **network.for_httpx(provider.address),
         )
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise InputError(
@@ -59,7 +60,7 @@ def ollama_digest(address: str, model: str, key: str | None) -> str | None:
             f"{address}/api/tags",
             headers={"Authorization": f"Bearer {sendable(key)}"} if key else {},
             timeout=_TIMEOUT_SECONDS,
-            trust_env=address.startswith("https:"),
+            **network.for_httpx(address),
         ).json()["models"]
         digests = {each["name"].lower().removesuffix(":latest"): each["digest"] for each in listed}
         return str(digests[model.lower().removesuffix(":latest")]).removeprefix("sha256:")

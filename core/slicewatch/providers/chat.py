@@ -1,6 +1,7 @@
 """The chat-completion request and reply, which both ways of calling a model share."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -16,12 +17,15 @@ from slicewatch.providers.endings import ending_of
 from slicewatch.providers.failures import CallFailed, Unavailable, http_failure
 from slicewatch.providers.secrets import redact
 
+_THOUGHT = re.compile("reasoning|thinking|thought")
+
 
 class _Wire(BaseModel, defer_build=True):
     pass
 
 
 class _Part(_Wire):
+    type: str = "text"
     text: str = ""
 
 
@@ -57,7 +61,7 @@ class _Message(_Wire):
 
     def text(self) -> str:
         if isinstance(self.content, list):
-            return "".join(part.text for part in self.content)
+            return "".join(part.text for part in self.content if not _THOUGHT.match(part.type))
         return self.content or self.refusal or ""
 
 
@@ -112,12 +116,12 @@ class Endpoint:
         return redact(text, [self.key])
 
     def failure(
-        self, request: Request, status: int, said: str, retry_after: str | None
+        self, request: Request, status: int, said: str, headers: Mapping[str, str]
     ) -> CallFailed:
         return http_failure(
             status,
             self.hide_key(said),
-            retry_after=retry_after,
+            headers=headers,
             key_advice=self.key_advice,
             temperature=self.settings_for(request).get("temperature"),
         )

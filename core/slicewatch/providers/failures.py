@@ -1,10 +1,17 @@
 """The ways a call fails. The kind decides what the runner does next."""
 
+import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from slicewatch.model.phrases import one_line
+
+# OpenAI's code, and Anthropic's words. Gemini speaks of billing at any rate limit.
+_OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
+NEWER_LIMIT = "max_completion_tokens"
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 
 class CallFailed(Exception):
@@ -34,7 +41,7 @@ def http_failure(
     status: int,
     said: str,
     *,
-    retry_after: str | None,
+    headers: Mapping[str, str],
     key_advice: str,
     temperature: float | None = None,
 ) -> CallFailed:
@@ -42,16 +49,32 @@ def http_failure(
     message = f"HTTP {status}: {one_line(said, 600) or 'no explanation'}"
     if status == 401:
         return KeyRefused(f"The provider refused the call ({message}). {key_advice}")
+    if status == 402 or (status in (400, 429) and _OUT_OF_CREDIT.search(said)):
+        return KeyRefused(f"The account is out of credit ({message}). Check its billing.")
     if status == 429:
-        return RateLimited(message, _seconds_until(retry_after))
+        return RateLimited(message, _pause(headers, said))
     if status in (408, 409) or status >= 500:
-        return Unavailable(message, _seconds_until(retry_after))
+        return Unavailable(message, _pause(headers, said))
     if temperature is not None and "temperature" in said.lower():
         return CallFailed(
             f"The model refuses temperature {temperature:g}. Remove that setting, and none is "
             f"sent. {message}"
         )
     return CallFailed(message)
+
+
+def wants_the_newer_limit(status: int, said: str) -> bool:
+    """OpenAI's reasoning models refuse `max_tokens`, and name what they take."""
+    return status == 400 and NEWER_LIMIT in said and "unsupported" in said.lower()
+
+
+def _pause(headers: Mapping[str, str], said: str) -> float | None:
+    """In seconds. OpenAI and Azure have a finer header, and Gemini has it in the body."""
+    if exact := re.fullmatch(r"\d+(\.\d+)?", headers.get("retry-after-ms", "").strip()):
+        return float(exact[0]) / 1000
+    if delay := _RETRY_DELAY.search(said):
+        return float(delay[1])
+    return _seconds_until(headers.get("retry-after"))
 
 
 def _seconds_until(retry_after: str | None) -> float | None:

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from slicewatch.model.target import Call, Reply, Request
 from slicewatch.providers.chat import Endpoint
 from slicewatch.providers.endings import is_filtered
+from slicewatch.providers.failures import NEWER_LIMIT, wants_the_newer_limit
 from slicewatch.providers.transport import open_session, send
 
 
@@ -14,16 +15,24 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     url = f"{endpoint.address}/chat/completions"
     headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     offered = endpoint.offered
-    async with open_session(headers) as session:
+    limit = "max_tokens"
+    async with open_session(url, headers) as session:
 
         async def call(request: Request) -> Reply:
-            body = {"model": endpoint.model, "messages": request.messages, **offered}
-            response = await send(session, "POST", url, body | endpoint.settings_for(request))
+            nonlocal limit
+            settings = endpoint.settings_for(request)
+            if "max_tokens" in settings:
+                settings[limit] = settings.pop("max_tokens")
+            body = {"model": endpoint.model, "messages": request.messages, **offered, **settings}
+            response = await send(session, "POST", url, body)
             status, said = response.status, response.body
             if status == 200:
                 return endpoint.reply(request, said, response.latency_ms)
             if is_filtered(status, said):
                 return endpoint.refusal(request, response.latency_ms)
-            raise endpoint.failure(request, status, said, response.retry_after)
+            if wants_the_newer_limit(status, said) and "max_tokens" in settings:
+                limit = NEWER_LIMIT
+                return await call(request)
+            raise endpoint.failure(request, status, said, response.headers)
 
         yield call

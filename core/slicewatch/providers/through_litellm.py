@@ -15,9 +15,15 @@ from aiohttp import web
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.model.target import Call, Reply, Request
+from slicewatch.providers import network
 from slicewatch.providers.chat import Endpoint
 from slicewatch.providers.endings import is_filtered
-from slicewatch.providers.failures import CallFailed, Unavailable
+from slicewatch.providers.failures import (
+    NEWER_LIMIT,
+    CallFailed,
+    Unavailable,
+    wants_the_newer_limit,
+)
 from slicewatch.providers.secrets import HIDDEN_KEY
 
 # Without these, importing litellm downloads tables and loads any .env file that it finds.
@@ -27,8 +33,11 @@ os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
 os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 import litellm
+from litellm.llms.custom_httpx.aiohttp_transport import LiteLLMAiohttpTransport
 
 litellm.suppress_debug_info = True
+# It has no setting for this, and would send calls to a local Ollama through HTTP_PROXY.
+LiteLLMAiohttpTransport._proxy_from_env = lambda _, url: network.proxy_for(str(url))
 
 _SHORTEST_GAP, _LONGEST_GAP = 0.012, 0.08
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
@@ -101,10 +110,15 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
     if endpoint.provider.startswith("ollama"):
         # Of a model that isn't listed, litellm asks /api/show, blocking every call in flight.
         litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
-    pace = _Pace()
+    pace, limit = _Pace(), "max_tokens"
+    litellm.ssl_verify = network.trusted()
 
     async def call(request: Request) -> Reply:
+        nonlocal limit
         await pace.wait()
+        settings = _settings(endpoint, request) | endpoint.offered
+        if "max_tokens" in settings:
+            settings[limit] = settings.pop("max_tokens")
         started = time.perf_counter()
         logged: dict[str, Any] = {}
         try:
@@ -116,13 +130,15 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
                 max_retries=0,
                 timeout=_TIMEOUT,
                 logger_fn=logged.update if route in _OWN_REASON else None,
-                **_settings(endpoint, request) | endpoint.offered,
+                **settings,
             )
         except Exception as error:
-            if isinstance(error, litellm.ContentPolicyViolationError) or is_filtered(
-                getattr(error, "status_code", 0), f"{getattr(error, 'code', '')} {error}"
-            ):
+            status, said = getattr(error, "status_code", 0), f"{_code_of(error)} {error}"
+            if isinstance(error, litellm.ContentPolicyViolationError) or is_filtered(status, said):
                 return endpoint.refusal(request, (time.perf_counter() - started) * 1000)
+            if wants_the_newer_limit(status, said) and "max_tokens" in settings:
+                limit = NEWER_LIMIT
+                return await call(request)
             raise _failure(endpoint, request, error) from None
         latency_ms = _provider_ms(response) or (time.perf_counter() - started) * 1000
         # litellm prices a model that it doesn't know at 0.
@@ -207,4 +223,14 @@ def _failure(endpoint: Endpoint, request: Request, error: Any) -> CallFailed:
         )
     headers = getattr(error, "litellm_response_headers", None) or {}
     status = getattr(error, "status_code", None) or 400
-    return endpoint.failure(request, status, said, headers.get("retry-after"))
+    code = _code_of(error)
+    return endpoint.failure(request, status, said if code in said else f"{said} ({code})", headers)
+
+
+def _code_of(error: BaseException | None) -> str:
+    """The provider's own word for the error, which litellm leaves in one that it has wrapped."""
+    while error:
+        if isinstance(code := getattr(error, "code", None), str) and not code.isdecimal():
+            return code
+        error = error.__context__
+    return ""

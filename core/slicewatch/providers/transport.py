@@ -8,44 +8,59 @@ from typing import Any
 import aiohttp
 
 from slicewatch.model import limits
+from slicewatch.providers import network
 from slicewatch.providers.failures import CallFailed, Unavailable
 
 
 @dataclass(frozen=True, slots=True)
 class Response:
     status: int
-    body: str
-    retry_after: str | None
+    content: bytes
+    headers: Mapping[str, str]
+    #: How many bytes had come after how many milliseconds, for each piece.
+    arrivals: list[tuple[int, float]]
     latency_ms: float
 
+    @property
+    def body(self) -> str:
+        return self.content.decode(errors="replace")
 
-def open_session(headers: Mapping[str, str]) -> aiohttp.ClientSession:
+
+def open_session(address: str, headers: Mapping[str, str]) -> aiohttp.ClientSession:
+    """For calls to that address's host."""
+    tls = network.trusted() if address.startswith("https:") else True
     # The runner bounds concurrency and time. A pool limit here would count as latency.
     return aiohttp.ClientSession(
         headers=headers,
-        connector=aiohttp.TCPConnector(limit=0),
+        proxy=network.proxy_for(address),
+        connector=aiohttp.TCPConnector(limit=0, ssl=tls),
         timeout=aiohttp.ClientTimeout(total=None),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 
 async def send(session: aiohttp.ClientSession, method: str, url: str, body: Any) -> Response:
-    content = bytearray()
+    content, arrivals = bytearray(), []
     started = time.perf_counter()
     try:
         # A redirect could carry the prompt to an address that the user never named.
         async with session.request(method, url, json=body, allow_redirects=False) as response:
             async for chunk in response.content.iter_any():
                 content += chunk
+                arrivals.append((len(content), (time.perf_counter() - started) * 1000))
                 if len(content) > limits.REPLY_BYTES:
                     raise CallFailed(
                         f"The reply is over the limit of {limits.REPLY_BYTES // limits.MIB} MiB."
                     )
+    except aiohttp.ClientConnectorCertificateError:
+        raise CallFailed(
+            "The server's certificate is not trusted. If it is from an authority of your own, "
+            "name that one's PEM file in SSL_CERT_FILE."
+        ) from None
     except aiohttp.ClientError as error:
         cause = str(error) if isinstance(error, aiohttp.ClientOSError) else type(error).__name__
         raise Unavailable(
             f"No answer from the server ({cause}). Check the address and that it is running."
         ) from None
     latency_ms = (time.perf_counter() - started) * 1000
-    text = content.decode(errors="replace")
-    return Response(response.status, text, response.headers.get("Retry-After"), latency_ms)
+    return Response(response.status, bytes(content), response.headers, arrivals, latency_ms)

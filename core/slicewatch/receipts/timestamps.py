@@ -11,6 +11,7 @@ from slicewatch.model.environment import Address
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.spec import Spec, checked
+from slicewatch.providers import network
 from slicewatch.store import receipts, settings
 from slicewatch.store.database import Store
 
@@ -58,6 +59,7 @@ def stamp(store: Store, release: str, authority: str | None = None) -> datetime:
             content=request.as_bytes(),
             headers={"Content-Type": "application/timestamp-query"},
             timeout=_TIMEOUT_SECONDS,
+            **network.for_httpx(address),
         ).raise_for_status()
         granted = rfc3161.decode_timestamp_response(reply.content).tst_info
         if granted.nonce != request.nonce or not _covers(granted, envelope):

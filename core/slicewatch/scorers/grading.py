@@ -9,8 +9,17 @@ from slicewatch.model.scorer import Answer, Inapplicable, Scorer, Unscored
 from slicewatch.model.transcript import calls_in
 from slicewatch.scorers.tools import Tools
 
-_THOUGHT_OPENS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
-_THOUGHT_CLOSES = re.compile(r"</think(?:ing)?>\s*", re.IGNORECASE)
+_TAG = "(?:think|thinking|reasoning|thought)"
+# The last of each is OpenAI's harmony format, in which only the final channel is the answer.
+_THOUGHT_OPENS = re.compile(
+    rf"<{_TAG}>|\[think\]|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)",
+    re.IGNORECASE,
+)
+_THOUGHT_CLOSES = re.compile(
+    rf"(?:</{_TAG}>|\[/think\]|<\|channel\|>final[^<]*(?:<\|constrain\|>[^<]*)?<\|message\|>)\s*",
+    re.IGNORECASE,
+)
+_HARMONY_END = re.compile(r"<\|(?:return|end)\|>\s*\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +43,11 @@ def foregone(truncated: bool, details: Mapping[str, Any]) -> Grade | None:
 
 def without_reasoning(output: str) -> str:
     """The part of an output that is scored: what follows a reasoning model's thoughts."""
+    return _answer_in(output) or ""
+
+
+def _answer_in(output: str) -> str | None:
+    """None if it ends in the middle of a thought."""
     opens, closes = _THOUGHT_OPENS.search(output), _THOUGHT_CLOSES.search(output)
     if (
         opens
@@ -41,8 +55,12 @@ def without_reasoning(output: str) -> str:
         and not (closes and closes.start() < opens.start())
     ):
         return output  # an answer that speaks of the tag
-    # Some chat templates supply the opening tag themselves.
-    return output[closes.end() :] if closes else "" if opens else output
+    if closes is None:
+        return None if opens else output
+    # Some chat templates supply the first opening tag themselves.
+    while closes and _THOUGHT_OPENS.match(output, closes.end()):
+        closes = _THOUGHT_CLOSES.search(output, closes.end())
+    return _HARMONY_END.sub("", output[closes.end() :]) if closes else None
 
 
 def is_empty(output: str | None, details: Mapping[str, Any]) -> bool:
@@ -53,7 +71,7 @@ def is_empty(output: str | None, details: Mapping[str, Any]) -> bool:
 
 
 def ends_in_thought(output: str) -> bool:
-    return bool(_THOUGHT_OPENS.match(output.lstrip())) and not _THOUGHT_CLOSES.search(output)
+    return _answer_in(output) is None
 
 
 async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade:

@@ -7,6 +7,7 @@ from typing import Any
 from slicewatch.disk.tables.read import SUFFIXES as SUFFIXES
 from slicewatch.disk.tables.table import Table as Table
 from slicewatch.disk.tables.write import WRITTEN_SUFFIXES as WRITTEN_SUFFIXES
+from slicewatch.disk.text import ENCODINGS as ENCODINGS
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import CaseStatus
 from slicewatch.model.suite import Suite

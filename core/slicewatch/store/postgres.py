@@ -47,6 +47,11 @@ def advisory_lock(engine: Engine, name: str, seconds: float) -> Iterator[bool]:
     """It holds across machines, and the server frees it when its holder dies."""
     key, deadline = {"key": _number_for(name)}, time.monotonic() + seconds
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        # This connection is idle for as long as the work lasts, and the lock would end with it.
+        connection.exec_driver_sql(
+            "SELECT set_config(name, '0', false) FROM pg_settings "
+            "WHERE name = 'idle_session_timeout'"
+        )
         take = text("SELECT pg_try_advisory_lock(:key)")
         while not (held := connection.scalar(take, key)) and time.monotonic() < deadline:
             time.sleep(_SECONDS_BETWEEN_TRIES)

@@ -61,8 +61,8 @@ class Import:
         return edit_checked(store, self.suite, change)
 
 
-def read_cases(suite: Suite, file_name: str, content: bytes) -> Table:
-    return parse_table(file_name, content, case_vocabulary(suite.definition))
+def read_cases(suite: Suite, file_name: str, content: bytes, encoding: str | None = None) -> Table:
+    return parse_table(file_name, content, case_vocabulary(suite.definition), encoding)
 
 
 def plan_import(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -9,8 +10,8 @@ from slicewatch._util.lists import join_texts
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.disk.tables.table import Row, Table
-from slicewatch.model import limits
-from slicewatch.model.case import BUCKETS, Case, derive_id
+from slicewatch.model import limits, transcript
+from slicewatch.model.case import BUCKETS, CONVERSATION, Case, derive_id
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
@@ -89,6 +90,7 @@ def require_variables(table: Table, definition: Definition) -> None:
 
 def unnested(table: Table, definition: Definition) -> Table:
     """Our JSON output has a case's variables and tags as objects, and so do many people's files."""
+    table = _with_conversations(table, definition)
     nested = [c for c in NESTED if c in table.columns and c not in definition.prompt_variables]
     if not nested:
         return table
@@ -100,6 +102,22 @@ def unnested(table: Table, definition: Definition) -> Table:
                 inner = parse_json(row.source, cells.pop(column), row.number)
                 cells |= {name(NESTED[column] + k): as_text(v) for k, v in inner.items()}
         rows.append(Row(row.source, row.number, cells))
+    return Table(table.source, list(dict.fromkeys(c for row in rows for c in row.cells)), rows)
+
+
+def _with_conversations(table: Table, definition: Definition) -> Table:
+    """In OpenAI's evals, a row's `input` is a list of messages, and `ideal` is what it expects."""
+    if not {"input", "ideal"} <= {*table.columns} or {CONVERSATION, "expected"} & {*table.columns}:
+        return table
+    rows = []
+    for row in table.rows:
+        cells = {"expected" if name == "ideal" else name: cell for name, cell in row.cells.items()}
+        with suppress(ValueError):
+            if turns := transcript.parse(row.text("input")):
+                cells |= {CONVERSATION: cells["input"], "input": transcript.words_of(turns[-1])}
+        rows.append(Row(row.source, row.number, cells))
+    if "ideal" in definition.prompt_variables or all(CONVERSATION not in r.cells for r in rows):
+        return table
     return Table(table.source, list(dict.fromkeys(c for row in rows for c in row.cells)), rows)
 
 

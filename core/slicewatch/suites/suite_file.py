@@ -30,11 +30,11 @@ def read_suite_file(path: Path) -> Suite:
     written = {key: value for key, value in file.content.items() if value is not None}
     if written.pop("format", FORMAT) != FORMAT:
         raise file.error(("format",), f"this version reads format {FORMAT}. Upgrade Slicewatch.")
-    cases_path = written.pop("cases", None)
+    cases_path, encoding = written.pop("cases", None), str(written.pop("encoding", ""))
     definition = _definition(file, {"name": _default_name(path)} | written)
     if not isinstance(cases_path, str):
         raise file.error(("cases",), 'name the table of cases, as in "cases: cases.csv".')
-    table = read_table(path.parent / cases_path, case_vocabulary(definition))
+    table = read_table(path.parent / cases_path, case_vocabulary(definition), encoding)
     if any(column.startswith("__") for column in table.columns):
         from slicewatch.suites.promptfoo.cases import as_case_table
 

@@ -44,7 +44,10 @@ def plan(store: Store, name: str) -> WriteBack:
     if settings.get(store, settings.SAMPLE_DATA):
         raise InputError("The demo's files are a part of Slicewatch. Export the suite instead.")
     suite = stored_suite(store, name).suite
-    file = Path(path).parent / YamlFile(Path(path)).content["cases"]
+    written = YamlFile(Path(path)).content
+    file = Path(path).parent / written["cases"]
+    if written.get("encoding"):
+        raise InputError(f"{file} is not UTF-8, so it can't hold every text. Export the cases.")
     vocabulary, content = case_vocabulary(suite.definition), read_bytes(file, limits.TABLE_BYTES)
     table = parse_table(str(file), content, vocabulary)
     before = list(zip(table.rows, cases_from(table, suite.definition), strict=True))

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from secrets import token_hex
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote, urlsplit
 
 from pydantic import Field, JsonValue, field_validator
@@ -20,6 +21,9 @@ from slicewatch.model.transcript import words_of
 from slicewatch.providers.failures import CallFailed, http_failure
 from slicewatch.providers.secrets import redact, sendable
 from slicewatch.targets.replies import reported
+
+if TYPE_CHECKING:
+    from slicewatch.providers.events import Event
 
 _CARRIES_A_SECRET = re.compile(
     r"authorization|cookie|secret|password|(^|[-_]|api)(key|token)$", re.I
@@ -96,13 +100,14 @@ class HttpTarget(Target):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Call]:
+        from slicewatch.providers.events import events_in, is_a_stream
         from slicewatch.providers.transport import open_session, send
 
         spec, key = self._spec, self._key()
         scheme = "Bearer " if spec.key_header.lower() == "authorization" else ""
         headers = spec.http.headers | ({spec.key_header: scheme + key} if key else {})
         advice = f"Check the key in {spec.api_key_env}." if key else "Name a key with api_key_env."
-        async with open_session(headers) as session:
+        async with open_session(spec.http.url, headers) as session:
 
             async def call(request: Request) -> Reply:
                 values = _of_the_conversation(request) | dict(request.variables)
@@ -112,8 +117,11 @@ class HttpTarget(Target):
                 text = redact(response.body, [key])
                 if not 200 <= response.status < 300:
                     raise http_failure(
-                        response.status, text, retry_after=response.retry_after, key_advice=advice
+                        response.status, text, headers=response.headers, key_advice=advice
                     )
+                if is_a_stream(response):
+                    events = [e._replace(data=redact(e.data, [key])) for e in events_in(response)]
+                    return self._streamed(events, response.latency_ms, key)
                 return self._reply(text, response.latency_ms)
 
             yield call
@@ -135,6 +143,29 @@ class HttpTarget(Target):
             fields["output"] = None if output is None else _as_text(output)
         elif not has_turns:
             fields["output"] = text
+        return self._reported(fields, latency_ms)
+
+    def _streamed(self, events: Sequence["Event"], latency_ms: float, key: str | None) -> Reply:
+        """The output is joined from all events that have it. Any other field is the last one's."""
+        http = self._spec.http
+        for event in events:
+            if event.name == "error" or _found(event.data, "error"):
+                raise CallFailed(f"The stream broke off with: {one_line(event.data, 300)}")
+        pieces = [
+            (_found(e.data, http.output) if http.output else e.data, e.after_ms) for e in events
+        ]
+        if not (said := [(_as_text(piece), ms) for piece, ms in pieces if piece is not None]):
+            sample = one_line(events[0].data, 300) if events else "none"
+            raise CallFailed(f'No event of the stream has the "output". The first was: {sample}')
+        fields: dict[str, Any] = {"output": redact("".join(text for text, _ in said), [key])}
+        for name, path in http.model_dump(include={*_REPORTED}, exclude_none=True).items():
+            given = (_found(each.data, path) for each in reversed(events))
+            fields[name] = next((each for each in given if each is not None), None)
+        reply = self._reported(fields, latency_ms)
+        first = next((ms for text, ms in said if text), latency_ms)
+        return replace(reply, details={**reply.details, "first_token_ms": first})
+
+    def _reported(self, fields: dict[str, Any], latency_ms: float) -> Reply:
         context = fields.get("context")
         chunks = context if isinstance(context, list) else [context] if context else []
         return reported(self.model, fields | {"context": list(map(_as_text, chunks))}, latency_ms)
@@ -152,6 +183,13 @@ def _filled(text: str, values: Mapping[str, str], request: Request) -> Any:
     """By itself, the conversation is sent as the list that it is."""
     is_the_list = text == "{{conversation}}" and "conversation" not in request.variables
     return request.messages if is_the_list else fill(text, values)
+
+
+def _found(reply: str, path: str) -> Any:
+    try:
+        return _follow(json.loads(reply), path.split("."))
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return None
 
 
 def _pick(reply: str, path: str, setting: str, *, may_be_null: bool = True) -> Any:

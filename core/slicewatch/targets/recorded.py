@@ -25,17 +25,18 @@ _COLUMNS = Vocabulary(
 
 class RecordedSpec(TargetSpec):
     recorded: str
+    encoding: str | None = None
 
     def open(self, env: Environment) -> Target:
-        return RecordedTarget(env.folder / self.recorded)
+        return RecordedTarget(env.folder / self.recorded, self.encoding)
 
 
 class RecordedTarget(Target):
     provider = "recorded"
     is_live = False
 
-    def __init__(self, path: Path) -> None:
-        table = read_table(path, _COLUMNS)
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        table = read_table(path, _COLUMNS, encoding)
         table.require("id", "each output needs the id of its case")
         if "messages" not in table.columns:
             table.require("output", "a recorded target reads its answers from the file")

@@ -6,9 +6,9 @@ import inspect
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
-from functools import partial
+from functools import cache, partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -79,17 +79,30 @@ async def call_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any
     else:
         result, seconds = await _in_daemon_thread(function, arguments)
     if inspect.isawaitable(result):
-        started = time.perf_counter()
-        try:
-            result = await result
-        except (Exception, KeyboardInterrupt, GeneratorExit):
-            raise
-        except BaseException as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise  # the run's own timeout or end
-            raise RuntimeError(describe(error)) from None
-        seconds += time.perf_counter() - started
+        waiting = asyncio.run_coroutine_threadsafe(_timed(result), _loop_for_users())
+        result, more = await asyncio.wrap_future(waiting)
+        seconds += more
     return result, seconds * 1000
+
+
+async def _timed(work: Awaitable[Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    try:
+        return await work, time.perf_counter() - started
+    except Exception:
+        raise
+    except BaseException as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise  # the run's own timeout or end
+        raise RuntimeError(describe(error)) from None
+
+
+@cache
+def _loop_for_users() -> asyncio.AbstractEventLoop:
+    """Apart from the run's, whose timeouts a coroutine that blocks would stop too."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 def _in_daemon_thread(

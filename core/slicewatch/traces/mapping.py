@@ -83,9 +83,13 @@ class Mapper:
         if written_time == "" or (written_time is None and entry.is_row):
             raise Unusable("it has no timestamp")
         try:
-            tags, latency = parse_tags(row), row.amount("latency_ms", mark=self.mark)
+            tags = parse_tags(row)
         except InputError:
-            raise Unusable("a tag is too long, or its latency is not a plain number") from None
+            raise Unusable("a tag is too long") from None
+        try:
+            latency = row.amount("latency_ms", mark=self.mark)
+        except InputError:  # such as "n/a". The request was still made
+            latency = None
         variables, clean = self._inputs(entry, cells), self._clean
         output = cells.get("output") or entry.output
         trace_id = row.word("id") or entry.id or _derived_id(variables, output, written_time)

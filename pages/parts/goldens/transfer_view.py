@@ -28,7 +28,9 @@ def show_import(desk: Desk) -> None:
     if upload is None:
         markup.note("You see what would change first, and can undo it afterwards.")
         return
-    table = services.cases.read_table(desk.suite, upload.name, upload.getvalue())
+    table = services.cases.read_table(
+        desk.suite, upload.name, upload.getvalue(), column_mapping.choose_encoding(upload)
+    )
     known = [*desk.suite.definition.prompt_variables, *RESERVED_COLUMNS]
     mapping = column_mapping.choose(
         table,

@@ -6,6 +6,7 @@ from itertools import islice
 
 from slicewatch.disk.tables.table import Row, Table, refuse_repeats
 from slicewatch.model import limits
+from slicewatch.model.errors import InputError
 
 # It ends a table that was pasted from a chat.
 _FENCE = "```"
@@ -59,6 +60,8 @@ def find_header(records: Iterable[Sequence[str]], vocabulary: Vocabulary) -> Hea
 def table_below(
     source: str, records: Iterable[Sequence[str]], header: Header, vocabulary: Vocabulary
 ) -> Table:
+    if not header.recognised:
+        _refuse_a_late_header(source, records := list(records), vocabulary)
     columns, found = rows_below(source, records, header, vocabulary)
     rows = []
     for row, flaw in found:
@@ -66,6 +69,17 @@ def table_below(
             raise row.error(flaw)
         rows.append(row)
     return Table(source, columns, rows)
+
+
+def _refuse_a_late_header(
+    source: str, records: Sequence[Sequence[str]], vocabulary: Vocabulary
+) -> None:
+    for number, record in enumerate(records, start=1):
+        if len({vocabulary.recognise(cell) for cell in record} - {None}) > 1:
+            raise InputError(
+                f"{source}, row {number}: this looks like the header, but at most "
+                f"{limits.ROWS_ABOVE_HEADER} rows may stand above one. Remove some."
+            )
 
 
 def rows_below(
@@ -90,7 +104,8 @@ def rows_below(
 
 def _unnamed_cell(names: Sequence[str], record: Sequence[str]) -> str | None:
     for position, cell in enumerate(record):
-        if (position >= len(names) or not names[position]) and cell.strip():
+        is_an_index = position == 0 and cell.isdecimal()  # as DataFrame.to_csv writes one
+        if (position >= len(names) or not names[position]) and cell.strip() and not is_an_index:
             return (
                 f"cell {position + 1} has no column name above it. Name that column, or put "
                 "double quotes around a text that holds the separator."

@@ -37,7 +37,7 @@ def read_json_lines(source: str, text: str, vocabulary: Vocabulary) -> Table:
 
 def parse_json(source: str, text: str, first_line: int = 1) -> Any:
     try:
-        return json.loads(text, parse_float=_WrittenNumber)
+        return json.loads(text, parse_float=_WrittenNumber, parse_constant=_constant)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{source}, line {first_line + error.lineno - 1}: this is not valid JSON "
@@ -53,6 +53,11 @@ def parse_json(source: str, text: str, first_line: int = 1) -> Any:
             f"{source}, line {first_line}: a value is nested too deeply or a number is too "
             "long. Write it as a string."
         ) from None
+
+
+def _constant(name: str) -> float | None:
+    """Python writes a missing value as a bare NaN."""
+    return None if name == "NaN" else float(name)
 
 
 def table_of(source: str, items: Iterable[tuple[int, Any]], vocabulary: Vocabulary) -> Table:

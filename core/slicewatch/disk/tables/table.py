@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from slicewatch._util.lists import split_texts
+from slicewatch._util.lists import split_cell
 from slicewatch.disk.tables.numbers import AmbiguousNumber, Mark, parse_number
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing, one_line, suggest
 
-_FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x"], True) | dict.fromkeys(
-    ["false", "no", "n", "0", ""], False
-)
+# Excel writes these in the user's language.
+_TRUE = "true yes y 1 x wahr vrai vero verdadero verdadeiro waar sant prawda"
+_FALSE = "false no n 0 falsch faux falso onwaar falskt fałsz"
+_FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(["", *_FALSE.split()], False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +66,7 @@ class Row:
         return _FLAGS[written.lower()]
 
     def texts(self, column: str) -> tuple[str, ...]:
-        return split_texts(self.text(column))
+        return split_cell(self.text(column))
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ def import_audit(
     ] = False,
     rubric: Annotated[str | None, Option(metavar="TEXT", help="What raters were asked.")] = None,
     mapping: options.Mapping = None,
+    encoding: options.Encoding = None,
     keep_labels: Annotated[
         bool, Option("--keep-labels", help="Where the set has another label, that stays.")
     ] = False,
@@ -46,7 +47,7 @@ def import_audit(
         model_labelled=model_labelled,
         overwrite=not keep_labels,
     )
-    table = sets.read_table(str(file), read_bytes(file, limits.TABLE_BYTES))
+    table = sets.read_table(str(file), read_bytes(file, limits.TABLE_BYTES), encoding)
     planned = sets.plan_import(ctx, table, options.pairs(mapping), asked)
     if not (as_json or planned.replaces_since) or dry_run:
         screen.print_lines({"summary": planned.summary} if as_json else None, [planned.summary])

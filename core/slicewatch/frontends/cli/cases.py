@@ -42,6 +42,7 @@ def import_cases(
         Path, Argument(metavar="FILE", help="CSV, TSV, JSON, JSON Lines or xlsx; also promptfoo's.")
     ],
     mapping: options.Mapping = None,
+    encoding: options.Encoding = None,
     replace: Annotated[
         bool, Option("--replace", help="A row takes the whole place of its case, archived or not.")
     ] = False,
@@ -52,7 +53,9 @@ def import_cases(
 ) -> None:
     """Add a table's cases to a stored suite. A known case takes the cells that are filled."""
     with screen.editing(suite, db) as (ctx, stored):
-        table = services.cases.read_table(stored, str(file), read_bytes(file, limits.TABLE_BYTES))
+        table = services.cases.read_table(
+            stored, str(file), read_bytes(file, limits.TABLE_BYTES), encoding
+        )
         planned = services.cases.plan_import(
             stored,
             table,

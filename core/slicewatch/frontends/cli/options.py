@@ -91,6 +91,9 @@ Name = Annotated[str, Option("--name", metavar="NAME", help="Who you are.", show
 Days = Annotated[int, Option(metavar="N", help="How many days to look back.")]
 Slice = Annotated[str, Option("--slice", metavar="KEY=VALUE", help="A slice.")]
 Commit = Annotated[str, Option(metavar="SHA", help="Only this commit's.", show_default=False)]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="If it is not UTF-8: windows-1252, utf-16, …")
+]
 Mapping = Annotated[
     list[str] | None,
     Option("--map", metavar="OLD=NEW", help='Rename a column; "OLD=" leaves it out.'),

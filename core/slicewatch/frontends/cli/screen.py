@@ -5,6 +5,7 @@ It imports nothing heavy until it is used, so that --help is instant.
 
 import getpass
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -56,13 +57,28 @@ def ask_secret(label: str) -> str:
 
 
 @contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Also for child processes and C libraries, which write to the descriptor itself."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+@contextmanager
 def in_workspace(db: str | None, cluster: str | None = None) -> Iterator["Workspace"]:
     """It shows progress. What a Python target prints stays out of the results."""
     from slicewatch.frontends.cli.progress import ProgressDisplay
 
     display = ProgressDisplay()
     try:
-        with redirect_stdout(sys.stderr), display.bars, services.jobs.on_cluster(cluster):
+        with _printing_to_stderr(), display.bars, services.jobs.on_cluster(cluster):
             yield slicewatch.Workspace(db, on_progress=display.show)
     except KeyboardInterrupt:
         advice = f" To continue: slicewatch run --resume {display.job}" if display.job else ""

@@ -1,0 +1,147 @@
+"""Providers, apps and functions as they really behave."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from slicewatch import RunStopped
+from tests.support.files import echo_cases, write_recorded_suite, write_suite
+from tests.support.programs import SLICEWATCH, cli_json
+from tests.support.provider import Answer
+
+JSON = {"Content-Type": "application/json"}
+
+
+def error(status, headers=None, /, **fields):
+    return Answer(status=status, raw=json.dumps({"error": fields}), headers=JSON | (headers or {}))
+
+
+def run_one(workspace, target, cases=1, **settings):
+    suite = write_suite(echo_cases(cases), targets={"t": target}, **settings)
+    return list(workspace.samples(workspace.run(suite, target="t", repeats=1).run))
+
+
+@pytest.fixture(params=["direct", "litellm"])
+def openai(request, provider, monkeypatch):
+    if request.param == "direct":
+        return provider.target()
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.address_for("openai"))
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-key")
+    return {"model": "openai/gpt-4o-mini"}
+
+
+def test_a_pause_in_milliseconds_is_waited_for(workspace, provider, openai):
+    limited = error(429, {"retry-after-ms": "900"}, message="Slow down", code="rate_limit_exceeded")
+    provider.answer = lambda call: limited if len(provider.calls) == 1 else call.prompt
+    assert run_one(workspace, openai)[0].outcome == "passed"
+    assert provider.calls[1].at - provider.calls[0].at >= 0.9
+
+
+def test_geminis_pause_is_in_its_body_and_its_word_billing_stops_nothing(
+    workspace, provider, monkeypatch
+):
+    monkeypatch.setenv("GEMINI_API_KEY", "test-key")
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "0.9s"}]
+    said = "You exceeded your current quota, please check your plan and billing details."
+    limited = error(429, code=429, message=said, status="RESOURCE_EXHAUSTED", details=details)
+    provider.answer = lambda call: limited if len(provider.calls) == 1 else call.prompt
+    target = {"model": "gemini/gemini-2.5-flash", "api_base": provider.address_for("gemini")}
+    assert run_one(workspace, target)[0].outcome == "passed"
+    assert provider.calls[1].at - provider.calls[0].at >= 0.9
+
+
+@pytest.mark.parametrize("status", [429, 402])
+def test_an_empty_account_stops_the_run_at_once(workspace, provider, openai, status):
+    code = "insufficient_quota" if status == 429 else "payment_required"
+    provider.answer = lambda call: error(status, message="No more.", code=code)
+    with pytest.raises(RunStopped, match="Check its billing"):
+        run_one(workspace, openai | {"concurrency": 1}, cases=5)
+    assert len(provider.calls) == 1
+
+
+def test_a_model_that_refuses_max_tokens_is_given_the_newer_name(workspace, provider, openai):
+    said = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    refusal = error(400, message=said, code="unsupported_parameter")
+    provider.answer = lambda call: refusal if "max_tokens" in call.body else call.prompt
+    found = run_one(workspace, openai | {"max_tokens": 9, "concurrency": 1}, cases=2)
+    assert [each.outcome for each in found] == ["passed"] * 2
+    assert [call.body.get("max_completion_tokens") for call in provider.calls] == [None, 9, 9]
+
+
+HARMONY = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
+
+
+@pytest.mark.parametrize(
+    ("said", "outcome"),
+    [
+        ("<think>a</think>\n<think>b</think>q0", "passed"),
+        ("[THINK]a[/THINK]q0", "passed"),
+        ("<reasoning>a</reasoning> q0", "passed"),
+        (f"{HARMONY}q0<|return|>", "passed"),
+        ("<|channel|>analysis<|message|>q0", "cut"),
+        ("<think>a</think><think>q0", "cut"),
+        ("Write <think>q0</think>q0", "failed"),
+    ],
+)
+def test_only_the_final_answer_is_scored(workspace, said, outcome):
+    suite = write_recorded_suite(echo_cases(1), {"c0": said}, {"c0": said})
+    (sample,) = workspace.samples(workspace.run(suite, target="new").run)
+    assert ("cut" if sample.truncated else sample.outcome, sample.output) == (outcome, said)
+
+
+def test_reasoning_parts_and_a_marker_of_ones_own(workspace, provider):
+    parts = [{"type": "reasoning", "text": "Hm. "}, {"type": "text", "text": "q0"}]
+    provider.answer = lambda call: Answer(
+        raw=json.dumps({"choices": [{"message": {"content": parts}}]})
+    )
+    assert run_one(workspace, provider.target())[0].outcome == "passed"
+    provider.answer = lambda call: "Hm. FINAL: q0"
+    (sample,) = run_one(workspace, provider.target(answer_after="FINAL:"))
+    assert (sample.outcome, sample.details["reasoning"]) == ("passed", "Hm. ")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "outcome"),
+    [
+        ("{'reason': 'Fine', 'score': 1}", "passed"),
+        ('So: {"score": 0,}', "failed"),
+        ("{'score': }", "unscored"),
+    ],
+)
+def test_a_judges_loose_json_is_read(workspace, provider, verdict, outcome):
+    provider.answer = lambda call: verdict if call.body["model"] == "judge" else call.prompt
+    judged = {"task": {"type": "judge", **provider.target(model="openai/judge")}}
+    assert run_one(workspace, provider.target(), scorers=judged)[0].outcome == outcome
+
+
+def streaming(provider, *events, **paths):
+    body = "".join(f"{each}\r\n\r\n" for each in events)
+    provider.answer = lambda call: Answer(raw=body, headers={"Content-Type": "text/event-stream"})
+    return {"http": {"url": f"{provider.address}/ask", **paths}}
+
+
+def test_a_streamed_answer_is_joined_and_one_that_breaks_off_is_an_error(workspace, provider):
+    events = [": ping", 'data: {"role": "a"}', 'data: {"t": "q"}', 'data:{"t": "0", "n": 4}']
+    app = streaming(provider, *events, "data: [DONE]", output="t", output_tokens="n")
+    (sample,) = run_one(workspace, app)
+    assert (sample.output, sample.output_tokens) == ("q0", 4)
+    assert 0 < sample.details["first_token_ms"] <= sample.latency_ms
+    assert (
+        run_one(workspace, streaming(provider, "data: a", "data:  b\r\ndata: c"))[0].output
+        == "a b\nc"
+    )
+    broken = streaming(provider, *events, "event: error\r\ndata: overloaded", output="t")
+    assert "broke off with: overloaded" in run_one(workspace, broken)[0].error
+    assert "No event" in run_one(workspace, streaming(provider, *events, output="text"))[0].error
+
+
+def test_a_coroutine_that_blocks_times_out_and_a_child_process_spoils_no_json():
+    Path("bot.py").write_text(
+        "import os, time\n"
+        "async def blocks(case):\n    os.write(1, b'noise\\n')\n    time.sleep(600)\n"
+    )
+    suite = write_suite(
+        echo_cases(1), targets={"t": {"python": "bot:blocks", "timeout": 0.3, "retries": 0}}
+    )
+    assert cli_json("run", suite, "-t", "t", "--repeats", 1, command=SLICEWATCH)["errors"] == 1
