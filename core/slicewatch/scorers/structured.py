@@ -16,6 +16,8 @@ class Json(Scorer):
     type: Literal["json"] = "json"
     json_schema: dict[str, JsonValue] | None = Field(None, alias="schema")
     of: Literal["text", "tool_calls"] = "text"
+    #: An answer in a Markdown fence is then no JSON.
+    verbatim: bool = False
 
     @field_validator("json_schema")
     @classmethod
@@ -33,6 +35,8 @@ class Json(Scorer):
         return None
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        if self.verbatim and answer.text.lstrip().startswith("```"):
+            return Score(0.0, "is in a fence")
         try:
             found = list(answer.tool_calls) if self.of == "tool_calls" else parse_json(answer.text)
         except ValueError:

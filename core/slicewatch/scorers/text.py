@@ -12,6 +12,8 @@ from slicewatch.scorers.tools import Tools
 class _TextScorer(Scorer):
     value: str | None = None
     ignore_case: bool = False
+    #: White space at the ends counts too.
+    verbatim: bool = False
 
     def objection(self, expected: str, rubric: str) -> str | None:
         return self._needs(self.value or expected)
@@ -20,8 +22,9 @@ class _TextScorer(Scorer):
         return (self.value,) if self.value else right_texts(answer.expected)
 
     def _comparable(self, text: str) -> str:
+        text = text if self.verbatim else text.strip()
         # An accent is the same letter whether it is stored as one character or two.
-        return unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text).strip()
+        return unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text)
 
 
 class Exact(_TextScorer):

@@ -1,4 +1,5 @@
 import shutil
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, create_engine
 
 from slicewatch import InputError, SlicewatchError, Workspace
-from slicewatch.store import settings, upgrade
+from slicewatch.store import postgres, settings, upgrade
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.judged import JudgedSuite
 from tests.support.programs import (
@@ -161,6 +162,16 @@ def test_the_primes_gate_on_postgres_and_in_a_store_that_was_copied_over(on_post
         assert cli(*command.split()).returncode == 0, command
     cli("backup", "server.backup")
     assert Workspace("server.backup").get_release(after.release) == after
+
+
+def test_a_lock_outlives_the_servers_idle_timeout(on_postgres):
+    first = Workspace()
+    ask(first, f'ALTER DATABASE "{on_postgres.rpartition("/")[2]}" SET idle_session_timeout = 300')
+    engine = postgres.engine_for(on_postgres)
+    with postgres.advisory_lock(engine, "run", 0):
+        time.sleep(0.8)
+        with postgres.advisory_lock(engine, "run", 0) as is_free:
+            assert not is_free
 
 
 def test_traces_judges_and_jobs_on_postgres(on_postgres, provider):

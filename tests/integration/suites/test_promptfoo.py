@@ -128,3 +128,70 @@ def test_an_assertion_means_what_it_meant(cell, passing, failing):
 def test_similar_keeps_its_threshold():
     found = [assertions.as_checks(assertions.from_cell(f"similar{t}:hi")) for t in ("", "(0.6)")]
     assert [checks[0]["threshold"] for checks in found] == [0.8, 0.6]
+
+
+def converted(**config):
+    whole = {"prompts": ["{{q}}"], "providers": ["openai:gpt-4o"], **config}
+    return convert("config.json", json.dumps(whole).encode(), "s", None, folder=Path())
+
+
+@pytest.mark.parametrize(
+    ("assertion", "passing", "failing"),
+    [
+        ({"type": "is-json"}, "{}", "```json\n{}\n```"),
+        ({"type": "contains", "value": " no "}, "say no more", "nothing"),
+        ({"type": "equals", "value": "4"}, "4", "4\n"),
+        ({"type": "contains-any", "value": "red, blue"}, "blue", "green"),
+    ],
+)
+def test_an_assertion_is_as_strict_as_it_was(assertion, passing, failing):
+    checks = list(map(parse_scorer, assertions.as_checks(assertion)))
+    verdicts = [asyncio.run(grade(checks, Answer(t), None)).passed for t in (passing, failing)]
+    assert verdicts == [True, False]
+
+
+def test_variables_name_each_other_patterns_expand_and_a_test_may_drop_the_defaults():
+    for name in "ab":
+        Path(f"{name}.txt").write_text(name)
+    own = {"assert": [{"type": "llm-rubric", "value": "Kind", "provider": "ollama:chat:judge"}]}
+    tests = [
+        {"vars": {"q": "Say {{word}}", "word": "file://*.txt"}},
+        {"vars": {"q": "c"}, "options": {"disableDefaultAsserts": True}, **own},
+    ]
+    found = converted(tests=tests, defaultTest={"assert": [{"type": "is-json", "metric": "Form"}]})
+    assert [(c.variables["q"], [k.type for k in c.checks]) for c in found.suite.cases] == [
+        ("Say a", ["json"]),
+        ("Say b", ["json"]),
+        ("c", ["judge"]),
+    ]
+    assert found.suite.cases[2].checks[0].model == "ollama/judge"
+    assert found.left_out == ['An assertion\'s "metric" is not kept (test 1).']
+
+
+def test_providers_and_prompts_keep_their_meaning_or_are_listed():
+    app = {"id": "https://app.example", "config": {"body": '{"text": "{{q}}"}'}}
+    others = ["openai:text-embedding-3-small", "openai:completion:davinci-002", {"embedding": "x"}]
+    pictures = json.dumps([{"role": "user", "content": [{"type": "image_url"}]}])
+    found = converted(
+        prompts=[
+            "- role: system\n  content: Be brief.\n- role: user\n  content: '{{q}}'",
+            pictures,
+        ],
+        providers=["openai:gpt-4o", "openai:o3", app, *others],
+        tests=[{"vars": {"q": "a"}}],
+    )
+    targets = found.suite.definition.targets
+    assert list(targets) == ["gpt-4o", "o3", "app"]
+    assert (targets["gpt-4o"].temperature, targets["o3"].temperature) == (0, None)
+    assert targets["app"].http.body == {"text": "{{q}}"}
+    assert [each.role for each in found.suite.definition.prompt] == ["system", "user"]
+    said = " ".join(found.left_out)
+    assert all(
+        w in said
+        for w in (
+            "gate on this will hold",
+            "more than texts",
+            "provider 4, provider 5",
+            "without an id",
+        )
+    )

@@ -32,7 +32,7 @@ _WRITTEN = re.compile(
     re.DOTALL,
 )
 _SIMILAR_IN_TABLES, _SIMILAR_IN_YAML = 0.8, 0.75
-_INSTEAD = {"latency": "; set gate.p95_ms", "cost": "; set gate.max_cost"}
+_INSTEAD = {"latency": "; set gate.p95_ms", "cost": "; set gate.max_cost_rise"}
 
 
 class NoEquivalent(Exception):
@@ -47,8 +47,7 @@ def from_cell(written: str) -> dict[str, Any]:
     kind, value = _ALIASES.get(found[2], found[2]), (found[4] or "").strip()
     assertion: dict[str, Any] = {"type": (found[1] or "") + kind, "value": value}
     if kind.endswith(("-all", "-any")):
-        cells = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
-        assertion["value"] = [each.strip() for each in cells]
+        assertion["value"] = _comma_list(value)
     if found[3] or kind == "similar":
         assertion["threshold"] = float(found[3] or _SIMILAR_IN_TABLES)
     return assertion
@@ -64,6 +63,8 @@ def as_checks(assertion: Mapping[str, Any]) -> list[Check]:
         raise NoEquivalent("An assertion with a transform is code, which is not run")
     if assertion.get("weight") == 0:
         raise NoEquivalent("An assertion of weight 0 decides nothing")
+    if kind.endswith(("-all", "-any")) and isinstance(value, str):
+        value = _comma_list(value)
     texts = [as_text(each) for each in (value if isinstance(value, list) else [value])]
     check = _check(kind, value, texts or [""])
     if check["type"] != "json" and not (texts and all(texts)):
@@ -73,20 +74,31 @@ def as_checks(assertion: Mapping[str, Any]) -> list[Check]:
     if kind.startswith("icontains"):
         check["ignore_case"] = True
     if written in ("contains-all", "icontains-all"):
-        return [check | {"type": "contains", "value": each} for each in texts]
+        return [check | _contains(each) for each in texts]
     if kind.endswith("-all"):
         check["pattern"] = "(?s)^" + "".join(f"(?=.*{re.escape(each)})" for each in texts)
     return [check | {"negate": True} if kind != written else check]
 
 
+def _comma_list(written: str) -> list[str]:
+    cells = next(csv.reader([" ".join(written.splitlines())], skipinitialspace=True), [])
+    return [each.strip() for each in cells if each.strip()]
+
+
+def _contains(text: str) -> Check:
+    return {"type": "contains", "value": text} | (
+        {} if text == text.strip() else {"verbatim": True}
+    )
+
+
 def _check(kind: str, value: Any, texts: list[str]) -> Check:
     match kind:
         case "equals" if isinstance(value, dict | list):
-            return {"type": "json", "schema": {"const": value}}
+            return {"type": "json", "schema": {"const": value}, "verbatim": True}
         case "equals":
-            return {"type": "exact", "value": texts[0]}
+            return {"type": "exact", "value": texts[0], "verbatim": True}
         case "contains" | "icontains":
-            return {"type": "contains", "value": texts[0]}
+            return _contains(texts[0])
         case "contains-any" | "icontains-any":
             return {"type": "regex", "pattern": "|".join(map(re.escape, texts))}
         case "contains-all" | "icontains-all":
@@ -100,6 +112,7 @@ def _check(kind: str, value: Any, texts: list[str]) -> Check:
             return {
                 "type": "json",
                 "schema": parse_json("is-json", value) if is_written else value or {},
+                "verbatim": True,
             }
         case "similar" if len(texts) == 1:
             return {"type": "cosine", "value": texts[0], "threshold": _SIMILAR_IN_YAML}

@@ -22,8 +22,12 @@ from slicewatch.suites.promptfoo import assertions
 from slicewatch.suites.promptfoo.assertions import Check, NoEquivalent
 from slicewatch.suites.promptfoo.left_out import LeftOut
 
+_NOT_KEPT = {"metric", "rubricPrompt", "config"}
+_MOST_NESTING = 3
 _COMMA = re.compile(r"(?<!\\),")
-_USED = {"description", "vars", "assert", "metadata"}
+_USED = {"description", "vars", "assert", "metadata", "options"}
+#: Of a test's options. A transform is listed by itself.
+_USED_OPTIONS = {"disableDefaultAsserts", "disableVarExpansion", "transform", "postprocess"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class Test:
     source: str
     number: int
     written: Mapping[str, Any]
+
+    @property
+    def place(self) -> str:
+        is_row = self.source.lower().endswith((".csv", ".xlsx"))
+        return f"{'row' if is_row else 'test'} {self.number}"
 
 
 def is_promptfoo(table: Table) -> bool:
@@ -70,70 +79,87 @@ class Converter:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     #: The model of a rubric's judge, as a scorer's settings. By default it is the run's own.
     judge: Mapping[str, Any] = field(default_factory=dict)
-    #: Gives the text of a `file://` variable, or raises NoEquivalent.
-    read: Callable[[str], str] | None = None
+    #: Gives the text of each file that a `file://` variable names, or raises NoEquivalent.
+    read: Callable[[str], list[str]] | None = None
+    #: Gives a judge's settings for one of promptfoo's providers.
+    judge_of: Callable[[Any], Mapping[str, Any]] = lambda _: {}
     #: Whether the suite's own scorer can score a test that brings no check.
     keeps_unchecked: bool = False
 
     def table(self, source: str, tests: Iterable[Test]) -> Table:
-        rows: dict[str, Row] = {}
-        for test in tests:
-            for cells in self._cases(test):
-                variables = {n: v for n, v in cells.items() if v and n == variable_name(n)}
-                first = case_id = derive_id(variables, ())
-                copies = 1
-                while case_id in rows:  # promptfoo lets tests share their variables
-                    case_id = f"{first}-{(copies := copies + 1)}"
-                rows[case_id] = Row(test.source, test.number, {"id": case_id, **cells})
-        if not rows:
+        """Where no test has a check, all are kept, to be compared side by side."""
+        found = [(test, cells) for test in tests for cells in self._cases(test)]
+        if not found:
             said = " ".join(self.left_out.lines)
-            raise InputError(f"{source}: no test has an assertion that can be carried over. {said}")
+            raise InputError(f"{source}: no test can be carried over. {said}")
+        if not any("checks" in cells for _, cells in found) and not self.keeps_unchecked:
+            self.left_out.add(source, "No assertion is carried over, so a gate on this will hold")
+        elif not self.keeps_unchecked:
+            for test in (test for test, cells in found if "checks" not in cells):
+                self.left_out.add(test.place, "A test with no assertion left is not imported")
+            found = [each for each in found if "checks" in each[1]]
+        rows: dict[str, Row] = {}
+        for test, cells in found:
+            variables = {n: v for n, v in cells.items() if v and n == variable_name(n)}
+            first = case_id = derive_id(variables, ())
+            copies = 1
+            while case_id in rows:  # promptfoo lets tests share their variables
+                case_id = f"{first}-{(copies := copies + 1)}"
+            rows[case_id] = Row(test.source, test.number, {"id": case_id, **cells})
         columns = dict.fromkeys(column for row in rows.values() for column in row.cells)
         for row in rows.values():
             row.cells.update({column: "" for column in columns if column not in row.cells})
         return Table(source, list(columns), list(rows.values()))
 
     def _cases(self, test: Test) -> Iterator[dict[str, str]]:
-        is_row = test.source.lower().endswith((".csv", ".xlsx"))
-        place, written = f"{'row' if is_row else 'test'} {test.number}", test.written
-        for key in written.keys() - _USED:
+        place, written = test.place, test.written
+        options = {**(self.defaults.get("options") or {}), **written.get("options", {})}
+        for key in [*written.keys() - _USED, *written.get("options", {}).keys() - _USED_OPTIONS]:
             self.left_out.add(place, f'A test\'s "{key}" has no equivalent')
         tags = {**self.defaults.get("metadata", {}), **written.get("metadata", {})}
         labels = {"title": as_text(written.get("description"))}
         labels |= {TAG_PREFIX + key.lower(): join_texts(_texts(each)) for key, each in tags.items()}
-        asserted = [*self.defaults.get("assert", ()), *written.get("assert", ())]
+        usual = () if options.get("disableDefaultAsserts") else self.defaults.get("assert") or ()
+        asserted = [*usual, *written.get("assert", ())]
+        if options.keys() & {"transform", "postprocess"}:
+            self.left_out.add(
+                place, "Assertions on an answer that code has transformed are left out"
+            )
+            asserted = []
         try:
-            if any(_transforms(each) for each in (self.defaults, written)):
-                raise NoEquivalent(
-                    "A test whose answer is first transformed by code is not imported"
-                )
-            for variables in self._expanded(
-                {**self.defaults.get("vars", {}), **written.get("vars", {})}
+            given = [self.defaults.get("vars") or {}, written.get("vars", {})]
+            if not all(isinstance(each, dict) for each in given):
+                raise NoEquivalent("A test whose vars are in another file is not imported")
+            for each in self._expanded(
+                given[0] | given[1], bool(options.get("disableVarExpansion"))
             ):
+                variables = _with_each_other(each)
                 scoring = self._scoring(place, asserted, variables)
-                if not (scoring or self.keeps_unchecked):
-                    raise NoEquivalent("A test with no assertion left is not imported")
                 yield {variable_name(name): v for name, v in variables.items()} | labels | scoring
         except NoEquivalent as reason:
             self.left_out.add(place, str(reason))
 
-    def _expanded(self, variables: Mapping[str, Any]) -> Iterator[dict[str, str]]:
-        """A list of texts stands for one test each."""
+    def _expanded(
+        self, variables: Mapping[str, Any], keeps_lists: bool
+    ) -> Iterator[dict[str, str]]:
+        """A list of texts stands for one test each, and so do the files that a pattern names."""
         choices = [
-            each if isinstance(each, list) and each and isinstance(each[0], str) else [each]
-            for each in variables.values()
+            [text for each in value for text in self._texts_of(each)]
+            if isinstance(value, list) and value and isinstance(value[0], str) and not keeps_lists
+            else self._texts_of(value)
+            for value in variables.values()
         ]
         if prod(map(len, choices)) > limits.EXPANDED_TESTS:
             raise NoEquivalent(
                 f"A test whose lists make over {limits.EXPANDED_TESTS:,} is not imported"
             )
         for values in product(*choices):
-            yield {name: self._text(each) for name, each in zip(variables, values, strict=True)}
+            yield dict(zip(variables, values, strict=True))
 
-    def _text(self, value: Any) -> str:
+    def _texts_of(self, value: Any) -> list[str]:
         text = as_text(value)
         if not text.startswith("file://"):
-            return text
+            return [text]
         if self.read is None:
             raise NoEquivalent(
                 "A test with a file:// variable needs the command that imports from promptfoo"
@@ -145,8 +171,17 @@ class Converter:
     ) -> dict[str, str]:
         checks: list[Check] = []
         judged: list[Check] = []
+        judge = self.judge
         for assertion in asserted:
             try:
+                if not isinstance(assertion, dict) or "type" not in assertion:
+                    raise NoEquivalent("An assertion in another file or a template is not imported")
+                for key in assertion.keys() & _NOT_KEPT:
+                    self.left_out.add(place, f'An assertion\'s "{key}" is not kept')
+                if assertion.get("provider") and not assertion["type"].endswith("similar"):
+                    judge = self.judge_of(assertion["provider"])
+                    if judged:
+                        self.left_out.add(place, "A test's rubrics all get its last one's provider")
                 for check in assertions.as_checks(_filled(assertion, variables)):
                     parse_scorer({name: v for name, v in check.items() if name != "rubric"})
                     (judged if "rubric" in check else checks).append(check)
@@ -163,15 +198,23 @@ class Converter:
         ]
         if judged:
             marks = [each["threshold"] for each in judged if "threshold" in each]
-            checks.append(
-                {"type": "judge", **self.judge} | ({"threshold": max(marks)} if marks else {})
-            )
+            checks.append({"type": "judge", **judge} | ({"threshold": max(marks)} if marks else {}))
         cells = {"checks": json.dumps(checks, ensure_ascii=False), "rubric": "\n".join(rubrics)}
         return cells if checks else {}
 
 
-def _transforms(test: Mapping[str, Any]) -> bool:
-    return bool({"transform", "postprocess"} & {*(test.get("options") or ())})
+def _with_each_other(variables: Mapping[str, str]) -> dict[str, str]:
+    """A variable may name others, in any order."""
+    found = dict(variables)
+    for name in [*found] * min(len(found), _MOST_NESTING):
+        named = variables_in(found[name])
+        if named and name not in named and {*named} <= found.keys():
+            if found[name].count("{{") * max(len(found[n]) for n in named) > limits.CELL_CHARACTERS:
+                raise NoEquivalent(
+                    "A test whose variables grow too long in each other is not imported"
+                )
+            found[name] = fill(found[name], found)
+    return found
 
 
 def _filled(assertion: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:

@@ -71,13 +71,16 @@ class _Reader:
         for key in config.keys() - _USED:
             self._left_out.add(file_name, f'The setting "{key}" has no equivalent')
         tests = (
-            self._tests(file_name, config.get("tests")) if is_config else _table(file_name, content)
+            # Without tests, promptfoo sends each prompt once.
+            self._tests(file_name, config.get("tests") or [{}])
+            if is_config
+            else _table(file_name, content)
         )
         table = self._converter(config.get("defaultTest") or {}).table(file_name, tests)
         prompts = [from_text(prompt)] if prompt else list(self._prompts(config.get("prompts")))
         if not prompts:
             variables = [each for each in table.columns if each == cases.variable_name(each)]
-            prompts = ["\n\n".join(f"{{{{{each}}}}}" for each in variables)]
+            prompts = ["\n\n".join(f"{{{{{each}}}}}" for each in variables or ["input"])]
             self._left_out.add(
                 file_name, "There is no prompt, so it is the variables alone; write one"
             )
@@ -105,13 +108,17 @@ class _Reader:
     def _converter(self, defaults: Any) -> cases.Converter:
         if isinstance(defaults, str):
             defaults = next((YamlFile(path).content for path in self._files(defaults, _YAML)), {})
-        options, judge = dict(defaults.get("options") or {}), {}
-        if grader := options.pop("provider", None):
-            for _, target in self._providers(grader):
-                judge = {key: value for key, value in target.items() if key in CONNECTION}
+        options = dict(defaults.get("options") or {})
+        judge = self._judge(options.pop("provider", None))
         for key in [*options, *defaults.keys() - {"vars", "assert", "metadata", "options"}]:
             self._left_out.add("defaultTest", f'A test\'s "{key}" has no equivalent')
-        return cases.Converter(self._left_out, defaults, judge, self._text_of)
+        return cases.Converter(self._left_out, defaults, judge, self._texts_of, self._judge)
+
+    def _judge(self, provider: Any) -> dict[str, Any]:
+        """Of a grader for each kind of model, the one for text."""
+        provider = provider.get("text", provider) if isinstance(provider, dict) else provider
+        found = (target for _, target in self._providers(provider))
+        return {key: value for key, value in next(found, {}).items() if key in CONNECTION}
 
     def _tests(self, source: str, written: Any) -> Iterator[Test]:
         for number, test in enumerate(_listed(written), start=1):
@@ -135,11 +142,16 @@ class _Reader:
 
     def _prompts(self, written: Any) -> Iterator[Any]:
         for entry in list(written) if isinstance(written, dict) else _listed(written):
-            text = entry if isinstance(entry, str) else entry.get("raw") or entry["id"]
+            text = entry if isinstance(entry, str) else entry.get("raw") or entry.get("id", "")
             is_file = text.startswith("file://") or re.fullmatch(
                 r"\S+\.(txt|md|json|ya?ml|j2|py|js)(:\w+)?", text
             )
             for prompt in self._prompt_files(text) if is_file else [_as_messages(text)]:
+                if not _is_plain(prompt):
+                    self._left_out.add(
+                        "prompts", "A prompt that is more than texts is not imported"
+                    )
+                    continue
                 if _NUNJUCKS.search(prompt_text(prompt)):
                     self._left_out.add(
                         "prompts", "Nunjucks beyond {{name}} is not filled in; rewrite it"
@@ -159,11 +171,19 @@ class _Reader:
                 yield from (part.strip() for part in parts if part.strip())
 
     def _providers(self, written: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-        for number, provider in enumerate(_listed(written), start=1):
+        for number, provider in enumerate(self._unfiled(written), start=1):
             try:
                 yield providers.as_target(provider, self._left_out, is_own_file=bool(self._folder))
             except NoEquivalent as reason:
                 self._left_out.add(f"provider {number}", str(reason))
+
+    def _unfiled(self, providers: Any) -> Iterator[Any]:
+        for each in _listed(providers):
+            if isinstance(each, str) and each.startswith("file://") and each.endswith(_YAML):
+                for path in self._files(each, _YAML):
+                    yield from _listed(YamlFile(path).content)
+            else:
+                yield each
 
     def _targets(self, written: Any, prompts: list[Any]) -> dict[str, Any]:
         """One for each provider and prompt. The first prompt is the suite's own."""
@@ -196,9 +216,9 @@ class _Reader:
             return [self._folder / each for each in found or [pattern]]
         return []
 
-    def _text_of(self, reference: str) -> str:
-        for path in self._files(reference, (*_TEXT, *_YAML, ".csv", ".html")):
-            return read_text(path).strip()
+    def _texts_of(self, reference: str) -> list[str]:
+        if paths := self._files(reference, (*_TEXT, *_YAML, ".csv", ".html")):
+            return [read_text(path).strip() for path in paths]
         raise NoEquivalent("A test whose variable could not be read is not imported")
 
 
@@ -211,11 +231,25 @@ def _listed(written: Any) -> list[Any]:
 
 
 def _as_messages(text: str) -> Any:
-    try:
-        messages = json.loads(text)
-    except ValueError:
+    """JSON is YAML too."""
+    if not text.lstrip().startswith(("[", "- role:")):
         return text
-    return messages if isinstance(messages, list) else text
+    try:
+        messages = YamlFile(Path("prompts"), text).content
+    except InputError:
+        return text
+    return messages if messages and all(isinstance(each, dict) for each in messages) else text
+
+
+def _is_plain(prompt: Any) -> bool:
+    if not isinstance(prompt, list):
+        return isinstance(prompt, str) and bool(prompt)
+    return all(
+        isinstance(each, dict)
+        and each.keys() == {"role", "content"}
+        and isinstance(each["content"], str)
+        for each in prompt
+    )
 
 
 def _renamed(prompt: Any) -> Any:

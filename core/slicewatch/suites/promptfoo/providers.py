@@ -1,5 +1,6 @@
 """promptfoo's providers as targets."""
 
+import json
 import re
 from typing import Any
 
@@ -13,16 +14,34 @@ _ROUTES = {
     "togetherai": "together_ai",
     "vertex": "vertex_ai",
 }
-_CHAT_APIS = re.compile(r"^(chat|messages|responses|completion):")
-_OTHER_APIS = re.compile(r"(assistant|embeddings?|image|realtime|moderation|agents|video):")
+_CHAT_APIS = re.compile(r"^(chat|messages|responses):")
+_OTHER_APIS = re.compile(
+    r"(assistant|completion|embeddings?|image|realtime|live|moderation|agents?|video|transcription"
+    r"|chatkit|codex(-[a-z]+)*|claude-agent-sdk|claude-code|kb|voice)(:|$)"
+    r"|.*(embed|dall-e|whisper|imagen|-image|-tts|-realtime|sora-|veo-|-moderation)"
+)
+#: promptfoo sends these a temperature of 0 unless it is told otherwise, but no reasoning model.
+_COLD = re.compile(
+    r"(openai|anthropic|mistral|groq|deepseek|openrouter|xai|together_ai)/(?!o\d|gpt-5)"
+)
 _SETTINGS = {
     **{name: name for name in ("temperature", "max_tokens", "top_p", "seed")},
-    **dict.fromkeys(["max_completion_tokens", "maxOutputTokens", "num_predict"], "max_tokens"),
+    **dict.fromkeys(
+        ["max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict"],
+        "max_tokens",
+    ),
     "topP": "top_p",
 }
 #: They say where a key goes, so they come only from a file on this machine.
 _CONNECTION = {"apiBaseUrl": "api_base", "apiKeyEnvar": "api_key_env"}
-_PARAMS = ("stop", "response_format", "reasoning_effort", "frequency_penalty", "presence_penalty")
+_PARAMS = (
+    "stop",
+    "response_format",
+    "reasoning_effort",
+    "frequency_penalty",
+    "presence_penalty",
+    "tool_choice",
+)
 _FROM_ENVIRONMENT = r"\{\{ *env\.(\w+) *\}\}"
 _JSON_PATH = re.compile(r"json((?:\.\w+|\[\d+\])+)")
 
@@ -30,8 +49,10 @@ _JSON_PATH = re.compile(r"json((?:\.\w+|\[\d+\])+)")
 def as_target(written: Any, left_out: LeftOut, *, is_own_file: bool) -> tuple[str, dict[str, Any]]:
     """Its name and settings. An HTTP one still holds promptfoo's {{prompt}}."""
     provider: dict[str, Any] = {"id": written} if isinstance(written, str) else dict(written)
-    if "id" not in provider and len(provider) == 1:
-        ((name, rest),) = provider.items()
+    if "id" not in provider:
+        name, rest = next(iter(provider.items()), ("", None))
+        if len(provider) != 1 or not isinstance(rest, dict | None):
+            raise NoEquivalent("A provider without an id is not imported")
         provider = {**(rest or {}), "id": name}
     name, config = str(provider["id"]), dict(provider.get("config") or {})
     kind, _, model = name.partition(":")
@@ -45,6 +66,9 @@ def as_target(written: Any, left_out: LeftOut, *, is_own_file: bool) -> tuple[st
                 'A provider with its own address or key needs "suite from-promptfoo"'
             )
         target = {"model": f"{_ROUTES[kind]}/{name}"}
+        target |= {"temperature": 0} if _COLD.match(target["model"]) else {}
+        if isinstance(tools := config.get("tools"), list) and all(map(_is_a_function, tools)):
+            target["tools"] = config.pop("tools")
         target |= {known[key]: config.pop(key) for key in list(config) if key in known}
         if params := {key: config.pop(key) for key in _PARAMS if key in config}:
             target["params"] = params
@@ -54,6 +78,20 @@ def as_target(written: Any, left_out: LeftOut, *, is_own_file: bool) -> tuple[st
         advice = "is never copied; use api_key_env" if key == "apiKey" else "has no equivalent"
         left_out.add(name, f'A provider\'s "{key}" {advice}')
     return str(provider.get("label") or name), target
+
+
+def _is_a_function(tool: Any) -> bool:
+    """A provider's own tool, such as its web search, has no parameters."""
+    return isinstance(tool, dict) and bool(tool.keys() & {"function", "parameters", "input_schema"})
+
+
+def _body(written: Any) -> Any:
+    if not isinstance(written, str):
+        return written
+    try:
+        return json.loads(written)
+    except ValueError:
+        raise NoEquivalent("An HTTP provider whose body is no JSON is not imported") from None
 
 
 def _http(name: str, config: dict[str, Any]) -> dict[str, Any]:
@@ -70,7 +108,7 @@ def _http(name: str, config: dict[str, Any]) -> dict[str, Any]:
     request = {
         "url": config.pop("url", name),
         "method": str(config.pop("method", "POST")).upper(),
-        "body": config.pop("body", None),
+        "body": _body(config.pop("body", None)),
         "output": path and ".".join(re.findall(r"\w+", path[1])),
     }
     return {"http": request, **key}
