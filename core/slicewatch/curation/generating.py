@@ -14,6 +14,7 @@ from slicewatch.curation.asking import Asker, objects_in
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.case import ALL, Case
+from slicewatch.model.columns import ORIGIN, TAG_PREFIX
 from slicewatch.model.errors import InputError
 from slicewatch.model.expected import as_class
 from slicewatch.model.job import GenerateJob
@@ -22,7 +23,7 @@ from slicewatch.model.prompt import Prompt
 from slicewatch.model.suite import Suite
 from slicewatch.model.upkeep import Drafted
 from slicewatch.store.database import Store
-from slicewatch.suites.case_table import ORIGIN, TAG_PREFIX, case_from
+from slicewatch.suites.case_table import case_from
 
 _A_CALL, _CALLS_AT_ONCE, _EXAMPLES, _PASSAGE_CHARACTERS = 5, 4, 6, 3_000
 _BRIEF = """\

@@ -11,15 +11,16 @@ from slicewatch.disk.tables.numbers import parse_number
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.disk.tables.write import table_bytes
-from slicewatch.judges import rubrics
+from slicewatch.judges import label_studio, rubrics
 from slicewatch.model import limits, transcript
 from slicewatch.model.audit_set import AuditSet, Item, Label, Sheet
+from slicewatch.model.columns import TAG_PREFIX
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge_spec import Scale
 from slicewatch.model.pairs import PAIR_SCALE, WINNERS
 from slicewatch.model.phrases import joined, one_line
-from slicewatch.suites.case_table import TAG_PREFIX, parse_tags
+from slicewatch.suites.case_table import parse_tags
 
 _OF_A_PAIR = ("output_a", "output_b")
 _COLUMNS = Vocabulary(
@@ -30,7 +31,10 @@ _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "n
 
 
 def read_table(file_name: str, content: bytes, encoding: str | None = None) -> Table:
-    return parse_table(file_name, content, _COLUMNS, encoding)
+    table = parse_table(file_name, content, _COLUMNS, encoding)
+    return (
+        label_studio.as_audit_table(table, _COLUMNS) if label_studio.is_an_export(table) else table
+    )
 
 
 def renamed(table: Table, mapping: Mapping[str, str]) -> Table:

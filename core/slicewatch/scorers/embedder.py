@@ -1,5 +1,6 @@
 """Local sentence embeddings: batched, cached, and over the whole of a long text."""
 
+import math
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Room for the special tokens, and for a word that is cut in two and tokenised differently.
 _SPARE_TOKENS = 8
+#: These were trained with a prefix, and their cards name "query: " for texts that are compared.
+_E5 = re.compile(r"(^|-)e5-(small|base|large)", re.IGNORECASE)
 
 Vector: TypeAlias = "NDArray[np.float32]"
 
@@ -62,6 +65,7 @@ class Embedder:
         self._compute = compute
         self._location = location
         self._identity = identity
+        self._prefix = "query: " * bool(_E5.search(Path(location).name))
         self._cache = cache
         self._embed = Batcher(self._vectors_for_scoring)
 
@@ -71,14 +75,16 @@ class Embedder:
 
     def vectors(self, texts: list[str]) -> list[Vector]:
         known, new = self._look_up(texts)
-        computed = _embed(self._location, self._identity, new) if new else []
+        computed = _embed(self._location, self._identity, self._prefix, new) if new else []
         return self._with_new(texts, known, dict(zip(new, computed, strict=True)))
 
     async def _vectors_for_scoring(self, texts: list[str]) -> list[Vector]:
         if self._compute is None:
             return self.vectors(texts)
         known, new = self._look_up(texts)
-        computed = await self._compute(partial(_embed, self._location, self._identity), new)
+        computed = await self._compute(
+            partial(_embed, self._location, self._identity, self._prefix), new
+        )
         return self._with_new(texts, known, dict(zip(new, computed, strict=True)))
 
     def _look_up(self, texts: list[str]) -> tuple[dict[str, Vector], list[str]]:
@@ -97,22 +103,24 @@ class Embedder:
         return [known[text] if text in known else new[text] for text in texts]
 
     def _sha(self, text: str) -> str:
-        return digest([self._identity, text])
+        return digest([self._identity + self._prefix, text])
 
 
-def _embed(location: str, identity: str, texts: list[str]) -> list[Vector]:
-    return embed_whole(load(location, identity), texts)
+def _embed(location: str, identity: str, prefix: str, texts: list[str]) -> list[Vector]:
+    return embed_whole(load(location, identity), texts, prefix)
 
 
-def embed_whole(model: Any, texts: Sequence[str]) -> list[Vector]:
+def embed_whole(model: Any, texts: Sequence[str], prefix: str = "") -> list[Vector]:
     """The model would cut a long text short, so its windows are embedded and averaged."""
     import numpy as np
 
+    most = model.max_seq_length - _SPARE_TOKENS
+    # A static model, such as model2vec's, has no window.
     windows = [
-        pieces(model.tokenizer, text, model.max_seq_length - _SPARE_TOKENS) for text in texts
+        [text] if math.isinf(most) else pieces(model.tokenizer, text, most) for text in texts
     ]
-    flat = [window for each in windows for window in each]
+    flat = [prefix + window for each in windows for window in each]
     embedded = model.encode(flat, normalize_embeddings=True, show_progress_bar=False)
     groups = np.split(embedded, np.cumsum([len(each) for each in windows])[:-1])
     totals = [group.sum(axis=0) for group in groups]
-    return [(total / np.linalg.norm(total)).astype(np.float32) for total in totals]
+    return [(total / (np.linalg.norm(total) or 1)).astype(np.float32) for total in totals]

@@ -10,6 +10,8 @@ from slicewatch.disk.tables.write import WRITTEN_SUFFIXES as WRITTEN_SUFFIXES
 from slicewatch.disk.text import ENCODINGS as ENCODINGS
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import CaseStatus
+from slicewatch.model.columns import RESERVED_COLUMNS as RESERVED_COLUMNS
+from slicewatch.model.columns import TAG_PREFIX as TAG_PREFIX
 from slicewatch.model.suite import Suite
 from slicewatch.model.upkeep import Flaw
 from slicewatch.scorers.grading import without_reasoning as without_reasoning
@@ -23,8 +25,6 @@ from slicewatch.services.context import (
 from slicewatch.store import runs
 from slicewatch.suites import balance, case_import, editing, status, write_back
 from slicewatch.suites import form_values as form_values
-from slicewatch.suites.case_table import RESERVED_COLUMNS as RESERVED_COLUMNS
-from slicewatch.suites.case_table import TAG_PREFIX as TAG_PREFIX
 from slicewatch.suites.case_table import case_vocabulary
 from slicewatch.suites.case_table import cells_of as cells_of
 from slicewatch.suites.case_table import tag_cells as tag_cells

@@ -12,6 +12,13 @@ from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits, transcript
 from slicewatch.model.case import BUCKETS, CONVERSATION, Case, derive_id
+from slicewatch.model.columns import (
+    EXPECTED_PREFIX,
+    ORIGIN,
+    RESERVED_COLUMNS,
+    TAG_PREFIX,
+    VARIANT_OF,
+)
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
@@ -19,23 +26,6 @@ from slicewatch.model.scorer import AnyScorer, Scorer
 from slicewatch.model.spec import first_problem
 from slicewatch.plugins import SCORERS
 
-ORIGIN, VARIANT_OF = "case:origin", "case:variant_of"
-RESERVED_COLUMNS = (
-    "id",
-    "title",
-    "expected",
-    "rubric",
-    "context",
-    "bucket",
-    "critical",
-    "scorer",
-    "threshold",
-    "checks",
-    "temperature",
-    ORIGIN,
-    VARIANT_OF,
-)
-TAG_PREFIX, EXPECTED_PREFIX = "tag:", "expected:"
 PREFIXES = (TAG_PREFIX, EXPECTED_PREFIX)
 NESTED = {"variables": "", "tags": TAG_PREFIX, "expectations": EXPECTED_PREFIX}
 _CHECKS = TypeAdapter(tuple[AnyScorer, ...])

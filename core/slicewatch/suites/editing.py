@@ -9,6 +9,7 @@ from slicewatch._util.templates import unify_line_ends
 from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.case import Case, derive_id
+from slicewatch.model.columns import ORIGIN, RESERVED_COLUMNS, VARIANT_OF
 from slicewatch.model.definition import Definition
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import EditConflict, InputError
@@ -25,10 +26,7 @@ from slicewatch.scorers.grading import without_reasoning
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import (
-    ORIGIN,
     PREFIXES,
-    RESERVED_COLUMNS,
-    VARIANT_OF,
     case_from,
     case_vocabulary,
     cells_of,

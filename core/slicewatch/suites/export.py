@@ -14,6 +14,7 @@ from slicewatch.disk.tables.write import table_bytes
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
+from slicewatch.model.columns import RESERVED_COLUMNS
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -27,7 +28,7 @@ from slicewatch.scorers.python import PythonScorer
 from slicewatch.scorers.tool_calls import ToolCalls
 from slicewatch.store import runs
 from slicewatch.store.database import Store
-from slicewatch.suites.case_table import RESERVED_COLUMNS, cells_of
+from slicewatch.suites.case_table import cells_of
 from slicewatch.suites.suite_file import FORMAT
 from slicewatch.targets.functions import function_at, is_in_memory
 from slicewatch.targets.model import ModelSpec

@@ -8,9 +8,10 @@ from typing import Any
 from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.case import Case
+from slicewatch.model.columns import RESERVED_COLUMNS
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
-from slicewatch.suites.case_table import PREFIXES, RESERVED_COLUMNS, parse_checks
+from slicewatch.suites.case_table import PREFIXES, parse_checks
 
 # The one setting of each kind of check that the form shows. Its others are kept as they are.
 _SHOWN_SETTING = {"regex": "pattern", "json": "schema", "judge": "model", "python": "function"}

@@ -12,18 +12,13 @@ from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import table_of
 from slicewatch.disk.tables.read import read_table
 from slicewatch.disk.tables.table import Table
+from slicewatch.model.columns import RESERVED_COLUMNS
 from slicewatch.model.definition import Definition
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.spec import first_problem
 from slicewatch.model.suite import Suite
-from slicewatch.suites.case_table import (
-    PREFIXES,
-    RESERVED_COLUMNS,
-    case_vocabulary,
-    cases_from,
-    reserved_variable,
-)
+from slicewatch.suites.case_table import PREFIXES, case_vocabulary, cases_from, reserved_variable
 from slicewatch.suites.suite_file import check_slices
 from slicewatch.targets.functions import Held, hold
 from slicewatch.targets.user_code import parameters_of

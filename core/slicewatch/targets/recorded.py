@@ -1,14 +1,18 @@
 """Outputs that were produced elsewhere and saved as a table."""
 
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.json_rows import parse_json, table_of
 from slicewatch.disk.tables.numbers import decimal_mark
-from slicewatch.disk.tables.read import read_table
-from slicewatch.disk.tables.table import Row
+from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.table import Row, Table
+from slicewatch.disk.text import as_utf8, decode, read_bytes
+from slicewatch.model import limits
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
@@ -16,6 +20,7 @@ from slicewatch.model.phrases import listing
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
 from slicewatch.model.transcript import FIGURES
 from slicewatch.providers.failures import CallFailed
+from slicewatch.targets import other_logs
 from slicewatch.targets.replies import reported
 
 _COLUMNS = Vocabulary(
@@ -26,17 +31,19 @@ _COLUMNS = Vocabulary(
 class RecordedSpec(TargetSpec):
     recorded: str
     encoding: str | None = None
+    #: Which provider and prompt, in promptfoo's results.
+    of: str | None = None
 
     def open(self, env: Environment) -> Target:
-        return RecordedTarget(env.folder / self.recorded, self.encoding)
+        return RecordedTarget(env.folder / self.recorded, self)
 
 
 class RecordedTarget(Target):
     provider = "recorded"
     is_live = False
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        table = read_table(path, _COLUMNS, encoding)
+    def __init__(self, path: Path, spec: RecordedSpec) -> None:
+        table = _table_in(path, spec)
         table.require("id", "each output needs the id of its case")
         if "messages" not in table.columns:
             table.require("output", "a recorded target reads its answers from the file")
@@ -101,6 +108,20 @@ class RecordedTarget(Target):
         if isinstance(answer, str):
             raise CallFailed(answer)
         return answer
+
+
+def _table_in(path: Path, spec: RecordedSpec) -> Table:
+    source = str(path)
+    if path.suffix == ".eval":
+        raise InputError(
+            f'{path}: write this log as JSON first, with "inspect log convert --to json".'
+        )
+    content = as_utf8(source, read_bytes(path, limits.TABLE_BYTES), spec.encoding)
+    if path.suffix == ".json" and content.removeprefix(BOM_UTF8).lstrip().startswith(b"{"):
+        document = parse_json(source, decode(source, content))
+        if rows := other_logs.rows_in(source, document, spec.of):
+            return table_of(source, enumerate(rows, start=1), _COLUMNS)
+    return parse_table(source, content, _COLUMNS)
 
 
 def _output(row: Row, told: Mapping[str, str]) -> str | None:

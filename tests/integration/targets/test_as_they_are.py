@@ -145,3 +145,20 @@ def test_a_coroutine_that_blocks_times_out_and_a_child_process_spoils_no_json():
         echo_cases(1), targets={"t": {"python": "bot:blocks", "timeout": 0.3, "retries": 0}}
     )
     assert cli_json("run", suite, "-t", "t", "--repeats", 1, command=SLICEWATCH)["errors"] == 1
+
+
+@pytest.mark.parametrize(("folder", "cosine"), [("static", 0), ("e5-small-own", 0.5)])
+def test_a_static_embedder_works_and_an_e5_one_gets_its_prefix(workspace, folder, cosine):
+    """Each word is one axis, so the word "query" is half of each of the two texts."""
+    import numpy as np
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    words = Tokenizer(models.WordLevel({"q0": 0, "no": 1, "query:": 2}, unk_token="no"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    SentenceTransformer(modules=[StaticEmbedding(words, np.eye(3, dtype="float32"))]).save(folder)
+    scorers = {"task": {"type": "cosine", "model": folder}}
+    suite = write_recorded_suite(echo_cases(1), {"c0": "no"}, {"c0": "no"}, scorers=scorers)
+    (sample,) = workspace.samples(workspace.run(suite, target="new").run)
+    assert sample.scores["task"] == pytest.approx(cosine, abs=1e-6)

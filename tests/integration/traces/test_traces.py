@@ -129,6 +129,48 @@ def otlp(trace, events=(), **attributes):
     return {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
 
 
+def test_the_users_request_is_told_from_the_steps_around_it():
+    def span(trace, name, start, parent, **tags):
+        return {
+            **{
+                "traceID": trace,
+                "spanID": name,
+                "startTime": NANOS // 1000 + start,
+                "duration": 900,
+            },
+            "references": [{"refType": "CHILD_OF", "spanID": parent}] if parent else [],
+            "tags": [{"key": key, "type": "string", "value": value} for key, value in tags.items()],
+        }
+
+    def step(kind, said):
+        return {"gen_ai.operation.name": kind, "gen_ai.prompt.0.content": said}
+
+    def trace(name, *spans):
+        return {"traceID": name, "spans": [span(name, *place, **tags) for *place, tags in spans]}
+
+    entity = {
+        "traceloop.entity.input": '{"args": ["Why?"], "kwargs": {}}',
+        "traceloop.entity.output": '"So."',
+    }
+    found = {"gen_ai.retrieval.documents": '[{"id": "d", "content": "A fact."}]'}
+    data = [
+        trace(
+            "a", ("1", 0, "0", step("embeddings", "vector")), ("2", 5, "0", step("chat", "Why?"))
+        ),
+        trace(
+            "b",
+            ("1", 0, "0", step("chat", "Long prompt")),
+            ("0", 5, None, step("invoke_workflow", "Why?")),
+        ),
+        trace("c", ("0", 0, None, entity), ("1", 5, "0", found)),
+        trace("d", ("0", 0, None, {"openinference.span.kind": "TOOL", "input.value": "42"})),
+    ]
+    Path("jaeger.json").write_text(json.dumps({"data": data}))
+    counts, traces = imported("jaeger.json")
+    assert ([each["variables"]["q"] for each in traces], counts["skipped"]) == (["Why?"] * 3, 1)
+    assert (traces[2]["output"], traces[2]["context"]) == ("So.", ["A fact."])
+
+
 def test_otlp_in_each_convention():
     def parts(role, text):
         return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])

@@ -85,6 +85,11 @@ def _comma_list(written: str) -> list[str]:
     return [each.strip() for each in cells if each.strip()]
 
 
+def _as_in_javascript(pattern: str) -> str:
+    """There, "$" does not match before a last line break."""
+    return re.sub(r"\\.|\[(?:\\.|[^\]])*\]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
+
+
 def _contains(text: str) -> Check:
     return {"type": "contains", "value": text} | (
         {} if text == text.strip() else {"verbatim": True}
@@ -106,7 +111,7 @@ def _check(kind: str, value: Any, texts: list[str]) -> Check:
         case "starts-with":
             return {"type": "regex", "pattern": "^" + re.escape(texts[0])}
         case "regex":
-            return {"type": "regex", "pattern": texts[0]}
+            return {"type": "regex", "pattern": _as_in_javascript(texts[0])}
         case "is-json":
             is_written = isinstance(value, str) and value
             return {

@@ -14,10 +14,10 @@ from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits
 from slicewatch.model.case import Case, derive_id
+from slicewatch.model.columns import TAG_PREFIX, variable_name
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.scorer import parse_scorer
-from slicewatch.suites.case_table import RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.suites.promptfoo import assertions
 from slicewatch.suites.promptfoo.assertions import Check, NoEquivalent
 from slicewatch.suites.promptfoo.left_out import LeftOut
@@ -44,12 +44,6 @@ class Test:
 
 def is_promptfoo(table: Table) -> bool:
     return any(each.lower().startswith(("__expected", "__metadata:")) for each in table.columns)
-
-
-def variable_name(name: str) -> str:
-    """A reserved column can't be a variable."""
-    is_taken = name.lower() in RESERVED_COLUMNS or name.lower().startswith(TAG_PREFIX)
-    return f"{name.replace(':', '_')}_text" if is_taken and name != "context" else name
 
 
 def tests_in(table: Table) -> Iterator[Test]:

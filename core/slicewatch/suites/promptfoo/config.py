@@ -15,6 +15,7 @@ from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.text import decode, read_bytes, read_text
 from slicewatch.model import limits
+from slicewatch.model.columns import variable_name
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
@@ -79,7 +80,7 @@ class _Reader:
         table = self._converter(config.get("defaultTest") or {}).table(file_name, tests)
         prompts = [from_text(prompt)] if prompt else list(self._prompts(config.get("prompts")))
         if not prompts:
-            variables = [each for each in table.columns if each == cases.variable_name(each)]
+            variables = [each for each in table.columns if each == variable_name(each)]
             prompts = ["\n\n".join(f"{{{{{each}}}}}" for each in variables or ["input"])]
             self._left_out.add(
                 file_name, "There is no prompt, so it is the variables alone; write one"
@@ -255,5 +256,5 @@ def _is_plain(prompt: Any) -> bool:
 def _renamed(prompt: Any) -> Any:
     if not isinstance(prompt, str):
         return [message | {"content": _renamed(message["content"])} for message in prompt]
-    names = {each: f"{{{{{cases.variable_name(each)}}}}}" for each in variables_in(prompt)}
+    names = {each: f"{{{{{variable_name(each)}}}}}" for each in variables_in(prompt)}
     return fill(prompt, names)

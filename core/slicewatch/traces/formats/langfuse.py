@@ -49,6 +49,7 @@ def read_observation(record: Mapping[str, Any]) -> Span:
         start=parse_timestamp(first_of(record, *_START)),
         end=parse_timestamp(ended) if ended else None,
         is_model_call=kind == "GENERATION",
+        is_aside=kind in ("TOOL", "EMBEDDING"),
         input=record.get("input"),
         output=record.get("output"),
         tool=str(record.get("name")) if kind == "TOOL" else None,

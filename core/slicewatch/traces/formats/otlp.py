@@ -14,10 +14,11 @@ RESOURCES = ("resourceSpans", "batches")
 SCOPES = ("scopeSpans", "instrumentationLibrarySpans")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HEX = re.compile(r"[0-9a-fA-F]+")
-_AI = ("gen_ai.", "openinference.", "llm.", "input.value")
+_AI = ("gen_ai.", "openinference.", "llm.", "input.value", "traceloop.entity.")
 _CONTENT = re.compile(
     r"gen_ai\.(prompt|completion|system_instructions|(input|output)\.messages)|llm\.(input|output)_m"
     r"|(input|output)\.|retrieval\.documents|llm\.(tools|request\.functions)|gen_ai\.tool\."
+    r"|traceloop\.entity\.(input|output)|gen_ai\.retrieval\."
 )
 _USAGE = {
     "input_tokens": (
@@ -32,7 +33,15 @@ _USAGE = {
     ),
     "cost": ("gen_ai.usage.cost", "llm.cost.total"),
 }
-_WRAPPERS = ("invoke_agent", "create_agent", "execute_tool", "embeddings")
+_WRAPPERS = ("invoke_agent", "invoke_workflow", "create_agent")
+#: Steps whose input is none of the user's words, by any convention's name for them.
+_SIDE_STEPS = ("execute_tool", "tool", "embeddings", "embedding", "reranker")
+_KINDS = (
+    "gen_ai.operation.name",
+    "openinference.span.kind",
+    "traceloop.span.kind",
+    "llm.request.type",
+)
 
 
 def spans_in(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
@@ -52,18 +61,29 @@ def read_span(span: Mapping[str, Any]) -> Span:
     asked, replied = _input_messages(attributes, events), _output_messages(attributes, events)
     kind = attributes.get("openinference.span.kind")
     wraps = attributes.get("gen_ai.operation.name") in _WRAPPERS
-    is_tool = kind == "TOOL" or attributes.get("gen_ai.operation.name") == "execute_tool"
+    kinds = {str(attributes.get(name)).lower() for name in _KINDS}
+    is_tool, is_aside = bool(kinds & {"tool", "execute_tool"}), not kinds.isdisjoint(_SIDE_STEPS)
     tool = first_of(attributes, "gen_ai.tool.name", "tool.name")
-    documents = _numbered(attributes, "retrieval.documents.")
+    documents = _numbered(attributes, "retrieval.documents.") or decoded_list(
+        first_of(attributes, "gen_ai.retrieval.documents", "retrieval.documents")
+    )
     ended = int(span.get("endTimeUnixNano") or 0)
     return Span(
         trace=_hex(str(span["traceId"])),
         start=_moment(int(span["startTimeUnixNano"])),
         end=_moment(ended) if ended else None,
         is_ai=bool(asked) or any(key.startswith(_AI) for key in attributes),
-        is_model_call=kind == "LLM" or (bool(asked) and not wraps),
-        input=asked or first_of(attributes, "input.value", "gen_ai.tool.call.arguments"),
-        output=replied or first_of(attributes, "output.value", "gen_ai.tool.call.result"),
+        is_model_call=not is_aside and (kind == "LLM" or (bool(asked) and not wraps)),
+        is_aside=is_aside,
+        is_root=bool(span.get("spanId")) and not span.get("parentSpanId"),
+        input=asked
+        or first_of(
+            attributes, "input.value", "gen_ai.tool.call.arguments", "traceloop.entity.input"
+        ),
+        output=replied
+        or first_of(
+            attributes, "output.value", "gen_ai.tool.call.result", "traceloop.entity.output"
+        ),
         asked=_with_calls(
             attributes, "gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages"
         ),
@@ -73,13 +93,20 @@ def read_span(span: Mapping[str, Any]) -> Span:
         tool=str(tool or span.get("name")) if is_tool else None,
         call_id=first_of(attributes, "gen_ai.tool.call.id", "tool.id"),
         usage={name: first_of(attributes, *keys) for name, keys in _USAGE.items()},
-        context=tuple(filter(None, (text_of(d.get("document.content")) for d in documents))),
+        context=tuple(filter(None, map(_document, documents))),
         model=first_of(
             attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"
         ),
         labels=list(map(str, decoded_list(attributes.get("tag.tags")))),
         fields={key: value for key, value in attributes.items() if not _CONTENT.match(key)}
         | decoded_object(attributes.get("metadata")),
+    )
+
+
+def _document(found: Any) -> str:
+    found = decoded(found)
+    return text_of(
+        first_of(found, "document.content", "content", "text") if isinstance(found, dict) else found
     )
 
 

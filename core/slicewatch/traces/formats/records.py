@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from slicewatch.disk.tables.timestamps import parse_timestamp
-from slicewatch.traces.formats import langfuse, otlp
+from slicewatch.traces.formats import jaeger, langfuse, otlp
 from slicewatch.traces.formats.entry import (
     Entry,
     Skip,
@@ -27,6 +27,8 @@ def read_record(place: str, record: Any) -> list[Span | Entry | Skip]:
     try:
         if any(key in record for key in otlp.RESOURCES):
             return [each for span in otlp.spans_in(record) for each in read_record(place, span)]
+        if jaeger.is_a_trace(record):
+            return list(map(otlp.read_span, jaeger.spans_in(record)))
         return list(_read(place, record))
     except _MALFORMED:
         return [Skip(place, "a field that its format needs is missing or unreadable")]

@@ -24,6 +24,9 @@ class Span:
     #: False for a span of the web server, the database and the like.
     is_ai: bool = True
     is_model_call: bool = False
+    #: True for a tool or an embedding, whose input is not what the user asked.
+    is_aside: bool = False
+    is_root: bool = False
     #: True for Langfuse's record of the whole trace.
     is_summary: bool = False
     input: Any = None
@@ -60,7 +63,7 @@ def assembled(items: Iterable[Span | Entry | Skip]) -> Iterator[Entry | Skip]:
 def _request(trace: str, spans: list[Span]) -> Entry | Skip:
     place = f"trace {trace}"
     ai = sorted((span for span in spans if span.is_ai), key=lambda span: span.start)
-    if not ai:
+    if all(span.is_aside for span in ai):
         return Skip(place, "it has no model call")
     timed = [span for span in ai if span.end is not None]
     start = (timed or ai)[0].start
@@ -68,7 +71,9 @@ def _request(trace: str, spans: list[Span]) -> Entry | Skip:
     calls = [span for span in ai if span.is_model_call]
     # What wraps the whole request saw the user's own words, and the answer that they got.
     outer = [span for span in ai if span.is_summary]
-    outer += [s for s in timed if (s.start, s.end) == (start, end) and not s.is_model_call]
+    wrappers = [span for span in timed if not (span.is_model_call or span.is_aside)]
+    # Another machine's clock can put a child before its root.
+    outer += [s for s in wrappers if s.is_root or (s.start, s.end) == (start, end)]
     given = next((decoded(span.input) for span in outer if span.input), None)
     arguments = _arguments(given)
     messages = messages_in(given) or next(filter(None, map(_asked, calls)), [])

@@ -1,0 +1,91 @@
+"""promptfoo's results and Inspect's logs, as the rows of recorded outputs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.model.case import derive_id
+from slicewatch.model.columns import variable_name
+from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import listing
+
+Cells = dict[str, Any]
+_PROMPTFOO_ERROR = 2
+_INSPECT_VALUES = {"C": 1, "I": 0, "P": 0.5, "N": 0}
+_INSPECT_CUT = ("max_tokens", "model_length")
+
+
+def rows_in(source: str, document: Any, of: str | None) -> list[Cells] | None:
+    """None for any other JSON. `of` chooses among several systems in one file."""
+    try:
+        if not isinstance(document, dict):
+            return None
+        if isinstance(results := document.get("results"), dict) and "results" in results:
+            return _one_system(source, _promptfoo(results["results"]), of)
+        if "eval" in document and "plan" in document:
+            return list(map(_inspect, sorted(document["samples"], key=lambda each: each["epoch"])))
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{source}: this log lacks a part that it should have ({error}). Write it again, with "
+            "its samples."
+        ) from None
+    return None
+
+
+def _one_system(source: str, rows: Iterator[tuple[str, Cells]], of: str | None) -> list[Cells]:
+    systems = defaultdict(list)
+    for name, cells in rows:
+        systems[name].append(cells)
+    if of not in systems and (of or len(systems) != 1):
+        raise InputError(f'{source} holds the results of {listing(systems)}. Name one with "of".')
+    return systems[of or next(iter(systems))]
+
+
+def _promptfoo(results: list[Any]) -> Iterator[tuple[str, Cells]]:
+    """A case's id comes from its variables, as it does when its test is imported."""
+    prompts: defaultdict[str, set[int]] = defaultdict(set)
+    names = [each["provider"].get("label") or each["provider"]["id"] for each in results]
+    for name, each in zip(names, results, strict=True):
+        prompts[name].add(each["promptIdx"])
+    for name, each in zip(names, results, strict=True):
+        given = {variable_name(n): as_text(v) for n, v in each["vars"].items() if n[:2] != "__"}
+        reply = each.get("response") or {}
+        cells: Cells = {"id": derive_id({n: v for n, v in given.items() if v}, ()), "output": None}
+        # Its "error" also says why an assertion failed.
+        if each.get("failureReason") == _PROMPTFOO_ERROR or reply.get("output") is None:
+            cells["error"] = each.get("error") or "promptfoo has no answer"
+        else:
+            cells |= {"output": reply["output"], "score:task": int(each["success"])}
+        if not reply.get("cached"):
+            usage = reply.get("tokenUsage") or {}
+            cells |= {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion")}
+            cells |= {"latency_ms": each.get("latencyMs"), "cost": each.get("cost") or None}
+        nth = sorted(prompts[name]).index(each["promptIdx"]) + 1
+        yield name + f" prompt {nth}" * (len(prompts[name]) > 1), cells
+
+
+def _inspect(sample: dict[str, Any]) -> Cells:
+    cells: Cells = {"id": sample["id"], "output": None}
+    choices = sample["output"].get("choices")
+    if sample.get("error") or not choices:
+        return cells | {
+            "error": (sample.get("error") or {}).get("message", "Inspect has no answer")
+        }
+    if choices[0].get("stop_reason") in _INSPECT_CUT:
+        return cells | {"error": "the answer ran out of tokens"}
+    said, usage = choices[0]["message"]["content"], sample["output"].get("usage") or {}
+    texts = [said] if isinstance(said, str) else [p["text"] for p in said if p["type"] == "text"]
+    cells |= {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
+    cells |= {"output": "\n".join(texts)}
+    if (seconds := sample["output"].get("time")) is not None:
+        cells["latency_ms"] = round(seconds * 1000, 3)
+    scores = {name: _share(each["value"]) for name, each in (sample.get("scores") or {}).items()}
+    first = {"task": next(iter(scores.values()), None)} if scores else {}
+    return cells | {f"score:{name.lower()}": value for name, value in (first | scores).items()}
+
+
+def _share(value: Any) -> float | None:
+    """Any other kind of value leaves the sample unscored."""
+    found = _INSPECT_VALUES.get(value) if isinstance(value, str) else value
+    return float(found) if isinstance(found, int | float) and 0 <= found <= 1 else None
