@@ -5,6 +5,8 @@ import random
 import tempfile
 import time
 
+import numpy as np
+
 from slicewatch import Workspace
 from tests.support.files import echo_cases, write_recorded_suite
 
@@ -35,5 +37,6 @@ def seconds_with(metrics):
 
 if __name__ == "__main__":
     seconds_with(1)  # loads the libraries
-    for name, one, ten in zip(("recorded", "stored"), *map(seconds_with, (1, 10)), strict=True):
+    turns = np.median([[seconds_with(1), seconds_with(10)] for _ in range(3)], axis=0)
+    for name, one, ten in zip(("recorded", "stored"), *turns, strict=True):
         print(f"{name}: {one:.2f} s with one metric, {ten:.2f} s with ten, {ten / one:.1f} times")

@@ -138,14 +138,15 @@ def _with_score_figures(
 ) -> Cell:
     then, now = (np.array([pair[side].mean for pair in pairs]) for side in (0, 1))
     differences = (now - then).tolist()
+    changes = [change for change in differences if is_change(change)]
     rho = spearman(then.round(9), now.round(9))  # equal means must tie, however they were summed
     least_rho = evidence.settings.limit(cell.slice, "min_spearman")
     cell = replace(
         cell,
         interval=paired_interval(differences),
         max_drop=evidence.settings.allowed_drop(cell.slice, dimension),
-        broken=sum(change < 0 and is_change(change) for change in differences),
-        fixed=sum(change > 0 and is_change(change) for change in differences),
+        broken=sum(change < 0 for change in changes),
+        fixed=sum(change > 0 for change in changes),
         spearman=rho,
         min_spearman=None if DIMENSIONS[dimension].flags_answers else least_rho,
         undefined=None if evidence.tested else "the threshold rule makes no test",

@@ -9,7 +9,7 @@ from slicewatch.reports.calibration_figures import biases
 from slicewatch.reports.figures import figure
 
 _MOST_SLICES = 3
-_WORTH_SAYING = 0.8
+_WORTH_SAYING, _WIDE_GAP = 0.8, 0.15
 
 
 def headline(ranking: Ranking) -> str:
@@ -31,6 +31,10 @@ def headline(ranking: Ranking) -> str:
 
 def notes(ranking: Ranking, asked: Comparison) -> Iterator[str]:
     best = [each for each in ranking.best_first if each.place == "best"]
+    gap = (best[0].ranked_value or 0) - (best[-1].ranked_value or 0) if best else 0
+    if gap > _WIDE_GAP:
+        cases = count(best[0].cases, "case")
+        yield f"On {cases}, even a gap of {100 * gap:.0f} points could be chance. Add cases."
     yield from _bargains(best)
     for each in [each for each in ranking.slices if each.differs][:_MOST_SLICES]:
         theirs, usual = (figure("task", each.values[str(n)]) for n in (each.leader, best[0].name))

@@ -112,8 +112,13 @@ def within_case_test(
     `flips` widen the null: they are added to each shuffle.
     """
     # No shuffle changes a case whose samples all agree.
-    varied = (case for case in cases if len({*case[0], *case[1]}) > 1)
-    kinds = Counter((tuple(sorted(before)), tuple(sorted(after))) for before, after in varied)
+    kinds = Counter(
+        ((before[0],), (after[0],))  # most cases have one sample a side, and sorting is slow
+        if len(before) == 1 == len(after)
+        else (tuple(sorted(before)), tuple(sorted(after)))
+        for before, after in cases
+        if len({*before, *after}) > 1
+    )
     return _tails(frozenset(kinds.items()), flips)
 
 

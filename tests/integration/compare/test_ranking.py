@@ -122,3 +122,8 @@ def test_a_suite_that_nothing_scores_is_compared_and_never_passes(workspace, pro
     suite = write_lineup(provider, cases=4, scorers={})
     assert "only shown side by side" in workspace.compare(suite, targets=["good", "poor"]).headline
     assert cli("gate", suite, "--baseline", "good", "-t", "poor").returncode == 3
+
+
+def test_a_wide_gap_on_few_cases_is_said_to_prove_nothing(workspace, provider):
+    found = workspace.compare(write_lineup(provider, cases=4), targets=["good", "expert"])
+    assert found.notes[0] == "On 4 cases, even a gap of 25 points could be chance. Add cases."

@@ -134,7 +134,8 @@ def rerun_test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
 def least_drawn(evidence: Evidence, cell: Cell) -> int:
     """Among the sides that can be redrawn."""
     concerned = evidence.now.candidate[cell.dimension]
-    members = [case for case in evidence.slices[cell.slice] if case in concerned]
+    inside = evidence.slices[cell.slice] if any(evidence.redrawable) else ()
+    members = [case for case in inside if case in concerned]
     looks = (evidence.now.baseline.get(cell.dimension, {}), concerned)
     return min(
         (
