@@ -26,7 +26,8 @@ lint: .venv/.for-tests
 # In a network with only loopback, since promptfoo posts an event even with telemetry off.
 bench: .bench/.peers
 	unshare --net --map-root-user sh -ec 'ip link set lo up; \
-	  $(BIN)/python -m tests.bench.harness $(ARGS); $(BIN)/python -m tests.bench.scale'
+	  $(BIN)/python -m tests.bench.harness $(ARGS); $(BIN)/python -m tests.bench.scale; \
+	  $(BIN)/python -m tests.bench.same_passes'
 
 docs: .venv/.for-tests
 	$(BIN)/python -m tests.support.reference > docs/commands.md

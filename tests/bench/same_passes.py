@@ -1,6 +1,6 @@
 """Whether promptfoo and Slicewatch pass the same cases of one config, against one server.
 
-python -m tests.bench.same_passes, with the peers that `make bench` installs
+`make bench` runs it, in a network that has only loopback.
 """
 
 import json
