@@ -32,11 +32,16 @@ def select(
     default: str | None = None,
     show: Callable[[str], str] = str,
     clears: Sequence[str] = (),
+    edition: str = "",
     **layout: Any,
 ) -> str:
-    """A drop-down over the URL's `name`. A new choice removes the parameters in `clears`."""
+    """A drop-down over the URL's `name`. A new choice removes the parameters in `clears`.
+
+    A new `edition` is a new widget, so that a late message about the old one can't choose again.
+    """
     current = _current(name, options, default)
-    st.selectbox(label, options, format_func=show, **_bound(name, current, clears), **layout)
+    bound = _bound(name, current, clears, edition)
+    st.selectbox(label, options, format_func=show, **bound, **layout)
     return current
 
 
@@ -110,8 +115,8 @@ def _current(name: str, options: Sequence[str], default: str | None) -> str:
     return next((wish for wish in wishes if wish is not None and wish in options), options[0])
 
 
-def _bound(name: str, current: object, clears: Sequence[str]) -> dict[str, Any]:
-    key = f"url-{name}"
+def _bound(name: str, current: object, clears: Sequence[str], edition: str = "") -> dict[str, Any]:
+    key = f"url-{name}{edition}"
     st.session_state[key] = current
 
     def write_to_url() -> None:

@@ -61,7 +61,12 @@ def _show(ctx: Context) -> None:
             }
             chosen = known[
                 address.select(
-                    "Comparison", "comparison", [*known], show=labels.__getitem__, clears=_WITHIN
+                    "Comparison",
+                    "comparison",
+                    [*known],
+                    show=labels.__getitem__,
+                    clears=_WITHIN,
+                    edition=next(iter(known)),
                 )
             ]
             suite = services.runs.suite_of(ctx, chosen.entries[0].run)

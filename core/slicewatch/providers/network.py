@@ -22,6 +22,11 @@ def proxy_for(url: str) -> str | None:
     proxy = named.get(parts.scheme) or named.get("all")
     if not proxy or proxy_bypass(parts.netloc):
         return None
+    if proxy.lower().startswith("socks"):
+        raise InputError(
+            f"The proxy for {parts.hostname} is a SOCKS one, which can't be used. Name an HTTP "
+            "proxy, or add that host to NO_PROXY."
+        )
     return proxy if "://" in proxy else f"http://{proxy}"
 
 

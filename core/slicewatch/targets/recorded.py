@@ -113,9 +113,7 @@ class RecordedTarget(Target):
 def _table_in(path: Path, spec: RecordedSpec) -> Table:
     source = str(path)
     if path.suffix == ".eval":
-        raise InputError(
-            f'{path}: write this log as JSON first, with "inspect log convert --to json".'
-        )
+        raise InputError(f'{path}: write this log as JSON first, with "inspect log convert".')
     content = as_utf8(source, read_bytes(path, limits.TABLE_BYTES), spec.encoding)
     if path.suffix == ".json" and content.removeprefix(BOM_UTF8).lstrip().startswith(b"{"):
         document = parse_json(source, decode(source, content))

@@ -78,3 +78,15 @@ def test_no_proxy_is_honoured(tunnels, monkeypatch):
     assert proxy_for(f"https://{HOST}/v1")
     monkeypatch.setenv("no_proxy", "other.test,.test")
     assert proxy_for(f"https://{HOST}/v1") is None
+
+
+def test_a_socks_proxy_is_refused_by_name(tunnels, monkeypatch):
+    monkeypatch.setenv("https_proxy", "socks5://user:secret@127.0.0.1:1")
+    refused = cli(
+        "run", write_suite(echo_cases(1), targets=targets_at(f"https://{HOST}")), "-t", "app"
+    )
+    assert (refused.returncode, "NO_PROXY" in refused.stderr, "secret" in refused.stderr) == (
+        2,
+        True,
+        False,
+    )

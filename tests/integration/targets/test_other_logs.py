@@ -82,7 +82,7 @@ def test_inspects_epochs_are_repeats_and_its_first_score_is_the_tasks():
         ("failed", "5", 250),
         ("error", None, None),
     ]
-    assert "inspect log convert --to json" in cli("run", suite, "-t", "packed").stderr
+    assert "inspect log convert" in cli("run", suite, "-t", "packed").stderr
 
 
 def test_label_studios_export_is_an_audit_set():

@@ -16,7 +16,7 @@ from slicewatch.disk.tables.table import Row
 from slicewatch.disk.tables.timestamps import parse_timestamp
 from slicewatch.disk.tables.write import to_csv
 from slicewatch.model import limits
-from slicewatch.targets.recorded import RecordedTarget
+from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
 from tests.support.files import write_csv
 
 COLUMNS = Vocabulary(["id", "question", "expected"], prefixes=["tag"])
@@ -184,7 +184,7 @@ def test_a_column_shows_how_its_numbers_are_written(column, numbers):
     write_csv("r.csv", [{"id": "c", "output": "a", "latency_ms": each} for each in column])
     with Path("r.csv").open("a") as file:
         file.write("```\n")
-    answers = RecordedTarget(Path("r.csv"))._answers
+    answers = RecordedTarget(Path("r.csv"), RecordedSpec(recorded="r.csv"))._answers
     assert {case: [a.latency_ms for a in each] for case, each in answers.items()} == {"c": numbers}
 
 
