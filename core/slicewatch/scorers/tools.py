@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from functools import partial
 from typing import Any, Protocol, Self
 from weakref import WeakValueDictionary
 
@@ -97,7 +96,13 @@ class Tools(AsyncExitStack):
     def function(self, reference: str) -> Callable[..., Any]:
         if reference not in self._functions:
             found = function_at(reference, self._env.folder)
-            remote = partial(self._score_on_a_worker, reference, found)
+            home = asyncio.get_running_loop()
+
+            async def remote(*arguments: Any) -> Any:
+                """It runs on the users' loop, but the cluster's client belongs to this one."""
+                work = self._score_on_a_worker(reference, found, *arguments)
+                return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, home))
+
             self._functions[reference] = remote if self._cluster else found.load()
         return self._functions[reference]
 
