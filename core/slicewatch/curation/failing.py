@@ -9,7 +9,7 @@ from slicewatch.execution.browse import SampleReader
 from slicewatch.model.failures import Kind
 from slicewatch.model.phrases import joined, one_line
 from slicewatch.model.release import Release
-from slicewatch.model.run import Sample
+from slicewatch.model.run import WORST_FIRST, Sample
 from slicewatch.model.suite import Suite
 from slicewatch.model.transcript import calls_in
 from slicewatch.scorers.grading import without_reasoning
@@ -99,4 +99,4 @@ def _read(
 
 
 def worst_first(sample: Sample) -> tuple[int, int]:
-    return ("failed", "error", "unscored", "passed").index(sample.outcome), sample.repeat
+    return WORST_FIRST.index(sample.outcome), sample.repeat

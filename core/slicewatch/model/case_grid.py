@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from slicewatch.model.case import ALL, Case
-from slicewatch.model.run import Sample
+from slicewatch.model.run import WORST_FIRST, Sample
 from slicewatch.model.transcript import calls_in
 from slicewatch.stats.estimates import mean
 
 Show = Literal["any", "failures", "different", "flaky", "passed", "failed", "error", "unscored"]
 Order = Literal["suite", "score", "gap", "cost", "latency"]
 SHOWS: tuple[Show, ...] = get_args(Show)
-_WORST_FIRST = ("failed", "error", "unscored", "passed")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Folded:
         found = self.outcomes
         if len(found) > 1 and found["passed"]:
             return "mixed"
-        return min(found, key=_WORST_FIRST.index, default="never run")
+        return min(found, key=WORST_FIRST.index, default="never run")
 
     @property
     def score(self) -> float | None:
@@ -80,7 +79,7 @@ class Folded:
 
         def place(same: list[Sample]) -> tuple[int, int, int]:
             outcome = self.outcome_of(same[0])
-            return -counts[outcome], _WORST_FIRST.index(outcome), -len(same)
+            return -counts[outcome], WORST_FIRST.index(outcome), -len(same)
 
         return [(same[0], len(same)) for same in sorted(groups.values(), key=place)]
 

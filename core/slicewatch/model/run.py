@@ -31,6 +31,7 @@ Step = (
     ]
 )
 OUTCOMES = ("passed", "failed", "error", "unscored")
+WORST_FIRST = ("failed", "error", "unscored", "passed")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"
 _MOST_MISSING = 0.05

@@ -6,14 +6,12 @@ from slicewatch.execution.browse import SampleReader, suite_of
 from slicewatch.execution.ownership import with_true_status
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
-from slicewatch.model.run import ACTIVE, PENDING, Sample
+from slicewatch.model.run import ACTIVE, PENDING, WORST_FIRST, Sample
 from slicewatch.model.suite import Suite
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import CaseResult
 from slicewatch.store.schema import RunRow
-
-_WORST_FIRST = ("failed", "error", "unscored", "passed")
 
 
 def statuses(store: Store, suite: Suite) -> dict[str, CaseStatus]:
@@ -60,7 +58,7 @@ def telling_samples(store: Store, run: str, cases: set[str]) -> dict[str, Sample
     """For each case, the repeat that gave it its status."""
     found = SampleReader(store, run).of_cases(cases)
     best_first = sorted(
-        found, key=lambda each: (_WORST_FIRST.index(each.outcome), each.repeat), reverse=True
+        found, key=lambda each: (WORST_FIRST.index(each.outcome), each.repeat), reverse=True
     )
     return {sample.case: sample for sample in best_first}
 
@@ -89,4 +87,4 @@ def _status(run: str, results: list[CaseResult]) -> CaseStatus:
     outcomes = {"unscored" if each.outcome == PENDING else each.outcome for each in results}
     scored = sum(each.scored for each in results)
     score = sum(each.score_sum or 0 for each in results) / scored if scored else None
-    return CaseStatus(min(outcomes, key=_WORST_FIRST.index), run, score)
+    return CaseStatus(min(outcomes, key=WORST_FIRST.index), run, score)

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from slicewatch._util.event_loop import loop_on_a_thread
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.hashing import digest
@@ -102,6 +103,4 @@ def _wait_for(work: Coroutine[Any, Any, Result]) -> Result:
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
     """Not the worker's own, whose chatter would count as latency."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
+    return loop_on_a_thread()

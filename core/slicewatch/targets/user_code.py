@@ -13,6 +13,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+from slicewatch._util.event_loop import loop_on_a_thread
 from slicewatch.disk.text import read_text
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
@@ -100,9 +101,7 @@ async def _timed(work: Awaitable[Any]) -> tuple[Any, float]:
 @cache
 def _loop_for_users() -> asyncio.AbstractEventLoop:
     """Apart from the run's, whose timeouts a coroutine that blocks would stop too."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
+    return loop_on_a_thread()
 
 
 def _in_daemon_thread(
