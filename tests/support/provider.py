@@ -26,7 +26,7 @@ class Call:
             return self.body.get("q", "")
         if self.protocol == "gemini":
             return self.body["contents"][-1]["parts"][0]["text"]
-        content = self.body["messages"][-1]["content"]
+        content = self.body["input" if self.protocol == "responses" else "messages"][-1]["content"]
         return content if isinstance(content, str) else content[0]["text"]
 
 
@@ -65,6 +65,23 @@ def _openai(answer):
         "model": "served-model",
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
         "usage": {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10},
+    }
+
+
+def _responses(answer):
+    said = [{"type": "output_text", "text": answer.text, "annotations": []}]
+    status = "incomplete" if answer.truncated else "completed"
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 1,
+        "model": "served-model",
+        "status": status,
+        "incomplete_details": {"reason": "max_output_tokens"} if answer.truncated else None,
+        "output": [
+            {"type": "message", "id": "m", "role": "assistant", "status": status, "content": said}
+        ],
+        "usage": {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10},
     }
 
 
@@ -116,6 +133,7 @@ def _error(protocol, answer):
 
 _PROTOCOLS = {
     "/chat/completions": ("openai", _openai),
+    "/v1/responses": ("responses", _responses),
     "/v1/messages": ("anthropic", _anthropic),
     ":generateContent": ("gemini", _gemini),
     "/api/chat": ("ollama", _ollama),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from secrets import token_hex
@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 from slicewatch.model.phrases import one_line
 from slicewatch.model.target import Reply, Request
 from slicewatch.model.transcript import ToolCall, Turn, as_output, calls_in
-from slicewatch.providers.endings import ending_of
-from slicewatch.providers.failures import CallFailed, Unavailable, http_failure
+from slicewatch.providers.endings import ending_of, is_filtered
+from slicewatch.providers.failures import Unavailable, http_failure
 from slicewatch.providers.secrets import redact
 
 _THOUGHT = re.compile("reasoning|thinking|thought")
@@ -102,11 +102,10 @@ class Endpoint:
     #: Each with its name, description and parameters.
     tools: Sequence[Mapping[str, Any]] = ()
 
-    @property
-    def offered(self) -> dict[str, Any]:
-        """Apart from the settings, which every sample keeps."""
+    def fields_for(self, request: Request) -> dict[str, Any]:
+        """The tools too, which unlike the settings are not kept with every sample."""
         listed = [{"type": "function", "function": deepcopy(each)} for each in self.tools]
-        return {"tools": listed} if listed else {}
+        return self.settings_for(request) | ({"tools": listed} if listed else {})
 
     def settings_for(self, request: Request) -> dict[str, Any]:
         own = {} if request.temperature is None else {"temperature": request.temperature}
@@ -115,21 +114,21 @@ class Endpoint:
     def hide_key(self, text: str) -> str:
         return redact(text, [self.key])
 
-    def failure(
-        self, request: Request, status: int, said: str, headers: Mapping[str, str]
-    ) -> CallFailed:
-        return http_failure(
+    def refusal(
+        self, request: Request, status: int, said: str, headers: Mapping[str, str], ms: float
+    ) -> Reply:
+        """Raises for an HTTP error, unless it is a filter's, which is an answer all the same."""
+        sent = self.settings_for(request)
+        if is_filtered(status, said):
+            details = {"sent": sent, "finish_reason": "content_filter", "refused": True}
+            return Reply("", ms, details=details)
+        raise http_failure(
             status,
             self.hide_key(said),
             headers=headers,
             key_advice=self.key_advice,
-            temperature=self.settings_for(request).get("temperature"),
+            temperature=sent.get("temperature"),
         )
-
-    def refusal(self, request: Request, latency_ms: float) -> Reply:
-        """For a filter that answers with an HTTP error, which is an answer all the same."""
-        details = {"sent": self.settings_for(request), "finish_reason": "content_filter"}
-        return Reply("", latency_ms, details=details | {"refused": True})
 
     def reply(
         self,
@@ -139,7 +138,10 @@ class Endpoint:
         listed_cost: float | None = None,
         finish_reason: str | None = None,
     ) -> Reply:
-        """`finish_reason` is the provider's own, where the body has lost it."""
+        """`finish_reason` is the provider's own, where the body has lost it.
+
+        `listed_cost` is litellm's, which is 0 for a model that it doesn't know.
+        """
         body = self.hide_key(body)
         try:
             completion = _Completion.model_validate(json.loads(body))
@@ -172,11 +174,14 @@ class Endpoint:
             truncated=ending == "cut",
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens,
-            cost=self._cost(usage) if listed_cost is None else listed_cost,
+            cost=listed_cost or self.cost_of(usage.prompt_tokens, usage.completion_tokens),
             details={name: value for name, value in details.items() if value},
         )
 
-    def _cost(self, usage: _Usage) -> float | None:
-        if not self.price or usage.prompt_tokens is None or usage.completion_tokens is None:
+    def cost_of(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
+        if not self.price or input_tokens is None or output_tokens is None:
             return None
-        return (usage.prompt_tokens * self.price[0] + usage.completion_tokens * self.price[1]) / 1e6
+        return (input_tokens * self.price[0] + output_tokens * self.price[1]) / 1e6
+
+
+Ask = Callable[[Endpoint, Request], Awaitable[Reply]]

@@ -10,7 +10,6 @@ from slicewatch.model.phrases import one_line
 
 # OpenAI's code, and Anthropic's words. Gemini speaks of billing at any rate limit.
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
-NEWER_LIMIT = "max_completion_tokens"
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 
@@ -61,11 +60,6 @@ def http_failure(
             f"sent. {message}"
         )
     return CallFailed(message)
-
-
-def wants_the_newer_limit(status: int, said: str) -> bool:
-    """OpenAI's reasoning models refuse `max_tokens`, and name what they take."""
-    return status == 400 and NEWER_LIMIT in said and "unsupported" in said.lower()
 
 
 def _pause(headers: Mapping[str, str], said: str) -> float | None:

@@ -5,10 +5,24 @@ import ssl
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from slicewatch.model.errors import InputError
+
+
+class Route(NamedTuple):
+    proxy: str | None
+    is_tls: bool
+    #: The file of the authorities to trust, if the user names one.
+    authorities: str | None
+
+
+def route_to(url: str) -> Route:
+    route = Route(proxy_for(url), url.startswith("https:"), _named_authorities())
+    if route.is_tls:
+        trusted()  # a bad file is the user's error, and is raised where they see it
+    return route
 
 
 def proxy_for(url: str) -> str | None:
@@ -32,7 +46,7 @@ def proxy_for(url: str) -> str | None:
 
 def trusted() -> ssl.SSLContext:
     """The system's authorities and Mozilla's, or those in SSL_CERT_FILE."""
-    return _context(os.environ.get("SSL_CERT_FILE") or None)
+    return trusting(_named_authorities())
 
 
 def for_httpx(url: str) -> dict[str, Any]:
@@ -40,7 +54,7 @@ def for_httpx(url: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=2)
-def _context(file: str | None) -> ssl.SSLContext:
+def trusting(file: str | None) -> ssl.SSLContext:
     import certifi
 
     context = ssl.create_default_context()
@@ -51,6 +65,10 @@ def _context(file: str | None) -> ssl.SSLContext:
             f"SSL_CERT_FILE is {file}, which holds no certificate. Name a PEM file."
         ) from None
     return context
+
+
+def _named_authorities() -> str | None:
+    return os.environ.get("SSL_CERT_FILE") or None
 
 
 def _is_this_machine(host: str) -> bool:

@@ -1,45 +1,23 @@
 """Calls every other provider through litellm. Importing this takes seconds."""
 
-import asyncio
 import json
-import os
 import re
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from aiohttp import web
-
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
-from slicewatch.model.target import Call, Reply, Request
+from slicewatch.model.target import Reply, Request
 from slicewatch.providers import network
 from slicewatch.providers.chat import Endpoint
-from slicewatch.providers.endings import is_filtered
-from slicewatch.providers.failures import (
-    NEWER_LIMIT,
-    CallFailed,
-    Unavailable,
-    wants_the_newer_limit,
-)
+from slicewatch.providers.failures import Unavailable
+from slicewatch.providers.litellm_hooks import BriefLog, Wire, current, litellm
 from slicewatch.providers.secrets import HIDDEN_KEY
+from slicewatch.providers.transport import Response
 
-# Without these, importing litellm downloads tables and loads any .env file that it finds.
-os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-
-import litellm
-from litellm.llms.custom_httpx.aiohttp_transport import LiteLLMAiohttpTransport
-
-litellm.suppress_debug_info = True
-# It has no setting for this, and would send calls to a local Ollama through HTTP_PROXY.
-LiteLLMAiohttpTransport._proxy_from_env = lambda _, url: network.proxy_for(str(url))
-
-_SHORTEST_GAP, _LONGEST_GAP = 0.012, 0.08
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
 _ROUTES = {"ollama": "ollama_chat"}
 _OWN_REASON: dict[str, Callable[[Any], str]] = {
@@ -48,20 +26,8 @@ _OWN_REASON: dict[str, Callable[[Any], str]] = {
 }
 _HALF_HIDDEN = re.compile(r'[^\s"]{0,200}REDACTED[^\s"]*')
 _TIMEOUT = 24 * 3600  # the runner has the real one
-_WARM_UP_REPLIES: dict[str, dict[str, Any]] = {
-    "openai": {"choices": [{"message": {"content": "."}, "finish_reason": "stop"}]},
-    "ollama_chat": {"message": {"role": "assistant", "content": "."}, "done": True},
-    "anthropic": {
-        "model": "warm-up",
-        "content": [{"type": "text", "text": "."}],
-        "stop_reason": "end_turn",
-        "usage": {"input_tokens": 1, "output_tokens": 1},
-    },
-    "gemini": {
-        "candidates": [{"content": {"parts": [{"text": "."}]}, "finishReason": "STOP"}],
-        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
-    },
-}
+# These are known to send nothing but through the relay.
+_REHEARSED = ("openai", "anthropic", "gemini", "ollama_chat")
 
 
 def check(endpoint: Endpoint) -> None:
@@ -81,85 +47,61 @@ def listed_price(provider: str, model: str) -> tuple[float, float] | None:
     return None if asked is None or answered is None else (asked * 1e6, answered * 1e6)
 
 
-class _Pace:
-    """litellm spends milliseconds of CPU on a call, so calls that overlap would time each other.
-
-    Starts are spaced so that the thread is idle half of the time, however slow the machine is.
-    """
-
-    def __init__(self) -> None:
-        self._turn = asyncio.Lock()
-        self._cpu_so_far = time.thread_time()
-        self._cpu_a_call = _SHORTEST_GAP
-
-    async def wait(self) -> None:
-        async with self._turn:
-            await asyncio.sleep(max(_SHORTEST_GAP, self._cpu_a_call))
-            before, self._cpu_so_far = self._cpu_so_far, time.thread_time()
-            spent = min(self._cpu_so_far - before, _LONGEST_GAP)
-            self._cpu_a_call += (spent - self._cpu_a_call) / 8
-
-
-_connected: set[_Pace] = set()
-
-
-@asynccontextmanager
-async def connect(endpoint: Endpoint) -> AsyncIterator[Call]:
-    route = _ROUTES.get(endpoint.provider, endpoint.provider)
-    model = f"{route}/{endpoint.model}"
+async def warm_up(endpoint: Endpoint) -> None:
+    """Makes litellm load modules and build clients now, and not within a call's time limit."""
+    litellm.ssl_verify = network.trusted()
     if endpoint.provider.startswith("ollama"):
         # Of a model that isn't listed, litellm asks /api/show, blocking every call in flight.
-        litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
-    pace, limit = _Pace(), "max_tokens"
-    litellm.ssl_verify = network.trusted()
+        listed = {"litellm_provider": "ollama", "mode": "chat"}
+        litellm.model_cost.setdefault(_model_of(endpoint), listed)
+    if _model_of(endpoint).partition("/")[0] in _REHEARSED:
+        request = Request("", 0, {}, [{"role": "user", "content": "."}])
+        with suppress(Exception):
+            await _complete(endpoint, request, Wire(is_rehearsal=True))
 
-    async def call(request: Request) -> Reply:
-        nonlocal limit
-        await pace.wait()
-        settings = _settings(endpoint, request) | endpoint.offered
-        if "max_tokens" in settings:
-            settings[limit] = settings.pop("max_tokens")
-        started = time.perf_counter()
-        logged: dict[str, Any] = {}
-        try:
-            response = await litellm.acompletion(
-                model=model,
-                messages=deepcopy(list(request.messages)),
-                api_base=endpoint.address,
-                api_key=endpoint.key,
-                max_retries=0,
-                timeout=_TIMEOUT,
-                logger_fn=logged.update if route in _OWN_REASON else None,
-                **settings,
-            )
-        except Exception as error:
-            status, said = getattr(error, "status_code", 0), f"{_code_of(error)} {error}"
-            if isinstance(error, litellm.ContentPolicyViolationError) or is_filtered(status, said):
-                return endpoint.refusal(request, (time.perf_counter() - started) * 1000)
-            if wants_the_newer_limit(status, said) and "max_tokens" in settings:
-                limit = NEWER_LIMIT
-                return await call(request)
-            raise _failure(endpoint, request, error) from None
-        latency_ms = _provider_ms(response) or (time.perf_counter() - started) * 1000
-        # litellm prices a model that it doesn't know at 0.
-        cost = (
-            None if endpoint.has_own_price else response._hidden_params.get("response_cost") or None
-        )
-        body, finish = response.model_dump_json(warnings=False), _own_reason(route, logged)
-        return endpoint.reply(request, body, latency_ms, cost, finish)
 
-    _connected.add(pace)
+async def ask(endpoint: Endpoint, request: Request) -> Reply:
+    wire, started = Wire(), time.perf_counter()
     try:
-        await _warm_up(model)
-        yield call
+        response = await _complete(endpoint, request, wire)
+    except Exception as error:
+        return _refusal(endpoint, request, wire, error, (time.perf_counter() - started) * 1000)
+    latency_ms, finish = (time.perf_counter() - started) * 1000, None
+    if len(wire.responses) == 1:  # a few providers poll, or have a client of their own
+        latency_ms, finish = wire.responses[0].latency_ms, _own_reason(endpoint, wire.responses[0])
+    body, cost = (
+        response.model_dump_json(warnings=False),
+        response._hidden_params.get("response_cost"),
+    )
+    return endpoint.reply(request, body, latency_ms, cost, finish)
+
+
+async def _complete(endpoint: Endpoint, request: Request, wire: Wire) -> Any:
+    model, messages = _model_of(endpoint), deepcopy(list(request.messages))
+    # Without one, litellm would send OPENAI_API_KEY to a self-hosted server.
+    key = endpoint.key or ("none" if endpoint.provider == "openai" else None)
+    before = current.set(wire)
+    try:
+        return await litellm.acompletion(
+            model=model,
+            messages=messages,
+            api_base=endpoint.address,
+            api_key=key,
+            max_retries=0,
+            timeout=_TIMEOUT,
+            litellm_logging_obj=BriefLog(endpoint, model, messages),
+            **_settings(endpoint, request),
+        )
     finally:
-        _connected.remove(pace)
-        if not _connected:  # this closes every client of the process, also those in use
-            await litellm.close_litellm_async_clients()
+        current.reset(before)
+
+
+def _model_of(endpoint: Endpoint) -> str:
+    return f"{_ROUTES.get(endpoint.provider, endpoint.provider)}/{endpoint.model}"
 
 
 def _settings(endpoint: Endpoint, request: Request) -> dict[str, Any]:
-    settings = endpoint.settings_for(request)
+    settings = endpoint.fields_for(request)
     if not endpoint.provider.startswith("ollama"):
         return settings
     # Left to itself, Ollama cuts a prompt that is longer than its context, and says nothing.
@@ -167,70 +109,27 @@ def _settings(endpoint: Endpoint, request: Request) -> dict[str, Any]:
     return settings | {"extra_body": whole | settings.get("extra_body", {})}
 
 
-def _own_reason(route: str, logged: dict[str, Any]) -> str | None:
+def _own_reason(endpoint: Endpoint, response: Response) -> str | None:
     """From the provider's reply itself, since litellm reports some unfinished ones as whole."""
     with suppress(LookupError, TypeError, ValueError):
-        return _OWN_REASON[route](json.loads(logged["original_response"]))
+        return _OWN_REASON[_model_of(endpoint).partition("/")[0]](json.loads(response.content))
     return None
 
 
-def _provider_ms(response: Any) -> float | None:
-    """The call without litellm's own work, such as pricing it. Not every route reports this."""
-    whole, own = map(response._hidden_params.get, ("_response_ms", "litellm_overhead_time_ms"))
-    return None if whole is None or own is None else float(whole - own)
-
-
-async def _warm_up(model: str) -> None:
-    """Makes litellm load modules and build clients now, and not inside the first latencies.
-
-    The provider is not called: a server of our own answers in its place.
-    """
-    messages = [{"role": "user", "content": "."}]
-    await litellm.acompletion(model="openai/warm-up", messages=messages, mock_response=".")
-    canned = _WARM_UP_REPLIES.get(model.partition("/")[0])
-    if canned is None:
-        return
-
-    async def answer(_request: web.BaseRequest) -> web.Response:
-        return web.json_response(canned)
-
-    runner = web.ServerRunner(web.Server(answer), shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        address = f"http://127.0.0.1:{runner.addresses[0][1]}"
-        with suppress(Exception):  # a cold start is slower, but still right
-            await litellm.acompletion(
-                model=model,
-                messages=messages,
-                api_base=address,
-                api_key="-",
-                max_retries=0,
-                timeout=_TIMEOUT,
-            )
-    finally:
-        await runner.cleanup()
-
-
-def _failure(endpoint: Endpoint, request: Request, error: Any) -> CallFailed:
+def _refusal(endpoint: Endpoint, request: Request, wire: Wire, error: Any, ms: float) -> Reply:
+    if wire.failure:
+        raise wire.failure from None
+    if wire.responses and (last := wire.responses[-1]).status >= 300:
+        return endpoint.refusal(request, last.status, last.body, last.headers, last.latency_ms)
     said = str(error).partition("\nTraceback")[0].removeprefix(f"litellm.{type(error).__name__}: ")
     # litellm hides what looks like a key, and may leave the rest of one standing.
     said = _HALF_HIDDEN.sub(HIDDEN_KEY, endpoint.hide_key(said))
+    if isinstance(error, litellm.ContentPolicyViolationError):
+        return endpoint.refusal(request, 400, "content_filter", {}, ms)
     if isinstance(error, litellm.APIConnectionError):
-        return Unavailable(
+        raise Unavailable(
             f"No usable answer from the provider ({one_line(said, 400)}). "
             "Check the address and that it is running."
-        )
+        ) from None
     headers = getattr(error, "litellm_response_headers", None) or {}
-    status = getattr(error, "status_code", None) or 400
-    code = _code_of(error)
-    return endpoint.failure(request, status, said if code in said else f"{said} ({code})", headers)
-
-
-def _code_of(error: BaseException | None) -> str:
-    """The provider's own word for the error, which litellm leaves in one that it has wrapped."""
-    while error:
-        if isinstance(code := getattr(error, "code", None), str) and not code.isdecimal():
-            return code
-        error = error.__context__
-    return ""
+    return endpoint.refusal(request, getattr(error, "status_code", None) or 400, said, headers, ms)

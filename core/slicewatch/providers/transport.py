@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+from yarl import URL
 
 from slicewatch.model import limits
 from slicewatch.providers import network
@@ -28,23 +29,29 @@ class Response:
 
 def open_session(address: str, headers: Mapping[str, str]) -> aiohttp.ClientSession:
     """For calls to that address's host."""
-    tls = network.trusted() if address.startswith("https:") else True
+    return session_by(network.route_to(address), headers)
+
+
+def session_by(route: network.Route, headers: Mapping[str, str]) -> aiohttp.ClientSession:
+    tls = network.trusting(route.authorities) if route.is_tls else True
     # The runner bounds concurrency and time. A pool limit here would count as latency.
     return aiohttp.ClientSession(
         headers=headers,
-        proxy=network.proxy_for(address),
+        proxy=route.proxy,
         connector=aiohttp.TCPConnector(limit=0, ssl=tls),
         timeout=aiohttp.ClientTimeout(total=None),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 
-async def send(session: aiohttp.ClientSession, method: str, url: str, body: Any) -> Response:
+async def send(
+    session: aiohttp.ClientSession, method: str, url: str | URL, **parts: Any
+) -> Response:
     content, arrivals = bytearray(), []
     started = time.perf_counter()
     try:
         # A redirect could carry the prompt to an address that the user never named.
-        async with session.request(method, url, json=body, allow_redirects=False) as response:
+        async with session.request(method, url, allow_redirects=False, **parts) as response:
             async for chunk in response.content.iter_any():
                 content += chunk
                 arrivals.append((len(content), (time.perf_counter() - started) * 1000))

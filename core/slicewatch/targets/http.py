@@ -113,7 +113,7 @@ class HttpTarget(Target):
                 values = _of_the_conversation(request) | dict(request.variables)
                 url = fill(spec.http.url, {k: quote(value, safe="") for k, value in values.items()})
                 body = _with_texts(spec.http.body, lambda text: _filled(text, values, request))
-                response = await send(session, spec.http.method, url, body)
+                response = await send(session, spec.http.method, url, json=body)
                 text = redact(response.body, [key])
                 if not 200 <= response.status < 300:
                     raise http_failure(

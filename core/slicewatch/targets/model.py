@@ -158,13 +158,9 @@ class ModelTarget(Target):
             through_litellm.check(endpoint)
 
     def connect(self) -> AbstractAsyncContextManager[Call]:
-        if self._direct:
-            from slicewatch.providers import openai_compatible
+        from slicewatch.providers import dialects
 
-            return openai_compatible.connect(self._endpoint())
-        from slicewatch.providers import through_litellm
-
-        return through_litellm.connect(self._endpoint())
+        return dialects.connect(self._endpoint(), direct=self._direct)
 
     def listed_models(self) -> list[str] | None:
         """What its server offers. None for a provider that only litellm knows."""

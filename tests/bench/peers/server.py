@@ -18,7 +18,7 @@ async def answer(request):
         "finish_reason": "stop",
     }
     usage = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
-    reply = {"id": "1", "object": "chat.completion", "created": 1, "model": "small"}
+    reply = {"id": "1", "object": "chat.completion", "created": 1, "model": body["model"]}
     return web.Response(
         text=json.dumps(reply | {"choices": [choice], "usage": usage}),
         content_type="application/json",

@@ -65,7 +65,7 @@ def test_a_refused_key_stops_the_run_and_shows_nowhere(workspace, provider, kind
         workspace.run(suite_on(workspace, provider, kind, echo_cases(30)), target="t")
     with pytest.raises(InputError, match=r"HTTP 401.*hidden key.*Check the key") as refused:
         providers.test_connection(workspace._context, "mine")
-    assert len(provider.calls) <= 4 + 1
+    assert sum(call.protocol != "listing" for call in provider.calls) <= 4
     assert "invalid key [hidden key]" in next(workspace.samples(stopped.value.run)).error
     assert KEY not in f"{stopped.value} {refused.value} {capfd.readouterr()}"
     assert KEY.encode() not in stored_bytes()

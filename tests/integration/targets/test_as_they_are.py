@@ -1,13 +1,17 @@
 """Providers, apps and functions as they really behave."""
 
+import asyncio
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from slicewatch import RunStopped
+from slicewatch.providers import relay
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
-from tests.support.programs import SLICEWATCH, cli_json
+from tests.support.programs import SLICEWATCH, cli_json, wait_until
 from tests.support.provider import Answer
 
 JSON = {"Content-Type": "application/json"}
@@ -67,6 +71,64 @@ def test_a_model_that_refuses_max_tokens_is_given_the_newer_name(workspace, prov
     found = run_one(workspace, openai | {"max_tokens": 9, "concurrency": 1}, cases=2)
     assert [each.outcome for each in found] == ["passed"] * 2
     assert [call.body.get("max_completion_tokens") for call in provider.calls] == [None, 9, 9]
+
+
+def test_a_model_of_the_responses_api_alone_is_asked_there(workspace, provider, openai):
+    said = "This model is only supported in v1/responses and not in v1/chat/completions."
+    provider.answer = lambda call: (
+        error(404, message=said, type="invalid_request_error")
+        if call.protocol == "openai"
+        else Answer(call.prompt, truncated=call.prompt == "q1")
+    )
+    whole, cut = run_one(workspace, openai | {"concurrency": 1}, cases=2)
+    assert (whole.outcome, whole.output_tokens, cut.truncated) == ("passed", 3, True)
+    assert [call.protocol for call in provider.calls] == ["openai", "responses", "responses"]
+
+
+def test_a_self_hosted_responses_server_is_not_sent_openais_key(workspace, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-key")
+    assert run_one(workspace, provider.target(model="openai/responses/small"))[0].output == "q0"
+    assert "sk-test-key" not in str(provider.calls[0].headers)
+
+
+def test_cached_tokens_are_priced_as_such_also_after_plain_calls(workspace, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.address_for("openai"))
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-key")
+
+    def answer(call):
+        cached = {"cached_tokens": 600 * (call.prompt == "q2")}
+        usage = {"prompt_tokens": 1000, "completion_tokens": 10, "prompt_tokens_details": cached}
+        choice = {"message": {"content": "."}, "finish_reason": "stop"}
+        reply = {"model": "gpt-4o-mini", "choices": [choice], "usage": usage}
+        return Answer(raw=json.dumps(reply), headers=JSON)
+
+    provider.answer = answer
+    found = run_one(workspace, {"model": "openai/gpt-4o-mini", "concurrency": 1}, cases=3)
+    plain, halved = 1000 * 0.15 + 10 * 0.6, 400 * 0.15 + 600 * 0.075 + 10 * 0.6
+    assert [each.cost * 1e6 for each in found] == pytest.approx([plain, plain, halved])
+
+
+def test_a_run_through_litellm_outlives_another_and_the_relay(workspace, provider, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "test-key")
+    target = {"model": "anthropic/claude-haiku-4-5", "api_base": provider.address}
+    other_has_ended = threading.Event()
+
+    async def answer(call):
+        while call is provider.calls[0] and not other_has_ended.is_set():
+            await asyncio.sleep(0.01)
+        return call.prompt
+
+    provider.answer = answer
+    suite = write_suite(echo_cases(1), targets={"t": target | {"retries": 0}})
+    with ThreadPoolExecutor() as threads:
+        slow = threads.submit(workspace.run, suite, target="t", repeats=1)
+        wait_until(lambda: provider.calls)
+        assert workspace.run(suite, target="t", repeats=1).passed == 1
+        other_has_ended.set()
+        assert slow.result().passed == 1
+    (ended := relay.start())._process.kill()
+    wait_until(lambda: ended.has_ended)
+    assert workspace.run(suite, target="t", repeats=1).passed == 1
 
 
 HARMONY = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"

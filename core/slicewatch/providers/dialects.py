@@ -1,0 +1,61 @@
+"""Connects to a model, and asks again in the form that its refusal names."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+
+from slicewatch.model.target import Call, Reply, Request
+from slicewatch.providers import openai_compatible
+from slicewatch.providers.chat import Ask, Endpoint
+from slicewatch.providers.failures import CallFailed
+
+_NEWER_LIMIT = "max_completion_tokens"
+_ONLY_RESPONSES = re.compile(r"only (supported|available) (in|via|through)\b.{0,12}responses", re.I)
+#: With this before its name, litellm asks a model through the Responses API.
+_RESPONSES = "responses/"
+
+
+@asynccontextmanager
+async def connect(endpoint: Endpoint, *, direct: bool) -> AsyncIterator[Call]:
+    async with AsyncExitStack() as stack:
+        directly = None
+        if direct and not endpoint.model.startswith(_RESPONSES):
+            directly = await stack.enter_async_context(openai_compatible.connect(endpoint))
+        ask = directly or await _by_litellm(endpoint)
+
+        async def call(request: Request) -> Reply:
+            nonlocal endpoint, ask
+            asked = endpoint
+            try:
+                return await ask(asked, request)
+            except CallFailed as failure:
+                if (wanted := _as_wanted(asked, str(failure))) is None:
+                    raise
+            if wanted.model != endpoint.model:
+                ask = await _by_litellm(wanted)
+            endpoint = wanted
+            return await call(request)
+
+        yield call
+
+
+async def _by_litellm(endpoint: Endpoint) -> Ask:
+    from slicewatch.providers import relay
+
+    relay.start()  # it gets ready while litellm loads
+    from slicewatch.providers import through_litellm
+
+    await through_litellm.warm_up(endpoint)
+    return through_litellm.ask
+
+
+def _as_wanted(endpoint: Endpoint, said: str) -> Endpoint | None:
+    """OpenAI's reasoning models refuse `max_tokens`, and some have no chat completions at all."""
+    settings = dict(endpoint.settings)
+    if "max_tokens" in settings and _NEWER_LIMIT in said and "unsupported" in said.lower():
+        settings[_NEWER_LIMIT] = settings.pop("max_tokens")
+        return replace(endpoint, settings=settings)
+    if _ONLY_RESPONSES.search(said) and not endpoint.model.startswith(_RESPONSES):
+        return replace(endpoint, model=_RESPONSES + endpoint.model)
+    return None
