@@ -139,11 +139,14 @@ def test_import_edit_tag_archive_and_accept(page, provider, workspace):
     providers.save(store, "local", address=provider.address + "/v1")
     write_suite_in_store(store, "mine", [])
     Path("sheet.csv").write_text(
-        "My sheet\n\nid;![](/beacon.png);Answer;Team\na;one;one;x\nb;two;2;y\n"
+        "My sheet\n\nid;![](/beacon.png);Answer;Team\na;one;one;x\nb;twö;2;y\n", "cp1252"
     )
     with dashboard() as address:
         page.goto(f"{address}/goldens?view=import")
         page.locator("input[type=file]").set_input_files("sheet.csv")
+        sees(page, "Encoding")
+        choose(page, "Encoding", "windows-1252")
+        sees(page, "twö")
         sees(page, 'there is no "q" column')
         for column, meaning in (
             ("beacon", "variable {{q}}"),

@@ -13,6 +13,7 @@ default_tsa = own
 [own]
 serial = serial
 signer_cert = tsa.pem
+certs = root.pem
 signer_key = tsa.key
 signer_digest = sha256
 default_policy = 1.2.3.4
@@ -29,7 +30,10 @@ def openssl(words, folder=".", **options):
 
 @contextmanager
 def authority(folder):
-    """Yields its address. Its root certificate is FOLDER/root.pem."""
+    """Yields its address. Its root certificate is FOLDER/root.pem.
+
+    OpenSSL lists its own certificate first and the shorter root after it, which is not DER's order.
+    """
     Path(folder).mkdir()
     Path(folder, "tsa.cnf").write_text(CONFIG)
     openssl(f"{NEW_KEY} -subj /CN=root -keyout root.key -out root.pem", folder)

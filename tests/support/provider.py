@@ -134,6 +134,7 @@ def _error(protocol, answer):
 _PROTOCOLS = {
     "/chat/completions": ("openai", _openai),
     "/v1/responses": ("responses", _responses),
+    "/v1/embeddings": ("embeddings", None),
     "/v1/messages": ("anthropic", _anthropic),
     ":generateContent": ("gemini", _gemini),
     "/api/chat": ("ollama", _ollama),

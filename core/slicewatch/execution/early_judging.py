@@ -100,7 +100,8 @@ class _EarlyJudges:
 
     async def _grade(self, sample: Mapping[str, Any], dimension: str, tools: Tools) -> None:
         case = self._graders.suite.by_id[sample["case_id"]]
-        answer = answer_of(case, dimension, sample["output"], sample["details"])
+        parts = (sample[name] for name in ("output", "details", "latency_ms", "cost"))
+        answer = answer_of(case, dimension, *parts)
         checks = self._graders.of(case.id)[dimension].checks
         with suppress(CapReached):  # the sampling ends at the cap by itself
             self._grades[case.id, sample["repeat"], dimension] = await grade(checks, answer, tools)

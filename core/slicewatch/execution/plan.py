@@ -33,6 +33,7 @@ from slicewatch.store import jobs, judges, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema import RunRow
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
+from slicewatch.targets.user_code import check_room_for
 from slicewatch.targets.users import User
 
 
@@ -103,6 +104,8 @@ class Plan:
     def check(self) -> None:
         """Raises InputError for whatever would waste the run. It loads code and models."""
         self.target.check(list(self.suite.by_id))
+        if self.target.needs_threads:
+            check_room_for(min(self.concurrency, sum(self.repeats_by_case.values())))
         self._check_recorded_scores()
         if self.user:
             self.user.check()

@@ -97,8 +97,17 @@ async def score_again(
             samples.add_scores(store, [row for each in graded for row in each.values()], [])
 
 
-def answer_of(case: Case, dimension: str, output: str, details: Mapping[str, Any]) -> Answer:
+def answer_of(
+    case: Case,
+    dimension: str,
+    output: str,
+    details: Mapping[str, Any],
+    latency_ms: float | None = None,
+    cost: float | None = None,
+) -> Answer:
     plain = Answer(
+        latency_ms=latency_ms,
+        cost=cost,
         text=without_reasoning(output),
         dimension=dimension,
         expected=case.expected_in(dimension),
@@ -161,7 +170,9 @@ async def _score(
     key = case.id, sample.repeat, dimension
     graded = foregone(sample.truncated, sample.details) or early.get(key)
     if graded is None:
-        answer = answer_of(case, dimension, sample.output or "", sample.details)
+        answer = answer_of(
+            case, dimension, sample.output or "", sample.details, sample.latency_ms, sample.cost
+        )
         graded = await grade(grader.checks, answer, tools)
     return {
         "run": sample.run,

@@ -26,6 +26,7 @@ from slicewatch.model.spec import KeyPath, Spec, with_fields
 from slicewatch.model.target import AnyTarget, Messages, TargetSpec
 from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.model.user_spec import UserSpec
+from slicewatch.model.weighted import Weighted, arranged, flaw_of_weights
 
 LABEL = "label"
 _plain_scorer = cache(parse_scorer)
@@ -173,12 +174,14 @@ class Definition(Spec):
         """What scores a case. Its own scorer, checks and threshold apply to the task."""
         usual = self.scorer_of(dimension)
         if dimension != "task":
+            if isinstance(usual, Weighted):
+                return arranged(case.checks, usual, dimension)
             return (usual,) if usual else ()
         if case.scorer and (usual is None or usual.type != case.scorer):
             usual = _plain_scorer(case.scorer)
-        checks = (
-            (usual, *case.checks) if usual and (case.scorer or not case.checks) else case.checks
-        )
+        checks = case.checks and arranged(case.checks, None, dimension)
+        if usual and (case.scorer or not checks):
+            checks = (usual, *checks)
         if case.threshold is None or not checks:
             return checks
         return (checks[0].model_copy(update={"threshold": case.threshold}), *checks[1:])
@@ -199,6 +202,12 @@ class Definition(Spec):
         """Why a case can't be sent or scored, if it can't."""
         if case.scorer == "python" and getattr(self.scorers.task, "type", None) != "python":
             return 'a python scorer needs its function. Write it under "checks".'
+        if case.checks:
+            weighted = [name for name, each in self.metrics.items() if isinstance(each, Weighted)]
+            if flaw := flaw_of_weights(case.checks, weighted):
+                return flaw
+            if any(isinstance(each, Weighted) for each in self.checks(case, "task")[1:]):
+                return 'a weighted check weighs only other checks. Leave "scorer" empty.'
         models = (spec for spec in self.targets.values() if spec.takes_messages)
         if CONVERSATION in case.variables and (
             flaw := next(filter(None, (self.unsendable(case, spec) for spec in models)), None)

@@ -42,6 +42,9 @@ class Answer:
     steps: int = 1
     #: Why the transcript that the target gave could not be read.
     unreadable: str = ""
+    latency_ms: float | None = None
+    #: In US dollars.
+    cost: float | None = None
 
     def in_conversation(self, history: Transcript, told: Transcript, output: str) -> "Answer":
         """`history` came with the case, so its turns and calls are not the target's."""
@@ -105,6 +108,8 @@ class Scorer(Spec, ABC):
     """A scorer's fields are its spec."""
 
     is_slow: ClassVar[bool] = False
+    #: False if it looks only at what an answer took, and so passes an empty one.
+    reads_the_answer: ClassVar[bool] = True
     type: str
     threshold: Share = 0.85
     negate: bool = False

@@ -116,6 +116,11 @@ class Target(ABC):
         """False if it may run tools of its own, which no recording can stand in for."""
         return False
 
+    @property
+    def needs_threads(self) -> bool:
+        """Whether each call under way may hold a thread."""
+        return False
+
     def with_tools(self, call: Call) -> Call:
         """Makes a whole answer of single calls, running the tools that they ask for."""
         return call

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import httpx
 import rfc3161_client as rfc3161
+from asn1crypto import tsp
 from cryptography import x509
 
 from slicewatch.model.environment import Address
@@ -44,7 +45,7 @@ def stamp(store: Store, release: str, authority: str | None = None) -> datetime:
     """The authority is sent the envelope's hash, and nothing else. A first timestamp stays."""
     row = receipts.get(store, release)
     if row.timestamp:
-        return rfc3161.decode_timestamp_response(row.timestamp).tst_info.gen_time
+        return _decoded(row.timestamp).tst_info.gen_time
     address = checked(Anchors, authority=authority).authority or anchors(store).authority
     if address is None:
         raise InputError(
@@ -61,7 +62,7 @@ def stamp(store: Store, release: str, authority: str | None = None) -> datetime:
             timeout=_TIMEOUT_SECONDS,
             **network.for_httpx(address),
         ).raise_for_status()
-        granted = rfc3161.decode_timestamp_response(reply.content).tst_info
+        granted = _decoded(reply.content).tst_info
         if granted.nonce != request.nonce or not _covers(granted, envelope):
             raise ValueError("it answered another request")
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
@@ -83,12 +84,26 @@ def read_certificates(name: str, content: bytes) -> list[x509.Certificate]:
 def stamped_at(token: bytes, envelope: bytes, roots: list[x509.Certificate]) -> datetime | None:
     """None if it is not this envelope's, or not the authority's. No root checks no signature."""
     try:
-        reply = rfc3161.decode_timestamp_response(token)
+        reply = _decoded(token)
         if roots:
             rfc3161.VerifierBuilder(roots=roots).build().verify_message(reply, envelope)
         return reply.tst_info.gen_time if _covers(reply.tst_info, envelope) else None
     except (ValueError, rfc3161.VerificationError):
         return None
+
+
+def _decoded(token: bytes) -> rfc3161.TimeStampResponse:
+    """Many authorities list their certificates in no order, which the strict reader refuses.
+
+    The signature does not cover that list.
+    """
+    try:
+        reply = tsp.TimeStampResp.load(token)
+        signed = reply["time_stamp_token"]["content"]
+        signed["certificates"] = sorted(signed["certificates"] or (), key=lambda each: each.dump())
+        return rfc3161.decode_timestamp_response(reply.dump())
+    except (LookupError, TypeError):
+        raise ValueError("it is no timestamp") from None
 
 
 def _covers(granted: rfc3161.TimeStampTokenInfo, envelope: bytes) -> bool:

@@ -9,6 +9,7 @@ from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.hashing import digest
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
+from slicewatch.model.weighted import Weighted
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.judge import BoundJudge
 
@@ -48,8 +49,13 @@ class Graders:
 
     def ignores_silence(self, case_id: str) -> bool:
         """Whether an empty answer would fail no task check, since none asks for anything."""
-        task = self.of(case_id).get("task")
-        return task is None or all(check.negate for check in task.checks)
+        if (task := self.of(case_id).get("task")) is None:
+            return True
+        rule, *others = task.checks
+        checks = others if isinstance(rule, Weighted) else task.checks
+        quiet = (check.negate or not check.reads_the_answer for check in checks)
+        # Where a mean decides, one check that it passes may carry it.
+        return any(quiet) if isinstance(rule, Weighted) and not rule.each_must_pass else all(quiet)
 
     def made(self, case_id: str, dimension: str, sha: str) -> bool:
         """Whether a stored score was made with one of these graders."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from slicewatch.model.scorer import Answer, Inapplicable, Scorer, Unscored
 from slicewatch.model.transcript import calls_in
+from slicewatch.model.weighted import Weighted
 from slicewatch.scorers.tools import Tools
 
 _TAG = "(?:think|thinking|reasoning|thought)"
@@ -75,7 +76,9 @@ def ends_in_thought(output: str) -> bool:
 
 
 async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade:
-    """Every check must pass, and the weakest gives the value."""
+    """Every check must pass, and the weakest gives the value, unless they are weighted."""
+    if checks[1:] and isinstance(checks[0], Weighted):
+        return _weighed(checks[0], [await _apply(check, answer, tools) for check in checks[1:]])
     grades = [await _apply(check, answer, tools) for check in checks]
     reason = "; ".join(each.reason for each in grades if each.reason)
     verdicts = [each.passed for each in grades]
@@ -86,6 +89,18 @@ async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade
         all(verdicts),
         reason,
     )
+
+
+def _weighed(rule: Weighted, grades: Sequence[Grade]) -> Grade:
+    reason = "; ".join(each.reason for each in grades if each.reason)
+    verdicts = [each.passed for each in grades]
+    if None in verdicts and not (rule.each_must_pass and False in verdicts):
+        return Grade(None, None, reason)
+    known = [(g.value, w) for g, w in zip(grades, rule.weights, strict=True) if g.value is not None]
+    if not known:
+        return Grade(None, True, reason)
+    mean = sum(value * weight for value, weight in known) / sum(weight for _, weight in known)
+    return Grade(mean, all(verdicts) if rule.each_must_pass else mean >= rule.pass_mark, reason)
 
 
 async def _apply(check: Scorer, answer: Answer, tools: Tools) -> Grade:

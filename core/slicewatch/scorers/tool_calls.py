@@ -31,6 +31,9 @@ class ToolCalls(Scorer):
     #: Tool definitions, whose parameters each call must fit.
     schemas: Written | None = None
     max_steps: PositiveInt | None = None
+    min_calls: PositiveInt | None = None
+    #: The tools that it should call. The score is then the F1 of the names.
+    names: tuple[str, ...] = ()
 
     def objection(self, expected: str, rubric: str) -> str | None:
         if not self._compares or _expected_calls(expected) is not None:
@@ -60,6 +63,12 @@ class ToolCalls(Scorer):
         if problems and not failed:
             return next(each for each in problems if isinstance(each, Unscored))
         calls = count(len(answer.tool_calls), "call")
+        if self.names and not failed:
+            made, wanted = {call["name"] for call in answer.tool_calls}, {*self.names}
+            said = (
+                f"calls {listing(sorted(made)) if made else 'nothing'}, for {listing(self.names)}"
+            )
+            return Score(2 * len(made & wanted) / (len(made) + len(wanted)), said)
         return (
             Score(0.0, "; ".join(failed[:3]))
             if failed
@@ -68,7 +77,9 @@ class ToolCalls(Scorer):
 
     @property
     def _compares(self) -> bool:
-        has_checks = self.forbidden or self.schemas or self.max_steps
+        has_checks = (
+            self.forbidden or self.schemas or self.max_steps or self.min_calls or self.names
+        )
         return bool(self.match or self.only or self.arguments != "exact" or not has_checks)
 
     def _problems(self, answer: Answer) -> Iterator[str | Unscored]:
@@ -79,6 +90,8 @@ class ToolCalls(Scorer):
             yield f"calls {listing(banned)}, which is forbidden"
         if self.max_steps and answer.steps > self.max_steps:
             yield f"takes {count(answer.steps, 'step')}, over its limit of {self.max_steps}"
+        if self.min_calls and len(calls) < self.min_calls:
+            yield f"makes {count(len(calls), 'call')}, and should make {self.min_calls} or more"
         if isinstance(self.schemas, list):
             yield from _misfits(calls, {str(t["name"]): t["parameters"] for t in self.schemas})
         if self._compares:

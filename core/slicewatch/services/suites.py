@@ -21,7 +21,7 @@ from slicewatch.store import releases, suites
 from slicewatch.suites import case_import, editing, history, sources
 from slicewatch.suites import export as exports
 from slicewatch.suites.from_python import build as build
-from slicewatch.suites.promptfoo.config import convert
+from slicewatch.suites.promptfoo.config import Converted, convert
 
 names = reads(suites.names)
 metric_names = reads(suites.metric_names)
@@ -70,7 +70,7 @@ def scorer_kinds() -> dict[str, type[Scorer]]:
     found, flaws = SCORERS.loaded()
     for flaw in flaws:
         warn("plugin_broken", cause=flaw)
-    return {name: kind for name, kind in found.items() if name != "python"}
+    return {name: kind for name, kind in found.items() if name not in ("python", "weighted")}
 
 
 @creates
@@ -105,8 +105,8 @@ def export(ctx: Context, suite: Name) -> exports.Export:
 
 def convert_promptfoo(
     file: Path, content: bytes, name: str, prompt: str | None, folder: Path
-) -> tuple[Suite, Sequence[str], exports.Export]:
-    """The suite, what is left out, and its files for `folder`. It needs no store."""
-    found = convert(str(file), content, name, prompt, file.parent)
-    files = exports.export_suite(None, SuiteSource(found.suite, Environment(folder)))
-    return found.suite, found.left_out, files
+) -> tuple[Converted, exports.Export]:
+    """The suite with what is left out, and its files for `folder`. It needs no store."""
+    found = convert(str(file), content, name, prompt, file.parent, folder)
+    files = exports.export_suite(None, SuiteSource(found.suite, Environment(folder))).files
+    return found, exports.Export(files | found.code, [])

@@ -1,5 +1,6 @@
 """A chat model as the target."""
 
+import inspect
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
@@ -115,6 +116,10 @@ class ModelTarget(Target):
     @property
     def can_replay_tools(self) -> bool:
         return True
+
+    @property
+    def needs_threads(self) -> bool:
+        return bool(self._call_tool and not inspect.iscoroutinefunction(self._call_tool.load()))
 
     def with_tools(self, call: Call) -> Call:
         if self._call_tool is None:

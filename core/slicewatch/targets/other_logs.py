@@ -1,10 +1,15 @@
 """promptfoo's results and Inspect's logs, as the rows of recorded outputs."""
 
+import io
+import json
+import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.model import limits
 from slicewatch.model.case import derive_id
 from slicewatch.model.columns import variable_name
 from slicewatch.model.errors import InputError
@@ -33,6 +38,28 @@ def rows_in(source: str, document: Any, of: str | None) -> list[Cells] | None:
     return None
 
 
+def unpacked_eval(source: str, content: bytes) -> dict[str, Any]:
+    """An Inspect `.eval` file, which is a zip packed with Zstandard, as its JSON log."""
+    if sys.version_info >= (3, 14):
+        import zipfile
+    else:
+        from backports.zstd import zipfile
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as log:
+            # A sample that was tried again is there twice, and the later one counts.
+            names = dict.fromkeys(n for n in log.namelist() if re.fullmatch(r"samples/.+json", n))
+            if sum(log.getinfo(name).file_size for name in names) > limits.BUNDLE_BYTES:
+                raise InputError(f"{source}: unpacked, this log is over 2 GiB. Use a shorter one.")
+            samples = [json.loads(log.read(name)) for name in names]
+    except InputError:
+        raise
+    except Exception:  # each way of packing has errors of its own
+        samples = []
+    if not samples:
+        raise InputError(f"{source}: this is no whole Inspect log with samples. Write it again.")
+    return {"eval": {}, "plan": {}, "samples": samples}
+
+
 def _one_system(source: str, rows: Iterator[tuple[str, Cells]], of: str | None) -> list[Cells]:
     systems = defaultdict(list)
     for name, cells in rows:
@@ -48,21 +75,36 @@ def _promptfoo(results: list[Any]) -> Iterator[tuple[str, Cells]]:
     names = [each["provider"].get("label") or each["provider"]["id"] for each in results]
     for name, each in zip(names, results, strict=True):
         prompts[name].add(each["promptIdx"])
-    for name, each in zip(names, results, strict=True):
+    # Tests may share their variables. Their repeats share the assertions too.
+    twins: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    in_order = sorted(zip(names, results, strict=True), key=lambda pair: pair[1].get("testIdx", 0))
+    for name, each in in_order:
         given = {variable_name(n): as_text(v) for n, v in each["vars"].items() if n[:2] != "__"}
         reply = each.get("response") or {}
-        cells: Cells = {"id": derive_id({n: v for n, v in given.items() if v}, ()), "output": None}
+        case = derive_id({n: v for n, v in given.items() if v}, ())
+        nth = twins[case].setdefault(as_text(each.get("testCase")), len(twins[case]) + 1)
+        cells: Cells = {"id": case + f"-{nth}" * (nth > 1), "output": None}
         # Its "error" also says why an assertion failed.
         if each.get("failureReason") == _PROMPTFOO_ERROR or reply.get("output") is None:
             cells["error"] = each.get("error") or "promptfoo has no answer"
         else:
             cells |= {"output": reply["output"], "score:task": int(each["success"])}
+            cells |= _calls_in(reply["output"])
         if not reply.get("cached"):
             usage = reply.get("tokenUsage") or {}
             cells |= {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion")}
             cells |= {"latency_ms": each.get("latencyMs"), "cost": each.get("cost") or None}
         nth = sorted(prompts[name]).index(each["promptIdx"]) + 1
         yield name + f" prompt {nth}" * (len(prompts[name]) > 1), cells
+
+
+def _calls_in(output: Any) -> Cells:
+    """promptfoo gives OpenAI's calls as the output, or the whole message if that has text too."""
+    calls = output.get("tool_calls") if isinstance(output, dict) else output
+    are_calls = isinstance(calls, list) and all(
+        isinstance(c, dict) and "function" in c for c in calls
+    )
+    return {"tool_calls": calls} if calls and are_calls else {}
 
 
 def _inspect(sample: dict[str, Any]) -> Cells:

@@ -1,5 +1,6 @@
 """A Python function as the target."""
 
+import inspect
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -40,6 +41,10 @@ class PythonTarget(Target):
 
     def check(self, cases: Sequence[str]) -> None:
         self._function.load()
+
+    @property
+    def needs_threads(self) -> bool:
+        return not inspect.iscoroutinefunction(self._function.load())
 
     @property
     def takes_retrieval(self) -> bool:

@@ -111,14 +111,15 @@ class RecordedTarget(Target):
 
 
 def _table_in(path: Path, spec: RecordedSpec) -> Table:
-    source = str(path)
+    source, content, document = str(path), read_bytes(path, limits.TABLE_BYTES), None
     if path.suffix == ".eval":
-        raise InputError(f'{path}: write this log as JSON first, with "inspect log convert".')
-    content = as_utf8(source, read_bytes(path, limits.TABLE_BYTES), spec.encoding)
+        document = other_logs.unpacked_eval(source, content)
+    else:
+        content = as_utf8(source, content, spec.encoding)
     if path.suffix == ".json" and content.removeprefix(BOM_UTF8).lstrip().startswith(b"{"):
         document = parse_json(source, decode(source, content))
-        if rows := other_logs.rows_in(source, document, spec.of):
-            return table_of(source, enumerate(rows, start=1), _COLUMNS)
+    if rows := other_logs.rows_in(source, document, spec.of):
+        return table_of(source, enumerate(rows, start=1), _COLUMNS)
     return parse_table(source, content, _COLUMNS)
 
 

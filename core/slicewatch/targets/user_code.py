@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import inspect
+import re
 import threading
 import time
 import traceback
@@ -124,6 +125,25 @@ def _in_daemon_thread(
     return asyncio.wrap_future(outcome)
 
 
+def check_room_for(calls: int) -> None:
+    """Each call of a plain function has a thread, which a limit on memory or tasks may refuse."""
+    tried, started = threading.Event(), []
+    try:
+        for _ in range(calls):
+            (thread := threading.Thread(target=tried.wait, daemon=True)).start()
+            started.append(thread)
+    except (RuntimeError, MemoryError):
+        pass
+    tried.set()
+    for thread in started:
+        thread.join()
+    if len(started) < calls:
+        raise InputError(
+            f"A concurrency of {calls:,} needs as many threads, and this machine allows about "
+            f'{len(started):,}. Lower it to half of that, or write the function with "async def".'
+        )
+
+
 def describe(error: BaseException) -> str:
     """An exception in one line, with the place where it was raised and without keys."""
     frames = traceback.extract_tb(error.__traceback__)
@@ -189,5 +209,5 @@ def _named_in_a_call(node: ast.AST) -> str | None:
         case ast.Call(
             func=ast.Name(id=name) | ast.Attribute(attr=name), args=[ast.Constant(str(module)), *_]
         ) if name in ("import_module", "__import__"):
-            return module if all(part.isidentifier() for part in module.split(".")) else None
+            return module if re.fullmatch(r"[\w-]+(\.[\w-]+)*", module) else None
     return None

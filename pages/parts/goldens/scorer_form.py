@@ -35,7 +35,7 @@ def choose_scorer(old: Scorer | None, judges: list[str], key: str, *, is_task: b
     kind = st.selectbox("Scorer", options, options.index(start), key=f"scorer-{key}")
     written = old.document() if old and old.type == kind else {"type": kind}
     if kind not in kinds:
-        markup.note("A Python function is set in the suite's file.")
+        markup.note("This scorer is set in the suite's file.")
         return lambda: written
     about = HINTS.get(kind) or (vars(kinds[kind]).get("__doc__") or "").partition("\n\n")[0]
     markup.note(about.replace("`", ""))

@@ -32,6 +32,9 @@ def test_the_official_client_runs_a_gate_over_stdio():
                 result = await client.call_tool(tool, arguments)
                 return result.content[0].text if result.is_error else result.structured_content
 
+            tools = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
+            # Clients give up on a call after 60 seconds.
+            assert all(tools[n]["properties"]["wait"]["default"] < 60 for n in ("run", "gate"))
             case = {"id": "added", "q": "q100", "expected": "q100"}
             assert (await ask("add_golden", suite="tiny", case=case))["added"] == 1
             assert (await ask("list_suites"))["suites"][0]["cases"] == 25

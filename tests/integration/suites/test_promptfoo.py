@@ -9,7 +9,9 @@ from slicewatch.scorers.grading import grade
 from slicewatch.suites.promptfoo import assertions
 from slicewatch.suites.promptfoo.config import convert
 from slicewatch.suites.suite_file import read_suite_file
+from tests.support.files import write_suite
 from tests.support.programs import cli, cli_json, public_data
+from tests.support.provider import Answer as Reply
 
 CONFIG = """
 description: Translation
@@ -21,13 +23,13 @@ providers:
   - "python:provider.py"
 defaultTest:
   metadata: {team: docs}
-  assert: [{type: not-icontains, value: sorry}, {type: latency, threshold: 200}]
+  assert: [{type: not-icontains, value: sorry}, {type: latency, threshold: 60000}]
 tests:
   - description: Two languages
     vars: {title: file://title.txt, language: [French, German]}
     assert:
       - {type: contains, value: "{{language}}"}
-      - {type: python, value: "open('ran', 'w')"}
+      - {type: javascript, value: "require('fs').openSync('ran', 'w')"}
   - file://more.csv
 """
 
@@ -59,7 +61,7 @@ def test_a_configuration_moves_over_in_one_command_and_runs(provider):
     Path("more.csv").write_text("title,language,__expected\nSorry,Dutch,starts-with: Say\n")
     found = cli_json("suite", "from-promptfoo", "promptfooconfig.yaml", "-o", "moved")
     assert found["targets"] == ["small", "small-prompt-2", "app", "app-prompt-2"]
-    for named in ("latency", "is code", "prompt.py:make", '"python" provider', "apiKey"):
+    for named in ("is code", "prompt.py:make", "used where it is", "apiKey"):
         assert any(named in line for line in found["left_out"]), named
     passed = [
         cli_json("run", found["file"], "-t", name, "--repeats", 1)["passed"]
@@ -160,12 +162,12 @@ def test_variables_name_each_other_patterns_expand_and_a_test_may_drop_the_defau
     ]
     found = converted(tests=tests, defaultTest={"assert": [{"type": "is-json", "metric": "Form"}]})
     assert [(c.variables["q"], [k.type for k in c.checks]) for c in found.suite.cases] == [
-        ("Say a", ["json"]),
-        ("Say b", ["json"]),
+        ("Say a", ["json", "weighted"]),
+        ("Say b", ["json", "weighted"]),
         ("c", ["judge"]),
     ]
     assert found.suite.cases[2].checks[0].model == "ollama/judge"
-    assert found.left_out == ['An assertion\'s "metric" is not kept (test 1).']
+    assert (found.left_out, list(found.suite.definition.metrics)) == ([], ["Form"])
 
 
 def test_providers_and_prompts_keep_their_meaning_or_are_listed():
@@ -195,3 +197,103 @@ def test_providers_and_prompts_keep_their_meaning_or_are_listed():
             "without an id",
         )
     )
+
+
+def moved(**config):
+    Path("config.json").write_text(json.dumps({"prompts": ["{{q}}"], **config}))
+    return cli_json("suite", "from-promptfoo", "config.json")
+
+
+def samples_of(target):
+    run = cli_json("run", "suite.yaml", "-t", target, "--repeats", 1)["run"]
+    return cli_json("samples", run)["samples"]
+
+
+def served(provider, **config):
+    return {"id": "openai:small", "config": {"apiBaseUrl": f"{provider.address}/v1", **config}}
+
+
+def test_weights_and_a_threshold_decide_and_a_named_metric_is_a_mean(provider):
+    asserted = [
+        {"type": "contains", "value": "a", "weight": 3, "metric": "Form"},
+        {"type": "contains-all", "value": "b, c", "metric": "Form"},
+        {"type": "contains", "value": "z", "weight": 0, "metric": "safety"},
+    ]
+    tests = [{"vars": {"q": q}, "threshold": 0.7} for q in ("a", "bc")]
+    tests += [{"vars": {"q": q}} for q in ("ab", "abc")]
+    found = moved(providers=[served(provider)], defaultTest={"assert": asserted}, tests=tests)
+    assert found["left_out"] == []
+    assert [(each["outcome"], each["scores"]) for each in samples_of("small")] == [
+        ("passed", {"task": 0.75, "Form": 0.75, "safety score": 0}),
+        ("failed", {"task": 0.25, "Form": 0.25, "safety score": 0}),
+        ("failed", {"task": 0.75, "Form": 0.75, "safety score": 0}),
+        ("passed", {"task": 1, "Form": 1, "safety score": 0}),
+    ]
+
+
+def test_a_threshold_over_assertions_that_are_lost_asks_for_all_the_rest():
+    asserted = [{"type": "contains", "value": v} for v in "ab"] + [{"type": "rouge-n"}]
+    found = converted(tests=[{"vars": {"q": "a"}, "threshold": 0.5, "assert": asserted}])
+    assert [check.type for check in found.suite.cases[0].checks] == ["contains", "contains"]
+    assert ("all must pass" in found.left_out[1], found.assertions) == (True, (2, 3))
+
+
+def test_weights_that_fit_no_checks_are_refused():
+    checks = [{"type": "exact", "value": "a"}, {"type": "weighted", "weights": [1, 2]}]
+    suite = write_suite([{"q": "a", "checks": json.dumps(checks)}])
+    assert "a number for each of the other 1" in cli("cases", "list", suite).stderr
+
+
+def test_tool_calls_time_and_cost_are_asserted(provider):
+    schema = {"type": "object", "required": ["id"]}
+    tools = [{"type": "function", "function": {"name": n, "parameters": schema}} for n in "xy"]
+    Path("tools.json").write_text(json.dumps(tools))
+    answers = {"fits": Reply(tool=("x", {"id": 1})), "misfits": Reply(tool=("x", {}))}
+    provider.answer = lambda call: answers.get(call.prompt, Reply("words", delay=0.1))
+    valid, f1 = {"type": "is-valid-openai-tools-call"}, {"type": "tool-call-f1", "value": "x, y"}
+    wanted = [
+        *[("fits", valid, "passed"), ("misfits", valid, "failed"), ("none", valid, "failed")],
+        *[("fits", f1, "failed"), ("fits", f1 | {"threshold": 0.66}, "passed")],
+        ("slow", {"type": "latency", "threshold": 50}, "failed"),
+        ("slow", {"type": "latency", "threshold": 60_000}, "passed"),
+        ("unpriced", {"type": "cost", "threshold": 1}, "unscored"),
+    ]
+    tests = [{"vars": {"q": q}, "assert": [each]} for q, each, _ in wanted]
+    moved(providers=[served(provider, tools="file://tools.json")], tests=tests)
+    assert [each["outcome"] for each in samples_of("small")] == [each[2] for each in wanted]
+
+
+def test_python_is_carried_over_unrun_and_its_files_are_used_where_they_are():
+    Path("my-bot.py").write_text(
+        "open('ran', 'w').close()\n"
+        "def call_api(prompt, options, context):\n"
+        "    return {'output': prompt * options['config']['times'], 'cost': 0.5}\n"
+    )
+    Path("long.py").write_text(
+        "def get_assert(output, context):\n"
+        "    return {'pass': len(output) > context['vars']['expected'], 'score': 1}\n"
+    )
+    wanted = [
+        ("output == '{{q}}' * 2", {}, "passed"),
+        ("n = len(output)\nreturn n / 10\n", {"threshold": 0.5}, "failed"),
+        ("len(output) / 10", {}, "passed"),
+        ("file://long.py", {}, "passed"),
+        ("1 / 0", {}, "unscored"),
+    ]
+    asserted = [{"type": "python", "value": code, **more} for code, more, _ in wanted]
+    asserted += [{"type": "cost", "threshold": 0.4}]
+    tests = [{"vars": {"q": "ab", "expected": 3}, "assert": [each]} for each in asserted]
+    bot = {"id": "file://my-bot.py", "config": {"times": 2, "apiKey": "sk-secret"}}
+    assert moved(providers=[bot], tests=tests)["targets"] == ["my-bot"]
+    assert not Path("ran").exists()
+    assert "sk-secret" not in Path("promptfoo_providers.py").read_text()
+    outcomes = [each["outcome"] for each in samples_of("my-bot")]
+    assert outcomes == [*(each[2] for each in wanted), "failed"]
+    Path("my-bot.py").write_text("def call_api(*_):\n    return {'error': 'Down'}\n")
+    assert "Down" in samples_of("my-bot")[0]["error"]
+
+
+def test_an_upload_brings_no_code():
+    tests = [{"vars": {"q": "a"}, "assert": [{"type": "python", "value": "True"}]}]
+    found = convert("c.json", json.dumps({"tests": tests}).encode(), "up", None, folder=None)
+    assert (found.code, found.suite.cases[0].checks) == ({}, ())

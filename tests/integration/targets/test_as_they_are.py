@@ -11,7 +11,7 @@ import pytest
 from slicewatch import RunStopped
 from slicewatch.providers import relay
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
-from tests.support.programs import SLICEWATCH, cli_json, wait_until
+from tests.support.programs import SLICEWATCH, cli, cli_json, wait_until
 from tests.support.provider import Answer
 
 JSON = {"Content-Type": "application/json"}
@@ -224,3 +224,12 @@ def test_a_static_embedder_works_and_an_e5_one_gets_its_prefix(workspace, folder
     suite = write_recorded_suite(echo_cases(1), {"c0": "no"}, {"c0": "no"}, scorers=scorers)
     (sample,) = workspace.samples(workspace.run(suite, target="new").run)
     assert sample.scores["task"] == pytest.approx(cosine, abs=1e-6)
+
+
+def test_more_threads_than_the_machine_allows_are_refused_before_any_call():
+    Path("bot.py").write_text("def ask(case):\n    open('called', 'w').close()\n")
+    suite = write_suite(echo_cases(1024), targets={"t": {"python": "bot:ask"}})
+    limited = ["sh", "-c", 'ulimit -s 8192; ulimit -v 4000000; exec "$@"', "sh", *SLICEWATCH]
+    refused = cli("run", suite, "-t", "t", "--concurrency", 1024, command=limited)
+    assert (refused.returncode, Path("called").exists()) == (2, False)
+    assert "Lower it" in refused.stderr

@@ -1,10 +1,16 @@
 """What other tools have recorded. Each file has only the fields that are read."""
 
 import json
+import sys
 from pathlib import Path
 
 from tests.support.files import write_suite
 from tests.support.programs import cli, cli_json
+
+if sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile
 
 
 def outcomes(suite, target):
@@ -82,7 +88,12 @@ def test_inspects_epochs_are_repeats_and_its_first_score_is_the_tasks():
         ("failed", "5", 250),
         ("error", None, None),
     ]
-    assert "inspect log convert" in cli("run", suite, "-t", "packed").stderr
+    with zipfile.ZipFile("log.eval", "w", zipfile.ZIP_ZSTANDARD) as log:
+        for each in samples:
+            log.writestr(f"samples/7_epoch_{each['epoch']}.json", json.dumps(each))
+    assert outcomes(suite, "packed") == outcomes(suite, "t")
+    Path("log.eval").write_bytes(Path("log.eval").read_bytes()[:200])
+    assert "no whole Inspect log" in cli("run", suite, "-t", "packed").stderr
 
 
 def test_label_studios_export_is_an_audit_set():

@@ -231,6 +231,16 @@ def test_langfuse_tables_and_litellm_logs_give_only_chosen_fields():
     assert b"hash-of-a-key" not in stored_bytes()
 
 
+@pytest.mark.parametrize("user", ["user_id", "userId"])
+def test_langfuses_table_of_traces_is_read_without_its_users(user):
+    row = {"id": "a", "timestamp": "2025-03-04 12:00:00.000", "name": "chat", user: "customer-4711"}
+    row |= {"bookmarked": "false", "tags": '["bills"]', "output": '"hello"'}
+    write_csv("traces.csv", [row | {"input": json.dumps({"args": ["hi"], "kwargs": {}})}])
+    _, (trace,) = imported("traces.csv")
+    assert (trace["variables"], trace["output"]) == ({"q": "hi"}, "hello")
+    assert b"customer-4711" not in stored_bytes()
+
+
 def test_chat_lines_packed_with_gzip():
     turns = [
         {"role": "user", "content": [{"type": "text", "text": "hi"}, {"type": "image_url"}]},

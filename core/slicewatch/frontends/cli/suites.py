@@ -51,12 +51,14 @@ def from_promptfoo(
     """Turn promptfoo's prompts, providers and tests into a suite, and list what is left out."""
 
     content, named = read_bytes(file, limits.TABLE_BYTES), name or file.resolve().parent.name
-    suite, left_out, files = services.suites.convert_promptfoo(file, content, named, prompt, output)
+    found, files = services.suites.convert_promptfoo(file, content, named, prompt, output)
     files.write(output, overwrite=force)
+    suite, left_out, (carried, of) = found.suite, found.left_out, found.assertions
     cases, targets = len(suite.cases), list(suite.definition.targets)
     written, target = output / "suite.yaml", next(iter(targets), "PROVIDER/MODEL")
     lines = [
         f"Wrote {written} with {count(cases, 'case')} and {count(len(targets), 'target')}.",
+        f"{carried:,} of {count(of, 'assertion')} came along.",
         *(f"Left out: {each}" for each in left_out),
         f"Next: slicewatch run {shlex.quote(str(written))} --target {shlex.quote(target)}",
     ]

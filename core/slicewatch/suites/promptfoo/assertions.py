@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.model.phrases import one_line
+from slicewatch.suites.promptfoo.left_out import NoEquivalent
 
 Check = dict[str, Any]
 RUBRICS = ("llm-rubric", "model-graded-closedqa")
@@ -32,11 +33,7 @@ _WRITTEN = re.compile(
     re.DOTALL,
 )
 _SIMILAR_IN_TABLES, _SIMILAR_IN_YAML = 0.8, 0.75
-_INSTEAD = {"latency": "; set gate.p95_ms", "cost": "; set gate.max_cost_rise"}
-
-
-class NoEquivalent(Exception):
-    """Its message is the reason, the same for every assertion of that kind."""
+_USAGE = {"latency": "max_latency_ms", "cost": "max_cost"}
 
 
 def from_cell(written: str) -> dict[str, Any]:
@@ -53,27 +50,34 @@ def from_cell(written: str) -> dict[str, Any]:
     return assertion
 
 
-def as_checks(assertion: Mapping[str, Any]) -> list[Check]:
-    """A rubric comes back as the `rubric` of a judge, for the case to hold."""
+def as_checks(
+    assertion: Mapping[str, Any], tools: Sequence[Any] = (), *, as_one: bool = False
+) -> list[Check]:
+    """A rubric comes back as the `rubric` of a judge, for the case to hold.
+
+    `tools` are the providers' own, and `as_one` is for an assertion that has a weight.
+    """
     written, value = str(assertion.get("type")), assertion.get("value")
     kind = written.removeprefix("not-")
     if kind in _CODE or (isinstance(value, str) and value.startswith(("file://", "package:"))):
         raise NoEquivalent("An assertion that is code or a file is not run; write a python scorer")
-    if assertion.keys() & {"transform", "contextTransform"}:
-        raise NoEquivalent("An assertion with a transform is code, which is not run")
-    if assertion.get("weight") == 0:
-        raise NoEquivalent("An assertion of weight 0 decides nothing")
-    if kind.endswith(("-all", "-any")) and isinstance(value, str):
+    if written in _USAGE:
+        return [{"type": "usage", _USAGE[written]: assertion["threshold"]}]
+    if written == "is-valid-openai-tools-call":
+        if not tools:
+            raise NoEquivalent(f'"{kind}" needs providers that all list the same tools')
+        return [{"type": "tools", "schemas": list(tools), "min_calls": 1}]
+    if kind.endswith(("-all", "-any", "-f1")) and isinstance(value, str):
         value = _comma_list(value)
     texts = [as_text(each) for each in (value if isinstance(value, list) else [value])]
     check = _check(kind, value, texts or [""])
     if check["type"] != "json" and not (texts and all(texts)):
         raise NoEquivalent(f'A "{kind}" assertion has no value')
-    if check["type"] in ("cosine", "judge") and assertion.get("threshold") is not None:
+    if check["type"] in ("cosine", "judge", "tools") and assertion.get("threshold") is not None:
         check["threshold"] = assertion["threshold"]
     if kind.startswith("icontains"):
         check["ignore_case"] = True
-    if written in ("contains-all", "icontains-all"):
+    if written in ("contains-all", "icontains-all") and not as_one:
         return [check | _contains(each) for each in texts]
     if kind.endswith("-all"):
         check["pattern"] = "(?s)^" + "".join(f"(?=.*{re.escape(each)})" for each in texts)
@@ -119,12 +123,12 @@ def _check(kind: str, value: Any, texts: list[str]) -> Check:
                 "schema": parse_json("is-json", value) if is_written else value or {},
                 "verbatim": True,
             }
+        case "tool-call-f1":
+            return {"type": "tools", "names": texts, "threshold": 1}
         case "similar" if len(texts) == 1:
             return {"type": "cosine", "value": texts[0], "threshold": _SIMILAR_IN_YAML}
         case "factuality" | "model-graded-factuality":
             return {"type": "judge", "rubric": f"The answer agrees with this: {texts[0]}"}
         case _ if kind in RUBRICS:
             return {"type": "judge", "rubric": "\n".join(texts)}
-    raise NoEquivalent(
-        f'The assertion "{one_line(kind, 40)}" has no equivalent{_INSTEAD.get(kind, "")}'
-    )
+    raise NoEquivalent(f'The assertion "{one_line(kind, 40)}" has no equivalent')

@@ -1,6 +1,5 @@
 """promptfoo's tests as the rows of a case table."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,15 +16,13 @@ from slicewatch.model.case import Case, derive_id
 from slicewatch.model.columns import TAG_PREFIX, variable_name
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
-from slicewatch.model.scorer import parse_scorer
 from slicewatch.suites.promptfoo import assertions
-from slicewatch.suites.promptfoo.assertions import Check, NoEquivalent
-from slicewatch.suites.promptfoo.left_out import LeftOut
+from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
+from slicewatch.suites.promptfoo.scoring import Scoring
 
-_NOT_KEPT = {"metric", "rubricPrompt", "config"}
 _MOST_NESTING = 3
 _COMMA = re.compile(r"(?<!\\),")
-_USED = {"description", "vars", "assert", "metadata", "options"}
+_USED = {"description", "vars", "assert", "metadata", "options", "threshold"}
 #: Of a test's options. A transform is listed by itself.
 _USED_OPTIONS = {"disableDefaultAsserts", "disableVarExpansion", "transform", "postprocess"}
 
@@ -61,22 +58,25 @@ def tests_in(table: Table) -> Iterator[Test]:
                 several = [each.replace("\\,", ",") for each in _COMMA.split(cell)]
                 key = name.removeprefix("__metadata:")
                 test["metadata"][key.removesuffix("[]")] = several if key.endswith("[]") else cell
-            else:
+            elif name == "__threshold" and re.fullmatch(r"\d*\.?\d+", cell.strip()):
+                test["threshold"] = float(cell)
+            elif name != "__metric":
                 test["description" if name == "__description" else column] = cell
+        metric = next(
+            (cell for n, cell in row.cells.items() if n.lower() == "__metric"), ""
+        ).strip()
+        test["assert"] = [each | ({"metric": metric} if metric else {}) for each in test["assert"]]
         yield Test(row.source, row.number, test)
 
 
 @dataclass
 class Converter:
     left_out: LeftOut
+    scoring: Scoring
     #: promptfoo's `defaultTest`.
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    #: The model of a rubric's judge, as a scorer's settings. By default it is the run's own.
-    judge: Mapping[str, Any] = field(default_factory=dict)
     #: Gives the text of each file that a `file://` variable names, or raises NoEquivalent.
     read: Callable[[str], list[str]] | None = None
-    #: Gives a judge's settings for one of promptfoo's providers.
-    judge_of: Callable[[Any], Mapping[str, Any]] = lambda _: {}
     #: Whether the suite's own scorer can score a test that brings no check.
     keeps_unchecked: bool = False
 
@@ -115,6 +115,8 @@ class Converter:
         labels |= {TAG_PREFIX + key.lower(): join_texts(_texts(each)) for key, each in tags.items()}
         usual = () if options.get("disableDefaultAsserts") else self.defaults.get("assert") or ()
         asserted = [*usual, *written.get("assert", ())]
+        threshold = written.get("threshold", self.defaults.get("threshold"))
+        self.scoring.met += len(asserted)
         if options.keys() & {"transform", "postprocess"}:
             self.left_out.add(
                 place, "Assertions on an answer that code has transformed are left out"
@@ -124,11 +126,12 @@ class Converter:
             given = [self.defaults.get("vars") or {}, written.get("vars", {})]
             if not all(isinstance(each, dict) for each in given):
                 raise NoEquivalent("A test whose vars are in another file is not imported")
-            for each in self._expanded(
-                given[0] | given[1], bool(options.get("disableVarExpansion"))
-            ):
+            self.scoring.code.saw(merged := given[0] | given[1])
+            expanded = self._expanded(merged, bool(options.get("disableVarExpansion")))
+            for number, each in enumerate(expanded):
+                self.scoring.met += len(asserted) if number else 0  # the first is counted above
                 variables = _with_each_other(each)
-                scoring = self._scoring(place, asserted, variables)
+                scoring = self.scoring.cells(place, asserted, variables, threshold)
                 yield {variable_name(name): v for name, v in variables.items()} | labels | scoring
         except NoEquivalent as reason:
             self.left_out.add(place, str(reason))
@@ -160,42 +163,6 @@ class Converter:
             )
         return self.read(text)
 
-    def _scoring(
-        self, place: str, asserted: list[Mapping[str, Any]], variables: Mapping[str, str]
-    ) -> dict[str, str]:
-        checks: list[Check] = []
-        judged: list[Check] = []
-        judge = self.judge
-        for assertion in asserted:
-            try:
-                if not isinstance(assertion, dict) or "type" not in assertion:
-                    raise NoEquivalent("An assertion in another file or a template is not imported")
-                for key in assertion.keys() & _NOT_KEPT:
-                    self.left_out.add(place, f'An assertion\'s "{key}" is not kept')
-                if assertion.get("provider") and not assertion["type"].endswith("similar"):
-                    judge = self.judge_of(assertion["provider"])
-                    if judged:
-                        self.left_out.add(place, "A test's rubrics all get its last one's provider")
-                for check in assertions.as_checks(_filled(assertion, variables)):
-                    parse_scorer({name: v for name, v in check.items() if name != "rubric"})
-                    (judged if "rubric" in check else checks).append(check)
-            except NoEquivalent as reason:
-                self.left_out.add(place, str(reason))
-            except (ValueError, InputError):
-                self.left_out.add(place, f'A "{assertion.get("type")}" assertion can\'t be read')
-        # A case has one rubric, so one judge is asked for all of them.
-        rubrics = [
-            f"This is not true of the answer: {each['rubric']}"
-            if each.get("negate")
-            else each["rubric"]
-            for each in judged
-        ]
-        if judged:
-            marks = [each["threshold"] for each in judged if "threshold" in each]
-            checks.append({"type": "judge", **judge} | ({"threshold": max(marks)} if marks else {}))
-        cells = {"checks": json.dumps(checks, ensure_ascii=False), "rubric": "\n".join(rubrics)}
-        return cells if checks else {}
-
 
 def _with_each_other(variables: Mapping[str, str]) -> dict[str, str]:
     """A variable may name others, in any order."""
@@ -211,22 +178,6 @@ def _with_each_other(variables: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def _filled(assertion: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:
-    def filled(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(filled, value))
-        if not isinstance(value, str):
-            return value
-        rest = fill(value, dict.fromkeys(variables_in(value), ""))
-        if {*variables_in(value)} - variables.keys() or "{{" in rest or "{%" in rest:
-            raise NoEquivalent(
-                "An assertion whose template is more than {{variables}} is not imported"
-            )
-        return fill(value, variables)
-
-    return {**assertion, "value": filled(assertion.get("value"))}
-
-
 def _texts(value: Any) -> list[str]:
     return [as_text(each).strip() for each in (value if isinstance(value, list) else [value])]
 
@@ -236,5 +187,5 @@ def as_case_table(table: Table, definition: Definition) -> tuple[Table, list[str
     if not is_promptfoo(table):
         return table, []
     keeps = definition.objection(Case("any")) is None
-    converter = Converter(LeftOut(), keeps_unchecked=keeps)
-    return converter.table(table.source, tests_in(table)), converter.left_out.lines
+    converter = Converter(left_out := LeftOut(), Scoring(left_out), keeps_unchecked=keeps)
+    return converter.table(table.source, tests_in(table)), left_out.lines

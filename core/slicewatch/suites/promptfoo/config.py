@@ -27,9 +27,10 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.target import parse_target
 from slicewatch.suites.case_table import cases_from
 from slicewatch.suites.promptfoo import cases, providers
-from slicewatch.suites.promptfoo.assertions import NoEquivalent
 from slicewatch.suites.promptfoo.cases import Test
-from slicewatch.suites.promptfoo.left_out import LeftOut
+from slicewatch.suites.promptfoo.code import Code
+from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
+from slicewatch.suites.promptfoo.scoring import METRIC, Scoring
 from slicewatch.suites.suite_file import check_slices
 from slicewatch.suites.yaml_file import YamlFile
 
@@ -44,13 +45,22 @@ _NEEDS_FILES = "A file:// reference is read only by the command, which can see t
 class Converted:
     suite: Suite
     left_out: list[str]
+    #: The modules that the suite needs beside it.
+    code: dict[str, bytes]
+    #: Over all cases: how many are carried over, and of how many.
+    assertions: tuple[int, int]
 
 
 def convert(
-    file_name: str, content: bytes, name: str, prompt: str | None, folder: Path | None
+    file_name: str,
+    content: bytes,
+    name: str,
+    prompt: str | None,
+    folder: Path | None,
+    suite_folder: Path | None = None,
 ) -> Converted:
     """Without the file's `folder` it is an upload, which may name no file, address or variable."""
-    reader = _Reader(folder)
+    reader = _Reader(folder, Code(folder, suite_folder))
     try:
         return reader.suite(file_name, content, name, prompt)
     except (AttributeError, TypeError, LookupError, ValueError) as error:
@@ -61,7 +71,8 @@ def convert(
 
 
 class _Reader:
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, code: Code) -> None:
+        self._code = code
         self._folder = folder
         self._left_out = LeftOut()
 
@@ -77,7 +88,11 @@ class _Reader:
             if is_config
             else _table(file_name, content)
         )
-        table = self._converter(config.get("defaultTest") or {}).table(file_name, tests)
+        served = list(self._providers(config.get("providers") or config.get("targets")))
+        tools = [settings.get("tools", []) for _, settings in served] or [[]]
+        shared_tools = tools[0] if all(each == tools[0] for each in tools) else []
+        converter = self._converter(config.get("defaultTest") or {}, shared_tools)
+        table, scoring = converter.table(file_name, tests), converter.scoring
         prompts = [from_text(prompt)] if prompt else list(self._prompts(config.get("prompts")))
         if not prompts:
             variables = [each for each in table.columns if each == variable_name(each)]
@@ -86,7 +101,7 @@ class _Reader:
                 file_name, "There is no prompt, so it is the variables alone; write one"
             )
         prompts = [_renamed(each) for each in prompts]
-        targets = self._targets(config.get("providers") or config.get("targets"), prompts)
+        targets = self._targets(served, prompts)
         # Each case brings its own checks, so the suite needs no scorer.
         definition = checked(
             Definition,
@@ -94,6 +109,7 @@ class _Reader:
             prompt=prompts[0],
             targets=targets,
             scorers={},
+            metrics=dict.fromkeys((scoring.metrics or {}).values(), METRIC),
             gate=FOR_A_NEW_SUITE,
         )
         for variable in definition.prompt_variables:  # promptfoo fills in nothing for these
@@ -104,21 +120,27 @@ class _Reader:
                     row.cells[variable] = ""
         suite = Suite(definition, cases_from(table, definition))
         check_slices(suite, file_name)
-        return Converted(suite, self._left_out.lines)
+        return Converted(
+            suite, self._left_out.lines, self._code.files(), (scoring.carried, scoring.met)
+        )
 
-    def _converter(self, defaults: Any) -> cases.Converter:
+    def _converter(self, defaults: Any, tools: list[Any]) -> cases.Converter:
         if isinstance(defaults, str):
             defaults = next((YamlFile(path).content for path in self._files(defaults, _YAML)), {})
         options = dict(defaults.get("options") or {})
         judge = self._judge(options.pop("provider", None))
-        for key in [*options, *defaults.keys() - {"vars", "assert", "metadata", "options"}]:
+        for key in [
+            *options,
+            *defaults.keys() - {"vars", "assert", "metadata", "options", "threshold"},
+        ]:
             self._left_out.add("defaultTest", f'A test\'s "{key}" has no equivalent')
-        return cases.Converter(self._left_out, defaults, judge, self._texts_of, self._judge)
+        scoring = Scoring(self._left_out, judge, self._judge, tools, self._code, metrics={})
+        return cases.Converter(self._left_out, scoring, defaults, self._texts_of)
 
     def _judge(self, provider: Any) -> dict[str, Any]:
         """Of a grader for each kind of model, the one for text."""
         provider = provider.get("text", provider) if isinstance(provider, dict) else provider
-        found = (target for _, target in self._providers(provider))
+        found = (target for _, target in self._providers(provider) if "model" in target)
         return {key: value for key, value in next(found, {}).items() if key in CONNECTION}
 
     def _tests(self, source: str, written: Any) -> Iterator[Test]:
@@ -174,9 +196,18 @@ class _Reader:
     def _providers(self, written: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         for number, provider in enumerate(self._unfiled(written), start=1):
             try:
-                yield providers.as_target(provider, self._left_out, is_own_file=bool(self._folder))
+                self._read_tools(provider)
+                yield providers.as_target(
+                    provider, self._left_out, self._code, is_own_file=bool(self._folder)
+                )
             except NoEquivalent as reason:
                 self._left_out.add(f"provider {number}", str(reason))
+
+    def _read_tools(self, provider: Any) -> None:
+        config = provider.get("config") if isinstance(provider, dict) else None
+        if config and isinstance(reference := config.get("tools"), str):
+            for path in self._files(reference, _YAML)[:1]:
+                config["tools"] = YamlFile(path).content
 
     def _unfiled(self, providers: Any) -> Iterator[Any]:
         for each in _listed(providers):
@@ -186,10 +217,12 @@ class _Reader:
             else:
                 yield each
 
-    def _targets(self, written: Any, prompts: list[Any]) -> dict[str, Any]:
+    def _targets(
+        self, served: list[tuple[str, dict[str, Any]]], prompts: list[Any]
+    ) -> dict[str, Any]:
         """One for each provider and prompt. The first prompt is the suite's own."""
         targets: dict[str, Any] = {}
-        for label, settings in self._providers(written):
+        for label, settings in served:
             for number, prompt in enumerate(prompts, start=1):
                 name = label.replace("/", "-") + (f"-prompt-{number}" if number > 1 else "")
                 name += f"-{len(targets) + 1}" * (name in targets)

@@ -3,6 +3,10 @@
 from slicewatch.model.phrases import listing
 
 
+class NoEquivalent(Exception):
+    """Its message is the reason, the same for everything of that kind."""
+
+
 class LeftOut:
     def __init__(self) -> None:
         self._places: dict[str, dict[str, None]] = {}

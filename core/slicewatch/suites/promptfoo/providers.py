@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from slicewatch.suites.promptfoo.assertions import NoEquivalent
-from slicewatch.suites.promptfoo.left_out import LeftOut
+from slicewatch.suites.promptfoo.code import Code, is_a_file
+from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
 
 _ROUTES = {
     **{name: name for name in ("openai", "anthropic", "ollama", "mistral", "groq", "deepseek")},
@@ -42,11 +42,14 @@ _PARAMS = (
     "presence_penalty",
     "tool_choice",
 )
+_NOT_COPIED = re.compile(r"(?i)api.?key|secret|password|token\b|authorization|file://|\{\{")
 _FROM_ENVIRONMENT = r"\{\{ *env\.(\w+) *\}\}"
 _JSON_PATH = re.compile(r"json((?:\.\w+|\[\d+\])+)")
 
 
-def as_target(written: Any, left_out: LeftOut, *, is_own_file: bool) -> tuple[str, dict[str, Any]]:
+def as_target(
+    written: Any, left_out: LeftOut, code: Code, *, is_own_file: bool
+) -> tuple[str, dict[str, Any]]:
     """Its name and settings. An HTTP one still holds promptfoo's {{prompt}}."""
     provider: dict[str, Any] = {"id": written} if isinstance(written, str) else dict(written)
     if "id" not in provider:
@@ -58,6 +61,11 @@ def as_target(written: Any, left_out: LeftOut, *, is_own_file: bool) -> tuple[st
     kind, _, model = name.partition(":")
     if kind in ("http", "https") and is_own_file:
         name, target = "app", _http(name, config)
+    elif is_a_file(name):
+        # A key is never copied, and nothing fills in a template.
+        safe = [key for key in config if not _NOT_COPIED.search(f"{key} {config[key]}")]
+        target = {"python": code.provider(name, {key: config.pop(key) for key in safe})}
+        name = re.sub(r".*[/:](.+)\.py", r"\1", name).replace(":", "-")
     elif kind in _ROUTES and model and not _OTHER_APIS.match(model):
         name = _CHAT_APIS.sub("", model)
         known = _SETTINGS | (_CONNECTION if is_own_file else {})

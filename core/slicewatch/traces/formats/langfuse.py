@@ -9,11 +9,14 @@ from slicewatch.traces.formats.spans import Span
 
 _START, _END = ("startTime", "start_time"), ("endTime", "end_time")
 _TRACE = ("traceId", "trace_id")
+_OF_ITS_TABLE = frozenset(["bookmarked", "htmlPath", "projectId", "project_id"])
 _NAMEABLE = ("name", "environment", "release", "version", "userId", "user_id", "sessionId")
 
 
 def is_download(record: Mapping[str, Any]) -> bool:
-    return isinstance(record.get("observations"), list)
+    """Also a row of its table of traces, which has no observations but may name the user."""
+    is_its_row = {"id", "timestamp"} <= record.keys() and not _OF_ITS_TABLE.isdisjoint(record)
+    return isinstance(record.get("observations"), list) or (is_its_row and "input" in record)
 
 
 def is_observation(record: Mapping[str, Any]) -> bool:
@@ -24,7 +27,7 @@ def read_download(record: Mapping[str, Any]) -> Iterator[Span]:
     trace = record.get("trace") or record
     spans = [
         read_observation({"traceId": trace["id"], **each})
-        for each in record["observations"]
+        for each in decoded_list(record.get("observations"))
         if isinstance(each, dict)
     ]
     yield Span(
