@@ -31,6 +31,7 @@ bench: .bench/.peers
 
 docs: .venv/.for-tests
 	$(BIN)/python -m tests.support.reference > docs/commands.md
+	$(BIN)/python -m tests.support.new_store > core/slicewatch/store/schema/new_store.sql
 
 # pip fetches torch, since it knows the user's own package sources. uv is quicker for the rest.
 .venv/.with-torch:

@@ -23,3 +23,8 @@ def set_back(by: timedelta) -> Iterator[None]:
         yield
     finally:
         _behind = timedelta()
+
+
+def today() -> int:
+    """The ordinal day in UTC."""
+    return now().toordinal()

@@ -18,7 +18,7 @@ from slicewatch.model.judge_spec import JudgeSpec
 from slicewatch.reports.findings import warn
 from slicewatch.store import runs
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 #: For a system that is known by its name alone.
 _KEEPS_FOR = timedelta(hours=24)

@@ -25,7 +25,7 @@ from slicewatch.model.target import parse_target
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, ScoreRow
+from slicewatch.store.schema.runs import RunRow, ScoreRow
 
 
 def get_run(store: Store, run: str) -> Run:

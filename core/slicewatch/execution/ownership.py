@@ -10,7 +10,7 @@ from slicewatch.model.finding import do
 from slicewatch.model.run import ACTIVE
 from slicewatch.store import runs
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 _TIME_TO_START = timedelta(minutes=3)
 # A reader holds the lock for a moment when it looks whether the run is alive.

@@ -31,7 +31,7 @@ from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.recorded import RecordedScore
 from slicewatch.store import jobs, judges, providers, runs, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
 from slicewatch.targets.user_code import check_room_for
 from slicewatch.targets.users import User

@@ -25,7 +25,7 @@ from slicewatch.scorers.binding import Bindings
 from slicewatch.stats.estimates import mean
 from slicewatch.store import providers, runs, samples, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 
 class _NoTarget(Target):

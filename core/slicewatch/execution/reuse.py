@@ -11,7 +11,7 @@ from slicewatch.model.run import PENDING
 from slicewatch.model.suite import Suite
 from slicewatch.store import jobs, runs, samples, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow, SampleRow
+from slicewatch.store.schema.runs import RunRow, SampleRow
 from slicewatch.targets.model import ModelSpec
 
 #: For a model that is known by its name alone.

@@ -19,7 +19,7 @@ from slicewatch.store import samples
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
 from slicewatch.store.judgements import StoredJudgements
-from slicewatch.store.schema import SampleRow
+from slicewatch.store.schema.runs import SampleRow
 
 _CASES_AT_ONCE = 200
 # Slow scores are stored in small batches, so that little is lost and progress shows.

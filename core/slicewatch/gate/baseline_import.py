@@ -20,7 +20,7 @@ from slicewatch.reports.findings import warn
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import judges, reviews
 from slicewatch.store.database import Store
-from slicewatch.store.schema import OverruleRow
+from slicewatch.store.schema.releases import OverruleRow
 
 
 class ImportedBaseline:

@@ -21,7 +21,7 @@ from slicewatch.scorers.graders import Graders
 from slicewatch.store import case_scores, runs
 from slicewatch.store.database import Store
 from slicewatch.store.judgements import StoredJudgements
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 #: Left out of the hash while empty, so that an older file stays the run that it was.
 _NEWER = ("accepted", "anchor")

@@ -32,7 +32,7 @@ from slicewatch.reports import notes, reasons, wording
 from slicewatch.reports.findings import sentence
 from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 
 class Comparison:

@@ -23,7 +23,7 @@ from slicewatch.receipts.issuer import add_with_receipt
 from slicewatch.reports import notes, wording
 from slicewatch.store import jobs, releases, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ReleaseRow
+from slicewatch.store.schema.releases import ReleaseRow
 
 _SECONDS_FOR_A_DECISION = 600
 

@@ -19,7 +19,7 @@ from slicewatch.model.run import Sample
 from slicewatch.model.suite import Suite
 from slicewatch.store import reviews, samples
 from slicewatch.store.database import Store
-from slicewatch.store.schema import OverruleRow
+from slicewatch.store.schema.releases import OverruleRow
 
 
 @dataclass(frozen=True)

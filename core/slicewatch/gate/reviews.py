@@ -12,7 +12,7 @@ from slicewatch.model.release import Release, Review, ReviewKind
 from slicewatch.model.track_record import TrackRecord
 from slicewatch.store import releases, reviews, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ReviewRow
+from slicewatch.store.schema.releases import ReviewRow
 
 _REVIEW = TypeAdapter(Review)
 

@@ -19,7 +19,7 @@ from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import is_empty
 from slicewatch.store import providers, runs, samples, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 
 def side_of(store: Store, row: RunRow, suite: Suite, *, drawn_by_gate: bool) -> Side:

@@ -14,7 +14,7 @@ from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import count
 from slicewatch.store import audit_sets
 from slicewatch.store.database import Store
-from slicewatch.store.schema import LabelRow
+from slicewatch.store.schema.judges import LabelRow
 from slicewatch.store.suites import metric_names
 
 

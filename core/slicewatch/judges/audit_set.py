@@ -13,7 +13,7 @@ from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import count, suggest
 from slicewatch.store import audit_sets, versions
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AuditRow, LabelRow
+from slicewatch.store.schema.judges import AuditRow, LabelRow
 
 _SHEET = TypeAdapter(Sheet)
 

@@ -31,7 +31,7 @@ from slicewatch.store import audit_sets, judges, providers
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
 from slicewatch.store.judgements import StoredJudgements
-from slicewatch.store.schema import CalibrationRow
+from slicewatch.store.schema.judges import CalibrationRow
 
 _ITEMS_AT_ONCE = 32
 _RECORDED_PASS_MARK = 0.5

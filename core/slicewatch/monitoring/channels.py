@@ -19,7 +19,7 @@ from slicewatch.providers import network
 from slicewatch.providers.secrets import redact
 from slicewatch.store import alerts, vault
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AlertRow, ChannelRow
+from slicewatch.store.schema.server import AlertRow, ChannelRow
 
 KINDS = {"pagerduty": "PagerDuty", "slack": "Slack", "webhook": "Webhook"}
 PAGERDUTY = "https://events.pagerduty.com/v2/enqueue"

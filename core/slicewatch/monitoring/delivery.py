@@ -6,7 +6,7 @@ from datetime import timedelta
 from slicewatch.clock import now
 from slicewatch.store import alerts
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AlertRow, ChannelRow, DeliveryRow
+from slicewatch.store.schema.server import AlertRow, ChannelRow, DeliveryRow
 
 #: A hiccup is outwaited at once. After that the pause doubles from a minute to an hour.
 _QUICK_PAUSES = (0.0, 0.5, 1.5)

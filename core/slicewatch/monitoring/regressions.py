@@ -16,7 +16,7 @@ from slicewatch.store import case_scores, runs, samples, suites
 from slicewatch.store.case_scores import CaseScores
 from slicewatch.store.database import Store
 from slicewatch.store.samples import CaseResult
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 
 def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:

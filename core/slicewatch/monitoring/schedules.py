@@ -14,7 +14,8 @@ from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.store import alerts, judges, schedules
 from slicewatch.store.database import Store
-from slicewatch.store.schema import CalibrationRow, ScheduleRow
+from slicewatch.store.schema.judges import CalibrationRow
+from slicewatch.store.schema.server import ScheduleRow
 from slicewatch.suites.sources import stored_suite
 
 Kind = Literal["calibrate", "gate", "coverage"]

@@ -18,7 +18,7 @@ from slicewatch.receipts.envelope import Receipt
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import runs, settings, suites, traces, versions
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 _CALIBRATION_FIELDS = (
     *("calibration", "state", "created_at", "audit_set", "audit_sha", "model_labelled", "items"),

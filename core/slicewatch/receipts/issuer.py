@@ -10,7 +10,7 @@ from slicewatch.receipts.fields import receipt_for
 from slicewatch.reports.findings import warn
 from slicewatch.store import audit_log, receipts, releases, settings
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ReceiptRow, ReleaseRow
+from slicewatch.store.schema.releases import ReceiptRow, ReleaseRow
 
 
 def add_with_receipt(store: Store, release: Release, row: ReleaseRow) -> None:

@@ -15,7 +15,7 @@ from slicewatch.services import gates, jobs, judges
 from slicewatch.services.context import Context, writes
 from slicewatch.store import alerts, suites
 from slicewatch.store import schedules as stored
-from slicewatch.store.schema import ScheduleRow
+from slicewatch.store.schema.server import ScheduleRow
 from slicewatch.suites.sources import stored_suite
 from slicewatch.targets.user_code import describe
 from slicewatch.traces import importer, receiver

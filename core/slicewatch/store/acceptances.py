@@ -4,7 +4,8 @@ from sqlmodel import and_, col, or_, select
 
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AcceptanceRow, RunRow
+from slicewatch.store.schema.releases import AcceptanceRow
+from slicewatch.store.schema.runs import RunRow
 
 
 def add(store: Store, row: AcceptanceRow, summary: str) -> None:

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, delete, select, update
 from slicewatch.clock import now
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AlertRow, ChannelRow, DeliveryRow
+from slicewatch.store.schema.server import AlertRow, ChannelRow, DeliveryRow
 
 _OPEN = select(AlertRow).where(col(AlertRow.resolved_at).is_(None)).order_by(col(AlertRow.id))
 

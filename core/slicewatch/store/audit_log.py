@@ -12,7 +12,7 @@ from sqlmodel import Session, col, func, select
 from slicewatch.clock import now
 from slicewatch.model.hashing import Version
 from slicewatch.store.database import Store
-from slicewatch.store.schema import EventRow
+from slicewatch.store.schema.suites import EventRow
 
 Action = Literal[
     "pin",

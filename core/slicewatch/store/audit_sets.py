@@ -9,7 +9,7 @@ from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import suggest
 from slicewatch.store import versions
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AuditRow, FreezeRow, LabelRow
+from slicewatch.store.schema.judges import AuditRow, FreezeRow, LabelRow
 
 
 def put(store: Store, row: AuditRow, sheet: Version, labels: Sequence[LabelRow]) -> None:

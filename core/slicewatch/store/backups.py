@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlalchemy import func, select, text
-from sqlmodel import SQLModel
 
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
+from slicewatch.store import schema
 from slicewatch.store.database import Store
 from slicewatch.store.location import locate
-from slicewatch.store.schema import TokenRow
+from slicewatch.store.schema.server import TokenRow
 from slicewatch.store.sqlite_file import KEY_VARIABLE, SqliteFile, passphrase
 
 _ROWS_AT_ONCE = 2_000
@@ -112,7 +112,7 @@ def flaws(store: Store) -> list[str]:
 
 def is_empty(store: Store) -> bool:
     with store.reading() as session:
-        tables = SQLModel.metadata.sorted_tables
+        tables = schema.whole().sorted_tables
         return not any(session.scalar(select(1).select_from(each).limit(1)) for each in tables)
 
 
@@ -138,7 +138,7 @@ def _check_whole(file: SqliteFile) -> None:
 def _replace_rows(
     source: Store, target: Store, on_rows: OnRows | None, but: Collection[object] = ()
 ) -> int:
-    tables, done = [each for each in SQLModel.metadata.sorted_tables if each.name not in but], 0
+    tables, done = [each for each in schema.whole().sorted_tables if each.name not in but], 0
     snapshot = {} if source.file else {"isolation_level": "REPEATABLE READ"}
     with source.reading() as reading, target.writing() as writing:
         old, new = reading.connection(execution_options=snapshot), writing.connection()

@@ -11,7 +11,7 @@ from slicewatch.model.hashing import Version
 from slicewatch.store import samples, versions
 from slicewatch.store.bulk import insert_or_update
 from slicewatch.store.database import Store
-from slicewatch.store.schema import CaseScoresRow, RunRow
+from slicewatch.store.schema.runs import CaseScoresRow, RunRow
 
 
 class CaseScores(NamedTuple):

@@ -14,7 +14,8 @@ from slicewatch.model.dimensions import MEASURED_DIMENSIONS
 from slicewatch.model.git import GitFilter
 from slicewatch.store.database import Store
 from slicewatch.store.runs import made
-from slicewatch.store.schema import CellRow, ReleaseRow, RunRow
+from slicewatch.store.schema.releases import CellRow, ReleaseRow
+from slicewatch.store.schema.runs import RunRow
 
 
 class BriefCell(NamedTuple):

@@ -17,7 +17,7 @@ from slicewatch.model.pairs import PairVerdict
 from slicewatch.model.phrases import one_line
 from slicewatch.store.bulk import insert_or_update
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ComparisonRow, PreferenceRow
+from slicewatch.store.schema.curation import ComparisonRow, PreferenceRow
 
 #: A case, and the positions of two entries.
 PairKey = tuple[str, int, int]

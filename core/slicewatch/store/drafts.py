@@ -10,7 +10,7 @@ from slicewatch.clock import now
 from slicewatch.model.upkeep import Draft
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import DraftRow
+from slicewatch.store.schema.curation import DraftRow
 
 
 def add(store: Store, suite: str, drafts: Iterable[Draft]) -> None:

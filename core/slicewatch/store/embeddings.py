@@ -12,7 +12,7 @@ from slicewatch.scorers import embedder
 from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import EmbeddingRow
+from slicewatch.store.schema.runs import EmbeddingRow
 
 
 def chosen_model(store: Store) -> str:

@@ -7,7 +7,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line
 from slicewatch.store.database import Store
-from slicewatch.store.schema import IncidentRow
+from slicewatch.store.schema.traces import IncidentRow
 
 
 def put(store: Store, incident: IncidentRow) -> None:

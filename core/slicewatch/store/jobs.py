@@ -13,7 +13,7 @@ from slicewatch.model.finding import Action, Finding
 from slicewatch.model.job import SPECS, GateJob, Job, JobSpec, JobStatus
 from slicewatch.model.run import Progress
 from slicewatch.store.database import Store
-from slicewatch.store.schema import JobRow, RequestRow
+from slicewatch.store.schema.runs import JobRow, RequestRow
 
 _REQUESTS_ARE_KEPT = timedelta(hours=24)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import JudgementRow
+from slicewatch.store.schema.runs import JudgementRow
 
 
 class StoredJudgements:

@@ -10,7 +10,7 @@ from slicewatch.model.judge_spec import JudgeSpec
 from slicewatch.model.spec import first_problem, storable
 from slicewatch.store import alerts, audit_log
 from slicewatch.store.database import Store
-from slicewatch.store.schema import CalibrationRow, JudgeRow
+from slicewatch.store.schema.judges import CalibrationRow, JudgeRow
 
 
 def register(store: Store, name: str, spec: JudgeSpec, sha: str, folder: Path, origin: str) -> None:

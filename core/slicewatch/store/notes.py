@@ -5,7 +5,8 @@ from sqlmodel import col, select
 from slicewatch.clock import now
 from slicewatch.model.failures import Note
 from slicewatch.store.database import Store
-from slicewatch.store.schema import NoteRow, RunRow
+from slicewatch.store.schema.curation import NoteRow
+from slicewatch.store.schema.runs import RunRow
 
 
 def put(store: Store, run: str, case: str, repeat: int, **changes: str) -> None:

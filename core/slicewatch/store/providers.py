@@ -23,7 +23,7 @@ from slicewatch.model.spec import Spec, checked
 from slicewatch.providers.secrets import sendable
 from slicewatch.store import audit_log, settings
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ProviderRow
+from slicewatch.store.schema.suites import ProviderRow
 
 _TAKEN_NAMES = ("python", "recorded", "http")
 

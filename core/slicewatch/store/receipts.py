@@ -8,7 +8,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.store import releases
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ReceiptRow
+from slicewatch.store.schema.releases import ReceiptRow
 
 
 def latest(session: Session) -> ReceiptRow | None:

@@ -16,7 +16,8 @@ from slicewatch.store import audit_log, cells
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.runs import made
-from slicewatch.store.schema import BaselineRow, CellRow, ReleaseRow, ReviewRow, RunRow
+from slicewatch.store.schema.releases import BaselineRow, CellRow, ReleaseRow, ReviewRow
+from slicewatch.store.schema.runs import RunRow
 
 _ELSEWHERE: dict[str, Any] = {
     "git_branch": RunRow.git_branch,

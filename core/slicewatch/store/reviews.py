@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
-from slicewatch.store.schema import OverruleRow, ReleaseRow, ReviewRow
+from slicewatch.store.schema.releases import OverruleRow, ReleaseRow, ReviewRow
 
 
 def add(store: Store, suite: str, review: ReviewRow) -> None:

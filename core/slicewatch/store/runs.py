@@ -18,7 +18,7 @@ from slicewatch.model.phrases import one_line
 from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import JobRow, RunRow, SampleRow, ScoreRow
+from slicewatch.store.schema.runs import JobRow, RunRow, SampleRow, ScoreRow
 
 _GOLDEN = select(RunRow).where(RunRow.kind == "golden")
 

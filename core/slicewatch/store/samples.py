@@ -15,8 +15,10 @@ from slicewatch._util.batches import batches
 from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
 from slicewatch.store.bulk import Values, insert_new, insert_or_update
 from slicewatch.store.database import Store
-from slicewatch.store.schema import SampleRow, ScoreRow
+from slicewatch.store.packing import PlainJson, PlainText
+from slicewatch.store.schema.runs import SampleRow, ScoreRow
 
+_DETAILS = PlainJson(col(SampleRow.details))
 _SAME_ANSWER = ("case_id", "repeat", "created_at")
 
 
@@ -79,7 +81,7 @@ def mean_usage(store: Store, run: str) -> Usage | None:
 
 def served_by(store: Store, run: str) -> set[tuple[str | None, str | None]]:
     """The model names and fingerprints that the provider gave."""
-    said = (col(SampleRow.details)[name].as_string() for name in ("served_model", "fingerprint"))
+    said = (_DETAILS[name].as_string() for name in ("served_model", "fingerprint"))
     query = select_columns(*said).distinct()
     query = query.where(col(SampleRow.run) == run, col(SampleRow.outcome) != "error")
     with store.reading() as session:
@@ -87,7 +89,7 @@ def served_by(store: Store, run: str) -> set[tuple[str | None, str | None]]:
 
 
 def reused_count(store: Store, run: str) -> int:
-    origin = col(SampleRow.details)["reused_from"].as_string()
+    origin = _DETAILS["reused_from"].as_string()
     with store.reading() as session:
         return session.exec(select(func.count(origin)).where(SampleRow.run == run)).one()
 
@@ -177,7 +179,7 @@ def marks(store: Store, run: str, cases: Collection[str] | None = None) -> list[
 def outputs_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
     """Tuples of the case, these columns and the details, which equal samples share."""
     columns = [getattr(SampleRow, name) for name in ("case_id", *names)]
-    query = select_columns(*columns, cast(col(SampleRow.details), Text))
+    query = select_columns(*columns, cast(_DETAILS, Text))
     query = query.where(col(SampleRow.run) == run, col(SampleRow.case_id).in_(cases))
     parsed = cache(partial(json.loads, strict=False))
     with store.reading() as session:
@@ -214,7 +216,7 @@ def matching(store: Store, run: str, text: str) -> set[SampleKey]:
     query = select(SampleRow.case_id, SampleRow.repeat).where(
         SampleRow.run == run,
         or_(
-            col(SampleRow.output).icontains(text, autoescape=True),
+            PlainText(col(SampleRow.output)).icontains(text, autoescape=True),
             col(SampleRow.error).icontains(text, autoescape=True),
         ),
     )

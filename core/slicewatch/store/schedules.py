@@ -8,7 +8,7 @@ from sqlmodel import col, delete, select, update
 from slicewatch.store import audit_log
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import ScheduleRow
+from slicewatch.store.schema.server import ScheduleRow
 
 
 def every(store: Store) -> list[ScheduleRow]:

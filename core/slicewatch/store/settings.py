@@ -4,7 +4,7 @@ from typing import Any
 
 from slicewatch.model.actor import Need
 from slicewatch.store.database import Store
-from slicewatch.store.schema import SettingRow
+from slicewatch.store.schema.suites import SettingRow
 
 SAMPLE_DATA = "sample_data"
 EMBEDDER = "embedder"

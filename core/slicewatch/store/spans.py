@@ -9,7 +9,7 @@ from sqlmodel import col, delete, func, select
 from slicewatch._util.batches import batches
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import SpanRow
+from slicewatch.store.schema.traces import SpanRow
 
 
 def add(store: Store, rows: Sequence[Values]) -> None:

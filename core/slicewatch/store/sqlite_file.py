@@ -14,6 +14,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.reports.findings import warn
 from slicewatch.store.location import DEFAULT_PATH
+from slicewatch.store.packing import packed, unpacked
 
 KEY_VARIABLE = "SLICEWATCH_DB_KEY"
 _SHORTEST_KEY = 12
@@ -68,6 +69,8 @@ class SqliteFile:
             connection.execute("PRAGMA cipher_log_level = NONE")
             connection.execute("PRAGMA key = '" + self.key.replace("'", "''") + "'")
         connection.execute("PRAGMA foreign_keys = ON")
+        for function in (packed, unpacked):
+            connection.create_function(function.__name__, 1, function)
         return connection
 
     def engine(self) -> Engine:

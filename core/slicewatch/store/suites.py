@@ -20,10 +20,12 @@ from slicewatch.model.prompt import Prompt
 from slicewatch.model.spec import first_problem, storable
 from slicewatch.model.suite import Suite
 from slicewatch.reports.findings import warn
-from slicewatch.store import audit_log, versions
+from slicewatch.store import audit_log, schema, versions
 from slicewatch.store.database import Store
 from slicewatch.store.merging import merged
-from slicewatch.store.schema import AcceptanceRow, RevisionRow, RunRow, SuiteRow
+from slicewatch.store.schema.releases import AcceptanceRow
+from slicewatch.store.schema.runs import RunRow
+from slicewatch.store.schema.suites import RevisionRow, SuiteRow
 
 _IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
 
@@ -162,7 +164,7 @@ def remove_unused(store: Store, name: str) -> None:
     """A suite that was never run, with its traces."""
     with store.writing() as session:
         if session.exec(select(RunRow.id).where(RunRow.suite == name)).first() is None:
-            for table in reversed(SuiteRow.metadata.sorted_tables):
+            for table in reversed(schema.whole().sorted_tables):
                 if "suite" in table.c and table.c.suite.foreign_keys:
                     session.exec(delete(table).where(table.c.suite == name))
             session.exec(delete(SuiteRow).where(col(SuiteRow.name) == name))

@@ -11,7 +11,7 @@ from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.phrases import suggest
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
-from slicewatch.store.schema import TokenRow
+from slicewatch.store.schema.server import TokenRow
 
 SCOPES = ("read", "write")
 

@@ -13,7 +13,7 @@ from slicewatch._util.batches import batches
 from slicewatch.model.trace import StoredTrace
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import IncidentRow, StratificationRow, TraceRow
+from slicewatch.store.schema.traces import IncidentRow, StratificationRow, TraceRow
 
 
 class Labelled(NamedTuple):

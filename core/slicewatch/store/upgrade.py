@@ -8,11 +8,11 @@ from sqlalchemy import Engine, inspect, text
 
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
-from slicewatch.store import schema
 from slicewatch.store.location import Location
 from slicewatch.store.sqlite_file import SqliteFile
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+NEW_STORE = Path(__file__).parent / "schema" / "new_store.sql"
 
 
 def is_up_to_date(engine: Engine, location: Location) -> bool:
@@ -84,8 +84,6 @@ def _back_up(file: SqliteFile, revision: str) -> None:
 def _create(engine: Engine) -> None:
     """Quicker than replaying the migrations, and a test holds the two to the same result."""
     with engine.begin() as connection:
-        schema.SettingRow.metadata.create_all(connection)
-        connection.exec_driver_sql(
-            "CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"
-        )
+        for statement in NEW_STORE.read_text("utf-8").split(";")[:-1]:
+            connection.exec_driver_sql(statement)
         connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (_known()[-1],))

@@ -10,7 +10,7 @@ from slicewatch._util.batches import batches
 from slicewatch.model.hashing import Version
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema import VersionRow
+from slicewatch.store.schema.suites import VersionRow
 
 
 def add(session: Session, versions: Iterable[Version]) -> None:

@@ -11,7 +11,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import CaseResult
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 
 
 def statuses(store: Store, suite: Suite) -> dict[str, CaseStatus]:

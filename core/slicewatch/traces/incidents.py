@@ -14,7 +14,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Incident
 from slicewatch.store import incidents, suites
 from slicewatch.store.database import Store
-from slicewatch.store.schema import IncidentRow
+from slicewatch.store.schema.traces import IncidentRow
 from slicewatch.suites.case_table import parse_tag
 from slicewatch.suites.editing import edit_checked, with_cases
 from slicewatch.traces import traffic

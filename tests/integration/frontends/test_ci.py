@@ -16,9 +16,9 @@ from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
 from slicewatch import InputError, Workspace
+from slicewatch.clock import now
 from slicewatch.model.errors import SlicewatchWarning
 from slicewatch.reports import markdown
-from slicewatch.store.schema import now
 from tests.integration.gate.test_gate import cell, gate, outputs, two_slices
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.programs import CHECKOUT, cli, cli_json, program

@@ -7,10 +7,10 @@ import pytest
 import time_machine
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlmodel import SQLModel, create_engine
 
 from slicewatch import InputError, SlicewatchError, Workspace
-from slicewatch.store import postgres, settings, upgrade
+from slicewatch.store import postgres, schema, settings, upgrade
+from slicewatch.store.sqlite_file import SqliteFile
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.judged import JudgedSuite
 from tests.support.programs import (
@@ -57,11 +57,11 @@ def add_migration(tmp_path, monkeypatch, workspace):
 
 
 def test_the_migrations_build_the_schema_that_a_new_store_has(workspace):
-    migrated = create_engine("sqlite:///migrated.db")
+    migrated = SqliteFile(Path("migrated.db"), None).engine()
     upgrade.migrate(migrated)
     for engine in (migrated, workspace._context.engine):
         with engine.connect() as connection:
-            assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+            assert compare_metadata(MigrationContext.configure(connection), schema.whole()) == []
     revision = "SELECT * FROM alembic_version"
     assert ask(workspace, revision) == sql("migrated.db", revision)
     assert not workspace.path or ask(workspace, "PRAGMA journal_mode") == [("wal",)]

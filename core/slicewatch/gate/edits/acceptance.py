@@ -16,7 +16,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.reports.edit_wording import summary
 from slicewatch.store import acceptances, releases, runs
 from slicewatch.store.database import Store
-from slicewatch.store.schema import AcceptanceRow
+from slicewatch.store.schema.releases import AcceptanceRow
 
 _ACCEPTANCES = TypeAdapter(list[Acceptance], config={"defer_build": True})
 

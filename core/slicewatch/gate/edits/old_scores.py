@@ -22,7 +22,7 @@ from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.judge import BoundJudge
 from slicewatch.store import providers, runs, samples
 from slicewatch.store.database import Store
-from slicewatch.store.schema import SampleRow
+from slicewatch.store.schema.runs import SampleRow
 
 
 class OldScores:

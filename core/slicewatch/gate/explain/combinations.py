@@ -18,7 +18,7 @@ from slicewatch.scorers.binding import Bindings
 from slicewatch.stats.shapley import Combination, orders
 from slicewatch.store import providers, versions
 from slicewatch.store.database import Store
-from slicewatch.store.schema import RunRow
+from slicewatch.store.schema.runs import RunRow
 from slicewatch.targets.model import ModelSpec
 
 _LABELS = ("version", "weights")
