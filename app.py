@@ -30,7 +30,11 @@ page = st.navigation(
         "Manage": [
             view("gate", "tune", "What stops a release, and how often wrongly?"),
             view("audit", "verified_user", "Who decided what, and is its receipt genuine?"),
-            view("settings", "settings", "Which models, schedules and alerts are set up?"),
+            view(
+                "settings",
+                "settings",
+                "Which models, schedules and alerts are set up, and what is kept?",
+            ),
         ],
     },
     expanded=True,

@@ -13,7 +13,7 @@ import streamlit as st
 
 from slicewatch.model.actor import Actor
 from slicewatch.model.phrases import ZONE
-from slicewatch.services import sign_in
+from slicewatch.services import erasure, sign_in
 from slicewatch.services.context import Context, account
 
 _SECONDS_OF_A_DOUBLE_CLICK = 1.0
@@ -46,6 +46,19 @@ def sign_out() -> None:
     if st.user.get("is_logged_in"):
         sign_in.sign_out(_shared(), st.user.to_dict())
     st.logout()
+
+
+def drop_what_was_erased() -> None:
+    """From what pages keep in memory, also if another process erased it."""
+    seen, now = _erasures_seen(), erasure.count_so_far(current_context())
+    if seen.setdefault("count", now) != now:
+        st.cache_resource.clear()
+        _erasures_seen()["count"] = now
+
+
+@st.cache_resource(show_spinner=False)
+def _erasures_seen() -> dict[str, int]:
+    return {}
 
 
 def note_press() -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import RerunException
 
 from pages.parts import access, charts, confirm, drafts, markup
-from pages.parts.connection import current_context, one_request
+from pages.parts.connection import current_context, drop_what_was_erased, one_request
 from slicewatch import services
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.reports import findings
@@ -50,6 +50,7 @@ def framed(page: st.Page) -> Iterator[None]:
     st.session_state["page"] = page.title.lower()
     access.show_visitor()
     with one_request(), explained():
+        drop_what_was_erased()
         with st.container(horizontal=True, vertical_alignment="center", key="title"):
             st.title(page.title, anchor=False, width="content")
             markup.show("common.subtitle", question=_QUESTIONS[page.title.lower()])

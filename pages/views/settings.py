@@ -1,8 +1,9 @@
-"""Settings: models, schedules, alerts, API tokens and the store."""
+"""Settings: models, schedules, alerts, API tokens, the store, and erasing from it."""
 
 from pages.parts import address
 from pages.parts.connection import current_context
 from pages.parts.settings.alert_view import show_channels
+from pages.parts.settings.erasure_view import show_erasure
 from pages.parts.settings.model_view import show_embeddings, show_providers
 from pages.parts.settings.schedule_view import show_schedules
 from pages.parts.settings.store_view import show_store
@@ -14,6 +15,7 @@ _VIEWS = {
     "alerts": ("Alerts", [show_channels]),
     "tokens": ("API tokens", [show_tokens]),
     "store": ("Store", [show_store]),
+    "cleanup": ("Clean up", [show_erasure]),
 }
 
 _view = address.switch("Show", "view", {name: label for name, (label, _) in _VIEWS.items()})

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+import zlib
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -12,7 +14,7 @@ from slicewatch import Workspace
 from tests.compat.save import RELEASED
 from tests.support.files import write_csv
 from tests.support.front_ends import saved_key
-from tests.support.programs import cli, cli_json
+from tests.support.programs import cli, cli_json, sql
 
 
 def unpack(name, monkeypatch):
@@ -87,3 +89,21 @@ def test_a_saved_key_and_a_model_judges_trust_are_kept(monkeypatch):
     with time_machine.travel(saved.releases()[0].created_at):
         release = Workspace("new.db").gate("suite.yaml", target="same", baseline="baseline.json")
     assert (release.verdict, release.moved) == ("pass", ("model",))
+
+
+def test_an_upgrade_that_is_killed_half_way_loses_nothing_and_packs_long_texts(monkeypatch):
+    saved = unpack("37afa5d.zip", monkeypatch)
+    long = "SELECT sha, body FROM version WHERE length(body) > 256"
+    texts = dict(sql("store.db", long))
+    script = (
+        "import os; from slicewatch.store import sqlite_file\n"
+        "def packed(text): os.kill(os.getpid(), 9)\n"
+        "sqlite_file.packed = packed\n"
+        "from slicewatch.frontends.cli.main import main; main()"
+    )
+    assert cli("runs", command=[sys.executable, "-c", script]).returncode == -9
+    assert sql("store.db", "SELECT * FROM alembic_version") == [("0007",)]
+    test_it_reads_as_it_did(saved)
+    now = dict(sql("store.db", "SELECT sha, body FROM version"))
+    assert texts
+    assert {sha: zlib.decompress(now[sha]).decode() for sha in texts} == texts

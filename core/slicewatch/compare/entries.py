@@ -104,6 +104,7 @@ def _stored(store: Store, plan: Plan) -> str | None:
         is_whole = row.status == "finished" and row.plan.only is None and not row.plan.imported
         return (
             is_whole
+            and not row.pruned_at
             and (row.manifest, row.plan.user) == (plan.manifest, plan.user_sha)
             and row.plan.depth.repeats >= (wanted if plan.target.is_live else plan.repeats)
             and (is_fixed or now() - row.created_at < _KEEPS_FOR)

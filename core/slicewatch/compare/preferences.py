@@ -42,6 +42,7 @@ Verdicts = Mapping[PairKey, PairVerdict]
 
 def first_answers(store: Store, run: str, suite: Suite, cases: Sequence[str]) -> dict[str, Answer]:
     """Of each case that has a whole one."""
+    runs.with_answers(store, run)
     rows = sorted(samples.of_cases(store, run, cases), key=lambda row: -row.repeat)
     return {
         row.case_id: answer_of(suite.by_id[row.case_id], PREFERENCE, row.output, row.details)

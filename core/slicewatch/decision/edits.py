@@ -9,6 +9,7 @@ from typing import Any
 from slicewatch.decision import limit_edits
 from slicewatch.model.case import Case
 from slicewatch.model.edit import Acceptance, Edit, EditKind
+from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, listing
@@ -56,7 +57,11 @@ def edits_between(pinned: Terms, current: Terms, accepted: Sequence[Acceptance])
         *_scorer_edits(pinned.graders, current.graders),
         *_case_edits(pinned.graders, current.graders),
     ]
-    return [replace(edit, accepted_by=accepted_by(edit)) for edit in found]
+    forgotten = (
+        replace(_edit("removed", case, FORGOTTEN, "", None), accepted_by=name)
+        for case, name in pinned.suite.forgotten.items()
+    )
+    return [*(replace(edit, accepted_by=accepted_by(edit)) for edit in found), *forgotten]
 
 
 def without_open_edits(

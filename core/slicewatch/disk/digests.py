@@ -4,8 +4,10 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
+from slicewatch.disk import stores
 from slicewatch.disk.home import home
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
@@ -23,14 +25,14 @@ def digest_path(path: Path) -> str:
 
 
 def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Through links too, as whoever loads the folder goes. Dot-files are left out."""
+    """Through links too, as whoever loads the folder goes. Dot-files and the store are left out."""
     if (real := folder.resolve()) in above:
         return
     try:
         entries = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Correct the path in the suite.") from None
-    for entry in entries:
+    for entry in filterfalse(stores.is_held, entries):
         if entry.is_dir():
             yield from files_in(entry, above | {real})
         elif entry.is_file():
@@ -38,6 +40,7 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pat
 
 
 def _digest_file(path: Path) -> str:
+    stores.refuse(path)
     try:
         facts = path.stat()
         note = _note_on(path, facts) if facts.st_size >= _WORTH_REMEMBERING_BYTES else None

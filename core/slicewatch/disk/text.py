@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from slicewatch._util.templates import unify_line_ends
+from slicewatch.disk import stores
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 
@@ -26,6 +27,7 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
+    stores.refuse(path)
     try:
         yield
     except FileNotFoundError:
@@ -79,6 +81,7 @@ def read_text(path: Path) -> str:
 
 def write_file(path: Path, content: bytes, *, make_folder: bool = False) -> None:
     """Writes the whole file or leaves it as it was."""
+    stores.refuse(path)
     partial = path.parent / f".{path.name}.partial"
     try:
         if make_folder:

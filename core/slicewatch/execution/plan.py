@@ -258,6 +258,7 @@ def create_run(
 def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
     """The plan of a stored run, refused if its target's files have changed since."""
     _check_range("concurrency", concurrency, limits.CONCURRENCY)
+    runs.with_answers(store, run.id)
     if run.plan.imported:
         raise InputError(f"{run.id} came from a baseline file, and is never called again.")
     depth = run.plan.depth

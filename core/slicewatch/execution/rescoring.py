@@ -40,7 +40,7 @@ class _NoTarget(Target):
 
 def create(store: Store, run: str, source: SuiteSource) -> str:
     """With `source`'s scorers and expected answers, on the cases that still ask the same."""
-    old, suite = runs.get(store, run), source.suite
+    old, suite = runs.with_answers(store, run), source.suite
     if old.status != "finished":
         raise InputError(f"{run} is {old.status}. Let it finish first.")
     answered = {case for case, _ in samples.keys(store, run)}

@@ -6,6 +6,7 @@ from datetime import timedelta
 from slicewatch._util.batches import batches
 from slicewatch.clock import now
 from slicewatch.execution.plan import Plan
+from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.manifest import system_of
 from slicewatch.model.run import PENDING
 from slicewatch.model.suite import Suite
@@ -59,8 +60,11 @@ def copy_answers(
     store: Store, source: str, run: str, cases: Iterable[str], wanted: Callable[[SampleRow], bool]
 ) -> None:
     """They are scored anew. The samples that the run has already stay as they are."""
+    if runs.get(store, source).pruned_at:
+        return
     for ids in batches(cases):
-        answers = (each for each in samples.of_cases(store, source, ids) if each.outcome != "error")
+        rows = samples.of_cases(store, source, ids)
+        answers = (each for each in rows if each.outcome != "error" and each.output != FORGOTTEN)
         samples.add(store, [copy_of(each, run) for each in answers if wanted(each)])
 
 

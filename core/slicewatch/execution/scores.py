@@ -7,16 +7,16 @@ from slicewatch.decision.tally import Scoresheet
 from slicewatch.model.hashing import digest
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import runs, samples, suites
+from slicewatch.store import runs, samples, suites, versions
 from slicewatch.store.database import Store
 
 # One release asks for the same graders several times, and making them reads every case.
-_RECENT: dict[tuple[str, str], Graders] = {}
+_RECENT: dict[tuple[str, ...], Graders] = {}
 
 
 def graders_of(store: Store, run: str) -> Graders:
     row = runs.get(store, run)
-    key = row.suite_version, digest(row.plan.scorers)
+    key = row.suite_version, digest(row.plan.scorers), versions.edition(store)
     if (found := _RECENT.get(key)) is None:
         bindings = Bindings.from_document(row.plan.scorers)
         found = Graders(suites.load(store, row.suite_version), bindings)

@@ -15,7 +15,7 @@ from slicewatch.model.scorer import Answer
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import Grade, foregone, grade, without_reasoning
 from slicewatch.scorers.tools import Tools
-from slicewatch.store import samples
+from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings
 from slicewatch.store.judgements import StoredJudgements
@@ -83,6 +83,7 @@ async def score_again(
 ) -> None:
     """Scores a run's outputs with another run's graders. Its own scores stay as they are."""
     store.actor.require("admin")  # a judge may have to be paid
+    runs.with_answers(store, run)
 
     def due(ids: list[str]) -> list[SampleRow]:
         return [

@@ -5,18 +5,32 @@ from pathlib import Path
 from slicewatch._util.bundled import DATA
 from slicewatch.disk.text import write_file
 from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import suggest
 
-_FILES = ("suite.yaml", "cases.csv", "bot.py")
+_HELPDESK = "demo/cases.csv demo/helpdesk.py demo/articles.jsonl examples/checks.py"
+#: Each one's suite file, and the files beside it.
+EXAMPLES = {
+    "starter": "starter/suite.yaml starter/cases.csv starter/bot.py",
+    "rag": f"examples/rag.yaml {_HELPDESK}",
+    "agent": "examples/agent.yaml demo/agent_cases.jsonl demo/order_agent.py",
+    "classifier": "examples/classifier.yaml starter/cases.csv starter/bot.py",
+    "judge": f"examples/judge.yaml {_HELPDESK} examples/labels.csv",
+}
 
 
-def write_starter(folder: Path) -> list[Path]:
-    paths = [folder / name for name in _FILES]
-    for path in paths:
+def write_example(folder: Path, example: str) -> list[Path]:
+    if example not in EXAMPLES:
+        raise InputError(
+            f'There is no example "{example}". {suggest(example, EXAMPLES, "Examples")}'
+        )
+    suite, *others = (DATA / name for name in EXAMPLES[example].split())
+    sources = {folder / "suite.yaml": suite} | {folder / each.name: each for each in others}
+    for path in sources:
         if path.exists():
             raise InputError(
                 f'{path} already exists, so nothing was written. Name a new folder: "slicewatch '
                 'init evals".'
             )
-    for path in paths:
-        write_file(path, (DATA / "starter" / path.name).read_bytes(), make_folder=True)
-    return paths
+    for path, source in sources.items():
+        write_file(path, source.read_bytes(), make_folder=True)
+    return list(sources)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from slicewatch import services
-from slicewatch.disk.text import write_file
 from slicewatch.frontends.python_suite import Suite
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.git import EVERY_BRANCH, GitFilter
@@ -171,7 +170,7 @@ class Workspace:
     def export_baseline(self, suite: PathOrName | Suite, file: PathOrName) -> Run:
         """Writes the pinned baseline to a file that `gate` takes as its `baseline`."""
         run, content = services.baselines.export(self._context, self._named(suite), Path(file))
-        write_file(Path(file), content, make_folder=True)
+        services.store.export(self._context, Path(file), content, "baseline file")
         return self.get_run(run)
 
     @_worded
@@ -282,7 +281,7 @@ class Workspace:
         content = (
             services.receipts.bundle(self._context, release) if bundle else signed.envelope.encode()
         )
-        write_file(Path(file), content, make_folder=True)
+        services.store.export(self._context, Path(file), content, "bundle" if bundle else "receipt")
         return signed.receipt
 
     @_worded

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,8 @@ from slicewatch.gate.edits.acceptance import accepted_since
 from slicewatch.judges import audit_set, trust
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.errors import InputError
-from slicewatch.model.manifest import system_of
+from slicewatch.model.hashing import digest
+from slicewatch.model.manifest import manifest_of, system_of
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
 from slicewatch.model.transcript import without_figures
@@ -62,6 +64,11 @@ def _of_run(store: Store, run: str) -> BaselineFile:
     definition = graders.suite.definition.document()
     definition["prompt"] = versions.document(store, found.manifest.prompt)
     kept = ("name", "prompt", "scorers", "metrics", "embedder", "length_tag", "gate")
+    parts = (*system_of(row.manifest), "judge")
+    inputs = {part: versions.document(store, row.manifest[part]) for part in parts}
+    dataset = {case.id: case.version.sha for case in graders.suite.cases}
+    # Not the stored hashes: something may have been forgotten since.
+    hashes = {part: digest(each) for part, each in (inputs | {"dataset": dataset}).items()}
     return BaselineFile(
         format=baseline_file.FORMAT,
         kind=KIND,
@@ -73,11 +80,8 @@ def _of_run(store: Store, run: str) -> BaselineFile:
             deterministic=row.plan.is_deterministic,
             repeats=max([row.plan.depth.repeats, *row.plan.depth.deeper.values()]),
         ),
-        manifest=found.manifest,
-        inputs={
-            part: versions.document(store, row.manifest[part])
-            for part in (*system_of(row.manifest), "judge")
-        },
+        manifest=manifest_of(hashes),
+        inputs=inputs,
         definition={key: definition[key] for key in kept if key in definition},
         bindings=row.plan.scorers,
         cases=[
@@ -165,4 +169,8 @@ def _calibrations(
 def _with_audit_set(store: Store, calibration: Calibration) -> Calibrated:
     audit = audit_set.load_frozen(store, calibration.audit_set, calibration.audit_sha)
     labels = {rater: dict(done) for rater, done in audit.labels.items()}
-    return Calibrated(calibration=calibration, sheet=audit.sheet, labels=labels)
+    return Calibrated(
+        calibration=replace(calibration, audit_sha=audit.version.sha),
+        sheet=audit.sheet,
+        labels=labels,
+    )

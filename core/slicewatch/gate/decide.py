@@ -21,7 +21,7 @@ from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
 from slicewatch.receipts.issuer import add_with_receipt
 from slicewatch.reports import notes, wording
-from slicewatch.store import jobs, releases, suites
+from slicewatch.store import jobs, releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReleaseRow
 
@@ -39,6 +39,7 @@ def finished_run(store: Store, run: str, suite: str | None = None, *, whole: boo
         )
     if found.kind != "golden":
         raise InputError(f"{run} is the {found.kind} run of a release. Choose a run of the suite.")
+    runs.with_answers(store, run)
     if whole and found.partial:
         raise InputError(f"{run} covers only some of the suite's cases. Run the whole suite.")
     return found

@@ -21,6 +21,7 @@ from slicewatch.model.transcript import (
 )
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.stats.sampling import stratified
+from slicewatch.store import runs
 from slicewatch.store.database import Store
 
 #: Leaves 100 after the usual share of skips and ties.
@@ -48,6 +49,7 @@ def plan(
     seed: int = 0,
 ) -> AuditSet:
     """One answer a case, spread over the slices. For safety, up to half are flagged answers."""
+    runs.with_answers(store, run)
     scored = rubrics.dimension_named(dimension, suite_of(store, run).definition.metrics)
     steps = rubrics.scale_named(scale) if scale else rubrics.usual_scale(scored)
     names = checked_raters(raters, size)

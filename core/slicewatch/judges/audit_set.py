@@ -129,6 +129,10 @@ def give_labels(store: Store, name: str, rater: str, labels: Iterable[tuple[str,
     audit_sets.save_labels(store, rows)
 
 
-@lru_cache(maxsize=8)
 def load_sheet(store: Store, sha: str) -> Sheet:
+    return _read_sheet(store, sha, versions.edition(store))
+
+
+@lru_cache(maxsize=8)
+def _read_sheet(store: Store, sha: str, _edition: str) -> Sheet:
     return _SHEET.validate_python(versions.document(store, sha))

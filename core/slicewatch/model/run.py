@@ -26,9 +26,8 @@ Kind = Literal["golden", "replay", "explain", "unedited", "rescore"]
 RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
 Step = (
     RunStep
-    | Literal[
-        "comparing", "judging", "calibrating", "importing", "embedding", "copying", "drafting"
-    ]
+    | Literal["comparing", "judging", "calibrating", "importing", "embedding", "drafting"]
+    | Literal["copying", "sweeping"]
 )
 OUTCOMES = ("passed", "failed", "error", "unscored")
 WORST_FIRST = ("failed", "error", "unscored", "passed")

@@ -1,14 +1,15 @@
 """A suite: a prompt, its golden cases, scorers, targets and gate settings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from slicewatch._util.templates import in_single_braces
 from slicewatch.model.case import ALL, CONVERSATION, Case
 from slicewatch.model.definition import LABEL, Definition
+from slicewatch.model.erasure import FORGOTTEN_BY
 from slicewatch.model.errors import InputError
 from slicewatch.model.expected import as_class, right_answers
 from slicewatch.model.hashing import Version
@@ -28,6 +29,8 @@ class Suite:
     cases: tuple[Case, ...]
     #: Kept, but neither run nor hashed into the dataset.
     archived: tuple[Case, ...] = ()
+    #: The id of each case that this version had and that was erased since, and who did that.
+    forgotten: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str:
@@ -101,6 +104,19 @@ class Suite:
         return (
             self.definition.document() | {"cases": [c.version.sha for c in self.cases]} | archived
         )
+
+    @classmethod
+    def from_documents(cls, document: Mapping[str, Any], cases: Mapping[str, Any]) -> "Suite":
+        """`cases` are by their hashes. Archived ones that are not among them are left out."""
+        rest = {key: value for key, value in document.items() if key not in ("cases", "archived")}
+        own = [cases[sha] for sha in document["cases"]]
+        archived = [cases[sha] for sha in document.get("archived", ()) if sha in cases]
+        whole = (
+            tuple(Case.from_document(each) for each in group if FORGOTTEN_BY not in each)
+            for group in (own, archived)
+        )
+        forgotten = {each["id"]: each[FORGOTTEN_BY] for each in own if FORGOTTEN_BY in each}
+        return cls(Definition.model_validate(rest), next(whole), next(whole), forgotten)
 
     @cached_property
     def label_dimension(self) -> str | None:

@@ -27,6 +27,7 @@ from slicewatch.store import (
     audit_log,
     backups,
     embeddings,
+    leftovers,
     providers,
     receipts,
     suites,
@@ -57,6 +58,11 @@ def examine(of: Store, extra: Callable[[], list[SuiteSource]] = list) -> Iterato
         return
     yield _checked("store", partial(_store, store, location))
     yield _checked("signing key", _signing_key)
+    if left := leftovers.remove_partial_files(location):
+        said = (
+            f"A killed backup or restore had left {joined(list(map(str, left)))}. It is gone now."
+        )
+        yield Check("partial copies", "ok", said)
     if store:
         yield _checked("receipts and audit log", partial(_records, store))
         yield _checked("alerts", partial(_alerts, store))
@@ -93,6 +99,8 @@ def _store(store: Store | None, location: Location) -> str:
         return f"There is none yet. The first run makes {location}."
     if flaws := backups.flaws(store):
         raise InputError(f"{location} is damaged ({flaws[0]}). Restore a backup.")
+    if not store.finish_erasing():
+        raise InputError("Erased bytes are still in its files, held by a reader. Try again later.")
     if not store.file:
         return f"{location} answers, and is up to date."
     free = shutil.disk_usage(store.file.path).free // limits.MIB

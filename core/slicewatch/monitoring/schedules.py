@@ -9,6 +9,7 @@ from slicewatch.clock import now
 from slicewatch.gate.baselines import pinned_run
 from slicewatch.gate.layers import checked_layer
 from slicewatch.judges import roster
+from slicewatch.model.erasure import THE_STORE, checked_keep_days
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line, suggest
@@ -18,9 +19,14 @@ from slicewatch.store.schema.judges import CalibrationRow
 from slicewatch.store.schema.server import ScheduleRow
 from slicewatch.suites.sources import stored_suite
 
-Kind = Literal["calibrate", "gate", "coverage"]
+Kind = Literal["calibrate", "gate", "coverage", "prune"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-USUAL_TIMES = {"calibrate": "0 1 * * MON", "gate": "0 2 * * *", "coverage": "0 6 * * *"}
+USUAL_TIMES = {
+    "calibrate": "0 1 * * MON",
+    "gate": "0 2 * * *",
+    "coverage": "0 6 * * *",
+    "prune": "0 4 * * *",
+}
 _DAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 _CRON_FIELDS = 5
 
@@ -53,15 +59,20 @@ def save(
     *,
     target: str | None = None,
     layer: str = "full",
+    keep_days: int | None = None,
 ) -> ScheduleRow:
     """`subject` is a judge, or a stored suite. It takes the place of that job's old schedule."""
-    options = {}
+    options: dict[str, str] = {}
     if kind not in KINDS:
         raise InputError(f'There is no job "{kind}". {suggest(kind, KINDS, "Jobs")}')
     if kind == "calibrate" and subject not in (calibrated := last_calibrations(store)):
         advice = suggest(subject, calibrated, "Calibrated judges")
         raise InputError(f'Calibrate "{subject}" once yourself first. {advice}')
-    if kind != "calibrate":
+    if kind == "prune":
+        if keep_days is None:
+            raise InputError("Say how many days to keep.", do("give", option="keep-days"))
+        subject, options = THE_STORE, {"keep_days": str(checked_keep_days(keep_days))}
+    elif kind != "calibrate":
         suite = stored_suite(store, subject).suite
     if kind == "gate":
         if not target:

@@ -11,14 +11,15 @@ from slicewatch.disk.text import check_size
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.release import as_decided
-from slicewatch.receipts import keys
+from slicewatch.receipts import keys, redaction
 from slicewatch.receipts.contents import FILES, Contents
 from slicewatch.receipts.envelope import OVERRIDE_TYPE, enclose, receipt_in
 from slicewatch.store import receipts, releases, reviews
 from slicewatch.store.database import Store
 
 RECEIPT, TIMESTAMP, OVERRIDE = "receipt.json", "receipt.tsr", "override.json"
-_OWN = (RECEIPT, TIMESTAMP, OVERRIDE, *FILES)
+REDACTION = "redaction.json"
+_OWN = (RECEIPT, TIMESTAMP, OVERRIDE, REDACTION, *FILES)
 #: What an operating system adds when a folder is packed again.
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|Thumbs\.db$)|/$")
 
@@ -26,17 +27,22 @@ _LITTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|Thumbs\.db$)|/$")
 def bundle(store: Store, release: str) -> bytes:
     row, document = receipts.get(store, release), releases.get(store, release).document
     signed = receipt_in(row.envelope).get("evidence", {})
-    contents, archive = Contents(store, as_decided(document), document, row.unscored), io.BytesIO()
+    contents, archive = (
+        Contents(store, decided := as_decided(document), document, row.unscored),
+        io.BytesIO(),
+    )
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
         _add(packed, RECEIPT, iter([row.envelope.encode()]))
         if row.timestamp:
             _add(packed, TIMESTAMP, iter([row.timestamp]))
-        for name, pieces in contents.files().items():
-            if _add(packed, name, pieces()) != signed.get(name):
+        hashes = {name: _add(packed, name, pieces()) for name, pieces in contents.files().items()}
+        if changed := {name: sha for name, sha in hashes.items() if sha != signed.get(name)}:
+            if (explained := redaction.statement(store, decided, changed)) is None:
                 raise InputError(
-                    f"What the store holds for {name} is not what the receipt of {release} signed, "
-                    "so the store was changed. Restore a backup."
+                    f"What the store holds for {next(iter(changed))} is not what the receipt of "
+                    f"{release} signed, so the store was changed. Restore a backup."
                 )
+            _add(packed, REDACTION, iter([explained.encode()]))
         said = [each for each in reviews.of_release(store, release) if each.kind == "override"]
         if said and document["rule_version"] > 1:  # the bundles of rule 1 keep their bytes
             override = said[-1].model_dump(

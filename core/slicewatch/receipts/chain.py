@@ -39,6 +39,12 @@ def verify_store(store: Store, trusted: Trusted) -> Verification:
     if found.valid:
         signed = {each["release_id"]: each["verdict"] for each in whole}
         stored = releases.verdicts(store)
+        deleted = {event.suite: event.number for event in logged if _deletes_a_suite(event)}
+        gone = {
+            event.subject
+            for event in logged
+            if event.action == "release" and event.number < deleted.get(event.suite, 0)
+        } - stored.keys()
         flaws += [
             f"The receipt of {event.subject} is missing from the chain."
             for event in logged
@@ -47,9 +53,15 @@ def verify_store(store: Store, trusted: Trusted) -> Verification:
         flaws += [
             f'The stored verdict of {release} is not the signed "{verdict}".'
             for release, verdict in signed.items()
-            if stored.get(release) != {verdict}
+            if stored.get(release) != {verdict} and release not in gone
         ]
     found.problems += flaws
     if not flaws:
         found.checked.append(f"The audit log is whole: {count(len(logged), 'event')}.")
+    if redacted := {number for event in logged for number in event.redacts}:
+        found.notes.append(f"A forgotten text was taken out of {count(len(redacted), 'event')}.")
     return found
+
+
+def _deletes_a_suite(event: audit_log.Event) -> bool:
+    return event.action == "delete" and event.subject == event.suite

@@ -13,9 +13,8 @@ from slicewatch.decision import rules
 from slicewatch.decision.classes import mistakes_among
 from slicewatch.decision.evidence import Evidence, Scored, gather
 from slicewatch.decision.tally import Scoresheet
-from slicewatch.model.case import Case
-from slicewatch.model.definition import Definition
 from slicewatch.model.depth import Depth
+from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY, PRUNED
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge_standing import doubted
@@ -44,15 +43,23 @@ class Bundled:
         self.release = as_decided(json.loads(files[contents.RELEASE]))
         suite = json.loads(files[contents.SUITE])
         self.sides, self._documents = suite["sides"], suite["documents"]
-        self._cases = {
-            hashlib.sha256(line).hexdigest(): line for line in files[contents.CASES].splitlines()
+        lines = files[contents.CASES].splitlines()
+        self._cases = {hashlib.sha256(line).hexdigest(): line for line in lines}
+        # What is left of a forgotten case has lost its hash, but not its place.
+        suites = (self._documents[side["suite"]] for side in self.sides.values())
+        in_order = sorted({sha for suite in suites for sha in suite["cases"]})
+        self._forgotten = {
+            sha: line
+            for sha, line in zip(in_order, lines, strict=False)
+            if sha not in self._cases and FORGOTTEN_BY.encode() in line
         }
+        self._cases |= self._forgotten
 
     def flaws(self, receipt: Receipt) -> Iterator[str]:
         """The hashes inside the files, and then the cells and the verdict."""
         labels = json.loads(self._files[contents.LABELS])["documents"]
         for sha, document in (self._documents | labels).items():
-            if digest(document) != sha:
+            if digest(document) != sha and FORGOTTEN not in json.dumps(document):
                 yield f"The document {sha[:12]} in the bundle no longer has that hash."
         for part, sha in self.sides["candidate"]["manifest"].items():
             if receipt[part]["sha"] != sha:
@@ -61,6 +68,26 @@ class Bundled:
             yield f"These cases were changed or removed: {listing(changed, _MOST_NAMED)}."
             return
         yield from self._recomputed_flaws(receipt)
+
+    @property
+    def lacks_what_was_scored(self) -> bool:
+        """Whether a case, an answer or a part of the suite was erased. A pruned answer is none."""
+        if self._forgotten or any(digest(v) != sha for sha, v in self._documents.items()):
+            return True
+        has_classes = self._graders("candidate").suite.label_dimension
+        marks = (json.dumps(mark).encode() for mark in (FORGOTTEN, PRUNED)[: 1 + bool(has_classes)])
+        return any(mark in self._files[contents.OUTPUTS] for mark in marks)
+
+    def flaws_beside(self, receipt: Receipt) -> Iterator[str]:
+        """What can be held against the receipt without the scores. Slices may have lost names."""
+        stated, signed = scores_of(self.release), receipt["scores"]
+        if self.release.verdict != receipt["verdict"]:
+            yield f"The verdict in {contents.RELEASE} is not the receipt's."
+        slices = (item for item in stated["by_slice"].items() if FORGOTTEN not in item[0])
+        if digest(stated["aggregate"]) != digest(signed["aggregate"]) or any(
+            digest(scores) != digest(signed["by_slice"].get(name)) for name, scores in slices
+        ):
+            yield "The receipt's scores are not those of the release's cells."
 
     def scored(self, side: str) -> Scored:
         graders = self._graders("candidate")
@@ -118,10 +145,9 @@ class Bundled:
         return sorted({c for each in datasets for c, sha in each.items() if sha not in self._cases})
 
     def _graders(self, side: str) -> Graders:
-        document = dict(self._documents[self.sides[side]["suite"]])
-        shas, _ = document.pop("cases"), document.pop("archived", None)
-        cases = tuple(Case.from_document(json.loads(self._cases[sha])) for sha in shas)
-        suite = Suite(Definition.model_validate(document), cases)
+        document = self._documents[self.sides[side]["suite"]]
+        cases = {sha: json.loads(self._cases[sha]) for sha in document["cases"]}
+        suite = Suite.from_documents(document, cases)
         return Graders(suite, Bindings.from_document(self.sides[side]["scorers"]))
 
     def _sheet(self, side: str, graders: Graders) -> Scoresheet:

@@ -14,7 +14,7 @@ from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.run import JSON_FORMAT
-from slicewatch.receipts import bundle, contents, timestamps
+from slicewatch.receipts import bundle, contents, redaction, timestamps
 from slicewatch.receipts.envelope import OVERRIDE_TYPE, Envelope, Receipt, anchor_of
 from slicewatch.receipts.fields import samples_sha
 from slicewatch.receipts.keys import key_id
@@ -35,6 +35,8 @@ class Verification:
     receipts: int = 1
     #: Who let the release ship in spite of its verdict, and why, if its bundle says so.
     override: dict[str, Any] | None = None
+    #: The files that lack something which was erased since, and when that was.
+    redaction: dict[str, Any] | None = None
 
     @property
     def valid(self) -> bool:
@@ -50,7 +52,7 @@ class Verification:
         if self.override:
             said = one_line(f"{self.override['name']}: {self.override['reason']}", 300)
             return f"Valid: {last}. It was overridden by {said}"
-        return f"Valid: {last}."
+        return f"Valid{', with redactions' * bool(self.redaction)}: {last}."
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, "valid": self.valid, **vars(self)}
@@ -167,9 +169,9 @@ def _verify_bundle(files: dict[str, bytes | None], trusted: Trusted) -> Verifica
     if not receipt or len(whole) < len(contents.FILES):
         return found
     try:
+        found.redaction = _signed_word(found, files, bundle.REDACTION, redaction.TYPE, trusted)
         _check_evidence(found, receipt, whole)
-        if bundle.OVERRIDE in files:
-            _check_override(found, receipt, files[bundle.OVERRIDE] or b"", trusted)
+        found.override = _signed_word(found, files, bundle.OVERRIDE, OVERRIDE_TYPE, trusted)
     except (*_UNREADABLE, SlicewatchError):
         found.problems.append("The evidence can't be read, so no cell was recomputed.")
     return found
@@ -177,11 +179,14 @@ def _verify_bundle(files: dict[str, bytes | None], trusted: Trusted) -> Verifica
 
 def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, bytes]) -> None:
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    changed = [name for name, sha in hashes.items() if receipt["evidence"][name] != sha]
+    signed = receipt["evidence"] | (found.redaction["files"] if found.redaction else {})
+    changed = [name for name, sha in hashes.items() if signed[name] != sha]
     found.problems += [
         f"{name} was changed: it is not what the receipt signed." for name in changed
     ]
-    if not changed and samples_sha(hashes) == receipt["samples_sha"]:
+    if found.redaction:
+        found.notes.append(redaction.sentence(found.redaction))
+    elif not changed and samples_sha(hashes) == receipt["samples_sha"]:
         found.checked.append(f"All {len(files)} evidence files have their signed hashes.")
     elif not changed:
         found.problems.append("The hash of the samples is not that of the bundle's.")
@@ -192,27 +197,32 @@ def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, byte
         )
         return
     bundled = Bundled(files)
-    if flaws := list(bundled.flaws(receipt)):
+    if found.redaction and bundled.lacks_what_was_scored:
+        found.problems += bundled.flaws_beside(receipt)
+        found.notes.append(
+            "Its cells and verdict are the signed ones, but can't be recomputed without what was "
+            "erased."
+        )
+    elif flaws := list(bundled.flaws(receipt)):
         found.problems += flaws
     else:
         cells = count(len(bundled.release.cells), "cell")
         found.checked.append(f'The scores give the same {cells}, and "{receipt["verdict"]}".')
 
 
-def _check_override(
-    found: Verification, receipt: Receipt, content: bytes, trusted: Trusted
-) -> None:
-    envelope = Envelope.read(content)
-    is_signed = envelope and any(map(envelope.is_signed_by, trusted.keys))
-    said = (
-        json.loads(envelope.payload)
-        if envelope and is_signed and envelope.payload_type == OVERRIDE_TYPE
-        else {}
-    )
-    if said.get("release") == receipt["release_id"]:
-        found.override = said
-    else:
-        found.problems.append(f"{bundle.OVERRIDE} is not signed by this key for this release.")
+def _signed_word(
+    found: Verification, files: dict[str, bytes | None], name: str, kind: str, trusted: Trusted
+) -> dict[str, Any] | None:
+    """What a file that was signed after the receipt says, if the bundle has it."""
+    if name not in files:
+        return None
+    envelope = Envelope.read(files[name] or b"")
+    if envelope and envelope.payload_type == kind and any(map(envelope.is_signed_by, trusted.keys)):
+        said: dict[str, Any] = json.loads(envelope.payload)
+        if found.receipt and said.get("release") == found.receipt["release_id"]:
+            return said
+    found.problems.append(f"{name} is not signed by this key for this release.")
+    return None
 
 
 def _check_timestamp(

@@ -7,6 +7,7 @@ from slicewatch._util.lazy import modules_of
 if TYPE_CHECKING:
     from slicewatch.reports import (
         curation,
+        erasure_wording,
         figures,
         findings,
         html,

@@ -62,6 +62,8 @@ _SENTENCES = {
     "file_differs": '{file} differs from the stored suite "{suite}", which was edited in the '
     "browser or by a command. This uses the file, and both versions are kept. Name the suite to "
     "use the edits; the Goldens page can export or drop them.",
+    "forgotten_in_file": "{file} still has cases that were forgotten ({cases}). They are left out. "
+    "Remove them there too.",
     "judge_unreadable": 'The judge "{judge}" is left out until it is saved anew: {cause}',
     "judge_will_hold": 'The judge "{judge}" is not trusted, so a gate against this file will hold. '
     "Calibrate it and export again.",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         drafts,
         drift,
         due,
+        erasure,
         failures,
         gates,
         jobs,

@@ -10,8 +10,9 @@ from slicewatch.model.actor import Actor
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.monitoring import causes, schedules
+from slicewatch.reports.erasure_wording import tally
 from slicewatch.reports.findings import explained
-from slicewatch.services import gates, jobs, judges
+from slicewatch.services import erasure, gates, jobs, judges
 from slicewatch.services.context import Context, writes
 from slicewatch.store import alerts, suites
 from slicewatch.store import schedules as stored
@@ -25,7 +26,7 @@ from slicewatch.traces.coverage import coverage
 @dataclass(frozen=True)
 class Done:
     schedule: str
-    #: A verdict, a judge's state, "covered" or "backfill"; or "error".
+    #: A verdict, a judge's state, "covered", "backfill" or "done"; or "error".
     status: str
     outcome: str
 
@@ -52,9 +53,9 @@ def run_due(ctx: Context) -> list[Done]:
 
 
 def _attempt(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
-    job = {"calibrate": _calibrate, "gate": _gate, "coverage": _check_coverage}[row.kind]
+    by_kind = {"calibrate": _calibrate, "gate": _gate, "coverage": _check_coverage, "prune": _prune}
     try:
-        return job(ctx, row)
+        return by_kind[row.kind](ctx, row)
     except SlicewatchError as error:
         return "error", explained(error)
     except Exception as error:  # one job's fault must not stop the others for good
@@ -100,3 +101,8 @@ def _check_coverage(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
     found = coverage(ctx, stored_suite(ctx, row.subject).suite)
     causes.after_coverage_check(ctx, found)
     return "backfill" if found.due else "covered" if found.traces else "no data", found.headline
+
+
+def _prune(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
+    gone = erasure.prune(ctx, int(row.options["keep_days"]), yes=True).goes
+    return "done", f"Pruned {tally(gone) or 'nothing'}."

@@ -1,9 +1,9 @@
 """The whole store: its health, backups, copies and encryption."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from slicewatch.disk.text import write_file
 from slicewatch.execution import jobs
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -12,12 +12,15 @@ from slicewatch.monitoring import doctor
 from slicewatch.services.context import (
     Context,
     Name,
+    for_anyone,
     writes,
 )
-from slicewatch.store import backups
+from slicewatch.store import backups, copies
+from slicewatch.store.leftovers import partial_file
 from slicewatch.store.location import DEFAULT_PATH as DEFAULT_PATH
 
 set_encrypted = writes(backups.set_encrypted)
+note_export = for_anyone(copies.note)
 
 
 @writes
@@ -33,15 +36,15 @@ def described(ctx: Context) -> str:
 @writes
 def back_up(ctx: Context, file: Path) -> None:
     backups.back_up(existing(ctx), file, _counting(ctx))
+    copies.note(ctx, file, "backup")
 
 
 @writes
 def backup_content(ctx: Context) -> bytes:
     # Beside the store, since the system's temporary folder may be open to more people.
-    ctx.location.work_folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=ctx.location.work_folder) as folder:
-        backups.back_up(ctx, Path(folder, "backup"))
-        return Path(folder, "backup").read_bytes()
+    with partial_file(ctx.location, ctx.location.work_folder / "download") as file:
+        backups.back_up(ctx, file)
+        return file.read_bytes()
 
 
 @writes
@@ -54,7 +57,16 @@ def restore(ctx: Context, file: Path) -> Path | None:
 
 @writes
 def copy(ctx: Context, target: str) -> int:
-    return backups.copy(existing(ctx), Context(target, ctx.actor), _counting(ctx))
+    rows = backups.copy(existing(ctx), other := Context(target, ctx.actor), _counting(ctx))
+    copies.note(ctx, str(other.location), "copy of the store")
+    return rows
+
+
+@for_anyone
+def export(ctx: Context, file: Path, content: bytes, what: str) -> None:
+    """Writes a file that holds users' texts. "forget" names it later."""
+    write_file(file, content, make_folder=True)
+    copies.note(ctx, file, what)
 
 
 def existing(ctx: Context) -> Context:

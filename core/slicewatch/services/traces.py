@@ -23,6 +23,7 @@ from slicewatch.services.context import (
 from slicewatch.services.jobs import start
 from slicewatch.store import incidents as stored_incidents
 from slicewatch.store import suites, traces
+from slicewatch.store import traces as stored_traces
 from slicewatch.traces import backfill, importer, incidents, inference, new_suite, receiver, traffic
 from slicewatch.traces.backfill import FIRST_CASES as FIRST_CASES
 from slicewatch.traces.backfill import FIRST_DAYS as FIRST_DAYS
@@ -45,6 +46,7 @@ incidents_of = reads(incidents.of_suite)
 add_cases = writes(backfill.accept)
 adopt = writes(inference.adopt)
 expire = writes(importer.expire)
+count_outlived = reads(stored_traces.count_outlived)
 make_case = writes(incidents.make_case)
 change_incident = writes(incidents.change)
 remove_incident = writes(stored_incidents.remove)

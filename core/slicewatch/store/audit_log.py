@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, get_args
 
@@ -25,6 +25,9 @@ Action = Literal[
     "retirement",
     "accept",
     "settings",
+    "forget",
+    "prune",
+    "delete",
 ]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 
@@ -41,6 +44,8 @@ class Event:
     summary: str
     previous: str | None
     sha: str
+    #: Earlier entries that this one took a text out of, with the hash that each has now.
+    redacts: Mapping[str, str] = field(default_factory=dict)
 
 
 def append(
@@ -50,6 +55,7 @@ def append(
     subject: str,
     summary: str,
     who: str | None = None,
+    redacts: Mapping[str, str] | None = None,
 ) -> None:
     """In the transaction of what it records, so that neither is ever stored alone."""
     last = latest(session)
@@ -65,6 +71,7 @@ def append(
             "summary": summary,
             "previous": last.sha if last else None,
         }
+        | ({"redacts": dict(redacts)} if redacts else {})
     )
     session.add(EventRow(number=number, action=action, suite=suite, sha=entry.sha, body=entry.body))
 
@@ -79,6 +86,12 @@ def latest(session: Session) -> EventRow | None:
 
 def count(store: Store, suite: str | None = None, action: str | None = None) -> int:
     query = select(func.count()).select_from(EventRow).where(*_matching(suite, action))
+    with store.reading() as session:
+        return session.exec(query).one()
+
+
+def count_erasures(store: Store) -> int:
+    query = select(func.count()).where(col(EventRow.action).in_(["forget", "prune", "delete"]))
     with store.reading() as session:
         return session.exec(query).one()
 
@@ -99,8 +112,12 @@ def checked(store: Store) -> tuple[list[Event], list[str]]:
     """The entries that are whole, oldest first, and what is wrong with the log."""
     with store.reading() as session:
         rows = session.exec(select(EventRow).order_by(col(EventRow.number))).all()
-    whole = {row.number: _event(row) for row in rows if _is_whole(row)}
-    return list(whole.values()), list(_flaws(rows, whole))
+    whole, redacted = {}, dict[str, str]()
+    for row in reversed(rows):
+        if _is_whole(row, redacted.get(str(row.number), row.sha)):
+            whole[row.number] = event = _event(row)
+            redacted = {**event.redacts, **redacted}
+    return list(whole.values())[::-1], list(_flaws(rows, whole))
 
 
 def _flaws(rows: Any, whole: dict[int, Event]) -> Iterator[str]:
@@ -115,8 +132,8 @@ def _flaws(rows: Any, whole: dict[int, Event]) -> Iterator[str]:
         number, sha = row.number, row.sha
 
 
-def _is_whole(row: EventRow) -> bool:
-    if hashlib.sha256(row.body.encode()).hexdigest() != row.sha:
+def _is_whole(row: EventRow, sha: str) -> bool:
+    if hashlib.sha256(row.body.encode()).hexdigest() != sha:
         return False
     event = _event(row)
     return (event.number, event.action, event.suite) == (row.number, row.action, row.suite)

@@ -1,7 +1,5 @@
 """Whole stores: backup, restore, copy and encryption."""
 
-import secrets
-import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -13,6 +11,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.store import schema
 from slicewatch.store.database import Store
+from slicewatch.store.leftovers import partial_file
 from slicewatch.store.location import locate
 from slicewatch.store.schema.server import TokenRow
 from slicewatch.store.sqlite_file import KEY_VARIABLE, SqliteFile, passphrase
@@ -25,9 +24,11 @@ def back_up(store: Store, output: Path, on_rows: OnRows | None = None) -> None:
     """One moment's state as a SQLite store, while others write. It keeps the store's key."""
     if output.exists():
         raise InputError(f"{output} exists, and a backup replaces nothing. Name a new file.")
-    with store.explained(), _partial(output) as partial:
-        if store.file:
-            store.file.copy_to(SqliteFile(partial, store.file.key))
+    with store.explained(), partial_file(store.location, output) as partial:
+        # As it is, since one that can't be written to can't be upgraded either.
+        path = store.location.file
+        if file := SqliteFile.found_at(path) if path and store.is_read_only else store.file:
+            file.copy_to(SqliteFile(partial, file.key))
         else:
             with closing_store(Store(locate(partial), store.actor)) as new:
                 copy(store, new, on_rows)
@@ -39,7 +40,10 @@ def restore(store: Store, backup: Path, on_rows: OnRows | None = None) -> Path |
     if not backup.is_file():
         raise InputError(f'{backup}: there is no such file. Name one that "backup" wrote.')
     source = SqliteFile.found_at(backup)
-    with store.explained(), _partial(store.location.work_folder / "restored") as partial:
+    with (
+        store.explained(),
+        partial_file(store.location, store.location.work_folder / "restored") as partial,
+    ):
         # A copy is what gets migrated, so that the backup stays as it is.
         working = SqliteFile(partial, source.key)
         _check_whole(source)
@@ -78,7 +82,11 @@ def set_encrypted(of: Store, encrypted: bool) -> list[Path]:
     )
     store.engine.dispose()
     old = SqliteFile(path, old_key)
-    with store.explained(), _partial(path) as partial, closing(old.connect()) as open_old:
+    with (
+        store.explained(),
+        partial_file(store.location, path) as partial,
+        closing(old.connect()) as open_old,
+    ):
         try:
             open_old.execute("PRAGMA busy_timeout = 2000")
             open_old.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -157,15 +165,3 @@ def _replace_rows(
                 sequence = f"pg_get_serial_sequence('{name}', '{column}')"
                 new.execute(text(f"SELECT setval({sequence}, max({column})) FROM {name}"))
     return done
-
-
-@contextmanager
-def _partial(beside: Path) -> Iterator[Path]:
-    """A name for a file that is gone afterwards with all its side files, unless it was moved."""
-    partial = beside.absolute().with_name(f".{secrets.token_hex(4)}.partial")
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield partial
-    finally:
-        for left in partial.parent.glob(f"{partial.name}*"):
-            shutil.rmtree(left) if left.is_dir() else left.unlink()

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from copy import copy
 from typing import Any, Self
 
@@ -12,13 +12,14 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlmodel import Session
 
+from slicewatch.disk import stores
 from slicewatch.model.actor import Actor, Need
-from slicewatch.model.errors import StoreError
+from slicewatch.model.errors import InputError, StoreError
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line
-from slicewatch.store import postgres
+from slicewatch.store import leftovers, postgres
 from slicewatch.store.location import Location
-from slicewatch.store.sqlite_file import SqliteFile, file_lock
+from slicewatch.store.sqlite_file import SqliteFile, file_lock, is_read_only
 from slicewatch.store.upgrade import bring_up_to_date, is_up_to_date
 
 _SECONDS_FOR_AN_UPGRADE = 3600
@@ -47,6 +48,8 @@ class Store:
         #: Whether its user carries jobs out in this process, rather than handing them over.
         self.waits = False
         self._connection = _Connection(file)
+        if location.file:
+            stores.hold(location.file)
 
     def but(self, **changes: Any) -> Self:
         """The same store for another actor or job."""
@@ -62,6 +65,10 @@ class Store:
     @property
     def file(self) -> SqliteFile | None:
         return self.open()._connection.file
+
+    @property
+    def is_read_only(self) -> bool:
+        return bool(self.location.file and is_read_only(self.location.file))
 
     @property
     def engine(self) -> Engine:
@@ -88,11 +95,23 @@ class Store:
         shared.engine = engine
         try:
             if not is_up_to_date(engine, location):
+                if self.is_read_only:
+                    raise InputError(
+                        f"{location} is read-only, and needs an upgrade. Back it up, and open that."
+                    )
                 with self.lock("upgrade", _SECONDS_FOR_AN_UPGRADE):
                     bring_up_to_date(engine.execution_options(writing=True), location, shared.file)
             shared.is_ready = True
+            self.finish_erasing()
         finally:
             shared.engine = engine if shared.is_ready else None
+
+    def finish_erasing(self) -> bool:
+        """Overwrites what an erasure has freed, if that is still to do and nobody else is at it."""
+        if not leftovers.owes_a_scrub(self.location).exists() or self.is_read_only:
+            return True
+        with self.lock("erasing") as alone, self.explained():
+            return alone and leftovers.scrub(self.engine, self.location, self.file)
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -112,7 +131,10 @@ class Store:
     @contextmanager
     def lock(self, name: str, seconds: float = 0) -> Iterator[bool]:
         """Whether it was got within that time. It is freed even after `kill -9`."""
-        if self.file:
+        held: AbstractContextManager[bool]
+        if self.is_read_only:
+            held = nullcontext(False)  # who else is at work can't be known
+        elif self.file:
             held = file_lock(self.location.work_folder / f"{name}.lock", seconds)
         else:
             held = postgres.advisory_lock(self.engine, name, seconds)

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlmodel import col, select
 
 from slicewatch._util.batches import batches
+from slicewatch.clock import today
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.scorers import embedder
@@ -46,6 +47,6 @@ class StoredEmbeddings:
             }
 
     def put(self, vectors: Mapping[str, bytes]) -> None:
-        rows = [{"sha": sha, "vector": vector} for sha, vector in vectors.items()]
+        rows = [{"sha": sha, "vector": vector, "day": today()} for sha, vector in vectors.items()]
         with self._store.writing() as session:
             insert_new(session, EmbeddingRow, rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from slicewatch.clock import today
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import JudgementRow
@@ -18,7 +19,7 @@ class StoredJudgements:
 
     def put(self, verdicts: Mapping[str, tuple[float, str]]) -> None:
         rows = [
-            {"sha": sha, "value": value, "reason": reason}
+            {"sha": sha, "value": value, "reason": reason, "day": today()}
             for sha, (value, reason) in verdicts.items()
         ]
         with self._store.writing() as session:

@@ -10,7 +10,7 @@ from sqlmodel import col, select, update
 
 from slicewatch.clock import now
 from slicewatch.model.actor import Need
-from slicewatch.model.errors import NotFound
+from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.finding import do
 from slicewatch.model.git import ANYWHERE, EVERY_BRANCH, MAIN_LINE, Git, GitFilter
 from slicewatch.model.hashing import Version
@@ -51,6 +51,16 @@ def get(store: Store, run: str) -> RunRow:
     raise NotFound(
         f'There is no run "{one_line(run, 60)}" in {store.location}.', do("see", command="runs")
     )
+
+
+def with_answers(store: Store, run: str) -> RunRow:
+    """For whatever would score a run's answers, or add to them."""
+    if (row := get(store, run)).pruned_at:
+        raise InputError(
+            f"The answers of {run} were pruned on {row.pruned_at:%Y-%m-%d}, and only its scores "
+            "are left. Choose a later run, or run the target again."
+        )
+    return row
 
 
 def newest_first(
@@ -96,6 +106,12 @@ def explaining(store: Store, release: str) -> list[RunRow]:
     )
     with store.reading() as session:
         return list(session.exec(query.order_by(col(RunRow.created_at))))
+
+
+def imported(store: Store) -> list[str]:
+    query = select(RunRow.id).where(type_coerce(RunRow.plan, JSON)["imported"].as_string() != "")
+    with store.reading() as session:
+        return list(session.exec(query))
 
 
 def has_finished(store: Store, suite: str, kind: str) -> bool:

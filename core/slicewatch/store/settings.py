@@ -11,6 +11,9 @@ EMBEDDER = "embedder"
 RECEIPT_ADDRESS = "receipt_address"
 TIMESTAMP_AUTHORITY = "timestamp_authority"
 LAST_MODEL = "last_model"
+COPIES = "copies"
+#: Changes whenever a document is redacted, so that no process goes on using its copy.
+REDACTED = "redacted"
 
 
 def get(store: Store, name: str, default: Any = None) -> Any:

@@ -62,13 +62,18 @@ class SqliteFile:
         return cls(path, key)
 
     def connect(self) -> Any:
+        address = self.path.absolute().as_uri()
+        if is_read_only(self.path):
+            # Without a log beside it, SQLite would want to make one.
+            address += "?mode=ro" + "&immutable=1" * (not Path(f"{self.path}-wal").exists())
         connection = self.driver.connect(
-            str(self.path), _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            address, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )
         if self.key:
             connection.execute("PRAGMA cipher_log_level = NONE")
             connection.execute("PRAGMA key = '" + self.key.replace("'", "''") + "'")
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")  # a backup copies free pages too
         for function in (packed, unpacked):
             connection.create_function(function.__name__, 1, function)
         return connection
@@ -98,6 +103,10 @@ class SqliteFile:
         except self.driver.DatabaseError as error:
             return "not a database" not in str(error)
         return True
+
+
+def is_read_only(path: Path) -> bool:
+    return path.is_file() and not os.access(path.parent, os.W_OK)
 
 
 def cipher_driver() -> Any:

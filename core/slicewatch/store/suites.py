@@ -11,8 +11,6 @@ from sqlalchemy import delete
 from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
-from slicewatch.model.case import Case
-from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import suggest
@@ -27,7 +25,7 @@ from slicewatch.store.schema.releases import AcceptanceRow
 from slicewatch.store.schema.runs import RunRow
 from slicewatch.store.schema.suites import RevisionRow, SuiteRow
 
-_IN_USE: WeakValueDictionary[str, Suite] = WeakValueDictionary()
+_IN_USE: WeakValueDictionary[tuple[str, str], Suite] = WeakValueDictionary()
 
 
 def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
@@ -36,7 +34,7 @@ def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
     A suite that was made in Python has no file, and is followed in the same way.
     """
     sha, path = suite.version.sha, str(file) if file else None
-    _IN_USE[sha] = suite
+    _IN_USE[sha, versions.edition(store)] = suite
     with store.reading() as session:
         known = session.get(SuiteRow, suite.name)
     if known and (known.path, known.file_version) == (path, sha):
@@ -172,17 +170,16 @@ def remove_unused(store: Store, name: str) -> None:
 
 def load(store: Store, version: str) -> Suite:
     """A version is the same in any store, so one that is in use is not read again."""
-    return _IN_USE.get(version) or _read(store, version)
+    edition = versions.edition(store)
+    return _IN_USE.get((version, edition)) or _read(store, version, edition)
 
 
 @lru_cache(maxsize=16)
-def _read(store: Store, version: str) -> Suite:
+def _read(store: Store, version: str, _edition: str) -> Suite:
     document = versions.document(store, version)
-    groups = document.pop("cases"), document.pop("archived", [])
-    found = versions.documents(store, (sha for group in groups for sha in group))
-    cases, archived = (tuple(Case.from_document(found[sha]) for sha in group) for group in groups)
+    cases = versions.documents(store, [*document["cases"], *document.get("archived", ())])
     try:
-        return Suite(Definition.model_validate(document), cases, archived)
+        return Suite.from_documents(document, cases)
     except ValidationError as error:
         said = (
             f'The stored suite "{document.get("name")}" can\'t be read: {first_problem(error)[1]}'

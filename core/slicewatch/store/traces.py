@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func
+from sqlalchemy import bindparam, distinct, func
 from sqlalchemy import select as select_columns
 from sqlmodel import col, delete, select, update
 
@@ -13,6 +13,7 @@ from slicewatch._util.batches import batches
 from slicewatch.model.trace import StoredTrace
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
+from slicewatch.store.schema.runs import RunRow, SampleRow
 from slicewatch.store.schema.traces import IncidentRow, StratificationRow, TraceRow
 
 
@@ -103,6 +104,17 @@ def count_before(store: Store, suite: str, moment: datetime) -> int:
     """Those that `delete_before` would delete."""
     with store.reading() as session:
         return session.exec(select(func.count(col(TraceRow.id))).where(*_old(suite, moment))).one()
+
+
+def count_outlived(store: Store, suite: str) -> int:
+    """Traces that are gone, but of which a replay has its own copy."""
+    replays = select(RunRow.id).where(RunRow.suite == suite, RunRow.kind == "replay")
+    query = select(func.count(distinct(col(SampleRow.case_id)))).where(
+        col(SampleRow.run).in_(replays),
+        col(SampleRow.case_id).not_in(select(TraceRow.id).where(TraceRow.suite == suite)),
+    )
+    with store.reading() as session:
+        return session.exec(query).one()
 
 
 def matching(store: Store, suite: str, text: str) -> set[str]:

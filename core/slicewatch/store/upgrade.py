@@ -1,6 +1,6 @@
 """Creates a store, or migrates an older one after backing it up."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,6 +30,9 @@ def bring_up_to_date(engine: Engine, location: Location, file: SqliteFile | None
             connection.execute("PRAGMA journal_mode = WAL")
     if revision or not file:
         migrate(engine)
+        if file:  # it gives back what a migration has freed
+            with closing(file.connect()) as connection, suppress(file.driver.OperationalError):
+                connection.execute("VACUUM")
     else:
         _create(engine)
 

@@ -1,21 +1,41 @@
 """Content-addressed documents."""
 
 import json
+import secrets
 from collections.abc import Iterable
 from typing import Any
 
+from sqlalchemy import true
 from sqlmodel import Session, col, select
 
 from slicewatch._util.batches import batches
 from slicewatch.model.hashing import Version
+from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema.suites import VersionRow
+from slicewatch.store.schema.suites import SettingRow, VersionRow
+
+_REDACTED = select(VersionRow.sha).where(col(VersionRow.is_redacted) == true())
 
 
 def add(session: Session, versions: Iterable[Version]) -> None:
+    """One that was redacted is whole again if it is stored anew."""
     for batch in batches(versions, 5_000):
         insert_new(session, VersionRow, [{"sha": each.sha, "body": each.body} for each in batch])
+        redacted = set(session.exec(_REDACTED))
+        for each in (each for each in batch if each.sha in redacted):
+            session.merge(VersionRow(sha=each.sha, body=each.body, is_redacted=False))
+            session.merge(SettingRow(name=settings.REDACTED, value=secrets.token_hex(8)))
+
+
+def edition(store: Store) -> str:
+    """What a copy of a document in memory is valid for. Empty if none was ever redacted."""
+    return str(settings.get(store, settings.REDACTED, ""))
+
+
+def redacted(store: Store) -> set[str]:
+    with store.reading() as session:
+        return set(session.exec(_REDACTED))
 
 
 def documents(store: Store, shas: Iterable[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import walk_tree
 
+from slicewatch.disk.digests import files_in
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.execution.source import SuiteSource
@@ -90,7 +91,7 @@ def export_suite(store: Store | None, source: SuiteSource) -> Export:
         f"{name} has no case, so its thresholds are left out." for name in _emptied_slices(suite)
     ]
     for path in dict.fromkeys(_paths_used(suite, env, targets)):
-        found = sorted(path.rglob("*")) if path.is_dir() else [path]
+        found = files_in(path) if path.is_dir() else [path]
         if path.exists() and path.is_relative_to(env.folder) and ".." not in path.parts:
             for file in filter(Path.is_file, found):
                 name = file.relative_to(env.folder).as_posix()

@@ -9,8 +9,10 @@ from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
-from slicewatch.store import judges, providers, suites
+from slicewatch.reports.findings import warn
+from slicewatch.store import judges, providers, suites, versions
 from slicewatch.store.database import Store
 from slicewatch.suites.suite_file import read_suite_file
 
@@ -42,6 +44,7 @@ def stored_suite(store: Store, name: str) -> SuiteSource:
 
 
 def from_python(store: Store | None, suite: Suite) -> SuiteSource:
+    suite = _without_forgotten(store, suite, "The suite")
     return SuiteSource(suite, _env(store, None, suite), is_from_python=True)
 
 
@@ -54,8 +57,17 @@ def present_settings(store: Store, name: str) -> GateSettings:
 
 
 def _from_file(store: Store | None, path: Path) -> SuiteSource:
-    suite = read_suite_file(path)
+    suite = _without_forgotten(store, read_suite_file(path), str(path))
     return SuiteSource(suite, _env(store, path, suite), path)
+
+
+def _without_forgotten(store: Store | None, suite: Suite, origin: str) -> Suite:
+    """Or the next run would store them again."""
+    erased = versions.redacted(store) if store else set()
+    if not erased or not (ids := [case.id for case in suite.cases if case.version.sha in erased]):
+        return suite
+    warn("forgotten_in_file", file=origin, cases=listing(ids, 5))
+    return replace(suite, cases=tuple(c for c in suite.cases if c.version.sha not in erased))
 
 
 def _env(store: Store | None, file: Path | None, suite: Suite) -> Environment:

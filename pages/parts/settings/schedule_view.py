@@ -4,10 +4,17 @@ import streamlit as st
 
 from pages.parts import confirm, controls, frame, markup
 from slicewatch import services
+from slicewatch.model import limits
+from slicewatch.model.erasure import THE_STORE
 from slicewatch.model.verdict import LAYERS
 from slicewatch.services.context import Context
 
-_JOBS = {"gate": "Gate a target", "coverage": "Check coverage", "calibrate": "Calibrate a judge"}
+_JOBS = {
+    "gate": "Gate a target",
+    "coverage": "Check coverage",
+    "calibrate": "Calibrate a judge",
+    "prune": "Prune old answers",
+}
 
 
 def show_schedules(ctx: Context) -> None:
@@ -27,7 +34,7 @@ def show_schedules(ctx: Context) -> None:
 
 
 def _edit(ctx: Context) -> None:
-    target, layer = None, "full"
+    target, layer, keep_days = None, "full", None
     with st.container(horizontal=True):
         kind = st.selectbox("Job", list(_JOBS), format_func=_JOBS.__getitem__)
         is_judge = kind == "calibrate"
@@ -36,7 +43,11 @@ def _edit(ctx: Context) -> None:
             if is_judge
             else services.suites.names(ctx)
         )
-        subject = st.selectbox("Judge" if is_judge else "Suite", names, placeholder="None yet")
+        subject: str | None = THE_STORE
+        if kind == "prune":
+            keep_days = st.number_input("Days to keep", 0, limits.KEPT_DAYS, 30)
+        else:
+            subject = st.selectbox("Judge" if is_judge else "Suite", names, placeholder="None yet")
         if kind == "gate" and subject:
             targets = list(services.suites.current(ctx, subject).definition.targets)
             target = st.selectbox("Target", targets, accept_new_options=True)
@@ -46,7 +57,9 @@ def _edit(ctx: Context) -> None:
 
     def save(ctx: Context, name: str) -> None:
         spelled = name.split(":", 1)[1].removeprefix(f"{subject}:") if target else None
-        services.schedules.save(ctx, kind, str(subject), cron, target=spelled, layer=layer)
+        services.schedules.save(
+            ctx, kind, str(subject), cron, target=spelled, layer=layer, keep_days=keep_days
+        )
         markup.say_next("ok", f"Scheduled {name}.")
         st.rerun()
 

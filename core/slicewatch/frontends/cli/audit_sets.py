@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from slicewatch import reports, services
-from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.disk.text import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
 
@@ -127,8 +127,8 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write an audit set with its labels and notes as a table."""
-    audit = services.audit_sets.load_version(screen.context(db), name, version)
-    write_file(output, services.audit_sets.export(audit, str(output)))
+    audit = services.audit_sets.load_version(ctx := screen.context(db), name, version)
+    services.store.export(ctx, output, services.audit_sets.export(audit, str(output)), "audit set")
     print(f"Wrote {output}.")
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import reports, services
-from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.disk.text import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
 from slicewatch.model.phrases import count, one_line
@@ -99,8 +99,8 @@ def export_cases(
     db: options.Db = None,
 ) -> None:
     """Write a suite's cases as a table."""
-    found = services.suites.find(screen.context(db), suite)
-    write_file(output, services.cases.export(found, str(output)))
+    found = services.suites.find(ctx := screen.context(db), suite)
+    services.store.export(ctx, output, services.cases.export(found, str(output)), "cases")
     if as_json:
         return screen.print_json({"suite": found.name, "cases": len(found.cases)})
     return print(f"Wrote {count(len(found.cases), 'case')} to {output}.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from slicewatch import reports, services
-from slicewatch.disk.text import read_text, write_file
+from slicewatch.disk.text import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
 from slicewatch.model.errors import InputError
@@ -82,9 +82,10 @@ def compare(
                 GridFilter()
             )
         if csv:
-            write_file(csv, comparisons.as_csv(ctx, found, cases), make_folder=True)
+            services.store.export(ctx, csv, comparisons.as_csv(ctx, found, cases), "comparison")
         if html:
-            write_file(html, comparisons.as_html(ctx, found, cases).encode(), make_folder=True)
+            page = comparisons.as_html(ctx, found, cases).encode()
+            services.store.export(ctx, html, page, "comparison")
         return report_ranking(found, as_json)
 
     for_each_suite([suite], compare_one)

@@ -67,7 +67,9 @@ def restratify(
             raise InputError("No recent trace is new to the golden set. Import traces first.")
         if output:
             proposed = Suite(stored.definition, tuple(cases))
-            write_file(output, services.cases.export(proposed, output.name))
+            services.store.export(
+                ctx, output, services.cases.export(proposed, output.name), "cases"
+            )
         added = accept or reviewed is not None
         if added and (lacking := services.traces.without_expected(stored, cases)):
             raise InputError(

@@ -20,6 +20,7 @@ from slicewatch.frontends.cli import (
     cases,
     comparisons,
     drift,
+    erasure,
     failures,
     gate,
     incidents,
@@ -37,9 +38,11 @@ from slicewatch.frontends.cli import (
 )
 from slicewatch.frontends.cli.options import Command
 from slicewatch.frontends.cli.outcomes import report
+from slicewatch.frontends.cli.tasks import ByTask
 
 app = Typer(
     name="slicewatch",
+    cls=ByTask,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -55,6 +58,7 @@ for command in (
     *(drift.explain, drift.drift, drift.coverage, drift.restratify),
     *(judges.calibrate, settings.embedder),
     *(receipts.log, store.backup, store.restore),
+    *(erasure.forget, erasure.prune, erasure.delete),
 ):
     app.command(cls=Command)(command)
 

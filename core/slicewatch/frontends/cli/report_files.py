@@ -27,6 +27,8 @@ class ReportFiles:
         self._releases.append(release)
         if self.html:
             self._sections.append(services.downloads.html_section(ctx, release))
+        for file in filter(None, [self.markdown, self.junit, self.html]):
+            services.store.note_export(ctx, file, "report")
 
     def write(self, errors: Mapping[str, str] | None = None) -> None:
         releases = self._releases

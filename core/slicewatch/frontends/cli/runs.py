@@ -135,8 +135,9 @@ def samples(
         slicewatch.Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search)
     )
     if csv:
-        dimensions = services.runs.suite_of(screen.context(db), run).definition.dimensions
-        write_file(csv, reports.spreadsheets.samples_csv(found, dimensions))
+        dimensions = services.runs.suite_of(ctx := screen.context(db), run).definition.dimensions
+        table = reports.spreadsheets.samples_csv(found, dimensions)
+        services.store.export(ctx, csv, table, "samples")
     if as_json:
         screen.print_json({"run": run, "samples": [sample.to_dict() for sample in found]})
     elif not csv:

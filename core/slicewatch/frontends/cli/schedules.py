@@ -8,25 +8,33 @@ from typer import Argument, Option
 from slicewatch import reports, services
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
+from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import printable, when
 
 Name = Annotated[str, Argument(metavar="NAME", help='As "jobs list" shows it.')]
 
 
 def add(
-    kind: Annotated[str, Argument(metavar="JOB", help="calibrate, gate or coverage.")],
-    subject: Annotated[str, Argument(metavar="SUBJECT", help="The judge, or the suite.")],
+    kind: Annotated[str, Argument(metavar="JOB", help="calibrate, gate, coverage or prune.")],
+    subject: Annotated[
+        str, Argument(metavar="SUBJECT", help="The judge, or the suite.", show_default=False)
+    ] = "",
     cron: Annotated[
         str | None, Option(metavar="TIME", help="In UTC. Default: weekly, 02:00 or 06:00.")
     ] = None,
     target: options.Target = None,
     layer: options.Layer = "full",
+    keep_days: Annotated[int | None, Option(metavar="N", help="For prune.")] = None,
     db: options.Db = None,
 ) -> None:
     """Schedule a job, or change its time."""
     ctx = screen.context(db)
+    if not subject and kind in ("calibrate", "gate", "coverage"):
+        raise InputError(f'Name the judge or the suite, as in "slicewatch jobs add {kind} NAME".')
     name = services.suites.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
-    row = services.schedules.save(ctx, kind, name, cron, target=target, layer=layer)
+    row = services.schedules.save(
+        ctx, kind, name, cron, target=target, layer=layer, keep_days=keep_days
+    )
     print(printable(f"Scheduled {row.name}. It is next due {when(row.next_at)}."))
 
 

@@ -14,13 +14,16 @@ from slicewatch.frontends.cli.outcomes import Exit
 
 def init(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")] = Path(),
+    example: Annotated[
+        str, Option(metavar="NAME", help="starter, rag, agent, classifier or judge.")
+    ] = "starter",
     as_json: options.Json = False,
     db: options.UnusedDb = None,
 ) -> None:
     """Write a small suite that runs as it is, to edit into your own."""
-    from slicewatch.frontends.init import write_starter
+    from slicewatch.frontends.init import write_example
 
-    written = write_starter(folder)
+    written = write_example(folder, example)
     if as_json:
         return screen.print_json({"files": [str(path) for path in written]})
     suite = shlex.quote(str(folder / "suite.yaml"))
@@ -58,7 +61,7 @@ def demo(
 ) -> None:
     """Block a bad release of a sample support bot. Needs no key and no network."""
     from slicewatch.frontends import server
-    from slicewatch.frontends.demo.story import DEFAULT_STORE, run_demo
+    from slicewatch.frontends.demo.story import DEFAULT_STORE, TOUR, run_demo
 
     with screen.in_workspace(db or DEFAULT_STORE) as workspace:
         release, ctx = run_demo(workspace), workspace._context
@@ -66,8 +69,9 @@ def demo(
         screen.print_json(release.to_dict())
     else:
         reports.terminal_releases.print_release(screen.console(), release)
+        print(TOUR)
         reports.terminal.say(
-            screen.console(), f"\nThis is sample data, kept in {ctx.location}.", "dim"
+            screen.console(), f"This is sample data, kept in {ctx.location}.", "dim"
         )
     if ui:
         server.serve(ctx, server.Listening(port), open_browser=browser)

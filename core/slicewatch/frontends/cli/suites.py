@@ -147,11 +147,12 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write a suite as files that run anywhere with the same hashes."""
-    exported = services.suites.export(screen.context(db), suite)
+    exported = services.suites.export(ctx := screen.context(db), suite)
     if output.suffix == ".zip":
         write_file(output, exported.zipped())
     else:
         exported.write(output, overwrite=force)
+    services.store.note_export(ctx, output, "suite")
     for note in exported.notes:
         print(f"Warning: {note}", file=sys.stderr)
     if as_json:

@@ -127,3 +127,8 @@ def expire(suite: options.Suite, keep_days: KeepDays = None, db: options.Db = No
     if days is None:
         raise InputError('No limit is set. Give --keep-days, or "keep_days" under "traces".')
     print(f"Deleted {services.traces.expire(ctx, stored.name, days):,} traces.")
+    if copies := services.traces.count_outlived(ctx, stored.name):
+        print(
+            f"Copies of {copies:,} stay in replay runs, as the evidence of their releases. "
+            '"slicewatch prune --keep-days N" drops them from runs older than N days.'
+        )

@@ -25,6 +25,13 @@ SUITE = DATA / "demo" / "suite.yaml"
 AGENT = DATA / "demo" / "agent.yaml"
 _LABELLED, _TO_TRY = "v1-answers", "try-labelling"
 _QUESTION = "Does the answer give the customer the expected fact?\n\n1: yes. 0: no."
+TOUR = """
+In the dashboard:
+  Releases   shows this verdict. "Explain the change" finds the input that caused it.
+  Failures   shows the pattern that the broken cases share.
+  Compare    ranks three versions of the bot, slice by slice.
+  Overview   also has support-orders, an agent that says the same but forgets a refund.
+"""
 _GATED_ON_DAYS = (4, 10, 16, 21, 26)
 
 
@@ -60,6 +67,7 @@ def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
             _catch_up(store, source, day)
             workspace.gate(SUITE, target="v1", layer="replay", repeats=1)
     with clock.set_back(timedelta(traffic.DAYS - _GATED_ON_DAYS[-1])):
+        workspace.compare(SUITE, targets=["v1", "v2", "v3"], repeats=1)
         workspace.pin_baseline(AGENT, target="v1")
         workspace.gate(AGENT, target="v2")
         incidents.record(

@@ -47,6 +47,8 @@ class Explainer:
         if self.release.release is None:
             raise InputError("Only a recorded release can be explained. Record it first.")
         sides = self.release.baseline, self.release.candidate
+        for side in sides:
+            runs.with_answers(self.store, side.run)
         self._old, self._new = (graders_of(self.store, side.run) for side in sides)
         self._paired = paired_cases(self._new.suite, self._old.suite)
         own = set(self._old.suite.by_id)

@@ -1,0 +1,45 @@
+"""What forgetting, pruning or deleting takes out of a store."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from slicewatch.model import limits
+from slicewatch.model.errors import InputError
+
+#: The subject of the schedule that prunes.
+THE_STORE = "store"
+FORGOTTEN, PRUNED = "[forgotten]", "[pruned]"
+#: All that is left of a forgotten case is its id and this key.
+FORGOTTEN_BY = "forgotten_by"
+Deletable = Literal["run", "suite", "audit", "comparison"]
+DELETABLE: tuple[Deletable, ...] = get_args(Deletable)
+
+
+def checked_keep_days(days: int) -> int:
+    if not 0 <= days <= limits.KEPT_DAYS:
+        raise InputError(f"Keep answers for 0 to {limits.KEPT_DAYS:,} days.")
+    return days
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A file that holds some of the store, and that nothing here changes."""
+
+    path: str
+    what: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Erasure:
+    #: False if it was only shown.
+    done: bool
+    #: How many go, by kind.
+    goes: dict[str, int]
+    #: What stays although it might be expected to go, by kind.
+    stays: dict[str, int] = field(default_factory=dict)
+    #: What rests on the thing to delete. It goes with it, unless `is_refused`.
+    depends: dict[str, list[str]] = field(default_factory=dict)
+    is_refused: bool = False
+    out_of_reach: tuple[Copy, ...] = ()
+    #: True if a reader kept the old bytes from being overwritten. The next command does that.
+    lingers: bool = False

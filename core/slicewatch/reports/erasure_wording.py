@@ -1,0 +1,55 @@
+"""What an erasure takes and leaves, in words."""
+
+import re
+from collections.abc import Mapping
+
+from slicewatch.model.erasure import Erasure
+from slicewatch.model.phrases import listing
+
+_WHY_IT_STAYS = {
+    "signed receipts": "a signature can't be changed",
+    "names": "other records refer to it. Delete what has that name",
+    "runs": "a baseline, an audit set, a release or a job needs that",
+    "audit sets": "an audit set has its own copy of the answers",
+    "calibrations": "the figures decide whether a judge is trusted",
+}
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(_counted(counts))
+
+
+def _counted(counts: Mapping[str, int]) -> list[str]:
+    """Each kind is a plural."""
+    return [
+        f"{number:,} {re.sub(r's(?= of |$)', '', kind, count=1) if number == 1 else kind}"
+        for kind, number in counts.items()
+        if number
+    ]
+
+
+def headline(erasure: Erasure) -> str:
+    if erasure.is_refused:
+        return "It can't be deleted, since others rest on it. Prune it, or delete those first."
+    if not erasure.goes:
+        return "Nothing is to go."
+    return "These are gone:" if erasure.done else "These would go:"
+
+
+def remarks(erasure: Erasure) -> list[str]:
+    said = [
+        f"Depends on it: {kind} {listing(names, 8)}." for kind, names in erasure.depends.items()
+    ]
+    said += [
+        f"Stays: {tally({kind: n})}, since {_WHY_IT_STAYS[kind]}."
+        for kind, n in erasure.stays.items()
+    ]
+    said += [f"Out of reach: {each.path} ({each.what})." for each in erasure.out_of_reach]
+    if erasure.lingers:
+        said.append("A reader still holds the old bytes. The next command overwrites them.")
+    return said
+
+
+def lines(erasure: Erasure) -> list[str]:
+    counts = [f"  {each}" for each in _counted(erasure.goes)]
+    return [headline(erasure), *counts, *remarks(erasure)]

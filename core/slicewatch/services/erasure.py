@@ -1,0 +1,218 @@
+"""Forgetting, pruning and deleting. Each only shows what would go, unless it is told `yes`."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+from slicewatch._util.batches import batches
+from slicewatch.clock import now
+from slicewatch.execution import jobs
+from slicewatch.execution.scores import graders_of
+from slicewatch.execution.scoring import answer_of
+from slicewatch.gate.anchor import anchor_of
+from slicewatch.model import limits
+from slicewatch.model.erasure import DELETABLE, Copy, Erasure, checked_keep_days
+from slicewatch.model.errors import InputError, NotFound
+from slicewatch.model.finding import do
+from slicewatch.model.job import GateJob, Job
+from slicewatch.model.phrases import one_line, suggest, when
+from slicewatch.model.run import Progress
+from slicewatch.reports.erasure_wording import tally
+from slicewatch.services.context import Context, for_anyone, writes
+from slicewatch.services.store import existing
+from slicewatch.store import (
+    audit_log,
+    audit_sets,
+    comparisons,
+    copies,
+    leftovers,
+    releases,
+    runs,
+    samples,
+    suites,
+)
+from slicewatch.store.erasure import deleting, pruning
+from slicewatch.store.erasure.documents import Documents
+from slicewatch.store.erasure.forgetting import Forgetting
+from slicewatch.store.erasure.origins import Wanted
+from slicewatch.store.erasure.sweep import OnStep, Sweep, sweeping
+
+_SECONDS_FOR_ANOTHER_ERASURE = 600
+
+
+@writes
+def forget(
+    ctx: Context,
+    *,
+    text: str | None = None,
+    trace: str | None = None,
+    case: str | None = None,
+    yes: bool = False,
+) -> Erasure:
+    """`case` is SUITE/ID."""
+    wanted = _wanted(existing(ctx), text, trace, case)
+    with _erasing(ctx, yes) as sweep:
+        forgetting = Forgetting(sweep, wanted)
+        forgetting.carry_out(_steps(ctx))
+        if not +sweep.goes and not wanted.text:
+            raise NotFound(f'Nothing in the store is of "{one_line(trace or case or "", 80)}".')
+        if yes and +sweep.goes:
+            what = "a text" if wanted.text else "a trace" if wanted.trace else "a case"
+            said = f"Forgot {what}: {tally(sweep.goes)}"
+            entries = forgetting.redacted_entries
+            audit_log.append(sweep.session, "forget", None, what, said, redacts=entries)
+        if yes:
+            _empty_work_folder(ctx)
+    files = [Copy(path, "suite file and its cases") for path in forgetting.suite_files]
+    server = [] if ctx.file else [Copy(str(ctx.location), "server's own log and backups")]
+    return _finished(ctx, sweep.result(out_of_reach=(*files, *copies.known(ctx), *server)))
+
+
+@writes
+def prune(ctx: Context, keep_days: int, *, yes: bool = False) -> Erasure:
+    before = now() - timedelta(checked_keep_days(keep_days))
+    busy = {run for job in jobs.active(existing(ctx)) for run in _runs_of(job)}
+    with sweeping(ctx, for_real=yes) as sweep:
+        pins = set(_pins(ctx))
+        drawn = (row.run for row in audit_sets.every(ctx) if row.run)
+        pruning.prune_runs(sweep, before, {*pins, *drawn, *busy}, _steps(ctx))
+        pruning.prune_caches(sweep, before, {key for run in pins for key in _judged(ctx, run)})
+        if yes and +sweep.goes:
+            said = f"Pruned what is older than {keep_days} days: {tally(sweep.goes)}"
+            audit_log.append(sweep.session, "prune", None, "the store", said)
+    if yes:
+        leftovers.give_back_space(ctx.file)
+    return sweep.result()
+
+
+@writes
+def delete(ctx: Context, kind: str, name: str, *, yes: bool = False) -> Erasure:
+    """A run that a baseline, release or comparison rests on is refused."""
+    kind = "audit" if kind == "audit-set" else kind
+    suite = _suite_of(existing(ctx), kind, name)
+    with _erasing(ctx, yes) as sweep:
+        if kind == "run" and (resting := deleting.resting_on_run(sweep, name)):
+            return Erasure(done=False, goes={}, depends=resting, is_refused=True)
+        depends = {
+            noun: names for noun, names in deleting.BY_KIND[kind](sweep, name).items() if names
+        }
+        Documents(sweep).drop_unused()
+        if yes:
+            said = f"Deleted the {kind} {name}: {tally(sweep.goes)}"
+            audit_log.append(sweep.session, "delete", suite, name, said)
+    return _finished(ctx, sweep.result(depends=depends))
+
+
+@writes
+def deletable(ctx: Context, kind: str) -> dict[str, str]:
+    """The latest of that kind, each with words to know it by."""
+    if kind == "run":
+        found = runs.newest_first(ctx, limit=500)
+        return {r.id: f"{r.id} · {r.suite} on {r.target} · {when(r.created_at)}" for r in found}
+    if kind == "comparison":
+        listed = comparisons.newest_first(ctx)
+        return {c.comparison: f"{c.comparison} · {c.suite} · {when(c.created_at)}" for c in listed}
+    names = suites.names(ctx) if kind == "suite" else [row.name for row in audit_sets.every(ctx)]
+    return {name: name for name in names}
+
+
+@for_anyone
+def count_so_far(ctx: Context) -> int:
+    """When this changes, whatever was read from the store before may be gone."""
+    return audit_log.count_erasures(ctx)
+
+
+@contextmanager
+def _erasing(ctx: Context, yes: bool) -> Iterator[Sweep]:
+    """A job that is under way would write back what it has in memory."""
+    if not yes:
+        with sweeping(ctx, for_real=False) as sweep:
+            yield sweep
+        return
+    if running := jobs.active(ctx):
+        raise InputError(f"{running[0].job} is running.", do("cancel", job=running[0].job))
+    with ctx.lock("erasing", _SECONDS_FOR_ANOTHER_ERASURE), sweeping(ctx, for_real=True) as sweep:
+        yield sweep
+        if +sweep.goes:
+            ctx.location.work_folder.mkdir(parents=True, exist_ok=True)
+            leftovers.owes_a_scrub(ctx.location).touch()
+
+
+def _finished(ctx: Context, erasure: Erasure) -> Erasure:
+    return replace(erasure, lingers=not ctx.finish_erasing()) if erasure.done else erasure
+
+
+def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None) -> Wanted:
+    if sum(each is not None for each in (text, trace, case)) != 1:
+        raise InputError("Name one thing to forget: a text, a trace or a case.")
+    if text is not None:
+        fewest, most = limits.FORGOTTEN_CHARACTERS
+        if not fewest <= len(text.strip()) <= most:
+            raise InputError(f"Give a text of {fewest} to {most:,} characters.")
+        return Wanted(text=text.strip())
+    if case is None:
+        return Wanted(trace=str(trace).strip())
+    # Both a suite's name and an id may hold a slash.
+    names = sorted(suites.names(ctx), key=len, reverse=True)
+    if not (suite := next((name for name in names if case.startswith(f"{name}/")), None)):
+        advice = suggest(case.partition("/")[0], names, "Suites")
+        raise InputError(f"Write the case as SUITE/ID, with a stored suite's name. {advice}")
+    return Wanted(case=(suite, case.removeprefix(f"{suite}/")))
+
+
+def _empty_work_folder(ctx: Context) -> None:
+    """The log has whatever targets printed, and an upload of an interrupted import is unmasked."""
+    folder = ctx.location.work_folder
+    if (log := folder / "worker.log").exists():
+        log.write_bytes(b"")
+    shutil.rmtree(folder / "uploads", ignore_errors=True)
+    leftovers.remove_partial_files(ctx.location)
+
+
+def _suite_of(ctx: Context, kind: str, name: str) -> str | None:
+    match kind:
+        case "run":
+            return runs.get(ctx, name).suite
+        case "suite":
+            return suites.get(ctx, name).name
+        case "comparison":
+            return comparisons.get(ctx, name).suite
+        case "audit":
+            audit_sets.get(ctx, name)
+            return None
+    raise InputError(
+        f'"{one_line(kind, 40)}" can\'t be deleted. {suggest(kind, DELETABLE, "Kinds")}'
+    )
+
+
+def _pins(ctx: Context) -> Iterator[str]:
+    """Each suite's baseline and anchor, and every baseline that came from a file."""
+    for name in suites.names(ctx):
+        if pinned := releases.pinned_run(ctx, name):
+            yield from filter(None, [pinned, anchor_of(ctx, pinned)])
+    yield from runs.imported(ctx)
+
+
+def _runs_of(job: Job) -> list[str]:
+    return [job.subject, *([job.spec.baseline] if isinstance(job.spec, GateJob) else [])]
+
+
+def _judged(ctx: Context, run: str) -> Iterator[str]:
+    """The keys of the judges' kept verdicts on a run's answers."""
+    graders = graders_of(ctx, run)
+    for ids in batches(graders.suite.by_id) if graders.bindings.judges() else ():
+        for row in samples.of_cases(ctx, run, ids):
+            for dimension, grader in graders.of(row.case_id).items():
+                case = graders.suite.by_id[row.case_id]
+                answer = answer_of(case, dimension, row.output or "", row.details)
+                yield from (judge.judgement_key(answer) for judge in grader.judges)
+
+
+def _steps(ctx: Context) -> OnStep:
+    def report(done: int, total: int) -> None:
+        if ctx.on_progress:
+            ctx.on_progress(Progress.of_task("sweeping", "the runs", done, total))
+
+    return report

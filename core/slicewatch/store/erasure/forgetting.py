@@ -1,0 +1,158 @@
+"""Erases a text, a trace or a case wherever it went.
+
+A trace, case, answer, audit item or judge's reason that holds the text goes whole. From all else,
+only the text is taken.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from slicewatch._util.batches import batches
+from slicewatch.model.erasure import FORGOTTEN
+from slicewatch.store.erasure.documents import Documents
+from slicewatch.store.erasure.needle import Needle
+from slicewatch.store.erasure.origins import Origins, Wanted, inputs_of
+from slicewatch.store.erasure.records import Records
+from slicewatch.store.erasure.sweep import OnStep, Sweep
+
+#: The details of a sample that say who answered it, and nothing of the answer.
+OF_THE_SERVER = ("served_model", "fingerprint", "finish_reason", "sent", "reused_from")
+_START_OF_A_REASON = 24
+
+
+class Forgetting:
+    def __init__(self, sweep: Sweep, wanted: Wanted) -> None:
+        self._sweep, self._wanted = sweep, wanted
+        self._needle, self._documents = Needle(wanted.text), Documents(sweep)
+        self._origins = Origins(sweep, self._documents, wanted, self._needle)
+        self._needle.add_quotes(self._origins.texts)
+        self._needle.ids = {e.id for e in self._origins.erased if self._needle.is_in(e.id)}
+        #: By run, the cases that have lost an answer or a reason.
+        self._touched: defaultdict[str, set[str]] = defaultdict(set)
+        self._reasons: set[str] = set()
+        #: The files of the suites that changed.
+        self.suite_files: list[str] = []
+        #: The audit log's entries that changed, with their new hashes.
+        self.redacted_entries: dict[str, str] = {}
+
+    def carry_out(self, on_step: OnStep) -> None:
+        self._traces()
+        runs = self._sweep.rows("run", "id", "suite_version")
+        for done, run in enumerate(runs):
+            on_step(done, len(runs))
+            self._run(run.id, run.suite_version)
+        self._preferences()
+        self._cases_and_audit_sets()
+        self._caches()
+        records = Records(self._sweep, self._needle, self._origins.erased, self._touched)
+        self.redacted_entries = records.carry_out()
+
+    def _traces(self) -> None:
+        sweep, named = self._sweep, {each[:2] for each in self._origins.traces}
+        waiting = {
+            (row.suite, row.trace)
+            for row in sweep.each_row("span", "suite", "trace", "body")
+            if row.trace == self._wanted.trace or self._needle.is_in([row.trace, row.body])
+        }
+        for suite, trace in named | waiting:
+            sweep.remove("trace", suite=suite, id=trace)
+            sweep.remove("span", suite=suite, trace=trace)
+        sweep.goes["traces"] += len(named | waiting)
+        erased = named | {each[:2] for each in self._origins.erased}
+        for row in sweep.rows("incident"):
+            is_named = row.trace and row.trace == self._wanted.trace
+            if is_named or not erased.isdisjoint(
+                [(row.suite, row.trace), (row.suite, row.case_id)]
+            ):
+                sweep.change("incident", row, trace=None, case_id=None, expected="")
+
+    def _run(self, run: str, suite_version: str) -> None:
+        sweep, cases = self._sweep, self._origins.cases
+        gone = {cases[sha][0].id for sha in self._documents.cases_of(suite_version) if sha in cases}
+        if not (gone or self._wanted.text):
+            return
+        blanked = set()
+        for row in sweep.rows("sample", run=run) if self._wanted.text else ():
+            told = {key: value for key, value in row.details.items() if key not in OF_THE_SERVER}
+            if row.case_id not in gone and self._needle.is_in([row.output, row.error, told]):
+                blanked.add((row.case_id, row.repeat))
+                sweep.change("sample", row, **without_answer(row, FORGOTTEN))
+                sweep.remove("note", "notes", run=run, case_id=row.case_id, repeat=row.repeat)
+        sweep.goes["answers"] += len(blanked)
+        self._touched[run] = gone | {case for case, _ in blanked}
+        for row in sweep.rows("score", run=run):
+            is_erased = row.case_id in gone or (row.case_id, row.repeat) in blanked
+            if row.reason not in ("", FORGOTTEN) and (is_erased or self._needle.is_in(row.reason)):
+                self._erase_reason("score", row)
+                self._touched[run].add(row.case_id)
+        for ids in batches(gone):
+            sweep.remove("score", run=run, case_id=ids)
+            sweep.remove("note", "notes", run=run, case_id=ids)
+            sweep.remove("sample", "answers", run=run, case_id=ids)
+
+    def _preferences(self) -> None:
+        for comparison in self._sweep.rows("comparison", "id", "document"):
+            runs = (entry["run"] for entry in comparison.document["entries"])
+            touched = set[str]().union(*(self._touched[run] for run in runs))
+            for row in self._sweep.rows("preference", comparison=comparison.id):
+                if row.reason and (row.case_id in touched or self._needle.is_in(row.reason)):
+                    self._erase_reason("preference", row)
+            for ids in batches(self._needle.ids):
+                self._sweep.remove("preference", comparison=comparison.id, case_id=ids)
+
+    def _erase_reason(self, table: str, row: Any) -> None:
+        self._sweep.change(table, row, reason=FORGOTTEN)
+        self._sweep.goes["reasons"] += 1
+        self._reasons.update(_starts_of(row.reason.removesuffix(", but must not").split("; ")))
+
+    def _cases_and_audit_sets(self) -> None:
+        sweep, documents, needle = self._sweep, self._documents, self._needle
+        cases, inputs = self._origins.cases, self._origins.inputs
+        for sha, same in cases.items():
+            documents.forget_case(sha, needle.taken_from(same[0].id, "", quotes=False))
+        sweep.goes["cases"] += len({each[:2] for same in cases.values() for each in same})
+        judged = documents.drop_items(
+            documents.sheets(), lambda item: inputs_of(item) in inputs or needle.is_in(item)
+        )
+        self._reasons |= _starts_of(reason.partition("; ")[0] for reason in judged)
+        for sha, document in (
+            documents.each(documents.every_sha - cases.keys()) if self._wanted.text else ()
+        ):
+            if needle.is_in(document):
+                if (new := needle.taken_from(document, "", quotes=False)) != document:
+                    documents.redact(sha, new)
+                    sweep.goes["documents"] += 1
+                sweep.stays["names"] += needle.is_in(new)
+        self.suite_files = [row.path for row in documents.renew_suites(cases) if row.path]
+        documents.renew_audit_sets()
+        for row in sweep.rows("draft"):
+            asked = frozenset(row.cells.items())
+            if needle.is_in([row.id, row.cells]) or any(each <= asked for each in inputs):
+                sweep.remove("draft", "drafts", suite=row.suite, id=row.id)
+
+    def _caches(self) -> None:
+        """A judge's score stays, so that an equal answer still gets an equal one."""
+        said = [
+            row
+            for row in self._sweep.each_row("verdict", "sha", "reason")
+            if not self._reasons.isdisjoint(_starts_of(row.reason.split("; ")[:1]))
+            or self._needle.is_in(row.reason)
+        ]
+        for row in said:
+            self._sweep.change("verdict", row, reason=FORGOTTEN)
+        self._sweep.goes["reasons"] += sum(row.reason != FORGOTTEN for row in said)
+        if +self._sweep.goes:  # a vector gives its text away, and does not say whose it is
+            self._sweep.remove("embedding", "embeddings")
+
+
+def without_answer(sample: Any, mark: str) -> dict[str, Any]:
+    """Its figures stay. Should it be scored anew, it is unscored, and so never a pass."""
+    if sample.output is None:
+        return {"error": sample.error and mark, "details": {}}
+    kept = {key: sample.details[key] for key in OF_THE_SERVER[:2] if key in sample.details}
+    return {"output": mark, "details": kept | {"unscored": mark}}
+
+
+def _starts_of(reasons: Iterable[str]) -> set[str]:
+    return {each[:_START_OF_A_REASON] for each in reasons if each}

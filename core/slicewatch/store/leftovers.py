@@ -1,0 +1,90 @@
+"""What a killed command leaves: old bytes that were still to be overwritten, and partial copies."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Engine
+
+from slicewatch.store.location import Location
+from slicewatch.store.sqlite_file import SqliteFile, file_lock
+
+_SECONDS_FOR_READERS = 10
+
+
+def owes_a_scrub(location: Location) -> Path:
+    """This file exists from before an erasure is committed until its old bytes are gone."""
+    return location.work_folder / "scrub-owed"
+
+
+def scrub(engine: Engine, location: Location, file: SqliteFile | None) -> bool:
+    """Rewrites the store without its free space. False if a reader still holds the old state."""
+    if file is None:
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as server:
+            server.exec_driver_sql("VACUUM (FULL, ANALYZE)")
+    else:
+        with closing(file.connect()) as connection:
+            connection.execute("VACUUM")
+            connection.execute(f"PRAGMA busy_timeout = {_SECONDS_FOR_READERS * 1000}")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                return False
+    owes_a_scrub(location).unlink(missing_ok=True)
+    return True
+
+
+def give_back_space(file: SqliteFile | None) -> None:
+    """A little free space is used again by the next run, and not worth rewriting the file for."""
+    if file:
+        with closing(file.connect()) as connection, suppress(file.driver.OperationalError):
+            (free,), (pages,) = (
+                connection.execute(f"PRAGMA {name}").fetchone()
+                for name in ("freelist_count", "page_count")
+            )
+            if free > pages / 4:
+                connection.execute("VACUUM")
+            connection.execute(f"PRAGMA busy_timeout = {_SECONDS_FOR_READERS * 1000}")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+@contextmanager
+def partial_file(location: Location, beside: Path) -> Iterator[Path]:
+    """A name for a file that is gone afterwards with all its side files, unless it was moved."""
+    remove_partial_files(location)
+    partial = beside.absolute().with_name(f".{secrets.token_hex(4)}.partial")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    note = _notes(location) / partial.name[1:]
+    with ExitStack() as stack:
+        with suppress(OSError):  # a read-only store has no place for the note
+            stack.enter_context(file_lock(note.with_suffix(".lock"), 0))
+            note.write_bytes(os.fsencode(partial))
+        try:
+            yield partial
+        finally:
+            _remove(partial, note)
+
+
+def remove_partial_files(location: Location) -> list[Path]:
+    """Those whose command is no longer alive."""
+    removed = []
+    for note in _notes(location).glob("*.partial"):
+        with suppress(OSError), file_lock(note.with_suffix(".lock"), 0) as is_left:
+            partial = Path(os.fsdecode(note.read_bytes()))
+            if is_left and partial.name == f".{note.name}":
+                removed += [partial] * partial.exists()
+                _remove(partial, note)
+    return removed
+
+
+def _notes(location: Location) -> Path:
+    return location.work_folder / "partial"
+
+
+def _remove(partial: Path, note: Path) -> None:
+    for left in partial.parent.glob(f"{partial.name}*"):
+        shutil.rmtree(left) if left.is_dir() else left.unlink()
+    with suppress(OSError):
+        note.unlink()
+        note.with_suffix(".lock").unlink()
