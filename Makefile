@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 # Compiled files make each of the many processes that tests start quicker.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs pictures bench
 
 demo: .venv/.for-demo
 	$(BIN)/slicewatch demo $(ARGS)
@@ -32,6 +32,9 @@ bench: .bench/.peers
 docs: .venv/.for-tests
 	$(BIN)/python -m tests.support.reference > docs/commands.md
 	$(BIN)/python -m tests.support.new_store > core/slicewatch/store/schema/new_store.sql
+
+pictures: .venv/.for-tests
+	$(BIN)/python -m tests.support.pictures
 
 # pip fetches torch, since it knows the user's own package sources. uv is quicker for the rest.
 .venv/.with-torch:

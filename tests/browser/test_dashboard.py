@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import choose, download, go_to, press, press_twice, sees, switch_to, upload
+from tests.browser.steps import choose, download, go_to, photograph, settle, press, press_twice, sees, switch_to, upload
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
-from tests.support.programs import dashboard, wait_until
+from tests.support.programs import cli_json, dashboard, wait_until
 from tests.support.provider import Answer
 
 
@@ -69,6 +69,35 @@ def test_any_two_runs_are_compared_and_users_text_stays_text(page, workspace):
         page.goto(f"{address}/runs?run=![](/beacon.png)")
         sees(page, 'There is no run "![](/beacon.png)"')
         assert page.evaluate("window.ran") is None
+        forget_and_delete(page, address, workspace)
+
+
+def forget_and_delete(page, address, workspace):
+    page.goto(f"{address}/settings?view=cleanup")
+    press(page, "Show what would go")
+    sees(page, "Give a text of 4")
+    page.get_by_role("textbox", name="A text").fill("window.RAN")
+    page.keyboard.press("Enter")
+    sees(page, "8 cases")
+    photograph(page, "settings-forget")
+    press_twice(page, "Forget it")
+    sees(page, "These are gone")
+    expect(page.get_by_role("textbox", name="A text")).to_have_value("")
+    photograph(page, "settings-forgotten")
+    assert len(cli_json("log", "--action", "forget")["events"]) == 1
+    for name in ("Releases", "Runs", "Failures", "Overview"):
+        go_to(page, name)
+        settle(page)
+        expect(page.get_by_test_id("stException")).to_have_count(0)
+        expect(page.locator(".said", has_text="window.ran")).to_have_count(0)
+    go_to(page, "Settings")
+    switch_to(page, "Clean up")
+    choose(page, "Kind", "Suite")
+    choose(page, "Which", "beacon")
+    page.get_by_role("button", name="Show what would go").last.click()
+    press_twice(page, "Delete it")
+    sees(page, "Stays: 1 signed receipt")
+    assert workspace.runs() == []
 
 
 def test_twenty_thousand_samples_are_paged_clipped_and_filtered(page, workspace):

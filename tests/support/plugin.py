@@ -5,15 +5,13 @@ import sys
 from tests.support.installing import call
 from tests.support.programs import blocks
 
-BUILD = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
-
 
 def install_plugin(folder):
     """Returns the folder to put on PYTHONPATH."""
     (project,), (code,) = (blocks("docs/plugins.md", each) for each in ("toml", "python"))
     (source := folder / "plugin").mkdir()
     broken = project.replace("brief = ", 'faulty = "slicewatch_extras:missing"\nbrief = ')
-    (source / "pyproject.toml").write_text(BUILD + broken)
+    (source / "pyproject.toml").write_text(broken)
     (source / "slicewatch_extras.py").write_text(code)
     options = ["--no-deps", "--no-build-isolation", "--no-index", "--target", folder / "site"]
     call(sys.executable, "-m", "pip", "install", *options, source)

@@ -1,14 +1,21 @@
+import ast
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
+from slicewatch.frontends.cli.main import app
+from slicewatch.frontends.cli.tasks import TASKS
 from slicewatch.suites.suite_file import read_suite_file
-from tests.support.programs import CHECKOUT, blocks, cli
+from tests.support.installing import call
+from tests.support.manual import GUIDES, follow
+from tests.support.programs import CHECKOUT, SLICEWATCH, blocks, cli
 from tests.support.reference import reference
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 
 def test_the_command_reference_is_current():
@@ -26,6 +33,42 @@ def test_the_readme_commands_and_the_python_example_run(capsys):
     (example,) = blocks("docs/scripting.md", "python")
     exec(example, {})
     assert capsys.readouterr().out == "block\nall task -0.08\nteam=billing task -0.25\n"
+
+
+@pytest.mark.parametrize("page", GUIDES)
+def test_a_guide_does_what_it_says(page, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.address_for("openai"))
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-key")
+    assert follow(page).keys() == {"RELEASE", "RUN"}
+
+
+def test_the_plugin_and_the_upgrade_pages_do_too(tmp_path, monkeypatch):
+    def pip(words):
+        options = ["--no-deps", "--no-build-isolation", "--no-index", "--target", tmp_path / "site"]
+        call(sys.executable, "-m", "pip", *words, *options)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+
+    follow("plugins", command=SLICEWATCH, pip=pip)
+    Path("starter").mkdir()
+    monkeypatch.chdir("starter")
+    follow("guides/classifier")
+    follow("upgrading")
+    assert Path("before-upgrade.backup").exists()
+
+
+def test_each_message_in_troubleshooting_is_one_of_ours():
+    trees = (ast.parse(file.read_text()) for file in (CHECKOUT / "core").rglob("*.py"))
+    nodes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    said = "\n".join(str(node.value) for node in nodes)
+    messages = re.findall(
+        r"^\| `(.+?)` \|", (CHECKOUT / "docs/troubleshooting.md").read_text(), re.M
+    )
+    assert (len(messages) > 20, [each for each in messages if each not in said]) == (True, [])
+
+
+def test_the_help_has_every_command_under_one_task():
+    assert sorted(" ".join(TASKS.values()).split()) == sorted(get_command(app).commands)
+    assert "Gate a release:\n  baseline" in cli("--help").stdout
 
 
 def test_the_suite_in_the_manual_can_be_read():

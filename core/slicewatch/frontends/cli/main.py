@@ -153,7 +153,7 @@ _add_group(
 )
 _add_group(
     "jobs",
-    "Schedule calibrations, gates and coverage checks.",
+    "Schedule calibrations, gates, coverage checks and pruning.",
     {
         "add": schedules.add,
         "list": schedules.list_jobs,
