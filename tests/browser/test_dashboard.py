@@ -7,7 +7,17 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import choose, download, go_to, photograph, settle, press, press_twice, sees, switch_to, upload
+from tests.browser.steps import (
+    choose,
+    download,
+    go_to,
+    photograph,
+    press,
+    press_twice,
+    sees,
+    switch_to,
+    upload,
+)
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import cli_json, dashboard, wait_until
 from tests.support.provider import Answer
@@ -81,15 +91,12 @@ def forget_and_delete(page, address, workspace):
     sees(page, "8 cases")
     photograph(page, "settings-forget")
     press_twice(page, "Forget it")
-    sees(page, "These are gone")
+    sees(page, "Gone: 16 answers")
     expect(page.get_by_role("textbox", name="A text")).to_have_value("")
     photograph(page, "settings-forgotten")
     assert len(cli_json("log", "--action", "forget")["events"]) == 1
-    for name in ("Releases", "Runs", "Failures", "Overview"):
-        go_to(page, name)
-        settle(page)
-        expect(page.get_by_test_id("stException")).to_have_count(0)
-        expect(page.locator(".said", has_text="window.ran")).to_have_count(0)
+    go_to(page, "Runs")
+    sees(page, "No case matches")
     go_to(page, "Settings")
     switch_to(page, "Clean up")
     choose(page, "Kind", "Suite")

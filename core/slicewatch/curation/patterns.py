@@ -25,8 +25,8 @@ Reply with one JSON object and nothing else: {"title": "..."}"""
 
 def find(subject: str, run: str, outcomes: Outcomes) -> Failures:
     suite = outcomes.suite
-    failed = np.array([case.id in outcomes.failing for case in suite.cases])
-    known = failed | [case.id in outcomes.passing for case in suite.cases]
+    failed = np.array([case.id in outcomes.failing for case in suite.cases], bool)
+    known = failed | np.array([case.id in outcomes.passing for case in suite.cases], bool)
     patterns = []
     if failed.any() and outcomes.passing:
         traits, (first, second) = Traits(suite, outcomes.tools), _halves(suite, failed, known)

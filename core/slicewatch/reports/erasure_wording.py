@@ -1,14 +1,13 @@
 """What an erasure takes and leaves, in words."""
 
-import re
 from collections.abc import Mapping
 
 from slicewatch.model.erasure import Erasure
-from slicewatch.model.phrases import listing
+from slicewatch.model.phrases import count, listing
 
 _WHY_IT_STAYS = {
     "signed receipts": "a signature can't be changed",
-    "names": "other records refer to it. Delete what has that name",
+    "names": "a suite, target, judge, audit set or person is called so",
     "runs": "a baseline, an audit set, a release or a job needs that",
     "audit sets": "an audit set has its own copy of the answers",
     "calibrations": "the figures decide whether a judge is trusted",
@@ -16,16 +15,8 @@ _WHY_IT_STAYS = {
 
 
 def tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(_counted(counts))
-
-
-def _counted(counts: Mapping[str, int]) -> list[str]:
     """Each kind is a plural."""
-    return [
-        f"{number:,} {re.sub(r's(?= of |$)', '', kind, count=1) if number == 1 else kind}"
-        for kind, number in counts.items()
-        if number
-    ]
+    return ", ".join(count(n, kind.removesuffix("s")) for kind, n in counts.items() if n)
 
 
 def headline(erasure: Erasure) -> str:
@@ -33,7 +24,7 @@ def headline(erasure: Erasure) -> str:
         return "It can't be deleted, since others rest on it. Prune it, or delete those first."
     if not erasure.goes:
         return "Nothing is to go."
-    return "These are gone:" if erasure.done else "These would go:"
+    return f"{'Gone' if erasure.done else 'This would erase'}: {tally(erasure.goes)}."
 
 
 def remarks(erasure: Erasure) -> list[str]:
@@ -51,5 +42,4 @@ def remarks(erasure: Erasure) -> list[str]:
 
 
 def lines(erasure: Erasure) -> list[str]:
-    counts = [f"  {each}" for each in _counted(erasure.goes)]
-    return [headline(erasure), *counts, *remarks(erasure)]
+    return [headline(erasure), *remarks(erasure)]

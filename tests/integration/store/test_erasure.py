@@ -228,7 +228,7 @@ def test_pruning_keeps_scores_verdicts_and_what_a_gate_needs(workspace, provider
         readings = [("drift", "tiny"), ("regressions",), ("runs",), ("releases", old.release)]
         before = [cli_json(*each) for each in readings]
         assert cli("jobs", "add", "prune", "--keep-days", 3, "--cron", "* * * * *").returncode == 0
-        goes = {"answers": 12, "texts of runs": 1, "cached verdicts": 100}  # the calibration's
+        goes = {"answers": 12, "run texts": 1, "cached verdicts": 100}  # the calibration's
         assert cli_json("prune", "--keep-days", 3)["goes"] == goes
     with time_machine.travel(start + timedelta(5, minutes=2)):
         assert "12 answers" in cli_json("jobs", "run-due")["jobs"][0]["outcome"]

@@ -34,7 +34,7 @@ def prune_runs(sweep: Sweep, before: datetime, needed: Collection[str], on_step:
         }
         _prune(sweep, row.id, bool(Definition.model_validate(parts).label_dimension))
         sweep.change("run", row, pruned_at=now())
-    sweep.goes["texts of runs"] += len(due)
+    sweep.goes["run texts"] += len(due)
     _drop_expired_traces(sweep, documents, {row.id for row in due})
 
 

@@ -16,7 +16,7 @@ from slicewatch.store.erasure.sweep import Sweep
 
 #: By table: what a changed row counts as, and its columns of free text.
 FREE_TEXT = {
-    "release": ("texts of releases", "headline document"),
+    "release": ("release texts", "headline document"),
     "cell": ("", "slice"),
     "receipt": ("", "unscored"),
     "acceptance": ("notes", "reason edits"),
@@ -24,7 +24,7 @@ FREE_TEXT = {
     "overrule": ("notes", "case_id reason"),
     "note": ("notes", "category note"),
     "label": ("notes", "note"),
-    "incident": ("texts of incidents", "title slice postmortem expected"),
+    "incident": ("incident texts", "title slice postmortem expected"),
     "run": ("other records", "plan summary stop_reason"),
     "job": ("other records", "spec state"),
     "request": ("other records", "result"),
@@ -125,5 +125,5 @@ class Records:
                 new = Version.of(entry | said)
                 self._sweep.change("event", row, body=new.body)
                 redacted[str(row.number)] = new.sha
-        self._sweep.goes["texts of the audit log"] += len(redacted)
+        self._sweep.goes["log texts"] += len(redacted)
         return redacted

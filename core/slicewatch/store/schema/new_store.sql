@@ -58,7 +58,7 @@ CREATE INDEX ix_release_created_at ON release (created_at);
 CREATE INDEX ix_release_suite ON release (suite);
 CREATE TABLE sample ( run VARCHAR NOT NULL, case_id VARCHAR NOT NULL, repeat INTEGER NOT NULL, outcome VARCHAR NOT NULL, task_score FLOAT, latency_ms FLOAT, input_tokens INTEGER, output_tokens INTEGER, cost FLOAT, truncated BOOLEAN NOT NULL, created_at DATETIME NOT NULL, error VARCHAR, details JSON NOT NULL, output VARCHAR, PRIMARY KEY (run, case_id, repeat), FOREIGN KEY(run) REFERENCES run (id) );
 CREATE INDEX ix_sample_outcome ON sample (run, outcome);
-CREATE TABLE score ( run VARCHAR NOT NULL, case_id VARCHAR NOT NULL, repeat INTEGER NOT NULL, dimension VARCHAR NOT NULL, ruler VARCHAR NOT NULL, value FLOAT, passed BOOLEAN, reason VARCHAR NOT NULL, PRIMARY KEY (run, case_id, repeat, dimension, ruler), FOREIGN KEY(run) REFERENCES run (id) );
+CREATE TABLE score ( run VARCHAR NOT NULL, case_id VARCHAR NOT NULL, repeat INTEGER NOT NULL, dimension VARCHAR NOT NULL, ruler VARCHAR NOT NULL, value FLOAT, passed BOOLEAN, reason VARCHAR NOT NULL, PRIMARY KEY (run, case_id, repeat, dimension, ruler), FOREIGN KEY(run) REFERENCES run (id) ) WITHOUT ROWID;
 CREATE TABLE cell ( release VARCHAR NOT NULL, kind VARCHAR NOT NULL, dimension VARCHAR NOT NULL, slice VARCHAR NOT NULL, status VARCHAR NOT NULL, value FLOAT, low FLOAT, high FLOAT, reference FLOAT, floor FLOAT, ceiling FLOAT, PRIMARY KEY (release, kind, dimension, slice), FOREIGN KEY(release) REFERENCES release (id) );
 CREATE TABLE freeze ( id INTEGER NOT NULL, audit VARCHAR NOT NULL, sha VARCHAR NOT NULL, created_at DATETIME NOT NULL, PRIMARY KEY (id), FOREIGN KEY(audit) REFERENCES audit (name), FOREIGN KEY(sha) REFERENCES version (sha) );
 CREATE INDEX ix_freeze_audit ON freeze (audit);

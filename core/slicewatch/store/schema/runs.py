@@ -113,6 +113,8 @@ class SampleRow(Table, table=True):
 
 class ScoreRow(Table, table=True):
     __tablename__ = "score"
+    # Its key is most of a row, and would be stored twice.
+    __table_args__ = ({"sqlite_with_rowid": False},)
 
     run: str = Field(foreign_key="run.id", primary_key=True)
     case_id: str = Field(primary_key=True)

@@ -30,6 +30,10 @@ def upgrade() -> None:
     with op.batch_alter_table("receipt", naming_convention={"fk": "unnamed"}) as receipt:
         receipt.drop_constraint(link["name"] or "unnamed", type_="foreignkey")
     if store.dialect.name == "sqlite":
+        with op.batch_alter_table(
+            "score", recreate="always", table_kwargs={"sqlite_with_rowid": False}
+        ):
+            pass
         for table, columns in _PACKED.items():
             for name in columns:
                 op.execute(
