@@ -28,7 +28,8 @@ def changes_of_cell(
 ) -> list[CaseChange]:
     """Critical cases first, then the largest changes, then the suite's order."""
     suite = suite_of(store, release.candidate.run)
-    members = suite.counted_slices[ALL if cell.dimension == PRECISION else cell.slice]
+    # All of a slice's cases may have been forgotten since.
+    members = suite.counted_slices.get(ALL if cell.dimension == PRECISION else cell.slice, [])
     position = {case: index for index, case in enumerate(members)}
     inside = [
         change

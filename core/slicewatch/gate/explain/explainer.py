@@ -159,7 +159,8 @@ class Explainer:
         sides = [
             each.get(dimension, {}) for each in (self._own, self._before, self._after, *others)
         ]
-        return [case for case in self._new.suite.slices[name] if all(case in s for s in sides)]
+        members = self._new.suite.slices.get(name, ())
+        return [case for case in members if all(case in side for side in sides)]
 
     def _waterfall(
         self, name: str, dimension: str, values: Mapping[Combination, Means]
