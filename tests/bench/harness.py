@@ -48,7 +48,7 @@ def server(seconds):
 
 
 def slicewatch(address, cases=CASES, repeats=1, through_litellm=False, env=None):
-    target = {"model": "openai/small"} | ({} if through_litellm else {"api_base": address})
+    target = {"model": "openai/gpt-4o-mini"} | ({} if through_litellm else {"api_base": address})
     suite = write_suite(echo_cases(cases), targets={"t": target})
     options = ["--target", "t", "--repeats", repeats, "--concurrency", AT_ONCE]
     env = QUIET | {"OPENAI_BASE_URL": address} | (env or {})
@@ -56,6 +56,18 @@ def slicewatch(address, cases=CASES, repeats=1, through_litellm=False, env=None)
     return found, sql(
         ".slicewatch/slicewatch.db", "SELECT outcome = 'passed', latency_ms FROM sample"
     )
+
+
+def routed(address):
+    """Calls a second from the first answer to the last, and the recorded p95."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        latencies = [ms for passed, ms in slicewatch(address, through_litellm=True)[1] if passed]
+        took = (
+            "SELECT (max(julianday(created_at)) - min(julianday(created_at))) * 86400 FROM sample"
+        )
+        ((seconds,),) = sql(".slicewatch/slicewatch.db", took)
+    assert len(latencies) == CASES
+    return CASES / (seconds + SLOW), np.percentile(latencies, 95)
 
 
 def script(name, *words):
@@ -115,11 +127,11 @@ def main(runs=3, *names):
     for label, target, figures, other, column in [
         ("CPU at 0 ms", 0.5, quick, "pydantic-evals+httpx", 1),
         ("CPU at 200 ms", 0.5, slow, "pydantic-evals+httpx", 1),
-        ("CPU at 0 ms", 0.5, quick, "pydantic-evals+aiohttp", 1),
-        ("CPU at 200 ms", 0.5, slow, "pydantic-evals+aiohttp", 1),
+        ("CPU at 0 ms", 0.6, quick, "pydantic-evals+aiohttp", 1),
+        ("CPU at 200 ms", 0.6, slow, "pydantic-evals+aiohttp", 1),
         ("CPU at 0 ms", 0.1, quick, "promptfoo", 1),
         ("CPU at 200 ms", 0.1, slow, "promptfoo", 1),
-        ("wall time at 200 ms", 1.2, slow, "aiohttp", 0),
+        ("wall time at 200 ms", 1.08, slow, "aiohttp", 0),
         ("recorded p95", 1.1, slow, "aiohttp", 4),
         ("CPU at 0 ms", 1.05, quick, "earlier", 1),
         ("CPU at 200 ms", 1.05, slow, "earlier", 1),
@@ -131,8 +143,9 @@ def main(runs=3, *names):
             print(f"| {label}, to {other} | {target} | {ratio:.2f} |")
     if "aiohttp" in names:
         with server(SLOW) as address:
-            routed = once(lambda at: slicewatch(at, 500, through_litellm=True), address, 500)
-        ratio = routed[4] / slow["aiohttp"][4]
+            rate, p95 = map(median, zip(*(routed(address) for _ in range(runs)), strict=True))
+        ratio = p95 / slow["aiohttp"][4]
+        print(f"| calls a second through litellm | 200 | {rate:.0f} |")
         print(f"| recorded p95 through litellm, to aiohttp | 1.1 | {ratio:.2f} |")
     print(f"| `--help`, in seconds | 0.4 | {median(starts):.2f} |")
 

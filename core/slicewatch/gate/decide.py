@@ -40,6 +40,8 @@ def finished_run(store: Store, run: str, suite: str | None = None, *, whole: boo
     if found.kind != "golden":
         raise InputError(f"{run} is the {found.kind} run of a release. Choose a run of the suite.")
     runs.with_answers(store, run)
+    if not suite_of(store, run).cases:
+        raise InputError(f"All the cases of {run} were forgotten. Run the suite again.")
     if whole and found.partial:
         raise InputError(f"{run} covers only some of the suite's cases. Run the whole suite.")
     return found

@@ -1,5 +1,6 @@
 """How past releases would have been decided under other thresholds. It makes no call."""
 
+from slicewatch.execution.browse import suite_of
 from slicewatch.gate.comparison import outcome_under
 from slicewatch.gate.decide import load_release
 from slicewatch.model.gate_settings import GateSettings
@@ -12,7 +13,9 @@ RELEASES = 20
 
 
 def past_releases(store: Store, suite: str) -> list[str]:
-    return [line.id for line in releases.newest_first(store, suite, limit=RELEASES)]
+    """But for any whose cases were all forgotten."""
+    latest = releases.newest_first(store, suite, limit=RELEASES)
+    return [line.id for line in latest if suite_of(store, line.candidate_run).cases]
 
 
 def preview(store: Store, release: str, settings: GateSettings) -> Previewed:

@@ -42,7 +42,6 @@ class _Relay:
         self._process = subprocess.Popen(
             # -P: a file in the working folder must not shadow a library.
             [sys.executable, "-P", "-m", __name__],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the run to act on

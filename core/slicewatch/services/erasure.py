@@ -135,9 +135,9 @@ def _erasing(ctx: Context, yes: bool) -> Iterator[Sweep]:
         raise InputError(f"{running[0].job} is running.", do("cancel", job=running[0].job))
     with ctx.lock("erasing", _SECONDS_FOR_ANOTHER_ERASURE), sweeping(ctx, for_real=True) as sweep:
         yield sweep
-        if +sweep.goes:
-            ctx.location.work_folder.mkdir(parents=True, exist_ok=True)
-            leftovers.owes_a_scrub(ctx.location).touch()
+        # Even if no row had it, since an older version's deletions left their bytes behind.
+        ctx.location.work_folder.mkdir(parents=True, exist_ok=True)
+        leftovers.owes_a_scrub(ctx.location).touch()
 
 
 def _finished(ctx: Context, erasure: Erasure) -> Erasure:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from slicewatch.execution import browse
 from slicewatch.execution.browse import SampleFilter as SampleFilter
 from slicewatch.execution.browse import SampleReader
-from slicewatch.execution.case_grid import CaseGrid
 from slicewatch.execution.estimate import estimate
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.plan import Plan, create_run, plan_run
@@ -24,6 +23,9 @@ from slicewatch.services.context import (
 )
 from slicewatch.services.jobs import go
 from slicewatch.store import runs
+
+if TYPE_CHECKING:
+    from slicewatch.execution.case_grid import CaseGrid
 
 suite_of = reads(browse.suite_of)
 prompt_of = reads(browse.prompt_of)
@@ -69,8 +71,10 @@ def samples(ctx: Context, run: str) -> SampleReader:
 
 
 @reads
-def grid(ctx: Context, run: str) -> CaseGrid:
+def grid(ctx: Context, run: str) -> "CaseGrid":
     scored = browse.suite_of(ctx, run).definition.scoring
+    from slicewatch.execution.case_grid import CaseGrid  # a run has no need of it
+
     return CaseGrid(ctx, [run], next(iter(scored), "task"))
 
 

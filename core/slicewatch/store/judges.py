@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from slicewatch.model.judge_spec import JudgeSpec
 from slicewatch.model.spec import first_problem, storable
-from slicewatch.store import alerts, audit_log
+from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema.judges import CalibrationRow, JudgeRow
 
@@ -56,6 +56,8 @@ def edited(store: Store) -> dict[str, JudgeSpec]:
 
 def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:
     """Retiring a judge opens an alert, and trusting it again resolves that."""
+    from slicewatch.store import alerts  # its tables would slow the start of every run
+
     cause = f"retired {row.judge} {row.dimension}"
     with store.writing() as session:
         session.add(row)

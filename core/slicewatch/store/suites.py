@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
@@ -21,9 +22,11 @@ from slicewatch.reports.findings import warn
 from slicewatch.store import audit_log, schema, versions
 from slicewatch.store.database import Store
 from slicewatch.store.merging import merged
-from slicewatch.store.schema.releases import AcceptanceRow
 from slicewatch.store.schema.runs import RunRow
 from slicewatch.store.schema.suites import RevisionRow, SuiteRow
+
+if TYPE_CHECKING:
+    from slicewatch.store.schema.releases import AcceptanceRow
 
 _IN_USE: WeakValueDictionary[tuple[str, str], Suite] = WeakValueDictionary()
 
@@ -76,7 +79,7 @@ def edit(
     store: Store,
     name: str,
     change: Callable[[Suite], Suite],
-    accepted: Callable[[Suite, Suite], AcceptanceRow] | None = None,
+    accepted: Callable[[Suite, Suite], "AcceptanceRow"] | None = None,
 ) -> Suite:
     """Applies `change` under the write lock, so that two people's edits both count."""
     with store.writing() as session:

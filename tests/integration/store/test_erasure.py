@@ -2,9 +2,10 @@
 
 import json
 import re
+import sqlite3
 import subprocess
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zipfile import ZipFile
@@ -305,6 +306,17 @@ def test_a_killed_erasure_is_nothing_or_is_finished_by_the_next_command(workspac
     assert holding(workspace) == set()
     assert is_in(stored_bytes()) == bool(workspace.path)
     cli("runs")
+    assert not is_in(stored_bytes())
+
+
+@on_sqlite
+def test_a_text_that_only_free_pages_still_hold_goes_too(workspace):
+    workspace.runs()
+    with closing(sqlite3.connect(workspace.path, isolation_level=None)) as older:
+        older.execute("PRAGMA secure_delete = OFF")
+        older.execute("INSERT INTO setting VALUES ('gone', ?)", [json.dumps(MARKER * 999)])
+        older.execute("DELETE FROM setting")
+    assert cli_json("forget", "--text", MARKER, "--yes")["goes"] == {}
     assert not is_in(stored_bytes())
 
 
