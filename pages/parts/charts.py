@@ -18,8 +18,9 @@ STYLES = {
 def load_in_the_browser() -> None:
     """Plotly takes a second to load on either side, which a first chart should not wait for."""
     for script in Path(st.__file__).parent.glob("static/static/js/PlotlyChart.*.js"):
-        load = f"import(new URL('/static/js/{script.name}', location))"
-        st.html(f"<script>{load}.catch(() => {{}})</script>", unsafe_allow_javascript=True)
+        load = f"import(new URL('/static/js/{script.name}', location)).catch(() => {{}})"
+        unless_saving = f"<script>navigator.connection?.saveData || {load}</script>"
+        st.html(unless_saving, unsafe_allow_javascript=True)
 
 
 @cache

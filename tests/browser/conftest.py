@@ -19,8 +19,7 @@ FLAGS = [
 ]
 # A test's page is closed before optimising its scripts, or keeping its heap small, could pay.
 SHORT_LIVED = (
-    "--js-flags=--no-opt --no-maglev --no-memory-reducer --min-semi-space-size=32 "
-    "--initial-old-space-size=256"
+    "--js-flags=--no-opt --no-memory-reducer --min-semi-space-size=32 --initial-old-space-size=256"
 )
 
 
@@ -41,6 +40,10 @@ def page(new_browser, request):
         viewport={"width": 1440, "height": 1200}, reduced_motion="reduce"
     )
     context.set_default_timeout(45_000)
+    # Plotly is then loaded only by a page that has a chart.
+    context.add_init_script(
+        "Object.defineProperty(navigator.connection, 'saveData', {value: true})"
+    )
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))
 

@@ -15,6 +15,7 @@ from tests.browser.steps import (
     press,
     press_twice,
     sees,
+    settle,
     switch_to,
     upload,
 )
@@ -99,6 +100,8 @@ def forget_and_delete(page, address, workspace):
     sees(page, "No case matches")
     go_to(page, "Settings")
     switch_to(page, "Clean up")
+    sees(page, "Remove one thing for good")
+    settle(page)  # the other view has a "Kind" too
     choose(page, "Kind", "Suite")
     choose(page, "Which", "beacon")
     page.get_by_role("button", name="Show what would go").last.click()

@@ -168,7 +168,7 @@ def test_import_edit_tag_archive_and_accept(page, provider, workspace):
         press(page, "Tag them")
         sees(page, "Tagged 1 case")
         settle(page)
-        page.get_by_role("link", name="two", exact=True).click()
+        page.get_by_role("link", name="twö", exact=True).click()
         fill(page, "q", "due")
         settle(page)
         page.get_by_text("Edit the variables as JSON").click()

@@ -21,7 +21,12 @@ from slicewatch.traces import importer
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.programs import cli, cli_json, free_port, sql
 
-BOT = "import asyncio\nasync def f(v):\n  await asyncio.sleep(0.01)\n  return v['q'] * SIZE"
+# Its answers are random, so that they take their room even when compressed.
+BOT = """import asyncio, secrets
+async def f(v):
+    await asyncio.sleep(0.01)
+    return v["q"] + secrets.token_urlsafe(3 * (SIZE - 1))
+"""
 # Forked from a process that has only imported the engine, so that each starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
