@@ -15,6 +15,7 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, listing
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
+from slicewatch.model.weighted import Weighted
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 
@@ -151,7 +152,12 @@ def _edits_in_place(then: Case, now: Case, pinned: Graders, current: Graders) ->
         yield _edit("expected", then.id, *_differing(then, now, wanted), wanted(now))
     if then.has_own_scoring or now.has_own_scoring:
         sides = (pinned, then), (current, now)
-        old, new = (each.suite.definition.checks(case, "task") for each, case in sides)
+        metrics = pinned.suite.definition.metrics
+        own = ["task", *(name for name in metrics if isinstance(metrics[name], Weighted))]
+        old, new = (
+            [check for name in own for check in each.suite.definition.checks(case, name)]
+            for each, case in sides
+        )
         state = [current.bindings.of(check).sha for check in new]
         if [pinned.bindings.of(check).sha for check in old] != state:
             yield _edit("checks", then.id, *_told_apart(old, new), state)

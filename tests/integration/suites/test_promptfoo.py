@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -229,6 +230,28 @@ def test_weights_and_a_threshold_decide_and_a_named_metric_is_a_mean(provider):
         ("failed", {"task": 0.75, "Form": 0.75, "safety score": 0}),
         ("passed", {"task": 1, "Form": 1, "safety score": 0}),
     ]
+
+
+def test_a_named_metric_is_gated_where_it_is_asserted_and_editing_it_away_holds(provider):
+    kind = {"type": "contains", "value": "please", "weight": 0, "metric": "Tone"}
+    tests = [
+        {"vars": {"q": f"q{n}"}, "assert": [{"type": "contains", "value": "q"}, *[kind] * (n % 2)]}
+        for n in range(24)
+    ]
+    moved(providers=[served(provider)], tests=tests)
+    suite = Path("suite.yaml")
+    written = re.sub(r"(?s)\ngate:.*", "\ngate: {repeats: 1}", suite.read_text())
+    suite.write_text(written.replace("temperature: 0.0", "deterministic: true"))
+    provider.answer = lambda call: f"{call.prompt}, please"
+    cli_json("baseline", "pin", suite, "-t", "small")
+    assert cli_json("gate", suite, "-t", "small")["verdict"] == "pass"
+    provider.answer = lambda call: call.prompt
+    cells = cli_json("gate", suite, "-t", "small", status=1)["cells"]
+    assert [(c["dimension"], c["cases"]) for c in cells if c["status"] == "regressed"] == [
+        ("Tone", 12)
+    ]
+    Path("cases.jsonl").write_text(Path("cases.jsonl").read_text().replace("please", "q"))
+    assert cli_json("gate", suite, "-t", "small", status=3)["unedited"]["holds"]
 
 
 def test_a_threshold_over_assertions_that_are_lost_asks_for_all_the_rest():
