@@ -78,11 +78,11 @@ def outcomes_of(store: Store, run: str, release: Release | None) -> Outcomes:
 
 def _shares_failing(store: Store, run: str) -> dict[str, float]:
     """An error is a failure here. An unscored answer is not known to be either."""
-    counts: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
-    for case, outcome, number in samples.outcomes_by_case(store, run):
-        if outcome in ("passed", "failed", "error"):
-            counts[case][outcome != "passed"] += number
-    return {case: bad / (good + bad) for case, (good, bad) in counts.items()}
+    return {
+        case: bad / known
+        for case, own in samples.outcomes_by_case(store, run).items()
+        if (known := own["passed"] + (bad := own["failed"] + own["error"]))
+    }
 
 
 def _read(

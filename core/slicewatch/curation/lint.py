@@ -1,7 +1,7 @@
 """The flaws of a golden set."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -104,9 +104,7 @@ def _records(store: Store, suite: Suite) -> Iterator[Flaw]:
     """Of the latest runs, on the cases that are still as those had them."""
     passed, failed, flaky, targets = set(), set(), set(), set()
     for run in runs.newest_first(store, suite.name, _RUNS_READ):
-        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for case, outcome, number in samples.outcomes_by_case(store, run.id):
-            counts[case][outcome] = number
+        counts = samples.outcomes_by_case(store, run.id)
         then = suites.load(store, run.suite_version).by_id
         for case, own in counts.items():
             if case in suite.by_id and case in then and suite.by_id[case].is_scored_as(then[case]):

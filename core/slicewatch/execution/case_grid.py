@@ -60,10 +60,13 @@ class CaseGrid:
     def _outcomes(self) -> list[dict[str, dict[str, int]]]:
         found = []
         for run in self._runs:
-            counts: dict[str, dict[str, int]] = {}
-            for case, outcome, number in samples.outcomes_by_case(self._store, run):
-                counts.setdefault(case, {})["unscored" if outcome == PENDING else outcome] = number
-            found.append(counts)
+            counts = samples.outcomes_by_case(self._store, run)
+            found.append(
+                {
+                    case: {"unscored" if name == PENDING else name: n for name, n in own.items()}
+                    for case, own in counts.items()
+                }
+            )
         return found
 
     @staticmethod

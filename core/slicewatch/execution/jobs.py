@@ -48,6 +48,11 @@ def active(store: Store) -> list[Job]:
     return sorted(alive, key=lambda job: job.created_at)
 
 
+def check_none_is_active(store: Store) -> None:
+    if running := active(store):
+        raise InputError(f"{running[0].job} is running.", do("cancel", job=running[0].job))
+
+
 def behind(store: Store, name: str) -> Job | None:
     """The job of that id, or the latest that worked on the run of that id, also as a mere part."""
     if not name.startswith("run-"):

@@ -48,7 +48,7 @@ class _Worker:
         self._store = store.location
         self._timer: threading.Timer | None = None
         store.location.work_folder.mkdir(parents=True, exist_ok=True)
-        with (store.location.work_folder / "worker.log").open("ab") as log:
+        with store.location.worker_log.open("ab") as log:
             self._process = subprocess.Popen(
                 # -P: a file in the working folder must not shadow a library.
                 [sys.executable, "-P", "-m", "slicewatch.frontends.worker"],

@@ -37,7 +37,7 @@ class Erasure:
     goes: dict[str, int]
     #: What stays although it might be expected to go, by kind.
     stays: dict[str, int] = field(default_factory=dict)
-    #: What rests on the thing to delete. It goes with it, unless `is_refused`.
+    #: What rests on the thing to delete, by kind.
     depends: dict[str, list[str]] = field(default_factory=dict)
     is_refused: bool = False
     out_of_reach: tuple[Copy, ...] = ()

@@ -111,12 +111,12 @@ class Suite:
         rest = {key: value for key, value in document.items() if key not in ("cases", "archived")}
         own = [cases[sha] for sha in document["cases"]]
         archived = [cases[sha] for sha in document.get("archived", ()) if sha in cases]
-        whole = (
-            tuple(Case.from_document(each) for each in group if FORGOTTEN_BY not in each)
-            for group in (own, archived)
-        )
+
+        def whole(group: list[Any]) -> tuple[Case, ...]:
+            return tuple(Case.from_document(each) for each in group if FORGOTTEN_BY not in each)
+
         forgotten = {each["id"]: each[FORGOTTEN_BY] for each in own if FORGOTTEN_BY in each}
-        return cls(Definition.model_validate(rest), next(whole), next(whole), forgotten)
+        return cls(Definition.model_validate(rest), whole(own), whole(archived), forgotten)
 
     @cached_property
     def label_dimension(self) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from slicewatch.model.target import Call, Reply, Request
@@ -18,10 +18,8 @@ _RESPONSES = "responses/"
 
 @asynccontextmanager
 async def connect(endpoint: Endpoint, *, direct: bool) -> AsyncIterator[Call]:
-    async with AsyncExitStack() as stack:
-        directly = None
-        if direct and not endpoint.model.startswith(_RESPONSES):
-            directly = await stack.enter_async_context(openai_compatible.connect(endpoint))
+    is_direct = direct and not endpoint.model.startswith(_RESPONSES)
+    async with openai_compatible.connect(endpoint) if is_direct else nullcontext() as directly:
         ask = directly or await _by_litellm(endpoint)
 
         async def call(request: Request) -> Reply:

@@ -15,7 +15,6 @@ from slicewatch.gate.anchor import anchor_of
 from slicewatch.model import limits
 from slicewatch.model.erasure import DELETABLE, Copy, Erasure, checked_keep_days
 from slicewatch.model.errors import InputError, NotFound
-from slicewatch.model.finding import do
 from slicewatch.model.job import GateJob, Job
 from slicewatch.model.phrases import one_line, suggest, when
 from slicewatch.model.run import Progress
@@ -131,8 +130,7 @@ def _erasing(ctx: Context, yes: bool) -> Iterator[Sweep]:
         with sweeping(ctx, for_real=False) as sweep:
             yield sweep
         return
-    if running := jobs.active(ctx):
-        raise InputError(f"{running[0].job} is running.", do("cancel", job=running[0].job))
+    jobs.check_none_is_active(ctx)
     with ctx.lock("erasing", _SECONDS_FOR_ANOTHER_ERASURE), sweeping(ctx, for_real=True) as sweep:
         yield sweep
         # Even if no row had it, since an older version's deletions left their bytes behind.
@@ -164,10 +162,9 @@ def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None)
 
 def _empty_work_folder(ctx: Context) -> None:
     """The log has whatever targets printed, and an upload of an interrupted import is unmasked."""
-    folder = ctx.location.work_folder
-    if (log := folder / "worker.log").exists():
+    if (log := ctx.location.worker_log).exists():
         log.write_bytes(b"")
-    shutil.rmtree(folder / "uploads", ignore_errors=True)
+    shutil.rmtree(ctx.location.uploads, ignore_errors=True)
     leftovers.remove_partial_files(ctx.location)
 
 

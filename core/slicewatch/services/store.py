@@ -50,8 +50,7 @@ def backup_content(ctx: Context) -> bytes:
 @writes
 def restore(ctx: Context, file: Path) -> Path | None:
     """Returns where the store's present content was kept, if it had any."""
-    if running := jobs.active(ctx):
-        raise InputError(f"{running[0].job} is running.", do("cancel", job=running[0].job))
+    jobs.check_none_is_active(ctx)
     return backups.restore(ctx, file, _counting(ctx))
 
 

@@ -127,7 +127,7 @@ def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | 
         raise
     finally:
         for _, path in () if may_go_on else job.files:
-            if Path(path).parent == _uploads(ctx):  # it is not masked
+            if Path(path).parent == ctx.location.uploads:  # it is not masked
                 Path(path).unlink(missing_ok=True)
     is_flawed = isinstance(found, TraceImport) and bool(found.skipped)
     work.outcome |= {"said": found.lines, "is_flawed": is_flawed}
@@ -148,13 +148,9 @@ def _on_disk(ctx: Context, files: Sequence[File]) -> list[list[str]]:
             open_bytes(file).close()  # refuses a missing file before there is a job
             found.append([str(file), str(file.absolute())])
             continue
-        _uploads(ctx).mkdir(parents=True, exist_ok=True, mode=0o700)
-        with (path := _uploads(ctx) / secrets.token_hex(8)).open("wb") as kept:
+        ctx.location.uploads.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with (path := ctx.location.uploads / secrets.token_hex(8)).open("wb") as kept:
             file[1].seek(0)
             shutil.copyfileobj(file[1], kept)
         found.append([file[0], str(path)])
     return found
-
-
-def _uploads(ctx: Context) -> Path:
-    return ctx.location.work_folder / "uploads"

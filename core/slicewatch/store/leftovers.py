@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Engine
 
@@ -28,8 +29,7 @@ def scrub(engine: Engine, location: Location, file: SqliteFile | None) -> bool:
     else:
         with closing(file.connect()) as connection:
             connection.execute("VACUUM")
-            connection.execute(f"PRAGMA busy_timeout = {_SECONDS_FOR_READERS * 1000}")
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if not _empty_the_log(connection):
                 return False
     owes_a_scrub(location).unlink(missing_ok=True)
     return True
@@ -45,8 +45,13 @@ def give_back_space(file: SqliteFile | None) -> None:
             )
             if free > pages / 4:
                 connection.execute("VACUUM")
-            connection.execute(f"PRAGMA busy_timeout = {_SECONDS_FOR_READERS * 1000}")
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            _empty_the_log(connection)
+
+
+def _empty_the_log(connection: Any) -> bool:
+    """False if a reader is still in it."""
+    connection.execute(f"PRAGMA busy_timeout = {_SECONDS_FOR_READERS * 1000}")
+    return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
 @contextmanager

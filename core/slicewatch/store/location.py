@@ -36,6 +36,14 @@ class Location:
             return self.file.with_name(f"{self.file.name}-runs")
         return home() / "stores" / digest(str(self))[:16]
 
+    @property
+    def worker_log(self) -> Path:
+        return self.work_folder / "worker.log"
+
+    @property
+    def uploads(self) -> Path:
+        return self.work_folder / "uploads"
+
 
 def locate(db: str | os.PathLike[str] | None) -> Location:
     address = os.fspath(db or os.environ.get("SLICEWATCH_DB") or DEFAULT_PATH)

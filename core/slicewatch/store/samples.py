@@ -1,7 +1,7 @@
 """Samples and their scores."""
 
 import json
-from collections import namedtuple
+from collections import Counter, defaultdict, namedtuple
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -128,12 +128,15 @@ def case_results(store: Store, run: str, cases: Collection[str] | None = None) -
         return [CaseResult(*row) for each in queries for row in session.connection().execute(each)]
 
 
-def outcomes_by_case(store: Store, run: str) -> list[Any]:
-    """A case, an outcome, and how many samples have it."""
+def outcomes_by_case(store: Store, run: str) -> dict[str, Counter[str]]:
+    """How many of each case's samples have each outcome."""
     keys = col(SampleRow.case_id), col(SampleRow.outcome)
     query = select_columns(*keys, func.count()).where(col(SampleRow.run) == run).group_by(*keys)
+    found: defaultdict[str, Counter[str]] = defaultdict(Counter)
     with store.reading() as session:
-        return list(session.connection().execute(query).all())
+        for case, outcome, number in session.connection().execute(query).all():
+            found[case][outcome] = number
+    return dict(found)
 
 
 def means_by_case(store: Store, run: str, column: str) -> dict[str, float]:

@@ -165,9 +165,8 @@ def remove_unused(store: Store, name: str) -> None:
     """A suite that was never run, with its traces."""
     with store.writing() as session:
         if session.exec(select(RunRow.id).where(RunRow.suite == name)).first() is None:
-            for table in reversed(schema.whole().sorted_tables):
-                if "suite" in table.c and table.c.suite.foreign_keys:
-                    session.exec(delete(table).where(table.c.suite == name))
+            for table in schema.owned_by_a_suite():
+                session.exec(delete(table).where(table.c.suite == name))
             session.exec(delete(SuiteRow).where(col(SuiteRow.name) == name))
 
 

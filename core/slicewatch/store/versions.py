@@ -20,12 +20,16 @@ _REDACTED = select(VersionRow.sha).where(col(VersionRow.is_redacted) == true())
 
 def add(session: Session, versions: Iterable[Version]) -> None:
     """One that was redacted is whole again if it is stored anew."""
+    redacted = set(session.exec(_REDACTED))
     for batch in batches(versions, 5_000):
         insert_new(session, VersionRow, [{"sha": each.sha, "body": each.body} for each in batch])
-        redacted = set(session.exec(_REDACTED))
         for each in (each for each in batch if each.sha in redacted):
             session.merge(VersionRow(sha=each.sha, body=each.body, is_redacted=False))
-            session.merge(SettingRow(name=settings.REDACTED, value=secrets.token_hex(8)))
+            start_edition(session)
+
+
+def start_edition(session: Session) -> None:
+    session.merge(SettingRow(name=settings.REDACTED, value=secrets.token_hex(8)))
 
 
 def edition(store: Store) -> str:

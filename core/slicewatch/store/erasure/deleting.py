@@ -49,14 +49,13 @@ def delete_comparison(sweep: Sweep, comparison: str) -> Depends:
 def delete_audit_set(sweep: Sweep, name: str) -> Depends:
     """Calibrations keep their figures, so that a retired judge stays retired."""
     documents = Documents(sweep)
-    frozen = [documents.get(sha)["sheet"] for (sha,) in sweep.rows("freeze", "sha", audit=name)]
-    sheets = {*frozen, *(sha for (sha,) in sweep.rows("audit", "sheet", name=name))}
-    others = [row for row in sweep.rows("audit", "name", "sheet") if row.name != name]
-    sheets -= {row.sheet for row in others}
-    for row in others:
-        sheets -= {
-            documents.get(sha)["sheet"] for (sha,) in sweep.rows("freeze", "sha", audit=row.name)
-        }
+    current = dict(map(tuple, sweep.rows("audit", "name", "sheet")))
+
+    def sheets_of(audit: str) -> set[str]:
+        frozen = sweep.rows("freeze", "sha", audit=audit)
+        return {current[audit], *(documents.get(sha)["sheet"] for (sha,) in frozen)}
+
+    sheets = sheets_of(name).difference(*map(sheets_of, current.keys() - {name}))
     documents.drop_items(sheets, lambda _: True)
     remove_audit_set(sweep, name)
     sweep.remove("job", kind="calibrate", subject=name)
@@ -66,8 +65,8 @@ def delete_audit_set(sweep: Sweep, name: str) -> Depends:
 
 
 def delete_suite(sweep: Sweep, suite: str) -> Depends:
-    def ids(table: str, column: str = "id") -> list[str]:
-        return sorted(name for (name,) in sweep.rows(table, column, suite=suite))
+    def ids(table: str) -> list[str]:
+        return sorted(name for (name,) in sweep.rows(table, "id", suite=suite))
 
     releases, comparisons = ids("release"), ids("comparison")
     of_suite = sweep.rows("schedule", "name", subject=suite, kind=["gate", "coverage"])
@@ -87,9 +86,8 @@ def delete_suite(sweep: Sweep, suite: str) -> Depends:
     sweep.remove("schedule", "schedules", name=schedules)
     sweep.remove("job", subject=suite, kind=["import", "infer", "generate"])
     counted = {"trace": "traces", "incident": "incidents", "draft": "drafts"}
-    for table in reversed(schema.whole().sorted_tables):
-        if "suite" in table.c and table.c.suite.foreign_keys:
-            sweep.remove(table.name, counted.get(table.name), suite=suite)
+    for owned in schema.owned_by_a_suite():
+        sweep.remove(owned.name, counted.get(owned.name), suite=suite)
     sweep.remove("suite", "suites", name=suite)
     own = {f"backfill {suite}", *(f"job {name}" for name in schedules)}
     for (cause,) in sweep.rows("alert", "cause", resolved_at=None) if sweep.for_real else ():

@@ -4,7 +4,6 @@ A redacted document keeps its hash as its name, since runs and receipts refer to
 """
 
 import json
-import secrets
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import Any
@@ -15,9 +14,8 @@ from slicewatch.model.definition import Definition
 from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY
 from slicewatch.model.hashing import Version
 from slicewatch.model.prompt import Prompt
-from slicewatch.store import settings, versions
+from slicewatch.store import versions
 from slicewatch.store.erasure.sweep import Sweep
-from slicewatch.store.schema.suites import SettingRow
 
 #: Tells a verifier why a document that only lost entries no longer has its hash.
 _MARK = {"redacted": FORGOTTEN}
@@ -55,9 +53,7 @@ class Documents:
             table.update().where(table.c.sha == sha).values(body=body, is_redacted=True)
         )
         if self._sweep.for_real and len(self._changed) == 1:
-            self._sweep.session.merge(
-                SettingRow(name=settings.REDACTED, value=secrets.token_hex(8))
-            )
+            versions.start_edition(self._sweep.session)
 
     def forget_case(self, sha: str, case: str) -> None:
         self.redact(sha, {"id": case, FORGOTTEN_BY: self._sweep.store.actor.name})
@@ -136,18 +132,18 @@ class Documents:
         return {*current, *(each["sheet"] for each in self.frozen.values())}
 
     def drop_unused(self) -> None:
+        """Call it on an instance that was made after the rows were removed."""
         sweep = self._sweep
         if not sweep.for_real:
             return
-        fresh = Documents(sweep)  # what refers to them has changed
-        used = {*fresh.suites, *fresh.frozen, *fresh.sheets()}
-        used.update(sha for document in fresh.suites.values() for sha in _cases_in(document))
+        used = {*self.suites, *self.frozen, *self.sheets()}
+        used.update(sha for document in self.suites.values() for sha in _cases_in(document))
         used.update(
             sha for (manifest,) in sweep.rows("run", "manifest") for sha in manifest.values()
         )
         for table, column in (("revision", "prompt"), ("case_scores", "cases")):
             used.update(sha for (sha,) in sweep.rows(table, column))
-        for shas in batches(fresh.every_sha - used):
+        for shas in batches(self.every_sha - used):
             sweep.remove("version", sha=shas)
 
     def _suite_versions(self) -> set[str]:

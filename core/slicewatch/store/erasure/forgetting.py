@@ -17,7 +17,7 @@ from slicewatch.store.erasure.records import Records
 from slicewatch.store.erasure.sweep import OnStep, Sweep
 
 #: The details of a sample that say who answered it, and nothing of the answer.
-OF_THE_SERVER = ("served_model", "fingerprint", "finish_reason", "sent", "reused_from")
+_OF_THE_SERVER = ("served_model", "fingerprint", "finish_reason", "sent", "reused_from")
 _START_OF_A_REASON = 24
 
 
@@ -74,10 +74,10 @@ class Forgetting:
             return
         blanked = set()
         for row in sweep.rows("sample", run=run) if self._wanted.text else ():
-            told = {key: value for key, value in row.details.items() if key not in OF_THE_SERVER}
+            told = {key: value for key, value in row.details.items() if key not in _OF_THE_SERVER}
             if row.case_id not in gone and self._needle.is_in([row.output, row.error, told]):
                 blanked.add((row.case_id, row.repeat))
-                sweep.change("sample", row, **without_answer(row, FORGOTTEN))
+                sweep.change("sample", row, **_without_answer(row))
                 sweep.remove("note", "notes", run=run, case_id=row.case_id, repeat=row.repeat)
         sweep.goes["answers"] += len(blanked)
         self._touched[run] = gone | {case for case, _ in blanked}
@@ -146,12 +146,12 @@ class Forgetting:
             self._sweep.remove("embedding", "embeddings")
 
 
-def without_answer(sample: Any, mark: str) -> dict[str, Any]:
+def _without_answer(sample: Any) -> dict[str, Any]:
     """Its figures stay. Should it be scored anew, it is unscored, and so never a pass."""
     if sample.output is None:
-        return {"error": sample.error and mark, "details": {}}
-    kept = {key: sample.details[key] for key in OF_THE_SERVER[:2] if key in sample.details}
-    return {"output": mark, "details": kept | {"unscored": mark}}
+        return {"error": sample.error and FORGOTTEN, "details": {}}
+    kept = {key: sample.details[key] for key in _OF_THE_SERVER[:2] if key in sample.details}
+    return {"output": FORGOTTEN, "details": kept | {"unscored": FORGOTTEN}}
 
 
 def _starts_of(reasons: Iterable[str]) -> set[str]:

@@ -5,7 +5,7 @@ Each takes milliseconds to define, so a command loads only the modules that it u
 
 from importlib import import_module
 
-from sqlalchemy import MetaData
+from sqlalchemy import MetaData, Table
 from sqlmodel import SQLModel
 
 
@@ -13,3 +13,9 @@ def whole() -> MetaData:
     for name in ("suites", "runs", "releases", "curation", "traces", "judges", "server"):
         import_module(f"{__name__}.{name}")
     return SQLModel.metadata
+
+
+def owned_by_a_suite() -> list[Table]:
+    """In an order in which their rows can be deleted."""
+    tables = reversed(whole().sorted_tables)
+    return [each for each in tables if "suite" in each.c and each.c.suite.foreign_keys]
