@@ -111,7 +111,8 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
     )
     changes = services.releases.changes_of_cell(ctx, release, cell, broken=kind == "broken")
     if not changes:
-        markup.note(f"No case of this slice was {kind}.")
+        were_some = cell.broken if kind == "broken" else cell.fixed
+        markup.note("They were forgotten." if were_some else f"No case of this slice was {kind}.")
         return
     suite = services.runs.suite_of(ctx, release.candidate.run)
     text = (

@@ -14,7 +14,7 @@ from slicewatch.model.replay import Replay
 from slicewatch.model.run import Run
 
 #: The causes that are errors or unscored samples.
-GAPS = {"missing", "wall_at_risk", "unanswered"}
+GAPS = {"missing", "wall_at_risk", "unanswered", "uncompared"}
 _PINS = ("pin", "pin_again", "pin_deeper", "mend_baseline")
 
 

@@ -12,6 +12,7 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.depth import UNLIMITED, Depth
+from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.job import RunJob
@@ -158,6 +159,8 @@ def plan_run(
         repeats = UNLIMITED
     opened = spec.open(source.env)
     only = tuple(dict.fromkeys(suite.case(case).id for case in cases))
+    bindings = Bindings.make(suite.every_scorer(), ScoringContext(source.env, spec))
+    _check_nothing_is_forgotten(suite, spec, bindings)
     return Plan(
         source,
         target,
@@ -165,11 +168,27 @@ def plan_run(
         opened,
         repeats or (1 if spec.deterministic else suite.definition.gate.first_repeats),
         concurrency or spec.concurrency or opened.usual_concurrency,
-        Bindings.make(suite.every_scorer(), ScoringContext(source.env, spec)),
+        bindings,
         only if 0 < len(only) < len(suite.cases) else None,
         variant,
         auto=repeats is None and suite.definition.gate.is_auto,
     )
+
+
+def _check_nothing_is_forgotten(suite: Suite, spec: TargetSpec, bindings: Bindings) -> None:
+    """A scorer that looks for "[forgotten]" would pass what it was written to stop."""
+    parts = {
+        "the prompt": suite.prompt_for(spec).text,
+        "the target": spec.document(),
+        "the user": suite.definition.user,
+        "a scorer": [each.document() for each in suite.every_scorer()],
+        "a judge": bindings.document(),
+    }
+    if part := next((name for name, each in parts.items() if FORGOTTEN in str(each)), None):
+        raise InputError(
+            f'In "{suite.name}", {part} has {FORGOTTEN} in the place of a text that was erased. '
+            "Write something else there, and run again."
+        )
 
 
 def _check_cases(source: SuiteSource, spec: TargetSpec) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import answer_of, outcome_of
 from slicewatch.execution.summary import summarise
 from slicewatch.gate import baseline_file
@@ -18,7 +19,7 @@ from slicewatch.model.run_plan import RunPlan
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import case_scores, runs
+from slicewatch.store import case_scores, runs, versions
 from slicewatch.store.database import Store
 from slicewatch.store.judgements import StoredJudgements
 from slicewatch.store.schema.runs import RunRow
@@ -59,7 +60,7 @@ class FiledRun:
             self._add_run(store, run, folder, imported=content, anchor=anchor)
         if runs.get(store, run).summary is None:
             case_scores.keep(store, run)
-            runs.change(store, run, summary=summarise(store, run, self.graders))
+            runs.change(store, run, summary=summarise(store, run, graders_of(store, run)))
         return run
 
     def _flaw(self) -> str | None:
@@ -82,8 +83,11 @@ class FiledRun:
 
     def _add_run(self, store: Store, run: str, folder: Path, **origin: Any) -> None:
         file, suite = self.file, self.graders.suite
+        erased = versions.redacted(store)  # a case that this store has forgotten stays out
+        cases = {case.id: case.version for case in suite.cases if case.version.sha not in erased}
+        answers = [each for each in file.answers if each.case in cases]
         samples, scores = [], []
-        for answer in file.answers:
+        for answer in answers:
             task = answer.marks.get("task")
             shared = answer.model_dump(exclude={"case", "marks", "repeats"}) | {
                 "task_score": task.value if task else None,
@@ -116,8 +120,8 @@ class FiledRun:
             planned=len(samples),
             status="finished",
         )
-        StoredJudgements(store).put(dict(each for a in file.answers for each in self._verdicts(a)))
-        documents = [*self._versions.values(), suite.version, *(c.version for c in suite.cases)]
+        StoredJudgements(store).put(dict(each for a in answers for each in self._verdicts(a)))
+        documents = [*self._versions.values(), suite.version, *cases.values()]
         runs.create(store, row, documents, samples, scores)
 
     def _verdicts(self, answer: Answer) -> list[tuple[str, tuple[float, str]]]:

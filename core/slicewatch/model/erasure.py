@@ -29,6 +29,20 @@ class Copy:
     what: str
 
 
+@dataclass(frozen=True)
+class GateLoss:
+    """What forgetting takes from a suite as it is now."""
+
+    suite: str
+    cases: list[str]
+    #: Those of the cases that are gated by themselves.
+    protected: list[str]
+    #: Those that are left with no case.
+    slices: list[str]
+    #: True if a prompt, scorer, judge or target loses the text.
+    needs_mending: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Erasure:
     #: False if it was only shown.
@@ -40,6 +54,7 @@ class Erasure:
     #: What rests on the thing to delete, by kind.
     depends: dict[str, list[str]] = field(default_factory=dict)
     is_refused: bool = False
+    gates: tuple[GateLoss, ...] = ()
     out_of_reach: tuple[Copy, ...] = ()
     #: True if a reader kept the old bytes from being overwritten. The next command does that.
     lingers: bool = False

@@ -48,7 +48,7 @@ Cause = Literal[
     "unmeasured",
     "other_user",
 ]
-ProtectedState = Literal["broken", "unconfirmed", "unanswered"]
+ProtectedState = Literal["broken", "unconfirmed", "unanswered", "uncompared"]
 
 
 @dataclass(frozen=True)

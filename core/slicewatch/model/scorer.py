@@ -157,7 +157,8 @@ def parse_scorer(written: Any) -> Scorer:
         raise ValueError(f"write a scorer as {{type: NAME}}. Types: {', '.join(SCORERS)}.")
     kind = str(spec.get("type", "cosine")).lower()
     if kind not in SCORERS:
-        raise ValueError(f'unknown scorer "{kind}". {suggest(kind, SCORERS, "Types")}')
+        advice = suggest(kind, SCORERS, "Types")
+        raise ValueError(f'unknown scorer "{kind}". {advice} Any other needs its plugin installed.')
     scorer: Scorer = SCORERS[kind].model_validate(spec | {"type": kind})
     return scorer
 

@@ -1,8 +1,8 @@
 """What an erasure takes and leaves, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from slicewatch.model.erasure import Erasure
+from slicewatch.model.erasure import Erasure, GateLoss
 from slicewatch.model.phrases import count, listing
 
 _WHY_IT_STAYS = {
@@ -21,7 +21,7 @@ def tally(counts: Mapping[str, int]) -> str:
 
 def headline(erasure: Erasure) -> str:
     if erasure.is_refused:
-        return "It can't be deleted, since others rest on it. Prune it, or delete those first."
+        return "It can't be deleted alone, since others rest on it. It goes with its suite."
     if not erasure.goes:
         return "Nothing is to go."
     return f"{'Gone' if erasure.done else 'This would erase'}: {tally(erasure.goes)}."
@@ -31,6 +31,7 @@ def remarks(erasure: Erasure) -> list[str]:
     said = [
         f"Depends on it: {kind} {listing(names, 8)}." for kind, names in erasure.depends.items()
     ]
+    said += [line for loss in erasure.gates for line in _on_the_gate(loss)]
     said += [
         f"Stays: {tally({kind: n})}, since {_WHY_IT_STAYS[kind]}."
         for kind, n in erasure.stays.items()
@@ -43,3 +44,18 @@ def remarks(erasure: Erasure) -> list[str]:
 
 def lines(erasure: Erasure) -> list[str]:
     return [headline(erasure), *remarks(erasure)]
+
+
+def _on_the_gate(loss: GateLoss) -> Iterator[str]:
+    for what, names in (
+        ("cases", loss.cases),
+        ("critical or replay cases", loss.protected),
+        ("whole slices", loss.slices),
+    ):
+        if names:
+            yield f'No longer gated in "{loss.suite}": {what} {listing(names, 8)}.'
+    if loss.needs_mending:
+        yield (
+            f'The text is in a prompt, scorer, judge or target of "{loss.suite}". The stored '
+            "suite runs again once that is mended."
+        )

@@ -41,8 +41,8 @@ _SENTENCES = {
     '"metrics" to the suite.',
     "other_user": "Another user holds other conversations, so it takes a new baseline.",
     "samples_missing": '"{target}" has {errors:error}{mostly} and {unscored:,} unscored.',
-    "scores_missing": "Some samples have no latency, or no score under the current scorers. Fill "
-    "in the recorded files, and take a new baseline.",
+    "scores_missing": "Some samples have no latency, or no score under the current scorers: a "
+    "recorded file lacks it, or the answer was forgotten. Take a new baseline that has them.",
     "too_few_traces": "Replay needs {fewest} or more traces from the last {days:day} and cases in "
     "the production bucket, and found {traces:trace}.",
     "traces_missing": "Too many replayed traces have no score.",

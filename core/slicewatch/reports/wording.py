@@ -32,7 +32,7 @@ def usage_words(usage: Usage | None) -> str:
     sides = {"in": usage.input_tokens, "out": usage.output_tokens}
     tokens = ", ".join(f"{n:,.0f} {side}" for side, n in sides.items() if n is not None)
     cost = "" if usage.cost is None else figure("cost", usage.cost)
-    return ", ".join(filter(None, [tokens and f"tokens {tokens}", cost]))
+    return ", ".join(filter(None, [tokens and f"tokens {tokens}", cost])) or "–"
 
 
 def usage_change_words(change: UsageChange | None) -> str:
@@ -198,7 +198,12 @@ def _where(name: str) -> str:
 
 def _protected_finding(found: Sequence[ProtectedCase]) -> str:
     cases = list(dict.fromkeys(each.case for each in found if each.state == found[0].state))
-    did = {"broken": "broke", "unconfirmed": "may have broken", "unanswered": "went unanswered"}
+    did = {
+        "broken": "broke",
+        "unconfirmed": "may have broken",
+        "unanswered": "went unanswered",
+        "uncompared": "failed, and may have passed before",
+    }
     subject = count(len(cases), "critical or replay case")
     return f"{subject} {did[found[0].state]} ({listing(cases, 3)})"
 
@@ -208,6 +213,8 @@ def explain_protected(found: ProtectedCase) -> str:
     if found.state == "unanswered":
         lacks = "no" if found.candidate is None else "too few"
         return f"{subject} has {lacks} {found.dimension} scores: errors, unscored or no context."
+    if found.state == "uncompared":
+        return f"{subject} mostly fails {found.dimension}, and the baseline lacks scores for it."
     doubt = ", but it was not redrawn" if found.state == "unconfirmed" else ""
     return (
         f"{subject} passed {found.dimension} in {found.baseline:.0%} of the baseline's repeats "

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from unicodedata import east_asian_width
 
 from slicewatch._util.batches import batches
 from slicewatch.clock import now
@@ -15,6 +16,7 @@ from slicewatch.gate.anchor import anchor_of
 from slicewatch.model import limits
 from slicewatch.model.erasure import DELETABLE, Copy, Erasure, checked_keep_days
 from slicewatch.model.errors import InputError, NotFound
+from slicewatch.model.finding import do
 from slicewatch.model.job import GateJob, Job
 from slicewatch.model.phrases import one_line, suggest, when
 from slicewatch.model.run import Progress
@@ -56,7 +58,12 @@ def forget(
         forgetting = Forgetting(sweep, wanted)
         forgetting.carry_out(_steps(ctx))
         if not +sweep.goes and not wanted.text:
-            raise NotFound(f'Nothing in the store is of "{one_line(trace or case or "", 80)}".')
+            listed = "traces list" if trace else "cases list"
+            raise NotFound(
+                f'Nothing in the store is of "{one_line(trace or case or "", 80)}". Its id is '
+                "another, or it was forgotten before.",
+                do("see", command=listed),
+            )
         if yes and +sweep.goes:
             what = "a text" if wanted.text else "a trace" if wanted.trace else "a case"
             said = f"Forgot {what}: {tally(sweep.goes)}"
@@ -66,7 +73,8 @@ def forget(
             _empty_work_folder(ctx)
     files = [Copy(path, "suite file and its cases") for path in forgetting.suite_files]
     server = [] if ctx.file else [Copy(str(ctx.location), "server's own log and backups")]
-    return _finished(ctx, sweep.result(out_of_reach=(*files, *copies.known(ctx), *server)))
+    beyond = (*files, *copies.known(ctx), *server)
+    return _finished(ctx, sweep.result(out_of_reach=beyond, gates=forgetting.gates))
 
 
 @writes
@@ -147,9 +155,11 @@ def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None)
         raise InputError("Name one thing to forget: a text, a trace or a case.")
     if text is not None:
         fewest, most = limits.FORGOTTEN_CHARACTERS
-        if not fewest <= len(text.strip()) <= most:
+        text = text.strip()
+        # A whole Chinese, Japanese or Korean name may have two characters.
+        if len(text) > most or sum(1 + (east_asian_width(c) == "W") for c in text) < fewest:
             raise InputError(f"Give a text of {fewest} to {most:,} characters.")
-        return Wanted(text=text.strip())
+        return Wanted(text=text)
     if case is None:
         return Wanted(trace=str(trace).strip())
     # Both a suite's name and an id may hold a slash.

@@ -14,6 +14,8 @@ LAST_MODEL = "last_model"
 COPIES = "copies"
 #: Changes whenever a document is redacted, so that no process goes on using its copy.
 REDACTED = "redacted"
+#: The marks of forgotten traces, which keep an import from bringing them back.
+FORGOTTEN_TRACES = "forgotten_traces"
 
 
 def get(store: Store, name: str, default: Any = None) -> Any:

@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, distinct, func
 from sqlalchemy import select as select_columns
-from sqlmodel import col, delete, select, update
+from sqlmodel import Session, col, delete, select, update
 
 from slicewatch._util.batches import batches
+from slicewatch.model.hashing import digest
 from slicewatch.model.trace import StoredTrace
+from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow, SampleRow
+from slicewatch.store.schema.suites import SettingRow
 from slicewatch.store.schema.traces import IncidentRow, StratificationRow, TraceRow
 
 
@@ -40,6 +43,21 @@ def add(store: Store, suite: str, rows: Sequence[StoredTrace]) -> int:
         values = [{"suite": suite, "day": _day(row), **row._asdict()} for row in new.values()]
         insert_new(session, TraceRow, values[::-1])
     return len(new)
+
+
+def mark_of(suite: str, trace: str, timestamp: datetime) -> str:
+    """It tells a trace again, and nothing of it. Another export may give its id to another."""
+    return digest([suite, trace, int(timestamp.timestamp())])[:16]
+
+
+def forgotten(store: Store) -> set[str]:
+    return set(settings.get(store, settings.FORGOTTEN_TRACES, ()))
+
+
+def remember_as_forgotten(session: Session, marks: Collection[str]) -> None:
+    row = session.get(SettingRow, settings.FORGOTTEN_TRACES)
+    every = sorted({*(row.value if row else ()), *marks})
+    session.merge(SettingRow(name=settings.FORGOTTEN_TRACES, value=every))
 
 
 def read(store: Store, suite: str, ids: Sequence[str]) -> list[StoredTrace]:

@@ -114,6 +114,7 @@ class Importer:
         self._mapper = Mapper(suite, settings)
         self._oldest = now() - timedelta(settings.keep_days) if settings.keep_days else None
         self._day_first: bool | None = None
+        self._forgotten = traces.forgotten(store)
         self.result = TraceImport()
 
     def add_file(self, file: TraceFile, on_progress: OnProgress | None = None) -> None:
@@ -202,7 +203,12 @@ class Importer:
             return Skip(entry.place, f"it is over {limits.CELL_CHARACTERS:,} bytes")
         if self._oldest and trace.timestamp < self._oldest:
             return Skip(entry.place, f"it is older than the {self._settings.keep_days} days kept")
+        if self._forgotten and self._mark_of(row) in self._forgotten:
+            return Skip(entry.place, "it was forgotten")
         return row
+
+    def _mark_of(self, row: StoredTrace) -> str:
+        return traces.mark_of(self._suite, row.id, row.timestamp)
 
     def _require_columns(self, source: str, entry: Entry, cells: dict[str, str]) -> None:
         """A table's rows all have the same columns, so none of them could be imported."""

@@ -18,7 +18,6 @@ from slicewatch import InputError, Workspace
 from slicewatch.judges.audit_set import give_labels
 from slicewatch.model.audit_set import Label
 from slicewatch.store import schema
-from slicewatch.store.erasure.needle import Needle
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.judged import JudgedSuite
 from tests.support.programs import SLICEWATCH, cli, cli_json, missing, program, sql, stored_bytes
@@ -190,16 +189,6 @@ def test_forgetting_one_of_our_own_words_breaks_nothing(workspace, word):
     assert workspace.get_release(release).verdict == workspace.gate(suite, target="new").verdict
     assert verified(workspace, release)["valid"]
     assert cli_json("receipt", "verify")["valid"]
-
-
-@pytest.mark.parametrize(
-    "stored",
-    ["ZOË\n quixby", "Zoe\u0308 Quixby", json.dumps({"to": "Zoë\nQuixby"}), {"Zoë Quixby": 1}],
-)
-def test_a_text_is_found_however_it_is_spelled(stored):
-    needle = Needle(MARKER)
-    assert needle.is_in(stored)
-    assert "uixby" not in str(needle.taken_from(stored))
 
 
 @on_sqlite

@@ -48,6 +48,8 @@ def _stop(evidence: Evidence, case: str, dimension: str) -> ProtectedCase | None
         state = "unconfirmed" if _awaits_redraw(evidence, case) else "broken"
     elif (due and now is None) or could_fail:
         state = "unanswered"
+    elif now is not None and now < 0.5 and 2 * (before.passed + before.missing) > before.samples:
+        state = "uncompared"  # the scores that the baseline lacks may have been passes
     else:
         return None
     return ProtectedCase(case=case, dimension=dimension, state=state, baseline=then, candidate=now)

@@ -33,7 +33,7 @@ def forget(
     text = screen.ask_secret("Text") if text == "-" else text
     with screen.working(db) as ctx:
         found = services.erasure.forget(ctx, text=text, trace=trace, case=case, yes=yes)
-    _show(found, as_json, _DOWNLOADS)
+    _show(found, as_json, f"The store is {ctx.location}. {_DOWNLOADS}")
 
 
 def prune(

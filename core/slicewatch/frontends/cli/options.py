@@ -15,6 +15,9 @@ _CHOOSES_THE_WORK = {
     "--layer",
     "--prompt",
     "--suite",
+    "--text",
+    "--trace",
+    "--case",
 }
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 from slicewatch._util.batches import batches
 from slicewatch.model.erasure import FORGOTTEN
+from slicewatch.store import traces
 from slicewatch.store.erasure.documents import Documents
+from slicewatch.store.erasure.gate_losses import gate_losses
 from slicewatch.store.erasure.needle import Needle
 from slicewatch.store.erasure.origins import Origins, Wanted, inputs_of
 from slicewatch.store.erasure.records import Records
@@ -31,6 +33,7 @@ class Forgetting:
         #: By run, the cases that have lost an answer or a reason.
         self._touched: defaultdict[str, set[str]] = defaultdict(set)
         self._reasons: set[str] = set()
+        self.gates = tuple(gate_losses(sweep, self._documents, self._needle, self._origins.cases))
         #: The files of the suites that changed.
         self.suite_files: list[str] = []
         #: The audit log's entries that changed, with their new hashes.
@@ -55,6 +58,13 @@ class Forgetting:
             for row in sweep.each_row("span", "suite", "trace", "body")
             if row.trace == self._wanted.trace or self._needle.is_in([row.trace, row.body])
         }
+        marks = [
+            traces.mark_of(suite, trace, timestamp)
+            for suite, trace in named
+            for (timestamp,) in sweep.rows("trace", "timestamp", suite=suite, id=trace)
+        ]
+        if marks and sweep.for_real:
+            traces.remember_as_forgotten(sweep.session, marks)
         for suite, trace in named | waiting:
             sweep.remove("trace", suite=suite, id=trace)
             sweep.remove("span", suite=suite, trace=trace)

@@ -21,11 +21,15 @@ candidate_output output before after title about error said commonest_error cate
 _PROSE_KEYS = frozenset(_PROSE.split())
 #: Rows are found by these, so a text in one of them stays.
 _NAMES = frozenset(["suite", "name", "judge", "audit_set", "raters", "dimension", "target", "sha"])
+_PIECE = re.compile(r"\s+|\\+|[sS]{2}|.")
+_WHITE_SPACE = r"(?:\s|\\{1,4}(?:[nrtf]|u(?:00a0|200[0-9a]|202[89f]|205f|3000)))+"
+#: What people write for one another, although lower case and upper case don't lead there.
+_ALIKE = [("ss", "ß", "ẞ"), ("i", "ı", "İ"), ("σ", "ς"), ("'", "’", "‘", "ʼ")]
 
 
 class Needle:
     def __init__(self, text: str | None) -> None:
-        self._pattern = re.compile("|".join(_spellings(text)), re.IGNORECASE) if text else None
+        self._pattern = re.compile(_any_spelling(text), re.IGNORECASE) if text else None
         self._quotes: list[str] = []
         #: The ids of erased cases that hold the text.
         self.ids: set[str] = set()
@@ -71,19 +75,25 @@ def without_cases(value: Any, cases: Collection[str]) -> Any:
     }
 
 
-def _spellings(text: str) -> Iterator[str]:
-    """With any white space, either kind of accent, and as JSON inside a text would write it."""
-    cased = (text, text.lower(), text.upper(), text.title())
+def _any_spelling(text: str) -> str:
+    """A pattern for it with any white space, letter case and kind of accent, also inside JSON."""
+    pieces = _PIECE.findall(unicodedata.normalize("NFC", text))
+    return "".join(_WHITE_SPACE if each.isspace() else _spellings(each) for each in pieces)
+
+
+def _spellings(piece: str) -> str:
+    if piece.startswith("\\"):
+        return rf"\\{{{len(piece)},{4 * len(piece)}}}"
+    alike = next((group for group in _ALIKE if piece in group or piece.lower() in group), ())
+    cased = {case(each) for each in (piece, *alike) for case in (str, str.lower, str.upper)}
     forms = {unicodedata.normalize(form, each) for each in cased for form in ("NFC", "NFD")}
-    words = {tuple(form.split()) for form in forms}
-    for _ in range(2):
-        words |= {
-            tuple(json.dumps(word, ensure_ascii=is_ascii)[1:-1] for word in each)
-            for each in words
-            for is_ascii in (True, False)
-        }
-    for each in {tuple(word.lower() for word in each) for each in words}:
-        yield r"(?:\s|\\+[nrt])+".join(map(re.escape, each))
+    escaped = {json.dumps(each)[1:-1] for each in forms} - forms
+    # JSON inside JSON doubles each backslash, and escapes a quote again.
+    patterns = [
+        *map(re.escape, sorted(forms, key=len, reverse=True)),
+        *(re.escape(each).replace(r"\\", r"\\{1,4}") for each in escaped),
+    ]
+    return f"(?:{'|'.join(patterns)})"
 
 
 def _texts_in(value: Any) -> Iterator[str]:
