@@ -10,6 +10,7 @@ def settle(page):
     """Waits for Streamlit to finish drawing, so that a click does not land on a stale widget."""
     page.wait_for_timeout(300)
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)  # a widget's script is on its way
 
 
 def choose(page, label, option):
@@ -28,7 +29,10 @@ def press(page, name):
 def press_twice(page, name):
     """Slowly enough for the second click to meet the page that the first one has drawn."""
     settle(page)
-    page.get_by_role("button", name=name).locator("visible=true").last.dblclick(delay=120)
+    page.get_by_role("button", name=name).locator("visible=true").last.click()
+    page.wait_for_timeout(120)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
 
 
 def go_to(page, name):

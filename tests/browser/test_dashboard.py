@@ -106,7 +106,7 @@ def forget_and_delete(page, address, workspace):
     choose(page, "Which", "beacon")
     page.get_by_role("button", name="Show what would go").last.click()
     press_twice(page, "Delete it")
-    sees(page, "Stays: 1 signed receipt")
+    sees(page, re.compile("Gone: .*Stays: 1 signed receipt", re.DOTALL))
     assert workspace.runs() == []
 
 

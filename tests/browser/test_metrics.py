@@ -77,5 +77,6 @@ def test_metrics_from_a_plugin_to_a_wide_heat_map(page, workspace, tmp_path, mon
         sees(page, "Class, worst first")
         photograph(page, "confusion")
         page.get_by_role("link", name="k01 taken for k00").click()
-        sees(page, "c47")
-        expect(page.get_by_text("c48")).to_have_count(0)
+        rows = page.locator("summary.case-row")
+        expect(rows.filter(has_text="c47")).to_have_count(1)
+        expect(rows.filter(has_text="c48")).to_have_count(0)
