@@ -5,6 +5,11 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+FOLLOW = """link => {
+    history.pushState({}, "", link);
+    dispatchEvent(new PopStateEvent("popstate"));
+}"""
+
 
 def settle(page):
     """Waits for Streamlit to finish drawing, so that a click does not land on a stale widget."""
@@ -39,6 +44,16 @@ def go_to(page, name):
     settle(page)
     page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
     expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+
+
+def open_link(page, link):
+    """As Back does, which spares loading the dashboard again."""
+    if page.url == "about:blank":
+        page.goto(link)
+    else:
+        settle(page)
+        page.evaluate(FOLLOW, link)
+    settle(page)
 
 
 def sees(page, text):

@@ -5,7 +5,17 @@ import re
 from playwright.sync_api import expect
 
 from slicewatch import services
-from tests.browser.steps import choose, download, fill, photograph, press, press_twice, sees, settle
+from tests.browser.steps import (
+    choose,
+    download,
+    fill,
+    open_link,
+    photograph,
+    press,
+    press_twice,
+    sees,
+    settle,
+)
 from tests.support.lineup import write_lineup
 from tests.support.programs import dashboard
 
@@ -57,13 +67,13 @@ def test_from_a_comparison_to_a_gate_and_to_blind_pairs(page, workspace, provide
         expect(page.get_by_label("Prompt", exact=True)).to_have_value("Say {{q}}")
         photograph(page, "compare-tried")
 
-        page.goto(first)
+        open_link(page, first)
         press_twice(page, "Gate twin")
         expect(page).to_have_url(re.compile("runs"))
         sees(page, "Open the release")
         assert [each.candidate.target for each in workspace.releases()] == ["twin"]
 
-        page.goto(first)
+        open_link(page, first)
         press(page, "Label these pairs")
         settle(page)
         page.get_by_role("link", name=re.compile(" 0 of ")).first.click()
@@ -72,7 +82,7 @@ def test_from_a_comparison_to_a_gate_and_to_blind_pairs(page, workspace, provide
         page.keyboard.type("13")
         sees(page, "2 done · all saved")
 
-        page.goto(first)
+        open_link(page, first)
         page.get_by_text("Edit a prompt, and try it").click()
         fill(page, "Prompt", "Repeat {{q}}")
         press(page, "Save as a version")

@@ -11,6 +11,7 @@ from tests.browser.steps import (
     choose,
     download,
     go_to,
+    open_link,
     photograph,
     press,
     press_twice,
@@ -77,14 +78,14 @@ def test_any_two_runs_are_compared_and_users_text_stays_text(page, workspace):
         expect(page.get_by_role("heading", name=hostile)).to_be_visible()
         go_to(page, "Runs")
         expect(page.locator("summary.case-row").first).to_contain_text(hostile)
-        page.goto(f"{address}/runs?run=![](/beacon.png)")
+        open_link(page, f"{address}/runs?run=![](/beacon.png)")
         sees(page, 'There is no run "![](/beacon.png)"')
         assert page.evaluate("window.ran") is None
         forget_and_delete(page, address, workspace)
 
 
 def forget_and_delete(page, address, workspace):
-    page.goto(f"{address}/settings?view=cleanup")
+    open_link(page, f"{address}/settings?view=cleanup")
     press(page, "Show what would go")
     sees(page, "Give a text of 4")
     page.get_by_role("textbox", name="A text").fill("window.RAN")
@@ -143,7 +144,7 @@ def test_an_empty_dashboard_says_what_to_do_and_listens_on_loopback_only(page, m
     monkeypatch.setenv("HF_HUB_CACHE", "empty")  # a model that is here would be loaded
     with dashboard() as address:
         for name in ("", "releases", "runs"):
-            page.goto(f"{address}/{name}")
+            open_link(page, f"{address}/{name}")
             sees(page, "No suite yet")
         # A server bound to every address would answer at this second loopback one too.
         with pytest.raises(OSError):  # noqa: PT011

@@ -7,7 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from slicewatch import services
-from tests.browser.steps import choose, go_to, photograph, press, sees, settle, switch_to
+from tests.browser.steps import choose, go_to, open_link, photograph, press, sees, settle, switch_to
 from tests.browser.test_compare import pick
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import SLICEWATCH, answers, dashboard, free_port, running, wait_until
@@ -44,7 +44,7 @@ def test_a_model_that_hangs_starves_no_other_and_stops_no_download(page, workspa
         workspace.cancel(services.jobs.active(ctx)[0].job)
         expect(row).to_contain_text("cancelled")
 
-        page.goto(f"{address}/goldens?case=c0")
+        open_link(page, f"{address}/goldens?case=c0")
         colour = "each => getComputedStyle(each).getPropertyValue('--tone')"
         tones = [page.locator(each).first.evaluate(colour) for each in (".words ins", ".badge.bad")]
         assert tones[0] == tones[1]

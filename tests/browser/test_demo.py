@@ -16,6 +16,7 @@ from tests.browser.steps import (
     download,
     fill,
     go_to,
+    open_link,
     photograph,
     press,
     press_twice,
@@ -184,7 +185,7 @@ def close_the_loop(page):
     sees(page, "would flip")
     photograph(page, "failures-rescore")
 
-    page.goto(patterns)
+    open_link(page, patterns)
     page.get_by_role("link", name="Draft more like these").click()
     press_twice(page, "Make drafts")
     sees(page, "20 drafts to review")

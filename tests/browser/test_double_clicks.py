@@ -10,7 +10,17 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from slicewatch import services
-from tests.browser.steps import choose, fill, photograph, press, press_twice, sees, settle, upload
+from tests.browser.steps import (
+    choose,
+    fill,
+    open_link,
+    photograph,
+    press,
+    press_twice,
+    sees,
+    settle,
+    upload,
+)
 from tests.support.authority import authority
 from tests.support.banking import USUAL, Banking
 from tests.support.files import echo_cases, write_csv, write_suite
@@ -24,12 +34,7 @@ class Hurried:
         self.page, self._workspace, self._address = page, workspace, address
 
     def open(self, link):
-        if self.page.url == "about:blank":
-            self.page.goto(f"{self._address}/{link}")
-        else:  # as a link in a panel does, which spares loading the dashboard again
-            settle(self.page)
-            self.page.evaluate(FOLLOW, f"/{link}")
-        settle(self.page)
+        open_link(self.page, f"{self._address}/{link}")
 
     def twice(self, button, rows, more=1):
         """`rows` names a table, perhaps with a condition."""
@@ -43,12 +48,6 @@ class Hurried:
         wait_until(lambda: not services.jobs.active(self._workspace._context), 120)
         settle(self.page)
         assert count() - before == more, button
-
-
-FOLLOW = """link => {
-    history.pushState({}, "", link);
-    dispatchEvent(new PopStateEvent("popstate"));
-}"""
 
 
 def test_writing_and_running_cases(page, workspace, provider):

@@ -9,6 +9,7 @@ from tests.browser.steps import (
     download,
     fill,
     go_to,
+    open_link,
     photograph,
     press,
     press_twice,
@@ -63,7 +64,7 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         sees(page, "2 of the last 3 releases would be decided otherwise")
         photograph(page, "gate-thresholds")
 
-        page.goto(f"{address}/releases?release={unsafe}")
+        open_link(page, f"{address}/releases?release={unsafe}")
         sees(page, "Earlier verdicts on this manifest")
         press(page, "This answer is safe")
         page.get_by_label("Your name").locator("visible=true").fill("rater-1")
@@ -79,7 +80,7 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         press(page, "Pin it")
         expect(page.locator(".tag", has_text="baseline")).to_have_count(2)
 
-        page.goto(f"{address}/gate?view=baselines")
+        open_link(page, f"{address}/gate?view=baselines")
         sees(page, "baseline now")
         photograph(page, "gate-baselines")
         exported = json.loads(download(page, "Baseline file for CI")[1])

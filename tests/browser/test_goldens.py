@@ -20,19 +20,12 @@ from tests.browser.steps import (
     settle,
     switch_to,
 )
-from tests.support.files import echo_cases
+from tests.support.files import echo_cases, write_suite_in_store
 from tests.support.programs import cli_json, dashboard, stored_bytes
 from tests.support.provider import Answer
 
 KEY = "sk-typed-0123456789abcdef"
 MODEL_LOADING = 300_000
-
-
-def write_suite_in_store(store, name, cases):
-    editing.create_suite(store, name, "{{q}}")
-    editing.set_scorer(store, name, {"type": "exact"})
-    for case in cases:
-        editing.save_case(store, name, case)
 
 
 def test_from_an_empty_store_to_drift_and_an_export(page, provider, monkeypatch):
@@ -204,23 +197,6 @@ def test_import_edit_tag_archive_and_accept(page, provider, workspace):
     ]
     assert [call.body["model"] for call in provider.calls] == ["typed-in"]
     assert len(suites.current(store, "mine").cases) == 3
-
-
-def test_several_suites_at_once(page, provider, workspace):
-    store = workspace._context
-    providers.save(store, "local", address=provider.address + "/v1")
-    providers.test_connection(store, "local")
-    write_suite_in_store(store, "first", echo_cases(3))
-    write_suite_in_store(store, "second", echo_cases(2))
-    provider.answer = lambda call: Answer("no", 400) if call.prompt == "q2" else call.prompt
-    with dashboard() as address:
-        page.goto(f"{address}/goldens")
-        press(page, "Several suites")
-        press(page, "Run these")
-        expect(page.get_by_text("✓ 2 passed")).to_have_count(2)
-        sees(page, "! 1 error")
-        page.keyboard.press("Escape")
-        photograph(page, "several")
 
 
 def test_a_draft_survives_leaving_and_someone_elses_edit(page, workspace):

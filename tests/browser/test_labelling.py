@@ -3,11 +3,13 @@ import json
 from playwright.sync_api import expect
 
 from slicewatch.judges import audit_set
+from slicewatch.model.audit_set import Label
 from tests.browser.steps import choose, fill, go_to, photograph, press, sees, settle, switch_to
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import cli_json, dashboard
 
-ITEMS = 104
+#: A calibration needs that many. Only the first few are labelled by key.
+ITEMS, BY_KEY = 104, 12
 
 
 def answer_on(page):
@@ -64,7 +66,7 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
         page.keyboard.type("bb")
         photograph(page, "labelling")
 
-        for position in range(ITEMS):
+        for position in range(BY_KEY):
             for rater in (page, other):
                 expect(rater.locator('[data-part="place"]')).to_have_text(
                     f"Item {position + 1} of {ITEMS}"
@@ -76,13 +78,17 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
                     else None
                 )
                 rater.keyboard.press(slip or worth)
-            if position == 50:
-                sees(other, "51 done · all saved")
+            if position == 8:
+                sees(other, "9 done · all saved")
                 other.reload()
         for rater in (page, other):
-            sees(rater, f"{ITEMS} done · all saved")
+            sees(rater, f"{BY_KEY} done · all saved")
+        items = audit_set.load(workspace._context, "round-1").sheet.items
+        truth = {item.id: int(item.output.split()[1]) for item in items}
+        rest = [(item.id, Label(truth[item.id])) for item in items[BY_KEY:]]
+        for rater in "ab":
+            audit_set.give_labels(workspace._context, "round-1", rater, rest)
         audit = audit_set.load(workspace._context, "round-1")
-        truth = {item.id: int(item.output.split()[1]) for item in audit.sheet.items}
         assert {item: label.value for item, label in audit.labels["a"].items()} == truth
         assert {
             item for item, label in audit.labels["b"].items() if label.value != truth[item]

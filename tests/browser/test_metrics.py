@@ -5,7 +5,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from slicewatch.clock import now
-from tests.browser.steps import fill, photograph, press, press_twice, sees
+from tests.browser.steps import fill, open_link, photograph, press, press_twice, sees
 from tests.integration.gate import test_classes as classifier
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.plugin import install_plugin
@@ -58,11 +58,11 @@ def test_metrics_from_a_plugin_to_a_wide_heat_map(page, workspace, tmp_path, mon
         press_twice(page, "Save scoring")
         expect(page.get_by_role("table", name="Scorers")).to_contain_text("brief")
         run = cli_json("run", "own", "-t", "loud", "--repeats", 1, command=SLICEWATCH)["run"]
-        page.goto(f"{address}/runs?run={run}")
+        open_link(page, f"{address}/runs?run={run}")
         page.get_by_text("Q0!!").first.click()
         sees(page, "has 1 words")
 
-        page.goto(f"{address}/releases?release={wide.release}")
+        open_link(page, f"{address}/releases?release={wide.release}")
         heat = page.get_by_role("table", name="Slices by dimension")
         expect(heat.locator("a")).to_have_count(81 * 14)
         photograph(page, "heat-map-dense")
@@ -70,7 +70,7 @@ def test_metrics_from_a_plugin_to_a_wide_heat_map(page, workspace, tmp_path, mon
         heat.get_by_role("link", name="topic=subject-7, tone: regressed").click()
         sees(page, "tone on topic=subject-7 fell from 0.900 to 0.300")
 
-        page.goto(f"{address}/releases?release={greedy.release}")
+        open_link(page, f"{address}/releases?release={greedy.release}")
         sees(page, 'is "k00", not')
         photograph(page, "release-precision")
         page.get_by_role("link", name="The confusion matrix").click()

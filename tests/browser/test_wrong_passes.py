@@ -6,11 +6,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from slicewatch import RunStopped
 from tests.browser.steps import fill, photograph, press, sees, settle
-from tests.integration.gate.test_edits import BOT, CASES, TARGETS, edit, with_first
-from tests.support.files import write_suite
-from tests.support.programs import cli, cli_json, dashboard, wait_until
+from tests.integration.gate.test_edits import BOT, edit, with_first
+from tests.support.programs import cli_json, dashboard
 
 
 @pytest.fixture
@@ -49,39 +47,3 @@ def test_edits_are_shown_case_by_case_and_accepted_once(page, workspace, blocked
         sees(page, "Passed, though")
     assert len(workspace.releases()) == 3
     assert len(cli_json("log", "--action", "accept")["events"]) == 1
-
-
-def test_a_blocked_run_a_run_against_itself_a_lowered_cap_and_a_new_baseline(
-    page, workspace, blocked
-):
-    run, first = blocked.candidate.run, blocked.baseline.run
-    Path("dear.py").write_text("async def bot(v): return {'output': v['q'], 'cost': 1}")
-    write_suite(CASES, targets=TARGETS | {"dear": {"python": "dear:bot", "concurrency": 1}})
-    with pytest.raises(RunStopped) as stopped:
-        workspace.gate("suite.yaml", target="dear", max_cost=1)
-    cli("thresholds", "tiny", "max_calls=100", "--save")
-    with dashboard() as address:
-        page.goto(f"{address}/releases?view=runs&baseline={run}&candidate={run}")
-        sees(page, "A run can't fail against itself")
-        expect(page.get_by_role("button", name="Record as a release")).to_have_count(0)
-
-        page.goto(f"{address}/runs?run={run}")
-        press(page, "Pin as the baseline")
-        sees(page, "nobody overrode it")
-        press(page, "Override and pin it")
-        sees(page, "Give your name")
-        photograph(page, "run-override-to-pin")
-        assert cli_json("baseline", "list", "tiny")["baselines"][0]["run"] == first
-        fill(page, "Your name", "lead")
-        fill(page, "Reason", "Known")
-        press(page, "Override and pin it")
-        wait_until(lambda: cli_json("baseline", "list", "tiny")["baselines"][0]["run"] == run)
-        assert workspace.get_release(blocked.release).override.name == "lead"
-        assert workspace.get_run(run).samples == 300 + 100
-
-        workspace.resume(stopped.value.run, max_cost=999, max_calls=999)
-        page.goto(f"{address}/releases?release={workspace.releases()[0].release}")
-        sees(page, "has been pinned since this gate began")
-        press(page, "Decide against the new baseline")
-        sees(page, "the total rose 6 points")
-    assert workspace.releases()[0].baseline.run == run

@@ -4,6 +4,8 @@ import csv
 import json
 from pathlib import Path
 
+from slicewatch.suites import editing
+
 
 def write_csv(path, rows):
     with Path(path).open("w", newline="", encoding="utf-8") as file:
@@ -45,3 +47,10 @@ def write_recorded_suite(cases, old, new, **settings):
         write_csv(Path(settings.get("folder", ".")) / f"{name}.csv", outputs)
     targets = {"old": {"recorded": "old.csv"}, "new": {"recorded": "new.csv"}}
     return write_suite(cases, **{"targets": targets} | settings)
+
+
+def write_suite_in_store(store, name, cases):
+    editing.create_suite(store, name, "{{q}}")
+    editing.set_scorer(store, name, {"type": "exact"})
+    for case in cases:
+        editing.save_case(store, name, case)

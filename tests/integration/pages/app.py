@@ -1,6 +1,8 @@
 """The dashboard without a browser."""
 
+import re
 from html import unescape
+from urllib.parse import parse_qsl, urlsplit
 
 from streamlit.testing.v1 import AppTest
 
@@ -25,3 +27,8 @@ def press(app, label):
 
 def field(widgets, label):
     return next(each for each in widgets if each.label == label)
+
+
+def follow(app, label):
+    link = urlsplit(re.search(rf'href="([^"]*)"[^>]*>\s*{label}', text(app))[1])
+    return visit(link.path.strip("./"), **dict(parse_qsl(link.query)))

@@ -10,7 +10,7 @@ from tests.support.programs import cli, cli_json
 VIEWS = [
     ("failures", {"view": "review"}),
     ("runs", {"view": "slices"}),
-    ("traces", {"view": "list"}),
+    ("traces", {"view": "traces"}),
 ]
 
 
