@@ -56,6 +56,8 @@ def test_two_raters_at_ten_keys_a_second_through_a_restart(page, new_browser, wo
                     started = time.monotonic() - turn / 10
                 time.sleep(max(0, started + turn / 10 - time.monotonic()))
                 for rater, desk in desks.items():
+                    if turn % 10 == 0:  # nobody types on for long at a page without an item
+                        desk.locator(".labeller").wait_for(state="attached")
                     for key in plans[rater][0][turn : turn + 1]:
                         desk.keyboard.press(key)
         for desk in desks.values():

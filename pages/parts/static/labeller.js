@@ -178,10 +178,13 @@ function onKey(desk, event) {
   }
 }
 
-// After a lost connection Streamlit takes the desk away for a moment, and keys must still count.
+// After a lost connection Streamlit may take the desk away, and keys must count until it is drawn
+// again. A server that has just started is slow to do that.
 function isShown(desk) {
-  if (desk.root.isConnected) Object.assign(desk, { seenAt: performance.now(), seenUnder: location.href });
-  return location.href === desk.seenUnder && performance.now() - desk.seenAt < MILLISECONDS.ofARedraw;
+  if (location.href !== desk.seenUnder) desk.seenUnder = null;
+  const isBeingDrawn = () => desk.seenUnder && !document.querySelector('.labeller, [data-test-script-state="notRunning"]');
+  if (desk.root.isConnected || isBeingDrawn()) Object.assign(desk, { seenAt: performance.now(), seenUnder: location.href });
+  return Boolean(desk.seenUnder) && performance.now() - desk.seenAt < MILLISECONDS.ofARedraw;
 }
 
 function open(data) {
