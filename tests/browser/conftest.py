@@ -23,8 +23,8 @@ SHORT_LIVED = (
 )
 
 
-@pytest.fixture
-def new_browser():
+@pytest.fixture(scope="package")
+def launch():
     # Not for the whole session: Playwright keeps an event loop running on this thread.
     executable = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
@@ -33,12 +33,22 @@ def new_browser():
         )
 
 
+@pytest.fixture(scope="package")
+def browser(launch):
+    return launch()
+
+
 @pytest.fixture
-def page(new_browser, request):
+def other_page(launch):
+    """Of another person, in a browser of their own."""
+    with launch() as theirs:
+        yield theirs.new_page()
+
+
+@pytest.fixture
+def page(browser, request):
     """A page that fails its test on a script error or a request that leaves the machine."""
-    context = new_browser().new_context(
-        viewport={"width": 1440, "height": 1200}, reduced_motion="reduce"
-    )
+    context = browser.new_context(viewport={"width": 1440, "height": 1200}, reduced_motion="reduce")
     context.set_default_timeout(45_000)
     # Plotly is then loaded only by a page that has a chart.
     context.add_init_script(
@@ -51,6 +61,7 @@ def page(new_browser, request):
     yield context.new_page()
     if (folder := os.environ.get("SLICEWATCH_TEST_SCREENSHOTS")) and context.pages:
         context.pages[-1].screenshot(path=Path(folder) / f"{request.node.name}.png")
+    context.close()
     assert problems == []
 
 

@@ -36,9 +36,9 @@ def hurried_keys(seed):
     return keys, meant
 
 
-def test_two_raters_at_ten_keys_a_second_through_a_restart(page, new_browser, workspace):
+def test_two_raters_at_ten_keys_a_second_through_a_restart(page, other_page, workspace):
     write_set(ITEMS, "1-5")
-    port, desks = free_port(), {"a": page, "b": new_browser().new_page()}
+    port, desks = free_port(), {"a": page, "b": other_page}
     plans = {rater: hurried_keys(rater) for rater in desks}
     with ExitStack() as second:
         with ExitStack() as first:

@@ -17,7 +17,7 @@ def answer_on(page):
 
 
 def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
-    page, new_browser, provider, workspace
+    page, other_page, provider, workspace
 ):
     def answer(call):
         if call.body["model"] == "judge":
@@ -34,7 +34,7 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
     )
     workspace.pin_baseline(suite, target="secret-target")
     assert workspace.gate(suite, target="secret-target").verdict == "pass"
-    other = new_browser().new_page()
+    other = other_page
     frames = []
     other.on(
         "websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame))

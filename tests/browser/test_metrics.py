@@ -1,4 +1,4 @@
-"""A plugin's scorer as a metric, a heat map of many, and a classifier's mistakes."""
+"""A plugin's scorer as a metric, and a heat map of many."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 
 from slicewatch.clock import now
 from tests.browser.steps import fill, open_link, photograph, press, press_twice, sees
-from tests.integration.gate import test_classes as classifier
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.plugin import install_plugin
 from tests.support.programs import SLICEWATCH, cli, cli_json, dashboard
@@ -35,8 +34,6 @@ def many_metrics(workspace):
 
 def test_metrics_from_a_plugin_to_a_wide_heat_map(page, workspace, tmp_path, monkeypatch):
     wide = many_metrics(workspace)
-    sides = classifier.erring(1), classifier.greedy(classifier.erring(2))
-    greedy = workspace.gate(classifier.write(*sides, folder="k"), baseline="old", target="new")
     monkeypatch.setenv("PYTHONPATH", str(install_plugin(tmp_path)))
     targets = {"loud": {"shout": "q", "marks": 2}}
     suite = write_suite(echo_cases(2), "own", name="own", targets=targets)
@@ -69,14 +66,3 @@ def test_metrics_from_a_plugin_to_a_wide_heat_map(page, workspace, tmp_path, mon
         assert heat.locator("a, thead div").evaluate_all(CLIPPED) == []
         heat.get_by_role("link", name="topic=subject-7, tone: regressed").click()
         sees(page, "tone on topic=subject-7 fell from 0.900 to 0.300")
-
-        open_link(page, f"{address}/releases?release={greedy.release}")
-        sees(page, 'is "k00", not')
-        photograph(page, "release-precision")
-        page.get_by_role("link", name="The confusion matrix").click()
-        sees(page, "Class, worst first")
-        photograph(page, "confusion")
-        page.get_by_role("link", name="k01 taken for k00").click()
-        rows = page.locator("summary.case-row")
-        expect(rows.filter(has_text="c47")).to_have_count(1)
-        expect(rows.filter(has_text="c48")).to_have_count(0)

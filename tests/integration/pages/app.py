@@ -30,5 +30,6 @@ def field(widgets, label):
 
 
 def follow(app, label):
-    link = urlsplit(re.search(rf'href="([^"]*)"[^>]*>\s*{label}', text(app))[1])
+    tag = re.search(rf'<a [^>]*(>\s*{label}|aria-label="{label}[^>]*)', text(app))[0]
+    link = urlsplit(re.search(r'href="([^"]*)"', tag)[1])
     return visit(link.path.strip("./"), **dict(parse_qsl(link.query)))

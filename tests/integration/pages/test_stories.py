@@ -7,6 +7,7 @@ import pytest
 
 from slicewatch import RunStopped, services
 from slicewatch.store import providers
+from tests.integration.gate import test_classes as classifier
 from tests.integration.gate.test_churn import OLD, UNEVEN, gated
 from tests.integration.gate.test_edits import BOT, CASES, TARGETS, edit
 from tests.integration.pages.app import field, follow, press, text, visit
@@ -41,6 +42,17 @@ def test_a_fall_within_churn_is_named_and_can_be_made_to_block(workspace):
     assert "Saved." in text(press(app, "Save"))
     saved = cli_json("thresholds", "tiny")["gate"]
     assert (saved["churn"], saved["repeats"]) == ("block", "auto")
+
+
+def test_a_fall_in_precision_leads_to_the_cases_taken_for_the_class(workspace):
+    sides = classifier.erring(1), classifier.greedy(classifier.erring(2))
+    release = workspace.gate(classifier.write(*sides), baseline="old", target="new")
+    app = visit("releases", release=release.release)
+    assert 'is "k00", not' in text(app)
+    app = follow(app, "The confusion matrix")
+    assert "Class, worst first" in text(app)
+    said = text(follow(app, "k01 taken for k00"))
+    assert ("c47" in said, "c48" in said) == (True, False)
 
 
 def test_several_suites_at_once(provider, workspace):
