@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from tests.support.programs import answers, free_port, program, running, wait_until
 
+FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
@@ -17,7 +18,7 @@ CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
 def serving(home, models, template=CHATML):
     """`models` are repositories, by the name that each gets. Gives the address."""
     executable, host = program("ollama"), f"127.0.0.1:{free_port()}"
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
     (home := home.absolute()).mkdir(exist_ok=True)
     env = os.environ | {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
@@ -28,10 +29,9 @@ def serving(home, models, template=CHATML):
     ):
         wait_until(lambda: answers(f"http://{host}/api/tags"))
         for name, repository in models.items():
-            files = ["*.json", "merges.txt", "model.safetensors"]
-            folder = shutil.copytree(
-                snapshot_download(repository, allow_patterns=files), home / name
-            )
+            (folder := home / name).mkdir()
+            for file in FILES:
+                shutil.copy(hf_hub_download(repository, file), folder / file)
             (folder / "Modelfile").write_text(f'FROM .\nTEMPLATE """{template}"""\n{settings}')
             create = [executable, "create", name, "-q", "q8_0"]
             subprocess.run(create, cwd=folder, env=env, check=True, stdout=log, stderr=log)

@@ -519,6 +519,7 @@ def test_ollama_is_told_not_to_cut_a_prompt_also_as_a_judge(workspace, provider,
     assert judged["options"]["num_ctx"] == 8192
 
 
+@pytest.mark.xdist_group("ollama")
 def test_a_real_ollama_refuses_a_prompt_that_is_longer_than_its_context(workspace, ollama):
     draw = random.Random(0)
     long = " ".join(str(draw.random()) for _ in range(200))
