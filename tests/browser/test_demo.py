@@ -30,6 +30,7 @@ from tests.support.programs import cli, cli_json, dashboard, stored_bytes
 DEMO = ["--db", DEFAULT_STORE]
 
 
+@pytest.mark.xdist_group("cosine")
 @pytest.mark.timeout(900)
 def test_the_installed_demo_shows_four_kinds_of_drift_from_an_encrypted_store(
     page, tmp_path, monkeypatch

@@ -5,6 +5,7 @@ import re
 import zipfile
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from slicewatch.store import providers, suites
@@ -28,6 +29,7 @@ KEY = "sk-typed-0123456789abcdef"
 MODEL_LOADING = 300_000
 
 
+@pytest.mark.xdist_group("cosine")
 def test_from_an_empty_store_to_drift_and_an_export(page, provider, monkeypatch):
     def answer(call):
         return (

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from slicewatch.judges import audit_set
 from slicewatch.store import alerts
-from tests.browser.steps import fill, go_to, photograph, press, sees, settle, switch_to
+from tests.browser.steps import fill, go_to, open_link, photograph, press, sees, settle, switch_to
 from tests.support.identity import identity_provider, nginx
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, dashboard, free_port, wait_until
@@ -81,8 +81,10 @@ def sign_out_everywhere(page, address):
 def as_a_rater(page, address, deep_link, store):
     sign_in(page, address, "rater@a.test")
     expect(page.get_by_test_id("stSidebarNav").get_by_role("link")).to_have_count(0)
-    for closed in (f"{address}/settings", f"{address}/calibration", deep_link):
-        page.goto(closed)
+    page.goto(deep_link)
+    sees(page, "A rater can't open this page")
+    for closed in ("settings", "calibration"):
+        open_link(page, f"{address}/{closed}")
         sees(page, "A rater can't open this page")
     page.goto(f"{address}/?audit=drawn&rater=rater-2&view=progress")
     press(page, "Start labelling")
