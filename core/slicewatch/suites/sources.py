@@ -25,7 +25,7 @@ def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteS
     if store is None:
         raise InputError(
             f'"{reference}" is not a suite file, and there is no store here yet. '
-            "Name a file, or a store.",
+            "Check the file's path.",
             do("check_store"),
         )
     return stored_suite(store, str(reference))
