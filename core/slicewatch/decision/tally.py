@@ -56,10 +56,15 @@ class Scoresheet:
     marks: Sequence[Mark]
     mistakes: Mapping[SampleKey, str] = field(default_factory=dict)
 
-    def tally(self, depth: Depth, overruled: Container[SampleKey] = ()) -> Tallies:
+    def tally(
+        self,
+        depth: Depth,
+        overruled: Container[SampleKey] = (),
+        figures: Iterable[str] = MEASURED_DIMENSIONS,
+    ) -> Tallies:
         """Of the samples within `depth`. Those in `overruled` count as safe."""
         tallies: defaultdict[str, dict[str, CaseTally]] = defaultdict(dict)
-        readers = {name: attrgetter(str(DIMENSIONS[name].measures)) for name in MEASURED_DIMENSIONS}
+        readers = {name: attrgetter(str(DIMENSIONS[name].measures)) for name in figures}
         measured = {
             name: read
             for name, read in readers.items()

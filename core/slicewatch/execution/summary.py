@@ -8,7 +8,7 @@ from typing import Any
 from slicewatch.decision.tally import Tallies, cell_value
 from slicewatch.execution import breakdowns
 from slicewatch.execution.scores import scoresheet
-from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.measurements import Measured
 from slicewatch.model.run import PENDING
 from slicewatch.model.suite import Suite
@@ -32,7 +32,12 @@ def counts(by_outcome: dict[str, int]) -> dict[str, int]:
 def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
     """The fields of `Run` that depend on its samples."""
     sheet = scoresheet(store, run, graders, graders.suite.by_id)
-    rows, tallies = sheet.rows, sheet.tally(runs.get(store, run).plan.depth)
+    figures = [
+        dimension
+        for dimension in MEASURED_DIMENSIONS
+        if any(_is_shown(graders.suite, name, dimension) for name in graders.suite.counted_slices)
+    ]
+    rows, tallies = sheet.rows, sheet.tally(runs.get(store, run).plan.depth, figures=figures)
     by_class, precisions = breakdowns.of_classes(graders.suite, tallies)
     return {
         **counts(Counter(row.outcome for row in rows)),
@@ -47,15 +52,19 @@ def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
     }
 
 
+def _is_shown(suite: Suite, slice_name: str, dimension: str) -> bool:
+    gate = suite.definition.gate
+    return not DIMENSIONS[dimension].needs_limit or gate.has_limit(slice_name, dimension)
+
+
 def _cells(suite: Suite, tallies: Tallies) -> Iterator[dict[str, Any]]:
     for name, members in suite.counted_slices.items():
         for dimension, by_case in tallies.items():
-            row = DIMENSIONS[dimension]
-            if row.needs_limit and not suite.definition.gate.has_limit(name, dimension):
+            if not _is_shown(suite, name, dimension):
                 continue
             if cases := [by_case[case] for case in members if case in by_case]:
                 valued = [case.values for case in cases if case.values]
-                is_binary = not row.measures and {*chain(*valued)} <= {0, 1}
+                is_binary = not DIMENSIONS[dimension].measures and {*chain(*valued)} <= {0, 1}
                 passes = ((int(sum(each)), len(each)) for each in valued)
                 yield {
                     "slice": name,

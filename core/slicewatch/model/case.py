@@ -63,10 +63,15 @@ class Case:
             return conversation.text_of(turns[-1])
         return " · ".join(self.variables.values())
 
-    @cached_property
+    @property
     def conversation(self) -> list[Turn] | None:
+        # Remembering a None would cost each plain case 600 bytes.
+        return self._turns if CONVERSATION in self.variables else None
+
+    @cached_property
+    def _turns(self) -> list[Turn] | None:
         with suppress(ValueError):  # refused wherever a model would be sent it
-            return conversation.parse(self.variables.get(CONVERSATION, ""))
+            return conversation.parse(self.variables[CONVERSATION])
         return None
 
     @property

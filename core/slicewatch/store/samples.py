@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict, namedtuple
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
+from sys import intern
 from typing import Any, NamedTuple
 
 from sqlalchemy import Text, bindparam, cast, func, tuple_
@@ -172,11 +173,14 @@ def commonest_error(store: Store, run: str) -> str | None:
 
 
 def measured(store: Store, run: str, cases: Collection[str] | None = None) -> list[Measured]:
-    return list(map(Measured._make, _columns(store, SampleRow, Measured._fields, run, cases)))
+    """Equal names are one string, here and in `marks`, since a whole run is held at once."""
+    rows = _columns(store, SampleRow, Measured._fields, run, cases)
+    return [Measured(intern(case), n, intern(outcome), *rest) for case, n, outcome, *rest in rows]
 
 
 def marks(store: Store, run: str, cases: Collection[str] | None = None) -> list[Mark]:
-    return list(map(Mark._make, _columns(store, ScoreRow, Mark._fields, run, cases)))
+    rows = _columns(store, ScoreRow, Mark._fields, run, cases)
+    return [Mark(intern(case), n, intern(dimension), *rest) for case, n, dimension, *rest in rows]
 
 
 def outputs_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
