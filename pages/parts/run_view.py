@@ -50,12 +50,15 @@ def _show_live(job_id: str, run: str) -> None:
 
 
 def _show_summary(ctx: Context, run: Run, job: Job | None) -> None:
+    """Links wait for the job's end, which draws the page again and would lose a click on one."""
+    is_live = run.status in ACTIVE or bool(job and job.is_active)
+    releases = [] if is_live else services.releases.lines(ctx, candidate_run=run.run, limit=1)
     markup.show_linked(
         "run.summary",
-        run=run if run.status in ACTIVE else services.runs.get(ctx, run.run),
+        run=run if is_live else services.runs.get(ctx, run.run),
         spent=job.spent if job else None,
         is_baseline=services.baselines.pinned_run(ctx, run.suite) == run.run,
-        release=next(iter(services.releases.lines(ctx, candidate_run=run.run, limit=1)), None),
+        release=next(iter(releases), None),
     )
 
 

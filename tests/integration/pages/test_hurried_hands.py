@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from slicewatch import InputError, services
+from slicewatch.model.job import Job
 from slicewatch.model.phrases import ZONE, when
 from slicewatch.model.prompt import from_text
 from slicewatch.model.trace_settings import TraceSettings
@@ -272,6 +273,14 @@ def test_the_chosen_suite_follows_from_page_to_page(ctx):
             field(app.switch_page(f"pages/views/{page}.py").run().selectbox, "Suite").value
             == "tiny"
         )
+
+
+def test_the_link_to_a_release_waits_for_the_end_of_its_job(blocked, monkeypatch):
+    assert "Open the release" in text(visit("runs", run=blocked.candidate.run))
+    monkeypatch.setattr(Job, "is_active", True)
+    shown = text(visit("runs", run=blocked.candidate.run))
+    assert "Samples" in shown
+    assert "Open the release" not in shown
 
 
 def test_a_role_is_read_in_any_letter_case_or_warned_of(ctx):
