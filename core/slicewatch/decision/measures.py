@@ -46,7 +46,7 @@ def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
     """None if the dimension concerns no case of the slice."""
     before, after = tallies_of(evidence, name, dimension)
     settings = evidence.settings
-    if not after or (DIMENSIONS[dimension].needs_limit and not settings.has_limit(name, dimension)):
+    if not after or not settings.allows_cell(name, dimension):
         return None
     pairs = list(evidence.now.pairs(dimension, evidence.slices[name]).values())
     baseline = cell_value(dimension, (pair[0] for pair in pairs))

@@ -62,7 +62,10 @@ class Scoresheet:
         overruled: Container[SampleKey] = (),
         figures: Iterable[str] = MEASURED_DIMENSIONS,
     ) -> Tallies:
-        """Of the samples within `depth`. Those in `overruled` count as safe."""
+        """Of the samples within `depth`. Those in `overruled` count as safe.
+
+        Of the measured dimensions only `figures` are tallied, since each takes memory a case.
+        """
         tallies: defaultdict[str, dict[str, CaseTally]] = defaultdict(dict)
         readers = {name: attrgetter(str(DIMENSIONS[name].measures)) for name in figures}
         measured = {

@@ -32,11 +32,8 @@ def counts(by_outcome: dict[str, int]) -> dict[str, int]:
 def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
     """The fields of `Run` that depend on its samples."""
     sheet = scoresheet(store, run, graders, graders.suite.by_id)
-    figures = [
-        dimension
-        for dimension in MEASURED_DIMENSIONS
-        if any(_is_shown(graders.suite, name, dimension) for name in graders.suite.counted_slices)
-    ]
+    gate, slices = graders.suite.definition.gate, graders.suite.counted_slices
+    figures = [n for n in MEASURED_DIMENSIONS if any(gate.allows_cell(s, n) for s in slices)]
     rows, tallies = sheet.rows, sheet.tally(runs.get(store, run).plan.depth, figures=figures)
     by_class, precisions = breakdowns.of_classes(graders.suite, tallies)
     return {
@@ -52,15 +49,10 @@ def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
     }
 
 
-def _is_shown(suite: Suite, slice_name: str, dimension: str) -> bool:
-    gate = suite.definition.gate
-    return not DIMENSIONS[dimension].needs_limit or gate.has_limit(slice_name, dimension)
-
-
 def _cells(suite: Suite, tallies: Tallies) -> Iterator[dict[str, Any]]:
     for name, members in suite.counted_slices.items():
         for dimension, by_case in tallies.items():
-            if not _is_shown(suite, name, dimension):
+            if not suite.definition.gate.allows_cell(name, dimension):
                 continue
             if cases := [by_case[case] for case in members if case in by_case]:
                 valued = [case.values for case in cases if case.values]

@@ -204,6 +204,10 @@ class GateSettings(_UsualLimits, Thresholds):
             self.limit(slice_name, each) is not None for each in DIMENSIONS[dimension].limits
         )
 
+    def allows_cell(self, slice_name: str, dimension: str) -> bool:
+        """Cost and tokens get a cell only where they have a limit."""
+        return not DIMENSIONS[dimension].needs_limit or self.has_limit(slice_name, dimension)
+
     def budget(self, max_cost: float | None = None, max_calls: int | None = None) -> Budget:
         """A cap that is given here takes the place of the suite's."""
         given = checked(GateSettings, max_cost=max_cost, max_calls=max_calls)
