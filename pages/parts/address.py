@@ -120,7 +120,10 @@ def _bound(name: str, current: object, clears: Sequence[str], edition: str = "")
     st.session_state[key] = current
 
     def write_to_url() -> None:
+        chosen = str(st.session_state[key])
+        if chosen == st.query_params.get(name):  # a late message, and no new choice
+            return
         kept = {other: value for other, value in st.query_params.items() if other not in clears}
-        st.query_params.from_dict(kept | {name: str(st.session_state[key])})
+        st.query_params.from_dict(kept | {name: chosen})
 
     return {"key": key, "on_change": write_to_url}

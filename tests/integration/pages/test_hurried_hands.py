@@ -283,6 +283,14 @@ def test_the_link_to_a_release_waits_for_the_end_of_its_job(blocked, monkeypatch
     assert "Open the release" not in shown
 
 
+def test_a_late_message_of_a_choice_that_is_made_keeps_the_place(blocked):
+    app = visit("failures", of=blocked.release)
+    case = sliced_cases(2, 20)[1]["id"]
+    app.query_params.update(view="review", case=case)
+    app.button_group(key="url-view").set_value("review").run()
+    assert "Case 2 of 4" in text(app)
+
+
 def test_a_role_is_read_in_any_letter_case_or_warned_of(ctx):
     assert [each["role"] for each in from_text("[System] \nBe kind.\n\n[USER]\n{{q}}")] == [
         "system",
