@@ -11,7 +11,7 @@ import pytest
 import time_machine
 
 from slicewatch import Workspace
-from tests.compat.save import RELEASED
+from tests.compat.save import RELEASED, SIGNING_KEY
 from tests.support.files import write_csv
 from tests.support.front_ends import saved_key
 from tests.support.programs import cli, cli_json, sql
@@ -21,6 +21,7 @@ def unpack(name, monkeypatch):
     shutil.unpack_archive(RELEASED / name)
     monkeypatch.setenv("SLICEWATCH_DB", "store.db")
     monkeypatch.setenv("SLICEWATCH_MASTER_KEY", "0" * 32)  # it seals keys that open nothing
+    monkeypatch.setenv("SLICEWATCH_SIGNING_KEY", SIGNING_KEY)
     return Workspace()
 
 
@@ -48,19 +49,33 @@ def test_it_reads_as_it_did(saved):
         assert as_then(cli_json(*command.split()), then) == then, command
 
 
+def verified(bundle):
+    return cli_json("receipt", "verify", bundle, "--key", "key.pem")
+
+
 def test_its_chain_and_its_bundles_verify(saved):
-    chain = cli_json("receipt", "verify", "--key", "key.pem")
-    assert chain["receipt"]["number"] == len(saved.releases())
+    assert cli_json("receipt", "verify", "--key", "key.pem")["receipt"]["number"] == len(
+        saved.releases()
+    )
     for release in saved.releases():
         saved.export_receipt(release.release, "again.zip", bundle=True)
-        found = cli_json("receipt", "verify", "again.zip", "--key", "key.pem")
-        assert f'cells, and "{release.verdict}"' in found["checked"][-1]
+        found = verified("again.zip")
+        is_erased = release.suite == "router"
+        assert bool(found["redaction"]) == is_erased
+        assert is_erased or f'cells, and "{release.verdict}"' in found["checked"][-1]
 
 
-def test_every_kind_of_release_shows_and_bundles_to_the_same_bytes(monkeypatch):
-    saved = unpack("37afa5d.zip", monkeypatch)
+def test_a_bundle_from_before_an_erasure_is_still_recomputed(monkeypatch):
+    unpack("1528e7c.zip", monkeypatch)
+    (bundle,) = Path("before-erasure").iterdir()
+    assert 'cells, and "block"' in verified(bundle)["checked"][-1]
+
+
+@pytest.mark.parametrize("name", ["37afa5d.zip", "1528e7c.zip"])
+def test_every_kind_of_release_shows_and_bundles_to_the_same_bytes(name, monkeypatch):
+    saved = unpack(name, monkeypatch)
     releases = saved.releases()
-    assert {(each.layer, each.verdict, bool(each.override)) for each in releases} == {
+    assert {(each.layer, each.verdict, bool(each.override)) for each in releases} >= {
         *(("smoke", "pass", False), ("smoke", "block", False), ("replay", "pass", False)),
         *(("full", "pass", False), ("full", "hold", False), ("full", "block", True)),
     }
@@ -71,11 +86,24 @@ def test_every_kind_of_release_shows_and_bundles_to_the_same_bytes(monkeypatch):
         assert release.headline in cli("releases", release.release, *files).stdout
 
 
-def test_its_suite_and_baseline_file_still_gate(monkeypatch):
-    unpack("37afa5d.zip", monkeypatch)
-    for target, verdict in (("good", "pass"), ("bad", "block")):
-        release = Workspace("new.db").gate("suite.yaml", target=target, baseline="baseline.json")
-        assert release.verdict == verdict
+@pytest.mark.parametrize(
+    ("name", "folder", "verdicts"),
+    [
+        ("37afa5d.zip", ".", {"good": "pass", "bad": "block"}),
+        ("1528e7c.zip", ".", {"good": "pass", "bad": "block"}),
+        # Its file has an anchor, which the second has crept away from, and accepted edits.
+        ("1528e7c.zip", "shop", {"step2": "pass", "step3": "hold"}),
+        ("1528e7c.zip", "orders", {"current": "pass", "next": "block"}),
+        ("1528e7c.zip", "router", {"current": "pass", "next": "block"}),
+    ],
+)
+def test_its_suite_and_baseline_file_still_gate(name, folder, verdicts, monkeypatch):
+    saved = unpack(name, monkeypatch)
+    suite, baseline = Path(folder, "suite.yaml"), Path(folder, "baseline.json")
+    with time_machine.travel(saved.releases()[0].created_at):
+        for target, verdict in verdicts.items():
+            release = Workspace("new.db").gate(suite, target=target, baseline=baseline)
+            assert release.verdict == verdict
 
 
 def test_a_saved_key_and_a_model_judges_trust_are_kept(monkeypatch):
