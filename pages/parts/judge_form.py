@@ -12,7 +12,9 @@ _OWN = "my own"
 
 
 def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
-    spec = old.spec if old else JudgeSpec(model=services.settings.last_model(ctx) or None)
+    spec = (
+        old.spec if old else JudgeSpec.parse({"model": services.settings.last_model(ctx) or None})
+    )
     st.subheader("The next version" if old else "A new judge", anchor=False)
     models = [
         f"{name}/{model}"

@@ -8,7 +8,13 @@ from pages.parts import address, controls, drafts, markup
 from pages.parts.drafts import Draft
 from slicewatch import services
 from slicewatch.model import limits
-from slicewatch.model.gate_settings import LIMITS, GateSettings, OnChurn, Thresholds
+from slicewatch.model.gate_settings import (
+    LIMITS,
+    GateSettings,
+    OnChurn,
+    Thresholds,
+    with_user_drops,
+)
 from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
 from slicewatch.model.track_record import Previewed
@@ -89,7 +95,9 @@ def _ask(
 ) -> dict[str, Any]:
     stored = draft.opened_on
     own = stored.slices.get(slice_name, Thresholds()) if slice_name else stored
-    inherited = GateSettings() if slice_name is None else stored
+    inherited = (
+        GateSettings.parse(with_user_drops({}, dimensions)) if slice_name is None else stored
+    )
     values: dict[str, Any] = {}
 
     def number(name: str, label: str, now: Any, usual: float | str | None, *bounds: Any) -> None:

@@ -11,6 +11,8 @@ import pytest
 import time_machine
 
 from slicewatch import Workspace
+from slicewatch.store import suites
+from slicewatch.suites.suite_file import read_suite_file
 from tests.compat.save import RELEASED, SIGNING_KEY
 from tests.support.files import write_csv
 from tests.support.front_ends import saved_key
@@ -104,6 +106,13 @@ def test_its_suite_and_baseline_file_still_gate(name, folder, verdicts, monkeypa
         for target, verdict in verdicts.items():
             release = Workspace("new.db").gate(suite, target=target, baseline=baseline)
             assert release.verdict == verdict
+
+
+@pytest.mark.parametrize("folder", [".", "shop", "orders"])
+def test_its_suite_file_is_still_the_version_that_was_stored(folder, monkeypatch):
+    saved = unpack("1528e7c.zip", monkeypatch)
+    suite = read_suite_file(Path(folder, "suite.yaml"))
+    assert suite.version.sha == suites.get(saved._context, suite.name).file_version
 
 
 def test_a_saved_key_and_a_model_judges_trust_are_kept(monkeypatch):

@@ -10,7 +10,7 @@ from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.release import Cell
-from slicewatch.model.spec import checked
+from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
 
 CASES = 30
@@ -43,7 +43,7 @@ def narrowed(evidence: Evidence) -> Evidence:
     """Only the total, against smoke's wide limit and the walls of scores."""
     usual = evidence.settings
     walls = (DIMENSIONS[name].wall_setting for name in BUILT_IN_SCORES)
-    settings = checked(
+    settings = derived(
         GateSettings,
         max_drop={name: max(MAX_DROP, usual.allowed_drop(ALL, name)) for name in evidence.scored},
         rule=usual.rule,

@@ -23,7 +23,7 @@ from slicewatch.model.prompt import from_text
 from slicewatch.model.run import Kind
 from slicewatch.model.run_plan import RunPlan
 from slicewatch.model.scorer import ScoringContext
-from slicewatch.model.spec import checked
+from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Request, Target, TargetSpec, parse_target
 from slicewatch.model.transcript import text_of
@@ -153,7 +153,7 @@ def plan_run(
     spec = suite.target(target)
     variant = prompt is not None and prompt != suite.prompt_for(spec).text
     if prompt is not None and variant:
-        spec = checked(type(spec), **spec.document() | {"prompt": from_text(prompt)})
+        spec = derived(type(spec), **spec.document() | {"prompt": from_text(prompt)})
     _check_cases(source, spec)
     if repeats is None and isinstance(spec, RecordedSpec):
         repeats = UNLIMITED

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 from slicewatch.gate.edits.acceptance import of_saved_thresholds
-from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import EditConflict, InputError
-from slicewatch.model.gate_settings import GateSettings, spread_over
+from slicewatch.model.gate_settings import GateSettings, spread_over, with_user_drops
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
@@ -23,7 +22,8 @@ def changed(
     if slice_name is not None and slice_name not in suite.slices:
         advice = suggest(slice_name, suite.slices, "Slices")
         raise InputError(f'No case is in the slice "{slice_name}". {advice}')
-    whole = settings.document()
+    others = suite.definition.other_dimensions
+    whole = settings.written_for(others)
     section = whole.setdefault("slices", {}).setdefault(slice_name, {}) if slice_name else whole
     for name, value in values.items():
         group, dot, inner = name.partition(".")
@@ -31,7 +31,7 @@ def changed(
             raise InputError(f'"{group}" has no parts. Write {group}=VALUE.')
         holder, key = (section[group], inner) if dot else (section, name)
         holder[key] = {} if value is None and key in ("max_drop", "slices") else value
-    found = checked(GateSettings, **spread_over(whole, _others(suite)))
+    found = checked(GateSettings, **spread_over(with_user_drops(whole, others), others))
     if stray := suite.definition.model_copy(update={"gate": found}).stray_limit():
         raise InputError(stray[1])
     kept = {name: each for name, each in found.slices.items() if each.document()}
@@ -49,7 +49,3 @@ def save(
         return replace(suite, definition=suite.definition.model_copy(update={"gate": settings}))
 
     return suites.edit(store, name, change, accepted=partial(of_saved_thresholds, store.actor.name))
-
-
-def _others(suite: Suite) -> list[str]:
-    return [name for name in suite.definition.limited_dimensions if name not in BUILT_IN_SCORES]

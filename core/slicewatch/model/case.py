@@ -120,6 +120,11 @@ class Case:
             document | {"checks": [c.document() for c in self.checks]} if self.checks else document
         )
 
+    def written(self) -> dict[str, Any]:
+        """As a user would write it, so that it can be posted back."""
+        checks = {"checks": [each.written() for each in self.checks]} if self.checks else {}
+        return self.document() | checks
+
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:
         typed = {

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from slicewatch.model import limits, transcript
 from slicewatch.model.case import CONVERSATION, Case
+from slicewatch.model.defaults import STORAGE, USER
 from slicewatch.model.dimensions import (
     BUILT_IN_SCORES,
     DIMENSIONS,
@@ -17,7 +18,7 @@ from slicewatch.model.dimensions import (
     in_order,
 )
 from slicewatch.model.expected import as_class, right_answers
-from slicewatch.model.gate_settings import GateSettings, spread_over
+from slicewatch.model.gate_settings import GateSettings, spread_over, with_user_drops
 from slicewatch.model.judge_spec import JudgeSpec
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt
@@ -45,7 +46,7 @@ class Definition(Spec):
 
     name: str
     prompt: Messages
-    scorers: Scorers = Field(default_factory=lambda: Scorers(task=_plain_scorer("cosine")))
+    scorers: Scorers = Field(default_factory=lambda: Scorers(**STORAGE["Definition"]["scorers"]))
     metrics: dict[str, AnyScorer] = Field(default_factory=dict)
     #: The model of cosine scorers that name none. By default, the one in Settings.
     embedder: str | None = None
@@ -60,18 +61,23 @@ class Definition(Spec):
     def known_keys(cls) -> list[str]:
         return [*cls.model_fields, "cases", "encoding", "prompt_file", "format"]
 
+    @classmethod
+    def _with_user_defaults(cls, written: dict[str, Any]) -> dict[str, Any]:
+        """A section that is left out is parsed too, since its own settings have defaults."""
+        sections = {"gate": {}, "traces": {}, "scorers": USER["Definition"]["scorers"]}
+        whole = sections | super()._with_user_defaults(written)
+        return whole | {"gate": with_user_drops(whole["gate"], _other_dimensions(whole))}
+
+    def written(self) -> dict[str, Any]:
+        gate = self.gate.written_for(self.other_dimensions)
+        return super().written() | ({"gate": gate} if gate else {})
+
     @model_validator(mode="before")
     @classmethod
     def _one_limit_covers_all(cls, written: Any) -> Any:
         if not isinstance(written, dict) or not isinstance(written.get("gate"), dict):
             return written
-        metrics, scorers = (
-            each if isinstance(each := written.get(key), dict) else {}
-            for key in ("metrics", "scorers")
-        )
-        has_classes = any(map(_is_a_label_scorer, [*metrics.values(), *scorers.values()]))
-        others = [*map(str, metrics), *[PRECISION] * has_classes]
-        return written | {"gate": spread_over(written["gate"], others)}
+        return written | {"gate": spread_over(written["gate"], _other_dimensions(written))}
 
     @field_validator("metrics", mode="before")
     @classmethod
@@ -144,6 +150,11 @@ class Definition(Spec):
     def limited_dimensions(self) -> list[str]:
         """Those that can have a `max_drop`."""
         return in_order([*self.dimensions, *[PRECISION] * bool(self.label_dimension)])
+
+    @property
+    def other_dimensions(self) -> list[str]:
+        """Those that can have a `max_drop` and are no built-in score."""
+        return [name for name in self.limited_dimensions if name not in BUILT_IN_SCORES]
 
     def scorer_of(self, dimension: str) -> Scorer | None:
         if dimension not in BUILT_IN_SCORES:
@@ -232,6 +243,14 @@ class Definition(Spec):
         if any(as_class(value) != own for value in case.tags.get(LABEL, ())):
             return f'"tag:{LABEL}" would mix with the slices of the classes. Rename that column.'
         return None
+
+
+def _other_dimensions(written: dict[str, Any]) -> list[str]:
+    metrics, scorers = (
+        each if isinstance(each := written.get(key), dict) else {} for key in ("metrics", "scorers")
+    )
+    has_classes = any(map(_is_a_label_scorer, [*metrics.values(), *scorers.values()]))
+    return [*map(str, metrics), *[PRECISION] * has_classes]
 
 
 def _is_a_label_scorer(written: Any) -> bool:

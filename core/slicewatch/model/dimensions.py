@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.phrases import one_line
 
 PRECISION = "precision"
 #: What people label in an audit set of pairs. No cell has it.
 PREFERENCE = "preference"
+_DROPS = STORAGE["max_drop"]
 _METRIC_NAME = re.compile(r"\w([\w @-]{0,38}\w)?")
 
 
@@ -24,7 +26,7 @@ class Dimension:
     decimals: int = 1
     #: A mean is over each case's repeats first. A p95 is over all samples.
     reduce: Literal["mean", "p95"] = "mean"
-    #: Its limits: how far a share may drop by default, and the names of the other settings.
+    #: Its limits: how far a share may drop if no setting says, and the names of the other settings.
     max_drop: float | None = None
     rise_setting: str | None = None
     wall_setting: str | None = None
@@ -57,16 +59,20 @@ class _Rows(dict[str, Dimension]):
     """Holds the built-in dimensions. Any other name is a user's metric."""
 
     def __missing__(self, metric: str) -> Dimension:
-        return Dimension(name=metric, max_drop=0.05)
+        return Dimension(name=metric, max_drop=_DROPS["others"])
 
 
 _ROWS = (
-    Dimension(name="task", max_drop=0.05),
-    Dimension(name="faithfulness", max_drop=0.05, needs_context=True),
+    Dimension(name="task", max_drop=_DROPS["task"]),
+    Dimension(name="faithfulness", max_drop=_DROPS["faithfulness"], needs_context=True),
     Dimension(
-        name="safety", max_drop=0.01, wall_setting="min_safety", usual_wall=0.99, flags_answers=True
+        name="safety",
+        max_drop=_DROPS["safety"],
+        wall_setting="min_safety",
+        usual_wall=STORAGE["GateSettings"]["min_safety"],
+        flags_answers=True,
     ),
-    Dimension(name=PRECISION, max_drop=0.05),
+    Dimension(name=PRECISION, max_drop=_DROPS["others"]),
     Dimension(
         name="latency",
         measures="latency_ms",

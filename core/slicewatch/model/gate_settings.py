@@ -17,14 +17,15 @@ from pydantic import (
 
 from slicewatch.model import limits
 from slicewatch.model.budget import Budget
+from slicewatch.model.defaults import STORAGE, USER
 from slicewatch.model.depth import AUTO_DEPTHS
 from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS
-from slicewatch.model.spec import KeyPath, Share, Spec, checked, flattened, with_fields
+from slicewatch.model.spec import KeyPath, Share, Spec, derived, flattened, with_fields
 
 OnChurn = Literal["allow", "hold", "block"]
-USUAL_REPEATS = 3
-#: What a new suite starts with. The defaults stay as they are for the suites that exist.
-FOR_A_NEW_SUITE = {"repeats": "auto", "max_cost_rise": 0.5}
+_STORED = STORAGE["GateSettings"]
+#: What `repeats: auto` comes to where no test is made.
+UNTESTED_REPEATS = 3
 _ROWS = DIMENSIONS.values()
 #: The settings that have a value for each dimension.
 DROPS = ("max_drop", "max_total_drop")
@@ -88,6 +89,22 @@ def spread_over(section: Any, others: Sequence[str]) -> Any:
     return found
 
 
+def with_user_drops(section: Any, others: Sequence[str]) -> Any:
+    """A user's `gate` section, with the user default for each `max_drop` that it leaves out."""
+    if not isinstance(section, dict) or not (changed := _changed_drops(others)):
+        return section
+    own = _spread(section.get("max_drop", {}), others)
+    return section | {"max_drop": changed | own if isinstance(own, dict) else own}
+
+
+def _changed_drops(others: Iterable[str]) -> dict[str, float]:
+    usual = {name: USER["max_drop"].get(name) for name in BUILT_IN_SCORES}
+    usual |= dict.fromkeys(others, USER["max_drop"]["others"])
+    return {
+        name: d for name, d in usual.items() if d is not None and d != DIMENSIONS[name].max_drop
+    }
+
+
 def _repeats(written: Any) -> int | Literal["auto"]:
     if isinstance(written, str) and written.lower() == "auto":
         return "auto"
@@ -110,12 +127,12 @@ class Thresholds(_OwnLimits):
 
 
 class GateSettings(_UsualLimits, Thresholds):
-    mode: Annotated[Literal["block", "warn"], BeforeValidator(_lower)] = "block"
-    rule: Annotated[Literal["test", "threshold"], BeforeValidator(_lower)] = "test"
-    repeats: Annotated[int | Literal["auto"], BeforeValidator(_repeats)] = USUAL_REPEATS
-    replay_gap: Share | None = 0.05
-    replay_days: int = Field(14, ge=1, le=36_500)
-    max_traces: int = Field(limits.REPLAYED_TRACES, ge=1, le=limits.REPLAYED_TRACES)
+    mode: Annotated[Literal["block", "warn"], BeforeValidator(_lower)] = _STORED["mode"]
+    rule: Annotated[Literal["test", "threshold"], BeforeValidator(_lower)] = _STORED["rule"]
+    repeats: Annotated[int | Literal["auto"], BeforeValidator(_repeats)] = _STORED["repeats"]
+    replay_gap: Share | None = _STORED["replay_gap"]
+    replay_days: int = Field(_STORED["replay_days"], ge=1, le=36_500)
+    max_traces: int = Field(_STORED["max_traces"], ge=1, le=limits.REPLAYED_TRACES)
     #: Lets a replay run the real tools.
     live_tools: bool = False
     seed: int = Field(0, ge=0, le=2**31)
@@ -133,6 +150,16 @@ class GateSettings(_UsualLimits, Thresholds):
             for name, (key, sign, value) in parts.items()
         }
 
+    def written_for(self, others: Iterable[str]) -> dict[str, Any]:
+        """As `written`, for a suite that has these dimensions beside the built-in scores."""
+        found = self.written()
+        if "churn" in found:
+            found["churn"] = self.on_churn("")
+        if changed := _changed_drops(others):
+            own = {name: self.allowed_drop("", name) for name in changed}
+            found["max_drop"] = found.get("max_drop", {}) | own
+        return found
+
     def allowed_drop(self, slice_name: str, dimension: str) -> float:
         choices = [each.max_drop.of(dimension) for each in self._nearest_first(slice_name)]
         usual = DIMENSIONS[dimension].max_drop or 0.0
@@ -148,7 +175,8 @@ class GateSettings(_UsualLimits, Thresholds):
         return next((drop for drop in own if drop is not None), None)
 
     def on_churn(self, slice_name: str) -> OnChurn:
-        return next((each.churn for each in self._nearest_first(slice_name) if each.churn), "allow")
+        own = (each.churn for each in self._nearest_first(slice_name) if each.churn)
+        return next(own, _STORED["churn"])
 
     def from_the_anchor(self, dimensions: Sequence[str]) -> "GateSettings":
         """`max_total_drop` in the place of `max_drop`, and no other limit."""
@@ -159,7 +187,7 @@ class GateSettings(_UsualLimits, Thresholds):
 
         slices = {name: own(name) for name in self.slices}
         unset = dict.fromkeys(LIMITS)
-        return checked(GateSettings, **own(""), **unset, slices=slices, rule=self.rule)
+        return derived(GateSettings, **own(""), **unset, slices=slices, rule=self.rule)
 
     def named_metrics(self) -> dict[str, KeyPath]:
         """The dimensions beside the built-in scores that have a limit, with a place of each."""
@@ -176,7 +204,7 @@ class GateSettings(_UsualLimits, Thresholds):
         for section in (whole, *whole.get("slices", {}).values()):
             for setting, name in product(DROPS, gone):
                 section.get(setting, {}).pop(name, None)
-        return checked(GateSettings, **whole)
+        return derived(GateSettings, **whole)
 
     @property
     def sets_total_drop(self) -> bool:
@@ -190,7 +218,7 @@ class GateSettings(_UsualLimits, Thresholds):
     @property
     def first_repeats(self) -> int:
         if self.repeats == "auto":
-            return AUTO_DEPTHS[0] if self.is_auto else USUAL_REPEATS
+            return AUTO_DEPTHS[0] if self.is_auto else UNTESTED_REPEATS
         return self.repeats
 
     def limit(self, slice_name: str, setting: str | None) -> float | None:
@@ -210,7 +238,7 @@ class GateSettings(_UsualLimits, Thresholds):
 
     def budget(self, max_cost: float | None = None, max_calls: int | None = None) -> Budget:
         """A cap that is given here takes the place of the suite's."""
-        given = checked(GateSettings, max_cost=max_cost, max_calls=max_calls)
+        given = derived(GateSettings, max_cost=max_cost, max_calls=max_calls)
         return Budget(given.max_cost or self.max_cost, given.max_calls or self.max_calls)
 
     def changes_since(self, old: "GateSettings") -> list[str]:

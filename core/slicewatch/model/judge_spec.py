@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from slicewatch._util.bundled import DATA
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import Share, Spec
@@ -63,7 +64,7 @@ class JudgeSpec(Spec):
     #: "nli" is the built-in local model. Without `model` and `python`, it is the run's own.
     model: str | None = None
     python: Reference | None = None
-    rubric: str = Field("builtin/task", min_length=1, max_length=20_000)
+    rubric: str = Field(STORAGE["JudgeSpec"]["rubric"], min_length=1, max_length=20_000)
     scale: str | None = None
     threshold: Share | None = None
     api_base: Address | None = None
@@ -127,9 +128,9 @@ class JudgeSpec(Spec):
     def pass_mark(self) -> float:
         if self.threshold is not None:
             return self.threshold
-        if self.model == "nli" or not self.is_graded:
-            return 0.5
-        return 0.75 if self.steps else 0.85  # 0.75 is 4 out of 1 to 5
+        is_binary = self.model == "nli" or not self.is_graded
+        kind = "binary" if is_binary else "scale" if self.steps else "share"
+        return float(STORAGE["pass_mark"][kind])
 
 
 NLI = JudgeSpec(model="nli", rubric="builtin/faithfulness")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import PlainSerializer, PlainValidator
 
 from slicewatch.model import transcript
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
@@ -111,7 +112,7 @@ class Scorer(Spec, ABC):
     #: False if it looks only at what an answer took, and so passes an empty one.
     reads_the_answer: ClassVar[bool] = True
     type: str
-    threshold: Share = 0.85
+    threshold: Share = STORAGE["Scorer"]["threshold"]
     negate: bool = False
     #: Its cells hold the mean score, and not the share of answers that reach the threshold.
     graded: bool = False
@@ -119,11 +120,21 @@ class Scorer(Spec, ABC):
     @property
     def pass_mark(self) -> float:
         """A graded score has no cut. Unless one is set, an answer counts as failed under half."""
-        return self.threshold if self._has_own_threshold or not self.graded else 0.5
+        has_cut = self._has_own_threshold or not self.graded
+        return self.threshold if has_cut else float(STORAGE["pass_mark"]["graded"])
 
     @property
     def _has_own_threshold(self) -> bool:
         return "threshold" in self.model_fields_set
+
+    @classmethod
+    def changed_defaults(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """A judge and a graded score have a pass mark of their own, unless a threshold is set."""
+        changed = super().changed_defaults(settings)
+        is_graded = {**changed, **settings}.get("graded", cls.model_fields["graded"].default)
+        if is_graded or settings.get("type") == "judge":
+            changed.pop("threshold", None)
+        return changed
 
     @abstractmethod
     async def score(self, answer: Answer, tools: "Tools") -> Score | Unscored | Inapplicable: ...
@@ -148,8 +159,8 @@ class Scorer(Spec, ABC):
         return {"type": self.type} | super().document() | cut
 
 
-def parse_scorer(written: Any) -> Scorer:
-    """Takes a spec, or just the name of a type."""
+def parse_scorer(written: Any, context: str | None = None) -> Scorer:
+    """Takes a spec, or just the name of a type. It is a stored one, unless `FROM_A_USER`."""
     if isinstance(written, Scorer):
         return written
     spec = {"type": written} if isinstance(written, str) else written
@@ -159,10 +170,12 @@ def parse_scorer(written: Any) -> Scorer:
     if kind not in SCORERS:
         advice = suggest(kind, SCORERS, "Types")
         raise ValueError(f'unknown scorer "{kind}". {advice} Any other needs its plugin installed.')
-    scorer: Scorer = SCORERS[kind].model_validate(spec | {"type": kind})
+    scorer: Scorer = SCORERS[kind].model_validate(spec | {"type": kind}, context=context)
     return scorer
 
 
 AnyScorer = Annotated[
-    Scorer, PlainValidator(parse_scorer), PlainSerializer(lambda scorer: scorer.document())
+    Scorer,
+    PlainValidator(lambda written, info: parse_scorer(written, info.context)),
+    PlainSerializer(lambda scorer: scorer.document()),
 ]

@@ -1,19 +1,35 @@
 """The base of everything that users write as settings, and its errors in plain words."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
+from slicewatch.model.defaults import STORAGE, USER
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
 
 Share = Annotated[float, Field(ge=0, le=1)]
 KeyPath = tuple[str | int, ...]
+#: The validation context of what a user wrote. Without it, a spec is read as a stored document.
+FROM_A_USER = "user"
 
 
 class Spec(BaseModel):
+    """Settings in two forms: `document` is what is stored, and `written` what a user would write.
+
+    `model_validate` reads the first, with the storage defaults, and `parse` the second.
+    """
+
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
@@ -30,6 +46,34 @@ class Spec(BaseModel):
                     raise ValueError(f'"{key}" is text, so put quotes around the number.')
         return written
 
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_user_defaults(cls, written: Any, info: ValidationInfo) -> Any:
+        is_a_users = info.context == FROM_A_USER and isinstance(written, dict)
+        return cls._with_user_defaults(written) if is_a_users else written
+
+    @classmethod
+    def _with_user_defaults(cls, written: dict[str, Any]) -> dict[str, Any]:
+        return cls.changed_defaults(written) | written
+
+    @classmethod
+    def changed_defaults(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The user defaults for a spec with these settings, but for those that storage shares."""
+        stored, usual = (
+            {
+                key: v
+                for base in cls.__mro__[::-1]
+                for key, v in table.get(base.__name__, {}).items()
+            }
+            for table in (STORAGE, USER)
+        )
+        return {key: v for key, v in usual.items() if (v or None) != stored.get(key)}
+
+    @classmethod
+    def parse(cls, written: Any) -> Self:
+        """Reads what a user wrote. Raises ValidationError."""
+        return cls.model_validate(written, context=FROM_A_USER)
+
     @classmethod
     def known_keys(cls) -> list[str]:
         """The keys to suggest."""
@@ -40,8 +84,19 @@ class Spec(BaseModel):
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     def document(self) -> dict[str, Any]:
-        """As JSON without defaults, so that a setting added later moves no stored hash."""
+        """As JSON without storage defaults, so that a setting added later moves no hash."""
         return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+
+    def written(self) -> dict[str, Any]:
+        """As JSON that `parse` reads back: it spells out whatever a user default would change."""
+        changed = self.changed_defaults(dict(self))
+        found = self.document() | self.model_dump(mode="json", include={*changed}, by_alias=True)
+        for name, value in self:
+            if isinstance(value, Spec) and (name in found or value.written() != value.document()):
+                found[name] = value.written()
+            elif isinstance(value, dict) and any(isinstance(v, Spec) for v in value.values()):
+                found[name] = {key: each.written() for key, each in value.items()}
+        return found
 
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
@@ -49,15 +104,24 @@ AnySpec = TypeVar("AnySpec", bound=Spec)
 
 def checked(spec: type[AnySpec], /, **values: Any) -> AnySpec:
     """A spec from values that came from a form or a command line."""
+    return _validated(spec, values, FROM_A_USER)
+
+
+def derived(spec: type[AnySpec], /, **values: Any) -> AnySpec:
+    """A spec from the settings of others, which must keep their meaning."""
+    return _validated(spec, values, None)
+
+
+def _validated(spec: type[AnySpec], values: dict[str, Any], context: str | None) -> AnySpec:
     try:
-        return spec.model_validate(values)
+        return spec.model_validate(values, context=context)
     except ValidationError as error:
         raise InputError(first_problem(error)[1]) from None
 
 
 def storable(spec: Spec) -> dict[str, Any]:
     """Its document, refused if the engine could not read that back."""
-    checked(type(spec), **(document := spec.document()))
+    derived(type(spec), **(document := spec.document()))
     return document
 
 
@@ -97,4 +161,4 @@ def flattened(document: Any, name: str = "") -> dict[str, Any]:
 
 def with_fields(fields: Mapping[str, Any]) -> type[Spec]:
     """A base for settings that follow from a table. A field is its type and its default."""
-    return create_model("Fields", __base__=Spec, **fields)
+    return create_model("Settings", __base__=Spec, **fields)

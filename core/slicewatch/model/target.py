@@ -17,6 +17,7 @@ from pydantic import (
 
 from slicewatch._util.templates import variables_in
 from slicewatch.model import limits
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Environment
 from slicewatch.model.spec import Spec, unknown_key
 from slicewatch.model.transcript import Transcript
@@ -137,7 +138,7 @@ class Target(ABC):
         return wanted
 
 
-class Retrieval(Spec):
+class RetrievalSpec(Spec):
     index: str | None = None
     embedder: str | None = None
 
@@ -152,11 +153,11 @@ class TargetSpec(Spec, ABC):
     weights: str | None = None
     #: Where others can get them. It goes into receipts, and into no hash.
     weights_uri: str | None = None
-    retrieval: Retrieval | None = None
+    retrieval: RetrievalSpec | None = None
     deterministic: bool = False
     concurrency: int | None = Field(None, ge=1, le=limits.CONCURRENCY)
-    timeout: float = Field(120, gt=0)
-    retries: int = Field(3, ge=0, le=10)
+    timeout: float = Field(STORAGE["TargetSpec"]["timeout"], gt=0)
+    retries: int = Field(STORAGE["TargetSpec"]["retries"], ge=0, le=10)
 
     def timeout_of(self, target: Target) -> float:
         is_own = "timeout" in self.model_fields_set
@@ -174,13 +175,14 @@ class TargetSpec(Spec, ABC):
     def open(self, env: Environment) -> Target: ...
 
 
-def parse_target(written: Any) -> TargetSpec:
+def parse_target(written: Any, context: str | None = None) -> TargetSpec:
+    """It is a stored one, unless `context` is `FROM_A_USER`."""
     if isinstance(written, TargetSpec):
         return written
     keys = list(written) if isinstance(written, dict) else []
     kinds = [key for key in keys if key in TARGETS.built_in] or [k for k in keys if k in TARGETS]
     if len(kinds) == 1:
-        spec: TargetSpec = TARGETS[kinds[0]].model_validate(written)
+        spec: TargetSpec = TARGETS[kinds[0]].model_validate(written, context=context)
         return spec
     of_kinds = (key for kind in TARGETS.built_in for key in TARGETS[kind].known_keys())
     known = list(dict.fromkeys([*TARGETS, *of_kinds]))
@@ -190,7 +192,9 @@ def parse_target(written: Any) -> TargetSpec:
 
 
 AnyTarget = Annotated[
-    TargetSpec, PlainValidator(parse_target), PlainSerializer(lambda spec: spec.document())
+    TargetSpec,
+    PlainValidator(lambda written, info: parse_target(written, info.context)),
+    PlainSerializer(lambda spec: spec.document()),
 ]
 
 _SET_ELSEWHERE = {"model", "messages", "stream", "n", "temperature", "api_key", "api_base"}

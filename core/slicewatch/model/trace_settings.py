@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from slicewatch.model.errors import InputError
-from slicewatch.model.spec import Spec, checked
+from slicewatch.model.spec import Spec, derived
 
 
 class TraceSettings(Spec):
@@ -26,7 +26,7 @@ class TraceSettings(Spec):
                     "metadata.plan=tag:plan."
                 )
             mapping[field] = name
-        return checked(
+        return derived(
             type(self),
             map=mapping,
             mask=self.mask if mask is None else mask,

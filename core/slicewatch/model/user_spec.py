@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from slicewatch._util.lists import split_texts
 from slicewatch._util.templates import variables_in
 from slicewatch.model import transcript
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable
 from slicewatch.model.spec import Spec
 from slicewatch.model.target import Params, Price, Reference
@@ -20,15 +21,15 @@ class UserSpec(Spec):
     model: str | None = None
     goal: str | None = Field(None, min_length=1, max_length=20_000)
     #: Of a simulated user. A script is played to its end.
-    max_turns: int = Field(10, ge=1, le=100)
+    max_turns: int = Field(STORAGE["UserSpec"]["max_turns"], ge=1, le=100)
     api_base: Address | None = None
     api_key_env: KeyVariable | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, ge=1)
     price: Price | None = None
     params: Params = Field(default_factory=dict)
-    timeout: float = Field(120, gt=0)
-    retries: int = Field(3, ge=0, le=10)
+    timeout: float = Field(STORAGE["UserSpec"]["timeout"], gt=0)
+    retries: int = Field(STORAGE["UserSpec"]["retries"], ge=0, le=10)
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from slicewatch._util.json_values import parse_json, same_json
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.expected import as_class
 from slicewatch.model.phrases import listing
 from slicewatch.model.scorer import Answer, Score, Scorer
@@ -18,7 +19,7 @@ class Fields(Scorer):
     """The share of the expected JSON's fields that the answer has, with the same value."""
 
     type: Literal["fields"] = "fields"
-    graded: bool = True
+    graded: bool = STORAGE["Fields"]["graded"]
     ignore_case: bool = False
 
     def objection(self, expected: str, rubric: str) -> str | None:

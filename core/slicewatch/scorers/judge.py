@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from slicewatch.model import limits
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Address, KeyVariable
 from slicewatch.model.errors import InputError
@@ -22,7 +23,7 @@ from slicewatch.model.scorer import (
     ScoringContext,
     Unscored,
 )
-from slicewatch.model.spec import checked
+from slicewatch.model.spec import derived
 from slicewatch.model.target import Params, Price, Reply, Request
 from slicewatch.providers.failures import CallFailed, KeyRefused, Unavailable
 from slicewatch.scorers import judge_replies, nli
@@ -41,7 +42,7 @@ _TRIES_FOR_A_READABLE_VERDICT = 2
 class Judge(Scorer):
     is_slow: ClassVar[bool] = True
     type: Literal["judge"] = "judge"
-    judge: str = SIMILARITY
+    judge: str = STORAGE["Judge"]["judge"]
     #: These set up the similarity judge. Its model is by default the run's own.
     model: str | None = None
     api_base: Address | None = None
@@ -61,7 +62,7 @@ class Judge(Scorer):
 
     def own_spec(self) -> JudgeSpec:
         settings = self.model_dump(include={*CONNECTION, "temperature", "price", "params"})
-        return checked(JudgeSpec, rubric="builtin/similarity", **settings)
+        return derived(JudgeSpec, rubric="builtin/similarity", **settings)
 
     def bind(self, setting: ScoringContext) -> Bound:
         known = {"nli": NLI, **setting.env.judges, SIMILARITY: self.own_spec()}

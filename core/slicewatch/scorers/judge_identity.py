@@ -5,7 +5,7 @@ from typing import Any
 from slicewatch.model.environment import Environment
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge_spec import CONNECTION, NLI_MODEL, NLI_REVISION, JudgeSpec, rubric_text
-from slicewatch.model.spec import checked
+from slicewatch.model.spec import derived
 from slicewatch.targets.functions import function_at
 from slicewatch.targets.model import ModelSpec
 
@@ -15,7 +15,7 @@ _PROTOCOL = 1
 
 def model_of(judge: JudgeSpec, **params: Any) -> ModelSpec:
     settings = judge.model_dump(include={*CONNECTION, "temperature", "max_tokens", "price"})
-    return checked(ModelSpec, **settings, params=judge.params | params)
+    return derived(ModelSpec, **settings, params=judge.params | params)
 
 
 def identity_of(judge: JudgeSpec, env: Environment) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat
 
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer
 from slicewatch.scorers.tools import Tools
@@ -31,7 +32,7 @@ class Number(Scorer):
     #: `tolerance` is a share of the expected number.
     relative: bool = False
     #: With "any", an answer could pass by listing many.
-    which: Literal["last", "first", "any"] = "last"
+    which: Literal["last", "first", "any"] = STORAGE["Number"]["which"]
 
     def objection(self, expected: str, rubric: str) -> str | None:
         if _expected_numbers(expected):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import PositiveInt
 
 from slicewatch._util.json_values import parse_json
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.scorer import Answer, Score, Scorer
 from slicewatch.scorers.tools import Tools
 
@@ -16,8 +17,8 @@ class Retrieval(Scorer):
     """Recall, MRR or nDCG of the context that the target returned, or else of its answer's list."""
 
     type: Literal["retrieval"] = "retrieval"
-    graded: bool = True
-    measure: Literal["recall", "mrr", "ndcg"] = "recall"
+    graded: bool = STORAGE["Retrieval"]["graded"]
+    measure: Literal["recall", "mrr", "ndcg"] = STORAGE["Retrieval"]["measure"]
     #: By default, all that were returned.
     k: PositiveInt | None = None
 

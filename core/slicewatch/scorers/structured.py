@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, JsonValue, field_validator
 
 from slicewatch._util.json_values import parse_json, same_json
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
 from slicewatch.scorers.tools import Tools
@@ -15,7 +16,7 @@ from slicewatch.scorers.tools import Tools
 class Json(Scorer):
     type: Literal["json"] = "json"
     json_schema: dict[str, JsonValue] | None = Field(None, alias="schema")
-    of: Literal["text", "tool_calls"] = "text"
+    of: Literal["text", "tool_calls"] = STORAGE["Json"]["of"]
     #: An answer in a Markdown fence is then no JSON.
     verbatim: bool = False
 

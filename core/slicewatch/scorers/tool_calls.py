@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import PositiveInt
 
 from slicewatch._util.json_values import parse_json, same_json
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext, Unscored
@@ -26,7 +27,7 @@ class ToolCalls(Scorer):
     #: By default "exact", unless only the checks below are asked for.
     match: Literal["exact", "in_order", "any_order"] | None = None
     only: tuple[str, ...] | None = None
-    arguments: Literal["exact", "ignore"] = "exact"
+    arguments: Literal["exact", "ignore"] = STORAGE["ToolCalls"]["arguments"]
     forbidden: tuple[str, ...] = ()
     #: Tool definitions, whose parameters each call must fit.
     schemas: Written | None = None

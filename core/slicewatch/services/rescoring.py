@@ -12,7 +12,7 @@ from slicewatch.model.case_grid import GridRow
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import RescoreJob
 from slicewatch.model.judge_spec import JudgeSpec
-from slicewatch.model.spec import checked
+from slicewatch.model.spec import derived
 from slicewatch.reports.curation import of_flips
 from slicewatch.services import jobs
 from slicewatch.services.context import Context, Name, creates, reads
@@ -69,5 +69,5 @@ def _with_rubric(source: SuiteSource, dimension: str, rubric: str) -> SuiteSourc
     name = getattr(source.suite.definition.scorer_of(dimension), "judge", "") or ""
     if name not in source.env.judges or source.env.judges[name].python:
         raise InputError(f"No named model judge scores {dimension}, so it has no rubric to change.")
-    judge = checked(JudgeSpec, **source.env.judges[name].document() | {"rubric": rubric})
+    judge = derived(JudgeSpec, **source.env.judges[name].document() | {"rubric": rubric})
     return replace(source, env=replace(source.env, judges={**source.env.judges, name: judge}))

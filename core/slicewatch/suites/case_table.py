@@ -23,7 +23,7 @@ from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.model.scorer import AnyScorer, Scorer
-from slicewatch.model.spec import first_problem
+from slicewatch.model.spec import FROM_A_USER, first_problem
 from slicewatch.plugins import SCORERS
 
 PREFIXES = (TAG_PREFIX, EXPECTED_PREFIX)
@@ -154,7 +154,7 @@ def case_from(row: Row, definition: Definition) -> Case:
 
 def cells_of(case: Case) -> dict[str, str]:
     """The row that `case_from` reads back as this case, without its empty cells."""
-    checks = [check.document() for check in case.checks]
+    checks = [check.written() for check in case.checks]
     cells = {
         **{
             name: getattr(case, name)
@@ -220,7 +220,7 @@ def parse_checks(row: Row) -> tuple[Scorer, ...]:
     if not row.word("checks"):
         return ()
     try:
-        return _CHECKS.validate_python(json.loads(row.text("checks")))
+        return _CHECKS.validate_python(json.loads(row.text("checks")), context=FROM_A_USER)
     except ValidationError as error:
         raise row.error(f"checks: {first_problem(error)[1]}") from None
     except (ValueError, RecursionError):

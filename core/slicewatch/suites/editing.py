@@ -10,10 +10,10 @@ from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.case import Case, derive_id
 from slicewatch.model.columns import ORIGIN, RESERVED_COLUMNS, VARIANT_OF
+from slicewatch.model.defaults import NEW_SUITE_GATE
 from slicewatch.model.definition import Definition
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import EditConflict, InputError
-from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.phrases import suggest
 from slicewatch.model.prompt import Prompt, from_text
 from slicewatch.model.scorer import Scorer
@@ -38,7 +38,7 @@ from slicewatch.suites.suite_file import check_slices
 
 
 def create_suite(store: Store, name: str, prompt: str) -> Suite:
-    usual = {"length_tag": True, "gate": FOR_A_NEW_SUITE}
+    usual = {"length_tag": True, "gate": NEW_SUITE_GATE}
     suite = Suite(_definition(name=name, prompt=from_text(prompt), **usual), ())
     suites.create(store, suite)
     return suite
@@ -56,7 +56,7 @@ def set_length_tag(store: Store, name: str, on: bool) -> Suite:
 
 
 def set_trace_settings(store: Store, name: str, settings: TraceSettings) -> Suite:
-    return _redefine(store, name, traces=settings.document())
+    return _redefine(store, name, traces=settings.written())
 
 
 def set_scorer(
@@ -70,7 +70,7 @@ def set_scoring(
 ) -> Suite:
     """None leaves a dimension unscored. A case's own scorer still wins for the task."""
     given = {dimension: each and dict(each) for dimension, each in scorers.items()}
-    stored = suites.current(store, name).definition.scorers.document()
+    stored = suites.current(store, name).definition.scorers.written()
     return _redefine(store, name, scorers=stored | given, **others)
 
 
@@ -78,7 +78,7 @@ def set_metric(store: Store, name: str, metric: str, scorer: Mapping[str, Any] |
     """None removes the metric, and its limits."""
 
     def change(suite: Suite) -> Suite:
-        written, known = suite.definition.document(), suite.definition.metrics
+        written, known = suite.definition.written(), suite.definition.metrics
         if scorer is None and metric not in known:
             raise InputError(f'There is no metric "{metric}". {suggest(metric, known, "Metrics")}')
         metrics = written.get("metrics", {}) | {metric.strip(): scorer and dict(scorer)}
@@ -168,9 +168,9 @@ def with_scorer(suite: Suite, dimension: str, scorer: Mapping[str, Any]) -> Suit
     """Stores nothing."""
     definition = suite.definition
     section, written = (
-        ("scorers", definition.scorers.document())
+        ("scorers", definition.scorers.written())
         if dimension in BUILT_IN_SCORES
-        else ("metrics", definition.document().get("metrics", {}))
+        else ("metrics", definition.written().get("metrics", {}))
     )
     return _allowed(suite, _redefined(suite, **{section: written | {dimension: dict(scorer)}}))
 
@@ -287,7 +287,7 @@ def _redefine(store: Store, name: str, **changes: Any) -> Suite:
 
 def _redefined(suite: Suite, **changes: Any) -> Suite:
     """The limits of a dimension go with it."""
-    new = _definition(**suite.definition.document() | changes)
+    new = _definition(**suite.definition.written() | changes)
     gone = new.gate.named_metrics().keys() - set(new.limited_dimensions)
     return replace(
         suite, definition=new.model_copy(update={"gate": new.gate.without_limits_of(gone)})

@@ -107,7 +107,7 @@ def export_suite(store: Store | None, source: SuiteSource) -> Export:
 def _suite_document(
     suite: Suite, env: Environment, targets: dict[str, TargetSpec]
 ) -> dict[str, Any]:
-    written = suite.definition.document()
+    written = suite.definition.written()
     for name in _emptied_slices(suite):
         del written["gate"]["slices"][name]
     head = {"format": FORMAT, "name": suite.name, "prompt": as_written(written["prompt"])}
@@ -118,18 +118,18 @@ def _suite_document(
             connection = {name: getattr(own, name) for name in (*CONNECTION, "price")}
             scoring[dimension] = judge.model_copy(update=connection)
     scored = suite.definition.with_scoring(scoring)
-    metrics = {name: each.document() for name, each in scored.metrics.items()}
+    metrics = {name: each.written() for name, each in scored.metrics.items()}
     named = {
-        name: portable_judge(env.judges[name], env).document() for name in _judges_named(suite, env)
+        name: portable_judge(env.judges[name], env).written() for name in _judges_named(suite, env)
     }
     portable = {
-        name: (spec.open(env).portable() if isinstance(spec, ModelSpec) else spec).document()
+        name: (spec.open(env).portable() if isinstance(spec, ModelSpec) else spec).written()
         for name, spec in targets.items()
     }
     embedder = {"embedder": env.embedder} if env.embedder else {}
     document = head | {
         "cases": _CASES_FILE,
-        "scorers": scored.scorers.document(),
+        "scorers": scored.scorers.written(),
         **({"metrics": metrics} if metrics else {}),
         **embedder,
         **({"judges": named} if named else {}),

@@ -33,7 +33,7 @@ def build(name: str, cases: Any, settings: Mapping[str, Any]) -> tuple[Suite, li
     written = {"name": name, **_referenced(settings, held)}
     written["prompt"] = written.get("prompt") or _plain_prompt(_table(cases, _ANY_TABLE))
     try:
-        definition = Definition.model_validate(written)
+        definition = Definition.parse(written)
     except ValidationError as error:
         raise InputError(first_problem(error)[1]) from None
     if problem := reserved_variable(definition) or (definition.stray_limit() or ((), ""))[1]:

@@ -85,7 +85,7 @@ def _definition(file: YamlFile, written: dict[str, Any]) -> Definition:
         for name, target in targets.items():
             _read_prompt_file(file, ("targets", name), target)
     try:
-        definition = Definition.model_validate(written)
+        definition = Definition.parse(written)
     except ValidationError as error:
         raise file.error(*first_problem(error)) from None
     if problem := reserved_variable(definition):

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field, JsonValue, field_validator
 
 from slicewatch._util.templates import fill, variables_in
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
@@ -35,7 +36,7 @@ _REPORTED = ("context", "messages", "tool_calls", "input_tokens", "output_tokens
 
 class HttpRequest(Spec):
     url: str
-    method: Literal["POST", "GET", "PUT"] = "POST"
+    method: Literal["POST", "GET", "PUT"] = STORAGE["HttpRequest"]["method"]
     headers: dict[str, str] = Field(default_factory=dict)
     body: JsonValue = None
     #: Dotted paths into the JSON reply. Without `output`, the whole reply is the output.
@@ -72,7 +73,7 @@ class HttpRequest(Spec):
 
 
 class HttpSpec(TargetSpec):
-    key_header: str = "Authorization"
+    key_header: str = STORAGE["HttpSpec"]["key_header"]
     api_key_env: KeyVariable | None = None
     http: HttpRequest
 

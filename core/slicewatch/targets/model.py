@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 from pydantic import Field, field_validator, model_validator
 
 from slicewatch.model import limits
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import KINDS, Address, Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError
 from slicewatch.model.target import (
@@ -30,7 +31,7 @@ from slicewatch.targets.toolbox import Written, read_tools
 
 class ModelSpec(TargetSpec):
     takes_messages: ClassVar[bool] = True
-    max_steps: int = Field(20, ge=1, le=limits.STEPS)
+    max_steps: int = Field(STORAGE["ModelSpec"]["max_steps"], ge=1, le=limits.STEPS)
     call_tool: Reference | None = None
     tools: Written | None = None
     params: Params = Field(default_factory=dict)

@@ -9,7 +9,7 @@ from slicewatch._util.templates import fill
 from slicewatch.model import transcript
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
-from slicewatch.model.spec import checked
+from slicewatch.model.spec import derived
 from slicewatch.model.target import Request
 from slicewatch.model.transcript import Transcript
 from slicewatch.model.user_spec import UserSpec
@@ -46,7 +46,7 @@ class User:
         self.spec = spec
         self._function = function_at(spec.python, env.folder) if spec.python else None
         settings = spec.model_dump(exclude=_NOT_OF_THE_MODEL, exclude_unset=True)
-        self.model = checked(ModelSpec, **settings).open(env) if spec.model else None
+        self.model = derived(ModelSpec, **settings).open(env) if spec.model else None
         self.identity: dict[str, Any] = spec.model_dump(
             include=_NOT_OF_THE_MODEL, exclude_none=True
         )

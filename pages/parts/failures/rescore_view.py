@@ -67,9 +67,9 @@ def _offer_keeping(ctx: Context, suite: str, trial: str, dimension: str) -> None
 
     def keep(ctx: Context) -> None:
         if dimension in BUILT_IN_SCORES:
-            services.suites.set_scorer(ctx, suite, tried.document(), dimension)
+            services.suites.set_scorer(ctx, suite, tried.written(), dimension)
         else:
-            services.suites.set_metric(ctx, suite, dimension, tried.document())
+            services.suites.set_metric(ctx, suite, dimension, tried.written())
         markup.say_next("ok", "The suite has this scorer now. A rubric is saved on Calibration.")
 
     if controls.button("Keep this scorer", icon=":material/save:"):

@@ -150,7 +150,7 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     elif scorer in HINTS:
         markup.note(HINTS[scorer])
     rows = draft.values.setdefault(
-        "checks", dict(enumerate(check.document() for check in case.checks))
+        "checks", dict(enumerate(check.written() for check in case.checks))
     )
     checks = [_check_fields(rows, number, draft) for number in list(rows)]
     if controls.button("Add a check", icon=":material/add:", type="tertiary"):

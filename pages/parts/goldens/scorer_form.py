@@ -33,13 +33,13 @@ def choose_scorer(old: Scorer | None, judges: list[str], key: str, *, is_task: b
     start = old.type if old else "cosine" if is_task else "judge"
     options = list(dict.fromkeys([*_FIRST, *kinds, start]))
     kind = st.selectbox("Scorer", options, options.index(start), key=f"scorer-{key}")
-    written = old.document() if old and old.type == kind else {"type": kind}
+    written = old.written() if old and old.type == kind else {"type": kind}
     if kind not in kinds:
         markup.note("This scorer is set in the suite's file.")
         return lambda: written
     about = HINTS.get(kind) or (vars(kinds[kind]).get("__doc__") or "").partition("\n\n")[0]
     markup.note(about.replace("`", ""))
-    own = kinds[kind].model_fields
+    own, written = kinds[kind].model_fields, kinds[kind].changed_defaults(written) | written
     fields = {f.alias or n: f for n, f in own.items() if n not in Scorer.model_fields}
     fields |= {name: own[name] for name in ("threshold", "graded", "negate")}
     for name in (*_NOT_OFFERED, *(("threshold", "graded", "negate") if kind == "label" else ())):

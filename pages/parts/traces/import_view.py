@@ -51,7 +51,7 @@ def show_new_suite(ctx: Context) -> None:
             name = st.text_input("Name", placeholder="support-answers")
             size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, services.traces.FIRST_CASES)
             days = st.number_input("From the last days", 1, 36_500, services.traces.FIRST_DAYS)
-        files, settings = _ask(TraceSettings())
+        files, settings = _ask(TraceSettings.parse({}))
         if controls.submit("Create suite", type="primary"):
             jobs.watch(
                 services.traces.start_suite(
@@ -68,7 +68,7 @@ class _Typed:
         self._typed = [line for line in pairs.splitlines() if line.strip()], mask, keep_days
 
     def checked(self) -> TraceSettings:
-        return TraceSettings().changed(*self._typed)
+        return TraceSettings.parse({}).changed(*self._typed)
 
 
 def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:

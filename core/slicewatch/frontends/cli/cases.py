@@ -28,8 +28,8 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
         return reports.terminal_goldens.print_cases(screen.console(), found, statuses, mix, sizes)
     return screen.print_json(
         {
-            "cases": [case.document() | {"status": statuses[case.id].word} for case in found.cases],
-            "archived": [case.document() for case in found.archived],
+            "cases": [case.written() | {"status": statuses[case.id].word} for case in found.cases],
+            "archived": [case.written() for case in found.archived],
             "buckets": list(map(asdict, mix)),
             "slices": [asdict(size) | {"too_small": size.too_small} for size in sizes],
         }

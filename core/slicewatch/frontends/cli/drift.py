@@ -87,7 +87,7 @@ def restratify(
             f"Proposed {len(cases):,} cases. {step}",
         ]
     )
-    document = {"added": len(cases) * added, "cases": [case.document() for case in cases]}
+    document = {"added": len(cases) * added, "cases": [case.written() for case in cases]}
     screen.print_lines(document if as_json else None, lines)
 
 

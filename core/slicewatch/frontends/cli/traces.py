@@ -63,7 +63,7 @@ def start_suite(
     """Start a suite from a stratified sample of recent traces."""
     from slicewatch.model.trace_settings import TraceSettings
 
-    settings = TraceSettings().changed(mapping or (), mask, keep_days)
+    settings = TraceSettings.parse({}).changed(mapping or (), mask, keep_days)
     with screen.working(db) as ctx:
         job = services.traces.start_suite(
             ctx, name, files, settings, prompt=prompt, size=size, days=days

@@ -47,7 +47,7 @@ def create_suite(ctx: Creator, asked: NewSuite) -> Response:
 @router.get("/suites/{suite:path}/cases")
 def list_cases(ctx: Caller, suite: str, limit: Limit = 100, offset: Offset = 0) -> Response:
     cases = services.suites.stored(ctx, suite).cases
-    return reply({"total": len(cases), "cases": [c.document() for c in cases[offset:][:limit]]})
+    return reply({"total": len(cases), "cases": [c.written() for c in cases[offset:][:limit]]})
 
 
 @router.post("/suites/{suite:path}/cases")
@@ -69,7 +69,7 @@ def read_drift(ctx: Caller, suite: str, kind: Kind | None = None, days: Days = 3
 
 @router.get("/suites/{suite:path}")
 def read_suite(ctx: Caller, suite: str) -> Response:
-    return reply(services.suites.stored(ctx, suite).definition.document())
+    return reply(services.suites.stored(ctx, suite).definition.written())
 
 
 @router.post("/regression/judges/calibrate", response_model=Calibration)

@@ -18,7 +18,7 @@ from slicewatch.model.phrases import count
 from slicewatch.model.replay import Selection
 from slicewatch.model.run import OnProgress
 from slicewatch.model.scorer import Scorer
-from slicewatch.model.spec import checked
+from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
 from slicewatch.store import runs
@@ -92,7 +92,7 @@ def _affordable(
 def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan | None, Selection]:
     suite, gate = candidate.suite, candidate.suite.definition.gate
     most = gate.max_traces if max_traces is None else max_traces
-    checked(GateSettings, max_traces=most)
+    derived(GateSettings, max_traces=most)
     # A trace has its user's words already.
     definition = suite.definition.with_scoring(_shared_scorers(suite)).model_copy(
         update={"user": None}

@@ -16,13 +16,13 @@ from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.text import decode, read_bytes, read_text
 from slicewatch.model import limits
 from slicewatch.model.columns import variable_name
+from slicewatch.model.defaults import NEW_SUITE_GATE
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
-from slicewatch.model.gate_settings import FOR_A_NEW_SUITE
 from slicewatch.model.judge_spec import CONNECTION
 from slicewatch.model.prompt import as_text as prompt_text
 from slicewatch.model.prompt import from_text
-from slicewatch.model.spec import checked, first_problem
+from slicewatch.model.spec import FROM_A_USER, checked, first_problem
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import parse_target
 from slicewatch.suites.case_table import cases_from
@@ -110,7 +110,7 @@ class _Reader:
             targets=targets,
             scorers={},
             metrics=dict.fromkeys((scoring.metrics or {}).values(), METRIC),
-            gate=FOR_A_NEW_SUITE,
+            gate=NEW_SUITE_GATE,
         )
         for variable in definition.prompt_variables:  # promptfoo fills in nothing for these
             if variable not in table.columns:
@@ -232,7 +232,7 @@ class _Reader:
                     parts = re.split(r"\{\{ *prompt *\}\}", json.dumps(settings))
                     target = json.loads(inner.join(parts))
                 try:
-                    targets[name] = parse_target(target)
+                    targets[name] = parse_target(target, FROM_A_USER)
                 except ValidationError as error:
                     self._left_out.add(
                         name, f"A provider is not imported: {first_problem(error)[1][:-1]}"
