@@ -17,12 +17,12 @@ from slicewatch.model import phrases
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.finding import Finding
 from slicewatch.model.git import place
-from slicewatch.reports import curation, figures, wording
+from slicewatch.reports import curation, figures, stops, wording
 from slicewatch.reports.diffs import word_diff
 from slicewatch.reports.findings import explained
 from slicewatch.reports.html import environment
-from slicewatch.reports.reasons import on_a_page
 from slicewatch.reports.replay_wording import explain_gap
+from slicewatch.reports.wording import on_a_page
 
 STATIC = Path(__file__).with_name("static")
 
@@ -35,7 +35,7 @@ _TEMPLATES.globals.update(
         for helper in (
             *(address.link, place, word_diff, phrases.dollars, phrases.when),
             *(figures.percent, figures.pass_k_words, explain_gap, on_a_page),
-            *(wording.explain, wording.interval_words, wording.power_words),
+            *(stops.explain, wording.interval_words, wording.power_words),
             *(wording.review_word, wording.usage_words),
             *(curation.of_failures, curation.of_pattern, curation.of_kinds, curation.inputs_of),
         )

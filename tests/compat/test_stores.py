@@ -48,7 +48,20 @@ def files_in(bundle):
 
 def test_it_reads_as_it_did(saved):
     for command, then in json.loads(Path("readings.json").read_text()).items():
+        if command.startswith("thresholds"):  # its preview is decided anew, and was never stored
+            then["releases"] = [
+                {"release": r["release"], "was": r["was"]} for r in then["releases"]
+            ]
         assert as_then(cli_json(*command.split()), then) == then, command
+
+
+def test_a_preview_of_thresholds_goes_by_todays_rule(monkeypatch):
+    unpack("37afa5d.zip", monkeypatch)
+    previews = cli_json("thresholds", "tiny")["releases"]
+    differing = {
+        r["target"]: (r["was"], r["would_be"]) for r in previews if r["was"] != r["would_be"]
+    }
+    assert differing == {"careless": ("pass", "hold"), "forgetful": ("pass", "hold")}
 
 
 def verified(bundle):

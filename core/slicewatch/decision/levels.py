@@ -1,4 +1,4 @@
-"""The levels that every version of the rule shares. Changing one would change old verdicts."""
+"""The levels of the rule. Changing one takes a new rule number."""
 
 SIGNIFICANCE = 0.05
 MOST_MISSING = 0.05

@@ -15,7 +15,7 @@ from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.release import Release
 from slicewatch.reports.findings import explained
-from slicewatch.reports.wording import explain
+from slicewatch.reports.stops import explain
 
 _STOPS = ("regressed", "inconclusive")
 _SECONDS_FOR_ANOTHER_WORKER = 24 * 3600

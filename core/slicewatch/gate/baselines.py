@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from slicewatch.decision.guards import breached_walls
 from slicewatch.decision.levels import MOST_MISSING
-from slicewatch.decision.walls import breached_walls
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.plan import Plan, replan
 from slicewatch.execution.runner import close_again, executing, reopen

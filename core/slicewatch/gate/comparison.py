@@ -5,12 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 from slicewatch.clock import now
-from slicewatch.decision import rules, smoke
+from slicewatch.decision import rule, smoke
+from slicewatch.decision.cells import changed_cases
 from slicewatch.decision.edits import Terms, edits_between, without_open_edits
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
-from slicewatch.decision.measures import changed_cases
-from slicewatch.decision.outcome import Outcome
-from slicewatch.decision.remedies import GAPS, Circumstances, causes_of, remedies
+from slicewatch.decision.rule import Outcome
 from slicewatch.decision.usage import usage_change
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.scores import graders_of
@@ -28,8 +27,9 @@ from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.judge_standing import doubted
 from slicewatch.model.release import Release, Side
 from slicewatch.model.verdict import Layer
-from slicewatch.reports import notes, reasons, wording
+from slicewatch.reports import notes, stops
 from slicewatch.reports.findings import sentence
+from slicewatch.reports.stops import GAPS, GateContext, causes_of, remedies
 from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
@@ -85,7 +85,7 @@ class Comparison:
         """Decides without recording. `capped` says that the cap kept a redraw from being made."""
         before, after, anchor = self._scored(layer)
         evidence = self._evidence(before, after, anchor)
-        outcome = rules.current.decide(evidence, layer)
+        outcome = rule.decide(evidence, layer)
         if layer == "replay":
             replay = trace_gaps.replay_now(self._store, after.side.run, evidence, self._doubted)
             outcome = replace(outcome, replay=replay)
@@ -98,8 +98,8 @@ class Comparison:
         named = named if self._pin == baseline.run else (named[0], None)
         from_file = bool(runs.get(self._store, baseline.run).plan.imported)
         is_anchor = self._anchor == baseline.run
-        facts = Circumstances(baseline, candidate, self._doubted, cap, named, from_file, is_anchor)
-        found = list(remedies(outcome, facts))
+        gate = GateContext(baseline, candidate, self._doubted, cap, named, from_file, is_anchor)
+        found = list(remedies(outcome, gate))
         if layer == "smoke" and not outcome.failed_smoke:
             found.append(Finding("smoke_only", {}, "note", do("gate_full")))
         cautions = list(notes.cautions(outcome.cells))
@@ -109,8 +109,8 @@ class Comparison:
             suite=self.suite.name,
             verdict=outcome.verdict,
             layer=layer,
-            headline=wording.headline(outcome, layer, moved),
-            reasons=(*reasons.reasons(outcome, edits), *ends_it),
+            headline=stops.headline(outcome, layer, moved),
+            reasons=(*stops.reasons(outcome, edits), *ends_it),
             remedies=tuple(ends_it),
             findings=tuple(found),
             cautions=tuple(cautions),
@@ -133,7 +133,7 @@ class Comparison:
             creep=tuple(outcome.creep),
             mode=self.settings.mode,
             rule="test" if evidence.tested else "threshold",
-            rule_version=rules.current.NUMBER,
+            rule_version=rule.NUMBER,
             settings=self.settings.model_dump(mode="json"),
             created_at=now(),
             judges=self._judges,
@@ -152,7 +152,7 @@ class Comparison:
         if outcome.verdict == "block" or outcome.failed_smoke or not self.unedited:
             return outcome, self._edits
         as_pinned = self.unedited.evidence(layer)
-        second = rules.current.decide(as_pinned, layer)
+        second = rule.decide(as_pinned, layer)
         if outcome.replay:
             stricter = replace(evidence, settings=as_pinned.settings)
             gaps = trace_gaps.judged(
@@ -162,8 +162,8 @@ class Comparison:
         unedited = Unedited(
             verdict=second.verdict,
             holds=outcome.hides(second),
-            finding=wording.finding(second, layer),
-            reasons=tuple(reasons.reasons(second, ())),
+            finding=stops.finding(second, layer),
+            reasons=tuple(stops.reasons(second, ())),
             is_incomplete=second.verdict == "hold" and not GAPS.isdisjoint(causes_of(second)),
         )
         return replace(outcome, unedited=unedited), with_effects(self._edits, as_pinned)
@@ -202,13 +202,13 @@ class Comparison:
 
 
 def outcome_under(store: Store, release: Release, settings: GateSettings) -> Outcome:
-    """By its own rule and samples, but under `settings`, taken as accepted. It makes no call."""
+    """Its samples under today's rule and `settings`, taken as accepted. It makes no call."""
     evidence, replay = _evidence_of(store, release, settings), release.replay
     if replay:
         untrusted = doubted(release.judges, settings.allow_uncalibrated)
         replay = trace_gaps.judged(store, release.candidate.run, replay, evidence, untrusted)
     still_open = any(edit.is_open and edit.kind != "limit" for edit in release.edits)
-    outcome = rules.BY_NUMBER[release.rule_version].decide(evidence, release.layer)
+    outcome = rule.decide(evidence, release.layer)
     return replace(outcome, replay=replay, unedited=release.unedited if still_open else None)
 
 

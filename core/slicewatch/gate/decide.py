@@ -20,7 +20,7 @@ from slicewatch.model.verdict import Layer
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
 from slicewatch.receipts.issuer import add_with_receipt
-from slicewatch.reports import notes, wording
+from slicewatch.reports import notes, stops
 from slicewatch.store import jobs, releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReleaseRow
@@ -153,7 +153,7 @@ def _with_its_past(store: Store, release: Release) -> Release:
     )
     if release.verdict != "pass" or not blocks:
         return release
-    headline = wording.after_blocks(release.headline, len(blocks))
+    headline = stops.after_blocks(release.headline, len(blocks))
     return replace(release, earlier_blocks=blocks, headline=headline)
 
 

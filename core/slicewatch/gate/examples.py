@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from slicewatch.decision import walls
+from slicewatch.decision import guards
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.levels import ROUNDING
-from slicewatch.decision.outcome import Outcome
 from slicewatch.decision.precision import answered_classes
 from slicewatch.decision.ranking import worst_first
+from slicewatch.decision.rule import Outcome
 from slicewatch.execution.browse import SampleReader, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.case import ALL
@@ -113,10 +113,10 @@ def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tup
             case,
             min((name for name in means if name in evidence.scored), key=means.__getitem__),
         )
-    classes = {each.slice: each for each in answered_classes(evidence)}
+    classes = {each.slice: each.changes for each in answered_classes(evidence)}
     for cell in worst_first(outcome.cells):
         if cell.dimension == PRECISION:
-            mistaken = (each.case for each in classes[cell.slice].changes if each.broken)
+            mistaken = (each.case for each in classes.get(cell.slice, ()) if each.broken)
             yield from ((case, str(suite.label_dimension)) for case in mistaken)
         elif cell.status == "regressed" or cell.broken:
             losses = _losses(evidence, cell)
@@ -131,7 +131,7 @@ def _losses(evidence: Evidence, cell: Cell) -> dict[str, float]:
     answered = {case: after[case] for case in members if case in after and after[case].values}
     if cell.dimension in MEASURED_DIMENSIONS:
         return {case: max(each.values) for case, each in answered.items()}
-    if walls.breaches(cell.dimension, cell.against_wall, cell.wall):
+    if guards.breaches_its_wall(cell):
         return {case: 1 - each.mean for case, each in answered.items()}
     pairs = evidence.now.pairs(cell.dimension, members)
     return {case: round(then.mean - now.mean, 9) for case, (then, now) in pairs.items()}

@@ -5,7 +5,7 @@ from slicewatch.gate.comparison import outcome_under
 from slicewatch.gate.decide import load_release
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.track_record import Previewed
-from slicewatch.reports.wording import headline
+from slicewatch.reports.stops import headline
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 

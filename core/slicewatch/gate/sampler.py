@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 
-from slicewatch.decision import rules, smoke
+from slicewatch.decision import rule, smoke
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_first
-from slicewatch.decision.rules.cells import Judged
+from slicewatch.decision.rule import Judged
 from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import Plan, create_run
 from slicewatch.execution.reuse import copy_answers, may_reuse, reuse_answers, unchanged_cases
@@ -89,7 +89,7 @@ class GateSampler:
         """What the second decision needs: the removed cases, and redraws of its own."""
         if not (unedited := self.comparison.unedited):
             return
-        outcome = rules.current.decide(self.comparison.evidence(layer), layer)
+        outcome = rule.decide(self.comparison.evidence(layer), layer)
         if outcome.verdict == "block" or outcome.failed_smoke:
             return
         routes: _Routes = [(self._candidate, unedited.answered(layer))]
@@ -123,7 +123,7 @@ class GateSampler:
         self, read: Callable[[Layer], Evidence], layer: Layer, routes: _Routes
     ) -> tuple[Evidence, list[Cell]]:
         """Redraws until nothing is in doubt, or the cap allows no more."""
-        rule, live = rules.current, [each for each in routes if each[0].plan.target.is_live]
+        live = [each for each in routes if each[0].plan.target.is_live]
         while True:
             evidence = smoke.narrowed(read(layer)) if layer == "smoke" else read(layer)
             judged = rule.examine(evidence)

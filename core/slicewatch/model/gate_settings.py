@@ -227,6 +227,9 @@ class GateSettings(_UsualLimits, Thresholds):
         choices = [getattr(each, setting) for each in self._nearest_first(slice_name)]
         return next((limit for limit in choices if limit is not None), None)
 
+    def wall(self, slice_name: str, dimension: str) -> float | None:
+        return self.limit(slice_name, DIMENSIONS[dimension].wall_setting)
+
     def has_limit(self, slice_name: str, dimension: str) -> bool:
         return any(
             self.limit(slice_name, each) is not None for each in DIMENSIONS[dimension].limits

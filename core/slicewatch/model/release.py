@@ -28,26 +28,8 @@ if TYPE_CHECKING:
 
 ReviewKind = Literal["real", "false_alarm", "override"]
 CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
-#: Why a cell is not simply ok.
-Cause = Literal[
-    "drop",
-    "rise",
-    "rank",
-    "gain",
-    "wall",
-    "unproven",
-    "underpowered",
-    "missing",
-    "wall_at_risk",
-    "unanswered",
-    "reworded",
-    "untrusted",
-    "lost",
-    "blind",
-    "churn",
-    "unmeasured",
-    "other_user",
-]
+#: Why a cell is not simply ok: that of the check in `decision.rule` which gave it its status.
+Cause = str
 ProtectedState = Literal["broken", "unconfirmed", "unanswered", "uncompared"]
 
 

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from slicewatch.model.phrases import count
-from slicewatch.model.release import Review, Verdict
+from slicewatch.model.release import Review
 from slicewatch.model.run import Run
+from slicewatch.model.verdict import Verdict
 from slicewatch.stats.estimates import Interval, wilson_interval
 
 

@@ -4,12 +4,12 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
+from slicewatch.decision import archive, rule
 from slicewatch.decision import gaps as replay_rule
-from slicewatch.decision import rules
 from slicewatch.decision.classes import mistakes_among
 from slicewatch.decision.evidence import Evidence, Scored, gather
 from slicewatch.decision.tally import Scoresheet
@@ -20,7 +20,7 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.judge_standing import doubted
 from slicewatch.model.measurements import Mark, Measured
 from slicewatch.model.phrases import listing, one_line
-from slicewatch.model.release import as_decided
+from slicewatch.model.release import Cell, as_decided
 from slicewatch.model.suite import Suite
 from slicewatch.model.verdict import Verdict, gravest
 from slicewatch.receipts import contents
@@ -113,11 +113,12 @@ class Bundled:
         )
 
     def _recomputed_flaws(self, receipt: Receipt) -> Iterator[str]:
-        release, rule = self.release, rules.BY_NUMBER[receipt["gate"]["rule_version"]]
-        outcome = replace(rule.decide(self._evidence, release.layer), unedited=release.unedited)
-        yield from _differences("cell", release.cells, outcome.cells, _CELL_FIELDS)
-        yield from _differences("fall from the anchor", release.creep, outcome.creep, _CELL_FIELDS)
-        verdict: Verdict = outcome.verdict
+        release = self.release
+        cells, creep, verdict = self._decided_by(receipt["gate"]["rule_version"])
+        yield from _differences("cell", release.cells, cells, _CELL_FIELDS)
+        yield from _differences("fall from the anchor", release.creep, creep, _CELL_FIELDS)
+        if release.unedited and release.unedited.holds:
+            verdict = gravest(verdict, "hold")
         if release.replay:
             gaps = self._gaps(release.replay.backfill) if release.replay.run else []
             yield from _differences("replay gap", release.replay.cells, gaps, _GAP_FIELDS)
@@ -128,6 +129,12 @@ class Bundled:
                 yield f'The verdict in the {place} is "{said}", but the scores give "{verdict}".'
         if digest(receipt["scores"]) != digest(scores_of(release)):
             yield "The receipt's scores are not those of the release's cells."
+
+    def _decided_by(self, number: int) -> tuple[Sequence[Cell], Sequence[Cell], Verdict]:
+        if number != rule.NUMBER:
+            return archive.BY_NUMBER[number](self._evidence, self.release.layer)
+        outcome = rule.decide(self._evidence, self.release.layer)
+        return outcome.cells, outcome.creep, outcome.verdict
 
     def _gaps(self, backfill: Sequence[str]) -> list[Any]:
         traces, evidence = self._graders("replay"), self._evidence

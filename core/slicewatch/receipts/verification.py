@@ -9,7 +9,7 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from slicewatch.decision import rules
+from slicewatch.decision import archive, rule
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import count, listing, one_line
@@ -190,7 +190,7 @@ def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, byte
         found.checked.append(f"All {len(files)} evidence files have their signed hashes.")
     elif not changed:
         found.problems.append("The hash of the samples is not that of the bundle's.")
-    if receipt["gate"]["rule_version"] not in rules.BY_NUMBER:
+    if receipt["gate"]["rule_version"] not in (*archive.BY_NUMBER, rule.NUMBER):
         found.problems.append(
             f"The verdict can't be recomputed: it follows rule {receipt['gate']['rule_version']}, "
             f"which this version lacks. Verify it with Slicewatch {receipt['slicewatch']}."

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from slicewatch.model.release import Release
 from slicewatch.reports.edit_wording import summary
 from slicewatch.reports.replay_wording import explain_gap
-from slicewatch.reports.wording import explain
+from slicewatch.reports.stops import explain
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PROBLEMS = {"regressed": "failure", "inconclusive": "error", "block": "failure", "hold": "error"}

@@ -6,10 +6,10 @@ import pytest
 
 from slicewatch import services
 from slicewatch.curation.traits import Traits
+from slicewatch.frontends.demo.story import AGENT
 from slicewatch.model.case import Case
 from slicewatch.model.suite import Suite
 from slicewatch.stats.subgroups import confirm, discover
-from tests.integration.targets.test_conversations import AGENT
 from tests.support import planted
 from tests.support.files import write_recorded_suite
 from tests.support.programs import cli, cli_json

@@ -111,3 +111,15 @@ def test_any_of_several_right_classes_counts_for_the_first(workspace):
 def test_a_tag_that_would_mix_with_the_classes_is_refused():
     with pytest.raises(InputError, match="would mix"):
         Suite("s", [CASES[0] | {"tag:label": "other"}], scorers={"task": "label"})
+
+
+@pytest.mark.parametrize(("lost", "cause"), [(3, "lost"), (10, None)])
+def test_errors_that_could_hide_a_fall_in_precision_hold(workspace, lost, cause):
+    """Three of a class's ten answers are lost beside four wrong ones, or all ten are."""
+    cases = [{"id": f"c{n}", "q": f"q{n}", "expected": "ab"[n >= 10]} for n in range(200)]
+    old = [{"id": f"c{n}", "output": "ab"[n >= (10 if lost == 10 else 14)]} for n in range(200)]
+    new = [row | {"output": "", "error": "down"} if n < lost else row for n, row in enumerate(old)]
+    suite = write_recorded_suite(cases, old, new, scorers={"task": "label"})
+    release = workspace.gate(suite, baseline="old", target="new")
+    causes = {(c.slice, c.dimension): c.cause for c in release.cells}
+    assert (release.verdict, causes["label=a", "precision"]) == ("hold", cause)

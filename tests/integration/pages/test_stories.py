@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from slicewatch import RunStopped, services
+from slicewatch.frontends.demo.story import AGENT
 from slicewatch.store import providers
 from tests.integration.gate import test_classes as classifier
 from tests.integration.gate.test_churn import OLD, UNEVEN, gated
 from tests.integration.gate.test_edits import BOT, CASES, TARGETS, edit
 from tests.integration.pages.app import field, follow, press, text, visit
-from tests.integration.targets.test_conversations import AGENT
 from tests.support.banking import GROWING, Banking
 from tests.support.files import echo_cases, write_suite, write_suite_in_store
 from tests.support.programs import cli, cli_json, wait_until

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slicewatch.decision import rules
+from slicewatch.decision import rule
 from slicewatch.decision.evidence import Evidence, Look
 from slicewatch.decision.tally import CaseTally
 from slicewatch.model.gate_settings import GateSettings
@@ -68,7 +68,7 @@ def outcome(cases, terms, churn="block"):
             protected,
         ),
     )
-    return rules.current.decide(evidence, "full")
+    return rule.decide(evidence, "full")
 
 
 def with_answer(cases, draw, value, among=(0.0, 1.0)):

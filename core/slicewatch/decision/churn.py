@@ -1,4 +1,4 @@
-"""Rule 2: the churn that each cell is allowed, measured on the rest of the suite."""
+"""The churn that each cell is allowed, measured on the rest of the suite."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

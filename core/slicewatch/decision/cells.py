@@ -1,4 +1,4 @@
-"""A cell's figures. What follows from them is in `rules`."""
+"""A cell's values: what each side scored, and how that stands to its limit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from slicewatch.decision.evidence import Evidence, Pair
-from slicewatch.decision.levels import is_change
+from slicewatch.decision.levels import MOST_MISSING, ROUNDING, is_change
 from slicewatch.decision.precision import answered_classes
 from slicewatch.decision.tally import CaseTally, cell_value, mean_usage
-from slicewatch.decision.walls import wall_of
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.release import CaseChange, Cell, Usage
 from slicewatch.stats.agreement import spearman
@@ -42,7 +41,41 @@ def tallies_of(
     return before, after
 
 
-def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
+def measured_cells(evidence: Evidence) -> list[Cell]:
+    return [
+        cell
+        for name in evidence.slices
+        for dimension in evidence.now.candidate
+        if (cell := _measure(evidence, name, dimension))
+    ]
+
+
+def has_test(cell: Cell) -> bool:
+    return cell.cases > 0 and (cell.max_drop is not None or cell.max_rise is not None)
+
+
+def is_suspect(cell: Cell) -> bool:
+    """Whether it moved past its limit for the worse."""
+    return _is_past_its_limit(cell, cell.baseline, cell.candidate)
+
+
+def has_gained(cell: Cell) -> bool:
+    return _is_past_its_limit(cell, cell.candidate, cell.baseline)
+
+
+def lacks_too_much(cell: Cell) -> bool:
+    return cell.missing_share > MOST_MISSING + ROUNDING
+
+
+def _is_past_its_limit(cell: Cell, before: float | None, after: float | None) -> bool:
+    if before is None or after is None:
+        return False
+    if cell.max_rise is not None:
+        return after > before * (1 + cell.max_rise + ROUNDING)
+    return cell.max_drop is not None and before - after > cell.max_drop + ROUNDING
+
+
+def _measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
     """None if the dimension concerns no case of the slice."""
     before, after = tallies_of(evidence, name, dimension)
     settings = evidence.settings
@@ -51,7 +84,7 @@ def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
     pairs = list(evidence.now.pairs(dimension, evidence.slices[name]).values())
     baseline = cell_value(dimension, (pair[0] for pair in pairs))
     candidate = cell_value(dimension, [pair[1] for pair in pairs] or after)
-    wall = wall_of(settings, name, dimension)
+    wall = settings.wall(name, dimension)
     cell = Cell(
         slice=name,
         dimension=dimension,
@@ -94,8 +127,11 @@ def design_of(evidence: Evidence, cell: Cell, level: float | None, deepest: int)
     return Design(noise, first, (before, after), cell.max_drop or 0.0, level)
 
 
-def with_power(cell: Cell, design: Design, largest_drop: float) -> Cell:
-    drop = design.detectable_drop(cell.cases)
+def with_power(cell: Cell, design: Design) -> Cell:
+    drop, largest_drop = design.detectable_drop(cell.cases), cell.baseline or 0
+    if cell.cause in ("underpowered", "churn"):
+        cases = design.cases_to_prove(cell.max_drop or -(cell.delta or 0))
+        cell = replace(cell, cases_to_tell=cases and max(cases, cell.cases + 1))
     return replace(
         cell,
         detectable_drop=drop if drop <= largest_drop else None,
