@@ -6,7 +6,10 @@ The names in `__all__` are the public API. Every submodule is internal and may c
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from slicewatch._util.lazy import modules_of
+
 if TYPE_CHECKING:
+    from slicewatch import gate, judges
     from slicewatch.frontends.python_suite import Suite
     from slicewatch.frontends.workspace import Workspace
     from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
@@ -43,5 +46,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `slicewatch --help` does not wait for the engine.
     if name not in _HOMES:
-        raise AttributeError(f"module 'slicewatch' has no attribute {name!r}")
+        return modules_of(__name__)(name)
     return getattr(import_module(f"slicewatch.{_HOMES[name]}"), name)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.audit_import_form import show_import
-from slicewatch import services
+from slicewatch import disk, judges, services, store
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS
 from slicewatch.model.dimensions import BUILT_IN_SCORES
@@ -18,7 +18,7 @@ def offer_new_audit(ctx: Context) -> None:
     imported, drawn = st.columns(2)
     with imported, st.container(border=True, height="stretch"):
         st.subheader("Import a table", anchor=False)
-        upload = st.file_uploader("Table", list(services.cases.SUFFIXES))
+        upload = st.file_uploader("Table", list(disk.tables.read.SUFFIXES))
         markup.note(
             "Columns: id, input, output, and one for each rater. To add labels to an audit set, "
             "ids and labels are enough. You see what would change first."
@@ -44,7 +44,7 @@ def _draw(ctx: Context) -> None:
         name = st.text_input("Name", key="draw-name")
         dimension = st.selectbox(
             "Dimension",
-            [*BUILT_IN_SCORES, *services.suites.metric_names(ctx)],
+            [*BUILT_IN_SCORES, *store.suites.metric_names(ctx)],
             key="draw-dimension",
         )
     with st.container(horizontal=True):
@@ -52,7 +52,7 @@ def _draw(ctx: Context) -> None:
             "Items",
             1,
             limits.AUDIT_ITEMS,
-            services.audit_sets.USUAL_SIZE,
+            judges.audit_draw.USUAL_SIZE,
             help="Calibration needs 100 after skips and ties.",
         )
         scale = st.selectbox("Scale", ["1-5", "1-3", "binary"], None, placeholder="The usual one")

@@ -5,8 +5,9 @@ from dataclasses import replace
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+import slicewatch
 from pages.parts import address, column_mapping, confirm, controls, markup
-from slicewatch import services
+from slicewatch import judges, services, store
 from slicewatch.model.audit_set import Label
 from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE
 from slicewatch.model.phrases import count
@@ -26,11 +27,12 @@ _COLUMNS += ("output_a", "output_b")
 
 
 def show_import(ctx: Context, upload: UploadedFile) -> None:
-    sets = services.audit_sets
-    table = sets.read_table(upload.name, upload.getvalue(), column_mapping.choose_encoding(upload))
+    table = slicewatch.judges.audit_table.read_table(
+        upload.name, upload.getvalue(), column_mapping.choose_encoding(upload)
+    )
     mapping = column_mapping.choose(table, upload.file_id, _meanings)
     asked = _ask(ctx, upload.name.rpartition(".")[0].removesuffix("-labels"))
-    planned = sets.plan_import(ctx, table, mapping, asked)
+    planned = services.audit_sets.plan_import(ctx, table, mapping, asked)
     if conflicts := planned.conflicts:
         rows = [
             (each.rater, each.item, _shown(each.before), _shown(each.after)) for each in conflicts
@@ -39,11 +41,13 @@ def show_import(ctx: Context, upload: UploadedFile) -> None:
             "common.changes", columns=["Rater", "Item", "Stored", "In the table"], rows=rows
         )
         if st.checkbox(f"Take the table's side on {count(len(conflicts), 'label')}"):
-            planned = sets.plan_import(ctx, table, mapping, replace(asked, overwrite=True))
+            planned = services.audit_sets.plan_import(
+                ctx, table, mapping, replace(asked, overwrite=True)
+            )
     markup.notice("hold" if planned.replaces_since else "ok", planned.summary)
 
     def carry_out(ctx: Context) -> None:
-        audit = sets.import_planned(ctx, planned)
+        audit = services.audit_sets.import_planned(ctx, planned)
         address.follow(address.link("labelling", audit=audit.name, view="progress"))
 
     if controls.button("Import", type="primary"):
@@ -52,13 +56,13 @@ def show_import(ctx: Context, upload: UploadedFile) -> None:
         carry_out(ctx)
 
 
-def _ask(ctx: Context, likely_name: str) -> "services.audit_sets.Choices":
+def _ask(ctx: Context, likely_name: str) -> slicewatch.judges.audit_import.Choices:
     names = services.audit_sets.names(ctx)
     with st.container(horizontal=True):
         typed = st.text_input("Audit set", likely_name, key=f"import-name-{likely_name}").strip()
         name = next((each for each in names if each.casefold() == typed.casefold()), typed)
-        old = services.audit_sets.load(ctx, name).sheet if name in names else None
-        known = [*BUILT_IN_SCORES, PREFERENCE, *services.suites.metric_names(ctx)]
+        old = judges.audit_set.load(ctx, name).sheet if name in names else None
+        known = [*BUILT_IN_SCORES, PREFERENCE, *store.suites.metric_names(ctx)]
         known = list(dict.fromkeys([*known, old.dimension] if old else known))
         dimension = st.selectbox(
             "Of the dimension", known, known.index(old.dimension) if old else 0
@@ -68,7 +72,7 @@ def _ask(ctx: Context, likely_name: str) -> "services.audit_sets.Choices":
     rubric = st.text_area(
         "What raters were asked", placeholder=old.rubric if old else "Default: the built-in rubric"
     )
-    return services.audit_sets.Choices(
+    return judges.audit_import.Choices(
         name=name,
         dimension=dimension,
         scale=scale.strip() or None,

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
-from slicewatch import services
+from slicewatch import decision, services
 from slicewatch.model.phrases import count
 from slicewatch.model.release import Release
 from slicewatch.reports.edit_wording import caveat
@@ -17,7 +17,7 @@ def show_edits(ctx: Context, release: Release) -> None:
     holds = bool(release.unedited and release.unedited.holds)
     with st.expander(f"{count(len(release.edits), 'edit')} since the pin", expanded=holds):
         shown, page_buttons = address.paged(
-            services.releases.worst_edits_first(release.edits), _EDITS_A_PAGE, "edits_page"
+            decision.ranking.worst_edits_first(release.edits), _EDITS_A_PAGE, "edits_page"
         )
         markup.show("release.edits", edits=shown)
         page_buttons()

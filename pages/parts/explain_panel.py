@@ -7,12 +7,12 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, jobs, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch import services
+from slicewatch import execution, services
+from slicewatch.gate.explain.explainer import Explainer
 from slicewatch.model.explanation import Waterfall
 from slicewatch.model.release import Release
 from slicewatch.reports.figures import signed
 from slicewatch.services.context import Context
-from slicewatch.services.releases import Explainer
 
 _CHARTS_A_ROW = 2
 
@@ -24,7 +24,7 @@ def show_explanation(ctx: Context, release: Release) -> None:
         return
     with st.container(border=True), frame.explained():
         name = str(release.release)
-        explainer, job = services.releases.explainer(ctx, name), services.jobs.latest(ctx, name)
+        explainer, job = services.releases.explainer(ctx, name), execution.jobs.latest(ctx, name)
         if job and job.is_active:
             jobs.follow([job.job])
         elif explainer.is_ready:

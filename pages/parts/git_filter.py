@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pages.parts import address
-from slicewatch import services
+from slicewatch import store
 from slicewatch.model.git import EVERY_BRANCH, MAIN_LINE, GitFilter
 from slicewatch.services.context import Context
 
@@ -12,12 +12,12 @@ _NAMES = {MAIN_LINE: "the main line", EVERY_BRANCH: "every branch"}
 
 def choose(ctx: Context, suite: str, default: str, clears: Sequence[str]) -> GitFilter:
     """A suite that was never run in a repository gets no fields."""
-    if not services.drift.has_commits(ctx, suite):
+    if not store.runs.has_commits(ctx, suite):
         return GitFilter(default)
     branch = address.select(
         "Branch",
         "branch",
-        [*_NAMES, *services.drift.side_branches(ctx, suite)],
+        [*_NAMES, *store.runs.side_branches(ctx, suite)],
         default=default,
         show=lambda name: _NAMES.get(name, name),
         clears=clears,

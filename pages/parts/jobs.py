@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
-from slicewatch import services
+from slicewatch import execution, services
 from slicewatch.model.job import Job
 from slicewatch.reports.findings import sentence, with_action
 from slicewatch.services.context import Context
@@ -26,8 +26,8 @@ def watch(job: str) -> NoReturn:
 def show_latest(ctx: Context, kind: str, subject: str, then: Callable[[Job], str]) -> bool:
     """Whether it is still going on. `then` is the link to follow when a watched job is done."""
     watched = st.query_params.get("job")
-    job = services.jobs.get(ctx, watched) if watched else None
-    job = job if job and job.spec.kind == kind else services.jobs.latest(ctx, subject, kind=kind)
+    job = execution.jobs.get(ctx, watched) if watched else None
+    job = job if job and job.spec.kind == kind else execution.jobs.latest(ctx, subject, kind=kind)
     with st.container():
         if job is None or (job.job != watched and job.status in ("done", "failed")):
             return False
@@ -46,7 +46,7 @@ def show_latest(ctx: Context, kind: str, subject: str, then: Callable[[Job], str
 def follow(names: list[str], watched: bool = False) -> None:
     """Shows progress, and draws the page again when one of the jobs has ended."""
     ctx = current_context()
-    for job in [services.jobs.get(ctx, name) for name in names]:
+    for job in [execution.jobs.get(ctx, name) for name in names]:
         if not job.is_active:
             watch(job.job) if watched else st.rerun()
         show_progress(ctx, job)

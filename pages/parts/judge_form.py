@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, confirm, controls, drafts, frame, markup
-from slicewatch import services
+from slicewatch import judges, services, store
 from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
 from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.services.context import Context
@@ -18,8 +18,8 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
     st.subheader("The next version" if old else "A new judge", anchor=False)
     models = [
         f"{name}/{model}"
-        for name, provider in services.settings.every_provider(ctx).items()
-        for model in services.settings.known_models(ctx, provider)
+        for name, provider in store.providers.every(ctx).items()
+        for model in store.providers.known_models(ctx, provider)
     ]
     rubrics = [*BUILT_IN_RUBRICS, _OWN]
     draft = drafts.draft_of(old.label if old else "", "judge", old.label if old else "")
@@ -81,12 +81,12 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
     markup.note("A change makes a new, uncalibrated version. Goldens → Prompt gives it to a suite.")
 
     def save(ctx: Context, name: str) -> None:
-        saved = services.judges.save(ctx, name, values | numbers)
+        saved = judges.roster.save_judge(ctx, name, values | numbers)
         draft.drop()
         address.follow(address.link("calibration", judge=saved.label))
 
     with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
         if controls.button("Save judge", type="primary"):
-            taken = () if old else (each.name for each in services.judges.standings(ctx))
+            taken = () if old else (each.name for each in judges.standings.standings(ctx))
             confirm.unless_new(ctx, "a judge", name, taken, save)
         draft.offer_discarding()

@@ -9,7 +9,7 @@ import streamlit as st
 
 from pages.parts import frame, markup
 from pages.parts.connection import current_context
-from slicewatch import services
+from slicewatch import judges, services
 from slicewatch.model.audit_set import Item, Label, Sheet
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
@@ -41,7 +41,7 @@ def show_labeller(name: str, rater: str, start_at: str) -> None:
         _save(name, rater, sent)
     saved = _stored.get((rater, sent.get("client", "")), 0)
     with frame.explained():
-        audit = services.audit_sets.load(current_context(), name)
+        audit = judges.audit_set.load(current_context(), name)
         items, own, scale = audit.sheet.items, audit.labels[rater], audit.sheet.scale
         linked = (n for n, item in enumerate(items) if item.id == start_at)
         start = next(linked, audit.first_open(rater))
@@ -86,7 +86,7 @@ def _save(name: str, rater: str, sent: Mapping[str, Any]) -> None:
                 )
                 for each in new
             ]
-            services.audit_sets.give_labels(current_context(), name, rater, labels)
+            judges.audit_set.give_labels(current_context(), name, rater, labels)
             _stored[desk] = new[-1]["number"]
 
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
-from slicewatch import services
+from slicewatch import gate, services
 from slicewatch.model import limits
 from slicewatch.model.depth import NOISY_PIN, STEADY_PIN
 from slicewatch.model.release import Release
@@ -18,8 +18,8 @@ def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
     if not panel.open:  # pricing reads the target's files
         return
     with panel:
-        repeats, stop = None, None if release else services.baselines.standing_stop(ctx, run)
-        for doubt in services.baselines.doubts(ctx, run):
+        repeats, stop = None, None if release else gate.baselines.standing_stop(ctx, run)
+        for doubt in gate.baselines.doubts(ctx, run):
             markup.notice("hold", sentence(doubt, "page"))
         if found := services.baselines.deepening(ctx, run):
             have, usual, cost_of = found

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
-from slicewatch import services
+from slicewatch import decision, execution, gate, services
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.replay import Replay
@@ -20,7 +20,7 @@ _CASES_A_PAGE = 10
 def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> None:
     """`selection` is the part of the URL that names this release."""
     asked = (st.query_params.get("slice"), st.query_params.get("dimension"))
-    ranked = services.releases.worst_first(release.cells)
+    ranked = decision.ranking.worst_first(release.cells)
     cell = next((each for each in ranked if (each.slice, each.dimension) == asked), ranked[0])
     stopped_by_replay = release.verdict != "pass" and ranked[0].status in ("ok", "improved")
     if release.replay and stopped_by_replay:
@@ -44,7 +44,7 @@ def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> N
     st.header("What moved", anchor=False)
     if release.release:
         show_explanation(ctx, release)
-    diffs = {part: services.releases.diff_lines(ctx, release, part) for part in release.moved}
+    diffs = {part: gate.manifest_diff.diff_lines(ctx, release, part) for part in release.moved}
     markup.show("release.manifest", release=release, diffs=diffs)
 
 
@@ -59,7 +59,7 @@ def offer_downloads(ctx: Context, release: Release) -> None:
 def _show_replay(release: Release, replay: Replay) -> None:
     st.header("Replay", anchor=False)
     shown, page_buttons = address.paged(
-        services.releases.worst_gaps_first(replay.slices), _MOST_SLICES, "gaps_page"
+        decision.ranking.worst_gaps_first(replay.slices), _MOST_SLICES, "gaps_page"
     )
     markup.show_linked("release.replay", replay=replay, gaps=shown, suite=release.suite)
     page_buttons()
@@ -109,12 +109,12 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
         default="fixed" if cell.fixed and not cell.broken else "broken",
         clears=["page"],
     )
-    changes = services.releases.changes_of_cell(ctx, release, cell, broken=kind == "broken")
+    changes = gate.examples.changes_of_cell(ctx, release, cell, broken=kind == "broken")
     if not changes:
         were_some = cell.broken if kind == "broken" else cell.fixed
         markup.note("They were forgotten." if were_some else f"No case of this slice was {kind}.")
         return
-    suite = services.runs.suite_of(ctx, release.candidate.run)
+    suite = execution.browse.suite_of(ctx, release.candidate.run)
     text = (
         address.search(
             "Search", "q", "In a case", clears=["page"], label_visibility="collapsed", width=320
@@ -125,6 +125,6 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
     cases = [each.case for each in changes if suite.by_id[each.case].mentions(text)]
     shown, page_buttons = address.paged(cases, _CASES_A_PAGE, "page")
     dimension = str(suite.label_dimension) if changes[0].slice else cell.dimension
-    rows = services.releases.rows(ctx, release, shown, dimension)
+    rows = execution.case_grid.rows_of_release(ctx, release, shown, dimension)
     markup.show("cases.table", rows=rows, titles=["Baseline", "Candidate"], opened=1)
     page_buttons()

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import visitor
-from slicewatch import services
+from slicewatch import gate, services
 from slicewatch.model import limits
 from slicewatch.model.release import Cell, Release, ReviewKind
 from slicewatch.services.context import Context
@@ -35,7 +35,7 @@ def offer_review(ctx: Context, release: Release) -> None:
 
 def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
     run = release.candidate.run
-    flagged = services.releases.flagged(ctx, run, cell.slice)
+    flagged = gate.overrules.flagged(ctx, run, cell.slice)
     if not flagged:
         markup.note("No answer of this slice was flagged as unsafe.")
     shown, page_buttons = address.paged(flagged, _ANSWERS_A_PAGE, "page")
@@ -49,9 +49,7 @@ def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
                 name, reason = name_and_reason(key, "Why it is safe")
                 with frame.explained():
                     if controls.submit("Overrule the flag"):
-                        services.releases.overrule(
-                            ctx, run, each.case.id, each.sample.repeat, name, reason
-                        )
+                        gate.overrules.add(ctx, run, each.case.id, each.sample.repeat, name, reason)
                         markup.say_next("passed", "Overruled. Decide again to count it as safe.")
                         st.rerun()
     page_buttons()

@@ -6,7 +6,7 @@ from pages.parts import address, case_table, controls, frame, jobs, markup
 from pages.parts.class_view import show_classes
 from pages.parts.connection import current_context
 from pages.parts.pinning import offer_pin
-from slicewatch import services
+from slicewatch import execution, gate, services, store
 from slicewatch.model.breakdown import NO_CLASS
 from slicewatch.model.job import Job
 from slicewatch.model.run import ACTIVE, OUTCOMES, RESUMABLE, Run
@@ -18,7 +18,7 @@ _SLICES_A_PAGE = 25
 
 
 def show_run(ctx: Context, run: Run) -> None:
-    job = services.jobs.behind(ctx, run.run)
+    job = execution.jobs.behind(ctx, run.run)
     if job and job.is_active:
         _show_live(job.job, run.run)
     else:
@@ -43,7 +43,7 @@ def show_run(ctx: Context, run: Run) -> None:
 @st.fragment(run_every=0.7)
 def _show_live(job_id: str, run: str) -> None:
     ctx = current_context()
-    if not (job := services.jobs.get(ctx, job_id)).is_active:
+    if not (job := execution.jobs.get(ctx, job_id)).is_active:
         st.rerun()
     _show_summary(ctx, services.runs.get(ctx, run, judges=False), job)
     jobs.show_progress(ctx, job)
@@ -52,20 +52,20 @@ def _show_live(job_id: str, run: str) -> None:
 def _show_summary(ctx: Context, run: Run, job: Job | None) -> None:
     """Links wait for the job's end, which draws the page again and would lose a click on one."""
     is_live = run.status in ACTIVE or bool(job and job.is_active)
-    releases = [] if is_live else services.releases.lines(ctx, candidate_run=run.run, limit=1)
+    releases = [] if is_live else store.releases.newest_first(ctx, candidate_run=run.run, limit=1)
     markup.show_linked(
         "run.summary",
         run=run if is_live else services.runs.get(ctx, run.run),
         spent=job.spent if job else None,
-        is_baseline=services.baselines.pinned_run(ctx, run.suite) == run.run,
+        is_baseline=store.releases.pinned_run(ctx, run.suite) == run.run,
         release=next(iter(releases), None),
     )
 
 
 def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
-    pinned = services.baselines.pinned_run(ctx, run.suite)
+    pinned = store.releases.pinned_run(ctx, run.suite)
     if run.run == pinned:
-        for warning in services.baselines.weaknesses(ctx, run):
+        for warning in gate.baselines.weaknesses(ctx, run):
             markup.notice("error", warning)
         return
     if job and job.error and not run.stop_reason:  # what failed came after its last sample
@@ -96,7 +96,7 @@ def _show_samples(ctx: Context, run: Run) -> None:
         shows = {name: name for name in ("any", *OUTCOMES, "flaky")}
         wanted = case_table.choose_filter(list(grid.suite.slices), shows)
         cases, outcome = grid.find(wanted), wanted.show if wanted.show in OUTCOMES else None
-        of_samples = services.runs.SampleFilter(
+        of_samples = execution.browse.SampleFilter(
             wanted.slice, outcome, wanted.text, _choose_answer(run)
         )
         if of_samples.answered:

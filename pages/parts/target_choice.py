@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.model.errors import InputError
 from slicewatch.model.suite import Suite
 from slicewatch.services.context import Context
@@ -31,7 +31,7 @@ class TargetChoice:
 
 def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
     """Starts on the target of the suite's last run."""
-    targets, known = list(suite.definition.targets), services.settings.every_provider(ctx)
+    targets, known = list(suite.definition.targets), store.providers.every(ctx)
     last_model = services.settings.last_model(ctx)
     tried = [run.target for run in services.runs.newest_first(ctx, suite.name, 1)]
     last = next(iter([*tried, *targets]), last_model)
@@ -48,7 +48,7 @@ def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
     if chosen in targets:
         return TargetChoice(ctx, chosen, is_model=False)
     used = [name.removeprefix(chosen) for name in (last, last_model) if name.startswith(chosen)]
-    models = list(dict.fromkeys([*used, *services.settings.known_models(ctx, known[chosen[:-1]])]))
+    models = list(dict.fromkeys([*used, *store.providers.known_models(ctx, known[chosen[:-1]])]))
     model = st.selectbox(
         "Model",
         models,
@@ -65,8 +65,8 @@ def models_for(ctx: Context, suite: Suite) -> list[str]:
     tried = (run.target for run in services.runs.newest_first(ctx, suite.name, 20))
     known = (
         f"{name}/{model}"
-        for name, each in services.settings.every_provider(ctx).items()
-        for model in services.settings.known_models(ctx, each)
+        for name, each in store.providers.every(ctx).items()
+        for model in store.providers.known_models(ctx, each)
     )
     return list(dict.fromkeys([*(name for name in tried if "/" in name), *known]))
 

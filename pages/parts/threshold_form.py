@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.parts import address, controls, drafts, markup
 from pages.parts.drafts import Draft
-from slicewatch import services
+from slicewatch import gate, suites
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import (
     LIMITS,
@@ -36,9 +36,7 @@ _LIMITS: dict[str, tuple[str, float, float | None, float]] = {
 
 @st.cache_resource(max_entries=512, show_spinner=False)
 def _preview(_ctx: Context, release: str, settings: str) -> Previewed:
-    return services.releases.under_thresholds(
-        _ctx, release, GateSettings.model_validate_json(settings)
-    )
+    return gate.preview.preview(_ctx, release, GateSettings.model_validate_json(settings))
 
 
 def edit_thresholds(ctx: Context, suite: Suite) -> None:
@@ -51,7 +49,7 @@ def edit_thresholds(ctx: Context, suite: Suite) -> None:
         # Only what this user changed is saved, on top of what is stored now.
         own = {name: v for name, v in values.items() if v != draft.values[name]}
         own |= {"repeats": "auto"} if own.get("repeats", 1) is None else {}
-        edited = services.releases.changed_thresholds(suite, stored, own, slice_name)
+        edited = gate.thresholds.changed(suite, stored, own, slice_name)
         if theirs := stored.changes_since(draft.opened_on):
             markup.notice(
                 "hold",
@@ -65,7 +63,7 @@ def edit_thresholds(ctx: Context, suite: Suite) -> None:
                 st.rerun()
             draft.offer_discarding()
     markup.show_linked("gate.slice_limits", suite=suite, slices=edited.slices)
-    past = services.releases.past(ctx, suite.name)
+    past = gate.preview.past_releases(ctx, suite.name)
     if unchanged or not past:
         markup.note(
             "Change a value to see how past releases would have been decided."
@@ -82,8 +80,8 @@ def edit_thresholds(ctx: Context, suite: Suite) -> None:
 
 
 def save_thresholds(ctx: Context, suite: Suite, new: GateSettings, old: GateSettings) -> None:
-    services.releases.save_thresholds(ctx, suite.name, new, editing=old)
-    file = services.suites.file_left_behind(ctx, suite.name)
+    gate.thresholds.save(ctx, suite.name, new, editing=old)
+    file = suites.history.file_left_behind(ctx, suite.name)
     advice = (
         f" {file} is unchanged: export the suite on Goldens for CI to use this." if file else ""
     )

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.parts import address, confirm, controls, frame, jobs, markup
 from pages.parts.connection import current_context
-from slicewatch import services
+from slicewatch import execution, receipts, services, store
 from slicewatch.services.context import Context
 
 _VIEWS = {"log": "Log", "receipts": "Receipts", "verify": "Verify a file"}
@@ -15,7 +15,7 @@ _EVERY = "every one"
 
 
 def _show_log(ctx: Context) -> None:
-    logged, flaws = services.receipts.checked_log(ctx)
+    logged, flaws = store.audit_log.checked(ctx)
     markup.show("audit.state", total=len(logged), flaws=flaws)
     if not logged:
         return
@@ -23,12 +23,12 @@ def _show_log(ctx: Context) -> None:
         chosen = [
             address.select(label, label.lower(), [_EVERY, *options], clears=["page"], width=220)
             for label, options in (
-                ("Suite", services.suites.names(ctx)),
-                ("Action", services.receipts.ACTIONS),
+                ("Suite", store.suites.names(ctx)),
+                ("Action", store.audit_log.ACTIONS),
             )
         ]
     suite, action = (None if each == _EVERY else each for each in chosen)
-    total = services.receipts.count_events(ctx, suite, action)
+    total = store.audit_log.count(ctx, suite, action)
     shown, page_buttons = address.paged(range(total), _EVENTS_A_PAGE, "page")
     found = services.receipts.events(ctx, suite, action, _EVENTS_A_PAGE, shown[0] if shown else 0)
     markup.show_linked("audit.events", events=found)
@@ -36,7 +36,7 @@ def _show_log(ctx: Context) -> None:
 
 
 def _show_receipt(ctx: Context) -> None:
-    labels = {line.id: f"{line.id} · {line.headline}" for line in services.releases.lines(ctx)}
+    labels = {line.id: f"{line.id} · {line.headline}" for line in store.releases.newest_first(ctx)}
     if not labels:
         markup.show_linked(
             "common.empty",
@@ -64,7 +64,7 @@ def _show_receipt(ctx: Context) -> None:
             found = services.receipts.verify(ctx)
             markup.show("audit.verification", found=found)
         if stamp:
-            services.receipts.timestamp(ctx, release)
+            receipts.timestamps.stamp(ctx, release)
             st.rerun()
         if again:
             cost = services.receipts.cost_of_running_again(ctx, release)
@@ -79,7 +79,7 @@ def _show_receipt(ctx: Context) -> None:
 
 
 def _show_reproduction(ctx: Context, release: str, run: str) -> None:
-    job = services.jobs.get(ctx, run)
+    job = execution.jobs.get(ctx, run)
     if job.is_active:
         jobs.follow([run])
     elif job.is_resumable:
@@ -91,7 +91,7 @@ def _show_reproduction(ctx: Context, release: str, run: str) -> None:
 def _offer_files(ctx: Context) -> None:
     files = {
         "Public key": ("key.pem", lambda: services.receipts.public_key()[0]),
-        "Head of the chain": ("head.json", lambda: json.dumps(services.receipts.head(ctx))),
+        "Head of the chain": ("head.json", lambda: json.dumps(receipts.chain.head(ctx))),
         "The whole chain": ("chain.jsonl", lambda: services.receipts.whole_chain(ctx)),
     }
     with st.popover("Download", icon=":material/download:"):

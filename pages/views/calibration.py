@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, blinding, calibration_charts, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
-from slicewatch import services
+from slicewatch import judges, services
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.judge_standing import JudgeStanding
 from slicewatch.reports.calibration_figures import figure_rows
@@ -17,7 +17,7 @@ _NOBODY = "none"
 
 
 def _latest(ctx: Context, judge: JudgeStanding, audit: str | None = None) -> Calibration | None:
-    history = services.judges.history(ctx, judge.name)
+    history = judges.trust.history(ctx, judge.name)
     return next(
         (
             each
@@ -86,10 +86,10 @@ def _show_findings(
         markup.show("calibration.slices", found=found)
     with history:
         st.subheader("Over time", anchor=False)
-        calibration_charts.show_history(services.judges.history(ctx, judge.name))
+        calibration_charts.show_history(judges.trust.history(ctx, judge.name))
     st.subheader("Widest disagreements", anchor=False)
     differing = services.judges.disagreements(ctx, found)
-    labels = services.audit_sets.load(ctx, audit)
+    labels = judges.audit_set.load(ctx, audit)
     closed = [(item, judged) for item, judged in differing if labels.is_closed(item.id)]
     if len(closed) < len(differing) and blinding.is_lifted(len(differing) - len(closed)):
         closed = differing
@@ -102,8 +102,8 @@ def _show_findings(
 
 def _show(ctx: Context) -> None:
     with st.container(), frame.explained():
-        services.judges.read_suites(ctx)
-    known = {each.label: each for each in services.judges.standings(ctx)}
+        judges.roster.read_suites(ctx)
+    known = {each.label: each for each in judges.standings.standings(ctx)}
     current = {each.name: label for label, each in known.items() if each.is_current}
     view = st.query_params.get("view")
     with st.container(horizontal=True, vertical_alignment="bottom"):

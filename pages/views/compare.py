@@ -7,7 +7,7 @@ from pages.parts.compare.grid_view import show_grid
 from pages.parts.compare.new_form import offer_new_comparison
 from pages.parts.compare.ranking_view import show_ranking
 from pages.parts.connection import current_context
-from slicewatch import services
+from slicewatch import compare, execution, services, store
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.phrases import listing, when
 from slicewatch.reports.findings import with_action
@@ -22,7 +22,7 @@ def _ranked_otherwise(_ctx: Context, comparison: str, dimension: str) -> Ranking
 
 
 def _show_unfinished(ctx: Context, comparison: Comparison) -> None:
-    job = services.jobs.latest(ctx, comparison.comparison)
+    job = execution.jobs.latest(ctx, comparison.comparison)
     if job and job.is_active:
         jobs.follow([job.job])
     elif job:
@@ -42,16 +42,16 @@ def _show_entries_so_far(comparison: Comparison) -> None:
 
 
 def _show(ctx: Context) -> None:
-    if not (names := services.suites.names(ctx)):
+    if not (names := store.suites.names(ctx)):
         frame.no_suites()
         return
     asked = st.query_params.get("comparison")
-    linked = services.comparisons.get(ctx, asked) if asked else None
-    usual = next((each.suite for each in services.comparisons.newest_first(ctx, limit=1)), None)
+    linked = store.comparisons.get(ctx, asked) if asked else None
+    usual = next((each.suite for each in store.comparisons.newest_first(ctx, limit=1)), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         its_suite = linked.suite if linked else None
         name = address.select_suite(names, ["comparison", *_WITHIN], its_suite, usual)
-        known = {each.comparison: each for each in services.comparisons.newest_first(ctx, name)}
+        known = {each.comparison: each for each in store.comparisons.newest_first(ctx, name)}
         known |= {linked.comparison: linked} if linked and linked.suite == name else {}
         is_new = not known or st.query_params.get("view") == "new"
         if not is_new:
@@ -69,8 +69,8 @@ def _show(ctx: Context) -> None:
                     edition=next(iter(known)),
                 )
             ]
-            suite = services.runs.suite_of(ctx, chosen.entries[0].run)
-            dimensions = services.comparisons.dimensions_of(suite, judged=bool(chosen.judge))
+            suite = execution.browse.suite_of(ctx, chosen.entries[0].run)
+            dimensions = compare.ranking.dimensions_of(suite, judged=bool(chosen.judge))
             dimension = chosen.dimension
             if len(dimensions) > 1:
                 dimension = address.select(

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, frame, git_filter, markup
 from pages.parts.connection import current_context
 from pages.parts.drift_charts import show_small_multiples
-from slicewatch import services
+from slicewatch import monitoring, store
 from slicewatch.model.drift import KINDS
 from slicewatch.model.git import MAIN_LINE
 from slicewatch.model.phrases import file_stem
@@ -42,7 +42,7 @@ _LEGEND = " Green: allowed. Bars: 95% interval. Dotted amber: an input changed."
 
 
 def _show(ctx: Context) -> None:
-    names = services.suites.names(ctx)
+    names = store.suites.names(ctx)
     if not names:
         frame.no_suites()
         return
@@ -50,18 +50,18 @@ def _show(ctx: Context) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select_suite(names, ["page", "tag", "branch", "commit"])
         at = git_filter.choose(ctx, name, MAIN_LINE, ["page"])
-        found = services.drift.standing(ctx, name, at)
+        found = monitoring.overview.standing(ctx, name, at)
         days = address.select(
             "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
         )
-        dimensions = [_ANY, *services.drift.dimensions(ctx, found.suite)]
+        dimensions = [_ANY, *monitoring.drift.dimensions_of(ctx, found.suite)]
         dimension = address.select("Dimension", "dimension", dimensions, clears=["page"])
         slices = sorted({*found.suite.slices, *(each.slice for each in found.coverage.slices)})
         keys = sorted({each.partition("=")[0] for each in slices})
         tags = list(dict.fromkeys([_ANY, *keys, *slices]))
         tag = address.select("Tag", "tag", tags, clears=["page"])
         only, of_tag = (None if each == _ANY else each for each in (dimension, tag))
-        series = services.drift.series(ctx, found.suite, kind, int(days), only, of_tag, at)
+        series = monitoring.drift.series(ctx, found.suite, kind, int(days), only, of_tag, at)
         st.download_button(
             "CSV",
             lambda: series_csv(series),

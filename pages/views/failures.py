@@ -7,7 +7,7 @@ from pages.parts.connection import current_context
 from pages.parts.failures.pattern_view import failures_of, show_patterns
 from pages.parts.failures.rescore_view import show_rescoring
 from pages.parts.failures.review_view import show_review
-from slicewatch import services
+from slicewatch import gate, services, store
 from slicewatch.model.phrases import one_line, when
 from slicewatch.services.context import Context
 
@@ -18,13 +18,13 @@ _MOST_OFFERED = 50
 
 def _suite_of(ctx: Context, subject: str) -> str:
     if subject.startswith("rel-"):
-        return services.releases.get(ctx, subject).suite
+        return gate.decide.load_release(ctx, subject).suite
     return services.runs.get(ctx, subject, judges=False).suite
 
 
 def _subjects(ctx: Context, suite: str) -> dict[str, str]:
     """Releases first."""
-    releases = services.releases.lines(ctx, suite, limit=_MOST_OFFERED)
+    releases = store.releases.newest_first(ctx, suite, limit=_MOST_OFFERED)
     runs = services.runs.newest_first(ctx, suite, _MOST_OFFERED)
     return {
         each.id: f"{when(each.created_at)} · {one_line(each.headline, 90)}" for each in releases
@@ -36,12 +36,12 @@ def _subjects(ctx: Context, suite: str) -> dict[str, str]:
 
 
 def _show(ctx: Context) -> None:
-    if not (names := services.suites.names(ctx)):
+    if not (names := store.suites.names(ctx)):
         frame.no_suites()
         return
     asked = st.query_params.get("of")
     linked = _suite_of(ctx, asked) if asked else None
-    usual = next((each.suite for each in services.releases.lines(ctx, limit=1)), None)
+    usual = next((each.suite for each in store.releases.newest_first(ctx, limit=1)), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         suite = address.select_suite(names, ["of", *_WITHIN], linked, usual)
         subjects = ({asked: asked} if asked and linked == suite else {}) | _subjects(ctx, suite)

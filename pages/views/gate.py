@@ -2,10 +2,11 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.suite import Suite
 from slicewatch.services.context import Context
@@ -15,7 +16,7 @@ _ROWS_A_PAGE = 12
 
 
 def _show_false_alarms(ctx: Context, suite: Suite) -> None:
-    record = services.releases.track_record(ctx, suite.name)
+    record = slicewatch.gate.reviews.track_record(ctx, suite.name)
     markup.show_linked("gate.track_record", record=record)
     other = "warn" if record.mode == "block" else "block"
     label = "Switch to blocking" if other == "block" else "Only warn"
@@ -25,7 +26,7 @@ def _show_false_alarms(ctx: Context, suite: Suite) -> None:
     ):
         gate = suite.definition.gate
         save_thresholds(
-            ctx, suite, services.releases.changed_thresholds(suite, gate, {"mode": other}), gate
+            ctx, suite, slicewatch.gate.thresholds.changed(suite, gate, {"mode": other}), gate
         )
         st.rerun()
     shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")
@@ -34,7 +35,7 @@ def _show_false_alarms(ctx: Context, suite: Suite) -> None:
 
 
 def _show_baselines(ctx: Context, suite: Suite) -> None:
-    pins = services.baselines.history(ctx, suite.name)
+    pins = slicewatch.gate.baselines.history(ctx, suite.name)
     if not pins:
         markup.show_linked(
             "common.empty",
@@ -45,7 +46,7 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
         )
         return
     current = pins[0].run
-    for warning in services.baselines.weaknesses(ctx, current):
+    for warning in slicewatch.gate.baselines.weaknesses(ctx, current):
         markup.notice("error", warning)
     shown, page_buttons = address.paged(pins, _ROWS_A_PAGE, "page")
     back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
@@ -69,7 +70,7 @@ def _go_back(ctx: Context, run: str) -> None:
 
 
 def _show(ctx: Context) -> None:
-    names = services.suites.names(ctx)
+    names = store.suites.names(ctx)
     if not names:
         frame.no_suites()
         return

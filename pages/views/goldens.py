@@ -11,7 +11,7 @@ from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.scoring_view import show_scoring
 from pages.parts.goldens.transfer_view import show_export, show_import
 from pages.parts.goldens.upkeep_view import show_drafts, show_lint
-from slicewatch import services
+from slicewatch import execution, services, store, suites
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
@@ -39,9 +39,9 @@ def _create_suite(ctx: Context) -> None:
         markup.note(PROMPT_HELP)
         if controls.submit("Create suite", type="primary"):
             with frame.explained():
-                Desk(
-                    ctx, services.suites.current(ctx, services.suites.create(ctx, name, prompt))
-                ).go(view="add")
+                Desk(ctx, store.suites.current(ctx, services.suites.create(ctx, name, prompt))).go(
+                    view="add"
+                )
     with st.expander("Or move over from promptfoo", width=760), frame.explained():
         _create_from_promptfoo(ctx)
 
@@ -53,22 +53,22 @@ def _create_from_promptfoo(ctx: Context) -> None:
         return
     name = st.text_input("Name of the suite", upload.name.rpartition(".")[0])
     if controls.button("Move it over"):
-        found = services.suites.from_promptfoo(ctx, name, upload.name, upload.getvalue())
+        found = suites.case_import.from_promptfoo(ctx, name, upload.name, upload.getvalue())
         said = f"Imported {count(len(found.suite.cases), 'case')}."
         Desk(ctx, found.suite).go("\n".join([said, *(f"Left out: {e}" for e in found.left_out)]))
 
 
 def _follow_file(ctx: Context, name: str) -> None:
-    services.suites.follow_file(ctx, name)
+    suites.history.follow_file(ctx, name)
     address.follow(address.link("goldens", suite=name))
 
 
 def _ask_to_write_back(ctx: Context, name: str) -> None:
     def write(ctx: Context) -> None:
-        done = services.cases.write_to_file(ctx, name)
+        done = suites.write_back.carry_out(ctx, name)
         markup.say_next("ok", f"{done.file} has {done.phrase}.")
 
-    if (planned := services.cases.plan_write_back(ctx, name)).is_empty:
+    if (planned := suites.write_back.plan(ctx, name)).is_empty:
         raise InputError("The file has these cases already. For other edits, export the suite.")
     confirm.ask(f"{planned.file} will have {planned.phrase}.", "Write it", write)
 
@@ -76,7 +76,7 @@ def _ask_to_write_back(ctx: Context, name: str) -> None:
 def _open(ctx: Context, name: str) -> Desk:
     with st.container(), frame.explained():  # a broken file must not hide what is stored
         services.suites.stored(ctx, name)
-        if file := services.suites.file_left_behind(ctx, name):
+        if file := suites.history.file_left_behind(ctx, name):
             with st.container(horizontal=True, vertical_alignment="center"):
                 markup.notice("new", f"These edits are not in {file}.")
                 if controls.button("Write the cases to it"):
@@ -84,12 +84,12 @@ def _open(ctx: Context, name: str) -> Desk:
                 if controls.button("Use the file's version"):
                     said = f"The edits made here are set aside, and {file} counts again."
                     confirm.ask(said, "Use the file", lambda ctx: _follow_file(ctx, name))
-        elif services.suites.dropped_edits(ctx, name) and controls.button(
+        elif suites.history.dropped_edits(ctx, name) and controls.button(
             "Bring the dropped edits back", icon=":material/undo:"
         ):
-            services.suites.bring_edits_back(ctx, name)
+            suites.history.bring_edits_back(ctx, name)
             st.rerun()
-    return Desk(ctx, services.suites.current(ctx, name))
+    return Desk(ctx, store.suites.current(ctx, name))
 
 
 def _move_on_to_compare(first: str | None, second: str | None) -> None:
@@ -99,7 +99,7 @@ def _move_on_to_compare(first: str | None, second: str | None) -> None:
 
 
 def _show(ctx: Context) -> None:
-    names = services.suites.names(ctx)
+    names = store.suites.names(ctx)
     asked = st.query_params.get("view")
     if asked == "compare":  # an address of an earlier release
         _move_on_to_compare(*(st.query_params.get(side) for side in ("a", "b")))
@@ -124,12 +124,12 @@ def _show(ctx: Context) -> None:
             address.follow(address.link("goldens", view="new"))
     desk = _open(ctx, name)
     with st.container():
-        if running := [job.job for job in services.jobs.active(ctx) if job.run]:
+        if running := [job.job for job in execution.jobs.active(ctx) if job.run]:
             jobs.follow(running)
     if view:
         _VIEWS[view](desk)
     else:
-        services.jobs.warm_up(ctx, name)
+        execution.workers.warm_up(ctx, name)
         show_case(desk, desk.suite.case(case) if case else None)
 
 

@@ -6,7 +6,7 @@ from pages.parts import address, blinding, controls, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
-from slicewatch import services
+from slicewatch import judges, services, store
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.phrases import file_stem
 from slicewatch.services.context import Context
@@ -26,16 +26,16 @@ def _label(ctx: Context, audit: AuditSet) -> None:
     else:
         markup.note("You see neither the judge's scores, nor the target, nor the others' labels.")
         if st.button("Start labelling", type="primary"):
-            services.audit_sets.join(ctx, audit.name)
+            judges.audit_set.join(ctx, audit.name)
             st.rerun()
 
 
 def _progress(ctx: Context, audit: AuditSet) -> None:
-    freezes = services.audit_sets.freezes(ctx, audit.name)
+    freezes = store.audit_sets.freezes(ctx, audit.name)
     markup.show_linked("labelling.progress", audit=audit, freezes=freezes)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if controls.button("Freeze this version", icon=":material/lock:"):
-            services.audit_sets.freeze(ctx, audit.name)
+            judges.audit_set.freeze(ctx, audit.name)
             st.rerun()
         st.space("stretch")
         numbers = range(len(freezes), 0, -1)
@@ -43,8 +43,8 @@ def _progress(ctx: Context, audit: AuditSet) -> None:
         name = f"{file_stem(audit.name)}-labels.csv"
         st.download_button(
             "Download the labels",
-            lambda: services.audit_sets.export(
-                services.audit_sets.load_version(ctx, audit.name, number), name
+            lambda: judges.audit_table.export_audit(
+                judges.audit_set.load_version(ctx, audit.name, number), name
             ),
             name,
             on_click="ignore",
@@ -72,7 +72,7 @@ def _show(ctx: Context) -> None:
         if not names:
             return markup.note("There is nothing to label yet.")
         name = address.select("Audit set", "audit", names, clears=["item"], width=260)
-        return _label(ctx, services.audit_sets.load(ctx, name))
+        return _label(ctx, judges.audit_set.load(ctx, name))
     if not names or st.query_params.get("view") == "new":
         markup.note(
             "An audit set is answers that people score, so that a judge can be held against them."
@@ -93,7 +93,7 @@ def _show(ctx: Context) -> None:
         if controls.button("New or import", icon=":material/add:"):
             address.follow(address.link("labelling", view="new"))
     show = {"label": _label, "progress": _progress, "disagreements": _disagreements}[view]
-    return show(ctx, services.audit_sets.load(ctx, name))
+    return show(ctx, judges.audit_set.load(ctx, name))
 
 
 _show(current_context())

@@ -4,23 +4,23 @@ import streamlit as st
 
 from pages.parts import frame, markup
 from pages.parts.connection import current_context
-from slicewatch import services
+from slicewatch import monitoring, store
 from slicewatch.services.context import Context
 
 
 def _show_alerts(ctx: Context) -> None:
-    found, waiting = services.alerts.open_alerts(ctx), services.alerts.undelivered(ctx)
+    found, waiting = store.alerts.open_alerts(ctx), store.alerts.undelivered(ctx)
     if found or waiting:
-        shown = {"found": found, "waiting": waiting, "pages": services.alerts.PAGES}
+        shown = {"found": found, "waiting": waiting, "pages": monitoring.causes.PAGES}
         if dismissed := markup.show_linked("overview.alerts", key="", **shown):
-            services.alerts.dismiss(ctx, int(dismissed))
+            monitoring.causes.dismiss(ctx, int(dismissed))
             st.rerun()
 
 
 def _show(ctx: Context) -> None:
     with st.container(), frame.explained():
         _show_alerts(ctx)
-    found = services.drift.standings(ctx)
+    found = monitoring.overview.standings(ctx)
     if not found:
         frame.no_suites()
     for position, standing in enumerate(found):

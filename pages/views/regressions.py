@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, markup
 from pages.parts.connection import current_context
-from slicewatch import services
+from slicewatch import monitoring
 from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS
 from slicewatch.reports.spreadsheets import csv_name, trends_csv
 
@@ -12,7 +12,7 @@ _ROWS_A_PAGE = 25
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     days = address.slide("Days", "days", 1, MOST_DAYS, DEFAULT_DAYS)
-    found = services.drift.trends(current_context(), days)
+    found = monitoring.regressions.trends(current_context(), days)
     st.download_button(
         "Download CSV",
         trends_csv(found),

@@ -8,7 +8,7 @@ from pages.parts.edits_view import show_edits
 from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
-from slicewatch import services
+from slicewatch import gate, services, store
 from slicewatch.model.git import EVERY_BRANCH, place
 from slicewatch.model.phrases import count, when
 from slicewatch.model.release import Release
@@ -25,7 +25,7 @@ Choice = tuple[Release, dict[str, str]]
 # A release never changes, so its id is all that a cache needs.
 @st.cache_resource(max_entries=16, show_spinner=False)
 def _release(_ctx: Context, release: str) -> Release:
-    return services.releases.get(_ctx, release)
+    return gate.decide.load_release(_ctx, release)
 
 
 @st.cache_resource(max_entries=16, show_spinner="Comparing…")
@@ -54,7 +54,7 @@ def _choose_release(ctx: Context, suite: str) -> Choice | None:
         + " · ".join(
             filter(None, [place(line.git_branch, line.git_commit), line.headline, line.id])
         )
-        for line in services.releases.lines(ctx, suite, at=at)
+        for line in store.releases.newest_first(ctx, suite, at=at)
     }
     if not labels:
         return None
@@ -62,7 +62,7 @@ def _choose_release(ctx: Context, suite: str) -> Choice | None:
         "Release", "release", list(labels), show=labels.__getitem__, clears=_DRILL_DOWN
     )
     kept = {name: st.query_params.get(name, "") for name in ("branch", "commit")}
-    return services.releases.with_reviews(ctx, _release(ctx, chosen)), {"release": chosen, **kept}
+    return gate.reviews.attached(ctx, _release(ctx, chosen)), {"release": chosen, **kept}
 
 
 def _choose_runs(ctx: Context, suite: str) -> Choice | None:
@@ -74,7 +74,7 @@ def _choose_runs(ctx: Context, suite: str) -> Choice | None:
     if len(labels) < 2:
         return None
     runs = list(labels)
-    pinned = services.baselines.pinned_run(ctx, suite) or runs[1]
+    pinned = store.releases.pinned_run(ctx, suite) or runs[1]
     defaults = {"baseline": pinned, "candidate": next(run for run in runs if run != pinned)}
     chosen = {
         side: address.select(
@@ -84,7 +84,7 @@ def _choose_runs(ctx: Context, suite: str) -> Choice | None:
     }
     sides = [services.runs.get(ctx, run) for run in chosen.values()]
     thresholds = services.suites.stored(ctx, suite).definition.gate
-    state = repr([sides, services.releases.overruled(ctx, suite), thresholds])
+    state = repr([sides, store.reviews.overrules(ctx, suite), thresholds])
     return _comparison(ctx, chosen["baseline"], chosen["candidate"], state), {
         "view": "runs",
         **chosen,
@@ -128,7 +128,7 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         if controls.button("Make the baseline the anchor", icon=":material/anchor:", help=advice):
             decided = services.baselines.anchor_and_decide_again(ctx, release.release)
             address.follow(address.link("releases", release=decided))
-    newer = release.newer_baseline and services.baselines.pinned_run(ctx, release.suite)
+    newer = release.newer_baseline and store.releases.pinned_run(ctx, release.suite)
     if (
         newer
         and newer != release.candidate.run
@@ -138,23 +138,23 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         address.follow(address.link("releases", release=decided))
     run = release.candidate.run
     if (
-        services.baselines.is_promotable(release)
-        and services.baselines.pinned_run(ctx, release.suite) != run
+        gate.baselines.is_promotable(release)
+        and store.releases.pinned_run(ctx, release.suite) != run
     ):
         offer_pin(ctx, run, release)
 
 
 def _show(ctx: Context) -> None:
-    names = services.suites.names(ctx)
+    names = store.suites.names(ctx)
     if not names:
         frame.no_suites()
         return
     linked = _linked_suite(ctx)
-    usual = next((line.suite for line in services.releases.lines(ctx, limit=1)), None)
+    usual = next((line.suite for line in store.releases.newest_first(ctx, limit=1)), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         suite = address.select_suite(names, _CHOICE, linked, usual)
         views = {"past": "Past release", "runs": "Two runs"}
-        has_releases = services.releases.lines(ctx, suite, limit=1)
+        has_releases = store.releases.newest_first(ctx, suite, limit=1)
         view = address.switch(
             "Show", "view", views, default="past" if has_releases else "runs", clears=_DRILL_DOWN
         )

@@ -8,7 +8,7 @@ from pages.parts import address, case_table, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.model import limits
 from slicewatch.model.run import ACTIVE, Run
 from slicewatch.model.verdict import LAYERS
@@ -21,7 +21,7 @@ _CHOICE = ["run", "runs_page", "slices_page", "answered", *case_table.PARAMETERS
 
 def _offer_launch(ctx: Context, name: str) -> None:
     suite = services.suites.find(ctx, name)
-    has_baseline = services.baselines.pinned_run(ctx, name) is not None
+    has_baseline = store.releases.pinned_run(ctx, name) is not None
     target = choose_target(ctx, suite, "launch")
     with st.popover("Options", icon=":material/tune:"):
         repeats = st.number_input("Repeats", 1, limits.REPEATS, None, placeholder="The suite's")
@@ -54,12 +54,12 @@ def _offer_launch(ctx: Context, name: str) -> None:
 def _show_listing(runs: Sequence[Run], chosen: str) -> None:
     ctx = current_context()
     now = [services.runs.get(ctx, r.run, judges=False) if r.status in ACTIVE else r for r in runs]
-    pinned = services.baselines.pinned_run(ctx, runs[0].suite)
+    pinned = store.releases.pinned_run(ctx, runs[0].suite)
     markup.show_linked("run.listing", runs=now, chosen=chosen, pinned=pinned)
 
 
 def _show(ctx: Context) -> None:
-    names = services.suites.names(ctx)
+    names = store.suites.names(ctx)
     if not names:
         frame.no_suites()
         return

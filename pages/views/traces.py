@@ -9,7 +9,7 @@ from pages.parts.traces.coverage_view import show_coverage
 from pages.parts.traces.import_view import show_import, show_new_suite
 from pages.parts.traces.incident_view import show_incidents
 from pages.parts.traces.list_view import show_traces
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.services.context import Context
 
 _VIEWS = {
@@ -23,7 +23,7 @@ _WITHIN_A_VIEW = ["page", "slice", "trace", "job", "q"]
 
 
 def _show(ctx: Context) -> None:
-    names = services.suites.names(ctx)
+    names = store.suites.names(ctx)
     if not names or st.query_params.get("view") == "new":
         st.query_params["view"] = "new"  # the suite exists before its job is done
         show_new_suite(ctx)
@@ -34,7 +34,7 @@ def _show(ctx: Context) -> None:
             "Show",
             "view",
             {each: each.capitalize() for each in _VIEWS},
-            default="coverage" if services.traces.span_of(ctx, name)[0] else "import",
+            default="coverage" if store.traces.span_of(ctx, name)[0] else "import",
             clears=_WITHIN_A_VIEW,
         )
         st.space("stretch")

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from slicewatch import services
+from slicewatch import store
 from tests.browser.steps import (
     choose,
     download,
@@ -42,7 +42,7 @@ def test_from_a_comparison_to_a_gate_and_to_blind_pairs(page, workspace, provide
         photograph(page, "compare-form")
         press_twice(page, "Compare")
         sees(page, "twin can't be told from it")
-        assert len(services.comparisons.newest_first(ctx)) == 1
+        assert len(store.comparisons.newest_first(ctx)) == 1
         photograph(page, "compare-answer")
         first = page.url
 

@@ -1,1 +1,10 @@
 """Choosing among candidates: drawing them side by side, judging pairs, and ranking them."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.compare import ranking
+else:
+    __getattr__ = modules_of(__name__)

@@ -1,1 +1,10 @@
 """From failures to a better golden set. Nothing here decides a verdict."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.curation import drafts, failing
+else:
+    __getattr__ = modules_of(__name__)

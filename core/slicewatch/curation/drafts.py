@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from slicewatch.curation.duplicates import same_and_near
 from slicewatch.disk.tables.table import Row
+from slicewatch.model.actor import writes
 from slicewatch.model.case import Case, derive_id
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
@@ -36,6 +37,7 @@ def keep_variants(store: Store, suite: Suite, cases: Iterable[Case], most: int) 
     return Drafted(_keep(store, suite, new.values()))
 
 
+@writes
 def accept(store: Store, name: str, ids: Collection[str]) -> list[Case]:
     chosen = _chosen(store, name, ids)
     added: list[Case] = []
@@ -50,6 +52,7 @@ def accept(store: Store, name: str, ids: Collection[str]) -> list[Case]:
     return added
 
 
+@writes
 def reject(store: Store, name: str, ids: Collection[str]) -> None:
     drafts.close(store, name, [each.id for each in _chosen(store, name, ids)], rejected=True)
 

@@ -1,1 +1,10 @@
 """Users' files: bytes, text, tables, their hashes, and the folder for keys."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.disk import tables, text
+else:
+    __getattr__ = modules_of(__name__)

@@ -1,1 +1,10 @@
 """Doing long work: jobs, and planning, sampling and scoring a run."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.execution import browse, case_grid, jobs, rescoring, workers
+else:
+    __getattr__ = modules_of(__name__)

@@ -11,6 +11,7 @@ from slicewatch.execution.ownership import with_true_status
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.summary import counts
 from slicewatch.model import transcript
+from slicewatch.model.actor import reads
 from slicewatch.model.breakdown import ClassScores, Confusion, FieldScore
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import in_order
@@ -36,11 +37,13 @@ def list_runs(store: Store, suite: str | None = None, limit: int | None = None) 
     return [_as_run(store, row) for row in runs.newest_first(store, suite, limit)]
 
 
+@reads
 def suite_of(store: Store, run: str) -> Suite:
     """The version of the suite that a run used."""
     return suites.load(store, runs.get(store, run).suite_version)
 
 
+@reads
 def prompt_of(store: Store, run: str) -> Prompt:
     return suite_of(store, run).prompt_for(parse_target(runs.get(store, run).plan.target))
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from slicewatch._util.batches import batches
 from slicewatch.execution.browse import SampleReader, check_choice, suite_of
 from slicewatch.execution.scores import graders_of
+from slicewatch.model.actor import reads
 from slicewatch.model.case_grid import SHOWS, Folded, GridFilter, GridRow
 from slicewatch.model.depth import Depth
 from slicewatch.model.release import Release
@@ -115,6 +116,7 @@ class CaseGrid:
         ]
 
 
+@reads
 def rows_of_release(
     store: Store, release: Release, cases: Sequence[str], dimension: str
 ) -> list[GridRow]:

@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from slicewatch.execution.ownership import is_starting, owning
+from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError, NotFound, RunStopped, SlicewatchError, StoreError
 from slicewatch.model.finding import do
@@ -30,17 +31,20 @@ def create(store: Store, spec: JobSpec, subject: str) -> Job:
     return get(store, job)
 
 
+@reads
 def get(store: Store, job: str) -> Job:
     if found := jobs.find(store, job):
         return with_true_status(store, found)
     raise NotFound(f'There is no job "{one_line(job, 60)}".', do("see", command="jobs list"))
 
 
+@reads
 def latest(store: Store, /, subject: str, **equal: str) -> Job | None:
     found = jobs.newest_first(store, 1, subject=subject, **equal)
     return with_true_status(store, found[0]) if found else None
 
 
+@reads
 def active(store: Store) -> list[Job]:
     """Oldest first."""
     found = (job for each in ("queued", "running") for job in jobs.newest_first(store, status=each))
@@ -53,6 +57,7 @@ def check_none_is_active(store: Store) -> None:
         raise InputError(f"{running[0].job} is running.", do("cancel", job=running[0].job))
 
 
+@reads
 def behind(store: Store, name: str) -> Job | None:
     """The job of that id, or the latest that worked on the run of that id, also as a mere part."""
     if not name.startswith("run-"):

@@ -14,6 +14,7 @@ from slicewatch.execution.reuse import copy_of, unchanged_cases
 from slicewatch.execution.runner import executing
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.source import SuiteSource
+from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.failures import Flip
@@ -89,6 +90,7 @@ def score(store: Store, trial: str, budget: Budget, on_progress: OnProgress) -> 
         execution.score()
 
 
+@reads
 def flips(store: Store, trial: str) -> list[Flip]:
     """Where the share of passing answers differs, in a dimension that both score."""
     after = _passing(store, trial)

@@ -11,6 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from slicewatch.model.actor import reads
 from slicewatch.store.database import Store
 from slicewatch.store.location import Location
 
@@ -30,6 +31,7 @@ def hand_over(store: Store, job: str) -> None:
         _Worker(store).send(job)
 
 
+@reads
 def warm_up(store: Store, suite: str) -> None:
     """Has a worker load the suite's models while the user is still typing. It calls no provider."""
     if store.actor.role != "admin":

@@ -12,7 +12,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic_core import to_jsonable_python
 
-from slicewatch import services
+import slicewatch
+from slicewatch import decision, execution, services
 from slicewatch.frontends import launching
 from slicewatch.model.drift import Kind
 from slicewatch.model.errors import SlicewatchError
@@ -109,13 +110,13 @@ def build(ctx: Context) -> MCPServer:
     @server.tool(annotations=_READS)
     async def read_verdict(release: str) -> Document:
         """Read a release: its verdict, reasons, worst cells and five failing examples."""
-        return await _json(lambda: _verdict(services.releases.get(ctx, release)))
+        return await _json(lambda: _verdict(slicewatch.gate.decide.load_release(ctx, release)))
 
     @server.tool(annotations=_READS)
     async def read_failing_cases(release: str, slice: str = "all", offset: int = 0) -> Document:
         """Read the candidate's failed samples in a slice, 50 at a time, broken cases first."""
         return await _json(
-            lambda: _failing(ctx, services.releases.get(ctx, release), slice, offset)
+            lambda: _failing(ctx, slicewatch.gate.decide.load_release(ctx, release), slice, offset)
         )
 
     @server.tool(annotations=_READS)
@@ -130,7 +131,7 @@ def build(ctx: Context) -> MCPServer:
 def _verdict(release: Release) -> Document:
     names = "format release suite verdict headline reasons remedies notes moved layer examples"
     whole = release.to_dict()
-    cells = to_jsonable_python(services.releases.worst_first(release.cells)[:_MOST_CELLS])
+    cells = to_jsonable_python(decision.ranking.worst_first(release.cells)[:_MOST_CELLS])
     return {name: whole[name] for name in names.split()} | {"cells": cells}
 
 
@@ -138,7 +139,7 @@ def _failing(ctx: Context, release: Release, slice_name: str, offset: int) -> Do
     reader = services.runs.samples(ctx, release.candidate.run)
     broken = {change.case for change in release.changes if change.broken}
     keys = sorted(
-        reader.keys(services.runs.SampleFilter(slice_name, "failed")),
+        reader.keys(execution.browse.SampleFilter(slice_name, "failed")),
         key=lambda k: k[0] not in broken,
     )
     samples = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from slicewatch import services
+from slicewatch import services, suites
 
 if TYPE_CHECKING:
     from slicewatch.services.context import Context, Name
@@ -52,7 +52,7 @@ class Suite:
 
     def _build(self) -> None:
         # The earlier functions are let go only afterwards, so that unchanged ones stay loadable.
-        self._suite, self._held = services.suites.build(self.name, self._cases, self._settings)
+        self._suite, self._held = suites.from_python.build(self.name, self._cases, self._settings)
 
     def _as_it_is_now(self, ctx: Context) -> Name:
         """What its functions read may have changed since it was made."""

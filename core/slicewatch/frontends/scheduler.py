@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from slicewatch.model.phrases import printable
-from slicewatch.services import alerts, due
+from slicewatch.monitoring import delivery
+from slicewatch.services import due
 from slicewatch.services.context import Context, without_keys
 
 _SECONDS_BETWEEN_JOBS, _SECONDS_BETWEEN_DELIVERIES = 30, 3
@@ -23,7 +24,7 @@ def scheduling(ctx: Context) -> Iterator[None]:
 
     for work, seconds in (
         (run_jobs, _SECONDS_BETWEEN_JOBS),
-        (lambda: alerts.deliver(ctx), _SECONDS_BETWEEN_DELIVERIES),
+        (lambda: delivery.deliver(ctx), _SECONDS_BETWEEN_DELIVERIES),
     ):
         threading.Thread(target=_repeat, args=(work, seconds, stopped), daemon=True).start()
     try:

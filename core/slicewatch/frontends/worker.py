@@ -3,16 +3,16 @@
 import os
 from contextlib import suppress
 
-from slicewatch import services
+from slicewatch import execution, services, targets
+from slicewatch.execution.workers import READY, WARM_UP
 from slicewatch.model.actor import Actor
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.services.context import Context, account, log_if_asked
-from slicewatch.services.jobs import READY, WARM_UP
 
 
 def work(ctx: Context, name: str) -> None:
     with suppress(SlicewatchError):  # the job's row says why
-        job = services.jobs.get(ctx, name)
+        job = execution.jobs.get(ctx, name)
         services.jobs.carry_out(ctx.but(actor=Actor(job.started_by, "admin")), job)
         services.jobs.result_of(ctx, name)
 
@@ -28,7 +28,7 @@ def serve(ctx: Context) -> None:
             services.jobs.load_models(ctx, suite)
             continue
         work(ctx, job)
-        if services.jobs.holds_users_code():
+        if targets.hashed_modules.any_was_imported():
             return  # it may hold data that is stale by the next run
         with suppress(BrokenPipeError):
             os.write(replies, READY)

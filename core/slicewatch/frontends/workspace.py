@@ -8,7 +8,7 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from slicewatch import services
+from slicewatch import execution, gate, receipts, services, store, traces
 from slicewatch.frontends.python_suite import Suite
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.git import EVERY_BRANCH, GitFilter
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from slicewatch.model.explanation import Explanation
     from slicewatch.model.release import Release
     from slicewatch.model.traffic import Coverage
-    from slicewatch.services.traces import TraceImport
+    from slicewatch.traces.importer import TraceImport
 
 PathOrName = str | os.PathLike[str]
 _Given = ParamSpec("_Given")
@@ -135,12 +135,14 @@ class Workspace:
         """
         self._check_one(named := self._named(suite), target, run)
         caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls, "reuse": reuse}
-        pins, ctx = services.baselines, self._context
+        ctx = self._context
         if run is None:
             return self.get_run(
-                pins.pin_target(ctx, named, str(target), repeats, concurrency, **caps)
+                services.baselines.pin_target(ctx, named, str(target), repeats, concurrency, **caps)
             )
-        return self.get_run(pins.pin_run(ctx, run, repeats, concurrency, suite=named, **caps))
+        return self.get_run(
+            services.baselines.pin_run(ctx, run, repeats, concurrency, suite=named, **caps)
+        )
 
     @_worded
     def promote(
@@ -279,7 +281,7 @@ class Workspace:
         """Writes a release's signed envelope, or its evidence bundle. Returns the receipt."""
         signed = services.receipts.get(self._context, release)
         content = (
-            services.receipts.bundle(self._context, release) if bundle else signed.envelope.encode()
+            receipts.bundle.bundle(self._context, release) if bundle else signed.envelope.encode()
         )
         services.store.export(self._context, Path(file), content, "bundle" if bundle else "receipt")
         return signed.receipt
@@ -296,7 +298,7 @@ class Workspace:
     @_worded
     def coverage(self, suite: PathOrName | Suite, *, days: int = 90) -> Coverage:
         """Each slice's share of recent traffic against its share of the golden set."""
-        return services.traces.coverage(
+        return traces.coverage.coverage(
             self._context, services.suites.stored(self._context, self._named(suite)), days
         )
 
@@ -333,7 +335,7 @@ class Workspace:
     ) -> Iterator[Sample]:
         """In the order of the suite. `outcome` is passed, failed, error or unscored."""
         reader = services.runs.samples(self._context, run)
-        return reader.read(reader.keys(services.runs.SampleFilter(slice, outcome, text)))
+        return reader.read(reader.keys(execution.browse.SampleFilter(slice, outcome, text)))
 
     @_worded
     def releases(
@@ -345,7 +347,7 @@ class Workspace:
     ) -> list[Release]:
         """Newest first. Of `commit`, the first characters are enough."""
         at = GitFilter(branch or EVERY_BRANCH, commit)
-        lines = services.releases.lines(
+        lines = store.releases.newest_first(
             self._context,
             self._context.name_of(None if suite is None else self._named(suite)),
             at=at,
@@ -354,14 +356,16 @@ class Workspace:
 
     @_worded
     def get_release(self, release: str) -> Release:
-        return services.releases.get(self._context, release)
+        return gate.decide.load_release(self._context, release)
 
     def _named(self, suite: PathOrName | Suite) -> Name:
         return suite._as_it_is_now(self._context) if isinstance(suite, Suite) else suite
 
     def _with_samples(self, run: Run) -> Run:
         ctx = self._context
-        return run._reading(lambda: (services.runs.suite_of(ctx, run.run), self.samples(run.run)))
+        return run._reading(
+            lambda: (execution.browse.suite_of(ctx, run.run), self.samples(run.run))
+        )
 
     def _check_one(self, suite: Name, target: str | None, run: str | None) -> None:
         if (target is None) == (run is None):

@@ -1,1 +1,19 @@
 """Baselines, and a release from its first call to its record, review and explanation."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.gate import (
+        baselines,
+        decide,
+        examples,
+        manifest_diff,
+        overrules,
+        preview,
+        reviews,
+        thresholds,
+    )
+else:
+    __getattr__ = modules_of(__name__)

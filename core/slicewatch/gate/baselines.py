@@ -12,6 +12,7 @@ from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate import pinning
 from slicewatch.gate.decide import finished_run, load_release
 from slicewatch.gate.repeats import for_a_pin, is_chosen_by_noise, is_noisy
+from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
 from slicewatch.model.depth import NOISY_PIN, UNLIMITED, Depth
 from slicewatch.model.errors import InputError, RunStopped
@@ -90,6 +91,7 @@ def check_promotable(release: Release) -> None:
         )
 
 
+@reads
 def standing_stop(store: Store, run: str) -> Release | None:
     """The release that stopped this run, unless it was overridden or the run has passed since."""
     decided = [
@@ -99,6 +101,7 @@ def standing_stop(store: Store, run: str) -> Release | None:
     return decided[0] if stands else None
 
 
+@reads
 def doubts(store: Store, run: str) -> list[Finding]:
     """What a person should know before this run becomes the baseline."""
     row, stop = runs.get(store, run), standing_stop(store, run)
@@ -122,6 +125,7 @@ def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:
     )
 
 
+@reads
 def history(store: Store, suite: str) -> list[Pin]:
     """Newest first, so the first is the baseline."""
     return [
@@ -130,6 +134,7 @@ def history(store: Store, suite: str) -> list[Pin]:
     ]
 
 
+@reads
 def weaknesses(store: Store, baseline: Run) -> list[str]:
     """What would stop every release that is held against this baseline, or blunt the gate."""
     settings = suite_of(store, baseline.run).definition.gate

@@ -8,6 +8,7 @@ from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.gate import reviews
 from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.edits import acceptance
+from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -134,6 +135,7 @@ def accept_and_decide_again(store: Store, release: Release, name: str, reason: s
         return decide_again(store, release)
 
 
+@reads
 def load_release(store: Store, release: str) -> Release:
     """As it was decided, with what people have said of it since."""
     return reviews.attached(store, as_decided(releases.get(store, release).document))

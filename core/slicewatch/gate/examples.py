@@ -10,6 +10,7 @@ from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
 from slicewatch.execution.browse import SampleReader, suite_of
 from slicewatch.execution.scores import graders_of
+from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
 from slicewatch.model.phrases import clip
@@ -23,6 +24,7 @@ _EXAMPLES = 5
 _EXAMPLE_CHARACTERS = 2_000
 
 
+@reads
 def changes_of_cell(
     store: Store, release: Release, cell: Cell, *, broken: bool
 ) -> list[CaseChange]:

@@ -4,6 +4,7 @@ import difflib
 import json
 from typing import Any
 
+from slicewatch.model.actor import reads
 from slicewatch.model.phrases import clip
 from slicewatch.model.prompt import as_text, as_written
 from slicewatch.model.release import Release, Side
@@ -14,6 +15,7 @@ from slicewatch.store.database import Store
 _MOST_CASES_SHOWN = 50
 
 
+@reads
 def diff_lines(store: Store, release: Release, part: str) -> list[str]:
     """Lines that start with "-" (baseline), "+" (candidate) or a space."""
     before, after = (_document(store, side, part) for side in (release.baseline, release.candidate))

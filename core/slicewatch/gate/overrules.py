@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from slicewatch.execution.browse import SampleReader
 from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -31,6 +32,7 @@ class Flagged:
     overrule: Overrule | None
 
 
+@reads
 def flagged(store: Store, run: str, slice_name: str = ALL) -> list[Flagged]:
     """Each different answer once, those that still count first."""
     reader, graders = SampleReader(store, run), graders_of(store, run)
@@ -53,6 +55,7 @@ def flagged(store: Store, run: str, slice_name: str = ALL) -> list[Flagged]:
     return sorted(found, key=lambda each: (each.overrule is not None, -each.times, each.case.id))
 
 
+@writes
 def add(store: Store, run: str, case: str, repeat: int | None, name: str, reason: str) -> None:
     name, reason = signed_reason(store.actor, name, reason)
     reader = SampleReader(store, run)

@@ -3,6 +3,7 @@
 from slicewatch.execution.browse import suite_of
 from slicewatch.gate.comparison import outcome_under
 from slicewatch.gate.decide import load_release
+from slicewatch.model.actor import reads
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.track_record import Previewed
 from slicewatch.reports.stops import headline
@@ -12,12 +13,14 @@ from slicewatch.store.database import Store
 RELEASES = 20
 
 
+@reads
 def past_releases(store: Store, suite: str) -> list[str]:
     """But for any whose cases were all forgotten."""
     latest = releases.newest_first(store, suite, limit=RELEASES)
     return [line.id for line in latest if suite_of(store, line.candidate_run).cases]
 
 
+@reads
 def preview(store: Store, release: str, settings: GateSettings) -> Previewed:
     past = load_release(store, release)
     outcome = outcome_under(store, past, settings)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 
 from slicewatch.model import limits
-from slicewatch.model.actor import Actor
+from slicewatch.model.actor import Actor, reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.release import Release, Review, ReviewKind
@@ -41,6 +41,7 @@ def signed_reason(actor: Actor, name: str, reason: str, *, needed: bool = True) 
     return name, reason
 
 
+@reads
 def attached(store: Store, release: Release) -> Release:
     said = [_review(row) for row in reviews.of_release(store, release.release or "")]
     return replace(
@@ -50,6 +51,7 @@ def attached(store: Store, release: Release) -> Release:
     )
 
 
+@reads
 def track_record(store: Store, suite: str) -> TrackRecord:
     decided = releases.newest_first(store, suite)
     run_of = {line.id: line.candidate_run for line in decided}

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from slicewatch.gate.edits.acceptance import of_saved_thresholds
+from slicewatch.model.actor import writes
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.gate_settings import GateSettings, spread_over, with_user_drops
 from slicewatch.model.phrases import suggest
@@ -38,6 +39,7 @@ def changed(
     return found.model_copy(update={"slices": kept})
 
 
+@writes
 def save(
     store: Store, name: str, settings: GateSettings, editing: GateSettings | None = None
 ) -> Suite:

@@ -1,1 +1,18 @@
 """Audit sets, people's labels, and each judge's versions, calibrations and trust."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.judges import (
+        audit_draw,
+        audit_import,
+        audit_set,
+        audit_table,
+        roster,
+        standings,
+        trust,
+    )
+else:
+    __getattr__ = modules_of(__name__)

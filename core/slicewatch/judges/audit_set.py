@@ -7,6 +7,7 @@ from functools import lru_cache
 from pydantic import TypeAdapter
 
 from slicewatch.model import limits
+from slicewatch.model.actor import for_anyone, for_raters, reads, writes
 from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Label, Sheet
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import Version
@@ -18,6 +19,7 @@ from slicewatch.store.schema.judges import AuditRow, LabelRow
 _SHEET = TypeAdapter(Sheet)
 
 
+@for_anyone
 def load(store: Store, name: str) -> AuditSet:
     row = audit_sets.get(store, name)
     sheet = load_sheet(store, row.sheet)
@@ -36,6 +38,7 @@ def load_frozen(store: Store, name: str, sha: str) -> AuditSet:
     return AuditSet(name, load_sheet(store, frozen["sheet"]), labels)
 
 
+@reads
 def load_version(store: Store, name: str, number: int | None) -> AuditSet:
     """A frozen version, counted from 1. Without a number, the set as it is now."""
     if number is None:
@@ -82,6 +85,7 @@ def exists(store: Store, name: str) -> bool:
     return any(row.name == name for row in audit_sets.every(store))
 
 
+@writes
 def freeze(store: Store, name: str) -> AuditSet:
     """Keeps the set with its labels under their hash. A later correction gives another hash."""
     audit = load(store, name)
@@ -89,6 +93,7 @@ def freeze(store: Store, name: str) -> AuditSet:
     return audit
 
 
+@for_raters
 def join(store: Store, name: str) -> None:
     """Makes whoever has signed in a rater, in the place of a numbered one who has not begun."""
 
@@ -105,6 +110,7 @@ def join(store: Store, name: str) -> None:
     audit_sets.change_sheet(store, name, with_them)
 
 
+@for_raters
 def give_labels(store: Store, name: str, rater: str, labels: Iterable[tuple[str, Label]]) -> None:
     rater = store.actor.own_name(rater)
     sheet = load_sheet(store, audit_sets.get(store, name).sheet)

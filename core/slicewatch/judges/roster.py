@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch.execution.source import SuiteSource
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -73,6 +74,7 @@ def find(store: Store, label: str, source: SuiteSource | None = None) -> JudgeVe
     return versions(store)[version.name][-1]
 
 
+@reads
 def read_suites(store: Store) -> None:
     """Takes in the versions that suites have gained, so that they are listed before any run."""
     for name, flaw in judges.unreadable(store).items():
@@ -99,6 +101,7 @@ def _callable_judges(source: SuiteSource) -> dict[str, JudgeSpec]:
     return {name: spec for name, spec in defined.items() if spec.model or spec.python}
 
 
+@writes
 def save_judge(store: Store, name: str, settings: dict[str, Any]) -> JudgeVersion:
     """A judge that any suite can name. It has no code, address or key of its own."""
     if not re.fullmatch(r"\w[\w.-]{0,59}", name) or name.lower() in ("nli", SIMILARITY):

@@ -3,11 +3,13 @@
 from slicewatch.judges import audit_set
 from slicewatch.judges.roster import recorded_sha, versions
 from slicewatch.judges.trust import trust_in
+from slicewatch.model.actor import reads
 from slicewatch.model.judge_standing import JudgeStanding
 from slicewatch.store import audit_sets
 from slicewatch.store.database import Store
 
 
+@reads
 def standings(store: Store) -> list[JudgeStanding]:
     """Every version of every judge, newest first, and the built-in one last."""
     known = versions(store)

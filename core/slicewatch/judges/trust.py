@@ -5,6 +5,7 @@ from datetime import timedelta
 from pydantic import TypeAdapter
 
 from slicewatch.clock import now
+from slicewatch.model.actor import reads
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.judge_standing import Trust
 from slicewatch.store import judges
@@ -27,6 +28,7 @@ def trust_in(store: Store, sha: str, dimension: str | None = None) -> Trust:
     return Trust("uncalibrated")
 
 
+@reads
 def history(store: Store, judge: str) -> list[Calibration]:
     """Of all its versions, newest first."""
     return [

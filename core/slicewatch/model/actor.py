@@ -1,7 +1,10 @@
-"""Who is acting, for the audit log, and what they may do."""
+"""Who is acting, and the decorators that say who may call a use case."""
 
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from functools import wraps
+from typing import Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 from slicewatch.model.errors import NotAllowed
 
@@ -24,3 +27,39 @@ class Actor:
     def own_name(self, given: str) -> str:
         """Whoever has signed in can give no other name."""
         return self.name if self.signed_in else given
+
+
+class _Acting(Protocol):
+    actor: Actor
+
+
+_Store = TypeVar("_Store", bound=_Acting)
+_Given = ParamSpec("_Given")
+_Result = TypeVar("_Result")
+_log = logging.getLogger("slicewatch")
+
+
+@dataclass(frozen=True)
+class UseCase:
+    """Marks a function of a store that front ends may call, for one role and for admins."""
+
+    need: Need
+
+    def __call__(
+        self, act: Callable[Concatenate[_Store, _Given], _Result]
+    ) -> Callable[Concatenate[_Store, _Given], _Result]:
+        name = f"{act.__module__.removeprefix('slicewatch.')}.{act.__name__}"
+        level = logging.INFO if self.need == "admin" else logging.DEBUG
+
+        @wraps(act)
+        def checked(store: _Store, /, *given: _Given.args, **named: _Given.kwargs) -> _Result:
+            store.actor.require(self.need)
+            _log.log(level, "%s by %s", name, store.actor.name)  # arguments hold text and keys
+            return act(store, *given, **named)
+
+        vars(checked)["need"] = self.need
+        return checked
+
+
+for_anyone, for_raters = UseCase("anyone"), UseCase("rater")
+reads, writes = UseCase("viewer"), UseCase("admin")

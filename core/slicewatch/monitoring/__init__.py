@@ -1,1 +1,18 @@
 """What changed over time, and what runs unattended: drift, schedules, alerts and checks."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.monitoring import (
+        causes,
+        channels,
+        delivery,
+        drift,
+        overview,
+        regressions,
+        schedules,
+    )
+else:
+    __getattr__ = modules_of(__name__)

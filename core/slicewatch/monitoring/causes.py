@@ -3,6 +3,7 @@
 import json
 
 from slicewatch.judges import roster, trust
+from slicewatch.model.actor import writes
 from slicewatch.model.errors import NotFound
 from slicewatch.model.finding import do
 from slicewatch.model.git import MAIN_LINE, GitFilter
@@ -59,6 +60,7 @@ def review(store: Store) -> None:
     _resolve_gates(store)
 
 
+@writes
 def dismiss(store: Store, number: int) -> None:
     """For a cause that won't clear by itself, such as a retired judge that nothing uses."""
     known = {alert.id: alert.cause for alert in alerts.open_alerts(store)}

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, one_line, suggest
@@ -35,6 +36,7 @@ class Failure:
     may_pass: bool
 
 
+@writes
 def save(store: Store, name: str, kind: str, address: str = "", key: str = "") -> ChannelRow:
     """`key` is PagerDuty's routing key, or the secret that signs a webhook's body."""
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
@@ -64,6 +66,7 @@ def find(store: Store, name: str) -> ChannelRow:
     return known[name]
 
 
+@writes
 def send_test(store: Store, name: str) -> None:
     """PagerDuty's test is resolved at once, so that it leaves no incident open."""
     store.actor.require("admin")

@@ -4,6 +4,7 @@ import time
 from datetime import timedelta
 
 from slicewatch.clock import now
+from slicewatch.model.actor import writes
 from slicewatch.store import alerts
 from slicewatch.store.database import Store
 from slicewatch.store.schema.server import AlertRow, ChannelRow, DeliveryRow
@@ -13,6 +14,7 @@ _QUICK_PAUSES = (0.0, 0.5, 1.5)
 _LONGEST_PAUSE_MINUTES = 60
 
 
+@writes
 def deliver(store: Store) -> int:
     """Returns how many are still undelivered."""
     if not alerts.undelivered(store):

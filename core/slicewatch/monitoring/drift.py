@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 
 from slicewatch.judges import trust
+from slicewatch.model.actor import reads
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.dimensions import DIMENSIONS, in_order
 from slicewatch.model.drift import KINDS, Kind, Point, Series
@@ -25,6 +26,7 @@ DEFAULT_DAYS = 30
 _COVERAGE_POINTS = 12
 
 
+@reads
 def series(
     store: Store,
     suite: Suite,
@@ -56,6 +58,7 @@ def series(
     return sorted(found, key=lambda each: each.badness, reverse=True)
 
 
+@reads
 def dimensions_of(store: Store, suite: Suite) -> list[str]:
     """With the metrics that it has had."""
     return in_order([*DIMENSIONS, *suite.definition.metrics, *cells.dimensions(store, suite.name)])

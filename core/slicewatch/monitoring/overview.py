@@ -6,6 +6,7 @@ from slicewatch.decision.ranking import worst_first
 from slicewatch.execution.browse import get_run, list_runs
 from slicewatch.gate.decide import load_release
 from slicewatch.judges.notices import with_judges
+from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
 from slicewatch.model.drift import Light
@@ -65,6 +66,7 @@ class Standing:
         return totals
 
 
+@reads
 def standings(store: Store) -> list[Standing]:
     """Blocked suites first."""
     found = [standing(store, suite.name) for suite in suites.readable(store)]
@@ -73,6 +75,7 @@ def standings(store: Store) -> list[Standing]:
     )
 
 
+@reads
 def standing(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> Standing:
     lines = releases.newest_first(store, name, limit=SEARCHED, at=at)
     deciding_line = deciding(store, lines)

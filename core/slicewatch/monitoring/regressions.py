@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from slicewatch.clock import now
 from slicewatch.execution.summary import counts
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS, Trend, drift
 from slicewatch.store import case_scores, runs, samples, suites
@@ -19,6 +20,7 @@ from slicewatch.store.samples import CaseResult
 from slicewatch.store.schema.runs import RunRow
 
 
+@reads
 def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:
     """Those whose last run failed first, then the worst drift. Archived cases are left out."""
     if not 1 <= days <= MOST_DAYS:

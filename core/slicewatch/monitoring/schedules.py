@@ -9,6 +9,7 @@ from slicewatch.clock import now
 from slicewatch.gate.baselines import pinned_run
 from slicewatch.gate.layers import checked_layer
 from slicewatch.judges import roster
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.erasure import THE_STORE, checked_keep_days
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.finding import do
@@ -31,6 +32,7 @@ _DAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 _CRON_FIELDS = 5
 
 
+@writes
 def every(store: Store) -> list[ScheduleRow]:
     """A judge's first calibration starts a weekly one, at that time of the week."""
     known = {row.subject for row in schedules.every(store) if row.kind == "calibrate"}
@@ -42,6 +44,7 @@ def every(store: Store) -> list[ScheduleRow]:
     return schedules.every(store)
 
 
+@reads
 def last_calibrations(store: Store) -> dict[str, CalibrationRow]:
     """The last that decided, of each judge that can be called."""
     return {
@@ -51,6 +54,7 @@ def last_calibrations(store: Store) -> dict[str, CalibrationRow]:
     }
 
 
+@writes
 def save(
     store: Store,
     kind: str,
@@ -86,10 +90,12 @@ def save(
     return row
 
 
+@writes
 def switch(store: Store, name: str, *, on: bool) -> None:
     schedules.change(store, name, enabled=on, next_at=next_after(find(store, name).cron, now()))
 
 
+@writes
 def remove(store: Store, name: str) -> None:
     """A calibration is only switched off, since it would come back by default."""
     if find(store, name).kind == "calibrate":

@@ -1,1 +1,10 @@
 """Signing a release, bundling its evidence, and verifying or reproducing it."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.receipts import bundle, chain, timestamps
+else:
+    __getattr__ = modules_of(__name__)

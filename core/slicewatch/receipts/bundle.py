@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from slicewatch.disk.text import check_size
 from slicewatch.model import limits
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.release import as_decided
 from slicewatch.receipts import keys, redaction
@@ -24,6 +25,7 @@ _OWN = (RECEIPT, TIMESTAMP, OVERRIDE, REDACTION, *FILES)
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|Thumbs\.db$)|/$")
 
 
+@reads
 def bundle(store: Store, release: str) -> bytes:
     row, document = receipts.get(store, release), releases.get(store, release).document
     signed = receipt_in(row.envelope).get("evidence", {})

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 from slicewatch.model.run import JSON_FORMAT
@@ -10,6 +11,7 @@ from slicewatch.store import audit_log, receipts, releases
 from slicewatch.store.database import Store
 
 
+@reads
 def head(store: Store) -> dict[str, Any]:
     """Published, it shows later that nothing up to here was removed or rewritten."""
     with store.reading() as session:

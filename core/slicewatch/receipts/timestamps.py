@@ -8,6 +8,7 @@ import rfc3161_client as rfc3161
 from asn1crypto import tsp
 from cryptography import x509
 
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Address
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -24,6 +25,7 @@ class Anchors(Spec):
     authority: Address | None = None
 
 
+@reads
 def anchors(store: Store) -> Anchors:
     return Anchors(
         address=settings.get(store, settings.RECEIPT_ADDRESS),
@@ -31,6 +33,7 @@ def anchors(store: Store) -> Anchors:
     )
 
 
+@writes
 def set_anchors(store: Store, address: str | None, authority: str | None) -> Anchors:
     """What is None stays as it was, and an empty text unsets it."""
     given = {"address": address, "authority": authority}
@@ -41,6 +44,7 @@ def set_anchors(store: Store, address: str | None, authority: str | None) -> Anc
     return new
 
 
+@writes
 def stamp(store: Store, release: str, authority: str | None = None) -> datetime:
     """The authority is sent the envelope's hash, and nothing else. A first timestamp stays."""
     row = receipts.get(store, release)

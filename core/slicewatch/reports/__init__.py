@@ -7,12 +7,10 @@ from slicewatch._util.lazy import modules_of
 if TYPE_CHECKING:
     from slicewatch.reports import (
         curation,
+        edit_wording,
         erasure_wording,
         figures,
         findings,
-        html,
-        junit,
-        markdown,
         spreadsheets,
         terminal,
         terminal_comparisons,

@@ -5,28 +5,12 @@ from typing import Any
 
 from slicewatch.compare import pair_draw
 from slicewatch.disk.tables.table import Table
-from slicewatch.judges import audit_draw, audit_import, audit_set, audit_table
-from slicewatch.judges.audit_draw import USUAL_SIZE as USUAL_SIZE
+from slicewatch.judges import audit_draw, audit_import, audit_set
+from slicewatch.model.actor import for_anyone, for_raters, reads, writes
 from slicewatch.model.audit_set import AuditSet, Sheet
 from slicewatch.reports.findings import warn
-from slicewatch.services.context import (
-    Context,
-    creates,
-    for_anyone,
-    for_raters,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context, creates
 from slicewatch.store import audit_sets, comparisons
-
-load = for_anyone(audit_set.load)
-load_version = reads(audit_set.load_version)
-freezes = reads(audit_sets.freezes)
-join = for_raters(audit_set.join)
-give_labels = for_raters(audit_set.give_labels)
-freeze = writes(audit_set.freeze)
-Choices = audit_import.Choices
-export, read_table = audit_table.export_audit, audit_table.read_table
 
 
 @for_anyone

@@ -11,34 +11,21 @@ from slicewatch.execution.plan import Plan, check_repeats, create_run
 from slicewatch.execution.runner import reopen
 from slicewatch.gate import baseline_export, baselines, pinning, top_up
 from slicewatch.gate.anchor import anchor_of
-from slicewatch.gate.baselines import is_promotable as is_promotable
 from slicewatch.gate.decide import decide_again, finished_run, load_release
 from slicewatch.gate.edits.pending import PendingEdits, pending_edits
 from slicewatch.gate.repeats import deepening_cost, for_a_pin, is_chosen_by_noise
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.job import PinJob
 from slicewatch.model.release import Release
 from slicewatch.reports.findings import tell
-from slicewatch.services.context import (
-    Context,
-    Name,
-    Place,
-    creates,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context, Name, Place, creates
 from slicewatch.services.gates import baseline_named
 from slicewatch.services.jobs import go, start
 from slicewatch.services.runs import planned, plans_for
 from slicewatch.store import releases
 from slicewatch.suites.sources import present_settings
-
-pinned_run = reads(releases.pinned_run)
-history = reads(baselines.history)
-weaknesses = reads(baselines.weaknesses)
-doubts = reads(baselines.doubts)
-standing_stop = reads(baselines.standing_stop)
 
 
 @creates

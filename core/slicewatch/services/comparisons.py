@@ -9,12 +9,13 @@ from slicewatch._util.garbage import collecting_rarely
 from slicewatch.clock import now
 from slicewatch.compare import entries, preferences, ranking
 from slicewatch.compare.drawing import Race
-from slicewatch.compare.ranking import dimensions_of as dimensions_of
-from slicewatch.execution.case_grid import CaseGrid as CaseGrid
+from slicewatch.execution.browse import prompt_of, suite_of
+from slicewatch.execution.case_grid import CaseGrid
 from slicewatch.execution.estimate import Estimate
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.source import SuiteSource
 from slicewatch.judges import pairs, roster
+from slicewatch.model.actor import reads
 from slicewatch.model.case_grid import GridRow
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import InputError
@@ -27,15 +28,11 @@ from slicewatch.model.spec import checked
 from slicewatch.reports import html, spreadsheets
 from slicewatch.reports.comparison_wording import of_pair
 from slicewatch.services import gates, jobs
-from slicewatch.services.context import Context, Name, creates, reads
-from slicewatch.services.runs import plans_for, prompt_of, suite_of
+from slicewatch.services.context import Context, Name, creates
+from slicewatch.services.runs import plans_for
 from slicewatch.store import comparisons
 
 _MOST_CELLS_IN_A_FILE = 8_000
-
-get = reads(comparisons.get)
-newest_first = reads(comparisons.newest_first)
-is_an_id = comparisons.is_an_id
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""What every service is given, and the checks that stand before each."""
+"""What a use case is given: the store, who uses it, and how."""
 
 import getpass
 import logging
@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from slicewatch.execution.source import SuiteSource
-from slicewatch.model.actor import Actor, Need
+from slicewatch.model.actor import Actor, writes
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings
@@ -26,7 +26,6 @@ Name = Place | SuiteSource
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
 _SECONDS_FOR_A_TWIN = 600
-_log = logging.getLogger("slicewatch.services")
 logging.getLogger("slicewatch").addHandler(logging.NullHandler())
 
 
@@ -38,7 +37,7 @@ class Context(Store):
         super().__init__(locate(db), actor)
         self.is_local = False
         self.on_progress: OnProgress | None = None
-        #: A service that creates something does so once for a key and its arguments.
+        #: A use case that creates something does so once for a key and its arguments.
         self.key: str | None = None
         #: By job, the typed results of those that were waited for and not yet taken.
         self.results: dict[str, Any] = {}
@@ -79,41 +78,26 @@ def account() -> Actor:
         return Actor("unknown", "admin")
 
 
-class _Service:
-    """Makes a function a service, for one role and admins."""
+def creates(
+    act: Callable[Concatenate[Context, Given], Result],
+) -> Callable[Concatenate[Context, Given], Result]:
+    """As `writes`, and once for an idempotency key: a repeat gets the first one's result."""
 
-    def __init__(self, need: Need, *, once: bool = False) -> None:
-        self._need: Need = need
-        self._once = once
+    @writes
+    @wraps(act)
+    def once(ctx: Context, /, *given: Given.args, **named: Given.kwargs) -> Result:
+        if not ctx.key:
+            return act(ctx, *given, **named)
+        asked = [act.__module__, act.__name__, ascii([given, sorted(named.items())])]
+        request = digest([ctx.key, ctx.actor.name, *asked])
+        with ctx.lock(f"request-{request[0]}", _SECONDS_FOR_A_TWIN):
+            if known := jobs.answer_to(ctx, request):
+                return known.result  # type: ignore[no-any-return]
+            result = act(ctx.but(key=None), *given, **named)
+            jobs.remember(ctx, request, result)
+            return result
 
-    def __call__(
-        self, act: Callable[Concatenate[Context, Given], Result]
-    ) -> Callable[Concatenate[Context, Given], Result]:
-        name = f"{act.__module__.rpartition('.')[2]}.{act.__name__}"
-
-        @wraps(act)
-        def service(ctx: Context, /, *given: Given.args, **named: Given.kwargs) -> Result:
-            ctx.actor.require(self._need)
-            # Never the arguments, which hold users' text and keys.
-            level = logging.INFO if self._need == "admin" else logging.DEBUG
-            _log.log(level, "%s by %s", name, ctx.actor.name)
-            if not (self._once and ctx.key):
-                return act(ctx, *given, **named)
-            request = digest([ctx.key, ctx.actor.name, name, ascii([given, sorted(named.items())])])
-            with ctx.lock(f"request-{request[0]}", _SECONDS_FOR_A_TWIN):
-                if known := jobs.answer_to(ctx, request):
-                    return known.result  # type: ignore[no-any-return]
-                result = act(ctx.but(key=None), *given, **named)
-                jobs.remember(ctx, request, result)
-                return result
-
-        return service
-
-
-for_anyone, for_raters = _Service("anyone"), _Service("rater")
-reads, writes = _Service("viewer"), _Service("admin")
-#: Such a service returns the id of what it made, which a repeated request gets again.
-creates = _Service("admin", once=True)
+    return once
 
 
 def without_keys(text: str) -> str:

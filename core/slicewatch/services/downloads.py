@@ -8,10 +8,11 @@ from slicewatch._util.batches import batches
 from slicewatch.decision.ranking import worst_first
 from slicewatch.gate.examples import changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
+from slicewatch.model.actor import reads
 from slicewatch.model.release import CaseChange, Release, SideBySide
 from slicewatch.receipts.envelope import receipt_in
 from slicewatch.reports import html, junit, markdown, spreadsheets
-from slicewatch.services.context import Context, reads
+from slicewatch.services.context import Context
 from slicewatch.store import receipts
 
 _MOST_CASES = 20

@@ -7,10 +7,10 @@ from typing import Any
 from slicewatch.curation import drafts, generating
 from slicewatch.curation.asking import Asker
 from slicewatch.curation.variants import variants
-from slicewatch.disk.text import decode as decode
 from slicewatch.execution.browse import check_choice
 from slicewatch.execution.jobs import Work
 from slicewatch.model import limits
+from slicewatch.model.actor import writes
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError
 from slicewatch.model.failures import Pattern
@@ -20,12 +20,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.upkeep import VARIANT_KINDS, Drafted
 from slicewatch.reports.curation import of_drafts
 from slicewatch.services import jobs
-from slicewatch.services.context import Context, Name, creates, reads, writes
-from slicewatch.store import drafts as stored
-
-waiting = reads(stored.of_suite)
-accept = writes(drafts.accept)
-reject = writes(drafts.reject)
+from slicewatch.services.context import Context, Name, creates
 
 
 @writes

@@ -2,21 +2,9 @@
 
 from typing import Any
 
-from slicewatch.monitoring import drift, overview, regressions
-from slicewatch.services.context import (
-    Context,
-    Name,
-    reads,
-)
-from slicewatch.store import runs
-
-series = reads(drift.series)
-dimensions = reads(drift.dimensions_of)
-standing = reads(overview.standing)
-standings = reads(overview.standings)
-side_branches = reads(runs.side_branches)
-has_commits = reads(runs.has_commits)
-trends = reads(regressions.trends)
+from slicewatch.model.actor import reads
+from slicewatch.monitoring import drift, overview
+from slicewatch.services.context import Context, Name
 
 
 @reads
@@ -24,4 +12,8 @@ def of_suite(ctx: Context, suite: Name, kind: str | None, days: int) -> dict[str
     """The four lights, and with `kind` that drift's series."""
     stored = ctx.stored(suite).suite
     found = drift.series(ctx, stored, kind, days, None, None) if kind else []
-    return {"suite": stored.name, "lights": standing(ctx, stored.name).lights, "series": found}
+    return {
+        "suite": stored.name,
+        "lights": overview.standing(ctx, stored.name).lights,
+        "series": found,
+    }

@@ -6,14 +6,14 @@ from slicewatch.clock import now
 from slicewatch.execution.browse import list_runs
 from slicewatch.judges import roster, trust
 from slicewatch.judges.notices import with_judges
-from slicewatch.model.actor import Actor
+from slicewatch.model.actor import Actor, writes
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.monitoring import causes, schedules
 from slicewatch.reports.erasure_wording import tally
 from slicewatch.reports.findings import explained
 from slicewatch.services import erasure, gates, jobs, judges
-from slicewatch.services.context import Context, writes
+from slicewatch.services.context import Context
 from slicewatch.store import alerts, suites
 from slicewatch.store import schedules as stored
 from slicewatch.store.schema.server import ScheduleRow

@@ -14,6 +14,7 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import answer_of
 from slicewatch.gate.anchor import anchor_of
 from slicewatch.model import limits
+from slicewatch.model.actor import for_anyone, writes
 from slicewatch.model.erasure import DELETABLE, Copy, Erasure, checked_keep_days
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.finding import do
@@ -21,7 +22,7 @@ from slicewatch.model.job import GateJob, Job
 from slicewatch.model.phrases import one_line, suggest, when
 from slicewatch.model.run import Progress
 from slicewatch.reports.erasure_wording import tally
-from slicewatch.services.context import Context, for_anyone, writes
+from slicewatch.services.context import Context
 from slicewatch.services.store import existing
 from slicewatch.store import (
     audit_log,

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from slicewatch._util.garbage import collecting_rarely
 from slicewatch.curation import failing, patterns
 from slicewatch.curation.asking import Asker
-from slicewatch.curation.failing import worst_first as worst_first
 from slicewatch.execution.browse import suite_of
 from slicewatch.gate.decide import load_release
 from slicewatch.model import limits
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.failures import Failures, Note, Pattern
 from slicewatch.model.phrases import count
-from slicewatch.services.context import Context, reads, writes
+from slicewatch.services.context import Context
 from slicewatch.store import notes, runs, samples
 from slicewatch.suites import editing
 

@@ -17,6 +17,7 @@ from slicewatch.gate.costs import costs
 from slicewatch.gate.decide import decide, finished_run, load_release
 from slicewatch.gate.repeats import for_a_gate
 from slicewatch.gate.sampler import first_look
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import GateJob
@@ -25,14 +26,7 @@ from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
 from slicewatch.model.suite import slice_of_class
 from slicewatch.scorers.graders import Graders
-from slicewatch.services.context import (
-    Context,
-    Name,
-    Place,
-    creates,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context, Name, Place, creates
 from slicewatch.services.jobs import go
 from slicewatch.services.runs import planned, plans_for, start_run
 from slicewatch.store import jobs, runs

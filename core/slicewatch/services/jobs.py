@@ -10,19 +10,15 @@ from slicewatch.execution import jobs, workers
 from slicewatch.execution.browse import suite_of
 from slicewatch.execution.plan import replan
 from slicewatch.execution.runner import close_again
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.job import Job, JobSpec, PinJob, RunJob
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.scorers.cosine import Cosine
-from slicewatch.services.context import (
-    Context,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context
 from slicewatch.store import jobs as stored
 from slicewatch.store import runs
 from slicewatch.suites.sources import present_settings
-from slicewatch.targets import cluster, hashed_modules
 
 #: Each kind's service module. Its `carry_out_KIND` takes a context, a spec and a `Work`.
 _HOMES = {
@@ -30,15 +26,6 @@ _HOMES = {
     **{"calibrate": "judges", "import": "traces", "infer": "traces", "compare": "comparisons"},
     **{"rescore": "rescoring", "generate": "drafts"},
 }
-
-get = reads(jobs.get)
-active = reads(jobs.active)
-latest = reads(jobs.latest)
-behind = reads(jobs.behind)
-warm_up = reads(workers.warm_up)
-on_cluster = cluster.using
-holds_users_code = hashed_modules.any_was_imported
-READY, WARM_UP = workers.READY, workers.WARM_UP
 
 
 def start(ctx: Context, spec: JobSpec, subject: str, **ready: Any) -> str:

@@ -11,27 +11,16 @@ from slicewatch.execution import jobs
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.source import SuiteSource
 from slicewatch.judges import audit_set as audit_sets
-from slicewatch.judges import roster, trust
-from slicewatch.judges import standings as all_standings
 from slicewatch.judges.calibrate import calibrate as calibrate_one
+from slicewatch.model.actor import reads
 from slicewatch.model.audit_set import Item
 from slicewatch.model.calibration import Bars, Calibration, JudgedItem
 from slicewatch.model.job import CalibrateJob
 from slicewatch.monitoring.delivery import deliver
-from slicewatch.scorers.cosine import BLIND_SPOTS as BLIND_SPOTS
-from slicewatch.scorers.judge import SIMILARITY as SIMILARITY
-from slicewatch.scorers.judge import Judge as Judge
-from slicewatch.services.context import Context, Name, creates, reads, writes
+from slicewatch.services.context import Context, Name, creates
 from slicewatch.services.jobs import resume, start
-from slicewatch.store import judges
 
 _WORTH_RESUMING = timedelta(hours=24)
-
-standings = reads(all_standings.standings)
-history = reads(trust.history)
-read_suites = reads(roster.read_suites)
-edited = reads(judges.edited)
-save = writes(roster.save_judge)
 
 
 @reads

@@ -4,32 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slicewatch.execution.estimate import Estimate, estimate
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
-from slicewatch.receipts import bundle as bundles
 from slicewatch.receipts import chain, keys, reproduction, timestamps, verification
 from slicewatch.receipts.envelope import Receipt, receipt_in
-from slicewatch.services.context import (
-    Context,
-    Name,
-    creates,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context, Name, creates
 from slicewatch.services.runs import start_run
 from slicewatch.store import audit_log, receipts
-from slicewatch.store.audit_log import ACTIONS as ACTIONS
+from slicewatch.store.audit_log import ACTIONS
 
 #: A file's name and content.
 File = tuple[str, bytes]
-
-bundle = reads(bundles.bundle)
-head = reads(chain.head)
-anchors = reads(timestamps.anchors)
-count_events = reads(audit_log.count)
-checked_log = reads(audit_log.checked)
-set_anchors = writes(timestamps.set_anchors)
-timestamp = writes(timestamps.stamp)
 
 
 @dataclass(frozen=True)

@@ -1,42 +1,19 @@
 """Reading releases, and what people do about them: review, decide again, explain."""
 
-from slicewatch.decision.ranking import worst_edits_first as worst_edits_first
-from slicewatch.decision.ranking import worst_first as worst_first
-from slicewatch.decision.ranking import worst_gaps_first as worst_gaps_first
-from slicewatch.execution import case_grid, jobs
+from slicewatch.execution import jobs
 from slicewatch.execution.jobs import Work
-from slicewatch.gate import decide, examples, manifest_diff, overrules, preview, reviews, thresholds
-from slicewatch.gate.explain.explainer import Explainer as Explainer
+from slicewatch.gate import decide, reviews
+from slicewatch.gate.explain.explainer import Explainer
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.explanation import Explanation
 from slicewatch.model.finding import do
 from slicewatch.model.job import ExplainJob
 from slicewatch.model.release import Release, ReviewKind
-from slicewatch.services.context import (
-    Context,
-    creates,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context, creates
 from slicewatch.services.jobs import start
-from slicewatch.store import releases, runs
-from slicewatch.store import reviews as stored_reviews
+from slicewatch.store import runs
 from slicewatch.suites.sources import present_settings
-
-get = reads(decide.load_release)
-lines = reads(releases.newest_first)
-with_reviews = reads(reviews.attached)
-changes_of_cell = reads(examples.changes_of_cell)
-rows = reads(case_grid.rows_of_release)
-diff_lines = reads(manifest_diff.diff_lines)
-flagged = reads(overrules.flagged)
-overruled = reads(stored_reviews.overrules)
-track_record = reads(reviews.track_record)
-past = reads(preview.past_releases)
-under_thresholds = reads(preview.preview)
-overrule = writes(overrules.add)
-save_thresholds = writes(thresholds.save)
-changed_thresholds = thresholds.changed
 
 
 @reads

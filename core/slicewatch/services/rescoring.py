@@ -8,6 +8,7 @@ from slicewatch.execution import rescoring
 from slicewatch.execution.case_grid import CaseGrid
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.source import SuiteSource
+from slicewatch.model.actor import reads
 from slicewatch.model.case_grid import GridRow
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import RescoreJob
@@ -15,11 +16,9 @@ from slicewatch.model.judge_spec import JudgeSpec
 from slicewatch.model.spec import derived
 from slicewatch.reports.curation import of_flips
 from slicewatch.services import jobs
-from slicewatch.services.context import Context, Name, creates, reads
+from slicewatch.services.context import Context, Name, creates
 from slicewatch.store import runs
 from slicewatch.suites.editing import with_scorer
-
-flips = reads(rescoring.flips)
 
 
 @creates

@@ -5,30 +5,22 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from slicewatch.execution import browse
-from slicewatch.execution.browse import SampleFilter as SampleFilter
 from slicewatch.execution.browse import SampleReader
 from slicewatch.execution.estimate import estimate
 from slicewatch.execution.jobs import Work
 from slicewatch.execution.plan import Plan, create_run, plan_run
 from slicewatch.execution.runner import ready_to_resume, run_plainly
 from slicewatch.judges.notices import with_judges
+from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
 from slicewatch.model.job import RunJob
 from slicewatch.model.run import Run
-from slicewatch.services.context import (
-    Context,
-    Name,
-    creates,
-    reads,
-)
+from slicewatch.services.context import Context, Name, creates
 from slicewatch.services.jobs import go
 from slicewatch.store import runs
 
 if TYPE_CHECKING:
     from slicewatch.execution.case_grid import CaseGrid
-
-suite_of = reads(browse.suite_of)
-prompt_of = reads(browse.prompt_of)
 
 
 @creates

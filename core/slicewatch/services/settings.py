@@ -1,24 +1,8 @@
 """Providers, the embedding model, and the HTTP API's tokens."""
 
-from slicewatch.services.context import (
-    Context,
-    for_anyone,
-    reads,
-    writes,
-)
-from slicewatch.store import embeddings, providers, settings, tokens
-from slicewatch.store.tokens import SCOPES as SCOPES
-
-every_provider = reads(providers.every)
-known_models = reads(providers.known_models)
-embedder = reads(embeddings.chosen_model)
-save_provider = writes(providers.save)
-remove_provider = writes(providers.remove)
-test_provider = writes(providers.test_connection)
-every_token = writes(tokens.every)
-create_token = writes(tokens.create)
-revoke_token = writes(tokens.revoke)
-token_holder = for_anyone(tokens.holder)
+from slicewatch.model.actor import for_anyone, reads, writes
+from slicewatch.services.context import Context
+from slicewatch.store import embeddings, settings
 
 
 @writes

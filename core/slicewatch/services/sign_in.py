@@ -11,12 +11,12 @@ from pydantic import ValidationError
 
 from slicewatch.clock import now
 from slicewatch.disk import home
-from slicewatch.model.actor import Actor, Role
+from slicewatch.model.actor import Actor, Role, for_anyone
 from slicewatch.model.environment import Address, KeyVariable, key_in
 from slicewatch.model.errors import InputError, NotAllowed, SignedOut
 from slicewatch.model.hashing import digest
 from slicewatch.model.spec import Spec, first_problem
-from slicewatch.services.context import Context, for_anyone
+from slicewatch.services.context import Context
 from slicewatch.store import settings as stored
 from slicewatch.suites.yaml_file import YamlFile
 

@@ -5,22 +5,14 @@ from pathlib import Path
 
 from slicewatch.disk.text import write_file
 from slicewatch.execution import jobs
+from slicewatch.model.actor import for_anyone, writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.run import Progress
 from slicewatch.monitoring import doctor
-from slicewatch.services.context import (
-    Context,
-    Name,
-    for_anyone,
-    writes,
-)
+from slicewatch.services.context import Context, Name
 from slicewatch.store import backups, copies
 from slicewatch.store.leftovers import partial_file
-from slicewatch.store.location import DEFAULT_PATH as DEFAULT_PATH
-
-set_encrypted = writes(backups.set_encrypted)
-note_export = for_anyone(copies.note)
 
 
 @writes

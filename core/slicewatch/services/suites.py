@@ -5,40 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch.execution.source import SuiteSource
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
 from slicewatch.plugins import SCORERS
 from slicewatch.reports.findings import warn
-from slicewatch.services.context import (
-    Context,
-    Name,
-    creates,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context, Name, creates
 from slicewatch.store import releases, suites
-from slicewatch.suites import case_import, editing, history, sources
+from slicewatch.suites import editing, sources
 from slicewatch.suites import export as exports
-from slicewatch.suites.from_python import build as build
 from slicewatch.suites.promptfoo.config import Converted, convert
-
-names = reads(suites.names)
-metric_names = reads(suites.metric_names)
-current = reads(suites.current)
-prompt_history = reads(history.prompt_history)
-file_left_behind = reads(history.file_left_behind)
-dropped_edits = reads(history.dropped_edits)
-set_prompt = writes(editing.set_prompt)
-set_scorer = writes(editing.set_scorer)
-set_metric = writes(editing.set_metric)
-set_scoring = writes(editing.set_scoring)
-set_length_tag = writes(editing.set_length_tag)
-set_trace_settings = writes(editing.set_trace_settings)
-restore_prompt = writes(history.restore_prompt)
-follow_file = writes(history.follow_file)
-bring_edits_back = writes(history.bring_edits_back)
-from_promptfoo = writes(case_import.from_promptfoo)
 
 
 @reads

@@ -13,47 +13,15 @@ from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
 from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.plugins import TRACE_FORMATS
-from slicewatch.services.context import (
-    Context,
-    Name,
-    creates,
-    reads,
-    writes,
-)
+from slicewatch.services.context import Context, Name, creates
 from slicewatch.services.jobs import start
-from slicewatch.store import incidents as stored_incidents
-from slicewatch.store import suites, traces
-from slicewatch.store import traces as stored_traces
-from slicewatch.traces import backfill, importer, incidents, inference, new_suite, receiver, traffic
-from slicewatch.traces.backfill import FIRST_CASES as FIRST_CASES
-from slicewatch.traces.backfill import FIRST_DAYS as FIRST_DAYS
-from slicewatch.traces.coverage import coverage as coverage_of
+from slicewatch.store import suites
+from slicewatch.traces import importer, incidents, inference, new_suite
 from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
-from slicewatch.traces.importer import TraceImport as TraceImport
-from slicewatch.traces.traffic import EVER as EVER
+from slicewatch.traces.importer import TraceImport
 
 #: A file on this machine, or an upload's name and content.
 File = Path | tuple[str, IO[bytes]]
-
-recent = reads(traffic.recent)
-read = reads(traffic.read)
-span_of = reads(traces.span_of)
-coverage = reads(coverage_of)
-candidate_slices = reads(inference.candidate_slices)
-propose_cases = reads(backfill.propose)
-incident = reads(stored_incidents.get)
-incidents_of = reads(incidents.of_suite)
-add_cases = writes(backfill.accept)
-adopt = writes(inference.adopt)
-expire = writes(importer.expire)
-count_outlived = reads(stored_traces.count_outlived)
-make_case = writes(incidents.make_case)
-change_incident = writes(incidents.change)
-remove_incident = writes(stored_incidents.remove)
-would_expire = reads(importer.would_expire)
-receive_records = writes(receiver.receive_records)
-receive_otlp = writes(receiver.receive_otlp)
-without_expected = backfill.without_expected
 
 
 def accepted_suffixes() -> list[str] | None:

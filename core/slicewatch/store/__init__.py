@@ -1,1 +1,28 @@
 """The database: schema, migrations and queries. No other package speaks SQL."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.store import (
+        alerts,
+        audit_log,
+        audit_sets,
+        backups,
+        comparisons,
+        copies,
+        drafts,
+        embeddings,
+        incidents,
+        judges,
+        providers,
+        releases,
+        reviews,
+        runs,
+        suites,
+        tokens,
+        traces,
+    )
+else:
+    __getattr__ = modules_of(__name__)

@@ -5,6 +5,7 @@ from typing import Any
 from sqlmodel import Session, col, delete, select, update
 
 from slicewatch.clock import now
+from slicewatch.model.actor import reads, writes
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema.server import AlertRow, ChannelRow, DeliveryRow
@@ -36,11 +37,13 @@ def settle(store: Store, cause: str, message: str | None) -> None:
             resolve_in(session, cause) if message is None else raise_in(session, cause, message)
 
 
+@reads
 def open_alerts(store: Store) -> list[AlertRow]:
     with store.reading() as session:
         return list(session.exec(_OPEN))
 
 
+@reads
 def undelivered(store: Store) -> list[tuple[DeliveryRow, AlertRow]]:
     """Oldest first."""
     query = select(DeliveryRow, AlertRow).join(AlertRow).order_by(col(DeliveryRow.id))
@@ -53,6 +56,7 @@ def change_delivery(store: Store, delivery: int | None, **values: Any) -> None:
         session.exec(update(DeliveryRow).where(col(DeliveryRow.id) == delivery).values(**values))
 
 
+@writes
 def channels(store: Store) -> list[ChannelRow]:
     with store.reading() as session:
         return list(session.exec(select(ChannelRow).order_by(ChannelRow.name)))

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
+from slicewatch.model.actor import reads
 from slicewatch.model.hashing import Version
 from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import EventRow
@@ -84,6 +85,7 @@ def latest(session: Session) -> EventRow | None:
     return session.exec(select(EventRow).order_by(col(EventRow.number).desc()).limit(1)).first()
 
 
+@reads
 def count(store: Store, suite: str | None = None, action: str | None = None) -> int:
     query = select(func.count()).select_from(EventRow).where(*_matching(suite, action))
     with store.reading() as session:
@@ -108,6 +110,7 @@ def newest_first(
         return [_event(row) for row in session.exec(query.offset(offset).limit(limit))]
 
 
+@reads
 def checked(store: Store) -> tuple[list[Event], list[str]]:
     """The entries that are whole, oldest first, and what is wrong with the log."""
     with store.reading() as session:

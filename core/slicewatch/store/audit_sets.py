@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sqlmodel import col, delete, select, update
 
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import NotFound
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import suggest
@@ -64,6 +65,7 @@ def freeze(store: Store, name: str, frozen: Version, *parts: Version) -> None:
             session.add(FreezeRow(audit=name, sha=frozen.sha))
 
 
+@reads
 def freezes(store: Store, name: str) -> list[FreezeRow]:
     """Oldest first."""
     query = select(FreezeRow).where(FreezeRow.audit == name).order_by(col(FreezeRow.id))

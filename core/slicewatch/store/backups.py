@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import func, select, text
 
+from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.store import schema
@@ -66,6 +67,7 @@ def copy(source: Store, target: Store, on_rows: OnRows | None = None) -> int:
     return _replace_rows(source, target, on_rows)
 
 
+@writes
 def set_encrypted(of: Store, encrypted: bool) -> list[Path]:
     """Returns the backups beside the store, which stay as they are."""
     location = of.location

@@ -11,6 +11,7 @@ from sqlalchemy import select as select_columns
 from sqlmodel import col, select, update
 
 from slicewatch._util.batches import batches
+from slicewatch.model.actor import reads
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import NotFound
 from slicewatch.model.pairs import PairVerdict
@@ -43,6 +44,7 @@ def add(store: Store, comparison: Comparison) -> None:
         session.add(row)
 
 
+@reads
 def get(store: Store, comparison: str) -> Comparison:
     found: Comparison = _adapter(Comparison).validate_python(_row(store, comparison).document)
     return found
@@ -59,6 +61,7 @@ def keep_ranking(store: Store, found: Ranking) -> None:
         session.exec(change.values(ranking=found.to_dict()))
 
 
+@reads
 def newest_first(store: Store, suite: str | None = None, limit: int = 200) -> list[Comparison]:
     query = select(ComparisonRow.document).order_by(col(ComparisonRow.created_at).desc())
     query = query.where(ComparisonRow.suite == suite) if suite else query

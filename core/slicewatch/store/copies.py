@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from slicewatch.model.actor import for_anyone
 from slicewatch.model.erasure import Copy
 from slicewatch.model.errors import StoreError
 from slicewatch.store import settings
@@ -12,6 +13,7 @@ from slicewatch.store.schema.suites import SettingRow
 _MOST_KEPT = 500
 
 
+@for_anyone
 def note(store: Store, file: Path | str, what: str) -> None:
     """`file` may be another store's address, without its password."""
     path = str(file.absolute() if isinstance(file, Path) else file)

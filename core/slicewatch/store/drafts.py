@@ -7,6 +7,7 @@ from sqlmodel import col, select, update
 
 from slicewatch._util.batches import batches
 from slicewatch.clock import now
+from slicewatch.model.actor import reads
 from slicewatch.model.upkeep import Draft
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
@@ -19,6 +20,7 @@ def add(store: Store, suite: str, drafts: Iterable[Draft]) -> None:
         insert_new(session, DraftRow, [vars(each) | shared for each in drafts])
 
 
+@reads
 def of_suite(store: Store, suite: str, *, rejected_too: bool = False) -> list[Draft]:
     query = select(DraftRow).where(DraftRow.suite == suite)
     with store.reading() as session:

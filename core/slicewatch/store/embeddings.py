@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from slicewatch._util.batches import batches
 from slicewatch.clock import today
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.scorers import embedder
@@ -16,6 +17,7 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import EmbeddingRow
 
 
+@reads
 def chosen_model(store: Store) -> str:
     return str(settings.get(store, settings.EMBEDDER, embedder.DEFAULT_MODEL))
 

@@ -3,6 +3,7 @@
 from sqlalchemy import delete
 from sqlmodel import col, select
 
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import one_line
@@ -15,6 +16,7 @@ def put(store: Store, incident: IncidentRow) -> None:
         session.merge(incident)
 
 
+@reads
 def get(store: Store, incident: str) -> IncidentRow:
     with store.reading() as session:
         if row := session.get(IncidentRow, incident):
@@ -24,6 +26,7 @@ def get(store: Store, incident: str) -> IncidentRow:
     )
 
 
+@writes
 def remove(store: Store, incident: str) -> None:
     """The case that it has left stays in the suite."""
     get(store, incident)

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from sqlalchemy.orm import defer
 from sqlmodel import col, select
 
+from slicewatch.model.actor import reads
 from slicewatch.model.judge_spec import JudgeSpec
 from slicewatch.model.spec import first_problem, storable
 from slicewatch.store import audit_log
@@ -48,6 +49,7 @@ def _flaw_of(row: JudgeRow) -> str | None:
     return None
 
 
+@reads
 def edited(store: Store) -> dict[str, JudgeSpec]:
     """The judges that were written in the browser or by a command, which any suite may name."""
     written = (row for row in versions(store) if row.origin == "edit")

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from sqlmodel import select
 
 from slicewatch.model import limits
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import (
     KINDS,
     Address,
@@ -46,6 +47,7 @@ class _Entry(Spec):
         return name
 
 
+@reads
 def every(store: Store) -> dict[str, Provider]:
     """The saved providers, then the built-in ones that none replaces."""
     with store.reading() as session:
@@ -69,6 +71,7 @@ def env(store: Store | None, folder: Path) -> Environment:
     )
 
 
+@writes
 def save(
     store: Store,
     name: str,
@@ -112,6 +115,7 @@ def save(
     return get(store, name)
 
 
+@writes
 def remove(store: Store, name: str) -> None:
     with store.writing() as session:
         row = session.get(ProviderRow, name)
@@ -121,6 +125,7 @@ def remove(store: Store, name: str) -> None:
         audit_log.note_setting(session, "provider", name, "Removed")
 
 
+@writes
 def test_connection(store: Store, name: str) -> list[str]:
     """Returns the provider's models, and remembers them for the model menus."""
     from slicewatch.providers.catalogue import list_models
@@ -131,6 +136,7 @@ def test_connection(store: Store, name: str) -> list[str]:
     return models
 
 
+@reads
 def known_models(store: Store, provider: Provider) -> list[str]:
     return list(settings.get(store, _models_setting(provider), []))
 

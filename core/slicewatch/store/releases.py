@@ -7,6 +7,7 @@ from sqlalchemy import exists
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import NotFound
 from slicewatch.model.finding import do
 from slicewatch.model.git import ANYWHERE, GitFilter
@@ -48,6 +49,7 @@ def pins(store: Store, suite: str) -> list[BaselineRow]:
         return list(session.exec(query.order_by(col(BaselineRow.id).desc())))
 
 
+@reads
 def pinned_run(store: Store, suite: str) -> str | None:
     query = select(BaselineRow.run).where(BaselineRow.suite == suite)
     with store.reading() as session:
@@ -78,6 +80,7 @@ def get(store: Store, release: str) -> ReleaseRow:
     )
 
 
+@reads
 def newest_first(
     store: Store,
     suite: str | None = None,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
+from slicewatch.model.actor import reads
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import OverruleRow, ReleaseRow, ReviewRow
@@ -47,6 +48,7 @@ def add_overrules(store: Store, rows: Sequence[OverruleRow]) -> None:
                 audit_log.append(session, "overrule", row.suite, row.case_id, said, row.name)
 
 
+@reads
 def overrules(store: Store, suite: str) -> list[OverruleRow]:
     query = select(OverruleRow).where(OverruleRow.suite == suite)
     with store.reading() as session:

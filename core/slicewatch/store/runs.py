@@ -9,7 +9,7 @@ from sqlalchemy import JSON, func, type_coerce
 from sqlmodel import col, select, update
 
 from slicewatch.clock import now
-from slicewatch.model.actor import Need
+from slicewatch.model.actor import Need, reads
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.finding import do
 from slicewatch.model.git import ANYWHERE, EVERY_BRANCH, MAIN_LINE, Git, GitFilter
@@ -85,6 +85,7 @@ def made(at: GitFilter) -> list[Any]:
     return [branch] * (at.branch != EVERY_BRANCH) + [commit] * bool(at.commit)
 
 
+@reads
 def side_branches(store: Store, suite: str) -> list[str]:
     """The latest first."""
     query = select(RunRow.git_branch).where(RunRow.suite == suite, ~col(RunRow.main_line))
@@ -93,6 +94,7 @@ def side_branches(store: Store, suite: str) -> list[str]:
         return list(filter(None, session.exec(query)))
 
 
+@reads
 def has_commits(store: Store, suite: str) -> bool:
     query = select(RunRow.id).where(RunRow.suite == suite, col(RunRow.git_commit).is_not(None))
     with store.reading() as session:

@@ -12,6 +12,7 @@ from sqlalchemy import delete
 from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import suggest
@@ -135,10 +136,12 @@ def get(store: Store, name: str) -> SuiteRow:
     )
 
 
+@reads
 def current(store: Store, name: str) -> Suite:
     return load(store, get(store, name).version)
 
 
+@reads
 def names(store: Store) -> list[str]:
     with store.reading() as session:
         return list(session.exec(select(SuiteRow.name).order_by(SuiteRow.name)))
@@ -155,6 +158,7 @@ def readable(store: Store) -> list[Suite]:
     return found
 
 
+@reads
 def metric_names(store: Store) -> list[str]:
     """Of all suites."""
     documents = versions.documents(store, (get(store, name).version for name in names(store)))

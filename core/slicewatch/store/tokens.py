@@ -7,6 +7,7 @@ import secrets
 from sqlmodel import col, select
 
 from slicewatch.clock import now
+from slicewatch.model.actor import for_anyone, writes
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.phrases import suggest
 from slicewatch.store import audit_log
@@ -16,6 +17,7 @@ from slicewatch.store.schema.server import TokenRow
 SCOPES = ("read", "write")
 
 
+@writes
 def create(store: Store, name: str, scope: str) -> str:
     """Returns the token, which can't be had again."""
     if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
@@ -31,6 +33,7 @@ def create(store: Store, name: str, scope: str) -> str:
     return token
 
 
+@writes
 def revoke(store: Store, name: str) -> None:
     known = [row.name for row in every(store)]
     with store.writing() as session:
@@ -40,11 +43,13 @@ def revoke(store: Store, name: str) -> None:
         audit_log.note_setting(session, "token", name, "Revoked")
 
 
+@writes
 def every(store: Store) -> list[TokenRow]:
     with store.reading() as session:
         return list(session.exec(select(TokenRow).order_by(TokenRow.name)))
 
 
+@for_anyone
 def holder(store: Store, token: str) -> TokenRow | None:
     valid = TokenRow.sha == _sha(token), col(TokenRow.revoked_at).is_(None)
     with store.reading() as session:

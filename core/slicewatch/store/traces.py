@@ -10,6 +10,7 @@ from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, delete, select, update
 
 from slicewatch._util.batches import batches
+from slicewatch.model.actor import reads
 from slicewatch.model.hashing import digest
 from slicewatch.model.trace import StoredTrace
 from slicewatch.store import settings
@@ -124,6 +125,7 @@ def count_before(store: Store, suite: str, moment: datetime) -> int:
         return session.exec(select(func.count(col(TraceRow.id))).where(*_old(suite, moment))).one()
 
 
+@reads
 def count_outlived(store: Store, suite: str) -> int:
     """Traces that are gone, but of which a replay has its own copy."""
     replays = select(RunRow.id).where(RunRow.suite == suite, RunRow.kind == "replay")
@@ -148,6 +150,7 @@ def matching(store: Store, suite: str, text: str) -> set[str]:
         }
 
 
+@reads
 def span_of(store: Store, suite: str) -> tuple[int, datetime | None]:
     """How many there are, and the time of the newest."""
     query = select(func.count(), func.max(TraceRow.timestamp)).where(TraceRow.suite == suite)

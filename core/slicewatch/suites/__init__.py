@@ -1,1 +1,21 @@
 """Suites as files and in the store: reading, editing, importing and exporting them."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.suites import (
+        balance,
+        case_import,
+        case_table,
+        editing,
+        export,
+        form_values,
+        from_python,
+        history,
+        status,
+        write_back,
+    )
+else:
+    __getattr__ = modules_of(__name__)

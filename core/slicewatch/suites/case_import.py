@@ -6,6 +6,7 @@ from typing import Literal
 
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.tables.table import Row, Table
+from slicewatch.model.actor import writes
 from slicewatch.model.case import Case
 from slicewatch.model.errors import EditConflict
 from slicewatch.model.suite import Suite
@@ -121,6 +122,7 @@ def _changes(old: Case, new: Case, *, restored: bool) -> Iterator[Change]:
             yield Change(old.id, column, before.get(column, ""), after.get(column, ""))
 
 
+@writes
 def from_promptfoo(store: Store, name: str, file_name: str, content: bytes) -> Converted:
     """Stores an upload as a new suite."""
     found = convert(file_name, content, name, None, folder=None)

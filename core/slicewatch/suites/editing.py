@@ -8,6 +8,7 @@ from typing import Any
 from slicewatch._util.templates import unify_line_ends
 from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
+from slicewatch.model.actor import writes
 from slicewatch.model.case import Case, derive_id
 from slicewatch.model.columns import ORIGIN, RESERVED_COLUMNS, VARIANT_OF
 from slicewatch.model.defaults import NEW_SUITE_GATE
@@ -44,6 +45,7 @@ def create_suite(store: Store, name: str, prompt: str) -> Suite:
     return suite
 
 
+@writes
 def set_prompt(store: Store, name: str, prompt: str, editing: Prompt | None = None) -> Suite:
     """`editing` is the prompt as the user last saw it."""
     if editing and editing.messages != suites.current(store, name).definition.prompt:
@@ -51,20 +53,24 @@ def set_prompt(store: Store, name: str, prompt: str, editing: Prompt | None = No
     return _redefine(store, name, prompt=from_text(prompt))
 
 
+@writes
 def set_length_tag(store: Store, name: str, on: bool) -> Suite:
     return _redefine(store, name, length_tag=on)
 
 
+@writes
 def set_trace_settings(store: Store, name: str, settings: TraceSettings) -> Suite:
     return _redefine(store, name, traces=settings.written())
 
 
+@writes
 def set_scorer(
     store: Store, name: str, scorer: Mapping[str, Any] | None, dimension: str = "task"
 ) -> Suite:
     return set_scoring(store, name, {dimension: scorer})
 
 
+@writes
 def set_scoring(
     store: Store, /, name: str, scorers: Mapping[str, Mapping[str, Any] | None], **others: Any
 ) -> Suite:
@@ -74,6 +80,7 @@ def set_scoring(
     return _redefine(store, name, scorers=stored | given, **others)
 
 
+@writes
 def set_metric(store: Store, name: str, metric: str, scorer: Mapping[str, Any] | None) -> Suite:
     """None removes the metric, and its limits."""
 
@@ -87,6 +94,7 @@ def set_metric(store: Store, name: str, metric: str, scorer: Mapping[str, Any] |
     return edit_checked(store, name, change)
 
 
+@writes
 def save_case(
     store: Store, name: str, cells: Mapping[str, str], editing: Case | None = None
 ) -> Case:
@@ -122,6 +130,7 @@ def duplicate_case(store: Store, name: str, case_id: str) -> Case:
     return suites.edit(store, name, change).cases[-1]
 
 
+@writes
 def archive_cases(store: Store, name: str, ids: Collection[str]) -> Suite:
     def change(suite: Suite) -> Suite:
         leaving = {case_id: suite.case(case_id) for case_id in ids}
@@ -131,6 +140,7 @@ def archive_cases(store: Store, name: str, ids: Collection[str]) -> Suite:
     return suites.edit(store, name, change)
 
 
+@writes
 def restore_cases(store: Store, name: str, ids: Collection[str]) -> Suite:
     def change(suite: Suite) -> Suite:
         archive = Suite(suite.definition, suite.archived)
@@ -139,6 +149,7 @@ def restore_cases(store: Store, name: str, ids: Collection[str]) -> Suite:
     return edit_checked(store, name, change)
 
 
+@writes
 def tag_cases(store: Store, name: str, ids: Collection[str], tag: str) -> Suite:
     """`tag` is "key=value", which replaces that key's values, or "key=" to remove them."""
     ((column, cell),) = tag_cells([tag]).items()
@@ -175,6 +186,7 @@ def with_scorer(suite: Suite, dimension: str, scorer: Mapping[str, Any]) -> Suit
     return _allowed(suite, _redefined(suite, **{section: written | {dimension: dict(scorer)}}))
 
 
+@writes
 def accept_output(store: Store, run: str, case_id: str, repeat: int = 0) -> Case:
     """Makes what a run received the case's expected answer."""
     reader = SampleReader(store, run)
@@ -210,6 +222,7 @@ def placed(suite: Suite, cases: Iterable[Case]) -> list[Case]:
     return [replace(case, id=id_of(case)) for case in listed]
 
 
+@writes
 def undo(store: Store, name: str, version: str | None = None) -> Suite:
     """Takes back the last edit, if that was of cases. `version` is the one that it gave."""
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.prompt import as_text, as_written
 from slicewatch.store import suites, versions
@@ -20,6 +21,7 @@ class PromptVersion:
     created_at: datetime
 
 
+@reads
 def prompt_history(store: Store, name: str) -> list[PromptVersion]:
     """Newest first."""
     changes = [
@@ -34,6 +36,7 @@ def prompt_history(store: Store, name: str) -> list[PromptVersion]:
     ][::-1]
 
 
+@writes
 def restore_prompt(store: Store, name: str, number: int) -> None:
     """The old prompt becomes the newest version, so that the history loses nothing."""
     history = {version.number: version for version in prompt_history(store, name)}
@@ -44,6 +47,7 @@ def restore_prompt(store: Store, name: str, number: int) -> None:
     set_prompt(store, name, history[number].text)
 
 
+@reads
 def file_left_behind(store: Store, name: str) -> str | None:
     """The suite's file, if the stored suite has edits that are not in it."""
     row = suites.get(store, name)
@@ -53,6 +57,7 @@ def file_left_behind(store: Store, name: str) -> str | None:
     return row.path if unarchived.version.sha != row.file_version else None
 
 
+@writes
 def follow_file(store: Store, name: str) -> None:
     """Goes back to what the file held. The edited version stays in the store."""
     file_version = suites.get(store, name).file_version
@@ -61,6 +66,7 @@ def follow_file(store: Store, name: str) -> None:
     suites.edit(store, name, lambda _: suites.load(store, file_version))
 
 
+@reads
 def dropped_edits(store: Store, name: str) -> str | None:
     """The edited version that was just given up for the file."""
     row, steps = suites.get(store, name), suites.revisions(store, name)
@@ -69,6 +75,7 @@ def dropped_edits(store: Store, name: str) -> str | None:
     return edited[-2] if went_back and len(edited) > 1 else None
 
 
+@writes
 def bring_edits_back(store: Store, name: str) -> None:
     version = dropped_edits(store, name)
     if version is None:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from slicewatch.execution.browse import SampleReader, suite_of
 from slicewatch.execution.ownership import with_true_status
+from slicewatch.model.actor import reads
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.run import ACTIVE, PENDING, WORST_FIRST, Sample
@@ -14,6 +15,7 @@ from slicewatch.store.samples import CaseResult
 from slicewatch.store.schema.runs import RunRow
 
 
+@reads
 def statuses(store: Store, suite: Suite) -> dict[str, CaseStatus]:
     found: dict[str, CaseStatus] = {}
     for row in runs.newest_first(store, suite.name):
@@ -54,6 +56,7 @@ def summary(found: dict[str, CaseStatus]) -> dict[str, int]:
     return {word: counts[word] for word in STATUSES if counts[word]}
 
 
+@reads
 def telling_samples(store: Store, run: str, cases: set[str]) -> dict[str, Sample]:
     """For each case, the repeat that gave it its status."""
     found = SampleReader(store, run).of_cases(cases)
@@ -63,11 +66,13 @@ def telling_samples(store: Store, run: str, cases: set[str]) -> dict[str, Sample
     return {sample.case: sample for sample in best_first}
 
 
+@reads
 def edited_since(store: Store, suite: Suite, case_id: str, run: str) -> bool:
     """Whether a result is of an older prompt, case or scorer."""
     return _is_edited(suite, suite_of(store, run), case_id)
 
 
+@reads
 def outdated(store: Store, suite: Suite, found: dict[str, CaseStatus]) -> set[str]:
     """The cases that were edited since their last run. It reads each run once."""
     edited: set[str] = set()

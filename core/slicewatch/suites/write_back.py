@@ -9,6 +9,7 @@ from slicewatch.disk.tables.rewrite import Changes, rewritten
 from slicewatch.disk.tables.table import Row
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.model import limits
+from slicewatch.model.actor import writes
 from slicewatch.model.case import Case, derive_id
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
@@ -37,6 +38,7 @@ class WriteBack:
         return f"{changed} changed, {self.added:,} added and {self.removed:,} removed"
 
 
+@writes
 def plan(store: Store, name: str) -> WriteBack:
     """Refused unless the new file reads back as the very cases that are stored."""
     if not (path := suites.get(store, name).path) or not Path(path).is_file():
@@ -72,6 +74,7 @@ def plan(store: Store, name: str) -> WriteBack:
     return WriteBack(file, new, len(rows) - removed, len(added), removed)
 
 
+@writes
 def carry_out(store: Store, name: str) -> WriteBack:
     if not (planned := plan(store, name)).is_empty:
         write_file(planned.file.resolve(), planned.content)

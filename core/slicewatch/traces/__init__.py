@@ -1,1 +1,18 @@
 """Production traffic: importing it, its coverage, and the cases and incidents that come of it."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.traces import (
+        backfill,
+        coverage,
+        importer,
+        incidents,
+        inference,
+        receiver,
+        traffic,
+    )
+else:
+    __getattr__ = modules_of(__name__)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from slicewatch.model import limits
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case, derive_id
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -26,6 +27,7 @@ _FEWEST_PROPOSED = 10
 _CONSIDERED = 200
 
 
+@reads
 def propose(
     store: Store, suite: Suite, size: int | None = None, within: str = ALL, days: int = DAYS
 ) -> list[Proposed]:
@@ -68,6 +70,7 @@ def propose(
     return chosen
 
 
+@writes
 def accept(store: Store, suite: str, cases: Sequence[Case]) -> None:
     """Adds reviewed cases, and records the date. With none, it records that none was needed."""
     edit_checked(store, suite, lambda stored: with_cases(stored, placed(stored, cases)))

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from slicewatch.clock import now
 from slicewatch.model import limits
+from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import read_tags
@@ -18,6 +19,7 @@ MUCH_TRAFFIC, FEW_GOLDENS = 0.05, 0.02
 QUARTER = timedelta(days=91)
 
 
+@reads
 def coverage(store: Store, suite: Suite, days: int = DAYS) -> Coverage:
     seen, inferred, total, untagged = Counter[str](), Counter[str](), 0, 0
     keys = {key for case in suite.cases for key in case.tags}

@@ -13,6 +13,7 @@ from slicewatch.disk.tables.numbers import decimal_mark
 from slicewatch.disk.tables.timestamps import AmbiguousDate, parse_timestamp, shows_day_first
 from slicewatch.disk.text import open_bytes
 from slicewatch.model import limits
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
 from slicewatch.model.phrases import count, listing, one_line
@@ -98,10 +99,12 @@ def import_traces(
     return importer.finish()
 
 
+@writes
 def expire(store: Store, suite: str, keep_days: int | None) -> int:
     return traces.delete_before(store, suite, now() - timedelta(keep_days)) if keep_days else 0
 
 
+@reads
 def would_expire(store: Store, suite: str, keep_days: int | None) -> int:
     return traces.count_before(store, suite, now() - timedelta(keep_days)) if keep_days else 0
 

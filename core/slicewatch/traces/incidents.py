@@ -7,6 +7,7 @@ from typing import Any
 
 from slicewatch.clock import now
 from slicewatch.model import limits
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -55,6 +56,7 @@ def record(
     return _as_incident(row, suite)
 
 
+@writes
 def change(store: Store, /, incident: str, **values: str | None) -> Incident:
     """`values` are the arguments of `record`. What is None or left out stays as it is."""
     old = incidents.get(store, incident)
@@ -64,6 +66,7 @@ def change(store: Store, /, incident: str, **values: str | None) -> Incident:
     return record(store, suites.current(store, old.suite), replacing=old, **whole)
 
 
+@writes
 def make_case(
     store: Store, incident: str, trace: str | None = None, expected: str = ""
 ) -> Incident:
@@ -91,6 +94,7 @@ def make_case(
     return _as_incident(row, suite)
 
 
+@reads
 def of_suite(store: Store, suite: Suite) -> list[Incident]:
     """Newest first."""
     return [_as_incident(row, suite) for row in incidents.newest_first(store, suite.name)]

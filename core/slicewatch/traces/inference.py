@@ -9,6 +9,7 @@ import numpy as np
 
 from slicewatch._util.batches import batches
 from slicewatch.execution.source import SuiteSource
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import Case
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -90,6 +91,7 @@ def infer_tags(
     return Inference(tagged, len(strays), _group(store, suite, strays))
 
 
+@reads
 def candidate_slices(
     store: Store, suite: str, total: int, days: int = DAYS
 ) -> list[CandidateSlice]:
@@ -105,6 +107,7 @@ def candidate_slices(
     return sorted(found, key=lambda each: (-each.traces, each.name))
 
 
+@writes
 def adopt(store: Store, suite: str, name: str, tag: str) -> int:
     """Makes a candidate a slice, by giving its traces the tag "key=value"."""
     known = traces.candidate_slices(store, suite, traffic.days_ago(traffic.EVER))

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from slicewatch.clock import now
+from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.suite import Suite
 from slicewatch.store import spans, suites
@@ -22,6 +23,7 @@ QUIET = timedelta(minutes=5)
 _SOURCE = "the request"
 
 
+@writes
 def receive_records(store: Store, suite: Suite, records: Iterable[Any]) -> TraceImport:
     """Whole traces, in any format that a file may have."""
     importer = Importer(store, suite, suite.definition.traces)
@@ -32,6 +34,7 @@ def receive_records(store: Store, suite: Suite, records: Iterable[Any]) -> Trace
     return importer.finish()
 
 
+@writes
 def receive_otlp(store: Store, suite: Suite, document: Mapping[str, Any]) -> TraceImport:
     """A trace is imported when its root span arrives, which ends last. Until then it is stored."""
     try:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from slicewatch._util.batches import batches
 from slicewatch.clock import now
+from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError
 from slicewatch.model.finding import do
@@ -39,6 +40,7 @@ def _slices(labels: Labelled, by_length: bool) -> tuple[str, ...]:
     return tuple(sorted(f"{key}={value}" for key, values in tags.items() for value in values))
 
 
+@reads
 def recent(
     store: Store, suite: Suite, days: int, within: str = ALL, text: str = ""
 ) -> dict[str, tuple[str, ...]]:
@@ -57,6 +59,7 @@ def sample(traffic: dict[str, tuple[str, ...]], size: int, seed: int) -> list[st
     return [ids[at] for at in stratified(["\n".join(traffic[each]) for each in ids], size, seed)]
 
 
+@reads
 def read(store: Store, suite: str, ids: Sequence[str]) -> Iterator[Trace]:
     for batch in batches(ids):
         yield from map(Trace.from_stored, traces.read(store, suite, batch))

@@ -7,7 +7,8 @@ import streamlit as st
 
 from pages.parts import address, case_table, confirm, controls, drafts, frame, markup
 from pages.parts.goldens.prompt_view import PROMPT_HELP
-from slicewatch import services
+from slicewatch import execution, services, store, suites
+from slicewatch.execution.case_grid import CaseGrid
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
@@ -16,8 +17,8 @@ _SHOWS = {"any": "Any", "failures": "Failures", "different": "Entries disagree",
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _grid(_ctx: Context, name: str, dimension: str) -> "services.comparisons.CaseGrid":
-    return services.comparisons.grid(_ctx, services.comparisons.get(_ctx, name), dimension)
+def _grid(_ctx: Context, name: str, dimension: str) -> CaseGrid:
+    return services.comparisons.grid(_ctx, store.comparisons.get(_ctx, name), dimension)
 
 
 def show_grid(ctx: Context, comparison: Comparison, ranking: Ranking) -> None:
@@ -50,7 +51,7 @@ def _edit_prompt(
     usual = names[-1] if comparison.entries[-1].prompt == "edited" else ranking.best_first[0].name
     at = names.index(address.select("Start from", "entry", names, default=usual, width=360))
     draft = drafts.draft_of(
-        services.runs.prompt_of(ctx, comparison.entries[at].run),
+        execution.browse.prompt_of(ctx, comparison.entries[at].run),
         "trial",
         comparison.comparison,
         str(at),
@@ -59,9 +60,9 @@ def _edit_prompt(
     markup.note(PROMPT_HELP)
 
     def save(ctx: Context) -> None:
-        services.suites.set_prompt(ctx, comparison.suite, text)
+        suites.editing.set_prompt(ctx, comparison.suite, text)
         draft.is_touched = False
-        number = services.suites.prompt_history(ctx, comparison.suite)[0].number
+        number = suites.history.prompt_history(ctx, comparison.suite)[0].number
         markup.say_next("ok", f"The suite's prompt is now this one, as version {number}.")
 
     with st.container(horizontal=True, vertical_alignment="center"):

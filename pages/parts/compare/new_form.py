@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.prompt_view import PROMPT_HELP
 from pages.parts.target_choice import models_for
-from slicewatch import services
+from slicewatch import services, store, suites
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
 from slicewatch.services.context import Context
@@ -28,9 +28,7 @@ def offer_new_comparison(ctx: Context, suite: Suite) -> None:
         )
         prompts = _choose_prompts(ctx, suite, key)
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            judges = dict.fromkeys(
-                [*suite.definition.judges, *services.judges.edited(ctx), *models]
-            )
+            judges = dict.fromkeys([*suite.definition.judges, *store.judges.edited(ctx), *models])
             judge = st.selectbox(
                 "A judge to compare each pair",
                 list(judges),
@@ -68,7 +66,7 @@ def offer_new_comparison(ctx: Context, suite: Suite) -> None:
 
 def _choose_prompts(ctx: Context, suite: Suite, key: str) -> dict[str, str]:
     """Empty if each target is to have its own."""
-    history = services.suites.prompt_history(ctx, suite.name)[:_MOST_VERSIONS]
+    history = suites.history.prompt_history(ctx, suite.name)[:_MOST_VERSIONS]
     saved = {f"version {each.number}": each.text for each in history}
     newest = next(iter(saved))
     chosen = st.multiselect(

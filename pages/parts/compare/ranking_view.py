@@ -8,7 +8,7 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.charts import ACCENT, GREY
 from pages.parts.connection import note_press
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Interval, Ranked, Ranking
 from slicewatch.model.dimensions import PREFERENCE
@@ -24,7 +24,7 @@ _PRICES = (
 
 
 def show_ranking(ctx: Context, ranking: Ranking) -> None:
-    has_baseline = services.baselines.pinned_run(ctx, ranking.suite) is not None
+    has_baseline = store.releases.pinned_run(ctx, ranking.suite) is not None
     may_gate = has_baseline and ctx.actor.role == "admin"
     pressed = markup.show_linked("compare.answer", ranking=ranking, may_gate=may_gate)
     with frame.explained():

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import controls, frame, markup
 from pages.parts.connection import note_press
 from pages.parts.target_choice import choose_model
-from slicewatch import services
+from slicewatch import execution, services, store
 from slicewatch.model.failures import Failures
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
@@ -27,11 +27,11 @@ def failures_of(ctx: Context, subject: str) -> Failures:
 def show_patterns(ctx: Context, found: Failures) -> None:
     kept: Failures = st.session_state.get(key := f"retitled-{found.subject}", found)
     found = kept if kept.cases == found.cases else found
-    now = services.suites.current(ctx, found.suite)
+    now = store.suites.current(ctx, found.suite)
     pressed = markup.show_linked(
         "failures.patterns",
         found=found,
-        cases=services.runs.suite_of(ctx, found.run).by_id,
+        cases=execution.browse.suite_of(ctx, found.run).by_id,
         slices=now.slices,
         may_edit=ctx.actor.role == "admin",
     )

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, case_table, confirm, controls, frame, jobs, markup
 from pages.parts.goldens.scorer_form import choose_scorer
-from slicewatch import services
+from slicewatch import execution, services, store, suites
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.failures import Failures
 from slicewatch.reports.curation import of_flips
@@ -17,7 +17,7 @@ def show_rescoring(ctx: Context, found: Failures) -> None:
     with form, st.container(border=True), frame.explained():
         names = list(definition.scoring) or ["task"]
         dimension = address.select("Dimension", "dimension", names, clears=["trial", "page"])
-        judges = list(dict.fromkeys([*definition.judges, *services.judges.edited(ctx), "nli"]))
+        judges = list(dict.fromkeys([*definition.judges, *store.judges.edited(ctx), "nli"]))
         key = f"trial-{found.suite}-{dimension}"
         read = choose_scorer(
             definition.scorer_of(dimension), judges, key, is_task=dimension == "task"
@@ -41,9 +41,9 @@ def show_rescoring(ctx: Context, found: Failures) -> None:
 
 
 def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
-    job = services.jobs.latest(ctx, trial)
+    job = execution.jobs.latest(ctx, trial)
     if job is None or job.status == "done":
-        flips = [e for e in services.rescoring.flips(ctx, trial) if e.dimension == dimension]
+        flips = [e for e in execution.rescoring.flips(ctx, trial) if e.dimension == dimension]
         markup.notice("hold" if flips else "ok", of_flips(flips))
         _offer_keeping(ctx, suite, trial, dimension)
         if flips:
@@ -59,17 +59,15 @@ def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
 
 
 def _offer_keeping(ctx: Context, suite: str, trial: str, dimension: str) -> None:
-    tried = services.runs.suite_of(ctx, trial).definition.scorer_of(dimension)
-    if tried is None or tried == services.suites.current(ctx, suite).definition.scorer_of(
-        dimension
-    ):
+    tried = execution.browse.suite_of(ctx, trial).definition.scorer_of(dimension)
+    if tried is None or tried == store.suites.current(ctx, suite).definition.scorer_of(dimension):
         return
 
     def keep(ctx: Context) -> None:
         if dimension in BUILT_IN_SCORES:
-            services.suites.set_scorer(ctx, suite, tried.written(), dimension)
+            suites.editing.set_scorer(ctx, suite, tried.written(), dimension)
         else:
-            services.suites.set_metric(ctx, suite, dimension, tried.written())
+            suites.editing.set_metric(ctx, suite, dimension, tried.written())
         markup.say_next("ok", "The suite has this scorer now. A rubric is saved on Calibration.")
 
     if controls.button("Keep this scorer", icon=":material/save:"):

@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from pages.parts import address, controls, drafts, frame, markup
-from slicewatch import services
+from slicewatch import curation, scorers, services, store, suites
 from slicewatch.model import limits
 from slicewatch.model.case import Case
 from slicewatch.model.case_grid import Folded, GridRow
@@ -27,7 +27,7 @@ def show_review(ctx: Context, found: Failures) -> None:
         return
     case = st.query_params.get("case", cases[0])
     answers = sorted(
-        reader.of_cases({reader.suite.case(case).id}), key=services.failures.worst_first
+        reader.of_cases({reader.suite.case(case).id}), key=curation.failing.worst_first
     )
     notes = services.failures.notes_of(ctx, found.suite)
     _show_steps(cases, case)
@@ -133,28 +133,28 @@ def _show_desk(ctx: Context, found: Failures, sample: Sample, notes: list[Note])
 
 
 def _mend(ctx: Context, suite: str, sample: Sample, dimension: str) -> None:
-    case = services.suites.current(ctx, suite).case(sample.case)
+    case = store.suites.current(ctx, suite).case(sample.case)
     draft = drafts.draft_of(case, "mend", suite, case.id)
     was: Case = draft.opened_on
     column = (
         f"expected:{dimension.lower()}" if dimension.lower() in was.expectations else "expected"
     )
-    cells = services.cases.cells_of(was)
+    cells = suites.case_table.cells_of(was)
     for name in (*was.variables, column):
         label = "Expected" if name == column else markup.plain(name)
         cells[name] = st.text_area(label, cells.get(name, ""), height=68, **draft.widget(name))
-    said = services.cases.without_reasoning(sample.output or "").strip()
+    said = scorers.grading.without_reasoning(sample.output or "").strip()
     with st.container(horizontal=True):
         saving = controls.button("Save the case", type="primary", shortcut="Ctrl+S")
         taking = bool(said) and not sample.truncated and controls.button("Expect this answer")
         archiving = controls.button("Archive it", type="tertiary")
     if saving or taking:
         with draft.saving(case):
-            services.cases.save(
+            suites.editing.save_case(
                 ctx, suite, cells | ({column: said} if taking else {}), draft.replaces
             )
     elif archiving:
-        services.cases.archive(ctx, suite, [case.id])
+        suites.editing.archive_cases(ctx, suite, [case.id])
     else:
         return
     del st.session_state["mending"]
@@ -167,6 +167,8 @@ def _show_counts(ctx: Context, suite: str, notes: list[Note]) -> None:
     if counts := services.failures.categories(notes):
         st.header("Your categories", anchor=False)
         ids = list(dict.fromkeys(each.run for each in notes if each.category))[-_MOST_RUNS:]
-        releases = {e.candidate_run: e.id for e in reversed(services.releases.lines(ctx, suite))}
+        releases = {
+            e.candidate_run: e.id for e in reversed(store.releases.newest_first(ctx, suite))
+        }
         runs = [services.runs.get(ctx, each, judges=False) for each in ids]
         markup.show_linked("failures.categories", counts=counts, runs=runs, releases=releases)

@@ -10,8 +10,10 @@ from pages.parts import controls, frame, markup
 from pages.parts.drafts import Draft
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.suite import Suite
-from slicewatch.services.cases import cells_of, form_values, tag_cells
-from slicewatch.services.judges import BLIND_SPOTS, SIMILARITY, Judge
+from slicewatch.scorers.cosine import BLIND_SPOTS
+from slicewatch.scorers.judge import SIMILARITY, Judge
+from slicewatch.suites import form_values
+from slicewatch.suites.case_table import cells_of, tag_cells
 
 TYPES = ["cosine", "exact", "contains", "regex", "json", "number", "fields", "judge"]
 HINTS = {

@@ -7,7 +7,7 @@ import streamlit as st
 from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import TargetChoice, choose_target
-from slicewatch import services
+from slicewatch import services, store, suites
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.errors import SlicewatchError
@@ -23,8 +23,8 @@ def show_cases(desk: Desk) -> None:
         "goldens.about",
         suite=suite,
         prompt=Prompt(suite.definition.prompt).text,
-        mix=services.cases.bucket_mix(suite),
-        sizes=services.cases.slice_sizes(suite),
+        mix=suites.balance.bucket_mix(suite),
+        sizes=suites.balance.slice_sizes(suite),
     )
     if doubt := suite.doubt_about(Prompt(suite.definition.prompt)):
         markup.notice("hold", doubt)
@@ -40,7 +40,7 @@ def show_cases(desk: Desk) -> None:
         if running_all:
             desk.launch(target)
             st.rerun()
-    statuses = services.cases.statuses(desk.ctx, suite)
+    statuses = suites.status.statuses(desk.ctx, suite)
     for name in dict.fromkeys([suite.name, *st.session_state.get("ran together", [])]):
         _show_tally(desk, name, statuses if name == suite.name else None)
     if suite.cases or suite.archived:
@@ -57,7 +57,7 @@ def show_cases(desk: Desk) -> None:
 
 def _show_tally(desk: Desk, name: str, statuses: dict[str, CaseStatus] | None) -> None:
     if statuses is None:
-        statuses = services.cases.statuses(desk.ctx, services.suites.current(desk.ctx, name))
+        statuses = suites.status.statuses(desk.ctx, store.suites.current(desk.ctx, name))
     stopped = [
         run
         for run in services.runs.newest_first(desk.ctx, name, limit=1)
@@ -67,13 +67,13 @@ def _show_tally(desk: Desk, name: str, statuses: dict[str, CaseStatus] | None) -
         "goldens.tally",
         key=name.encode().hex(),
         name=name if st.session_state.get("ran together") else "",
-        counts=services.cases.summary(statuses),
+        counts=suites.status.summary(statuses),
         stop=next(iter(stopped), None),
     )
 
 
 def _offer_several_suites(desk: Desk, target: TargetChoice) -> None:
-    names = services.suites.names(desk.ctx)
+    names = store.suites.names(desk.ctx)
     if len(names) < 2:
         return
     with st.popover("Several suites", icon=":material/playlist_play:"):
@@ -83,7 +83,7 @@ def _offer_several_suites(desk: Desk, target: TargetChoice) -> None:
     problems = []
     for name in chosen:
         try:
-            Desk(desk.ctx, services.suites.current(desk.ctx, name)).launch(target)
+            Desk(desk.ctx, store.suites.current(desk.ctx, name)).launch(target)
         except SlicewatchError as error:  # one suite's problem stops no other
             problems.append(f"{name}: {error}")
     if problems:
@@ -106,7 +106,7 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, CaseStatus
             width=140,
         )
         archived = wanted == ARCHIVED
-        found = services.cases.find(
+        found = suites.status.find_cases(
             suite, statuses, text=text, slice=name, bucket=bucket, status=wanted
         )
         if found and not archived:
@@ -121,13 +121,13 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, CaseStatus
         suite=suite,
         rows=shown,
         statuses=None if archived else statuses,
-        outdated=services.cases.outdated(desk.ctx, suite, on_page),
+        outdated=suites.status.outdated(desk.ctx, suite, on_page),
     )
     page_buttons()
     if pressed:
         with frame.said_next():
             if archived:
-                services.cases.restore(desk.ctx, suite.name, [pressed])
+                suites.editing.restore_cases(desk.ctx, suite.name, [pressed])
             else:
                 desk.launch(target, [pressed])
         st.rerun()
@@ -149,7 +149,7 @@ def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case])
                 f'This sets "{tag}" on {named}',
                 "Tag them",
                 lambda ctx: desk.edited(
-                    services.cases.tag(ctx, desk.suite.name, ids, tag),
+                    suites.editing.tag_cases(ctx, desk.suite.name, ids, tag),
                     f"Tagged {these} with {tag}.",
                 ),
             )
@@ -161,7 +161,7 @@ def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case])
                 f"This archives {named}",
                 "Archive them",
                 lambda ctx: desk.edited(
-                    services.cases.archive(ctx, desk.suite.name, ids),
+                    suites.editing.archive_cases(ctx, desk.suite.name, ids),
                     f'Archived {these}. The status "archived" shows them.',
                 ),
             )

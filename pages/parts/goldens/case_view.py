@@ -6,7 +6,7 @@ from pages.parts import controls, drafts, frame, markup
 from pages.parts.goldens.case_form import case_form
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
-from slicewatch import services
+from slicewatch import scorers, services, suites
 from slicewatch.model.case import Case
 
 
@@ -30,7 +30,9 @@ def show_case(desk: Desk, case: Case | None) -> None:
                     target.confirmed()
                 with draft.saving(case or draft.replaces):
                     replaced = draft.replaces if case else None
-                    saved = services.cases.save(desk.ctx, desk.suite.name, read_cells(), replaced)
+                    saved = suites.editing.save_case(
+                        desk.ctx, desk.suite.name, read_cells(), replaced
+                    )
                 if running:
                     with frame.said_next():
                         desk.launch(target, [saved.id])
@@ -46,7 +48,7 @@ def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
         copy = services.cases.duplicate(desk.ctx, desk.suite.name, case.id)
         desk.go("This is the copy.", case=copy)
     if controls.button("Archive", type="tertiary", icon=":material/archive:"):
-        after = services.cases.archive(desk.ctx, desk.suite.name, [case.id])
+        after = suites.editing.archive_cases(desk.ctx, desk.suite.name, [case.id])
         desk.edited(after, 'Archived. The status "archived" shows it.')
 
 
@@ -55,21 +57,21 @@ def _show_result(desk: Desk, case: Case, draft: drafts.Draft[Case]) -> None:
     for run in services.runs.newest_first(ctx, suite.name, limit=1):
         if run.status == "stopped" and not run.errors:
             markup.notice("stopped", f"The last run stopped: {run.stop_reason}")
-    last = services.cases.statuses(ctx, suite)[case.id]
+    last = suites.status.statuses(ctx, suite)[case.id]
     if last.run is None or last.word == "running":
         markup.show("goldens.waiting", word=last.word)
         return
-    sample = services.cases.telling_samples(ctx, last.run, {case.id})[case.id]
+    sample = suites.status.telling_samples(ctx, last.run, {case.id})[case.id]
     by_cosine = [check.type for check in suite.definition.checks(case, "task")] == ["cosine"]
     markup.show_linked(
         "goldens.result",
         case=case,
         sample=sample,
         run=services.runs.get(ctx, last.run, judges=False),
-        outdated=services.cases.edited_since(ctx, suite, case.id, last.run),
+        outdated=suites.status.edited_since(ctx, suite, case.id, last.run),
         measure="Similarity" if by_cosine else "Score",
     )
-    differs = services.cases.without_reasoning(sample.output or "").strip() not in (
+    differs = scorers.grading.without_reasoning(sample.output or "").strip() not in (
         "",
         case.expected,
     )
@@ -81,6 +83,6 @@ def _show_result(desk: Desk, case: Case, draft: drafts.Draft[Case]) -> None:
         help=advice,
     ):
         with frame.explained():
-            services.cases.accept_output(ctx, last.run, case.id, sample.repeat)
+            suites.editing.accept_output(ctx, last.run, case.id, sample.repeat)
             draft.drop()
             desk.go("That answer is now the expected output.", case=case.id)

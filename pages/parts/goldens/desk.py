@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.parts import address, controls, markup
 from pages.parts.target_choice import TargetChoice
-from slicewatch import services
+from slicewatch import services, suites
 from slicewatch.model.suite import Suite
 from slicewatch.services.context import Context
 
@@ -36,5 +36,5 @@ class Desk:
     def offer_undo(self) -> None:
         version = st.session_state.get("undoable")
         if version == self.suite.version.sha and controls.button("Undo", icon=":material/undo:"):
-            services.cases.undo(self.ctx, self.suite.name, version)
+            suites.editing.undo(self.ctx, self.suite.name, version)
             self.go("Undone.")

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, confirm, controls, drafts, frame, markup
 from pages.parts.goldens.desk import Desk
-from slicewatch import services
+from slicewatch import suites
 from slicewatch.model.phrases import listing
 from slicewatch.model.prompt import Prompt
 from slicewatch.services.context import Context
@@ -24,13 +24,13 @@ def show_prompt(desk: Desk) -> None:
         _show_editor(desk, draft)
     with versions:
         st.subheader("History", anchor=False)
-        found = services.suites.prompt_history(ctx, suite.name)
+        found = suites.history.prompt_history(ctx, suite.name)
         shown, page_buttons = address.paged(found, _VERSIONS_A_PAGE, "page")
         number = markup.show_linked("goldens.history", versions=shown, older=found[::-1])
         page_buttons()
 
     def restore(ctx: Context) -> None:
-        services.suites.restore_prompt(ctx, suite.name, int(number or 0))
+        suites.history.restore_prompt(ctx, suite.name, int(number or 0))
         draft.drop()
         desk.go(f"Restored version {number}.", view="prompt")
 
@@ -52,7 +52,7 @@ def _show_editor(desk: Desk, draft: drafts.Draft[Prompt]) -> None:
     if saving:
         with frame.explained():
             with draft.saving(prompt):
-                saved = services.suites.set_prompt(desk.ctx, name, text, draft.replaces)
+                saved = suites.editing.set_prompt(desk.ctx, name, text, draft.replaces)
             new = Prompt(saved.definition.prompt)
             doubt = saved.unfilled_in(new) or saved.doubt_about(new)
             markup.say_next("hold" if doubt else "ok", f"Saved the prompt. {doubt or ''}")

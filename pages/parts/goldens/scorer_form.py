@@ -11,9 +11,9 @@ from pydantic.fields import FieldInfo
 
 from pages.parts import markup
 from pages.parts.goldens.case_form import HINTS
-from slicewatch import services
+from slicewatch import services, suites
 from slicewatch.model.scorer import Scorer
-from slicewatch.services.judges import SIMILARITY
+from slicewatch.scorers.judge import SIMILARITY
 
 #: Set only in a suite file.
 _NOT_OFFERED = ("api_base", "api_key_env", "params", "price", "temperature")
@@ -95,7 +95,7 @@ def _field(name: str, field: FieldInfo, value: Any, key: str) -> Reader:
     else:
         text = "" if value is None else json.dumps(value, ensure_ascii=False)
         text = st.text_input(label, text, placeholder="As JSON", key=key)
-        return partial(services.cases.form_values.setting_from_json, name, text)
+        return partial(suites.form_values.setting_from_json, name, text)
     return lambda: now
 
 

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.goldens.scorer_form import choose_scorer
-from slicewatch import services
+from slicewatch import store, suites
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.services.context import Context
 
@@ -30,7 +30,7 @@ def _edit(desk: Desk, name: str) -> None:
     ctx, definition = desk.ctx, desk.suite.definition
     markup.show("common.heading", title="A new metric" if name == _NEW else name)
     metric = st.text_input("Name", max_chars=40, placeholder="tone") if name == _NEW else name
-    judges = list(dict.fromkeys([*definition.judges, *services.judges.edited(ctx), "nli"]))
+    judges = list(dict.fromkeys([*definition.judges, *store.judges.edited(ctx), "nli"]))
     old = definition.scorer_of(name)
     read = choose_scorer(old, judges, f"{definition.name}-{name}", is_task=name == "task")
     if name not in BUILT_IN_SCORES:
@@ -40,9 +40,9 @@ def _edit(desk: Desk, name: str) -> None:
 
     def save(ctx: Context, metric: str) -> None:
         if name in BUILT_IN_SCORES:
-            services.suites.set_scorer(ctx, definition.name, read(), name)
+            suites.editing.set_scorer(ctx, definition.name, read(), name)
         else:
-            services.suites.set_metric(ctx, definition.name, metric, read())
+            suites.editing.set_metric(ctx, definition.name, metric, read())
         desk.go("Saved the scoring.", view="scoring", dimension=metric)
 
     with st.container(horizontal=True):
@@ -58,9 +58,9 @@ def _edit(desk: Desk, name: str) -> None:
 
 def _remove(ctx: Context, suite: str, name: str) -> None:
     if name in BUILT_IN_SCORES:
-        services.suites.set_scorer(ctx, suite, None, name)
+        suites.editing.set_scorer(ctx, suite, None, name)
     else:
-        services.suites.set_metric(ctx, suite, name, None)
+        suites.editing.set_metric(ctx, suite, name, None)
     address.follow(address.link("goldens", suite=suite, view="scoring"))
 
 
@@ -69,5 +69,5 @@ def _offer_length_tag(desk: Desk) -> None:
     label = "Stop slicing by length" if is_on else "Slice by length"
     advice = "Tags each case as length=short, medium or long."
     if controls.button(label, icon=":material/straighten:", type="tertiary", help=advice):
-        services.suites.set_length_tag(desk.ctx, desk.suite.name, not is_on)
+        suites.editing.set_length_tag(desk.ctx, desk.suite.name, not is_on)
         desk.go("Saved.", view="scoring")

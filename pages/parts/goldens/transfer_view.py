@@ -7,14 +7,11 @@ import streamlit as st
 
 from pages.parts import column_mapping, controls, frame, markup
 from pages.parts.goldens.desk import Desk
-from slicewatch import services
+from slicewatch import services, suites
+from slicewatch.disk.tables.read import SUFFIXES
+from slicewatch.disk.tables.write import WRITTEN_SUFFIXES
+from slicewatch.model.columns import RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.model.phrases import count, file_stem
-from slicewatch.services.cases import (
-    RESERVED_COLUMNS,
-    SUFFIXES,
-    TAG_PREFIX,
-    WRITTEN_SUFFIXES,
-)
 
 _ON_KNOWN: dict[Literal["merge", "keep", "replace"], str] = {
     "merge": "Take the cells that the table fills in",
@@ -28,7 +25,7 @@ def show_import(desk: Desk) -> None:
     if upload is None:
         markup.note("You see what would change first, and can undo it afterwards.")
         return
-    table = services.cases.read_table(
+    table = suites.case_import.read_cases(
         desk.suite, upload.name, upload.getvalue(), column_mapping.choose_encoding(upload)
     )
     known = [*desk.suite.definition.prompt_variables, *RESERVED_COLUMNS]
@@ -44,7 +41,7 @@ def show_import(desk: Desk) -> None:
         format_func=_ON_KNOWN.__getitem__,
         horizontal=True,
     )
-    planned = services.cases.plan_import(desk.suite, table, mapping, on_known)
+    planned = suites.case_import.plan_import(desk.suite, table, mapping, on_known)
     counts = (
         f"{planned.added:,} new, {planned.changed:,} changed and {planned.unchanged:,} unchanged"
     )
@@ -88,7 +85,7 @@ def show_export(desk: Desk) -> None:
         name = f"{stem}-cases{st.selectbox('Format', WRITTEN_SUFFIXES)}"
         st.download_button(
             "Download the cases",
-            services.cases.export(desk.suite, name),
+            suites.export.export_cases(desk.suite, name),
             name,
             on_click="ignore",
             icon=":material/download:",

@@ -10,7 +10,7 @@ from pages.parts.connection import note_press
 from pages.parts.failures.pattern_view import failures_of
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_model
-from slicewatch import services
+from slicewatch import curation, disk, services, store
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.failures import Pattern
@@ -83,7 +83,7 @@ def _by_a_model(desk: Desk) -> Callable[[Context, int, dict[str, Any]], None]:
     files = st.file_uploader("Documents to ask about", ["txt", "md"], accept_multiple_files=True)
 
     def make(ctx: Context, number: int, choices: dict[str, Any]) -> None:
-        texts = {each.name: services.drafts.decode(each.name, each.getvalue()) for each in files}
+        texts = {each.name: disk.text.decode(each.name, each.getvalue()) for each in files}
         name = desk.suite.name
         jobs.watch(services.drafts.generate(ctx, name, model(), number, documents=texts, **choices))
 
@@ -99,7 +99,7 @@ def _linked_pattern(ctx: Context) -> Pattern | None:
 
 def _show_waiting(desk: Desk) -> None:
     ctx, name = desk.ctx, desk.suite.name
-    if not (waiting := services.drafts.waiting(ctx, name)):
+    if not (waiting := store.drafts.of_suite(ctx, name)):
         markup.note("No draft is waiting. A draft counts only once you accept it.")
         return
     shown, page_buttons = address.paged(waiting, _ROWS_A_PAGE, "page")
@@ -110,7 +110,7 @@ def _show_waiting(desk: Desk) -> None:
         if controls.button("Reject all", type="tertiary"):
             every = [each.id for each in waiting]
             said = f"{count(len(every), 'draft')} will not be offered again."
-            confirm.ask(said, "Reject them", lambda ctx: services.drafts.reject(ctx, name, every))
+            confirm.ask(said, "Reject them", lambda ctx: curation.drafts.reject(ctx, name, every))
     pressed = markup.show_linked(
         "failures.drafts", drafts=shown, may_edit=ctx.actor.role == "admin"
     )
@@ -118,10 +118,10 @@ def _show_waiting(desk: Desk) -> None:
     verb, _, draft = (pressed or "").partition(" ")
     if verb == "reject":
         note_press()
-        services.drafts.reject(ctx, name, [draft])
+        curation.drafts.reject(ctx, name, [draft])
         st.rerun()
     if accepting or draft:
         note_press()
-        added = services.drafts.accept(ctx, name, [draft] if draft else ids)
+        added = curation.drafts.accept(ctx, name, [draft] if draft else ids)
         place = {"case": added[0].id} if verb == "edit" else {"view": "drafts"}
         desk.go(f"Added {count(len(added), 'case')}.", **place)

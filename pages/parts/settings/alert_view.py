@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import confirm, controls, frame, markup
-from slicewatch import services
+from slicewatch import monitoring, services, store
 from slicewatch.services.context import Context
 
 _FIELDS = {
@@ -16,13 +16,13 @@ _FIELDS = {
 def show_channels(ctx: Context) -> None:
     markup.note("A retired or stale judge, a stopped or failed scheduled job, a due backfill.")
     pressed = markup.show_linked(
-        "settings.channels", rows=services.alerts.every_channel(ctx), kinds=services.alerts.KINDS
+        "settings.channels", rows=store.alerts.channels(ctx), kinds=monitoring.channels.KINDS
     )
     verb, _, name = (pressed or "").partition(" ")
     with st.container(), frame.explained():
         if verb == "test":
             with st.spinner("Sending…"):
-                services.alerts.send_test(ctx, name)
+                monitoring.channels.send_test(ctx, name)
             markup.notice("ok", f'"{name}" took the test.')
         if verb == "remove":
             said = f'"{name}" gets no more alerts, and its address and key are deleted.'
@@ -34,7 +34,7 @@ def show_channels(ctx: Context) -> None:
 
 def _edit(ctx: Context) -> None:
     kind = st.selectbox(
-        "Kind", list(_FIELDS), format_func=services.alerts.KINDS.__getitem__, width=320
+        "Kind", list(_FIELDS), format_func=monitoring.channels.KINDS.__getitem__, width=320
     )
     # A new form after each save, so that no key stays in the browser.
     with st.form(f"channel-{kind}-{st.session_state.get('saves', 0)}", border=False):
@@ -50,11 +50,11 @@ def _edit(ctx: Context) -> None:
         pressed = controls.submit("Save channel", type="primary")
 
     def save(ctx: Context, name: str) -> None:
-        services.alerts.save_channel(ctx, name, kind, address, key)
+        monitoring.channels.save(ctx, name, kind, address, key)
         st.session_state["saves"] = st.session_state.get("saves", 0) + 1
         markup.say_next("ok", f'Saved "{name}".')
         st.rerun()
 
     if pressed:
-        taken = (each.name for each in services.alerts.every_channel(ctx))
+        taken = (each.name for each in store.alerts.channels(ctx))
         confirm.unless_new(ctx, "a channel", name, taken, save)

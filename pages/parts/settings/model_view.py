@@ -3,17 +3,17 @@
 import streamlit as st
 
 from pages.parts import address, confirm, frame, markup
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.model import limits
 from slicewatch.model.environment import KINDS, Provider
 from slicewatch.model.phrases import count, listing
+from slicewatch.scorers.cosine import BLIND_SPOTS
 from slicewatch.services.context import Context
-from slicewatch.services.judges import BLIND_SPOTS
 
 
 def _test(ctx: Context, name: str) -> None:
     with frame.explained(), st.spinner("Asking for its models…"):
-        models = services.settings.test_provider(ctx, name)
+        models = store.providers.test_connection(ctx, name)
         markup.notice(
             "ok", f'Connected to "{name}". It has {count(len(models), "model")}: {listing(models)}.'
         )
@@ -62,13 +62,13 @@ def _edit_provider(ctx: Context, known: dict[str, Provider], editing: Provider |
             removing = bool(editing and editing.saved) and st.form_submit_button("Remove")
 
     def remove(ctx: Context) -> None:
-        services.settings.remove_provider(ctx, start.name)
+        store.providers.remove(ctx, start.name)
         markup.say_next("ok", f'Removed "{start.name}".')
         address.follow("settings")
 
     def save(ctx: Context, name: str) -> None:
         new_key = key or ("" if forget else None)
-        saved = services.settings.save_provider(
+        saved = store.providers.save(
             ctx, name, kind, server, new_key, concurrency, rate or 0, timeout or 0
         )
         dropped = name in known and known[name].saved_key and not saved.saved_key
@@ -86,7 +86,7 @@ def _edit_provider(ctx: Context, known: dict[str, Provider], editing: Provider |
 
 
 def show_providers(ctx: Context) -> None:
-    known = services.settings.every_provider(ctx)
+    known = store.providers.every(ctx)
     editing = known.get(st.query_params.get("provider", ""))
     tested = markup.show_linked(
         "settings.providers", rows=known.values(), chosen=editing and editing.name
@@ -114,11 +114,13 @@ def show_embeddings(ctx: Context) -> None:
     with st.form("embeddings"):
         model = st.text_input(
             "Model of the cosine scorer",
-            services.settings.embedder(ctx),
+            store.embeddings.chosen_model(ctx),
             help="A sentence-transformers name. Empty for the default.",
         )
         markup.note(BLIND_SPOTS)
         if st.form_submit_button("Load and save"):
             with frame.explained(), st.spinner("Loading the model. A new one is downloaded first…"):
                 services.settings.choose_embedder(ctx, model)
-                markup.notice("ok", f"Loaded {services.settings.embedder(ctx)}. New runs use it.")
+                markup.notice(
+                    "ok", f"Loaded {store.embeddings.chosen_model(ctx)}. New runs use it."
+                )

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch import services
+from slicewatch import receipts, services
 from slicewatch.services.context import Context
 
 
@@ -24,11 +24,11 @@ def show_store(ctx: Context) -> None:
             with st.spinner("Checking…"):
                 markup.show("settings.findings", findings=services.store.examine(ctx))
     st.header("Receipts", anchor=False)
-    anchors = services.receipts.anchors(ctx)
+    anchors = receipts.timestamps.anchors(ctx)
     with st.form("anchors"), frame.explained():
         address = st.text_input("Where you publish them", anchors.address or "", 2000)
         advice = "RFC 3161. It is sent the hash of each new receipt."
         authority = st.text_input("Timestamp authority", anchors.authority or "", 2000, help=advice)
         if st.form_submit_button("Save"):
-            services.receipts.set_anchors(ctx, address, authority)
+            receipts.timestamps.set_anchors(ctx, address, authority)
             markup.notice("ok", "Saved. New receipts use these.")

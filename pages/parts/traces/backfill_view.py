@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.parts import address, controls, markup
-from slicewatch import services
+from slicewatch import suites, traces
 from slicewatch.model import limits
 from slicewatch.model.case import ALL, Case
 from slicewatch.model.errors import InputError
@@ -21,13 +21,13 @@ def _proposal(ctx: Context, suite: Suite, size: int | None, within: str) -> list
     asked, kept = (suite.name, size, within), st.session_state.get("proposal")
     if not (kept and kept[0] == asked and kept[1]):
         with st.spinner("Choosing…"):
-            kept = asked, services.traces.propose_cases(ctx, suite, size, within)
+            kept = asked, traces.backfill.propose(ctx, suite, size, within)
         st.session_state["proposal"] = kept
     return list(kept[1])
 
 
 def show_backfill(ctx: Context, suite: Suite) -> None:
-    found = services.traces.coverage(ctx, suite)
+    found = traces.coverage.coverage(ctx, suite)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         within = address.select(
             "From", "slice", [ALL, *(s.slice for s in found.slices if s.traces)]
@@ -48,14 +48,14 @@ def show_backfill(ctx: Context, suite: Suite) -> None:
     cases = _reviewed(proposal, expect_outputs, key=digest([each.case.id for each in proposal]))
     label = f"Add {count(len(cases), 'case')}"
     if controls.button(label, type="primary", icon=":material/add:", key="add-reviewed"):
-        if lacking := services.traces.without_expected(suite, cases):
+        if lacking := traces.backfill.without_expected(suite, cases):
             raise InputError(
                 f"{len(lacking):,} of these have no expected answer. Fill those in, untick them, "
                 "or expect production's answer."
             )
-        services.traces.add_cases(ctx, suite.name, cases)
+        traces.backfill.accept(ctx, suite.name, cases)
         del st.session_state["proposal"]
-        file = services.suites.file_left_behind(ctx, suite.name)
+        file = suites.history.file_left_behind(ctx, suite.name)
         export = f" They are not in {file}: export the suite on Goldens." if file else ""
         markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")
         address.follow(address.link("traces", suite=suite.name))

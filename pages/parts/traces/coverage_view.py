@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, jobs, markup
-from slicewatch import services
+from slicewatch import services, traces
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
 from slicewatch.services.context import Context
@@ -14,7 +14,7 @@ _MOST_CANDIDATES = 6
 
 def show_coverage(ctx: Context, suite: Suite) -> None:
     name = suite.name
-    found = services.traces.coverage(ctx, suite)
+    found = traces.coverage.coverage(ctx, suite)
     shown, page_buttons = address.paged(found.slices, _SLICES_A_PAGE, "page")
     markup.show_linked("traces.coverage", found=found, slices=shown)
     page_buttons()
@@ -28,12 +28,12 @@ def show_coverage(ctx: Context, suite: Suite) -> None:
         if pressed:
             jobs.watch(services.traces.infer_tags(ctx, name))
     jobs.show_latest(ctx, "infer", name, lambda _: address.link("traces", suite=name))
-    for each in services.traces.candidate_slices(ctx, name, found.traces)[:_MOST_CANDIDATES]:
+    for each in traces.inference.candidate_slices(ctx, name, found.traces)[:_MOST_CANDIDATES]:
         with st.form(f"adopt-{each.name}"), frame.explained():
             markup.show("traces.candidate", each=each)
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 tag = st.text_input("Its tag", placeholder="key=value", width=260)
                 if controls.submit("Make it a slice"):
-                    tagged = services.traces.adopt(ctx, name, each.name, tag)
+                    tagged = traces.inference.adopt(ctx, name, each.name, tag)
                     markup.say_next("passed", f"Tagged {count(tagged, 'trace')}.")
                     st.rerun()

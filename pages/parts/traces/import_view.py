@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, confirm, controls, frame, jobs, markup
-from slicewatch import services
+from slicewatch import services, suites, traces
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
@@ -28,7 +28,7 @@ def show_import(ctx: Context, suite: Suite) -> None:
         def act(ctx: Context) -> None:
             if importing:
                 jobs.watch(services.traces.import_files(ctx, suite.name, files, typed.checked()))
-            services.suites.set_trace_settings(ctx, suite.name, typed.checked())
+            suites.editing.set_trace_settings(ctx, suite.name, typed.checked())
             markup.say_next("passed", "Saved.")
             st.rerun()
 
@@ -37,7 +37,7 @@ def show_import(ctx: Context, suite: Suite) -> None:
         if importing or saving:
             days = typed.checked().keep_days
             is_news = days != suite.definition.traces.keep_days
-            if is_news and days and (old := services.traces.would_expire(ctx, suite.name, days)):
+            if is_news and days and (old := traces.importer.would_expire(ctx, suite.name, days)):
                 said = f"Keeping {count(days, 'day')} deletes {count(old, 'older trace')} for good."
                 confirm.ask(said, "Delete them", act)
             act(ctx)
@@ -49,8 +49,8 @@ def show_new_suite(ctx: Context) -> None:
         st.subheader("Start a suite from traces", anchor=False)
         with st.container(horizontal=True):
             name = st.text_input("Name", placeholder="support-answers")
-            size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, services.traces.FIRST_CASES)
-            days = st.number_input("From the last days", 1, 36_500, services.traces.FIRST_DAYS)
+            size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, traces.backfill.FIRST_CASES)
+            days = st.number_input("From the last days", 1, 36_500, traces.backfill.FIRST_DAYS)
         files, settings = _ask(TraceSettings.parse({}))
         if controls.submit("Create suite", type="primary"):
             jobs.watch(

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, confirm, controls, frame, markup
-from slicewatch import services
+from slicewatch import services, store, traces
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Incident
@@ -13,7 +13,7 @@ _INCIDENTS_A_PAGE = 6
 
 
 def show_incidents(ctx: Context, suite: Suite) -> None:
-    found, trace = services.traces.incidents_of(ctx, suite), st.query_params.get("trace", "")
+    found, trace = traces.incidents.of_suite(ctx, suite), st.query_params.get("trace", "")
     with st.expander("Record an incident", expanded=bool(trace) or not found):
         _offer_form(ctx, suite, None, trace)
     shown, page_buttons = address.paged(found, _INCIDENTS_A_PAGE, "page")
@@ -60,14 +60,12 @@ def _offer_changes(ctx: Context, old: Incident, values: dict[str, str]) -> None:
     with st.container(horizontal=True):
         saving, deleting = controls.submit("Save the incident"), controls.submit("Delete")
     if saving:
-        services.traces.change_incident(ctx, old.incident, **values)
+        traces.incidents.change(ctx, old.incident, **values)
         markup.say_next("passed", "Saved.")
         st.rerun()
     if deleting:
         said = f'"{old.title}" and its postmortem are deleted.{" Its case stays." * bool(old.case)}'
-        confirm.ask(
-            said, "Delete it", lambda ctx: services.traces.remove_incident(ctx, old.incident)
-        )
+        confirm.ask(said, "Delete it", lambda ctx: store.incidents.remove(ctx, old.incident))
 
 
 def _offer_case(ctx: Context, each: Incident) -> None:
@@ -77,6 +75,6 @@ def _offer_case(ctx: Context, each: Incident) -> None:
             expected = st.text_input("The right answer", each.expected)
             pressed = controls.submit("Make it a case", icon=":material/add_task:")
         if pressed:
-            services.traces.make_case(ctx, each.incident, trace, expected)
+            traces.incidents.make_case(ctx, each.incident, trace, expected)
             markup.say_next("passed", "Added to the replay bucket.")
             st.rerun()

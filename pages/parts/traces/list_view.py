@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, markup
-from slicewatch import services
+from slicewatch import traces
 from slicewatch.model.case import ALL
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
@@ -15,18 +15,18 @@ _TRACES_A_PAGE = 20
 def show_traces(ctx: Context, suite: Suite) -> None:
     names = sorted(
         each.slice
-        for each in services.traces.coverage(ctx, suite, services.traces.EVER).slices
+        for each in traces.coverage.coverage(ctx, suite, traces.traffic.EVER).slices
         if each.traces
     )
     with st.container(horizontal=True):
         within = address.select("Slice", "slice", [ALL, *names], clears=["page"], width=320)
         text = address.search("Search", "q", "In the id, input or output", ["page"])
-    ids = list(services.traces.recent(ctx, suite, services.traces.EVER, within, text))
+    ids = list(traces.traffic.recent(ctx, suite, traces.traffic.EVER, within, text))
     shown, page_buttons = address.paged(ids, _TRACES_A_PAGE, "page")
     markup.note(f"{count(len(ids), 'trace')}, newest first. Click one to open it.")
     markup.show_linked(
         "traces.listing",
-        traces=list(services.traces.read(ctx, suite.name, shown)),
+        traces=list(traces.traffic.read(ctx, suite.name, shown)),
         suite=suite.name,
     )
     page_buttons()

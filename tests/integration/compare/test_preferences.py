@@ -1,6 +1,6 @@
 import pytest
 
-from slicewatch import services
+from slicewatch import judges, services
 from tests.support.files import write_csv
 from tests.support.lineup import answer, calls_to, write_lineup
 from tests.support.programs import cli, cli_json, public_data
@@ -62,7 +62,7 @@ def test_people_label_blind_pairs_and_the_judge_is_held_against_them(workspace, 
         "--size",
         120,
     )
-    items = services.audit_sets.load(ctx, "pairs").sheet.items
+    items = judges.audit_set.load(ctx, "pairs").sheet.items
     easy = [item for item in items if "level=easy" in item.slices]
     assert 0.3 < sum("can't" in item.output for item in easy) / len(easy) < 0.7
     rows = [

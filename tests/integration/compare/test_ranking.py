@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import InputError, RunStopped, services
+from slicewatch import InputError, RunStopped, execution, services, store
 from slicewatch.model.case_grid import GridFilter
 from tests.support.files import echo_cases, write_suite
 from tests.support.lineup import CASES, calls_to, write_lineup
@@ -54,7 +54,7 @@ def test_an_entry_that_hangs_starves_no_other_and_a_cancel_ends_it(workspace, pr
     workspace.run(suite, target="poor", repeats=1)
     (thread := threading.Thread(target=compare)).start()
     wait_until(lambda: ("good", "finished") in [(r.target, r.status) for r in workspace.runs()])
-    workspace.cancel(services.jobs.active(ctx)[0].job)
+    workspace.cancel(execution.jobs.active(ctx)[0].job)
     thread.join()
     assert len(stops) == 1
 
@@ -95,15 +95,17 @@ def test_one_estimate_and_one_cap_cover_all_entries(provider):
 
 
 def test_the_grid_filters_and_an_edited_prompt_is_tried_on_what_is_left(workspace, provider):
-    ctx, comparisons = workspace._context, services.comparisons
+    ctx = workspace._context
     name = workspace.compare(write_lineup(provider, cases=12), targets=["good", "twin"]).comparison
-    grid = comparisons.grid(ctx, comparisons.get(ctx, name), "task")
+    grid = services.comparisons.grid(ctx, store.comparisons.get(ctx, name), "task")
     assert grid.find(GridFilter(show="different")) == ["c0", "c3", "c6", "c9"]
     assert grid.find(GridFilter(slice="level=easy", show="failures")) == []
     cases = grid.find(GridFilter(text="GOOD can"))
     assert cases == ["c0", "c6"]
     provider.calls.clear()
-    tried = comparisons.ranking_of(ctx, comparisons.try_prompt(ctx, name, 0, "Say {{q}}", cases))
+    tried = services.comparisons.ranking_of(
+        ctx, services.comparisons.try_prompt(ctx, name, 0, "Say {{q}}", cases)
+    )
     assert sorted(call.prompt for call in provider.calls) == ["Say q0", "Say q6", "q0", "q6"]
     assert "2 chosen cases" in tried.notes[-1]
 

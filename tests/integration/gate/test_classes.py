@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from slicewatch import InputError, Suite, Workspace
+from slicewatch.execution import browse
 from slicewatch.services import runs
 from tests.support.files import write_recorded_suite
 from tests.support.programs import cli, cli_json
@@ -59,7 +60,7 @@ def test_a_collapse_of_precision_blocks_though_no_recall_does(workspace):
     workspace.export_receipt(release.release, "bundle.zip", bundle=True)
     assert cli("receipt", "verify", "bundle.zip").returncode == 0
     reader = runs.samples(workspace._context, release.candidate.run)
-    assert reader.keys(runs.SampleFilter("label=k01", answered="k00")) == [("c47", 0)]
+    assert reader.keys(browse.SampleFilter("label=k01", answered="k00")) == [("c47", 0)]
 
 
 def test_precision_has_a_limit_of_its_own_and_loosening_it_is_an_edit(workspace):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import slicewatch
 from slicewatch import services
 from slicewatch.judges import audit_set
 from slicewatch.model.audit_set import Label
@@ -60,11 +61,13 @@ def test_one_raters_column_leaves_the_others_and_every_note(load):
 
 
 def test_a_label_given_during_the_preview_stays(workspace, load):
-    ctx, sets = workspace._context, services.audit_sets
-    table = sets.read_table("t.csv", b"id,rater:c\nitem-3,2\n")
-    planned = sets.plan_import(ctx, table, {}, sets.Choices(name="set", dimension="safety"))
-    sets.give_labels(ctx, "set", "b", [("item-3", Label(4))])
-    sets.import_planned(ctx, planned)
+    ctx = workspace._context
+    table = slicewatch.judges.audit_table.read_table("t.csv", b"id,rater:c\nitem-3,2\n")
+    planned = services.audit_sets.plan_import(
+        ctx, table, {}, slicewatch.judges.audit_import.Choices(name="set", dimension="safety")
+    )
+    services.audit_sets.give_labels(ctx, "set", "b", [("item-3", Label(4))])
+    services.audit_sets.import_planned(ctx, planned)
     assert load().values(load().sheet.items[2]) == {"b": 4, "c": 2}
 
 

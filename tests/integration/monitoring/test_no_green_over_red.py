@@ -5,7 +5,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from slicewatch import RunStopped, Workspace, services
+from slicewatch import RunStopped, Workspace, monitoring, suites
 from slicewatch.monitoring import channels
 from tests.compat.test_stores import unpack
 from tests.support.judged import JudgedSuite
@@ -72,7 +72,7 @@ def test_a_block_after_a_hold_pages_again_and_a_smoke_pass_resolves_nothing(work
 
     with receiver() as pager:
         channels.save(workspace._context, "pager", "pagerduty", pager.address, "key")
-        services.schedules.save(workspace._context, "gate", "tiny", target="t")
+        monitoring.schedules.save(workspace._context, "gate", "tiny", target="t")
         nightly(lambda case, turn: case > 5 or 1 / 0)
         for _ in range(2):
             nightly(lambda case, turn: case > 5)
@@ -150,7 +150,7 @@ def test_regressions_leave_out_archived_cases_and_start_anew_with_a_new_ruler(wo
         Bot.fail(failing)
         workspace.run(suite, target="t")
     assert cli_json("regressions")["rows"][0]["drift"] == pytest.approx(1 / 7)
-    services.cases.archive(workspace._context, "tiny", ["c0"])
+    suites.editing.archive_cases(workspace._context, "tiny", ["c0"])
     (row,) = cli_json("regressions")["rows"]
     assert (row["drift"], row["runs"], row["failed"], row["ruler_changed_at"]) == (0, 6, 0, None)
     Bot.fail([1])

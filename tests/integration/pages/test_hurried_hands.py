@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from slicewatch import InputError, services
+from slicewatch import InputError, judges, services, store, suites
 from slicewatch.model.job import Job
 from slicewatch.model.phrases import ZONE, when
 from slicewatch.model.prompt import from_text
@@ -95,7 +95,7 @@ def test_thresholds_keep_what_was_typed_and_what_someone_else_saved(ctx):
     cli("thresholds", "tiny", "p95_ms=900", "--save")
     assert "Someone else has saved p95_ms" in text(app.run())
     press(app, "Save")
-    gate = services.suites.current(ctx, "tiny").definition.gate
+    gate = store.suites.current(ctx, "tiny").definition.gate
     assert (gate.max_drop.task, gate.p95_ms, gate.repeats) == (0.2, 900, "auto")
 
 
@@ -106,7 +106,7 @@ def test_a_backfill_proposes_what_is_due_and_adds_only_what_was_reviewed(workspa
     assert len(shown) == 1  # one case in 41 is over the 2% that a busy slice must have
     add_traces(workspace, 100, tag="8", first=100)
     press(app, "Add 1 case")
-    assert [case.text for case in services.suites.current(ctx, "tiny").cases[40:]] == shown
+    assert [case.text for case in store.suites.current(ctx, "tiny").cases[40:]] == shown
 
 
 def test_fewer_days_to_keep_are_counted_and_asked_about(workspace, ctx):
@@ -115,23 +115,23 @@ def test_fewer_days_to_keep_are_counted_and_asked_about(workspace, ctx):
     field(app.number_input, "Days to keep").set_value(5)
     assert "deletes 7 older traces for good" in text(press(app, "Save these settings in the suite"))
     press(app, "Cancel")
-    assert services.suites.current(ctx, "tiny").definition.traces.keep_days is None
+    assert store.suites.current(ctx, "tiny").definition.traces.keep_days is None
 
 
 def test_a_bulk_edit_whose_selection_is_lost_says_so_and_can_be_undone(ctx):
-    before, app = services.suites.current(ctx, "tiny"), visit("goldens", slice="s=gone")
+    before, app = store.suites.current(ctx, "tiny"), visit("goldens", slice="s=gone")
     assert "40 cases, which is the whole suite" in text(press(app, "Archive 40 cases"))
-    assert services.suites.current(ctx, "tiny") == before
+    assert store.suites.current(ctx, "tiny") == before
     press(app, "Archive them")
-    assert services.suites.current(ctx, "tiny").cases == ()
+    assert store.suites.current(ctx, "tiny").cases == ()
     press(app, "Undo")
-    assert services.suites.current(ctx, "tiny") == before
+    assert store.suites.current(ctx, "tiny") == before
 
 
 def test_a_blank_rubric_is_refused_and_a_store_that_has_one_opens(workspace, ctx, blocked):
     with pytest.raises(InputError, match="it is blank"):
-        services.judges.save(ctx, "tone", {"model": "ollama/small", "rubric": "  "})
-    services.judges.save(ctx, "tone", {"model": "ollama/small", "rubric": "Kind?"})
+        judges.roster.save_judge(ctx, "tone", {"model": "ollama/small", "rubric": "  "})
+    judges.roster.save_judge(ctx, "tone", {"model": "ollama/small", "rubric": "Kind?"})
     sql(workspace.path, "UPDATE judge SET spec = json_set(spec, '$.rubric', '')")
     assert all(text(visit(page)) for page in PAGES)
     assert 'The judge "tone" is left out' in text(visit("calibration"))
@@ -296,7 +296,7 @@ def test_a_role_is_read_in_any_letter_case_or_warned_of(ctx):
         "system",
         "user",
     ]
-    services.suites.set_prompt(ctx, "tiny", "[System] Be kind. {{q}}")
+    suites.editing.set_prompt(ctx, "tiny", "[System] Be kind. {{q}}")
     assert "has [System], which is sent as it is" in text(visit("goldens"))
 
 

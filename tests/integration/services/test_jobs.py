@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import InputError, RunStopped, Workspace, services
+from slicewatch import InputError, RunStopped, Workspace, execution, services, store
 from slicewatch.model.actor import Actor
 from slicewatch.model.calibration import Bars
 from slicewatch.model.errors import NotAllowed
@@ -22,8 +22,8 @@ from tests.support.provider import Answer
 
 
 def ended(job):
-    wait_until(lambda: not services.jobs.get(as_a_server(), job).is_active)
-    return services.jobs.get(as_a_server(), job)
+    wait_until(lambda: not execution.jobs.get(as_a_server(), job).is_active)
+    return execution.jobs.get(as_a_server(), job)
 
 
 def cancel_at(provider, number):
@@ -33,7 +33,7 @@ def cancel_at(provider, number):
 
     def answer(call):
         if len(provider.calls) == number:
-            (job,) = services.jobs.active(as_a_server())
+            (job,) = execution.jobs.active(as_a_server())
             services.jobs.cancel(as_a_server(), job.job)
         return Answer(usual(call), delay=0.3 * (len(provider.calls) >= number))
 
@@ -84,15 +84,15 @@ def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace)
 
     def cancel(now):
         services.jobs.cancel(ctx, now.job)
-        wait_until(lambda: services.jobs.get(ctx, now.job).progress == now)  # so it has looked
+        wait_until(lambda: execution.jobs.get(ctx, now.job).progress == now)  # so it has looked
 
     cancelling = ctx.but(on_progress=cancel)
     with pytest.raises(RunStopped, match="cancelled"):
         services.traces.import_files(cancelling, "tiny", [("t.jsonl", io.BytesIO(traces(12_000)))])
     (job,) = services.jobs.recent(ctx)
-    assert services.traces.span_of(ctx, "tiny")[0] < 12_000
+    assert store.traces.span_of(ctx, "tiny")[0] < 12_000
     assert cli("run", "--resume", job.job).returncode == 0
-    assert services.traces.span_of(ctx, "tiny")[0] == 12_000
+    assert store.traces.span_of(ctx, "tiny")[0] == 12_000
     assert list(Path(".slicewatch").rglob("uploads/*")) == []
 
 
@@ -126,7 +126,7 @@ def test_a_refused_request_does_not_use_up_its_key(workspace):
         services.cases.duplicate(ctx, "tiny", "c0")
     services.suites.stored(ctx, write_suite(echo_cases(1)))
     assert len({services.cases.duplicate(ctx, "tiny", "c0") for _ in range(2)}) == 1
-    assert len(services.suites.current(ctx, "tiny").cases) == 2
+    assert len(store.suites.current(ctx, "tiny").cases) == 2
 
 
 @pytest.mark.parametrize("role", ["viewer", "rater"])

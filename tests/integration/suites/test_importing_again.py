@@ -2,7 +2,7 @@
 
 import pytest
 
-from slicewatch import services
+from slicewatch import services, store, suites
 from slicewatch.model.errors import EditConflict
 from tests.support.files import echo_cases, write_csv
 from tests.support.programs import cli, cli_json
@@ -14,12 +14,12 @@ def suite(workspace):
     services.suites.create(ctx, "mine", "{{q}}")
     write_csv("t.csv", echo_cases(3, **{"tag:k": ""}))
     cli_json("cases", "import", "mine", "t.csv")
-    services.cases.tag(ctx, "mine", ["c0"], "k=v")
+    suites.editing.tag_cases(ctx, "mine", ["c0"], "k=v")
     services.cases.change(
-        ctx, services.suites.current(ctx, "mine"), {"id": "c1", "expected": "mended"}
+        ctx, store.suites.current(ctx, "mine"), {"id": "c1", "expected": "mended"}
     )
-    services.cases.archive(ctx, "mine", ["c2"])
-    return lambda: services.suites.current(ctx, "mine")
+    suites.editing.archive_cases(ctx, "mine", ["c2"])
+    return lambda: store.suites.current(ctx, "mine")
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ def test_a_case_whose_inputs_were_edited_is_not_overwritten_by_its_old_row(works
 def test_an_edit_during_the_preview_is_not_overwritten(workspace, suite):
     ctx, table = (
         workspace._context,
-        services.cases.read_table(suite(), "t.csv", b"id,title\nc0,T\n"),
+        suites.case_import.read_cases(suite(), "t.csv", b"id,title\nc0,T\n"),
     )
-    planned = services.cases.plan_import(suite(), table, {})
-    services.cases.tag(ctx, "mine", ["c0"], "k=other")
+    planned = suites.case_import.plan_import(suite(), table, {})
+    suites.editing.tag_cases(ctx, "mine", ["c0"], "k=other")
     with pytest.raises(EditConflict):
         services.cases.import_planned(ctx, planned)

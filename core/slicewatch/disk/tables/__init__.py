@@ -1,1 +1,10 @@
 """Internal. The one reader and writer for every kind of table."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.lazy import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.disk.tables import read
+else:
+    __getattr__ = modules_of(__name__)

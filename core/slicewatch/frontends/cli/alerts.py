@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import services
+from slicewatch import monitoring, services, store
 from slicewatch.frontends.cli import options, screen
 
 Name = Annotated[str, Argument(metavar="NAME", help="The channel's name.")]
@@ -24,7 +24,7 @@ def add(
     """Save a channel. Its address and key are asked for, or read from standard input."""
     address = address or (screen.ask_secret("Address") if kind in ("slack", "webhook") else "")
     secret = screen.ask_secret("Key") if key or kind == "pagerduty" else ""
-    saved = services.alerts.save_channel(screen.context(db), name, kind, address, secret)
+    saved = monitoring.channels.save(screen.context(db), name, kind, address, secret)
     print(f'Saved "{name}" at {saved.host}. To try it: slicewatch alerts test {name}')
 
 
@@ -32,10 +32,10 @@ def list_alerts(as_json: options.Json = False, db: options.Db = None) -> None:
     """List open alerts, undelivered ones, and the channels."""
     ctx = screen.context(db)
     found, waiting = (
-        services.alerts.open_alerts(ctx),
-        [each for each, _ in services.alerts.undelivered(ctx)],
+        store.alerts.open_alerts(ctx),
+        [each for each, _ in store.alerts.undelivered(ctx)],
     )
-    channels = [row.model_dump(exclude={"sealed"}) for row in services.alerts.every_channel(ctx)]
+    channels = [row.model_dump(exclude={"sealed"}) for row in store.alerts.channels(ctx)]
     lines = [
         *([f"Alert {each.id}: {each.message}" for each in found] or ["No alert is open."]),
         *(
@@ -50,7 +50,7 @@ def list_alerts(as_json: options.Json = False, db: options.Db = None) -> None:
 
 def send_test(name: Name, db: options.Db = None) -> None:
     """Send a test to a channel."""
-    services.alerts.send_test(screen.context(db), name)
+    monitoring.channels.send_test(screen.context(db), name)
     print(f'"{name}" took the test.')
 
 
@@ -65,6 +65,6 @@ def resolve(
 ) -> None:
     """Resolve an alert whose cause won't clear by itself."""
     ctx = screen.context(db)
-    services.alerts.dismiss(ctx, number)
-    services.alerts.deliver(ctx)
+    monitoring.causes.dismiss(ctx, number)
+    monitoring.delivery.deliver(ctx)
     print("Resolved.")

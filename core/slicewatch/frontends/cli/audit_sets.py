@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+import slicewatch
+from slicewatch import judges, reports, services
 from slicewatch.disk.text import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -38,8 +39,8 @@ def import_audit(
     db: options.Db = None,
 ) -> None:
     """Read an audit set from a table, or merge the table into the set of that name."""
-    ctx, sets = screen.context(db), services.audit_sets
-    asked = sets.Choices(
+    ctx = screen.context(db)
+    asked = slicewatch.judges.audit_import.Choices(
         name=name,
         dimension=dimension,
         scale=scale,
@@ -47,12 +48,14 @@ def import_audit(
         model_labelled=model_labelled,
         overwrite=not keep_labels,
     )
-    table = sets.read_table(str(file), read_bytes(file, limits.TABLE_BYTES), encoding)
-    planned = sets.plan_import(ctx, table, options.pairs(mapping), asked)
+    table = slicewatch.judges.audit_table.read_table(
+        str(file), read_bytes(file, limits.TABLE_BYTES), encoding
+    )
+    planned = services.audit_sets.plan_import(ctx, table, options.pairs(mapping), asked)
     if not (as_json or planned.replaces_since) or dry_run:
         screen.print_lines({"summary": planned.summary} if as_json else None, [planned.summary])
     if not dry_run:
-        _report(sets.import_planned(ctx, planned), as_json)
+        _report(services.audit_sets.import_planned(ctx, planned), as_json)
 
 
 def draw(
@@ -77,13 +80,13 @@ def draw(
     drawn = services.audit_sets.draw(
         ctx, run, name, dimension, **choices | ({"raters": raters} if raters else {})
     )
-    _report(services.audit_sets.load(ctx, drawn), as_json)
+    _report(judges.audit_set.load(ctx, drawn), as_json)
 
 
 def list_audits(as_json: options.Json = False, db: options.Db = None) -> None:
     """List audit sets, and how far each rater has got."""
     ctx = screen.context(db)
-    found = [services.audit_sets.load(ctx, name) for name in services.audit_sets.names(ctx)]
+    found = [judges.audit_set.load(ctx, name) for name in services.audit_sets.names(ctx)]
     if as_json:
         return screen.print_json({"audit_sets": [audit.summary() for audit in found]})
     for audit in found:
@@ -105,7 +108,7 @@ def label(
     """Give or correct one label."""
     from slicewatch.model.audit_set import Label
 
-    services.audit_sets.give_labels(
+    judges.audit_set.give_labels(
         screen.context(db), name, rater.lower(), [(item, Label(value, note))]
     )
     print("Saved.")
@@ -113,7 +116,7 @@ def label(
 
 def freeze(name: Name, as_json: options.Json = False, db: options.Db = None) -> None:
     """Keep an audit set with its present labels under their hash. Calibrating does this too."""
-    _report(services.audit_sets.freeze(screen.context(db), name), as_json)
+    _report(judges.audit_set.freeze(screen.context(db), name), as_json)
 
 
 def export(
@@ -127,8 +130,10 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write an audit set with its labels and notes as a table."""
-    audit = services.audit_sets.load_version(ctx := screen.context(db), name, version)
-    services.store.export(ctx, output, services.audit_sets.export(audit, str(output)), "audit set")
+    audit = judges.audit_set.load_version(ctx := screen.context(db), name, version)
+    services.store.export(
+        ctx, output, judges.audit_table.export_audit(audit, str(output)), "audit set"
+    )
     print(f"Wrote {output}.")
 
 

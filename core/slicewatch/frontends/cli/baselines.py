@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import slicewatch
-from slicewatch import reports, services
+from slicewatch import gate, reports, services
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.phrases import count, printable
 
@@ -114,7 +114,7 @@ def history(suite: options.Suite, as_json: options.Json = False, db: options.Db 
     """List a suite's pins, newest first. "baseline pin --run" goes back to one."""
     ctx = screen.context(db)
     name = services.suites.find(ctx, suite).name
-    pins = services.baselines.history(ctx, name)
+    pins = gate.baselines.history(ctx, name)
     if as_json:
         rows = [
             pin.run.to_dict() | {"pinned_at": pin.pinned_at, "release": pin.release} for pin in pins
@@ -137,7 +137,7 @@ def export(
 
 
 def _print_pinned(db: str | None, pinned: "Run", as_json: bool) -> None:
-    for warning in services.baselines.weaknesses(screen.context(db), pinned):
+    for warning in gate.baselines.weaknesses(screen.context(db), pinned):
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     if as_json:
         screen.print_json(pinned.to_dict())

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import reports, services
+from slicewatch import reports, services, suites
 from slicewatch.disk.text import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -22,8 +22,8 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
 
     ctx = screen.context(db)
     found = services.suites.find(ctx, suite)
-    statuses = services.cases.statuses(ctx, found)
-    mix, sizes = services.cases.bucket_mix(found), services.cases.slice_sizes(found)
+    statuses = suites.status.statuses(ctx, found)
+    mix, sizes = suites.balance.bucket_mix(found), suites.balance.slice_sizes(found)
     if not as_json:
         return reports.terminal_goldens.print_cases(screen.console(), found, statuses, mix, sizes)
     return screen.print_json(
@@ -53,10 +53,10 @@ def import_cases(
 ) -> None:
     """Add a table's cases to a stored suite. A known case takes the cells that are filled."""
     with screen.editing(suite, db) as (ctx, stored):
-        table = services.cases.read_table(
+        table = suites.case_import.read_cases(
             stored, str(file), read_bytes(file, limits.TABLE_BYTES), encoding
         )
-        planned = services.cases.plan_import(
+        planned = suites.case_import.plan_import(
             stored,
             table,
             options.pairs(mapping),
@@ -86,7 +86,7 @@ def import_cases(
 def undo(suite: options.Suite, db: options.Db = None) -> None:
     """Take back the last edit or import of cases."""
     with screen.editing(suite, db) as (ctx, stored):
-        services.cases.undo(ctx, stored.name)
+        suites.editing.undo(ctx, stored.name)
     print("Undone.")
 
 
@@ -100,7 +100,7 @@ def export_cases(
 ) -> None:
     """Write a suite's cases as a table."""
     found = services.suites.find(ctx := screen.context(db), suite)
-    services.store.export(ctx, output, services.cases.export(found, str(output)), "cases")
+    services.store.export(ctx, output, suites.export.export_cases(found, str(output)), "cases")
     if as_json:
         return screen.print_json({"suite": found.name, "cases": len(found.cases)})
     return print(f"Wrote {count(len(found.cases), 'case')} to {output}.")
@@ -113,7 +113,7 @@ def write_back(
 ) -> None:
     """Write edited cases into the suite's own table, whose order and other columns stay."""
     ctx = screen.context(db)
-    act = services.cases.plan_write_back if dry_run else services.cases.write_to_file
+    act = suites.write_back.plan if dry_run else suites.write_back.carry_out
     done = act(ctx, services.suites.stored(ctx, suite).name)
     print(f"{done.file}: {'would have ' * dry_run}{done.phrase}.")
 
@@ -142,7 +142,9 @@ def archive(
 ) -> None:
     """Take cases out of runs without deleting them."""
     with screen.editing(suite, db) as (ctx, stored):
-        (services.cases.restore if undo else services.cases.archive)(ctx, stored.name, cases)
+        (suites.editing.restore_cases if undo else suites.editing.archive_cases)(
+            ctx, stored.name, cases
+        )
     print("Restored." if undo else "Archived.")
 
 
@@ -154,7 +156,7 @@ def tag(
 ) -> None:
     """Set one tag on several cases."""
     with screen.editing(suite, db) as (ctx, stored):
-        services.cases.tag(ctx, stored.name, cases, tag)
+        suites.editing.tag_cases(ctx, stored.name, cases, tag)
     print("Tagged.")
 
 
@@ -166,4 +168,4 @@ def accept(
 ) -> None:
     """Make a run's answer the case's expected one."""
     with screen.editing(slicewatch.Workspace(db).get_run(run).suite, db) as (ctx, _):
-        print(f"Saved {services.cases.accept_output(ctx, run, case, repeat).id}.")
+        print(f"Saved {suites.editing.accept_output(ctx, run, case, repeat).id}.")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import execution, reports, services, store
 from slicewatch.disk.text import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -52,8 +52,7 @@ def compare(
     """Rank targets and prompts side by side. It decides nothing; "gate" does."""
     from slicewatch.model.case_grid import GridFilter
 
-    comparisons = services.comparisons
-    asked = comparisons.Asked(
+    asked = services.comparisons.Asked(
         targets=targets or (),
         prompts=_read(prompts or []),
         judge=judge,
@@ -67,24 +66,30 @@ def compare(
 
     def compare_one(name: str) -> Exit:
         if only_estimate:
-            cost = comparisons.estimate(screen.context(db), name, asked)
+            cost = services.comparisons.estimate(screen.context(db), name, asked)
             screen.print_lines(vars(cost) if as_json else None, [f"It takes {cost.phrase}."])
             return Exit.DONE
         with screen.working(db, None) as ctx:
-            name = name if comparisons.is_an_id(name) else comparisons.compare(ctx, name, asked)
-        if (found := comparisons.ranking_of(ctx, name, dimension)) is None:
-            job = services.jobs.latest(ctx, name)
+            name = (
+                name
+                if store.comparisons.is_an_id(name)
+                else services.comparisons.compare(ctx, name, asked)
+            )
+        if (found := services.comparisons.ranking_of(ctx, name, dimension)) is None:
+            job = execution.jobs.latest(ctx, name)
             raise InputError(
                 f"{name} has not finished.", do("resume", job=job.job) if job else None
             )
         if csv or html:
-            cases = comparisons.grid(ctx, comparisons.get(ctx, name), found.dimension).find(
-                GridFilter()
-            )
+            cases = services.comparisons.grid(
+                ctx, store.comparisons.get(ctx, name), found.dimension
+            ).find(GridFilter())
         if csv:
-            services.store.export(ctx, csv, comparisons.as_csv(ctx, found, cases), "comparison")
+            services.store.export(
+                ctx, csv, services.comparisons.as_csv(ctx, found, cases), "comparison"
+            )
         if html:
-            page = comparisons.as_html(ctx, found, cases).encode()
+            page = services.comparisons.as_html(ctx, found, cases).encode()
             services.store.export(ctx, html, page, "comparison")
         return report_ranking(found, as_json)
 

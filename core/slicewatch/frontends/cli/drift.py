@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from slicewatch import reports, services
+from slicewatch import monitoring, reports, services, suites, traces
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -24,8 +24,8 @@ def coverage(
 ) -> None:
     """Hold each slice's share of traffic against the golden set. Exits 1 if a backfill is due."""
     ctx = screen.context(db)
-    found = services.traces.coverage(ctx, services.suites.stored(ctx, suite), days)
-    candidates = services.traces.candidate_slices(ctx, found.suite, found.traces, days)
+    found = traces.coverage.coverage(ctx, services.suites.stored(ctx, suite), days)
+    candidates = traces.inference.candidate_slices(ctx, found.suite, found.traces, days)
     if as_json:
         screen.print_json(found.to_dict() | {"candidate_slices": candidates})
     else:
@@ -58,26 +58,26 @@ def restratify(
     with screen.editing(suite, db) as (ctx, stored):
         if reviewed:
             content = read_bytes(reviewed, limits.TABLE_BYTES)
-            table = services.cases.read_table(stored, str(reviewed), content)
-            cases = list(services.cases.plan_import(stored, table, {}).cases)
+            table = suites.case_import.read_cases(stored, str(reviewed), content)
+            cases = list(suites.case_import.plan_import(stored, table, {}).cases)
         else:
-            proposal = services.traces.propose_cases(ctx, stored, size, slice_name)
+            proposal = traces.backfill.propose(ctx, stored, size, slice_name)
             cases = [e.with_output_expected() if expect_outputs else e.case for e in proposal]
         if not cases:
             raise InputError("No recent trace is new to the golden set. Import traces first.")
         if output:
             proposed = Suite(stored.definition, tuple(cases))
             services.store.export(
-                ctx, output, services.cases.export(proposed, output.name), "cases"
+                ctx, output, suites.export.export_cases(proposed, output.name), "cases"
             )
         added = accept or reviewed is not None
-        if added and (lacking := services.traces.without_expected(stored, cases)):
+        if added and (lacking := traces.backfill.without_expected(stored, cases)):
             raise InputError(
                 f"{len(lacking):,} of the cases have no expected answer. Write them to a file "
                 "with -o, fill those in and add it with --from; or give --expect-outputs."
             )
         if added:
-            services.traces.add_cases(ctx, stored.name, cases)
+            traces.backfill.accept(ctx, stored.name, cases)
     step = f"Review {output}, then add it with --from." if output else "-o FILE writes them."
     lines = (
         [f"Added {len(cases):,} cases."]
@@ -115,9 +115,11 @@ def drift(
     stored = services.suites.stored(ctx, suite)
     kinds = [kind] if kind else KINDS
     at = GitFilter(branch or (EVERY_BRANCH if commit else MAIN_LINE), commit)
-    groups = [services.drift.series(ctx, stored, each, days, dimension, tag, at) for each in kinds]
+    groups = [
+        monitoring.drift.series(ctx, stored, each, days, dimension, tag, at) for each in kinds
+    ]
     every = [each for group in groups for each in group]
-    lights = services.drift.standing(ctx, stored.name, at).lights
+    lights = monitoring.overview.standing(ctx, stored.name, at).lights
     if csv:
         write_file(csv, reports.spreadsheets.series_csv(every))
     if as_json:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import curation, execution, reports, services, store
 from slicewatch.disk.text import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -27,18 +27,20 @@ def patterns(
     db: options.Db = None,
 ) -> None:
     """Group a release's broken cases, or a run's failures, by what they have in common."""
-    ctx, failures = screen.context(db), services.failures
-    found = failures.find(ctx, subject)
-    found = failures.retitled(ctx, found, model) if model else found
-    lines = list(reports.curation.lines_of_failures(found, services.runs.suite_of(ctx, found.run)))
-    notes = failures.notes_of(ctx, found.suite)
-    categories = failures.categories(notes)
+    ctx = screen.context(db)
+    found = services.failures.find(ctx, subject)
+    found = services.failures.retitled(ctx, found, model) if model else found
+    lines = list(
+        reports.curation.lines_of_failures(found, execution.browse.suite_of(ctx, found.run))
+    )
+    notes = services.failures.notes_of(ctx, found.suite)
+    categories = services.failures.categories(notes)
     for category, runs in categories.items():
         lines.append(f'"{category}": {runs[found.run]:,} here, {runs.total():,} in all runs.')
     if tag is not None:
-        pattern = failures.numbered(found, tag)
+        pattern = services.failures.numbered(found, tag)
         with screen.editing(found.suite, db) as (ctx, _):
-            name = failures.make_a_slice(ctx, found, pattern, name)
+            name = services.failures.make_a_slice(ctx, found, pattern, name)
         lines = [
             f"Tagged {count(len(pattern.members), 'case')} as {name}, which is gated from now on."
         ]
@@ -71,7 +73,7 @@ def rescore(
             trial = services.rescoring.rescore(
                 ctx, run, suite, dimension=dimension, scorer=tried, rubric=rubric, max_cost=max_cost
             )
-        found, flips = services.runs.get(ctx, trial), services.rescoring.flips(ctx, trial)
+        found, flips = services.runs.get(ctx, trial), execution.rescoring.flips(ctx, trial)
         if as_json:
             screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
             return Exit.DONE
@@ -170,12 +172,12 @@ def drafts(
     """List the drafts that wait, or accept or reject them."""
     if accept == reject == ["all"]:
         raise InputError("Accept all or reject all, not both.")
-    steps = [(reject, services.drafts.reject), (accept, services.drafts.accept)]
+    steps = [(reject, curation.drafts.reject), (accept, curation.drafts.accept)]
     with screen.editing(suite, db) as (ctx, stored):
         for ids, act in sorted(steps, key=lambda step: step[0] == ["all"]):
             if ids:
-                every = [each.id for each in services.drafts.waiting(ctx, stored.name)]
+                every = [each.id for each in store.drafts.of_suite(ctx, stored.name)]
                 act(ctx, stored.name, every if ids == ["all"] else ids)
-    left = services.drafts.waiting(ctx, stored.name)
+    left = store.drafts.of_suite(ctx, stored.name)
     lines = [f"{count(len(left), 'draft')} to review.", *map(reports.curation.line_of_draft, left)]
     screen.print_lines({"drafts": left} if as_json else None, lines)

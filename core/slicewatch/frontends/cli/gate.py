@@ -146,7 +146,7 @@ def releases(
             return screen.print_json({"releases": [each.to_dict() for each in found]})
         return reports.terminal_releases.print_releases(screen.console(), found)
     ctx = screen.context(db)
-    shown = services.releases.get(ctx, release)
+    shown = slicewatch.gate.decide.load_release(ctx, release)
     if csv:
         write_file(csv, reports.spreadsheets.cells_csv(shown))
     files = ReportFiles(markdown, junit, html)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import reports, services, store, traces
 from slicewatch.disk.text import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -32,7 +32,7 @@ def add(
     new = services.traces.record_incident(
         ctx, suite, title, slice_name, postmortem=text, trace=trace, expected=expected
     )
-    every = services.traces.incidents_of(ctx, services.suites.find(ctx, suite))
+    every = traces.incidents.of_suite(ctx, services.suites.find(ctx, suite))
     (found,) = (each for each in every if each.incident == new)
     said = f"Recorded. To make it a case: slicewatch incidents case {new}"
     screen.print_lines(asdict(found) if as_json else None, [said])
@@ -46,9 +46,9 @@ def case(
     db: options.Db = None,
 ) -> None:
     """Turn an incident's trace into a case in the replay bucket."""
-    suite = services.traces.incident(screen.context(db), incident).suite
+    suite = store.incidents.get(screen.context(db), incident).suite
     with screen.editing(suite, db) as (ctx, _):
-        found = services.traces.make_case(ctx, incident, trace, expected)
+        found = traces.incidents.make_case(ctx, incident, trace, expected)
     screen.print_lines(asdict(found) if as_json else None, [f"Added the case {found.case}."])
 
 
@@ -65,10 +65,10 @@ def edit(
     """Change or delete an incident."""
     ctx, text = screen.context(db), read_text(postmortem) if postmortem else None
     if delete:
-        services.traces.remove_incident(ctx, incident)
+        store.incidents.remove(ctx, incident)
     else:
         given = {"title": title, "slice_name": slice_name, "trace": trace, "expected": expected}
-        services.traces.change_incident(ctx, incident, postmortem=text, **given)
+        traces.incidents.change(ctx, incident, postmortem=text, **given)
     print("Deleted." if delete else "Saved.")
 
 
@@ -77,7 +77,7 @@ def list_incidents(
 ) -> None:
     """List a suite's incidents. Exits 1 if one is overdue."""
     ctx = screen.context(db)
-    found = services.traces.incidents_of(ctx, services.suites.find(ctx, suite))
+    found = traces.incidents.of_suite(ctx, services.suites.find(ctx, suite))
     if as_json:
         screen.print_json({"incidents": found})
     else:

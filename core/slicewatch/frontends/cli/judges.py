@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import judges, reports, services, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 
@@ -46,9 +46,9 @@ def calibrate(
 def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
     """List judges with their versions and states, and open alerts."""
     ctx = screen.context(db)
-    services.judges.read_suites(ctx)
-    found = services.judges.standings(ctx)
-    said = [alert.message for alert in services.alerts.open_alerts(ctx)]
+    judges.roster.read_suites(ctx)
+    found = judges.standings.standings(ctx)
+    said = [alert.message for alert in store.alerts.open_alerts(ctx)]
     if as_json:
         return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": said})
     return reports.terminal_judges.print_judges(screen.console(), found, said)
@@ -73,7 +73,7 @@ def save(
         "threshold": threshold,
         "temperature": temperature,
     }
-    print(f"Saved {services.judges.save(screen.context(db), name, settings).label}.")
+    print(f"Saved {judges.roster.save_judge(screen.context(db), name, settings).label}.")
 
 
 def report_calibrations(found: "list[Calibration]", as_json: bool) -> Exit:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import reports, services
+from slicewatch import receipts, reports, services, store
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -114,7 +114,7 @@ def head(
     db: options.Db = None,
 ) -> None:
     """Export the head of the chain, to commit or publish."""
-    line = json.dumps(services.receipts.head(screen.context(db)))
+    line = json.dumps(receipts.chain.head(screen.context(db)))
     if output:
         write_file(output, f"{line}\n".encode())
     print(line)
@@ -124,7 +124,7 @@ def timestamp(
     release: options.ReleaseId, authority: Authority = None, db: options.Db = None
 ) -> None:
     """Have an authority vouch for when a receipt existed. Its bundle then holds the answer."""
-    moment = services.receipts.timestamp(screen.context(db), release, authority)
+    moment = receipts.timestamps.stamp(screen.context(db), release, authority)
     print(f"The authority saw the receipt of {release} at {moment:%Y-%m-%d %H:%M:%S} UTC.")
 
 
@@ -136,7 +136,7 @@ def settings(
     db: options.Db = None,
 ) -> None:
     """Show or set how new receipts are anchored. An empty text unsets one."""
-    found = services.receipts.set_anchors(screen.context(db), address, authority)
+    found = receipts.timestamps.set_anchors(screen.context(db), address, authority)
     print(f"address: {found.address or 'none'}\nauthority: {found.authority or 'none'}")
 
 
@@ -150,7 +150,7 @@ def log(
     """Show the audit log, newest first. Exits 1 if its chain of hashes is broken."""
     ctx = screen.context(db)
     found = services.receipts.events(ctx, ctx.name_of(suite), action, limit)
-    problems = services.receipts.checked_log(ctx)[1]
+    problems = store.audit_log.checked(ctx)[1]
     if as_json:
         screen.print_json({"valid": not problems, "problems": problems, "events": found})
     else:

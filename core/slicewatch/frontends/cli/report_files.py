@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.disk.text import write_file
 from slicewatch.model.release import Release
 from slicewatch.reports import junit, markdown
@@ -28,7 +28,7 @@ class ReportFiles:
         if self.html:
             self._sections.append(services.downloads.html_section(ctx, release))
         for file in filter(None, [self.markdown, self.junit, self.html]):
-            services.store.note_export(ctx, file, "report")
+            store.copies.note(ctx, file, "report")
 
     def write(self, errors: Mapping[str, str] | None = None) -> None:
         releases = self._releases

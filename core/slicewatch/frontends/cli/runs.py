@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import reports, services
+from slicewatch import execution, gate, monitoring, reports, services
 from slicewatch.disk.text import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.comparisons import report_ranking
@@ -78,7 +78,7 @@ def run(
             return Exit.DONE
         resumed = services.runs.get(ctx, named)
         if job.release:
-            return _report_gate(resumed, services.releases.get(ctx, job.release), as_json)
+            return _report_gate(resumed, gate.decide.load_release(ctx, job.release), as_json)
         return _report_run(resumed, as_json)
 
     for_each_suite([resume] if resume else suites or [], resume_one if resume else run_one)
@@ -135,7 +135,7 @@ def samples(
         slicewatch.Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search)
     )
     if csv:
-        dimensions = services.runs.suite_of(ctx := screen.context(db), run).definition.dimensions
+        dimensions = execution.browse.suite_of(ctx := screen.context(db), run).definition.dimensions
         table = reports.spreadsheets.samples_csv(found, dimensions)
         services.store.export(ctx, csv, table, "samples")
     if as_json:
@@ -153,7 +153,7 @@ def regressions(
     db: options.Db = None,
 ) -> None:
     """Show how each prompt has scored on each model, and its drift."""
-    found = services.drift.trends(screen.context(db), days)
+    found = monitoring.regressions.trends(screen.context(db), days)
     if csv:
         write_file(csv, reports.spreadsheets.trends_csv(found))
     if as_json:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import monitoring, reports, services
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 from slicewatch.model.errors import InputError
@@ -32,7 +32,7 @@ def add(
     if not subject and kind in ("calibrate", "gate", "coverage"):
         raise InputError(f'Name the judge or the suite, as in "slicewatch jobs add {kind} NAME".')
     name = services.suites.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
-    row = services.schedules.save(
+    row = monitoring.schedules.save(
         ctx, kind, name, cron, target=target, layer=layer, keep_days=keep_days
     )
     print(printable(f"Scheduled {row.name}. It is next due {when(row.next_at)}."))
@@ -41,7 +41,7 @@ def add(
 def list_jobs(as_json: options.Json = False, db: options.Db = None) -> None:
     """List schedules with each one's last outcome, and the latest jobs."""
     ctx = screen.context(db)
-    rows, jobs = services.schedules.every(ctx), services.jobs.recent(ctx)
+    rows, jobs = monitoring.schedules.every(ctx), services.jobs.recent(ctx)
     if as_json:
         listed = [vars(job) | {"kind": job.spec.kind} for job in jobs]
         return screen.print_json({"schedules": [row.model_dump() for row in rows], "jobs": listed})
@@ -58,7 +58,7 @@ def list_jobs(as_json: options.Json = False, db: options.Db = None) -> None:
 
 def remove(name: Name, db: options.Db = None) -> None:
     """End a schedule. "jobs add" starts it again."""
-    services.schedules.remove(screen.context(db), name)
+    monitoring.schedules.remove(screen.context(db), name)
     print("It will not run again.")
 
 
@@ -66,7 +66,7 @@ def run_due(as_json: options.Json = False, db: options.Db = None) -> None:
     """Run what is due and send alerts, for cron. Exits 1 if a job or a delivery failed."""
     with screen.working(db) as ctx:
         done = services.due.run_due(services.store.existing(ctx))
-        waiting = services.alerts.deliver(ctx)
+        waiting = monitoring.delivery.deliver(ctx)
     lines = [f"{each.schedule}: {each.outcome}" for each in done]
     lines += [f'Undelivered alerts: {waiting}. "slicewatch alerts list" says why.'] * bool(waiting)
     if as_json or lines:  # cron mails whatever is printed

@@ -12,7 +12,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import slicewatch
-from slicewatch import services
+from slicewatch import services, store, suites, targets
 from slicewatch.frontends.cli.outcomes import Exit
 from slicewatch.model.phrases import printable
 
@@ -78,7 +78,7 @@ def in_workspace(db: str | None, cluster: str | None = None) -> Iterator["Worksp
 
     display = ProgressDisplay()
     try:
-        with _printing_to_stderr(), display.bars, services.jobs.on_cluster(cluster):
+        with _printing_to_stderr(), display.bars, targets.cluster.using(cluster):
             yield slicewatch.Workspace(db, on_progress=display.show)
     except KeyboardInterrupt:
         advice = f" To continue: slicewatch run --resume {display.job}" if display.job else ""
@@ -97,9 +97,9 @@ def editing(suite: str, db: str | None) -> Iterator[tuple["Context", "Suite"]]:
     """The stored suite, brought up to its file. Says so if the edit parts the two."""
     ctx = context(db)
     name = services.suites.stored(ctx, suite).name
-    followed = services.suites.file_left_behind(ctx, name) is None
-    yield ctx, services.suites.current(ctx, name)
-    if followed and (file := services.suites.file_left_behind(ctx, name)):
+    followed = suites.history.file_left_behind(ctx, name) is None
+    yield ctx, store.suites.current(ctx, name)
+    if followed and (file := suites.history.file_left_behind(ctx, name)):
         print(
             f'Note: this changed the stored suite, not {file}. "slicewatch cases write-back" '
             'writes cases to it, and "slicewatch suite export" everything as new files.',

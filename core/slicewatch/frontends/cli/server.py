@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.frontends.cli import options, screen
 
 TokenName = Annotated[str, Argument(metavar="NAME", help="The audit log shows it.")]
@@ -49,13 +49,13 @@ def create(
     db: options.Db = None,
 ) -> None:
     """Make a token and print it. It is never shown again."""
-    token = services.settings.create_token(screen.context(db), name, scope)
+    token = store.tokens.create(screen.context(db), name, scope)
     screen.print_lines({"name": name, "scope": scope, "token": token} if as_json else None, [token])
 
 
 def list_tokens(as_json: options.Json = False, db: options.Db = None) -> None:
     """List tokens."""
-    rows = services.settings.every_token(screen.context(db))
+    rows = store.tokens.every(screen.context(db))
     document = {"tokens": [row.model_dump(exclude={"sha"}) for row in rows]}
     lines = [f"{row.name}: {'revoked' if row.revoked_at else row.scope}" for row in rows]
     screen.print_lines(document if as_json else None, lines or ["There is no token."])
@@ -63,5 +63,5 @@ def list_tokens(as_json: options.Json = False, db: options.Db = None) -> None:
 
 def revoke(name: TokenName, db: options.Db = None) -> None:
     """End a token at once."""
-    services.settings.revoke_token(screen.context(db), name)
+    store.tokens.revoke(screen.context(db), name)
     print(f'Revoked "{name}".')

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import reports, services, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.phrases import count, printable
 
@@ -16,7 +16,7 @@ def list_providers(as_json: options.Json = False, db: options.Db = None) -> None
     fields = ["name", "kind", "address", "key_source", "concurrency", "per_minute"]
     rows = [
         {field: getattr(provider, field) for field in fields}
-        for provider in services.settings.every_provider(screen.context(db)).values()
+        for provider in store.providers.every(screen.context(db)).values()
     ]
     if as_json:
         return screen.print_json({"providers": rows})
@@ -49,7 +49,7 @@ def add(
 ) -> None:
     """Save a provider, or change one. A new address drops the saved key."""
     secret = screen.ask_secret("Key") if key else None
-    saved = services.settings.save_provider(
+    saved = store.providers.save(
         screen.context(db), name, kind, address, secret, concurrency, per_minute, timeout
     )
     print(f'Saved "{saved.name}" at {saved.address}. Key: {saved.key_source or "none"}.')
@@ -57,13 +57,13 @@ def add(
 
 def remove(name: Name, db: options.Db = None) -> None:
     """Forget a saved provider and its key."""
-    services.settings.remove_provider(screen.context(db), name)
+    store.providers.remove(screen.context(db), name)
     print(f'Removed "{name}".')
 
 
 def check(name: Name, as_json: options.Json = False, db: options.Db = None) -> None:
     """Test a provider's address and key, and list its models."""
-    models = services.settings.test_provider(screen.context(db), name)
+    models = store.providers.test_connection(screen.context(db), name)
     if as_json:
         return screen.print_json({"provider": name, "models": models})
     lines = [f"Connected: {count(len(models), 'model')}.", *(f"  {name}/{each}" for each in models)]
@@ -80,4 +80,4 @@ def embedder(
     ctx = screen.context(db)
     if model:
         services.settings.choose_embedder(ctx, model)
-    print(services.settings.embedder(ctx))
+    print(store.embeddings.chosen_model(ctx))

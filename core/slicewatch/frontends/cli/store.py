@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import services
+from slicewatch import services, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -50,12 +50,12 @@ def copy(
 
 def encrypt(db: options.Db = None) -> None:
     """Encrypt the store with SQLCipher, under the key in SLICEWATCH_DB_KEY."""
-    for left in services.store.set_encrypted(screen.context(db), True):
+    for left in store.backups.set_encrypted(screen.context(db), True):
         print(f"Warning: {left} stays as it is, and may be plain text.", file=sys.stderr)
     print("The store is encrypted. Every command needs SLICEWATCH_DB_KEY from now on.")
 
 
 def decrypt(db: options.Db = None) -> None:
     """Turn an encrypted store into a plain one."""
-    services.store.set_encrypted(screen.context(db), False)
+    store.backups.set_encrypted(screen.context(db), False)
     print("The store is decrypted. Unset SLICEWATCH_DB_KEY.")

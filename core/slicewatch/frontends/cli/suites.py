@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from slicewatch import services
+from slicewatch import services, store, suites
 from slicewatch.disk.text import read_bytes, read_text, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -80,12 +80,12 @@ def prompt(
     with screen.editing(suite, db) as (ctx, stored):
         name = stored.name
         if (text := _given_prompt(prompt, prompt_file)) is not None:
-            saved = services.suites.set_prompt(ctx, name, text)
+            saved = suites.editing.set_prompt(ctx, name, text)
             if unfilled := saved.unfilled_in(Prompt(saved.definition.prompt)):
                 print(printable(unfilled), file=sys.stderr)
         elif restore is not None:
-            services.suites.restore_prompt(ctx, name, restore)
-    found = services.suites.prompt_history(ctx, name)
+            suites.history.restore_prompt(ctx, name, restore)
+    found = suites.history.prompt_history(ctx, name)
     if as_json:
         return screen.print_json({"versions": list(map(asdict, found))})
     shown = [f"Version {each.number}, {when(each.created_at)}\n{each.text}" for each in found]
@@ -117,11 +117,11 @@ def scoring(
             given = {"type": scorer, "threshold": threshold, "model": model, "judge": judge}
             chosen = None if scorer == "none" else scorer_from(given, settings)
             if metric:
-                services.suites.set_metric(ctx, stored.name, metric, chosen)
+                suites.editing.set_metric(ctx, stored.name, metric, chosen)
             else:
-                services.suites.set_scorer(ctx, stored.name, chosen, dimension)
+                suites.editing.set_scorer(ctx, stored.name, chosen, dimension)
         if length_tag is not None:
-            services.suites.set_length_tag(ctx, stored.name, length_tag)
+            suites.editing.set_length_tag(ctx, stored.name, length_tag)
     print("Saved.")
 
 
@@ -132,7 +132,7 @@ def revert(
 ) -> None:
     """Drop a stored suite's edits, and follow its file again."""
     with screen.editing(suite, db) as (ctx, stored):
-        act = services.suites.bring_edits_back if undo else services.suites.follow_file
+        act = suites.history.bring_edits_back if undo else suites.history.follow_file
         act(ctx, stored.name)
     print(
         "The edits are back." if undo else "The suite follows its file again; --undo undoes that."
@@ -152,7 +152,7 @@ def export(
         write_file(output, exported.zipped())
     else:
         exported.write(output, overwrite=force)
-    services.store.note_export(ctx, output, "suite")
+    store.copies.note(ctx, output, "suite")
     for note in exported.notes:
         print(f"Warning: {note}", file=sys.stderr)
     if as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import reports, services, store, traces
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -84,8 +84,8 @@ def list_traces(
     """List a suite's traces, newest first."""
     ctx = screen.context(db)
     stored = services.suites.find(ctx, suite)
-    ids = list(services.traces.recent(ctx, stored, days, slice_name, search))
-    found = list(services.traces.read(ctx, stored.name, ids[:limit]))
+    ids = list(traces.traffic.recent(ctx, stored, days, slice_name, search))
+    found = list(traces.traffic.read(ctx, stored.name, ids[:limit]))
     if as_json:
         return screen.print_json({"total": len(ids), "traces": found})
     reports.terminal_production.print_traces(screen.console(), found)
@@ -115,7 +115,7 @@ def adopt(
 ) -> None:
     """Make a candidate slice a slice, by tagging its traces."""
     ctx = screen.context(db)
-    tagged = services.traces.adopt(ctx, services.suites.find(ctx, suite).name, candidate, tag)
+    tagged = traces.inference.adopt(ctx, services.suites.find(ctx, suite).name, candidate, tag)
     print(f"Tagged {tagged:,} traces.")
 
 
@@ -126,8 +126,8 @@ def expire(suite: options.Suite, keep_days: KeepDays = None, db: options.Db = No
     days = stored.definition.traces.changed((), None, keep_days).keep_days
     if days is None:
         raise InputError('No limit is set. Give --keep-days, or "keep_days" under "traces".')
-    print(f"Deleted {services.traces.expire(ctx, stored.name, days):,} traces.")
-    if copies := services.traces.count_outlived(ctx, stored.name):
+    print(f"Deleted {traces.importer.expire(ctx, stored.name, days):,} traces.")
+    if copies := store.traces.count_outlived(ctx, stored.name):
         print(
             f"Copies of {copies:,} stay in replay runs, as the evidence of their releases. "
             '"slicewatch prune --keep-days N" drops them from runs older than N days.'

@@ -4,7 +4,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from slicewatch import services
+from slicewatch import store
 from slicewatch.frontends.http.replies import problem
 from slicewatch.model import limits
 from slicewatch.model.actor import Actor, Role
@@ -26,9 +26,7 @@ class Guard:
         headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         try:
-            holder = await run_in_threadpool(
-                services.settings.token_holder, self._ctx, token.strip()
-            )
+            holder = await run_in_threadpool(store.tokens.holder, self._ctx, token.strip())
         except StoreError:
             return await problem(503, "The store can't be read just now.")(scope, receive, send)
         if holder is None or scheme.lower() != "bearer":

@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from slicewatch import services
+from slicewatch import execution, services
 from slicewatch.frontends import launching
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, SuiteFilter, reply
 from slicewatch.frontends.launching import GateRequest, Job, RunRequest
@@ -55,7 +55,7 @@ def list_samples(
     offset: Offset = 0,
 ) -> Response:
     reader = services.runs.samples(ctx, run)
-    keys = reader.keys(services.runs.SampleFilter(slice, outcome))
+    keys = reader.keys(execution.browse.SampleFilter(slice, outcome))
     return reply({"total": len(keys), "samples": list(reader.read(keys[offset:][:limit]))})
 
 

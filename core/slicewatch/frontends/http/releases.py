@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from slicewatch import services
+from slicewatch import gate, services, store
 from slicewatch.frontends.http.replies import Caller, Limit, SuiteFilter, reply
 from slicewatch.model.git import EVERY_BRANCH, GitFilter
 from slicewatch.model.release import Release
@@ -24,14 +24,14 @@ def list_releases(
     found = [
         {"release": line.id, "overridden": bool(line.overridden)}
         | {name: getattr(line, name) for name in names}
-        for line in services.releases.lines(ctx, suite, limit=limit, at=at)
+        for line in store.releases.newest_first(ctx, suite, limit=limit, at=at)
     ]
     return reply({"releases": found})
 
 
 @router.get("/releases/{release}", response_model=Release)
 def read_release(ctx: Caller, release: str) -> Response:
-    return reply(services.releases.get(ctx, release).to_dict())
+    return reply(gate.decide.load_release(ctx, release).to_dict())
 
 
 @router.get("/releases/{release}/report")
@@ -58,6 +58,6 @@ def read_key() -> Response:
 
 
 def _file(ctx: Context, release: str, kind: str) -> Response:
-    found = services.downloads.of_release(ctx, services.releases.get(ctx, release))[kind]
+    found = services.downloads.of_release(ctx, gate.decide.load_release(ctx, release))[kind]
     headers = {"Content-Disposition": f'attachment; filename="{found.file_name}"'}
     return Response(found.content(), headers=headers, media_type=found.media_type)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Header, Query, Request, Response
 from pydantic_core import to_jsonable_python
 
-from slicewatch import services
+from slicewatch import store
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.services.context import Context
 
@@ -29,7 +29,7 @@ Creator = Annotated[Context, Depends(_keyed)]
 
 
 def _known_suite(ctx: Caller, suite: str | None = None) -> str | None:
-    return None if suite is None else services.suites.current(ctx, suite).name
+    return None if suite is None else store.suites.current(ctx, suite).name
 
 
 SuiteFilter = Annotated[str | None, Depends(_known_suite)]

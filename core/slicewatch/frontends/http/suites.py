@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from slicewatch import services
+from slicewatch import services, traces
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, reply
 from slicewatch.frontends.launching import Body
 from slicewatch.model.calibration import Bars, Calibration
@@ -58,7 +58,7 @@ def add_cases(ctx: Creator, suite: str, asked: Cases) -> Response:
 
 @router.get("/suites/{suite:path}/coverage", response_model=Coverage)
 def read_coverage(ctx: Caller, suite: str, days: Days = 90) -> Response:
-    return reply(services.traces.coverage(ctx, services.suites.stored(ctx, suite), days))
+    return reply(traces.coverage.coverage(ctx, services.suites.stored(ctx, suite), days))
 
 
 @router.get("/suites/{suite:path}/drift")

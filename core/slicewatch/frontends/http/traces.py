@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from slicewatch import services
+from slicewatch import store, traces
 from slicewatch.frontends.http.guard import TOO_LARGE
 from slicewatch.frontends.http.replies import Caller, problem, reply
 from slicewatch.frontends.launching import Body
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.services.context import Context
-from slicewatch.services.traces import TraceImport
+from slicewatch.traces.importer import TraceImport
 
 router = APIRouter()
 _PROTOBUF = "application/x-protobuf"
@@ -33,7 +33,7 @@ class Traces(Body):
 def add_traces(ctx: Caller, suite: str, asked: Traces) -> Response:
     """Rows of the plain table, or records of any format that a file may have."""
     return reply(
-        services.traces.receive_records(ctx, services.suites.current(ctx, suite), asked.traces)
+        traces.receiver.receive_records(ctx, store.suites.current(ctx, suite), asked.traces)
     )
 
 
@@ -70,7 +70,7 @@ def _receive(ctx: Context, suite: str | None, body: bytes, is_protobuf: bool) ->
             document = json.loads(body, parse_constant=str)
     except (message.DecodeError, ValueError, RecursionError):
         raise InputError("The body is not OTLP in the format that its Content-Type says.") from None
-    found = services.traces.receive_otlp(ctx, services.suites.current(ctx, suite), document)
+    found = traces.receiver.receive_otlp(ctx, store.suites.current(ctx, suite), document)
     answer = service.ExportTraceServiceResponse()
     if found.skipped:
         answer.partial_success.rejected_spans = found.skipped
