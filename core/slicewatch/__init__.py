@@ -6,7 +6,7 @@ The names in `__all__` are the public API. Every submodule is internal and may c
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from slicewatch._util.lazy import modules_of
+from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
     from slicewatch import gate, judges

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.compare.drawing import cases_of
 from slicewatch.decision.tally import CaseTally

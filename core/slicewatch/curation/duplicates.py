@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from slicewatch.model.case import Case
-from slicewatch.stats.minhash import jaccard, likely_pairs
+from slicewatch.stats.similarity import jaccard, likely_pairs
 
 #: One typo in 25 characters stays above it.
 NEAR = 0.75

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.failures import Kind
 from slicewatch.model.phrases import joined, one_line

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, islice
 from typing import Any
 
-from slicewatch._util.batches import batches
-from slicewatch._util.lists import join_texts
+from slicewatch._util.bulk import batches
+from slicewatch._util.texts import join_texts
 from slicewatch.curation import drafts
 from slicewatch.curation.asking import Asker, objects_in
 from slicewatch.disk.tables.json_rows import as_text

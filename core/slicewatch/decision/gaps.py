@@ -11,9 +11,8 @@ from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.replay import Drift, Gap
 from slicewatch.model.suite import Suite
 from slicewatch.model.verdict import Verdict
-from slicewatch.stats.estimates import mean
-from slicewatch.stats.holm import holm
-from slicewatch.stats.two_groups import difference_interval, difference_test
+from slicewatch.stats.estimates import difference_interval, difference_test, mean
+from slicewatch.stats.permutation import holm
 
 FEWEST_TRACES = 10
 

@@ -14,8 +14,7 @@ from slicewatch.model.case import ALL
 from slicewatch.model.depth import AUTO_DEPTHS, FULL_DEPTH
 from slicewatch.model.dimensions import DIMENSIONS, PRECISION
 from slicewatch.model.release import Cell
-from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import Tails
+from slicewatch.stats.permutation import Tails, holm
 
 #: From this many repeats on, a cell whose unadjusted p is over HOPELESS is not drawn further.
 SETTLING_DEPTH, HOPELESS = 4, 0.1

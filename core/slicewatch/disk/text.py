@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from slicewatch._util.templates import unify_line_ends
+from slicewatch._util.texts import unify_line_ends
 from slicewatch.disk import stores
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.decision.classes import answered_as
 from slicewatch.execution.ownership import with_true_status
 from slicewatch.execution.scores import graders_of

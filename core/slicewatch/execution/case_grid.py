@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.execution.browse import SampleReader, check_choice, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.actor import reads

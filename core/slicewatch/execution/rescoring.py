@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict
 from pathlib import Path
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.execution.manifest import ruler_versions
 from slicewatch.execution.plan import Plan
 from slicewatch.execution.reuse import copy_of, unchanged_cases

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.execution.plan import Plan
 from slicewatch.model.erasure import FORGOTTEN

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.budget import Budget

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from slicewatch._util.bundled import DATA
+from slicewatch._util.package import DATA
 from slicewatch.disk.git import state_of
 from slicewatch.model.environment import Environment
 from slicewatch.model.git import Git

@@ -13,7 +13,7 @@ from slicewatch.model.measurements import Measured
 from slicewatch.model.run import PENDING
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders
-from slicewatch.stats.reliability import pass_k
+from slicewatch.stats.estimates import pass_k
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from slicewatch._util.bundled import DATA
+from slicewatch._util.package import DATA
 from slicewatch.disk.text import write_file
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest

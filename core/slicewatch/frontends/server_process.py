@@ -13,7 +13,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from slicewatch._util.bundled import APP
+from slicewatch._util.package import APP
 from slicewatch.frontends import streamlit_habits
 from slicewatch.frontends.doorkeeper import Doorkeeper
 from slicewatch.model.actor import Actor

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from slicewatch._util.lazy import modules_of
+from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
     from slicewatch.gate import (

@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import SHOWN_TO_SCORERS
 from slicewatch.execution.source import SuiteSource

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import wait_for
 from slicewatch.decision.evidence import Scored
 from slicewatch.execution.scores import scoresheet

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from functools import partial
 
-from slicewatch._util.lists import join_texts
+from slicewatch._util.texts import join_texts
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.numbers import parse_number
 from slicewatch.disk.tables.read import parse_table

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.clock import now
 from slicewatch.execution.source import SuiteSource

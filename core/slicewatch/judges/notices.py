@@ -53,7 +53,7 @@ def _correction(store: Store, run: str, graders: Graders, dimension: str) -> Cor
     import numpy as np
 
     from slicewatch.judges import audit_set
-    from slicewatch.stats.correction import corrected_mean
+    from slicewatch.stats.sampling import corrected_mean
 
     drawn = [row for row in audit_sets.every(store) if (row.run, row.dimension) == (run, dimension)]
     if not drawn:

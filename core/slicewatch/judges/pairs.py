@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.judges import agreement
 from slicewatch.model.audit_set import AuditSet, Item

@@ -3,7 +3,7 @@
 import unicodedata
 from functools import lru_cache
 
-from slicewatch._util.lists import split_texts
+from slicewatch._util.texts import split_texts
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from slicewatch._util.bundled import DATA
+from slicewatch._util.package import DATA
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable
 from slicewatch.model.phrases import suggest

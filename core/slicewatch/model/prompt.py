@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from slicewatch._util.templates import fill, unify_line_ends, variables_in
+from slicewatch._util.texts import fill, unify_line_ends, variables_in
 from slicewatch.model.hashing import Version
 from slicewatch.model.target import Message
 from slicewatch.model.transcript import Turn, text_of

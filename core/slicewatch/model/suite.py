@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from slicewatch._util.templates import in_single_braces
+from slicewatch._util.texts import in_single_braces
 from slicewatch.model.case import ALL, CONVERSATION, Case
 from slicewatch.model.definition import LABEL, Definition
 from slicewatch.model.erasure import FORGOTTEN_BY

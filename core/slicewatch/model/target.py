@@ -15,7 +15,7 @@ from pydantic import (
     TypeAdapter,
 )
 
-from slicewatch._util.templates import variables_in
+from slicewatch._util.texts import variables_in
 from slicewatch.model import limits
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Environment

@@ -5,8 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from slicewatch._util.lists import split_texts
-from slicewatch._util.templates import variables_in
+from slicewatch._util.texts import split_texts, variables_in
 from slicewatch.model import transcript
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.decision import smoke
 from slicewatch.decision.evidence import paired_cases
 from slicewatch.execution.browse import suite_of

@@ -17,8 +17,7 @@ from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents
 from slicewatch.receipts.envelope import receipt_in
 from slicewatch.receipts.recomputation import Bundled
-from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import within_case_test
+from slicewatch.stats.permutation import holm, within_case_test
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from slicewatch._util.json_values import same_json
+from slicewatch._util.texts import same_json
 from slicewatch.model.phrases import count
 from slicewatch.model.transcript import (
     ToolCall,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
-from slicewatch._util.json_values import parse_json, same_json
+from slicewatch._util.texts import parse_json, same_json
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.expected import as_class
 from slicewatch.model.phrases import listing

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from slicewatch._util.json_values import parse_json
+from slicewatch._util.texts import parse_json
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.scorer import Answer, Score, Scorer
 from slicewatch.scorers.tools import Tools

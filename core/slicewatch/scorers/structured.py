@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, field_validator
 
-from slicewatch._util.json_values import parse_json, same_json
+from slicewatch._util.texts import parse_json, same_json
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored

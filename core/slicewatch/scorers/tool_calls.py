@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from slicewatch._util.json_values import parse_json, same_json
+from slicewatch._util.texts import parse_json, same_json
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing, one_line

@@ -6,7 +6,7 @@ A module is imported on first use, so that a command loads only what it needs.
 
 from typing import TYPE_CHECKING
 
-from slicewatch._util.lazy import modules_of
+from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
     from slicewatch.services import (

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from slicewatch._util.garbage import collecting_rarely
+from slicewatch._util.bulk import collecting_rarely
 from slicewatch.clock import now
 from slicewatch.compare import entries, preferences, ranking
 from slicewatch.compare.drawing import Race

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.decision.ranking import worst_first
 from slicewatch.gate.examples import changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines

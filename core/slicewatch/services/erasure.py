@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 from unicodedata import east_asian_width
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.execution import jobs
 from slicewatch.execution.scores import graders_of

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from slicewatch._util.garbage import collecting_rarely
+from slicewatch._util.bulk import collecting_rarely
 from slicewatch.curation import failing, patterns
 from slicewatch.curation.asking import Asker
 from slicewatch.execution.browse import suite_of

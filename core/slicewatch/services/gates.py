@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from slicewatch._util.garbage import collecting_rarely
+from slicewatch._util.bulk import collecting_rarely
 from slicewatch.decision.classes import classes_of
 from slicewatch.execution.estimate import Estimate
 from slicewatch.execution.jobs import Work

@@ -1,11 +1,14 @@
-"""Point estimates and intervals."""
+"""Point estimates and intervals: of one group, of two, and of repeats that all pass."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, quantiles, stdev
+from math import comb
+from statistics import NormalDist, fmean, quantiles, stdev, variance
 
 Z_95 = NormalDist().inv_cdf(0.975)
+_MOST_K = 20
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,46 @@ def mean_interval(values: Sequence[float]) -> Interval | None:
         return None
     margin = Z_95 * stdev(values) / math.sqrt(len(values))
     return Interval(fmean(values) - margin, fmean(values) + margin)
+
+
+def difference_test(first: Sequence[float], second: Sequence[float]) -> float:
+    """Fisher's exact test where `second` is passes and fails, and otherwise Welch's t-test.
+
+    For Fisher's, the values of `first`, which may be means of repeats, are summed and rounded.
+    For Welch's, a 0 and a 1 are added to each variance, so that few equal scores prove nothing.
+    """
+    from scipy import stats
+
+    if set(second) <= {0, 1}:
+        passes = round(sum(first)), round(sum(second))
+        table = [[passes[0], len(first) - passes[0]], [passes[1], len(second) - passes[1]]]
+        return float(stats.fisher_exact(table).pvalue)
+    summaries = [
+        figure
+        for group in (first, second)
+        for figure in (fmean(group), math.sqrt(variance([*group, 0, 1])), max(2, len(group)))
+    ]
+    return float(stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue)
+
+
+def difference_interval(first: Sequence[float], second: Sequence[float]) -> Interval:
+    """95%, for first minus second. On 0/1 scores it is that of Agresti and Caffo (2000)."""
+    padded = [[*group, 0, 1] for group in (first, second)]
+    centre = fmean(padded[0]) - fmean(padded[1])
+    margin = Z_95 * math.sqrt(sum(variance(g) * (len(g) - 1) / len(g) ** 2 for g in padded))
+    return Interval(max(-1.0, centre - margin), min(1.0, centre + margin))
+
+
+def pass_k(cases: Iterable[tuple[int, int]]) -> tuple[float, ...]:
+    """For k = 1, 2, …, the chance that k repeats of a case all pass, without bias.
+
+    A case is its passes and its repeats, and k goes up to the fewest repeats. This is pass^k of Yao
+    et al., "tau-bench" (2024).
+    """
+    kinds = Counter(cases)
+    deepest = min([_MOST_K, *(repeats for _, repeats in kinds)]) if kinds else 0
+    return tuple(
+        sum(n * comb(passes, k) / comb(repeats, k) for (passes, repeats), n in kinds.items())
+        / kinds.total()
+        for k in range(1, deepest + 1)
+    )

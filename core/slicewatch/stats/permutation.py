@@ -1,4 +1,4 @@
-"""The exact within-case permutation test.
+"""The exact within-case permutation test, and Holm's correction for many of them.
 
 If baseline and candidate are the same system, each case's scores are dealt between the two sides
 at random. The mean difference is a weighted sum of the candidate's totals, so its distribution is
@@ -221,3 +221,12 @@ def _integer_weights(sizes: Iterable[tuple[int, int]]) -> tuple[dict[tuple[int, 
     )
     step = max(step, max(exact.values()) / _FINEST_WEIGHT)
     return {pair: max(1, round(weight / step)) for pair, weight in exact.items()}, float(step)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted = [1.0] * len(p_values)
+    highest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(1.0, highest)
+    return adjusted

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlmodel import col, select
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.model.hashing import Version
 from slicewatch.store import samples, versions
 from slicewatch.store.bulk import insert_or_update

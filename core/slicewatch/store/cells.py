@@ -8,7 +8,7 @@ from sqlalchemy import or_
 from sqlalchemy import select as select_columns
 from sqlmodel import col
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
 from slicewatch.model.git import GitFilter

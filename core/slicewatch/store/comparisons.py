@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select as select_columns
 from sqlmodel import col, select, update
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.model.actor import reads
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import NotFound

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import delete
 from sqlmodel import col, select, update
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.model.actor import reads
 from slicewatch.model.upkeep import Draft

@@ -12,7 +12,7 @@ from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import col, delete, or_, select, update
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
 from slicewatch.store.bulk import Values, insert_new, insert_or_update
 from slicewatch.store.database import Store

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import col, delete, func, select
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema.traces import SpanRow

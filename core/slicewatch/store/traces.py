@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, distinct, func
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, delete, select, update
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.model.actor import reads
 from slicewatch.model.hashing import digest
 from slicewatch.model.trace import StoredTrace

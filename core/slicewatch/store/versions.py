@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import true
 from sqlmodel import Session, col, select
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.model.hashing import Version
 from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
-from slicewatch._util.lists import join_texts
+from slicewatch._util.texts import join_texts
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.disk.tables.table import Row, Table

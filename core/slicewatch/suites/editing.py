@@ -5,7 +5,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from slicewatch._util.templates import unify_line_ends
+from slicewatch._util.texts import unify_line_ends
 from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.actor import writes

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from slicewatch._util.templates import fill, variables_in
+from slicewatch._util.texts import fill, variables_in
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError

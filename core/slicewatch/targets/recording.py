@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from slicewatch._util.json_values import same_json
+from slicewatch._util.texts import same_json
 from slicewatch.model.phrases import one_line
 from slicewatch.model.transcript import calls_in, words_of
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from slicewatch._util.templates import fill
+from slicewatch._util.texts import fill
 from slicewatch.model import transcript
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.disk.tables.numbers import decimal_mark
 from slicewatch.disk.tables.timestamps import AmbiguousDate, parse_timestamp, shows_day_first

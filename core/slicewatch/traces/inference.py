@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import Case
@@ -20,7 +20,7 @@ from slicewatch.model.trace import Tags, Trace, read_tags, written_tags
 from slicewatch.model.traffic import CandidateSlice
 from slicewatch.scorers import embedder
 from slicewatch.scorers.embedder import Vector
-from slicewatch.stats.neighbours import groups_of_alike, nearest
+from slicewatch.stats.similarity import groups_of_alike, nearest
 from slicewatch.store import traces
 from slicewatch.store.database import Store
 from slicewatch.store.embeddings import StoredEmbeddings

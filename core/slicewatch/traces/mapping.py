@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from slicewatch._util.lists import join_texts
+from slicewatch._util.texts import join_texts
 from slicewatch.clock import now
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import as_text

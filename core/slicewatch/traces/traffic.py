@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL

@@ -9,7 +9,7 @@ import time_machine
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from slicewatch import InputError, RunStopped
-from slicewatch.stats.two_groups import difference_interval, difference_test
+from slicewatch.stats.estimates import difference_interval, difference_test
 from tests.support.banking import GROWING, USUAL, Banking
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.programs import cli, cli_json

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
-from slicewatch._util.templates import fill, variables_in
+from slicewatch._util.texts import fill, variables_in
 from slicewatch.execution.plan import plan_run
 from slicewatch.model.hashing import digest
 from slicewatch.store import suites

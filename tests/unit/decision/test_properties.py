@@ -7,7 +7,7 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slicewatch._util.templates import fill, variables_in
+from slicewatch._util.texts import fill, variables_in
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.tables.write import table_bytes

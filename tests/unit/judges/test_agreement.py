@@ -13,8 +13,7 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from slicewatch.stats import agreement
-from slicewatch.stats.correction import corrected_mean
-from slicewatch.stats.sampling import stratified
+from slicewatch.stats.sampling import corrected_mean, stratified
 
 label = st.integers(1, 5)
 pairs = st.lists(st.tuples(label, label, st.integers(1, 4)), min_size=2, max_size=25)

@@ -11,8 +11,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from slicewatch.stats.estimates import p95, paired_interval
-from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import SMALLEST_P, within_case_test
+from slicewatch.stats.permutation import SMALLEST_P, holm, within_case_test
 
 BROKEN, FIXED, SAME = ([1], [0]), ([0], [1]), ([1], [1])
 side = st.lists(st.sampled_from([0, 1, 1, Fraction(1, 4), Fraction(3, 5)]), min_size=1, max_size=3)

@@ -14,8 +14,7 @@ from slicewatch.model.spec import derived
 from slicewatch.model.verdict import Layer, Verdict
 from slicewatch.stats.agreement import spearman
 from slicewatch.stats.estimates import mean, p95
-from slicewatch.stats.holm import holm
-from slicewatch.stats.permutation import Tails, slower_test, within_case_test
+from slicewatch.stats.permutation import Tails, holm, slower_test, within_case_test
 
 _SIGNIFICANCE = _MOST_MISSING = 0.05
 _ROUNDING = 1e-9

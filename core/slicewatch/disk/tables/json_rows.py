@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-from slicewatch._util.templates import unify_line_ends
+from slicewatch._util.texts import unify_line_ends
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.table import Row, Table, refuse_repeats
 from slicewatch.model.errors import InputError

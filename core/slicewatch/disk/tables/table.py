@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from slicewatch._util.lists import split_cell
+from slicewatch._util.texts import split_cell
 from slicewatch.disk.tables.numbers import AmbiguousNumber, Mark, parse_number
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing, one_line, suggest

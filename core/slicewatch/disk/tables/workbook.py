@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from slicewatch._util.templates import unify_line_ends
+from slicewatch._util.texts import unify_line_ends
 from slicewatch.disk.tables.header import Header, Vocabulary, find_header, table_below
 from slicewatch.disk.tables.table import Table
 from slicewatch.disk.text import check_size

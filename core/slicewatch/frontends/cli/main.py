@@ -12,7 +12,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from slicewatch import services
-from slicewatch._util.garbage import OBJECTS_BETWEEN_COLLECTIONS
+from slicewatch._util.bulk import OBJECTS_BETWEEN_COLLECTIONS
 from slicewatch.frontends.cli import (
     alerts,
     audit_sets,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from slicewatch import clock
-from slicewatch._util.bundled import DATA
+from slicewatch._util.package import DATA
 from slicewatch.execution.source import SuiteSource
 from slicewatch.frontends.demo import traffic
 from slicewatch.frontends.workspace import Workspace

@@ -6,7 +6,7 @@ import json
 import random
 from datetime import timedelta
 
-from slicewatch._util.bundled import DATA
+from slicewatch._util.package import DATA
 from slicewatch.clock import now
 from slicewatch.model.suite import Suite
 from slicewatch.traces.formats.trace_file import TraceFile

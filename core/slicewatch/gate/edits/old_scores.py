@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import wait_for
 from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import SHOWN_TO_SCORERS, Missing, missing_scores, score_again

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.store import alerts, schema
 from slicewatch.store.erasure.documents import Documents, remove_audit_set
 from slicewatch.store.erasure.sweep import Sweep

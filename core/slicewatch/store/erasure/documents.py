@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.model.definition import Definition
 from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.store import traces
 from slicewatch.store.erasure.documents import Documents

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from slicewatch._util.batches import batches
+from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.model.definition import Definition
 from slicewatch.model.erasure import PRUNED

@@ -7,8 +7,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from slicewatch._util.lists import join_texts
-from slicewatch._util.templates import fill, variables_in
+from slicewatch._util.texts import fill, join_texts, variables_in
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from slicewatch._util.templates import fill, variables_in
+from slicewatch._util.texts import fill, variables_in
 from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.text import decode, read_bytes, read_text

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from slicewatch._util.templates import fill, variables_in
+from slicewatch._util.texts import fill, variables_in
 from slicewatch.model import limits
 from slicewatch.model.dimensions import flaw_of_metric_name
 from slicewatch.model.errors import InputError

@@ -1,9 +1,17 @@
-"""Lets a package's modules be used as its attributes, and imports each only then."""
+"""Where the package's own parts are, and loading its modules only when they are used."""
 
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_IN_WHEEL = _PACKAGE / "_bundled"
+_ROOT = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1]
+
+APP = _ROOT / "app.py"
+DATA = _ROOT / "data"
 
 
 def modules_of(package: str) -> Callable[[str], ModuleType]:

@@ -1,11 +1,20 @@
-"""Spares work on large tables the garbage collector's rescans."""
+"""Work on many things at once: in batches, and spared the garbage collector's rescans."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
+from typing import TypeVar
 
+Item = TypeVar("Item")
 #: The default rescans what imports and tables have just built.
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+
+def batches(items: Iterable[Item], size: int = 500) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 @contextmanager
