@@ -3,8 +3,7 @@
 from collections import Counter
 
 from pages.parts import address, markup
-from slicewatch.model.breakdown import NO_CLASS
-from slicewatch.model.run import Run
+from slicewatch.model.run import NO_CLASS, Run
 
 _CLASSES_A_PAGE = 15
 _MOST_IN_THE_MATRIX = 100

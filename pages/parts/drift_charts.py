@@ -11,9 +11,9 @@ import streamlit as st
 from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch.model.drift import Point, Series
-from slicewatch.model.git import place
+from slicewatch.model.figures import figure
 from slicewatch.model.phrases import joined, local, when
-from slicewatch.reports.figures import figure
+from slicewatch.model.run import place
 
 _LIKE = {
     **dict.fromkeys(["regressed", "backfill", "retired"], "regressed"),

@@ -10,8 +10,8 @@ from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch import execution, services
 from slicewatch.gate.explain.explainer import Explainer
 from slicewatch.model.explanation import Waterfall
+from slicewatch.model.figures import signed
 from slicewatch.model.release import Release
-from slicewatch.reports.figures import signed
 from slicewatch.services.context import Context
 
 _CHARTS_A_ROW = 2

@@ -9,8 +9,8 @@ from streamlit.runtime.scriptrunner import RerunException
 from pages.parts import access, charts, confirm, drafts, markup
 from pages.parts.connection import current_context, drop_what_was_erased, one_request
 from slicewatch import services
+from slicewatch.model import messages
 from slicewatch.model.errors import SlicewatchError
-from slicewatch.reports import findings
 from slicewatch.reports.html import TEMPLATES
 
 _QUESTIONS: dict[str, str] = {}
@@ -73,7 +73,7 @@ def framed(page: st.Page) -> Iterator[None]:
 def _findings_on_top() -> Iterator[None]:
     """What services warn of. If the page is drawn again at once, it is kept for that."""
     place = st.container()
-    with findings.collected() as told:
+    with messages.collected() as told:
         try:
             yield
         except RerunException:
@@ -81,7 +81,7 @@ def _findings_on_top() -> Iterator[None]:
             raise
     with place:
         waiting = st.session_state.pop("findings", ())
-        for said in dict.fromkeys(findings.sentence(each, "page") for each in (*waiting, *told)):
+        for said in dict.fromkeys(messages.sentence(each, "page") for each in (*waiting, *told)):
             markup.notice("hold", said)
 
 

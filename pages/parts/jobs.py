@@ -10,7 +10,7 @@ from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
 from slicewatch import execution, services
 from slicewatch.model.job import Job
-from slicewatch.reports.findings import sentence, with_action
+from slicewatch.model.messages import sentence, with_action
 from slicewatch.services.context import Context
 
 _CALLING = ("smoke", "sampling", "redrawing", "replaying")

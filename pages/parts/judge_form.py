@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, confirm, controls, drafts, frame, markup
 from slicewatch import judges, services, store
-from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
+from slicewatch.model.judge import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
 from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.services.context import Context
 

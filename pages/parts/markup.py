@@ -13,13 +13,12 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import address
-from slicewatch.model import phrases
-from slicewatch.model.errors import SlicewatchError
-from slicewatch.model.finding import Finding
-from slicewatch.model.git import place
-from slicewatch.reports import curation, figures, stops, wording
+from slicewatch.model import figures, phrases
+from slicewatch.model.errors import Finding, SlicewatchError
+from slicewatch.model.messages import explained
+from slicewatch.model.run import place
+from slicewatch.reports import curation, stops, wording
 from slicewatch.reports.diffs import word_diff
-from slicewatch.reports.findings import explained
 from slicewatch.reports.html import environment
 from slicewatch.reports.replay_wording import explain_gap
 from slicewatch.reports.wording import on_a_page

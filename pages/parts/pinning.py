@@ -6,9 +6,9 @@ from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
 from slicewatch import gate, services
 from slicewatch.model import limits
-from slicewatch.model.depth import NOISY_PIN, STEADY_PIN
+from slicewatch.model.messages import sentence
 from slicewatch.model.release import Release
-from slicewatch.reports.findings import sentence
+from slicewatch.model.run import NOISY_PIN, STEADY_PIN
 from slicewatch.services.context import Context
 
 

@@ -7,8 +7,7 @@ from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
 from slicewatch import decision, execution, gate, services
 from slicewatch.model.dimensions import DIMENSIONS
-from slicewatch.model.release import Cell, Release
-from slicewatch.model.replay import Replay
+from slicewatch.model.release import Cell, Release, Replay
 from slicewatch.reports.grid import by_slice, dimensions_in, reach_of
 from slicewatch.services.context import Context
 

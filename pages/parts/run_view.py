@@ -7,9 +7,8 @@ from pages.parts.class_view import show_classes
 from pages.parts.connection import current_context
 from pages.parts.pinning import offer_pin
 from slicewatch import execution, gate, services, store
-from slicewatch.model.breakdown import NO_CLASS
 from slicewatch.model.job import Job
-from slicewatch.model.run import ACTIVE, OUTCOMES, RESUMABLE, Run
+from slicewatch.model.run import ACTIVE, NO_CLASS, OUTCOMES, RESUMABLE, Run
 from slicewatch.reports.grid import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
 from slicewatch.services.context import Context

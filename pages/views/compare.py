@@ -9,8 +9,8 @@ from pages.parts.compare.ranking_view import show_ranking
 from pages.parts.connection import current_context
 from slicewatch import compare, execution, services, store
 from slicewatch.model.comparison import Comparison, Ranking
+from slicewatch.model.messages import with_action
 from slicewatch.model.phrases import listing, when
-from slicewatch.reports.findings import with_action
 from slicewatch.services.context import Context
 
 _WITHIN = ["dimension", "slices_page", "pairs_page", "entry", *case_table.PARAMETERS]

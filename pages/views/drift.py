@@ -7,8 +7,8 @@ from pages.parts.connection import current_context
 from pages.parts.drift_charts import show_small_multiples
 from slicewatch import monitoring, store
 from slicewatch.model.drift import KINDS
-from slicewatch.model.git import MAIN_LINE
 from slicewatch.model.phrases import file_stem
+from slicewatch.model.run import MAIN_LINE
 from slicewatch.reports.spreadsheets import series_csv
 from slicewatch.services.context import Context
 

@@ -9,10 +9,10 @@ from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
 from slicewatch import gate, services, store
-from slicewatch.model.git import EVERY_BRANCH, place
+from slicewatch.model.figures import MARKS
 from slicewatch.model.phrases import count, when
 from slicewatch.model.release import Release
-from slicewatch.reports.figures import MARKS
+from slicewatch.model.run import EVERY_BRANCH, place
 from slicewatch.services.context import Context
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]

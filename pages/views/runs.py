@@ -10,8 +10,8 @@ from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
 from slicewatch import services, store
 from slicewatch.model import limits
+from slicewatch.model.gate_settings import LAYERS
 from slicewatch.model.run import ACTIVE, Run
-from slicewatch.model.verdict import LAYERS
 from slicewatch.services.context import Context
 
 _RUNS_A_PAGE = 5

@@ -6,12 +6,11 @@ import pytest
 
 from slicewatch import Suite, Workspace
 from slicewatch.model import defaults
-from slicewatch.model.definition import Definition
+from slicewatch.model.definition import Definition, TraceSettings
 from slicewatch.model.gate_settings import GateSettings, Thresholds
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_spec import JudgeSpec
-from slicewatch.model.trace_settings import TraceSettings
-from slicewatch.model.user_spec import UserSpec
+from slicewatch.model.judge import JudgeSpec
+from slicewatch.model.target import UserSpec
 from slicewatch.plugins import SCORERS, TARGETS
 from slicewatch.store import suites
 from slicewatch.suites.suite_file import read_suite_file

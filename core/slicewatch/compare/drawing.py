@@ -18,8 +18,8 @@ from slicewatch.model.comparison import Comparison
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.hashing import digest
+from slicewatch.model.messages import explained
 from slicewatch.model.run import OnProgress, Progress
-from slicewatch.reports.findings import explained
 from slicewatch.stats.best import Values, lead_p_value
 from slicewatch.store import jobs, runs, samples
 from slicewatch.store.database import Store

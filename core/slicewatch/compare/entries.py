@@ -14,8 +14,8 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.comparison import Entry
 from slicewatch.model.errors import InputError
-from slicewatch.model.judge_spec import JudgeSpec
-from slicewatch.reports.findings import warn
+from slicewatch.model.judge import JudgeSpec
+from slicewatch.model.messages import warn
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow

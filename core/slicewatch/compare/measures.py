@@ -9,7 +9,7 @@ import numpy as np
 from slicewatch.decision.levels import MOST_MISSING, ROUNDING
 from slicewatch.decision.tally import CaseTally
 from slicewatch.execution.scores import graders_of, scoresheet
-from slicewatch.model.depth import Depth
+from slicewatch.model.run import Depth
 from slicewatch.stats.best import Values
 from slicewatch.store import runs
 from slicewatch.store.database import Store

@@ -11,7 +11,7 @@ from slicewatch.judges import audit_draw, audit_set, rubrics
 from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
-from slicewatch.model.pairs import PAIR_SCALE
+from slicewatch.model.judge import PAIR_SCALE
 from slicewatch.store import comparisons
 from slicewatch.store.database import Store
 

@@ -17,8 +17,8 @@ from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.comparison import Comparison, Preference
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import RunStopped
+from slicewatch.model.judge import PairVerdict
 from slicewatch.model.judge_standing import JudgeVersion
-from slicewatch.model.pairs import PairVerdict
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Answer
 from slicewatch.model.suite import Suite

@@ -17,8 +17,8 @@ from slicewatch.model.case import ALL
 from slicewatch.model.comparison import (
     Comparison,
     Entry,
-    Place,
     PreferenceJudge,
+    Rank,
     Ranked,
     Ranking,
     SliceRanking,
@@ -26,7 +26,7 @@ from slicewatch.model.comparison import (
 )
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
-from slicewatch.model.judge_notice import State
+from slicewatch.model.judge import JudgeState
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
 from slicewatch.reports import comparison_wording
@@ -132,7 +132,7 @@ def _placed(entries: Sequence[Ranked], values: Values, whole: Sequence[int]) -> 
         is_unranked = entries[at].ranked_value is None and any(
             e.ranked_value is not None for e in entries
         )
-        place: Place = "failed" if is_unranked else "beaten" if beaten[row] else "best"
+        place: Rank = "failed" if is_unranked else "beaten" if beaten[row] else "best"
         placed[at] = replace(
             entries[at],
             place=place,
@@ -187,7 +187,7 @@ def _judge(store: Store, label: str, verdicts: preferences.Verdicts) -> Preferen
     )
 
 
-def judge_state(store: Store, label: str) -> State:
+def judge_state(store: Store, label: str) -> JudgeState:
     known = roster.versions(store).get(label.partition("@")[0], ())
     sha = next((each.sha for each in known if each.label == label), "")
     return trust.trust_in(store, sha, PREFERENCE).state

@@ -6,10 +6,10 @@ from slicewatch.curation.duplicates import same_and_near
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.actor import writes
 from slicewatch.model.case import Case, derive_id
+from slicewatch.model.curation import Draft, Drafted
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
-from slicewatch.model.upkeep import Draft, Drafted
 from slicewatch.store import drafts
 from slicewatch.store.database import Store
 from slicewatch.suites import editing

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from slicewatch._util.bulk import batches
 from slicewatch.execution.browse import SampleReader
-from slicewatch.model.failures import Kind
+from slicewatch.model.curation import Mistake
 from slicewatch.model.phrases import joined, one_line
 from slicewatch.model.release import Release
 from slicewatch.model.run import WORST_FIRST, Sample
@@ -29,7 +29,7 @@ class Outcomes:
     tools: Mapping[str, set[str]]
     skipped: Mapping[str, set[str]]
 
-    def kinds(self, cases: Iterable[str]) -> tuple[Kind, ...]:
+    def kinds(self, cases: Iterable[str]) -> tuple[Mistake, ...]:
         """Largest first. A kind that too few share gives way to a broader one."""
         waiting, found = {case: self._kinds_of(case) for case in cases}, defaultdict(list)
         for case, titles in waiting.items():
@@ -37,7 +37,7 @@ class Outcomes:
         for title in [title for title, own in found.items() if len(own) < _FEWEST_ALIKE]:
             for case in found.pop(title):
                 found[waiting[case][1]].append(case)
-        kinds = (Kind(title, tuple(own)) for title, own in found.items())
+        kinds = (Mistake(title, tuple(own)) for title, own in found.items())
         return tuple(sorted(kinds, key=lambda each: -len(each.cases)))
 
     def _kinds_of(self, case: str) -> tuple[str, str]:

@@ -13,15 +13,13 @@ from slicewatch.curation import drafts
 from slicewatch.curation.asking import Asker, objects_in
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.table import Row
-from slicewatch.model.case import ALL, Case
-from slicewatch.model.columns import ORIGIN, TAG_PREFIX
+from slicewatch.model.case import ALL, ORIGIN, TAG_PREFIX, Case, as_class
+from slicewatch.model.curation import Drafted
 from slicewatch.model.errors import InputError
-from slicewatch.model.expected import as_class
 from slicewatch.model.job import GenerateJob
 from slicewatch.model.phrases import clip, one_line
-from slicewatch.model.prompt import Prompt
 from slicewatch.model.suite import Suite
-from slicewatch.model.upkeep import Drafted
+from slicewatch.model.target import Prompt
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import case_from
 

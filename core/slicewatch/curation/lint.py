@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from slicewatch.curation.duplicates import same_and_near
-from slicewatch.model.case import Case
-from slicewatch.model.expected import as_class, right_answers
+from slicewatch.model.case import Case, as_class, right_answers
+from slicewatch.model.curation import Flaw
 from slicewatch.model.phrases import count, listing, one_line
-from slicewatch.model.prompt import Prompt
 from slicewatch.model.suite import Suite
-from slicewatch.model.upkeep import Flaw
+from slicewatch.model.target import Prompt
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.balance import slice_sizes

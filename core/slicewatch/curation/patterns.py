@@ -9,8 +9,8 @@ import numpy as np
 from slicewatch.curation.asking import Asker, objects_in
 from slicewatch.curation.failing import Outcomes
 from slicewatch.curation.traits import Traits
+from slicewatch.model.curation import Failures, Pattern
 from slicewatch.model.errors import InputError
-from slicewatch.model.failures import Failures, Pattern
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import joined, one_line
 from slicewatch.model.suite import Suite

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from slicewatch.decision.tally import CaseTally
-from slicewatch.model.breakdown import NO_CLASS, ClassScores, Confusion
-from slicewatch.model.expected import as_class
-from slicewatch.model.measurements import SampleKey
+from slicewatch.model.case import as_class
+from slicewatch.model.run import NO_CLASS, ClassScores, Confusion, SampleKey
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.grading import without_reasoning
 

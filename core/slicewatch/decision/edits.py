@@ -8,14 +8,13 @@ from typing import Any
 
 from slicewatch.decision import limit_edits
 from slicewatch.model.case import Case
-from slicewatch.model.edit import Acceptance, Edit, EditKind
 from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, listing
-from slicewatch.model.scorer import Scorer
+from slicewatch.model.release import Acceptance, Edit, EditKind
+from slicewatch.model.scorer import Scorer, Weighted
 from slicewatch.model.suite import Suite
-from slicewatch.model.weighted import Weighted
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 

@@ -8,12 +8,11 @@ from functools import cached_property
 from slicewatch.decision.classes import classes_of
 from slicewatch.decision.tally import CaseTally, Scoresheet, Tallies
 from slicewatch.model.case import ALL
-from slicewatch.model.depth import Depth
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, scored_among
 from slicewatch.model.gate_settings import GateSettings
-from slicewatch.model.judge_notice import JudgeNotice
-from slicewatch.model.measurements import SampleKey
+from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.release import Side
+from slicewatch.model.run import Depth, SampleKey
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders
 

@@ -7,10 +7,9 @@ from statistics import fmean
 from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
 from slicewatch.decision.tally import CaseTally, Tallies
 from slicewatch.model.dimensions import scored_among
-from slicewatch.model.gate_settings import GateSettings
-from slicewatch.model.replay import Drift, Gap
+from slicewatch.model.gate_settings import GateSettings, Verdict
+from slicewatch.model.release import DriftKind, Gap
 from slicewatch.model.suite import Suite
-from slicewatch.model.verdict import Verdict
 from slicewatch.stats.estimates import difference_interval, difference_test, mean
 from slicewatch.stats.permutation import holm
 
@@ -108,7 +107,7 @@ def _judged(gap: Gap, untrusted: Collection[str]) -> Gap:
     return replace(gap, cause=gap.cause or "noise")
 
 
-def _diagnose(gap: Gap, offline: Scores, replay: Scores, backfill: Collection[str]) -> Drift:
+def _diagnose(gap: Gap, offline: Scores, replay: Scores, backfill: Collection[str]) -> DriftKind:
     """Production drift if half the gap stays when traces meet only cases with the same tags."""
     then, now = (_by_tags(side, gap, _shared_keys(offline, replay)) for side in (offline, replay))
     like_for_like = sum(

@@ -8,11 +8,10 @@ from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.levels import ROUNDING, SIGNIFICANCE
 from slicewatch.decision.tally import CaseTally, cell_value, even_values
 from slicewatch.model.case import ALL
-from slicewatch.model.depth import FULL_DEPTH
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.release import Cell, ProtectedCase, ProtectedState, Silence
-from slicewatch.model.run import RunCell
+from slicewatch.model.run import FULL_DEPTH, RunCell
 from slicewatch.stats.estimates import p95
 from slicewatch.stats.permutation import within_case_test
 from slicewatch.stats.power import binomial_tail

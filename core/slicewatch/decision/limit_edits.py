@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
-from slicewatch.model.edit import Edit, EditKind
 from slicewatch.model.gate_settings import FLOORS, LIMITS, GateSettings
 from slicewatch.model.hashing import digest
+from slicewatch.model.release import Edit, EditKind
 from slicewatch.model.spec import flattened
 
 #: A slice, or None for the whole suite, and a setting.

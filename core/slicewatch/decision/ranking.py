@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
-from slicewatch.model.edit import Edit
-from slicewatch.model.release import Cell
-from slicewatch.model.replay import Gap
+from slicewatch.model.release import Cell, Edit, Gap
 
 _STATUS_ORDER = ["regressed", "inconclusive", "improved", "ok"]
 

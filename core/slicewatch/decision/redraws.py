@@ -11,9 +11,9 @@ from slicewatch.decision.cells import is_suspect, lacks_too_much, tallies_of
 from slicewatch.decision.evidence import Evidence, Look
 from slicewatch.decision.levels import ROUNDING, SIGNIFICANCE
 from slicewatch.model.case import ALL
-from slicewatch.model.depth import AUTO_DEPTHS, FULL_DEPTH
 from slicewatch.model.dimensions import DIMENSIONS, PRECISION
 from slicewatch.model.release import Cell
+from slicewatch.model.run import AUTO_DEPTHS, FULL_DEPTH
 from slicewatch.stats.permutation import Tails, holm
 
 #: From this many repeats on, a cell whose unadjusted p is over HOPELESS is not drawn further.

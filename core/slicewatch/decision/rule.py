@@ -18,10 +18,16 @@ from slicewatch.decision.facts import Facts, beside_the_worst_case, facts_of, wo
 from slicewatch.decision.redraws import Depths
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
-from slicewatch.model.edit import Unedited
-from slicewatch.model.release import Cause, Cell, CellStatus, ProtectedCase, Silence
-from slicewatch.model.replay import Replay
-from slicewatch.model.verdict import Layer, Verdict
+from slicewatch.model.gate_settings import Layer, Verdict
+from slicewatch.model.release import (
+    Cause,
+    Cell,
+    CellStatus,
+    ProtectedCase,
+    Replay,
+    Silence,
+    Unedited,
+)
 
 NUMBER = 2
 

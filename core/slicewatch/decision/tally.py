@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 
-from slicewatch.model.depth import Depth
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, in_order
-from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
+from slicewatch.model.run import Depth, Mark, MeanUsage, Measured, SampleKey
 from slicewatch.scorers.graders import Graders
 from slicewatch.stats.estimates import mean, p95
 
-_NO_USAGE = Usage()
+_NO_USAGE = MeanUsage()
 
 
 @dataclass(slots=True)
@@ -27,7 +26,7 @@ class CaseTally:
     drawn: int = 0
     planned: int = 0
     #: Kept with the dimension that shows it.
-    usage: Usage = _NO_USAGE
+    usage: MeanUsage = _NO_USAGE
     #: How many of the values passed, which graded scores alone don't tell.
     passed: int = 0
     #: Under a label scorer: the class of each wrong answer that is one.
@@ -105,9 +104,9 @@ class Scoresheet:
         return {name: by_case for name, by_case in kept.items() if by_case}
 
 
-def mean_usage(items: Sequence[Measured | Usage]) -> Usage:
-    columns = zip(*map(attrgetter(*Usage._fields), items), strict=True)
-    return Usage(*(mean([value for value in each if value is not None]) for each in columns))
+def mean_usage(items: Sequence[Measured | MeanUsage]) -> MeanUsage:
+    columns = zip(*map(attrgetter(*MeanUsage._fields), items), strict=True)
+    return MeanUsage(*(mean([value for value in each if value is not None]) for each in columns))
 
 
 def even_values(cases: Iterable[CaseTally]) -> list[list[float]]:

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from slicewatch.decision.evidence import Scored
 from slicewatch.decision.tally import mean_usage
-from slicewatch.model.measurements import Measured
 from slicewatch.model.release import Usage, UsageChange
+from slicewatch.model.run import Measured
 
 
 def usage_change(baseline: Scored, candidate: Scored) -> UsageChange | None:

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from slicewatch.model.git import Git
+from slicewatch.model.run import Git
 
 _SECONDS = 10
 _USUAL_NAMES = ("main", "master", "trunk")

@@ -9,8 +9,8 @@ from typing import Any
 from slicewatch.decision import classes
 from slicewatch.decision.tally import Tallies
 from slicewatch.model import limits
-from slicewatch.model.breakdown import FieldScore
 from slicewatch.model.dimensions import PRECISION
+from slicewatch.model.run import FieldScore
 from slicewatch.model.suite import Suite, slice_of_class
 from slicewatch.scorers.fields import Fields
 from slicewatch.scorers.grading import without_reasoning

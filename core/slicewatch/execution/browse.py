@@ -12,17 +12,24 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.execution.summary import counts
 from slicewatch.model import transcript
 from slicewatch.model.actor import reads
-from slicewatch.model.breakdown import ClassScores, Confusion, FieldScore
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import in_order
 from slicewatch.model.errors import InputError
-from slicewatch.model.manifest import manifest_of
-from slicewatch.model.measurements import SampleKey
+from slicewatch.model.hashing import manifest_of
 from slicewatch.model.phrases import suggest
-from slicewatch.model.prompt import Prompt, as_written
-from slicewatch.model.run import OUTCOMES, PENDING, Run, RunCell, Sample
+from slicewatch.model.run import (
+    OUTCOMES,
+    PENDING,
+    ClassScores,
+    Confusion,
+    FieldScore,
+    Run,
+    RunCell,
+    Sample,
+    SampleKey,
+)
 from slicewatch.model.suite import Suite
-from slicewatch.model.target import parse_target
+from slicewatch.model.target import Prompt, as_written, parse_target
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store

@@ -9,9 +9,8 @@ from slicewatch.execution.browse import SampleReader, check_choice, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.actor import reads
 from slicewatch.model.case_grid import SHOWS, Folded, GridFilter, GridRow
-from slicewatch.model.depth import Depth
 from slicewatch.model.release import Release
-from slicewatch.model.run import PENDING, Sample
+from slicewatch.model.run import PENDING, Depth, Sample
 from slicewatch.store import samples
 from slicewatch.store.database import Store
 

@@ -5,9 +5,8 @@ from secrets import token_hex
 from typing import Any
 
 from slicewatch.model.case import CONVERSATION
-from slicewatch.model.target import Call, Reply, Request
+from slicewatch.model.target import Call, Reply, Request, UserSpec
 from slicewatch.model.transcript import FIGURES, INSTRUCTING, Transcript, calls_in
-from slicewatch.model.user_spec import UserSpec
 from slicewatch.providers.failures import CallFailed
 from slicewatch.targets.replies import as_turns, sendable
 from slicewatch.targets.users import Speak, UserFailed

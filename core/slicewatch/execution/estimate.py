@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 from slicewatch.execution.plan import Plan
 from slicewatch.model.budget import Budget
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.model.judge_spec import JudgeSpec, rubric_text
-from slicewatch.model.measurements import Usage
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.judge import JudgeSpec, rubric_text
 from slicewatch.model.phrases import count, dollars, joined
+from slicewatch.model.run import MeanUsage
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.judge_identity import model_of
 from slicewatch.store import runs, samples
@@ -60,13 +59,13 @@ class Estimate:
             raise InputError(
                 f"No price is known for {joined(self.unpriced)}, so a cap in dollars can't be "
                 'kept. Give it "price: {input: DOLLARS, output: DOLLARS}" for a million tokens.',
-                do("cap_by_calls"),
+                remedy("cap_by_calls"),
             )
         if not self.fits(budget):
             raise InputError(
                 f"This takes {self.phrase}, over the cap of {budget.cap}. No call was made. "
                 "Fewer repeats or the smoke layer take less.",
-                do("raise_cap"),
+                remedy("raise_cap"),
             )
 
 
@@ -130,11 +129,11 @@ def _priced(model: ModelTarget, input_tokens: float, output_tokens: float) -> Es
     return Estimate(cost=(input_tokens * model.price[0] + output_tokens * model.price[1]) / 1e6)
 
 
-def _usual_sample(store: Store | None, plan: Plan) -> Usage:
+def _usual_sample(store: Store | None, plan: Plan) -> MeanUsage:
     """The mean of this model's latest run on the suite, which may be the one under way."""
     if store is not None:
         for row in runs.newest_first(store, plan.suite.name, _RUNS_SEARCHED):
             same = (row.provider, row.model) == (plan.target.provider, plan.target.model)
             if same and (usual := samples.mean_usage(store, row.id)):
                 return usual
-    return Usage()
+    return MeanUsage()

@@ -9,14 +9,20 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from slicewatch.execution.ownership import is_starting, owning
+from slicewatch.model import messages
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
-from slicewatch.model.errors import InputError, NotFound, RunStopped, SlicewatchError, StoreError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import (
+    InputError,
+    NotFound,
+    RunStopped,
+    SlicewatchError,
+    StoreError,
+    remedy,
+)
 from slicewatch.model.job import GateJob, Job, JobSpec
 from slicewatch.model.phrases import one_line
 from slicewatch.model.run import OnProgress, Progress
-from slicewatch.reports import findings
 from slicewatch.store import jobs, runs
 from slicewatch.store.database import Store
 from slicewatch.targets.user_code import describe
@@ -35,7 +41,7 @@ def create(store: Store, spec: JobSpec, subject: str) -> Job:
 def get(store: Store, job: str) -> Job:
     if found := jobs.find(store, job):
         return with_true_status(store, found)
-    raise NotFound(f'There is no job "{one_line(job, 60)}".', do("see", command="jobs list"))
+    raise NotFound(f'There is no job "{one_line(job, 60)}".', remedy("see", command="jobs list"))
 
 
 @reads
@@ -54,7 +60,7 @@ def active(store: Store) -> list[Job]:
 
 def check_none_is_active(store: Store) -> None:
     if running := active(store):
-        raise InputError(f"{running[0].job} is running.", do("cancel", job=running[0].job))
+        raise InputError(f"{running[0].job} is running.", remedy("cancel", job=running[0].job))
 
 
 @reads
@@ -98,7 +104,7 @@ def cancel(store: Store, job: Job) -> None:
 def queue_again(store: Store, job: Job) -> None:
     if not job.is_resumable:
         raise InputError(
-            f"{job.job} is still running in another process.", do("cancel", job=job.job)
+            f"{job.job} is still running in another process.", remedy("cancel", job=job.job)
         )
     state = {"spent": asdict(job.spent)}
     again = {"cancel_requested": False, "started_by": store.actor.name, "state": state}
@@ -153,7 +159,7 @@ class Work:
 def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[Work]:
     """Holds a job as running. It is done when the block ends, and resumable if that fails."""
     work, status = Work(store, job, on_progress), "failed"
-    with owning(store, _lock_of(job.job)), findings.collected(passing_on=True) as told:
+    with owning(store, _lock_of(job.job)), messages.collected(passing_on=True) as told:
         jobs.change(store, job.job, status="running")
         _log.info("%s (%s of %s) is running", job.job, job.spec.kind, job.subject)
         try:

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch.disk.digests import digest_path
-from slicewatch.model.hashing import Version
-from slicewatch.model.manifest import USER
+from slicewatch.model.hashing import USER, Version
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Target, TargetSpec
 from slicewatch.scorers.binding import Bindings

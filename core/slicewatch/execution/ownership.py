@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from slicewatch.clock import now
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.run import ACTIVE
 from slicewatch.store import runs
 from slicewatch.store.database import Store
@@ -21,7 +20,9 @@ _SECONDS_TO_OUTWAIT_A_READER = 2
 def owning(store: Store, run: str) -> Iterator[None]:
     with store.lock(run, _SECONDS_TO_OUTWAIT_A_READER) as held:
         if not held:
-            raise InputError(f"{run} is still running in another process. ", do("cancel", job=run))
+            raise InputError(
+                f"{run} is still running in another process. ", remedy("cancel", job=run)
+            )
         yield
 
 

@@ -11,23 +11,18 @@ from slicewatch.execution.manifest import manifest_versions
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION
-from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.errors import InputError
-from slicewatch.model.hashing import Version, digest
+from slicewatch.model.hashing import Version, digest, manifest_of
 from slicewatch.model.job import RunJob
-from slicewatch.model.manifest import manifest_of
-from slicewatch.model.measurements import SampleKey
+from slicewatch.model.messages import warn
 from slicewatch.model.phrases import joined, suggest
-from slicewatch.model.prompt import from_text
-from slicewatch.model.run import Kind
-from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.run import UNLIMITED, Depth, RunKind, RunPlan, SampleKey
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
-from slicewatch.model.target import Request, Target, TargetSpec, parse_target
+from slicewatch.model.target import Request, Target, TargetSpec, from_text, parse_target
 from slicewatch.model.transcript import text_of
-from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.recorded import RecordedScore
 from slicewatch.store import jobs, judges, providers, runs, suites
@@ -230,7 +225,7 @@ def _check_user(suite: Suite) -> None:
 def create_run(
     store: Store,
     plan: Plan,
-    kind: Kind = "golden",
+    kind: RunKind = "golden",
     job: Callable[..., RunJob] | None = None,
     **purpose: Any,
 ) -> str:

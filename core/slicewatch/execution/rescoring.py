@@ -16,10 +16,9 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
+from slicewatch.model.curation import Flip
 from slicewatch.model.errors import InputError
-from slicewatch.model.failures import Flip
-from slicewatch.model.run import OnProgress
-from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.run import OnProgress, RunPlan
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import Call, Target, parse_target
 from slicewatch.scorers.binding import Bindings

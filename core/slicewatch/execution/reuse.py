@@ -7,7 +7,7 @@ from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.execution.plan import Plan
 from slicewatch.model.erasure import FORGOTTEN
-from slicewatch.model.manifest import system_of
+from slicewatch.model.hashing import system_of
 from slicewatch.model.run import PENDING
 from slicewatch.model.suite import Suite
 from slicewatch.store import jobs, runs, samples, suites

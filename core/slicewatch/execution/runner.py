@@ -17,12 +17,11 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.execution.scoring import EarlyGrades, score_pending
 from slicewatch.execution.summary import summarise
 from slicewatch.model.budget import Budget, CapReached
-from slicewatch.model.depth import Depth
 from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
-from slicewatch.model.run import PENDING, OnProgress, Progress, Status, Step
+from slicewatch.model.messages import explained
+from slicewatch.model.run import PENDING, Depth, OnProgress, Progress, RunStatus, Step
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
-from slicewatch.reports.findings import explained
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import case_scores, jobs, runs, samples
 from slicewatch.store.database import Store
@@ -96,7 +95,7 @@ def close_again(store: Store, run: str) -> None:
 
 
 def _end(
-    store: Store, run: str, graders: Graders, status: Status, reason: str | None = None
+    store: Store, run: str, graders: Graders, status: RunStatus, reason: str | None = None
 ) -> None:
     summary = summarise(store, run, graders)
     case_scores.keep(store, run)
@@ -152,7 +151,7 @@ class Execution:
         if len(cases) < len(self.plan.suite.cases):
             self._replan(replace(self.plan, only=tuple(cases)), only=list(cases))
 
-    def end(self, status: Status, reason: str | None = None) -> None:
+    def end(self, status: RunStatus, reason: str | None = None) -> None:
         _end(self._store, self.run, self._graders, status, reason)
 
     def _draw(self, plan: Plan, step: Step, note: str) -> None:

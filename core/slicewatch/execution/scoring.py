@@ -9,8 +9,7 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
 from slicewatch.model.environment import Environment
-from slicewatch.model.measurements import SampleKey
-from slicewatch.model.run import PENDING
+from slicewatch.model.run import PENDING, SampleKey
 from slicewatch.model.scorer import Answer
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import Grade, foregone, grade, without_reasoning

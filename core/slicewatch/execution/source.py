@@ -7,9 +7,9 @@ from pathlib import Path
 from slicewatch._util.package import DATA
 from slicewatch.disk.git import state_of
 from slicewatch.model.environment import Environment
-from slicewatch.model.git import Git
+from slicewatch.model.messages import warn
+from slicewatch.model.run import Git
 from slicewatch.model.suite import Suite
-from slicewatch.reports.findings import warn
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 

@@ -9,8 +9,7 @@ from slicewatch.decision.tally import Tallies, cell_value
 from slicewatch.execution import breakdowns
 from slicewatch.execution.scores import scoresheet
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
-from slicewatch.model.measurements import Measured
-from slicewatch.model.run import PENDING
+from slicewatch.model.run import PENDING, Measured
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders
 from slicewatch.stats.estimates import pass_k

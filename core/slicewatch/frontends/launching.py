@@ -7,11 +7,11 @@ from pydantic import ConfigDict, Field
 
 from slicewatch import gate, services
 from slicewatch.model import limits
+from slicewatch.model.gate_settings import Layer
+from slicewatch.model.messages import with_action
 from slicewatch.model.release import Release
 from slicewatch.model.run import Progress, Run
 from slicewatch.model.spec import Spec
-from slicewatch.model.verdict import Layer
-from slicewatch.reports.findings import with_action
 from slicewatch.services.context import Context
 
 

@@ -17,11 +17,11 @@ from slicewatch import decision, execution, services
 from slicewatch.frontends import launching
 from slicewatch.model.drift import Kind
 from slicewatch.model.errors import SlicewatchError
+from slicewatch.model.gate_settings import Layer
+from slicewatch.model.messages import explained
 from slicewatch.model.phrases import clip
 from slicewatch.model.release import Release
 from slicewatch.model.spec import checked
-from slicewatch.model.verdict import Layer
-from slicewatch.reports.findings import explained
 from slicewatch.services.context import Context
 
 Result = TypeVar("Result")

@@ -13,8 +13,8 @@ from slicewatch.disk.text import write_file
 from slicewatch.frontends.workspace import Workspace
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
+from slicewatch.model.messages import explained
 from slicewatch.model.release import Release
-from slicewatch.reports.findings import explained
 from slicewatch.reports.stops import explain
 
 _STOPS = ("regressed", "inconclusive")

@@ -11,17 +11,15 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from slicewatch import execution, gate, receipts, services, store, traces
 from slicewatch.frontends.python_suite import Suite
 from slicewatch.model.errors import InputError, SlicewatchError
-from slicewatch.model.git import EVERY_BRANCH, GitFilter
+from slicewatch.model.messages import explained
 from slicewatch.model.phrases import suggest
-from slicewatch.model.run import OnProgress, Run, Sample
-from slicewatch.reports.findings import explained
+from slicewatch.model.run import EVERY_BRANCH, GitFilter, OnProgress, Run, Sample
 from slicewatch.services.context import Context, Name
 
 if TYPE_CHECKING:
     from slicewatch.model.comparison import Ranking
-    from slicewatch.model.edit import Edit
     from slicewatch.model.explanation import Explanation
-    from slicewatch.model.release import Release
+    from slicewatch.model.release import Edit, Release
     from slicewatch.model.traffic import Coverage
     from slicewatch.traces.importer import TraceImport
 

@@ -28,12 +28,11 @@ from slicewatch.gate.edits.acceptance import accepted_since
 from slicewatch.judges import audit_set, trust
 from slicewatch.model.calibration import Calibration
 from slicewatch.model.errors import InputError
-from slicewatch.model.hashing import digest
-from slicewatch.model.manifest import manifest_of, system_of
+from slicewatch.model.hashing import digest, manifest_of, system_of
+from slicewatch.model.messages import warn
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
 from slicewatch.model.transcript import without_figures
-from slicewatch.reports.findings import warn
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import reviews, runs, samples, versions

@@ -12,16 +12,14 @@ from slicewatch.gate import baseline_layout
 from slicewatch.model import limits
 from slicewatch.model.audit_set import Label, Sheet
 from slicewatch.model.calibration import Calibration
-from slicewatch.model.edit import Acceptance
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.model.hashing import digest
-from slicewatch.model.manifest import AgentManifest, Manifest
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.hashing import AgentManifest, Manifest, digest
+from slicewatch.model.release import Acceptance
 from slicewatch.model.spec import Share, first_problem
 
 FORMAT: Final = 2
 KIND = "slicewatch-baseline"
-_AGAIN = do("export_baseline")
+_AGAIN = remedy("export_baseline")
 _SEALED_SINCE = 2
 
 

@@ -12,11 +12,10 @@ from slicewatch.judges import audit_set, trust
 from slicewatch.judges.calibrate import calibrate, keep
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.calibration import Bars
-from slicewatch.model.edit import Acceptance, Edit
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.messages import warn
+from slicewatch.model.release import Acceptance, Edit
 from slicewatch.model.run import OnProgress
-from slicewatch.reports.findings import warn
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import judges, reviews
 from slicewatch.store.database import Store
@@ -40,7 +39,7 @@ class ImportedBaseline:
         if is_sealed is False:
             raise baseline_file.damaged(path, "its scores or settings no longer have its seal")
         if is_sealed is None:
-            warn("no_seal", do("export_baseline"), file=str(path))
+            warn("no_seal", remedy("export_baseline"), file=str(path))
 
     def edits_to(self, current: Terms) -> list[Edit]:
         pinned = Terms(self._run.graders, self._run.graders.suite.definition.gate)

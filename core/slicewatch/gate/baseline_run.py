@@ -15,7 +15,7 @@ from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.case import Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.hashing import Version, digest
-from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.run import RunPlan
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders

@@ -14,16 +14,14 @@ from slicewatch.gate.decide import finished_run, load_release
 from slicewatch.gate.repeats import for_a_pin, is_chosen_by_noise, is_noisy
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
-from slicewatch.model.depth import NOISY_PIN, UNLIMITED, Depth
-from slicewatch.model.errors import InputError, RunStopped
-from slicewatch.model.finding import Finding, do
+from slicewatch.model.errors import Finding, InputError, RunStopped, remedy
+from slicewatch.model.figures import figure
 from slicewatch.model.job import PinJob
+from slicewatch.model.messages import warn
 from slicewatch.model.phrases import count, joined, listing, one_line
 from slicewatch.model.release import Release
-from slicewatch.model.run import OnProgress, Run
+from slicewatch.model.run import NOISY_PIN, UNLIMITED, Depth, OnProgress, Run
 from slicewatch.model.track_record import Pin
-from slicewatch.reports.figures import figure
-from slicewatch.reports.findings import warn
 from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
 
@@ -82,12 +80,12 @@ def check_promotable(release: Release) -> None:
         raise InputError(
             f"{release.release} ran only the smoke layer, so it can't be a baseline. "
             "Promote a release of the full layer.",
-            do("gate_full"),
+            remedy("gate_full"),
         )
     if not is_promotable(release):
         raise InputError(
             f"{release.release} did not pass. Promote one that did, or override it first.",
-            do("override", release=release.release),
+            remedy("override", release=release.release),
         )
 
 
@@ -121,7 +119,7 @@ def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:
         return run
     raise InputError(
         f'The suite "{suite}" has no baseline.',
-        do("pin", suite=str(file or suite), target="TARGET"),
+        remedy("pin", suite=str(file or suite), target="TARGET"),
     )
 
 

@@ -21,14 +21,12 @@ from slicewatch.gate.examples import examples
 from slicewatch.gate.replay import trace_gaps
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.budget import Budget
-from slicewatch.model.edit import Edit, Unedited
-from slicewatch.model.finding import Finding, do
-from slicewatch.model.gate_settings import GateSettings
-from slicewatch.model.judge_standing import doubted
-from slicewatch.model.release import Release, Side
-from slicewatch.model.verdict import Layer
+from slicewatch.model.errors import Finding, remedy
+from slicewatch.model.gate_settings import GateSettings, Layer
+from slicewatch.model.judge import doubted
+from slicewatch.model.messages import sentence
+from slicewatch.model.release import Edit, Release, Side, Unedited
 from slicewatch.reports import notes, stops
-from slicewatch.reports.findings import sentence
 from slicewatch.reports.stops import GAPS, GateContext, causes_of, remedies
 from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
@@ -101,7 +99,7 @@ class Comparison:
         gate = GateContext(baseline, candidate, self._doubted, cap, named, from_file, is_anchor)
         found = list(remedies(outcome, gate))
         if layer == "smoke" and not outcome.failed_smoke:
-            found.append(Finding("smoke_only", {}, "note", do("gate_full")))
+            found.append(Finding("smoke_only", {}, "note", remedy("gate_full")))
         cautions = list(notes.cautions(outcome.cells))
         ends_it = [sentence(each) for each in found if each.severity == "hold"]
         release = Release(

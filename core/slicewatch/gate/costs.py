@@ -5,7 +5,7 @@ from slicewatch.execution.plan import Plan
 from slicewatch.gate import pinning, repeats, top_up
 from slicewatch.gate.replay import trace_run
 from slicewatch.gate.sampler import first_look
-from slicewatch.model.depth import AUTO_DEPTHS, NOISY_PIN
+from slicewatch.model.run import AUTO_DEPTHS, NOISY_PIN
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 

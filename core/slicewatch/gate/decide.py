@@ -10,14 +10,12 @@ from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.edits import acceptance
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget, CapReached
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.model.gate_settings import GateSettings
-from slicewatch.model.manifest import system_of
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.gate_settings import GateSettings, Layer
+from slicewatch.model.hashing import system_of
 from slicewatch.model.release import Earlier, Release, as_decided
 from slicewatch.model.run import Run
 from slicewatch.model.suite import Suite
-from slicewatch.model.verdict import Layer
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
 from slicewatch.receipts.issuer import add_with_receipt
@@ -36,7 +34,7 @@ def finished_run(store: Store, run: str, suite: str | None = None, *, whole: boo
     if found.status != "finished":
         raise InputError(
             f"{run} is {found.status}, and only finished runs are compared. Let it finish.",
-            do("resume", job=run),
+            remedy("resume", job=run),
         )
     if found.kind != "golden":
         raise InputError(f"{run} is the {found.kind} run of a release. Choose a run of the suite.")

@@ -13,11 +13,11 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
+from slicewatch.model.figures import figure
 from slicewatch.model.phrases import clip
 from slicewatch.model.release import CaseChange, Cell, Example, Release, Side, SideBySide
 from slicewatch.model.run import Sample
 from slicewatch.model.suite import Suite
-from slicewatch.reports.figures import figure
 from slicewatch.store.database import Store
 
 _EXAMPLES = 5

@@ -11,15 +11,14 @@ from slicewatch.gate.decide import finished_run, record
 from slicewatch.gate.replay import trace_run
 from slicewatch.gate.sampler import GateSampler, first_look
 from slicewatch.model.budget import Budget
-from slicewatch.model.errors import InputError, RunStopped
-from slicewatch.model.finding import Finding, do
+from slicewatch.model.errors import Finding, InputError, RunStopped, remedy
+from slicewatch.model.gate_settings import LAYERS, Layer
 from slicewatch.model.job import GateJob
+from slicewatch.model.messages import sentence
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
 from slicewatch.model.run import OnProgress
-from slicewatch.model.verdict import LAYERS, Layer
 from slicewatch.receipts import keys
-from slicewatch.reports.findings import sentence
 from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
 
@@ -83,7 +82,7 @@ def _record(
     began, pins = runs.get(store, gate.run).created_at, releases.pins(store, release.suite)
     then = next((pin.run for pin in pins if pin.created_at <= began), None)
     if then == gate.baseline and pins[0].run != then:
-        again = do("decide_against_pinned", suite=release.suite, run=gate.run)
+        again = remedy("decide_against_pinned", suite=release.suite, run=gate.run)
         found = Finding("baseline_replaced", {"old": then, "new": pins[0].run}, "note", again)
         release = replace(
             release,

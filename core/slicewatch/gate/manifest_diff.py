@@ -6,9 +6,9 @@ from typing import Any
 
 from slicewatch.model.actor import reads
 from slicewatch.model.phrases import clip
-from slicewatch.model.prompt import as_text, as_written
 from slicewatch.model.release import Release, Side
 from slicewatch.model.spec import flattened
+from slicewatch.model.target import as_text, as_written
 from slicewatch.store import versions
 from slicewatch.store.database import Store
 

@@ -11,12 +11,10 @@ from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
-from slicewatch.model.measurements import SampleKey
 from slicewatch.model.release import Overrule, Side
-from slicewatch.model.run import Sample
+from slicewatch.model.run import Sample, SampleKey
 from slicewatch.model.suite import Suite
 from slicewatch.store import reviews, samples
 from slicewatch.store.database import Store
@@ -68,7 +66,7 @@ def add(store: Store, run: str, case: str, repeat: int | None, name: str, reason
             f'"{case}" has several flagged answers. Name one of its repeats: {repeats}.'
             if unsafe
             else f'No answer to "{case}" in {run} is flagged as unsafe. Choose one that is.',
-            do("give", option="repeat") if unsafe else None,
+            remedy("give", option="repeat") if unsafe else None,
         )
     sha = _answer_sha(asked, answers.pop())
     row = OverruleRow(suite=reader.suite.name, answer=sha, case_id=case, name=name, reason=reason)

@@ -8,10 +8,10 @@ from slicewatch.execution.runner import Execution
 from slicewatch.gate import repeats, top_up
 from slicewatch.gate.top_up import TopUp
 from slicewatch.model.budget import Budget
-from slicewatch.model.depth import NOISY_PIN
 from slicewatch.model.job import PinJob
+from slicewatch.model.messages import warn
 from slicewatch.model.phrases import count
-from slicewatch.reports.findings import warn
+from slicewatch.model.run import NOISY_PIN
 from slicewatch.store import samples
 from slicewatch.store.database import Store
 

@@ -7,9 +7,8 @@ from statistics import fmean
 from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import Plan
 from slicewatch.execution.scores import graders_of, scoresheet
-from slicewatch.model.depth import AUTO_DEPTHS, FULL_DEPTH, STEADY_PIN, UNLIMITED, Depth
 from slicewatch.model.dimensions import scored_among
-from slicewatch.model.measurements import SampleKey
+from slicewatch.model.run import AUTO_DEPTHS, FULL_DEPTH, STEADY_PIN, UNLIMITED, Depth, SampleKey
 from slicewatch.stats.power import sample_variance
 from slicewatch.store.database import Store
 

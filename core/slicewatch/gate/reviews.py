@@ -6,8 +6,7 @@ from pydantic import TypeAdapter
 
 from slicewatch.model import limits
 from slicewatch.model.actor import Actor, reads
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.release import Release, Review, ReviewKind
 from slicewatch.model.track_record import TrackRecord
 from slicewatch.store import releases, reviews, suites
@@ -31,12 +30,12 @@ def signed_reason(actor: Actor, name: str, reason: str, *, needed: bool = True) 
     if not (0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()):
         raise InputError(
             f"Give your name, in up to {limits.NAME_CHARACTERS} characters.",
-            do("give", option="name"),
+            remedy("give", option="name"),
         )
     if (needed and not reason) or len(reason) > limits.NOTE_CHARACTERS:
         raise InputError(
             f"Give the reason, in up to {limits.NOTE_CHARACTERS:,} characters.",
-            do("give", option="reason"),
+            remedy("give", option="reason"),
         )
     return name, reason
 

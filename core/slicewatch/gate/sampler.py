@@ -14,11 +14,11 @@ from slicewatch.execution.reuse import copy_answers, may_reuse, reuse_answers, u
 from slicewatch.execution.runner import Execution, executing
 from slicewatch.gate.comparison import Comparison
 from slicewatch.model.budget import Budget
+from slicewatch.model.gate_settings import Layer
 from slicewatch.model.job import GateJob
 from slicewatch.model.phrases import listing
 from slicewatch.model.release import Cell
 from slicewatch.model.run import OnProgress
-from slicewatch.model.verdict import Layer
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 

@@ -10,9 +10,9 @@ from slicewatch.execution.scores import scoresheet
 from slicewatch.execution.scoring import missing_scores, score_again
 from slicewatch.gate import overrules
 from slicewatch.model.budget import Budget
-from slicewatch.model.depth import FULL_DEPTH
-from slicewatch.model.manifest import manifest_of
+from slicewatch.model.hashing import manifest_of
 from slicewatch.model.release import Side
+from slicewatch.model.run import FULL_DEPTH
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders

@@ -10,10 +10,8 @@ from slicewatch.execution.reuse import copy_answers, unchanged_cases
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate import sides
 from slicewatch.model.budget import Budget
-from slicewatch.model.depth import UNLIMITED, Depth
-from slicewatch.model.hashing import digest
-from slicewatch.model.manifest import SYSTEM_PARTS, moved_between
-from slicewatch.model.measurements import SampleKey
+from slicewatch.model.hashing import SYSTEM_PARTS, digest, moved_between
+from slicewatch.model.run import UNLIMITED, Depth, SampleKey
 from slicewatch.stats.permutation import within_case_test
 from slicewatch.store import releases, runs, samples
 from slicewatch.store.database import Store

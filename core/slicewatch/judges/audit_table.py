@@ -14,11 +14,10 @@ from slicewatch.disk.tables.write import table_bytes
 from slicewatch.judges import label_studio, rubrics
 from slicewatch.model import limits, transcript
 from slicewatch.model.audit_set import AuditSet, Item, Label, Sheet
-from slicewatch.model.columns import TAG_PREFIX
+from slicewatch.model.case import TAG_PREFIX
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
-from slicewatch.model.judge_spec import Scale
-from slicewatch.model.pairs import PAIR_SCALE, WINNERS
+from slicewatch.model.judge import PAIR_SCALE, WINNERS, Scale
 from slicewatch.model.phrases import joined, one_line
 from slicewatch.suites.case_table import parse_tags
 

@@ -13,18 +13,17 @@ from slicewatch.judges import agreement, audit_set, pairs, roster, rubrics, rule
 from slicewatch.judges.audit_table import read_score
 from slicewatch.model.audit_set import AuditSet, Item
 from slicewatch.model.calibration import Bars, Calibration, Figures
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_spec import Scale
+from slicewatch.model.judge import Scale
 from slicewatch.model.judge_standing import JudgeVersion
+from slicewatch.model.messages import with_action
 from slicewatch.model.phrases import suggest
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.retries import WaitTooLong
 from slicewatch.reports.calibration_figures import biases
-from slicewatch.reports.findings import with_action
 from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import audit_sets, judges, providers
@@ -80,7 +79,7 @@ def calibrate(
             f"Its scores are read on a scale of {scale}, and the labels are on {audit.sheet.scale}."
         )
         if state == "retired" and not judge_scale:
-            guess = with_action("That scale is a guess.", do("give", option="judge-scale"))
+            guess = with_action("That scale is a guess.", remedy("give", option="judge-scale"))
             state, reasons = "undecided", [*reasons, guess]
     if state == "retired" and not may_retire:
         state, reasons = "undecided", [*reasons, "This only reports, so the judge's state stays."]
@@ -183,7 +182,7 @@ def _column_of(store: Store, judge: str, audit: AuditSet) -> str:
         raise InputError(
             f'There is no judge "{judge}". If it is in a suite file, name that suite. '
             + suggest(judge, [*roster.versions(store), *columns], "Judges"),
-            do("give", option="suite"),
+            remedy("give", option="suite"),
         )
     return judge.lower()
 

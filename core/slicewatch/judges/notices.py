@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from slicewatch.execution.scores import graders_of
-from slicewatch.model.judge_notice import Correction, JudgeNotice
+from slicewatch.model.judge import Correction, JudgeNotice
 from slicewatch.model.run import Run
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders

@@ -10,12 +10,12 @@ from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.judges import agreement
 from slicewatch.model.audit_set import AuditSet, Item
 from slicewatch.model.calibration import Figures, SliceAgreement
-from slicewatch.model.comparison import Leanings
+from slicewatch.model.comparison import Biases
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
+from slicewatch.model.judge import PAIR_SCALE, WINNERS, PairVerdict, Winner
 from slicewatch.model.judge_standing import JudgeVersion
-from slicewatch.model.pairs import PAIR_SCALE, WINNERS, PairVerdict, Winner
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Score, ScoringContext
 from slicewatch.providers.failures import KeyRefused
@@ -94,7 +94,7 @@ def recorded(judge: str, items: Sequence[Item]) -> Verdicts:
     return {item.id: verdict(item) for item in items}
 
 
-def leanings(verdicts: Sequence[PairVerdict]) -> Leanings:
+def leanings(verdicts: Sequence[PairVerdict]) -> Biases:
     judged = [each for each in verdicts if each.orders and not each.is_trivial]
     orders = [each.orders for each in judged if each.orders]
     first = sum((given == "a") + (swapped == "b") for given, swapped in orders)
@@ -102,7 +102,7 @@ def leanings(verdicts: Sequence[PairVerdict]) -> Leanings:
     longer = [
         (e.winner == "a") == (e.longer_by > 0) for e in judged if e.winner != "tie" and e.longer_by
     ]
-    return Leanings(
+    return Biases(
         consistency=mean([given == swapped for given, swapped in orders]),
         first_wins=first / named if named else None,
         first_interval=wilson_interval(first, named) if named else None,

@@ -7,13 +7,12 @@ from typing import Any
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_spec import NLI, JudgeSpec
+from slicewatch.model.judge import NLI, JudgeSpec
 from slicewatch.model.judge_standing import JudgeVersion
+from slicewatch.model.messages import warn
 from slicewatch.model.spec import checked
-from slicewatch.reports.findings import warn
 from slicewatch.scorers.judge import SIMILARITY
 from slicewatch.scorers.judge_identity import sha_of
 from slicewatch.store import judges, providers, suites
@@ -48,7 +47,8 @@ def find(store: Store, label: str, source: SuiteSource | None = None) -> JudgeVe
     }
     if len(specs) > 1:
         raise InputError(
-            f'Several suites have a judge "{label}". Name one of them.', do("give", option="suite")
+            f'Several suites have a judge "{label}". Name one of them.',
+            remedy("give", option="suite"),
         )
     for spec, env in specs.values():
         _register(store, label, spec, env, "suite")

@@ -5,8 +5,7 @@ from difflib import get_close_matches
 
 from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE, flaw_of_metric_name
 from slicewatch.model.errors import InputError
-from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, Scale, rubric_text
-from slicewatch.model.pairs import PAIR_SCALE
+from slicewatch.model.judge import BUILT_IN_RUBRICS, PAIR_SCALE, Scale, rubric_text
 from slicewatch.model.phrases import suggest
 
 _QUESTIONS = {

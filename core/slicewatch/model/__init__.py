@@ -1,1 +1,10 @@
 """The nouns, typed: suites, runs, releases, findings, errors. It reads and calls nothing."""
+
+from typing import TYPE_CHECKING
+
+from slicewatch._util.package import modules_of
+
+if TYPE_CHECKING:
+    from slicewatch.model import figures, messages
+else:
+    __getattr__ = modules_of(__name__)

@@ -8,8 +8,7 @@ from typing import Any
 
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.hashing import Version
-from slicewatch.model.judge_spec import Scale
-from slicewatch.model.pairs import WINNERS
+from slicewatch.model.judge import WINNERS, Scale
 from slicewatch.model.scorer import Answer
 from slicewatch.model.transcript import Turn
 

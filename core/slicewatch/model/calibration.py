@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from slicewatch.model.comparison import Leanings
+from slicewatch.model.comparison import Biases
 from slicewatch.model.errors import InputError
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.stats.estimates import Interval
@@ -88,7 +88,7 @@ class Figures:
     #: Of pairs: the share with the same winner in both orders, and with people's winner in both.
     consistency: float | None = None
     accuracy: float | None = None
-    leanings: Leanings | None = None
+    leanings: Biases | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

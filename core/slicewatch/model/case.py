@@ -1,12 +1,14 @@
-"""One golden case."""
+"""One golden case, the columns that it is written in, and its expected answer."""
 
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, Self
 
+from slicewatch._util.texts import split_texts
 from slicewatch.model import transcript as conversation
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.phrases import one_line
@@ -17,6 +19,23 @@ BUCKETS = ("production", "adversarial", "edge", "replay")
 ALL = "all"
 #: A variable that holds chat messages as JSON, which a model is sent in place of the prompt.
 CONVERSATION = "messages"
+ORIGIN, VARIANT_OF = "case:origin", "case:variant_of"
+RESERVED_COLUMNS = (
+    "id",
+    "title",
+    "expected",
+    "rubric",
+    "context",
+    "bucket",
+    "critical",
+    "scorer",
+    "threshold",
+    "checks",
+    "temperature",
+    ORIGIN,
+    VARIANT_OF,
+)
+TAG_PREFIX, EXPECTED_PREFIX = "tag:", "expected:"
 
 
 @dataclass(frozen=True)
@@ -142,3 +161,26 @@ _read_fields = attrgetter(*_FIELDS)
 
 def derive_id(variables: Mapping[str, str], context: tuple[str, ...]) -> str:
     return "c-" + digest([dict(variables), context])[:12]
+
+
+def variable_name(name: str) -> str:
+    """For another tool's variable, since a reserved column can't be one."""
+    is_taken = name.lower() in RESERVED_COLUMNS or name.lower().startswith(TAG_PREFIX)
+    return f"{name.replace(':', '_')}_text" if is_taken and name != "context" else name
+
+
+@lru_cache(maxsize=4096)
+def right_answers(expected: str) -> tuple[str, ...]:
+    """The items of a JSON array of texts. A blank item would match anything, so it is no answer."""
+    return tuple(filter(str.strip, split_texts(expected))) or (expected,)
+
+
+def right_texts(expected: str) -> tuple[str, ...]:
+    """Ends with the cell as it is written, since an answer may be meant to be that very list."""
+    listed = right_answers(expected)
+    return listed if listed[-1] == expected else (*listed, expected)
+
+
+def as_class(text: str) -> str:
+    """Two texts name the same class if this makes them equal."""
+    return unicodedata.normalize("NFC", text.casefold()).strip()

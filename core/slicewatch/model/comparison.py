@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from slicewatch.model.judge_notice import State
+from slicewatch.model.judge import JudgeState
 from slicewatch.model.run import JSON_FORMAT, RunCell
-from slicewatch.stats.estimates import Interval as Interval
+from slicewatch.stats.estimates import Interval
 
 #: "best" is each entry that no other is shown to beat.
-Place = Literal["best", "beaten", "stopped early", "failed"]
+Rank = Literal["best", "beaten", "stopped early", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True)
 class Ranked(Entry):
-    place: Place
+    place: Rank
     beaten_by: tuple[str, ...]
     cases: int
     #: Over the samples that have a score.
@@ -98,7 +98,7 @@ class Preference:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Leanings:
+class Biases:
     """What a judge's verdicts owe to other things than the answers' merit."""
 
     #: The share of pairs with the same winner in both orders.
@@ -114,8 +114,8 @@ class Leanings:
 @dataclass(frozen=True, kw_only=True)
 class PreferenceJudge:
     judge: str
-    state: State
-    leanings: Leanings
+    state: JudgeState
+    leanings: Biases
     #: The commonest reason why it gave no verdict.
     problem: str | None
 

@@ -1,13 +1,13 @@
-"""All of a suite but its cases: its prompt, scorers, metrics, targets and gate settings."""
+"""All of a suite but its cases: its prompt, scorers, metrics, targets and settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from slicewatch.model import limits, transcript
-from slicewatch.model.case import CONVERSATION, Case
+from slicewatch.model.case import CONVERSATION, Case, as_class, right_answers
 from slicewatch.model.defaults import STORAGE, USER
 from slicewatch.model.dimensions import (
     BUILT_IN_SCORES,
@@ -17,20 +17,49 @@ from slicewatch.model.dimensions import (
     flaw_of_metric_name,
     in_order,
 )
-from slicewatch.model.expected import as_class, right_answers
+from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings, spread_over, with_user_drops
-from slicewatch.model.judge_spec import JudgeSpec
+from slicewatch.model.judge import JudgeSpec
 from slicewatch.model.phrases import suggest
-from slicewatch.model.prompt import Prompt
-from slicewatch.model.scorer import AnyScorer, Scorer, parse_scorer
-from slicewatch.model.spec import KeyPath, Spec, with_fields
-from slicewatch.model.target import AnyTarget, Messages, TargetSpec
-from slicewatch.model.trace_settings import TraceSettings
-from slicewatch.model.user_spec import UserSpec
-from slicewatch.model.weighted import Weighted, arranged, flaw_of_weights
+from slicewatch.model.scorer import (
+    AnyScorer,
+    Scorer,
+    Weighted,
+    arranged,
+    flaw_of_weights,
+    parse_scorer,
+)
+from slicewatch.model.spec import KeyPath, Spec, derived, with_fields
+from slicewatch.model.target import AnyTarget, Messages, Prompt, TargetSpec, UserSpec
 
 LABEL = "label"
 _plain_scorer = cache(parse_scorer)
+
+
+class TraceSettings(Spec):
+    #: From a trace's field to a variable, a reserved column or `tag:KEY`.
+    map: dict[str, str] = Field(default_factory=dict)
+    mask: bool = False
+    keep_days: int | None = Field(None, ge=1, le=36_500)
+
+    def changed(self, pairs: Iterable[str], mask: bool | None, keep_days: int | None) -> Self:
+        """`pairs` are written FIELD=NAME."""
+        mapping = dict(self.map)
+        for pair in pairs:
+            field, _, name = (part.strip() for part in pair.rpartition("="))
+            if not field or not name:
+                raise InputError(
+                    f'"{pair}" is not a mapping. Write FIELD=NAME, such as input=question or '
+                    "metadata.plan=tag:plan."
+                )
+            mapping[field] = name
+        return derived(
+            type(self),
+            map=mapping,
+            mask=self.mask if mask is None else mask,
+            keep_days=self.keep_days if keep_days is None else keep_days,
+        )
+
 
 if TYPE_CHECKING:
 

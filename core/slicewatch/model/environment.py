@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
-Kind = Literal["ollama", "anthropic", "openai", "gemini", "openai-compatible"]
+ProviderKind = Literal["ollama", "anthropic", "openai", "gemini", "openai-compatible"]
 
 
 def _check_address(address: str) -> str:
@@ -46,7 +46,7 @@ class ProviderDefaults:
     concurrency: int = 16
 
 
-KINDS: dict[Kind, ProviderDefaults] = {
+KINDS: dict[ProviderKind, ProviderDefaults] = {
     # Ollama queues what it can't serve at once, and the queue would count as latency.
     "ollama": ProviderDefaults(
         "Ollama", "ollama", "http://localhost:11434", "OLLAMA_API_BASE", None, 1
@@ -77,7 +77,7 @@ KINDS: dict[Kind, ProviderDefaults] = {
 @dataclass(frozen=True)
 class Provider:
     name: str
-    kind: Kind
+    kind: ProviderKind
     address: str
     concurrency: int
     per_minute: int | None = None

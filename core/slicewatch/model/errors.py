@@ -1,6 +1,27 @@
-"""Errors whose message is written for the user."""
+"""Errors and findings: what a user should be told, and the action that ends it."""
 
-from slicewatch.model.finding import Action, do
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Action:
+    """What ends a problem. Each front end names it its own way: a flag, or a button."""
+
+    code: str
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    values: dict[str, Any]
+    severity: Literal["note", "warning", "hold"]
+    action: Action | None = None
+
+
+def remedy(code: str, /, **values: Any) -> Action:
+    return Action(code, values)
 
 
 class SlicewatchError(Exception):
@@ -43,7 +64,7 @@ class RunStopped(SlicewatchError):
     """A run that ended early. Its samples are stored and it can be resumed."""
 
     def __init__(self, run: str, reason: str, *, misconfigured: bool = False) -> None:
-        super().__init__(reason, do("resume", job=run))
+        super().__init__(reason, remedy("resume", job=run))
         self.run = run
         self.reason = reason
         self.misconfigured = misconfigured

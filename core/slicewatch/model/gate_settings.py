@@ -1,8 +1,8 @@
-"""The `gate` section of a suite."""
+"""The `gate` section of a suite, and the gate's three verdicts and three layers."""
 
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -18,10 +18,12 @@ from pydantic import (
 from slicewatch.model import limits
 from slicewatch.model.budget import Budget
 from slicewatch.model.defaults import STORAGE, USER
-from slicewatch.model.depth import AUTO_DEPTHS
 from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS
+from slicewatch.model.run import AUTO_DEPTHS
 from slicewatch.model.spec import KeyPath, Share, Spec, derived, flattened, with_fields
 
+Verdict = Literal["pass", "block", "hold"]
+GRAVEST_FIRST: tuple[Verdict, ...] = ("block", "hold", "pass")
 OnChurn = Literal["allow", "hold", "block"]
 _STORED = STORAGE["GateSettings"]
 #: What `repeats: auto` comes to where no test is made.
@@ -33,6 +35,14 @@ DROPS = ("max_drop", "max_total_drop")
 LIMITS = (*(name for row in _ROWS for name in row.limits), "min_spearman", "replay_gap")
 #: Those of which a lower value is the looser one.
 FLOORS = (*(r.wall_setting for r in _ROWS if r.wall_setting and not r.measures), "min_spearman")
+
+
+def gravest(*verdicts: Verdict) -> Verdict:
+    return min(verdicts, key=GRAVEST_FIRST.index)
+
+
+Layer = Literal["smoke", "full", "replay"]
+LAYERS: tuple[Layer, ...] = get_args(Layer)
 
 
 def _limit_fields(*, usual: bool) -> dict[str, Any]:

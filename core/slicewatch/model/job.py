@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any, ClassVar, Literal
 
 from slicewatch.model.budget import Spent
-from slicewatch.model.finding import Action, Finding
+from slicewatch.model.errors import Action, Finding
+from slicewatch.model.gate_settings import Layer
 from slicewatch.model.run import Progress
-from slicewatch.model.verdict import Layer
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 

@@ -1,13 +1,11 @@
 """A judge by name and version, and whether it may decide."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from slicewatch.model.calibration import Calibration
-from slicewatch.model.judge_notice import JudgeNotice, State
-from slicewatch.model.judge_spec import JudgeSpec
+from slicewatch.model.judge import JudgeSpec, JudgeState
 
 
 @dataclass(frozen=True)
@@ -27,18 +25,9 @@ class JudgeVersion:
 
 @dataclass(frozen=True)
 class Trust:
-    state: State
+    state: JudgeState
     #: The calibration that the state rests on. An undecided one changes nothing.
     basis: Calibration | None = None
-
-
-def doubted(judges: Iterable[JudgeNotice], allow_uncalibrated: bool) -> list[JudgeNotice]:
-    """Those that may not decide."""
-    return [
-        each
-        for each in judges
-        if each.state == "retired" or not (each.state == "trusted" or allow_uncalibrated)
-    ]
 
 
 @dataclass(frozen=True)

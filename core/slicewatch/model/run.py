@@ -1,28 +1,37 @@
-"""What callers get back from a run."""
+"""A run: its samples, how deep it is drawn, where it was made, and what callers get back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from slicewatch.model.breakdown import ClassScores, Confusion, FieldScore
 from slicewatch.model.errors import InputError
-from slicewatch.model.git import Git
-from slicewatch.model.judge_notice import JudgeNotice
-from slicewatch.model.manifest import Manifest
-from slicewatch.model.measurements import in_and_out
+from slicewatch.model.hashing import Manifest
+from slicewatch.model.judge import JudgeNotice
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+#: The repeats of a pinned baseline and of a full redraw.
+FULL_DEPTH = 20
+#: Under `repeats: auto`: a gate's looks, and a pin's repeats where answers are steady, or noisy.
+AUTO_DEPTHS = (1, 2, 4, 8, 16)
+STEADY_PIN, NOISY_PIN = 8, 16
+#: The repeats of a recorded target: as many as its file holds.
+UNLIMITED = 1_000_000
+SampleKey = tuple[str, int]
+#: Stands for an answer that names none. A class is trimmed, so none is spelled so.
+NO_CLASS = " "
+#: As a branch to filter by, these mean the main line and every branch.
+MAIN_LINE, EVERY_BRANCH = ":main", ":all"
 JSON_FORMAT = 1
 
-Status = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
+RunStatus = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
-Kind = Literal["golden", "replay", "explain", "unedited", "rescore"]
+RunKind = Literal["golden", "replay", "explain", "unedited", "rescore"]
 RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
 Step = (
     RunStep
@@ -34,6 +43,117 @@ WORST_FIRST = ("failed", "error", "unscored", "passed")
 #: The outcome of a stored answer until the scoring step reaches it.
 PENDING = "pending"
 _MOST_MISSING = 0.05
+
+
+@dataclass(frozen=True)
+class Depth:
+    """A run only ever gains samples, so its depth at one moment names the samples it had then."""
+
+    repeats: int
+    deeper: Mapping[str, int] = field(default_factory=dict)
+
+    def of(self, case: str) -> int:
+        return max(self.repeats, self.deeper.get(case, 0))
+
+
+class Measured(NamedTuple):
+    """A sample without its texts."""
+
+    case_id: str
+    repeat: int
+    outcome: str
+    latency_ms: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+
+    @property
+    def tokens(self) -> int | None:
+        return in_and_out(self.input_tokens, self.output_tokens)
+
+
+class MeanUsage(NamedTuple):
+    """The mean of one sample. What nobody reported is None."""
+
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    cost: float | None = None
+
+
+class Mark(NamedTuple):
+    """A score without its reason."""
+
+    case_id: str
+    repeat: int
+    dimension: str
+    ruler: str
+    value: float | None
+    passed: bool | None
+
+
+def in_and_out(input_tokens: int | None, output_tokens: int | None) -> int | None:
+    if input_tokens is None and output_tokens is None:
+        return None
+    return (input_tokens or 0) + (output_tokens or 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassScores:
+    """As in scikit-learn, a class that was never answered has a precision of 0."""
+
+    label: str
+    precision: float
+    recall: float
+    f1: float
+    #: Its cases that have a scored answer.
+    support: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusion:
+    expected: str
+    #: None for an answer that is no class.
+    answered: str | None
+    #: A case whose repeats differ is shared among its answers.
+    cases: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldScore:
+    dimension: str
+    #: A nested one has a dotted name.
+    field: str
+    cases: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Git:
+    commit: str
+    #: None for a detached head that no CI service names.
+    branch: str | None
+    #: True if a tracked file differs from the commit.
+    dirty: bool
+    #: On the repository's default branch, or on a commit that it holds.
+    main_line: bool = True
+
+    @property
+    def label(self) -> str:
+        return place(self.branch, self.commit) + ", with uncommitted changes" * self.dirty
+
+
+@dataclass(frozen=True)
+class GitFilter:
+    branch: str = EVERY_BRANCH
+    #: Its first characters are enough.
+    commit: str = ""
+
+
+ANYWHERE, ON_THE_MAIN_LINE = GitFilter(), GitFilter(MAIN_LINE)
+
+
+def place(branch: str | None, commit: str | None) -> str:
+    return " @ ".join(filter(None, [branch, (commit or "")[:8]]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +203,7 @@ class Run:
     target: str
     provider: str
     model: str
-    status: Status
+    status: RunStatus
     stop_reason: str | None
     created_at: datetime
     manifest: Manifest
@@ -110,7 +230,7 @@ class Run:
     cells: tuple[RunCell, ...] = ()
     judges: tuple[JudgeNotice, ...] = ()
     #: A run of any other kind serves one release or trial, and is neither listed, pinned nor gated.
-    kind: Kind = "golden"
+    kind: RunKind = "golden"
     #: None if its suite was in no repository.
     git: Git | None = None
     #: Under a label scorer.
@@ -198,3 +318,54 @@ class Sample:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"context": list(self.context)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    #: The target's spec and the bound scorers, as bundles hold them.
+    target: dict[str, Any]
+    scorers: dict[str, Any]
+    repeats: int
+    #: True if `repeats` is the first look of `repeats: auto`.
+    auto: bool = False
+    concurrency: int = 1
+    #: The hash of the user whom the target talked with. Empty for recorded answers, where it is
+    #: not known, and None if the suite has none.
+    user: str | None = None
+    #: The ids of the cases, if not all.
+    only: list[str] | None = None
+    #: True if it tries a prompt that is not the suite's or the target's.
+    variant: bool = False
+    #: The repeats that redraws and a pin have added.
+    deeper: dict[str, int] = field(default_factory=dict)
+    pinned_repeats: int | None = None
+    #: The depth that it had when it first finished. Errors within it are not drawn again.
+    settled: dict[str, Any] | None = None
+    #: Of a baseline from a file: the file's hash, the edits that it accepts, and its anchor.
+    imported: str | None = None
+    accepted: list[dict[str, Any]] = field(default_factory=list)
+    anchor: str | None = None
+    #: Of a gate's candidate: the traces that were replayed, and the run of the removed cases.
+    replay: dict[str, Any] | None = None
+    unedited: str | None = None
+    #: The run whose answers it scores anew.
+    rescores: str | None = None
+    #: The comparison that it was drawn for.
+    comparison: str | None = None
+    #: Of a run that explains a release: that release, and the inputs that are new in it.
+    explains: str | None = None
+    new: list[str] = field(default_factory=list)
+    asked_repeats: int | None = None
+
+    @property
+    def depth(self) -> Depth:
+        return Depth(self.pinned_repeats or self.repeats, self.deeper)
+
+    @property
+    def is_deterministic(self) -> bool:
+        return bool(self.target.get("deterministic"))
+
+    @property
+    def parts(self) -> list[str]:
+        """The runs that serve this one's gate."""
+        return list(filter(None, [(self.replay or {}).get("run"), self.unedited]))

@@ -7,17 +7,15 @@ from functools import cached_property
 from typing import Any
 
 from slicewatch._util.texts import in_single_braces
-from slicewatch.model.case import ALL, CONVERSATION, Case
+from slicewatch.model.case import ALL, CONVERSATION, Case, as_class, right_answers
 from slicewatch.model.definition import LABEL, Definition
 from slicewatch.model.erasure import FORGOTTEN_BY
 from slicewatch.model.errors import InputError
-from slicewatch.model.expected import as_class, right_answers
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import suggest
-from slicewatch.model.prompt import Prompt
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import KeyPath, checked
-from slicewatch.model.target import TargetSpec
+from slicewatch.model.target import Prompt, TargetSpec
 from slicewatch.plugins import TARGETS
 
 _MOST_LONE_VALUES, _NEARLY_ALL = 20, 0.9

@@ -1,10 +1,12 @@
-"""What every kind of target has in common."""
+"""What every kind of target has in common: its spec, its prompt, and the user it talks with."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,15 +15,20 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     TypeAdapter,
+    model_validator,
 )
 
-from slicewatch._util.texts import variables_in
-from slicewatch.model import limits
+from slicewatch._util.texts import fill, split_texts, unify_line_ends, variables_in
+from slicewatch.model import limits, transcript
 from slicewatch.model.defaults import STORAGE
-from slicewatch.model.environment import Environment
+from slicewatch.model.environment import Address, Environment, KeyVariable
+from slicewatch.model.hashing import Version
 from slicewatch.model.spec import Spec, unknown_key
-from slicewatch.model.transcript import Transcript
+from slicewatch.model.transcript import Transcript, Turn, text_of
 from slicewatch.plugins import TARGETS
+
+_ROLE = r"\[(system|developer|user|assistant)\]"
+_ROLE_LINE = re.compile(rf"(?i)(?:\A\s*|\n\n?){_ROLE}[ \t]*\n")
 
 
 class Message(Spec):
@@ -224,3 +231,97 @@ def _check_reference(reference: str) -> str:
 
 
 Reference = Annotated[str, AfterValidator(_check_reference)]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: tuple[Message, ...]
+
+    @cached_property
+    def variables(self) -> list[str]:
+        return variables_in("\n".join(message.content for message in self.messages))
+
+    @cached_property
+    def version(self) -> Version:
+        return Version.of([message.document() for message in self.messages])
+
+    @property
+    def text(self) -> str:
+        return as_text(as_written([message.document() for message in self.messages]))
+
+    @property
+    def stray_role(self) -> str | None:
+        """A role that starts a line inside a message, where it is mere text."""
+        found = (re.search(rf"(?im)^\s*({_ROLE})", each.content) for each in self.messages)
+        return next((each[1] for each in found if each), None)
+
+    def render(self, values: Mapping[str, str]) -> list[dict[str, str]]:
+        return [
+            {"role": each.role, "content": fill(each.content, values)} for each in self.messages
+        ]
+
+
+def as_written(messages: list[Turn]) -> str | list[Turn]:
+    """A lone user message as plain text, as in a suite file."""
+    lone = len(messages) == 1 and messages[0]["role"] == "user"
+    text = messages[0]["content"] if lone else None
+    return text if isinstance(text, str) else messages
+
+
+def from_text(text: str) -> str | list[dict[str, str]]:
+    """Undoes `as_text`. Only a text that starts with a line such as [system] has roles."""
+    first, *parts = _ROLE_LINE.split(unify_line_ends(text))
+    if first or not parts:
+        return unify_line_ends(text)
+    return [
+        {"role": role.lower(), "content": content}
+        for role, content in zip(parts[::2], parts[1::2], strict=True)
+    ]
+
+
+def as_text(prompt: str | list[Turn]) -> str:
+    if isinstance(prompt, str):
+        return prompt
+    return "\n\n".join(f"[{message['role']}]\n{text_of(message)}" for message in prompt)
+
+
+class UserSpec(Spec):
+    #: The column that holds each case's turns.
+    script: str | None = None
+    python: Reference | None = None
+    model: str | None = None
+    goal: str | None = Field(None, min_length=1, max_length=20_000)
+    #: Of a simulated user. A script is played to its end.
+    max_turns: int = Field(STORAGE["UserSpec"]["max_turns"], ge=1, le=100)
+    api_base: Address | None = None
+    api_key_env: KeyVariable | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, ge=1)
+    price: Price | None = None
+    params: Params = Field(default_factory=dict)
+    timeout: float = Field(STORAGE["UserSpec"]["timeout"], gt=0)
+    retries: int = Field(STORAGE["UserSpec"]["retries"], ge=0, le=10)
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum(map(bool, (self.script, self.python, self.model))) != 1:
+            raise ValueError('a user has exactly one of "model", "python" and "script".')
+        if self.model and "/" not in self.model:
+            raise ValueError(f'put the provider first, as in "ollama/{self.model}".')
+        return self
+
+    @property
+    def goal_template(self) -> str:
+        return self.goal or "{{goal}}" * bool(self.model)
+
+    def variables(self) -> list[str]:
+        return variables_in(self.goal_template)
+
+    def script_of(self, variables: Mapping[str, str]) -> list[str]:
+        """Raises ValueError. A list of messages gives its user's turns."""
+        cell = variables.get(self.script or "", "")
+        texts = split_texts(cell)
+        turns = (
+            transcript.parse(cell) if texts == (cell,) and cell.lstrip().startswith("[") else None
+        )
+        return [transcript.words_of(t) for t in turns if t["role"] == "user"] if turns else [*texts]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from slicewatch.model.gate_settings import Verdict
 from slicewatch.model.phrases import count
 from slicewatch.model.release import Review
 from slicewatch.model.run import Run
-from slicewatch.model.verdict import Verdict
 from slicewatch.stats.estimates import Interval, wilson_interval
 
 

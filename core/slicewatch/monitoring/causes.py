@@ -4,10 +4,9 @@ import json
 
 from slicewatch.judges import roster, trust
 from slicewatch.model.actor import writes
-from slicewatch.model.errors import NotFound
-from slicewatch.model.finding import do
-from slicewatch.model.git import MAIN_LINE, GitFilter
+from slicewatch.model.errors import NotFound, remedy
 from slicewatch.model.release import Release
+from slicewatch.model.run import MAIN_LINE, GitFilter
 from slicewatch.model.traffic import Coverage
 from slicewatch.monitoring.latest import SEARCHED, deciding
 from slicewatch.store import alerts, releases, runs, suites
@@ -65,7 +64,7 @@ def dismiss(store: Store, number: int) -> None:
     """For a cause that won't clear by itself, such as a retired judge that nothing uses."""
     known = {alert.id: alert.cause for alert in alerts.open_alerts(store)}
     if number not in known:
-        raise NotFound(f"Alert {number} is not open.", do("see", command="alerts list"))
+        raise NotFound(f"Alert {number} is not open.", remedy("see", command="alerts list"))
     alerts.settle(store, known[number], None)
 
 

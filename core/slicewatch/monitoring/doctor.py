@@ -12,15 +12,14 @@ from slicewatch.execution.plan import plan_run
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.environment import Provider, built_in_providers
-from slicewatch.model.errors import InputError, SlicewatchError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, SlicewatchError, remedy
+from slicewatch.model.messages import explained
 from slicewatch.model.phrases import count, joined, suggest
 from slicewatch.plugins import SCORERS, TARGETS, TRACE_FORMATS
 from slicewatch.providers.catalogue import list_models
 from slicewatch.receipts import chain, keys
 from slicewatch.receipts.envelope import Envelope
 from slicewatch.receipts.verification import Trusted
-from slicewatch.reports.findings import explained
 from slicewatch.scorers import embedder
 from slicewatch.store import (
     alerts,
@@ -137,7 +136,7 @@ def _alerts(store: Store) -> str:
         vault.unseal(channel.sealed, channel.host)
     if failing := sorted({each.channel for each, _ in alerts.undelivered(store) if each.error}):
         raise InputError(
-            f"Alerts have not reached {joined(failing)}.", do("see", command="alerts list")
+            f"Alerts have not reached {joined(failing)}.", remedy("see", command="alerts list")
         )
     return f"{count(len(channels), 'channel')}, and no delivery is failing."
 

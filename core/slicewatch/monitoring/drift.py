@@ -10,9 +10,9 @@ from slicewatch.model.calibration import Calibration
 from slicewatch.model.dimensions import DIMENSIONS, in_order
 from slicewatch.model.drift import KINDS, Kind, Point, Series
 from slicewatch.model.errors import InputError
-from slicewatch.model.git import ON_THE_MAIN_LINE, GitFilter
-from slicewatch.model.manifest import moved_between
+from slicewatch.model.hashing import moved_between
 from slicewatch.model.phrases import suggest
+from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.judge import Judge
 from slicewatch.stats.estimates import wilson_interval

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from slicewatch.judges import audit_set
-from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.suite import Suite
 from slicewatch.monitoring.drift import judge_names
 from slicewatch.store import audit_sets, releases, runs, traces

@@ -5,12 +5,12 @@ from slicewatch.execution.browse import get_run
 from slicewatch.gate.decide import load_release
 from slicewatch.judges import trust
 from slicewatch.model.drift import Light, State
-from slicewatch.model.git import GitFilter
-from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.figures import signed
+from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count, joined
 from slicewatch.model.release import Release
+from slicewatch.model.run import GitFilter
 from slicewatch.model.traffic import Coverage
-from slicewatch.reports.figures import signed
 from slicewatch.store import releases, versions
 from slicewatch.store.database import Store
 

@@ -10,10 +10,9 @@ from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
 from slicewatch.model.drift import Light
-from slicewatch.model.git import ON_THE_MAIN_LINE, GitFilter
-from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.release import Cell, Release
-from slicewatch.model.run import Run
+from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter, Run
 from slicewatch.model.suite import Suite
 from slicewatch.model.track_record import ReleaseLine
 from slicewatch.model.traffic import Coverage, Incident

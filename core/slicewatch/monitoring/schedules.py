@@ -11,8 +11,7 @@ from slicewatch.gate.layers import checked_layer
 from slicewatch.judges import roster
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.erasure import THE_STORE, checked_keep_days
-from slicewatch.model.errors import InputError, NotFound
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, NotFound, remedy
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.store import alerts, judges, schedules
 from slicewatch.store.database import Store
@@ -74,14 +73,14 @@ def save(
         raise InputError(f'Calibrate "{subject}" once yourself first. {advice}')
     if kind == "prune":
         if keep_days is None:
-            raise InputError("Say how many days to keep.", do("give", option="keep-days"))
+            raise InputError("Say how many days to keep.", remedy("give", option="keep-days"))
         subject, options = THE_STORE, {"keep_days": str(checked_keep_days(keep_days))}
     elif kind != "calibrate":
         suite = stored_suite(store, subject).suite
     if kind == "gate":
         if not target:
             advice = suggest("", suite.definition.targets, "Targets")
-            raise InputError(f"Name the target to gate. {advice}", do("give", option="target"))
+            raise InputError(f"Name the target to gate. {advice}", remedy("give", option="target"))
         suite.target(target)
         pinned_run(store, subject)
         options = {"target": target, "layer": checked_layer(layer)}

@@ -9,8 +9,7 @@ from urllib.parse import quote
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.case import ALL
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_notice import JudgeNotice
-from slicewatch.model.judge_spec import rubric_text
+from slicewatch.model.judge import JudgeNotice, rubric_text
 from slicewatch.model.release import Release
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts.contents import OUTPUTS, SCORES, calibrations_behind

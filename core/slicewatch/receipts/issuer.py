@@ -1,13 +1,12 @@
 """Stores a release together with its receipt and its entry in the audit log."""
 
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.messages import warn
 from slicewatch.model.release import Release
 from slicewatch.receipts import keys
 from slicewatch.receipts.contents import Contents
 from slicewatch.receipts.envelope import anchor_of, seal
 from slicewatch.receipts.fields import receipt_for
-from slicewatch.reports.findings import warn
 from slicewatch.store import audit_log, receipts, releases, settings
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReceiptRow, ReleaseRow
@@ -46,4 +45,8 @@ def _stamp(store: Store, release: str) -> None:
     try:
         stamp(store, release)
     except InputError as error:
-        warn("not_timestamped", do("use", command=f"receipt timestamp {release}"), cause=str(error))
+        warn(
+            "not_timestamped",
+            remedy("use", command=f"receipt timestamp {release}"),
+            cause=str(error),
+        )

@@ -9,8 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from slicewatch.disk import home
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 
 VARIABLE = "SLICEWATCH_SIGNING_KEY"
 _FILE = "signing.pem"
@@ -66,7 +65,8 @@ def trusted(files: dict[str, bytes]) -> list[Ed25519PublicKey]:
     if key := own_key():
         return [key.public_key()]
     raise InputError(
-        "This machine has signed nothing. Name the signer's public key.", do("give", option="key")
+        "This machine has signed nothing. Name the signer's public key.",
+        remedy("give", option="key"),
     )
 
 

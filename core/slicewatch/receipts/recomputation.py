@@ -13,16 +13,14 @@ from slicewatch.decision import gaps as replay_rule
 from slicewatch.decision.classes import mistakes_among
 from slicewatch.decision.evidence import Evidence, Scored, gather
 from slicewatch.decision.tally import Scoresheet
-from slicewatch.model.depth import Depth
 from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY, PRUNED
-from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.gate_settings import GateSettings, Verdict, gravest
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_standing import doubted
-from slicewatch.model.measurements import Mark, Measured
+from slicewatch.model.judge import doubted
 from slicewatch.model.phrases import listing, one_line
 from slicewatch.model.release import Cell, as_decided
+from slicewatch.model.run import Depth, Mark, Measured
 from slicewatch.model.suite import Suite
-from slicewatch.model.verdict import Verdict, gravest
 from slicewatch.receipts import contents
 from slicewatch.receipts.envelope import Receipt
 from slicewatch.receipts.fields import scores_of

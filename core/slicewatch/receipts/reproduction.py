@@ -9,9 +9,8 @@ from slicewatch.decision.tally import cell_value
 from slicewatch.execution.plan import Plan, plan_run, replan
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.execution.source import SuiteSource
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.model.manifest import manifest_of
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.hashing import manifest_of
 from slicewatch.model.phrases import count, joined
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents
@@ -71,7 +70,7 @@ def find_bundle(store: Store, name: str, content: bytes | None) -> Bundled:
         bundled.scored("candidate")
     except (ValueError, TypeError, LookupError, AttributeError):
         raise InputError(
-            f"{name} is damaged. Verify it to see where.", do("use", command="receipt verify")
+            f"{name} is damaged. Verify it to see where.", remedy("use", command="receipt verify")
         ) from None
     return bundled
 
@@ -84,7 +83,7 @@ def plan_for(store: Store, bundled: Bundled, source: SuiteSource | None) -> Plan
         raise InputError(
             f"{candidate.run} is not in this store, and nothing in a bundle is ever run. Name your "
             "own copy of its suite.",
-            do("give", option="suite"),
+            remedy("give", option="suite"),
         )
     plan = (
         plan_run(source, candidate.target)

@@ -10,8 +10,7 @@ from cryptography import x509
 
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Address
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.spec import Spec, checked
 from slicewatch.providers import network
 from slicewatch.store import receipts, settings
@@ -53,7 +52,8 @@ def stamp(store: Store, release: str, authority: str | None = None) -> datetime:
     address = checked(Anchors, authority=authority).authority or anchors(store).authority
     if address is None:
         raise InputError(
-            "Name a timestamp authority, or save one in Settings.", do("give", option="authority")
+            "Name a timestamp authority, or save one in Settings.",
+            remedy("give", option="authority"),
         )
     envelope = row.envelope.encode()
     builder = rfc3161.TimestampRequestBuilder().data(envelope)

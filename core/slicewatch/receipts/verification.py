@@ -10,8 +10,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from slicewatch.decision import archive, rule
-from slicewatch.model.errors import InputError, SlicewatchError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, SlicewatchError, remedy
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents, redaction, timestamps
@@ -127,7 +126,7 @@ def read_head(name: str, content: bytes) -> dict[str, Any]:
     except _UNREADABLE:
         raise InputError(
             f"{name}: this is not the head of a chain. Export one.",
-            do("use", command="receipt head"),
+            remedy("use", command="receipt head"),
         ) from None
 
 

@@ -9,8 +9,6 @@ if TYPE_CHECKING:
         curation,
         edit_wording,
         erasure_wording,
-        figures,
-        findings,
         spreadsheets,
         terminal,
         terminal_comparisons,

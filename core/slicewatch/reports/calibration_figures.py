@@ -3,7 +3,7 @@
 from functools import partial
 
 from slicewatch.model.calibration import Calibration
-from slicewatch.model.comparison import Leanings
+from slicewatch.model.comparison import Biases
 from slicewatch.stats.estimates import Interval
 
 
@@ -38,7 +38,7 @@ def figure_rows(found: Calibration) -> dict[str, str]:
     }
 
 
-def biases(found: Leanings) -> list[str]:
+def biases(found: Biases) -> list[str]:
     """Only those that are both beyond chance and large enough to matter."""
     said = []
     if found.first_wins is not None and _leans(found.first_wins, found.first_interval):

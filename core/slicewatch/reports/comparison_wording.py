@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from slicewatch.model.comparison import Comparison, PreferenceJudge, Ranked, Ranking
-from slicewatch.model.pairs import PairVerdict
+from slicewatch.model.figures import figure
+from slicewatch.model.judge import PairVerdict
 from slicewatch.model.phrases import count, joined, listing, one_line
 from slicewatch.reports.calibration_figures import biases
-from slicewatch.reports.figures import figure
 
 _MOST_SLICES = 3
 _WORTH_SAYING, _WIDE_GAP = 0.8, 0.15

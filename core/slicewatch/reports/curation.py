@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from slicewatch.model.failures import Failures, Flip, Kind, Pattern
+from slicewatch.model.curation import Draft, Drafted, Failures, Flaw, Flip, Mistake, Pattern
 from slicewatch.model.phrases import count, joined, listing, one_line
 from slicewatch.model.suite import Suite
-from slicewatch.model.upkeep import Draft, Drafted, Flaw
 
 _MOST_KINDS, _MOST_OF_A_KIND = 3, 20
 _REFUSALS = {
@@ -35,7 +34,7 @@ def of_pattern(pattern: Pattern) -> str:
     )
 
 
-def of_kinds(kinds: Sequence[Kind]) -> str:
+def of_kinds(kinds: Sequence[Mistake]) -> str:
     said = (f"{len(each.cases):,} {each.title}" for each in kinds[:_MOST_KINDS])
     return f"Of the answers, {'; '.join(said)}."
 

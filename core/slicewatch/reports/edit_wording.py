@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from slicewatch.decision.ranking import worst_edits_first
-from slicewatch.model.edit import Edit, EditKind
 from slicewatch.model.phrases import count, joined, listing, one_line
+from slicewatch.model.release import Edit, EditKind
 
 _OF_CASES: dict[EditKind, str] = {
     "removed": "removed",

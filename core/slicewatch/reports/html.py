@@ -9,13 +9,13 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
-from slicewatch.model import phrases
+from slicewatch.model import figures, phrases
 from slicewatch.model.case_grid import GridRow
 from slicewatch.model.comparison import Ranking
 from slicewatch.model.dimensions import DIMENSIONS
-from slicewatch.model.prompt import as_text
 from slicewatch.model.release import Cell, Release, SideBySide
-from slicewatch.reports import edit_wording, figures, wording
+from slicewatch.model.target import as_text
+from slicewatch.reports import edit_wording, wording
 from slicewatch.reports.comparison_wording import of_judge
 from slicewatch.reports.grid import by_slice, cases_of, dimensions_in, reach_of
 from slicewatch.reports.replay_wording import gap_word

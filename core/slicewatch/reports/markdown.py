@@ -6,13 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
 from slicewatch.model.case import ALL
-from slicewatch.model.edit import Edit
+from slicewatch.model.figures import MARKS, figure, p_figure, signed
+from slicewatch.model.gate_settings import GRAVEST_FIRST
 from slicewatch.model.phrases import clip, count, one_line, printable, when
-from slicewatch.model.release import Cell, Example, Release
-from slicewatch.model.replay import Replay
-from slicewatch.model.verdict import GRAVEST_FIRST
+from slicewatch.model.release import Cell, Edit, Example, Release, Replay
 from slicewatch.reports import edit_wording
-from slicewatch.reports.figures import MARKS, figure, p_figure, signed
 from slicewatch.reports.replay_wording import gap_word
 from slicewatch.reports.wording import flips, status_word, usage_change_words
 

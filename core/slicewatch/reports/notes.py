@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
+from slicewatch.model.figures import signed
 from slicewatch.model.phrases import count, dollars, joined, listing, one_line, when
 from slicewatch.model.release import Cell, Earlier, Release
 from slicewatch.model.run import Run
 from slicewatch.model.suite import Suite
 from slicewatch.reports import edit_wording, replay_wording
-from slicewatch.reports.figures import signed
 from slicewatch.reports.stops import VERDICT_WORDS, explain
 from slicewatch.reports.wording import interval_words
 

@@ -6,7 +6,7 @@ from slicewatch.decision.gaps import FEWEST_TRACES
 from slicewatch.decision.ranking import worst_gaps_first
 from slicewatch.model.case import ALL
 from slicewatch.model.phrases import count, listing
-from slicewatch.model.replay import Gap, Replay
+from slicewatch.model.release import Gap, Replay
 
 _MOST_REASONS = 10
 _DIAGNOSES = {

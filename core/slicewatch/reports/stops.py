@@ -11,17 +11,15 @@ from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
-from slicewatch.model.edit import Edit
-from slicewatch.model.finding import Action, Finding, do
-from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.errors import Action, Finding, remedy
+from slicewatch.model.figures import figure, p_figure
+from slicewatch.model.gate_settings import Layer
+from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count, joined, listing
-from slicewatch.model.release import Cell, ProtectedCase, Silence
-from slicewatch.model.replay import Replay
+from slicewatch.model.release import Cell, Edit, ProtectedCase, Replay, Silence
 from slicewatch.model.run import Run
-from slicewatch.model.verdict import Layer
 from slicewatch.reports import replay_wording
 from slicewatch.reports.edit_wording import summary
-from slicewatch.reports.figures import figure, p_figure
 
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
 #: The causes that are errors or unscored samples.
@@ -331,20 +329,22 @@ class GateContext:
     baseline_is_the_anchor: bool
 
     def pin(self, code: str, run: Run, /, **values: Any) -> Action:
-        return do(code, suite=self.named[0], target=run.target, **values)
+        return remedy(code, suite=self.named[0], target=run.target, **values)
 
 
 def remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
     for unedited in outcome.hidden_by_edits:
-        yield _hold("edits_open", do("accept_edits", suite=gate.named[0], baseline=gate.named[1]))
+        yield _hold(
+            "edits_open", remedy("accept_edits", suite=gate.named[0], baseline=gate.named[1])
+        )
         if gate.cap:
-            yield _hold("cap_kept_cases_out", do("raise_cap"), cap=gate.cap)
+            yield _hold("cap_kept_cases_out", remedy("raise_cap"), cap=gate.cap)
         elif unedited.is_incomplete:
             yield _hold("unknown_without_edits", gate.pin("gate_target", gate.candidate))
     if outcome.offline_verdict == "hold":
         yield from (found := list(_offline_remedies(outcome, gate)))
         if gate.baseline_is_a_file and any(f.action and f.action.code in _PINS for f in found):
-            yield _hold("file_is_stale", do("export_again", suite=gate.named[0]))
+            yield _hold("file_is_stale", remedy("export_again", suite=gate.named[0]))
     if outcome.replay:
         yield from _of_replay(outcome.replay, gate.candidate.suite)
 
@@ -374,11 +374,11 @@ def _offline_remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
     if "other_user" in causes:
         yield _hold("other_user", gate.pin("pin", baseline))
     if "churn" in causes:
-        yield _hold("churn_holds", do("weigh_churn"))
+        yield _hold("churn_holds", remedy("weigh_churn"))
     if any(cell.cause != "unproven" for cell in outcome.creep):
         yield _on_creep(gate)
     if "empty_answers" in stops:
-        yield _hold("empty_answers", do("mend_candidate", run=candidate.run, outcome="passed"))
+        yield _hold("empty_answers", remedy("mend_candidate", run=candidate.run, outcome="passed"))
     if not causes and "nothing_scored" in stops:
         yield _hold("nothing_scored", None)
     elif not causes and "no_pair" in stops:
@@ -390,12 +390,12 @@ def _on_unmeasured(dimension: str, cells: Sequence[Cell], gate: GateContext) -> 
     is_known = all(each and (dimension != "cost" or each.cost is not None) for each in usages)
     run = gate.baseline if is_known else gate.candidate
     setting = DIMENSIONS[dimension].rise_setting
-    return _hold(f"no_{dimension}", do("unset_limit", setting=setting), target=run.target)
+    return _hold(f"no_{dimension}", remedy("unset_limit", setting=setting), target=run.target)
 
 
 def _on_creep(gate: GateContext) -> Finding:
     if gate.baseline_is_the_anchor:
-        return _hold("total_under_max_drop", do("raise_total_drop"))
+        return _hold("total_under_max_drop", remedy("raise_total_drop"))
     return _hold("crept", gate.pin("pin_again", gate.baseline, run=gate.baseline.run))
 
 
@@ -414,7 +414,7 @@ def _on_missing(gate: GateContext, *, may_lack_context: bool) -> list[Finding]:
 def _on_judge(notice: JudgeNotice, gate: GateContext) -> Finding:
     step = {"retired": "rewrite_judge", "uncalibrated": "label_and_calibrate"}
     which = {"judge": notice.judge, "dimension": notice.dimension}
-    action = do(
+    action = remedy(
         step.get(notice.state, "calibrate"),
         audit_set=notice.audit_set or "NAME",
         suite=gate.candidate.suite,
@@ -427,7 +427,7 @@ def _on_judge(notice: JudgeNotice, gate: GateContext) -> Finding:
 
 def _on_unproven(gate: GateContext) -> Finding:
     if gate.cap:
-        return _hold("unproven_by_cap", do("raise_cap"), cap=gate.cap)
+        return _hold("unproven_by_cap", remedy("raise_cap"), cap=gate.cap)
     if "recorded" in (gate.baseline.provider, gate.candidate.provider):
         return _hold("unproven_recorded", None)
     if gate.baseline.repeats == 1:
@@ -437,13 +437,13 @@ def _on_unproven(gate: GateContext) -> Finding:
 
 def _of_replay(replay: Replay, suite: str) -> Iterator[Finding]:
     if any(gap.cause == "missing" for gap in replay.cells):
-        yield _hold("traces_missing", do("mend_candidate", run=replay.run, outcome="error"))
+        yield _hold("traces_missing", remedy("mend_candidate", run=replay.run, outcome="error"))
     if replay.backfill:
-        add = do("add_cases_from_traces", suite=suite)
+        add = remedy("add_cases_from_traces", suite=suite)
         yield _hold("backfill_due", add, slices=list(replay.backfill))
     if all(gap.status == "too_few" for gap in replay.cells):
         sizes = {"fewest": FEWEST_TRACES, "days": replay.window_days, "traces": replay.n_traces}
-        yield _hold("too_few_traces", do("import_traces", suite=suite), **sizes)
+        yield _hold("too_few_traces", remedy("import_traces", suite=suite), **sizes)
 
 
 def _hold(code: str, action: Action | None, /, **values: Any) -> Finding:

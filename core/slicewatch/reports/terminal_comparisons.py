@@ -4,8 +4,8 @@ from rich.console import Console
 
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Ranking
+from slicewatch.model.figures import figure
 from slicewatch.reports.comparison_wording import of_judge
-from slicewatch.reports.figures import figure
 from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say
 from slicewatch.stats.estimates import Interval
 

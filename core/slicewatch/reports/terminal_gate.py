@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from slicewatch.model.edit import Edit
+from slicewatch.model.figures import figure
 from slicewatch.model.phrases import count, one_line, when
+from slicewatch.model.release import Edit
 from slicewatch.model.track_record import Pin, Previewed, TrackRecord
 from slicewatch.reports import edit_wording
-from slicewatch.reports.figures import figure
 from slicewatch.reports.terminal import marked, print_table, say
 from slicewatch.reports.wording import review_word
 

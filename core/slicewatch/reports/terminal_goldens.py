@@ -6,10 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from slicewatch.model.case_status import BucketShare, CaseStatus, SliceSize
+from slicewatch.model.figures import figure, percent
 from slicewatch.model.phrases import listing, one_line, when
 from slicewatch.model.suite import Suite
 from slicewatch.model.trend import Trend
-from slicewatch.reports.figures import figure, percent
 from slicewatch.reports.terminal import marked, print_table, say
 
 

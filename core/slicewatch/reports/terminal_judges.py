@@ -6,10 +6,10 @@ from rich.console import Console
 
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.calibration import Calibration
+from slicewatch.model.figures import figure
 from slicewatch.model.judge_standing import JudgeStanding
 from slicewatch.model.phrases import count, listing, one_line, when
 from slicewatch.reports.calibration_figures import figure_rows
-from slicewatch.reports.figures import figure
 from slicewatch.reports.terminal import marked, print_table, say, say_status
 
 _DISAGREEMENTS = 5

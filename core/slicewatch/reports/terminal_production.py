@@ -7,10 +7,10 @@ from rich.text import Text
 
 from slicewatch.model.drift import Light, Series
 from slicewatch.model.explanation import Explanation
+from slicewatch.model.figures import figure, signed
 from slicewatch.model.phrases import count, one_line, when
 from slicewatch.model.trace import Trace
 from slicewatch.model.traffic import CandidateSlice, Coverage, Incident
-from slicewatch.reports.figures import figure, signed
 from slicewatch.reports.terminal import marked, print_table, say, say_status
 
 _MOST_ROWS = 40

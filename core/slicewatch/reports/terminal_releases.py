@@ -6,10 +6,9 @@ from rich.console import Console
 from rich.text import Text
 
 from slicewatch.decision.ranking import worst_first, worst_gaps_first
+from slicewatch.model.figures import figure, p_figure, signed
 from slicewatch.model.phrases import count, one_line, when
-from slicewatch.model.release import Release
-from slicewatch.model.replay import Replay
-from slicewatch.reports.figures import figure, p_figure, signed
+from slicewatch.model.release import Release, Replay
 from slicewatch.reports.grid import dimensions_in
 from slicewatch.reports.replay_wording import gap_word
 from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say_status

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from slicewatch._util.texts import same_json
+from slicewatch.model.figures import figure
 from slicewatch.model.phrases import count
 from slicewatch.model.transcript import (
     ToolCall,
@@ -15,7 +16,6 @@ from slicewatch.model.transcript import (
     with_calls,
     words_of,
 )
-from slicewatch.reports.figures import figure
 
 _FIRST, _LAST, _AROUND = 60, 30, 10
 

@@ -4,16 +4,10 @@ from collections.abc import Sequence
 
 from slicewatch.decision.levels import SIGNIFICANCE
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION
+from slicewatch.model.figures import figure
+from slicewatch.model.messages import sentence
 from slicewatch.model.phrases import count
-from slicewatch.model.release import (
-    Cell,
-    Release,
-    Review,
-    Usage,
-    UsageChange,
-)
-from slicewatch.reports.figures import figure
-from slicewatch.reports.findings import sentence
+from slicewatch.model.release import Cell, Release, Review, Usage, UsageChange
 
 DENSE_LEGEND = (
     "Changes are in points out of 100, or in per cent of what is measured. ✓ ok, ▲ improved, "

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from slicewatch.model.expected import right_texts
+from slicewatch.model.case import right_texts
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
 from slicewatch.scorers import embedder
 from slicewatch.scorers.tools import Tools

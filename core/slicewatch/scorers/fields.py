@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from slicewatch._util.texts import parse_json, same_json
+from slicewatch.model.case import as_class
 from slicewatch.model.defaults import STORAGE
-from slicewatch.model.expected import as_class
 from slicewatch.model.phrases import listing
 from slicewatch.model.scorer import Answer, Score, Scorer
 from slicewatch.scorers.tools import Tools

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.hashing import digest
-from slicewatch.model.scorer import Scorer
+from slicewatch.model.scorer import Scorer, Weighted
 from slicewatch.model.suite import Suite
-from slicewatch.model.weighted import Weighted
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.judge import BoundJudge
 

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from slicewatch.model.scorer import Answer, Inapplicable, Scorer, Unscored
+from slicewatch.model.scorer import Answer, Inapplicable, Scorer, Unscored, Weighted
 from slicewatch.model.transcript import calls_in
-from slicewatch.model.weighted import Weighted
 from slicewatch.scorers.tools import Tools
 
 _TAG = "(?:think|thinking|reasoning|thought)"

@@ -12,7 +12,7 @@ from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Address, KeyVariable
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_spec import CONNECTION, NLI, JudgeSpec
+from slicewatch.model.judge import CONNECTION, NLI, JudgeSpec
 from slicewatch.model.phrases import suggest
 from slicewatch.model.scorer import (
     Answer,

@@ -4,7 +4,7 @@ from typing import Any
 
 from slicewatch.model.environment import Environment
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_spec import CONNECTION, NLI_MODEL, NLI_REVISION, JudgeSpec, rubric_text
+from slicewatch.model.judge import CONNECTION, NLI_MODEL, NLI_REVISION, JudgeSpec, rubric_text
 from slicewatch.model.spec import derived
 from slicewatch.targets.functions import function_at
 from slicewatch.targets.model import ModelSpec

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from slicewatch.model.judge_spec import JudgeSpec, Scale, rubric_text
+from slicewatch.model.judge import JudgeSpec, Scale, rubric_text
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Unscored
 from slicewatch.model.transcript import with_calls, words_of

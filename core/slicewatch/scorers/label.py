@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from slicewatch.model import limits
-from slicewatch.model.expected import as_class, right_answers
+from slicewatch.model.case import as_class, right_answers
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer
 from slicewatch.scorers.tools import Tools

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from slicewatch.model.judge_spec import NLI_MODEL, NLI_REVISION
+from slicewatch.model.judge import NLI_MODEL, NLI_REVISION
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score
 from slicewatch.scorers.local_models import load_model, pieces

@@ -6,7 +6,7 @@ import regex
 from pydantic import field_validator
 
 from slicewatch.model import limits
-from slicewatch.model.expected import right_answers
+from slicewatch.model.case import right_answers
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
 from slicewatch.scorers.tools import Tools

@@ -5,8 +5,7 @@ from typing import Any
 
 from slicewatch._util.event_loop import all_of
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_spec import BUILT_IN_RUBRICS, rubric_text
-from slicewatch.model.pairs import PairVerdict, Winner
+from slicewatch.model.judge import BUILT_IN_RUBRICS, PairVerdict, Winner, rubric_text
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Unscored
 from slicewatch.scorers import judge_replies

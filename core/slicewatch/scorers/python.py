@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any, ClassVar, Literal
 
 from slicewatch.model import limits
+from slicewatch.model.case import right_answers
 from slicewatch.model.errors import InputError
-from slicewatch.model.expected import right_answers
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext, Unscored
 from slicewatch.model.target import Reference

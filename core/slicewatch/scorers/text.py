@@ -3,7 +3,7 @@
 import unicodedata
 from typing import Literal
 
-from slicewatch.model.expected import right_texts
+from slicewatch.model.case import right_texts
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer
 from slicewatch.scorers.tools import Tools

@@ -15,11 +15,10 @@ from slicewatch.gate.decide import decide_again, finished_run, load_release
 from slicewatch.gate.edits.pending import PendingEdits, pending_edits
 from slicewatch.gate.repeats import deepening_cost, for_a_pin, is_chosen_by_noise
 from slicewatch.model.actor import reads, writes
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.job import PinJob
+from slicewatch.model.messages import tell
 from slicewatch.model.release import Release
-from slicewatch.reports.findings import tell
 from slicewatch.services.context import Context, Name, Place, creates
 from slicewatch.services.gates import baseline_named
 from slicewatch.services.jobs import go, start
@@ -70,7 +69,9 @@ def pin_run(
     name = finished_run(ctx, run, ctx.name_of(suite)).suite
     is_old_pin = any(pin.run == run for pin in releases.pins(ctx, name))
     if not (ctx.is_local or is_old_pin) and (stop := baselines.standing_stop(ctx, run)):
-        raise InputError(f"{stop.release} stopped this run.", do("override", release=stop.release))
+        raise InputError(
+            f"{stop.release} stopped this run.", remedy("override", release=stop.release)
+        )
     gate = ctx.find(suite).suite.definition.gate if suite else present_settings(ctx, name)
     budget = ctx.budget(gate, max_cost, max_calls)
     if found := baselines.plan_to_deepen(ctx, run, repeats, concurrency):

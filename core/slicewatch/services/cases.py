@@ -7,8 +7,8 @@ from typing import Any
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import CaseStatus
+from slicewatch.model.curation import Flaw
 from slicewatch.model.suite import Suite
-from slicewatch.model.upkeep import Flaw
 from slicewatch.services.context import Context, Name, creates
 from slicewatch.store import runs
 from slicewatch.suites import case_import, editing, status

@@ -20,7 +20,7 @@ from slicewatch.model.case_grid import GridRow
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import CompareJob
-from slicewatch.model.judge_spec import JudgeSpec
+from slicewatch.model.judge import JudgeSpec
 from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.phrases import suggest
 from slicewatch.model.scorer import ScoringContext

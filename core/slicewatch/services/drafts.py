@@ -12,12 +12,11 @@ from slicewatch.execution.jobs import Work
 from slicewatch.model import limits
 from slicewatch.model.actor import writes
 from slicewatch.model.case import ALL
+from slicewatch.model.curation import VARIANT_KINDS, Drafted, Pattern
 from slicewatch.model.errors import InputError
-from slicewatch.model.failures import Pattern
 from slicewatch.model.job import GenerateJob
 from slicewatch.model.run import Progress
 from slicewatch.model.suite import Suite
-from slicewatch.model.upkeep import VARIANT_KINDS, Drafted
 from slicewatch.reports.curation import of_drafts
 from slicewatch.services import jobs
 from slicewatch.services.context import Context, Name, creates

@@ -9,9 +9,9 @@ from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import Actor, writes
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.messages import explained
 from slicewatch.monitoring import causes, schedules
 from slicewatch.reports.erasure_wording import tally
-from slicewatch.reports.findings import explained
 from slicewatch.services import erasure, gates, jobs, judges
 from slicewatch.services.context import Context
 from slicewatch.store import alerts, suites

@@ -16,8 +16,7 @@ from slicewatch.gate.anchor import anchor_of
 from slicewatch.model import limits
 from slicewatch.model.actor import for_anyone, writes
 from slicewatch.model.erasure import DELETABLE, Copy, Erasure, checked_keep_days
-from slicewatch.model.errors import InputError, NotFound
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, NotFound, remedy
 from slicewatch.model.job import GateJob, Job
 from slicewatch.model.phrases import one_line, suggest, when
 from slicewatch.model.run import Progress
@@ -63,7 +62,7 @@ def forget(
             raise NotFound(
                 f'Nothing in the store is of "{one_line(trace or case or "", 80)}". Its id is '
                 "another, or it was forgotten before.",
-                do("see", command=listed),
+                remedy("see", command=listed),
             )
         if yes and +sweep.goes:
             what = "a text" if wanted.text else "a trace" if wanted.trace else "a case"

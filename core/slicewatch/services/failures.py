@@ -9,8 +9,8 @@ from slicewatch.execution.browse import suite_of
 from slicewatch.gate.decide import load_release
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
+from slicewatch.model.curation import Failures, Note, Pattern
 from slicewatch.model.errors import InputError
-from slicewatch.model.failures import Failures, Note, Pattern
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
 from slicewatch.store import notes, runs, samples

@@ -20,8 +20,8 @@ from slicewatch.gate.sampler import first_look
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import SYSTEM_PARTS, manifest_of
 from slicewatch.model.job import GateJob
-from slicewatch.model.manifest import SYSTEM_PARTS, manifest_of
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
 from slicewatch.model.suite import slice_of_class

@@ -5,9 +5,8 @@ from slicewatch.execution.jobs import Work
 from slicewatch.gate import decide, reviews
 from slicewatch.gate.explain.explainer import Explainer
 from slicewatch.model.actor import reads, writes
-from slicewatch.model.errors import InputError
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.explanation import Explanation
-from slicewatch.model.finding import do
 from slicewatch.model.job import ExplainJob
 from slicewatch.model.release import Release, ReviewKind
 from slicewatch.services.context import Context, creates
@@ -71,7 +70,7 @@ def explain(
     budget = ctx.budget(present_settings(ctx, found.release.suite), max_cost, max_calls)
     found.cost.check_against(budget)
     if (last := jobs.latest(ctx, release)) and last.is_active:
-        raise InputError(f"{release} is being explained already.", do("cancel", job=last.job))
+        raise InputError(f"{release} is being explained already.", remedy("cancel", job=last.job))
     return start(
         ctx, ExplainJob(release=release, repeats=repeats, **budget.caps), release, ready=found
     )

@@ -12,7 +12,7 @@ from slicewatch.model.actor import reads
 from slicewatch.model.case_grid import GridRow
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import RescoreJob
-from slicewatch.model.judge_spec import JudgeSpec
+from slicewatch.model.judge import JudgeSpec
 from slicewatch.model.spec import derived
 from slicewatch.reports.curation import of_flips
 from slicewatch.services import jobs

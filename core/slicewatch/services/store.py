@@ -6,8 +6,7 @@ from pathlib import Path
 from slicewatch.disk.text import write_file
 from slicewatch.execution import jobs
 from slicewatch.model.actor import for_anyone, writes
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.run import Progress
 from slicewatch.monitoring import doctor
 from slicewatch.services.context import Context, Name
@@ -62,7 +61,7 @@ def export(ctx: Context, file: Path, content: bytes, what: str) -> None:
 
 def existing(ctx: Context) -> Context:
     if not ctx.if_it_exists:
-        raise InputError(f"{ctx.location}: there is no store.", do("check_store"))
+        raise InputError(f"{ctx.location}: there is no store.", remedy("check_store"))
     return ctx
 
 

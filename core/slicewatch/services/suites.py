@@ -7,10 +7,10 @@ from typing import Any
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
+from slicewatch.model.messages import warn
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
 from slicewatch.plugins import SCORERS
-from slicewatch.reports.findings import warn
 from slicewatch.services.context import Context, Name, creates
 from slicewatch.store import releases, suites
 from slicewatch.suites import editing, sources

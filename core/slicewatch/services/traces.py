@@ -9,9 +9,9 @@ from typing import IO, Any
 
 from slicewatch.disk.text import open_bytes
 from slicewatch.execution.jobs import Work
+from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
-from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.plugins import TRACE_FORMATS
 from slicewatch.services.context import Context, Name, creates
 from slicewatch.services.jobs import start

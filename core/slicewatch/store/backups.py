@@ -8,8 +8,7 @@ from pathlib import Path
 from sqlalchemy import func, select, text
 
 from slicewatch.model.actor import writes
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.store import schema
 from slicewatch.store.database import Store
 from slicewatch.store.leftovers import partial_file
@@ -73,7 +72,7 @@ def set_encrypted(of: Store, encrypted: bool) -> list[Path]:
     location = of.location
     path, key = location.file, passphrase()
     if path is None or not path.is_file():
-        raise InputError(f"{location} is no SQLite file.", do("check_store"))
+        raise InputError(f"{location} is no SQLite file.", remedy("check_store"))
     if key is None:
         raise InputError(f"Set {KEY_VARIABLE} to the key first. Without it, the store is lost.")
     old_key = None if SqliteFile(path, None).opens() else key

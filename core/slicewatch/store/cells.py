@@ -11,7 +11,7 @@ from sqlmodel import col
 from slicewatch._util.bulk import batches
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
-from slicewatch.model.git import GitFilter
+from slicewatch.model.run import GitFilter
 from slicewatch.store.database import Store
 from slicewatch.store.runs import made
 from slicewatch.store.schema.releases import CellRow, ReleaseRow

@@ -14,7 +14,7 @@ from slicewatch._util.bulk import batches
 from slicewatch.model.actor import reads
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import NotFound
-from slicewatch.model.pairs import PairVerdict
+from slicewatch.model.judge import PairVerdict
 from slicewatch.model.phrases import one_line
 from slicewatch.store.bulk import insert_or_update
 from slicewatch.store.database import Store

@@ -14,8 +14,7 @@ from sqlmodel import Session
 
 from slicewatch.disk import stores
 from slicewatch.model.actor import Actor, Need
-from slicewatch.model.errors import InputError, StoreError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, StoreError, remedy
 from slicewatch.model.phrases import one_line
 from slicewatch.store import leftovers, postgres
 from slicewatch.store.location import Location
@@ -153,8 +152,8 @@ class Store:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
             said = f"{self.location}: the store can't be used ({one_line(str(cause), 300)})."
             if "malformed" in str(cause):
-                raise StoreError(said, do("restore")) from error
-            raise StoreError(f"{said} {_IF_UNUSABLE}", do("check_store")) from error
+                raise StoreError(said, remedy("restore")) from error
+            raise StoreError(f"{said} {_IF_UNUSABLE}", remedy("check_store")) from error
 
     @property
     def _driver(self) -> Any:

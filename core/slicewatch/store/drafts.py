@@ -8,7 +8,7 @@ from sqlmodel import col, select, update
 from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.model.actor import reads
-from slicewatch.model.upkeep import Draft
+from slicewatch.model.curation import Draft
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema.curation import DraftRow

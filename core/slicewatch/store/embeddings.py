@@ -8,8 +8,7 @@ from sqlmodel import col, select
 from slicewatch._util.bulk import batches
 from slicewatch.clock import today
 from slicewatch.model.actor import reads
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.scorers import embedder
 from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new
@@ -28,7 +27,7 @@ def choose_model(store: Store, model: str, *, folders: bool = True) -> None:
     if not (folders or is_known or embedder.is_hub_name(model.strip())):
         raise InputError(
             "Name a model of the hub. A folder is set on the server.",
-            do("use", command="embedder FOLDER"),
+            remedy("use", command="embedder FOLDER"),
         )
     location, identity = embedder.locate(model.strip() or embedder.DEFAULT_MODEL, Path.cwd())
     embedder.load(location, identity)

@@ -1,11 +1,9 @@
 """Incidents."""
 
-from sqlalchemy import delete
-from sqlmodel import col, select
+from sqlmodel import col, delete, select
 
 from slicewatch.model.actor import reads, writes
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import one_line
 from slicewatch.store.database import Store
 from slicewatch.store.schema.traces import IncidentRow
@@ -22,7 +20,7 @@ def get(store: Store, incident: str) -> IncidentRow:
         if row := session.get(IncidentRow, incident):
             return row
     raise InputError(
-        f'There is no incident "{one_line(incident, 60)}".', do("see", command="incidents list")
+        f'There is no incident "{one_line(incident, 60)}".', remedy("see", command="incidents list")
     )
 
 

@@ -9,7 +9,7 @@ from sqlmodel import col, delete, select, update
 from slicewatch.clock import now
 from slicewatch.model.actor import Need
 from slicewatch.model.budget import Spent
-from slicewatch.model.finding import Action, Finding
+from slicewatch.model.errors import Action, Finding
 from slicewatch.model.job import SPECS, GateJob, Job, JobSpec, JobStatus
 from slicewatch.model.run import Progress
 from slicewatch.store.database import Store

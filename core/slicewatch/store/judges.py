@@ -7,7 +7,7 @@ from sqlalchemy.orm import defer
 from sqlmodel import col, select
 
 from slicewatch.model.actor import reads
-from slicewatch.model.judge_spec import JudgeSpec
+from slicewatch.model.judge import JudgeSpec
 from slicewatch.model.spec import first_problem, storable
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+from slicewatch.model.messages import warn
 from slicewatch.model.suite import Suite
-from slicewatch.reports.findings import warn
 
 _Part = TypeVar("_Part")
 

@@ -3,7 +3,7 @@
 from sqlmodel import col, select
 
 from slicewatch.clock import now
-from slicewatch.model.failures import Note
+from slicewatch.model.curation import Note
 from slicewatch.store.database import Store
 from slicewatch.store.schema.curation import NoteRow
 from slicewatch.store.schema.runs import RunRow

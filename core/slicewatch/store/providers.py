@@ -13,12 +13,11 @@ from slicewatch.model.environment import (
     KINDS,
     Address,
     Environment,
-    Kind,
     Provider,
+    ProviderKind,
     built_in_providers,
 )
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import Spec, checked
 from slicewatch.providers.secrets import sendable
@@ -31,7 +30,7 @@ _TAKEN_NAMES = ("python", "recorded", "http")
 
 class _Entry(Spec):
     name: str
-    kind: Kind
+    kind: ProviderKind
     address: Address
     concurrency: int = Field(ge=1, le=limits.CONCURRENCY)
     per_minute: int | None = Field(ge=1)
@@ -120,7 +119,9 @@ def remove(store: Store, name: str) -> None:
     with store.writing() as session:
         row = session.get(ProviderRow, name)
         if row is None:
-            raise InputError(f'No provider "{name}" is saved.', do("see", command="providers list"))
+            raise InputError(
+                f'No provider "{name}" is saved.', remedy("see", command="providers list")
+            )
         session.delete(row)
         audit_log.note_setting(session, "provider", name, "Removed")
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from sqlmodel import Session, col, select, update
 
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReceiptRow
@@ -26,7 +25,9 @@ def get(store: Store, release: str) -> ReceiptRow:
     line = releases.get(store, release)
     raise InputError(
         f"{release} has no receipt. Deciding again gives one.",
-        do("decide_again", suite=line.suite, run=line.candidate_run, baseline=line.baseline_run),
+        remedy(
+            "decide_again", suite=line.suite, run=line.candidate_run, baseline=line.baseline_run
+        ),
     )
 
 

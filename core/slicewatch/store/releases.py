@@ -8,10 +8,9 @@ from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
 from slicewatch.model.actor import reads
-from slicewatch.model.errors import NotFound
-from slicewatch.model.finding import do
-from slicewatch.model.git import ANYWHERE, GitFilter
+from slicewatch.model.errors import NotFound, remedy
 from slicewatch.model.phrases import one_line
+from slicewatch.model.run import ANYWHERE, GitFilter
 from slicewatch.model.track_record import ReleaseLine
 from slicewatch.store import audit_log, cells
 from slicewatch.store.bulk import insert_new
@@ -76,7 +75,7 @@ def get(store: Store, release: str) -> ReleaseRow:
             return row
     raise NotFound(
         f'There is no release "{one_line(release, 60)}" in {store.location}.',
-        do("see", command="releases"),
+        remedy("see", command="releases"),
     )
 
 

@@ -10,11 +10,10 @@ from sqlmodel import col, select, update
 
 from slicewatch.clock import now
 from slicewatch.model.actor import Need, reads
-from slicewatch.model.errors import InputError, NotFound
-from slicewatch.model.finding import do
-from slicewatch.model.git import ANYWHERE, EVERY_BRANCH, MAIN_LINE, Git, GitFilter
+from slicewatch.model.errors import InputError, NotFound, remedy
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import one_line
+from slicewatch.model.run import ANYWHERE, EVERY_BRANCH, MAIN_LINE, Git, GitFilter
 from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
@@ -49,7 +48,7 @@ def get(store: Store, run: str) -> RunRow:
     if row := find(store, run):
         return row
     raise NotFound(
-        f'There is no run "{one_line(run, 60)}" in {store.location}.', do("see", command="runs")
+        f'There is no run "{one_line(run, 60)}" in {store.location}.', remedy("see", command="runs")
     )
 
 

@@ -13,7 +13,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, delete, or_, select, update
 
 from slicewatch._util.bulk import batches
-from slicewatch.model.measurements import Mark, Measured, SampleKey, Usage
+from slicewatch.model.run import Mark, MeanUsage, Measured, SampleKey
 from slicewatch.store.bulk import Values, insert_new, insert_or_update
 from slicewatch.store.database import Store
 from slicewatch.store.packing import PlainJson, PlainText
@@ -70,14 +70,14 @@ def keys(store: Store, run: str, outcome: str | None = None) -> list[SampleKey]:
         return [(case, repeat) for case, repeat in session.connection().execute(query)]
 
 
-def mean_usage(store: Store, run: str) -> Usage | None:
+def mean_usage(store: Store, run: str) -> MeanUsage | None:
     """None if the run has no answer."""
-    means = (func.avg(getattr(SampleRow, name)) for name in Usage._fields)
+    means = (func.avg(getattr(SampleRow, name)) for name in MeanUsage._fields)
     query = select_columns(func.count(), *means)
     query = query.where(col(SampleRow.run) == run, col(SampleRow.outcome) != "error")
     with store.reading() as session:
         answers, *found = session.connection().execute(query).one()
-    return Usage(*(each and float(each) for each in found)) if answers else None
+    return MeanUsage(*(each and float(each) for each in found)) if answers else None
 
 
 def served_by(store: Store, run: str) -> set[tuple[str | None, str | None]]:

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import col, delete, func, select
+from sqlalchemy import func
+from sqlmodel import col, delete, select
 
 from slicewatch._util.bulk import batches
 from slicewatch.store.bulk import Values, insert_new

@@ -10,9 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.reports.findings import warn
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.messages import warn
 from slicewatch.store.location import DEFAULT_PATH
 from slicewatch.store.packing import packed, unpacked
 
@@ -47,11 +46,11 @@ class SqliteFile:
             return cls(path, key)
         if cls(path, None).opens():
             if key:
-                warn("not_encrypted", do("use", command="store encrypt"), file=str(path))
+                warn("not_encrypted", remedy("use", command="store encrypt"), file=str(path))
             return cls(path, None)
         if path.stat().st_size % _PAGE_BYTES:
             raise InputError(
-                f"{path}: this is not a database, or it is cut short.", do("check_store")
+                f"{path}: this is not a database, or it is cut short.", remedy("check_store")
             )
         if key is None or not cls(path, key).opens():
             state = "does not open it" if key else "is not set"

@@ -15,11 +15,11 @@ from slicewatch.clock import now
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError, NotFound
 from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.messages import warn
 from slicewatch.model.phrases import suggest
-from slicewatch.model.prompt import Prompt
 from slicewatch.model.spec import first_problem, storable
 from slicewatch.model.suite import Suite
-from slicewatch.reports.findings import warn
+from slicewatch.model.target import Prompt
 from slicewatch.store import audit_log, schema, versions
 from slicewatch.store.database import Store
 from slicewatch.store.merging import merged

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine, inspect, text
 
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.store.location import Location
 from slicewatch.store.sqlite_file import SqliteFile
 
@@ -45,7 +44,7 @@ def revision_of(engine: Engine, location: Location) -> str | None:
         if not {"alembic_version", "version", "run"} <= tables:
             raise InputError(
                 f"{location}: this is another program's database. Choose another.",
-                do("check_store"),
+                remedy("check_store"),
             )
         revision = str(connection.scalar(text("SELECT version_num FROM alembic_version")))
     if revision not in _known():

@@ -11,13 +11,16 @@ from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits, transcript
-from slicewatch.model.case import BUCKETS, CONVERSATION, Case, derive_id
-from slicewatch.model.columns import (
+from slicewatch.model.case import (
+    BUCKETS,
+    CONVERSATION,
     EXPECTED_PREFIX,
     ORIGIN,
     RESERVED_COLUMNS,
     TAG_PREFIX,
     VARIANT_OF,
+    Case,
+    derive_id,
 )
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError

@@ -9,18 +9,16 @@ from slicewatch._util.texts import unify_line_ends
 from slicewatch.disk.tables.table import Row
 from slicewatch.execution.browse import SampleReader
 from slicewatch.model.actor import writes
-from slicewatch.model.case import Case, derive_id
-from slicewatch.model.columns import ORIGIN, RESERVED_COLUMNS, VARIANT_OF
+from slicewatch.model.case import ORIGIN, RESERVED_COLUMNS, VARIANT_OF, Case, derive_id
 from slicewatch.model.defaults import NEW_SUITE_GATE
-from slicewatch.model.definition import Definition
+from slicewatch.model.definition import Definition, TraceSettings
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.phrases import suggest
-from slicewatch.model.prompt import Prompt, from_text
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
-from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.model.target import Prompt, from_text
 from slicewatch.scorers.cosine import Cosine
 from slicewatch.scorers.embedder import is_hub_name
 from slicewatch.scorers.grading import without_reasoning

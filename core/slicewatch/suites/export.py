@@ -15,14 +15,12 @@ from slicewatch.disk.tables.write import table_bytes
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
-from slicewatch.model.columns import RESERVED_COLUMNS
+from slicewatch.model.case import RESERVED_COLUMNS
 from slicewatch.model.environment import Environment
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.model.judge_spec import CONNECTION
-from slicewatch.model.prompt import as_written
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.judge import CONNECTION
 from slicewatch.model.suite import Suite
-from slicewatch.model.target import TargetSpec
+from slicewatch.model.target import TargetSpec, as_written
 from slicewatch.scorers.judge import Judge
 from slicewatch.scorers.judge_identity import portable_judge
 from slicewatch.scorers.python import PythonScorer
@@ -57,7 +55,7 @@ class Export:
         for name, content in self.files.items():
             path = folder / name
             if path.exists() and not overwrite and read_bytes(path, limits.TABLE_BYTES) != content:
-                raise InputError(f"{path} exists, so nothing was written.", do("replace"))
+                raise InputError(f"{path} exists, so nothing was written.", remedy("replace"))
         for name, content in self.files.items():
             write_file(folder / name, content, make_folder=True)
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from slicewatch.disk.tables.json_rows import as_text, parse_json
 from slicewatch.disk.tables.table import Row
-from slicewatch.model.case import Case
-from slicewatch.model.columns import RESERVED_COLUMNS
+from slicewatch.model.case import RESERVED_COLUMNS, Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.suites.case_table import PREFIXES, parse_checks

@@ -12,7 +12,7 @@ from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.json_rows import table_of
 from slicewatch.disk.tables.read import read_table
 from slicewatch.disk.tables.table import Table
-from slicewatch.model.columns import RESERVED_COLUMNS
+from slicewatch.model.case import RESERVED_COLUMNS
 from slicewatch.model.definition import Definition
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.errors import InputError

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError
-from slicewatch.model.prompt import as_text, as_written
+from slicewatch.model.target import as_text, as_written
 from slicewatch.store import suites, versions
 from slicewatch.store.database import Store
 from slicewatch.suites.editing import set_prompt

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.environment import Environment
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.messages import warn
 from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
-from slicewatch.reports.findings import warn
 from slicewatch.store import judges, providers, suites, versions
 from slicewatch.store.database import Store
 from slicewatch.suites.suite_file import read_suite_file
@@ -26,7 +25,7 @@ def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteS
         raise InputError(
             f'"{reference}" is not a suite file, and there is no store here yet. '
             "Check the file's path.",
-            do("check_store"),
+            remedy("check_store"),
         )
     return stored_suite(store, str(reference))
 

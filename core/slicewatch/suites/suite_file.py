@@ -11,11 +11,10 @@ from slicewatch.disk.tables.read import read_table
 from slicewatch.disk.text import read_text
 from slicewatch.model import limits
 from slicewatch.model.definition import Definition
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.messages import warn
 from slicewatch.model.spec import KeyPath, first_problem
 from slicewatch.model.suite import Suite
-from slicewatch.reports.findings import warn
 from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable
 from slicewatch.suites.yaml_file import YamlFile
 
@@ -26,7 +25,7 @@ def read_suite_file(path: Path) -> Suite:
     file = YamlFile(path)
     if not isinstance(file.content, dict):
         problem = file.error((), "this is not a suite. Write one to start from.")
-        raise InputError(str(problem), do("use", command="init"))
+        raise InputError(str(problem), remedy("use", command="init"))
     written = {key: value for key, value in file.content.items() if value is not None}
     if written.pop("format", FORMAT) != FORMAT:
         raise file.error(("format",), f"this version reads format {FORMAT}. Upgrade Slicewatch.")

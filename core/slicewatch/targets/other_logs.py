@@ -10,8 +10,7 @@ from typing import Any
 
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.model import limits
-from slicewatch.model.case import derive_id
-from slicewatch.model.columns import variable_name
+from slicewatch.model.case import derive_id, variable_name
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing
 

@@ -10,9 +10,8 @@ from slicewatch.model import transcript
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
 from slicewatch.model.spec import derived
-from slicewatch.model.target import Request
+from slicewatch.model.target import Request, UserSpec
 from slicewatch.model.transcript import Transcript
-from slicewatch.model.user_spec import UserSpec
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.retries import PatientCaller
 from slicewatch.targets.functions import function_at

@@ -9,8 +9,7 @@ from functools import partial
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case, derive_id
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
@@ -103,7 +102,7 @@ def first_cases(
         raise InputError(
             f"There are {count(len(recent), 'trace')} from the last {days} days, and none with an "
             "expected answer or an output. Import some, or look further back.",
-            do("give", option="days"),
+            remedy("give", option="days"),
         )
     return list(cases.values()), borrowed
 

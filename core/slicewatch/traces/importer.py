@@ -14,13 +14,12 @@ from slicewatch.disk.tables.timestamps import AmbiguousDate, parse_timestamp, sh
 from slicewatch.disk.text import open_bytes
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.definition import TraceSettings
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.run import JSON_FORMAT, OnProgress, Progress
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import StoredTrace
-from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.store import traces
 from slicewatch.store.database import Store
 from slicewatch.traces.formats.entry import Entry, Skip
@@ -220,7 +219,7 @@ class Importer:
         if missing and not self._seen:
             raise InputError(
                 f'{source}: there is no "{missing[0]}" column. Columns: {listing(entry.fields)}.',
-                do("map_field", name=missing[0]),
+                remedy("map_field", name=missing[0]),
             )
 
     def _read_time(self, written: Any) -> datetime:

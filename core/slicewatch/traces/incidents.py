@@ -9,8 +9,7 @@ from slicewatch.clock import now
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Incident
 from slicewatch.store import incidents, suites
@@ -74,7 +73,7 @@ def make_case(
     row = incidents.get(store, incident)
     if not (trace := (trace or "").strip() or row.trace):
         raise InputError(
-            f"{incident} has no trace. Name the one that showed it.", do("give", option="trace")
+            f"{incident} has no trace. Name the one that showed it.", remedy("give", option="trace")
         )
     case = traffic.get(store, row.suite, trace).as_case("replay")
     case = replace(
@@ -86,7 +85,7 @@ def make_case(
     )
     if suites.current(store, row.suite).definition.objection(case):
         raise InputError(
-            "The suite's scorer needs to know the right answer.", do("give", option="expected")
+            "The suite's scorer needs to know the right answer.", remedy("give", option="expected")
         )
     suite = edit_checked(store, row.suite, lambda stored: with_cases(stored, [case]))
     row.sqlmodel_update({"trace": trace, "expected": case.expected, "case_id": case.id})

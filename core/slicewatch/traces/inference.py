@@ -11,8 +11,7 @@ from slicewatch._util.bulk import batches
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import Case
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count, one_line
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.suite import Suite
@@ -112,7 +111,9 @@ def adopt(store: Store, suite: str, name: str, tag: str) -> int:
     """Makes a candidate a slice, by giving its traces the tag "key=value"."""
     known = traces.candidate_slices(store, suite, traffic.days_ago(traffic.EVER))
     if name not in known:
-        raise InputError(f'There is no candidate slice "{name}".', do("see", command="coverage"))
+        raise InputError(
+            f'There is no candidate slice "{name}".', remedy("see", command="coverage")
+        )
     tags = parse_tag(tag)
     changes = [
         {"trace": trace.id, "tags": written_tags({**trace.tags, **tags}), "candidate_slice": None}

@@ -14,14 +14,13 @@ from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.numbers import Mark
 from slicewatch.disk.tables.table import Row
 from slicewatch.model import limits
-from slicewatch.model.case import CONVERSATION
-from slicewatch.model.columns import RESERVED_COLUMNS, TAG_PREFIX
+from slicewatch.model.case import CONVERSATION, RESERVED_COLUMNS, TAG_PREFIX
+from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
-from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.model.transcript import Transcript
 from slicewatch.suites.case_table import parse_tags
 from slicewatch.traces.formats.entry import Entry, decoded

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.definition import TraceSettings
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count
 from slicewatch.model.run import OnProgress
-from slicewatch.model.trace_settings import TraceSettings
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 from slicewatch.suites import editing
@@ -54,7 +53,7 @@ def start_suite(
         raise InputError(
             f'The suite "{suite.name}" has cases already. Choose another name, '
             "or add to it from its traces.",
-            do("use", command="restratify"),
+            remedy("use", command="restratify"),
         )
     if settings.document():
         suite = editing.set_trace_settings(store, suite.name, settings)

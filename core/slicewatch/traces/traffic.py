@@ -8,8 +8,7 @@ from slicewatch._util.bulk import batches
 from slicewatch.clock import now
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import one_line
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace, read_tags
@@ -70,5 +69,5 @@ def get(store: Store, suite: str, trace: str) -> Trace:
         return found
     raise InputError(
         f'The suite "{suite}" has no trace "{one_line(trace, 60)}".',
-        do("see", command="traces list"),
+        remedy("see", command="traces list"),
     )

@@ -6,7 +6,7 @@ from pages.parts import controls, frame, markup
 from pages.parts.connection import note_press
 from pages.parts.target_choice import choose_model
 from slicewatch import execution, services, store
-from slicewatch.model.failures import Failures
+from slicewatch.model.curation import Failures
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
 

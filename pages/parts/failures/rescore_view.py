@@ -5,8 +5,8 @@ import streamlit as st
 from pages.parts import address, case_table, confirm, controls, frame, jobs, markup
 from pages.parts.goldens.scorer_form import choose_scorer
 from slicewatch import execution, services, store, suites
+from slicewatch.model.curation import Failures
 from slicewatch.model.dimensions import BUILT_IN_SCORES
-from slicewatch.model.failures import Failures
 from slicewatch.reports.curation import of_flips
 from slicewatch.services.context import Context
 

@@ -10,8 +10,8 @@ from slicewatch import curation, scorers, services, store, suites
 from slicewatch.model import limits
 from slicewatch.model.case import Case
 from slicewatch.model.case_grid import Folded, GridRow
+from slicewatch.model.curation import WRONG_CASE, Failures, Note
 from slicewatch.model.errors import SlicewatchError
-from slicewatch.model.failures import WRONG_CASE, Failures, Note
 from slicewatch.model.hashing import digest
 from slicewatch.model.run import Sample
 from slicewatch.services.context import Context

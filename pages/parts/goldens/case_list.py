@@ -12,7 +12,7 @@ from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.phrases import count, listing
-from slicewatch.model.prompt import Prompt
+from slicewatch.model.target import Prompt
 
 _CASES_A_PAGE = 20
 

@@ -6,7 +6,7 @@ from pages.parts import address, confirm, controls, drafts, frame, markup
 from pages.parts.goldens.desk import Desk
 from slicewatch import suites
 from slicewatch.model.phrases import listing
-from slicewatch.model.prompt import Prompt
+from slicewatch.model.target import Prompt
 from slicewatch.services.context import Context
 
 PROMPT_HELP = (

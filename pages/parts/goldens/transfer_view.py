@@ -10,7 +10,7 @@ from pages.parts.goldens.desk import Desk
 from slicewatch import services, suites
 from slicewatch.disk.tables.read import SUFFIXES
 from slicewatch.disk.tables.write import WRITTEN_SUFFIXES
-from slicewatch.model.columns import RESERVED_COLUMNS, TAG_PREFIX
+from slicewatch.model.case import RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.model.phrases import count, file_stem
 
 _ON_KNOWN: dict[Literal["merge", "keep", "replace"], str] = {

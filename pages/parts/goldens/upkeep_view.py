@@ -12,10 +12,9 @@ from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_model
 from slicewatch import curation, disk, services, store
 from slicewatch.model import limits
+from slicewatch.model.curation import VARIANT_KINDS, Flaw, Pattern
 from slicewatch.model.errors import InputError
-from slicewatch.model.failures import Pattern
 from slicewatch.model.phrases import count
-from slicewatch.model.upkeep import VARIANT_KINDS, Flaw
 from slicewatch.reports.curation import of_drafts, of_flaws
 from slicewatch.services.context import Context
 

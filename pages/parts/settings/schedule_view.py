@@ -6,7 +6,7 @@ from pages.parts import confirm, controls, frame, markup
 from slicewatch import monitoring, store
 from slicewatch.model import limits
 from slicewatch.model.erasure import THE_STORE
-from slicewatch.model.verdict import LAYERS
+from slicewatch.model.gate_settings import LAYERS
 from slicewatch.services.context import Context
 
 _JOBS = {

@@ -18,7 +18,7 @@ from starlette.testclient import TestClient
 from slicewatch import clock
 from slicewatch.frontends.http.app import build
 from slicewatch.model import limits
-from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.model.definition import TraceSettings
 from slicewatch.suites import editing
 from tests.support.front_ends import as_a_server
 from tests.support.judged import JudgedSuite

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
+from slicewatch.model.figures import percent
 from slicewatch.model.trend import drift
 from slicewatch.monitoring.regressions import trends
-from slicewatch.reports.figures import percent
 from slicewatch.store import runs
 from tests.support.files import echo_cases, write_recorded_suite
 from tests.support.programs import cli, cli_json

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from slicewatch.model.git import MAIN_LINE
+from slicewatch.model.run import MAIN_LINE
 from tests.integration.gate.test_anchor import step, two_steps_on
 from tests.integration.gate.test_edits import BOT, edit, with_first
 from tests.integration.monitoring.test_branches import git

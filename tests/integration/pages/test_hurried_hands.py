@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from slicewatch import InputError, judges, services, store, suites
+from slicewatch.model.definition import TraceSettings
 from slicewatch.model.job import Job
 from slicewatch.model.phrases import ZONE, when
-from slicewatch.model.prompt import from_text
-from slicewatch.model.trace_settings import TraceSettings
+from slicewatch.model.target import from_text
 from tests.integration.pages.app import field, press, text, visit
 from tests.integration.pages.test_states import PAGES
 from tests.integration.services.test_jobs import ended

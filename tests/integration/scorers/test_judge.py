@@ -3,7 +3,7 @@ import json
 import pytest
 
 from slicewatch import InputError, RunStopped
-from slicewatch.model.judge_spec import Scale
+from slicewatch.model.judge import Scale
 from slicewatch.model.scorer import Score, Unscored
 from slicewatch.scorers.judge_replies import read_claims, read_score
 from tests.support.files import echo_cases, write_recorded_suite, write_suite

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError, RunStopped, Workspace, execution, services, store
+from slicewatch.model import messages
 from slicewatch.model.actor import Actor
 from slicewatch.model.calibration import Bars
 from slicewatch.model.errors import NotAllowed
-from slicewatch.reports import findings
 from tests.compat.test_stores import unpack
 from tests.integration.gate.test_explain import IN_A, two_models
 from tests.support.files import echo_cases, write_suite
@@ -141,7 +141,7 @@ def test_a_job_keeps_what_it_warned_of(workspace, provider):
     suite = write_suite(echo_cases(4), targets={"t": provider.target()}, gate={"max_calls": 20})
     services.suites.stored(workspace._context, suite)
     (found,) = ended(services.baselines.pin_target(as_a_server(), "tiny", "t")).findings
-    assert "keeps the baseline at 5 repeats, not 20" in findings.sentence(found, "page")
+    assert "keeps the baseline at 5 repeats, not 20" in messages.sentence(found, "page")
 
 
 def test_runs_of_a_released_store_become_jobs(monkeypatch):

@@ -14,7 +14,7 @@ from slicewatch.disk.tables.write import WRITTEN_SUFFIXES, to_csv
 from slicewatch.frontends.demo.story import SUITE as DEMO_SUITE
 from slicewatch.model.case import Case
 from slicewatch.model.errors import SlicewatchWarning
-from slicewatch.model.prompt import as_text, from_text
+from slicewatch.model.target import as_text, from_text
 from slicewatch.store import providers, suites
 from slicewatch.suites import balance, case_import, editing, export, form_values, history, status
 from slicewatch.suites.sources import stored_suite

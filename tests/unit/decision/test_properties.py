@@ -12,7 +12,7 @@ from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.model.hashing import Version
-from slicewatch.model.judge_spec import Scale
+from slicewatch.model.judge import Scale
 from slicewatch.model.scorer import Score
 from slicewatch.scorers.judge_replies import read_score
 

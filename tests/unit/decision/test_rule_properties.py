@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from slicewatch.decision import rule
 from slicewatch.decision.evidence import Evidence, Look
 from slicewatch.decision.tally import CaseTally
-from slicewatch.model.gate_settings import GateSettings
-from slicewatch.model.verdict import GRAVEST_FIRST
+from slicewatch.model.gate_settings import GRAVEST_FIRST, GateSettings
 
 PASSES, FAILS = (1.0, 1.0, 1.0), (0.0, 0.0, 0.0)
 

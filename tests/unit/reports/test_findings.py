@@ -2,10 +2,8 @@ import shlex
 
 import pytest
 
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.reports.actions import ACTIONS
-from slicewatch.reports.findings import collected, explained, sentence, warn
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.messages import ACTIONS, collected, explained, sentence, warn
 
 
 def test_no_page_is_told_to_pass_a_flag():
@@ -13,7 +11,7 @@ def test_no_page_is_told_to_pass_a_flag():
 
 
 def test_a_name_stays_one_word_of_its_command():
-    error = InputError("None yet.", do("pin", suite="my {suite}; rm", target="it's"))
+    error = InputError("None yet.", remedy("pin", suite="my {suite}; rm", target="it's"))
     assert shlex.split(explained(error))[-3:] == ["my {suite}; rm", "--target", "it's"]
     assert explained(error, "page") == "None yet. Launch a run, and press Pin as the baseline."
 

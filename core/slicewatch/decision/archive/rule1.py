@@ -8,10 +8,9 @@ import numpy as np
 from slicewatch.decision.evidence import Evidence, Look
 from slicewatch.decision.tally import CaseTally, Tallies, cell_value, even_values
 from slicewatch.model.case import ALL
-from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.gate_settings import GateSettings, Layer, Verdict
 from slicewatch.model.release import Cell, CellStatus
 from slicewatch.model.spec import derived
-from slicewatch.model.verdict import Layer, Verdict
 from slicewatch.stats.agreement import spearman
 from slicewatch.stats.estimates import mean, p95
 from slicewatch.stats.permutation import Tails, holm, slower_test, within_case_test

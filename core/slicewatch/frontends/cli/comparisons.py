@@ -9,8 +9,7 @@ from slicewatch import execution, reports, services, store
 from slicewatch.disk.text import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 
 if TYPE_CHECKING:
     from slicewatch.model.comparison import Ranking
@@ -78,7 +77,7 @@ def compare(
         if (found := services.comparisons.ranking_of(ctx, name, dimension)) is None:
             job = execution.jobs.latest(ctx, name)
             raise InputError(
-                f"{name} has not finished.", do("resume", job=job.job) if job else None
+                f"{name} has not finished.", remedy("resume", job=job.job) if job else None
             )
         if csv or html:
             cases = services.comparisons.grid(

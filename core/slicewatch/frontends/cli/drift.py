@@ -109,7 +109,7 @@ def drift(
 ) -> None:
     """Show the four kinds of drift, worst first."""
     from slicewatch.model.drift import KINDS
-    from slicewatch.model.git import EVERY_BRANCH, MAIN_LINE, GitFilter
+    from slicewatch.model.run import EVERY_BRANCH, MAIN_LINE, GitFilter
 
     ctx = screen.context(db)
     stored = services.suites.stored(ctx, suite)

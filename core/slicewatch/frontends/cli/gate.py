@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import reports, services
+from slicewatch import model, reports, services
 from slicewatch.disk.text import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -83,7 +83,7 @@ def gate(
             files.add(ctx, release)
             open_suites.pop(suite, None)
         except SlicewatchError as error:
-            open_suites[suite] = reports.findings.explained(error)
+            open_suites[suite] = model.messages.explained(error)
             raise
         finally:
             files.write(open_suites)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import TYPE_CHECKING, NoReturn
 
-from slicewatch import reports, services
+from slicewatch import model, services
 from slicewatch.model.errors import RunStopped, SlicewatchError
 from slicewatch.model.phrases import printable
 
@@ -36,7 +36,7 @@ def report(error: Exception) -> Exit:
         return _report_fault(error)
     waiting = isinstance(error, RunStopped) and not error.misconfigured
     print(
-        f"{'Stopped' if waiting else 'Error'}: {printable(reports.findings.explained(error))}",
+        f"{'Stopped' if waiting else 'Error'}: {printable(model.messages.explained(error))}",
         file=sys.stderr,
     )
     return Exit.HOLD if waiting else Exit.BAD_INPUT

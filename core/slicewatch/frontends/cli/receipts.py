@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import receipts, reports, services, store
+from slicewatch import model, receipts, reports, services, store
 from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -89,7 +89,7 @@ def reproduce(
     content = read_bytes(Path(source), limits.BUNDLE_BYTES) if Path(source).is_file() else None
     with screen.working(db) as ctx:
         run = services.receipts.run_again(ctx, source, content, suite, max_cost, max_calls)
-    found, figure = services.receipts.reproduced(ctx, source, run, content), reports.figures.figure
+    found, figure = services.receipts.reproduced(ctx, source, run, content), model.figures.figure
     screen.print_lines(found.to_dict() if as_json else None, [found.headline])
     rows = [
         [c.slice, c.dimension, figure("task", c.signed), figure("task", c.again), c.status]

@@ -75,7 +75,7 @@ def prompt(
     db: options.Db = None,
 ) -> None:
     """Change a stored suite's prompt, or show its versions."""
-    from slicewatch.model.prompt import Prompt
+    from slicewatch.model.target import Prompt
 
     with screen.editing(suite, db) as (ctx, stored):
         name = stored.name

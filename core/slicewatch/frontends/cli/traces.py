@@ -61,7 +61,7 @@ def start_suite(
     db: options.Db = None,
 ) -> None:
     """Start a suite from a stratified sample of recent traces."""
-    from slicewatch.model.trace_settings import TraceSettings
+    from slicewatch.model.definition import TraceSettings
 
     settings = TraceSettings.parse({}).changed(mapping or (), mask, keep_days)
     with screen.working(db) as ctx:

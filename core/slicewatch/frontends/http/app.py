@@ -11,7 +11,7 @@ from slicewatch.frontends.http import jobs, releases, suites, traces
 from slicewatch.frontends.http.guard import OPEN_PATHS, Guard
 from slicewatch.frontends.http.replies import problem, reply
 from slicewatch.model.errors import NotAllowed, NotFound, SlicewatchError, StoreError
-from slicewatch.reports.findings import explained
+from slicewatch.model.messages import explained
 from slicewatch.services.context import Context
 
 #: What the server hands to this service. The rest is the dashboard's.

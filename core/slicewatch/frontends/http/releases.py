@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Response
 
 from slicewatch import gate, services, store
 from slicewatch.frontends.http.replies import Caller, Limit, SuiteFilter, reply
-from slicewatch.model.git import EVERY_BRANCH, GitFilter
 from slicewatch.model.release import Release
+from slicewatch.model.run import EVERY_BRANCH, GitFilter
 from slicewatch.services.context import Context
 
 router = APIRouter()

@@ -11,7 +11,7 @@ from slicewatch.decision.edits import Terms, edits_between
 from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
 from slicewatch.model.actor import Actor
-from slicewatch.model.edit import Acceptance, Edit
+from slicewatch.model.release import Acceptance, Edit
 from slicewatch.model.suite import Suite
 from slicewatch.reports.edit_wording import summary
 from slicewatch.store import acceptances, releases, runs

@@ -13,7 +13,7 @@ from slicewatch.execution.scoring import SHOWN_TO_SCORERS, Missing, missing_scor
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.errors import InputError, NotAllowed
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge_notice import JudgeNotice
+from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.scorer import Bound, ScoringContext
 from slicewatch.model.transcript import without_figures
 from slicewatch.providers.failures import KeyRefused

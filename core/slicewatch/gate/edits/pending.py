@@ -8,9 +8,8 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.gate.baseline_import import ImportedBaseline
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.edits import acceptance
-from slicewatch.model.edit import Edit
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.release import Edit
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import TargetSpec, parse_target
 from slicewatch.scorers.binding import Bindings
@@ -69,6 +68,6 @@ def _bindings(source: SuiteSource, spec: TargetSpec | None) -> Bindings:
             Bindings.make(scorers, ScoringContext(source.env, ModelSpec(model="any/model")))
             raise InputError(
                 "A judge borrows the target's model, so the candidate must be named.",
-                do("give", option="target"),
+                remedy("give", option="target"),
             ) from None
         raise

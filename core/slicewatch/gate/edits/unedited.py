@@ -20,12 +20,11 @@ from slicewatch.gate.edits.old_scores import OldScores
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
-from slicewatch.model.depth import Depth
-from slicewatch.model.edit import Edit
-from slicewatch.model.judge_standing import doubted
-from slicewatch.model.measurements import Measured, SampleKey
+from slicewatch.model.gate_settings import Layer
+from slicewatch.model.judge import doubted
+from slicewatch.model.release import Edit
+from slicewatch.model.run import Depth, Measured, SampleKey
 from slicewatch.model.suite import Suite
-from slicewatch.model.verdict import Layer
 from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import jobs, runs, samples

@@ -11,7 +11,7 @@ from slicewatch.execution.plan import Plan
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model.errors import InputError
 from slicewatch.model.explanation import UNSEEN
-from slicewatch.model.manifest import SYSTEM_PARTS, moved_between, system_of
+from slicewatch.model.hashing import SYSTEM_PARTS, moved_between, system_of
 from slicewatch.model.phrases import joined
 from slicewatch.model.target import parse_target
 from slicewatch.scorers.binding import Bindings

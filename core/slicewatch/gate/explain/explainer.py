@@ -16,13 +16,12 @@ from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate.explain.combinations import Crossing, cross
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import ALL
-from slicewatch.model.depth import UNLIMITED, Depth
 from slicewatch.model.errors import InputError
 from slicewatch.model.explanation import UNSEEN, Cause, Explanation, Waterfall
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import joined
 from slicewatch.model.release import Release, Side
-from slicewatch.model.run import OnProgress, Run
+from slicewatch.model.run import UNLIMITED, Depth, OnProgress, Run
 from slicewatch.scorers.graders import Graders
 from slicewatch.stats.estimates import mean_interval
 from slicewatch.stats.shapley import Combination, orders, weights

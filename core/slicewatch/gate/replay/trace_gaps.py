@@ -8,11 +8,10 @@ from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_gaps_first
 from slicewatch.execution.browse import suite_of
 from slicewatch.execution.scores import graders_of, scoresheet
-from slicewatch.model.depth import Depth
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
-from slicewatch.model.judge_notice import JudgeNotice
-from slicewatch.model.replay import Gap, Replay, Selection
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.judge import JudgeNotice
+from slicewatch.model.release import Gap, Replay, Selection
+from slicewatch.model.run import Depth
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.traces.coverage import coverage
@@ -24,7 +23,7 @@ def replay_now(
     """With today's traffic deciding whether the candidate's golden set is due for backfill."""
     selected = runs.get(store, candidate).plan.replay
     if selected is None:
-        raise InputError(f"No trace was replayed with {candidate}.", do("gate_replay"))
+        raise InputError(f"No trace was replayed with {candidate}.", remedy("gate_replay"))
     backfill = coverage(store, suite_of(store, candidate)).due
     return _judge(store, candidate, Selection(**selected), backfill, evidence, doubted)
 

@@ -11,11 +11,10 @@ from slicewatch.execution.source import SuiteSource
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
 from slicewatch.model.definition import Definition
-from slicewatch.model.errors import InputError
-from slicewatch.model.finding import do
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import count
-from slicewatch.model.replay import Selection
+from slicewatch.model.release import Selection
 from slicewatch.model.run import OnProgress
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import derived
@@ -143,7 +142,7 @@ def _shared_scorers(suite: Suite) -> dict[str, Scorer]:
         raise InputError(
             "Traces are scored by the suite's own scorers, but every case has checks of its own "
             'instead. Set "scorers" to what most cases use, or do without replay.',
-            do("gate_full"),
+            remedy("gate_full"),
         )
     return used
 

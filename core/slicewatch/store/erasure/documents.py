@@ -13,7 +13,7 @@ from slicewatch.clock import now
 from slicewatch.model.definition import Definition
 from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY
 from slicewatch.model.hashing import Version
-from slicewatch.model.prompt import Prompt
+from slicewatch.model.target import Prompt
 from slicewatch.store import versions
 from slicewatch.store.erasure.sweep import Sweep
 

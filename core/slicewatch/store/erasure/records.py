@@ -8,7 +8,7 @@ from typing import Any
 
 from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.hashing import Version
-from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.run import RunPlan
 from slicewatch.store import audit_log
 from slicewatch.store.erasure.needle import Needle, without_cases
 from slicewatch.store.erasure.origins import Asked

@@ -8,10 +8,8 @@ from sqlalchemy import JSON, Index, TypeDecorator, false, true
 from sqlmodel import Field
 
 from slicewatch.clock import now, today
-from slicewatch.model.git import Git
-from slicewatch.model.run_plan import RunPlan
+from slicewatch.model.run import Git, RunPlan
 from slicewatch.store.packing import PackedJson, PackedText
-from slicewatch.store.schema import suites  # noqa: F401 - foreign keys point there
 from slicewatch.store.schema.base import Table
 
 

@@ -11,8 +11,7 @@ from slicewatch._util.texts import fill, join_texts, variables_in
 from slicewatch.disk.tables.json_rows import as_text
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits
-from slicewatch.model.case import Case, derive_id
-from slicewatch.model.columns import TAG_PREFIX, variable_name
+from slicewatch.model.case import TAG_PREFIX, Case, derive_id, variable_name
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.suites.promptfoo import assertions

@@ -9,7 +9,7 @@ from string import Template
 from textwrap import dedent, indent
 from typing import Any
 
-from slicewatch.model.columns import variable_name
+from slicewatch.model.case import variable_name
 from slicewatch.suites.promptfoo.left_out import NoEquivalent
 
 _FILE = re.compile(r"(?:file://|python:)(.+)\.py(?::([\w.]+))?")

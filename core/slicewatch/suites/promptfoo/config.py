@@ -15,16 +15,14 @@ from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.text import decode, read_bytes, read_text
 from slicewatch.model import limits
-from slicewatch.model.columns import variable_name
+from slicewatch.model.case import variable_name
 from slicewatch.model.defaults import NEW_SUITE_GATE
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
-from slicewatch.model.judge_spec import CONNECTION
-from slicewatch.model.prompt import as_text as prompt_text
-from slicewatch.model.prompt import from_text
+from slicewatch.model.judge import CONNECTION
 from slicewatch.model.spec import FROM_A_USER, checked, first_problem
 from slicewatch.model.suite import Suite
-from slicewatch.model.target import parse_target
+from slicewatch.model.target import as_text, from_text, parse_target
 from slicewatch.suites.case_table import cases_from
 from slicewatch.suites.promptfoo import cases, providers
 from slicewatch.suites.promptfoo.cases import Test
@@ -175,7 +173,7 @@ class _Reader:
                         "prompts", "A prompt that is more than texts is not imported"
                     )
                     continue
-                if _NUNJUCKS.search(prompt_text(prompt)):
+                if _NUNJUCKS.search(as_text(prompt)):
                     self._left_out.add(
                         "prompts", "Nunjucks beyond {{name}} is not filled in; rewrite it"
                     )
@@ -228,7 +226,7 @@ class _Reader:
                 name += f"-{len(targets) + 1}" * (name in targets)
                 target = settings | ({"prompt": prompt} if number > 1 else {})
                 if "http" in target:  # an app is sent variables, and no prompt
-                    inner = json.dumps(prompt_text(prompt))[1:-1]
+                    inner = json.dumps(as_text(prompt))[1:-1]
                     parts = re.split(r"\{\{ *prompt *\}\}", json.dumps(settings))
                     target = json.loads(inner.join(parts))
                 try:

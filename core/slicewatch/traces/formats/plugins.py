@@ -5,8 +5,8 @@ from itertools import chain
 from typing import IO, Any
 
 from slicewatch.model.errors import InputError
+from slicewatch.model.messages import warn
 from slicewatch.plugins import TRACE_FORMATS, Plugin
-from slicewatch.reports.findings import warn
 from slicewatch.targets.user_code import describe
 
 _NOTHING = object()

@@ -1,22 +1,30 @@
-"""What a judge is. Any change to it makes a new version, which nobody has calibrated."""
+"""What a judge is, what reports say of it, and its word on a pair.
+
+Any change to its spec makes a new version, which nobody has calibrated.
+"""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from slicewatch._util.package import DATA
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable
-from slicewatch.model.phrases import suggest
+from slicewatch.model.phrases import count, suggest
 from slicewatch.model.spec import Share, Spec
 from slicewatch.model.target import Params, Price, Reference
+from slicewatch.stats.estimates import Interval
 
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 # Pinned, so that the weights behind a calibration can't change.
 NLI_REVISION = "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d"
 CONNECTION = {"model", "api_base", "api_key_env"}
+JudgeState = Literal["uncalibrated", "trusted", "stale", "retired"]
+Winner = Literal["a", "tie", "b"]
+WINNERS: dict[float, Winner] = {1: "a", 2: "tie", 3: "b"}
 
 
 @dataclass(frozen=True)
@@ -134,3 +142,71 @@ class JudgeSpec(Spec):
 
 
 NLI = JudgeSpec(model="nli", rubric="builtin/faithfulness")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correction:
+    """The run's score as raters would give it, from their labels on some of its answers."""
+
+    value: float
+    interval: Interval | None
+    labelled: int
+    audit_set: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeNotice:
+    judge: str
+    sha: str
+    dimension: str
+    state: JudgeState
+    calibration: str | None
+    audit_set: str | None
+    model_labelled: bool
+    noise_floor: float | None
+    corrected: Correction | None
+
+    @property
+    def sentence(self) -> str:
+        text = f'The {self.dimension} judge "{self.judge}" is {self.state}'
+        if self.noise_floor is None:
+            text += ", so its noise floor is unknown."
+        else:
+            labels = "model-made labels" if self.model_labelled else "people's labels"
+            text += f", with a noise floor of {self.noise_floor:.3f} against {labels}."
+        if found := self.corrected:
+            ends = found.interval
+            span = f" ({ends.low:.3f} to {ends.high:.3f})" if ends else ""
+            labelled = count(found.labelled, "label")
+            text += f" Corrected by {labelled} on this run, the score is {found.value:.3f}{span}."
+        return text
+
+
+#: How people's labels on a pair are stored.
+PAIR_SCALE = Scale(1, 3)
+
+
+@dataclass(frozen=True, slots=True)
+class PairVerdict:
+    #: With `a` shown first, and with `b` shown first. None if either is missing.
+    orders: tuple[Winner, Winner] | None
+    reason: str = ""
+    #: In characters, `a` minus `b`.
+    longer_by: int = 0
+    #: True for equal answers, which no judge is asked about.
+    is_trivial: bool = False
+
+    @property
+    def winner(self) -> Winner | None:
+        if self.orders is None:
+            return None
+        return self.orders[0] if self.orders[0] == self.orders[1] else "tie"
+
+
+def doubted(judges: Iterable[JudgeNotice], allow_uncalibrated: bool) -> list[JudgeNotice]:
+    """Those that may not decide."""
+    return [
+        each
+        for each in judges
+        if each.state == "retired" or not (each.state == "trusted" or allow_uncalibrated)
+    ]

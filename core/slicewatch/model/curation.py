@@ -1,15 +1,20 @@
-"""What is found and said about failures: patterns, notes, and what another scorer would change."""
+"""What is found and said about a golden set: patterns of failures, notes, flaws and drafts."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 #: The category of a failure that is the golden set's fault.
 WRONG_CASE = "the case is wrong"
+FlawKind = Literal["conflict", "duplicate", "leak", "never_passed", "flaky", "thin"]
+#: Why something that a generator wrote became no draft.
+Refusal = Literal["failed call", "unreadable reply", "incomplete", "duplicate"]
+VARIANT_KINDS = ("typo", "case", "spacing")
 
 
 @dataclass(frozen=True)
-class Kind:
+class Mistake:
     """One way in which answers are wrong."""
 
     title: str
@@ -32,7 +37,7 @@ class Pattern:
     #: The slice that it is, if it is one already. Otherwise a tag that would make it one.
     slice: str | None
     tag: str
-    kinds: tuple[Kind, ...]
+    kinds: tuple[Mistake, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +52,7 @@ class Failures:
     #: Largest first. They may overlap.
     patterns: tuple[Pattern, ...]
     #: The failures in no pattern, by how they are wrong. This claims nothing.
-    others: tuple[Kind, ...]
+    others: tuple[Mistake, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,3 +73,31 @@ class Flip(NamedTuple):
     dimension: str
     before: float | None
     after: float | None
+
+
+@dataclass(frozen=True)
+class Flaw:
+    kind: FlawKind
+    message: str
+    cases: tuple[str, ...]
+    #: Of a thin slice: its name, and how many more cases it needs.
+    slice: str | None = None
+    needs: int | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """It is no part of the suite until a person accepts it."""
+
+    id: str
+    origin: str
+    #: As in a case table.
+    cells: dict[str, str]
+
+
+@dataclass
+class Drafted:
+    drafts: list[Draft] = field(default_factory=list)
+    refused: Counter[Refusal] = field(default_factory=Counter)
+    #: The first cause of a failed call or an unreadable reply.
+    problem: str | None = None
