@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.parts import markup
-from slicewatch.disk.text import ENCODINGS
+from slicewatch.disk.files import ENCODINGS
 
 _PREVIEW_ROWS = 3
 _MOST_MAPPED_COLUMNS = 60

@@ -74,7 +74,7 @@ def configs():
 def embedder():
     from sentence_transformers import SentenceTransformer
 
-    from slicewatch.scorers.embedder import DEFAULT_MODEL
+    from slicewatch.scorers.local_models import DEFAULT_MODEL
 
     return SentenceTransformer(DEFAULT_MODEL)
 

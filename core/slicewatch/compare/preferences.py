@@ -23,7 +23,7 @@ from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Answer
 from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
-from slicewatch.providers.retries import WaitTooLong
+from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.scorers.preference import judge_pair
 from slicewatch.scorers.tools import Tools
 from slicewatch.stats.best import share_interval

@@ -10,7 +10,7 @@ from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.target import Request
 from slicewatch.providers.failures import CallFailed, KeyRefused
-from slicewatch.providers.retries import PatientCaller, WaitTooLong
+from slicewatch.providers.pacing import RetryingCaller, WaitTooLong
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.targets.model import ModelSpec
 
@@ -39,7 +39,7 @@ class Asker:
     async def _ask_all(self, brief: str, questions: Sequence[str]) -> list[str | CallFailed]:
         async with self._model.connect() as call:
             timeout = self._spec.timeout_of(self._model)
-            caller = PatientCaller(call, self._model.turn, timeout, self._spec.retries)
+            caller = RetryingCaller(call, self._model.turn, timeout, self._spec.retries)
 
             async def ask(question: str) -> str | CallFailed:
                 turns = [

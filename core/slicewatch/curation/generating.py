@@ -11,7 +11,7 @@ from slicewatch._util.bulk import batches
 from slicewatch._util.texts import join_texts
 from slicewatch.curation import drafts
 from slicewatch.curation.asking import Asker, objects_in
-from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.disk.tables.read import as_text
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.case import ALL, ORIGIN, TAG_PREFIX, Case, as_class
 from slicewatch.model.curation import Drafted

@@ -15,8 +15,7 @@ from slicewatch.model.phrases import clip, listing
 from slicewatch.model.release import Acceptance, Edit, EditKind
 from slicewatch.model.scorer import Scorer, Weighted
 from slicewatch.model.suite import Suite
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 
 _SHOWN_CHARACTERS = 500
 _GONE: tuple[EditKind, ...] = ("removed", "archived", "renamed", "reworded")

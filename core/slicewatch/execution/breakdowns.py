@@ -12,8 +12,8 @@ from slicewatch.model import limits
 from slicewatch.model.dimensions import PRECISION
 from slicewatch.model.run import FieldScore
 from slicewatch.model.suite import Suite, slice_of_class
-from slicewatch.scorers.fields import Fields
 from slicewatch.scorers.grading import without_reasoning
+from slicewatch.scorers.structured import Fields
 from slicewatch.store import samples
 from slicewatch.store.database import Store
 

@@ -15,8 +15,7 @@ from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.scorer import Scorer
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import foregone, grade
-from slicewatch.scorers.judge import BoundJudge
-from slicewatch.scorers.judge_identity import model_of
+from slicewatch.scorers.judge import BoundJudge, model_of
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import jobs
 from slicewatch.store.database import Store

@@ -10,7 +10,7 @@ from slicewatch.model.judge import JudgeSpec, rubric_text
 from slicewatch.model.phrases import count, dollars, joined
 from slicewatch.model.run import MeanUsage
 from slicewatch.scorers.graders import Graders
-from slicewatch.scorers.judge_identity import model_of
+from slicewatch.scorers.judge import model_of
 from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
 from slicewatch.targets.model import ModelSpec, ModelTarget

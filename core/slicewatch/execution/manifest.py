@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from slicewatch.disk.digests import digest_path
+from slicewatch.disk.files import digest_path
 from slicewatch.model.hashing import USER, Version
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Target, TargetSpec
-from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Bindings
 from slicewatch.targets.users import User
 
 

@@ -23,8 +23,8 @@ from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Request, Target, TargetSpec, from_text, parse_target
 from slicewatch.model.transcript import text_of
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.recorded import RecordedScore
+from slicewatch.scorers.graders import Bindings
+from slicewatch.scorers.reported import RecordedScore
 from slicewatch.store import jobs, judges, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow

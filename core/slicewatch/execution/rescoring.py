@@ -21,7 +21,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.run import OnProgress, RunPlan
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import Call, Target, parse_target
-from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Bindings
 from slicewatch.stats.estimates import mean
 from slicewatch.store import providers, runs, samples, suites
 from slicewatch.store.database import Store

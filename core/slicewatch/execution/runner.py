@@ -21,7 +21,7 @@ from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.model.run import PENDING, Depth, OnProgress, Progress, RunStatus, Step
 from slicewatch.providers.failures import KeyRefused
-from slicewatch.providers.retries import WaitTooLong
+from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import case_scores, jobs, runs, samples
 from slicewatch.store.database import Store

@@ -11,7 +11,7 @@ from slicewatch.execution.recorder import Recorder
 from slicewatch.model.budget import Budget
 from slicewatch.model.target import Call, Reply, Request
 from slicewatch.providers.failures import CallFailed, KeyRefused
-from slicewatch.providers.retries import PatientCaller
+from slicewatch.providers.pacing import RetryingCaller
 from slicewatch.targets import cluster
 
 _SECONDS_BETWEEN_LOOKS = 0.05
@@ -29,7 +29,7 @@ async def draw(
     timeout = plan.spec.timeout_of(plan.target)
     async with _connected(plan) as call, AsyncExitStack() as stack:
         # Each step is tried again by itself, so that no tool is run twice.
-        patient = PatientCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
+        patient = RetryingCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
         caller = plan.target.with_tools(_charged(patient, budget))
         if marker := plan.spec.answer_after:
             caller = _without_thoughts(caller, marker)

@@ -5,8 +5,7 @@ from collections.abc import Collection
 from slicewatch.decision.classes import mistakes_among
 from slicewatch.decision.tally import Scoresheet
 from slicewatch.model.hashing import digest
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import runs, samples, suites, versions
 from slicewatch.store.database import Store
 

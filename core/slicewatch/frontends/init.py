@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from slicewatch._util.package import DATA
-from slicewatch.disk.text import write_file
+from slicewatch.disk.files import write_file
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
 

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from slicewatch import services
-from slicewatch.disk.text import write_file
+from slicewatch.disk.files import write_file
 from slicewatch.frontends.workspace import Workspace
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest

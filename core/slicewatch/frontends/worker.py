@@ -28,7 +28,7 @@ def serve(ctx: Context) -> None:
             services.jobs.load_models(ctx, suite)
             continue
         work(ctx, job)
-        if targets.hashed_modules.any_was_imported():
+        if targets.user_code.any_was_imported():
             return  # it may hold data that is stale by the next run
         with suppress(BrokenPipeError):
             os.write(replies, READY)

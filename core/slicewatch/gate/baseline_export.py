@@ -33,8 +33,7 @@ from slicewatch.model.messages import warn
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
 from slicewatch.model.transcript import without_figures
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import reviews, runs, samples, versions
 from slicewatch.store.database import Store
 

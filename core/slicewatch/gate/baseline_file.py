@@ -7,7 +7,7 @@ from typing import Any, Final, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from slicewatch.disk.text import decode, read_bytes
+from slicewatch.disk.files import decode, read_bytes
 from slicewatch.gate import baseline_layout
 from slicewatch.model import limits
 from slicewatch.model.audit_set import Label, Sheet

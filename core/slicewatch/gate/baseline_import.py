@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from slicewatch.decision.edits import Terms, edits_between
-from slicewatch.disk.text import write_file
+from slicewatch.disk.files import write_file
 from slicewatch.execution.plan import Plan
 from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import baseline_file

@@ -17,8 +17,7 @@ from slicewatch.model.definition import Definition
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.run import RunPlan
 from slicewatch.model.suite import Suite
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import case_scores, runs, versions
 from slicewatch.store.database import Store
 from slicewatch.store.judgements import StoredJudgements

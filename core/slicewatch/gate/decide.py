@@ -17,7 +17,7 @@ from slicewatch.model.release import Earlier, Release, as_decided
 from slicewatch.model.run import Run
 from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
-from slicewatch.providers.retries import WaitTooLong
+from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.receipts.issuer import add_with_receipt
 from slicewatch.reports import notes, stops
 from slicewatch.store import jobs, releases, runs, suites

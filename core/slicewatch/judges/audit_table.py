@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from slicewatch._util.texts import join_texts
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.numbers import parse_number
 from slicewatch.disk.tables.read import parse_table
-from slicewatch.disk.tables.table import Row, Table
+from slicewatch.disk.tables.table import Row, Table, Vocabulary
+from slicewatch.disk.tables.values import parse_number
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.judges import label_studio, rubrics
 from slicewatch.model import limits, transcript

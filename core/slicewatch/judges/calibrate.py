@@ -22,7 +22,7 @@ from slicewatch.model.phrases import suggest
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
 from slicewatch.providers.failures import KeyRefused
-from slicewatch.providers.retries import WaitTooLong
+from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.reports.calibration_figures import biases
 from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.tools import Tools

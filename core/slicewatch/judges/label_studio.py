@@ -3,9 +3,8 @@
 import json
 from typing import Any
 
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.json_rows import table_of
-from slicewatch.disk.tables.table import Table
+from slicewatch.disk.tables.read import table_of
+from slicewatch.disk.tables.table import Table, Vocabulary
 from slicewatch.model.errors import InputError
 
 #: The kinds of control that give one label, each of which holds it under its own name.

@@ -5,8 +5,7 @@ from dataclasses import replace
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.judge import Correction, JudgeNotice
 from slicewatch.model.run import Run
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.stats.estimates import mean
 from slicewatch.store import audit_sets, runs, samples
 from slicewatch.store.database import Store

@@ -19,7 +19,7 @@ from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Score, ScoringContext
 from slicewatch.providers.failures import KeyRefused
-from slicewatch.providers.retries import WaitTooLong
+from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.preference import judge_pair
 from slicewatch.scorers.tools import Tools

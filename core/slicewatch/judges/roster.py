@@ -13,8 +13,7 @@ from slicewatch.model.judge import NLI, JudgeSpec
 from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.messages import warn
 from slicewatch.model.spec import checked
-from slicewatch.scorers.judge import SIMILARITY
-from slicewatch.scorers.judge_identity import sha_of
+from slicewatch.scorers.judge import SIMILARITY, sha_of
 from slicewatch.store import judges, providers, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.sources import stored_suite

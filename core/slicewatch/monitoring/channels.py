@@ -17,7 +17,7 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, one_line, suggest
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.providers import network
-from slicewatch.providers.secrets import redact
+from slicewatch.providers.failures import redact
 from slicewatch.store import alerts, vault
 from slicewatch.store.database import Store
 from slicewatch.store.schema.server import AlertRow, ChannelRow

@@ -20,7 +20,7 @@ from slicewatch.providers.catalogue import list_models
 from slicewatch.receipts import chain, keys
 from slicewatch.receipts.envelope import Envelope
 from slicewatch.receipts.verification import Trusted
-from slicewatch.scorers import embedder
+from slicewatch.scorers import local_models
 from slicewatch.store import (
     alerts,
     audit_log,
@@ -151,11 +151,11 @@ def _local_models(store: Store | None) -> str:
         return 'Not installed. The cosine scorer and the nli judge need pip install ".[local]".'
     from huggingface_hub import try_to_load_from_cache
 
-    chosen = embeddings.chosen_model(store) if store else embedder.DEFAULT_MODEL
+    chosen = embeddings.chosen_model(store) if store else local_models.DEFAULT_MODEL
     hub_name = chosen if "/" in chosen else f"sentence-transformers/{chosen}"
     if not Path(chosen).is_absolute() and not try_to_load_from_cache(hub_name, "config.json"):
         return f"{chosen} is not here yet. The first cosine score downloads it."
-    embedder.load(*embedder.locate(chosen, Path.cwd()))
+    local_models.load_embedder(*local_models.locate(chosen, Path.cwd()))
     return f"{chosen} loads."
 
 

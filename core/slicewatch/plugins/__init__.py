@@ -85,6 +85,6 @@ class Kinds(Mapping[str, Any]):
             ) from None
 
 
-SCORERS = Kinds("slicewatch.scorers", "slicewatch.scorers.plugin:scorer_of")
-TARGETS = Kinds("slicewatch.targets", "slicewatch.targets.plugin:spec_of")
+SCORERS = Kinds("slicewatch.scorers", "slicewatch.scorers.python:scorer_of")
+TARGETS = Kinds("slicewatch.targets", "slicewatch.targets.python:spec_of")
 TRACE_FORMATS = Kinds("slicewatch.traces")

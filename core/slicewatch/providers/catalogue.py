@@ -6,7 +6,7 @@ from slicewatch.model.environment import Provider
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
 from slicewatch.providers import network
-from slicewatch.providers.secrets import redact, sendable
+from slicewatch.providers.failures import redact, sendable
 
 _TIMEOUT_SECONDS = 10
 # route -> path, the field with the list, the field with a model's name

@@ -1,23 +1,74 @@
-"""The chat-completion request and reply, which both ways of calling a model share."""
+"""The chat-completion request and reply, whole or streamed, which both ways of calling share."""
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from secrets import token_hex
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
 from slicewatch.model.phrases import one_line
 from slicewatch.model.target import Reply, Request
 from slicewatch.model.transcript import ToolCall, Turn, as_output, calls_in
-from slicewatch.providers.endings import ending_of, is_filtered
-from slicewatch.providers.failures import Unavailable, http_failure
-from slicewatch.providers.secrets import redact
+from slicewatch.providers.failures import Unavailable, http_failure, redact
+from slicewatch.providers.transport import Response
 
+Ending = Literal["whole", "refused", "cut", "aborted"]
+
+_REASONS: dict[Ending, str] = {
+    "whole": "stop end_turn stop_sequence eos eos_token end_of_text endoftext end complete "
+    "completed finished normal success tool_calls tool_call tool_use function_call",
+    "refused": "content_filter content_filtered refusal safety recitation blocklist spii "
+    "prohibited_content image_safety sensitive guardrail_intervened error_toxic",
+    "cut": "length model_length max_tokens max_output_tokens model_context_window_exceeded",
+}
+_FILTER_CODES = re.compile(r"\b(content_filter|content_policy_violation)\b")
+_ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
 _THOUGHT = re.compile("reasoning|thinking|thought")
+
+
+def ending_of(finish_reason: str | None) -> Ending:
+    """A reason that isn't known may mean anything, so its reply is never taken as whole."""
+    return _ENDINGS.get((finish_reason or "stop").lower(), "aborted")
+
+
+def is_filtered(status: int, said: str) -> bool:
+    """Whether an HTTP error is the provider's filter at work."""
+    return status == 400 and bool(_FILTER_CODES.search(said))
+
+
+class StreamEvent(NamedTuple):
+    name: str
+    data: str
+    #: From the start of the call until all of it had come.
+    after_ms: float
+
+
+def is_a_stream(response: Response) -> bool:
+    return response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+
+
+def events_in(response: Response) -> Iterator[StreamEvent]:
+    """The standard drops a last event without its empty line. Here it counts."""
+    name, read = "", 0
+    data: list[str] = []
+    for raw in (*response.content.splitlines(keepends=True), b""):
+        read += len(raw)
+        line = raw.decode(errors="replace").removeprefix("\ufeff").rstrip("\r\n")
+        field, _, value = line.partition(":")
+        if field == "data":
+            data.append(value.removeprefix(" "))
+        elif field == "event":
+            name = value.strip()
+        elif not line:
+            if data and data != ["[DONE]"]:
+                piece = bisect_left(response.arrivals, read, key=lambda each: each[0])
+                yield StreamEvent(name, "\n".join(data), response.arrivals[piece][1])
+            name, data = "", []
 
 
 class _Wire(BaseModel, defer_build=True):

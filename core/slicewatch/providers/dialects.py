@@ -1,4 +1,4 @@
-"""Connects to a model, and asks again in the form that its refusal names."""
+"""Connects to a model, directly or through litellm, and asks again as its refusal says."""
 
 import re
 from collections.abc import AsyncIterator
@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from slicewatch.model.target import Call, Reply, Request
-from slicewatch.providers import openai_compatible
 from slicewatch.providers.chat import Ask, Endpoint
 from slicewatch.providers.failures import CallFailed
+from slicewatch.providers.transport import open_session, send
 
 _NEWER_LIMIT = "max_completion_tokens"
 _ONLY_RESPONSES = re.compile(r"only (supported|available) (in|via|through)\b.{0,12}responses", re.I)
@@ -17,9 +17,26 @@ _RESPONSES = "responses/"
 
 
 @asynccontextmanager
+async def _connect_directly(endpoint: Endpoint) -> AsyncIterator[Ask]:
+    url = f"{endpoint.address}/chat/completions"
+    headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    async with open_session(url, headers) as session:
+
+        async def ask(endpoint: Endpoint, request: Request) -> Reply:
+            body = {"model": endpoint.model, "messages": request.messages}
+            response = await send(session, "POST", url, json=body | endpoint.fields_for(request))
+            status, said = response.status, response.body
+            if status == 200:
+                return endpoint.reply(request, said, response.latency_ms)
+            return endpoint.refusal(request, status, said, response.headers, response.latency_ms)
+
+        yield ask
+
+
+@asynccontextmanager
 async def connect(endpoint: Endpoint, *, direct: bool) -> AsyncIterator[Call]:
     is_direct = direct and not endpoint.model.startswith(_RESPONSES)
-    async with openai_compatible.connect(endpoint) if is_direct else nullcontext() as directly:
+    async with _connect_directly(endpoint) if is_direct else nullcontext() as directly:
         ask = directly or await _by_litellm(endpoint)
 
         async def call(request: Request) -> Reply:

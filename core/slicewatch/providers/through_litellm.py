@@ -13,9 +13,8 @@ from slicewatch.model.phrases import one_line, suggest
 from slicewatch.model.target import Reply, Request
 from slicewatch.providers import network
 from slicewatch.providers.chat import Endpoint
-from slicewatch.providers.failures import Unavailable
+from slicewatch.providers.failures import HIDDEN_KEY, Unavailable
 from slicewatch.providers.litellm_hooks import BriefLog, Wire, current, litellm
-from slicewatch.providers.secrets import HIDDEN_KEY
 from slicewatch.providers.transport import Response
 
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 
-from slicewatch.disk.text import check_size
+from slicewatch.disk.files import check_size
 from slicewatch.model import limits
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError

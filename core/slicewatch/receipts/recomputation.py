@@ -24,8 +24,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.receipts import contents
 from slicewatch.receipts.envelope import Receipt
 from slicewatch.receipts.fields import scores_of
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.scorers.grading import is_empty
 
 _CELL_FIELDS = ("cases", "baseline", "candidate", "delta", "p_value", "status")

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from slicewatch.model.case import right_texts
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
-from slicewatch.scorers import embedder
+from slicewatch.scorers import local_models
 from slicewatch.scorers.tools import Tools
 
 BLIND_SPOTS = (
@@ -24,14 +24,14 @@ class Cosine(Scorer):
         return self._needs(self.value or expected)
 
     def bind(self, setting: ScoringContext) -> Bound:
-        model = self.model or setting.env.embedder or embedder.DEFAULT_MODEL
-        _, identity = embedder.locate(model, setting.env.folder)
+        model = self.model or setting.env.embedder or local_models.DEFAULT_MODEL
+        _, identity = local_models.locate(model, setting.env.folder)
         return Bound(
             self.model_copy(update={"model": model}), self.document() | {"model": identity}
         )
 
     def check(self, setting: ScoringContext) -> None:
-        embedder.load(*embedder.locate(str(self.model), setting.env.folder))
+        local_models.load_embedder(*local_models.locate(str(self.model), setting.env.folder))
 
     async def score(self, answer: Answer, tools: Tools) -> Score:
         if not answer.text.strip():

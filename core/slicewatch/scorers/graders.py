@@ -1,16 +1,69 @@
-"""A grader is all that a score depends on besides the answer: scorers, expected answer, rubric."""
+"""All that a score depends on besides the answer: bound scorers, expected answer and rubric."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.hashing import digest
-from slicewatch.model.scorer import Scorer, Weighted
+from slicewatch.model.scorer import Bound, Scorer, ScoringContext, Weighted, parse_scorer
 from slicewatch.model.suite import Suite
-from slicewatch.scorers.binding import Bindings
 from slicewatch.scorers.judge import BoundJudge
+
+
+class Bindings:
+    def __init__(self, bound: Mapping[str, Bound]) -> None:
+        """`bound` is by the hash of the scorer as it is written, for those that binding changes."""
+        self._bound = bound
+        # Most cases share one scorer object. Keeping it keeps its id from being reused.
+        self._seen: dict[int, tuple[Scorer, Bound]] = {}
+
+    @classmethod
+    def make(cls, scorers: Iterable[Scorer], setting: ScoringContext) -> Self:
+        distinct = {digest(each.document()): each for each in scorers}
+        bound = {sha: scorer.bind(setting) for sha, scorer in distinct.items()}
+        return cls({sha: each for sha, each in bound.items() if digest(each.identity) != sha})
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> Self:
+        return cls(
+            {
+                sha: Bound(_parse_bound(each["scorer"]), each["identity"])
+                for sha, each in document.items()
+            }
+        )
+
+    def document(self) -> dict[str, Any]:
+        return {
+            sha: {"scorer": each.scorer.document(), "identity": each.identity}
+            for sha, each in self._bound.items()
+        }
+
+    def of(self, scorer: Scorer) -> Bound:
+        if id(scorer) not in self._seen:
+            written = scorer.document()
+            self._seen[id(scorer)] = (
+                scorer,
+                self._bound.get(digest(written), Bound(scorer, written)),
+            )
+        return self._seen[id(scorer)][1]
+
+    def judges(self) -> list[BoundJudge]:
+        return [each.scorer for each in self._bound.values() if isinstance(each.scorer, BoundJudge)]
+
+    def all(self) -> list[Bound]:
+        """Those that binding changed, among them all that run code or call a model."""
+        return list(self._bound.values())
+
+    def check(self, setting: ScoringContext) -> None:
+        for each in self._bound.values():
+            each.check(setting)
+
+
+def _parse_bound(document: dict[str, Any]) -> Scorer:
+    is_judge = document["type"] == "bound-judge"
+    return BoundJudge.model_validate(document) if is_judge else parse_scorer(document)
 
 
 class Grader(NamedTuple):

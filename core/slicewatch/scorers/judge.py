@@ -1,4 +1,4 @@
-"""A judge as a scorer. Unlike the others, it must earn trust against people."""
+"""A judge as a scorer, and what its hash covers. It must earn trust against people."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,10 +9,10 @@ from pydantic import Field
 from slicewatch.model import limits
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.dimensions import DIMENSIONS
-from slicewatch.model.environment import Address, KeyVariable
+from slicewatch.model.environment import Address, Environment, KeyVariable
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge import CONNECTION, NLI, JudgeSpec
+from slicewatch.model.judge import CONNECTION, NLI, NLI_MODEL, NLI_REVISION, JudgeSpec, rubric_text
 from slicewatch.model.phrases import suggest
 from slicewatch.model.scorer import (
     Answer,
@@ -27,16 +27,48 @@ from slicewatch.model.spec import derived
 from slicewatch.model.target import Params, Price, Reply, Request
 from slicewatch.providers.failures import CallFailed, KeyRefused, Unavailable
 from slicewatch.scorers import judge_replies, nli
-from slicewatch.scorers.judge_identity import identity_of, model_of, sha_of
 from slicewatch.scorers.python import score_with_function
 from slicewatch.scorers.tools import Tools
 from slicewatch.targets.functions import function_at
 from slicewatch.targets.model import ModelSpec
 
+#: Raise this with any change to how a judge is asked or its reply is read.
+_PROTOCOL = 1
 #: The name of the judge that a scorer gets if it names none.
 SIMILARITY = "similarity"
 NOT_ASKED = "the judge could not be asked"
 _TRIES_FOR_A_READABLE_VERDICT = 2
+
+
+def model_of(judge: JudgeSpec, **params: Any) -> ModelSpec:
+    settings = judge.model_dump(include={*CONNECTION, "temperature", "max_tokens", "price"})
+    return derived(ModelSpec, **settings, params=judge.params | params)
+
+
+def identity_of(judge: JudgeSpec, env: Environment) -> dict[str, Any]:
+    identity: dict[str, Any] = {"protocol": _PROTOCOL, "pass_mark": judge.pass_mark}
+    if judge.model == "nli":
+        return identity | {"model": NLI_MODEL, "revision": NLI_REVISION}
+    identity["scale"] = judge.steps and str(judge.steps)
+    if judge.python:
+        sources = function_at(judge.python, env.folder).sources
+        return identity | {"function": judge.python, "sources": sources}
+    model = model_of(judge).open(env).identity
+    return identity | {"model": model, "rubric": rubric_text(judge.rubric)}
+
+
+def sha_of(judge: JudgeSpec, env: Environment) -> str:
+    return digest(identity_of(judge, env))
+
+
+def portable_judge(judge: JudgeSpec, env: Environment) -> JudgeSpec:
+    """The same judge, written so that it needs no saved provider."""
+    if judge.model is None or judge.is_local:
+        return judge
+    portable = model_of(judge).open(env).portable()
+    return judge.model_copy(
+        update={name: getattr(portable, name) for name in (*CONNECTION, "price")}
+    )
 
 
 class Judge(Scorer):

@@ -1,10 +1,14 @@
-"""A user's function as the scorer."""
+"""A Python function as the scorer: the user's own, or a plugin's."""
 
 import asyncio
+import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Literal
+
+from pydantic import create_model
 
 from slicewatch.model import limits
 from slicewatch.model.case import right_answers
@@ -12,8 +16,10 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext, Unscored
 from slicewatch.model.target import Reference
+from slicewatch.plugins import Plugin
 from slicewatch.scorers.tools import Tools
 from slicewatch.targets.functions import function_at
+from slicewatch.targets.python import settings_of, sources_of
 from slicewatch.targets.user_code import call_timed, describe
 
 
@@ -72,3 +78,25 @@ async def asked_of_function(
         raise  # the cluster's, not the function's
     except Exception as error:
         return Unscored(describe(error))
+
+
+class _PluginScorer(Scorer):
+    is_slow: ClassVar[bool] = True
+    plugin: ClassVar[Plugin]
+
+    def bind(self, setting: ScoringContext) -> Bound:
+        return Bound(self, self.document() | {"sources": sources_of(self.plugin)})
+
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        settings = {name: value for name, value in self if name not in Scorer.model_fields}
+        return await score_with_function(partial(self.plugin.function, **settings), answer, tools)
+
+
+def scorer_of(plugin: Plugin) -> type[Scorer]:
+    fields = settings_of(plugin, Scorer.model_fields)
+    fields["type"] = str, plugin.name
+    about = inspect.getdoc(plugin.function)
+    scorer = create_model(plugin.name, __base__=_PluginScorer, __doc__=about, **fields)
+    scorer.plugin = plugin
+    scorer.model_rebuild()
+    return scorer

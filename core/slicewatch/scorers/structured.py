@@ -1,16 +1,22 @@
-"""Scores an answer, or its tool calls, as JSON."""
+"""Scorers of structure: JSON against a schema or field by field, and the sources of a search."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, Literal
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, PositiveInt, field_validator
 
 from slicewatch._util.texts import parse_json, same_json
+from slicewatch.model.case import as_class
 from slicewatch.model.defaults import STORAGE
-from slicewatch.model.phrases import one_line
+from slicewatch.model.phrases import listing, one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
 from slicewatch.scorers.tools import Tools
+
+_ABSENT = object()
+_DEEPEST = 20
 
 
 class Json(Scorer):
@@ -90,3 +96,116 @@ def _multiple_of(validator: Any, step: float, value: Any, _schema: Any) -> Itera
 
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError(f"{value} is not a multiple of {step}")
+
+
+class Fields(Scorer):
+    """The share of the expected JSON's fields that the answer has, with the same value."""
+
+    type: Literal["fields"] = "fields"
+    graded: bool = STORAGE["Fields"]["graded"]
+    ignore_case: bool = False
+
+    def objection(self, expected: str, rubric: str) -> str | None:
+        if _object_in(expected):
+            return None
+        return 'the fields scorer needs a JSON object in "expected", such as {"city": "Rome"}.'
+
+    async def score(self, answer: Answer, tools: Tools) -> Score:
+        if _object_in(answer.text) is None:
+            return Score(0.0, "is not a JSON object")
+        found = self.matches(answer.text, answer.expected)
+        wrong = [name for name, is_right in found.items() if not is_right]
+        reason = f"{len(found) - len(wrong)} of {len(found)} fields match"
+        return Score(
+            1 - len(wrong) / len(found), f"{reason}. Wrong: {listing(wrong)}" if wrong else reason
+        )
+
+    def matches(self, text: str, expected: str) -> dict[str, bool]:
+        """By dotted name. A list is one field, and one that is expected as null may be absent."""
+        said = _object_in(text)
+        pairs = _paired(_object_in(expected) or {}, said, ())
+        return {
+            ".".join(path): said is not None and self._is_right(wanted, found)
+            for path, wanted, found in pairs
+        }
+
+    def _is_right(self, wanted: Any, found: Any) -> bool:
+        if self.ignore_case and isinstance(wanted, str) and isinstance(found, str):
+            return as_class(wanted) == as_class(found)
+        return same_json(wanted, None if found is _ABSENT else found)
+
+
+def _object_in(text: str) -> dict[str, Any] | None:
+    with suppress(ValueError):
+        return found if isinstance(found := parse_json(text), dict) else None
+    return None
+
+
+def _paired(
+    wanted: dict[str, Any], said: Any, path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    for key, value in wanted.items():
+        found = said.get(key, _ABSENT) if isinstance(said, dict) else _ABSENT
+        if isinstance(value, dict) and value and len(path) < _DEEPEST:
+            yield from _paired(value, found, (*path, key))
+        else:
+            yield (*path, key), value, found
+
+
+class Retrieval(Scorer):
+    """Recall, MRR or nDCG of the context that the target returned, or else of its answer's list."""
+
+    type: Literal["retrieval"] = "retrieval"
+    graded: bool = STORAGE["Retrieval"]["graded"]
+    measure: Literal["recall", "mrr", "ndcg"] = STORAGE["Retrieval"]["measure"]
+    #: By default, all that were returned.
+    k: PositiveInt | None = None
+
+    def objection(self, expected: str, rubric: str) -> str | None:
+        if _gains(expected):
+            return None
+        return (
+            'the retrieval scorer needs sources in "expected": ["a", "b"], or {"a": 2, "b": 1} '
+            "with how relevant each is."
+        )
+
+    async def score(self, answer: Answer, tools: Tools) -> Score:
+        wanted = _gains(answer.expected)
+        returned = _names(answer.retrieved or _listed(answer.text))[: self.k]
+        unseen = dict(wanted)
+        gains = [unseen.pop(source, 0.0) for source in returned]  # a repeat earns nothing
+        first = next((rank for rank, gain in enumerate(gains, start=1) if gain), None)
+        found = len(wanted) - len(unseen)
+        value = {
+            "recall": found / len(wanted),
+            "mrr": 1 / first if first else 0.0,
+            "ndcg": _discounted(gains)
+            / _discounted(sorted(wanted.values(), reverse=True)[: self.k]),
+        }[self.measure]
+        reason = f"{found} of {len(wanted)} expected sources are among {len(returned)} returned"
+        return Score(min(1.0, value), f"{reason}, the first at rank {first}" if first else reason)
+
+
+def _discounted(gains: Iterable[float]) -> float:
+    """Järvelin and Kekäläinen (2002), with the usual discount of log2(rank + 1)."""
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, start=1))
+
+
+def _gains(expected: str) -> dict[str, float]:
+    with suppress(ValueError):
+        if isinstance(graded := parse_json(expected), dict):
+            are_gains = all(type(g) in (int, float) and 0 <= g < 1e100 for g in graded.values())
+            return {n.strip(): g for n, g in graded.items() if g} if are_gains else {}
+    return dict.fromkeys(filter(None, _names(_listed(expected))), 1.0)
+
+
+def _listed(text: str) -> list[Any]:
+    """A JSON array, or else a source a line."""
+    with suppress(ValueError):
+        if isinstance(found := parse_json(text), list):
+            return found
+    return list(filter(str.strip, text.splitlines()))
+
+
+def _names(sources: Iterable[Any]) -> list[str]:
+    return [str(each).strip() for each in sources]

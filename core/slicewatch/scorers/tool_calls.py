@@ -15,7 +15,7 @@ from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
 from slicewatch.model.transcript import ToolCall, is_a_call
 from slicewatch.scorers.structured import fit_to_schema, flaw_of_schema
 from slicewatch.scorers.tools import Tools
-from slicewatch.targets.toolbox import Written, read_tools
+from slicewatch.targets.tool_loop import Written, read_tools
 
 Call = Mapping[str, Any]
 

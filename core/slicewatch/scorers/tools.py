@@ -10,9 +10,8 @@ from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
 from slicewatch.model.hashing import digest
 from slicewatch.model.target import Reply, Request
-from slicewatch.providers.retries import PatientCaller
-from slicewatch.scorers.embedder import Cache, Embedder, locate
-from slicewatch.scorers.local_models import Batcher, Question, Result
+from slicewatch.providers.pacing import RetryingCaller
+from slicewatch.scorers.local_models import Batcher, Cache, Embedder, Question, Result, locate
 from slicewatch.targets import cluster, on_worker
 from slicewatch.targets.functions import Function, function_at
 from slicewatch.targets.model import ModelSpec
@@ -47,7 +46,7 @@ class Tools(AsyncExitStack):
         self.without_structured_output: set[str] = set()
         self._embedders: dict[str, Embedder] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
-        self._callers: dict[str, PatientCaller] = {}
+        self._callers: dict[str, RetryingCaller] = {}
         self._rooms: dict[str, asyncio.Semaphore] = {}
         self._connecting = asyncio.Lock()
         #: Users' scoring functions are called one at a time, so they need not be thread-safe.
@@ -130,7 +129,7 @@ class Tools(AsyncExitStack):
                     if self._cluster
                     else target.connect()
                 )
-                self._callers[name] = PatientCaller(
+                self._callers[name] = RetryingCaller(
                     call, target.turn, spec.timeout_of(target), spec.retries
                 )
         if self._budget.is_out_of_money:

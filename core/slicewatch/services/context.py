@@ -14,7 +14,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.run import OnProgress
-from slicewatch.providers.secrets import redact, secrets_in_environment
+from slicewatch.providers.failures import redact, secrets_in_environment
 from slicewatch.store import jobs
 from slicewatch.store.database import Store
 from slicewatch.store.location import locate

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from slicewatch.clock import now
 from slicewatch.disk import home
+from slicewatch.disk.yaml_file import YamlFile
 from slicewatch.model.actor import Actor, Role, for_anyone
 from slicewatch.model.environment import Address, KeyVariable, key_in
 from slicewatch.model.errors import InputError, NotAllowed, SignedOut
@@ -18,7 +19,6 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.spec import Spec, first_problem
 from slicewatch.services.context import Context
 from slicewatch.store import settings as stored
-from slicewatch.suites.yaml_file import YamlFile
 
 VARIABLE = "SLICEWATCH_SIGN_IN"
 _COOKIE_KEY = "cookie.key"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from slicewatch.disk.text import write_file
+from slicewatch.disk.files import write_file
 from slicewatch.execution import jobs
 from slicewatch.model.actor import for_anyone, writes
 from slicewatch.model.errors import InputError, remedy

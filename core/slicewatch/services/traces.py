@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from slicewatch.disk.text import open_bytes
+from slicewatch.disk.files import open_bytes
 from slicewatch.execution.jobs import Work
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, RunStopped

@@ -12,7 +12,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlmodel import Session
 
-from slicewatch.disk import stores
+from slicewatch.disk import files
 from slicewatch.model.actor import Actor, Need
 from slicewatch.model.errors import InputError, StoreError, remedy
 from slicewatch.model.phrases import one_line
@@ -48,7 +48,7 @@ class Store:
         self.waits = False
         self._connection = _Connection(file)
         if location.file:
-            stores.hold(location.file)
+            files.hold(location.file)
 
     def but(self, **changes: Any) -> Self:
         """The same store for another actor or job."""

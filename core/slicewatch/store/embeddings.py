@@ -9,7 +9,7 @@ from slicewatch._util.bulk import batches
 from slicewatch.clock import today
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError, remedy
-from slicewatch.scorers import embedder
+from slicewatch.scorers import local_models
 from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
@@ -18,19 +18,21 @@ from slicewatch.store.schema.runs import EmbeddingRow
 
 @reads
 def chosen_model(store: Store) -> str:
-    return str(settings.get(store, settings.EMBEDDER, embedder.DEFAULT_MODEL))
+    return str(settings.get(store, settings.EMBEDDER, local_models.DEFAULT_MODEL))
 
 
 def choose_model(store: Store, model: str, *, folders: bool = True) -> None:
     """Loads it first, so that a model that doesn't work is never saved."""
     is_known = model.strip() in ("", chosen_model(store))
-    if not (folders or is_known or embedder.is_hub_name(model.strip())):
+    if not (folders or is_known or local_models.is_hub_name(model.strip())):
         raise InputError(
             "Name a model of the hub. A folder is set on the server.",
             remedy("use", command="embedder FOLDER"),
         )
-    location, identity = embedder.locate(model.strip() or embedder.DEFAULT_MODEL, Path.cwd())
-    embedder.load(location, identity)
+    location, identity = local_models.locate(
+        model.strip() or local_models.DEFAULT_MODEL, Path.cwd()
+    )
+    local_models.load_embedder(location, identity)
     settings.put(store, settings.EMBEDDER, location)
 
 

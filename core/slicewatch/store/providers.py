@@ -20,7 +20,7 @@ from slicewatch.model.environment import (
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import Spec, checked
-from slicewatch.providers.secrets import sendable
+from slicewatch.providers.failures import sendable
 from slicewatch.store import audit_log, settings
 from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import ProviderRow

@@ -7,9 +7,8 @@ from contextlib import suppress
 from pydantic import TypeAdapter, ValidationError
 
 from slicewatch._util.texts import join_texts
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.json_rows import as_text, parse_json
-from slicewatch.disk.tables.table import Row, Table
+from slicewatch.disk.tables.read import as_text, parse_json
+from slicewatch.disk.tables.table import Row, Table, Vocabulary
 from slicewatch.model import limits, transcript
 from slicewatch.model.case import (
     BUCKETS,

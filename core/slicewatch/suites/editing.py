@@ -20,8 +20,8 @@ from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt, from_text
 from slicewatch.scorers.cosine import Cosine
-from slicewatch.scorers.embedder import is_hub_name
 from slicewatch.scorers.grading import without_reasoning
+from slicewatch.scorers.local_models import is_hub_name
 from slicewatch.store import suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import (

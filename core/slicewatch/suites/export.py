@@ -10,9 +10,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import walk_tree
 
-from slicewatch.disk.digests import files_in
+from slicewatch.disk.files import files_in, read_bytes, write_file
 from slicewatch.disk.tables.write import table_bytes
-from slicewatch.disk.text import read_bytes, write_file
 from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.case import RESERVED_COLUMNS
@@ -21,8 +20,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.judge import CONNECTION
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import TargetSpec, as_written
-from slicewatch.scorers.judge import Judge
-from slicewatch.scorers.judge_identity import portable_judge
+from slicewatch.scorers.judge import Judge, portable_judge
 from slicewatch.scorers.python import PythonScorer
 from slicewatch.scorers.tool_calls import ToolCalls
 from slicewatch.store import runs

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from slicewatch.disk.tables.json_rows import as_text, parse_json
+from slicewatch.disk.tables.read import as_text, parse_json
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.case import RESERVED_COLUMNS, Case
 from slicewatch.model.definition import Definition

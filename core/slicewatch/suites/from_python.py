@@ -8,10 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.json_rows import table_of
-from slicewatch.disk.tables.read import read_table
-from slicewatch.disk.tables.table import Table
+from slicewatch.disk.tables.read import read_table, table_of
+from slicewatch.disk.tables.table import Table, Vocabulary
 from slicewatch.model.case import RESERVED_COLUMNS
 from slicewatch.model.definition import Definition
 from slicewatch.model.dimensions import DIMENSIONS
@@ -20,16 +18,18 @@ from slicewatch.model.spec import first_problem
 from slicewatch.model.suite import Suite
 from slicewatch.suites.case_table import PREFIXES, case_vocabulary, cases_from, reserved_variable
 from slicewatch.suites.suite_file import check_slices
-from slicewatch.targets.functions import Held, hold
+from slicewatch.targets.functions import FunctionInMemory, hold
 from slicewatch.targets.user_code import parameters_of
 
 _SOURCE = "cases"
 _ANY_TABLE = Vocabulary(RESERVED_COLUMNS, [each.removesuffix(":") for each in PREFIXES])
 
 
-def build(name: str, cases: Any, settings: Mapping[str, Any]) -> tuple[Suite, list[Held]]:
+def build(
+    name: str, cases: Any, settings: Mapping[str, Any]
+) -> tuple[Suite, list[FunctionInMemory]]:
     """Its functions can be called for as long as the second result is kept."""
-    held: list[Held] = []
+    held: list[FunctionInMemory] = []
     written = {"name": name, **_referenced(settings, held)}
     written["prompt"] = written.get("prompt") or _plain_prompt(_table(cases, _ANY_TABLE))
     try:
@@ -46,7 +46,7 @@ def build(name: str, cases: Any, settings: Mapping[str, Any]) -> tuple[Suite, li
     return suite, held
 
 
-def _referenced(settings: Mapping[str, Any], held: list[Held]) -> dict[str, Any]:
+def _referenced(settings: Mapping[str, Any], held: list[FunctionInMemory]) -> dict[str, Any]:
     """With a reference in the place of each function."""
 
     def of(value: Any, role: str) -> Any:

@@ -7,8 +7,9 @@ from unicodedata import normalize
 
 from pydantic import ValidationError
 
+from slicewatch.disk.files import read_text
 from slicewatch.disk.tables.read import read_table
-from slicewatch.disk.text import read_text
+from slicewatch.disk.yaml_file import YamlFile
 from slicewatch.model import limits
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError, remedy
@@ -16,7 +17,6 @@ from slicewatch.model.messages import warn
 from slicewatch.model.spec import KeyPath, first_problem
 from slicewatch.model.suite import Suite
 from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable
-from slicewatch.suites.yaml_file import YamlFile
 
 FORMAT = 1
 

@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.tables.rewrite import Changes, rewritten
 from slicewatch.disk.tables.table import Row
-from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.disk.yaml_file import YamlFile
 from slicewatch.model import limits
 from slicewatch.model.actor import writes
 from slicewatch.model.case import Case, derive_id
@@ -17,7 +18,6 @@ from slicewatch.store import settings, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import NESTED, PREFIXES, case_vocabulary, cases_from, cells_of
 from slicewatch.suites.sources import stored_suite
-from slicewatch.suites.yaml_file import YamlFile
 
 
 @dataclass(frozen=True)

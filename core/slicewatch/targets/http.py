@@ -19,12 +19,12 @@ from slicewatch.model.phrases import one_line
 from slicewatch.model.spec import Spec
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
 from slicewatch.model.transcript import words_of
-from slicewatch.providers.failures import CallFailed, http_failure
-from slicewatch.providers.secrets import redact, sendable
+from slicewatch.providers.chat import StreamEvent
+from slicewatch.providers.failures import CallFailed, http_failure, redact, sendable
 from slicewatch.targets.replies import reported
 
 if TYPE_CHECKING:
-    from slicewatch.providers.events import Event
+    pass
 
 _CARRIES_A_SECRET = re.compile(
     r"authorization|cookie|secret|password|(^|[-_]|api)(key|token)$", re.I
@@ -101,7 +101,7 @@ class HttpTarget(Target):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Call]:
-        from slicewatch.providers.events import events_in, is_a_stream
+        from slicewatch.providers.chat import events_in, is_a_stream
         from slicewatch.providers.transport import open_session, send
 
         spec, key = self._spec, self._key()
@@ -146,7 +146,7 @@ class HttpTarget(Target):
             fields["output"] = text
         return self._reported(fields, latency_ms)
 
-    def _streamed(self, events: Sequence["Event"], latency_ms: float, key: str | None) -> Reply:
+    def _streamed(self, events: Sequence[StreamEvent], latency_ms: float, key: str | None) -> Reply:
         """The output is joined from all events that have it. Any other field is the last one's."""
         http = self._spec.http
         for event in events:

@@ -13,20 +13,12 @@ from slicewatch.model import limits
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import KINDS, Address, Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError
-from slicewatch.model.target import (
-    Call,
-    Params,
-    Price,
-    Reference,
-    Target,
-    TargetSpec,
-)
+from slicewatch.model.target import Call, Params, Price, Reference, Target, TargetSpec
 from slicewatch.providers.chat import Endpoint
-from slicewatch.providers.secrets import sendable
-from slicewatch.providers.throttle import Throttle
+from slicewatch.providers.failures import sendable
+from slicewatch.providers.pacing import Throttle
 from slicewatch.targets.functions import function_at
-from slicewatch.targets.tool_loop import ToolLoop
-from slicewatch.targets.toolbox import Written, read_tools
+from slicewatch.targets.tool_loop import ToolLoop, Written, read_tools
 
 
 class ModelSpec(TargetSpec):

@@ -1,20 +1,26 @@
-"""A Python function as the target."""
+"""A Python function as the target: the user's own, or a plugin's."""
 
 import inspect
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar, get_type_hints
+
+from pydantic import Field, JsonValue, create_model
 
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.environment import Environment
+from slicewatch.model.hashing import digest
 from slicewatch.model.target import Call, Reference, Reply, Request, Target, TargetSpec
+from slicewatch.plugins import Plugin
 from slicewatch.providers.failures import Unavailable
 from slicewatch.targets.functions import Function, function_at
-from slicewatch.targets.recording import Recording
 from slicewatch.targets.replies import reported
+from slicewatch.targets.tool_loop import Recording
 from slicewatch.targets.user_code import call_timed, describe, parameters_of
 
 _OF_A_CONVERSATION = ("messages", "state")
@@ -86,3 +92,58 @@ class PythonTarget(Target):
     def _parameters(self) -> dict[str, bool]:
         """Those after the variables, each with whether it is needed."""
         return {p.name: p.default is p.empty for p in parameters_of(self._function.load())[1:]}
+
+
+def settings_of(plugin: Plugin, taken: Collection[str]) -> dict[str, Any]:
+    """Its keyword-only parameters, as fields of a spec."""
+    hints, found = get_type_hints(plugin.function, include_extras=True), {}
+    for name, each in inspect.signature(plugin.function).parameters.items():
+        if each.kind is each.KEYWORD_ONLY:
+            if name in taken:
+                raise TypeError(f'its setting "{name}" has the name of a built-in one')
+            usual = ... if each.default is each.empty else each.default
+            found[name] = hints.get(name, JsonValue), usual
+    return found
+
+
+def sources_of(plugin: Plugin) -> dict[str, str]:
+    """A new version of its package, or an edit to its module, may give other results."""
+    return {plugin.origin: digest(Path(inspect.getfile(plugin.function)).read_bytes().hex())}
+
+
+@dataclass(frozen=True)
+class _Configured:
+    label: str
+    sources: Mapping[str, str]
+    call: Callable[..., Any]
+    files: Mapping[str, Path] = field(default_factory=dict)
+
+    def load(self) -> Callable[..., Any]:
+        return self.call
+
+
+class _PluginSpec(TargetSpec):
+    plugin: ClassVar[Plugin]
+
+    def open(self, env: Environment) -> Target:
+        plugin, own = self.plugin, type(self).model_fields.keys() - TargetSpec.model_fields.keys()
+        settings = {name: getattr(self, name) for name in own}
+        value = settings.pop("plugin_value")
+        sources = sources_of(plugin) | {
+            "settings": digest(self.model_dump(mode="json", include=own))
+        }
+
+        def call(variables: dict[str, str]) -> Any:
+            return plugin.function(variables, value, **settings)
+
+        return PythonTarget(_Configured(f"{plugin.name}:{value}", sources, call), None)
+
+
+def spec_of(plugin: Plugin) -> type[TargetSpec]:
+    """`{NAME: VALUE}` in a suite calls it with a case's variables and that value."""
+    named: dict[str, Any] = {"plugin_value": (str, Field(alias=plugin.name))}
+    fields = settings_of(plugin, TargetSpec.model_fields) | named
+    spec = create_model(plugin.name, __base__=_PluginSpec, **fields)
+    spec.plugin = plugin
+    spec.model_rebuild()
+    return spec

@@ -1,18 +1,23 @@
-"""Outputs that were produced elsewhere and saved as a table."""
+"""Outputs that were produced elsewhere: a table, promptfoo's results or Inspect's log."""
 
+import io
+import json
+import re
+import sys
 from codecs import BOM_UTF8
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.json_rows import parse_json, table_of
-from slicewatch.disk.tables.numbers import decimal_mark
-from slicewatch.disk.tables.read import parse_table
-from slicewatch.disk.tables.table import Row, Table
-from slicewatch.disk.text import as_utf8, decode, read_bytes
+from slicewatch.disk.files import as_utf8, decode, read_bytes
+from slicewatch.disk.tables.read import as_text, parse_json, parse_table, table_of
+from slicewatch.disk.tables.table import Row, Table, Vocabulary
+from slicewatch.disk.tables.values import decimal_mark
 from slicewatch.model import limits
+from slicewatch.model.case import derive_id, variable_name
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
@@ -20,12 +25,127 @@ from slicewatch.model.phrases import listing
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
 from slicewatch.model.transcript import FIGURES
 from slicewatch.providers.failures import CallFailed
-from slicewatch.targets import other_logs
 from slicewatch.targets.replies import reported
 
+Cells = dict[str, Any]
+_PROMPTFOO_ERROR = 2
+_INSPECT_VALUES = {"C": 1, "I": 0, "P": 0.5, "N": 0}
+_INSPECT_CUT = ("max_tokens", "model_length")
 _COLUMNS = Vocabulary(
     ["id", "output", "context", "error", "messages", "tool_calls", *FIGURES], prefixes=["score"]
 )
+
+
+def rows_in(source: str, document: Any, of: str | None) -> list[Cells] | None:
+    """None for any other JSON. `of` chooses among several systems in one file."""
+    try:
+        if not isinstance(document, dict):
+            return None
+        if isinstance(results := document.get("results"), dict) and "results" in results:
+            return _one_system(source, _promptfoo(results["results"]), of)
+        if "eval" in document and "plan" in document:
+            return list(map(_inspect, sorted(document["samples"], key=lambda each: each["epoch"])))
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{source}: this log lacks a part that it should have ({error}). Write it again, with "
+            "its samples."
+        ) from None
+    return None
+
+
+def unpacked_eval(source: str, content: bytes) -> dict[str, Any]:
+    """An Inspect `.eval` file, which is a zip packed with Zstandard, as its JSON log."""
+    if sys.version_info >= (3, 14):
+        import zipfile
+    else:
+        from backports.zstd import zipfile
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as log:
+            # A sample that was tried again is there twice, and the later one counts.
+            names = dict.fromkeys(n for n in log.namelist() if re.fullmatch(r"samples/.+json", n))
+            if sum(log.getinfo(name).file_size for name in names) > limits.BUNDLE_BYTES:
+                raise InputError(f"{source}: unpacked, this log is over 2 GiB. Use a shorter one.")
+            samples = [json.loads(log.read(name)) for name in names]
+    except InputError:
+        raise
+    except Exception:  # each way of packing has errors of its own
+        samples = []
+    if not samples:
+        raise InputError(f"{source}: this is no whole Inspect log with samples. Write it again.")
+    return {"eval": {}, "plan": {}, "samples": samples}
+
+
+def _one_system(source: str, rows: Iterator[tuple[str, Cells]], of: str | None) -> list[Cells]:
+    systems = defaultdict(list)
+    for name, cells in rows:
+        systems[name].append(cells)
+    if of not in systems and (of or len(systems) != 1):
+        raise InputError(f'{source} holds the results of {listing(systems)}. Name one with "of".')
+    return systems[of or next(iter(systems))]
+
+
+def _promptfoo(results: list[Any]) -> Iterator[tuple[str, Cells]]:
+    """A case's id comes from its variables, as it does when its test is imported."""
+    prompts: defaultdict[str, set[int]] = defaultdict(set)
+    names = [each["provider"].get("label") or each["provider"]["id"] for each in results]
+    for name, each in zip(names, results, strict=True):
+        prompts[name].add(each["promptIdx"])
+    # Tests may share their variables. Their repeats share the assertions too.
+    twins: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    in_order = sorted(zip(names, results, strict=True), key=lambda pair: pair[1].get("testIdx", 0))
+    for name, each in in_order:
+        given = {variable_name(n): as_text(v) for n, v in each["vars"].items() if n[:2] != "__"}
+        reply = each.get("response") or {}
+        case = derive_id({n: v for n, v in given.items() if v}, ())
+        nth = twins[case].setdefault(as_text(each.get("testCase")), len(twins[case]) + 1)
+        cells: Cells = {"id": case + f"-{nth}" * (nth > 1), "output": None}
+        # Its "error" also says why an assertion failed.
+        if each.get("failureReason") == _PROMPTFOO_ERROR or reply.get("output") is None:
+            cells["error"] = each.get("error") or "promptfoo has no answer"
+        else:
+            cells |= {"output": reply["output"], "score:task": int(each["success"])}
+            cells |= _calls_in(reply["output"])
+        if not reply.get("cached"):
+            usage = reply.get("tokenUsage") or {}
+            cells |= {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion")}
+            cells |= {"latency_ms": each.get("latencyMs"), "cost": each.get("cost") or None}
+        nth = sorted(prompts[name]).index(each["promptIdx"]) + 1
+        yield name + f" prompt {nth}" * (len(prompts[name]) > 1), cells
+
+
+def _calls_in(output: Any) -> Cells:
+    """promptfoo gives OpenAI's calls as the output, or the whole message if that has text too."""
+    calls = output.get("tool_calls") if isinstance(output, dict) else output
+    are_calls = isinstance(calls, list) and all(
+        isinstance(c, dict) and "function" in c for c in calls
+    )
+    return {"tool_calls": calls} if calls and are_calls else {}
+
+
+def _inspect(sample: dict[str, Any]) -> Cells:
+    cells: Cells = {"id": sample["id"], "output": None}
+    choices = sample["output"].get("choices")
+    if sample.get("error") or not choices:
+        return cells | {
+            "error": (sample.get("error") or {}).get("message", "Inspect has no answer")
+        }
+    if choices[0].get("stop_reason") in _INSPECT_CUT:
+        return cells | {"error": "the answer ran out of tokens"}
+    said, usage = choices[0]["message"]["content"], sample["output"].get("usage") or {}
+    texts = [said] if isinstance(said, str) else [p["text"] for p in said if p["type"] == "text"]
+    cells |= {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
+    cells |= {"output": "\n".join(texts)}
+    if (seconds := sample["output"].get("time")) is not None:
+        cells["latency_ms"] = round(seconds * 1000, 3)
+    scores = {name: _share(each["value"]) for name, each in (sample.get("scores") or {}).items()}
+    first = {"task": next(iter(scores.values()), None)} if scores else {}
+    return cells | {f"score:{name.lower()}": value for name, value in (first | scores).items()}
+
+
+def _share(value: Any) -> float | None:
+    """Any other kind of value leaves the sample unscored."""
+    found = _INSPECT_VALUES.get(value) if isinstance(value, str) else value
+    return float(found) if isinstance(found, int | float) and 0 <= found <= 1 else None
 
 
 class RecordedSpec(TargetSpec):
@@ -113,12 +233,12 @@ class RecordedTarget(Target):
 def _table_in(path: Path, spec: RecordedSpec) -> Table:
     source, content, document = str(path), read_bytes(path, limits.TABLE_BYTES), None
     if path.suffix == ".eval":
-        document = other_logs.unpacked_eval(source, content)
+        document = unpacked_eval(source, content)
     else:
         content = as_utf8(source, content, spec.encoding)
     if path.suffix == ".json" and content.removeprefix(BOM_UTF8).lstrip().startswith(b"{"):
         document = parse_json(source, decode(source, content))
-    if rows := other_logs.rows_in(source, document, spec.of):
+    if rows := rows_in(source, document, spec.of):
         return table_of(source, enumerate(rows, start=1), _COLUMNS)
     return parse_table(source, content, _COLUMNS)
 

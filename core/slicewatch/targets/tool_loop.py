@@ -1,20 +1,83 @@
-"""A model's tool loop: it asks, runs what is asked for, and asks again until there is an answer."""
+"""A model's tools: their definitions, the loop that runs them, and a trace's recorded results."""
 
 import asyncio
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from pydantic import JsonValue
+
+from slicewatch._util.texts import same_json
+from slicewatch.disk.files import read_text
+from slicewatch.disk.tables.read import parse_json
 from slicewatch.model import limits
+from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing, one_line
 from slicewatch.model.target import Call, Reply, Request
-from slicewatch.model.transcript import ToolCall, Transcript, Turn, calls_in
-from slicewatch.providers.failures import CallFailed
-from slicewatch.providers.secrets import redact, secrets_in_environment
-from slicewatch.targets.recording import NotRecorded, Recording
+from slicewatch.model.transcript import ToolCall, Transcript, Turn, calls_in, words_of
+from slicewatch.providers.failures import CallFailed, redact, secrets_in_environment
 from slicewatch.targets.replies import as_turns, sendable, summed
 from slicewatch.targets.user_code import call_timed, describe, given_what_it_takes
+
+#: A JSON file's path, or its content.
+Written = str | list[dict[str, JsonValue]]
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_EXAMPLE = '[{"name": "refund", "description": "…", "parameters": {"type": "object"}}]'
+
+
+def read_tools(written: Written, folder: Path) -> list[dict[str, Any]]:
+    """Each with its name, description and parameters."""
+    source = str(folder / written) if isinstance(written, str) else "tools"
+    found = parse_json(source, read_text(Path(source))) if isinstance(written, str) else written
+    found = json.loads(json.dumps(found))  # numbers as they are, not as they were written
+    found = found.get("tools") if isinstance(found, dict) else found
+    if not isinstance(found, list) or not 0 < len(found) <= limits.TOOLS:
+        raise InputError(f"{source}: write a list of 1 to {limits.TOOLS} tools, as {_EXAMPLE}.")
+    tools: dict[str, dict[str, Any]] = {}
+    for number, each in enumerate(_unwrapped(found), start=1):
+        if not isinstance(each, dict) or not isinstance(name := each.get("name"), str) or not name:
+            raise InputError(f'{source}: tool {number} has no "name". Write it as {_EXAMPLE}.')
+        if name in tools:
+            raise InputError(f'{source}: two tools are named "{name}". Rename or remove one.')
+        schema = next(
+            filter(None, map(each.get, _SCHEMA_KEYS)), {"type": "object", "properties": {}}
+        )
+        if not isinstance(schema, dict):
+            raise InputError(f'{source}: the parameters of "{name}" are no JSON Schema. Mend them.')
+        kept = {key: each[key] for key in ("description", "strict") if key in each}
+        tools[name] = {"name": name, **kept, "parameters": schema}
+    return list(tools.values())
+
+
+def _unwrapped(listed: list[Any]) -> Iterator[Any]:
+    for each in listed:
+        inner = each if isinstance(each, dict) else {}
+        declared = inner.get("functionDeclarations") or inner.get("function_declarations")
+        yield from declared if isinstance(declared, list) else [inner.get("function", each)]
+
+
+class NotRecorded(Exception):
+    """What the tool would have said is unknown, and so is how the answer would have gone on."""
+
+
+class Recording:
+    def __init__(self, transcript: str) -> None:
+        self._calls = [call for call in calls_in(json.loads(transcript)) if call.result]
+        #: Kept too, since an agent may catch the exception.
+        self.gap: str | None = None
+
+    def answer(self, name: str, arguments: Any) -> str:
+        """Equal calls get their results in order, and then the last one again."""
+        same = [c for c in self._calls if c.name == name and same_json(c.arguments, arguments)]
+        if not same:
+            asked = one_line(json.dumps(arguments, ensure_ascii=False, default=str), 200)
+            self.gap = f"the trace has no result for {name} with {asked}, and no real tool is run"
+            raise NotRecorded(self.gap)
+        if len(same) > 1:
+            self._calls.remove(same[0])
+        return words_of(same[0].result or {})
 
 
 @dataclass(frozen=True)

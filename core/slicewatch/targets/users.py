@@ -13,7 +13,7 @@ from slicewatch.model.spec import derived
 from slicewatch.model.target import Request, UserSpec
 from slicewatch.model.transcript import Transcript
 from slicewatch.providers.failures import CallFailed, KeyRefused
-from slicewatch.providers.retries import PatientCaller
+from slicewatch.providers.pacing import RetryingCaller
 from slicewatch.targets.functions import function_at
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.user_code import call_timed, describe, given_what_it_takes
@@ -66,7 +66,7 @@ class User:
             yield self._by_function
             return
         async with self.model.connect() as call:
-            ask = PatientCaller(call, self.model.turn, self.spec.timeout, self.spec.retries)
+            ask = RetryingCaller(call, self.model.turn, self.spec.timeout, self.spec.retries)
 
             async def by_model(request: Request, turns: Transcript) -> str | None:
                 brief = {"role": "system", "content": _BRIEF + self._goal(request)}

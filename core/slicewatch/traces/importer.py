@@ -9,9 +9,13 @@ from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch.clock import now
-from slicewatch.disk.tables.numbers import decimal_mark
-from slicewatch.disk.tables.timestamps import AmbiguousDate, parse_timestamp, shows_day_first
-from slicewatch.disk.text import open_bytes
+from slicewatch.disk.files import open_bytes
+from slicewatch.disk.tables.values import (
+    AmbiguousDate,
+    decimal_mark,
+    parse_timestamp,
+    shows_day_first,
+)
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.definition import TraceSettings

@@ -17,8 +17,8 @@ from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Tags, Trace, read_tags, written_tags
 from slicewatch.model.traffic import CandidateSlice
-from slicewatch.scorers import embedder
-from slicewatch.scorers.embedder import Vector
+from slicewatch.scorers import local_models
+from slicewatch.scorers.local_models import Vector
 from slicewatch.stats.similarity import groups_of_alike, nearest
 from slicewatch.store import traces
 from slicewatch.store.database import Store
@@ -67,8 +67,8 @@ def infer_tags(
     ids = [t for t, each in labels.items() if not each.tags or keys - read_tags(each.tags).keys()]
     if not ids:
         return Inference(0, 0, 0)
-    place = embedder.locate(env.embedder or embedder.DEFAULT_MODEL, env.folder)
-    embed = embedder.Embedder(*place, StoredEmbeddings(store)).vectors
+    place = local_models.locate(env.embedder or local_models.DEFAULT_MODEL, env.folder)
+    embed = local_models.Embedder(*place, StoredEmbeddings(store)).vectors
     goldens = np.array(embed([case.text for case in suite.cases]))
     strays: dict[str, tuple[str, Vector]] = {}
     tagged = 0

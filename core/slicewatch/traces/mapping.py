@@ -9,10 +9,9 @@ from typing import Any
 
 from slicewatch._util.texts import join_texts
 from slicewatch.clock import now
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.json_rows import as_text
-from slicewatch.disk.tables.numbers import Mark
-from slicewatch.disk.tables.table import Row
+from slicewatch.disk.tables.read import as_text
+from slicewatch.disk.tables.table import Row, Vocabulary
+from slicewatch.disk.tables.values import Mark
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION, RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.model.definition import TraceSettings

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count

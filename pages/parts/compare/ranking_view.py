@@ -10,10 +10,11 @@ from pages.parts.charts import ACCENT, GREY
 from pages.parts.connection import note_press
 from slicewatch import services, store
 from slicewatch.model.case import ALL
-from slicewatch.model.comparison import Interval, Ranked, Ranking
+from slicewatch.model.comparison import Ranked, Ranking
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.phrases import clip
 from slicewatch.services.context import Context
+from slicewatch.stats.estimates import Interval
 
 _ROWS_A_PAGE = 8
 #: The title of the axis, and an entry's fields: its price, that one's interval, and its frontier.

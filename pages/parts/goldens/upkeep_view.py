@@ -82,7 +82,7 @@ def _by_a_model(desk: Desk) -> Callable[[Context, int, dict[str, Any]], None]:
     files = st.file_uploader("Documents to ask about", ["txt", "md"], accept_multiple_files=True)
 
     def make(ctx: Context, number: int, choices: dict[str, Any]) -> None:
-        texts = {each.name: disk.text.decode(each.name, each.getvalue()) for each in files}
+        texts = {each.name: disk.files.decode(each.name, each.getvalue()) for each in files}
         name = desk.suite.name
         jobs.watch(services.drafts.generate(ctx, name, model(), number, documents=texts, **choices))
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from slicewatch import InputError, Suite
-from slicewatch.targets.fingerprint import fingerprint
+from slicewatch.targets.functions import fingerprint
 from tests.support.files import echo_cases
 from tests.support.programs import SLICEWATCH, blocks, cli, public_data
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
-from slicewatch.scorers import embedder
+from slicewatch.scorers import local_models
 from slicewatch.scorers.local_models import pieces
 from slicewatch.store import embeddings
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
@@ -17,7 +17,7 @@ REFUND = "You will get a refund within ten days."
 
 @pytest.fixture(scope="module")
 def model():
-    return embedder.load(embedder.DEFAULT_MODEL, embedder.DEFAULT_MODEL)
+    return local_models.load_embedder(local_models.DEFAULT_MODEL, local_models.DEFAULT_MODEL)
 
 
 def scores(workspace, pairs, **settings):
@@ -85,5 +85,5 @@ def test_a_model_that_cannot_be_loaded_stops_the_run_before_any_call(workspace, 
         embeddings.choose_model(workspace._context, "empty")
     assert (provider.calls, embeddings.chosen_model(workspace._context)) == (
         [],
-        embedder.DEFAULT_MODEL,
+        local_models.DEFAULT_MODEL,
     )

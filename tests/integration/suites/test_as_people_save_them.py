@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from slicewatch import InputError
-from slicewatch.disk.text import check_size
+from slicewatch.disk.files import check_size
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.programs import cli, cli_json
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slicewatch import InputError, Workspace
-from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.write import WRITTEN_SUFFIXES, to_csv
 from slicewatch.frontends.demo.story import SUITE as DEMO_SUITE
 from slicewatch.model.case import Case

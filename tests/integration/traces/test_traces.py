@@ -7,7 +7,7 @@ import pytest
 import time_machine
 
 from slicewatch import InputError
-from slicewatch.disk.tables.timestamps import parse_timestamp
+from slicewatch.disk.tables.values import parse_timestamp
 from slicewatch.traces.masking import mask
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.programs import cli, cli_json, public_data, stored_bytes

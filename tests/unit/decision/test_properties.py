@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slicewatch._util.texts import fill, variables_in
-from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.model.hashing import Version
 from slicewatch.model.judge import Scale

@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slicewatch import InputError
-from slicewatch.disk.tables.header import Vocabulary
 from slicewatch.disk.tables.read import parse_table
-from slicewatch.disk.tables.table import Row
-from slicewatch.disk.tables.timestamps import parse_timestamp
+from slicewatch.disk.tables.table import Row, Vocabulary
+from slicewatch.disk.tables.values import parse_timestamp
 from slicewatch.disk.tables.write import to_csv
 from slicewatch.model import limits
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget

@@ -1,15 +1,167 @@
-"""Reads any supported table into text cells."""
+"""Reads CSV, TSV, JSON, JSON Lines or a workbook into text cells."""
 
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from pathlib import Path, PurePath
+from typing import IO, Any
 
-from slicewatch.disk.tables.delimited import read_delimited
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.json_rows import read_json, read_json_lines
-from slicewatch.disk.tables.table import Table
+from slicewatch._util.texts import unify_line_ends
+from slicewatch.disk.files import ENCODINGS, as_utf8, check_size, decode, read_bytes
+from slicewatch.disk.tables.table import (
+    Header,
+    Row,
+    Table,
+    Vocabulary,
+    find_header,
+    refuse_repeats,
+    rows_below,
+    table_below,
+)
 from slicewatch.disk.tables.write import OWN_OPENING, unguard
-from slicewatch.disk.text import ENCODINGS, as_utf8, check_size, decode, read_bytes
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_OPENING_CHARACTERS = 100_000
+
+
+def read_delimited(source: str, text: str, vocabulary: Vocabulary) -> Table:
+    return table_below(source, *_split(source, io.StringIO(text), vocabulary), vocabulary)
+
+
+def stream_delimited(
+    source: str, text: IO[str], vocabulary: Vocabulary
+) -> Iterator[tuple[Row, str | None]]:
+    """Each row with its flaw, if it has one."""
+    return rows_below(source, *_split(source, text, vocabulary), vocabulary)[1]
+
+
+def _split(
+    source: str, text: IO[str], vocabulary: Vocabulary
+) -> tuple[Iterator[list[str]], Header]:
+    opening = text.read(_OPENING_CHARACTERS)
+    text.seek(0)
+    separator, spaced, header = layout_of(opening, vocabulary)
+    return _records(source, text, separator, spaced), header
+
+
+def layout_of(text: str, vocabulary: Vocabulary) -> tuple[str, bool, Header]:
+    """The separator is the one under which a row holds most of the expected column names."""
+    csv.field_size_limit(limits.CELL_CHARACTERS)
+    splits = {
+        separator: list(csv.reader(io.StringIO(text[:_OPENING_CHARACTERS]), delimiter=separator))
+        for separator in _SEPARATORS
+    }
+    headers = {separator: find_header(rows, vocabulary) for separator, rows in splits.items()}
+    separator = max(headers, key=lambda candidate: headers[candidate])
+    header = headers[separator]
+    # A header typed as "id, question" shows that the space belongs to the separator.
+    later_names = splits[separator][header.index][1:] if header.width else []
+    spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
+    return separator, spaced, header
+
+
+def _records(
+    source: str, lines: Iterable[str], separator: str, spaced: bool
+) -> Iterator[list[str]]:
+    number = 1
+    try:
+        for record in csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced):
+            yield record
+            number += 1
+    except csv.Error as error:
+        problem = (
+            f"a cell is over the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it."
+            if "field limit" in str(error)
+            else "a quoted cell does not end where it should. Close its quote, and write a "
+            'quote inside it as "".'
+        )
+        raise InputError(f"{source}, row {number}: {problem}") from None
+
+
+class _WrittenNumber(float):
+    """Keeps 1.10 as it was written, since every cell is text."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+
+
+def read_json(source: str, text: str, vocabulary: Vocabulary) -> Table:
+    items = parse_json(source, text)
+    if isinstance(items, dict) and len(items) == 1:
+        (items,) = items.values()
+    if not isinstance(items, list):
+        raise InputError(
+            f"{source}: a JSON table is an array with one object a row. Put [ ] around the rows."
+        )
+    return table_of(source, enumerate(items, start=1), vocabulary)
+
+
+def read_json_lines(source: str, text: str, vocabulary: Vocabulary) -> Table:
+    lines = enumerate(text.split("\n"), start=1)
+    items = ((number, parse_json(source, line, number)) for number, line in lines if line.strip())
+    return table_of(source, items, vocabulary)
+
+
+def parse_json(source: str, text: str, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text, parse_float=_WrittenNumber, parse_constant=_constant)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{source}, line {first_line + error.lineno - 1}: this is not valid JSON "
+            f"({error.msg}, column {error.colno}). Correct it there."
+            + (
+                ' A file with one object a line must end in ".jsonl".'
+                if error.msg == "Extra data"
+                else ""
+            )
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(
+            f"{source}, line {first_line}: a value is nested too deeply or a number is too "
+            "long. Write it as a string."
+        ) from None
+
+
+def _constant(name: str) -> float | None:
+    """Python writes a missing value as a bare NaN."""
+    return None if name == "NaN" else float(name)
+
+
+def table_of(source: str, items: Iterable[tuple[int, Any]], vocabulary: Vocabulary) -> Table:
+    rows = []
+    for number, item in items:
+        row = Row(source, number, {})
+        if not isinstance(item, dict):
+            raise row.error('this is not an object. Write it as {"column": "value"}.')
+        names = [vocabulary.name(key) for key in item]
+        refuse_repeats(source, number, names)
+        row.cells.update(zip(names, map(as_text, item.values()), strict=True))
+        try:
+            "".join([*names, *row.cells.values()]).encode()
+        except UnicodeEncodeError:
+            raise row.error("a \\u escape holds half a character. Remove it.") from None
+        if any(cell.strip() for cell in row.cells.values()):
+            rows.append(row)
+    return Table(source, list(dict.fromkeys(name for row in rows for name in row.cells)), rows)
+
+
+def as_text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case str():
+            return unify_line_ends(value)
+        case _WrittenNumber():
+            return value.written
+        case Decimal():
+            return str(value)
+        case _:
+            return json.dumps(value, ensure_ascii=False, default=float)
+
 
 _TEXT_READERS = {
     ".csv": read_delimited,

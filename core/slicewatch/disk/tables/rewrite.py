@@ -10,10 +10,10 @@ from pathlib import PurePath
 from typing import Any
 from zipfile import ZipFile
 
-from slicewatch.disk.tables.delimited import layout_of
-from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.files import decode
+from slicewatch.disk.tables.read import layout_of
+from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.write import OWN_OPENING, guard
-from slicewatch.disk.text import decode
 from slicewatch.model.errors import InputError
 
 _BOM = "\ufeff"

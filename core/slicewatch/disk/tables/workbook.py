@@ -11,9 +11,8 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from slicewatch._util.texts import unify_line_ends
-from slicewatch.disk.tables.header import Header, Vocabulary, find_header, table_below
-from slicewatch.disk.tables.table import Table
-from slicewatch.disk.text import check_size
+from slicewatch.disk.files import check_size
+from slicewatch.disk.tables.table import Header, Table, Vocabulary, find_header, table_below
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-import slicewatch
 from slicewatch import judges, reports, services
-from slicewatch.disk.text import read_bytes
+from slicewatch.disk.files import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
 
@@ -40,7 +39,7 @@ def import_audit(
 ) -> None:
     """Read an audit set from a table, or merge the table into the set of that name."""
     ctx = screen.context(db)
-    asked = slicewatch.judges.audit_import.Choices(
+    asked = judges.audit_import.Choices(
         name=name,
         dimension=dimension,
         scale=scale,
@@ -48,9 +47,7 @@ def import_audit(
         model_labelled=model_labelled,
         overwrite=not keep_labels,
     )
-    table = slicewatch.judges.audit_table.read_table(
-        str(file), read_bytes(file, limits.TABLE_BYTES), encoding
-    )
+    table = judges.audit_table.read_table(str(file), read_bytes(file, limits.TABLE_BYTES), encoding)
     planned = services.audit_sets.plan_import(ctx, table, options.pairs(mapping), asked)
     if not (as_json or planned.replaces_since) or dry_run:
         screen.print_lines({"summary": planned.summary} if as_json else None, [planned.summary])

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import reports, services, suites
-from slicewatch.disk.text import read_bytes
+from slicewatch.disk.files import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
 from slicewatch.model.phrases import count, one_line

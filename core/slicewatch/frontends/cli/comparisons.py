@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from slicewatch import execution, reports, services, store
-from slicewatch.disk.text import read_text
+from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
 from slicewatch.model.errors import InputError, remedy

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from slicewatch import monitoring, reports, services, suites, traces
-from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 from slicewatch.model import limits

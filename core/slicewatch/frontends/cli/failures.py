@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from slicewatch import curation, execution, reports, services, store
-from slicewatch.disk.text import read_text
+from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
 from slicewatch.frontends.cli.suites import scorer_from

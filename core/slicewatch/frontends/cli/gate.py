@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import model, reports, services
-from slicewatch.disk.text import write_file
+from slicewatch.disk.files import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
 from slicewatch.model.errors import InputError, SlicewatchError

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from slicewatch import reports, services, store, traces
-from slicewatch.disk.text import read_text
+from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 

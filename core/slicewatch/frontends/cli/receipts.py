@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import model, receipts, reports, services, store
-from slicewatch.disk.text import read_bytes, write_file
+from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 from slicewatch.model import limits

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slicewatch import services, store
-from slicewatch.disk.text import write_file
+from slicewatch.disk.files import write_file
 from slicewatch.model.release import Release
 from slicewatch.reports import junit, markdown
 from slicewatch.services.context import Context

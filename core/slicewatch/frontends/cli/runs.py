@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import execution, gate, monitoring, reports, services
-from slicewatch.disk.text import write_file
+from slicewatch.disk.files import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.comparisons import report_ranking
 from slicewatch.frontends.cli.judges import report_calibrations

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from slicewatch import services, store, suites
-from slicewatch.disk.text import read_bytes, read_text, write_file
+from slicewatch.disk.files import read_bytes, read_text, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError

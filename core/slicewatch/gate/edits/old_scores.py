@@ -17,7 +17,7 @@ from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.scorer import Bound, ScoringContext
 from slicewatch.model.transcript import without_figures
 from slicewatch.providers.failures import KeyRefused
-from slicewatch.providers.retries import WaitTooLong
+from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.judge import BoundJudge
 from slicewatch.store import providers, runs, samples

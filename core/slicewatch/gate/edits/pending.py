@@ -12,8 +12,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.release import Edit
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import TargetSpec, parse_target
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
 from slicewatch.targets.model import ModelSpec

@@ -25,8 +25,7 @@ from slicewatch.model.judge import doubted
 from slicewatch.model.release import Edit
 from slicewatch.model.run import Depth, Measured, SampleKey
 from slicewatch.model.suite import Suite
-from slicewatch.scorers.binding import Bindings
-from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import jobs, runs, samples
 from slicewatch.store.database import Store
 

@@ -14,7 +14,7 @@ from slicewatch.model.explanation import UNSEEN
 from slicewatch.model.hashing import SYSTEM_PARTS, moved_between, system_of
 from slicewatch.model.phrases import joined
 from slicewatch.model.target import parse_target
-from slicewatch.scorers.binding import Bindings
+from slicewatch.scorers.graders import Bindings
 from slicewatch.stats.shapley import Combination, orders
 from slicewatch.store import providers, versions
 from slicewatch.store.database import Store

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from slicewatch.disk.tables.json_rows import as_text, parse_json
+from slicewatch.disk.tables.read import as_text, parse_json
 from slicewatch.model.phrases import one_line
 from slicewatch.suites.promptfoo.left_out import NoEquivalent
 

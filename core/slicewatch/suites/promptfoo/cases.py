@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from slicewatch._util.texts import fill, join_texts, variables_in
-from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.disk.tables.read import as_text
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.model import limits
 from slicewatch.model.case import TAG_PREFIX, Case, derive_id, variable_name

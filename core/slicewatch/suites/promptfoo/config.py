@@ -11,9 +11,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from slicewatch._util.texts import fill, variables_in
-from slicewatch.disk.tables.header import Vocabulary
+from slicewatch.disk.files import decode, read_bytes, read_text
 from slicewatch.disk.tables.read import parse_table
-from slicewatch.disk.text import decode, read_bytes, read_text
+from slicewatch.disk.tables.table import Vocabulary
+from slicewatch.disk.yaml_file import YamlFile
 from slicewatch.model import limits
 from slicewatch.model.case import variable_name
 from slicewatch.model.defaults import NEW_SUITE_GATE
@@ -30,7 +31,6 @@ from slicewatch.suites.promptfoo.code import Code
 from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
 from slicewatch.suites.promptfoo.scoring import METRIC, Scoring
 from slicewatch.suites.suite_file import check_slices
-from slicewatch.suites.yaml_file import YamlFile
 
 _YAML, _TEXT = (".yaml", ".yml", ".json"), (".txt", ".md", ".j2")
 _USED = {"description", "prompts", "providers", "targets", "tests", "defaultTest", "$schema"}

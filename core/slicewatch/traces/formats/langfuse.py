@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from slicewatch.disk.tables.timestamps import parse_timestamp
+from slicewatch.disk.tables.values import parse_timestamp
 from slicewatch.traces.formats.entry import decoded, decoded_list, decoded_object, first_of
 from slicewatch.traces.formats.spans import Span
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from slicewatch.disk.tables.timestamps import parse_timestamp
+from slicewatch.disk.tables.values import parse_timestamp
 from slicewatch.traces.formats import jaeger, langfuse, otlp
 from slicewatch.traces.formats.entry import (
     Entry,

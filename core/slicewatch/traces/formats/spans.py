@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.disk.tables.read import as_text
 from slicewatch.model import limits
 from slicewatch.model.transcript import Transcript
 from slicewatch.traces.formats.entry import Entry, Skip, decoded, first_of

@@ -12,11 +12,9 @@ from typing import IO, Any
 
 import ijson
 
-from slicewatch.disk.tables.delimited import stream_delimited
-from slicewatch.disk.tables.header import Vocabulary
-from slicewatch.disk.tables.json_rows import parse_json
-from slicewatch.disk.tables.read import SUFFIXES, parse_table
-from slicewatch.disk.text import not_utf8
+from slicewatch.disk.files import not_utf8
+from slicewatch.disk.tables.read import SUFFIXES, parse_json, parse_table, stream_delimited
+from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.traces.formats import otlp

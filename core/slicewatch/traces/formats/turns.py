@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from slicewatch.disk.tables.json_rows import as_text
+from slicewatch.disk.tables.read import as_text
 from slicewatch.model.transcript import ToolCall, Transcript, Turn
 from slicewatch.traces.formats.entry import decoded, decoded_list, first_of
 from slicewatch.traces.formats.messages import ROLES, text_of

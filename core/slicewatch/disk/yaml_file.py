@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 from ruamel.yaml.scalarint import ScalarInt
 
-from slicewatch.disk.text import read_text
+from slicewatch.disk.files import read_text
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.spec import KeyPath

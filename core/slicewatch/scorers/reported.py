@@ -1,4 +1,4 @@
-"""Holds each answer to a time or a price. The gate's own limits are for whole slices."""
+"""Scorers of what came with an answer: its recorded score, or its time and price."""
 
 from typing import ClassVar, Literal
 
@@ -6,6 +6,16 @@ from pydantic import NonNegativeFloat
 
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
 from slicewatch.scorers.tools import Tools
+
+
+class RecordedScore(Scorer):
+    type: Literal["recorded"] = "recorded"
+
+    async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
+        value = answer.recorded_scores.get(answer.dimension.lower())
+        if value is None:
+            return Unscored(f"the recorded row has no score:{answer.dimension}")
+        return Score(value, f"recorded as {value:g}")
 
 
 class WithinUsage(Scorer):

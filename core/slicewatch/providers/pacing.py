@@ -1,20 +1,26 @@
-"""One sample's attempts: the time limit, retries and Retry-After."""
+"""When a call is made: the calls in flight, a provider's limits, and one sample's retries."""
 
 import asyncio
 import logging
+import math
 import time
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from filelock import FileLock, Timeout
+
 from slicewatch.model import limits
+from slicewatch.model.environment import Provider
 from slicewatch.model.target import Call, Reply, Request
 from slicewatch.providers.failures import RateLimited, Unavailable
-from slicewatch.providers.window import Window
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
 
+_SECONDS_BETWEEN_TRIES = 0.02
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16
@@ -23,11 +29,78 @@ _UNAVAILABLE = "The server can't be reached or answers with errors, so calls are
 _log = logging.getLogger(__name__)
 
 
+class Window:
+    def __init__(self) -> None:
+        self.size = math.inf
+        self._in_flight = 0
+        self._cuts = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    async def enter(self) -> int:
+        """Returns what `leave` needs."""
+        while self._in_flight + 1 > self.size:
+            self._waiting.append(turn := asyncio.get_running_loop().create_future())
+            await turn
+        self._in_flight += 1
+        return self._cuts
+
+    def leave(self, entered: int, *, limited: bool) -> None:
+        if not limited:
+            self.size += 1 / self.size  # one more for each full window of answers
+        elif entered == self._cuts:  # the calls that were already out tell nothing new
+            self.size = max(1, min(self.size, self._in_flight) / 2)
+            self._cuts += 1
+        self._in_flight -= 1
+        room = self.size - self._in_flight
+        while self._waiting and room >= 1:
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_result(None)
+                room -= 1
+
+
+class Throttle:
+    def __init__(self, provider: Provider, lock_folder: Path) -> None:
+        self._provider = provider
+        self._folder = lock_folder / f"provider-{provider.name}"
+        self._slots = [FileLock(self._folder / f"{n}.lock") for n in range(provider.concurrency)]
+        self._pace_lock = FileLock(self._folder / "pace.lock")
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        while (slot := self._take_slot()) is None:
+            await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+        try:
+            if self._provider.per_minute:
+                while pause := self._start_or_pause(60 / self._provider.per_minute):
+                    await asyncio.sleep(pause)
+            yield
+        finally:
+            slot.release()
+
+    def _take_slot(self) -> FileLock | None:
+        for slot in self._slots:
+            if not slot.is_locked:
+                with suppress(Timeout):
+                    slot.acquire(blocking=False)
+                    return slot
+        return None
+
+    def _start_or_pause(self, spacing: float) -> float:
+        """Claims the next start and returns 0, or returns how long it is until then."""
+        last_start = self._folder / "last-start"
+        with self._pace_lock:
+            elapsed = time.time() - (last_start.stat().st_mtime if last_start.exists() else 0)
+            if abs(elapsed) < spacing:
+                return spacing - elapsed
+            last_start.touch()
+            return 0
+
+
 class WaitTooLong(Exception):
     """The server asked for a pause that nobody should sit through."""
 
 
-class PatientCaller:
+class RetryingCaller:
     """Shared by a run's workers, so that one 429 or Retry-After holds all of them back."""
 
     def __init__(
