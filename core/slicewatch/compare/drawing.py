@@ -9,7 +9,7 @@ from contextvars import copy_context
 from functools import partial
 
 from slicewatch.compare.measures import measures_of
-from slicewatch.decision.levels import SIGNIFICANCE
+from slicewatch.decision.tally import SIGNIFICANCE
 from slicewatch.execution.browse import suite_of
 from slicewatch.execution.plan import Plan
 from slicewatch.execution.runner import executing

@@ -7,7 +7,7 @@ from datetime import timedelta
 from itertools import combinations
 
 from slicewatch.clock import now
-from slicewatch.decision.levels import MOST_MISSING
+from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.execution.estimate import Estimate, estimate, estimate_of_pairs
 from slicewatch.execution.plan import Plan, create_run, plan_run
 from slicewatch.execution.source import SuiteSource

@@ -6,8 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from slicewatch.decision.levels import MOST_MISSING, ROUNDING
-from slicewatch.decision.tally import CaseTally
+from slicewatch.decision.tally import MOST_MISSING, ROUNDING, CaseTally
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.model.run import Depth
 from slicewatch.stats.best import Values

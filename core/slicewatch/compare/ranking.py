@@ -9,7 +9,7 @@ import numpy as np
 from slicewatch.compare import preferences
 from slicewatch.compare.drawing import cases_of
 from slicewatch.compare.measures import Measures, mean_of, measures_of
-from slicewatch.decision.levels import SIGNIFICANCE
+from slicewatch.decision.tally import SIGNIFICANCE
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.judges import pairs, roster, trust
 from slicewatch.judges.notices import judges_of_run

@@ -6,9 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from slicewatch.decision.evidence import Evidence, Pair
-from slicewatch.decision.levels import MOST_MISSING, ROUNDING, is_change
 from slicewatch.decision.precision import answered_classes
-from slicewatch.decision.tally import CaseTally, cell_value, mean_usage
+from slicewatch.decision.tally import (
+    MOST_MISSING,
+    ROUNDING,
+    CaseTally,
+    cell_value,
+    is_change,
+    mean_usage,
+)
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.release import CaseChange, Cell, Usage
 from slicewatch.stats.agreement import spearman

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from slicewatch.decision.evidence import Evidence, Pair
-from slicewatch.decision.levels import ROUNDING
+from slicewatch.decision.tally import ROUNDING
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell

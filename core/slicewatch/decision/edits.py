@@ -1,22 +1,34 @@
-"""What was edited between two versions of a suite, and the suite without those edits."""
+"""Gate settings that were loosened."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from slicewatch.decision import limit_edits
 from slicewatch.model.case import Case
+from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
 from slicewatch.model.erasure import FORGOTTEN
-from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.gate_settings import FLOORS, LIMITS, GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, listing
 from slicewatch.model.release import Acceptance, Edit, EditKind
 from slicewatch.model.scorer import Scorer, Weighted
+from slicewatch.model.spec import flattened
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Bindings, Graders
 
+#: A slice, or None for the whole suite, and a setting.
+LimitKey = tuple[str | None, str]
+_STRICTEST_FIRST = {"rule": ("threshold", "test"), "churn": ("block", "hold", "allow")}
+#: These change what a verdict rests on or does, and no limit.
+_LOOSER_WHEN: dict[str, Callable[[Any, Any], bool]] = {
+    "mode": lambda before, after: (before, after) == ("block", "warn"),
+    "allow_uncalibrated": lambda before, after: after and not before,
+    "repeats": lambda before, after: "auto" not in (before, after) and after < before,
+    **dict.fromkeys(["replay_days", "max_traces"], lambda before, after: after < before),
+}
 _SHOWN_CHARACTERS = 500
 _GONE: tuple[EditKind, ...] = ("removed", "archived", "renamed", "reworded")
 #: The fields of a case that each of the other kinds of edit changes.
@@ -26,6 +38,93 @@ _FIELDS: dict[EditKind, tuple[str, ...]] = {
     "retagged": ("tags", "variant_of"),
     "unprotected": ("critical", "bucket"),
 }
+
+
+def changed_limits(before: GateSettings, after: GateSettings) -> Iterator[Edit]:
+    """Every limit that differs, either way. A slice is named only for a limit of its own."""
+    dimensions = in_order([*BUILT_IN_SCORES, *before.named_metrics(), *after.named_metrics()])
+    for name in (None, *dict.fromkeys([*before.slices, *after.slices])):
+        own = {
+            setting
+            for each in (before, after)
+            if name in each.slices
+            for setting, value in _written(each, name).items()
+            if value is not None
+        }
+        then, now = (_in_force(each, name, dimensions) for each in (before, after))
+        # Unless it is written, a total drop only follows max_drop, which is listed already.
+        unwritten = {
+            f"max_total_drop.{each}"
+            for each in dimensions
+            if all(side.written_total_drop(name or "", each) is None for side in (before, after))
+        }
+        for setting in (each for each in then if each not in unwritten):
+            if then[setting] != now[setting] and (name is None or setting in own):
+                yield _limit_edit("limit", name, setting, then[setting], now[setting])
+
+
+def _loosened(before: GateSettings, after: GateSettings) -> Iterator[Edit]:
+    yield from (
+        each for each in changed_limits(before, after) if _is_looser(each, than=each.before)
+    )
+    for setting, is_looser_now in _LOOSER_WHEN.items():
+        then, now = getattr(before, setting), getattr(after, setting)
+        if is_looser_now(then, now):
+            yield _limit_edit("setting", None, setting, then, now)
+
+
+def _is_looser(edit: Edit, than: str) -> bool:
+    return _slack(edit.subject, edit.after) > _slack(edit.subject, than)
+
+
+def _with_limits_put_back(
+    settings: GateSettings, edits: Iterable[Edit], agreed: Mapping[LimitKey, str]
+) -> GateSettings:
+    """Each limit returns to the pin's value, or to a looser one that was agreed since."""
+    whole = settings.model_dump()
+    for edit in edits:
+        values = edit.before, agreed.get((edit.slice, edit.subject), edit.before)
+        value = max(values, key=lambda each: _slack(edit.subject, each))
+        section = whole["slices"].setdefault(edit.slice, {}) if edit.slice else whole
+        group, dot, name = edit.subject.rpartition(".")
+        (section.setdefault(group, {}) if dot else section)[name] = json.loads(value)
+    return GateSettings.model_validate(whole)
+
+
+def _in_force(settings: GateSettings, name: str | None, dimensions: list[str]) -> dict[str, Any]:
+    return {
+        **{f"max_drop.{each}": settings.allowed_drop(name or "", each) for each in dimensions},
+        **{
+            f"max_total_drop.{each}": settings.allowed_total_drop(name or "", each)
+            for each in dimensions
+        },
+        "churn": settings.on_churn(name or ""),
+        **{each: settings.limit(name or "", each) for each in LIMITS},
+        "rule": settings.rule,
+    }
+
+
+def _written(settings: GateSettings, name: str) -> dict[str, Any]:
+    own = settings.slices[name]
+    return flattened(own.model_dump())
+
+
+def _slack(setting: str, written: str) -> float:
+    value = json.loads(written)
+    if setting in _STRICTEST_FIRST:
+        return _STRICTEST_FIRST[setting].index(value)
+    return math.inf if value is None else -float(value) if setting in FLOORS else float(value)
+
+
+def _limit_edit(kind: EditKind, name: str | None, setting: str, before: Any, after: Any) -> Edit:
+    return Edit(
+        kind=kind,
+        subject=setting,
+        slice=name,
+        before=json.dumps(before),
+        after=json.dumps(after),
+        sha=digest([name, setting, after])[:16],
+    )
 
 
 @dataclass(frozen=True)
@@ -49,10 +148,10 @@ def edits_between(pinned: Terms, current: Terms, accepted: Sequence[Acceptance])
         if edit.kind != "limit":
             return names.get(edit.sha)
         last = agreed.get((edit.slice, edit.subject))
-        return last[1] if last and not limit_edits.is_looser(edit, than=last[0]) else None
+        return last[1] if last and not _is_looser(edit, than=last[0]) else None
 
     found = [
-        *limit_edits.loosened(pinned.settings, current.settings),
+        *_loosened(pinned.settings, current.settings),
         *_scorer_edits(pinned.graders, current.graders),
         *_case_edits(pinned.graders, current.graders),
     ]
@@ -71,7 +170,7 @@ def without_open_edits(
     kinds = {kind for kind, _ in undone}
     old, new = pinned.suite.definition, current.suite.definition
     scoring = {name: each for name, each in old.scoring.items() if ("scorer", name) in undone}
-    settings = limit_edits.put_back(
+    settings = _with_limits_put_back(
         current.settings,
         (edit for edit in edits if edit.is_open and edit.kind == "limit"),
         {key: value for key, (value, _) in _agreed_limits(accepted).items()},
@@ -97,7 +196,7 @@ def inputs_of(case: Case) -> tuple[object, ...]:
     return frozenset(case.variables.items()), case.context
 
 
-def _agreed_limits(accepted: Sequence[Acceptance]) -> dict[limit_edits.Key, tuple[str, str]]:
+def _agreed_limits(accepted: Sequence[Acceptance]) -> dict[LimitKey, tuple[str, str]]:
     """Each limit's latest value, and who agreed to it."""
     return {
         (edit.slice, edit.subject): (edit.after, each.name)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from slicewatch.decision.classes import classes_of
-from slicewatch.decision.tally import CaseTally, Scoresheet, Tallies
+from slicewatch.decision.tally import CaseTally, Scoresheet, Tallies, mean_usage
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, scored_among
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.judge import JudgeNotice
-from slicewatch.model.release import Side
-from slicewatch.model.run import Depth, SampleKey
+from slicewatch.model.release import Side, Usage, UsageChange
+from slicewatch.model.run import Depth, Measured, SampleKey
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders
 
@@ -213,3 +213,25 @@ def _cases_judged_by(graders: Graders, doubted: Sequence[JudgeNotice]) -> dict[s
             if grader and any(judge.sha == notice.sha for judge in grader.judges):
                 cases.setdefault(notice.dimension, set()).add(case)
     return cases
+
+
+def usage_change(baseline: Scored, candidate: Scored) -> UsageChange | None:
+    sides = baseline, candidate
+    if all(row[-3:] == (None, None, None) for each in sides for row in each.sheet.rows):
+        return None
+    before, after = map(_answers, sides)
+    if not (paired := before.keys() & after.keys()):
+        return None
+    then, now = (
+        Usage(*mean_usage([mean_usage(side[case]) for case in sorted(paired)]))
+        for side in (before, after)
+    )
+    return UsageChange(then, now)
+
+
+def _answers(scored: Scored) -> dict[str, list[Measured]]:
+    found = defaultdict(list)
+    for row in scored.sheet.rows:
+        if row.outcome != "error" and row.repeat < scored.side.depth.of(row.case_id):
+            found[row.case_id].append(row)
+    return found

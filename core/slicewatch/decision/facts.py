@@ -15,10 +15,16 @@ from slicewatch.decision.cells import (
 )
 from slicewatch.decision.churn import Allowance
 from slicewatch.decision.evidence import Evidence, Look
-from slicewatch.decision.levels import ROUNDING, SIGNIFICANCE
 from slicewatch.decision.precision import Answered, answered_classes
 from slicewatch.decision.redraws import Depths, Schedule
-from slicewatch.decision.tally import CaseTally, Tallies, cell_value, even_values
+from slicewatch.decision.tally import (
+    ROUNDING,
+    SIGNIFICANCE,
+    CaseTally,
+    Tallies,
+    cell_value,
+    even_values,
+)
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.gate_settings import OnChurn
 from slicewatch.model.release import Cell
@@ -63,7 +69,7 @@ class Facts:
         return any(c in after and c not in before for c in self.evidence.slices[cell.slice])
 
 
-def facts_of(evidence: Evidence, churn: Mapping[str, Allowance]) -> list[Facts]:
+def cell_facts(evidence: Evidence, churn: Mapping[str, Allowance]) -> list[Facts]:
     """Of each slice in each dimension, and then of each class's precision."""
     schedule, cells = redraws.schedule_of(evidence), measured_cells(evidence)
     tested, classes = [cell for cell in cells if has_test(cell)], answered_classes(evidence)

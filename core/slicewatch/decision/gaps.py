@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
-from slicewatch.decision.tally import CaseTally, Tallies
+from slicewatch.decision.tally import MOST_MISSING, ROUNDING, SIGNIFICANCE, CaseTally, Tallies
 from slicewatch.model.dimensions import scored_among
 from slicewatch.model.gate_settings import GateSettings, Verdict
 from slicewatch.model.release import DriftKind, Gap

@@ -5,8 +5,7 @@ from statistics import fmean
 
 from slicewatch.decision.cells import tallies_of
 from slicewatch.decision.evidence import Evidence
-from slicewatch.decision.levels import ROUNDING, SIGNIFICANCE
-from slicewatch.decision.tally import CaseTally, cell_value, even_values
+from slicewatch.decision.tally import ROUNDING, SIGNIFICANCE, CaseTally, cell_value, even_values
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.gate_settings import GateSettings

@@ -13,8 +13,7 @@ from statistics import fmean
 
 from slicewatch.decision.classes import share_taken_for
 from slicewatch.decision.evidence import Evidence, Pair
-from slicewatch.decision.levels import is_change
-from slicewatch.decision.tally import CaseTally
+from slicewatch.decision.tally import CaseTally, is_change
 from slicewatch.model.dimensions import PRECISION
 from slicewatch.model.release import CaseChange, Cell
 from slicewatch.model.suite import slice_of_class

@@ -9,7 +9,7 @@ from typing import ClassVar
 from slicewatch.decision import guards
 from slicewatch.decision.cells import is_suspect, lacks_too_much, tallies_of
 from slicewatch.decision.evidence import Evidence, Look
-from slicewatch.decision.levels import ROUNDING, SIGNIFICANCE
+from slicewatch.decision.tally import ROUNDING, SIGNIFICANCE
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, PRECISION
 from slicewatch.model.release import Cell

@@ -14,7 +14,7 @@ from slicewatch.decision import guards, redraws, smoke
 from slicewatch.decision.cells import is_suspect, is_unmeasured, lacks_too_much
 from slicewatch.decision.churn import Allowance, allowances
 from slicewatch.decision.evidence import Evidence
-from slicewatch.decision.facts import Facts, beside_the_worst_case, facts_of, worst_case
+from slicewatch.decision.facts import Facts, beside_the_worst_case, cell_facts, worst_case
 from slicewatch.decision.redraws import Depths
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
@@ -181,7 +181,7 @@ def examine(evidence: Evidence) -> list[Judged]:
     """Every cell of the release itself."""
     # Churn is measured on the answers that there are, also where the missing ones count as failed.
     churn, blind = allowances(evidence), guards.blind_dimensions(evidence)
-    found = facts_of(evidence, churn)
+    found = cell_facts(evidence, churn)
     if worst := worst_case(evidence):
         feared = (each.cell for each in _compared(worst, churn))
         found = beside_the_worst_case(evidence, found, worst, feared)
@@ -213,7 +213,7 @@ def _judged(facts: Facts, checks: Iterable[CellCheck]) -> Judged:
 
 def _compared(evidence: Evidence, churn: Mapping[str, Allowance]) -> list[Judged]:
     checks = [each for each in CELL_CHECKS if each.in_any_comparison]
-    return [_judged(each, checks) for each in facts_of(evidence, churn)]
+    return [_judged(each, checks) for each in cell_facts(evidence, churn)]
 
 
 def _cells_of_layer(evidence: Evidence, layer: Layer) -> tuple[list[Cell], bool]:

@@ -1,4 +1,4 @@
-"""Reduces a run's samples to per-case counts, and those to the run's summary."""
+"""A run's samples as counts by case, and the levels that the rule holds them to."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -11,7 +11,16 @@ from slicewatch.model.run import Depth, Mark, MeanUsage, Measured, SampleKey
 from slicewatch.scorers.graders import Graders
 from slicewatch.stats.estimates import mean, p95
 
+SIGNIFICANCE = 0.05
+MOST_MISSING = 0.05
+# 0.95 - 1.0 is a little under -0.05 in floating point, and must not exceed a max_drop of 0.05.
+ROUNDING = 1e-9
 _NO_USAGE = MeanUsage()
+
+
+def is_change(difference: float) -> bool:
+    """Whether a case counts as broken or fixed."""
+    return abs(difference) >= 0.5 - ROUNDING
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from slicewatch.decision.guards import breached_walls
-from slicewatch.decision.levels import MOST_MISSING
+from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.plan import Plan, replan
 from slicewatch.execution.runner import close_again, executing, reopen

@@ -8,9 +8,8 @@ from slicewatch.clock import now
 from slicewatch.decision import rule, smoke
 from slicewatch.decision.cells import changed_cases
 from slicewatch.decision.edits import Terms, edits_between, without_open_edits
-from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
+from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases, usage_change
 from slicewatch.decision.rule import Outcome
-from slicewatch.decision.usage import usage_change
 from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.gate import overrules, sides

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from slicewatch.decision import guards
 from slicewatch.decision.evidence import Evidence
-from slicewatch.decision.levels import ROUNDING
 from slicewatch.decision.precision import answered_classes
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
+from slicewatch.decision.tally import ROUNDING
 from slicewatch.execution.browse import SampleReader, suite_of
 from slicewatch.execution.scores import graders_of
 from slicewatch.model.actor import reads

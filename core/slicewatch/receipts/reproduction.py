@@ -4,8 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from slicewatch.decision.evidence import Look
-from slicewatch.decision.levels import MOST_MISSING, ROUNDING, SIGNIFICANCE
-from slicewatch.decision.tally import cell_value
+from slicewatch.decision.tally import MOST_MISSING, ROUNDING, SIGNIFICANCE, cell_value
 from slicewatch.execution.plan import Plan, plan_run, replan
 from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.execution.source import SuiteSource

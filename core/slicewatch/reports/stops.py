@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from slicewatch.decision.gaps import FEWEST_TRACES
-from slicewatch.decision.levels import MOST_MISSING
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
+from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
 from slicewatch.model.errors import Action, Finding, remedy

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from slicewatch.decision.levels import SIGNIFICANCE
+from slicewatch.decision.tally import SIGNIFICANCE
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION
 from slicewatch.model.figures import figure
 from slicewatch.model.messages import sentence

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from slicewatch.decision.levels import SIGNIFICANCE
+from slicewatch.decision.tally import SIGNIFICANCE
 from slicewatch.stats.best import beaten_by, frontier, lead_p_value, p95_interval, share_interval
 
 

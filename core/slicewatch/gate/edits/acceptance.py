@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pydantic import TypeAdapter
 
 from slicewatch.clock import now
-from slicewatch.decision import limit_edits
+from slicewatch.decision import edits
 from slicewatch.decision.edits import Terms, edits_between
 from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
@@ -81,7 +81,7 @@ def add(store: Store, baseline_run: str, acceptance: Acceptance) -> None:
 
 
 def of_saved_thresholds(name: str, before: Suite, after: Suite) -> AcceptanceRow:
-    changed = limit_edits.changed(before.definition.gate, after.definition.gate)
+    changed = edits.changed_limits(before.definition.gate, after.definition.gate)
     return AcceptanceRow(
         suite=after.name,
         name=name,

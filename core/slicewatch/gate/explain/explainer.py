@@ -6,8 +6,8 @@ from functools import cached_property
 from statistics import fmean
 
 from slicewatch.decision.evidence import paired_cases
-from slicewatch.decision.levels import ROUNDING
 from slicewatch.decision.smoke import choose_cases
+from slicewatch.decision.tally import ROUNDING
 from slicewatch.execution.browse import get_run
 from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import check_repeats, create_run

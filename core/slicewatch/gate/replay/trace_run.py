@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, replace
 
-from slicewatch.decision.levels import MOST_MISSING
+from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.execution.estimate import Estimate, estimate
 from slicewatch.execution.plan import Plan, create_run
 from slicewatch.execution.runner import executing, ready_to_resume
