@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slicewatch.store.erasure.needle import Needle
+from slicewatch.store.erasure.sweep import TextFinder
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2])
@@ -26,15 +26,15 @@ def test_a_text_is_found_however_it_is_spelled_and_however_deep_in_json(asked, s
     said, bare = f"To {stored}!", "To [forgotten]!"
     for _ in range(depth):
         said, bare = json.dumps(said), json.dumps(bare)
-    assert Needle(asked).is_in(said)
-    assert Needle(asked).taken_from(said) == bare
+    assert TextFinder(asked).is_in(said)
+    assert TextFinder(asked).taken_from(said) == bare
 
 
 def test_a_key_loses_it_too_and_another_text_stays():
-    needle = Needle("Zoë Quixby")
+    needle = TextFinder("Zoë Quixby")
     assert needle.taken_from({"Zoë Quixby": "Zoe Quixby"}) == {"[forgotten]": "Zoe Quixby"}
 
 
 @given(st.text(min_size=1).filter(str.strip))
 def test_any_text_finds_itself(text):
-    assert Needle(text.strip()).is_in(f"<{text}>")
+    assert TextFinder(text.strip()).is_in(f"<{text}>")

@@ -28,10 +28,9 @@ from slicewatch.scorers.preference import judge_pair
 from slicewatch.scorers.tools import Tools
 from slicewatch.stats.best import share_interval
 from slicewatch.store import comparisons, providers, runs, samples
+from slicewatch.store.caches import StoredEmbeddings, StoredJudgements
 from slicewatch.store.comparisons import PairKey
 from slicewatch.store.database import Store
-from slicewatch.store.embeddings import StoredEmbeddings
-from slicewatch.store.judgements import StoredJudgements
 
 _PAIRS_AT_ONCE = 64
 _SHARES = {"a": 1.0, "tie": 0.5, "b": 0.0}

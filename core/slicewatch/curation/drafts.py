@@ -10,7 +10,7 @@ from slicewatch.model.curation import Draft, Drafted
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
-from slicewatch.store import drafts
+from slicewatch.store import curation
 from slicewatch.store.database import Store
 from slicewatch.suites import editing
 from slicewatch.suites.case_table import case_from, cells_of, identity_of
@@ -48,28 +48,30 @@ def accept(store: Store, name: str, ids: Collection[str]) -> list[Case]:
         return editing.with_cases(suite, [case for case in added if case.id not in suite.by_id])
 
     editing.edit_checked(store, name, change)
-    drafts.close(store, name, ids, rejected=False)
+    curation.close_drafts(store, name, ids, rejected=False)
     return added
 
 
 @writes
 def reject(store: Store, name: str, ids: Collection[str]) -> None:
-    drafts.close(store, name, [each.id for each in _chosen(store, name, ids)], rejected=True)
+    curation.close_drafts(
+        store, name, [each.id for each in _chosen(store, name, ids)], rejected=True
+    )
 
 
 def _chosen(store: Store, name: str, ids: Collection[str]) -> list[Draft]:
-    waiting = {each.id: each for each in drafts.of_suite(store, name)}
+    waiting = {each.id: each for each in curation.drafts_of(store, name)}
     for each in (each for each in ids if each not in waiting):
         raise InputError(f'No draft "{each}" is waiting. {suggest(each, waiting, "Drafts")}')
     return [waiting[each] for each in dict.fromkeys(ids)]
 
 
 def _known(store: Store, suite: Suite) -> list[Case]:
-    drafted = drafts.of_suite(store, suite.name, rejected_too=True)
+    drafted = curation.drafts_of(store, suite.name, rejected_too=True)
     return [*suite.cases, *suite.archived, *(identity_of(Row("", 0, d.cells)) for d in drafted)]
 
 
 def _keep(store: Store, suite: Suite, cases: Iterable[Case]) -> list[Draft]:
     kept = [Draft(case.id, case.origin, cells_of(case)) for case in cases]
-    drafts.add(store, suite.name, kept)
+    curation.add_drafts(store, suite.name, kept)
     return kept

@@ -18,9 +18,8 @@ from slicewatch.scorers.grading import foregone, grade
 from slicewatch.scorers.judge import BoundJudge, model_of
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import jobs
+from slicewatch.store.caches import StoredEmbeddings, StoredJudgements
 from slicewatch.store.database import Store
-from slicewatch.store.embeddings import StoredEmbeddings
-from slicewatch.store.judgements import StoredJudgements
 from slicewatch.targets.model import ModelTarget
 
 Batch = Sequence[Mapping[str, Any]]

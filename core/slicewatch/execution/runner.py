@@ -23,7 +23,7 @@ from slicewatch.model.run import PENDING, Depth, OnProgress, Progress, RunStatus
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import case_scores, jobs, runs, samples
+from slicewatch.store import jobs, runs, samples
 from slicewatch.store.database import Store
 
 
@@ -98,7 +98,7 @@ def _end(
     store: Store, run: str, graders: Graders, status: RunStatus, reason: str | None = None
 ) -> None:
     summary = summarise(store, run, graders)
-    case_scores.keep(store, run)
+    samples.keep_case_scores(store, run)
     runs.change(store, run, status=status, stop_reason=reason, summary=summary)
 
 

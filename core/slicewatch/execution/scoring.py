@@ -15,9 +15,8 @@ from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import Grade, foregone, grade, without_reasoning
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import runs, samples
+from slicewatch.store.caches import StoredEmbeddings, StoredJudgements
 from slicewatch.store.database import Store
-from slicewatch.store.embeddings import StoredEmbeddings
-from slicewatch.store.judgements import StoredJudgements
 from slicewatch.store.schema.runs import SampleRow
 
 _CASES_AT_ONCE = 200

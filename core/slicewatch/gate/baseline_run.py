@@ -18,9 +18,9 @@ from slicewatch.model.hashing import Version, digest
 from slicewatch.model.run import RunPlan
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Bindings, Graders
-from slicewatch.store import case_scores, runs, versions
+from slicewatch.store import runs, samples, versions
+from slicewatch.store.caches import StoredJudgements
 from slicewatch.store.database import Store
-from slicewatch.store.judgements import StoredJudgements
 from slicewatch.store.schema.runs import RunRow
 
 #: Left out of the hash while empty, so that an older file stays the run that it was.
@@ -58,7 +58,7 @@ class FiledRun:
         if not runs.find(store, run):
             self._add_run(store, run, folder, imported=content, anchor=anchor)
         if runs.get(store, run).summary is None:
-            case_scores.keep(store, run)
+            samples.keep_case_scores(store, run)
             runs.change(store, run, summary=summarise(store, run, graders_of(store, run)))
         return run
 

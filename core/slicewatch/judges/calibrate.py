@@ -27,9 +27,8 @@ from slicewatch.reports.calibration_figures import biases
 from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import audit_sets, judges, providers
+from slicewatch.store.caches import StoredEmbeddings, StoredJudgements
 from slicewatch.store.database import Store
-from slicewatch.store.embeddings import StoredEmbeddings
-from slicewatch.store.judgements import StoredJudgements
 from slicewatch.store.schema.judges import CalibrationRow
 
 _ITEMS_AT_ONCE = 32

@@ -26,9 +26,8 @@ from slicewatch.scorers.tools import Tools
 from slicewatch.stats.agreement import plain_kappa, plain_kappa_interval
 from slicewatch.stats.estimates import mean, wilson_interval
 from slicewatch.store import providers
+from slicewatch.store.caches import StoredEmbeddings, StoredJudgements
 from slicewatch.store.database import Store
-from slicewatch.store.embeddings import StoredEmbeddings
-from slicewatch.store.judgements import StoredJudgements
 
 _PAIRS_AT_ONCE = 16
 _VALUES = {winner: value for value, winner in WINNERS.items()}

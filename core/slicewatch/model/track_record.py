@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from slicewatch.model.gate_settings import Verdict
 from slicewatch.model.phrases import count
 from slicewatch.model.release import Review
 from slicewatch.model.run import Run
 from slicewatch.stats.estimates import Interval, wilson_interval
+from slicewatch.store.releases import ReleaseLine
 
 
 @dataclass(frozen=True)
@@ -17,22 +18,6 @@ class Pin:
     pinned_at: datetime
     #: The release that was promoted, if one was.
     release: str | None
-
-
-class ReleaseLine(NamedTuple):
-    """A release without its document."""
-
-    id: str
-    suite: str
-    baseline_run: str
-    candidate_run: str
-    verdict: str
-    headline: str
-    created_at: datetime
-    layer: str
-    git_branch: str | None
-    git_commit: str | None
-    overridden: bool
 
 
 TOLERABLE_RATE = 0.05

@@ -25,7 +25,7 @@ from slicewatch.store import (
     alerts,
     audit_log,
     backups,
-    embeddings,
+    caches,
     leftovers,
     providers,
     receipts,
@@ -151,7 +151,7 @@ def _local_models(store: Store | None) -> str:
         return 'Not installed. The cosine scorer and the nli judge need pip install ".[local]".'
     from huggingface_hub import try_to_load_from_cache
 
-    chosen = embeddings.chosen_model(store) if store else local_models.DEFAULT_MODEL
+    chosen = caches.chosen_model(store) if store else local_models.DEFAULT_MODEL
     hub_name = chosen if "/" in chosen else f"sentence-transformers/{chosen}"
     if not Path(chosen).is_absolute() and not try_to_load_from_cache(hub_name, "config.json"):
         return f"{chosen} is not here yet. The first cosine score downloads it."

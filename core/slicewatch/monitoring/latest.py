@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from slicewatch.model.track_record import ReleaseLine
 from slicewatch.store import jobs
 from slicewatch.store.database import Store
+from slicewatch.store.releases import ReleaseLine
 
 #: More smoke passes in a row than this, and the stop before them is history.
 SEARCHED = 100

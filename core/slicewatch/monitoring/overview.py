@@ -14,13 +14,13 @@ from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter, Run
 from slicewatch.model.suite import Suite
-from slicewatch.model.track_record import ReleaseLine
 from slicewatch.model.traffic import Coverage, Incident
 from slicewatch.monitoring.first_steps import Step, first_steps
 from slicewatch.monitoring.latest import SEARCHED, deciding
 from slicewatch.monitoring.lights import lights
 from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
+from slicewatch.store.releases import ReleaseLine
 from slicewatch.traces import incidents
 from slicewatch.traces.coverage import coverage
 

@@ -13,10 +13,9 @@ from slicewatch.execution.summary import counts
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS, Trend, drift
-from slicewatch.store import case_scores, runs, samples, suites
-from slicewatch.store.case_scores import CaseScores
+from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
-from slicewatch.store.samples import CaseResult
+from slicewatch.store.samples import CaseResult, CaseScores
 from slicewatch.store.schema.runs import RunRow
 
 
@@ -28,7 +27,7 @@ def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:
     rows: defaultdict[tuple[str, str, str], _Series] = defaultdict(_Series)
     recent = runs.since(store, now() - timedelta(days=days))
     archived = {each.name: {case.id for case in each.archived} for each in suites.readable(store)}
-    for run, scores in zip(recent, case_scores.of_runs(store, recent), strict=True):
+    for run, scores in zip(recent, samples.case_scores_of(store, recent), strict=True):
         counted = run.summary or counts(samples.outcome_counts(store, run.id))
         if gone := archived.get(run.suite, set()):
             counted = _without(counted, samples.case_results(store, run.id, gone))

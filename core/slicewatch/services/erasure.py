@@ -27,17 +27,17 @@ from slicewatch.store import (
     audit_log,
     audit_sets,
     comparisons,
-    copies,
     leftovers,
     releases,
     runs,
     samples,
+    settings,
     suites,
 )
-from slicewatch.store.erasure import deleting, pruning
+from slicewatch.store.erasure import deleting
 from slicewatch.store.erasure.documents import Documents
 from slicewatch.store.erasure.forgetting import Forgetting
-from slicewatch.store.erasure.origins import Wanted
+from slicewatch.store.erasure.origins import ToForget
 from slicewatch.store.erasure.sweep import OnStep, Sweep, sweeping
 
 _SECONDS_FOR_ANOTHER_ERASURE = 600
@@ -73,7 +73,7 @@ def forget(
             _empty_work_folder(ctx)
     files = [Copy(path, "suite file and its cases") for path in forgetting.suite_files]
     server = [] if ctx.file else [Copy(str(ctx.location), "server's own log and backups")]
-    beyond = (*files, *copies.known(ctx), *server)
+    beyond = (*files, *settings.known_copies(ctx), *server)
     return _finished(ctx, sweep.result(out_of_reach=beyond, gates=forgetting.gates))
 
 
@@ -84,8 +84,8 @@ def prune(ctx: Context, keep_days: int, *, yes: bool = False) -> Erasure:
     with sweeping(ctx, for_real=yes) as sweep:
         pins = set(_pins(ctx))
         drawn = (row.run for row in audit_sets.every(ctx) if row.run)
-        pruning.prune_runs(sweep, before, {*pins, *drawn, *busy}, _steps(ctx))
-        pruning.prune_caches(sweep, before, {key for run in pins for key in _judged(ctx, run)})
+        deleting.prune_runs(sweep, before, {*pins, *drawn, *busy}, _steps(ctx))
+        deleting.prune_caches(sweep, before, {key for run in pins for key in _judged(ctx, run)})
         if yes and +sweep.goes:
             said = f"Pruned what is older than {keep_days} days: {tally(sweep.goes)}"
             audit_log.append(sweep.session, "prune", None, "the store", said)
@@ -150,7 +150,7 @@ def _finished(ctx: Context, erasure: Erasure) -> Erasure:
     return replace(erasure, lingers=not ctx.finish_erasing()) if erasure.done else erasure
 
 
-def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None) -> Wanted:
+def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None) -> ToForget:
     if sum(each is not None for each in (text, trace, case)) != 1:
         raise InputError("Name one thing to forget: a text, a trace or a case.")
     if text is not None:
@@ -159,15 +159,15 @@ def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None)
         # A whole Chinese, Japanese or Korean name may have two characters.
         if len(text) > most or sum(1 + (east_asian_width(c) == "W") for c in text) < fewest:
             raise InputError(f"Give a text of {fewest} to {most:,} characters.")
-        return Wanted(text=text)
+        return ToForget(text=text)
     if case is None:
-        return Wanted(trace=str(trace).strip())
+        return ToForget(trace=str(trace).strip())
     # Both a suite's name and an id may hold a slash.
     names = sorted(suites.names(ctx), key=len, reverse=True)
     if not (suite := next((name for name in names if case.startswith(f"{name}/")), None)):
         advice = suggest(case.partition("/")[0], names, "Suites")
         raise InputError(f"Write the case as SUITE/ID, with a stored suite's name. {advice}")
-    return Wanted(case=(suite, case.removeprefix(f"{suite}/")))
+    return ToForget(case=(suite, case.removeprefix(f"{suite}/")))
 
 
 def _empty_work_folder(ctx: Context) -> None:

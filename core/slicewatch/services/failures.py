@@ -13,7 +13,7 @@ from slicewatch.model.curation import Failures, Note, Pattern
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 from slicewatch.services.context import Context
-from slicewatch.store import notes, runs, samples
+from slicewatch.store import curation, runs, samples
 from slicewatch.suites import editing
 
 _CATEGORY_CHARACTERS = 60
@@ -71,14 +71,14 @@ def note(
         )
     changes = {} if text is None else {"note": text.strip()}
     if category is not None:
-        name, known = " ".join(category.split()), categories(notes.of_suite(ctx, suite.name))
+        name, known = " ".join(category.split()), categories(curation.notes_of(ctx, suite.name))
         changes["category"] = next((n for n in known if n.casefold() == name.casefold()), name)
-    notes.put(ctx, run, case, repeat, **changes)
+    curation.put_note(ctx, run, case, repeat, **changes)
 
 
 @reads
 def notes_of(ctx: Context, suite: str) -> list[Note]:
-    return notes.of_suite(ctx, suite)
+    return curation.notes_of(ctx, suite)
 
 
 def categories(found: list[Note]) -> dict[str, Counter[str]]:

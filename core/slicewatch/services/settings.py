@@ -2,12 +2,12 @@
 
 from slicewatch.model.actor import for_anyone, reads, writes
 from slicewatch.services.context import Context
-from slicewatch.store import embeddings, settings
+from slicewatch.store import caches, settings
 
 
 @writes
 def choose_embedder(ctx: Context, model: str) -> None:
-    embeddings.choose_model(ctx, model, folders=ctx.is_local)
+    caches.choose_model(ctx, model, folders=ctx.is_local)
 
 
 @reads

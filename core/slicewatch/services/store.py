@@ -10,7 +10,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.run import Progress
 from slicewatch.monitoring import doctor
 from slicewatch.services.context import Context, Name
-from slicewatch.store import backups, copies
+from slicewatch.store import backups, settings
 from slicewatch.store.leftovers import partial_file
 
 
@@ -27,7 +27,7 @@ def described(ctx: Context) -> str:
 @writes
 def back_up(ctx: Context, file: Path) -> None:
     backups.back_up(existing(ctx), file, _counting(ctx))
-    copies.note(ctx, file, "backup")
+    settings.note_copy(ctx, file, "backup")
 
 
 @writes
@@ -48,7 +48,7 @@ def restore(ctx: Context, file: Path) -> Path | None:
 @writes
 def copy(ctx: Context, target: str) -> int:
     rows = backups.copy(existing(ctx), other := Context(target, ctx.actor), _counting(ctx))
-    copies.note(ctx, str(other.location), "copy of the store")
+    settings.note_copy(ctx, str(other.location), "copy of the store")
     return rows
 
 
@@ -56,7 +56,7 @@ def copy(ctx: Context, target: str) -> int:
 def export(ctx: Context, file: Path, content: bytes, what: str) -> None:
     """Writes a file that holds users' texts. "forget" names it later."""
     write_file(file, content, make_folder=True)
-    copies.note(ctx, file, what)
+    settings.note_copy(ctx, file, what)
 
 
 def existing(ctx: Context) -> Context:

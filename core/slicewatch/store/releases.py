@@ -1,7 +1,8 @@
 """Baselines and releases."""
 
 from collections.abc import Collection
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from sqlalchemy import exists
 from sqlalchemy import select as select_columns
@@ -11,7 +12,6 @@ from slicewatch.model.actor import reads
 from slicewatch.model.errors import NotFound, remedy
 from slicewatch.model.phrases import one_line
 from slicewatch.model.run import ANYWHERE, GitFilter
-from slicewatch.model.track_record import ReleaseLine
 from slicewatch.store import audit_log, cells
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
@@ -26,6 +26,24 @@ _ELSEWHERE: dict[str, Any] = {
         col(ReviewRow.release) == ReleaseRow.id, col(ReviewRow.kind) == "override"
     ),
 }
+
+
+class ReleaseLine(NamedTuple):
+    """A release without its document."""
+
+    id: str
+    suite: str
+    baseline_run: str
+    candidate_run: str
+    verdict: str
+    headline: str
+    created_at: datetime
+    layer: str
+    git_branch: str | None
+    git_commit: str | None
+    overridden: bool
+
+
 _LINES = select_columns(
     *(
         _ELSEWHERE[name] if name in _ELSEWHERE else getattr(ReleaseRow, name)

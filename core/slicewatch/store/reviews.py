@@ -1,13 +1,14 @@
-"""What people said of releases and of flagged answers."""
+"""What people said of releases, of flagged answers and of a suite's edits."""
 
 from collections.abc import Sequence
 
-from sqlmodel import col, select
+from sqlmodel import and_, col, or_, select
 
 from slicewatch.model.actor import reads
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
-from slicewatch.store.schema.releases import OverruleRow, ReleaseRow, ReviewRow
+from slicewatch.store.schema.releases import AcceptanceRow, OverruleRow, ReleaseRow, ReviewRow
+from slicewatch.store.schema.runs import RunRow
 
 
 def add(store: Store, suite: str, review: ReviewRow) -> None:
@@ -53,3 +54,20 @@ def overrules(store: Store, suite: str) -> list[OverruleRow]:
     query = select(OverruleRow).where(OverruleRow.suite == suite)
     with store.reading() as session:
         return list(session.exec(query.order_by(col(OverruleRow.created_at))))
+
+
+def add_acceptance(store: Store, row: AcceptanceRow, summary: str) -> None:
+    with store.writing() as session:
+        session.add(row)
+        audit_log.append(session, "accept", row.suite, row.baseline_run or "", summary, row.name)
+
+
+def acceptances_since(store: Store, baseline: RunRow) -> list[AcceptanceRow]:
+    """Oldest first."""
+    run = col(AcceptanceRow.baseline_run)
+    saved_since = and_(run.is_(None), AcceptanceRow.created_at >= baseline.created_at)
+    query = select(AcceptanceRow).where(
+        AcceptanceRow.suite == baseline.suite, or_(run == baseline.id, saved_since)
+    )
+    with store.reading() as session:
+        return list(session.exec(query.order_by(col(AcceptanceRow.id))))

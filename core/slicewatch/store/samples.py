@@ -1,6 +1,7 @@
-"""Samples and their scores."""
+"""Samples and their scores, also packed by case so that a trend reads no sample."""
 
 import json
+import struct
 from collections import Counter, defaultdict, namedtuple
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
@@ -13,11 +14,13 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, delete, or_, select, update
 
 from slicewatch._util.bulk import batches
+from slicewatch.model.hashing import Version
 from slicewatch.model.run import Mark, MeanUsage, Measured, SampleKey
+from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new, insert_or_update
 from slicewatch.store.database import Store
 from slicewatch.store.packing import PlainJson, PlainText
-from slicewatch.store.schema.runs import SampleRow, ScoreRow
+from slicewatch.store.schema.runs import CaseScoresRow, RunRow, SampleRow, ScoreRow
 
 _DETAILS = PlainJson(col(SampleRow.details))
 _SAME_ANSWER = ("case_id", "repeat", "created_at")
@@ -258,3 +261,42 @@ def _rows_of_cases(
 @cache
 def _shape_of(table: Any) -> Any:
     return namedtuple(table.__name__, table.__table__.columns.keys())
+
+
+class CaseScores(NamedTuple):
+    #: Runs with the same scored cases share this list.
+    cases: list[str]
+    #: For each case, the sum of its scores and their number, as little-endian doubles.
+    packed: bytes
+
+
+def keep_case_scores(store: Store, run: str) -> None:
+    found = _from_samples(store, run)
+    cases = Version.of(found.cases)
+    with store.writing() as session:
+        versions.add(session, [cases])
+        row = {"run": run, "cases": cases.sha, "packed": found.packed}
+        insert_or_update(session, CaseScoresRow, [row])
+
+
+def case_scores_of(store: Store, runs: Sequence[RunRow]) -> list[CaseScores]:
+    """A run that has not ended, or ended before these were kept, is read from its samples."""
+    with store.reading() as session:
+        kept = {
+            row.run: row
+            for ids in batches(run.id for run in runs if run.summary)
+            for row in session.exec(select(CaseScoresRow).where(col(CaseScoresRow.run).in_(ids)))
+        }
+    cases = versions.documents(store, {row.cases for row in kept.values()})
+    return [
+        CaseScores(cases[row.cases], row.packed)
+        if (row := kept.get(run.id))
+        else _from_samples(store, run.id)
+        for run in runs
+    ]
+
+
+def _from_samples(store: Store, run: str) -> CaseScores:
+    rows = task_totals(store, run)
+    figures = [figure for _, total, number in rows for figure in (total, number)]
+    return CaseScores([row[0] for row in rows], struct.pack(f"<{len(figures)}d", *figures))

@@ -1,8 +1,12 @@
-"""Named values that belong to a store."""
+"""Named values that belong to a store, among them the files that were written from it."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from slicewatch.model.actor import Need
+from slicewatch.model.actor import Need, for_anyone
+from slicewatch.model.erasure import Copy
+from slicewatch.model.errors import StoreError
 from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import SettingRow
 
@@ -16,6 +20,7 @@ COPIES = "copies"
 REDACTED = "redacted"
 #: The marks of forgotten traces, which keep an import from bringing them back.
 FORGOTTEN_TRACES = "forgotten_traces"
+_MOST_KEPT = 500
 
 
 def get(store: Store, name: str, default: Any = None) -> Any:
@@ -27,3 +32,25 @@ def get(store: Store, name: str, default: Any = None) -> Any:
 def put(store: Store, name: str, value: Any, need: Need = "admin") -> None:
     with store.writing(need) as session:
         session.merge(SettingRow(name=name, value=value))
+
+
+@for_anyone
+def note_copy(store: Store, file: Path | str, what: str) -> None:
+    """`file` may be another store's address, without its password."""
+    path = str(file.absolute() if isinstance(file, Path) else file)
+    if store.if_it_exists and not store.is_read_only:
+        with suppress(StoreError), store.writing("anyone") as session:
+            row = session.get(SettingRow, COPIES)
+            others = [each for each in (row.value if row else ()) if each[0] != path]
+            session.merge(SettingRow(name=COPIES, value=[*others, [path, what]][-_MOST_KEPT:]))
+
+
+def known_copies(store: Store) -> list[Copy]:
+    """Those that are still there, with the backups that an upgrade or a restore has made."""
+    noted = [Copy(*each) for each in get(store, COPIES, [])]
+    folders = [store.location.work_folder, *([store.file.path.parent] if store.file else [])]
+    beside = {str(file): "backup" for folder in folders for file in sorted(folder.glob("*.backup"))}
+    found = {
+        each.path: each.what for each in noted if "://" in each.path or Path(each.path).exists()
+    }
+    return [Copy(*each) for each in (beside | found).items()]

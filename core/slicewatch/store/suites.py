@@ -1,10 +1,10 @@
 """Stored suites and their versions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
@@ -22,7 +22,6 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt
 from slicewatch.store import audit_log, schema, versions
 from slicewatch.store.database import Store
-from slicewatch.store.merging import merged
 from slicewatch.store.schema.runs import RunRow
 from slicewatch.store.schema.suites import RevisionRow, SuiteRow
 
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from slicewatch.store.schema.releases import AcceptanceRow
 
 _IN_USE: WeakValueDictionary[tuple[str, str], Suite] = WeakValueDictionary()
+_Part = TypeVar("_Part")
 
 
 def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
@@ -191,3 +191,23 @@ def _read(store: Store, version: str, _edition: str) -> Suite:
             f'The stored suite "{document.get("name")}" can\'t be read: {first_problem(error)[1]}'
         )
         raise InputError(f"{said} Mend its file, and run that.") from None
+
+
+def merged(edited: Suite, old_file: Suite, new_file: Suite) -> Suite:
+    """Setting by setting and case by case. Where both changed, the edit stands."""
+    sides = edited, old_file, new_file
+    definition = edited.definition.model_copy(update=_merged(*(dict(s.definition) for s in sides)))
+    cases = _merged(*(each.by_id for each in sides))
+    archived = [case for case in edited.archived if case.id not in cases]
+    for case in list(cases.values()):
+        if objection := definition.objection(case):
+            archived.append(cases.pop(case.id))
+            warn("case_archived", suite=edited.name, case=case.id, objection=objection)
+    return Suite(definition, tuple(cases.values()), tuple(archived))
+
+
+def _merged(
+    edited: Mapping[str, _Part], old: Mapping[str, _Part], new: Mapping[str, _Part]
+) -> dict[str, _Part]:
+    sides = {key: new if edited.get(key) == old.get(key) else edited for key in {**edited, **new}}
+    return {key: side[key] for key, side in sides.items() if key in side}

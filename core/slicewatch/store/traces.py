@@ -1,4 +1,4 @@
-"""Production traces."""
+"""Production's traces, the spans that wait for the rest of theirs, and incidents."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -10,15 +10,17 @@ from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, delete, select, update
 
 from slicewatch._util.bulk import batches
-from slicewatch.model.actor import reads
+from slicewatch.model.actor import reads, writes
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import one_line
 from slicewatch.model.trace import StoredTrace
 from slicewatch.store import settings
-from slicewatch.store.bulk import insert_new
+from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow, SampleRow
 from slicewatch.store.schema.suites import SettingRow
-from slicewatch.store.schema.traces import IncidentRow, StratificationRow, TraceRow
+from slicewatch.store.schema.traces import IncidentRow, SpanRow, StratificationRow, TraceRow
 
 
 class Labelled(NamedTuple):
@@ -190,3 +192,66 @@ def _named(suite: str, ids: Collection[str]) -> tuple[Any, ...]:
 
 def _within(suite: str, since: datetime) -> tuple[Any, ...]:
     return col(TraceRow.suite) == suite, col(TraceRow.timestamp) >= since
+
+
+def add_spans(store: Store, rows: Sequence[Values]) -> None:
+    with store.writing() as session:
+        insert_new(session, SpanRow, rows)
+
+
+def spans_of(store: Store, suite: str, traces: Collection[str]) -> list[dict[str, Any]]:
+    with store.reading() as session:
+        return [
+            dict(body)
+            for ids in batches(traces)
+            for body in session.exec(select(SpanRow.body).where(*_of_spans(suite, ids)))
+        ]
+
+
+def spans_idle_since(store: Store, moment: datetime) -> dict[str, list[str]]:
+    """Each suite's traces that have had no span since then."""
+    query = select(SpanRow.suite, SpanRow.trace).group_by(SpanRow.suite, SpanRow.trace)
+    found: dict[str, list[str]] = {}
+    with store.reading() as session:
+        for suite, trace in session.exec(query.having(func.max(SpanRow.created_at) < moment)):
+            found.setdefault(suite, []).append(trace)
+    return found
+
+
+def remove_spans(store: Store, suite: str, traces: Collection[str]) -> None:
+    with store.writing() as session:
+        for ids in batches(traces):
+            session.exec(delete(SpanRow).where(*_of_spans(suite, ids)))
+
+
+def _of_spans(suite: str, traces: Collection[str]) -> tuple[Any, ...]:
+    return col(SpanRow.suite) == suite, col(SpanRow.trace).in_(traces)
+
+
+def put_incident(store: Store, incident: IncidentRow) -> None:
+    with store.writing() as session:
+        session.merge(incident)
+
+
+@reads
+def get_incident(store: Store, incident: str) -> IncidentRow:
+    with store.reading() as session:
+        if row := session.get(IncidentRow, incident):
+            return row
+    raise InputError(
+        f'There is no incident "{one_line(incident, 60)}".', remedy("see", command="incidents list")
+    )
+
+
+@writes
+def remove_incident(store: Store, incident: str) -> None:
+    """The case that it has left stays in the suite."""
+    get_incident(store, incident)
+    with store.writing() as session:
+        session.exec(delete(IncidentRow).where(col(IncidentRow.id) == incident))
+
+
+def incidents_of(store: Store, suite: str) -> list[IncidentRow]:
+    query = select(IncidentRow).where(IncidentRow.suite == suite)
+    with store.reading() as session:
+        return list(session.exec(query.order_by(col(IncidentRow.created_at).desc())))

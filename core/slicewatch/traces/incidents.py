@@ -12,7 +12,7 @@ from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Incident
-from slicewatch.store import incidents, suites
+from slicewatch.store import suites, traces
 from slicewatch.store.database import Store
 from slicewatch.store.schema.traces import IncidentRow
 from slicewatch.suites.case_table import parse_tag
@@ -51,14 +51,14 @@ def record(
     )
     if replacing:
         row.sqlmodel_update(replacing.model_dump(include={"id", "case_id", "created_at"}))
-    incidents.put(store, row)
+    traces.put_incident(store, row)
     return _as_incident(row, suite)
 
 
 @writes
 def change(store: Store, /, incident: str, **values: str | None) -> Incident:
     """`values` are the arguments of `record`. What is None or left out stays as it is."""
-    old = incidents.get(store, incident)
+    old = traces.get_incident(store, incident)
     kept = old.model_dump(include={"title", "postmortem", "trace", "expected"})
     given = {name: value for name, value in values.items() if value is not None}
     whole = kept | {"slice_name": old.slice} | given
@@ -70,7 +70,7 @@ def make_case(
     store: Store, incident: str, trace: str | None = None, expected: str = ""
 ) -> Incident:
     """What production answered is never the expected answer here, since it was wrong."""
-    row = incidents.get(store, incident)
+    row = traces.get_incident(store, incident)
     if not (trace := (trace or "").strip() or row.trace):
         raise InputError(
             f"{incident} has no trace. Name the one that showed it.", remedy("give", option="trace")
@@ -89,14 +89,14 @@ def make_case(
         )
     suite = edit_checked(store, row.suite, lambda stored: with_cases(stored, [case]))
     row.sqlmodel_update({"trace": trace, "expected": case.expected, "case_id": case.id})
-    incidents.put(store, row)
+    traces.put_incident(store, row)
     return _as_incident(row, suite)
 
 
 @reads
 def of_suite(store: Store, suite: Suite) -> list[Incident]:
     """Newest first."""
-    return [_as_incident(row, suite) for row in incidents.newest_first(store, suite.name)]
+    return [_as_incident(row, suite) for row in traces.incidents_of(store, suite.name)]
 
 
 def _as_incident(row: IncidentRow, suite: Suite) -> Incident:

@@ -21,8 +21,8 @@ from slicewatch.scorers import local_models
 from slicewatch.scorers.local_models import Vector
 from slicewatch.stats.similarity import groups_of_alike, nearest
 from slicewatch.store import traces
+from slicewatch.store.caches import StoredEmbeddings
 from slicewatch.store.database import Store
-from slicewatch.store.embeddings import StoredEmbeddings
 from slicewatch.suites.case_table import parse_tag
 from slicewatch.traces import traffic
 from slicewatch.traces.coverage import DAYS

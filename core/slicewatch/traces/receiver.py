@@ -9,7 +9,8 @@ from slicewatch.clock import now
 from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.suite import Suite
-from slicewatch.store import spans, suites
+from slicewatch.store import suites
+from slicewatch.store import traces as stored_traces
 from slicewatch.store.database import Store
 from slicewatch.traces.formats import otlp
 from slicewatch.traces.formats.entry import Skip, decoded
@@ -49,7 +50,7 @@ def receive_otlp(store: Store, suite: Suite, document: Mapping[str, Any]) -> Tra
         for read, span in readable
         if read.is_ai or read.fields
     ]
-    spans.add(store, rows)
+    stored_traces.add_spans(store, rows)
     ended = {_storable(read.trace) for read, span in readable if not span.get("parentSpanId")}
     result = _import(store, suite, ended)
     for _ in range(len(arrived) - len(readable)):
@@ -58,14 +59,14 @@ def receive_otlp(store: Store, suite: Suite, document: Mapping[str, Any]) -> Tra
 
 
 def import_quiet(store: Store) -> None:
-    for name, traces in spans.idle_since(store, now() - QUIET).items():
+    for name, traces in stored_traces.spans_idle_since(store, now() - QUIET).items():
         _import(store, suites.current(store, name), traces, wait_for_calls=False)
 
 
 def _import(
     store: Store, suite: Suite, traces: Collection[str], *, wait_for_calls: bool = True
 ) -> TraceImport:
-    stored = spans.of_traces(store, suite.name, traces)
+    stored = stored_traces.spans_of(store, suite.name, traces)
     read = [
         each for span in stored for each in read_record("a span", span) if isinstance(each, Span)
     ]
@@ -73,7 +74,7 @@ def _import(
     whole = {span.trace for span in read if span.is_ai} if wait_for_calls else set(traces)
     importer = Importer(store, suite, suite.definition.traces)
     importer.add(_SOURCE, assembled(span for span in read if span.trace in whole))
-    spans.remove(store, suite.name, whole)
+    stored_traces.remove_spans(store, suite.name, whole)
     return importer.result
 
 

@@ -98,7 +98,7 @@ def _linked_pattern(ctx: Context) -> Pattern | None:
 
 def _show_waiting(desk: Desk) -> None:
     ctx, name = desk.ctx, desk.suite.name
-    if not (waiting := store.drafts.of_suite(ctx, name)):
+    if not (waiting := store.curation.drafts_of(ctx, name)):
         markup.note("No draft is waiting. A draft counts only once you accept it.")
         return
     shown, page_buttons = address.paged(waiting, _ROWS_A_PAGE, "page")

@@ -114,13 +114,11 @@ def show_embeddings(ctx: Context) -> None:
     with st.form("embeddings"):
         model = st.text_input(
             "Model of the cosine scorer",
-            store.embeddings.chosen_model(ctx),
+            store.caches.chosen_model(ctx),
             help="A sentence-transformers name. Empty for the default.",
         )
         markup.note(BLIND_SPOTS)
         if st.form_submit_button("Load and save"):
             with frame.explained(), st.spinner("Loading the model. A new one is downloaded first…"):
                 services.settings.choose_embedder(ctx, model)
-                markup.notice(
-                    "ok", f"Loaded {store.embeddings.chosen_model(ctx)}. New runs use it."
-                )
+                markup.notice("ok", f"Loaded {store.caches.chosen_model(ctx)}. New runs use it.")

@@ -65,7 +65,7 @@ def _offer_changes(ctx: Context, old: Incident, values: dict[str, str]) -> None:
         st.rerun()
     if deleting:
         said = f'"{old.title}" and its postmortem are deleted.{" Its case stays." * bool(old.case)}'
-        confirm.ask(said, "Delete it", lambda ctx: store.incidents.remove(ctx, old.incident))
+        confirm.ask(said, "Delete it", lambda ctx: store.traces.remove_incident(ctx, old.incident))
 
 
 def _offer_case(ctx: Context, each: Incident) -> None:

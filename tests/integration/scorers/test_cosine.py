@@ -7,7 +7,7 @@ import pytest
 from slicewatch import InputError
 from slicewatch.scorers import local_models
 from slicewatch.scorers.local_models import pieces
-from slicewatch.store import embeddings
+from slicewatch.store import caches
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 
 pytestmark = pytest.mark.xdist_group("cosine")
@@ -67,7 +67,7 @@ def test_a_folder_can_be_the_model_and_moves_the_judge_hash(workspace):
     SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").save("english")
     pair = [(REFUND, "Riceverai un rimborso entro dieci giorni.")]
     assert scores(workspace, pair)[0][1] == "passed"
-    embeddings.choose_model(workspace._context, "english")
+    caches.choose_model(workspace._context, "english")
     assert scores(workspace, pair)[0][1] == "failed"
     after, before = workspace.runs()
     release = workspace.gate("tiny", run=after.run, baseline=before.run)
@@ -82,8 +82,8 @@ def test_a_model_that_cannot_be_loaded_stops_the_run_before_any_call(workspace, 
     with pytest.raises(InputError, match=r"can't be loaded.*Settings → Embeddings"):
         workspace.run(suite, target="t")
     with pytest.raises(InputError, match="can't be loaded"):
-        embeddings.choose_model(workspace._context, "empty")
-    assert (provider.calls, embeddings.chosen_model(workspace._context)) == (
+        caches.choose_model(workspace._context, "empty")
+    assert (provider.calls, caches.chosen_model(workspace._context)) == (
         [],
         local_models.DEFAULT_MODEL,
     )

@@ -176,8 +176,8 @@ def drafts(
     with screen.editing(suite, db) as (ctx, stored):
         for ids, act in sorted(steps, key=lambda step: step[0] == ["all"]):
             if ids:
-                every = [each.id for each in store.drafts.of_suite(ctx, stored.name)]
+                every = [each.id for each in store.curation.drafts_of(ctx, stored.name)]
                 act(ctx, stored.name, every if ids == ["all"] else ids)
-    left = store.drafts.of_suite(ctx, stored.name)
+    left = store.curation.drafts_of(ctx, stored.name)
     lines = [f"{count(len(left), 'draft')} to review.", *map(reports.curation.line_of_draft, left)]
     screen.print_lines({"drafts": left} if as_json else None, lines)

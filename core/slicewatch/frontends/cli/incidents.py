@@ -46,7 +46,7 @@ def case(
     db: options.Db = None,
 ) -> None:
     """Turn an incident's trace into a case in the replay bucket."""
-    suite = store.incidents.get(screen.context(db), incident).suite
+    suite = store.traces.get_incident(screen.context(db), incident).suite
     with screen.editing(suite, db) as (ctx, _):
         found = traces.incidents.make_case(ctx, incident, trace, expected)
     screen.print_lines(asdict(found) if as_json else None, [f"Added the case {found.case}."])
@@ -65,7 +65,7 @@ def edit(
     """Change or delete an incident."""
     ctx, text = screen.context(db), read_text(postmortem) if postmortem else None
     if delete:
-        store.incidents.remove(ctx, incident)
+        store.traces.remove_incident(ctx, incident)
     else:
         given = {"title": title, "slice_name": slice_name, "trace": trace, "expected": expected}
         traces.incidents.change(ctx, incident, postmortem=text, **given)

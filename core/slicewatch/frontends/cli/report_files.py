@@ -28,7 +28,7 @@ class ReportFiles:
         if self.html:
             self._sections.append(services.downloads.html_section(ctx, release))
         for file in filter(None, [self.markdown, self.junit, self.html]):
-            store.copies.note(ctx, file, "report")
+            store.settings.note_copy(ctx, file, "report")
 
     def write(self, errors: Mapping[str, str] | None = None) -> None:
         releases = self._releases

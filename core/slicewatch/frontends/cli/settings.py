@@ -80,4 +80,4 @@ def embedder(
     ctx = screen.context(db)
     if model:
         services.settings.choose_embedder(ctx, model)
-    print(store.embeddings.chosen_model(ctx))
+    print(store.caches.chosen_model(ctx))

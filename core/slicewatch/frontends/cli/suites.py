@@ -152,7 +152,7 @@ def export(
         write_file(output, exported.zipped())
     else:
         exported.write(output, overwrite=force)
-    store.copies.note(ctx, output, "suite")
+    store.settings.note_copy(ctx, output, "suite")
     for note in exported.notes:
         print(f"Warning: {note}", file=sys.stderr)
     if as_json:

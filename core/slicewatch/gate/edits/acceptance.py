@@ -14,7 +14,7 @@ from slicewatch.model.actor import Actor
 from slicewatch.model.release import Acceptance, Edit
 from slicewatch.model.suite import Suite
 from slicewatch.reports.edit_wording import summary
-from slicewatch.store import acceptances, releases, runs
+from slicewatch.store import releases, reviews, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import AcceptanceRow
 
@@ -24,7 +24,7 @@ _ACCEPTANCES = TypeAdapter(list[Acceptance], config={"defer_build": True})
 def accepted_since(store: Store, baseline_run: str) -> list[Acceptance]:
     """Oldest first. Those of a baseline file are kept with the run that it became."""
     row = runs.get(store, baseline_run)
-    stored = (each.model_dump() for each in acceptances.since(store, row))
+    stored = (each.model_dump() for each in reviews.acceptances_since(store, row))
     found = _ACCEPTANCES.validate_python([*row.plan.accepted, *stored])
     return sorted(found, key=lambda each: each.created_at)
 
@@ -77,7 +77,7 @@ def add(store: Store, baseline_run: str, acceptance: Acceptance) -> None:
         row = AcceptanceRow(
             suite=suite, baseline_run=baseline_run, **asdict(replace(acceptance, edits=new))
         )
-        acceptances.add(store, row, f"Accepted {summary(new)}: {acceptance.reason}")
+        reviews.add_acceptance(store, row, f"Accepted {summary(new)}: {acceptance.reason}")
 
 
 def of_saved_thresholds(name: str, before: Suite, after: Suite) -> AcceptanceRow:

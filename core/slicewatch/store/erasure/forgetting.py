@@ -1,32 +1,33 @@
-"""Erases a text, a trace or a case wherever it went.
+"""Erases a text, a trace or a case wherever it went, and says what later gates lose by that.
 
 A trace, case, answer, audit item or judge's reason that holds the text goes whole. From all else,
 only the text is taken.
 """
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from slicewatch._util.bulk import batches
-from slicewatch.model.erasure import FORGOTTEN
+from slicewatch.model.erasure import FORGOTTEN, GateLoss
+from slicewatch.model.suite import Suite
 from slicewatch.store import traces
 from slicewatch.store.erasure.documents import Documents
-from slicewatch.store.erasure.gate_losses import gate_losses
-from slicewatch.store.erasure.needle import Needle
-from slicewatch.store.erasure.origins import Origins, Wanted, inputs_of
+from slicewatch.store.erasure.origins import Origins, ToForget, inputs_of
 from slicewatch.store.erasure.records import Records
-from slicewatch.store.erasure.sweep import OnStep, Sweep
+from slicewatch.store.erasure.sweep import OnStep, Sweep, TextFinder
 
 #: The details of a sample that say who answered it, and nothing of the answer.
 _OF_THE_SERVER = ("served_model", "fingerprint", "finish_reason", "sent", "reused_from")
 _START_OF_A_REASON = 24
+_WHAT_RUNS = ("prompt", "scorers", "metrics", "judges", "targets", "user")
 
 
 class Forgetting:
-    def __init__(self, sweep: Sweep, wanted: Wanted) -> None:
+    def __init__(self, sweep: Sweep, wanted: ToForget) -> None:
         self._sweep, self._wanted = sweep, wanted
-        self._needle, self._documents = Needle(wanted.text), Documents(sweep)
+        self._needle, self._documents = TextFinder(wanted.text), Documents(sweep)
         self._origins = Origins(sweep, self._documents, wanted, self._needle)
         self._needle.add_quotes(self._origins.texts)
         self._needle.ids = {e.id for e in self._origins.erased if self._needle.is_in(e.id)}
@@ -166,3 +167,23 @@ def _without_answer(sample: Any) -> dict[str, Any]:
 
 def _starts_of(reasons: Iterable[str]) -> set[str]:
     return {each[:_START_OF_A_REASON] for each in reasons if each}
+
+
+def gate_losses(
+    sweep: Sweep, documents: Documents, needle: TextFinder, gone: Collection[str]
+) -> Iterator[GateLoss]:
+    """`gone` is the hashes of cases. Ask before any document is redacted."""
+    for (version,) in sweep.rows("suite", "version"):
+        document = documents.suites[version]
+        runs = {key: document[key] for key in _WHAT_RUNS if key in document}
+        needs_mending = FORGOTTEN in json.dumps(needle.taken_from(runs, "", quotes=False))
+        if needs_mending or any(sha in gone for sha in document["cases"]):
+            suite = Suite.from_documents(document, dict(documents.each(document["cases"])))
+            lost = {case.id: case for case in suite.cases if case.version.sha in gone}
+            yield GateLoss(
+                suite=suite.name,
+                cases=list(lost),
+                protected=[name for name, case in lost.items() if case.is_protected],
+                slices=[name for name, own in suite.slices.items() if lost.keys() >= set(own)],
+                needs_mending=needs_mending,
+            )

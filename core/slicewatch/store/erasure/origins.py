@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from slicewatch.model.erasure import FORGOTTEN_BY
 from slicewatch.store.erasure.documents import Documents
-from slicewatch.store.erasure.needle import Needle
-from slicewatch.store.erasure.sweep import Sweep
+from slicewatch.store.erasure.sweep import Sweep, TextFinder
 
 Inputs = frozenset[tuple[str, str]]
 #: Two people may well ask the same short question, but not the same long one.
@@ -16,14 +15,14 @@ _LONG_ENOUGH_TO_BE_THE_SAME = 40
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ToForget:
     text: str | None = None
     trace: str | None = None
     #: A suite's name, and an id in it.
     case: tuple[str, str] | None = None
 
 
-class Asked(NamedTuple):
+class Inputs(NamedTuple):
     """A trace, or one version of a case."""
 
     suite: str
@@ -36,16 +35,18 @@ def inputs_of(document: dict[str, Any]) -> Inputs:
 
 
 class Origins:
-    def __init__(self, sweep: Sweep, documents: Documents, wanted: Wanted, needle: Needle) -> None:
+    def __init__(
+        self, sweep: Sweep, documents: Documents, wanted: ToForget, needle: TextFinder
+    ) -> None:
         self._wanted = wanted
-        every_trace, self.traces = set[Asked](), set[Asked]()
+        every_trace, self.traces = set[Inputs](), set[Inputs]()
         for row in sweep.each_row("trace", "suite", "id", "tags", "inferred", "body"):
             body = json.loads(row.body)
-            every_trace.add(trace := Asked(row.suite, row.id, inputs_of(body)))
+            every_trace.add(trace := Inputs(row.suite, row.id, inputs_of(body)))
             if row.id == wanted.trace or needle.is_in([row.id, row.tags, row.inferred, body]):
                 self.traces.add(trace)
         #: The versions of cases that go, by their hashes.
-        self.cases: dict[str, list[Asked]] = {}
+        self.cases: dict[str, list[Inputs]] = {}
         every_case, self._variant_of = self._read_cases(sweep, documents, needle)
         self._follow(sweep, every_trace, every_case)
         self.inputs = {each.inputs for each in self.erased} - {frozenset()}
@@ -56,12 +57,12 @@ class Origins:
         }
 
     @property
-    def erased(self) -> set[Asked]:
+    def erased(self) -> set[Inputs]:
         return {*self.traces, *(each for same in self.cases.values() for each in same)}
 
     def _read_cases(
-        self, sweep: Sweep, documents: Documents, needle: Needle
-    ) -> tuple[dict[str, list[Asked]], dict[str, str]]:
+        self, sweep: Sweep, documents: Documents, needle: TextFinder
+    ) -> tuple[dict[str, list[Inputs]], dict[str, str]]:
         """A replay's cases are traces, and may have outlived them."""
         homes: defaultdict[str, set[str]] = defaultdict(set)
         for version, suite in documents.suites.items():
@@ -73,7 +74,7 @@ class Origins:
         for sha, case in documents.each(homes):
             if FORGOTTEN_BY in case:
                 continue
-            every[sha] = [Asked(suite, case["id"], inputs_of(case)) for suite in homes[sha]]
+            every[sha] = [Inputs(suite, case["id"], inputs_of(case)) for suite in homes[sha]]
             variant_of[sha] = case.get("variant_of", "")
             is_named = any(each[:2] == self._wanted.case for each in every[sha])
             if is_named or (sha in replayed and case["id"] == self._wanted.trace):
@@ -83,7 +84,7 @@ class Origins:
                 self._seeds.update(every[sha] if sha in replayed else ())
         return every, variant_of
 
-    def _follow(self, sweep: Sweep, traces: set[Asked], cases: dict[str, list[Asked]]) -> None:
+    def _follow(self, sweep: Sweep, traces: set[Inputs], cases: dict[str, list[Inputs]]) -> None:
         """To what asks the same under the same id, and to the case that an incident left."""
         seeds, named = self._seeds, {each[:2] for each in self._seeds}
         left = {

@@ -10,9 +10,8 @@ from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.hashing import Version
 from slicewatch.model.run import RunPlan
 from slicewatch.store import audit_log
-from slicewatch.store.erasure.needle import Needle, without_cases
-from slicewatch.store.erasure.origins import Asked
-from slicewatch.store.erasure.sweep import Sweep
+from slicewatch.store.erasure.origins import Inputs
+from slicewatch.store.erasure.sweep import Sweep, TextFinder, without_cases
 
 #: By table: what a changed row counts as, and its columns of free text.
 FREE_TEXT = {
@@ -45,8 +44,8 @@ class Records:
     def __init__(
         self,
         sweep: Sweep,
-        needle: Needle,
-        erased: Collection[Asked],
+        needle: TextFinder,
+        erased: Collection[Inputs],
         touched: Mapping[str, set[str]],
     ) -> None:
         """`touched` has, by run, the cases that have lost an answer or a reason."""

@@ -1,4 +1,4 @@
-"""The default embedding model, and embeddings that were already computed."""
+"""What was computed or paid for already: embeddings, with their model, and judges' verdicts."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ from slicewatch.scorers import local_models
 from slicewatch.store import settings
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
-from slicewatch.store.schema.runs import EmbeddingRow
+from slicewatch.store.schema.runs import EmbeddingRow, JudgementRow
 
 
 @reads
@@ -53,3 +53,21 @@ class StoredEmbeddings:
         rows = [{"sha": sha, "vector": vector, "day": today()} for sha, vector in vectors.items()]
         with self._store.writing() as session:
             insert_new(session, EmbeddingRow, rows)
+
+
+class StoredJudgements:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, sha: str) -> tuple[float, str] | None:
+        with self._store.reading() as session:
+            row = session.get(JudgementRow, sha)
+        return (row.value, row.reason) if row else None
+
+    def put(self, verdicts: Mapping[str, tuple[float, str]]) -> None:
+        rows = [
+            {"sha": sha, "value": value, "reason": reason, "day": today()}
+            for sha, (value, reason) in verdicts.items()
+        ]
+        with self._store.writing() as session:
+            insert_new(session, JudgementRow, rows)
