@@ -2,14 +2,15 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, controls, frame, markup
 from pages.parts.audit_import_form import show_import
 from slicewatch import disk, judges, services, store
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.phrases import when
-from slicewatch.services.context import Context
 
 _RUNS_OFFERED = 200
 
@@ -36,7 +37,7 @@ def offer_new_audit(ctx: Context) -> None:
 def _draw(ctx: Context) -> None:
     runs = {
         run.run: f"{run.suite} · {run.target} · {when(run.created_at)} · {run.run}"
-        for run in services.runs.newest_first(ctx, limit=_RUNS_OFFERED)
+        for run in slicewatch.runs.api.newest_first(ctx, limit=_RUNS_OFFERED)
         if run.status == "finished" and not run.partial
     }
     run = st.selectbox("Run", list(runs), format_func=runs.__getitem__, placeholder="No run yet")

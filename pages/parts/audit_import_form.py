@@ -5,13 +5,12 @@ from dataclasses import replace
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-import slicewatch
 from pages.parts import address, column_mapping, confirm, controls, markup
 from slicewatch import judges, services, store
+from slicewatch.context import Context
 from slicewatch.model.audit_set import Label
 from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE
 from slicewatch.model.phrases import count
-from slicewatch.services.context import Context
 
 _COLUMNS: tuple[str, ...] = (
     "id",
@@ -27,7 +26,7 @@ _COLUMNS += ("output_a", "output_b")
 
 
 def show_import(ctx: Context, upload: UploadedFile) -> None:
-    table = slicewatch.judges.audit_table.read_table(
+    table = judges.audit_table.read_table(
         upload.name, upload.getvalue(), column_mapping.choose_encoding(upload)
     )
     mapping = column_mapping.choose(table, upload.file_id, _meanings)
@@ -56,7 +55,7 @@ def show_import(ctx: Context, upload: UploadedFile) -> None:
         carry_out(ctx)
 
 
-def _ask(ctx: Context, likely_name: str) -> slicewatch.judges.audit_import.Choices:
+def _ask(ctx: Context, likely_name: str) -> judges.audit_import.Choices:
     names = services.audit_sets.names(ctx)
     with st.container(horizontal=True):
         typed = st.text_input("Audit set", likely_name, key=f"import-name-{likely_name}").strip()

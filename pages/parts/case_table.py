@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from pages.parts import address, markup
-from slicewatch.model.case_grid import GridFilter, GridRow
 from slicewatch.model.phrases import count
+from slicewatch.runs.case_grid import GridFilter, GridRow
 
 _CASES_A_PAGE = 20
 _ORDERS = {

@@ -8,8 +8,8 @@ import streamlit as st
 
 from pages.parts import controls, markup
 from pages.parts.connection import current_context
+from slicewatch.context import Context
 from slicewatch.model.errors import SlicewatchError
-from slicewatch.services.context import Context
 
 _WAITING = "question"
 

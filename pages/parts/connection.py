@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
+from slicewatch.context import Context, account
 from slicewatch.model.actor import Actor
 from slicewatch.model.phrases import ZONE
 from slicewatch.services import erasure, sign_in
-from slicewatch.services.context import Context, account
 
 _SECONDS_OF_A_DOUBLE_CLICK = 1.0
 

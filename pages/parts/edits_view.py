@@ -5,10 +5,10 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
 from slicewatch import decision, services
+from slicewatch.context import Context
 from slicewatch.model.phrases import count
 from slicewatch.model.release import Release
 from slicewatch.reports.edit_wording import caveat
-from slicewatch.services.context import Context
 
 _EDITS_A_PAGE = 10
 

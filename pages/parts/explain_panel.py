@@ -5,14 +5,15 @@ import html
 import plotly.graph_objects as go
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, controls, frame, jobs, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch import execution, services
+from slicewatch import services
+from slicewatch.context import Context
 from slicewatch.gate.explain.explainer import Explainer
 from slicewatch.model.explanation import Waterfall
 from slicewatch.model.figures import signed
 from slicewatch.model.release import Release
-from slicewatch.services.context import Context
 
 _CHARTS_A_ROW = 2
 
@@ -24,7 +25,10 @@ def show_explanation(ctx: Context, release: Release) -> None:
         return
     with st.container(border=True), frame.explained():
         name = str(release.release)
-        explainer, job = services.releases.explainer(ctx, name), execution.jobs.latest(ctx, name)
+        explainer, job = (
+            services.releases.explainer(ctx, name),
+            slicewatch.jobs.lifecycle.latest(ctx, name),
+        )
         if job and job.is_active:
             jobs.follow([job.job])
         elif explainer.is_ready:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pages.parts import address
 from slicewatch import store
+from slicewatch.context import Context
 from slicewatch.model.run import EVERY_BRANCH, MAIN_LINE, GitFilter
-from slicewatch.services.context import Context
 
 _NAMES = {MAIN_LINE: "the main line", EVERY_BRANCH: "every branch"}
 

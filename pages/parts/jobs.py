@@ -8,10 +8,10 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
-from slicewatch import execution, services
+from slicewatch import jobs
+from slicewatch.context import Context
 from slicewatch.model.job import Job
 from slicewatch.model.messages import sentence, with_action
-from slicewatch.services.context import Context
 
 _CALLING = ("smoke", "sampling", "redrawing", "replaying")
 _SECONDS_OF_SILENCE = 8
@@ -26,8 +26,8 @@ def watch(job: str) -> NoReturn:
 def show_latest(ctx: Context, kind: str, subject: str, then: Callable[[Job], str]) -> bool:
     """Whether it is still going on. `then` is the link to follow when a watched job is done."""
     watched = st.query_params.get("job")
-    job = execution.jobs.get(ctx, watched) if watched else None
-    job = job if job and job.spec.kind == kind else execution.jobs.latest(ctx, subject, kind=kind)
+    job = jobs.lifecycle.get(ctx, watched) if watched else None
+    job = job if job and job.spec.kind == kind else jobs.lifecycle.latest(ctx, subject, kind=kind)
     with st.container():
         if job is None or (job.job != watched and job.status in ("done", "failed")):
             return False
@@ -46,7 +46,7 @@ def show_latest(ctx: Context, kind: str, subject: str, then: Callable[[Job], str
 def follow(names: list[str], watched: bool = False) -> None:
     """Shows progress, and draws the page again when one of the jobs has ended."""
     ctx = current_context()
-    for job in [execution.jobs.get(ctx, name) for name in names]:
+    for job in [jobs.lifecycle.get(ctx, name) for name in names]:
         if not job.is_active:
             watch(job.job) if watched else st.rerun()
         show_progress(ctx, job)
@@ -61,7 +61,7 @@ def show_progress(ctx: Context, job: Job) -> None:
         st.progress(done, markup.plain(text))
         if controls.button("Cancel", key=f"cancel-{job.job}", icon=":material/stop_circle:"):
             with frame.explained():
-                services.jobs.cancel(ctx, job.job)
+                jobs.api.cancel(ctx, job.job)
     silent = (datetime.now(UTC) - job.changed_at).total_seconds()
     if now and (now.trouble or (now.step in _CALLING and silent > _SECONDS_OF_SILENCE)):
         trouble = now.trouble or f"No answer has come for {silent:.0f} s."
@@ -78,7 +78,7 @@ def show_stop(ctx: Context, job: Job) -> None:
     with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
         markup.notice(job.status, f"It was {job.status}. What it had done is kept.")
         if controls.button("Resume", key=f"resume-{job.job}", icon=":material/resume:"):
-            services.jobs.resume(ctx, job.job)
+            jobs.api.resume(ctx, job.job)
             st.rerun()
 
 

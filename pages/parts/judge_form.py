@@ -4,9 +4,9 @@ import streamlit as st
 
 from pages.parts import address, confirm, controls, drafts, frame, markup
 from slicewatch import judges, services, store
+from slicewatch.context import Context
 from slicewatch.model.judge import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
 from slicewatch.model.judge_standing import JudgeVersion
-from slicewatch.services.context import Context
 
 _OWN = "my own"
 

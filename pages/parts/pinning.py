@@ -5,11 +5,11 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
 from slicewatch import gate, services
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.messages import sentence
 from slicewatch.model.release import Release
 from slicewatch.model.run import NOISY_PIN, STEADY_PIN
-from slicewatch.services.context import Context
 
 
 def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:

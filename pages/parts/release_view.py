@@ -5,11 +5,11 @@ import streamlit as st
 from pages.parts import address, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
-from slicewatch import decision, execution, gate, services
+from slicewatch import decision, gate, runs, services
+from slicewatch.context import Context
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release, Replay
 from slicewatch.reports.grid import by_slice, dimensions_in, reach_of
-from slicewatch.services.context import Context
 
 _MOST_SLICES, _MOST_DENSE_SLICES = 16, 100
 _MOST_ROOMY_DIMENSIONS = 5
@@ -93,7 +93,7 @@ def _show_fields(ctx: Context, release: Release, dimension: str) -> None:
     before, after = (
         {f.field: f.value for f in found.fields if f.dimension == dimension}
         for side in (release.baseline, release.candidate)
-        for found in [services.runs.get(ctx, side.run, judges=False)]
+        for found in [runs.api.get(ctx, side.run, judges=False)]
     )
     if worst := sorted(after, key=lambda name: after[name] - before.get(name, after[name])):
         rows = [(name, before.get(name), after[name]) for name in worst[:_MOST_SLICES]]
@@ -113,7 +113,7 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
         were_some = cell.broken if kind == "broken" else cell.fixed
         markup.note("They were forgotten." if were_some else f"No case of this slice was {kind}.")
         return
-    suite = execution.browse.suite_of(ctx, release.candidate.run)
+    suite = runs.browse.suite_of(ctx, release.candidate.run)
     text = (
         address.search(
             "Search", "q", "In a case", clears=["page"], label_visibility="collapsed", width=320
@@ -124,6 +124,6 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
     cases = [each.case for each in changes if suite.by_id[each.case].mentions(text)]
     shown, page_buttons = address.paged(cases, _CASES_A_PAGE, "page")
     dimension = str(suite.label_dimension) if changes[0].slice else cell.dimension
-    rows = execution.case_grid.rows_of_release(ctx, release, shown, dimension)
+    rows = runs.case_grid.rows_of_release(ctx, release, shown, dimension)
     markup.show("cases.table", rows=rows, titles=["Baseline", "Candidate"], opened=1)
     page_buttons()

@@ -5,9 +5,9 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import visitor
 from slicewatch import gate, services
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.release import Cell, Release, ReviewKind
-from slicewatch.services.context import Context
 
 _ANSWERS_A_PAGE = 5
 _CHOICES: dict[ReviewKind, tuple[str, str]] = {

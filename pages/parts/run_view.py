@@ -2,22 +2,23 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, case_table, controls, frame, jobs, markup
 from pages.parts.class_view import show_classes
 from pages.parts.connection import current_context
 from pages.parts.pinning import offer_pin
-from slicewatch import execution, gate, services, store
+from slicewatch import gate, runs, store
+from slicewatch.context import Context
 from slicewatch.model.job import Job
 from slicewatch.model.run import ACTIVE, NO_CLASS, OUTCOMES, RESUMABLE, Run
 from slicewatch.reports.grid import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
-from slicewatch.services.context import Context
 
 _SLICES_A_PAGE = 25
 
 
 def show_run(ctx: Context, run: Run) -> None:
-    job = execution.jobs.behind(ctx, run.run)
+    job = slicewatch.jobs.lifecycle.behind(ctx, run.run)
     if job and job.is_active:
         _show_live(job.job, run.run)
     else:
@@ -42,9 +43,9 @@ def show_run(ctx: Context, run: Run) -> None:
 @st.fragment(run_every=0.7)
 def _show_live(job_id: str, run: str) -> None:
     ctx = current_context()
-    if not (job := execution.jobs.get(ctx, job_id)).is_active:
+    if not (job := slicewatch.jobs.lifecycle.get(ctx, job_id)).is_active:
         st.rerun()
-    _show_summary(ctx, services.runs.get(ctx, run, judges=False), job)
+    _show_summary(ctx, runs.api.get(ctx, run, judges=False), job)
     jobs.show_progress(ctx, job)
 
 
@@ -54,7 +55,7 @@ def _show_summary(ctx: Context, run: Run, job: Job | None) -> None:
     releases = [] if is_live else store.releases.newest_first(ctx, candidate_run=run.run, limit=1)
     markup.show_linked(
         "run.summary",
-        run=run if is_live else services.runs.get(ctx, run.run),
+        run=run if is_live else runs.api.get(ctx, run.run),
         spent=job.spent if job else None,
         is_baseline=store.releases.pinned_run(ctx, run.suite) == run.run,
         release=next(iter(releases), None),
@@ -72,14 +73,14 @@ def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
     with frame.explained(), st.container(horizontal=True):
         is_cut_short = job.is_resumable if job else run.status in RESUMABLE
         if is_cut_short and controls.button("Resume", icon=":material/resume:", type="primary"):
-            services.jobs.resume(ctx, run.run)
+            slicewatch.jobs.api.resume(ctx, run.run)
             st.rerun()
         if (
             is_cut_short
-            and services.jobs.can_be_taken_back(ctx, job)
+            and slicewatch.jobs.api.can_be_taken_back(ctx, job)
             and controls.button("Give up the pin", help="The run is then as it was.")
         ):
-            services.jobs.cancel(ctx, run.run)
+            slicewatch.jobs.api.cancel(ctx, run.run)
             st.rerun()
         if run.status != "finished" or run.partial or run.kind != "golden":
             return
@@ -90,12 +91,12 @@ def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
 
 
 def _show_samples(ctx: Context, run: Run) -> None:
-    grid, reader = services.runs.grid(ctx, run.run), services.runs.samples(ctx, run.run)
+    grid, reader = runs.api.grid(ctx, run.run), runs.api.samples(ctx, run.run)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         shows = {name: name for name in ("any", *OUTCOMES, "flaky")}
         wanted = case_table.choose_filter(list(grid.suite.slices), shows)
         cases, outcome = grid.find(wanted), wanted.show if wanted.show in OUTCOMES else None
-        of_samples = execution.browse.SampleFilter(
+        of_samples = runs.browse.SampleFilter(
             wanted.slice, outcome, wanted.text, _choose_answer(run)
         )
         if of_samples.answered:

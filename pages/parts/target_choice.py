@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from slicewatch import services, store
+from slicewatch import runs, services, store
+from slicewatch.context import Context
 from slicewatch.model.errors import InputError
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
     """Starts on the target of the suite's last run."""
     targets, known = list(suite.definition.targets), store.providers.every(ctx)
     last_model = services.settings.last_model(ctx)
-    tried = [run.target for run in services.runs.newest_first(ctx, suite.name, 1)]
+    tried = [run.target for run in runs.api.newest_first(ctx, suite.name, 1)]
     last = next(iter([*tried, *targets]), last_model)
     # A provider is written with its slash, so that a target may share its name.
     options = [*targets, *(f"{name}/" for name in known)]
@@ -62,7 +62,7 @@ def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
 
 def models_for(ctx: Context, suite: Suite) -> list[str]:
     """As PROVIDER/MODEL, with those that the suite last ran on first."""
-    tried = (run.target for run in services.runs.newest_first(ctx, suite.name, 20))
+    tried = (run.target for run in runs.api.newest_first(ctx, suite.name, 20))
     known = (
         f"{name}/{model}"
         for name, each in store.providers.every(ctx).items()

@@ -7,6 +7,7 @@ import streamlit as st
 from pages.parts import address, controls, drafts, markup
 from pages.parts.drafts import Draft
 from slicewatch import gate, suites
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import (
     LIMITS,
@@ -18,7 +19,6 @@ from slicewatch.model.gate_settings import (
 from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
 from slicewatch.model.track_record import Previewed
-from slicewatch.services.context import Context
 
 _WHOLE = "every slice"
 _FIELD_WIDTH = 190

@@ -4,10 +4,11 @@ import json
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, confirm, controls, frame, jobs, markup
 from pages.parts.connection import current_context
-from slicewatch import execution, receipts, services, store
-from slicewatch.services.context import Context
+from slicewatch import receipts, services, store
+from slicewatch.context import Context
 
 _VIEWS = {"log": "Log", "receipts": "Receipts", "verify": "Verify a file"}
 _EVENTS_A_PAGE = 20
@@ -79,7 +80,7 @@ def _show_receipt(ctx: Context) -> None:
 
 
 def _show_reproduction(ctx: Context, release: str, run: str) -> None:
-    job = execution.jobs.get(ctx, run)
+    job = slicewatch.jobs.lifecycle.get(ctx, run)
     if job.is_active:
         jobs.follow([run])
     elif job.is_resumable:

@@ -6,11 +6,11 @@ from pages.parts import address, blinding, calibration_charts, controls, frame, 
 from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
 from slicewatch import judges, services
+from slicewatch.context import Context
 from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.figures import MARKS
 from slicewatch.model.judge_standing import JudgeStanding
 from slicewatch.reports.calibration_figures import figure_rows
-from slicewatch.services.context import Context
 
 _ITEMS_A_PAGE = 5
 _NOBODY = "none"

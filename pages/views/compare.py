@@ -2,16 +2,17 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, case_table, controls, frame, jobs, markup
 from pages.parts.compare.grid_view import show_grid
 from pages.parts.compare.new_form import offer_new_comparison
 from pages.parts.compare.ranking_view import show_ranking
 from pages.parts.connection import current_context
-from slicewatch import compare, execution, services, store
+from slicewatch import compare, runs, services, store
+from slicewatch.context import Context
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.messages import with_action
 from slicewatch.model.phrases import listing, when
-from slicewatch.services.context import Context
 
 _WITHIN = ["dimension", "slices_page", "pairs_page", "entry", *case_table.PARAMETERS]
 
@@ -22,7 +23,7 @@ def _ranked_otherwise(_ctx: Context, comparison: str, dimension: str) -> Ranking
 
 
 def _show_unfinished(ctx: Context, comparison: Comparison) -> None:
-    job = execution.jobs.latest(ctx, comparison.comparison)
+    job = slicewatch.jobs.lifecycle.latest(ctx, comparison.comparison)
     if job and job.is_active:
         jobs.follow([job.job])
     elif job:
@@ -30,14 +31,14 @@ def _show_unfinished(ctx: Context, comparison: Comparison) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             markup.notice("stopped", said)
             if controls.button("Resume", icon=":material/resume:", type="primary"):
-                services.jobs.resume(ctx, job.job)
+                slicewatch.jobs.api.resume(ctx, job.job)
                 st.rerun()
     st.fragment(_show_entries_so_far, run_every=2 if job and job.is_active else None)(comparison)
 
 
 def _show_entries_so_far(comparison: Comparison) -> None:
     ctx = current_context()
-    found = {e.name: services.runs.get(ctx, e.run, judges=False) for e in comparison.entries}
+    found = {e.name: runs.api.get(ctx, e.run, judges=False) for e in comparison.entries}
     markup.show_linked("compare.so_far", runs=found, dimension=comparison.dimension)
 
 
@@ -69,7 +70,7 @@ def _show(ctx: Context) -> None:
                     edition=next(iter(known)),
                 )
             ]
-            suite = execution.browse.suite_of(ctx, chosen.entries[0].run)
+            suite = runs.browse.suite_of(ctx, chosen.entries[0].run)
             dimensions = compare.ranking.dimensions_of(suite, judged=bool(chosen.judge))
             dimension = chosen.dimension
             if len(dimensions) > 1:

@@ -6,11 +6,11 @@ from pages.parts import address, frame, git_filter, markup
 from pages.parts.connection import current_context
 from pages.parts.drift_charts import show_small_multiples
 from slicewatch import monitoring, store
+from slicewatch.context import Context
 from slicewatch.model.drift import KINDS
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.run import MAIN_LINE
 from slicewatch.reports.spreadsheets import series_csv
-from slicewatch.services.context import Context
 
 _ANY = "any"
 _CHARTS_A_PAGE = 6

@@ -2,14 +2,15 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.failures.pattern_view import failures_of, show_patterns
 from pages.parts.failures.rescore_view import show_rescoring
 from pages.parts.failures.review_view import show_review
-from slicewatch import gate, services, store
+from slicewatch import gate, store
+from slicewatch.context import Context
 from slicewatch.model.phrases import one_line, when
-from slicewatch.services.context import Context
 
 _VIEWS = {"patterns": show_patterns, "review": show_review, "rescore": show_rescoring}
 _WITHIN = ["pattern", "case", "repeat", "page", "trial", "job", "dimension"]
@@ -19,13 +20,13 @@ _MOST_OFFERED = 50
 def _suite_of(ctx: Context, subject: str) -> str:
     if subject.startswith("rel-"):
         return gate.decide.load_release(ctx, subject).suite
-    return services.runs.get(ctx, subject, judges=False).suite
+    return slicewatch.runs.api.get(ctx, subject, judges=False).suite
 
 
 def _subjects(ctx: Context, suite: str) -> dict[str, str]:
     """Releases first."""
     releases = store.releases.newest_first(ctx, suite, limit=_MOST_OFFERED)
-    runs = services.runs.newest_first(ctx, suite, _MOST_OFFERED)
+    runs = slicewatch.runs.api.newest_first(ctx, suite, _MOST_OFFERED)
     return {
         each.id: f"{when(each.created_at)} · {one_line(each.headline, 90)}" for each in releases
     } | {

@@ -7,9 +7,9 @@ from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
 from slicewatch import services, store
+from slicewatch.context import Context
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context
 
 _VIEWS = {"alarms": "False alarms", "thresholds": "Thresholds", "baselines": "Baselines"}
 _ROWS_A_PAGE = 12

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, confirm, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from pages.parts.goldens.case_list import show_cases
@@ -11,10 +12,10 @@ from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.scoring_view import show_scoring
 from pages.parts.goldens.transfer_view import show_export, show_import
 from pages.parts.goldens.upkeep_view import show_drafts, show_lint
-from slicewatch import execution, services, store, suites
+from slicewatch import services, store, suites
+from slicewatch.context import Context
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
-from slicewatch.services.context import Context
 
 _VIEWS = {
     "cases": show_cases,
@@ -124,12 +125,12 @@ def _show(ctx: Context) -> None:
             address.follow(address.link("goldens", view="new"))
     desk = _open(ctx, name)
     with st.container():
-        if running := [job.job for job in execution.jobs.active(ctx) if job.run]:
+        if running := [job.job for job in slicewatch.jobs.lifecycle.active(ctx) if job.run]:
             jobs.follow(running)
     if view:
         _VIEWS[view](desk)
     else:
-        execution.workers.warm_up(ctx, name)
+        slicewatch.jobs.workers.warm_up(ctx, name)
         show_case(desk, desk.suite.case(case) if case else None)
 
 

@@ -7,9 +7,9 @@ from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
 from slicewatch import judges, services, store
+from slicewatch.context import Context
 from slicewatch.model.audit_set import AuditSet
 from slicewatch.model.phrases import file_stem
-from slicewatch.services.context import Context
 
 _VIEWS = {"label": "Label", "progress": "Progress", "disagreements": "Disagreements"}
 _ITEMS_A_PAGE = 10

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import frame, markup
 from pages.parts.connection import current_context
 from slicewatch import monitoring, store
-from slicewatch.services.context import Context
+from slicewatch.context import Context
 
 
 def _show_alerts(ctx: Context) -> None:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, confirm, controls, frame, git_filter, markup
 from pages.parts.connection import current_context
 from pages.parts.edits_view import show_edits
@@ -9,11 +10,11 @@ from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
 from slicewatch import gate, services, store
+from slicewatch.context import Context
 from slicewatch.model.figures import MARKS
 from slicewatch.model.phrases import count, when
 from slicewatch.model.release import Release
 from slicewatch.model.run import EVERY_BRANCH, place
-from slicewatch.services.context import Context
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]
 _DRILL_DOWN += ["edits_page", "q"]
@@ -39,9 +40,9 @@ def _linked_suite(ctx: Context) -> str | None:
     if release := st.query_params.get("release"):
         return _release(ctx, release).suite
     for run in filter(None, map(st.query_params.get, ("baseline", "candidate"))):
-        services.runs.get(ctx, run, judges=False)  # refuses a link to a run that isn't here
+        slicewatch.runs.api.get(ctx, run, judges=False)  # refuses a link to a run that isn't here
     if candidate := st.query_params.get("candidate"):
-        return services.runs.get(ctx, candidate, judges=False).suite
+        return slicewatch.runs.api.get(ctx, candidate, judges=False).suite
     return None
 
 
@@ -68,7 +69,7 @@ def _choose_release(ctx: Context, suite: str) -> Choice | None:
 def _choose_runs(ctx: Context, suite: str) -> Choice | None:
     labels = {
         run.run: f"{run.label} · {when(run.created_at)} · {run.run}"
-        for run in services.runs.newest_first(ctx, suite)
+        for run in slicewatch.runs.api.newest_first(ctx, suite)
         if run.status == "finished" and not run.partial
     }
     if len(labels) < 2:
@@ -82,7 +83,7 @@ def _choose_runs(ctx: Context, suite: str) -> Choice | None:
         )
         for side, run in defaults.items()
     }
-    sides = [services.runs.get(ctx, run) for run in chosen.values()]
+    sides = [slicewatch.runs.api.get(ctx, run) for run in chosen.values()]
     thresholds = services.suites.stored(ctx, suite).definition.gate
     state = repr([sides, store.reviews.overrules(ctx, suite), thresholds])
     return _comparison(ctx, chosen["baseline"], chosen["candidate"], state), {

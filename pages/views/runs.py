@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, case_table, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
 from slicewatch import services, store
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import LAYERS
 from slicewatch.model.run import ACTIVE, Run
-from slicewatch.services.context import Context
 
 _RUNS_A_PAGE = 5
 _SECONDS_BETWEEN_LOOKS = 2
@@ -47,13 +48,15 @@ def _offer_launch(ctx: Context, name: str) -> None:
                 ctx, name, target.confirmed(), None, layer, repeats, concurrency
             )
         else:
-            run = services.runs.run(ctx, name, target.confirmed(), repeats, concurrency)
+            run = slicewatch.runs.api.run(ctx, name, target.confirmed(), repeats, concurrency)
         address.follow(address.link("runs", run=run))
 
 
 def _show_listing(runs: Sequence[Run], chosen: str) -> None:
     ctx = current_context()
-    now = [services.runs.get(ctx, r.run, judges=False) if r.status in ACTIVE else r for r in runs]
+    now = [
+        slicewatch.runs.api.get(ctx, r.run, judges=False) if r.status in ACTIVE else r for r in runs
+    ]
     pinned = store.releases.pinned_run(ctx, runs[0].suite)
     markup.show_linked("run.listing", runs=now, chosen=chosen, pinned=pinned)
 
@@ -65,15 +68,15 @@ def _show(ctx: Context) -> None:
         return
     asked = st.query_params.get("run")
     linked = (
-        services.runs.get(ctx, asked, judges=False)
+        slicewatch.runs.api.get(ctx, asked, judges=False)
         if asked
-        else next(iter(services.runs.newest_first(ctx, limit=1)), None)
+        else next(iter(slicewatch.runs.api.newest_first(ctx, limit=1)), None)
     )
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
         of_run = linked.suite if linked else None
         suite = address.select_suite(names, _CHOICE, of_run if asked else None, of_run)
         _offer_launch(ctx, suite)
-    runs = services.runs.newest_first(ctx, suite)
+    runs = slicewatch.runs.api.newest_first(ctx, suite)
     if not runs:
         markup.show_linked(
             "common.empty",

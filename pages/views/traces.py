@@ -10,7 +10,7 @@ from pages.parts.traces.import_view import show_import, show_new_suite
 from pages.parts.traces.incident_view import show_incidents
 from pages.parts.traces.list_view import show_traces
 from slicewatch import services, store
-from slicewatch.services.context import Context
+from slicewatch.context import Context
 
 _VIEWS = {
     "coverage": show_coverage,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from slicewatch import execution, store
+from slicewatch import jobs, store
 from tests.browser.steps import choose, go_to, open_link, photograph, press, sees, settle, switch_to
 from tests.browser.test_compare import pick
 from tests.support.files import echo_cases, write_suite
@@ -41,7 +41,7 @@ def test_a_model_that_hangs_starves_no_other_and_stops_no_download(page, workspa
         go_to(page, "Runs")
         row = page.get_by_role("table", name="Runs").get_by_role("row", name="hangs")
         expect(row).to_contain_text("running")
-        workspace.cancel(execution.jobs.active(ctx)[0].job)
+        workspace.cancel(jobs.lifecycle.active(ctx)[0].job)
         expect(row).to_contain_text("cancelled")
 
         open_link(page, f"{address}/goldens?case=c0")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from slicewatch import execution, services
+from slicewatch import jobs, services
 from tests.browser.steps import (
     choose,
     fill,
@@ -45,7 +45,7 @@ class Hurried:
         before = count()
         press_twice(self.page, button)
         wait_until(lambda: count() > before, 45)
-        wait_until(lambda: not execution.jobs.active(self._workspace._context), 120)
+        wait_until(lambda: not jobs.lifecycle.active(self._workspace._context), 120)
         settle(self.page)
         assert count() - before == more, button
 

@@ -4,10 +4,10 @@ from starlette.testclient import TestClient
 from typer.main import get_command
 
 from slicewatch import Workspace
+from slicewatch.context import Context, account
 from slicewatch.frontends.cli.main import app
 from slicewatch.frontends.http.app import build
 from slicewatch.frontends.mcp import build as build_mcp
-from slicewatch.services.context import Context, account
 from slicewatch.store import providers
 from tests.support.programs import cli_json
 

@@ -10,9 +10,6 @@ from functools import partial
 
 from slicewatch.compare.measures import measures_of
 from slicewatch.decision.tally import SIGNIFICANCE
-from slicewatch.execution.browse import suite_of
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.runner import executing
 from slicewatch.model.budget import Budget
 from slicewatch.model.comparison import Comparison
 from slicewatch.model.dimensions import PREFERENCE
@@ -20,6 +17,9 @@ from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.hashing import digest
 from slicewatch.model.messages import explained
 from slicewatch.model.run import OnProgress, Progress
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.plan import Plan
+from slicewatch.runs.runner import executing
 from slicewatch.stats.best import Values, lead_p_value
 from slicewatch.store import jobs, runs, samples
 from slicewatch.store.database import Store

@@ -8,14 +8,13 @@ from itertools import combinations
 
 from slicewatch.clock import now
 from slicewatch.decision.tally import MOST_MISSING
-from slicewatch.execution.estimate import Estimate, estimate, estimate_of_pairs
-from slicewatch.execution.plan import Plan, create_run, plan_run
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.comparison import Entry
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge import JudgeSpec
 from slicewatch.model.messages import warn
+from slicewatch.runs.estimate import Estimate, estimate, estimate_of_pairs
+from slicewatch.runs.plan import Plan, SuiteSource, create_run, plan_run
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow

@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from slicewatch.decision.tally import MOST_MISSING, ROUNDING, CaseTally
-from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.model.run import Depth
+from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.stats.best import Values
 from slicewatch.store import runs
 from slicewatch.store.database import Store

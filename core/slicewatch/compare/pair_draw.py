@@ -6,12 +6,12 @@ from itertools import combinations
 
 from slicewatch.compare.drawing import cases_of
 from slicewatch.compare.preferences import first_answers, whole_entries
-from slicewatch.execution.browse import suite_of
 from slicewatch.judges import audit_draw, audit_set, rubrics
 from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge import PAIR_SCALE
+from slicewatch.runs.browse import suite_of
 from slicewatch.store import comparisons
 from slicewatch.store.database import Store
 

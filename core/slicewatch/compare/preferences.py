@@ -10,8 +10,6 @@ from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.compare.drawing import cases_of
 from slicewatch.decision.tally import CaseTally
-from slicewatch.execution.browse import suite_of
-from slicewatch.execution.scoring import answer_of
 from slicewatch.judges.pairs import as_preference_judge
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.comparison import Comparison, Preference
@@ -24,6 +22,8 @@ from slicewatch.model.scorer import Answer
 from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.scoring import answer_of
 from slicewatch.scorers.preference import judge_pair
 from slicewatch.scorers.tools import Tools
 from slicewatch.stats.best import share_interval

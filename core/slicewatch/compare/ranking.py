@@ -10,7 +10,6 @@ from slicewatch.compare import preferences
 from slicewatch.compare.drawing import cases_of
 from slicewatch.compare.measures import Measures, mean_of, measures_of
 from slicewatch.decision.tally import SIGNIFICANCE
-from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.judges import pairs, roster, trust
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.case import ALL
@@ -30,6 +29,7 @@ from slicewatch.model.judge import JudgeState
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
 from slicewatch.reports import comparison_wording
+from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.stats.best import (
     Values,
     beaten_by,

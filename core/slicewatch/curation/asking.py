@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from slicewatch._util.event_loop import all_of, wait_for
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
 from slicewatch.model.target import Request
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.pacing import RetryingCaller, WaitTooLong
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.targets.model import ModelSpec
 

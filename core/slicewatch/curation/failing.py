@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from slicewatch._util.bulk import batches
-from slicewatch.execution.browse import SampleReader
 from slicewatch.model.curation import Mistake
 from slicewatch.model.phrases import joined, one_line
 from slicewatch.model.release import Release
 from slicewatch.model.run import WORST_FIRST, Sample
 from slicewatch.model.suite import Suite
 from slicewatch.model.transcript import calls_in
+from slicewatch.runs.browse import SampleReader
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.store import samples
 from slicewatch.store.database import Store

@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.execution import browse, case_grid, jobs, rescoring, workers
+    from slicewatch.execution import rescoring
 else:
     __getattr__ = modules_of(__name__)

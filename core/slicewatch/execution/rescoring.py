@@ -8,12 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from slicewatch._util.bulk import batches
-from slicewatch.execution.manifest import ruler_versions
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.reuse import copy_of, unchanged_cases
-from slicewatch.execution.runner import executing
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
 from slicewatch.model.curation import Flip
@@ -21,6 +15,9 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.run import OnProgress, RunPlan
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import Call, Target, parse_target
+from slicewatch.runs.plan import Plan, SuiteSource, ruler_versions
+from slicewatch.runs.runner import copy_of, executing, unchanged_cases
+from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.graders import Bindings
 from slicewatch.stats.estimates import mean
 from slicewatch.store import providers, runs, samples, suites

@@ -5,14 +5,14 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from slicewatch import gate, services
+from slicewatch import gate, jobs, runs
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import Layer
 from slicewatch.model.messages import with_action
 from slicewatch.model.release import Release
 from slicewatch.model.run import Progress, Run
 from slicewatch.model.spec import Spec
-from slicewatch.services.context import Context
 
 
 class Body(Spec):
@@ -50,7 +50,7 @@ class Job:
 def job(ctx: Context, name: str) -> Job:
     """Its id is its run's. A job that was cancelled or cut off has failed."""
     # The job is read first: if it has ended by then, so has the run.
-    found, run = services.jobs.of_run(ctx, name), services.runs.get(ctx, name)
+    found, run = jobs.api.of_run(ctx, name), runs.api.get(ctx, name)
     if found and found.is_active:
         status: Any = found.status
         waiting = Progress(

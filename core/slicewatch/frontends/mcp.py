@@ -13,7 +13,8 @@ from mcp.types import ToolAnnotations
 from pydantic_core import to_jsonable_python
 
 import slicewatch
-from slicewatch import decision, execution, services
+from slicewatch import decision, runs, services
+from slicewatch.context import Context
 from slicewatch.frontends import launching
 from slicewatch.model.drift import Kind
 from slicewatch.model.errors import SlicewatchError
@@ -22,7 +23,6 @@ from slicewatch.model.messages import explained
 from slicewatch.model.phrases import clip
 from slicewatch.model.release import Release
 from slicewatch.model.spec import checked
-from slicewatch.services.context import Context
 
 Result = TypeVar("Result")
 Document = dict[str, Any]
@@ -67,9 +67,7 @@ def build(ctx: Context) -> MCPServer:
         """Run a target and report its scores. After `wait` seconds, follow it with read_job."""
         asked = {"suite": suite, "target": target, "repeats": repeats}
         job = await _call(
-            lambda: services.runs.run(
-                ctx.but(key=key), **dict(checked(launching.RunRequest, **asked))
-            )
+            lambda: runs.api.run(ctx.but(key=key), **dict(checked(launching.RunRequest, **asked)))
         )
         return await read_job(job, context, wait)
 
@@ -136,10 +134,10 @@ def _verdict(release: Release) -> Document:
 
 
 def _failing(ctx: Context, release: Release, slice_name: str, offset: int) -> Document:
-    reader = services.runs.samples(ctx, release.candidate.run)
+    reader = runs.api.samples(ctx, release.candidate.run)
     broken = {change.case for change in release.changes if change.broken}
     keys = sorted(
-        reader.keys(execution.browse.SampleFilter(slice_name, "failed")),
+        reader.keys(runs.browse.SampleFilter(slice_name, "failed")),
         key=lambda k: k[0] not in broken,
     )
     samples = [

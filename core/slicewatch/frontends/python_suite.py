@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from slicewatch import services, suites
 
 if TYPE_CHECKING:
-    from slicewatch.services.context import Context, Name
+    from slicewatch.context import Context, SuiteName
 
 
 class Suite:
@@ -54,7 +54,7 @@ class Suite:
         # The earlier functions are let go only afterwards, so that unchanged ones stay loadable.
         self._suite, self._held = suites.from_python.build(self.name, self._cases, self._settings)
 
-    def _as_it_is_now(self, ctx: Context) -> Name:
+    def _as_it_is_now(self, ctx: Context) -> SuiteName:
         """What its functions read may have changed since it was made."""
         self._build()
         return services.suites.from_python(ctx, self._suite)

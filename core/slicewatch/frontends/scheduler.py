@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from slicewatch.context import Context, without_keys
 from slicewatch.model.phrases import printable
 from slicewatch.monitoring import delivery
 from slicewatch.services import due
-from slicewatch.services.context import Context, without_keys
 
 _SECONDS_BETWEEN_JOBS, _SECONDS_BETWEEN_DELIVERIES = 30, 3
 

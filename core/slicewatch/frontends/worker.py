@@ -3,18 +3,19 @@
 import os
 from contextlib import suppress
 
-from slicewatch import execution, services, targets
-from slicewatch.execution.workers import READY, WARM_UP
+import slicewatch
+from slicewatch import targets
+from slicewatch.context import Context, account, log_if_asked
+from slicewatch.jobs.workers import READY, WARM_UP
 from slicewatch.model.actor import Actor
 from slicewatch.model.errors import SlicewatchError
-from slicewatch.services.context import Context, account, log_if_asked
 
 
 def work(ctx: Context, name: str) -> None:
     with suppress(SlicewatchError):  # the job's row says why
-        job = execution.jobs.get(ctx, name)
-        services.jobs.carry_out(ctx.but(actor=Actor(job.started_by, "admin")), job)
-        services.jobs.result_of(ctx, name)
+        job = slicewatch.jobs.lifecycle.get(ctx, name)
+        slicewatch.jobs.api.carry_out(ctx.but(actor=Actor(job.started_by, "admin")), job)
+        slicewatch.jobs.api.result_of(ctx, name)
 
 
 def serve(ctx: Context) -> None:
@@ -25,7 +26,7 @@ def serve(ctx: Context) -> None:
     for line in jobs:
         job, _, suite = line.rstrip("\n").partition(" ")
         if job == WARM_UP:
-            services.jobs.load_models(ctx, suite)
+            slicewatch.jobs.api.load_models(ctx, suite)
             continue
         work(ctx, job)
         if targets.user_code.any_was_imported():

@@ -8,13 +8,13 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from slicewatch import execution, gate, receipts, services, store, traces
+from slicewatch import gate, jobs, receipts, runs, services, store, traces
+from slicewatch.context import Context, SuiteName
 from slicewatch.frontends.python_suite import Suite
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.model.phrases import suggest
 from slicewatch.model.run import EVERY_BRANCH, GitFilter, OnProgress, Run, Sample
-from slicewatch.services.context import Context, Name
 
 if TYPE_CHECKING:
     from slicewatch.model.comparison import Ranking
@@ -80,7 +80,7 @@ class Workspace:
         `prompt` is tried in place of the suite's.
         """
         return self.get_run(
-            services.runs.run(
+            runs.api.run(
                 self._context,
                 self._named(suite),
                 target,
@@ -103,14 +103,14 @@ class Workspace:
         max_calls: int | None = None,
     ) -> Run:
         """Continues a run that ended early, and the pin or gate that it was part of."""
-        job = services.jobs.resume(self._context, run, concurrency, max_cost, max_calls)
-        services.jobs.result_of(self._context, job.job)
+        job = jobs.api.resume(self._context, run, concurrency, max_cost, max_calls)
+        jobs.api.result_of(self._context, job.job)
         return self.get_run(job.run or run if run.startswith("job-") else run)
 
     @_worded
     def cancel(self, run: str) -> None:
         """Asks the process that has a run to stop. The run can be resumed."""
-        services.jobs.cancel(self._context, run)
+        jobs.api.cancel(self._context, run)
 
     @_worded
     def pin_baseline(
@@ -222,7 +222,7 @@ class Workspace:
         job = services.gates.gate(
             ctx, named, str(target), *choices, reuse=reuse, max_traces=max_traces, **caps
         )
-        release: Release = services.jobs.result_of(ctx, job)
+        release: Release = jobs.api.result_of(ctx, job)
         return release
 
     @_worded
@@ -269,7 +269,7 @@ class Workspace:
     ) -> Explanation:
         """Shares a release's drop among the inputs that moved. A second time makes no call."""
         job = services.releases.explain(self._context, release, repeats, max_cost, max_calls)
-        found: Explanation = services.jobs.result_of(self._context, job)
+        found: Explanation = jobs.api.result_of(self._context, job)
         return found
 
     @_worded
@@ -290,7 +290,7 @@ class Workspace:
         job = services.traces.import_files(
             self._context, self._named(suite), list(map(Path, files))
         )
-        found: TraceImport = services.jobs.result_of(self._context, job)
+        found: TraceImport = jobs.api.result_of(self._context, job)
         return found
 
     @_worded
@@ -318,22 +318,22 @@ class Workspace:
     @_worded
     def runs(self, suite: PathOrName | Suite | None = None) -> list[Run]:
         """Newest first."""
-        found = services.runs.newest_first(
+        found = runs.api.newest_first(
             self._context, None if suite is None else self._named(suite), judges=True
         )
         return list(map(self._with_samples, found))
 
     @_worded
     def get_run(self, run: str) -> Run:
-        return self._with_samples(services.runs.get(self._context, run))
+        return self._with_samples(runs.api.get(self._context, run))
 
     @_worded
     def samples(
         self, run: str, *, slice: str = "all", outcome: str | None = None, text: str = ""
     ) -> Iterator[Sample]:
         """In the order of the suite. `outcome` is passed, failed, error or unscored."""
-        reader = services.runs.samples(self._context, run)
-        return reader.read(reader.keys(execution.browse.SampleFilter(slice, outcome, text)))
+        reader = runs.api.samples(self._context, run)
+        return reader.read(reader.keys(runs.browse.SampleFilter(slice, outcome, text)))
 
     @_worded
     def releases(
@@ -356,16 +356,14 @@ class Workspace:
     def get_release(self, release: str) -> Release:
         return gate.decide.load_release(self._context, release)
 
-    def _named(self, suite: PathOrName | Suite) -> Name:
+    def _named(self, suite: PathOrName | Suite) -> SuiteName:
         return suite._as_it_is_now(self._context) if isinstance(suite, Suite) else suite
 
     def _with_samples(self, run: Run) -> Run:
         ctx = self._context
-        return run._reading(
-            lambda: (execution.browse.suite_of(ctx, run.run), self.samples(run.run))
-        )
+        return run._reading(lambda: (runs.browse.suite_of(ctx, run.run), self.samples(run.run)))
 
-    def _check_one(self, suite: Name, target: str | None, run: str | None) -> None:
+    def _check_one(self, suite: SuiteName, target: str | None, run: str | None) -> None:
         if (target is None) == (run is None):
             targets = services.suites.find(self._context, suite).definition.targets
             raise InputError(

@@ -8,9 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch._util.bulk import batches
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.scoring import SHOWN_TO_SCORERS
-from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import baseline_file
 from slicewatch.gate.anchor import anchor_of
 from slicewatch.gate.baseline_file import (
@@ -23,7 +20,6 @@ from slicewatch.gate.baseline_file import (
     Overruled,
     Repeat,
 )
-from slicewatch.gate.decide import finished_run
 from slicewatch.gate.edits.acceptance import accepted_since
 from slicewatch.judges import audit_set, trust
 from slicewatch.model.calibration import Calibration
@@ -33,6 +29,10 @@ from slicewatch.model.messages import warn
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
 from slicewatch.model.transcript import without_figures
+from slicewatch.runs.browse import finished_run
+from slicewatch.runs.plan import SuiteSource
+from slicewatch.runs.scores import graders_of
+from slicewatch.runs.scoring import SHOWN_TO_SCORERS
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import reviews, runs, samples, versions
 from slicewatch.store.database import Store

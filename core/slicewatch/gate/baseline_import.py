@@ -4,8 +4,6 @@ from pathlib import Path
 
 from slicewatch.decision.edits import Terms, edits_between
 from slicewatch.disk.files import write_file
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_run import FiledRun
 from slicewatch.judges import audit_set, trust
@@ -16,6 +14,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.messages import warn
 from slicewatch.model.release import Acceptance, Edit
 from slicewatch.model.run import OnProgress
+from slicewatch.runs.plan import Plan, SuiteSource
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import judges, reviews
 from slicewatch.store.database import Store

@@ -6,9 +6,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.scoring import answer_of, outcome_of
-from slicewatch.execution.summary import summarise
 from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_file import Answer, BaselineFile
 from slicewatch.model.audit_set import AuditSet
@@ -17,6 +14,8 @@ from slicewatch.model.definition import Definition
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.run import RunPlan
 from slicewatch.model.suite import Suite
+from slicewatch.runs.scores import graders_of, summarise
+from slicewatch.runs.scoring import answer_of, outcome_of
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import runs, samples, versions
 from slicewatch.store.caches import StoredJudgements

@@ -5,12 +5,8 @@ from pathlib import Path
 
 from slicewatch.decision.guards import breached_walls
 from slicewatch.decision.tally import MOST_MISSING
-from slicewatch.execution.browse import get_run, suite_of
-from slicewatch.execution.plan import Plan, replan
-from slicewatch.execution.runner import close_again, executing, reopen
-from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate import pinning
-from slicewatch.gate.decide import finished_run, load_release
+from slicewatch.gate.decide import load_release
 from slicewatch.gate.repeats import for_a_pin, is_chosen_by_noise, is_noisy
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
@@ -22,6 +18,10 @@ from slicewatch.model.phrases import count, joined, listing, one_line
 from slicewatch.model.release import Release
 from slicewatch.model.run import NOISY_PIN, UNLIMITED, Depth, OnProgress, Run
 from slicewatch.model.track_record import Pin
+from slicewatch.runs.browse import finished_run, get_run, suite_of
+from slicewatch.runs.plan import Plan, replan
+from slicewatch.runs.runner import close_again, executing, reopen
+from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
 

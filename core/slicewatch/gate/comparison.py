@@ -10,8 +10,6 @@ from slicewatch.decision.cells import changed_cases
 from slicewatch.decision.edits import Terms, edits_between, without_open_edits
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases, usage_change
 from slicewatch.decision.rule import Outcome
-from slicewatch.execution.browse import get_run, suite_of
-from slicewatch.execution.scores import graders_of
 from slicewatch.gate import overrules, sides
 from slicewatch.gate.anchor import anchor_of
 from slicewatch.gate.edits.acceptance import accepted_since, run_before_edits, terms_of
@@ -27,6 +25,9 @@ from slicewatch.model.messages import sentence
 from slicewatch.model.release import Edit, Release, Side, Unedited
 from slicewatch.reports import notes, stops
 from slicewatch.reports.stops import GAPS, GateContext, causes_of, remedies
+from slicewatch.runs import scoring
+from slicewatch.runs.browse import get_run, suite_of
+from slicewatch.runs.scores import graders_of
 from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
@@ -179,7 +180,7 @@ class Comparison:
             cases = paired_cases(self.suite, suite_of(self._store, run)) & wanted
             if any(row.manifest[part] != candidate.manifest[part] for part in ("judge", "dataset")):
                 folder = Path(candidate.folder)
-                sides.score_with(self._store, run, self._graders, cases, folder, self._budget)
+                scoring.score_with(self._store, run, self._graders, cases, folder, self._budget)
             is_live = asked and asked.live_baseline and asked.baseline == run
             return self._read(role, row, cases, bool(is_live))
 

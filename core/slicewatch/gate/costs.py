@@ -1,11 +1,11 @@
 """What the gate's kinds of work would cost on one target."""
 
-from slicewatch.execution.estimate import Estimate
-from slicewatch.execution.plan import Plan
 from slicewatch.gate import pinning, repeats, top_up
 from slicewatch.gate.replay import trace_run
 from slicewatch.gate.sampler import first_look
 from slicewatch.model.run import AUTO_DEPTHS, NOISY_PIN
+from slicewatch.runs.estimate import Estimate
+from slicewatch.runs.plan import Plan
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 

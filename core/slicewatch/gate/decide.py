@@ -4,46 +4,26 @@ import secrets
 from dataclasses import replace
 
 from slicewatch.clock import now
-from slicewatch.execution.browse import get_run, suite_of
 from slicewatch.gate import reviews
 from slicewatch.gate.comparison import Comparison
 from slicewatch.gate.edits import acceptance
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget, CapReached
-from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings, Layer
 from slicewatch.model.hashing import system_of
 from slicewatch.model.release import Earlier, Release, as_decided
-from slicewatch.model.run import Run
 from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.receipts.issuer import add_with_receipt
 from slicewatch.reports import notes, stops
-from slicewatch.store import jobs, releases, runs, suites
+from slicewatch.runs.browse import finished_run, get_run, suite_of
+from slicewatch.store import jobs, releases, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReleaseRow
 
 _SECONDS_FOR_A_DECISION = 600
-
-
-def finished_run(store: Store, run: str, suite: str | None = None, *, whole: bool = True) -> Run:
-    found = get_run(store, run)
-    if suite is not None and found.suite != suite:
-        raise InputError(f'{run} belongs to the suite "{found.suite}". Choose a run of "{suite}".')
-    if found.status != "finished":
-        raise InputError(
-            f"{run} is {found.status}, and only finished runs are compared. Let it finish.",
-            remedy("resume", job=run),
-        )
-    if found.kind != "golden":
-        raise InputError(f"{run} is the {found.kind} run of a release. Choose a run of the suite.")
-    runs.with_answers(store, run)
-    if not suite_of(store, run).cases:
-        raise InputError(f"All the cases of {run} were forgotten. Run the suite again.")
-    if whole and found.partial:
-        raise InputError(f"{run} covers only some of the suite's cases. Run the whole suite.")
-    return found
 
 
 def compare(

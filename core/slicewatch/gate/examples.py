@@ -8,8 +8,6 @@ from slicewatch.decision.precision import answered_classes
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
 from slicewatch.decision.tally import ROUNDING
-from slicewatch.execution.browse import SampleReader, suite_of
-from slicewatch.execution.scores import graders_of
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
@@ -18,6 +16,8 @@ from slicewatch.model.phrases import clip
 from slicewatch.model.release import CaseChange, Cell, Example, Release, Side, SideBySide
 from slicewatch.model.run import Sample
 from slicewatch.model.suite import Suite
+from slicewatch.runs.browse import SampleReader, suite_of
+from slicewatch.runs.scores import graders_of
 from slicewatch.store.database import Store
 
 _EXAMPLES = 5

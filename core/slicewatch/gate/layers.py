@@ -4,10 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.runner import executing
 from slicewatch.gate.comparison import Comparison
-from slicewatch.gate.decide import finished_run, record
+from slicewatch.gate.decide import record
 from slicewatch.gate.replay import trace_run
 from slicewatch.gate.sampler import GateSampler, first_look
 from slicewatch.model.budget import Budget
@@ -19,6 +17,9 @@ from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
 from slicewatch.model.run import OnProgress
 from slicewatch.receipts import keys
+from slicewatch.runs.browse import finished_run
+from slicewatch.runs.plan import Plan
+from slicewatch.runs.runner import executing
 from slicewatch.store import releases, runs
 from slicewatch.store.database import Store
 

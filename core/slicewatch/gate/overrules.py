@@ -6,8 +6,6 @@ It holds for that answer to that case, in any run and on either side of a releas
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slicewatch.execution.browse import SampleReader
-from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case
@@ -16,6 +14,8 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.release import Overrule, Side
 from slicewatch.model.run import Sample, SampleKey
 from slicewatch.model.suite import Suite
+from slicewatch.runs.browse import SampleReader
+from slicewatch.runs.scores import graders_of
 from slicewatch.store import reviews, samples
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import OverruleRow

@@ -2,9 +2,6 @@
 
 from dataclasses import replace
 
-from slicewatch.execution.estimate import Estimate, estimate
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.runner import Execution
 from slicewatch.gate import repeats, top_up
 from slicewatch.gate.top_up import TopUp
 from slicewatch.model.budget import Budget
@@ -12,6 +9,9 @@ from slicewatch.model.job import PinJob
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import count
 from slicewatch.model.run import NOISY_PIN
+from slicewatch.runs.estimate import Estimate, estimate
+from slicewatch.runs.plan import Plan
+from slicewatch.runs.runner import Execution
 from slicewatch.store import samples
 from slicewatch.store.database import Store
 

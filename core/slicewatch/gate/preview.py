@@ -1,12 +1,12 @@
 """How past releases would have been decided under other thresholds. It makes no call."""
 
-from slicewatch.execution.browse import suite_of
 from slicewatch.gate.comparison import outcome_under
 from slicewatch.gate.decide import load_release
 from slicewatch.model.actor import reads
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.track_record import Previewed
 from slicewatch.reports.stops import headline
+from slicewatch.runs.browse import suite_of
 from slicewatch.store import releases
 from slicewatch.store.database import Store
 

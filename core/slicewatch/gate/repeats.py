@@ -4,11 +4,11 @@ from collections.abc import Container
 from dataclasses import replace
 from statistics import fmean
 
-from slicewatch.execution.estimate import Estimate, estimate
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.model.dimensions import scored_among
 from slicewatch.model.run import AUTO_DEPTHS, FULL_DEPTH, STEADY_PIN, UNLIMITED, Depth, SampleKey
+from slicewatch.runs.estimate import Estimate, estimate
+from slicewatch.runs.plan import Plan
+from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.stats.power import sample_variance
 from slicewatch.store.database import Store
 

@@ -8,10 +8,6 @@ from slicewatch.decision import rule, smoke
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Judged
-from slicewatch.execution.estimate import Estimate, estimate
-from slicewatch.execution.plan import Plan, create_run
-from slicewatch.execution.reuse import copy_answers, may_reuse, reuse_answers, unchanged_cases
-from slicewatch.execution.runner import Execution, executing
 from slicewatch.gate.comparison import Comparison
 from slicewatch.model.budget import Budget
 from slicewatch.model.gate_settings import Layer
@@ -19,6 +15,16 @@ from slicewatch.model.job import GateJob
 from slicewatch.model.phrases import listing
 from slicewatch.model.release import Cell
 from slicewatch.model.run import OnProgress
+from slicewatch.runs.estimate import Estimate, estimate
+from slicewatch.runs.plan import Plan, create_run
+from slicewatch.runs.runner import (
+    Execution,
+    copy_answers,
+    executing,
+    may_reuse,
+    reuse_answers,
+    unchanged_cases,
+)
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 

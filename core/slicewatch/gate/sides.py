@@ -1,23 +1,18 @@
 """Reads one side of a release from the store."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from slicewatch._util.bulk import batches
-from slicewatch._util.event_loop import wait_for
 from slicewatch.decision.evidence import Scored
-from slicewatch.execution.scores import scoresheet
-from slicewatch.execution.scoring import missing_scores, score_again
 from slicewatch.gate import overrules
-from slicewatch.model.budget import Budget
 from slicewatch.model.hashing import manifest_of
 from slicewatch.model.release import Side
 from slicewatch.model.run import FULL_DEPTH
-from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.suite import Suite
+from slicewatch.runs.scores import scoresheet
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import is_empty
-from slicewatch.store import providers, runs, samples, suites
+from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
 
@@ -49,14 +44,3 @@ def scored(store: Store, side: Side, graders: Graders, cases: Collection[str]) -
     row, sheet = runs.get(store, side.run), scoresheet(store, side.run, graders, cases)
     asked = suites.load(store, row.suite_version)
     return Scored(side, sheet, asked, row.plan.is_deterministic, empty)
-
-
-def score_with(
-    store: Store, run: str, graders: Graders, cases: Collection[str], folder: Path, budget: Budget
-) -> None:
-    """Gives a run's answers the scores that `graders` have not given them yet."""
-    if missing := missing_scores(store, run, graders, cases):
-        store.actor.require("admin")
-        env = providers.env(store, folder)
-        graders.bindings.check(ScoringContext(env))
-        wait_for(score_again(store, run, graders, env, missing, budget))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from slicewatch.decision.evidence import Look
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.reuse import copy_answers, unchanged_cases
-from slicewatch.execution.scores import graders_of, scoresheet
-from slicewatch.gate import sides
 from slicewatch.model.budget import Budget
 from slicewatch.model.hashing import SYSTEM_PARTS, digest, moved_between
 from slicewatch.model.run import UNLIMITED, Depth, SampleKey
+from slicewatch.runs import scoring
+from slicewatch.runs.plan import Plan
+from slicewatch.runs.runner import copy_answers, unchanged_cases
+from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.stats.permutation import within_case_test
 from slicewatch.store import releases, runs, samples
 from slicewatch.store.database import Store
@@ -54,7 +54,7 @@ class TopUp:
             graders_of(store, run),
             self.cases & {c for c, _ in samples.keys(store, run)},
         )
-        sides.score_with(store, self.source, graders, cases, plan.source.env.folder, budget)
+        scoring.score_with(store, self.source, graders, cases, plan.source.env.folder, budget)
         sheets = (scoresheet(store, each, graders, cases) for each in (self.source, run))
         pinned, drawn = (sheet.tally(Depth(UNLIMITED)) for sheet in sheets)
         look = Look(pinned, drawn)

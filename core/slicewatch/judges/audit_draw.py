@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from slicewatch.execution.browse import SampleFilter, SampleReader, suite_of
 from slicewatch.judges import audit_set, rubrics
 from slicewatch.model import limits
 from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
@@ -19,6 +18,7 @@ from slicewatch.model.transcript import (
     is_more_than_an_answer,
     without_figures,
 )
+from slicewatch.runs.browse import SampleFilter, SampleReader, suite_of
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.stats.sampling import stratified
 from slicewatch.store import runs

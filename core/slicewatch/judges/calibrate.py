@@ -8,7 +8,6 @@ from dataclasses import fields, replace
 from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.clock import now
-from slicewatch.execution.source import SuiteSource
 from slicewatch.judges import agreement, audit_set, pairs, roster, rubrics, rule
 from slicewatch.judges.audit_table import read_score
 from slicewatch.model.audit_set import AuditSet, Item
@@ -24,6 +23,7 @@ from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscore
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.reports.calibration_figures import biases
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.tools import Tools
 from slicewatch.store import audit_sets, judges, providers

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from slicewatch.execution.scores import graders_of
 from slicewatch.model.judge import Correction, JudgeNotice
 from slicewatch.model.run import Run
+from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.stats.estimates import mean
 from slicewatch.store import audit_sets, runs, samples

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
@@ -13,6 +12,7 @@ from slicewatch.model.judge import NLI, JudgeSpec
 from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.messages import warn
 from slicewatch.model.spec import checked
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.judge import SIMILARITY, sha_of
 from slicewatch.store import judges, providers, suites
 from slicewatch.store.database import Store

@@ -8,8 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from slicewatch.execution.plan import plan_run
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.environment import Provider, built_in_providers
 from slicewatch.model.errors import InputError, SlicewatchError, remedy
@@ -20,6 +18,7 @@ from slicewatch.providers.catalogue import list_models
 from slicewatch.receipts import chain, keys
 from slicewatch.receipts.envelope import Envelope
 from slicewatch.receipts.verification import Trusted
+from slicewatch.runs.plan import SuiteSource, plan_run
 from slicewatch.scorers import local_models
 from slicewatch.store import (
     alerts,

@@ -1,7 +1,6 @@
 """A suite's four kinds of drift as they stand now, each against its baseline."""
 
 from slicewatch.decision.ranking import worst_first, worst_gaps_first
-from slicewatch.execution.browse import get_run
 from slicewatch.gate.decide import load_release
 from slicewatch.judges import trust
 from slicewatch.model.drift import Light, State
@@ -11,6 +10,7 @@ from slicewatch.model.phrases import count, joined
 from slicewatch.model.release import Release
 from slicewatch.model.run import GitFilter
 from slicewatch.model.traffic import Coverage
+from slicewatch.runs.browse import get_run
 from slicewatch.store import releases, versions
 from slicewatch.store.database import Store
 

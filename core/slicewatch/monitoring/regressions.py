@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slicewatch.clock import now
-from slicewatch.execution.summary import counts
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS, Trend, drift
+from slicewatch.runs.scores import counts
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import CaseResult, CaseScores

@@ -14,10 +14,10 @@ from typing import Any
 from slicewatch._util.bulk import batches
 from slicewatch.decision import smoke
 from slicewatch.decision.evidence import paired_cases
-from slicewatch.execution.browse import suite_of
-from slicewatch.execution.scores import graders_of
 from slicewatch.model.release import Release
 from slicewatch.model.run import Depth
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import judges, runs, samples, versions
 from slicewatch.store.database import Store

@@ -6,7 +6,6 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import quote
 
-from slicewatch.execution.scores import graders_of
 from slicewatch.model.case import ALL
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import JudgeNotice, rubric_text
@@ -14,6 +13,7 @@ from slicewatch.model.release import Release
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts.contents import OUTPUTS, SCORES, calibrations_behind
 from slicewatch.receipts.envelope import Receipt
+from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import runs, settings, suites, traces, versions
 from slicewatch.store.database import Store

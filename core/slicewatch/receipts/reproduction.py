@@ -5,9 +5,6 @@ from typing import Any
 
 from slicewatch.decision.evidence import Look
 from slicewatch.decision.tally import MOST_MISSING, ROUNDING, SIGNIFICANCE, cell_value
-from slicewatch.execution.plan import Plan, plan_run, replan
-from slicewatch.execution.scores import graders_of, scoresheet
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import manifest_of
 from slicewatch.model.phrases import count, joined
@@ -15,6 +12,8 @@ from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents
 from slicewatch.receipts.envelope import receipt_in
 from slicewatch.receipts.recomputation import Bundled
+from slicewatch.runs.plan import Plan, SuiteSource, plan_run, replan
+from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.stats.permutation import holm, within_case_test
 from slicewatch.store import runs
 from slicewatch.store.database import Store

@@ -10,7 +10,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
 from slicewatch.model import figures, phrases
-from slicewatch.model.case_grid import GridRow
 from slicewatch.model.comparison import Ranking
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release, SideBySide
@@ -20,6 +19,7 @@ from slicewatch.reports.comparison_wording import of_judge
 from slicewatch.reports.grid import by_slice, cases_of, dimensions_in, reach_of
 from slicewatch.reports.replay_wording import gap_word
 from slicewatch.reports.transcripts import paired_steps, steps_of
+from slicewatch.runs.case_grid import GridRow
 
 TEMPLATES = Path(__file__).with_name("templates")
 _MOST_INTERVALS = 40

@@ -1,8 +1,8 @@
 """Alerts, and the channels that they go to."""
 
+from slicewatch.context import Context
 from slicewatch.model.actor import writes
 from slicewatch.monitoring import channels
-from slicewatch.services.context import Context
 from slicewatch.store import alerts
 
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from slicewatch.compare import pair_draw
+from slicewatch.context import Context, creates
 from slicewatch.disk.tables.table import Table
 from slicewatch.judges import audit_draw, audit_import, audit_set
 from slicewatch.model.actor import for_anyone, for_raters, reads, writes
 from slicewatch.model.audit_set import AuditSet, Sheet
 from slicewatch.model.messages import warn
-from slicewatch.services.context import Context, creates
 from slicewatch.store import audit_sets, comparisons
 
 

@@ -5,24 +5,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from slicewatch.execution.estimate import Estimate
-from slicewatch.execution.jobs import Work
-from slicewatch.execution.plan import Plan, check_repeats, create_run
-from slicewatch.execution.runner import reopen
+from slicewatch.context import Context, Place, SuiteName, creates
 from slicewatch.gate import baseline_export, baselines, pinning, top_up
 from slicewatch.gate.anchor import anchor_of
-from slicewatch.gate.decide import decide_again, finished_run, load_release
+from slicewatch.gate.decide import decide_again, load_release
 from slicewatch.gate.edits.pending import PendingEdits, pending_edits
 from slicewatch.gate.repeats import deepening_cost, for_a_pin, is_chosen_by_noise
+from slicewatch.jobs.api import start, start_stored
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.job import PinJob
 from slicewatch.model.messages import tell
 from slicewatch.model.release import Release
-from slicewatch.services.context import Context, Name, Place, creates
+from slicewatch.runs.api import planned, plans_for
+from slicewatch.runs.browse import finished_run
+from slicewatch.runs.estimate import Estimate
+from slicewatch.runs.plan import Plan, check_repeats, create_run
+from slicewatch.runs.runner import reopen
 from slicewatch.services.gates import baseline_named
-from slicewatch.services.jobs import go, start
-from slicewatch.services.runs import planned, plans_for
 from slicewatch.store import releases
 from slicewatch.suites.sources import present_settings
 
@@ -30,7 +31,7 @@ from slicewatch.suites.sources import present_settings
 @creates
 def pin_target(
     ctx: Context,
-    suite: Name,
+    suite: SuiteName,
     target: str,
     repeats: int | None = None,
     concurrency: int | None = None,
@@ -46,7 +47,7 @@ def pin_target(
     job = partial(PinJob, repeats=depth, by_noise=by_noise, reuse=reuse, **budget.caps)
     run = create_run(ctx, plan, job=job)
     _tell_doubts(ctx, run)
-    return go(ctx, run, plans={run: plan})
+    return start_stored(ctx, run, plans={run: plan})
 
 
 @creates
@@ -56,7 +57,7 @@ def pin_run(
     repeats: int | None = None,
     concurrency: int | None = None,
     *,
-    suite: Name | None = None,
+    suite: SuiteName | None = None,
     release: str | None = None,
     reuse: bool | None = None,
     max_cost: float | None = None,
@@ -119,7 +120,7 @@ def deepening(ctx: Context, run: str) -> tuple[int, int, Callable[[int], Estimat
 
 
 @reads
-def export(ctx: Context, suite: Name, replacing: Path | None = None) -> tuple[str, bytes]:
+def export(ctx: Context, suite: SuiteName, replacing: Path | None = None) -> tuple[str, bytes]:
     """The pinned run, and its baseline file. That keeps what the file it replaces had accepted."""
     source = ctx.find(suite)
     run = baselines.pinned_run(ctx, source.suite.name, source.file)
@@ -132,7 +133,7 @@ def export(ctx: Context, suite: Name, replacing: Path | None = None) -> tuple[st
 
 @writes
 def open_edits(
-    ctx: Context, suite: Name, baseline: Place | None, target: str | None
+    ctx: Context, suite: SuiteName, baseline: Place | None, target: str | None
 ) -> PendingEdits:
     source = ctx.find(suite)
     is_target = baseline in source.suite.definition.targets

@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from slicewatch.context import Context, SuiteName, creates
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import CaseStatus
 from slicewatch.model.curation import Flaw
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context, Name, creates
 from slicewatch.store import runs
 from slicewatch.suites import case_import, editing, status
 from slicewatch.suites.case_table import case_vocabulary, cells_of
@@ -47,7 +47,7 @@ def import_planned(ctx: Context, planned: case_import.Import) -> Suite:
 
 
 @creates
-def add_rows(ctx: Context, suite: Name, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def add_rows(ctx: Context, suite: SuiteName, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Rows of a case table. One with a known id replaces that case."""
     stored = ctx.stored(suite).suite
     table = case_import.read_cases(stored, "request.json", json.dumps(rows).encode())

@@ -9,14 +9,11 @@ from slicewatch._util.bulk import collecting_rarely
 from slicewatch.clock import now
 from slicewatch.compare import entries, preferences, ranking
 from slicewatch.compare.drawing import Race
-from slicewatch.execution.browse import prompt_of, suite_of
-from slicewatch.execution.case_grid import CaseGrid
-from slicewatch.execution.estimate import Estimate
-from slicewatch.execution.jobs import Work
-from slicewatch.execution.source import SuiteSource
+from slicewatch.context import Context, SuiteName, creates
+from slicewatch.jobs import api as jobs_api
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges import pairs, roster
 from slicewatch.model.actor import reads
-from slicewatch.model.case_grid import GridRow
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import CompareJob
@@ -27,9 +24,12 @@ from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import checked
 from slicewatch.reports import html, spreadsheets
 from slicewatch.reports.comparison_wording import of_pair
-from slicewatch.services import gates, jobs
-from slicewatch.services.context import Context, Name, creates
-from slicewatch.services.runs import plans_for
+from slicewatch.runs.api import plans_for
+from slicewatch.runs.browse import prompt_of, suite_of
+from slicewatch.runs.case_grid import CaseGrid, GridRow
+from slicewatch.runs.estimate import Estimate
+from slicewatch.runs.plan import SuiteSource
+from slicewatch.services import gates
 from slicewatch.store import comparisons
 
 _MOST_CELLS_IN_A_FILE = 8_000
@@ -52,14 +52,14 @@ class Asked:
 
 
 @reads
-def estimate(ctx: Context, suite: Name, asked: Asked) -> Estimate:
+def estimate(ctx: Context, suite: SuiteName, asked: Asked) -> Estimate:
     source = ctx.find(suite)
     judge = _judge_spec(ctx, source, asked.judge) if asked.judge else None
     return entries.cost(ctx.if_it_exists, _planned(ctx, source, asked), judge)
 
 
 @creates
-def compare(ctx: Context, suite: Name, asked: Asked) -> str:
+def compare(ctx: Context, suite: SuiteName, asked: Asked) -> str:
     """Returns the comparison, which is also its job's subject."""
     source = ctx.find(suite)
     planned = _planned(ctx, source, asked)
@@ -87,8 +87,8 @@ def compare(ctx: Context, suite: Name, asked: Asked) -> str:
     )
     comparisons.add(ctx, comparison)
     plans = {e.run: p.plan for e, p in zip(comparison.entries, planned, strict=True) if not p.known}
-    jobs.result_of(
-        ctx, jobs.start(ctx, CompareJob(comparison=name, **budget.caps), name, plans=plans)
+    jobs_api.result_of(
+        ctx, jobs_api.start(ctx, CompareJob(comparison=name, **budget.caps), name, plans=plans)
     )
     return name
 

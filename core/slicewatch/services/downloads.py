@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from slicewatch._util.bulk import batches
+from slicewatch.context import Context
 from slicewatch.decision.ranking import worst_first
 from slicewatch.gate.examples import changes_of_cell, side_by_side
 from slicewatch.gate.manifest_diff import diff_lines
@@ -12,7 +13,6 @@ from slicewatch.model.actor import reads
 from slicewatch.model.release import CaseChange, Release, SideBySide
 from slicewatch.receipts.envelope import receipt_in
 from slicewatch.reports import html, junit, markdown, spreadsheets
-from slicewatch.services.context import Context
 from slicewatch.store import receipts
 
 _MOST_CASES = 20

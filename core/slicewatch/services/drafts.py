@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from slicewatch.context import Context, SuiteName, creates
 from slicewatch.curation import drafts, generating
 from slicewatch.curation.asking import Asker
 from slicewatch.curation.variants import variants
-from slicewatch.execution.browse import check_choice
-from slicewatch.execution.jobs import Work
+from slicewatch.jobs import api as jobs_api
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.model import limits
 from slicewatch.model.actor import writes
 from slicewatch.model.case import ALL
@@ -18,14 +19,13 @@ from slicewatch.model.job import GenerateJob
 from slicewatch.model.run import Progress
 from slicewatch.model.suite import Suite
 from slicewatch.reports.curation import of_drafts
-from slicewatch.services import jobs
-from slicewatch.services.context import Context, Name, creates
+from slicewatch.runs.browse import check_choice
 
 
 @writes
 def vary(
     ctx: Context,
-    suite: Name,
+    suite: SuiteName,
     count: int,
     kinds: Sequence[str] = (),
     *,
@@ -44,7 +44,7 @@ def vary(
 @creates
 def generate(
     ctx: Context,
-    suite: Name,
+    suite: SuiteName,
     model: str,
     count: int,
     *,
@@ -80,7 +80,7 @@ def generate(
         job = replace(
             job, like=list(like.cases), about=like.rule[0].lower() + like.rule[1:], slice=slice_name
         )
-    return jobs.start(ctx, job, source.suite.name, source=source)
+    return jobs_api.start(ctx, job, source.suite.name, source=source)
 
 
 def carry_out_generate(ctx: Context, job: GenerateJob, work: Work, **ready: Any) -> Drafted:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from slicewatch.context import Context, SuiteName
 from slicewatch.model.actor import reads
 from slicewatch.monitoring import drift, overview
-from slicewatch.services.context import Context, Name
 
 
 @reads
-def of_suite(ctx: Context, suite: Name, kind: str | None, days: int) -> dict[str, Any]:
+def of_suite(ctx: Context, suite: SuiteName, kind: str | None, days: int) -> dict[str, Any]:
     """The four lights, and with `kind` that drift's series."""
     stored = ctx.stored(suite).suite
     found = drift.series(ctx, stored, kind, days, None, None) if kind else []

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from slicewatch.clock import now
-from slicewatch.execution.browse import list_runs
+from slicewatch.context import Context
+from slicewatch.jobs import api as jobs_api
 from slicewatch.judges import roster, trust
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import Actor, writes
@@ -12,8 +13,8 @@ from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.monitoring import causes, schedules
 from slicewatch.reports.erasure_wording import tally
-from slicewatch.services import erasure, gates, jobs, judges
-from slicewatch.services.context import Context
+from slicewatch.runs.browse import list_runs
+from slicewatch.services import erasure, gates, judges
 from slicewatch.store import alerts, suites
 from slicewatch.store import schedules as stored
 from slicewatch.store.schema.server import ScheduleRow
@@ -81,7 +82,7 @@ def _calibrate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
             if basis:
                 bars = Bars(basis.min_spearman, basis.min_kappa)
                 label, audit = version.label, basis.audit_set
-                found += jobs.result_of(ctx, judges.calibrate(ctx, [label], audit, bars))
+                found += jobs_api.result_of(ctx, judges.calibrate(ctx, [label], audit, bars))
     if not found:
         raise InputError(f'"{row.subject}" can\'t be called from here. Calibrate it once yourself.')
     worst = min(found, key=lambda each: ("retired", "undecided", "trusted").index(each.state))
@@ -92,7 +93,7 @@ def _gate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
     job = gates.gate(
         ctx, row.subject, row.options["target"], None, row.options["layer"], reuse=False
     )
-    release = jobs.result_of(ctx, job)
+    release = jobs_api.result_of(ctx, job)
     causes.after_scheduled_gate(ctx, release)
     return release.verdict, f"{release.headline} ({release.release})"
 

@@ -9,10 +9,9 @@ from unicodedata import east_asian_width
 
 from slicewatch._util.bulk import batches
 from slicewatch.clock import now
-from slicewatch.execution import jobs
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.scoring import answer_of
+from slicewatch.context import Context
 from slicewatch.gate.anchor import anchor_of
+from slicewatch.jobs import lifecycle
 from slicewatch.model import limits
 from slicewatch.model.actor import for_anyone, writes
 from slicewatch.model.erasure import DELETABLE, Copy, Erasure, checked_keep_days
@@ -21,7 +20,8 @@ from slicewatch.model.job import GateJob, Job
 from slicewatch.model.phrases import one_line, suggest, when
 from slicewatch.model.run import Progress
 from slicewatch.reports.erasure_wording import tally
-from slicewatch.services.context import Context
+from slicewatch.runs.scores import graders_of
+from slicewatch.runs.scoring import answer_of
 from slicewatch.services.store import existing
 from slicewatch.store import (
     audit_log,
@@ -80,7 +80,7 @@ def forget(
 @writes
 def prune(ctx: Context, keep_days: int, *, yes: bool = False) -> Erasure:
     before = now() - timedelta(checked_keep_days(keep_days))
-    busy = {run for job in jobs.active(existing(ctx)) for run in _runs_of(job)}
+    busy = {run for job in lifecycle.active(existing(ctx)) for run in _runs_of(job)}
     with sweeping(ctx, for_real=yes) as sweep:
         pins = set(_pins(ctx))
         drawn = (row.run for row in audit_sets.every(ctx) if row.run)
@@ -138,7 +138,7 @@ def _erasing(ctx: Context, yes: bool) -> Iterator[Sweep]:
         with sweeping(ctx, for_real=False) as sweep:
             yield sweep
         return
-    jobs.check_none_is_active(ctx)
+    lifecycle.check_none_is_active(ctx)
     with ctx.lock("erasing", _SECONDS_FOR_ANOTHER_ERASURE), sweeping(ctx, for_real=True) as sweep:
         yield sweep
         # Even if no row had it, since an older version's deletions left their bytes behind.

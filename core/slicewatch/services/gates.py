@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch._util.bulk import collecting_rarely
+from slicewatch.context import Context, Place, SuiteName, creates
 from slicewatch.decision.classes import classes_of
-from slicewatch.execution.estimate import Estimate
-from slicewatch.execution.jobs import Work
-from slicewatch.execution.plan import Plan, create_run, plan_run
-from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import baselines, layers
 from slicewatch.gate.baseline_import import ImportedBaseline, recalibrate_stale
 from slicewatch.gate.costs import costs
-from slicewatch.gate.decide import decide, finished_run, load_release
+from slicewatch.gate.decide import decide, load_release
 from slicewatch.gate.repeats import for_a_gate
 from slicewatch.gate.sampler import first_look
+from slicewatch.jobs.api import start_stored
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.errors import InputError
@@ -25,10 +24,11 @@ from slicewatch.model.job import GateJob
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
 from slicewatch.model.suite import slice_of_class
+from slicewatch.runs.api import planned, plans_for, start_run
+from slicewatch.runs.browse import finished_run
+from slicewatch.runs.estimate import Estimate
+from slicewatch.runs.plan import Plan, SuiteSource, create_run, plan_run
 from slicewatch.scorers.graders import Graders
-from slicewatch.services.context import Context, Name, Place, creates
-from slicewatch.services.jobs import go
-from slicewatch.services.runs import planned, plans_for, start_run
 from slicewatch.store import jobs, runs
 from slicewatch.targets.recorded import RecordedTarget
 
@@ -37,7 +37,7 @@ from slicewatch.targets.recorded import RecordedTarget
 @collecting_rarely()
 def gate(
     ctx: Context,
-    suite: Name,
+    suite: SuiteName,
     target: str,
     baseline: Place | None = None,
     layer: str = "full",
@@ -71,14 +71,14 @@ def gate(
         **budget.caps,
     )
     run = create_run(ctx, candidate, job=job)
-    return go(ctx, run, plans=plans | {run: candidate})
+    return start_stored(ctx, run, plans=plans | {run: candidate})
 
 
 @writes
 @collecting_rarely()
 def decide_on_run(
     ctx: Context,
-    suite: Name,
+    suite: SuiteName,
     run: str,
     baseline: Place | None = None,
     layer: str = "full",
@@ -133,18 +133,18 @@ def score_again(ctx: Context, release: str) -> str:
         **plan.suite.definition.gate.budget().caps,
     )
     run = create_run(ctx, plan, job=job)
-    return go(ctx, run, plans={run: plan})
+    return start_stored(ctx, run, plans={run: plan})
 
 
 @reads
 def estimate(
-    ctx: Context, suite: Name, target: str, repeats: int | None = None
+    ctx: Context, suite: SuiteName, target: str, repeats: int | None = None
 ) -> dict[str, Estimate]:
     return costs(ctx.if_it_exists, plan_run(ctx.find(suite), target, repeats))
 
 
 @reads
-def cells_of(ctx: Context, suite: Name, target: str) -> list[tuple[str, str]]:
+def cells_of(ctx: Context, suite: SuiteName, target: str) -> list[tuple[str, str]]:
     """Each slice and dimension that a gate would decide. It makes no call."""
     plan = plan_run(ctx.find(suite), target)
     graders, gate = Graders(plan.suite, plan.bindings), plan.suite.definition.gate
@@ -187,6 +187,6 @@ def carry_out_gate(ctx: Context, job: GateJob, work: Work, **ready: Any) -> Rele
     return release
 
 
-def _as_typed(suite: Name, baseline: Place | None) -> tuple[str, str | None]:
+def _as_typed(suite: SuiteName, baseline: Place | None) -> tuple[str, str | None]:
     named = suite.suite.name if isinstance(suite, SuiteSource) else os.fspath(suite)
     return named, None if baseline is None else os.fspath(baseline)

@@ -7,9 +7,10 @@ from datetime import timedelta
 from itertools import chain
 
 from slicewatch.clock import now
-from slicewatch.execution import jobs
-from slicewatch.execution.jobs import Work
-from slicewatch.execution.source import SuiteSource
+from slicewatch.context import Context, SuiteName, creates
+from slicewatch.jobs import lifecycle
+from slicewatch.jobs.api import resume, start
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges import audit_set as audit_sets
 from slicewatch.judges.calibrate import calibrate as calibrate_one
 from slicewatch.model.actor import reads
@@ -17,8 +18,7 @@ from slicewatch.model.audit_set import Item
 from slicewatch.model.calibration import Bars, Calibration, JudgedItem
 from slicewatch.model.job import CalibrateJob
 from slicewatch.monitoring.delivery import deliver
-from slicewatch.services.context import Context, Name, creates
-from slicewatch.services.jobs import resume, start
+from slicewatch.runs.plan import SuiteSource
 
 _WORTH_RESUMING = timedelta(hours=24)
 
@@ -43,7 +43,7 @@ def calibrate(
     names: Sequence[str],
     audit_set: str,
     bars: Bars,
-    suite: Name | None = None,
+    suite: SuiteName | None = None,
     *,
     may_retire: bool = True,
     judge_scale: str | None = None,
@@ -58,7 +58,7 @@ def calibrate(
         may_retire=may_retire,
         judge_scale=judge_scale,
     )
-    last = jobs.latest(ctx, audit_set, kind=spec.kind)
+    last = lifecycle.latest(ctx, audit_set, kind=spec.kind)
     if (
         last
         and last.spec == spec

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slicewatch.execution.estimate import Estimate, estimate
+from slicewatch.context import Context, SuiteName, creates
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
 from slicewatch.receipts import chain, keys, reproduction, timestamps, verification
 from slicewatch.receipts.envelope import Receipt, receipt_in
-from slicewatch.services.context import Context, Name, creates
-from slicewatch.services.runs import start_run
+from slicewatch.runs.api import start_run
+from slicewatch.runs.estimate import Estimate, estimate
 from slicewatch.store import audit_log, receipts
 from slicewatch.store.audit_log import ACTIONS
 
@@ -64,7 +64,7 @@ def run_again(
     ctx: Context,
     release: str,
     content: bytes | None = None,
-    suite: Name | None = None,
+    suite: SuiteName | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
 ) -> str:

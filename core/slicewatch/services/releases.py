@@ -1,16 +1,16 @@
 """Reading releases, and what people do about them: review, decide again, explain."""
 
-from slicewatch.execution import jobs
-from slicewatch.execution.jobs import Work
+from slicewatch.context import Context, creates
 from slicewatch.gate import decide, reviews
 from slicewatch.gate.explain.explainer import Explainer
+from slicewatch.jobs import lifecycle
+from slicewatch.jobs.api import start
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.explanation import Explanation
 from slicewatch.model.job import ExplainJob
 from slicewatch.model.release import Release, ReviewKind
-from slicewatch.services.context import Context, creates
-from slicewatch.services.jobs import start
 from slicewatch.store import runs
 from slicewatch.suites.sources import present_settings
 
@@ -69,7 +69,7 @@ def explain(
     found = explainer(ctx, release, repeats)
     budget = ctx.budget(present_settings(ctx, found.release.suite), max_cost, max_calls)
     found.cost.check_against(budget)
-    if (last := jobs.latest(ctx, release)) and last.is_active:
+    if (last := lifecycle.latest(ctx, release)) and last.is_active:
         raise InputError(f"{release} is being explained already.", remedy("cancel", job=last.job))
     return start(
         ctx, ExplainJob(release=release, repeats=repeats, **budget.caps), release, ready=found

@@ -4,19 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from slicewatch.context import Context, SuiteName, creates
 from slicewatch.execution import rescoring
-from slicewatch.execution.case_grid import CaseGrid
-from slicewatch.execution.jobs import Work
-from slicewatch.execution.source import SuiteSource
+from slicewatch.jobs import api as jobs_api
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.actor import reads
-from slicewatch.model.case_grid import GridRow
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import RescoreJob
 from slicewatch.model.judge import JudgeSpec
 from slicewatch.model.spec import derived
 from slicewatch.reports.curation import of_flips
-from slicewatch.services import jobs
-from slicewatch.services.context import Context, Name, creates
+from slicewatch.runs.case_grid import CaseGrid, GridRow
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import runs
 from slicewatch.suites.editing import with_scorer
 
@@ -25,7 +24,7 @@ from slicewatch.suites.editing import with_scorer
 def rescore(
     ctx: Context,
     run: str,
-    suite: Name | None = None,
+    suite: SuiteName | None = None,
     *,
     dimension: str = "task",
     scorer: Mapping[str, Any] | None = None,
@@ -40,7 +39,7 @@ def rescore(
         source = _with_rubric(source, dimension, rubric)
     budget = ctx.budget(source.suite.definition.gate, max_cost, None)
     trial = rescoring.create(ctx, run, source)
-    jobs.start(ctx, RescoreJob(trial=trial, **budget.caps), trial)
+    jobs_api.start(ctx, RescoreJob(trial=trial, **budget.caps), trial)
     return trial
 
 

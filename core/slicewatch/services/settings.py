@@ -1,7 +1,7 @@
 """Providers, the embedding model, and the HTTP API's tokens."""
 
+from slicewatch.context import Context
 from slicewatch.model.actor import for_anyone, reads, writes
-from slicewatch.services.context import Context
 from slicewatch.store import caches, settings
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from slicewatch.clock import now
+from slicewatch.context import Context
 from slicewatch.disk import home
 from slicewatch.disk.yaml_file import YamlFile
 from slicewatch.model.actor import Actor, Role, for_anyone
@@ -17,7 +18,6 @@ from slicewatch.model.environment import Address, KeyVariable, key_in
 from slicewatch.model.errors import InputError, NotAllowed, SignedOut
 from slicewatch.model.hashing import digest
 from slicewatch.model.spec import Spec, first_problem
-from slicewatch.services.context import Context
 from slicewatch.store import settings as stored
 
 VARIABLE = "SLICEWATCH_SIGN_IN"

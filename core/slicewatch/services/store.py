@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from slicewatch.context import Context, SuiteName
 from slicewatch.disk.files import write_file
-from slicewatch.execution import jobs
+from slicewatch.jobs import lifecycle
 from slicewatch.model.actor import for_anyone, writes
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.run import Progress
 from slicewatch.monitoring import doctor
-from slicewatch.services.context import Context, Name
 from slicewatch.store import backups, settings
 from slicewatch.store.leftovers import partial_file
 
 
 @writes
-def examine(ctx: Context, suites: Sequence[Name] = ()) -> list[doctor.Check]:
+def examine(ctx: Context, suites: Sequence[SuiteName] = ()) -> list[doctor.Check]:
     return list(doctor.examine(ctx, lambda: [*map(ctx.find, suites)]))
 
 
@@ -41,7 +41,7 @@ def backup_content(ctx: Context) -> bytes:
 @writes
 def restore(ctx: Context, file: Path) -> Path | None:
     """Returns where the store's present content was kept, if it had any."""
-    jobs.check_none_is_active(ctx)
+    lifecycle.check_none_is_active(ctx)
     return backups.restore(ctx, file, _counting(ctx))
 
 

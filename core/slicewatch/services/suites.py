@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from slicewatch.execution.source import SuiteSource
+from slicewatch.context import Context, SuiteName, creates
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
 from slicewatch.model.messages import warn
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
 from slicewatch.plugins import SCORERS
-from slicewatch.services.context import Context, Name, creates
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import releases, suites
 from slicewatch.suites import editing, sources
 from slicewatch.suites import export as exports
@@ -19,18 +19,18 @@ from slicewatch.suites.promptfoo.config import Converted, convert
 
 
 @reads
-def find(ctx: Context, suite: Name) -> Suite:
+def find(ctx: Context, suite: SuiteName) -> Suite:
     return ctx.find(suite).suite
 
 
 @reads
-def stored(ctx: Context, suite: Name) -> Suite:
+def stored(ctx: Context, suite: SuiteName) -> Suite:
     """With its file's changes taken in."""
     return ctx.stored(suite).suite
 
 
 @writes
-def keep_all(ctx: Context, named: Sequence[Name]) -> None:
+def keep_all(ctx: Context, named: Sequence[SuiteName]) -> None:
     """None is stored unless all can be read."""
     for source in [ctx.find(suite) for suite in named]:
         source.save(ctx)
@@ -76,7 +76,7 @@ def summaries(ctx: Context) -> list[dict[str, Any]]:
 
 
 @reads
-def export(ctx: Context, suite: Name) -> exports.Export:
+def export(ctx: Context, suite: SuiteName) -> exports.Export:
     return exports.export_suite(ctx, ctx.find(suite))
 
 

@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
+from slicewatch.context import Context, SuiteName, creates
 from slicewatch.disk.files import open_bytes
-from slicewatch.execution.jobs import Work
+from slicewatch.jobs.api import start
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
 from slicewatch.plugins import TRACE_FORMATS
-from slicewatch.services.context import Context, Name, creates
-from slicewatch.services.jobs import start
 from slicewatch.store import suites
 from slicewatch.traces import importer, incidents, inference, new_suite
 from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
@@ -31,14 +31,14 @@ def accepted_suffixes() -> list[str] | None:
 
 @creates
 def record_incident(
-    ctx: Context, /, suite: Name, title: str, slice_name: str, **details: Any
+    ctx: Context, /, suite: SuiteName, title: str, slice_name: str, **details: Any
 ) -> str:
     return incidents.record(ctx, ctx.stored(suite).suite, title, slice_name, **details).incident
 
 
 @creates
 def import_files(
-    ctx: Context, suite: Name, files: Sequence[File], settings: TraceSettings | None = None
+    ctx: Context, suite: SuiteName, files: Sequence[File], settings: TraceSettings | None = None
 ) -> str:
     """`settings` default to the suite's."""
     paths = _on_disk(ctx, files)
@@ -63,7 +63,7 @@ def start_suite(
 
 
 @creates
-def infer_tags(ctx: Context, suite: Name, days: int = 90, near: float = inference.NEAR) -> str:
+def infer_tags(ctx: Context, suite: SuiteName, days: int = 90, near: float = inference.NEAR) -> str:
     name = ctx.stored(suite).suite.name
     return start(ctx, InferJob(suite=name, days=days, near=near), name)
 

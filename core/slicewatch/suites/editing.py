@@ -7,7 +7,6 @@ from typing import Any
 
 from slicewatch._util.texts import unify_line_ends
 from slicewatch.disk.tables.table import Row
-from slicewatch.execution.browse import SampleReader
 from slicewatch.model.actor import writes
 from slicewatch.model.case import ORIGIN, RESERVED_COLUMNS, VARIANT_OF, Case, derive_id
 from slicewatch.model.defaults import NEW_SUITE_GATE
@@ -19,6 +18,7 @@ from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt, from_text
+from slicewatch.runs.browse import SampleReader
 from slicewatch.scorers.cosine import Cosine
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.scorers.local_models import is_hub_name

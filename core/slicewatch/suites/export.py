@@ -12,7 +12,6 @@ from ruamel.yaml.scalarstring import walk_tree
 
 from slicewatch.disk.files import files_in, read_bytes, write_file
 from slicewatch.disk.tables.write import table_bytes
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model import limits
 from slicewatch.model.case import RESERVED_COLUMNS
 from slicewatch.model.environment import Environment
@@ -20,6 +19,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.judge import CONNECTION
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import TargetSpec, as_written
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.judge import Judge, portable_judge
 from slicewatch.scorers.python import PythonScorer
 from slicewatch.scorers.tool_calls import ToolCalls

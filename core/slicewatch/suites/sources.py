@@ -4,13 +4,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import judges, providers, suites, versions
 from slicewatch.store.database import Store
 from slicewatch.suites.suite_file import read_suite_file

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 
-from slicewatch.execution.browse import SampleReader, suite_of
-from slicewatch.execution.ownership import with_true_status
+from slicewatch.jobs.lifecycle import run_with_true_status
 from slicewatch.model.actor import reads
 from slicewatch.model.case import Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.run import ACTIVE, PENDING, WORST_FIRST, Sample
 from slicewatch.model.suite import Suite
+from slicewatch.runs.browse import SampleReader, suite_of
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import CaseResult
@@ -28,7 +28,7 @@ def statuses(store: Store, suite: Suite) -> dict[str, CaseStatus]:
 
 
 def statuses_in(store: Store, run: RunRow, cases: set[str]) -> dict[str, CaseStatus]:
-    if with_true_status(store, run).status in ACTIVE:
+    if run_with_true_status(store, run).status in ACTIVE:
         planned = cases & suites.load(store, run.suite_version).by_id.keys()
         return dict.fromkeys(planned, CaseStatus("running", run.id))
     by_case: defaultdict[str, list[CaseResult]] = defaultdict(list)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from slicewatch._util.bulk import batches
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import Case
 from slicewatch.model.errors import InputError, remedy
@@ -17,6 +16,7 @@ from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Tags, Trace, read_tags, written_tags
 from slicewatch.model.traffic import CandidateSlice
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers import local_models
 from slicewatch.scorers.local_models import Vector
 from slicewatch.stats.similarity import groups_of_alike, nearest

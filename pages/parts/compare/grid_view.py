@@ -7,11 +7,11 @@ import streamlit as st
 
 from pages.parts import address, case_table, confirm, controls, drafts, frame, markup
 from pages.parts.goldens.prompt_view import PROMPT_HELP
-from slicewatch import execution, services, store, suites
-from slicewatch.execution.case_grid import CaseGrid
+from slicewatch import runs, services, store, suites
+from slicewatch.context import Context
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.phrases import count
-from slicewatch.services.context import Context
+from slicewatch.runs.case_grid import CaseGrid
 
 _SHOWS = {"any": "Any", "failures": "Failures", "different": "Entries disagree", "error": "Errors"}
 
@@ -51,7 +51,7 @@ def _edit_prompt(
     usual = names[-1] if comparison.entries[-1].prompt == "edited" else ranking.best_first[0].name
     at = names.index(address.select("Start from", "entry", names, default=usual, width=360))
     draft = drafts.draft_of(
-        execution.browse.prompt_of(ctx, comparison.entries[at].run),
+        runs.browse.prompt_of(ctx, comparison.entries[at].run),
         "trial",
         comparison.comparison,
         str(at),

@@ -6,9 +6,9 @@ from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.prompt_view import PROMPT_HELP
 from pages.parts.target_choice import models_for
 from slicewatch import services, store, suites
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context
 
 _MOST_VERSIONS = 10
 

@@ -9,11 +9,11 @@ from pages.parts import address, controls, frame, markup
 from pages.parts.charts import ACCENT, GREY
 from pages.parts.connection import note_press
 from slicewatch import services, store
+from slicewatch.context import Context
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Ranked, Ranking
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.phrases import clip
-from slicewatch.services.context import Context
 from slicewatch.stats.estimates import Interval
 
 _ROWS_A_PAGE = 8

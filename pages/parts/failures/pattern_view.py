@@ -5,10 +5,10 @@ import streamlit as st
 from pages.parts import controls, frame, markup
 from pages.parts.connection import note_press
 from pages.parts.target_choice import choose_model
-from slicewatch import execution, services, store
+from slicewatch import runs, services, store
+from slicewatch.context import Context
 from slicewatch.model.curation import Failures
 from slicewatch.model.phrases import count
-from slicewatch.services.context import Context
 
 
 @st.cache_resource(max_entries=8, show_spinner="Looking for patterns…")
@@ -19,9 +19,7 @@ def _found(_ctx: Context, subject: str, samples: int) -> Failures:
 def failures_of(ctx: Context, subject: str) -> Failures:
     """A run can gain samples, and is then read again."""
     is_a_run = not subject.startswith("rel-")
-    return _found(
-        ctx, subject, services.runs.get(ctx, subject, judges=False).samples if is_a_run else 0
-    )
+    return _found(ctx, subject, runs.api.get(ctx, subject, judges=False).samples if is_a_run else 0)
 
 
 def show_patterns(ctx: Context, found: Failures) -> None:
@@ -31,7 +29,7 @@ def show_patterns(ctx: Context, found: Failures) -> None:
     pressed = markup.show_linked(
         "failures.patterns",
         found=found,
-        cases=execution.browse.suite_of(ctx, found.run).by_id,
+        cases=runs.browse.suite_of(ctx, found.run).by_id,
         slices=now.slices,
         may_edit=ctx.actor.role == "admin",
     )

@@ -2,13 +2,14 @@
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, case_table, confirm, controls, frame, jobs, markup
 from pages.parts.goldens.scorer_form import choose_scorer
-from slicewatch import execution, services, store, suites
+from slicewatch import execution, runs, services, store, suites
+from slicewatch.context import Context
 from slicewatch.model.curation import Failures
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.reports.curation import of_flips
-from slicewatch.services.context import Context
 
 
 def show_rescoring(ctx: Context, found: Failures) -> None:
@@ -41,7 +42,7 @@ def show_rescoring(ctx: Context, found: Failures) -> None:
 
 
 def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
-    job = execution.jobs.latest(ctx, trial)
+    job = slicewatch.jobs.lifecycle.latest(ctx, trial)
     if job is None or job.status == "done":
         flips = [e for e in execution.rescoring.flips(ctx, trial) if e.dimension == dimension]
         markup.notice("hold" if flips else "ok", of_flips(flips))
@@ -59,7 +60,7 @@ def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
 
 
 def _offer_keeping(ctx: Context, suite: str, trial: str, dimension: str) -> None:
-    tried = execution.browse.suite_of(ctx, trial).definition.scorer_of(dimension)
+    tried = runs.browse.suite_of(ctx, trial).definition.scorer_of(dimension)
     if tried is None or tried == store.suites.current(ctx, suite).definition.scorer_of(dimension):
         return
 

@@ -5,23 +5,24 @@ from functools import partial
 
 import streamlit as st
 
+import slicewatch
 from pages.parts import address, controls, drafts, frame, markup
 from slicewatch import curation, scorers, services, store, suites
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.case import Case
-from slicewatch.model.case_grid import Folded, GridRow
 from slicewatch.model.curation import WRONG_CASE, Failures, Note
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.run import Sample
-from slicewatch.services.context import Context
+from slicewatch.runs.case_grid import Folded, GridRow
 
 _KEYS = "123456789"
 _MOST_RUNS = 8
 
 
 def show_review(ctx: Context, found: Failures) -> None:
-    cases, reader = _chosen_cases(found), services.runs.samples(ctx, found.run)
+    cases, reader = _chosen_cases(found), slicewatch.runs.api.samples(ctx, found.run)
     if not cases:
         markup.note("Nothing failed here. On Runs, you can find any case and review it.")
         return
@@ -170,5 +171,5 @@ def _show_counts(ctx: Context, suite: str, notes: list[Note]) -> None:
         releases = {
             e.candidate_run: e.id for e in reversed(store.releases.newest_first(ctx, suite))
         }
-        runs = [services.runs.get(ctx, each, judges=False) for each in ids]
+        runs = [slicewatch.runs.api.get(ctx, each, judges=False) for each in ids]
         markup.show_linked("failures.categories", counts=counts, runs=runs, releases=releases)

@@ -7,7 +7,7 @@ import streamlit as st
 from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import TargetChoice, choose_target
-from slicewatch import services, store, suites
+from slicewatch import runs, store, suites
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.errors import SlicewatchError
@@ -59,9 +59,7 @@ def _show_tally(desk: Desk, name: str, statuses: dict[str, CaseStatus] | None) -
     if statuses is None:
         statuses = suites.status.statuses(desk.ctx, store.suites.current(desk.ctx, name))
     stopped = [
-        run
-        for run in services.runs.newest_first(desk.ctx, name, limit=1)
-        if run.status == "stopped"
+        run for run in runs.api.newest_first(desk.ctx, name, limit=1) if run.status == "stopped"
     ]
     markup.show_linked(
         "goldens.tally",

@@ -6,7 +6,7 @@ from pages.parts import controls, drafts, frame, markup
 from pages.parts.goldens.case_form import case_form
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
-from slicewatch import scorers, services, suites
+from slicewatch import runs, scorers, services, suites
 from slicewatch.model.case import Case
 
 
@@ -54,7 +54,7 @@ def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
 
 def _show_result(desk: Desk, case: Case, draft: drafts.Draft[Case]) -> None:
     ctx, suite = desk.ctx, desk.suite
-    for run in services.runs.newest_first(ctx, suite.name, limit=1):
+    for run in runs.api.newest_first(ctx, suite.name, limit=1):
         if run.status == "stopped" and not run.errors:
             markup.notice("stopped", f"The last run stopped: {run.stop_reason}")
     last = suites.status.statuses(ctx, suite)[case.id]
@@ -67,7 +67,7 @@ def _show_result(desk: Desk, case: Case, draft: drafts.Draft[Case]) -> None:
         "goldens.result",
         case=case,
         sample=sample,
-        run=services.runs.get(ctx, last.run, judges=False),
+        run=runs.api.get(ctx, last.run, judges=False),
         outdated=suites.status.edited_since(ctx, suite, case.id, last.run),
         measure="Similarity" if by_cosine else "Score",
     )

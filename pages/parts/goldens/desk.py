@@ -8,9 +8,9 @@ import streamlit as st
 
 from pages.parts import address, controls, markup
 from pages.parts.target_choice import TargetChoice
-from slicewatch import services, suites
+from slicewatch import runs, suites
+from slicewatch.context import Context
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Desk:
 
     def launch(self, target: TargetChoice, cases: Sequence[str] = ()) -> None:
         """One answer a case, which is enough to try a prompt."""
-        services.runs.run(self.ctx, self.suite.name, target.confirmed(), 1, cases=cases)
+        runs.api.run(self.ctx, self.suite.name, target.confirmed(), 1, cases=cases)
 
     def go(self, said: str = "", **selection: str | None) -> NoReturn:
         if said:

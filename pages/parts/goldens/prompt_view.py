@@ -5,9 +5,9 @@ import streamlit as st
 from pages.parts import address, confirm, controls, drafts, frame, markup
 from pages.parts.goldens.desk import Desk
 from slicewatch import suites
+from slicewatch.context import Context
 from slicewatch.model.phrases import listing
 from slicewatch.model.target import Prompt
-from slicewatch.services.context import Context
 
 PROMPT_HELP = (
     "{{name}} is a variable. For several messages, start each with a line [system], [user] or "

@@ -6,8 +6,8 @@ from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.goldens.desk import Desk
 from pages.parts.goldens.scorer_form import choose_scorer
 from slicewatch import store, suites
+from slicewatch.context import Context
 from slicewatch.model.dimensions import BUILT_IN_SCORES
-from slicewatch.services.context import Context
 
 _NEW = "+"
 

@@ -10,13 +10,13 @@ from pages.parts.connection import note_press
 from pages.parts.failures.pattern_view import failures_of
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_model
-from slicewatch import curation, disk, services, store
+from slicewatch import curation, disk, runs, services, store
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.curation import VARIANT_KINDS, Flaw, Pattern
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 from slicewatch.reports.curation import of_drafts, of_flaws
-from slicewatch.services.context import Context
 
 _ROWS_A_PAGE = 15
 _MAKERS = {"variants": "Variants, with no model", "model": "Written by a model"}
@@ -28,7 +28,7 @@ def _flaws(_desk: Desk, version: str, runs: tuple[int, ...]) -> list[Flaw]:
 
 
 def show_lint(desk: Desk) -> None:
-    latest = services.runs.newest_first(desk.ctx, desk.suite.name, 3)
+    latest = runs.api.newest_first(desk.ctx, desk.suite.name, 3)
     flaws = _flaws(desk, desk.suite.version.sha, tuple(hash((r.run, r.status)) for r in latest))
     conflicts = any(each.kind == "conflict" for each in flaws)
     markup.notice("error" if conflicts else "hold" if flaws else "ok", f"{of_flaws(flaws)}.")

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import confirm, controls, frame, markup
 from slicewatch import monitoring, services, store
-from slicewatch.services.context import Context
+from slicewatch.context import Context
 
 _FIELDS = {
     "pagerduty": ("Address, if not the usual one", "Routing key"),

@@ -7,10 +7,10 @@ import streamlit as st
 
 from pages.parts import confirm, controls, frame, markup
 from slicewatch import services
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.erasure import Erasure
 from slicewatch.reports import erasure_wording
-from slicewatch.services.context import Context
 
 _FORGETTABLE = {
     "text": ("A text", "Such as a name or an address, in any letter case"),

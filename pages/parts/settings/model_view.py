@@ -4,11 +4,11 @@ import streamlit as st
 
 from pages.parts import address, confirm, frame, markup
 from slicewatch import services, store
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.environment import KINDS, Provider
 from slicewatch.model.phrases import count, listing
 from slicewatch.scorers.cosine import BLIND_SPOTS
-from slicewatch.services.context import Context
 
 
 def _test(ctx: Context, name: str) -> None:

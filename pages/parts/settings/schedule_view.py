@@ -4,10 +4,10 @@ import streamlit as st
 
 from pages.parts import confirm, controls, frame, markup
 from slicewatch import monitoring, store
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.erasure import THE_STORE
 from slicewatch.model.gate_settings import LAYERS
-from slicewatch.services.context import Context
 
 _JOBS = {
     "gate": "Gate a target",

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import frame, markup
 from slicewatch import receipts, services
-from slicewatch.services.context import Context
+from slicewatch.context import Context
 
 
 def show_store(ctx: Context) -> None:

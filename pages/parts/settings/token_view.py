@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import confirm, frame, markup
 from slicewatch import store
-from slicewatch.services.context import Context
+from slicewatch.context import Context
 
 
 def show_tokens(ctx: Context) -> None:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from pages.parts import address, controls, markup
 from slicewatch import suites, traces
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.case import ALL, Case
 from slicewatch.model.errors import InputError
@@ -13,7 +14,6 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import count, when
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Proposed
-from slicewatch.services.context import Context
 
 
 def _proposal(ctx: Context, suite: Suite, size: int | None, within: str) -> list[Proposed]:

@@ -4,9 +4,9 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, jobs, markup
 from slicewatch import services, traces
+from slicewatch.context import Context
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context
 
 _SLICES_A_PAGE = 14
 _MOST_CANDIDATES = 6

@@ -4,12 +4,12 @@ import streamlit as st
 
 from pages.parts import address, confirm, controls, frame, jobs, markup
 from slicewatch import services, suites, traces
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context
 from slicewatch.services.traces import File
 
 _FORMATS = (

@@ -4,10 +4,10 @@ import streamlit as st
 
 from pages.parts import address, confirm, controls, frame, markup
 from slicewatch import services, store, traces
+from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
 from slicewatch.model.traffic import Incident
-from slicewatch.services.context import Context
 
 _INCIDENTS_A_PAGE = 6
 

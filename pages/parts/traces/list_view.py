@@ -4,10 +4,10 @@ import streamlit as st
 
 from pages.parts import address, markup
 from slicewatch import traces
+from slicewatch.context import Context
 from slicewatch.model.case import ALL
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
-from slicewatch.services.context import Context
 
 _TRACES_A_PAGE = 20
 

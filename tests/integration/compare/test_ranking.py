@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import InputError, RunStopped, execution, services, store
-from slicewatch.model.case_grid import GridFilter
+from slicewatch import InputError, RunStopped, jobs, services, store
+from slicewatch.runs.case_grid import GridFilter
 from tests.support.files import echo_cases, write_suite
 from tests.support.lineup import CASES, calls_to, write_lineup
 from tests.support.programs import cli, cli_json, wait_until
@@ -54,7 +54,7 @@ def test_an_entry_that_hangs_starves_no_other_and_a_cancel_ends_it(workspace, pr
     workspace.run(suite, target="poor", repeats=1)
     (thread := threading.Thread(target=compare)).start()
     wait_until(lambda: ("good", "finished") in [(r.target, r.status) for r in workspace.runs()])
-    workspace.cancel(execution.jobs.active(ctx)[0].job)
+    workspace.cancel(jobs.lifecycle.active(ctx)[0].job)
     thread.join()
     assert len(stops) == 1
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from slicewatch import InputError, Suite, Workspace
-from slicewatch.execution import browse
-from slicewatch.services import runs
+from slicewatch.runs import api as runs_api
+from slicewatch.runs import browse
 from tests.support.files import write_recorded_suite
 from tests.support.programs import cli, cli_json
 from tests.support.sliced import cell
@@ -59,7 +59,7 @@ def test_a_collapse_of_precision_blocks_though_no_recall_does(workspace):
     assert release.examples[0].reason.startswith('is "k00", not')
     workspace.export_receipt(release.release, "bundle.zip", bundle=True)
     assert cli("receipt", "verify", "bundle.zip").returncode == 0
-    reader = runs.samples(workspace._context, release.candidate.run)
+    reader = runs_api.samples(workspace._context, release.candidate.run)
     assert reader.keys(browse.SampleFilter("label=k01", answered="k00")) == [("c47", 0)]
 
 

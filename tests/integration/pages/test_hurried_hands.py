@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from slicewatch import InputError, judges, services, store, suites
+from slicewatch import InputError, jobs, judges, services, store, suites
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.job import Job
 from slicewatch.model.phrases import ZONE, when
@@ -241,7 +241,7 @@ def test_a_mended_judge_scores_the_held_answers_with_no_new_call(workspace, prov
     app = press(visit("releases", release=held.release), "Score it again")
     assert "with up to 12 judge calls" in text(app)
     press(app, "Score and decide")
-    ended(services.jobs.recent(workspace._context)[0].job)
+    ended(jobs.api.recent(workspace._context)[0].job)
     app = visit("releases")  # a new judge is an edit, which a person accepts
     field(reversed(app.text_input), "Your name").set_value("lead")
     field(reversed(app.text_area), "Reason").set_value("Mended")

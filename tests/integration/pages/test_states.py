@@ -2,8 +2,8 @@
 
 import pytest
 
-from slicewatch import services
-from slicewatch.execution import jobs
+from slicewatch import jobs, services
+from slicewatch.jobs import lifecycle
 from slicewatch.model.job import InferJob
 from tests.integration.pages.app import press, text, visit
 from tests.integration.services.test_jobs import ended
@@ -51,26 +51,26 @@ def test_a_double_click_launches_once(workspace, provider, monkeypatch):
     suite = write_suite(echo_cases(2), targets={"t": provider.target()})
     services.suites.stored(workspace._context, suite)
     app = press(press(visit("runs"), "Launch"), "Launch")
-    (job,) = services.jobs.recent(workspace._context)
+    (job,) = jobs.api.recent(workspace._context)
     assert (ended(job.job).status, len(provider.calls)) == ("done", 6)
     monkeypatch.setattr("pages.parts.connection._SECONDS_OF_A_DOUBLE_CLICK", 0)
     press(app, "Launch")
-    assert len([ended(job.job) for job in services.jobs.recent(workspace._context)]) == 2
+    assert len([ended(job.job) for job in jobs.api.recent(workspace._context)]) == 2
 
 
 def test_a_calibration_outlives_its_page_and_tells_its_result(workspace, provider):
     judged = JudgedSuite(provider)
     judged.lax = True
     press(visit("calibration", judge="strict"), "Calibrate")
-    job = ended(services.jobs.recent(workspace._context)[0].job)
+    job = ended(jobs.api.recent(workspace._context)[0].job)
     assert '"strict" is retired' in text(visit("calibration", judge="strict", job=job.job))
 
 
 def test_a_job_shows_progress_and_once_cut_off_offers_to_resume(workspace):
     ctx = workspace._context
     services.suites.stored(ctx, write_suite(echo_cases(2)))
-    job = jobs.create(ctx, InferJob(suite="tiny", days=90, near=0.65), "tiny")
-    with pytest.raises(KeyboardInterrupt), jobs.working(ctx, job, None):  # noqa: PT012
+    job = lifecycle.create(ctx, InferJob(suite="tiny", days=90, near=0.65), "tiny")
+    with pytest.raises(KeyboardInterrupt), lifecycle.working(ctx, job, None):  # noqa: PT012
         app = visit("traces", view="coverage")
         assert len(app.get("progress")) == 1
         press(app, "Cancel")

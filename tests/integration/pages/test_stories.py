@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import RunStopped, execution
+from slicewatch import RunStopped, jobs
 from slicewatch.frontends.demo.story import AGENT
 from slicewatch.store import providers
 from tests.integration.gate import test_classes as classifier
@@ -19,7 +19,7 @@ from tests.support.provider import Answer
 
 
 def once_the_jobs_end(app, workspace):
-    wait_until(lambda: not execution.jobs.active(workspace._context))
+    wait_until(lambda: not jobs.lifecycle.active(workspace._context))
     return text(app.run())
 
 

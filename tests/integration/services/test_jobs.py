@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import InputError, RunStopped, Workspace, execution, services, store
+from slicewatch import InputError, RunStopped, Workspace, jobs, runs, services, store
 from slicewatch.model import messages
 from slicewatch.model.actor import Actor
 from slicewatch.model.calibration import Bars
@@ -22,8 +22,8 @@ from tests.support.provider import Answer
 
 
 def ended(job):
-    wait_until(lambda: not execution.jobs.get(as_a_server(), job).is_active)
-    return execution.jobs.get(as_a_server(), job)
+    wait_until(lambda: not jobs.lifecycle.get(as_a_server(), job).is_active)
+    return jobs.lifecycle.get(as_a_server(), job)
 
 
 def cancel_at(provider, number):
@@ -33,8 +33,8 @@ def cancel_at(provider, number):
 
     def answer(call):
         if len(provider.calls) == number:
-            (job,) = execution.jobs.active(as_a_server())
-            services.jobs.cancel(as_a_server(), job.job)
+            (job,) = jobs.lifecycle.active(as_a_server())
+            jobs.api.cancel(as_a_server(), job.job)
         return Answer(usual(call), delay=0.3 * (len(provider.calls) >= number))
 
     provider.answer = answer
@@ -73,7 +73,7 @@ def test_a_cancelled_explanation_goes_on_without_paying_twice(workspace, provide
     job = ended(services.releases.explain(as_a_server(), release))
     assert (job.status, len(provider.calls) < planned) == ("cancelled", True)
     carry_on()
-    services.jobs.resume(as_a_server(), job.job)
+    jobs.api.resume(as_a_server(), job.job)
     assert ended(job.job).said[0].startswith("The prompt explains")
     assert planned <= len(provider.calls) <= planned + provider.most_at_once
 
@@ -83,13 +83,13 @@ def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace)
     services.suites.stored(ctx, write_suite(echo_cases(2)))
 
     def cancel(now):
-        services.jobs.cancel(ctx, now.job)
-        wait_until(lambda: execution.jobs.get(ctx, now.job).progress == now)  # so it has looked
+        jobs.api.cancel(ctx, now.job)
+        wait_until(lambda: jobs.lifecycle.get(ctx, now.job).progress == now)  # so it has looked
 
     cancelling = ctx.but(on_progress=cancel)
     with pytest.raises(RunStopped, match="cancelled"):
         services.traces.import_files(cancelling, "tiny", [("t.jsonl", io.BytesIO(traces(12_000)))])
-    (job,) = services.jobs.recent(ctx)
+    (job,) = jobs.api.recent(ctx)
     assert store.traces.span_of(ctx, "tiny")[0] < 12_000
     assert cli("run", "--resume", job.job).returncode == 0
     assert store.traces.span_of(ctx, "tiny")[0] == 12_000
@@ -133,7 +133,7 @@ def test_a_refused_request_does_not_use_up_its_key(workspace):
 def test_a_service_checks_the_role_before_it_does_anything(workspace, provider, role):
     suite = write_suite(echo_cases(1), targets={"t": provider.target()})
     with pytest.raises(NotAllowed):
-        services.runs.run(workspace._context.but(actor=Actor("them", role)), suite, "t")
+        runs.api.run(workspace._context.but(actor=Actor("them", role)), suite, "t")
     assert (provider.calls, Path(".slicewatch").exists()) == ([], False)
 
 
@@ -146,7 +146,7 @@ def test_a_job_keeps_what_it_warned_of(workspace, provider):
 
 def test_runs_of_a_released_store_become_jobs(monkeypatch):
     unpack("37afa5d.zip", monkeypatch)
-    gates = [job for job in services.jobs.recent(as_a_server(), 100) if job.spec.kind == "gate"]
+    gates = [job for job in jobs.api.recent(as_a_server(), 100) if job.spec.kind == "gate"]
     assert len(gates) >= 3
     for job in gates:
         assert (job.status, Workspace().get_release(job.release).candidate.run) == ("done", job.job)

@@ -6,8 +6,8 @@ import pytest
 
 from slicewatch import InputError
 from slicewatch._util.texts import fill, variables_in
-from slicewatch.execution.plan import plan_run
 from slicewatch.model.hashing import digest
+from slicewatch.runs.plan import plan_run
 from slicewatch.store import suites
 from slicewatch.suites.sources import find_suite
 from slicewatch.suites.suite_file import read_suite_file

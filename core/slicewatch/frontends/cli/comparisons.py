@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import execution, reports, services, store
+from slicewatch import jobs, reports, services, store
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -49,7 +49,7 @@ def compare(
     db: options.Db = None,
 ) -> None:
     """Rank targets and prompts side by side. It decides nothing; "gate" does."""
-    from slicewatch.model.case_grid import GridFilter
+    from slicewatch.runs.case_grid import GridFilter
 
     asked = services.comparisons.Asked(
         targets=targets or (),
@@ -75,7 +75,7 @@ def compare(
                 else services.comparisons.compare(ctx, name, asked)
             )
         if (found := services.comparisons.ranking_of(ctx, name, dimension)) is None:
-            job = execution.jobs.latest(ctx, name)
+            job = jobs.lifecycle.latest(ctx, name)
             raise InputError(
                 f"{name} has not finished.", remedy("resume", job=job.job) if job else None
             )

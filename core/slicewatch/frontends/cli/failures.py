@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import curation, execution, reports, services, store
+import slicewatch
+from slicewatch import curation, execution, jobs, reports, services, store
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -31,7 +32,7 @@ def patterns(
     found = services.failures.find(ctx, subject)
     found = services.failures.retitled(ctx, found, model) if model else found
     lines = list(
-        reports.curation.lines_of_failures(found, execution.browse.suite_of(ctx, found.run))
+        reports.curation.lines_of_failures(found, slicewatch.runs.browse.suite_of(ctx, found.run))
     )
     notes = services.failures.notes_of(ctx, found.suite)
     categories = services.failures.categories(notes)
@@ -73,7 +74,7 @@ def rescore(
             trial = services.rescoring.rescore(
                 ctx, run, suite, dimension=dimension, scorer=tried, rubric=rubric, max_cost=max_cost
             )
-        found, flips = services.runs.get(ctx, trial), execution.rescoring.flips(ctx, trial)
+        found, flips = slicewatch.runs.api.get(ctx, trial), execution.rescoring.flips(ctx, trial)
         if as_json:
             screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
             return Exit.DONE
@@ -150,7 +151,7 @@ def generate(
                 documents=texts,
                 max_cost=max_cost,
             )
-            found = services.jobs.result_of(ctx, job)
+            found = jobs.api.result_of(ctx, job)
         else:
             found = services.drafts.vary(
                 ctx, suite, number, kinds or (), slice_name=slice_name, like=like

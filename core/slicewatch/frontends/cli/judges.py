@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import judges, reports, services, store
+from slicewatch import jobs, judges, reports, services, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 
@@ -40,7 +40,7 @@ def calibrate(
     names = list(filter(None, (judge, compare)))
     with screen.working(db) as ctx:
         job = services.judges.calibrate(ctx, names, audit_set, bars, suite, judge_scale=judge_scale)
-    sys.exit(report_calibrations(services.jobs.result_of(ctx, job), as_json))
+    sys.exit(report_calibrations(jobs.api.result_of(ctx, job), as_json))
 
 
 def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from slicewatch import services
+from slicewatch import context
 from slicewatch._util.bulk import OBJECTS_BETWEEN_COLLECTIONS
 from slicewatch.frontends.cli import (
     alerts,
@@ -233,7 +233,7 @@ def _narrowed(words: list[str]) -> Typer:
 
 def _start_logging() -> None:
     if os.environ.get("SLICEWATCH_LOG"):  # without it, --help loads no service
-        services.context.log_if_asked()
+        context.log_if_asked()
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import TYPE_CHECKING, NoReturn
 
-from slicewatch import model, services
+from slicewatch import context, model
 from slicewatch.model.errors import RunStopped, SlicewatchError
 from slicewatch.model.phrases import printable
 
@@ -63,5 +63,5 @@ def _report_fault(error: Exception) -> Exit:
             f"Internal fault: {type(error).__name__}: {error}\n"
             "This is a bug in Slicewatch. SLICEWATCH_DEBUG=1 shows where."
         )
-    print(printable(services.context.without_keys(message)), file=sys.stderr)
+    print(printable(context.without_keys(message)), file=sys.stderr)
     return Exit.FAULT

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slicewatch import services, store
+from slicewatch.context import Context
 from slicewatch.disk.files import write_file
 from slicewatch.model.release import Release
 from slicewatch.reports import junit, markdown
-from slicewatch.services.context import Context
 
 if TYPE_CHECKING:
     from slicewatch.reports.html import Section

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import execution, gate, monitoring, reports, services
+from slicewatch import gate, jobs, monitoring, reports, services
 from slicewatch.disk.files import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.comparisons import report_ranking
@@ -66,8 +66,8 @@ def run(
 
     def resume_one(name: str) -> Exit:
         with screen.working(db, cluster) as ctx:
-            job = services.jobs.resume(ctx, name, concurrency, max_cost, max_calls)
-        if job.spec.kind == "calibrate" and (found := services.jobs.result_of(ctx, job.job)):
+            job = jobs.api.resume(ctx, name, concurrency, max_cost, max_calls)
+        if job.spec.kind == "calibrate" and (found := jobs.api.result_of(ctx, job.job)):
             return report_calibrations(found, as_json)
         if job.spec.kind == "compare" and (
             found := services.comparisons.ranking_of(ctx, job.subject)
@@ -76,7 +76,7 @@ def run(
         if not (named := name if name.startswith("run-") else job.run):
             screen.print_lines({"job": job.job, "said": job.said} if as_json else None, job.said)
             return Exit.DONE
-        resumed = services.runs.get(ctx, named)
+        resumed = slicewatch.runs.api.get(ctx, named)
         if job.release:
             return _report_gate(resumed, gate.decide.load_release(ctx, job.release), as_json)
         return _report_run(resumed, as_json)
@@ -135,7 +135,9 @@ def samples(
         slicewatch.Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search)
     )
     if csv:
-        dimensions = execution.browse.suite_of(ctx := screen.context(db), run).definition.dimensions
+        dimensions = slicewatch.runs.browse.suite_of(
+            ctx := screen.context(db), run
+        ).definition.dimensions
         table = reports.spreadsheets.samples_csv(found, dimensions)
         services.store.export(ctx, csv, table, "samples")
     if as_json:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import slicewatch
 from slicewatch import monitoring, reports, services
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -41,7 +42,7 @@ def add(
 def list_jobs(as_json: options.Json = False, db: options.Db = None) -> None:
     """List schedules with each one's last outcome, and the latest jobs."""
     ctx = screen.context(db)
-    rows, jobs = monitoring.schedules.every(ctx), services.jobs.recent(ctx)
+    rows, jobs = monitoring.schedules.every(ctx), slicewatch.jobs.api.recent(ctx)
     if as_json:
         listed = [vars(job) | {"kind": job.spec.kind} for job in jobs]
         return screen.print_json({"schedules": [row.model_dump() for row in rows], "jobs": listed})

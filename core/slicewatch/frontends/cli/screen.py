@@ -19,13 +19,13 @@ from slicewatch.model.phrases import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from slicewatch.context import Context
     from slicewatch.frontends.workspace import Workspace
     from slicewatch.model.suite import Suite
-    from slicewatch.services.context import Context
 
 
 def context(db: str | None) -> "Context":
-    return services.context.Context.local(db)
+    return slicewatch.context.Context.local(db)
 
 
 def console() -> "Console":

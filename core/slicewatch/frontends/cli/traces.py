@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services, store, traces
+from slicewatch import jobs, reports, services, store, traces
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -44,7 +44,7 @@ def import_traces(
         job = services.traces.import_files(
             ctx, suite, files, usual.changed(mapping or (), mask, keep_days)
         )
-    found = services.jobs.result_of(ctx, job)
+    found = jobs.api.result_of(ctx, job)
     screen.print_lines(found.to_dict() if as_json else None, found.lines)
 
 
@@ -68,7 +68,7 @@ def start_suite(
         job = services.traces.start_suite(
             ctx, name, files, settings, prompt=prompt, size=size, days=days
         )
-    started = services.jobs.result_of(ctx, job)
+    started = jobs.api.result_of(ctx, job)
     screen.print_lines(asdict(started) if as_json else None, started.lines)
 
 
@@ -103,7 +103,7 @@ def infer(
 ) -> None:
     """Give untagged traces the tags of their nearest golden cases, and group the rest."""
     with screen.working(db) as ctx:
-        found = services.jobs.result_of(ctx, services.traces.infer_tags(ctx, suite, days, near))
+        found = jobs.api.result_of(ctx, services.traces.infer_tags(ctx, suite, days, near))
     screen.print_lines(asdict(found) if as_json else None, [found.sentence])
 
 

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from slicewatch import clock
 from slicewatch._util.package import DATA
-from slicewatch.execution.source import SuiteSource
 from slicewatch.frontends.demo import traffic
 from slicewatch.frontends.workspace import Workspace
 from slicewatch.judges import audit_draw, audit_set
@@ -13,6 +12,7 @@ from slicewatch.judges.calibrate import calibrate
 from slicewatch.model.audit_set import Label
 from slicewatch.model.errors import InputError
 from slicewatch.model.release import Release
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import releases, settings, suites
 from slicewatch.store.database import Store
 from slicewatch.store.location import DEFAULT_PATH

@@ -7,12 +7,12 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 
+from slicewatch.context import Context
 from slicewatch.frontends.http import jobs, releases, suites, traces
 from slicewatch.frontends.http.guard import OPEN_PATHS, Guard
 from slicewatch.frontends.http.replies import problem, reply
 from slicewatch.model.errors import NotAllowed, NotFound, SlicewatchError, StoreError
 from slicewatch.model.messages import explained
-from slicewatch.services.context import Context
 
 #: What the server hands to this service. The rest is the dashboard's.
 PATHS = ("/v1/{rest:path}", "/health", "/openapi.json")

@@ -5,11 +5,11 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slicewatch import store
+from slicewatch.context import Context
 from slicewatch.frontends.http.replies import problem
 from slicewatch.model import limits
 from slicewatch.model.actor import Actor, Role
 from slicewatch.model.errors import StoreError
-from slicewatch.services.context import Context
 
 OPEN_PATHS = ("/health", "/v1/health")
 TOO_LARGE = f"The body is over the limit of {limits.REQUEST_BYTES // limits.MIB} MiB. Split it."

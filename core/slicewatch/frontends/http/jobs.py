@@ -4,19 +4,19 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from slicewatch import execution, services
+from slicewatch import jobs, runs, services
+from slicewatch.context import Context
 from slicewatch.frontends import launching
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, SuiteFilter, reply
 from slicewatch.frontends.launching import GateRequest, Job, RunRequest
 from slicewatch.model.run import Run
-from slicewatch.services.context import Context
 
 router = APIRouter()
 
 
 @router.post("/runs", status_code=202, response_model=Job)
 def start_run(ctx: Creator, asked: RunRequest) -> Response:
-    return _accepted(ctx, services.runs.run(ctx, **dict(asked)))
+    return _accepted(ctx, runs.api.run(ctx, **dict(asked)))
 
 
 @router.post("/gates", status_code=202, response_model=Job)
@@ -37,12 +37,12 @@ def read_job(ctx: Caller, job: str) -> Response:
 
 @router.get("/runs")
 def list_runs(ctx: Caller, suite: SuiteFilter, limit: Limit = 100) -> Response:
-    return reply({"runs": services.runs.newest_first(ctx, suite, limit)})
+    return reply({"runs": runs.api.newest_first(ctx, suite, limit)})
 
 
 @router.get("/runs/{run}", response_model=Run)
 def read_run(ctx: Caller, run: str) -> Response:
-    return reply(services.runs.get(ctx, run))
+    return reply(runs.api.get(ctx, run))
 
 
 @router.get("/runs/{run}/samples")
@@ -54,14 +54,14 @@ def list_samples(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Response:
-    reader = services.runs.samples(ctx, run)
-    keys = reader.keys(execution.browse.SampleFilter(slice, outcome))
+    reader = runs.api.samples(ctx, run)
+    keys = reader.keys(runs.browse.SampleFilter(slice, outcome))
     return reply({"total": len(keys), "samples": list(reader.read(keys[offset:][:limit]))})
 
 
 @router.post("/runs/{run}/cancel", status_code=202, response_model=Job)
 def cancel_run(ctx: Caller, run: str) -> Response:
-    services.jobs.cancel(ctx, run)
+    jobs.api.cancel(ctx, run)
     return _accepted(ctx, run)
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 
 from slicewatch import gate, services, store
+from slicewatch.context import Context
 from slicewatch.frontends.http.replies import Caller, Limit, SuiteFilter, reply
 from slicewatch.model.release import Release
 from slicewatch.model.run import EVERY_BRANCH, GitFilter
-from slicewatch.services.context import Context
 
 router = APIRouter()
 Format = Literal["html", "markdown", "json", "junit", "csv", "cases"]

@@ -8,8 +8,8 @@ from fastapi import Depends, Header, Query, Request, Response
 from pydantic_core import to_jsonable_python
 
 from slicewatch import store
+from slicewatch.context import Context
 from slicewatch.model.run import JSON_FORMAT
-from slicewatch.services.context import Context
 
 
 def _caller(request: Request) -> Context:

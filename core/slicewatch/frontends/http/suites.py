@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from slicewatch import services, traces
+from slicewatch import jobs, services, traces
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, reply
 from slicewatch.frontends.launching import Body
 from slicewatch.model.calibration import Bars, Calibration
@@ -84,5 +84,5 @@ def calibrate_judge(ctx: Caller, asked: CalibrationRequest) -> Response:
         asked.suite,
         may_retire=may_retire,
     )
-    (found,) = services.jobs.result_of(ctx, job)
+    (found,) = jobs.api.result_of(ctx, job)
     return reply(found.to_dict() | {"passed": found.state == "trusted"})

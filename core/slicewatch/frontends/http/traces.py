@@ -8,12 +8,12 @@ from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from slicewatch import store, traces
+from slicewatch.context import Context
 from slicewatch.frontends.http.guard import TOO_LARGE
 from slicewatch.frontends.http.replies import Caller, problem, reply
 from slicewatch.frontends.launching import Body
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
-from slicewatch.services.context import Context
 from slicewatch.traces.importer import TraceImport
 
 router = APIRouter()

@@ -8,12 +8,12 @@ from pydantic import TypeAdapter
 from slicewatch.clock import now
 from slicewatch.decision import edits
 from slicewatch.decision.edits import Terms, edits_between
-from slicewatch.execution.scores import graders_of
 from slicewatch.gate.reviews import signed_reason
 from slicewatch.model.actor import Actor
 from slicewatch.model.release import Acceptance, Edit
 from slicewatch.model.suite import Suite
 from slicewatch.reports.edit_wording import summary
+from slicewatch.runs.scores import graders_of
 from slicewatch.store import releases, reviews, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import AcceptanceRow

@@ -8,8 +8,6 @@ from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import wait_for
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.scoring import SHOWN_TO_SCORERS, Missing, missing_scores, score_again
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.errors import InputError, NotAllowed
 from slicewatch.model.hashing import digest
@@ -18,6 +16,8 @@ from slicewatch.model.scorer import Bound, ScoringContext
 from slicewatch.model.transcript import without_figures
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
+from slicewatch.runs.scores import graders_of
+from slicewatch.runs.scoring import SHOWN_TO_SCORERS, Missing, missing_scores, score_again
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.judge import BoundJudge
 from slicewatch.store import providers, runs, samples

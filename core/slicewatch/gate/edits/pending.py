@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from slicewatch.decision.edits import Terms
 from slicewatch.decision.ranking import worst_edits_first
-from slicewatch.execution.source import SuiteSource
 from slicewatch.gate.baseline_import import ImportedBaseline
 from slicewatch.gate.decide import load_release
 from slicewatch.gate.edits import acceptance
@@ -12,6 +11,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.release import Edit
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import TargetSpec, parse_target
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import releases, runs
 from slicewatch.store.database import Store

@@ -11,10 +11,6 @@ from slicewatch.decision import smoke
 from slicewatch.decision.edits import Terms, inputs_of
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases
 from slicewatch.decision.tally import Scoresheet
-from slicewatch.execution.browse import suite_of
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.source import SuiteSource
 from slicewatch.gate import sides
 from slicewatch.gate.edits.old_scores import OldScores
 from slicewatch.judges.notices import judges_of_run
@@ -25,6 +21,9 @@ from slicewatch.model.judge import doubted
 from slicewatch.model.release import Edit
 from slicewatch.model.run import Depth, Measured, SampleKey
 from slicewatch.model.suite import Suite
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.plan import Plan, SuiteSource
+from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import jobs, runs, samples
 from slicewatch.store.database import Store

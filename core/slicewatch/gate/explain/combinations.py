@@ -6,14 +6,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from slicewatch.execution.browse import suite_of
-from slicewatch.execution.plan import Plan
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.errors import InputError
 from slicewatch.model.explanation import UNSEEN
 from slicewatch.model.hashing import SYSTEM_PARTS, moved_between, system_of
 from slicewatch.model.phrases import joined
 from slicewatch.model.target import parse_target
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.plan import Plan, SuiteSource
 from slicewatch.scorers.graders import Bindings
 from slicewatch.stats.shapley import Combination, orders
 from slicewatch.store import providers, versions

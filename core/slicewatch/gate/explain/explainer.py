@@ -8,11 +8,6 @@ from statistics import fmean
 from slicewatch.decision.evidence import paired_cases
 from slicewatch.decision.smoke import choose_cases
 from slicewatch.decision.tally import ROUNDING
-from slicewatch.execution.browse import get_run
-from slicewatch.execution.estimate import Estimate, estimate
-from slicewatch.execution.plan import check_repeats, create_run
-from slicewatch.execution.runner import ready_to_resume, run_plainly
-from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.gate.explain.combinations import Crossing, cross
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import ALL
@@ -22,6 +17,11 @@ from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import joined
 from slicewatch.model.release import Release, Side
 from slicewatch.model.run import UNLIMITED, Depth, OnProgress, Run
+from slicewatch.runs.browse import get_run
+from slicewatch.runs.estimate import Estimate, estimate
+from slicewatch.runs.plan import check_repeats, create_run
+from slicewatch.runs.runner import ready_to_resume, run_plainly
+from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.scorers.graders import Graders
 from slicewatch.stats.estimates import mean_interval
 from slicewatch.stats.shapley import Combination, orders, weights

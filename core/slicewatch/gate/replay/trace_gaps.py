@@ -6,12 +6,12 @@ from dataclasses import fields
 from slicewatch.decision import gaps as rule
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_gaps_first
-from slicewatch.execution.browse import suite_of
-from slicewatch.execution.scores import graders_of, scoresheet
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.release import Gap, Replay, Selection
 from slicewatch.model.run import Depth
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.traces.coverage import coverage

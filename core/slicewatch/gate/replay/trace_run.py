@@ -4,10 +4,6 @@ import json
 from dataclasses import asdict, replace
 
 from slicewatch.decision.tally import MOST_MISSING
-from slicewatch.execution.estimate import Estimate, estimate
-from slicewatch.execution.plan import Plan, create_run
-from slicewatch.execution.runner import executing, ready_to_resume
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import Case
 from slicewatch.model.definition import Definition
@@ -20,6 +16,9 @@ from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
+from slicewatch.runs.estimate import Estimate, estimate
+from slicewatch.runs.plan import Plan, SuiteSource, create_run
+from slicewatch.runs.runner import executing, ready_to_resume
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.traces import traffic

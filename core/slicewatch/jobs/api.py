@@ -6,16 +6,16 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from slicewatch.execution import jobs, workers
-from slicewatch.execution.browse import suite_of
-from slicewatch.execution.plan import replan
-from slicewatch.execution.runner import close_again
+from slicewatch.context import Context
+from slicewatch.jobs import lifecycle, workers
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.job import Job, JobSpec, PinJob, RunJob
 from slicewatch.model.scorer import ScoringContext
+from slicewatch.runs.browse import suite_of
+from slicewatch.runs.plan import replan
+from slicewatch.runs.runner import close_again
 from slicewatch.scorers.cosine import Cosine
-from slicewatch.services.context import Context
 from slicewatch.store import jobs as stored
 from slicewatch.store import runs
 from slicewatch.suites.sources import present_settings
@@ -30,12 +30,12 @@ _HOMES = {
 
 def start(ctx: Context, spec: JobSpec, subject: str, **ready: Any) -> str:
     """`ready` is what the service has loaded already, for a job that runs in this process."""
-    return go(ctx, jobs.create(ctx, spec, subject).job, **ready)
+    return start_stored(ctx, lifecycle.create(ctx, spec, subject).job, **ready)
 
 
-def go(ctx: Context, job: str, **ready: Any) -> str:
+def start_stored(ctx: Context, job: str, **ready: Any) -> str:
     """Starts a job that is stored already."""
-    _go(ctx, jobs.get(ctx, job), ready)
+    _hand_over_or_carry_out(ctx, lifecycle.get(ctx, job), ready)
     return job
 
 
@@ -47,12 +47,12 @@ def result_of(ctx: Context, job: str) -> Any:
 @reads
 def of_run(ctx: Context, run: str) -> Job | None:
     """The job that began a run. One from a baseline file, or a part of another, has none."""
-    return jobs.get(ctx, run) if stored.find(ctx, run) else None
+    return lifecycle.get(ctx, run) if stored.find(ctx, run) else None
 
 
 @reads
 def recent(ctx: Context, limit: int = 20) -> list[Job]:
-    return [jobs.with_true_status(ctx, job) for job in stored.newest_first(ctx, limit)]
+    return [lifecycle.with_true_status(ctx, job) for job in stored.newest_first(ctx, limit)]
 
 
 @reads
@@ -69,14 +69,14 @@ def can_be_taken_back(ctx: Context, job: Job | None) -> bool:
 @writes
 def cancel(ctx: Context, name: str) -> str:
     """`name` is a job or a run. Returns the job."""
-    job = jobs.behind(ctx, name)
+    job = lifecycle.behind(ctx, name)
     if job is None:
         raise InputError(f"{name} is finished, so there is nothing to cancel.")
     if can_be_taken_back(ctx, job):
         close_again(ctx, job.subject)
         stored.change(ctx, job.job, status="cancelled")
     else:
-        jobs.cancel(ctx, job)
+        lifecycle.cancel(ctx, job)
     return job.job
 
 
@@ -89,27 +89,29 @@ def resume(
     max_calls: int | None = None,
 ) -> Job:
     """`name` is a job, or a run that one works on. What is done is left as it is."""
-    job = jobs.behind(ctx, name)
+    job = lifecycle.behind(ctx, name)
     if job is None:  # a run from a baseline file, or from before there were jobs
-        job = jobs.create(ctx, RunJob(run=name), name)
+        job = lifecycle.create(ctx, RunJob(run=name), name)
     elif job.status == "done":
         return job
     else:
         if job.run and (row := runs.get(ctx, job.run)).status != "finished":
             replan(ctx, row, concurrency)  # refuses changed files while the user is still here
-        jobs.queue_again(ctx, job)
+        lifecycle.queue_again(ctx, job)
     spec = _with_caps(ctx, job, {"max_cost": max_cost, "max_calls": max_calls})
     if not ctx.waits:
         stored.change(ctx, job.job, spec=vars(spec))
-    _go(ctx, replace(job, spec=spec), {"concurrency": concurrency} if job.run else {})
-    return jobs.get(ctx, job.job)
+    _hand_over_or_carry_out(
+        ctx, replace(job, spec=spec), {"concurrency": concurrency} if job.run else {}
+    )
+    return lifecycle.get(ctx, job.job)
 
 
 @writes
 def carry_out(ctx: Context, /, job: Job, **ready: Any) -> None:
     home = import_module(f"slicewatch.services.{_HOMES[job.spec.kind]}")
     ctx = ctx.but(job=job.job, waits=True)
-    with jobs.working(ctx, job, ctx.on_progress) as work:
+    with lifecycle.working(ctx, job, ctx.on_progress) as work:
         ctx.results[job.job] = getattr(home, f"carry_out_{job.spec.kind}")(
             ctx, job.spec, work, **ready
         )
@@ -124,7 +126,7 @@ def load_models(ctx: Context, suite: str) -> None:
             scorer.bind(ScoringContext(source.env)).scorer.check(ScoringContext(source.env))
 
 
-def _go(ctx: Context, job: Job, ready: Mapping[str, Any]) -> None:
+def _hand_over_or_carry_out(ctx: Context, job: Job, ready: Mapping[str, Any]) -> None:
     if ctx.waits:
         carry_out(ctx, job, **ready)
     else:

@@ -1,4 +1,4 @@
-"""Everything about a run that is settled before its first call."""
+"""Everything about a run that is settled before its first call, and the hashes behind it."""
 
 import secrets
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
@@ -7,17 +7,19 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from slicewatch.execution.manifest import manifest_versions
-from slicewatch.execution.source import SuiteSource
+from slicewatch._util.package import DATA
+from slicewatch.disk.files import digest_path
+from slicewatch.disk.git import state_of
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION
+from slicewatch.model.environment import Environment
 from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.errors import InputError
-from slicewatch.model.hashing import Version, digest, manifest_of
+from slicewatch.model.hashing import USER, Version, digest, manifest_of
 from slicewatch.model.job import RunJob
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import joined, suggest
-from slicewatch.model.run import UNLIMITED, Depth, RunKind, RunPlan, SampleKey
+from slicewatch.model.run import UNLIMITED, Depth, Git, RunKind, RunPlan, SampleKey
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
@@ -31,6 +33,85 @@ from slicewatch.store.schema.runs import RunRow
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
 from slicewatch.targets.user_code import check_room_for
 from slicewatch.targets.users import User
+
+
+@dataclass(frozen=True)
+class SuiteSource:
+    """A suite that has been read and checked, but not yet stored."""
+
+    suite: Suite
+    env: Environment
+    file: Path | None = None
+    is_from_python: bool = False
+
+    @cached_property
+    def git(self) -> Git | None:
+        """The demo's folder may lie in our own repository, which says nothing of it."""
+        folder = self.env.folder
+        return None if folder.is_relative_to(DATA) else state_of(folder)
+
+    def save(self, store: Store) -> None:
+        if self.file is None and not self.is_from_python:
+            return
+        name, path = self.suite.name, self.env.folder / self.file.name if self.file else None
+        old = suites.get(store, name) if name in suites.names(store) else None
+        origin = str(self.file or "This suite")
+        if old and old.path and old.path != str(path) and Path(old.path).is_file():
+            warn("name_shared", file=origin, other=old.path, suite=name)
+        if not suites.save_from_file(store, self.suite, path):
+            warn("file_differs", file=origin, suite=name)
+
+
+def manifest_versions(
+    suite: Suite,
+    spec: TargetSpec,
+    target: Target,
+    bindings: Bindings,
+    folder: Path,
+    user: User | None,
+) -> dict[str, Version]:
+    """The document behind each hash. They are stored, so that a change can be shown later."""
+    model = dict(target.identity)
+    if spec.version:
+        model["version"] = spec.version
+    if spec.answer_after:
+        model["answer_after"] = spec.answer_after
+    if spec.weights:
+        model["weights"] = digest_path(folder / spec.weights)
+    elif weights := target.weights_digest():
+        model["weights"] = weights
+    return {
+        "model": Version.of(model),
+        "prompt": suite.prompt_for(spec).version,
+        "retrieval": Version.of(_retrieval(spec, folder)),
+        **({"tools": Version.of(target.tools_identity)} if target.tools_identity else {}),
+        **ruler_versions(suite, bindings, user),
+    }
+
+
+def ruler_versions(suite: Suite, bindings: Bindings, user: User | None) -> dict[str, Version]:
+    """The parts that say how answers are scored, and not who gave them."""
+    judge = {**_scorers(suite, bindings), **({USER: user.identity} if user else {})}
+    return {
+        "judge": Version.of(judge),
+        "dataset": Version.of({case.id: case.version.sha for case in suite.cases}),
+    }
+
+
+def _retrieval(spec: TargetSpec, folder: Path) -> dict[str, Any]:
+    retrieval = spec.retrieval.document() if spec.retrieval else {}
+    if "index" in retrieval:
+        retrieval["index"] = digest_path(folder / retrieval["index"])
+    return retrieval
+
+
+def _scorers(suite: Suite, bindings: Bindings) -> dict[str, list[dict[str, Any]]]:
+    """Each dimension's distinct scorers. Which case uses which is part of the dataset."""
+    scorers: dict[str, list[dict[str, Any]]] = {}
+    for dimension in suite.definition.dimensions:
+        if bound := {each.sha: each for each in map(bindings.of, suite.scorers(dimension))}:
+            scorers[dimension] = [bound[sha].identity for sha in sorted(bound)]
+    return scorers
 
 
 @dataclass(frozen=True)

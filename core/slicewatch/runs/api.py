@@ -4,29 +4,29 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from slicewatch.execution import browse
-from slicewatch.execution.browse import SampleReader
-from slicewatch.execution.estimate import estimate
-from slicewatch.execution.jobs import Work
-from slicewatch.execution.plan import Plan, create_run, plan_run
-from slicewatch.execution.runner import ready_to_resume, run_plainly
+from slicewatch.context import Context, SuiteName, creates
+from slicewatch.jobs.api import start_stored
+from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
 from slicewatch.model.job import RunJob
 from slicewatch.model.run import Run
-from slicewatch.services.context import Context, Name, creates
-from slicewatch.services.jobs import go
+from slicewatch.runs import browse
+from slicewatch.runs.browse import SampleReader
+from slicewatch.runs.estimate import estimate
+from slicewatch.runs.plan import Plan, create_run, plan_run
+from slicewatch.runs.runner import ready_to_resume, run_plainly
 from slicewatch.store import runs
 
 if TYPE_CHECKING:
-    from slicewatch.execution.case_grid import CaseGrid
+    from slicewatch.runs.case_grid import CaseGrid
 
 
 @creates
 def run(
     ctx: Context,
-    suite: Name,
+    suite: SuiteName,
     target: str,
     repeats: int | None = None,
     concurrency: int | None = None,
@@ -49,7 +49,7 @@ def get(ctx: Context, run: str, *, judges: bool = True) -> Run:
 
 @reads
 def newest_first(
-    ctx: Context, suite: Name | None = None, limit: int | None = None, *, judges: bool = False
+    ctx: Context, suite: SuiteName | None = None, limit: int | None = None, *, judges: bool = False
 ) -> list[Run]:
     found = browse.list_runs(
         ctx, str(suite) if suite and not ctx.is_local else ctx.name_of(suite), limit
@@ -65,12 +65,14 @@ def samples(ctx: Context, run: str) -> SampleReader:
 @reads
 def grid(ctx: Context, run: str) -> "CaseGrid":
     scored = browse.suite_of(ctx, run).definition.scoring
-    from slicewatch.execution.case_grid import CaseGrid  # a run has no need of it
+    from slicewatch.runs.case_grid import CaseGrid  # a run has no need of it
 
     return CaseGrid(ctx, [run], next(iter(scored), "task"))
 
 
-def planned(ctx: Context, suite: Name, target: str, *sizes: int | None, **choices: Any) -> Plan:
+def planned(
+    ctx: Context, suite: SuiteName, target: str, *sizes: int | None, **choices: Any
+) -> Plan:
     """A server leaves the check to its worker, since that loads users' code and models."""
     plan = plan_run(ctx.find(suite), target, *sizes, **choices)
     if ctx.waits:
@@ -81,7 +83,7 @@ def planned(ctx: Context, suite: Name, target: str, *sizes: int | None, **choice
 def start_run(ctx: Context, plan: Plan, budget: Budget) -> str:
     estimate(ctx, plan).check_against(budget)
     new = create_run(ctx, plan, job=partial(RunJob, **budget.caps))
-    return go(ctx, new, plans={new: plan})
+    return start_stored(ctx, new, plans={new: plan})
 
 
 def plans_for(

@@ -1,30 +1,38 @@
-"""Takes a run from queued or interrupted to its end, in one draw or in several."""
+"""Takes a run from queued or interrupted to its end, and reuses answers where that is safe."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, replace
+from datetime import timedelta
 from typing import Any
 
+from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import wait_for
-from slicewatch.execution.early_judging import judging_meanwhile
-from slicewatch.execution.estimate import estimate
-from slicewatch.execution.ownership import owning
-from slicewatch.execution.plan import Plan, replan
-from slicewatch.execution.recorder import Recorder
-from slicewatch.execution.sampling import draw
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.scoring import EarlyGrades, score_pending
-from slicewatch.execution.summary import summarise
+from slicewatch.clock import now
+from slicewatch.jobs.lifecycle import owning
 from slicewatch.model.budget import Budget, CapReached
+from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
+from slicewatch.model.hashing import system_of
 from slicewatch.model.messages import explained
 from slicewatch.model.run import PENDING, Depth, OnProgress, Progress, RunStatus, Step
+from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
+from slicewatch.runs.estimate import estimate
+from slicewatch.runs.plan import Plan, replan
+from slicewatch.runs.sampling import Recorder, draw
+from slicewatch.runs.scores import graders_of, summarise
+from slicewatch.runs.scoring import EarlyGrades, judging_meanwhile, score_pending
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import jobs, runs, samples
+from slicewatch.store import jobs, runs, samples, suites
 from slicewatch.store.database import Store
+from slicewatch.store.schema.runs import RunRow, SampleRow
+from slicewatch.targets.model import ModelSpec
+
+#: For a model that is known by its name alone.
+_KEEPS_FOR = timedelta(hours=24)
 
 
 class _Cancelled(Exception):
@@ -217,3 +225,71 @@ def run_plainly(
     cost = estimate(store, plan)
     with executing(store, run, plan, budget, on_progress) as execution:
         execution.draw(note=f"The run takes {cost.phrase}." if cost.calls else "")
+
+
+def may_reuse(plan: Plan, asked: bool | None) -> bool:
+    """Unless the user says, only a model whose weights are part of its hash."""
+    is_model = isinstance(plan.spec, ModelSpec)
+    return is_model and (bool(plan.spec.weights) if asked is None else asked)
+
+
+def reuse_answers(
+    store: Store, run: str, plan: Plan, baseline_run: str, fresh: Collection[str]
+) -> None:
+    """`fresh` are the cases just called, which show what answers under the model's name now."""
+    row = runs.get(store, run)
+    # Against its own manifest, a candidate is gated only to see whether the provider changed.
+    if _answers_alike(row, runs.get(store, baseline_run)):
+        return
+    earlier = (
+        each
+        for each in runs.newest_first(store, row.suite)
+        if each.id != run and each.plan.only is None and jobs.gate_of(store, each.id)
+    )
+    source = next((each for each in earlier if _answers_alike(row, each)), None)
+    if source is None or samples.served_by(store, source.id) != samples.served_by(store, run):
+        return
+    cases = [case for case in unchanged_cases(store, plan.suite, source) if case not in fresh]
+    copy_answers(store, source.id, run, cases, lambda sample: _is_usable(sample, plan))
+
+
+def unchanged_cases(store: Store, suite: Suite, source: RunRow) -> list[str]:
+    before = suites.load(store, source.suite_version).by_id
+    return [
+        case.id
+        for case in suite.cases
+        if case.id in before
+        and case.asks_the_same_as(before[case.id])
+        and case.temperature == before[case.id].temperature
+    ]
+
+
+def copy_answers(
+    store: Store, source: str, run: str, cases: Iterable[str], wanted: Callable[[SampleRow], bool]
+) -> None:
+    """They are scored anew. The samples that the run has already stay as they are."""
+    if runs.get(store, source).pruned_at:
+        return
+    for ids in batches(cases):
+        rows = samples.of_cases(store, source, ids)
+        answers = (each for each in rows if each.outcome != "error" and each.output != FORGOTTEN)
+        samples.add(store, [copy_of(each, run) for each in answers if wanted(each)])
+
+
+def _answers_alike(one: RunRow, other: RunRow) -> bool:
+    return system_of(one.manifest) == system_of(other.manifest) and one.plan.user == other.plan.user
+
+
+def _is_usable(sample: SampleRow, plan: Plan) -> bool:
+    recent = bool(plan.spec.weights) or now() - sample.created_at < _KEEPS_FOR
+    return recent and sample.repeat < plan.repeats
+
+
+def copy_of(sample: SampleRow, run: str) -> dict[str, object]:
+    """It keeps its repeat, so that no answer counts twice, and its latency and time."""
+    return {name: getattr(sample, name) for name in SampleRow.model_fields} | {
+        "run": run,
+        "outcome": "error" if sample.outcome == "error" else PENDING,
+        "task_score": None,
+        "details": {"reused_from": sample.run} | sample.details,
+    }

@@ -1,4 +1,7 @@
-"""A job's life: queued, running, and ended one way or another. Its lock tells if it is alive."""
+"""A job's life: queued, running, and ended one way or another.
+
+Its lock tells which process works on it, and is freed even after `kill -9`.
+"""
 
 import logging
 import secrets
@@ -6,9 +9,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from datetime import datetime, timedelta
 from typing import Any
 
-from slicewatch.execution.ownership import is_starting, owning
+from slicewatch.clock import now
 from slicewatch.model import messages
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
@@ -22,13 +26,46 @@ from slicewatch.model.errors import (
 )
 from slicewatch.model.job import GateJob, Job, JobSpec
 from slicewatch.model.phrases import one_line
-from slicewatch.model.run import OnProgress, Progress
+from slicewatch.model.run import ACTIVE, OnProgress, Progress
 from slicewatch.store import jobs, runs
 from slicewatch.store.database import Store
+from slicewatch.store.schema.runs import RunRow
 from slicewatch.targets.user_code import describe
 
+_TIME_TO_START = timedelta(minutes=3)
+# A reader holds the lock for a moment when it looks whether the run is alive.
+_SECONDS_TO_OUTWAIT_A_READER = 2
 _SECONDS_BETWEEN_WRITES = 0.5
 _log = logging.getLogger(__name__)
+
+
+@contextmanager
+def owning(store: Store, run: str) -> Iterator[None]:
+    with store.lock(run, _SECONDS_TO_OUTWAIT_A_READER) as held:
+        if not held:
+            raise InputError(
+                f"{run} is still running in another process. ", remedy("cancel", job=run)
+            )
+        yield
+
+
+def run_with_true_status(store: Store, row: RunRow) -> RunRow:
+    """Marks a run as interrupted if the process that had it is gone."""
+    if not _should_be_owned(row):
+        return row
+    with store.lock(row.id) as held:
+        # Its owner may have finished between our reading the row and getting the lock.
+        if held and _should_be_owned(runs.get(store, row.id)):
+            runs.change(store, row.id, "anyone", status="interrupted", summary=None)
+        return runs.get(store, row.id) if held else row
+
+
+def _should_be_owned(row: RunRow) -> bool:
+    return row.status in ACTIVE and not is_starting(row.status, row.changed_at)
+
+
+def is_starting(status: str, since: datetime) -> bool:
+    return status == "queued" and now() - since < _TIME_TO_START
 
 
 def create(store: Store, spec: JobSpec, subject: str) -> Job:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from slicewatch.execution.source import SuiteSource
 from slicewatch.model.actor import Actor, writes
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError
@@ -15,6 +14,7 @@ from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
 from slicewatch.model.run import OnProgress
 from slicewatch.providers.failures import redact, secrets_in_environment
+from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import jobs
 from slicewatch.store.database import Store
 from slicewatch.store.location import locate
@@ -22,7 +22,7 @@ from slicewatch.suites.sources import find_suite, stored_suite
 
 Place = str | os.PathLike[str]
 #: A stored suite's name or, on the user's own machine, a suite file or a suite made in Python.
-Name = Place | SuiteSource
+SuiteName = Place | SuiteSource
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
 _SECONDS_FOR_A_TWIN = 600
@@ -47,20 +47,20 @@ class Context(Store):
         """For a command or a script. Whoever can open the store's file can do anything with it."""
         return cls(db, account()).but(is_local=True, waits=True, on_progress=on_progress)
 
-    def find(self, suite: Name) -> SuiteSource:
+    def find(self, suite: SuiteName) -> SuiteSource:
         if isinstance(suite, SuiteSource):
             return suite
         if self.is_local:
             return find_suite(suite, self.if_it_exists)
         return stored_suite(self, str(suite))
 
-    def stored(self, suite: Name) -> SuiteSource:
+    def stored(self, suite: SuiteName) -> SuiteSource:
         """With its file's changes taken in."""
         source = self.find(suite)
         source.save(self)
         return source
 
-    def name_of(self, suite: Name | None) -> str | None:
+    def name_of(self, suite: SuiteName | None) -> str | None:
         return None if suite is None else self.find(suite).suite.name
 
     def budget(self, gate: GateSettings, max_cost: float | None, max_calls: int | None) -> Budget:

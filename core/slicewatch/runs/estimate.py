@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from slicewatch.execution.plan import Plan
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.judge import JudgeSpec, rubric_text
 from slicewatch.model.phrases import count, dollars, joined
 from slicewatch.model.run import MeanUsage
+from slicewatch.runs.plan import Plan
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.judge import model_of
 from slicewatch.store import runs, samples

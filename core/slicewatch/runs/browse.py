@@ -7,14 +7,12 @@ from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch.decision.classes import answered_as
-from slicewatch.execution.ownership import with_true_status
-from slicewatch.execution.scores import graders_of
-from slicewatch.execution.summary import counts
+from slicewatch.jobs.lifecycle import run_with_true_status
 from slicewatch.model import transcript
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import in_order
-from slicewatch.model.errors import InputError
+from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import manifest_of
 from slicewatch.model.phrases import suggest
 from slicewatch.model.run import (
@@ -30,6 +28,7 @@ from slicewatch.model.run import (
 )
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt, as_written, parse_target
+from slicewatch.runs.scores import counts, graders_of
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
@@ -56,7 +55,7 @@ def prompt_of(store: Store, run: str) -> Prompt:
 
 
 def _as_run(store: Store, row: RunRow) -> Run:
-    row = with_true_status(store, row)
+    row = run_with_true_status(store, row)
     summary: dict[str, Any] = dict(row.summary or counts(samples.outcome_counts(store, row.id)))
     summary["cells"] = tuple(
         RunCell(**cell | {"pass_k": (found := cell.get("pass_k")) and tuple(found)})
@@ -168,3 +167,22 @@ def check_choice(noun: str, choice: str, choices: Sequence[str]) -> None:
     if choice not in choices:
         advice = suggest(choice, choices, f"{noun.capitalize()}s")
         raise InputError(f'There is no {noun} "{choice}". {advice}')
+
+
+def finished_run(store: Store, run: str, suite: str | None = None, *, whole: bool = True) -> Run:
+    found = get_run(store, run)
+    if suite is not None and found.suite != suite:
+        raise InputError(f'{run} belongs to the suite "{found.suite}". Choose a run of "{suite}".')
+    if found.status != "finished":
+        raise InputError(
+            f"{run} is {found.status}, and only finished runs are compared. Let it finish.",
+            remedy("resume", job=run),
+        )
+    if found.kind != "golden":
+        raise InputError(f"{run} is the {found.kind} run of a release. Choose a run of the suite.")
+    runs.with_answers(store, run)
+    if not suite_of(store, run).cases:
+        raise InputError(f"All the cases of {run} were forgotten. Run the suite again.")
+    if whole and found.partial:
+        raise InputError(f"{run} covers only some of the suite's cases. Run the whole suite.")
+    return found

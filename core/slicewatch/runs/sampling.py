@@ -1,0 +1,266 @@
+"""The sampling step: asks the target, many cases at once, and stores what arrives."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass, replace
+from secrets import token_hex
+from typing import Any, Self
+
+from slicewatch.clock import now
+from slicewatch.model.budget import Budget
+from slicewatch.model.case import CONVERSATION
+from slicewatch.model.run import PENDING
+from slicewatch.model.target import Call, Reply, Request, UserSpec
+from slicewatch.model.transcript import FIGURES, INSTRUCTING, Transcript, calls_in
+from slicewatch.providers.failures import CallFailed, KeyRefused
+from slicewatch.providers.pacing import RetryingCaller
+from slicewatch.runs.plan import Plan
+from slicewatch.scorers.grading import ends_in_thought
+from slicewatch.store import jobs, samples
+from slicewatch.store.database import Store
+from slicewatch.targets import cluster
+from slicewatch.targets.replies import as_turns, sendable
+from slicewatch.targets.users import Speak, UserFailed
+
+_SECONDS_BETWEEN_WRITES = 0.2
+_MOST_WAITING = 5_000
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+
+class Recorder:
+    def __init__(
+        self,
+        store: Store,
+        run: str,
+        on_stored: Callable[[int, int], None],
+        on_batch: Callable[[list[dict[str, Any]]], None],
+    ) -> None:
+        """`on_stored` gets how many samples a write held, and how many of them are errors."""
+        self._on_batch = on_batch
+        self._store = store
+        self._run = run
+        self._on_stored = on_stored
+        self._waiting: deque[dict[str, Any]] = deque()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep_writing)
+        self._failure: Exception | None = None
+        self.cancelled = False
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._thread.join()
+        if self._failure:
+            raise self._failure
+
+    @property
+    def must_stop(self) -> bool:
+        return self.cancelled or self._failure is not None
+
+    @property
+    def is_behind(self) -> bool:
+        return len(self._waiting) > _MOST_WAITING
+
+    def add_reply(self, request: Request, reply: Reply) -> None:
+        extras = {name: getattr(reply, name) for name in ("context", "recorded_scores", "messages")}
+        self._add(
+            request,
+            outcome=PENDING,
+            output=_storable(reply.output),
+            latency_ms=reply.latency_ms,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cost=reply.cost,
+            truncated=reply.truncated or ends_in_thought(reply.output),
+            details={**reply.details, **{name: value for name, value in extras.items() if value}},
+        )
+
+    def add_error(self, request: Request, error: str, turns: Transcript | None) -> None:
+        details = {"messages": turns} if turns else {}
+        self._add(request, outcome="error", error=_storable(error), details=details)
+
+    def _add(self, request: Request, **values: Any) -> None:
+        # One insert takes rows of one shape.
+        blank = dict.fromkeys(
+            ["output", "error", "latency_ms", "input_tokens", "output_tokens", "cost"]
+        )
+        key = {"run": self._run, "case_id": request.case, "repeat": request.repeat}
+        self._waiting.append(
+            {**key, **blank, "truncated": False, "details": {}, "created_at": now(), **values}
+        )
+
+    def _keep_writing(self) -> None:
+        try:
+            while not self._closing.wait(_SECONDS_BETWEEN_WRITES):
+                self._write()
+                self.cancelled = jobs.is_cancelled(self._store)
+            self._write()
+        except Exception as error:
+            self._failure = error
+
+    def _write(self) -> None:
+        batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if batch:
+            samples.add(self._store, batch)
+            self._on_batch(batch)
+            self._on_stored(len(batch), sum(row["outcome"] == "error" for row in batch))
+
+
+def _storable(text: str) -> str:
+    """A reply that was cut inside an emoji holds half a character, which UTF-8 can't."""
+    return text.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class Conversation:
+    answer: Call
+    user: UserSpec
+    speak: Speak
+    needs_results: bool
+
+    async def __call__(self, request: Request) -> Reply:
+        instructions = [dict(turn) for turn in request.messages if turn["role"] in INSTRUCTING]
+        opening = [dict(turn) for turn in request.messages if turn["role"] not in INSTRUCTING]
+        # Where a case's own messages are the script, none of them has been said yet.
+        is_the_script = self.user.script == CONVERSATION and request.variables.get(CONVERSATION)
+        turns = [] if is_the_script else opening
+        history, replies = len(turns), list[Reply]()
+        request = replace(request, messages=instructions, conversation=token_hex(8))
+        try:
+            await self._talk(request, turns, replies)
+        except UserFailed as failure:
+            return Reply(
+                "", None, messages=turns, details={"unscored": f"the user failed: {failure}"}
+            )
+        except CallFailed as failure:
+            failure.transcript = [*turns, *(failure.transcript or ())]
+            raise
+        return _whole(replies, turns, history)
+
+    async def _talk(self, request: Request, turns: Transcript, replies: list[Reply]) -> None:
+        spec = self.user
+        script = iter(spec.script_of(request.variables))
+        while spec.script or len(replies) < spec.max_turns:
+            if replies or not turns or turns[-1]["role"] == "assistant":
+                said = next(script, None) if spec.script else await self.speak(request, turns)
+                if said is None:
+                    break
+                turns.append({"role": "user", "content": said})
+            reply = await self.answer(
+                replace(request, messages=[*request.messages, *sendable(turns)])
+            )
+            replies.append(reply)
+            turns += as_turns(reply)
+            # A model can't go on after a call that nothing has answered.
+            is_stuck = self.needs_results and calls_in(turns[-1:])
+            if reply.truncated or "unscored" in reply.details or is_stuck:
+                break
+        if not replies:
+            raise UserFailed("it ended before the target had a turn")
+
+
+def _whole(replies: list[Reply], turns: Transcript, history: int) -> Reply:
+    """Its figures are the target's alone."""
+    columns = {name: [getattr(each, name) for each in replies] for name in FIGURES}
+    figures: dict[str, Any] = {
+        n: None if None in each else sum(each) for n, each in columns.items()
+    }
+    details = {name: value for each in replies for name, value in each.details.items()}
+    return replace(
+        replies[-1],
+        context=tuple(dict.fromkeys(chunk for each in replies for chunk in each.context)),
+        messages=turns,
+        details=details | {"tool_calls": [call.plain() for call in calls_in(turns[history:])]},
+        **figures,
+    )
+
+
+async def draw(
+    plan: Plan,
+    requests: Iterator[Request],
+    recorder: Recorder,
+    budget: Budget,
+    on_trouble: Callable[[str], None],
+) -> None:
+    """Returns when every request has a sample, at the cap, or when the recorder says to stop."""
+    budget = budget if plan.target.is_live else Budget()
+    timeout = plan.spec.timeout_of(plan.target)
+    async with _connected(plan) as call, AsyncExitStack() as stack:
+        # Each step is tried again by itself, so that no tool is run twice.
+        patient = RetryingCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
+        caller = plan.target.with_tools(_charged(patient, budget))
+        if marker := plan.spec.answer_after:
+            caller = _without_thoughts(caller, marker)
+        if user := plan.user:
+            speak = await stack.enter_async_context(user.connect(budget))
+            caller = Conversation(caller, user.spec, speak, plan.spec.takes_messages)
+        working = {
+            asyncio.create_task(_work(caller, requests, recorder, budget))
+            for _ in range(plan.concurrency)
+        }
+        workers = list(working)
+        try:
+            while working and not recorder.must_stop:
+                ended, working = await asyncio.wait(
+                    working, timeout=_SECONDS_BETWEEN_LOOKS, return_when=asyncio.FIRST_EXCEPTION
+                )
+                for worker in ended:
+                    worker.result()
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+
+
+@asynccontextmanager
+async def _connected(plan: Plan) -> AsyncIterator[Call]:
+    target, folder = plan.target, plan.source.env.folder
+    async with (
+        cluster.connected() if target.is_live else nullcontext() as workers,
+        workers.connect(plan.spec, target, folder) if workers else target.connect() as call,
+    ):
+        yield call
+
+
+def _charged(call: Call, budget: Budget) -> Call:
+    async def charged(request: Request) -> Reply:
+        budget.calls += 1
+        reply = await call(request)
+        budget.cost += reply.cost or 0
+        return reply
+
+    return charged
+
+
+def _without_thoughts(call: Call, marker: str) -> Call:
+    async def parted(request: Request) -> Reply:
+        reply = await call(request)
+        thoughts, found, answer = reply.output.rpartition(marker)
+        details = {**reply.details, "reasoning": thoughts}
+        return replace(reply, output=answer.lstrip(), details=details) if found else reply
+
+    return parted
+
+
+async def _work(
+    call: Call, requests: Iterator[Request], recorder: Recorder, budget: Budget
+) -> None:
+    for request in requests:
+        if not budget.allows(1):
+            return  # the samples under way are paid for, so they are left to end
+        try:
+            recorder.add_reply(request, await call(request))
+        except CallFailed as failure:
+            recorder.add_error(request, str(failure), failure.transcript)
+            if isinstance(failure, KeyRefused):
+                raise
+        # A target that never waits would otherwise keep Ctrl-C and cancelling from being seen.
+        await asyncio.sleep(0)
+        while recorder.is_behind:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
