@@ -8,7 +8,7 @@ from pages.parts.compare.grid_view import show_grid
 from pages.parts.compare.new_form import offer_new_comparison
 from pages.parts.compare.ranking_view import show_ranking
 from pages.parts.connection import current_context
-from slicewatch import compare, runs, services, store
+from slicewatch import compare, runs, services, store, suites
 from slicewatch.context import Context
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.messages import with_action
@@ -80,7 +80,7 @@ def _show(ctx: Context) -> None:
             if controls.button("New comparison", icon=":material/add:"):
                 address.follow(address.link("compare", suite=name, view="new"))
     if is_new:
-        offer_new_comparison(ctx, services.suites.find(ctx, name))
+        offer_new_comparison(ctx, suites.api.find(ctx, name))
     elif (ranking := services.comparisons.ranking_of(ctx, chosen.comparison)) is None:
         _show_unfinished(ctx, chosen)
     else:

@@ -6,7 +6,7 @@ import slicewatch
 from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
-from slicewatch import services, store
+from slicewatch import services, store, suites
 from slicewatch.context import Context
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.suite import Suite
@@ -77,7 +77,7 @@ def _show(ctx: Context) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select_suite(names, ["page", "slice"])
         view = address.switch("Show", "view", _VIEWS, clears=["page", "slice"])
-    suite = services.suites.stored(ctx, name)
+    suite = suites.api.stored(ctx, name)
     if view == "thresholds":
         edit_thresholds(ctx, suite)
     else:

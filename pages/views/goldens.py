@@ -12,7 +12,7 @@ from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
 from pages.parts.goldens.scoring_view import show_scoring
 from pages.parts.goldens.transfer_view import show_export, show_import
 from pages.parts.goldens.upkeep_view import show_drafts, show_lint
-from slicewatch import services, store, suites
+from slicewatch import store, suites
 from slicewatch.context import Context
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
@@ -40,7 +40,7 @@ def _create_suite(ctx: Context) -> None:
         markup.note(PROMPT_HELP)
         if controls.submit("Create suite", type="primary"):
             with frame.explained():
-                Desk(ctx, store.suites.current(ctx, services.suites.create(ctx, name, prompt))).go(
+                Desk(ctx, store.suites.current(ctx, suites.api.create(ctx, name, prompt))).go(
                     view="add"
                 )
     with st.expander("Or move over from promptfoo", width=760), frame.explained():
@@ -66,17 +66,17 @@ def _follow_file(ctx: Context, name: str) -> None:
 
 def _ask_to_write_back(ctx: Context, name: str) -> None:
     def write(ctx: Context) -> None:
-        done = suites.write_back.carry_out(ctx, name)
+        done = suites.history.write_back(ctx, name)
         markup.say_next("ok", f"{done.file} has {done.phrase}.")
 
-    if (planned := suites.write_back.plan(ctx, name)).is_empty:
+    if (planned := suites.history.plan_write_back(ctx, name)).is_empty:
         raise InputError("The file has these cases already. For other edits, export the suite.")
     confirm.ask(f"{planned.file} will have {planned.phrase}.", "Write it", write)
 
 
 def _open(ctx: Context, name: str) -> Desk:
     with st.container(), frame.explained():  # a broken file must not hide what is stored
-        services.suites.stored(ctx, name)
+        suites.api.stored(ctx, name)
         if file := suites.history.file_left_behind(ctx, name):
             with st.container(horizontal=True, vertical_alignment="center"):
                 markup.notice("new", f"These edits are not in {file}.")

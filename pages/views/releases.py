@@ -9,7 +9,7 @@ from pages.parts.edits_view import show_edits
 from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
-from slicewatch import gate, services, store
+from slicewatch import gate, services, store, suites
 from slicewatch.context import Context
 from slicewatch.model.figures import MARKS
 from slicewatch.model.phrases import count, when
@@ -84,7 +84,7 @@ def _choose_runs(ctx: Context, suite: str) -> Choice | None:
         for side, run in defaults.items()
     }
     sides = [slicewatch.runs.api.get(ctx, run) for run in chosen.values()]
-    thresholds = services.suites.stored(ctx, suite).definition.gate
+    thresholds = suites.api.stored(ctx, suite).definition.gate
     state = repr([sides, store.reviews.overrules(ctx, suite), thresholds])
     return _comparison(ctx, chosen["baseline"], chosen["candidate"], state), {
         "view": "runs",

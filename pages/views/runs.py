@@ -9,7 +9,7 @@ from pages.parts import address, case_table, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
-from slicewatch import services, store
+from slicewatch import services, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import LAYERS
@@ -21,7 +21,7 @@ _CHOICE = ["run", "runs_page", "slices_page", "answered", *case_table.PARAMETERS
 
 
 def _offer_launch(ctx: Context, name: str) -> None:
-    suite = services.suites.find(ctx, name)
+    suite = suites.api.find(ctx, name)
     has_baseline = store.releases.pinned_run(ctx, name) is not None
     target = choose_target(ctx, suite, "launch")
     with st.popover("Options", icon=":material/tune:"):

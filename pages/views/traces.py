@@ -9,7 +9,7 @@ from pages.parts.traces.coverage_view import show_coverage
 from pages.parts.traces.import_view import show_import, show_new_suite
 from pages.parts.traces.incident_view import show_incidents
 from pages.parts.traces.list_view import show_traces
-from slicewatch import services, store
+from slicewatch import store, suites
 from slicewatch.context import Context
 
 _VIEWS = {
@@ -40,7 +40,7 @@ def _show(ctx: Context) -> None:
         st.space("stretch")
         if controls.button("New suite from traces", icon=":material/add:"):
             address.follow(address.link("traces", view="new"))
-    _VIEWS[view](ctx, services.suites.stored(ctx, name))
+    _VIEWS[view](ctx, suites.api.stored(ctx, name))
 
 
 _show(current_context())

@@ -13,7 +13,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
-from slicewatch.suites.balance import slice_sizes
+from slicewatch.suites.status import slice_sizes
 
 _RUNS_READ = 30
 #: With different answers, two texts that are merely alike are often a contrast on purpose.

@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic_core import to_jsonable_python
 
 import slicewatch
-from slicewatch import decision, runs, services
+from slicewatch import decision, runs, services, suites
 from slicewatch.context import Context
 from slicewatch.frontends import launching
 from slicewatch.model.drift import Kind
@@ -47,13 +47,13 @@ def build(ctx: Context) -> MCPServer:
     @server.tool(annotations=_READS)
     async def list_suites() -> Document:
         """List the stored suites with their variables, slices, targets and last verdict."""
-        return await _json(lambda: {"suites": services.suites.summaries(ctx)})
+        return await _json(lambda: {"suites": suites.api.summaries(ctx)})
 
     @server.tool()
     async def add_golden(suite: str, case: Document, key: str | None = None) -> Document:
         """Add a case. It has the suite's variables, and may have id, expected, rubric, context,
         bucket, critical and "tag:KEY". A known id replaces that case."""
-        return await _json(lambda: services.cases.add_rows(ctx.but(key=key), suite, [case]))
+        return await _json(lambda: suites.api.add_rows(ctx.but(key=key), suite, [case]))
 
     @server.tool()
     async def run(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from slicewatch import services, suites
+from slicewatch import suites
 
 if TYPE_CHECKING:
     from slicewatch.context import Context, SuiteName
@@ -52,9 +52,9 @@ class Suite:
 
     def _build(self) -> None:
         # The earlier functions are let go only afterwards, so that unchanged ones stay loadable.
-        self._suite, self._held = suites.from_python.build(self.name, self._cases, self._settings)
+        self._suite, self._held = suites.sources.build(self.name, self._cases, self._settings)
 
     def _as_it_is_now(self, ctx: Context) -> SuiteName:
         """What its functions read may have changed since it was made."""
         self._build()
-        return services.suites.from_python(ctx, self._suite)
+        return suites.api.from_python(ctx, self._suite)

@@ -8,7 +8,7 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from slicewatch import gate, jobs, receipts, runs, services, store, traces
+from slicewatch import gate, jobs, receipts, runs, services, store, suites, traces
 from slicewatch.context import Context, SuiteName
 from slicewatch.frontends.python_suite import Suite
 from slicewatch.model.errors import InputError, SlicewatchError
@@ -297,7 +297,7 @@ class Workspace:
     def coverage(self, suite: PathOrName | Suite, *, days: int = 90) -> Coverage:
         """Each slice's share of recent traffic against its share of the golden set."""
         return traces.coverage.coverage(
-            self._context, services.suites.stored(self._context, self._named(suite)), days
+            self._context, suites.api.stored(self._context, self._named(suite)), days
         )
 
     @_worded
@@ -365,7 +365,7 @@ class Workspace:
 
     def _check_one(self, suite: SuiteName, target: str | None, run: str | None) -> None:
         if (target is None) == (run is None):
-            targets = services.suites.find(self._context, suite).definition.targets
+            targets = suites.api.find(self._context, suite).definition.targets
             raise InputError(
                 "Name either a target (--target) or a finished run (--run). "
                 + suggest("", targets, "Targets")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from slicewatch.model.case_status import BucketShare, CaseStatus, SliceSize
 from slicewatch.model.figures import figure, percent
 from slicewatch.model.phrases import listing, one_line, when
 from slicewatch.model.suite import Suite
 from slicewatch.model.trend import Trend
 from slicewatch.reports.terminal import marked, print_table, say
+from slicewatch.suites.status import BucketShare, CaseStatus, SliceSize
 
 
 def print_cases(

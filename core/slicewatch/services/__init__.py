@@ -13,7 +13,6 @@ if TYPE_CHECKING:
         alerts,
         audit_sets,
         baselines,
-        cases,
         comparisons,
         downloads,
         drafts,
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
         rescoring,
         settings,
         store,
-        suites,
         traces,
     )
 else:

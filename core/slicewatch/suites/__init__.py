@@ -6,16 +6,14 @@ from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
     from slicewatch.suites import (
-        balance,
+        api,
         case_import,
         case_table,
         editing,
         export,
-        form_values,
-        from_python,
         history,
+        sources,
         status,
-        write_back,
     )
 else:
     __getattr__ = modules_of(__name__)

@@ -1,8 +1,10 @@
-"""Cases to and from the rows of a table. A case that could not be run is refused."""
+"""Cases to and from the rows of a table or a form. A case that could not be run is refused."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -31,6 +33,8 @@ from slicewatch.plugins import SCORERS
 PREFIXES = (TAG_PREFIX, EXPECTED_PREFIX)
 NESTED = {"variables": "", "tags": TAG_PREFIX, "expectations": EXPECTED_PREFIX}
 _CHECKS = TypeAdapter(tuple[AnyScorer, ...])
+# The one setting of each kind of check that the form shows. Its others are kept as they are.
+_SHOWN_SETTING = {"regex": "pattern", "json": "schema", "judge": "model", "python": "function"}
 
 
 def case_vocabulary(definition: Definition) -> Vocabulary:
@@ -229,3 +233,60 @@ def parse_checks(row: Row) -> tuple[Scorer, ...]:
         raise row.error(
             'checks is not JSON. Write it as [{"type": "contains", "value": "refund"}].'
         ) from None
+
+
+def variables_from_json(text: str) -> dict[str, str]:
+    written = parse_json("Variables", text)
+    if not isinstance(written, dict):
+        raise InputError('Write the variables as one JSON object, such as {"question": "Why?"}.')
+    for name in written:
+        if (
+            name.lower() in RESERVED_COLUMNS
+            or name.lower().startswith(PREFIXES)
+            or not name.strip()
+        ):
+            raise InputError(
+                f'"{name}" can\'t name a variable, as the form has that field. Remove it.'
+            )
+    return {name.strip(): as_text(value) for name, value in written.items()}
+
+
+def setting_from_json(name: str, text: str) -> Any:
+    return parse_json(f'"{name}"', text) if text.strip() else None
+
+
+def check_value(check: Mapping[str, Any]) -> str:
+    return as_text(check.get(_SHOWN_SETTING.get(check["type"], "value")))
+
+
+def changed_check(old: Mapping[str, Any], kind: str, value: str, negate: bool) -> dict[str, Any]:
+    check = dict(old) if kind == old["type"] else {"type": kind}
+    setting = _SHOWN_SETTING.get(kind, "value")
+    if value != check_value(check):
+        check.pop(setting, None)
+        if value:
+            check[setting] = parse_json("The schema", value) if setting == "schema" else value
+    return check | {"negate": negate}
+
+
+def scoring_cells(
+    definition: Definition,
+    old: Case,
+    scorer: str,
+    threshold: float,
+    checks: Sequence[Mapping[str, Any]],
+) -> dict[str, str]:
+    """What equals the suite's own is left empty, so that the case goes on following the suite."""
+    if not scorer and not checks:
+        if definition.scorers.task is None:
+            return dict.fromkeys(["scorer", "checks", "threshold"], "")
+        raise InputError("Choose a scorer, or add a check.")
+    usual = definition.scorers.task
+    follows = usual is not None and usual.type == scorer and not checks and not old.scorer
+    cells = {"scorer": "" if follows else scorer, "checks": json.dumps(checks) if checks else ""}
+    plain = replace(
+        old, scorer=cells["scorer"], checks=parse_checks(Row("", 0, cells)), threshold=None
+    )
+    threshold = round(threshold, 6)
+    inherited = threshold == definition.checks(plain, "task")[0].pass_mark != old.threshold
+    return cells | {"threshold": "" if inherited else str(threshold)}

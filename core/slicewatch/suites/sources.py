@@ -1,19 +1,141 @@
-"""Turns what a user names, a file or a stored suite, into a suite."""
+"""Turns what a user names into a suite: a file, a stored suite, or Python's own values."""
 
+import json
 import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from pydantic import ValidationError
+
+from slicewatch.disk.tables.read import read_table, table_of
+from slicewatch.disk.tables.table import Table, Vocabulary
+from slicewatch.model.case import RESERVED_COLUMNS
+from slicewatch.model.definition import Definition
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import listing
+from slicewatch.model.spec import first_problem
 from slicewatch.model.suite import Suite
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import judges, providers, suites, versions
 from slicewatch.store.database import Store
-from slicewatch.suites.suite_file import read_suite_file
+from slicewatch.suites.case_table import PREFIXES, case_vocabulary, cases_from, reserved_variable
+from slicewatch.suites.suite_file import check_slices, read_suite_file
+from slicewatch.targets.functions import FunctionInMemory, hold
+from slicewatch.targets.user_code import parameters_of
+
+_SOURCE = "cases"
+_ANY_TABLE = Vocabulary(RESERVED_COLUMNS, [each.removesuffix(":") for each in PREFIXES])
+
+
+def build(
+    name: str, cases: Any, settings: Mapping[str, Any]
+) -> tuple[Suite, list[FunctionInMemory]]:
+    """Its functions can be called for as long as the second result is kept."""
+    held: list[FunctionInMemory] = []
+    written = {"name": name, **_referenced(settings, held)}
+    written["prompt"] = written.get("prompt") or _plain_prompt(_table(cases, _ANY_TABLE))
+    try:
+        definition = Definition.parse(written)
+    except ValidationError as error:
+        raise InputError(first_problem(error)[1]) from None
+    if problem := reserved_variable(definition) or (definition.stray_limit() or ((), ""))[1]:
+        raise InputError(problem)
+    table = _table(cases, case_vocabulary(definition))
+    suite = Suite(definition, cases_from(table, definition))
+    check_slices(suite, table.source)
+    if stray := suite.stray_slice():
+        raise InputError(stray[1])
+    return suite, held
+
+
+def _referenced(settings: Mapping[str, Any], held: list[FunctionInMemory]) -> dict[str, Any]:
+    """With a reference in the place of each function."""
+
+    def of(value: Any, role: str) -> Any:
+        if isinstance(value, Mapping):
+            return {key: of(inner, role) for key, inner in value.items()}
+        if not callable(value):
+            return value
+        held.append(hold(value, _as_a_scorer(value) if role == "scorer" else value, role))
+        return held[-1].reference
+
+    def spelled_out(section: str, name: str, value: Any) -> Any:
+        if not callable(value):
+            return value
+        if section in ("targets", "judges"):
+            return {"python": value}
+        return {"type": "python", "function": value, "graded": not DIMENSIONS[name].flags_answers}
+
+    found = {}
+    for section, value in settings.items():
+        if section in ("targets", "judges", "scorers", "metrics") and isinstance(value, Mapping):
+            value = {name: spelled_out(section, name, each) for name, each in value.items()}
+        if value is not None:
+            found[section] = of(
+                value, "scorer" if section in ("judges", "scorers", "metrics") else "target"
+            )
+    return found
+
+
+def _as_a_scorer(function: Callable[..., Any]) -> Callable[..., Any]:
+    """It may take the output alone, or with `expected` in the place of the case."""
+    taken = [each for each in parameters_of(function) if each.kind is not each.KEYWORD_ONLY]
+    if len(taken) > 2 and taken[2].default is taken[2].empty:  # it compares two outputs
+        return function
+    second = taken[1] if len(taken) > 1 else None
+    if second and second.name == "expected":
+        return lambda output, case: function(output, case["expected"])
+    if second and (second.default is second.empty or second.name == "case"):
+        return function
+    return lambda output, _case: function(output)
+
+
+def _table(cases: Any, vocabulary: Vocabulary) -> Table:
+    if isinstance(cases, str | os.PathLike):
+        return read_table(Path(cases), vocabulary)
+    if hasattr(cases, "columns") and hasattr(cases, "convert_dtypes"):
+        if not cases.columns.is_unique:
+            raise InputError("Two columns of the cases have one name. Rename or remove one.")
+        frame = cases.reset_index() if cases.index.name == "id" and "id" not in cases else cases
+        # Without the conversion, whole numbers beside a gap would read 3.0.
+        cases = frame.convert_dtypes().to_dict("records")
+    if isinstance(cases, Mapping) or not isinstance(cases, Iterable):
+        raise InputError("Give the cases as a DataFrame, a list of dicts, or the path of a table.")
+    table = table_of(_SOURCE, enumerate(map(_as_json, cases), start=1), vocabulary)
+    if not table.rows:
+        raise InputError("There are no cases. Give at least one row.")
+    return table
+
+
+def _as_json(row: Any) -> Any:
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    if isinstance(row, Mapping):
+        row = {str(name): None if _is_a_gap(cell) else cell for name, cell in row.items()}
+    return json.loads(json.dumps(row, default=plain))
+
+
+def _is_a_gap(cell: Any) -> bool:
+    return (isinstance(cell, float) and cell != cell) or type(cell).__name__ in (
+        "NAType",
+        "NaTType",
+    )
+
+
+def _plain_prompt(table: Table) -> str:
+    """Functions are given the variables, and need no prompt. A model is sent them as they are."""
+    names = [c for c in table.columns if c not in RESERVED_COLUMNS and not c.startswith(PREFIXES)]
+    if not names:
+        raise InputError('The cases have no input. Add a column such as "question".')
+    lines = [f"{name}: {{{{{name}}}}}" for name in names]
+    return "\n".join(lines) if len(names) > 1 else f"{{{{{names[0]}}}}}"
 
 
 def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteSource:

@@ -1,11 +1,12 @@
-"""How each case did when it last ran."""
+"""How a golden set stands: each case when it last ran, and the mix and sizes of its slices."""
 
+import math
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 from slicewatch.jobs.lifecycle import run_with_true_status
 from slicewatch.model.actor import reads
 from slicewatch.model.case import Case
-from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.run import ACTIVE, PENDING, WORST_FIRST, Sample
 from slicewatch.model.suite import Suite
 from slicewatch.runs.browse import SampleReader, suite_of
@@ -13,6 +14,38 @@ from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import CaseResult
 from slicewatch.store.schema.runs import RunRow
+
+ANY, ARCHIVED, NEVER_RUN = "any", "archived", "never run"
+STATUSES = ("passed", "failed", "error", "unscored", "running", NEVER_RUN)
+ADVISED_MIX = {"production": 0.60, "adversarial": 0.15, "edge": 0.15, "replay": 0.10}
+
+
+@dataclass(frozen=True)
+class CaseStatus:
+    word: str = NEVER_RUN
+    run: str | None = None
+    #: The mean task score over that run's repeats.
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class BucketShare:
+    bucket: str
+    cases: int
+    share: float
+    advised: float
+
+
+@dataclass(frozen=True)
+class SliceSize:
+    slice: str
+    cases: int
+    #: With fewer, one broken case alone is a drop past the slice's max_drop.
+    needed: int
+
+    @property
+    def too_small(self) -> bool:
+        return self.cases < self.needed
 
 
 @reads
@@ -93,3 +126,21 @@ def _status(run: str, results: list[CaseResult]) -> CaseStatus:
     scored = sum(each.scored for each in results)
     score = sum(each.score_sum or 0 for each in results) / scored if scored else None
     return CaseStatus(min(outcomes, key=WORST_FIRST.index), run, score)
+
+
+def bucket_mix(suite: Suite) -> list[BucketShare]:
+    counts = Counter(case.counted_bucket for case in suite.cases)
+    return [
+        BucketShare(bucket, counts[bucket], counts[bucket] / max(1, len(suite.cases)), advised)
+        for bucket, advised in ADVISED_MIX.items()
+    ]
+
+
+def slice_sizes(suite: Suite) -> list[SliceSize]:
+    sizes = []
+    for name, cases in suite.counted_slices.items():
+        allowed = suite.definition.gate.allowed_drop(name, "task")
+        sizes.append(
+            SliceSize(name, len(cases), math.ceil(round(1 / allowed, 6)) if allowed else 1)
+        )
+    return sizes

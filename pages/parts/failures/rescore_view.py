@@ -13,7 +13,7 @@ from slicewatch.reports.curation import of_flips
 
 
 def show_rescoring(ctx: Context, found: Failures) -> None:
-    definition = services.suites.find(ctx, found.suite).definition
+    definition = suites.api.find(ctx, found.suite).definition
     form, result = st.columns([1, 2], gap="large")
     with form, st.container(border=True), frame.explained():
         names = list(definition.scoring) or ["task"]

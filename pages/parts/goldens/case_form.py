@@ -12,7 +12,7 @@ from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.cosine import BLIND_SPOTS
 from slicewatch.scorers.judge import SIMILARITY, Judge
-from slicewatch.suites import form_values
+from slicewatch.suites import case_table
 from slicewatch.suites.case_table import cells_of, tag_cells
 
 TYPES = ["cosine", "exact", "contains", "regex", "json", "number", "fields", "judge"]
@@ -116,7 +116,7 @@ def _variable_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
             )
 
         def read() -> Cells:
-            return form_values.variables_from_json(text)
+            return case_table.variables_from_json(text)
 
         with frame.explained():
             draft.values["variables"] = read()
@@ -159,7 +159,7 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
         rows[max(rows, default=-1) + 1] = {"type": "contains"}
         draft.touch()
         st.rerun()
-    return lambda: form_values.scoring_cells(
+    return lambda: case_table.scoring_cells(
         suite.definition,
         case,
         "" if scorer == _ONLY_CHECKS else scorer,
@@ -183,7 +183,7 @@ def _check_fields(
         )
         value = st.text_input(
             "Against",
-            form_values.check_value(old),
+            case_table.check_value(old),
             placeholder=_VALUE_HINTS.get(kind, "Default: the expected output"),
             disabled=kind not in TYPES or kind in ("number", "fields"),
             **draft.widget(f"check-value-{number}"),
@@ -201,4 +201,4 @@ def _check_fields(
             del rows[number]
             draft.touch()
             st.rerun()
-    return lambda: form_values.changed_check(old, kind, value, negate)
+    return lambda: case_table.changed_check(old, kind, value, negate)

@@ -9,10 +9,10 @@ from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import TargetChoice, choose_target
 from slicewatch import runs, store, suites
 from slicewatch.model.case import BUCKETS, Case
-from slicewatch.model.case_status import ANY, ARCHIVED, STATUSES, CaseStatus
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.phrases import count, listing
 from slicewatch.model.target import Prompt
+from slicewatch.suites.status import ANY, ARCHIVED, STATUSES, CaseStatus
 
 _CASES_A_PAGE = 20
 
@@ -23,8 +23,8 @@ def show_cases(desk: Desk) -> None:
         "goldens.about",
         suite=suite,
         prompt=Prompt(suite.definition.prompt).text,
-        mix=suites.balance.bucket_mix(suite),
-        sizes=suites.balance.slice_sizes(suite),
+        mix=suites.status.bucket_mix(suite),
+        sizes=suites.status.slice_sizes(suite),
     )
     if doubt := suite.doubt_about(Prompt(suite.definition.prompt)):
         markup.notice("hold", doubt)

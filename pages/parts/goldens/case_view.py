@@ -6,7 +6,7 @@ from pages.parts import controls, drafts, frame, markup
 from pages.parts.goldens.case_form import case_form
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_target
-from slicewatch import runs, scorers, services, suites
+from slicewatch import runs, scorers, suites
 from slicewatch.model.case import Case
 
 
@@ -45,7 +45,7 @@ def show_case(desk: Desk, case: Case | None) -> None:
 def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
     advice = "Copies the case as it was last saved."
     if controls.button("Duplicate", type="tertiary", icon=":material/content_copy:", help=advice):
-        copy = services.cases.duplicate(desk.ctx, desk.suite.name, case.id)
+        copy = suites.api.duplicate_case(desk.ctx, desk.suite.name, case.id)
         desk.go("This is the copy.", case=copy)
     if controls.button("Archive", type="tertiary", icon=":material/archive:"):
         after = suites.editing.archive_cases(desk.ctx, desk.suite.name, [case.id])

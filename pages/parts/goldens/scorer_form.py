@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from pages.parts import markup
 from pages.parts.goldens.case_form import HINTS
-from slicewatch import services, suites
+from slicewatch import suites
 from slicewatch.model.scorer import Scorer
 from slicewatch.scorers.judge import SIMILARITY
 
@@ -29,7 +29,7 @@ Reader = Callable[[], Any]
 
 def choose_scorer(old: Scorer | None, judges: list[str], key: str, *, is_task: bool) -> Reader:
     """Draws the form. What it returns reads the spec, and raises InputError for a bad one."""
-    kinds = services.suites.scorer_kinds()
+    kinds = suites.api.scorer_kinds()
     start = old.type if old else "cosine" if is_task else "judge"
     options = list(dict.fromkeys([*_FIRST, *kinds, start]))
     kind = st.selectbox("Scorer", options, options.index(start), key=f"scorer-{key}")
@@ -95,7 +95,7 @@ def _field(name: str, field: FieldInfo, value: Any, key: str) -> Reader:
     else:
         text = "" if value is None else json.dumps(value, ensure_ascii=False)
         text = st.text_input(label, text, placeholder="As JSON", key=key)
-        return partial(suites.form_values.setting_from_json, name, text)
+        return partial(suites.case_table.setting_from_json, name, text)
     return lambda: now
 
 

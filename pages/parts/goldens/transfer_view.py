@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.parts import column_mapping, controls, frame, markup
 from pages.parts.goldens.desk import Desk
-from slicewatch import services, suites
+from slicewatch import suites
 from slicewatch.disk.tables.read import SUFFIXES
 from slicewatch.disk.tables.write import WRITTEN_SUFFIXES
 from slicewatch.model.case import RESERVED_COLUMNS, TAG_PREFIX
@@ -52,7 +52,7 @@ def show_import(desk: Desk) -> None:
     for line in planned.left_out:
         markup.notice("error", f"Left out: {line}")
     if controls.button(f"Import {count(len(planned.cases), 'case')}", type="primary"):
-        desk.edited(services.cases.import_planned(desk.ctx, planned), f"Imported: {counts}.")
+        desk.edited(suites.api.import_planned(desk.ctx, planned), f"Imported: {counts}.")
 
 
 def _describe(name: str) -> str:
@@ -65,7 +65,7 @@ def show_export(desk: Desk) -> None:
     whole, cases = st.columns(2)
     with whole, st.container(border=True, height="stretch"), frame.explained():
         st.subheader("The whole suite", anchor=False)
-        exported = services.suites.export(desk.ctx, desk.suite.name)
+        exported = suites.api.export(desk.ctx, desk.suite.name)
         markup.note(
             "Files to commit. They run from the command line with the same hashes, and hold no key."
         )

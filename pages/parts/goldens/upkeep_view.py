@@ -10,7 +10,7 @@ from pages.parts.connection import note_press
 from pages.parts.failures.pattern_view import failures_of
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_model
-from slicewatch import curation, disk, runs, services, store
+from slicewatch import curation, disk, runs, services, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.curation import VARIANT_KINDS, Flaw, Pattern
@@ -24,7 +24,7 @@ _MAKERS = {"variants": "Variants, with no model", "model": "Written by a model"}
 
 @st.cache_resource(max_entries=4, show_spinner="Checking the cases…")
 def _flaws(_desk: Desk, version: str, runs: tuple[int, ...]) -> list[Flaw]:
-    return services.cases.lint(_desk.ctx, _desk.suite)
+    return suites.api.lint(_desk.ctx, _desk.suite)
 
 
 def show_lint(desk: Desk) -> None:

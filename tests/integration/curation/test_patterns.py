@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from slicewatch import services
+from slicewatch import suites
 from slicewatch.curation.traits import Traits
 from slicewatch.frontends.demo.story import AGENT
 from slicewatch.model.case import Case
@@ -30,7 +30,7 @@ def test_three_planted_faults_are_found_in_a_run_and_in_a_release(workspace):
 @pytest.mark.parametrize(("size", "rate"), [(200, 0.3), (1000, 0.1)])
 def test_failures_at_random_seldom_give_a_pattern(workspace, size, rate):
     rows, chance = random.Random(1).sample(planted.questions(), size), np.random.default_rng(0)
-    definition = services.suites.find(workspace._context, write_pair()).definition
+    definition = suites.api.find(workspace._context, write_pair()).definition
     cases = tuple(Case(r["id"], {"q": r["q"]}, expected=r["expected"]) for r in rows)
     traits, first = Traits(Suite(definition, cases), {}), np.arange(size) % 2 == 0
     claims = 0

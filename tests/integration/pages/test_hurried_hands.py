@@ -24,7 +24,7 @@ from tests.support.sliced import Bot, sliced_cases, write_sliced
 
 @pytest.fixture
 def ctx(workspace):
-    services.suites.stored(workspace._context, write_sliced(sliced_cases(2, 20)))
+    suites.api.stored(workspace._context, write_sliced(sliced_cases(2, 20)))
     return workspace._context
 
 
@@ -265,7 +265,7 @@ def test_incidents_are_edited_and_deleted_and_traces_are_searched(workspace, ctx
 
 
 def test_the_chosen_suite_follows_from_page_to_page(ctx):
-    services.suites.create(ctx, "alpha", "{{q}}")
+    suites.api.create(ctx, "alpha", "{{q}}")
     app = visit("gate", suite="tiny")
     for page in ("drift", "goldens", "traces", "runs", "releases"):
         app.query_params.clear()

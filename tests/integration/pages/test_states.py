@@ -2,7 +2,7 @@
 
 import pytest
 
-from slicewatch import jobs, services
+from slicewatch import jobs, suites
 from slicewatch.jobs import lifecycle
 from slicewatch.model.job import InferJob
 from tests.integration.pages.app import press, text, visit
@@ -25,7 +25,7 @@ def test_a_page_opens_on_an_empty_store(page):
     [("runs", {"run": "run-0"}), ("releases", {"release": "rel-0"}), ("traces", {"job": "job-0"})],
 )
 def test_a_link_to_nothing_says_so_and_names_no_command(workspace, page, query):
-    services.suites.stored(workspace._context, write_suite(echo_cases(2)))
+    suites.api.stored(workspace._context, write_suite(echo_cases(2)))
     said = text(visit(page, **query))
     assert ("There is no" in said, "slicewatch " in said) == (True, False)
 
@@ -42,14 +42,14 @@ def test_a_hold_names_a_button_where_the_terminal_names_a_command(workspace, scr
 def test_a_warning_of_the_engine_reaches_the_page(workspace):
     suite = write_suite([case | {"tag:k": "aA"[n % 2]} for n, case in enumerate(echo_cases(4))])
     with pytest.warns(UserWarning, match="two slices"):
-        services.suites.stored(workspace._context, suite)
+        suites.api.stored(workspace._context, suite)
     assert "are two slices" in text(visit("goldens"))
 
 
 def test_a_double_click_launches_once(workspace, provider, monkeypatch):
     monkeypatch.setattr("pages.parts.connection._SECONDS_OF_A_DOUBLE_CLICK", 600)
     suite = write_suite(echo_cases(2), targets={"t": provider.target()})
-    services.suites.stored(workspace._context, suite)
+    suites.api.stored(workspace._context, suite)
     app = press(press(visit("runs"), "Launch"), "Launch")
     (job,) = jobs.api.recent(workspace._context)
     assert (ended(job.job).status, len(provider.calls)) == ("done", 6)
@@ -68,7 +68,7 @@ def test_a_calibration_outlives_its_page_and_tells_its_result(workspace, provide
 
 def test_a_job_shows_progress_and_once_cut_off_offers_to_resume(workspace):
     ctx = workspace._context
-    services.suites.stored(ctx, write_suite(echo_cases(2)))
+    suites.api.stored(ctx, write_suite(echo_cases(2)))
     job = lifecycle.create(ctx, InferJob(suite="tiny", days=90, near=0.65), "tiny")
     with pytest.raises(KeyboardInterrupt), lifecycle.working(ctx, job, None):  # noqa: PT012
         app = visit("traces", view="coverage")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import InputError, RunStopped, Workspace, jobs, runs, services, store
+from slicewatch import InputError, RunStopped, Workspace, jobs, runs, services, store, suites
 from slicewatch.model import messages
 from slicewatch.model.actor import Actor
 from slicewatch.model.calibration import Bars
@@ -80,7 +80,7 @@ def test_a_cancelled_explanation_goes_on_without_paying_twice(workspace, provide
 
 def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace):
     ctx = workspace._context
-    services.suites.stored(ctx, write_suite(echo_cases(2)))
+    suites.api.stored(ctx, write_suite(echo_cases(2)))
 
     def cancel(now):
         jobs.api.cancel(ctx, now.job)
@@ -97,7 +97,7 @@ def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace)
 
 
 def test_a_failed_job_keeps_its_cause_and_not_the_upload(workspace):
-    services.suites.stored(workspace._context, write_suite(echo_cases(2)))
+    suites.api.stored(workspace._context, write_suite(echo_cases(2)))
     upload = ("t.csv", io.BytesIO(b"colour\nsecret\n"))
     job = ended(services.traces.import_files(as_a_server(), "tiny", [upload]))
     assert (job.status, "t.csv" in job.error) == ("failed", True)
@@ -105,7 +105,7 @@ def test_a_failed_job_keeps_its_cause_and_not_the_upload(workspace):
 
 
 def test_one_key_acts_once_also_at_the_same_moment(workspace, provider):
-    services.suites.stored(
+    suites.api.stored(
         workspace._context, write_suite(echo_cases(4), targets={"t": provider.target()})
     )
     client = http_client()
@@ -123,9 +123,9 @@ def test_one_key_acts_once_also_at_the_same_moment(workspace, provider):
 def test_a_refused_request_does_not_use_up_its_key(workspace):
     ctx = workspace._context.but(key="once")
     with pytest.raises(InputError):
-        services.cases.duplicate(ctx, "tiny", "c0")
-    services.suites.stored(ctx, write_suite(echo_cases(1)))
-    assert len({services.cases.duplicate(ctx, "tiny", "c0") for _ in range(2)}) == 1
+        suites.api.duplicate_case(ctx, "tiny", "c0")
+    suites.api.stored(ctx, write_suite(echo_cases(1)))
+    assert len({suites.api.duplicate_case(ctx, "tiny", "c0") for _ in range(2)}) == 1
     assert len(store.suites.current(ctx, "tiny").cases) == 2
 
 
@@ -139,7 +139,7 @@ def test_a_service_checks_the_role_before_it_does_anything(workspace, provider, 
 
 def test_a_job_keeps_what_it_warned_of(workspace, provider):
     suite = write_suite(echo_cases(4), targets={"t": provider.target()}, gate={"max_calls": 20})
-    services.suites.stored(workspace._context, suite)
+    suites.api.stored(workspace._context, suite)
     (found,) = ended(services.baselines.pin_target(as_a_server(), "tiny", "t")).findings
     assert "keeps the baseline at 5 repeats, not 20" in messages.sentence(found, "page")
 

@@ -16,7 +16,7 @@ from slicewatch.model.case import Case
 from slicewatch.model.errors import SlicewatchWarning
 from slicewatch.model.target import as_text, from_text
 from slicewatch.store import providers, suites
-from slicewatch.suites import balance, case_import, editing, export, form_values, history, status
+from slicewatch.suites import case_import, case_table, editing, export, history, status
 from slicewatch.suites.sources import stored_suite
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import SLICEWATCH, cli, cli_json
@@ -185,32 +185,32 @@ def test_the_bucket_mix_and_small_slices(store):
             for n, case in enumerate(echo_cases(25))
         ],
     )
-    assert [(each.share, each.advised) for each in balance.bucket_mix(current(store))] == [
+    assert [(each.share, each.advised) for each in status.bucket_mix(current(store))] == [
         (0.8, 0.6),
         (0, 0.15),
         (0.2, 0.15),
         (0, 0.1),
     ]
     assert [
-        (each.slice, each.needed) for each in balance.slice_sizes(current(store)) if each.too_small
+        (each.slice, each.needed) for each in status.slice_sizes(current(store)) if each.too_small
     ] == [("k=b", 20)]
 
 
 def test_the_form_leaves_to_the_suite_what_equals_it(store):
     definition = current(store).definition
-    assert form_values.scoring_cells(definition, Case(""), "exact", 0.85, []) == {
+    assert case_table.scoring_cells(definition, Case(""), "exact", 0.85, []) == {
         "scorer": "",
         "checks": "",
         "threshold": "",
     }
-    check = form_values.changed_check({"type": "regex", "ignore_case": True}, "regex", "a+", True)
-    cells = form_values.scoring_cells(definition, Case(""), "exact", 0.9, [check])
+    check = case_table.changed_check({"type": "regex", "ignore_case": True}, "regex", "a+", True)
+    cells = case_table.scoring_cells(definition, Case(""), "exact", 0.9, [check])
     (case,) = add(store, [echo_cases(1)[0] | cells])
     assert [each.document() for each in definition.checks(case, "task")] == [
         {"type": "exact", "threshold": 0.9},
         {"type": "regex", "ignore_case": True, "pattern": "a+", "negate": True},
     ]
-    assert form_values.variables_from_json('{"n": 1.10, "o": {"a": 1}}') == {
+    assert case_table.variables_from_json('{"n": 1.10, "o": {"a": 1}}') == {
         "n": "1.10",
         "o": '{"a": 1}',
     }

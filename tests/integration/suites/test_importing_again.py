@@ -2,7 +2,7 @@
 
 import pytest
 
-from slicewatch import services, store, suites
+from slicewatch import store, suites
 from slicewatch.model.errors import EditConflict
 from tests.support.files import echo_cases, write_csv
 from tests.support.programs import cli, cli_json
@@ -11,11 +11,11 @@ from tests.support.programs import cli, cli_json
 @pytest.fixture
 def suite(workspace):
     ctx = workspace._context
-    services.suites.create(ctx, "mine", "{{q}}")
+    suites.api.create(ctx, "mine", "{{q}}")
     write_csv("t.csv", echo_cases(3, **{"tag:k": ""}))
     cli_json("cases", "import", "mine", "t.csv")
     suites.editing.tag_cases(ctx, "mine", ["c0"], "k=v")
-    services.cases.change(
+    suites.api.change_case(
         ctx, store.suites.current(ctx, "mine"), {"id": "c1", "expected": "mended"}
     )
     suites.editing.archive_cases(ctx, "mine", ["c2"])
@@ -50,7 +50,7 @@ def test_ids_and_one_column_are_enough(suite):
 def test_a_case_whose_inputs_were_edited_is_not_overwritten_by_its_old_row(workspace, suite):
     write_csv("t.csv", [{"q": "old", "expected": "x"}])
     cli_json("cases", "import", "mine", "t.csv")
-    services.cases.change(workspace._context, suite(), {"id": suite().cases[-1].id, "q": "new"})
+    suites.api.change_case(workspace._context, suite(), {"id": suite().cases[-1].id, "q": "new"})
     added = [cli_json("cases", "import", "mine", "t.csv")["added"] for _ in range(2)]
     assert (added, [case.variables["q"] for case in suite().cases[2:]]) == ([1, 0], ["new", "old"])
 
@@ -63,4 +63,4 @@ def test_an_edit_during_the_preview_is_not_overwritten(workspace, suite):
     planned = suites.case_import.plan_import(suite(), table, {})
     suites.editing.tag_cases(ctx, "mine", ["c0"], "k=other")
     with pytest.raises(EditConflict):
-        services.cases.import_planned(ctx, planned)
+        suites.api.import_planned(ctx, planned)

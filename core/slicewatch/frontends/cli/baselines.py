@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import slicewatch
-from slicewatch import gate, reports, services
+from slicewatch import gate, reports, services, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.phrases import count, printable
 
@@ -113,7 +113,7 @@ def accept(
 def history(suite: options.Suite, as_json: options.Json = False, db: options.Db = None) -> None:
     """List a suite's pins, newest first. "baseline pin --run" goes back to one."""
     ctx = screen.context(db)
-    name = services.suites.find(ctx, suite).name
+    name = suites.api.find(ctx, suite).name
     pins = gate.baselines.history(ctx, name)
     if as_json:
         rows = [

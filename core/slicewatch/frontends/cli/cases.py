@@ -21,9 +21,9 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
     """List cases with their last outcome, the bucket mix, and slices too small to gate."""
 
     ctx = screen.context(db)
-    found = services.suites.find(ctx, suite)
+    found = suites.api.find(ctx, suite)
     statuses = suites.status.statuses(ctx, found)
-    mix, sizes = suites.balance.bucket_mix(found), suites.balance.slice_sizes(found)
+    mix, sizes = suites.status.bucket_mix(found), suites.status.slice_sizes(found)
     if not as_json:
         return reports.terminal_goldens.print_cases(screen.console(), found, statuses, mix, sizes)
     return screen.print_json(
@@ -63,7 +63,7 @@ def import_cases(
             "keep" if only_new else "replace" if replace else "merge",
         )
         if not dry_run:
-            services.cases.import_planned(ctx, planned)
+            suites.api.import_planned(ctx, planned)
     counts = {"added": planned.added, "changed": planned.changed, "unchanged": planned.unchanged}
     if as_json:
         return screen.print_json(
@@ -99,7 +99,7 @@ def export_cases(
     db: options.Db = None,
 ) -> None:
     """Write a suite's cases as a table."""
-    found = services.suites.find(ctx := screen.context(db), suite)
+    found = suites.api.find(ctx := screen.context(db), suite)
     services.store.export(ctx, output, suites.export.export_cases(found, str(output)), "cases")
     if as_json:
         return screen.print_json({"suite": found.name, "cases": len(found.cases)})
@@ -113,8 +113,8 @@ def write_back(
 ) -> None:
     """Write edited cases into the suite's own table, whose order and other columns stay."""
     ctx = screen.context(db)
-    act = suites.write_back.plan if dry_run else suites.write_back.carry_out
-    done = act(ctx, services.suites.stored(ctx, suite).name)
+    act = suites.history.plan_write_back if dry_run else suites.history.write_back
+    done = act(ctx, suites.api.stored(ctx, suite).name)
     print(f"{done.file}: {'would have ' * dry_run}{done.phrase}.")
 
 
@@ -125,13 +125,13 @@ def save(
 ) -> None:
     """Add a case, or with the id of one that is there, change those of its columns."""
     with screen.editing(suite, db) as (ctx, stored):
-        print(f"Saved {services.cases.change(ctx, stored, options.pairs(cells)).id}.")
+        print(f"Saved {suites.api.change_case(ctx, stored, options.pairs(cells)).id}.")
 
 
 def duplicate(suite: options.Suite, case: CaseId, db: options.Db = None) -> None:
     """Copy a case under a new id."""
     with screen.editing(suite, db) as (ctx, stored):
-        print(f"Saved {services.cases.duplicate(ctx, stored.name, case)}.")
+        print(f"Saved {suites.api.duplicate_case(ctx, stored.name, case)}.")
 
 
 def archive(

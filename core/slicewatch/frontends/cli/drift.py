@@ -24,7 +24,7 @@ def coverage(
 ) -> None:
     """Hold each slice's share of traffic against the golden set. Exits 1 if a backfill is due."""
     ctx = screen.context(db)
-    found = traces.coverage.coverage(ctx, services.suites.stored(ctx, suite), days)
+    found = traces.coverage.coverage(ctx, suites.api.stored(ctx, suite), days)
     candidates = traces.inference.candidate_slices(ctx, found.suite, found.traces, days)
     if as_json:
         screen.print_json(found.to_dict() | {"candidate_slices": candidates})
@@ -112,7 +112,7 @@ def drift(
     from slicewatch.model.run import EVERY_BRANCH, MAIN_LINE, GitFilter
 
     ctx = screen.context(db)
-    stored = services.suites.stored(ctx, suite)
+    stored = suites.api.stored(ctx, suite)
     kinds = [kind] if kind else KINDS
     at = GitFilter(branch or (EVERY_BRANCH if commit else MAIN_LINE), commit)
     groups = [

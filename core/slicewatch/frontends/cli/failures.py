@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import curation, execution, jobs, reports, services, store
+from slicewatch import curation, execution, jobs, reports, services, store, suites
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -104,7 +104,7 @@ def note(
 def lint(suite: options.Suite, as_json: options.Json = False, db: options.Db = None) -> None:
     """Find duplicates, conflicts, leaks, doubtful cases and thin slices. A conflict exits 1."""
     ctx = screen.context(db)
-    flaws = services.cases.lint(ctx, found := services.suites.find(ctx, suite))
+    flaws = suites.api.lint(ctx, found := suites.api.find(ctx, suite))
     document = {"suite": found.name, "findings": flaws} if as_json else None
     screen.print_lines(document, reports.curation.lines_of_flaws(flaws))
     sys.exit(int(any(each.kind == "conflict" for each in flaws)))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services, store, traces
+from slicewatch import reports, services, store, suites, traces
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -32,7 +32,7 @@ def add(
     new = services.traces.record_incident(
         ctx, suite, title, slice_name, postmortem=text, trace=trace, expected=expected
     )
-    every = traces.incidents.of_suite(ctx, services.suites.find(ctx, suite))
+    every = traces.incidents.of_suite(ctx, suites.api.find(ctx, suite))
     (found,) = (each for each in every if each.incident == new)
     said = f"Recorded. To make it a case: slicewatch incidents case {new}"
     screen.print_lines(asdict(found) if as_json else None, [said])
@@ -77,7 +77,7 @@ def list_incidents(
 ) -> None:
     """List a suite's incidents. Exits 1 if one is overdue."""
     ctx = screen.context(db)
-    found = traces.incidents.of_suite(ctx, services.suites.find(ctx, suite))
+    found = traces.incidents.of_suite(ctx, suites.api.find(ctx, suite))
     if as_json:
         screen.print_json({"incidents": found})
     else:

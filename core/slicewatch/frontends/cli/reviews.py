@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import gate, reports, services
+from slicewatch import gate, reports, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -59,7 +59,7 @@ def false_alarms(
 ) -> None:
     """Show how often the gate stopped a good release, and whether to let it block."""
     ctx = screen.context(db)
-    record = gate.reviews.track_record(ctx, services.suites.stored(ctx, suite).name)
+    record = gate.reviews.track_record(ctx, suites.api.stored(ctx, suite).name)
     if as_json:
         return screen.print_json(record.to_dict())
     return reports.terminal_gate.print_track_record(screen.console(), record)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import monitoring, reports, services
+from slicewatch import monitoring, reports, services, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 from slicewatch.model.errors import InputError
@@ -32,7 +32,7 @@ def add(
     ctx = screen.context(db)
     if not subject and kind in ("calibrate", "gate", "coverage"):
         raise InputError(f'Name the judge or the suite, as in "slicewatch jobs add {kind} NAME".')
-    name = services.suites.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
+    name = suites.api.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
     row = monitoring.schedules.save(
         ctx, kind, name, cron, target=target, layer=layer, keep_days=keep_days
     )

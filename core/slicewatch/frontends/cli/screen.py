@@ -12,7 +12,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import slicewatch
-from slicewatch import services, store, suites, targets
+from slicewatch import store, suites, targets
 from slicewatch.frontends.cli.outcomes import Exit
 from slicewatch.model.phrases import printable
 
@@ -96,7 +96,7 @@ def working(db: str | None, cluster: str | None = None) -> Iterator["Context"]:
 def editing(suite: str, db: str | None) -> Iterator[tuple["Context", "Suite"]]:
     """The stored suite, brought up to its file. Says so if the edit parts the two."""
     ctx = context(db)
-    name = services.suites.stored(ctx, suite).name
+    name = suites.api.stored(ctx, suite).name
     followed = suites.history.file_left_behind(ctx, name) is None
     yield ctx, store.suites.current(ctx, name)
     if followed and (file := suites.history.file_left_behind(ctx, name)):

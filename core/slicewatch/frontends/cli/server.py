@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import services, store
+import slicewatch
+from slicewatch import store
 from slicewatch.frontends.cli import options, screen
 
 TokenName = Annotated[str, Argument(metavar="NAME", help="The audit log shows it.")]
@@ -29,7 +30,7 @@ def serve(
 
     listening = server.Listening.checked(host, port, sign_in, anonymous=allow_anonymous)
     ctx = screen.context(db)
-    services.suites.keep_all(ctx, suites or ())
+    slicewatch.suites.api.keep_all(ctx, suites or ())
     server.serve(ctx, listening, open_browser=browser, unattended=True)
 
 
@@ -38,7 +39,7 @@ def mcp(suites: options.SuitesToStore = None, db: options.Db = None) -> None:
     from slicewatch.frontends.mcp import build
 
     ctx = screen.context(db)
-    services.suites.keep_all(ctx, suites or ())
+    slicewatch.suites.api.keep_all(ctx, suites or ())
     build(ctx.but(is_local=False, waits=False)).run()
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import slicewatch
 from slicewatch import reports, services
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -45,7 +46,7 @@ def ui(
     from slicewatch.frontends import server
 
     ctx = screen.context(db)
-    services.suites.keep_all(ctx, suites or ())
+    slicewatch.suites.api.keep_all(ctx, suites or ())
     server.serve(ctx, server.Listening(port), open_browser=browser)
 
 

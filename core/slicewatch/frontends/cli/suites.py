@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from slicewatch import services, store, suites
+from slicewatch import store, suites
 from slicewatch.disk.files import read_bytes, read_text, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -32,7 +32,7 @@ def create(
     text = _given_prompt(prompt, prompt_file)
     if text is None:
         raise InputError("Give the prompt with --prompt or --prompt-file.")
-    print(f'Created the suite "{services.suites.create(screen.context(db), name, text)}".')
+    print(f'Created the suite "{suites.api.create(screen.context(db), name, text)}".')
 
 
 def from_promptfoo(
@@ -51,7 +51,7 @@ def from_promptfoo(
     """Turn promptfoo's prompts, providers and tests into a suite, and list what is left out."""
 
     content, named = read_bytes(file, limits.TABLE_BYTES), name or file.resolve().parent.name
-    found, files = services.suites.convert_promptfoo(file, content, named, prompt, output)
+    found, files = suites.api.convert_promptfoo(file, content, named, prompt, output)
     files.write(output, overwrite=force)
     suite, left_out, (carried, of) = found.suite, found.left_out, found.assertions
     cases, targets = len(suite.cases), list(suite.definition.targets)
@@ -147,7 +147,7 @@ def export(
     db: options.Db = None,
 ) -> None:
     """Write a suite as files that run anywhere with the same hashes."""
-    exported = services.suites.export(ctx := screen.context(db), suite)
+    exported = suites.api.export(ctx := screen.context(db), suite)
     if output.suffix == ".zip":
         write_file(output, exported.zipped())
     else:

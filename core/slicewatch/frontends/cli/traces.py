@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import jobs, reports, services, store, traces
+from slicewatch import jobs, reports, services, store, suites, traces
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -40,7 +40,7 @@ def import_traces(
 ) -> None:
     """Import traces. Those that are already here are left as they are."""
     with screen.working(db) as ctx:
-        usual = services.suites.find(ctx, suite).definition.traces
+        usual = suites.api.find(ctx, suite).definition.traces
         job = services.traces.import_files(
             ctx, suite, files, usual.changed(mapping or (), mask, keep_days)
         )
@@ -83,7 +83,7 @@ def list_traces(
 ) -> None:
     """List a suite's traces, newest first."""
     ctx = screen.context(db)
-    stored = services.suites.find(ctx, suite)
+    stored = suites.api.find(ctx, suite)
     ids = list(traces.traffic.recent(ctx, stored, days, slice_name, search))
     found = list(traces.traffic.read(ctx, stored.name, ids[:limit]))
     if as_json:
@@ -115,14 +115,14 @@ def adopt(
 ) -> None:
     """Make a candidate slice a slice, by tagging its traces."""
     ctx = screen.context(db)
-    tagged = traces.inference.adopt(ctx, services.suites.find(ctx, suite).name, candidate, tag)
+    tagged = traces.inference.adopt(ctx, suites.api.find(ctx, suite).name, candidate, tag)
     print(f"Tagged {tagged:,} traces.")
 
 
 def expire(suite: options.Suite, keep_days: KeepDays = None, db: options.Db = None) -> None:
     """Delete the traces that have passed the retention limit."""
     ctx = screen.context(db)
-    stored = services.suites.find(ctx, suite)
+    stored = suites.api.find(ctx, suite)
     days = stored.definition.traces.changed((), None, keep_days).keep_days
     if days is None:
         raise InputError('No limit is set. Give --keep-days, or "keep_days" under "traces".')

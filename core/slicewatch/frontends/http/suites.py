@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from slicewatch import jobs, services, traces
+from slicewatch import jobs, services, suites, traces
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, reply
 from slicewatch.frontends.launching import Body
 from slicewatch.model.calibration import Bars, Calibration
@@ -36,29 +36,29 @@ class CalibrationRequest(Body):
 
 @router.get("/suites")
 def list_suites(ctx: Caller) -> Response:
-    return reply({"suites": services.suites.summaries(ctx)})
+    return reply({"suites": suites.api.summaries(ctx)})
 
 
 @router.post("/suites", status_code=201)
 def create_suite(ctx: Creator, asked: NewSuite) -> Response:
-    return reply({"suite": services.suites.create(ctx, asked.name, asked.prompt)}, 201)
+    return reply({"suite": suites.api.create(ctx, asked.name, asked.prompt)}, 201)
 
 
 @router.get("/suites/{suite:path}/cases")
 def list_cases(ctx: Caller, suite: str, limit: Limit = 100, offset: Offset = 0) -> Response:
-    cases = services.suites.stored(ctx, suite).cases
+    cases = suites.api.stored(ctx, suite).cases
     return reply({"total": len(cases), "cases": [c.written() for c in cases[offset:][:limit]]})
 
 
 @router.post("/suites/{suite:path}/cases")
 def add_cases(ctx: Creator, suite: str, asked: Cases) -> Response:
     """A case with a known id replaces that one. If one is refused, none is stored."""
-    return reply(services.cases.add_rows(ctx, suite, asked.cases))
+    return reply(suites.api.add_rows(ctx, suite, asked.cases))
 
 
 @router.get("/suites/{suite:path}/coverage", response_model=Coverage)
 def read_coverage(ctx: Caller, suite: str, days: Days = 90) -> Response:
-    return reply(traces.coverage.coverage(ctx, services.suites.stored(ctx, suite), days))
+    return reply(traces.coverage.coverage(ctx, suites.api.stored(ctx, suite), days))
 
 
 @router.get("/suites/{suite:path}/drift")
@@ -69,7 +69,7 @@ def read_drift(ctx: Caller, suite: str, kind: Kind | None = None, days: Days = 3
 
 @router.get("/suites/{suite:path}")
 def read_suite(ctx: Caller, suite: str) -> Response:
-    return reply(services.suites.stored(ctx, suite).definition.written())
+    return reply(suites.api.stored(ctx, suite).definition.written())
 
 
 @router.post("/regression/judges/calibrate", response_model=Calibration)

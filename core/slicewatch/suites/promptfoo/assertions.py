@@ -1,4 +1,4 @@
-"""promptfoo's assertions as checks."""
+"""promptfoo's assertions as checks, and what could not be carried over."""
 
 import csv
 import re
@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from slicewatch.disk.tables.read import as_text, parse_json
-from slicewatch.model.phrases import one_line
-from slicewatch.suites.promptfoo.left_out import NoEquivalent
+from slicewatch.model.phrases import listing, one_line
 
 Check = dict[str, Any]
 RUBRICS = ("llm-rubric", "model-graded-closedqa")
@@ -34,6 +33,23 @@ _WRITTEN = re.compile(
 )
 _SIMILAR_IN_TABLES, _SIMILAR_IN_YAML = 0.8, 0.75
 _USAGE = {"latency": "max_latency_ms", "cost": "max_cost"}
+
+
+class NoEquivalent(Exception):
+    """Its message is the reason, the same for everything of that kind."""
+
+
+class LeftOut:
+    def __init__(self) -> None:
+        self._places: dict[str, dict[str, None]] = {}
+
+    def add(self, place: str, reason: str) -> None:
+        self._places.setdefault(reason, {})[place] = None
+
+    @property
+    def lines(self) -> list[str]:
+        """Each reason once, with its places."""
+        return [f"{reason} ({listing(places, 5)})." for reason, places in self._places.items()]
 
 
 def from_cell(written: str) -> dict[str, Any]:

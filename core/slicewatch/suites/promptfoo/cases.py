@@ -15,7 +15,7 @@ from slicewatch.model.case import TAG_PREFIX, Case, derive_id, variable_name
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError
 from slicewatch.suites.promptfoo import assertions
-from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
+from slicewatch.suites.promptfoo.assertions import LeftOut, NoEquivalent
 from slicewatch.suites.promptfoo.scoring import Scoring
 
 _MOST_NESTING = 3

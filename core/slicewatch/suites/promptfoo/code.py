@@ -10,7 +10,7 @@ from textwrap import dedent, indent
 from typing import Any
 
 from slicewatch.model.case import variable_name
-from slicewatch.suites.promptfoo.left_out import NoEquivalent
+from slicewatch.suites.promptfoo.assertions import NoEquivalent
 
 _FILE = re.compile(r"(?:file://|python:)(.+)\.py(?::([\w.]+))?")
 _VARIABLES = """

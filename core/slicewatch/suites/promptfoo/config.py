@@ -26,9 +26,9 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.target import as_text, from_text, parse_target
 from slicewatch.suites.case_table import cases_from
 from slicewatch.suites.promptfoo import cases, providers
+from slicewatch.suites.promptfoo.assertions import LeftOut, NoEquivalent
 from slicewatch.suites.promptfoo.cases import Test
 from slicewatch.suites.promptfoo.code import Code
-from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
 from slicewatch.suites.promptfoo.scoring import METRIC, Scoring
 from slicewatch.suites.suite_file import check_slices
 

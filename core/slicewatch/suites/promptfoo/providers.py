@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
+from slicewatch.suites.promptfoo.assertions import LeftOut, NoEquivalent
 from slicewatch.suites.promptfoo.code import Code, is_a_file
-from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
 
 _ROUTES = {
     **{name: name for name in ("openai", "anthropic", "ollama", "mistral", "groq", "deepseek")},

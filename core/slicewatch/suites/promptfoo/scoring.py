@@ -12,9 +12,8 @@ from slicewatch.model.dimensions import flaw_of_metric_name
 from slicewatch.model.errors import InputError
 from slicewatch.model.scorer import parse_scorer
 from slicewatch.suites.promptfoo import assertions
-from slicewatch.suites.promptfoo.assertions import Check
+from slicewatch.suites.promptfoo.assertions import Check, LeftOut, NoEquivalent
 from slicewatch.suites.promptfoo.code import Code
-from slicewatch.suites.promptfoo.left_out import LeftOut, NoEquivalent
 
 #: A named metric is a mean that fails no test by itself.
 METRIC = {"type": "weighted", "graded": True, "threshold": 0}
