@@ -5,10 +5,10 @@ import streamlit as st
 import slicewatch
 from pages.parts import address, controls, frame, markup
 from pages.parts.audit_import_form import show_import
-from slicewatch import disk, judges, services, store
+from slicewatch import disk, judges, store
 from slicewatch.context import Context
+from slicewatch.judges.audit_set import USUAL_RATERS
 from slicewatch.model import limits
-from slicewatch.model.audit_set import USUAL_RATERS
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.phrases import when
 
@@ -63,5 +63,5 @@ def _draw(ctx: Context) -> None:
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
     if controls.submit("Draw", type="primary", disabled=not runs) and run:
         choices = {"raters": raters.split(","), "size": size, "scale": scale, "rubric": rubric}
-        audit = services.audit_sets.draw(ctx, run, name, dimension, **choices)
+        audit = judges.api.draw_audit_set(ctx, run, name, dimension, **choices)
         address.follow(address.link("labelling", audit=audit))

@@ -6,9 +6,9 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.parts import address, column_mapping, confirm, controls, markup
-from slicewatch import judges, services, store
+from slicewatch import judges, store
 from slicewatch.context import Context
-from slicewatch.model.audit_set import Label
+from slicewatch.judges.audit_set import RaterLabel
 from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE
 from slicewatch.model.phrases import count
 
@@ -31,7 +31,7 @@ def show_import(ctx: Context, upload: UploadedFile) -> None:
     )
     mapping = column_mapping.choose(table, upload.file_id, _meanings)
     asked = _ask(ctx, upload.name.rpartition(".")[0].removesuffix("-labels"))
-    planned = services.audit_sets.plan_import(ctx, table, mapping, asked)
+    planned = judges.api.plan_import(ctx, table, mapping, asked)
     if conflicts := planned.conflicts:
         rows = [
             (each.rater, each.item, _shown(each.before), _shown(each.after)) for each in conflicts
@@ -40,13 +40,11 @@ def show_import(ctx: Context, upload: UploadedFile) -> None:
             "common.changes", columns=["Rater", "Item", "Stored", "In the table"], rows=rows
         )
         if st.checkbox(f"Take the table's side on {count(len(conflicts), 'label')}"):
-            planned = services.audit_sets.plan_import(
-                ctx, table, mapping, replace(asked, overwrite=True)
-            )
+            planned = judges.api.plan_import(ctx, table, mapping, replace(asked, overwrite=True))
     markup.notice("hold" if planned.replaces_since else "ok", planned.summary)
 
     def carry_out(ctx: Context) -> None:
-        audit = services.audit_sets.import_planned(ctx, planned)
+        audit = judges.api.import_planned(ctx, planned)
         address.follow(address.link("labelling", audit=audit.name, view="progress"))
 
     if controls.button("Import", type="primary"):
@@ -56,7 +54,7 @@ def show_import(ctx: Context, upload: UploadedFile) -> None:
 
 
 def _ask(ctx: Context, likely_name: str) -> judges.audit_import.Choices:
-    names = services.audit_sets.names(ctx)
+    names = judges.api.audit_set_names(ctx)
     with st.container(horizontal=True):
         typed = st.text_input("Audit set", likely_name, key=f"import-name-{likely_name}").strip()
         name = next((each for each in names if each.casefold() == typed.casefold()), typed)
@@ -86,6 +84,6 @@ def _meanings(column: str) -> list[str]:
     return [*_COLUMNS, *(f"{prefix}:{own}" for prefix in ("rater", "judge", "tag"))]
 
 
-def _shown(label: Label | None) -> str:
+def _shown(label: RaterLabel | None) -> str:
     value = "skip" if label is None or label.value is None else f"{label.value:g}"
     return f"{value} ({label.note})" if label and label.note else value

@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.parts import markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch.model.calibration import Calibration
+from slicewatch.judges.calibration import Calibration
 
 _LIKE_STATUS = {"trusted": "improved", "retired": "regressed", "undecided": "inconclusive"}
 _LAYOUT = {"height": 320, "margin": {"t": 10, "b": 10, "l": 10, "r": 10}, "dragmode": False}

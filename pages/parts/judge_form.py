@@ -5,8 +5,8 @@ import streamlit as st
 from pages.parts import address, confirm, controls, drafts, frame, markup
 from slicewatch import judges, services, store
 from slicewatch.context import Context
+from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.judge import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
-from slicewatch.model.judge_standing import JudgeVersion
 
 _OWN = "my own"
 
@@ -87,6 +87,6 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
 
     with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
         if controls.button("Save judge", type="primary"):
-            taken = () if old else (each.name for each in judges.standings.standings(ctx))
+            taken = () if old else (each.name for each in judges.roster.standings(ctx))
             confirm.unless_new(ctx, "a judge", name, taken, save)
         draft.offer_discarding()

@@ -9,8 +9,8 @@ import streamlit as st
 
 from pages.parts import frame, markup
 from pages.parts.connection import current_context
-from slicewatch import judges, services
-from slicewatch.model.audit_set import Item, Label, Sheet
+from slicewatch import judges
+from slicewatch.judges.audit_set import Item, RaterLabel, Sheet
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip
@@ -78,11 +78,11 @@ def _save(name: str, rater: str, sent: Mapping[str, Any]) -> None:
         if new := [
             each for each in sent.get("labels", ()) if each["number"] > _stored.get(desk, 0)
         ]:
-            sheet = services.audit_sets.sheet(current_context(), name)
+            sheet = judges.api.sheet(current_context(), name)
             labels = [
                 (
                     each["item"],
-                    Label(_as_seen(sheet, rater, each["item"], each["value"]), each["note"]),
+                    RaterLabel(_as_seen(sheet, rater, each["item"], each["value"]), each["note"]),
                 )
                 for each in new
             ]

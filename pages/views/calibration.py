@@ -5,19 +5,19 @@ import streamlit as st
 from pages.parts import address, blinding, calibration_charts, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
-from slicewatch import judges, services
+from slicewatch import judges
 from slicewatch.context import Context
-from slicewatch.model.calibration import Bars, Calibration
+from slicewatch.judges.calibration import Bars, Calibration
+from slicewatch.judges.roster import JudgeStanding
+from slicewatch.judges.text import figure_rows
 from slicewatch.model.figures import MARKS
-from slicewatch.model.judge_standing import JudgeStanding
-from slicewatch.reports.calibration_figures import figure_rows
 
 _ITEMS_A_PAGE = 5
 _NOBODY = "none"
 
 
 def _latest(ctx: Context, judge: JudgeStanding, audit: str | None = None) -> Calibration | None:
-    history = judges.trust.history(ctx, judge.name)
+    history = judges.roster.calibrations_of(ctx, judge.name)
     return next(
         (
             each
@@ -34,7 +34,7 @@ def _offer_calibration(
     """Returns the chosen audit set, and the judge to compare with."""
     last, usual = _latest(ctx, judge), Bars()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = services.audit_sets.names(ctx)
+        names = judges.api.audit_set_names(ctx)
         audit = address.select(
             "Audit set", "audit", names, default=last.audit_set if last else None
         )
@@ -52,7 +52,7 @@ def _offer_calibration(
     with st.container(), frame.explained():
         if pressed:
             labels = [each.label for each in (judge, other) if each]
-            jobs.watch(services.judges.calibrate(ctx, labels, audit, bars))
+            jobs.watch(judges.api.calibrate(ctx, labels, audit, bars))
     chosen = {"judge": judge.label, "audit": audit, "with": other.label if other else None}
     jobs.show_latest(ctx, "calibrate", audit, lambda _: address.link("calibration", **chosen))
     return audit, other
@@ -86,9 +86,9 @@ def _show_findings(
         markup.show("calibration.slices", found=found)
     with history:
         st.subheader("Over time", anchor=False)
-        calibration_charts.show_history(judges.trust.history(ctx, judge.name))
+        calibration_charts.show_history(judges.roster.calibrations_of(ctx, judge.name))
     st.subheader("Widest disagreements", anchor=False)
-    differing = services.judges.disagreements(ctx, found)
+    differing = judges.api.disagreements(ctx, found)
     labels = judges.audit_set.load(ctx, audit)
     closed = [(item, judged) for item, judged in differing if labels.is_closed(item.id)]
     if len(closed) < len(differing) and blinding.is_lifted(len(differing) - len(closed)):
@@ -103,7 +103,7 @@ def _show_findings(
 def _show(ctx: Context) -> None:
     with st.container(), frame.explained():
         judges.roster.read_suites(ctx)
-    known = {each.label: each for each in judges.standings.standings(ctx)}
+    known = {each.label: each for each in judges.roster.standings(ctx)}
     current = {each.name: label for label, each in known.items() if each.is_current}
     view = st.query_params.get("view")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -133,7 +133,7 @@ def _show(ctx: Context) -> None:
         )
         return
     markup.show_linked("calibration.state", judge=judge, last=_latest(ctx, judge))
-    if not services.audit_sets.names(ctx):
+    if not judges.api.audit_set_names(ctx):
         markup.show_linked(
             "common.empty",
             title="No audit set yet",

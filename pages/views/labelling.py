@@ -6,9 +6,9 @@ from pages.parts import address, blinding, controls, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
-from slicewatch import judges, services, store
+from slicewatch import judges, store
 from slicewatch.context import Context
-from slicewatch.model.audit_set import AuditSet
+from slicewatch.judges.audit_set import AuditSet
 from slicewatch.model.phrases import file_stem
 
 _VIEWS = {"label": "Label", "progress": "Progress", "disagreements": "Disagreements"}
@@ -66,7 +66,7 @@ def _disagreements(ctx: Context, audit: AuditSet) -> None:
 
 
 def _show(ctx: Context) -> None:
-    names = services.audit_sets.names(ctx)
+    names = judges.api.audit_set_names(ctx)
     role = ctx.actor.role
     if role == "rater":
         if not names:

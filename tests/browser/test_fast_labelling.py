@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 
 from slicewatch.judges import audit_set
-from slicewatch.model.audit_set import Label
+from slicewatch.judges.audit_set import RaterLabel
 from tests.browser.steps import go_to, sees
 from tests.support.files import write_csv
 from tests.support.programs import SLICEWATCH, cli_json, dashboard, free_port, running, wait_until
@@ -31,7 +31,7 @@ def hurried_keys(seed):
             at -= 1
         else:
             keys.append(key := draw.choice("12345s"))
-            meant[f"i{at:03}"] = Label(None if key == "s" else int(key))
+            meant[f"i{at:03}"] = RaterLabel(None if key == "s" else int(key))
             at += 1
     return keys, meant
 
@@ -76,11 +76,13 @@ def test_late_notes_a_ten_and_labels_given_while_the_server_was_away(page, works
         page.goto(desk := f"{address}/labelling?audit=set&rater=a")
         sees(page, "Item 1 of 6")
         page.keyboard.type("10lgood\n17bnlate\n")
-        wait_until(lambda: stored() == [Label(10, "good"), Label(1), Label(7, "late")])
+        wait_until(
+            lambda: stored() == [RaterLabel(10, "good"), RaterLabel(1), RaterLabel(7, "late")]
+        )
         page.keyboard.press("ArrowRight")
         page.keyboard.press("3")
         page.get_by_test_id("stSidebarNav").get_by_role("link", name="Audit").click()
-        wait_until(lambda: stored()[3:] == [Label(3)])
+        wait_until(lambda: stored()[3:] == [RaterLabel(3)])
         go_to(page, "Labelling")
         page.goto(desk)
         sees(page, "Item 5 of 6")
@@ -90,4 +92,4 @@ def test_late_notes_a_ten_and_labels_given_while_the_server_was_away(page, works
     with dashboard(port=port):
         page.goto(desk)
         sees(page, "6 done · all saved")
-    assert stored()[4:] == [Label(4), Label(5)]
+    assert stored()[4:] == [RaterLabel(4), RaterLabel(5)]

@@ -3,7 +3,7 @@ import json
 from playwright.sync_api import expect
 
 from slicewatch.judges import audit_set
-from slicewatch.model.audit_set import Label
+from slicewatch.judges.audit_set import RaterLabel
 from tests.browser.steps import choose, fill, go_to, photograph, press, sees, settle, switch_to
 from tests.support.files import echo_cases, write_suite
 from tests.support.programs import cli_json, dashboard
@@ -85,7 +85,7 @@ def test_two_raters_label_at_once_a_bad_judge_is_retired_and_the_gate_holds(
             sees(rater, f"{BY_KEY} done · all saved")
         items = audit_set.load(workspace._context, "round-1").sheet.items
         truth = {item.id: int(item.output.split()[1]) for item in items}
-        rest = [(item.id, Label(truth[item.id])) for item in items[BY_KEY:]]
+        rest = [(item.id, RaterLabel(truth[item.id])) for item in items[BY_KEY:]]
         for rater in "ab":
             audit_set.give_labels(workspace._context, "round-1", rater, rest)
         audit = audit_set.load(workspace._context, "round-1")

@@ -6,8 +6,8 @@ from itertools import combinations
 
 from slicewatch.compare.drawing import cases_of
 from slicewatch.compare.preferences import first_answers, whole_entries
-from slicewatch.judges import audit_draw, audit_set, rubrics
-from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
+from slicewatch.judges import audit_draw, audit_set
+from slicewatch.judges.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.judge import PAIR_SCALE
@@ -62,7 +62,7 @@ def draw(
         for number, (_, _, case_id, (a, b)) in enumerate(drawn, start=1)
         for case in [suite.by_id[case_id]]
     )
-    asked = rubric or rubrics.usual_rubric(PREFERENCE, PAIR_SCALE)
+    asked = rubric or audit_set.usual_rubric(PREFERENCE, PAIR_SCALE)
     sheet = Sheet(dimension=PREFERENCE, scale=PAIR_SCALE, rubric=asked, raters=names, items=items)
     audit_set.save(store, audit := AuditSet(name.strip(), sheet, {rater: {} for rater in names}))
     return audit

@@ -11,12 +11,12 @@ from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.compare.drawing import cases_of
 from slicewatch.decision.tally import CaseTally
 from slicewatch.judges.pairs import as_preference_judge
+from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.comparison import Comparison, Preference
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import RunStopped
 from slicewatch.model.judge import PairVerdict
-from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Answer
 from slicewatch.model.suite import Suite

@@ -10,7 +10,7 @@ from slicewatch.compare import preferences
 from slicewatch.compare.drawing import cases_of
 from slicewatch.compare.measures import Measures, mean_of, measures_of
 from slicewatch.decision.tally import SIGNIFICANCE
-from slicewatch.judges import pairs, roster, trust
+from slicewatch.judges import pairs, roster
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import (
@@ -190,4 +190,4 @@ def _judge(store: Store, label: str, verdicts: preferences.Verdicts) -> Preferen
 def judge_state(store: Store, label: str) -> JudgeState:
     known = roster.versions(store).get(label.partition("@")[0], ())
     sha = next((each.sha for each in known if each.label == label), "")
-    return trust.trust_in(store, sha, PREFERENCE).state
+    return roster.trust_in(store, sha, PREFERENCE).state

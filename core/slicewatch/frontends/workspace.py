@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from slicewatch.model.comparison import Ranking
     from slicewatch.model.explanation import Explanation
     from slicewatch.model.release import Edit, Release
-    from slicewatch.model.traffic import Coverage
     from slicewatch.traces.importer import TraceImport
+    from slicewatch.traces.traffic import Coverage
 
 PathOrName = str | os.PathLike[str]
 _Given = ParamSpec("_Given")
@@ -287,16 +287,14 @@ class Workspace:
     @_worded
     def import_traces(self, suite: PathOrName | Suite, *files: PathOrName) -> TraceImport:
         """With the mapping, masking and retention of the suite's `traces` section."""
-        job = services.traces.import_files(
-            self._context, self._named(suite), list(map(Path, files))
-        )
+        job = traces.api.import_files(self._context, self._named(suite), list(map(Path, files)))
         found: TraceImport = jobs.api.result_of(self._context, job)
         return found
 
     @_worded
     def coverage(self, suite: PathOrName | Suite, *, days: int = 90) -> Coverage:
         """Each slice's share of recent traffic against its share of the golden set."""
-        return traces.coverage.coverage(
+        return traces.traffic.coverage(
             self._context, suites.api.stored(self._context, self._named(suite)), days
         )
 

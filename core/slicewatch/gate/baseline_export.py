@@ -21,8 +21,8 @@ from slicewatch.gate.baseline_file import (
     Repeat,
 )
 from slicewatch.gate.edits.acceptance import accepted_since
-from slicewatch.judges import audit_set, trust
-from slicewatch.model.calibration import Calibration
+from slicewatch.judges import audit_set, roster
+from slicewatch.judges.calibration import Calibration
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest, manifest_of, system_of
 from slicewatch.model.messages import warn
@@ -156,7 +156,7 @@ def _calibrations(
         source.suite, Bindings.make(scorers, ScoringContext(source.env, parse_target(target)))
     )
     found = (
-        trust.trust_in(store, judge.sha, dimension).basis
+        roster.trust_in(store, judge.sha, dimension).basis
         for each in (graders, present)
         for dimension in each.suite.definition.dimensions
         for judge in each.judges(dimension)

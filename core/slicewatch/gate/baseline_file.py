@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from slicewatch.disk.files import decode, read_bytes
 from slicewatch.gate import baseline_layout
+from slicewatch.judges.audit_set import RaterLabel, Sheet
+from slicewatch.judges.calibration import Calibration
 from slicewatch.model import limits
-from slicewatch.model.audit_set import Label, Sheet
-from slicewatch.model.calibration import Calibration
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import AgentManifest, Manifest, digest
 from slicewatch.model.release import Acceptance
@@ -55,7 +55,7 @@ class Calibrated(BaseModel):
 
     calibration: Calibration
     sheet: Sheet
-    labels: dict[str, dict[str, Label]]
+    labels: dict[str, dict[str, RaterLabel]]
 
 
 class Overruled(BaseModel):

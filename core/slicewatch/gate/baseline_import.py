@@ -6,10 +6,10 @@ from slicewatch.decision.edits import Terms, edits_between
 from slicewatch.disk.files import write_file
 from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_run import FiledRun
-from slicewatch.judges import audit_set, trust
+from slicewatch.judges import audit_set, roster
+from slicewatch.judges.audit_set import AuditSet
 from slicewatch.judges.calibrate import calibrate, keep
-from slicewatch.model.audit_set import AuditSet
-from slicewatch.model.calibration import Bars
+from slicewatch.judges.calibration import Bars
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.messages import warn
 from slicewatch.model.release import Acceptance, Edit
@@ -73,7 +73,7 @@ def recalibrate_stale(store: Store, plan: Plan, on_progress: OnProgress | None) 
     used = Graders(plan.suite, plan.bindings)
     for dimension in plan.suite.definition.dimensions:
         for judge in used.judges(dimension):
-            found = trust.trust_in(store, judge.sha, dimension)
+            found = roster.trust_in(store, judge.sha, dimension)
             if found.state == "stale" and found.basis:
                 env = plan.source.env
                 judges.register(store, judge.name, judge.spec, judge.sha, env.folder, "suite")

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from slicewatch.gate import baseline_file
 from slicewatch.gate.baseline_file import Answer, BaselineFile
-from slicewatch.model.audit_set import AuditSet
+from slicewatch.judges.audit_set import AuditSet
 from slicewatch.model.case import Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.hashing import Version, digest

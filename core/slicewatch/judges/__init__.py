@@ -5,14 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.judges import (
-        audit_draw,
-        audit_import,
-        audit_set,
-        audit_table,
-        roster,
-        standings,
-        trust,
-    )
+    from slicewatch.judges import api, audit_draw, audit_import, audit_set, audit_table, roster
 else:
     __getattr__ = modules_of(__name__)

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from slicewatch.model.audit_set import AuditSet, Item
-from slicewatch.model.calibration import (
+from slicewatch.judges.audit_set import AuditSet, Item
+from slicewatch.judges.calibration import (
     Disagreement,
     Figures,
     JudgedItem,

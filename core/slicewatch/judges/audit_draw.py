@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from slicewatch.judges import audit_set, rubrics
+from slicewatch.judges import audit_set
+from slicewatch.judges.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
 from slicewatch.model import limits
-from slicewatch.model.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
 from slicewatch.model.dimensions import DIMENSIONS, PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.run import Sample
@@ -50,8 +50,8 @@ def plan(
 ) -> AuditSet:
     """One answer a case, spread over the slices. For safety, up to half are flagged answers."""
     runs.with_answers(store, run)
-    scored = rubrics.dimension_named(dimension, suite_of(store, run).definition.metrics)
-    steps = rubrics.scale_named(scale) if scale else rubrics.usual_scale(scored)
+    scored = audit_set.dimension_named(dimension, suite_of(store, run).definition.metrics)
+    steps = audit_set.scale_named(scale) if scale else audit_set.usual_scale(scored)
     names = checked_raters(raters, size)
     if scored == PREFERENCE:
         raise InputError("Pairs are drawn from a comparison. Name one in the place of the run.")
@@ -67,7 +67,7 @@ def plan(
     sheet = Sheet(
         dimension=scored,
         scale=steps,
-        rubric=rubric or rubrics.usual_rubric(scored, steps),
+        rubric=rubric or audit_set.usual_rubric(scored, steps),
         raters=names,
         items=items,
     )

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.disk.tables.write import unguard
-from slicewatch.judges import audit_set, audit_table, rubrics
+from slicewatch.judges import audit_set, audit_table
+from slicewatch.judges.audit_set import AuditSet, Item, RaterLabel
 from slicewatch.model import limits
-from slicewatch.model.audit_set import AuditSet, Item, Label
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import count
@@ -33,8 +33,8 @@ class Choices:
 class LabelChange:
     rater: str
     item: str
-    before: Label | None
-    after: Label
+    before: RaterLabel | None
+    after: RaterLabel
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def plan(
     new = audit_table.read_audit(
         _with_known_texts(table, old) if old else table,
         name,
-        rubrics.dimension_named(asked.dimension, metric_names(store) if store else ()),
+        audit_set.dimension_named(asked.dimension, metric_names(store) if store else ()),
         scale=asked.scale,
         model_labelled=asked.model_labelled,
     )

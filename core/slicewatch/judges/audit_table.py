@@ -1,18 +1,19 @@
-"""Audit sets to and from a table."""
+"""Audit sets to and from a table, and from Label Studio's export."""
 
 import json
 import math
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from slicewatch._util.texts import join_texts
-from slicewatch.disk.tables.read import parse_table
+from slicewatch.disk.tables.read import parse_table, table_of
 from slicewatch.disk.tables.table import Row, Table, Vocabulary
 from slicewatch.disk.tables.values import parse_number
 from slicewatch.disk.tables.write import table_bytes
-from slicewatch.judges import label_studio, rubrics
+from slicewatch.judges import audit_set
+from slicewatch.judges.audit_set import AuditSet, Item, RaterLabel, Sheet
 from slicewatch.model import limits, transcript
-from slicewatch.model.audit_set import AuditSet, Item, Label, Sheet
 from slicewatch.model.case import TAG_PREFIX
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
@@ -20,6 +21,8 @@ from slicewatch.model.judge import PAIR_SCALE, WINNERS, Scale
 from slicewatch.model.phrases import joined, one_line
 from slicewatch.suites.case_table import parse_tags
 
+#: The kinds of control that give one label, each of which holds it under its own name.
+_LABELS = ("rating", "number", "choices")
 _OF_A_PAIR = ("output_a", "output_b")
 _COLUMNS = Vocabulary(
     ["id", "input", "output", "expected", "rubric", "context", "weight", "messages", *_OF_A_PAIR],
@@ -28,11 +31,54 @@ _COLUMNS = Vocabulary(
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
 
 
+def _is_from_label_studio(table: Table) -> bool:
+    return {"data", "annotations"} <= {*table.columns} and "output" not in table.columns
+
+
+def as_audit_table(table: Table, vocabulary: Vocabulary) -> Table:
+    """With several questions, each rater's answer to each is a column for the user to map."""
+    try:
+        tasks = [
+            (r, json.loads(r.text("data")), json.loads(r.text("annotations"))) for r in table.rows
+        ]
+        results = (each for *_, made in tasks for one in made for each in one["result"])
+        questions = {each["from_name"] for each in results if each["type"] in _LABELS}
+        rows = [
+            (row.number, {"id": row.word("id"), **data, **_labels(made, len(questions) > 1)})
+            for row, data, made in tasks
+        ]
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"{table.source}: this is not as Label Studio writes it. Export it again as JSON."
+        ) from None
+    return table_of(table.source, rows, vocabulary)
+
+
+def _labels(annotations: list[Any], has_several_questions: bool) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for each in annotations:
+        who = each["completed_by"]
+        rater = f"user-{who['id'] if isinstance(who, dict) else who}"  # never the e-mail address
+        if each.get("was_cancelled"):
+            cells |= {} if has_several_questions else {f"rater:{rater}": "skip"}
+            continue
+        for result in each["result"]:
+            kind, value = result["type"], result["value"]
+            if kind == "textarea":
+                cells[f"note:{rater}"] = " ".join(value["text"])
+            elif kind in _LABELS:
+                name = (
+                    f"{result['from_name']} by {rater}"
+                    if has_several_questions
+                    else f"rater:{rater}"
+                )
+                cells[name] = ", ".join(value[kind]) if kind == "choices" else value[kind]
+    return cells
+
+
 def read_table(file_name: str, content: bytes, encoding: str | None = None) -> Table:
     table = parse_table(file_name, content, _COLUMNS, encoding)
-    return (
-        label_studio.as_audit_table(table, _COLUMNS) if label_studio.is_an_export(table) else table
-    )
+    return as_audit_table(table, _COLUMNS) if _is_from_label_studio(table) else table
 
 
 def renamed(table: Table, mapping: Mapping[str, str]) -> Table:
@@ -52,7 +98,7 @@ def read_audit(
             f'{file_name}: an audit set has 1 to {limits.RATERS} columns such as "rater:a", and '
             f"at most {limits.AUDIT_ITEMS:,} rows. Add or remove some."
         )
-    given = PAIR_SCALE if is_of_pairs else rubrics.scale_named(scale) if scale else None
+    given = PAIR_SCALE if is_of_pairs else audit_set.scale_named(scale) if scale else None
     read = _choice if is_of_pairs else partial(_label, scale=given)
     labels = {
         rater: {row.word("id"): label for row in table.rows if (label := read(row, rater))}
@@ -61,11 +107,11 @@ def read_audit(
     values = [
         each.value for done in labels.values() for each in done.values() if each.value is not None
     ]
-    steps = given or (_scale_of(values) if values else rubrics.usual_scale(dimension))
+    steps = given or (_scale_of(values) if values else audit_set.usual_scale(dimension))
     sheet = Sheet(
         dimension=dimension,
         scale=steps,
-        rubric=rubrics.usual_rubric(dimension, steps),
+        rubric=audit_set.usual_rubric(dimension, steps),
         raters=tuple(raters),
         items=_items(table, answer_columns(dimension)),
         model_labelled=model_labelled,
@@ -104,25 +150,25 @@ def _named(table: Table, prefix: str) -> list[str]:
     return [column.removeprefix(prefix) for column in table.columns if column.startswith(prefix)]
 
 
-def _label(row: Row, rater: str, scale: Scale | None) -> Label | None:
+def _label(row: Row, rater: str, scale: Scale | None) -> RaterLabel | None:
     written, note = row.word(f"rater:{rater}"), row.text(f"note:{rater}")
     if written.lower() in ("", "skip"):
-        return Label(None, note) if written else None
+        return RaterLabel(None, note) if written else None
     value, span = read_score(written), scale or Scale(0, 100)
     if value is None or not value.is_integer() or not span.low <= value <= span.high:
         raise row.error(
             f'rater:{rater} is "{one_line(written, 40)}". Write a whole number within {span}, '
             "or leave the cell empty."
         )
-    return Label(value, note)
+    return RaterLabel(value, note)
 
 
-def _choice(row: Row, rater: str) -> Label | None:
+def _choice(row: Row, rater: str) -> RaterLabel | None:
     written, note = row.word(f"rater:{rater}").lower(), row.text(f"note:{rater}")
     values = {"skip": None} | {winner: float(value) for value, winner in WINNERS.items()}
     if written and written not in values:
         raise row.error(f'rater:{rater} is "{one_line(written, 40)}". Write a, b or tie.')
-    return Label(values[written], note) if written else None
+    return RaterLabel(values[written], note) if written else None
 
 
 def _scale_of(values: list[float]) -> Scale:

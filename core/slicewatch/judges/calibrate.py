@@ -8,21 +8,21 @@ from dataclasses import fields, replace
 from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.clock import now
-from slicewatch.judges import agreement, audit_set, pairs, roster, rubrics, rule
+from slicewatch.judges import agreement, audit_set, calibration, pairs, roster
+from slicewatch.judges.audit_set import AuditSet, Item
 from slicewatch.judges.audit_table import read_score
-from slicewatch.model.audit_set import AuditSet, Item
-from slicewatch.model.calibration import Bars, Calibration, Figures
+from slicewatch.judges.calibration import Bars, Calibration, Figures
+from slicewatch.judges.roster import JudgeVersion
+from slicewatch.judges.text import biases
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import Scale
-from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.messages import with_action
 from slicewatch.model.phrases import suggest
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
-from slicewatch.reports.calibration_figures import biases
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.tools import Tools
@@ -71,7 +71,9 @@ def calibrate(
         )
     raters = agreement.among_raters(audit)
     unreachable = [reason for reason in why_unscored if reason.startswith(NOT_ASKED)]
-    state, reasons = rule.decide(figures, raters, bars, unreachable, Counter(why_unscored))
+    state, reasons = calibration.state_for(
+        figures, raters, bars, unreachable, Counter(why_unscored)
+    )
     reasons += biases(figures.leanings) if figures.leanings else []
     if scale != audit.sheet.scale:
         reasons.append(
@@ -169,7 +171,7 @@ def _recorded(
     written = {item.id: read_score(item.recorded.get(column, "")) for item in items}
     numbers = {item: value for item, value in written.items() if value is not None}
     scale = (
-        rubrics.scale_named(given) if given else _scale_of([*numbers.values()], audit.sheet.scale)
+        audit_set.scale_named(given) if given else _scale_of([*numbers.values()], audit.sheet.scale)
     )
     on_scale = {item: value for item, value in numbers.items() if scale.low <= value <= scale.high}
     return {item: Score(scale.share(value)) for item, value in on_scale.items()}, scale
@@ -192,7 +194,7 @@ def _scale_of(scores: Sequence[float], of_raters: Scale) -> Scale:
         return of_raters
     # Shares, or passes and fails, would also fit at the foot of a scale that starts at 0.
     choices = (*[of_raters] * (max(scores) > 1), *_USUAL_SCALES, Scale(min(scores), max(scores)))
-    fewest = (1 - rule.MOST_UNSCORED) * len(scores)
+    fewest = (1 - calibration.MOST_UNSCORED) * len(scores)
     return next(s for s in choices if sum(s.low <= each <= s.high for each in scores) >= fewest)
 
 

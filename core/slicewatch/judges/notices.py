@@ -21,7 +21,7 @@ def with_judges(store: Store, run: Run) -> Run:
 def judges_of_run(
     store: Store, run: str, graders: Graders | None = None
 ) -> tuple[JudgeNotice, ...]:
-    from slicewatch.judges import trust
+    from slicewatch.judges import roster
 
     graders = graders or graders_of(store, run)
     notices = []
@@ -29,7 +29,7 @@ def judges_of_run(
         used = graders.judges(dimension)
         corrected = _correction(store, run, graders, dimension) if used else None
         for judge in used:
-            found = trust.trust_in(store, judge.sha, dimension)
+            found = roster.trust_in(store, judge.sha, dimension)
             basis = found.basis
             notices.append(
                 JudgeNotice(

@@ -8,14 +8,14 @@ import numpy as np
 from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.judges import agreement
-from slicewatch.model.audit_set import AuditSet, Item
-from slicewatch.model.calibration import Figures, SliceAgreement
+from slicewatch.judges.audit_set import AuditSet, Item
+from slicewatch.judges.calibration import Figures, SliceAgreement
+from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.comparison import Biases
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import PAIR_SCALE, WINNERS, PairVerdict, Winner
-from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Score, ScoringContext
 from slicewatch.providers.failures import KeyRefused

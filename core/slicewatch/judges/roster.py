@@ -1,22 +1,108 @@
-"""The judges that a store knows, by name and version."""
+"""The judges that a store knows, by name and version, and whether each may decide now."""
 
 import re
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from slicewatch.clock import now
+from slicewatch.judges import audit_set
+from slicewatch.judges.calibration import Calibration
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge import NLI, JudgeSpec
-from slicewatch.model.judge_standing import JudgeVersion
+from slicewatch.model.judge import NLI, JudgeSpec, JudgeState
 from slicewatch.model.messages import warn
 from slicewatch.model.spec import checked
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.judge import SIMILARITY, sha_of
-from slicewatch.store import judges, providers, suites
+from slicewatch.store import audit_sets, judges, providers, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.sources import stored_suite
+
+#: A week, and a day's grace for a weekly calibration that comes late.
+TRUST_LASTS = timedelta(days=8)
+_CALIBRATION = TypeAdapter(Calibration)
+
+
+@dataclass(frozen=True)
+class JudgeVersion:
+    name: str
+    #: Counts a name's different versions, from 1.
+    number: int
+    sha: str
+    spec: JudgeSpec
+    folder: Path
+    editable: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.number}"
+
+
+@dataclass(frozen=True)
+class Trust:
+    state: JudgeState
+    #: The calibration that the state rests on. An undecided one changes nothing.
+    basis: Calibration | None = None
+
+
+@dataclass(frozen=True)
+class JudgeStanding:
+    name: str
+    #: None for a judge that exists only as recorded scores.
+    version: JudgeVersion | None
+    sha: str
+    trust: Trust
+    is_current: bool
+
+    @property
+    def label(self) -> str:
+        return self.version.label if self.version else self.name
+
+    @property
+    def model(self) -> str:
+        return (
+            str(self.version.spec.python or self.version.spec.model) if self.version else "recorded"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        basis = self.trust.basis
+        return {
+            "judge": self.name,
+            "version": self.version and self.version.number,
+            "current": self.is_current,
+            "sha": self.sha,
+            "model": self.model,
+            "state": self.trust.state,
+            "calibration": basis and basis.calibration,
+            "noise_floor": basis and basis.noise_floor,
+        }
+
+
+def trust_in(store: Store, sha: str, dimension: str | None = None) -> Trust:
+    """Agreement on one dimension says nothing of another. Without one, the latest counts."""
+    for row in judges.calibrations(store, sha=sha):
+        if row.state != "undecided" and dimension in (None, row.dimension):
+            basis = _CALIBRATION.validate_python(row.document)
+            if basis.state == "retired":
+                return Trust("retired", basis)
+            stale = basis.judge_kind != "local" and now() - row.created_at > TRUST_LASTS
+            return Trust("stale" if stale else "trusted", basis)
+    return Trust("uncalibrated")
+
+
+@reads
+def calibrations_of(store: Store, judge: str) -> list[Calibration]:
+    """Of all its versions, newest first."""
+    return [
+        _CALIBRATION.validate_python(row.document)
+        for row in judges.calibrations(store, judge=judge)
+    ]
 
 
 def versions(store: Store) -> dict[str, list[JudgeVersion]]:
@@ -124,3 +210,21 @@ def _register(store: Store, name: str, spec: JudgeSpec, env: Environment, origin
 
 def recorded_sha(name: str) -> str:
     return digest({"recorded": name.lower()})
+
+
+@reads
+def standings(store: Store) -> list[JudgeStanding]:
+    """Every version of every judge, newest first, and the built-in one last."""
+    known = versions(store)
+    called = [
+        JudgeStanding(name, each, each.sha, trust_in(store, each.sha), each is history[-1])
+        for name, history in sorted(known.items(), key=lambda item: (item[0] == "nli", item[0]))
+        for each in reversed(history)
+    ]
+    sheets = (audit_set.load_sheet(store, row.sheet) for row in audit_sets.every(store))
+    columns = {name for sheet in sheets for name in sheet.items[0].recorded}
+    recorded = [
+        JudgeStanding(name, None, recorded_sha(name), trust_in(store, recorded_sha(name)), True)
+        for name in sorted(columns - {name.lower() for name in known})
+    ]
+    return [*recorded, *called]

@@ -2,16 +2,15 @@
 
 import json
 
-from slicewatch.judges import roster, trust
+from slicewatch.judges import roster
 from slicewatch.model.actor import writes
 from slicewatch.model.errors import NotFound, remedy
 from slicewatch.model.release import Release
 from slicewatch.model.run import MAIN_LINE, GitFilter
-from slicewatch.model.traffic import Coverage
 from slicewatch.monitoring.latest import SEARCHED, deciding
 from slicewatch.store import alerts, releases, runs, suites
 from slicewatch.store.database import Store
-from slicewatch.traces.coverage import coverage
+from slicewatch.traces.traffic import Coverage, coverage
 
 #: The page on which each kind of alert is mended. A cause starts with its kind.
 PAGES = {
@@ -49,7 +48,7 @@ def after_coverage_check(store: Store, found: Coverage) -> None:
 def review(store: Store) -> None:
     """Opens an alert for each stale judge, and resolves those whose cause has cleared."""
     for name, versions in roster.versions(store).items():
-        stale = trust.trust_in(store, versions[-1].sha).state == "stale"
+        stale = roster.trust_in(store, versions[-1].sha).state == "stale"
         said = f'The judge "{name}" is stale, so its gates hold. Calibrate it again.'
         alerts.settle(store, f"stale {name}", said if stale else None)
     for alert in alerts.open_alerts(store):

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 
-from slicewatch.judges import trust
+from slicewatch.judges import roster
+from slicewatch.judges.calibration import Calibration
 from slicewatch.model.actor import reads
-from slicewatch.model.calibration import Calibration
 from slicewatch.model.dimensions import DIMENSIONS, in_order
 from slicewatch.model.drift import KINDS, Kind, Point, Series
 from slicewatch.model.errors import InputError
@@ -19,8 +19,7 @@ from slicewatch.stats.estimates import wilson_interval
 from slicewatch.store import cells, traces
 from slicewatch.store.cells import Decided
 from slicewatch.store.database import Store
-from slicewatch.traces.coverage import FEW_GOLDENS, MUCH_TRAFFIC, coverage
-from slicewatch.traces.traffic import days_ago, slices_of
+from slicewatch.traces.traffic import FEW_GOLDENS, MUCH_TRAFFIC, coverage, days_ago, slices_of
 
 DEFAULT_DAYS = 30
 _COVERAGE_POINTS = 12
@@ -146,7 +145,9 @@ def _shares(store: Store, suite: Suite, days: int) -> Iterator[Series]:
 def _agreement(store: Store, suite: Suite, days: int) -> Iterator[Series]:
     since = days_ago(days)
     for judge in sorted({*suite.definition.judges, *judge_names(suite)}):
-        recent = [each for each in trust.history(store, judge)[::-1] if each.created_at >= since]
+        recent = [
+            each for each in roster.calibrations_of(store, judge)[::-1] if each.created_at >= since
+        ]
         for dimension in sorted({each.dimension for each in recent}):
             own = [each for each in recent if each.dimension == dimension]
             if points := tuple(_calibration_points(own)):

@@ -2,17 +2,17 @@
 
 from slicewatch.decision.ranking import worst_first, worst_gaps_first
 from slicewatch.gate.decide import load_release
-from slicewatch.judges import trust
+from slicewatch.judges import roster
 from slicewatch.model.drift import Light, State
 from slicewatch.model.figures import signed
 from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count, joined
 from slicewatch.model.release import Release
 from slicewatch.model.run import GitFilter
-from slicewatch.model.traffic import Coverage
 from slicewatch.runs.browse import get_run
 from slicewatch.store import releases, versions
 from slicewatch.store.database import Store
+from slicewatch.traces.traffic import Coverage
 
 _DOUBT_FIRST = ("retired", "stale", "uncalibrated", "trusted")
 
@@ -73,7 +73,7 @@ def _judge(store: Store, judges: tuple[JudgeNotice, ...], release: Release | Non
     if not judges:
         return Light("judge", "no data", "–", "no judge has scored this suite")
     judge = min(judges, key=lambda each: _DOUBT_FIRST.index(each.state))
-    own = [c for c in trust.history(store, judge.judge) if c.judge_sha == judge.sha]
+    own = [c for c in roster.calibrations_of(store, judge.judge) if c.judge_sha == judge.sha]
     own = [c for c in own if c.dimension == judge.dimension and c.state != "undecided"]
     # Another audit set is another question.
     history = [c.deciding for c in own if c.audit_set == own[0].audit_set]

@@ -13,7 +13,6 @@ from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter, Run
 from slicewatch.model.suite import Suite
-from slicewatch.model.traffic import Coverage, Incident
 from slicewatch.monitoring.first_steps import Step, first_steps
 from slicewatch.monitoring.latest import SEARCHED, deciding
 from slicewatch.monitoring.lights import lights
@@ -22,7 +21,8 @@ from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.releases import ReleaseLine
 from slicewatch.traces import incidents
-from slicewatch.traces.coverage import coverage
+from slicewatch.traces.incidents import Incident
+from slicewatch.traces.traffic import Coverage, coverage
 
 _RECENT = 8
 _ATTENTION_ORDER = {"block": 0, "hold": 1, None: 2, "pass": 3}

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from slicewatch.judges.text import biases
 from slicewatch.model.comparison import Comparison, PreferenceJudge, Ranked, Ranking
 from slicewatch.model.figures import figure
 from slicewatch.model.judge import PairVerdict
 from slicewatch.model.phrases import count, joined, listing, one_line
-from slicewatch.reports.calibration_figures import biases
 
 _MOST_SLICES = 3
 _WORTH_SAYING, _WIDE_GAP = 0.8, 0.15

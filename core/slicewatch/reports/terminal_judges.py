@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from slicewatch.model.audit_set import AuditSet
-from slicewatch.model.calibration import Calibration
+from slicewatch.judges.audit_set import AuditSet
+from slicewatch.judges.calibration import Calibration
+from slicewatch.judges.roster import JudgeStanding
+from slicewatch.judges.text import figure_rows
 from slicewatch.model.figures import figure
-from slicewatch.model.judge_standing import JudgeStanding
 from slicewatch.model.phrases import count, listing, one_line, when
-from slicewatch.reports.calibration_figures import figure_rows
 from slicewatch.reports.terminal import marked, print_table, say, say_status
 
 _DISAGREEMENTS = 5

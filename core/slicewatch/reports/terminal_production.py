@@ -10,8 +10,10 @@ from slicewatch.model.explanation import Explanation
 from slicewatch.model.figures import figure, signed
 from slicewatch.model.phrases import count, one_line, when
 from slicewatch.model.trace import Trace
-from slicewatch.model.traffic import CandidateSlice, Coverage, Incident
 from slicewatch.reports.terminal import marked, print_table, say, say_status
+from slicewatch.traces.incidents import Incident
+from slicewatch.traces.inference import CandidateSlice
+from slicewatch.traces.traffic import Coverage
 
 _MOST_ROWS = 40
 _BAR_WIDTH = 40

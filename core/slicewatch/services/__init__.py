@@ -11,7 +11,6 @@ from slicewatch._util.package import modules_of
 if TYPE_CHECKING:
     from slicewatch.services import (
         alerts,
-        audit_sets,
         baselines,
         comparisons,
         downloads,
@@ -21,13 +20,11 @@ if TYPE_CHECKING:
         erasure,
         failures,
         gates,
-        judges,
         receipts,
         releases,
         rescoring,
         settings,
         store,
-        traces,
     )
 else:
     __getattr__ = modules_of(__name__)

@@ -13,12 +13,12 @@ from slicewatch.context import Context, SuiteName, creates
 from slicewatch.jobs import api as jobs_api
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges import pairs, roster
+from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.actor import reads
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import CompareJob
 from slicewatch.model.judge import JudgeSpec
-from slicewatch.model.judge_standing import JudgeVersion
 from slicewatch.model.phrases import suggest
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import checked

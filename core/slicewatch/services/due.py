@@ -5,23 +5,24 @@ from dataclasses import dataclass
 from slicewatch.clock import now
 from slicewatch.context import Context
 from slicewatch.jobs import api as jobs_api
-from slicewatch.judges import roster, trust
+from slicewatch.judges import api as judges_api
+from slicewatch.judges import roster
+from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import Actor, writes
-from slicewatch.model.calibration import Bars, Calibration
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.monitoring import causes, schedules
 from slicewatch.reports.erasure_wording import tally
 from slicewatch.runs.browse import list_runs
-from slicewatch.services import erasure, gates, judges
+from slicewatch.services import erasure, gates
 from slicewatch.store import alerts, suites
 from slicewatch.store import schedules as stored
 from slicewatch.store.schema.server import ScheduleRow
 from slicewatch.suites.sources import stored_suite
 from slicewatch.targets.user_code import describe
 from slicewatch.traces import importer, receiver
-from slicewatch.traces.coverage import coverage
+from slicewatch.traces.traffic import coverage
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,11 @@ def _calibrate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
     found: list[Calibration] = []
     for version in roster.versions(ctx).get(row.subject, ()):
         for sha, dimension in sorted({(last.judge_sha, last.dimension), *in_use}):
-            basis = trust.trust_in(ctx, sha, dimension).basis if sha == version.sha else None
+            basis = roster.trust_in(ctx, sha, dimension).basis if sha == version.sha else None
             if basis:
                 bars = Bars(basis.min_spearman, basis.min_kappa)
                 label, audit = version.label, basis.audit_set
-                found += jobs_api.result_of(ctx, judges.calibrate(ctx, [label], audit, bars))
+                found += jobs_api.result_of(ctx, judges_api.calibrate(ctx, [label], audit, bars))
     if not found:
         raise InputError(f'"{row.subject}" can\'t be called from here. Calibrate it once yourself.')
     worst = min(found, key=lambda each: ("retired", "undecided", "trusted").index(each.state))

@@ -5,14 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.traces import (
-        backfill,
-        coverage,
-        importer,
-        incidents,
-        inference,
-        receiver,
-        traffic,
-    )
+    from slicewatch.traces import api, backfill, importer, incidents, inference, receiver, traffic
 else:
     __getattr__ = modules_of(__name__)

@@ -4,26 +4,44 @@ import random
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
+from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case, derive_id
+from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count
+from slicewatch.model.run import OnProgress
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
-from slicewatch.model.traffic import Proposed
-from slicewatch.store import traces
+from slicewatch.store import suites, traces
 from slicewatch.store.database import Store
+from slicewatch.suites import editing
 from slicewatch.suites.editing import edit_checked, placed, with_cases
 from slicewatch.traces import traffic
-from slicewatch.traces.coverage import DAYS, FEW_GOLDENS, MUCH_TRAFFIC
+from slicewatch.traces.formats.entry import Entry
+from slicewatch.traces.formats.trace_file import TraceFile
+from slicewatch.traces.importer import TraceImport, import_traces
+from slicewatch.traces.mapping import COLUMNS, is_variable
+from slicewatch.traces.traffic import DAYS, FEW_GOLDENS, MUCH_TRAFFIC
 
 PROPOSED, FIRST_CASES, FIRST_DAYS = 50, 200, 30
 _FEWEST_PROPOSED = 10
 #: Of each combination of slices, the traces among which the most different are sought.
 _CONSIDERED = 200
+
+
+@dataclass(frozen=True)
+class Proposed:
+    case: Case
+    #: What production answered.
+    output: str | None
+
+    def with_output_expected(self) -> Case:
+        return replace(self.case, expected=self.case.expected or self.output or "")
 
 
 @reads
@@ -161,3 +179,61 @@ def _words(case: Case) -> set[str]:
 def _check_size(size: int | None) -> None:
     if size is not None and not 1 <= size <= limits.SAMPLED_TRACES:
         raise InputError(f"The size is {size}. Choose from 1 to {limits.SAMPLED_TRACES:,}.")
+
+
+@dataclass(frozen=True)
+class Started:
+    suite: str
+    cases: int
+    expecting_production: int
+    traces: TraceImport
+
+    @property
+    def lines(self) -> list[str]:
+        review = (
+            f" {self.expecting_production:,} of them expect what production answered: review those."
+        )
+        made = f'The suite "{self.suite}" has {count(self.cases, "case")} from its traffic.'
+        return [made + review * bool(self.expecting_production), *self.traces.lines]
+
+
+def start_suite(
+    store: Store,
+    name: str,
+    files: Sequence[TraceFile],
+    settings: TraceSettings,
+    *,
+    prompt: str | None = None,
+    size: int = FIRST_CASES,
+    days: int = FIRST_DAYS,
+    on_progress: OnProgress | None = None,
+) -> Started:
+    """A suite of that name is filled if it has no cases yet."""
+    if name.strip() not in suites.names(store):
+        editing.create_suite(store, name, prompt or _prompt_for(files, settings))
+    suite = suites.current(store, name.strip())
+    if suite.cases:
+        raise InputError(
+            f'The suite "{suite.name}" has cases already. Choose another name, '
+            "or add to it from its traces.",
+            remedy("use", command="restratify"),
+        )
+    if settings.document():
+        suite = editing.set_trace_settings(store, suite.name, settings)
+    imported = import_traces(store, suite, files, on_progress=on_progress)
+    cases, borrowed = first_cases(store, suite, size, days)
+    accept(store, suite.name, cases)
+    return Started(suite.name, len(cases), borrowed, imported)
+
+
+def _prompt_for(files: Sequence[TraceFile], settings: TraceSettings) -> str:
+    """The variables alone: those that are mapped, else a plain table's, else "input"."""
+    vocabulary = Vocabulary(COLUMNS, prefixes=["tag"])
+    names = [name for name in map(vocabulary.name, settings.map.values()) if is_variable(name)]
+    first = next(
+        (e for file in files for e in file.entries(vocabulary) if isinstance(e, Entry)), None
+    )
+    if not names and first and first.is_row:
+        own = (vocabulary.name(field) for field in first.fields if field not in settings.map)
+        names = list(filter(is_variable, own))
+    return "\n\n".join(f"{{{{{name}}}}}" for name in names or ["input"])

@@ -1,8 +1,8 @@
 """Incidents. Each is to leave a case in the replay bucket, so that it can't come back unseen."""
 
 import secrets
-from dataclasses import replace
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from slicewatch.clock import now
@@ -11,7 +11,6 @@ from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.suite import Suite
-from slicewatch.model.traffic import Incident
 from slicewatch.store import suites, traces
 from slicewatch.store.database import Store
 from slicewatch.store.schema.traces import IncidentRow
@@ -20,6 +19,21 @@ from slicewatch.suites.editing import edit_checked, with_cases
 from slicewatch.traces import traffic
 
 TIME_FOR_A_CASE = timedelta(hours=48)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incident:
+    incident: str
+    suite: str
+    title: str
+    slice: str
+    postmortem: str
+    trace: str | None
+    expected: str
+    case: str | None
+    created_at: datetime
+    #: "covered" once it has a case, "overdue" after 48 hours without one, and "open" until then.
+    state: str
 
 
 def record(

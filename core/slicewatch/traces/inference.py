@@ -15,7 +15,6 @@ from slicewatch.model.phrases import count, one_line
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Tags, Trace, read_tags, written_tags
-from slicewatch.model.traffic import CandidateSlice
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers import local_models
 from slicewatch.scorers.local_models import Vector
@@ -25,13 +24,21 @@ from slicewatch.store.caches import StoredEmbeddings
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import parse_tag
 from slicewatch.traces import traffic
-from slicewatch.traces.coverage import DAYS
+from slicewatch.traces.traffic import DAYS
 
 NEAR = 0.65
 _VOTERS = 5
 _ALIKE, _SMALLEST_GROUP = 0.35, 5
 _TEXTS_AT_ONCE = 256
 _EXAMPLES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class CandidateSlice:
+    name: str
+    traces: int
+    traffic_share: float
+    examples: tuple[str, ...]
 
 
 @dataclass(frozen=True)

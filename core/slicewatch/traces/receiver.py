@@ -14,10 +14,10 @@ from slicewatch.store import traces as stored_traces
 from slicewatch.store.database import Store
 from slicewatch.traces.formats import otlp
 from slicewatch.traces.formats.entry import Skip, decoded
-from slicewatch.traces.formats.records import read_record
 from slicewatch.traces.formats.spans import Span, assembled
+from slicewatch.traces.formats.trace_file import read_record
 from slicewatch.traces.importer import Importer, TraceImport
-from slicewatch.traces.masking import mask
+from slicewatch.traces.mapping import mask
 
 #: A trace whose root is in another service is whole once it has been quiet for this long.
 QUIET = timedelta(minutes=5)

@@ -8,7 +8,7 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.charts import ACCENT, GREY
 from pages.parts.connection import note_press
-from slicewatch import services, store
+from slicewatch import judges, services, store
 from slicewatch.context import Context
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Ranked, Ranking
@@ -58,8 +58,8 @@ def _show_preferences(ctx: Context, ranking: Ranking, judge: str) -> None:
     name = f"pairs-{ranking.comparison}"
     with frame.explained(), st.container(horizontal=True):
         if controls.button("Label these pairs", icon=":material/rate_review:"):
-            if name not in services.audit_sets.names(ctx):
-                services.audit_sets.draw(ctx, ranking.comparison, name, PREFERENCE)
+            if name not in judges.api.audit_set_names(ctx):
+                judges.api.draw_audit_set(ctx, ranking.comparison, name, PREFERENCE)
             address.follow(address.link("labelling", audit=name))
         if st.button("Calibrate the judge", icon=":material/balance:"):
             address.follow(address.link("calibration", judge=judge, audit=name))

@@ -13,7 +13,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import count, when
 from slicewatch.model.suite import Suite
-from slicewatch.model.traffic import Proposed
+from slicewatch.traces.backfill import Proposed
 
 
 def _proposal(ctx: Context, suite: Suite, size: int | None, within: str) -> list[Proposed]:
@@ -27,7 +27,7 @@ def _proposal(ctx: Context, suite: Suite, size: int | None, within: str) -> list
 
 
 def show_backfill(ctx: Context, suite: Suite) -> None:
-    found = traces.coverage.coverage(ctx, suite)
+    found = traces.traffic.coverage(ctx, suite)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         within = address.select(
             "From", "slice", [ALL, *(s.slice for s in found.slices if s.traces)]

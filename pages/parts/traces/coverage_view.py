@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, jobs, markup
-from slicewatch import services, traces
+from slicewatch import traces
 from slicewatch.context import Context
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
@@ -14,7 +14,7 @@ _MOST_CANDIDATES = 6
 
 def show_coverage(ctx: Context, suite: Suite) -> None:
     name = suite.name
-    found = traces.coverage.coverage(ctx, suite)
+    found = traces.traffic.coverage(ctx, suite)
     shown, page_buttons = address.paged(found.slices, _SLICES_A_PAGE, "page")
     markup.show_linked("traces.coverage", found=found, slices=shown)
     page_buttons()
@@ -26,7 +26,7 @@ def show_coverage(ctx: Context, suite: Suite) -> None:
                 "of their nearest golden cases, and groups traffic that is near none."
             )
         if pressed:
-            jobs.watch(services.traces.infer_tags(ctx, name))
+            jobs.watch(traces.api.infer_tags(ctx, name))
     jobs.show_latest(ctx, "infer", name, lambda _: address.link("traces", suite=name))
     for each in traces.inference.candidate_slices(ctx, name, found.traces)[:_MOST_CANDIDATES]:
         with st.form(f"adopt-{each.name}"), frame.explained():

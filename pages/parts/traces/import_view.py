@@ -3,14 +3,14 @@
 import streamlit as st
 
 from pages.parts import address, confirm, controls, frame, jobs, markup
-from slicewatch import services, suites, traces
+from slicewatch import suites, traces
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 from slicewatch.model.suite import Suite
-from slicewatch.services.traces import File
+from slicewatch.traces.api import File
 
 _FORMATS = (
     "A table with id, timestamp, the variables and tag:KEY columns; OTLP JSON; a Langfuse export; "
@@ -27,7 +27,7 @@ def show_import(ctx: Context, suite: Suite) -> None:
 
         def act(ctx: Context) -> None:
             if importing:
-                jobs.watch(services.traces.import_files(ctx, suite.name, files, typed.checked()))
+                jobs.watch(traces.api.import_files(ctx, suite.name, files, typed.checked()))
             suites.editing.set_trace_settings(ctx, suite.name, typed.checked())
             markup.say_next("passed", "Saved.")
             st.rerun()
@@ -54,9 +54,7 @@ def show_new_suite(ctx: Context) -> None:
         files, settings = _ask(TraceSettings.parse({}))
         if controls.submit("Create suite", type="primary"):
             jobs.watch(
-                services.traces.start_suite(
-                    ctx, name, files, settings.checked(), size=size, days=days
-                )
+                traces.api.start_suite(ctx, name, files, settings.checked(), size=size, days=days)
             )
     jobs.show_latest(ctx, "import", name, lambda job: address.link("goldens", suite=job.subject))
 
@@ -73,7 +71,7 @@ class _Typed:
 
 def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
     uploads = st.file_uploader(
-        "Files of traces", services.traces.accepted_suffixes(), accept_multiple_files=True
+        "Files of traces", traces.api.accepted_suffixes(), accept_multiple_files=True
     )
     markup.note(_FORMATS)
     mapping, privacy = st.columns(2)

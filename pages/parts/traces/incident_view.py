@@ -3,11 +3,11 @@
 import streamlit as st
 
 from pages.parts import address, confirm, controls, frame, markup
-from slicewatch import services, store, traces
+from slicewatch import store, traces
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
-from slicewatch.model.traffic import Incident
+from slicewatch.traces.incidents import Incident
 
 _INCIDENTS_A_PAGE = 6
 
@@ -50,7 +50,7 @@ def _offer_form(ctx: Context, suite: Suite, old: Incident | None, linked_trace: 
         if old:
             _offer_changes(ctx, old, details | {"title": title, "slice_name": name})
         elif controls.submit("Record it", type="primary"):
-            services.traces.record_incident(ctx, suite.name, title, name, **details)
+            traces.api.record_incident(ctx, suite.name, title, name, **details)
             st.session_state["incidents"] = st.session_state.get("incidents", 0) + 1
             markup.say_next("passed", "Recorded. It needs a case within 48 hours.")
             address.follow(address.link("traces", suite=suite.name, view="incidents"))

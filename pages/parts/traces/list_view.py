@@ -15,7 +15,7 @@ _TRACES_A_PAGE = 20
 def show_traces(ctx: Context, suite: Suite) -> None:
     names = sorted(
         each.slice
-        for each in traces.coverage.coverage(ctx, suite, traces.traffic.EVER).slices
+        for each in traces.traffic.coverage(ctx, suite, traces.traffic.EVER).slices
         if each.traces
     )
     with st.container(horizontal=True):

@@ -15,7 +15,7 @@ import pytest
 
 from slicewatch import InputError, SlicewatchError, Workspace
 from slicewatch.judges import audit_set
-from slicewatch.model.audit_set import Label
+from slicewatch.judges.audit_set import RaterLabel
 from slicewatch.store import backups, traces, upgrade
 from slicewatch.traces import importer
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
@@ -160,7 +160,7 @@ def test_a_full_disk_stops_a_run_that_resumes(workspace):
 def label_all(rater):
     store = Workspace()._context
     for item in range(50):
-        audit_set.give_labels(store, "set", rater, [(str(item), Label(1))])
+        audit_set.give_labels(store, "set", rater, [(str(item), RaterLabel(1))])
         time.sleep(0.01)
 
 

@@ -9,10 +9,10 @@ import pytest
 from slicewatch import InputError, Workspace
 from slicewatch.disk.tables.write import to_csv
 from slicewatch.gate.decide import decide_again
-from slicewatch.judges import audit_draw, audit_import, audit_set, audit_table, roster, trust
+from slicewatch.judges import audit_draw, audit_import, audit_set, audit_table, roster
+from slicewatch.judges.audit_set import RaterLabel
 from slicewatch.judges.calibrate import calibrate
-from slicewatch.judges.standings import standings
-from slicewatch.model.audit_set import Label
+from slicewatch.judges.roster import standings
 from slicewatch.store import alerts, audit_sets, providers
 from slicewatch.suites import editing, export
 from slicewatch.suites.sources import stored_suite
@@ -68,8 +68,8 @@ def judged_suite(provider, rubric="Is it right?", **gate):
 
 
 def let_pass(monkeypatch, **time):
-    later = trust.now() + timedelta(**time)
-    monkeypatch.setattr(trust, "now", lambda: later)
+    later = roster.now() + timedelta(**time)
+    monkeypatch.setattr(roster, "now", lambda: later)
 
 
 @pytest.mark.parametrize(
@@ -117,8 +117,8 @@ def test_nli_agrees_with_begins_annotators_and_never_goes_stale(workspace, monke
     assert (found.spearman >= 0.7, found.kappa >= 0.6) == (True, True)
     assert "one rater" in found.reasons[1]
     let_pass(monkeypatch, days=400)
-    assert trust.trust_in(store, found.judge_sha, "faithfulness").state == "trusted"
-    assert trust.trust_in(store, found.judge_sha, "safety").state == "uncalibrated"
+    assert roster.trust_in(store, found.judge_sha, "faithfulness").state == "trusted"
+    assert roster.trust_in(store, found.judge_sha, "safety").state == "uncalibrated"
 
 
 @pytest.mark.xdist_group("cosine")
@@ -223,7 +223,7 @@ def test_undecided_neither_trusts_nor_retires(workspace, provider, rows, answer,
         workspace._context, "mine", "set", source=workspace._context.find(judged_suite(provider))
     )
     assert (found.state, reason in found.reasons[0]) == ("undecided", True), found.reasons
-    assert trust.trust_in(workspace._context, found.judge_sha).state == "uncalibrated"
+    assert roster.trust_in(workspace._context, found.judge_sha).state == "uncalibrated"
     assert alerts.open_alerts(workspace._context) == []
 
 
@@ -294,7 +294,7 @@ def test_labels_on_a_runs_own_answers_correct_its_score(workspace):
         workspace._context, run.run, "set", "task", raters=["a", "b"], scale="binary"
     )
     for rater in "ab":
-        labels = [(item.id, Label(float(item.output == "good"))) for item in audit.sheet.items]
+        labels = [(item.id, RaterLabel(float(item.output == "good"))) for item in audit.sheet.items]
         audit_set.give_labels(workspace._context, "set", rater, labels)
     corrected = workspace.get_run(run.run).judges[0].corrected
     assert (run.value("task"), run.judges[0].corrected, corrected.labelled) == (0.8, None, 130)
@@ -305,9 +305,11 @@ def test_a_correction_is_a_new_version_and_labels_survive_export(workspace):
     store = workspace._context
     first = import_rows(store, graded_rows(3, context='["x", "y"]', **{"tag:k": "v"}))
     assert audit_set.freeze(store, "set").version == first.version
-    audit_set.give_labels(store, "set", "a", [("i0", Label(3, "=unsure")), ("i1", Label(None))])
+    audit_set.give_labels(
+        store, "set", "a", [("i0", RaterLabel(3, "=unsure")), ("i1", RaterLabel(None))]
+    )
     with pytest.raises(InputError, match="not on the scale"):
-        audit_set.give_labels(store, "set", "a", [("i2", Label(1)), ("i2", Label(9))])
+        audit_set.give_labels(store, "set", "a", [("i2", RaterLabel(1)), ("i2", RaterLabel(9))])
     second = audit_set.freeze(store, "set")
     assert [row.sha for row in audit_sets.freezes(store, "set")] == [
         first.version.sha,
@@ -330,7 +332,7 @@ def test_a_raters_filled_in_export_keeps_what_another_labelled_meanwhile(workspa
     run = workspace.run(write_recorded_suite(cases, answers, answers), target="new").run
     drawn = audit_draw.draw(store, run, "live", "task", raters=["a", "b"], rubric="Is it kind?")
     cli("audit", "export", "live", "-o", "sheet.csv")
-    audit_set.give_labels(store, "live", "a", [("item-1", Label(5, "warm"))])
+    audit_set.give_labels(store, "live", "a", [("item-1", RaterLabel(5, "warm"))])
     with Path("sheet.csv").open(encoding="utf-8-sig") as sheet:
         rows = [row | {"rater:b": 2} for row in csv.DictReader(sheet)]
     command = ("audit", "import", "sheet.csv", "--name", "live", "--dimension", "task")

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-import slicewatch
-from slicewatch import services
+from slicewatch import judges
 from slicewatch.judges import audit_set
-from slicewatch.model.audit_set import Label
+from slicewatch.judges.audit_set import RaterLabel
 from tests.support.files import echo_cases, write_csv, write_recorded_suite
 from tests.support.programs import cli, cli_json
 
@@ -54,20 +53,24 @@ def test_one_raters_column_leaves_the_others_and_every_note(load):
     assert "and 1 label. Labels that change: 1." in cli(*mapped, "--dry-run").stdout
     assert load() == before
     cli_json(*mapped, "--keep-labels")
-    assert load().labels["a"]["item-1"] == Label(1, "-a note")
+    assert load().labels["a"]["item-1"] == RaterLabel(1, "-a note")
     cli_json(*mapped)
-    own = {"item-1": Label(2, "-a note"), "item-2": Label(4), "item-10": Label(0, "-a note")}
+    own = {
+        "item-1": RaterLabel(2, "-a note"),
+        "item-2": RaterLabel(4),
+        "item-10": RaterLabel(0, "-a note"),
+    }
     assert load() == replace(before, labels={"a": own, "b": before.labels["b"]})
 
 
 def test_a_label_given_during_the_preview_stays(workspace, load):
     ctx = workspace._context
-    table = slicewatch.judges.audit_table.read_table("t.csv", b"id,rater:c\nitem-3,2\n")
-    planned = services.audit_sets.plan_import(
-        ctx, table, {}, slicewatch.judges.audit_import.Choices(name="set", dimension="safety")
+    table = judges.audit_table.read_table("t.csv", b"id,rater:c\nitem-3,2\n")
+    planned = judges.api.plan_import(
+        ctx, table, {}, judges.audit_import.Choices(name="set", dimension="safety")
     )
-    services.audit_sets.give_labels(ctx, "set", "b", [("item-3", Label(4))])
-    services.audit_sets.import_planned(ctx, planned)
+    judges.api.give_labels(ctx, "set", "b", [("item-3", RaterLabel(4))])
+    judges.api.import_planned(ctx, planned)
     assert load().values(load().sheet.items[2]) == {"b": 4, "c": 2}
 
 

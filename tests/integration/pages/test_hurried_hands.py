@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from slicewatch import InputError, jobs, judges, services, store, suites
+from slicewatch import InputError, jobs, judges, services, store, suites, traces
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.job import Job
 from slicewatch.model.phrases import ZONE, when
@@ -152,7 +152,7 @@ def test_one_suite_that_cannot_be_read_hides_no_other(workspace, ctx):
 def test_a_suite_that_could_not_be_started_from_traces_leaves_nothing(workspace):
     old = io.BytesIO(b"id,timestamp,q,output\nt,2020-01-01T00:00Z,a,b\n")
     with pytest.raises(InputError, match="from the last 30 days"):
-        services.traces.start_suite(workspace._context, "new", [("t.csv", old)], TraceSettings())
+        traces.api.start_suite(workspace._context, "new", [("t.csv", old)], TraceSettings())
     assert [sql(workspace.path, f"SELECT * FROM {each}") for each in ("suite", "trace")] == [[], []]
 
 
@@ -253,7 +253,7 @@ def test_a_mended_judge_scores_the_held_answers_with_no_new_call(workspace, prov
 def test_incidents_are_edited_and_deleted_and_traces_are_searched(workspace, ctx):
     add_traces(workspace, 12)
     assert "3 traces" in text(visit("traces", view="traces", q="É 1"))
-    services.traces.record_incident(ctx, "tiny", "Typo", "all")
+    traces.api.record_incident(ctx, "tiny", "Typo", "all")
     app = visit("traces", view="incidents")
     [each for each in app.text_input if each.label == "What went wrong"][1].set_value("Mended")
     press(app, "Save the incident")

@@ -7,10 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import InputError, RunStopped, Workspace, jobs, runs, services, store, suites
+import slicewatch
+from slicewatch import (
+    InputError,
+    RunStopped,
+    Workspace,
+    jobs,
+    judges,
+    runs,
+    services,
+    store,
+    suites,
+)
+from slicewatch.judges.calibration import Bars
 from slicewatch.model import messages
 from slicewatch.model.actor import Actor
-from slicewatch.model.calibration import Bars
 from slicewatch.model.errors import NotAllowed
 from tests.compat.test_stores import unpack
 from tests.integration.gate.test_explain import IN_A, two_models
@@ -49,7 +60,7 @@ def traces(count):
 def test_a_cancelled_calibration_goes_on_without_paying_twice(provider):
     JudgedSuite(provider)
     carry_on = cancel_at(provider, 30)
-    job = ended(services.judges.calibrate(as_a_server(), ["strict"], "set", Bars()))
+    job = ended(judges.api.calibrate(as_a_server(), ["strict"], "set", Bars()))
     assert (job.status, 30 <= len(provider.calls) < 100) == ("cancelled", True)
     carry_on()
     assert cli_json("run", "--resume", job.job)["state"] == "trusted"
@@ -88,7 +99,9 @@ def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace)
 
     cancelling = ctx.but(on_progress=cancel)
     with pytest.raises(RunStopped, match="cancelled"):
-        services.traces.import_files(cancelling, "tiny", [("t.jsonl", io.BytesIO(traces(12_000)))])
+        slicewatch.traces.api.import_files(
+            cancelling, "tiny", [("t.jsonl", io.BytesIO(traces(12_000)))]
+        )
     (job,) = jobs.api.recent(ctx)
     assert store.traces.span_of(ctx, "tiny")[0] < 12_000
     assert cli("run", "--resume", job.job).returncode == 0
@@ -99,7 +112,7 @@ def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace)
 def test_a_failed_job_keeps_its_cause_and_not_the_upload(workspace):
     suites.api.stored(workspace._context, write_suite(echo_cases(2)))
     upload = ("t.csv", io.BytesIO(b"colour\nsecret\n"))
-    job = ended(services.traces.import_files(as_a_server(), "tiny", [upload]))
+    job = ended(slicewatch.traces.api.import_files(as_a_server(), "tiny", [upload]))
     assert (job.status, "t.csv" in job.error) == ("failed", True)
     assert b"colour\nsecret" not in stored_bytes()
 

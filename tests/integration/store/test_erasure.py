@@ -15,8 +15,7 @@ import time_machine
 from sqlalchemy import select
 
 from slicewatch import InputError, Workspace
-from slicewatch.judges.audit_set import give_labels
-from slicewatch.model.audit_set import Label
+from slicewatch.judges.audit_set import RaterLabel, give_labels
 from slicewatch.store import schema
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.judged import JudgedSuite
@@ -102,7 +101,7 @@ def planted(workspace, provider):
     for item in map(json.loads, Path("set.jsonl").read_text().splitlines()):
         note = f"Ask {MARKER}" * (item["output"] == "q5")
         for rater in ("rater-1", "rater-2"):
-            give_labels(workspace._context, "set", rater, [(item["id"], Label(1, note))])
+            give_labels(workspace._context, "set", rater, [(item["id"], RaterLabel(1, note))])
     cli("calibrate", "strict", "--audit-set", "set")
     assert (passed.verdict, blocked.verdict) == ("pass", "block")
     return passed.release, blocked.release

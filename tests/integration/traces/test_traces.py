@@ -8,7 +8,7 @@ import time_machine
 
 from slicewatch import InputError
 from slicewatch.disk.tables.values import parse_timestamp
-from slicewatch.traces.masking import mask
+from slicewatch.traces.mapping import mask
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.programs import cli, cli_json, public_data, stored_bytes
 

@@ -11,7 +11,7 @@ from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
 
 if TYPE_CHECKING:
-    from slicewatch.model.audit_set import AuditSet
+    from slicewatch.judges.audit_set import AuditSet
 
 Name = Annotated[str, Argument(metavar="NAME", help="An audit set.")]
 NewName = Annotated[str, Option("--name", metavar="NAME", help="What to call it.")]
@@ -48,11 +48,11 @@ def import_audit(
         overwrite=not keep_labels,
     )
     table = judges.audit_table.read_table(str(file), read_bytes(file, limits.TABLE_BYTES), encoding)
-    planned = services.audit_sets.plan_import(ctx, table, options.pairs(mapping), asked)
+    planned = judges.api.plan_import(ctx, table, options.pairs(mapping), asked)
     if not (as_json or planned.replaces_since) or dry_run:
         screen.print_lines({"summary": planned.summary} if as_json else None, [planned.summary])
     if not dry_run:
-        _report(services.audit_sets.import_planned(ctx, planned), as_json)
+        _report(judges.api.import_planned(ctx, planned), as_json)
 
 
 def draw(
@@ -74,7 +74,7 @@ def draw(
     """Draw answers from a run, spread over its slices, for people to label."""
     ctx = screen.context(db)
     choices = {"size": size, "scale": scale, "rubric": rubric, "seed": seed}
-    drawn = services.audit_sets.draw(
+    drawn = judges.api.draw_audit_set(
         ctx, run, name, dimension, **choices | ({"raters": raters} if raters else {})
     )
     _report(judges.audit_set.load(ctx, drawn), as_json)
@@ -83,7 +83,7 @@ def draw(
 def list_audits(as_json: options.Json = False, db: options.Db = None) -> None:
     """List audit sets, and how far each rater has got."""
     ctx = screen.context(db)
-    found = [judges.audit_set.load(ctx, name) for name in services.audit_sets.names(ctx)]
+    found = [judges.audit_set.load(ctx, name) for name in judges.api.audit_set_names(ctx)]
     if as_json:
         return screen.print_json({"audit_sets": [audit.summary() for audit in found]})
     for audit in found:
@@ -103,10 +103,10 @@ def label(
     db: options.Db = None,
 ) -> None:
     """Give or correct one label."""
-    from slicewatch.model.audit_set import Label
+    from slicewatch.judges.audit_set import RaterLabel
 
     judges.audit_set.give_labels(
-        screen.context(db), name, rater.lower(), [(item, Label(value, note))]
+        screen.context(db), name, rater.lower(), [(item, RaterLabel(value, note))]
     )
     print("Saved.")
 

@@ -24,7 +24,7 @@ def coverage(
 ) -> None:
     """Hold each slice's share of traffic against the golden set. Exits 1 if a backfill is due."""
     ctx = screen.context(db)
-    found = traces.coverage.coverage(ctx, suites.api.stored(ctx, suite), days)
+    found = traces.traffic.coverage(ctx, suites.api.stored(ctx, suite), days)
     candidates = traces.inference.candidate_slices(ctx, found.suite, found.traces, days)
     if as_json:
         screen.print_json(found.to_dict() | {"candidate_slices": candidates})

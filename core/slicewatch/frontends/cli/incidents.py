@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services, store, suites, traces
+from slicewatch import reports, store, suites, traces
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -29,7 +29,7 @@ def add(
     """Record an incident. It is overdue after 48 hours without a case."""
     ctx = screen.context(db)
     text = read_text(postmortem) if postmortem else ""
-    new = services.traces.record_incident(
+    new = traces.api.record_incident(
         ctx, suite, title, slice_name, postmortem=text, trace=trace, expected=expected
     )
     every = traces.incidents.of_suite(ctx, suites.api.find(ctx, suite))

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import jobs, judges, reports, services, store
+from slicewatch import jobs, judges, reports, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 
 if TYPE_CHECKING:
-    from slicewatch.model.calibration import Calibration
+    from slicewatch.judges.calibration import Calibration
 
 _STATE_STATUS = {"trusted": Exit.DONE, "retired": Exit.BLOCK, "undecided": Exit.HOLD}
 
@@ -34,12 +34,12 @@ def calibrate(
     db: options.Db = None,
 ) -> None:
     """Hold a judge against people's labels. Exits 0 trusted, 1 retired, 3 undecided."""
-    from slicewatch.model.calibration import Bars
+    from slicewatch.judges.calibration import Bars
 
     bars = Bars(min_spearman, min_kappa, min_rater_kappa)
     names = list(filter(None, (judge, compare)))
     with screen.working(db) as ctx:
-        job = services.judges.calibrate(ctx, names, audit_set, bars, suite, judge_scale=judge_scale)
+        job = judges.api.calibrate(ctx, names, audit_set, bars, suite, judge_scale=judge_scale)
     sys.exit(report_calibrations(jobs.api.result_of(ctx, job), as_json))
 
 
@@ -47,7 +47,7 @@ def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
     """List judges with their versions and states, and open alerts."""
     ctx = screen.context(db)
     judges.roster.read_suites(ctx)
-    found = judges.standings.standings(ctx)
+    found = judges.roster.standings(ctx)
     said = [alert.message for alert in store.alerts.open_alerts(ctx)]
     if as_json:
         return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": said})

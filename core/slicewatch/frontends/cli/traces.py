@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import jobs, reports, services, store, suites, traces
+from slicewatch import jobs, reports, store, suites, traces
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -41,7 +41,7 @@ def import_traces(
     """Import traces. Those that are already here are left as they are."""
     with screen.working(db) as ctx:
         usual = suites.api.find(ctx, suite).definition.traces
-        job = services.traces.import_files(
+        job = traces.api.import_files(
             ctx, suite, files, usual.changed(mapping or (), mask, keep_days)
         )
     found = jobs.api.result_of(ctx, job)
@@ -65,7 +65,7 @@ def start_suite(
 
     settings = TraceSettings.parse({}).changed(mapping or (), mask, keep_days)
     with screen.working(db) as ctx:
-        job = services.traces.start_suite(
+        job = traces.api.start_suite(
             ctx, name, files, settings, prompt=prompt, size=size, days=days
         )
     started = jobs.api.result_of(ctx, job)
@@ -103,7 +103,7 @@ def infer(
 ) -> None:
     """Give untagged traces the tags of their nearest golden cases, and group the rest."""
     with screen.working(db) as ctx:
-        found = jobs.api.result_of(ctx, services.traces.infer_tags(ctx, suite, days, near))
+        found = jobs.api.result_of(ctx, traces.api.infer_tags(ctx, suite, days, near))
     screen.print_lines(asdict(found) if as_json else None, [found.sentence])
 
 

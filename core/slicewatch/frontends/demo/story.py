@@ -8,8 +8,8 @@ from slicewatch._util.package import DATA
 from slicewatch.frontends.demo import traffic
 from slicewatch.frontends.workspace import Workspace
 from slicewatch.judges import audit_draw, audit_set
+from slicewatch.judges.audit_set import RaterLabel
 from slicewatch.judges.calibrate import calibrate
-from slicewatch.model.audit_set import Label
 from slicewatch.model.errors import InputError
 from slicewatch.model.release import Release
 from slicewatch.runs.plan import SuiteSource
@@ -88,6 +88,8 @@ def _catch_up(store: Store, source: SuiteSource, day: int) -> None:
 def _label_from_the_cases(store: Store, run: str) -> None:
     """An answer is right if it is the article that the model-written case points to."""
     drawn = audit_draw.plan(store, run, _LABELLED, "task", scale="binary", rubric=_QUESTION)
-    labels = {item.id: Label(float(item.expected in item.output)) for item in drawn.sheet.items}
+    labels = {
+        item.id: RaterLabel(float(item.expected in item.output)) for item in drawn.sheet.items
+    }
     sheet = replace(drawn.sheet, raters=("model",), model_labelled=True)
     audit_set.save(store, replace(drawn, sheet=sheet, labels={"model": labels}))

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from slicewatch import jobs, services, suites, traces
+from slicewatch import jobs, judges, services, suites, traces
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, reply
 from slicewatch.frontends.launching import Body
-from slicewatch.model.calibration import Bars, Calibration
+from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.model.drift import Kind
-from slicewatch.model.traffic import Coverage
+from slicewatch.traces.traffic import Coverage
 
 router = APIRouter()
 Days = Annotated[int, Query(ge=1, le=3_650)]
@@ -58,7 +58,7 @@ def add_cases(ctx: Creator, suite: str, asked: Cases) -> Response:
 
 @router.get("/suites/{suite:path}/coverage", response_model=Coverage)
 def read_coverage(ctx: Caller, suite: str, days: Days = 90) -> Response:
-    return reply(traces.coverage.coverage(ctx, suites.api.stored(ctx, suite), days))
+    return reply(traces.traffic.coverage(ctx, suites.api.stored(ctx, suite), days))
 
 
 @router.get("/suites/{suite:path}/drift")
@@ -76,7 +76,7 @@ def read_suite(ctx: Caller, suite: str) -> Response:
 def calibrate_judge(ctx: Caller, asked: CalibrationRequest) -> Response:
     """Answers when the judge has scored every item. `passed` is false unless it is trusted."""
     bars, may_retire = Bars(asked.min_spearman, asked.min_kappa), asked.on_fail != "report"
-    job = services.judges.calibrate(
+    job = judges.api.calibrate(
         ctx.but(waits=True),
         [asked.judge_id],
         asked.audit_set,

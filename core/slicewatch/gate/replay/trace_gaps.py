@@ -14,7 +14,7 @@ from slicewatch.runs.browse import suite_of
 from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.store import runs
 from slicewatch.store.database import Store
-from slicewatch.traces.coverage import coverage
+from slicewatch.traces.traffic import coverage
 
 
 def replay_now(

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans as OTLP JSON, with GenAI or OpenInference attributes."""
+"""OpenTelemetry spans as OTLP's or Jaeger's JSON, with GenAI or OpenInference attributes."""
 
 import base64
 import re
@@ -6,8 +6,14 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from slicewatch.traces.formats.entry import decoded, decoded_list, decoded_object, first_of
-from slicewatch.traces.formats.messages import messages_in, text_of
+from slicewatch.traces.formats.entry import (
+    decoded,
+    decoded_list,
+    decoded_object,
+    first_of,
+    messages_in,
+    text_of,
+)
 from slicewatch.traces.formats.spans import Span
 
 RESOURCES = ("resourceSpans", "batches")
@@ -205,3 +211,32 @@ def _hex(trace: str) -> str:
 
 def _moment(nanoseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=nanoseconds // 1000)
+
+
+def is_a_jaeger_trace(record: Mapping[str, Any]) -> bool:
+    return "traceID" in record and isinstance(record.get("spans"), list)
+
+
+def jaeger_spans(trace: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Its times are in microseconds."""
+    for span in trace["spans"]:
+        parents = (each["spanID"] for each in span.get("references") or ())
+        logs = [_pairs(each["fields"]) for each in span.get("logs") or ()]
+        yield {
+            "traceId": span["traceID"],
+            "spanId": span["spanID"],
+            "parentSpanId": next(parents, ""),
+            "name": span.get("operationName"),
+            "startTimeUnixNano": span["startTime"] * 1000,
+            "endTimeUnixNano": (span["startTime"] + span["duration"]) * 1000,
+            "attributes": _pairs(span.get("tags") or ()),
+            "events": [{"name": _event_name(each), "attributes": each} for each in logs],
+        }
+
+
+def _pairs(tags: Any) -> list[dict[str, Any]]:
+    return [{"key": each["key"], "value": {"value": each["value"]}} for each in tags]
+
+
+def _event_name(pairs: list[dict[str, Any]]) -> Any:
+    return next((each["value"]["value"] for each in pairs if each["key"] == "event"), None)

@@ -1,12 +1,13 @@
-"""Streams a file of traces, of any size, record by record."""
+"""Streams a file of traces, of any size, and tells each record's format by its keys."""
 
 import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from datetime import timedelta
+from itertools import chain, islice
 from pathlib import PurePath
 from typing import IO, Any
 
@@ -15,14 +16,29 @@ import ijson
 from slicewatch.disk.files import not_utf8
 from slicewatch.disk.tables.read import SUFFIXES, parse_json, parse_table, stream_delimited
 from slicewatch.disk.tables.table import Vocabulary
+from slicewatch.disk.tables.values import parse_timestamp
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
-from slicewatch.traces.formats import otlp
-from slicewatch.traces.formats.entry import Entry, Skip
-from slicewatch.traces.formats.plugins import records_by_plugin
-from slicewatch.traces.formats.records import read_record
-from slicewatch.traces.formats.spans import assembled
+from slicewatch.model.messages import warn
+from slicewatch.plugins import TRACE_FORMATS, Plugin
+from slicewatch.targets.user_code import describe
+from slicewatch.traces.formats import langfuse, otlp
+from slicewatch.traces.formats.entry import (
+    Entry,
+    Skip,
+    decoded,
+    decoded_list,
+    decoded_object,
+    first_of,
+    messages_in,
+    reply_in,
+    turns_in,
+    without_reply,
+)
+from slicewatch.traces.formats.spans import Span, assembled
 
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+_NOTHING = object()
 TRACE_SUFFIXES = (*SUFFIXES, ".gz")
 _BOM = "\ufeff".encode()
 _EVENTS_SEARCHED = 20_000
@@ -32,6 +48,102 @@ _LIST_OF_RECORDS = re.compile(
 )
 
 Record = tuple[str, Any] | Skip
+
+
+def read_record(place: str, record: Any) -> list[Span | Entry | Skip]:
+    if not isinstance(record, dict):
+        return [Skip(place, "it is not an object")]
+    try:
+        if any(key in record for key in otlp.RESOURCES):
+            return [each for span in otlp.spans_in(record) for each in read_record(place, span)]
+        if otlp.is_a_jaeger_trace(record):
+            return list(map(otlp.read_span, otlp.jaeger_spans(record)))
+        return list(_read(place, record))
+    except _MALFORMED:
+        return [Skip(place, "a field that its format needs is missing or unreadable")]
+
+
+def _read(place: str, record: dict[str, Any]) -> Iterator[Span | Entry]:
+    if "startTimeUnixNano" in record:
+        yield otlp.read_span(record)
+    elif langfuse.is_download(record):
+        yield from langfuse.read_download(record)
+    elif langfuse.is_observation(record):
+        yield langfuse.read_observation(record)
+    elif "messages" in record and "startTime" in record:
+        yield _litellm_log(place, record)
+    elif "messages" in record:
+        yield _chat(place, record)
+    else:
+        yield _row(place, record)
+
+
+def _litellm_log(place: str, record: Mapping[str, Any]) -> Entry:
+    start, ended = parse_timestamp(record["startTime"]), first_of(record, "endTime")
+    took = parse_timestamp(ended) - start if ended else None
+    asked = decoded(record["messages"])
+    failed = record.get("status") == "failure"
+    return Entry(
+        place=place,
+        id=str(first_of(record, "id", "request_id") or ""),
+        timestamp=start,
+        messages=without_reply(
+            messages_in([{"role": "user", "content": asked}] if isinstance(asked, str) else asked)
+        ),
+        transcript=[*turns_in(asked, "user"), *turns_in(record.get("response"))],
+        output=None if failed else reply_in(record.get("response")),
+        latency_ms=None if took is None or failed else took / timedelta(milliseconds=1),
+        model=record.get("model"),
+        labels=list(map(str, decoded_list(record.get("request_tags")))),
+        fields={**record, "metadata": decoded_object(record.get("metadata"))},
+    )
+
+
+def _chat(place: str, record: dict[str, Any]) -> Entry:
+    messages = messages_in(record["messages"])
+    entry = _row(place, {name: value for name, value in record.items() if name != "messages"})
+    entry.is_row = False
+    entry.transcript = turns_in(record["messages"], "user")
+    entry.messages = without_reply(messages)
+    entry.output = reply_in(messages[len(entry.messages) :])
+    return entry
+
+
+def _row(place: str, record: dict[str, Any]) -> Entry:
+    """Its columns get their meaning from the suite, so mapping.py reads them."""
+    labels = list(map(str, decoded_list(record.get("tags"))))
+    return Entry(place=place, fields=record, labels=labels, is_row=True)
+
+
+def records_by_plugin(name: str, content: IO[bytes]) -> Iterator[tuple[str, Any]] | None:
+    """From the first that yields any. None if the file is in none of their formats."""
+    plugins, flaws = TRACE_FORMATS.loaded()
+    for flaw in flaws:
+        warn("plugin_broken", cause=flaw)
+    for plugin in plugins.values():
+        try:
+            records = iter(plugin.function(name, content) or ())
+            if (first := next(records, _NOTHING)) is not _NOTHING:
+                return _numbered(plugin, name, chain([first], records))
+        except Exception as error:
+            warn("plugin_broken", cause=_failure(plugin, name, error))
+        content.seek(0)
+    return None
+
+
+def _numbered(plugin: Plugin, name: str, records: Iterator[Any]) -> Iterator[tuple[str, Any]]:
+    try:
+        for number, record in enumerate(records, start=1):
+            yield f"item {number}", record
+    except Exception as error:
+        raise InputError(_failure(plugin, name, error)) from None
+
+
+def _failure(plugin: Plugin, name: str, error: Exception) -> str:
+    return (
+        f'{name}: the plugin "{plugin.name}" ({plugin.origin}) failed on it: {describe(error)}. '
+        "Mend the file, or upgrade the plugin."
+    )
 
 
 @dataclass(frozen=True)

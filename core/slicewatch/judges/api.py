@@ -1,24 +1,31 @@
-"""Writing judges, and holding them against people."""
+"""Calibrating judges, and drawing and importing the audit sets that they are held against."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from itertools import chain
+from typing import Any
 
 from slicewatch.clock import now
+from slicewatch.compare import pair_draw
 from slicewatch.context import Context, SuiteName, creates
+from slicewatch.disk.tables.table import Table
 from slicewatch.jobs import lifecycle
 from slicewatch.jobs.api import resume, start
 from slicewatch.jobs.lifecycle import Work
+from slicewatch.judges import audit_draw, audit_import, audit_set
 from slicewatch.judges import audit_set as audit_sets
+from slicewatch.judges.audit_set import AuditSet, Item, Sheet
 from slicewatch.judges.calibrate import calibrate as calibrate_one
-from slicewatch.model.actor import reads
-from slicewatch.model.audit_set import Item
-from slicewatch.model.calibration import Bars, Calibration, JudgedItem
+from slicewatch.judges.calibration import Bars, Calibration, JudgedItem
+from slicewatch.model.actor import for_anyone, for_raters, reads, writes
 from slicewatch.model.job import CalibrateJob
+from slicewatch.model.messages import warn
 from slicewatch.monitoring.delivery import deliver
 from slicewatch.runs.plan import SuiteSource
+from slicewatch.store import audit_sets as stored_audit_sets
+from slicewatch.store import comparisons
 
 _WORTH_RESUMING = timedelta(hours=24)
 
@@ -89,3 +96,36 @@ def carry_out_calibrate(
     deliver(ctx)
     work.outcome["said"] = [f'The judge "{each.judge}" is {each.state}.' for each in found]
     return found
+
+
+@for_anyone
+def audit_set_names(ctx: Context) -> list[str]:
+    return [row.name for row in stored_audit_sets.every(ctx)]
+
+
+@for_raters
+def sheet(ctx: Context, name: str) -> Sheet:
+    return audit_set.load_sheet(ctx, stored_audit_sets.get(ctx, name).sheet)
+
+
+@creates
+def draw_audit_set(ctx: Context, /, run: str, name: str, dimension: str, **choices: Any) -> str:
+    """`run` may be a comparison, whose pairs are drawn."""
+    if comparisons.is_an_id(run):
+        return pair_draw.draw(ctx, run, name, **choices).name
+    return audit_draw.draw(ctx, run, name, dimension, **choices).name
+
+
+@reads
+def plan_import(
+    ctx: Context, table: Table, mapping: Mapping[str, str], asked: audit_import.Choices
+) -> audit_import.AuditImport:
+    return audit_import.plan(ctx.if_it_exists, table, mapping, asked)
+
+
+@writes
+def import_planned(ctx: Context, planned: audit_import.AuditImport) -> AuditSet:
+    audit = planned.carry_out(ctx)
+    if planned.replaces_since:
+        warn("left_out", cause=planned.summary)
+    return audit

@@ -16,7 +16,7 @@ from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
 from slicewatch.plugins import TRACE_FORMATS
 from slicewatch.store import suites
-from slicewatch.traces import importer, incidents, inference, new_suite
+from slicewatch.traces import backfill, importer, incidents, inference
 from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
 from slicewatch.traces.importer import TraceImport
 
@@ -68,10 +68,10 @@ def infer_tags(ctx: Context, suite: SuiteName, days: int = 90, near: float = inf
     return start(ctx, InferJob(suite=name, days=days, near=near), name)
 
 
-def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | new_suite.Started:
+def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | backfill.Started:
     """A trace that is known changes nothing, so a resumed import just reads its files again."""
     settings, may_go_on = TraceSettings.model_validate(job.settings), False
-    found: TraceImport | new_suite.Started
+    found: TraceImport | backfill.Started
     try:
         with ExitStack() as stack:
             files = [TraceFile(n, stack.enter_context(open_bytes(Path(at)))) for n, at in job.files]
@@ -79,7 +79,7 @@ def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | 
                 suite = ctx.find(job.suite).suite
                 found = importer.import_traces(ctx, suite, files, settings, work.report)
             else:
-                found = new_suite.start_suite(
+                found = backfill.start_suite(
                     ctx, job.suite, files, settings, on_progress=work.report, **job.new_suite
                 )
     except (RunStopped, KeyboardInterrupt):

@@ -1,5 +1,9 @@
-"""What a calibration found."""
+"""What a calibration found, and what follows: trusted, retired or undecided.
 
+A judge is retired only for what is shown to be its own fault.
+"""
+
+from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -8,10 +12,15 @@ from pydantic_core import to_jsonable_python
 
 from slicewatch.model.comparison import Biases
 from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import count, one_line
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.stats.estimates import Interval
 
-Outcome = Literal["trusted", "retired", "undecided"]
+CalibrationState = Literal["trusted", "retired", "undecided"]
+FEWEST_ITEMS = 100
+MOST_UNSCORED = 0.05
+# A kappa over fewer shared items says too little to count against two raters.
+_FEWEST_SHARED = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +111,7 @@ class Calibration(Figures):
     audit_set: str
     audit_sha: str
     model_labelled: bool
-    state: Outcome
+    state: CalibrationState
     reasons: tuple[str, ...]
     raters: RaterAgreement
     min_spearman: float
@@ -135,3 +144,73 @@ class Bars:
 
     def for_judge(self, binary: bool) -> float:
         return self.min_kappa if binary else self.min_spearman
+
+
+def state_for(
+    figures: Figures,
+    raters: RaterAgreement,
+    bars: Bars,
+    unreachable: list[str],
+    why_unscored: Counter[str],
+) -> tuple[CalibrationState, list[str]]:
+    """`unreachable` has the cause for each item on which the judge could not be asked."""
+    asked = figures.items + figures.unscored
+    doubts = _doubts_about_raters(raters, bars)
+    if len(unreachable) > MOST_UNSCORED * asked:
+        doubts.append(
+            f"On {len(unreachable):,} of {asked:,} items {unreachable[0]} (mend that, and "
+            "calibrate again)."
+        )
+    elif (
+        figures.items < FEWEST_ITEMS
+        and figures.unscored
+        and (asked >= FEWEST_ITEMS or not figures.items)
+    ):
+        cause = next(
+            iter(why_unscored.most_common(1)), ("its score is missing or off its scale", 0)
+        )
+        doubts.append(
+            f"The judge gave no usable score on {figures.unscored:,} of {count(asked, 'item')}, "
+            f"mostly since {one_line(cause[0], 300).rstrip('.')}. Mend that, and calibrate again."
+        )
+    elif figures.items < FEWEST_ITEMS:
+        doubts.append(
+            f"There are {count(figures.items, 'usable item')}, and it takes {FEWEST_ITEMS} "
+            f"({figures.unlabelled:,} lack labels, {figures.ties:,} are ties, {figures.unscored:,} "
+            "are unscored). Label more."
+        )
+    if len({score.people for score in figures.scores}) == 1:
+        doubts.append(
+            "Every item has the same label, so agreement can't show. Add answers of the other kind."
+        )
+    if doubts:
+        return "undecided", doubts
+
+    name, value = (
+        ("kappa", figures.kappa) if figures.binary else ("Spearman's rho", figures.spearman)
+    )
+    bar = bars.for_judge(figures.binary)
+    if value is None:
+        return "retired", ["The judge gives every item the same score, while the labels differ."]
+    finding = f"Its {name} against the labels is {value:.3f} on {count(figures.items, 'item')}"
+    if value < bar:
+        return "retired", [
+            f"{finding}, under {bar:g}. Read its disagreements, and write a new version."
+        ]
+    if figures.unscored > MOST_UNSCORED * asked:
+        return "undecided", [
+            f"{finding}, but {figures.unscored:,} more of its verdicts can't be read. Raise its "
+            "max_tokens or choose another model."
+        ]
+    return "trusted", [f"{finding}, at or above {bar:g}."]
+
+
+def _doubts_about_raters(raters: RaterAgreement, bars: Bars) -> list[str]:
+    telling = [pair for pair in raters.pairs if pair.items >= _FEWEST_SHARED]
+    return [
+        f"The raters {pair.raters[0]} and {pair.raters[1]} disagree: kappa "
+        f"{pair.weighted_kappa:.3f}, under {bars.min_rater_kappa:g}. Go through their "
+        "disagreements, and correct the labels."
+        for pair in telling or raters.pairs
+        if pair.weighted_kappa is not None and pair.weighted_kappa < bars.min_rater_kappa
+    ]

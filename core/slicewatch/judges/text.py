@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from slicewatch.model.calibration import Calibration
+from slicewatch.judges.calibration import Calibration
 from slicewatch.model.comparison import Biases
 from slicewatch.stats.estimates import Interval
 
