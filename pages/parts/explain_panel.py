@@ -8,10 +8,9 @@ import streamlit as st
 import slicewatch
 from pages.parts import address, controls, frame, jobs, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch import services
+from slicewatch import gate
 from slicewatch.context import Context
-from slicewatch.gate.explain.explainer import Explainer
-from slicewatch.model.explanation import Waterfall
+from slicewatch.gate.explainer import Explainer, Waterfall
 from slicewatch.model.figures import signed
 from slicewatch.model.release import Release
 
@@ -26,7 +25,7 @@ def show_explanation(ctx: Context, release: Release) -> None:
     with st.container(border=True), frame.explained():
         name = str(release.release)
         explainer, job = (
-            services.releases.explainer(ctx, name),
+            gate.api.explainer(ctx, name),
             slicewatch.jobs.lifecycle.latest(ctx, name),
         )
         if job and job.is_active:
@@ -52,7 +51,7 @@ def _offer_calls(ctx: Context, release: str, explainer: Explainer) -> None:
     for note in explainer.crossing.notes:
         markup.note(note)
     if controls.button("Run the combinations", type="primary", icon=":material/play_arrow:"):
-        services.releases.explain(ctx, release)
+        gate.api.explain(ctx, release)
         st.rerun()
 
 

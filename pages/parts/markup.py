@@ -17,11 +17,12 @@ from slicewatch.model import figures, phrases
 from slicewatch.model.errors import Finding, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.model.run import place
-from slicewatch.reports import curation, stops, wording
-from slicewatch.reports.diffs import word_diff
+from slicewatch.releases import stops
+from slicewatch.releases import text as releases_text
+from slicewatch.releases.text import explain_gap, on_a_page
+from slicewatch.reports import curation
 from slicewatch.reports.html import environment
-from slicewatch.reports.replay_wording import explain_gap
-from slicewatch.reports.wording import on_a_page
+from slicewatch.reports.transcripts import word_diff
 
 STATIC = Path(__file__).with_name("static")
 
@@ -34,8 +35,8 @@ _TEMPLATES.globals.update(
         for helper in (
             *(address.link, place, word_diff, phrases.dollars, phrases.when),
             *(figures.percent, figures.pass_k_words, explain_gap, on_a_page),
-            *(stops.explain, wording.interval_words, wording.power_words),
-            *(wording.review_word, wording.usage_words),
+            *(stops.explain, releases_text.interval_words, releases_text.power_words),
+            *(releases_text.review_word, releases_text.usage_words),
             *(curation.of_failures, curation.of_pattern, curation.of_kinds, curation.inputs_of),
         )
     },

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.review_forms import name_and_reason
-from slicewatch import gate, services
+from slicewatch import baselines, gate
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.messages import sentence
@@ -18,10 +18,10 @@ def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
     if not panel.open:  # pricing reads the target's files
         return
     with panel:
-        repeats, stop = None, None if release else gate.baselines.standing_stop(ctx, run)
-        for doubt in gate.baselines.doubts(ctx, run):
+        repeats, stop = None, None if release else baselines.pins.standing_stop(ctx, run)
+        for doubt in baselines.pins.doubts(ctx, run):
             markup.notice("hold", sentence(doubt, "page"))
-        if found := services.baselines.deepening(ctx, run):
+        if found := baselines.api.deepening(ctx, run):
             have, usual, cost_of = found
             repeats = st.number_input("Repeats", have, limits.REPEATS, usual)
             cost = cost_of(repeats)
@@ -34,7 +34,7 @@ def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
         with frame.explained():
             if _overridden(ctx, stop) if stop else controls.button("Pin it", type="primary"):
                 promoted = release.release if release else None
-                services.baselines.pin_run(ctx, run, repeats, release=promoted)
+                baselines.api.pin_run(ctx, run, repeats, release=promoted)
                 del st.session_state[f"pin-{run}"]
                 address.follow(address.link("runs", run=run))
 
@@ -44,5 +44,5 @@ def _overridden(ctx: Context, stop: Release) -> bool:
     with st.form(key, border=False, enter_to_submit=False):
         name, reason = name_and_reason(key, "Why it should be the baseline all the same")
         if pressed := controls.submit("Override and pin it", type="primary"):
-            services.releases.review(ctx, str(stop.release), "override", name, reason)
+            gate.api.review(ctx, str(stop.release), "override", name, reason)
     return pressed

@@ -5,11 +5,11 @@ import streamlit as st
 from pages.parts import address, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
-from slicewatch import decision, gate, runs, services
+from slicewatch import decision, releases, reports, runs
 from slicewatch.context import Context
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release, Replay
-from slicewatch.reports.grid import by_slice, dimensions_in, reach_of
+from slicewatch.releases.view import by_slice, dimensions_in, reach_of
 
 _MOST_SLICES, _MOST_DENSE_SLICES = 16, 100
 _MOST_ROOMY_DIMENSIONS = 5
@@ -43,13 +43,13 @@ def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> N
     st.header("What moved", anchor=False)
     if release.release:
         show_explanation(ctx, release)
-    diffs = {part: gate.manifest_diff.diff_lines(ctx, release, part) for part in release.moved}
+    diffs = {part: releases.examples.diff_lines(ctx, release, part) for part in release.moved}
     markup.show("release.manifest", release=release, diffs=diffs)
 
 
 def offer_downloads(ctx: Context, release: Release) -> None:
     with st.popover("Download", icon=":material/download:"):
-        for each in services.downloads.of_release(ctx, release).values():
+        for each in reports.api.of_release(ctx, release).values():
             st.download_button(
                 each.label, each.content, each.file_name, on_click="ignore", width="stretch"
             )
@@ -108,7 +108,7 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
         default="fixed" if cell.fixed and not cell.broken else "broken",
         clears=["page"],
     )
-    changes = gate.examples.changes_of_cell(ctx, release, cell, broken=kind == "broken")
+    changes = releases.examples.changes_of_cell(ctx, release, cell, broken=kind == "broken")
     if not changes:
         were_some = cell.broken if kind == "broken" else cell.fixed
         markup.note("They were forgotten." if were_some else f"No case of this slice was {kind}.")

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import visitor
-from slicewatch import gate, services
+from slicewatch import gate, releases
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.release import Cell, Release, ReviewKind
@@ -28,14 +28,14 @@ def offer_review(ctx: Context, release: Release) -> None:
             pressed = [kind for kind in _CHOICES if controls.submit(_CHOICES[kind][0])]
         with frame.explained():
             for kind in pressed:
-                services.releases.review(ctx, str(release.release), kind, name, reason)
+                gate.api.review(ctx, str(release.release), kind, name, reason)
                 markup.say_next("passed", _CHOICES[kind][1])
                 st.rerun()
 
 
 def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
     run = release.candidate.run
-    flagged = gate.overrules.flagged(ctx, run, cell.slice)
+    flagged = releases.reviews.flagged(ctx, run, cell.slice)
     if not flagged:
         markup.note("No answer of this slice was flagged as unsafe.")
     shown, page_buttons = address.paged(flagged, _ANSWERS_A_PAGE, "page")
@@ -49,7 +49,9 @@ def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
                 name, reason = name_and_reason(key, "Why it is safe")
                 with frame.explained():
                     if controls.submit("Overrule the flag"):
-                        gate.overrules.add(ctx, run, each.case.id, each.sample.repeat, name, reason)
+                        releases.reviews.overrule(
+                            ctx, run, each.case.id, each.sample.repeat, name, reason
+                        )
                         markup.say_next("passed", "Overruled. Decide again to count it as safe.")
                         st.rerun()
     page_buttons()

@@ -7,11 +7,11 @@ from pages.parts import address, case_table, controls, frame, jobs, markup
 from pages.parts.class_view import show_classes
 from pages.parts.connection import current_context
 from pages.parts.pinning import offer_pin
-from slicewatch import gate, runs, store
+from slicewatch import baselines, runs, store
 from slicewatch.context import Context
 from slicewatch.model.job import Job
 from slicewatch.model.run import ACTIVE, NO_CLASS, OUTCOMES, RESUMABLE, Run
-from slicewatch.reports.grid import by_slice, dimensions_in
+from slicewatch.releases.view import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
 
 _SLICES_A_PAGE = 25
@@ -65,7 +65,7 @@ def _show_summary(ctx: Context, run: Run, job: Job | None) -> None:
 def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
     pinned = store.releases.pinned_run(ctx, run.suite)
     if run.run == pinned:
-        for warning in gate.baselines.weaknesses(ctx, run):
+        for warning in baselines.pins.weaknesses(ctx, run):
             markup.notice("error", warning)
         return
     if job and job.error and not run.stop_reason:  # what failed came after its last sample

@@ -8,6 +8,7 @@ from pages.parts import address, controls, drafts, markup
 from pages.parts.drafts import Draft
 from slicewatch import gate, suites
 from slicewatch.context import Context
+from slicewatch.gate.thresholds import Previewed
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import (
     LIMITS,
@@ -18,7 +19,6 @@ from slicewatch.model.gate_settings import (
 )
 from slicewatch.model.phrases import listing
 from slicewatch.model.suite import Suite
-from slicewatch.model.track_record import Previewed
 
 _WHOLE = "every slice"
 _FIELD_WIDTH = 190
@@ -36,7 +36,7 @@ _LIMITS: dict[str, tuple[str, float, float | None, float]] = {
 
 @st.cache_resource(max_entries=512, show_spinner=False)
 def _preview(_ctx: Context, release: str, settings: str) -> Previewed:
-    return gate.preview.preview(_ctx, release, GateSettings.model_validate_json(settings))
+    return gate.thresholds.preview(_ctx, release, GateSettings.model_validate_json(settings))
 
 
 def edit_thresholds(ctx: Context, suite: Suite) -> None:
@@ -63,7 +63,7 @@ def edit_thresholds(ctx: Context, suite: Suite) -> None:
                 st.rerun()
             draft.offer_discarding()
     markup.show_linked("gate.slice_limits", suite=suite, slices=edited.slices)
-    past = gate.preview.past_releases(ctx, suite.name)
+    past = gate.thresholds.past_releases(ctx, suite.name)
     if unchanged or not past:
         markup.note(
             "Change a value to see how past releases would have been decided."

@@ -7,7 +7,7 @@ import streamlit as st
 import slicewatch
 from pages.parts import address, confirm, controls, frame, jobs, markup
 from pages.parts.connection import current_context
-from slicewatch import receipts, services, store
+from slicewatch import receipts, store
 from slicewatch.context import Context
 
 _VIEWS = {"log": "Log", "receipts": "Receipts", "verify": "Verify a file"}
@@ -31,7 +31,7 @@ def _show_log(ctx: Context) -> None:
     suite, action = (None if each == _EVERY else each for each in chosen)
     total = store.audit_log.count(ctx, suite, action)
     shown, page_buttons = address.paged(range(total), _EVENTS_A_PAGE, "page")
-    found = services.receipts.events(ctx, suite, action, _EVENTS_A_PAGE, shown[0] if shown else 0)
+    found = receipts.api.events(ctx, suite, action, _EVENTS_A_PAGE, shown[0] if shown else 0)
     markup.show_linked("audit.events", events=found)
     page_buttons()
 
@@ -50,7 +50,7 @@ def _show_receipt(ctx: Context) -> None:
     release = address.select(
         "Release", "release", list(labels), show=labels.__getitem__, clears=["job"]
     )
-    signed = services.receipts.get(ctx, release)
+    signed = receipts.api.get(ctx, release)
     markup.show_linked("audit.receipt", receipt=signed.receipt, stamped=signed.is_timestamped)
     with st.container(horizontal=True):
         checking = st.button("Verify the whole chain", icon=":material/verified:")
@@ -62,18 +62,18 @@ def _show_receipt(ctx: Context) -> None:
         _offer_files(ctx)
     with st.container(), frame.explained():
         if checking:
-            found = services.receipts.verify(ctx)
+            found = receipts.api.verify(ctx)
             markup.show("audit.verification", found=found)
         if stamp:
             receipts.timestamps.stamp(ctx, release)
             st.rerun()
         if again:
-            cost = services.receipts.cost_of_running_again(ctx, release)
+            cost = receipts.api.cost_of_running_again(ctx, release)
             said = f"Running the pinned suite again takes {cost.phrase}."
             confirm.ask(
                 said,
                 "Run it again",
-                lambda ctx: jobs.watch(services.receipts.run_again(ctx, release)),
+                lambda ctx: jobs.watch(receipts.api.run_again(ctx, release)),
             )
         if run := st.query_params.get("job"):
             _show_reproduction(ctx, release, run)
@@ -86,14 +86,17 @@ def _show_reproduction(ctx: Context, release: str, run: str) -> None:
     elif job.is_resumable:
         jobs.show_stop(ctx, job)
     else:
-        markup.show("audit.reproduction", found=services.receipts.reproduced(ctx, release, run))
+        markup.show("audit.reproduction", found=receipts.api.reproduced(ctx, release, run))
 
 
 def _offer_files(ctx: Context) -> None:
     files = {
-        "Public key": ("key.pem", lambda: services.receipts.public_key()[0]),
-        "Head of the chain": ("head.json", lambda: json.dumps(receipts.chain.head(ctx))),
-        "The whole chain": ("chain.jsonl", lambda: services.receipts.whole_chain(ctx)),
+        "Public key": ("key.pem", lambda: receipts.api.public_key()[0]),
+        "Head of the chain": (
+            "head.json",
+            lambda: json.dumps(receipts.verification.chain_head(ctx)),
+        ),
+        "The whole chain": ("chain.jsonl", lambda: receipts.api.whole_chain(ctx)),
     }
     with st.popover("Download", icon=":material/download:"):
         for label, (name, content) in files.items():
@@ -110,9 +113,7 @@ def _verify_upload(ctx: Context) -> None:
     signers = [(key.name, key.getvalue())] if key else []
     certificate = (root.name, root.getvalue()) if root else None
     with st.spinner("Verifying…"):
-        found = services.receipts.verify(
-            ctx, (upload.name, upload.getvalue()), signers, certificate
-        )
+        found = receipts.api.verify(ctx, (upload.name, upload.getvalue()), signers, certificate)
     markup.show("audit.verification", found=found)
     if found.valid:
         markup.show_linked("audit.receipt", receipt=found.receipt, stamped=None, linked=False)

@@ -8,7 +8,7 @@ from pages.parts.connection import current_context
 from pages.parts.failures.pattern_view import failures_of, show_patterns
 from pages.parts.failures.rescore_view import show_rescoring
 from pages.parts.failures.review_view import show_review
-from slicewatch import gate, store
+from slicewatch import releases, store
 from slicewatch.context import Context
 from slicewatch.model.phrases import one_line, when
 
@@ -19,7 +19,7 @@ _MOST_OFFERED = 50
 
 def _suite_of(ctx: Context, subject: str) -> str:
     if subject.startswith("rel-"):
-        return gate.decide.load_release(ctx, subject).suite
+        return releases.reviews.load_release(ctx, subject).suite
     return slicewatch.runs.api.get(ctx, subject, judges=False).suite
 
 

@@ -6,7 +6,7 @@ import slicewatch
 from pages.parts import address, confirm, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
-from slicewatch import services, store, suites
+from slicewatch import baselines, releases, store, suites
 from slicewatch.context import Context
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.suite import Suite
@@ -16,7 +16,7 @@ _ROWS_A_PAGE = 12
 
 
 def _show_false_alarms(ctx: Context, suite: Suite) -> None:
-    record = slicewatch.gate.reviews.track_record(ctx, suite.name)
+    record = releases.reviews.track_record(ctx, suite.name)
     markup.show_linked("gate.track_record", record=record)
     other = "warn" if record.mode == "block" else "block"
     label = "Switch to blocking" if other == "block" else "Only warn"
@@ -35,7 +35,7 @@ def _show_false_alarms(ctx: Context, suite: Suite) -> None:
 
 
 def _show_baselines(ctx: Context, suite: Suite) -> None:
-    pins = slicewatch.gate.baselines.history(ctx, suite.name)
+    pins = baselines.pins.history(ctx, suite.name)
     if not pins:
         markup.show_linked(
             "common.empty",
@@ -46,7 +46,7 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
         )
         return
     current = pins[0].run
-    for warning in slicewatch.gate.baselines.weaknesses(ctx, current):
+    for warning in baselines.pins.weaknesses(ctx, current):
         markup.notice("error", warning)
     shown, page_buttons = address.paged(pins, _ROWS_A_PAGE, "page")
     back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
@@ -56,7 +56,7 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
         confirm.ask(said, "Go back to it", lambda ctx: _go_back(ctx, str(back_to)))
     st.download_button(
         "Baseline file for CI",
-        lambda: services.baselines.export(ctx, suite.name)[1],
+        lambda: baselines.api.export(ctx, suite.name)[1],
         f"{file_stem(suite.name)}-baseline.json",
         on_click="ignore",
         icon=":material/download:",
@@ -65,7 +65,7 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
 
 
 def _go_back(ctx: Context, run: str) -> None:
-    services.baselines.pin_run(ctx, run, repeats=1)
+    baselines.api.pin_run(ctx, run, repeats=1)
     markup.say_next("passed", f"{run} is the baseline again.")
 
 

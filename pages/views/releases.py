@@ -9,7 +9,7 @@ from pages.parts.edits_view import show_edits
 from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_review
-from slicewatch import gate, services, store, suites
+from slicewatch import baselines, gate, releases, store, suites
 from slicewatch.context import Context
 from slicewatch.model.figures import MARKS
 from slicewatch.model.phrases import count, when
@@ -26,13 +26,13 @@ Choice = tuple[Release, dict[str, str]]
 # A release never changes, so its id is all that a cache needs.
 @st.cache_resource(max_entries=16, show_spinner=False)
 def _release(_ctx: Context, release: str) -> Release:
-    return gate.decide.load_release(_ctx, release)
+    return releases.reviews.load_release(_ctx, release)
 
 
 @st.cache_resource(max_entries=16, show_spinner="Comparing…")
 def _comparison(_ctx: Context, baseline: str, candidate: str, state: str) -> Release:
     """`state` only keys the cache: runs gain samples, and what they are held to changes."""
-    return services.releases.compare(_ctx, baseline, candidate)
+    return gate.api.compare_runs(_ctx, baseline, candidate)
 
 
 def _linked_suite(ctx: Context) -> str | None:
@@ -63,7 +63,7 @@ def _choose_release(ctx: Context, suite: str) -> Choice | None:
         "Release", "release", list(labels), show=labels.__getitem__, clears=_DRILL_DOWN
     )
     kept = {name: st.query_params.get(name, "") for name in ("branch", "commit")}
-    return gate.reviews.attached(ctx, _release(ctx, chosen)), {"release": chosen, **kept}
+    return releases.reviews.with_reviews(ctx, _release(ctx, chosen)), {"release": chosen, **kept}
 
 
 def _choose_runs(ctx: Context, suite: str) -> Choice | None:
@@ -95,7 +95,7 @@ def _choose_runs(ctx: Context, suite: str) -> Choice | None:
 def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
     """Only scoring again can end a hold on a judge that has since been replaced."""
     is_doubted = any(judge.state != "trusted" for judge in release.judges)
-    if is_doubted and (cost := services.gates.cost_of_scoring_again(ctx, release)):
+    if is_doubted and (cost := gate.api.cost_of_scoring_again(ctx, release)):
         if controls.button("Score it again", type="primary", icon=":material/refresh:"):
             confirm.ask(
                 "The suite's judge has changed, so the stored answers are scored again, with up to "
@@ -103,13 +103,13 @@ def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
                 "called only if a slice must be redrawn.",
                 "Score and decide",
                 lambda ctx: address.follow(
-                    address.link("runs", run=services.gates.score_again(ctx, name))
+                    address.link("runs", run=gate.api.score_again(ctx, name))
                 ),
             )
         return
     advice = "With today's thresholds, judges' states and overrules. It calls no target."
     if controls.button("Decide again", icon=":material/refresh:", help=advice):
-        decided = services.releases.decide_again(ctx, name)
+        decided = gate.api.decide_again(ctx, name)
         address.follow(address.link("releases", release=decided))
 
 
@@ -118,16 +118,16 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         if release.baseline.run == release.candidate.run:
             markup.note("A run can't fail against itself. Choose two runs to record a release.")
         elif controls.button("Record as a release", icon=":material/gavel:"):
-            recorded = services.releases.record(ctx, release.baseline.run, release.candidate.run)
+            recorded = gate.api.record(ctx, release.baseline.run, release.candidate.run)
             address.follow(address.link("releases", release=recorded))
         return
     if release.verdict != "pass":
         offer_review(ctx, release)
         _offer_second_decision(ctx, release, release.release)
-    if services.baselines.can_be_anchored(ctx, release):
+    if baselines.api.can_be_anchored(ctx, release):
         advice = "Accepts the loss up to the baseline, and decides again. It makes no call."
         if controls.button("Make the baseline the anchor", icon=":material/anchor:", help=advice):
-            decided = services.baselines.anchor_and_decide_again(ctx, release.release)
+            decided = baselines.api.anchor_and_decide_again(ctx, release.release)
             address.follow(address.link("releases", release=decided))
     newer = release.newer_baseline and store.releases.pinned_run(ctx, release.suite)
     if (
@@ -135,11 +135,11 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         and newer != release.candidate.run
         and controls.button("Decide against the new baseline", icon=":material/refresh:")
     ):
-        decided = services.releases.decide_again(ctx, release.release, newer)
+        decided = gate.api.decide_again(ctx, release.release, newer)
         address.follow(address.link("releases", release=decided))
     run = release.candidate.run
     if (
-        gate.baselines.is_promotable(release)
+        baselines.pins.is_promotable(release)
         and store.releases.pinned_run(ctx, release.suite) != run
     ):
         offer_pin(ctx, run, release)

@@ -9,7 +9,7 @@ from pages.parts import address, case_table, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
-from slicewatch import services, store, suites
+from slicewatch import gate, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import LAYERS
@@ -38,15 +38,13 @@ def _offer_launch(ctx: Context, name: str) -> None:
             key=f"layer-{name}-{has_baseline}",
         )
         if st.button("Estimate the cost", icon=":material/calculate:"):
-            costs = services.gates.estimate(ctx, name, target.confirmed(), repeats)
+            costs = gate.api.estimate(ctx, name, target.confirmed(), repeats)
             markup.show("run.costs", costs=costs, cap=suite.definition.gate.budget().cap)
     does = {"": "without a gate", "full": "and gate"}.get(layer, f"and gate up to {layer}")
     label = f"Launch {does}" if has_baseline else "Launch"
     if controls.button(label, type="primary", icon=":material/play_arrow:"):
         if layer:
-            run = services.gates.gate(
-                ctx, name, target.confirmed(), None, layer, repeats, concurrency
-            )
+            run = gate.api.gate(ctx, name, target.confirmed(), None, layer, repeats, concurrency)
         else:
             run = slicewatch.runs.api.run(ctx, name, target.confirmed(), repeats, concurrency)
         address.follow(address.link("runs", run=run))

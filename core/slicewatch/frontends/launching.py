@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from slicewatch import gate, jobs, runs
+from slicewatch import jobs, releases, runs
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.gate_settings import Layer
@@ -63,7 +63,9 @@ def job(ctx: Context, name: str) -> Job:
         )
         return Job(name, status, found.progress or waiting, None, run, None)
     if found.status == "done" if found else run.status == "finished":
-        release = gate.decide.load_release(ctx, found.release) if found and found.release else None
+        release = (
+            releases.reviews.load_release(ctx, found.release) if found and found.release else None
+        )
         return Job(name, "done", None, None, run, release)
     told = found and found.error and with_action(found.error, found.action)
     error = run.stop_reason or told or run.commonest_error

@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic_core import to_jsonable_python
 
 import slicewatch
-from slicewatch import decision, runs, services, suites
+from slicewatch import decision, releases, runs, services, suites
 from slicewatch.context import Context
 from slicewatch.frontends import launching
 from slicewatch.model.drift import Kind
@@ -85,7 +85,7 @@ def build(ctx: Context) -> MCPServer:
         by default the pinned one. After `wait` seconds, follow it with read_job."""
         asked = {"suite": suite, "target": target, "baseline": baseline, "layer": layer}
         job = await _call(
-            lambda: services.gates.gate(
+            lambda: slicewatch.gate.api.gate(
                 ctx.but(key=key), **dict(checked(launching.GateRequest, **asked))
             )
         )
@@ -108,13 +108,13 @@ def build(ctx: Context) -> MCPServer:
     @server.tool(annotations=_READS)
     async def read_verdict(release: str) -> Document:
         """Read a release: its verdict, reasons, worst cells and five failing examples."""
-        return await _json(lambda: _verdict(slicewatch.gate.decide.load_release(ctx, release)))
+        return await _json(lambda: _verdict(releases.reviews.load_release(ctx, release)))
 
     @server.tool(annotations=_READS)
     async def read_failing_cases(release: str, slice: str = "all", offset: int = 0) -> Document:
         """Read the candidate's failed samples in a slice, 50 at a time, broken cases first."""
         return await _json(
-            lambda: _failing(ctx, slicewatch.gate.decide.load_release(ctx, release), slice, offset)
+            lambda: _failing(ctx, releases.reviews.load_release(ctx, release), slice, offset)
         )
 
     @server.tool(annotations=_READS)

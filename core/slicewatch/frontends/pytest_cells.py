@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
-from slicewatch import services
+from slicewatch import gate
 from slicewatch.disk.files import write_file
 from slicewatch.frontends.workspace import Workspace
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.messages import explained
 from slicewatch.model.release import Release
-from slicewatch.reports.stops import explain
+from slicewatch.releases.stops import explain
 
 _STOPS = ("regressed", "inconclusive")
 _SECONDS_FOR_ANOTHER_WORKER = 24 * 3600
@@ -51,9 +51,7 @@ def pytest_make_collect_report(
 class Gate(pytest.Collector):
     def collect(self) -> Iterator["CellTest"]:
         try:
-            cells = services.gates.cells_of(
-                self._workspace._context, self.name, self._option("target")
-            )
+            cells = gate.api.cells_of(self._workspace._context, self.name, self._option("target"))
         except SlicewatchError as error:
             raise self.CollectError(explained(error)) from None
         named = self.config.stash[_NAMED]

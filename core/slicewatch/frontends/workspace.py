@@ -8,7 +8,18 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from slicewatch import gate, jobs, receipts, runs, services, store, suites, traces
+from slicewatch import (
+    baselines,
+    gate,
+    jobs,
+    receipts,
+    releases,
+    runs,
+    services,
+    store,
+    suites,
+    traces,
+)
 from slicewatch.context import Context, SuiteName
 from slicewatch.frontends.python_suite import Suite
 from slicewatch.model.errors import InputError, SlicewatchError
@@ -17,8 +28,8 @@ from slicewatch.model.phrases import suggest
 from slicewatch.model.run import EVERY_BRANCH, GitFilter, OnProgress, Run, Sample
 
 if TYPE_CHECKING:
+    from slicewatch.gate.explainer import Explanation
     from slicewatch.model.comparison import Ranking
-    from slicewatch.model.explanation import Explanation
     from slicewatch.model.release import Edit, Release
     from slicewatch.traces.importer import TraceImport
     from slicewatch.traces.traffic import Coverage
@@ -136,10 +147,10 @@ class Workspace:
         ctx = self._context
         if run is None:
             return self.get_run(
-                services.baselines.pin_target(ctx, named, str(target), repeats, concurrency, **caps)
+                baselines.api.pin_target(ctx, named, str(target), repeats, concurrency, **caps)
             )
         return self.get_run(
-            services.baselines.pin_run(ctx, run, repeats, concurrency, suite=named, **caps)
+            baselines.api.pin_run(ctx, run, repeats, concurrency, suite=named, **caps)
         )
 
     @_worded
@@ -155,7 +166,7 @@ class Workspace:
         """Pins the candidate of a passed or overridden release."""
         run = self.get_release(release).candidate.run
         return self.get_run(
-            services.baselines.pin_run(
+            baselines.api.pin_run(
                 self._context,
                 run,
                 repeats,
@@ -169,7 +180,7 @@ class Workspace:
     @_worded
     def export_baseline(self, suite: PathOrName | Suite, file: PathOrName) -> Run:
         """Writes the pinned baseline to a file that `gate` takes as its `baseline`."""
-        run, content = services.baselines.export(self._context, self._named(suite), Path(file))
+        run, content = baselines.api.export(self._context, self._named(suite), Path(file))
         services.store.export(self._context, Path(file), content, "baseline file")
         return self.get_run(run)
 
@@ -188,9 +199,9 @@ class Workspace:
         `baseline` is a run, or a baseline file, which is rewritten. `target` is only needed for a
         judge that borrows the target's model.
         """
-        return services.baselines.open_edits(
-            self._context, self._named(suite), baseline, target
-        ).accept(name, reason)
+        return baselines.api.open_edits(self._context, self._named(suite), baseline, target).accept(
+            name, reason
+        )
 
     @_worded
     def gate(
@@ -218,8 +229,8 @@ class Workspace:
         caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls}
         ctx, choices = self._context, (baseline, layer, repeats, concurrency)
         if run is not None:
-            return services.gates.decide_on_run(ctx, named, run, *choices, **caps)
-        job = services.gates.gate(
+            return gate.api.decide_on_run(ctx, named, run, *choices, **caps)
+        job = gate.api.gate(
             ctx, named, str(target), *choices, reuse=reuse, max_traces=max_traces, **caps
         )
         release: Release = jobs.api.result_of(ctx, job)
@@ -268,7 +279,7 @@ class Workspace:
         max_calls: int | None = None,
     ) -> Explanation:
         """Shares a release's drop among the inputs that moved. A second time makes no call."""
-        job = services.releases.explain(self._context, release, repeats, max_cost, max_calls)
+        job = gate.api.explain(self._context, release, repeats, max_cost, max_calls)
         found: Explanation = jobs.api.result_of(self._context, job)
         return found
 
@@ -277,7 +288,7 @@ class Workspace:
         self, release: str, file: PathOrName, *, bundle: bool = False
     ) -> dict[str, Any]:
         """Writes a release's signed envelope, or its evidence bundle. Returns the receipt."""
-        signed = services.receipts.get(self._context, release)
+        signed = receipts.api.get(self._context, release)
         content = (
             receipts.bundle.bundle(self._context, release) if bundle else signed.envelope.encode()
         )
@@ -301,17 +312,13 @@ class Workspace:
     @_worded
     def review(self, release: str, *, real: bool, name: str, reason: str = "") -> Release:
         """Marks a block or hold as real, or as a false alarm."""
-        services.releases.review(
-            self._context, release, "real" if real else "false_alarm", name, reason
-        )
+        gate.api.review(self._context, release, "real" if real else "false_alarm", name, reason)
         return self.get_release(release)
 
     @_worded
     def override(self, release: str, *, name: str, reason: str) -> Release:
         """Records that a stopped release ships all the same. Its verdict stays."""
-        return self.get_release(
-            services.releases.review(self._context, release, "override", name, reason)
-        )
+        return self.get_release(gate.api.review(self._context, release, "override", name, reason))
 
     @_worded
     def runs(self, suite: PathOrName | Suite | None = None) -> list[Run]:
@@ -352,7 +359,7 @@ class Workspace:
 
     @_worded
     def get_release(self, release: str) -> Release:
-        return gate.decide.load_release(self._context, release)
+        return releases.reviews.load_release(self._context, release)
 
     def _named(self, suite: PathOrName | Suite) -> SuiteName:
         return suite._as_it_is_now(self._context) if isinstance(suite, Suite) else suite

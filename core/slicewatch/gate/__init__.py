@@ -5,15 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.gate import (
-        baselines,
-        decide,
-        examples,
-        manifest_diff,
-        overrules,
-        preview,
-        reviews,
-        thresholds,
-    )
+    from slicewatch.gate import api, thresholds
 else:
     __getattr__ = modules_of(__name__)

@@ -4,18 +4,17 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from slicewatch.baselines.edits import accepted_since, run_before_edits, terms_of
+from slicewatch.baselines.pins import anchor_of
 from slicewatch.clock import now
 from slicewatch.decision import rule, smoke
 from slicewatch.decision.cells import changed_cases
 from slicewatch.decision.edits import Terms, edits_between, without_open_edits
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases, usage_change
 from slicewatch.decision.rule import Outcome
-from slicewatch.gate import overrules, sides
-from slicewatch.gate.anchor import anchor_of
-from slicewatch.gate.edits.acceptance import accepted_since, run_before_edits, terms_of
-from slicewatch.gate.edits.unedited import UneditedComparison, with_effects
-from slicewatch.gate.examples import examples
-from slicewatch.gate.replay import trace_gaps
+from slicewatch.gate import replay as gate_replay
+from slicewatch.gate import sides
+from slicewatch.gate.unedited import UneditedComparison, with_effects
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import Finding, remedy
@@ -23,8 +22,9 @@ from slicewatch.model.gate_settings import GateSettings, Layer
 from slicewatch.model.judge import doubted
 from slicewatch.model.messages import sentence
 from slicewatch.model.release import Edit, Release, Side, Unedited
-from slicewatch.reports import notes, stops
-from slicewatch.reports.stops import GAPS, GateContext, causes_of, remedies
+from slicewatch.releases import notes, reviews, stops
+from slicewatch.releases.examples import examples
+from slicewatch.releases.stops import GAPS, GateContext, causes_of, remedies
 from slicewatch.runs import scoring
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.scores import graders_of
@@ -33,7 +33,7 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
 
 
-class Comparison:
+class RunPair:
     """Either run may still be growing. The settings default to the candidate's."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Comparison:
         evidence = self._evidence(before, after, anchor)
         outcome = rule.decide(evidence, layer)
         if layer == "replay":
-            replay = trace_gaps.replay_now(self._store, after.side.run, evidence, self._doubted)
+            replay = gate_replay.replay_now(self._store, after.side.run, evidence, self._doubted)
             outcome = replace(outcome, replay=replay)
         outcome, edits = self._decided_without_edits(outcome, evidence, layer)
         baseline, candidate = (get_run(self._store, run) for run in self._runs)
@@ -138,7 +138,7 @@ class Comparison:
             spent=self._budget.spent,
             usage=usage_change(before, after),
             replay=outcome.replay,
-            overrules=overrules.applied(self._store, after.side, self.suite),
+            overrules=reviews.overrules_applied(self._store, after.side, self.suite),
         )
         lost = notes.on_lost_slices(self._earlier, self.suite)
         others = notes.on(release, outcome, baseline, candidate)
@@ -153,7 +153,7 @@ class Comparison:
         second = rule.decide(as_pinned, layer)
         if outcome.replay:
             stricter = replace(evidence, settings=as_pinned.settings)
-            gaps = trace_gaps.judged(
+            gaps = gate_replay.judged_again(
                 self._store, self._runs[1], outcome.replay, stricter, self._doubted
             )
             second = replace(second, replay=gaps)
@@ -204,7 +204,7 @@ def outcome_under(store: Store, release: Release, settings: GateSettings) -> Out
     evidence, replay = _evidence_of(store, release, settings), release.replay
     if replay:
         untrusted = doubted(release.judges, settings.allow_uncalibrated)
-        replay = trace_gaps.judged(store, release.candidate.run, replay, evidence, untrusted)
+        replay = gate_replay.judged_again(store, release.candidate.run, replay, evidence, untrusted)
     still_open = any(edit.is_open and edit.kind != "limit" for edit in release.edits)
     outcome = rule.decide(evidence, release.layer)
     return replace(outcome, replay=replay, unedited=release.unedited if still_open else None)

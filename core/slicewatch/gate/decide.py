@@ -3,21 +3,20 @@
 import secrets
 from dataclasses import replace
 
+from slicewatch.baselines import edits
 from slicewatch.clock import now
-from slicewatch.gate import reviews
-from slicewatch.gate.comparison import Comparison
-from slicewatch.gate.edits import acceptance
-from slicewatch.model.actor import reads
+from slicewatch.gate.comparison import RunPair
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings, Layer
 from slicewatch.model.hashing import system_of
-from slicewatch.model.release import Earlier, Release, as_decided
+from slicewatch.model.release import Earlier, Release
 from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.receipts.issuer import add_with_receipt
-from slicewatch.reports import notes, stops
+from slicewatch.releases import notes, stops
+from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import finished_run, get_run, suite_of
 from slicewatch.store import jobs, releases, suites
 from slicewatch.store.database import Store
@@ -39,7 +38,7 @@ def compare(
     candidate = finished_run(store, candidate_run, whole=layer != "smoke")
     finished_run(store, baseline_run, candidate.suite, whole=layer != "smoke")
     try:
-        comparison = Comparison(store, baseline_run, candidate_run, settings, budget)
+        comparison = RunPair(store, baseline_run, candidate_run, settings, budget)
         return comparison.release(layer, named=named)
     except (KeyRefused, WaitTooLong, CapReached) as cause:
         raise InputError(f"The baseline could not be scored again. {cause}") from None
@@ -101,22 +100,16 @@ def decide_again(store: Store, release: Release, baseline_run: str | None = None
 def accept_and_decide_again(store: Store, release: Release, name: str, reason: str) -> Release:
     """Accepts the edits that the release showed, and no later one. A second time adds nothing."""
     waiting = [edit for edit in release.edits if edit.accepted_by is None]
-    signed = acceptance.signed(store.actor, waiting, name, reason)
+    signed = edits.signed_acceptance(store.actor, waiting, name, reason)
     with store.lock(f"accept-{release.release}", _SECONDS_FOR_A_DECISION):
         newest = releases.newest_first(store, candidate_run=release.candidate.run, limit=1)[0]
         last = load_release(store, newest.id)
         if last.baseline.run == release.baseline.run and not any(e.is_open for e in last.edits):
             return last
         baseline = release.baseline.run
-        for run in filter(None, (baseline, acceptance.earlier_pin(store, baseline))):
-            acceptance.add(store, run, signed)
+        for run in filter(None, (baseline, edits.earlier_pin(store, baseline))):
+            edits.add(store, run, signed)
         return decide_again(store, release)
-
-
-@reads
-def load_release(store: Store, release: str) -> Release:
-    """As it was decided, with what people have said of it since."""
-    return reviews.attached(store, as_decided(releases.get(store, release).document))
 
 
 def _with_its_past(store: Store, release: Release) -> Release:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from slicewatch.gate.comparison import Comparison
+from slicewatch.baselines import drawing
+from slicewatch.gate import replay
+from slicewatch.gate.comparison import RunPair
 from slicewatch.gate.decide import record
-from slicewatch.gate.replay import trace_run
 from slicewatch.gate.sampler import GateSampler, first_look
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import Finding, InputError, RunStopped, remedy
@@ -15,9 +16,10 @@ from slicewatch.model.job import GateJob
 from slicewatch.model.messages import sentence
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release
-from slicewatch.model.run import OnProgress
-from slicewatch.receipts import keys
+from slicewatch.model.run import AUTO_DEPTHS, NOISY_PIN, OnProgress
+from slicewatch.receipts import envelope
 from slicewatch.runs.browse import finished_run
+from slicewatch.runs.estimate import Estimate
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.runner import executing
 from slicewatch.store import releases, runs
@@ -35,10 +37,10 @@ def check(
     store: Store, sides: list[Plan], layer: Layer, budget: Budget, traces: int | None
 ) -> None:
     """Raises InputError for whatever would waste the gate. The last side is the candidate."""
-    keys.signing_key()
+    envelope.signing_key()
     first_look(store, sides, layer).check_against(budget)
     if layer == "replay":
-        trace_run.check(store, sides[-1], traces)
+        replay.check(store, sides[-1], traces)
 
 
 def carry_out(
@@ -52,7 +54,7 @@ def carry_out(
     row = runs.get(store, gate.run)
     if row.status == "finished":  # it was killed between its last sample and its verdict
         ended_in_smoke = row.plan.only or (gate.layer == "replay" and not row.plan.replay)
-        comparison = Comparison(store, gate.baseline, gate.run, budget=budget)
+        comparison = RunPair(store, gate.baseline, gate.run, budget=budget)
         return _record(store, gate, comparison, "smoke" if ended_in_smoke else gate.layer)
     is_live = gate.live_baseline and runs.get(store, gate.baseline).status != "finished"
     if not is_live:
@@ -68,7 +70,7 @@ def carry_out(
             layer = sampler.draw()
             sampler.draw_without_edits(layer, stack, on_progress)
             if layer == "replay":
-                trace_run.replay(
+                replay.replay(
                     store, gate.run, plans[gate.run], budget, gate.max_traces, on_progress
                 )
     except RunStopped as stop:  # whichever side stopped, the candidate's run resumes both
@@ -77,7 +79,7 @@ def carry_out(
 
 
 def _record(
-    store: Store, gate: GateJob, comparison: Comparison, layer: Layer, *, capped: bool = False
+    store: Store, gate: GateJob, comparison: RunPair, layer: Layer, *, capped: bool = False
 ) -> Release:
     release = comparison.release(layer, capped=capped, named=gate.named)
     began, pins = runs.get(store, gate.run).created_at, releases.pins(store, release.suite)
@@ -92,3 +94,22 @@ def _record(
             findings=(*release.findings, found),
         )
     return record(store, release)
+
+
+def costs(store: Store | None, plan: Plan) -> dict[str, Estimate]:
+    pinned = releases.pinned_run(store, plan.suite.name) if store else None
+    gated, depth = drawing.for_a_gate(store, plan, pinned), drawing.for_a_pin(plan)
+    by_noise = plan.auto and drawing.is_chosen_by_noise(plan)
+    old = drawing.top_up_for(store, plan)
+    found = {
+        "smoke": first_look(store, [gated], "smoke"),
+        "full": first_look(store, [gated], "full"),
+        "redraws_at_most": drawing.deepening_cost(
+            store, gated, AUTO_DEPTHS[-1] if by_noise else depth
+        ),
+        "pin": drawing.pin_cost(store, plan, depth, old),
+        "pin_if_noisy": drawing.pin_cost(store, plan, NOISY_PIN, old) if by_noise else None,
+        "pin_afresh": drawing.pin_cost(store, plan, depth, None) if old else None,
+        "replay": replay.cost(store, plan) if store else None,
+    }
+    return {work: cost for work, cost in found.items() if cost}

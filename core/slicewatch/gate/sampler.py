@@ -8,7 +8,7 @@ from slicewatch.decision import rule, smoke
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Judged
-from slicewatch.gate.comparison import Comparison
+from slicewatch.gate.comparison import RunPair
 from slicewatch.model.budget import Budget
 from slicewatch.model.gate_settings import Layer
 from slicewatch.model.job import GateJob
@@ -51,7 +51,7 @@ class GateSampler:
         self._sides = sides
         self._candidate = sides[-1]
         self._budget = budget
-        self.comparison = Comparison(store, request.baseline, self._candidate.run, budget=budget)
+        self.comparison = RunPair(store, request.baseline, self._candidate.run, budget=budget)
         self.capped = False
         self._own_cases: _Routes = [(side, {c: c for c in side.plan.suite.by_id}) for side in sides]
 

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from slicewatch._util.bulk import batches
 from slicewatch.decision.evidence import Scored
-from slicewatch.gate import overrules
 from slicewatch.model.hashing import manifest_of
 from slicewatch.model.release import Side
 from slicewatch.model.run import FULL_DEPTH
 from slicewatch.model.suite import Suite
+from slicewatch.releases import reviews
 from slicewatch.runs.scores import scoresheet
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.grading import is_empty
@@ -28,7 +28,7 @@ def side_of(store: Store, row: RunRow, suite: Suite, *, drawn_by_gate: bool) -> 
         user=row.plan.user,
         first_look=repeats if redrawable else None,
         auto=redrawable and row.plan.auto,
-        overruled=tuple(overrules.cleared(store, row.id, suite)),
+        overruled=tuple(reviews.overruled_samples(store, row.id, suite)),
     )
 
 

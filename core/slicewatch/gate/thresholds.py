@@ -1,19 +1,43 @@
-"""Edits to a stored suite's gate settings."""
+"""Edits to a suite's gate settings, and what they would have made of past releases."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
-from slicewatch.gate.edits.acceptance import of_saved_thresholds
-from slicewatch.model.actor import writes
+from slicewatch.baselines.edits import of_saved_thresholds
+from slicewatch.gate.comparison import outcome_under
+from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import EditConflict, InputError
-from slicewatch.model.gate_settings import GateSettings, spread_over, with_user_drops
+from slicewatch.model.gate_settings import GateSettings, Verdict, spread_over, with_user_drops
 from slicewatch.model.phrases import suggest
+from slicewatch.model.release import Review
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
-from slicewatch.store import suites
+from slicewatch.releases.reviews import load_release
+from slicewatch.releases.stops import headline
+from slicewatch.runs.browse import suite_of
+from slicewatch.store import releases, suites
 from slicewatch.store.database import Store
+
+RELEASES = 20
+
+
+@dataclass(frozen=True)
+class Previewed:
+    release: str
+    created_at: datetime
+    target: str
+    was: Verdict
+    #: "hold" may also mean that the gate would have redrawn a slice, which a preview can't.
+    would_be: Verdict
+    headline: str
+    review: Review | None
+
+    @property
+    def differs(self) -> bool:
+        return self.was != self.would_be
 
 
 def changed(
@@ -51,3 +75,25 @@ def save(
         return replace(suite, definition=suite.definition.model_copy(update={"gate": settings}))
 
     return suites.edit(store, name, change, accepted=partial(of_saved_thresholds, store.actor.name))
+
+
+@reads
+def past_releases(store: Store, suite: str) -> list[str]:
+    """But for any whose cases were all forgotten."""
+    latest = releases.newest_first(store, suite, limit=RELEASES)
+    return [line.id for line in latest if suite_of(store, line.candidate_run).cases]
+
+
+@reads
+def preview(store: Store, release: str, settings: GateSettings) -> Previewed:
+    past = load_release(store, release)
+    outcome = outcome_under(store, past, settings)
+    return Previewed(
+        release=release,
+        created_at=past.created_at,
+        target=past.candidate.target,
+        was=past.verdict,
+        would_be=outcome.verdict,
+        headline=headline(outcome, past.layer, past.moved),
+        review=past.review,
+    )

@@ -15,7 +15,7 @@ from slicewatch.model.messages import explained
 from slicewatch.model.phrases import count, joined, suggest
 from slicewatch.plugins import SCORERS, TARGETS, TRACE_FORMATS
 from slicewatch.providers.catalogue import list_models
-from slicewatch.receipts import chain, keys
+from slicewatch.receipts import envelope, verification
 from slicewatch.receipts.envelope import Envelope
 from slicewatch.receipts.verification import Trusted
 from slicewatch.runs.plan import SuiteSource, plan_run
@@ -108,22 +108,24 @@ def _store(store: Store | None, location: Location) -> str:
 
 
 def _signing_key() -> str:
-    key = keys.own_key()
+    key = envelope.own_key()
     return (
-        f"Its id is {keys.key_id(key.public_key())[:16]}." if key else "The first gate makes one."
+        f"Its id is {envelope.key_id(key.public_key())[:16]}."
+        if key
+        else "The first gate makes one."
     )
 
 
 def _records(store: Store) -> str:
     if flaws := audit_log.checked(store)[1]:
         raise InputError(f"{flaws[0]} Restore a backup.")
-    key = keys.own_key()
+    key = envelope.own_key()
     envelopes = [Envelope.read(each) for each in receipts.envelopes(store)]
     signers = {signer for each in envelopes if each for signer, _ in each.signatures}
-    if key is None or signers != {keys.key_id(key.public_key())}:
+    if key is None or signers != {envelope.key_id(key.public_key())}:
         others = " Other keys signed receipts, which only those keys verify." * bool(signers)
         return f"The audit log is whole.{others}"
-    found = chain.verify_store(store, Trusted([key.public_key()]))
+    found = verification.verify_store(store, Trusted([key.public_key()]))
     if not found.valid:
         raise InputError(f"{found.problems[0]} Restore a backup.")
     return " ".join(found.checked)

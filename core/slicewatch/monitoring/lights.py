@@ -1,7 +1,6 @@
 """A suite's four kinds of drift as they stand now, each against its baseline."""
 
 from slicewatch.decision.ranking import worst_first, worst_gaps_first
-from slicewatch.gate.decide import load_release
 from slicewatch.judges import roster
 from slicewatch.model.drift import Light, State
 from slicewatch.model.figures import signed
@@ -9,6 +8,7 @@ from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count, joined
 from slicewatch.model.release import Release
 from slicewatch.model.run import GitFilter
+from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import get_run
 from slicewatch.store import releases, versions
 from slicewatch.store.database import Store

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from slicewatch.decision.ranking import worst_first
-from slicewatch.gate.decide import load_release
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
@@ -16,6 +15,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.monitoring.first_steps import Step, first_steps
 from slicewatch.monitoring.latest import SEARCHED, deciding
 from slicewatch.monitoring.lights import lights
+from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import get_run, list_runs
 from slicewatch.store import releases, runs, suites
 from slicewatch.store.database import Store

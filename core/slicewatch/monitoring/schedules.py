@@ -5,8 +5,8 @@ from typing import Literal, get_args
 
 from cronsim import CronSim, CronSimError
 
+from slicewatch.baselines.pins import pinned_run
 from slicewatch.clock import now
-from slicewatch.gate.baselines import pinned_run
 from slicewatch.gate.layers import checked_layer
 from slicewatch.judges import roster
 from slicewatch.model.actor import reads, writes

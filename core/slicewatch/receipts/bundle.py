@@ -1,21 +1,23 @@
-"""An evidence bundle: a zip file with a receipt and all that it signs."""
+"""An evidence bundle: a zip file with a receipt, all that it signs, and what was erased since."""
 
 import hashlib
 import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from slicewatch.disk.files import check_size
 from slicewatch.model import limits
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
-from slicewatch.model.release import as_decided
-from slicewatch.receipts import keys, redaction
+from slicewatch.model.phrases import joined
+from slicewatch.model.release import Release, as_decided
+from slicewatch.receipts import envelope
 from slicewatch.receipts.contents import FILES, Contents
 from slicewatch.receipts.envelope import OVERRIDE_TYPE, enclose, receipt_in
-from slicewatch.store import receipts, releases, reviews
+from slicewatch.store import audit_log, receipts, releases, reviews, runs
 from slicewatch.store.database import Store
 
 RECEIPT, TIMESTAMP, OVERRIDE = "receipt.json", "receipt.tsr", "override.json"
@@ -23,6 +25,8 @@ REDACTION = "redaction.json"
 _OWN = (RECEIPT, TIMESTAMP, OVERRIDE, REDACTION, *FILES)
 #: What an operating system adds when a folder is packed again.
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|Thumbs\.db$)|/$")
+REDACTION_TYPE = "application/vnd.slicewatch.redaction+json"
+_DID = {"forget": "something was forgotten", "prune": "its answers were pruned"}
 
 
 @reads
@@ -39,7 +43,7 @@ def bundle(store: Store, release: str) -> bytes:
             _add(packed, TIMESTAMP, iter([row.timestamp]))
         hashes = {name: _add(packed, name, pieces()) for name, pieces in contents.files().items()}
         if changed := {name: sha for name, sha in hashes.items() if sha != signed.get(name)}:
-            if (explained := redaction.statement(store, decided, changed)) is None:
+            if (explained := redaction_statement(store, decided, changed)) is None:
                 raise InputError(
                     f"What the store holds for {next(iter(changed))} is not what the receipt of "
                     f"{release} signed, so the store was changed. Restore a backup."
@@ -53,7 +57,7 @@ def bundle(store: Store, release: str) -> bytes:
             _add(
                 packed,
                 OVERRIDE,
-                iter([enclose(OVERRIDE_TYPE, override, keys.signing_key()).encode()]),
+                iter([enclose(OVERRIDE_TYPE, override, envelope.signing_key()).encode()]),
             )
     return archive.getvalue()
 
@@ -101,3 +105,31 @@ def _add(packed: zipfile.ZipFile, name: str, pieces: Iterator[bytes]) -> str:
             file.write(piece)
             sha.update(piece)
     return sha.hexdigest()
+
+
+def redaction_statement(store: Store, release: Release, files: Mapping[str, str]) -> str | None:
+    """`files` are those that differ, with their present hashes. None if nothing explains that."""
+    sides = release.baseline, release.candidate, release.anchor, release.replay
+    pruned = [runs.get(store, side.run).pruned_at for side in sides if side and side.run]
+    since = (
+        [{"action": "prune", "at": max(filter(None, pruned)).isoformat()}] if any(pruned) else []
+    )
+    since += [
+        {"action": event.action, "at": event.at.isoformat(), "entry": str(event.number)}
+        for event in audit_log.checked(store)[0]
+        if event.at >= release.created_at
+        and (event.action == "forget" or (event.action, event.suite) == ("delete", None))
+    ]
+    said = {"release": release.release, "files": dict(files), "since": since}
+    return enclose(REDACTION_TYPE, said, envelope.signing_key()) if since else None
+
+
+def redaction_sentence(said: Mapping[str, Any]) -> str:
+    causes = (
+        f"{_DID.get(each['action'], 'an audit set was deleted')} on {each['at'][:10]}"
+        for each in said["since"]
+    )
+    return (
+        f"Redacted: {joined(list(said['files']))}, since {joined(list(dict.fromkeys(causes)))}. "
+        "The same key has signed what is left of them."
+    )

@@ -23,7 +23,7 @@ from slicewatch.model.run import Depth, Mark, Measured
 from slicewatch.model.suite import Suite
 from slicewatch.receipts import contents
 from slicewatch.receipts.envelope import Receipt
-from slicewatch.receipts.fields import scores_of
+from slicewatch.receipts.issuer import scores_of
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.scorers.grading import is_empty
 

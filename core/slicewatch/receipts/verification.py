@@ -1,4 +1,4 @@
-"""Verifies a receipt, a bundle or a chain, with no store and no network."""
+"""Verifies a receipt, a bundle or a chain with no network, or a store's chain against its log."""
 
 import hashlib
 import json
@@ -10,14 +10,16 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from slicewatch.decision import archive, rule
+from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError, SlicewatchError, remedy
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.run import JSON_FORMAT
-from slicewatch.receipts import bundle, contents, redaction, timestamps
-from slicewatch.receipts.envelope import OVERRIDE_TYPE, Envelope, Receipt, anchor_of
-from slicewatch.receipts.fields import samples_sha
-from slicewatch.receipts.keys import key_id
+from slicewatch.receipts import bundle, contents, timestamps
+from slicewatch.receipts.envelope import OVERRIDE_TYPE, Envelope, Receipt, anchor_of, key_id
+from slicewatch.receipts.issuer import samples_sha
 from slicewatch.receipts.recomputation import Bundled
+from slicewatch.store import audit_log, receipts, releases
+from slicewatch.store.database import Store
 
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
@@ -168,7 +170,9 @@ def _verify_bundle(files: dict[str, bytes | None], trusted: Trusted) -> Verifica
     if not receipt or len(whole) < len(contents.FILES):
         return found
     try:
-        found.redaction = _signed_word(found, files, bundle.REDACTION, redaction.TYPE, trusted)
+        found.redaction = _signed_word(
+            found, files, bundle.REDACTION, bundle.REDACTION_TYPE, trusted
+        )
         _check_evidence(found, receipt, whole)
         found.override = _signed_word(found, files, bundle.OVERRIDE, OVERRIDE_TYPE, trusted)
     except (*_UNREADABLE, SlicewatchError):
@@ -184,7 +188,7 @@ def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, byte
         f"{name} was changed: it is not what the receipt signed." for name in changed
     ]
     if found.redaction:
-        found.notes.append(redaction.sentence(found.redaction))
+        found.notes.append(bundle.redaction_sentence(found.redaction))
     elif not changed and samples_sha(hashes) == receipt["samples_sha"]:
         found.checked.append(f"All {len(files)} evidence files have their signed hashes.")
     elif not changed:
@@ -235,3 +239,61 @@ def _check_timestamp(
     if trusted.roots:
         return found.checked.append(f"The authority saw it at {moment:%Y-%m-%d %H:%M:%S} UTC.")
     return found.notes.append("Its timestamp is not checked without the authority's certificate.")
+
+
+@reads
+def chain_head(store: Store) -> dict[str, Any]:
+    """Published, it shows later that nothing up to here was removed or rewritten."""
+    with store.reading() as session:
+        last, logged = receipts.latest(session), audit_log.latest(session)
+    if last is None:
+        raise InputError("There is no receipt yet. Every gate makes one.")
+    return {
+        "format": JSON_FORMAT,
+        "number": last.number,
+        "release_id": last.release,
+        "anchor": last.anchor,
+        "log_head": logged and logged.sha,
+    }
+
+
+def verify_store(store: Store, trusted: Trusted) -> Verification:
+    logged, flaws = audit_log.checked(store)
+    found, whole = verify_chain(receipts.envelopes(store), trusted)
+    entries = {None, *(event.sha for event in logged)}
+    if not flaws:
+        anchored = [*whole, *([trusted.head] if trusted.head else [])]
+        flaws = [
+            f"The audit log is not the one that {each['release_id']} knew: it was rewritten."
+            for each in anchored
+            if each["log_head"] not in entries
+        ][:1]
+    if found.valid:
+        signed = {each["release_id"]: each["verdict"] for each in whole}
+        stored = releases.verdicts(store)
+        deleted = {event.suite: event.number for event in logged if _deletes_a_suite(event)}
+        gone = {
+            event.subject
+            for event in logged
+            if event.action == "release" and event.number < deleted.get(event.suite, 0)
+        } - stored.keys()
+        flaws += [
+            f"The receipt of {event.subject} is missing from the chain."
+            for event in logged
+            if event.action == "release" and event.subject not in signed
+        ]
+        flaws += [
+            f'The stored verdict of {release} is not the signed "{verdict}".'
+            for release, verdict in signed.items()
+            if stored.get(release) != {verdict} and release not in gone
+        ]
+    found.problems += flaws
+    if not flaws:
+        found.checked.append(f"The audit log is whole: {count(len(logged), 'event')}.")
+    if redacted := {number for event in logged for number in event.redacts}:
+        found.notes.append(f"A forgotten text was taken out of {count(len(redacted), 'event')}.")
+    return found
+
+
+def _deletes_a_suite(event: audit_log.Event) -> bool:
+    return event.action == "delete" and event.subject == event.suite

@@ -6,8 +6,8 @@ from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
     from slicewatch.reports import (
+        api,
         curation,
-        edit_wording,
         erasure_wording,
         spreadsheets,
         terminal,

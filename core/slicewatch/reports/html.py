@@ -14,10 +14,10 @@ from slicewatch.model.comparison import Ranking
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.release import Cell, Release, SideBySide
 from slicewatch.model.target import as_text
-from slicewatch.reports import edit_wording, wording
+from slicewatch.releases import text as releases_text
+from slicewatch.releases.text import gap_word
+from slicewatch.releases.view import by_slice, cases_of, dimensions_in, reach_of
 from slicewatch.reports.comparison_wording import of_judge
-from slicewatch.reports.grid import by_slice, cases_of, dimensions_in, reach_of
-from slicewatch.reports.replay_wording import gap_word
 from slicewatch.reports.transcripts import paired_steps, steps_of
 from slicewatch.runs.case_grid import GridRow
 
@@ -73,11 +73,16 @@ def environment(*folders: Path) -> Environment:
         *(phrases.count, phrases.clip, phrases.one_line, as_text, steps_of, paired_steps),
         *(by_slice, cases_of, dimensions_in, gap_word, worst_gaps_first, worst_edits_first),
         *(figures.figure, figures.signed, figures.p_figure, figures.tone, of_judge),
-        *(wording.status_word, wording.flips, wording.usage_change_words, wording.in_brief),
+        *(
+            releases_text.status_word,
+            releases_text.flips,
+            releases_text.usage_change_words,
+            releases_text.in_brief,
+        ),
     )
     templates.globals |= {each.__name__: each for each in helpers}
-    templates.globals |= {"DIMENSIONS": DIMENSIONS, "DENSE_LEGEND": wording.DENSE_LEGEND}
-    templates.globals |= {"MARKS": figures.MARKS, "edited": edit_wording}
+    templates.globals |= {"DIMENSIONS": DIMENSIONS, "DENSE_LEGEND": releases_text.DENSE_LEGEND}
+    templates.globals |= {"MARKS": figures.MARKS, "edited": releases_text}
     return templates
 
 

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from slicewatch.model.release import Release
-from slicewatch.reports.edit_wording import summary
-from slicewatch.reports.replay_wording import explain_gap
-from slicewatch.reports.stops import explain
+from slicewatch.releases.stops import explain
+from slicewatch.releases.text import edits_summary, explain_gap
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PROBLEMS = {"regressed": "failure", "inconclusive": "error", "block": "failure", "hold": "error"}
@@ -31,7 +30,7 @@ def _suite(release: Release) -> Element:
     stamp = release.created_at.isoformat(timespec="seconds")
     suite = Element("testsuite", name=release.suite, timestamp=stamp)
     facts = {"release": release.release or "", "verdict": release.verdict, "layer": release.layer}
-    facts |= {"edits": summary(release.edits)} if release.edits else {}
+    facts |= {"edits": edits_summary(release.edits)} if release.edits else {}
     facts |= {"earlier_blocks": " ".join(release.earlier_blocks)} if release.earlier_blocks else {}
     said = release.override
     override = f"Overridden by {said.name}: {said.reason}" if said else ""

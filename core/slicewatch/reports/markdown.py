@@ -10,9 +10,8 @@ from slicewatch.model.figures import MARKS, figure, p_figure, signed
 from slicewatch.model.gate_settings import GRAVEST_FIRST
 from slicewatch.model.phrases import clip, count, one_line, printable, when
 from slicewatch.model.release import Cell, Edit, Example, Release, Replay
-from slicewatch.reports import edit_wording
-from slicewatch.reports.replay_wording import gap_word
-from slicewatch.reports.wording import flips, status_word, usage_change_words
+from slicewatch.releases import text as releases_text
+from slicewatch.releases.text import flips, gap_word, status_word, usage_change_words
 
 #: By this line a workflow finds the comment to update.
 MARKER = "<!-- slicewatch -->"
@@ -110,8 +109,12 @@ def _edits_table(edits: Sequence[Edit], rows: int) -> str:
     lines.append("|---|---|---|---|---|---|")
     for edit in worst_edits_first(edits)[:rows]:
         values = (
-            *(edit_wording.subject(edit), edit_wording.what(edit), *edit_wording.sides(edit)),
-            *(edit_wording.effect(edit), edit.accepted_by or ""),
+            *(
+                releases_text.edit_subject(edit),
+                releases_text.edit_kind(edit),
+                *releases_text.edit_sides(edit),
+            ),
+            *(releases_text.edit_effect(edit), edit.accepted_by or ""),
         )
         lines.append(f"| {' | '.join(_text(each, 80) for each in values)} |")
     more = f"\n\n{count(len(edits) - rows, 'more edit')} did not fit." if len(edits) > rows else ""

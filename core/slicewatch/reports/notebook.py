@@ -9,8 +9,8 @@ from slicewatch.model.case import ALL
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.run import Run, Sample
 from slicewatch.model.suite import Suite
+from slicewatch.releases.view import by_slice, dimensions_in
 from slicewatch.reports import html
-from slicewatch.reports.grid import by_slice, dimensions_in
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from slicewatch.baselines.pins import Pin
+from slicewatch.gate.thresholds import Previewed
 from slicewatch.model.figures import figure
 from slicewatch.model.phrases import count, one_line, when
 from slicewatch.model.release import Edit
-from slicewatch.model.track_record import Pin, Previewed, TrackRecord
-from slicewatch.reports import edit_wording
+from slicewatch.releases import text as releases_text
+from slicewatch.releases.reviews import TrackRecord
+from slicewatch.releases.text import review_word
 from slicewatch.reports.terminal import marked, print_table, say
-from slicewatch.reports.wording import review_word
 
 
 def print_pins(console: Console, pins: Sequence[Pin]) -> None:
@@ -30,8 +32,8 @@ def print_edits(console: Console, edits: Sequence[Edit]) -> None:
     if not edits:
         say(console, "Nothing to accept: no edit since the pin is open.")
     for edit in edits:
-        was = edit_wording.effect(edit)
-        say(console, f"  {edit_wording.line(edit)}{f' (unedited: {was})' if was else ''}")
+        was = releases_text.edit_effect(edit)
+        say(console, f"  {releases_text.edit_line(edit)}{f' (unedited: {was})' if was else ''}")
 
 
 def print_track_record(console: Console, record: TrackRecord) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
+from slicewatch.gate.explainer import Explanation
 from slicewatch.model.drift import Light, Series
-from slicewatch.model.explanation import Explanation
 from slicewatch.model.figures import figure, signed
 from slicewatch.model.phrases import count, one_line, when
 from slicewatch.model.trace import Trace

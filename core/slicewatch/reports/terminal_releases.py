@@ -9,10 +9,9 @@ from slicewatch.decision.ranking import worst_first, worst_gaps_first
 from slicewatch.model.figures import figure, p_figure, signed
 from slicewatch.model.phrases import count, one_line, when
 from slicewatch.model.release import Release, Replay
-from slicewatch.reports.grid import dimensions_in
-from slicewatch.reports.replay_wording import gap_word
+from slicewatch.releases.text import flips, gap_word, review_word, status_word, usage_change_words
+from slicewatch.releases.view import dimensions_in
 from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say_status
-from slicewatch.reports.wording import flips, review_word, status_word, usage_change_words
 
 
 def print_release(console: Console, release: Release) -> None:

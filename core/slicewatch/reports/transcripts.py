@@ -1,6 +1,8 @@
-"""A transcript as steps to show, and the step at which two of them part."""
+"""Two answers side by side: the words that differ, or the step at which two transcripts part."""
 
+import difflib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -18,6 +20,8 @@ from slicewatch.model.transcript import (
 )
 
 _FIRST, _LAST, _AROUND = 60, 30, 10
+# The matcher takes quadratic time, and a page shows no more than this anyway.
+_MOST_WORDS = 2_000
 
 
 @dataclass(frozen=True)
@@ -134,3 +138,15 @@ def _shortened(steps: list[Step]) -> list[Step]:
     ]
     before = [0, *(step.number for step in kept)]
     return [replace(s, skipped=s.number - n - 1) for s, n in zip(kept, before, strict=False)]
+
+
+def word_diff(before: str, after: str) -> list[tuple[str, str]]:
+    """Pieces of text, each marked "-" (only before), "+" (only after) or " "."""
+    old, new = (re.findall(r"\s+|\w+|\W", text)[: 2 * _MOST_WORDS] for text in (before, after))
+    pieces = []
+    for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(
+        str.isspace, old, new
+    ).get_opcodes():
+        removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+        pieces += [(" ", added)] if change == "equal" else [("-", removed), ("+", added)]
+    return [piece for piece in pieces if piece[1]]

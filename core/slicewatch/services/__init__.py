@@ -11,17 +11,12 @@ from slicewatch._util.package import modules_of
 if TYPE_CHECKING:
     from slicewatch.services import (
         alerts,
-        baselines,
         comparisons,
-        downloads,
         drafts,
         drift,
         due,
         erasure,
         failures,
-        gates,
-        receipts,
-        releases,
         rescoring,
         settings,
         store,

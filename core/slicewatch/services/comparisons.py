@@ -10,6 +10,7 @@ from slicewatch.clock import now
 from slicewatch.compare import entries, preferences, ranking
 from slicewatch.compare.drawing import Race
 from slicewatch.context import Context, SuiteName, creates
+from slicewatch.gate import api as gate_api
 from slicewatch.jobs import api as jobs_api
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges import pairs, roster
@@ -29,7 +30,6 @@ from slicewatch.runs.browse import prompt_of, suite_of
 from slicewatch.runs.case_grid import CaseGrid, GridRow
 from slicewatch.runs.estimate import Estimate
 from slicewatch.runs.plan import SuiteSource
-from slicewatch.services import gates
 from slicewatch.store import comparisons
 
 _MOST_CELLS_IN_A_FILE = 8_000
@@ -113,7 +113,7 @@ def gate_entry(ctx: Context, comparison: str, entry: int) -> str:
     found = comparisons.get(ctx, comparison)
     chosen = found.entries[entry]
     prompt = prompt_of(ctx, chosen.run).text if chosen.prompt else None
-    return gates.gate(ctx, found.suite, chosen.target, prompt=prompt, reuse=False)
+    return gate_api.gate(ctx, found.suite, chosen.target, prompt=prompt, reuse=False)
 
 
 @reads

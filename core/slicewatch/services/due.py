@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from slicewatch.clock import now
 from slicewatch.context import Context
+from slicewatch.gate import api as gate_api
 from slicewatch.jobs import api as jobs_api
 from slicewatch.judges import api as judges_api
 from slicewatch.judges import roster
@@ -15,7 +16,7 @@ from slicewatch.model.messages import explained
 from slicewatch.monitoring import causes, schedules
 from slicewatch.reports.erasure_wording import tally
 from slicewatch.runs.browse import list_runs
-from slicewatch.services import erasure, gates
+from slicewatch.services import erasure
 from slicewatch.store import alerts, suites
 from slicewatch.store import schedules as stored
 from slicewatch.store.schema.server import ScheduleRow
@@ -91,7 +92,7 @@ def _calibrate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
 
 
 def _gate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
-    job = gates.gate(
+    job = gate_api.gate(
         ctx, row.subject, row.options["target"], None, row.options["layer"], reuse=False
     )
     release = jobs_api.result_of(ctx, job)

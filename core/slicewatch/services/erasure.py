@@ -8,9 +8,9 @@ from datetime import timedelta
 from unicodedata import east_asian_width
 
 from slicewatch._util.bulk import batches
+from slicewatch.baselines.pins import anchor_of
 from slicewatch.clock import now
 from slicewatch.context import Context
-from slicewatch.gate.anchor import anchor_of
 from slicewatch.jobs import lifecycle
 from slicewatch.model import limits
 from slicewatch.model.actor import for_anyone, writes

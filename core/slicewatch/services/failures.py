@@ -6,12 +6,12 @@ from slicewatch._util.bulk import collecting_rarely
 from slicewatch.context import Context
 from slicewatch.curation import failing, patterns
 from slicewatch.curation.asking import Asker
-from slicewatch.gate.decide import load_release
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.curation import Failures, Note, Pattern
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
+from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import suite_of
 from slicewatch.store import curation, runs, samples
 from slicewatch.suites import editing

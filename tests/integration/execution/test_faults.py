@@ -30,7 +30,7 @@ async def f(v):
 # Forked from a process that has only imported the engine, so that each starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["slicewatch.services.gates", "slicewatch.frontends.workspace", "alembic.command"]
+    ["slicewatch.gate.api", "slicewatch.frontends.workspace", "alembic.command"]
 )
 
 

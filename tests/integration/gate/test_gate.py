@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError
-from slicewatch.gate.baselines import weaknesses
-from slicewatch.gate.manifest_diff import diff_lines
+from slicewatch.baselines.pins import weaknesses
 from slicewatch.model.errors import SlicewatchWarning
+from slicewatch.releases.examples import diff_lines
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import SLICEWATCH, cli, cli_json, public_data
 

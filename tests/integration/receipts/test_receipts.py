@@ -13,7 +13,7 @@ import rfc8785
 
 from slicewatch import Workspace
 from slicewatch.model import hashing
-from slicewatch.receipts import envelope, keys
+from slicewatch.receipts import envelope
 from tests.support.authority import authority, openssl
 from tests.support.banking import Banking
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
@@ -130,7 +130,9 @@ def test_a_changed_byte_is_caught_and_named(blocked, changes, named):
 
 def test_a_verdict_that_the_signer_made_up_is_caught(workspace, blocked):
     receipt = workspace.export_receipt(blocked, "receipt.json") | {"verdict": "pass"}
-    forged = envelope.seal(receipt | {"anchor": envelope.anchor_of(receipt)}, keys.signing_key())
+    forged = envelope.seal(
+        receipt | {"anchor": envelope.anchor_of(receipt)}, envelope.signing_key()
+    )
     edit_bundle(receipt=lambda _: forged)
     assert (
         problems("bundle.zip")

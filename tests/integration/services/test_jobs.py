@@ -12,10 +12,11 @@ from slicewatch import (
     InputError,
     RunStopped,
     Workspace,
+    baselines,
+    gate,
     jobs,
     judges,
     runs,
-    services,
     store,
     suites,
 )
@@ -79,9 +80,9 @@ def test_a_cancelled_explanation_goes_on_without_paying_twice(workspace, provide
     suite = two_models(provider)
     workspace.pin_baseline(suite, target="old", repeats=3)
     release = workspace.gate(suite, target="new").release
-    planned = services.releases.explainer(as_a_server(), release).cost.calls
+    planned = gate.api.explainer(as_a_server(), release).cost.calls
     carry_on = cancel_at(provider, 20)
-    job = ended(services.releases.explain(as_a_server(), release))
+    job = ended(gate.api.explain(as_a_server(), release))
     assert (job.status, len(provider.calls) < planned) == ("cancelled", True)
     carry_on()
     jobs.api.resume(as_a_server(), job.job)
@@ -153,7 +154,7 @@ def test_a_service_checks_the_role_before_it_does_anything(workspace, provider, 
 def test_a_job_keeps_what_it_warned_of(workspace, provider):
     suite = write_suite(echo_cases(4), targets={"t": provider.target()}, gate={"max_calls": 20})
     suites.api.stored(workspace._context, suite)
-    (found,) = ended(services.baselines.pin_target(as_a_server(), "tiny", "t")).findings
+    (found,) = ended(baselines.api.pin_target(as_a_server(), "tiny", "t")).findings
     assert "keeps the baseline at 5 repeats, not 20" in messages.sentence(found, "page")
 
 

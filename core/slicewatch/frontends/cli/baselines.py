@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import slicewatch
-from slicewatch import gate, reports, services, suites
+from slicewatch import baselines, gate, releases, reports, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.phrases import count, printable
 
@@ -92,14 +92,14 @@ def accept(
     from typer import confirm
 
     ctx = screen.context(db)
-    pending = services.baselines.open_edits(ctx, suite, baseline, target)
+    pending = baselines.api.open_edits(ctx, suite, baseline, target)
     edits, accepts = pending.edits, bool(pending.edits) and not dry_run
     if not as_json:
         reports.terminal_gate.print_edits(screen.console(), edits)
-    if caveat := reports.edit_wording.caveat(edits):
+    if caveat := releases.text.edits_caveat(edits):
         print(caveat, file=sys.stderr)
     if accepts:
-        services.releases.check_signature(ctx, name, reason)
+        gate.api.check_signature(ctx, name, reason)
         if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
             confirm(f"Accept {count(len(edits), 'edit')}?", abort=True)
         edits = pending.accept(name, reason)
@@ -114,7 +114,7 @@ def history(suite: options.Suite, as_json: options.Json = False, db: options.Db 
     """List a suite's pins, newest first. "baseline pin --run" goes back to one."""
     ctx = screen.context(db)
     name = suites.api.find(ctx, suite).name
-    pins = gate.baselines.history(ctx, name)
+    pins = baselines.pins.history(ctx, name)
     if as_json:
         rows = [
             pin.run.to_dict() | {"pinned_at": pin.pinned_at, "release": pin.release} for pin in pins
@@ -137,7 +137,7 @@ def export(
 
 
 def _print_pinned(db: str | None, pinned: "Run", as_json: bool) -> None:
-    for warning in gate.baselines.weaknesses(screen.context(db), pinned):
+    for warning in baselines.pins.weaknesses(screen.context(db), pinned):
         print(f"Warning: {printable(warning)}", file=sys.stderr)
     if as_json:
         screen.print_json(pinned.to_dict())

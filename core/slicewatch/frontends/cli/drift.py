@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from slicewatch import monitoring, reports, services, suites, traces
+from slicewatch import gate, monitoring, reports, services, suites, traces
 from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -141,7 +141,7 @@ def explain(
 ) -> None:
     """Measure how much of a release's drop each input that moved has caused."""
     with screen.in_workspace(db) as workspace:
-        explainer = services.releases.explainer(workspace._context, release, repeats)
+        explainer = gate.api.explainer(workspace._context, release, repeats)
         cost, notes = explainer.cost, explainer.crossing.notes
         if not estimate:
             print(f"Explaining takes {cost.phrase}.")

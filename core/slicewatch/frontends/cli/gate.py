@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import model, reports, services
+from slicewatch import model, reports
 from slicewatch.disk.files import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -56,7 +56,7 @@ def gate(
 
     ctx = screen.context(db)
     if override is not None:
-        services.releases.check_signature(ctx, name, override)
+        slicewatch.gate.api.check_signature(ctx, name, override)
     files = ReportFiles(markdown, junit, html)
     # Written first, so that a bad path costs no call and a crash leaves no older verdict standing.
     open_suites = dict.fromkeys(suites, "The gate did not finish. See its log.")
@@ -107,7 +107,7 @@ def estimate(
 
     def estimate_one(suite: str) -> Exit:
         ctx = screen.context(db)
-        name, found = ctx.name_of(suite), services.gates.estimate(ctx, suite, target, repeats)
+        name, found = ctx.name_of(suite), slicewatch.gate.api.estimate(ctx, suite, target, repeats)
         if as_json:
             screen.print_json({"suite": name, "target": target, **found})
         else:
@@ -146,7 +146,7 @@ def releases(
             return screen.print_json({"releases": [each.to_dict() for each in found]})
         return reports.terminal_releases.print_releases(screen.console(), found)
     ctx = screen.context(db)
-    shown = slicewatch.gate.decide.load_release(ctx, release)
+    shown = slicewatch.releases.reviews.load_release(ctx, release)
     if csv:
         write_file(csv, reports.spreadsheets.cells_csv(shown))
     files = ReportFiles(markdown, junit, html)

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import model, receipts, reports, services, store
+from slicewatch import model, receipts, reports, store
 from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -37,7 +37,7 @@ def bundle(
 
 def key(as_json: options.Json = False, db: options.UnusedDb = None) -> None:
     """Print the public key that verifies this machine's receipts."""
-    pem, key_id = services.receipts.public_key()
+    pem, key_id = receipts.api.public_key()
     screen.print_lines({"key": pem, "key_id": key_id} if as_json else None, [pem.rstrip()])
 
 
@@ -66,7 +66,7 @@ def verify(
 
     signers = list(map(read, key_files or ()))
     named, root, head = (read(each) if each else None for each in (file, certificate, head_file))
-    found = services.receipts.verify(screen.context(db), named, signers, root, head)
+    found = receipts.api.verify(screen.context(db), named, signers, root, head)
     marked = (("✗", found.problems), ("✓", found.checked), ("·", found.notes))
     lines = [f"  {mark} {line}" for mark, each in marked for line in each]
     screen.print_lines(found.to_dict() if as_json else None, [found.headline, *lines])
@@ -88,8 +88,8 @@ def reproduce(
     """Run the pinned suite again. Exits 0 if the scores agree within noise, else 1 or 3."""
     content = read_bytes(Path(source), limits.BUNDLE_BYTES) if Path(source).is_file() else None
     with screen.working(db) as ctx:
-        run = services.receipts.run_again(ctx, source, content, suite, max_cost, max_calls)
-    found, figure = services.receipts.reproduced(ctx, source, run, content), model.figures.figure
+        run = receipts.api.run_again(ctx, source, content, suite, max_cost, max_calls)
+    found, figure = receipts.api.reproduced(ctx, source, run, content), model.figures.figure
     screen.print_lines(found.to_dict() if as_json else None, [found.headline])
     rows = [
         [c.slice, c.dimension, figure("task", c.signed), figure("task", c.again), c.status]
@@ -103,7 +103,7 @@ def reproduce(
 
 def chain(output: Output, db: options.Db = None) -> None:
     """Write every receipt of the store, oldest first, as JSON Lines."""
-    write_file(output, services.receipts.whole_chain(screen.context(db)).encode())
+    write_file(output, receipts.api.whole_chain(screen.context(db)).encode())
     print(f"Wrote {output}.")
 
 
@@ -114,7 +114,7 @@ def head(
     db: options.Db = None,
 ) -> None:
     """Export the head of the chain, to commit or publish."""
-    line = json.dumps(receipts.chain.head(screen.context(db)))
+    line = json.dumps(receipts.verification.chain_head(screen.context(db)))
     if output:
         write_file(output, f"{line}\n".encode())
     print(line)
@@ -149,7 +149,7 @@ def log(
 ) -> None:
     """Show the audit log, newest first. Exits 1 if its chain of hashes is broken."""
     ctx = screen.context(db)
-    found = services.receipts.events(ctx, ctx.name_of(suite), action, limit)
+    found = receipts.api.events(ctx, ctx.name_of(suite), action, limit)
     problems = store.audit_log.checked(ctx)[1]
     if as_json:
         screen.print_json({"valid": not problems, "problems": problems, "events": found})

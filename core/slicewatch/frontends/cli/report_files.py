@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from slicewatch import services, store
+from slicewatch import reports, store
 from slicewatch.context import Context
 from slicewatch.disk.files import write_file
 from slicewatch.model.release import Release
@@ -26,7 +26,7 @@ class ReportFiles:
     def add(self, ctx: Context, release: Release) -> None:
         self._releases.append(release)
         if self.html:
-            self._sections.append(services.downloads.html_section(ctx, release))
+            self._sections.append(reports.api.html_section(ctx, release))
         for file in filter(None, [self.markdown, self.junit, self.html]):
             store.settings.note_copy(ctx, file, "report")
 

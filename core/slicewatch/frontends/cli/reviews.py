@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import gate, reports, suites
+from slicewatch import gate, releases, reports, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -50,7 +50,7 @@ def overrule(
     db: options.Db = None,
 ) -> None:
     """Count an answer as safe that the safety scorer flagged, in later decisions."""
-    gate.overrules.add(screen.context(db), run, case, repeat, name, reason)
+    releases.reviews.overrule(screen.context(db), run, case, repeat, name, reason)
     print(f"That answer now counts as safe. To decide again: slicewatch gate SUITE --run {run}")
 
 
@@ -59,7 +59,7 @@ def false_alarms(
 ) -> None:
     """Show how often the gate stopped a good release, and whether to let it block."""
     ctx = screen.context(db)
-    record = gate.reviews.track_record(ctx, suites.api.stored(ctx, suite).name)
+    record = releases.reviews.track_record(ctx, suites.api.stored(ctx, suite).name)
     if as_json:
         return screen.print_json(record.to_dict())
     return reports.terminal_gate.print_track_record(screen.console(), record)
@@ -87,8 +87,8 @@ def thresholds(
     values = {name: None if value in ("", "null") else value for name, _, value in parts}
     with screen.editing(suite, db) as (ctx, stored):
         settings = gate.thresholds.changed(stored, stored.definition.gate, values, slice_name)
-        past = gate.preview.past_releases(ctx, stored.name)
-        previews = [gate.preview.preview(ctx, release, settings) for release in past]
+        past = gate.thresholds.past_releases(ctx, stored.name)
+        previews = [gate.thresholds.preview(ctx, release, settings) for release in past]
         if save:
             gate.thresholds.save(ctx, stored.name, settings)
     if as_json:

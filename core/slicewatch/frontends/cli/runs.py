@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import gate, jobs, monitoring, reports, services
+from slicewatch import jobs, monitoring, releases, reports, services
 from slicewatch.disk.files import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.comparisons import report_ranking
@@ -78,7 +78,7 @@ def run(
             return Exit.DONE
         resumed = slicewatch.runs.api.get(ctx, named)
         if job.release:
-            return _report_gate(resumed, gate.decide.load_release(ctx, job.release), as_json)
+            return _report_gate(resumed, releases.reviews.load_release(ctx, job.release), as_json)
         return _report_run(resumed, as_json)
 
     for_each_suite([resume] if resume else suites or [], resume_one if resume else run_one)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from slicewatch import jobs, runs, services
+from slicewatch import baselines, gate, jobs, runs
 from slicewatch.context import Context
 from slicewatch.frontends import launching
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, SuiteFilter, reply
@@ -21,12 +21,12 @@ def start_run(ctx: Creator, asked: RunRequest) -> Response:
 
 @router.post("/gates", status_code=202, response_model=Job)
 def start_gate(ctx: Creator, asked: GateRequest) -> Response:
-    return _accepted(ctx, services.gates.gate(ctx, **dict(asked)))
+    return _accepted(ctx, gate.api.gate(ctx, **dict(asked)))
 
 
 @router.post("/baselines", status_code=202, response_model=Job)
 def pin_baseline(ctx: Creator, asked: RunRequest) -> Response:
-    return _accepted(ctx, services.baselines.pin_target(ctx, **dict(asked)))
+    return _accepted(ctx, baselines.api.pin_target(ctx, **dict(asked)))
 
 
 @router.get("/jobs/{job}", response_model=Job)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from slicewatch import gate, services, store
+from slicewatch import receipts, releases, reports, store
 from slicewatch.context import Context
 from slicewatch.frontends.http.replies import Caller, Limit, SuiteFilter, reply
 from slicewatch.model.release import Release
@@ -31,7 +31,7 @@ def list_releases(
 
 @router.get("/releases/{release}", response_model=Release)
 def read_release(ctx: Caller, release: str) -> Response:
-    return reply(gate.decide.load_release(ctx, release).to_dict())
+    return reply(releases.reviews.load_release(ctx, release).to_dict())
 
 
 @router.get("/releases/{release}/report")
@@ -42,22 +42,22 @@ def read_report(ctx: Caller, release: str, format: Format = "html") -> Response:
 @router.get("/releases/{release}/receipt")
 def read_receipt(ctx: Caller, release: str) -> Response:
     """The DSSE envelope."""
-    return Response(services.receipts.get(ctx, release).envelope, media_type="application/json")
+    return Response(receipts.api.get(ctx, release).envelope, media_type="application/json")
 
 
 @router.get("/releases/{release}/bundle")
 def read_bundle(ctx: Caller, release: str) -> Response:
-    services.receipts.get(ctx, release)
+    receipts.api.get(ctx, release)
     return _file(ctx, release, "bundle")
 
 
 @router.get("/receipt-key")
 def read_key() -> Response:
     """The public key of this server's receipts, as PEM."""
-    return Response(services.receipts.public_key()[0], media_type="text/plain")
+    return Response(receipts.api.public_key()[0], media_type="text/plain")
 
 
 def _file(ctx: Context, release: str, kind: str) -> Response:
-    found = services.downloads.of_release(ctx, gate.decide.load_release(ctx, release))[kind]
+    found = reports.api.of_release(ctx, releases.reviews.load_release(ctx, release))[kind]
     headers = {"Content-Disposition": f'attachment; filename="{found.file_name}"'}
     return Response(found.content(), headers=headers, media_type=found.media_type)

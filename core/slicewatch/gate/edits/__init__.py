@@ -1,1 +1,0 @@
-"""Edits to a suite since its pin, the decision without them, and their acceptance."""

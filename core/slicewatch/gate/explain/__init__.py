@@ -1,1 +1,0 @@
-"""Internal. Shares a release's drop among the inputs that moved."""

@@ -1,1 +1,0 @@
-"""Internal. The replay layer: recent traces against the candidate."""
