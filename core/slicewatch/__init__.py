@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch import context, gate, jobs, releases, runs, suites, traces
+    from slicewatch import compare, context, gate, jobs, releases, runs, suites, traces
     from slicewatch.frontends.python_suite import Suite
     from slicewatch.frontends.workspace import Workspace
     from slicewatch.model.errors import InputError, RunStopped, SlicewatchError

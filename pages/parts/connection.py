@@ -11,10 +11,11 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
+from slicewatch.admin import sign_in
 from slicewatch.context import Context, account
+from slicewatch.erasure import api as erasure_api
 from slicewatch.model.actor import Actor
 from slicewatch.model.phrases import ZONE
-from slicewatch.services import erasure, sign_in
 
 _SECONDS_OF_A_DOUBLE_CLICK = 1.0
 
@@ -50,7 +51,7 @@ def sign_out() -> None:
 
 def drop_what_was_erased() -> None:
     """From what pages keep in memory, also if another process erased it."""
-    seen, now = _erasures_seen(), erasure.count_so_far(current_context())
+    seen, now = _erasures_seen(), erasure_api.count_so_far(current_context())
     if seen.setdefault("count", now) != now:
         st.cache_resource.clear()
         _erasures_seen()["count"] = now

@@ -10,10 +10,10 @@ import streamlit as st
 
 from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch.model.drift import Point, Series
 from slicewatch.model.figures import figure
 from slicewatch.model.phrases import joined, local, when
 from slicewatch.model.run import place
+from slicewatch.monitoring.drift import Point, Series
 
 _LIKE = {
     **dict.fromkeys(["regressed", "backfill", "retired"], "regressed"),

@@ -8,7 +8,7 @@ from streamlit.runtime.scriptrunner import RerunException
 
 from pages.parts import access, charts, confirm, drafts, markup
 from pages.parts.connection import current_context, drop_what_was_erased, one_request
-from slicewatch import services
+from slicewatch import admin
 from slicewatch.model import messages
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.reports.html import TEMPLATES
@@ -54,7 +54,7 @@ def framed(page: st.Page) -> Iterator[None]:
         with st.container(horizontal=True, vertical_alignment="center", key="title"):
             st.title(page.title, anchor=False, width="content")
             markup.show("common.subtitle", question=_QUESTIONS[page.title.lower()])
-            if services.settings.is_sample_data(current_context()):
+            if admin.api.is_sample_data(current_context()):
                 st.badge(
                     "Sample data",
                     icon=":material/science:",

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, confirm, controls, drafts, frame, markup
-from slicewatch import judges, services, store
+from slicewatch import admin, judges, store
 from slicewatch.context import Context
 from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.judge import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
@@ -12,9 +12,7 @@ _OWN = "my own"
 
 
 def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
-    spec = (
-        old.spec if old else JudgeSpec.parse({"model": services.settings.last_model(ctx) or None})
-    )
+    spec = old.spec if old else JudgeSpec.parse({"model": admin.api.last_model(ctx) or None})
     st.subheader("The next version" if old else "A new judge", anchor=False)
     models = [
         f"{name}/{model}"

@@ -13,6 +13,7 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import address
+from slicewatch.curation import text as curation_text
 from slicewatch.model import figures, phrases
 from slicewatch.model.errors import Finding, SlicewatchError
 from slicewatch.model.messages import explained
@@ -20,7 +21,6 @@ from slicewatch.model.run import place
 from slicewatch.releases import stops
 from slicewatch.releases import text as releases_text
 from slicewatch.releases.text import explain_gap, on_a_page
-from slicewatch.reports import curation
 from slicewatch.reports.html import environment
 from slicewatch.reports.transcripts import word_diff
 
@@ -37,7 +37,12 @@ _TEMPLATES.globals.update(
             *(figures.percent, figures.pass_k_words, explain_gap, on_a_page),
             *(stops.explain, releases_text.interval_words, releases_text.power_words),
             *(releases_text.review_word, releases_text.usage_words),
-            *(curation.of_failures, curation.of_pattern, curation.of_kinds, curation.inputs_of),
+            *(
+                curation_text.of_failures,
+                curation_text.of_pattern,
+                curation_text.of_kinds,
+                curation_text.inputs_of,
+            ),
         )
     },
     longest_text=8_000,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from slicewatch import runs, services, store
+from slicewatch import admin, runs, store
 from slicewatch.context import Context
 from slicewatch.model.errors import InputError
 from slicewatch.model.suite import Suite
@@ -25,14 +25,14 @@ class TargetChoice:
                 "provider's models."
             )
         if self.is_model:
-            services.settings.remember_model(self.ctx, self.name)
+            admin.api.remember_model(self.ctx, self.name)
         return self.name
 
 
 def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
     """Starts on the target of the suite's last run."""
     targets, known = list(suite.definition.targets), store.providers.every(ctx)
-    last_model = services.settings.last_model(ctx)
+    last_model = admin.api.last_model(ctx)
     tried = [run.target for run in runs.api.newest_first(ctx, suite.name, 1)]
     last = next(iter([*tried, *targets]), last_model)
     # A provider is written with its slash, so that a target may share its name.

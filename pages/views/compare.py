@@ -8,7 +8,7 @@ from pages.parts.compare.grid_view import show_grid
 from pages.parts.compare.new_form import offer_new_comparison
 from pages.parts.compare.ranking_view import show_ranking
 from pages.parts.connection import current_context
-from slicewatch import compare, runs, services, store, suites
+from slicewatch import compare, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.messages import with_action
@@ -19,7 +19,7 @@ _WITHIN = ["dimension", "slices_page", "pairs_page", "entry", *case_table.PARAME
 
 @st.cache_resource(max_entries=16, show_spinner="Ranking…")
 def _ranked_otherwise(_ctx: Context, comparison: str, dimension: str) -> Ranking | None:
-    return services.comparisons.ranking_of(_ctx, comparison, dimension)
+    return compare.api.ranking_of(_ctx, comparison, dimension)
 
 
 def _show_unfinished(ctx: Context, comparison: Comparison) -> None:
@@ -81,7 +81,7 @@ def _show(ctx: Context) -> None:
                 address.follow(address.link("compare", suite=name, view="new"))
     if is_new:
         offer_new_comparison(ctx, suites.api.find(ctx, name))
-    elif (ranking := services.comparisons.ranking_of(ctx, chosen.comparison)) is None:
+    elif (ranking := compare.api.ranking_of(ctx, chosen.comparison)) is None:
         _show_unfinished(ctx, chosen)
     else:
         if dimension != ranking.dimension:

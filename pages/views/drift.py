@@ -7,9 +7,9 @@ from pages.parts.connection import current_context
 from pages.parts.drift_charts import show_small_multiples
 from slicewatch import monitoring, store
 from slicewatch.context import Context
-from slicewatch.model.drift import KINDS
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.run import MAIN_LINE
+from slicewatch.monitoring.drift import KINDS
 from slicewatch.reports.spreadsheets import series_csv
 
 _ANY = "any"

@@ -11,9 +11,9 @@ from slicewatch.context import Context
 def _show_alerts(ctx: Context) -> None:
     found, waiting = store.alerts.open_alerts(ctx), store.alerts.undelivered(ctx)
     if found or waiting:
-        shown = {"found": found, "waiting": waiting, "pages": monitoring.causes.PAGES}
+        shown = {"found": found, "waiting": waiting, "pages": monitoring.alerts.PAGES}
         if dismissed := markup.show_linked("overview.alerts", key="", **shown):
-            monitoring.causes.dismiss(ctx, int(dismissed))
+            monitoring.alerts.dismiss(ctx, int(dismissed))
             st.rerun()
 
 

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, markup
 from pages.parts.connection import current_context
 from slicewatch import monitoring
-from slicewatch.model.trend import DEFAULT_DAYS, MOST_DAYS
+from slicewatch.monitoring.regressions import DEFAULT_DAYS, MOST_DAYS
 from slicewatch.reports.spreadsheets import csv_name, trends_csv
 
 _ROWS_A_PAGE = 25

@@ -5,7 +5,7 @@ import json
 import random
 import tempfile
 
-from slicewatch import Workspace, services
+from slicewatch import Workspace, curation
 from tests.bench.harness import COMMAND
 from tests.bench.measure import measure
 from tests.support import planted
@@ -47,7 +47,7 @@ def at_random(runs=200):
         draw = random.Random(seed)
         said = {c["id"]: "wrong" if draw.random() < 0.15 else c["expected"] for c in cases}
         run = workspace.run(write_recorded_suite(cases, said, said), target="new").run
-        claims += bool(services.failures.find(workspace._context, run).patterns)
+        claims += bool(curation.api.find_failures(workspace._context, run).patterns)
     print(f"failures at random: {claims} of {runs} runs claim a pattern")
 
 

@@ -9,7 +9,7 @@ from contextlib import chdir
 from datetime import timedelta
 from pathlib import Path
 
-from slicewatch import Workspace, clock, services
+from slicewatch import Workspace, clock, erasure
 from tests.bench.measure import seconds_of
 from tests.support.files import write_suite
 from tests.support.programs import cli_json
@@ -45,7 +45,7 @@ def main(nights=365):
     for night in range(nights):
         with clock.set_back(timedelta(nights - night - 1)):
             workspace.gate(suite, target="t")
-            services.erasure.prune(workspace._context, 30, yes=True)
+            erasure.api.prune(workspace._context, 30, yes=True)
         largest = max(largest, megabytes())
         if night % 30 == 29:
             print(f"night {night + 1}: {megabytes():.0f} MB", flush=True)

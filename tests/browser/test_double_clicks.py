@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from slicewatch import jobs, services
+from slicewatch import admin, jobs
 from tests.browser.steps import (
     choose,
     fill,
@@ -119,7 +119,7 @@ def test_gating_and_judging(page, workspace, provider):
         user.twice("Run it again", "run")
         user.open("calibration?judge=strict")
         user.twice("Calibrate", "job")
-        services.settings.remember_model(workspace._context, "ollama/small")
+        admin.api.remember_model(workspace._context, "ollama/small")
         user.open("calibration?view=new")
         fill(page, "Name", "tone")
         user.twice("Save judge", "judge")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from slicewatch.compare import preferences
+from slicewatch.compare import preferences, text
 from slicewatch.compare.drawing import cases_of
 from slicewatch.compare.measures import Measures, mean_of, measures_of
 from slicewatch.decision.tally import SIGNIFICANCE
@@ -28,7 +28,6 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.judge import JudgeState
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
-from slicewatch.reports import comparison_wording
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.stats.best import (
     Values,
@@ -89,8 +88,8 @@ def rank(store: Store, comparison: Comparison, dimension: str) -> Ranking:
     notes = [each.sentence for each in doubted if each.state != "trusted"]
     return replace(
         ranking,
-        headline=comparison_wording.headline(ranking),
-        notes=(*comparison_wording.notes(ranking, comparison), *notes),
+        headline=text.headline(ranking),
+        notes=(*text.notes(ranking, comparison), *notes),
     )
 
 

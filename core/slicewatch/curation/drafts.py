@@ -1,19 +1,115 @@
-"""Keeps drafts that are new, and turns those that a person accepts into cases."""
+"""Drafts of cases: other spellings, keeping those that are new, and accepting them."""
 
-from collections.abc import Collection, Iterable, Sequence
+import random
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from slicewatch.curation.duplicates import same_and_near
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.actor import writes
-from slicewatch.model.case import Case, derive_id
+from slicewatch.model.case import CONVERSATION, Case, derive_id
 from slicewatch.model.curation import Draft, Drafted
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
 from slicewatch.model.suite import Suite
+from slicewatch.stats.similarity import jaccard, likely_pairs
 from slicewatch.store import curation
 from slicewatch.store.database import Store
 from slicewatch.suites import editing
 from slicewatch.suites.case_table import case_from, cells_of, identity_of
+
+#: One typo in 25 characters stays above it.
+NEAR = 0.75
+#: A value that so many cases share, such as a document, says nothing of which are alike.
+_COMMON = 5
+_Inputs = tuple[tuple[str, str], ...]
+# Not a name, a code or a number, whose spelling may be the question.
+_PLAIN_WORD = re.compile(r"(?<!\S)[^\W\dA-Z_]{4,}(?=[.,?!]?(?:\s|$))")
+
+
+def inputs_of(case: Case) -> _Inputs:
+    """Apart from letter case and white space."""
+    named = {**case.variables, "context": " ".join(case.context)}
+    plain = (
+        (n, " ".join(unicodedata.normalize("NFKC", t).casefold().split())) for n, t in named.items()
+    )
+    return tuple(sorted(each for each in plain if each[1]))
+
+
+def same_and_near(cases: Sequence[Case]) -> tuple[list[list[int]], list[tuple[int, int, float]]]:
+    """Positions: the groups with equal inputs, and the near pairs among the groups' first ones."""
+    groups: defaultdict[_Inputs, list[int]] = defaultdict(list)
+    for at, case in enumerate(cases):
+        groups[inputs_of(case)].append(at)
+    distinct, firsts = list(groups), [own[0] for own in groups.values()]
+    seen = Counter(each for inputs in distinct for each in inputs)
+    texts = [" ".join(e[1] for e in own if seen[e] < _COMMON) or repr(own) for own in distinct]
+    # Questions that differ only in a number are different questions.
+    shapes: dict[object, int] = {}
+    kinds = [
+        shapes.setdefault(tuple((n, *re.findall(r"\d+", t)) for n, t in own), len(shapes))
+        for own in distinct
+    ]
+    near = []
+    for one, other in likely_pairs(texts, kinds, NEAR):
+        pairs = zip(distinct[one], distinct[other], strict=False)
+        if (likeness := min((jaccard(a, b) for (_, a), (_, b) in pairs), default=0)) >= NEAR:
+            near.append((firsts[one], firsts[other], likeness))
+    return [own for own in groups.values() if len(own) > 1], near
+
+
+def _with_a_typo(text: str, chance: random.Random) -> str:
+    inner = (range(word.start() + 1, word.end() - 2) for word in _PLAIN_WORD.finditer(text))
+    if not (places := [at for each in inner for at in each if text[at] != text[at + 1]]):
+        return text
+    at = chance.choice(places)
+    return text[:at] + text[at + 1] + text[at] + text[at + 2 :]
+
+
+def _in_other_case(text: str, chance: random.Random) -> str:
+    return chance.choice([each for each in (text.lower(), text.upper()) if each != text] or [text])
+
+
+def _spaced_out(text: str, chance: random.Random) -> str:
+    gaps = [gap.start() for gap in re.finditer(r"(?<=\S) (?=\S)", text)]
+    at = chance.choice(gaps or [len(text)])
+    return f"{text[:at]}  {text[at:]}"
+
+
+_SPELLERS: dict[str, Callable[[str, random.Random], str]] = {
+    "typo": _with_a_typo,
+    "case": _in_other_case,
+    "spacing": _spaced_out,
+}
+
+
+def variants(suite: Suite, cases: Iterable[Case], kinds: Sequence[str]) -> Iterator[Case]:
+    """At most one of each kind a case, and the same one each time."""
+    taken = {(case.variant_of, *case.tags.get("variant", ())) for case in suite.cases}
+    # What the user typed differs most from case to case, unlike a document or a setting.
+    names = sorted(
+        (name for name in suite.variables if name != CONVERSATION),
+        key=lambda name: -len({case.variables.get(name) for case in suite.cases}),
+    )
+    for case in (each for each in cases if not each.variant_of):
+        name = next((n for n in names if case.variables.get(n, "{").lstrip()[:1] not in "{["), None)
+        for kind in (each for each in kinds if name and (case.id, each) not in taken):
+            text = case.variables[str(name)]
+            if (spelled := _SPELLERS[kind](text, random.Random(f"{kind} {text}"))) != text:
+                variables = {**case.variables, str(name): spelled}
+                yield replace(
+                    case,
+                    id=derive_id(variables, case.context),
+                    variables=variables,
+                    title="",
+                    tags={**case.tags, "variant": (kind,)},
+                    bucket="edge",
+                    critical=False,
+                    origin=f"{kind} variant of {case.id}",
+                    variant_of=case.id,
+                )
 
 
 def keep_new(store: Store, suite: Suite, cases: Sequence[Case], found: Drafted) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from slicewatch.curation.duplicates import same_and_near
+from slicewatch.curation.drafts import same_and_near
 from slicewatch.model.case import Case, as_class, right_answers
 from slicewatch.model.curation import Flaw
 from slicewatch.model.phrases import count, listing, one_line

@@ -13,9 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
 from streamlit.web.server.starlette.starlette_websocket import _get_signed_cookie_with_chunks
 
+from slicewatch.admin import sign_in
 from slicewatch.context import Context
 from slicewatch.model.errors import SlicewatchError
-from slicewatch.services import sign_in
 
 _FILES = ("/media/", "/_stcore/upload_file/")
 _WAY_BACK = "slicewatch_way_back"

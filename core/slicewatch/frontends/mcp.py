@@ -13,16 +13,16 @@ from mcp.types import ToolAnnotations
 from pydantic_core import to_jsonable_python
 
 import slicewatch
-from slicewatch import decision, releases, runs, services, suites
+from slicewatch import decision, monitoring, releases, runs, suites
 from slicewatch.context import Context
 from slicewatch.frontends import launching
-from slicewatch.model.drift import Kind
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.gate_settings import Layer
 from slicewatch.model.messages import explained
 from slicewatch.model.phrases import clip
 from slicewatch.model.release import Release
 from slicewatch.model.spec import checked
+from slicewatch.monitoring.drift import SeriesKind
 
 Result = TypeVar("Result")
 Document = dict[str, Any]
@@ -118,9 +118,9 @@ def build(ctx: Context) -> MCPServer:
         )
 
     @server.tool(annotations=_READS)
-    async def read_drift(suite: str, kind: Kind | None = None, days: int = 30) -> Document:
+    async def read_drift(suite: str, kind: SeriesKind | None = None, days: int = 30) -> Document:
         """Read a suite's four drift lights, and with `kind` that drift's worst series."""
-        found = await _json(lambda: services.drift.of_suite(ctx, suite, kind, days))
+        found = await _json(lambda: monitoring.api.drift_of(ctx, suite, kind, days))
         return found | {"series": found["series"][:_MOST_CELLS]}
 
     return server

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from slicewatch.context import Context, without_keys
 from slicewatch.model.phrases import printable
-from slicewatch.monitoring import delivery
-from slicewatch.services import due
+from slicewatch.monitoring import alerts
+from slicewatch.monitoring import api as monitoring_api
 
 _SECONDS_BETWEEN_JOBS, _SECONDS_BETWEEN_DELIVERIES = 30, 3
 
@@ -19,12 +19,12 @@ def scheduling(ctx: Context) -> Iterator[None]:
     stopped = threading.Event()
 
     def run_jobs() -> None:
-        for done in due.run_due(ctx):
+        for done in monitoring_api.run_due(ctx):
             print(printable(f"{done.schedule}: {done.outcome}"), file=sys.stderr)
 
     for work, seconds in (
         (run_jobs, _SECONDS_BETWEEN_JOBS),
-        (lambda: delivery.deliver(ctx), _SECONDS_BETWEEN_DELIVERIES),
+        (lambda: alerts.deliver(ctx), _SECONDS_BETWEEN_DELIVERIES),
     ):
         threading.Thread(target=_repeat, args=(work, seconds, stopped), daemon=True).start()
     try:

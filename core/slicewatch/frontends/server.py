@@ -15,9 +15,9 @@ from pathlib import Path
 from signal import SIGTERM, default_int_handler, signal
 from typing import Self
 
+from slicewatch.admin import sign_in
 from slicewatch.context import Context
 from slicewatch.model.errors import InputError, SlicewatchError
-from slicewatch.services import sign_in
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_STOP = 10

@@ -14,11 +14,11 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from slicewatch._util.package import APP
+from slicewatch.admin import sign_in
 from slicewatch.context import Context, log_if_asked
 from slicewatch.frontends import streamlit_habits
 from slicewatch.frontends.doorkeeper import Doorkeeper
 from slicewatch.model.actor import Actor
-from slicewatch.services import sign_in
 
 _SECONDS_TO_STOP = 10
 

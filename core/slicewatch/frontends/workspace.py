@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from slicewatch import (
+    admin,
     baselines,
+    compare,
     gate,
     jobs,
     receipts,
     releases,
     runs,
-    services,
     store,
     suites,
     traces,
@@ -181,7 +182,7 @@ class Workspace:
     def export_baseline(self, suite: PathOrName | Suite, file: PathOrName) -> Run:
         """Writes the pinned baseline to a file that `gate` takes as its `baseline`."""
         run, content = baselines.api.export(self._context, self._named(suite), Path(file))
-        services.store.export(self._context, Path(file), content, "baseline file")
+        admin.api.write_export(self._context, Path(file), content, "baseline file")
         return self.get_run(run)
 
     @_worded
@@ -254,7 +255,7 @@ class Workspace:
 
         `judge` compares each pair of answers. Unless `fresh`, stored runs are reused where sound.
         """
-        asked = services.comparisons.Asked(
+        asked = compare.api.ComparisonRequest(
             targets=targets,
             prompts=prompts or {},
             judge=judge,
@@ -264,8 +265,8 @@ class Workspace:
             max_cost=max_cost,
             max_calls=max_calls,
         )
-        name = services.comparisons.compare(self._context, self._named(suite), asked)
-        found = services.comparisons.ranking_of(self._context, name)
+        name = compare.api.compare(self._context, self._named(suite), asked)
+        found = compare.api.ranking_of(self._context, name)
         assert found
         return found
 
@@ -292,7 +293,9 @@ class Workspace:
         content = (
             receipts.bundle.bundle(self._context, release) if bundle else signed.envelope.encode()
         )
-        services.store.export(self._context, Path(file), content, "bundle" if bundle else "receipt")
+        admin.api.write_export(
+            self._context, Path(file), content, "bundle" if bundle else "receipt"
+        )
         return signed.receipt
 
     @_worded

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from slicewatch.clock import now
-from slicewatch.compare import pair_draw
+from slicewatch.compare import preferences
 from slicewatch.context import Context, SuiteName, creates
 from slicewatch.disk.tables.table import Table
 from slicewatch.jobs import lifecycle
@@ -22,7 +22,7 @@ from slicewatch.judges.calibration import Bars, Calibration, JudgedItem
 from slicewatch.model.actor import for_anyone, for_raters, reads, writes
 from slicewatch.model.job import CalibrateJob
 from slicewatch.model.messages import warn
-from slicewatch.monitoring.delivery import deliver
+from slicewatch.monitoring.alerts import deliver
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import audit_sets as stored_audit_sets
 from slicewatch.store import comparisons
@@ -112,7 +112,7 @@ def sheet(ctx: Context, name: str) -> Sheet:
 def draw_audit_set(ctx: Context, /, run: str, name: str, dimension: str, **choices: Any) -> str:
     """`run` may be a comparison, whose pairs are drawn."""
     if comparisons.is_an_id(run):
-        return pair_draw.draw(ctx, run, name, **choices).name
+        return preferences.draw_pairs(ctx, run, name, **choices).name
     return audit_draw.draw(ctx, run, name, dimension, **choices).name
 
 

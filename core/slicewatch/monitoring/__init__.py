@@ -5,14 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.monitoring import (
-        causes,
-        channels,
-        delivery,
-        drift,
-        overview,
-        regressions,
-        schedules,
-    )
+    from slicewatch.monitoring import alerts, api, drift, overview, regressions, schedules
 else:
     __getattr__ = modules_of(__name__)

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Literal, get_args
 
 from slicewatch.judges import roster
 from slicewatch.judges.calibration import Calibration
 from slicewatch.model.actor import reads
-from slicewatch.model.dimensions import DIMENSIONS, in_order
-from slicewatch.model.drift import KINDS, Kind, Point, Series
+from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, in_order
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import moved_between
 from slicewatch.model.phrases import suggest
@@ -21,8 +22,66 @@ from slicewatch.store.cells import Decided
 from slicewatch.store.database import Store
 from slicewatch.traces.traffic import FEW_GOLDENS, MUCH_TRAFFIC, coverage, days_ago, slices_of
 
+SeriesKind = Literal["quality", "coverage", "judge", "production"]
+KINDS: tuple[SeriesKind, ...] = get_args(SeriesKind)
+_GRAVITY = {
+    **dict.fromkeys(["regressed", "backfill", "retired"], 2),
+    **dict.fromkeys(["inconclusive", "undecided"], 1),
+}
 DEFAULT_DAYS = 30
 _COVERAGE_POINTS = 12
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Point:
+    at: datetime
+    value: float
+    low: float | None
+    high: float | None
+    #: The baseline's score, the offline score, or the share of the golden set.
+    reference: float | None
+    floor: float | None
+    ceiling: float | None
+    status: str
+    release: str | None = None
+    #: What changed since the point before.
+    moved: tuple[str, ...] = ()
+    branch: str | None = None
+    commit: str | None = None
+    target: str | None = None
+    layer: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series:
+    kind: SeriesKind
+    #: A slice, or a judge.
+    name: str
+    dimension: str | None
+    points: tuple[Point, ...]
+
+    @property
+    def badness(self) -> tuple[int, int, bool, float]:
+        """By how it stands now, then by how bad it has been, then by its loss. Flat lines last."""
+        last = self.points[-1]
+        reference = self.points[0].value if last.reference is None else last.reference
+        loss = last.value - reference if self.kind == "coverage" else reference - last.value
+        if self.dimension in MEASURED_DIMENSIONS:
+            loss = last.value / last.ceiling - 1 if last.ceiling else -1
+        gravity = [_GRAVITY.get(point.status, 0) for point in self.points]
+        has_moved = any(point.value != reference for point in self.points)
+        return gravity[-1], max(gravity), has_moved or loss > 0, loss
+
+
+LightState = Literal["steady", "watch", "drifting", "no data"]
+
+
+@dataclass(frozen=True)
+class Light:
+    kind: SeriesKind
+    state: LightState
+    figure: str
+    detail: str
 
 
 @reads
@@ -68,7 +127,7 @@ def judge_names(suite: Suite) -> set[str]:
 
 
 def _scores(
-    store: Store, decided: list[Decided], kind: Kind, dimension: str | None
+    store: Store, decided: list[Decided], kind: SeriesKind, dimension: str | None
 ) -> Iterator[Series]:
     decided = [each for each in decided if kind == "quality" or each.layer == "replay"]
     dated: dict[str, tuple[Decided, tuple[str, ...]]] = {}

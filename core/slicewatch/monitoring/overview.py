@@ -1,31 +1,213 @@
-"""Where each suite stands."""
+"""Where each suite stands: its deciding release, its four lights, and its first steps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slicewatch.decision.ranking import worst_first
+from slicewatch.decision.ranking import worst_first, worst_gaps_first
+from slicewatch.judges import audit_set, roster
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
-from slicewatch.model.drift import Light
+from slicewatch.model.figures import signed
 from slicewatch.model.judge import JudgeNotice
+from slicewatch.model.phrases import count, joined
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter, Run
 from slicewatch.model.suite import Suite
-from slicewatch.monitoring.first_steps import Step, first_steps
-from slicewatch.monitoring.latest import SEARCHED, deciding
-from slicewatch.monitoring.lights import lights
+from slicewatch.monitoring.drift import Light, LightState, judge_names
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import get_run, list_runs
-from slicewatch.store import releases, runs, suites
+from slicewatch.store import audit_sets, jobs, releases, runs, suites, traces, versions
 from slicewatch.store.database import Store
 from slicewatch.store.releases import ReleaseLine
 from slicewatch.traces import incidents
 from slicewatch.traces.incidents import Incident
 from slicewatch.traces.traffic import Coverage, coverage
 
+#: More smoke passes in a row than this, and the stop before them is history.
+SEARCHED = 100
+_DOUBT_FIRST = ("retired", "stale", "uncalibrated", "trusted")
 _RECENT = 8
 _ATTENTION_ORDER = {"block": 0, "hold": 1, None: 2, "pass": 3}
+
+
+def deciding(store: Store, newest_first: Sequence[ReleaseLine]) -> ReleaseLine | None:
+    """The newest, except that a smoke pass answers only for a gate that asked for no more."""
+    for line in newest_first:
+        if line.layer != "smoke":
+            return line
+        if line.verdict != "pass":
+            asked = jobs.gate_of(store, line.candidate_run)
+            if line is newest_first[0] or (asked and asked.layer != "smoke"):
+                return line
+            break
+    return next(iter(newest_first), None)
+
+
+def lights(
+    store: Store,
+    covered: Coverage,
+    judges: tuple[JudgeNotice, ...],
+    last: Release | None,
+    at: GitFilter,
+) -> list[Light]:
+    """`judges` are those of the suite's latest run, as they stand now."""
+    found = releases.latest(store, covered.suite, ("replay",), at)
+    replayed = load_release(store, found) if found else None
+    return [
+        _quality(last),
+        _coverage(covered),
+        _judge(store, judges, last),
+        _production(store, last, replayed),
+    ]
+
+
+def _quality(release: Release | None) -> Light:
+    if release is None or (release.layer, release.verdict) == ("smoke", "pass"):
+        return Light("quality", "no data", "–", "no full release yet")
+    worst = worst_first(release.cells)[0]
+    crept = worst_first(release.creep)[:1] if worst.status != "regressed" else []
+    cell = next(iter(crept), worst)
+    # Replay has a light of its own.
+    only_replay = release.replay and release.replay.verdict == release.verdict and not crept
+    state: LightState = "steady" if release.verdict == "pass" or only_replay else "watch"
+    state = "watch" if worst.status == "inconclusive" else state
+    if crept or worst.status == "regressed" or (release.verdict == "block" and not only_replay):
+        state = "drifting"
+    asides = {
+        "since the anchor": crept,
+        "in smoke": release.layer == "smoke",
+        "overridden": release.override,
+    }
+    where = [f"{cell.dimension} on {cell.slice}", *filter(asides.get, asides)]
+    if state != "steady" and cell.status in ("ok", "improved") and not crept:
+        where[0] = release.headline.partition(": ")[2].partition(";")[0]
+    return Light("quality", state, signed(cell.dimension, cell.delta), ", ".join(where))
+
+
+def _coverage(covered: Coverage) -> Light:
+    if not covered.traces:
+        return Light("coverage", "no data", "–", f"no trace from the last {covered.days} days")
+    if not covered.slices:
+        return Light("coverage", "no data", "–", "neither cases nor traces have tags")
+    worst = covered.slices[0]
+    state: LightState = "drifting" if worst.backfill else "watch" if covered.overdue else "steady"
+    detail = f"of traffic is {worst.slice}, and {worst.golden_share:.1%} of goldens"
+    return Light("coverage", state, f"{worst.traffic_share:.1%}", detail)
+
+
+def _judge(store: Store, judges: tuple[JudgeNotice, ...], release: Release | None) -> Light:
+    if not judges:
+        return Light("judge", "no data", "–", "no judge has scored this suite")
+    judge = min(judges, key=lambda each: _DOUBT_FIRST.index(each.state))
+    own = [c for c in roster.calibrations_of(store, judge.judge) if c.judge_sha == judge.sha]
+    own = [c for c in own if c.dimension == judge.dimension and c.state != "undecided"]
+    # Another audit set is another question.
+    history = [c.deciding for c in own if c.audit_set == own[0].audit_set]
+    values = [(value, ends) for value, ends in history if value is not None]
+    figure = f"{values[0][0]:.2f}" if values else "–"
+    if judge.state != "trusted" or not values:
+        state: LightState = "drifting" if judge.state == "retired" else "watch"
+        return Light("judge", state, figure, f"{judge.judge} is {judge.state}")
+    (latest, _), (first, ends) = values[0], values[-1]
+    if ends and latest < ends.low:
+        return Light("judge", "watch", figure, f"agreement of {judge.judge}, down from {first:.2f}")
+    if release and "judge" in release.moved:
+        return Light("judge", "watch", figure, "the scorers are not the baseline's")
+    return Light("judge", "steady", figure, f"agreement of {judge.judge}")
+
+
+def _production(store: Store, latest: Release | None, replayed: Release | None) -> Light:
+    changes = _changes_behind(store, latest) if latest else []
+    changed = f"{joined(changes)} changed" if changes else ""
+    replay = replayed.replay if replayed else None
+    if replay is None or replay.max_gap is None:
+        return Light(
+            "production", "watch" if changed else "no data", "–", changed or "no replay yet"
+        )
+    worst = worst_gaps_first(replay.cells)[0]
+    if worst.status == "regressed":
+        detail = "; ".join(filter(None, [f"replay gap on {worst.slice}", changed]))
+        return Light("production", "drifting", signed("task", worst.gap or 0), detail)
+    if worst.status != "ok":
+        return Light("production", "watch", "–", "the last replay could not decide")
+    total = replay.cells[0]
+    detail = "; ".join(
+        filter(None, [f"replay gap over {count(replay.n_traces, 'trace')}", changed])
+    )
+    figure = signed("task", total.gap or 0)
+    return Light("production", "watch" if changed else "steady", figure, detail)
+
+
+def _changes_behind(store: Store, release: Release) -> list[str]:
+    sides = release.baseline, release.candidate
+    old, new = (versions.document(store, side.manifest.retrieval) for side in sides)
+    changes = [f"the {part}" for part in ("index", "embedder") if old.get(part) != new.get(part)]
+    then, now = (get_run(store, side.run).served_models for side in sides)
+    swapped = then and now and then != now and "model" not in release.moved
+    return [*changes, *["the model behind the name"] * bool(swapped)]
+
+
+@dataclass(frozen=True)
+class FirstStep:
+    title: str
+    done: bool
+    #: What to do next, or why nothing is needed.
+    advice: str
+    page: str
+
+
+def first_steps(store: Store, suite: Suite, judges: tuple[JudgeNotice, ...]) -> list[FirstStep]:
+    return [
+        _label(store, suite, judges),
+        _calibrate(suite, judges),
+        _gate(store, suite),
+        _replay(store, suite),
+    ]
+
+
+def _label(store: Store, suite: Suite, judges: tuple[JudgeNotice, ...]) -> FirstStep:
+    title = "Label a baseline"
+    if releases.pinned_run(store, suite.name) is None:
+        return FirstStep(title, False, "Run what is in production, and pin that run", "runs")
+    if not judge_names(suite):
+        return FirstStep(title, True, "Pinned, and the cases hold the right answers", "gate")
+    own = (
+        a for a in audit_sets.every(store) if a.run and runs.get(store, a.run).suite == suite.name
+    )
+    labelled = any(each.audit_set for each in judges) or any(
+        audit_set.load(store, each.name).settled for each in own
+    )
+    advice = "Pinned and labelled" if labelled else "Draw an audit set from it, and label that"
+    return FirstStep(title, labelled, advice, "labelling")
+
+
+def _calibrate(suite: Suite, judges: tuple[JudgeNotice, ...]) -> FirstStep:
+    title = "Calibrate a judge"
+    if not judge_names(suite):
+        return FirstStep(title, True, "Not needed while the suite uses no judge", "calibration")
+    trusted = bool(judges) and all(each.state == "trusted" for each in judges)
+    advice = "Its judges are trusted" if trusted else "Hold each judge against the labels"
+    return FirstStep(title, trusted, advice, "calibration")
+
+
+def _gate(store: Store, suite: Suite) -> FirstStep:
+    title = "Warn, then block"
+    if releases.latest(store, suite.name, ("full", "replay")) is None:
+        return FirstStep(title, False, "Gate a candidate, at first in warn mode", "runs")
+    if suite.definition.gate.mode == "warn":
+        return FirstStep(title, False, "It warns. Review its stops, then let it block", "gate")
+    return FirstStep(title, True, "The gate blocks bad releases", "gate")
+
+
+def _replay(store: Store, suite: Suite) -> FirstStep:
+    title = "Replay traffic"
+    if runs.has_finished(store, suite.name, "replay"):
+        return FirstStep(title, True, "Traces have been replayed", "traces")
+    if traces.span_of(store, suite.name)[0]:
+        return FirstStep(title, False, "Gate a candidate up to the replay layer", "runs")
+    return FirstStep(title, False, "Import production traces", "traces")
 
 
 @dataclass(frozen=True)
@@ -50,7 +232,7 @@ class Standing:
     #: Those of its latest run, as they stand now.
     judges: tuple[JudgeNotice, ...]
     lights: list[Light]
-    steps: list[Step]
+    steps: list[FirstStep]
     coverage: Coverage
     overdue_incidents: list[Incident]
 

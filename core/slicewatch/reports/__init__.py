@@ -5,18 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.reports import (
-        api,
-        curation,
-        erasure_wording,
-        spreadsheets,
-        terminal,
-        terminal_comparisons,
-        terminal_gate,
-        terminal_goldens,
-        terminal_judges,
-        terminal_production,
-        terminal_releases,
-    )
+    from slicewatch.reports import api, spreadsheets, terminal, terminal_releases, terminal_tables
 else:
     __getattr__ = modules_of(__name__)

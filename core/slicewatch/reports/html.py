@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from slicewatch.compare.text import of_judge
 from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
 from slicewatch.model import figures, phrases
 from slicewatch.model.comparison import Ranking
@@ -17,7 +18,6 @@ from slicewatch.model.target import as_text
 from slicewatch.releases import text as releases_text
 from slicewatch.releases.text import gap_word
 from slicewatch.releases.view import by_slice, cases_of, dimensions_in, reach_of
-from slicewatch.reports.comparison_wording import of_judge
 from slicewatch.reports.transcripts import paired_steps, steps_of
 from slicewatch.runs.case_grid import GridRow
 

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 from slicewatch.clock import now
 from slicewatch.disk.tables.write import to_csv
-from slicewatch.model.drift import Series
 from slicewatch.model.release import Release, SideBySide
 from slicewatch.model.run import Sample
 from slicewatch.model.target import as_text
-from slicewatch.model.trend import Trend
+from slicewatch.monitoring.drift import Series
+from slicewatch.monitoring.regressions import Trend
 from slicewatch.runs.case_grid import GridRow
 
 

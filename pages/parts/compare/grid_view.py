@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.parts import address, case_table, confirm, controls, drafts, frame, markup
 from pages.parts.goldens.prompt_view import PROMPT_HELP
-from slicewatch import runs, services, store, suites
+from slicewatch import compare, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.phrases import count
@@ -18,7 +18,7 @@ _SHOWS = {"any": "Any", "failures": "Failures", "different": "Entries disagree",
 
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _grid(_ctx: Context, name: str, dimension: str) -> CaseGrid:
-    return services.comparisons.grid(_ctx, store.comparisons.get(_ctx, name), dimension)
+    return compare.api.grid(_ctx, store.comparisons.get(_ctx, name), dimension)
 
 
 def show_grid(ctx: Context, comparison: Comparison, ranking: Ranking) -> None:
@@ -28,8 +28,8 @@ def show_grid(ctx: Context, comparison: Comparison, ranking: Ranking) -> None:
         cases = grid.find(case_table.choose_filter(list(grid.suite.slices), _SHOWS))
         with st.popover("Download", icon=":material/download:"):
             for label, suffix, write in (
-                ("These cases as CSV", "csv", services.comparisons.as_csv),
-                ("All of this as HTML", "html", services.comparisons.as_html),
+                ("These cases as CSV", "csv", compare.api.as_csv),
+                ("All of this as HTML", "html", compare.api.as_html),
             ):
                 content = partial(write, ctx, ranking, cases)
                 st.download_button(
@@ -41,7 +41,7 @@ def show_grid(ctx: Context, comparison: Comparison, ranking: Ranking) -> None:
     ):
         _edit_prompt(ctx, comparison, ranking, cases)
     titles = [each.name for each in comparison.entries]
-    case_table.show_cases(cases, partial(services.comparisons.rows, ctx, comparison, grid), titles)
+    case_table.show_cases(cases, partial(compare.api.rows, ctx, comparison, grid), titles)
 
 
 def _edit_prompt(
@@ -72,7 +72,7 @@ def _edit_prompt(
         saving = controls.button("Save as a version", icon=":material/save:")
         draft.offer_discarding()
     if trying:
-        tried = services.comparisons.try_prompt(ctx, comparison.comparison, at, text, cases)
+        tried = compare.api.try_prompt(ctx, comparison.comparison, at, text, cases)
         address.follow(address.link("compare", comparison=tried))
     if saving:
         confirm.ask(

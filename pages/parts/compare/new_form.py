@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.goldens.prompt_view import PROMPT_HELP
 from pages.parts.target_choice import models_for
-from slicewatch import services, store, suites
+from slicewatch import compare, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.suite import Suite
@@ -43,7 +43,7 @@ def offer_new_comparison(ctx: Context, suite: Suite) -> None:
         with st.container(horizontal=True):
             stop_early = st.checkbox("Stop an entry once it is clearly beaten")
             fresh = st.checkbox("Reuse no stored run")
-        asked = services.comparisons.Asked(
+        asked = compare.api.ComparisonRequest(
             targets=[each.strip() for each in targets],
             prompts=prompts,
             judge=judge and judge.strip(),
@@ -56,11 +56,9 @@ def offer_new_comparison(ctx: Context, suite: Suite) -> None:
             estimating = st.button("Estimate the cost", icon=":material/calculate:")
         with frame.explained():
             if estimating:
-                markup.note(
-                    f"It takes {services.comparisons.estimate(ctx, suite.name, asked).phrase}."
-                )
+                markup.note(f"It takes {compare.api.estimate(ctx, suite.name, asked).phrase}.")
             if starting:
-                comparison = services.comparisons.compare(ctx, suite.name, asked)
+                comparison = compare.api.compare(ctx, suite.name, asked)
                 address.follow(address.link("compare", comparison=comparison))
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from pages.parts import address, controls, frame, markup
 from pages.parts.charts import ACCENT, GREY
 from pages.parts.connection import note_press
-from slicewatch import judges, services, store
+from slicewatch import compare, judges, store
 from slicewatch.context import Context
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Ranked, Ranking
@@ -31,7 +31,7 @@ def show_ranking(ctx: Context, ranking: Ranking) -> None:
     with frame.explained():
         if pressed and pressed in map(str, range(len(ranking.entries))):
             note_press()
-            run = services.comparisons.gate_entry(ctx, ranking.comparison, int(pressed))
+            run = compare.api.gate_entry(ctx, ranking.comparison, int(pressed))
             address.follow(address.link("runs", run=run))
     ranked = [each for each in ranking.best_first if each.ranked_value is not None]
     charts = [each for each in _PRICES if any(getattr(entry, each[1]) for entry in ranked)]

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import controls, frame, markup
 from pages.parts.connection import note_press
 from pages.parts.target_choice import choose_model
-from slicewatch import runs, services, store
+from slicewatch import curation, runs, store
 from slicewatch.context import Context
 from slicewatch.model.curation import Failures
 from slicewatch.model.phrases import count
@@ -13,7 +13,7 @@ from slicewatch.model.phrases import count
 
 @st.cache_resource(max_entries=8, show_spinner="Looking for patterns…")
 def _found(_ctx: Context, subject: str, samples: int) -> Failures:
-    return services.failures.find(_ctx, subject)
+    return curation.api.find_failures(_ctx, subject)
 
 
 def failures_of(ctx: Context, subject: str) -> Failures:
@@ -36,8 +36,8 @@ def show_patterns(ctx: Context, found: Failures) -> None:
     with frame.explained():
         if pressed and pressed.isdecimal():
             note_press()
-            pattern = services.failures.numbered(found, int(pressed))
-            tag = services.failures.make_a_slice(ctx, found, pattern)
+            pattern = curation.api.numbered(found, int(pressed))
+            tag = curation.api.make_a_slice(ctx, found, pattern)
             said = (
                 f"Tagged {count(len(pattern.members), 'case')} as {tag}. It is gated from now on."
             )
@@ -48,5 +48,5 @@ def show_patterns(ctx: Context, found: Failures) -> None:
                 model = choose_model(ctx, now, "titles")
                 if controls.button("Ask it"):
                     with st.spinner("Asking…"):
-                        st.session_state[key] = services.failures.retitled(ctx, found, model())
+                        st.session_state[key] = curation.api.retitled(ctx, found, model())
                     st.rerun()

@@ -5,11 +5,11 @@ import streamlit as st
 import slicewatch
 from pages.parts import address, case_table, confirm, controls, frame, jobs, markup
 from pages.parts.goldens.scorer_form import choose_scorer
-from slicewatch import execution, runs, services, store, suites
+from slicewatch import curation, runs, store, suites
 from slicewatch.context import Context
+from slicewatch.curation.text import of_flips
 from slicewatch.model.curation import Failures
 from slicewatch.model.dimensions import BUILT_IN_SCORES
-from slicewatch.reports.curation import of_flips
 
 
 def show_rescoring(ctx: Context, found: Failures) -> None:
@@ -25,14 +25,14 @@ def show_rescoring(ctx: Context, found: Failures) -> None:
         )
         rubric = st.text_area("Another rubric, if a model judges", key=f"rubric-{key}", height=68)
         if controls.button("Try it on the stored answers", type="primary"):
-            new = services.rescoring.rescore(
+            new = curation.api.rescore(
                 ctx, found.run, dimension=dimension, scorer=read(), rubric=rubric.strip()
             )
             where = {"of": found.subject, "view": "rescore", "dimension": dimension, "trial": new}
             address.follow(address.link("failures", **where))
     with result:
         trial = st.query_params.get("trial")
-        if trial and services.rescoring.source_of(ctx, trial) == found.run:
+        if trial and curation.api.source_of(ctx, trial) == found.run:
             _show_trial(ctx, found.suite, trial, dimension)
         else:
             markup.note(
@@ -44,13 +44,13 @@ def show_rescoring(ctx: Context, found: Failures) -> None:
 def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
     job = slicewatch.jobs.lifecycle.latest(ctx, trial)
     if job is None or job.status == "done":
-        flips = [e for e in execution.rescoring.flips(ctx, trial) if e.dimension == dimension]
+        flips = [e for e in curation.rescoring.flips(ctx, trial) if e.dimension == dimension]
         markup.notice("hold" if flips else "ok", of_flips(flips))
         _offer_keeping(ctx, suite, trial, dimension)
         if flips:
             case_table.show_cases(
                 [each.case for each in flips],
-                lambda cases: services.rescoring.rows(ctx, trial, cases, dimension),
+                lambda cases: curation.api.rescored_rows(ctx, trial, cases, dimension),
                 ["As it was scored", "As it would be"],
             )
     elif job.is_active:

@@ -7,7 +7,7 @@ import streamlit as st
 
 import slicewatch
 from pages.parts import address, controls, drafts, frame, markup
-from slicewatch import curation, scorers, services, store, suites
+from slicewatch import curation, scorers, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.case import Case
@@ -30,7 +30,7 @@ def show_review(ctx: Context, found: Failures) -> None:
     answers = sorted(
         reader.of_cases({reader.suite.case(case).id}), key=curation.failing.worst_first
     )
-    notes = services.failures.notes_of(ctx, found.suite)
+    notes = curation.api.notes_of(ctx, found.suite)
     _show_steps(cases, case)
     if not answers:
         markup.note("This run has no answer to this case.")
@@ -54,7 +54,7 @@ def _chosen_cases(found: Failures) -> list[str]:
     if number == "others":
         return [case for kind in found.others for case in kind.cases]
     if number.isdecimal():
-        return list(services.failures.numbered(found, int(number[:9])).cases)
+        return list(curation.api.numbered(found, int(number[:9])).cases)
     asked = st.query_params.get("case")
     return [*found.cases, *([asked] if asked and asked not in found.cases else [])]
 
@@ -91,7 +91,7 @@ def _show_desk(ctx: Context, found: Failures, sample: Sample, notes: list[Note])
 
     def save(category: str | None = None, text: str | None = None) -> None:
         try:
-            services.failures.note(ctx, *place, category=category, text=text)
+            curation.api.note(ctx, *place, category=category, text=text)
         except SlicewatchError as error:
             markup.say_next("error", error)
 
@@ -104,7 +104,7 @@ def _show_desk(ctx: Context, found: Failures, sample: Sample, notes: list[Note])
 
     # In an order that stays, so that a key keeps its meaning while the page is open.
     known = st.session_state.setdefault(f"categories-{found.suite}", [])
-    known += [n for n in services.failures.categories(notes) if n not in (*known, WRONG_CASE)]
+    known += [n for n in curation.api.categories(notes) if n not in (*known, WRONG_CASE)]
     with st.container(horizontal=True):
         for at, name in enumerate(known):
             is_chosen = own is not None and own.category == name
@@ -165,7 +165,7 @@ def _mend(ctx: Context, suite: str, sample: Sample, dimension: str) -> None:
 
 
 def _show_counts(ctx: Context, suite: str, notes: list[Note]) -> None:
-    if counts := services.failures.categories(notes):
+    if counts := curation.api.categories(notes):
         st.header("Your categories", anchor=False)
         ids = list(dict.fromkeys(each.run for each in notes if each.category))[-_MOST_RUNS:]
         releases = {

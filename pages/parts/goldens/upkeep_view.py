@@ -10,13 +10,13 @@ from pages.parts.connection import note_press
 from pages.parts.failures.pattern_view import failures_of
 from pages.parts.goldens.desk import Desk
 from pages.parts.target_choice import choose_model
-from slicewatch import curation, disk, runs, services, store, suites
+from slicewatch import curation, disk, runs, store, suites
 from slicewatch.context import Context
+from slicewatch.curation.text import of_drafts, of_flaws
 from slicewatch.model import limits
 from slicewatch.model.curation import VARIANT_KINDS, Flaw, Pattern
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
-from slicewatch.reports.curation import of_drafts, of_flaws
 
 _ROWS_A_PAGE = 15
 _MAKERS = {"variants": "Variants, with no model", "model": "Written by a model"}
@@ -70,7 +70,7 @@ def _as_variants(desk: Desk) -> Callable[[Context, int, dict[str, Any]], None]:
     def make(ctx: Context, number: int, choices: dict[str, Any]) -> None:
         if not kinds:
             raise InputError("Choose at least one kind.")
-        found = services.drafts.vary(ctx, desk.suite.name, number, kinds, **choices)
+        found = curation.api.vary(ctx, desk.suite.name, number, kinds, **choices)
         markup.say_next("ok" if found.drafts else "hold", of_drafts(found))
         st.rerun()
 
@@ -84,7 +84,7 @@ def _by_a_model(desk: Desk) -> Callable[[Context, int, dict[str, Any]], None]:
     def make(ctx: Context, number: int, choices: dict[str, Any]) -> None:
         texts = {each.name: disk.files.decode(each.name, each.getvalue()) for each in files}
         name = desk.suite.name
-        jobs.watch(services.drafts.generate(ctx, name, model(), number, documents=texts, **choices))
+        jobs.watch(curation.api.generate(ctx, name, model(), number, documents=texts, **choices))
 
     return make
 
@@ -93,7 +93,7 @@ def _linked_pattern(ctx: Context) -> Pattern | None:
     subject, number = (st.query_params.get(name, "") for name in ("of", "pattern"))
     if not (subject and number.isdecimal()):
         return None
-    return services.failures.numbered(failures_of(ctx, subject), int(number[:9]))
+    return curation.api.numbered(failures_of(ctx, subject), int(number[:9]))
 
 
 def _show_waiting(desk: Desk) -> None:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import confirm, controls, frame, markup
-from slicewatch import monitoring, services, store
+from slicewatch import monitoring, store
 from slicewatch.context import Context
 
 _FIELDS = {
@@ -16,17 +16,17 @@ _FIELDS = {
 def show_channels(ctx: Context) -> None:
     markup.note("A retired or stale judge, a stopped or failed scheduled job, a due backfill.")
     pressed = markup.show_linked(
-        "settings.channels", rows=store.alerts.channels(ctx), kinds=monitoring.channels.KINDS
+        "settings.channels", rows=store.alerts.channels(ctx), kinds=monitoring.alerts.KINDS
     )
     verb, _, name = (pressed or "").partition(" ")
     with st.container(), frame.explained():
         if verb == "test":
             with st.spinner("Sending…"):
-                monitoring.channels.send_test(ctx, name)
+                monitoring.alerts.send_test(ctx, name)
             markup.notice("ok", f'"{name}" took the test.')
         if verb == "remove":
             said = f'"{name}" gets no more alerts, and its address and key are deleted.'
-            confirm.ask(said, "Remove it", lambda ctx: services.alerts.remove_channel(ctx, name))
+            confirm.ask(said, "Remove it", lambda ctx: monitoring.api.remove_channel(ctx, name))
     with st.container(border=True), frame.explained():
         st.subheader("Add a channel", anchor=False)
         _edit(ctx)
@@ -34,7 +34,7 @@ def show_channels(ctx: Context) -> None:
 
 def _edit(ctx: Context) -> None:
     kind = st.selectbox(
-        "Kind", list(_FIELDS), format_func=monitoring.channels.KINDS.__getitem__, width=320
+        "Kind", list(_FIELDS), format_func=monitoring.alerts.KINDS.__getitem__, width=320
     )
     # A new form after each save, so that no key stays in the browser.
     with st.form(f"channel-{kind}-{st.session_state.get('saves', 0)}", border=False):
@@ -50,7 +50,7 @@ def _edit(ctx: Context) -> None:
         pressed = controls.submit("Save channel", type="primary")
 
     def save(ctx: Context, name: str) -> None:
-        monitoring.channels.save(ctx, name, kind, address, key)
+        monitoring.alerts.save_channel(ctx, name, kind, address, key)
         st.session_state["saves"] = st.session_state.get("saves", 0) + 1
         markup.say_next("ok", f'Saved "{name}".')
         st.rerun()

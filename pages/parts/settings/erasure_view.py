@@ -6,11 +6,11 @@ from functools import partial
 import streamlit as st
 
 from pages.parts import confirm, controls, frame, markup
-from slicewatch import services
+from slicewatch import erasure
 from slicewatch.context import Context
+from slicewatch.erasure import text as erasure_text
 from slicewatch.model import limits
 from slicewatch.model.erasure import Erasure
-from slicewatch.reports import erasure_wording
 
 _FORGETTABLE = {
     "text": ("A text", "Such as a name or an address, in any letter case"),
@@ -42,14 +42,14 @@ def _forget(ctx: Context) -> None:
         label_visibility="collapsed",
     )
     # Its key changes with each erasure, so that the field does not keep what was forgotten.
-    key = f"forget-{services.erasure.count_so_far(ctx)}"
+    key = f"forget-{erasure.api.count_so_far(ctx)}"
     with st.form(key, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         label, hint = _FORGETTABLE[kind]
         given = st.text_input(label, placeholder=hint, key=f"{key}-{kind}", autocomplete="off")
         is_asked = controls.submit(_SHOW)
     if is_asked:
         text, trace, case = (given if each == kind else None for each in _FORGETTABLE)
-        _ask(ctx, "Forget it", partial(services.erasure.forget, text=text, trace=trace, case=case))
+        _ask(ctx, "Forget it", partial(erasure.api.forget, text=text, trace=trace, case=case))
 
 
 def _prune(ctx: Context) -> None:
@@ -57,17 +57,17 @@ def _prune(ctx: Context) -> None:
         days = st.number_input("Days to keep", 0, limits.KEPT_DAYS, 30, width=200)
         is_asked = controls.submit(_SHOW)
     if is_asked:
-        _ask(ctx, "Prune them", partial(services.erasure.prune, keep_days=days))
+        _ask(ctx, "Prune them", partial(erasure.api.prune, keep_days=days))
 
 
 def _delete(ctx: Context) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = st.selectbox("Kind", list(_DELETABLE), format_func=_DELETABLE.__getitem__, width=200)
-        names = services.erasure.deletable(ctx, kind)
+        names = erasure.api.deletable(ctx, kind)
         name = st.selectbox("Which", list(names), None, names.__getitem__)
         is_asked = controls.button(_SHOW, key="delete", disabled=name is None)
     if is_asked and name:
-        _ask(ctx, "Delete it", partial(services.erasure.delete, kind=kind, name=name))
+        _ask(ctx, "Delete it", partial(erasure.api.delete, kind=kind, name=name))
 
 
 def _ask(ctx: Context, label: str, erase: Callable[..., Erasure]) -> None:
@@ -85,4 +85,4 @@ def _ask(ctx: Context, label: str, erase: Callable[..., Erasure]) -> None:
 
 
 def _said(erasure: Erasure) -> str:
-    return "\n".join(erasure_wording.lines(erasure))
+    return "\n".join(erasure_text.lines(erasure))

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, confirm, frame, markup
-from slicewatch import services, store
+from slicewatch import admin, store
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.environment import KINDS, Provider
@@ -120,5 +120,5 @@ def show_embeddings(ctx: Context) -> None:
         markup.note(BLIND_SPOTS)
         if st.form_submit_button("Load and save"):
             with frame.explained(), st.spinner("Loading the model. A new one is downloaded first…"):
-                services.settings.choose_embedder(ctx, model)
+                admin.api.choose_embedder(ctx, model)
                 markup.notice("ok", f"Loaded {store.caches.chosen_model(ctx)}. New runs use it.")

@@ -3,18 +3,18 @@
 import streamlit as st
 
 from pages.parts import frame, markup
-from slicewatch import receipts, services
+from slicewatch import admin, receipts
 from slicewatch.context import Context
 
 
 def show_store(ctx: Context) -> None:
-    markup.note(services.store.described(ctx))
+    markup.note(admin.api.described(ctx))
     with st.container(horizontal=True):
         advice = "The store, your keys, the providers that you have set up, and local models."
         checking = st.button("Check everything", icon=":material/stethoscope:", help=advice)
         st.download_button(
             "Download a backup",
-            lambda: services.store.backup_content(ctx),
+            lambda: admin.api.backup_content(ctx),
             "slicewatch.backup",
             on_click="ignore",
             icon=":material/download:",
@@ -22,7 +22,7 @@ def show_store(ctx: Context) -> None:
     with st.container():
         if checking:
             with st.spinner("Checking…"):
-                markup.show("settings.findings", findings=services.store.examine(ctx))
+                markup.show("settings.findings", findings=admin.api.examine(ctx))
     st.header("Receipts", anchor=False)
     anchors = receipts.timestamps.anchors(ctx)
     with st.form("anchors"), frame.explained():

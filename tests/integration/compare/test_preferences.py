@@ -1,6 +1,6 @@
 import pytest
 
-from slicewatch import judges, services
+from slicewatch import compare, judges
 from tests.support.files import write_csv
 from tests.support.lineup import answer, calls_to, write_lineup
 from tests.support.programs import cli, cli_json, public_data
@@ -73,4 +73,4 @@ def test_people_label_blind_pairs_and_the_judge_is_held_against_them(workspace, 
     write_csv("labelled.csv", rows)
     cli_json("audit", "import", "labelled.csv", "--name", "done", "--dimension", "preference")
     assert cli_json("calibrate", "fair", "--audit-set", "done")["kappa"] == 1
-    assert services.comparisons.ranking_of(ctx, found.comparison).judge.state == "trusted"
+    assert compare.api.ranking_of(ctx, found.comparison).judge.state == "trusted"

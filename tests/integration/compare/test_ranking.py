@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import InputError, RunStopped, jobs, services, store
+from slicewatch import InputError, RunStopped, compare, jobs, store
 from slicewatch.runs.case_grid import GridFilter
 from tests.support.files import echo_cases, write_suite
 from tests.support.lineup import CASES, calls_to, write_lineup
@@ -97,15 +97,13 @@ def test_one_estimate_and_one_cap_cover_all_entries(provider):
 def test_the_grid_filters_and_an_edited_prompt_is_tried_on_what_is_left(workspace, provider):
     ctx = workspace._context
     name = workspace.compare(write_lineup(provider, cases=12), targets=["good", "twin"]).comparison
-    grid = services.comparisons.grid(ctx, store.comparisons.get(ctx, name), "task")
+    grid = compare.api.grid(ctx, store.comparisons.get(ctx, name), "task")
     assert grid.find(GridFilter(show="different")) == ["c0", "c3", "c6", "c9"]
     assert grid.find(GridFilter(slice="level=easy", show="failures")) == []
     cases = grid.find(GridFilter(text="GOOD can"))
     assert cases == ["c0", "c6"]
     provider.calls.clear()
-    tried = services.comparisons.ranking_of(
-        ctx, services.comparisons.try_prompt(ctx, name, 0, "Say {{q}}", cases)
-    )
+    tried = compare.api.ranking_of(ctx, compare.api.try_prompt(ctx, name, 0, "Say {{q}}", cases))
     assert sorted(call.prompt for call in provider.calls) == ["Say q0", "Say q6", "q0", "q6"]
     assert "2 chosen cases" in tried.notes[-1]
 
@@ -114,7 +112,7 @@ def test_the_winner_is_gated_on_fresh_answers(workspace, provider):
     suite = write_lineup(provider, cases=30, gate={"repeats": 1})
     workspace.pin_baseline(suite, target="good")
     found = workspace.compare(suite, targets=["poor", "expert"])
-    services.comparisons.gate_entry(workspace._context, found.comparison, 1)
+    compare.api.gate_entry(workspace._context, found.comparison, 1)
     (release,) = workspace.releases()
     assert (release.verdict, release.candidate.target) == ("block", "expert")
     assert release.candidate.run != found.entries[1].run

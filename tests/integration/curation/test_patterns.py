@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from slicewatch import suites
-from slicewatch.curation.traits import Traits
+from slicewatch.curation.patterns import Traits
 from slicewatch.frontends.demo.story import AGENT
 from slicewatch.model.case import Case
 from slicewatch.model.suite import Suite

@@ -218,9 +218,7 @@ def test_a_suite_file_over_a_limit_is_refused_with_it(workspace, text, limit):
 
 
 def test_the_doctor_names_each_fault_and_passes_without_them(workspace, provider, monkeypatch):
-    monkeypatch.setattr(
-        "slicewatch.monitoring.doctor.find_spec", lambda _: None
-    )  # spares loading torch
+    monkeypatch.setattr("slicewatch.admin.doctor.find_spec", lambda _: None)  # spares loading torch
     down = {"model": "openai/m", "api_base": f"http://127.0.0.1:{free_port()}/v1"}
     targets = {"up": provider.target(), "down": down, "keyless": provider.target(api_key_env="K")}
     found = cli_json("doctor", write_suite(echo_cases(1), targets=targets), status=1)["checks"]

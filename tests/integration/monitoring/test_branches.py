@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from slicewatch.disk import git as asking
-from slicewatch.monitoring import causes
+from slicewatch.monitoring import alerts as monitoring_alerts
 from slicewatch.store import alerts
 from tests.support.programs import cli, cli_json, program
 from tests.support.sliced import Bot, sliced_cases, write_sliced
@@ -90,11 +90,11 @@ def test_lights_and_charts_are_the_main_lines_unless_a_branch_is_named(workspace
 
 def test_a_branch_neither_ends_nor_opens_the_main_lines_alert(workspace, repository):
     store = workspace._context
-    causes.after_scheduled_gate(store, gate_on(workspace, "main", range(8)))
+    monitoring_alerts.after_scheduled_gate(store, gate_on(workspace, "main", range(8)))
     (opened,) = alerts.open_alerts(store)
-    causes.after_scheduled_gate(store, gate_on(workspace, "fix", []))
-    causes.review(store)
+    monitoring_alerts.after_scheduled_gate(store, gate_on(workspace, "fix", []))
+    monitoring_alerts.review(store)
     assert alerts.open_alerts(store) == [opened]
     gate_on(workspace, "main", [])
-    causes.review(store)
+    monitoring_alerts.review(store)
     assert alerts.open_alerts(store) == []

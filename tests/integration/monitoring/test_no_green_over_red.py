@@ -6,7 +6,7 @@ from zipfile import ZipFile
 import pytest
 
 from slicewatch import RunStopped, Workspace, monitoring, suites
-from slicewatch.monitoring import channels
+from slicewatch.monitoring import alerts
 from tests.compat.test_stores import unpack
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, sql
@@ -71,7 +71,7 @@ def test_a_block_after_a_hold_pages_again_and_a_smoke_pass_resolves_nothing(work
         cli("jobs", "run-due")
 
     with receiver() as pager:
-        channels.save(workspace._context, "pager", "pagerduty", pager.address, "key")
+        alerts.save_channel(workspace._context, "pager", "pagerduty", pager.address, "key")
         monitoring.schedules.save(workspace._context, "gate", "tiny", target="t")
         nightly(lambda case, turn: case > 5 or 1 / 0)
         for _ in range(2):

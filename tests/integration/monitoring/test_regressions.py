@@ -6,8 +6,7 @@ import pytest
 
 from slicewatch import InputError
 from slicewatch.model.figures import percent
-from slicewatch.model.trend import drift
-from slicewatch.monitoring.regressions import trends
+from slicewatch.monitoring.regressions import drift, trends
 from slicewatch.store import runs
 from tests.support.files import echo_cases, write_recorded_suite
 from tests.support.programs import cli, cli_json

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from slicewatch.monitoring import channels, delivery
-from slicewatch.services.due import run_due
+from slicewatch.monitoring import alerts as monitoring_alerts
+from slicewatch.monitoring.api import run_due
 from slicewatch.store import alerts
 from tests.support.banking import Banking
 from tests.support.judged import JudgedSuite
@@ -31,7 +31,9 @@ def judged(clock, provider):
 @pytest.fixture
 def pager(workspace):
     with receiver() as server:
-        channels.save(workspace._context, "pager", "pagerduty", server.address, ROUTING_KEY)
+        monitoring_alerts.save_channel(
+            workspace._context, "pager", "pagerduty", server.address, ROUTING_KEY
+        )
         yield server
 
 
@@ -120,19 +122,23 @@ def test_a_due_backfill_and_a_failed_job_alert(workspace, clock, provider, pager
 def test_an_alert_outlasts_an_outage_but_a_refusal_waits_for_a_new_key(
     workspace, clock, pager, monkeypatch
 ):
-    monkeypatch.setattr(delivery, "_QUICK_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(monitoring_alerts, "_QUICK_PAUSES", (0, 0, 0))
     store, pager.answer = workspace._context, lambda _: (503, ROUTING_KEY.encode())
     alerts.settle(store, "job x", "Down")
     alerts.settle(store, "job x", None)
-    assert (delivery.deliver(store), delivery.deliver(store), len(pager.posts)) == (2, 2, 3)
+    assert (
+        monitoring_alerts.deliver(store),
+        monitoring_alerts.deliver(store),
+        len(pager.posts),
+    ) == (2, 2, 3)
     assert "HTTP 503 [hidden key]" in cli("alerts", "list").stdout
     pager.answer = lambda _: (400, b"")
     for _ in range(2):
         clock(hours=2)
-        assert (delivery.deliver(store), len(pager.posts)) == (2, 4)
+        assert (monitoring_alerts.deliver(store), len(pager.posts)) == (2, 4)
     pager.answer = lambda _: (202, b"")
-    channels.save(store, "pager", "pagerduty", pager.address, "another")
-    assert delivery.deliver(store) == 0
+    monitoring_alerts.save_channel(store, "pager", "pagerduty", pager.address, "another")
+    assert monitoring_alerts.deliver(store) == 0
     assert told(pager) == [("trigger", "job"), ("resolve", "job")]
 
 
@@ -140,9 +146,9 @@ def test_slack_gets_text_as_text_and_a_webhook_is_signed(workspace):
     store = workspace._context
     alerts.settle(store, "job x", "<!channel> & " * 400)
     with receiver() as server:
-        channels.save(store, "chat", "slack", f"{server.address}/secret-path")
-        channels.save(store, "hook", "webhook", server.address, "shared")
-        delivery.deliver(store)
+        monitoring_alerts.save_channel(store, "chat", "slack", f"{server.address}/secret-path")
+        monitoring_alerts.save_channel(store, "hook", "webhook", server.address, "shared")
+        monitoring_alerts.deliver(store)
         assert cli("alerts", "test", "hook").returncode == 0
     slack, hook, test = server.posts
     text = slack.json["blocks"][0]["text"]["text"]

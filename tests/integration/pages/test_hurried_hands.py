@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from slicewatch import InputError, jobs, judges, services, store, suites, traces
+from slicewatch import InputError, admin, jobs, judges, store, suites, traces
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.job import Job
 from slicewatch.model.phrases import ZONE, when
@@ -70,7 +70,7 @@ def add_traces(workspace, count, days_ago=1, tag="9", first=0):
 def test_a_name_that_is_taken_is_asked_about(
     workspace, ctx, blocked, page, query, typed, button, table
 ):
-    services.settings.remember_model(ctx, "ollama/small")
+    admin.api.remember_model(ctx, "ollama/small")
 
     def save(spell):
         app = visit(page, **query)

@@ -8,9 +8,9 @@ from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.pages_manager import PagesManager
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
+from slicewatch.admin import sign_in
 from slicewatch.frontends import streamlit_habits
 from slicewatch.model.errors import NotAllowed
-from slicewatch.services import sign_in
 
 SETTINGS = sign_in.SignIn(
     address="https://evals.test",

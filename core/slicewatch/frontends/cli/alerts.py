@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import monitoring, services, store
+from slicewatch import monitoring, store
 from slicewatch.frontends.cli import options, screen
 
 Name = Annotated[str, Argument(metavar="NAME", help="The channel's name.")]
@@ -24,7 +24,7 @@ def add(
     """Save a channel. Its address and key are asked for, or read from standard input."""
     address = address or (screen.ask_secret("Address") if kind in ("slack", "webhook") else "")
     secret = screen.ask_secret("Key") if key or kind == "pagerduty" else ""
-    saved = monitoring.channels.save(screen.context(db), name, kind, address, secret)
+    saved = monitoring.alerts.save_channel(screen.context(db), name, kind, address, secret)
     print(f'Saved "{name}" at {saved.host}. To try it: slicewatch alerts test {name}')
 
 
@@ -50,13 +50,13 @@ def list_alerts(as_json: options.Json = False, db: options.Db = None) -> None:
 
 def send_test(name: Name, db: options.Db = None) -> None:
     """Send a test to a channel."""
-    monitoring.channels.send_test(screen.context(db), name)
+    monitoring.alerts.send_test(screen.context(db), name)
     print(f'"{name}" took the test.')
 
 
 def remove(name: Name, db: options.Db = None) -> None:
     """Forget a channel."""
-    services.alerts.remove_channel(screen.context(db), name)
+    monitoring.api.remove_channel(screen.context(db), name)
     print(f'Removed "{name}".')
 
 
@@ -65,6 +65,6 @@ def resolve(
 ) -> None:
     """Resolve an alert whose cause won't clear by itself."""
     ctx = screen.context(db)
-    monitoring.causes.dismiss(ctx, number)
-    monitoring.delivery.deliver(ctx)
+    monitoring.alerts.dismiss(ctx, number)
+    monitoring.alerts.deliver(ctx)
     print("Resolved.")

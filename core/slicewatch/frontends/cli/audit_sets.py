@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import judges, reports, services
+from slicewatch import admin, judges, reports
 from slicewatch.disk.files import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -128,7 +128,7 @@ def export(
 ) -> None:
     """Write an audit set with its labels and notes as a table."""
     audit = judges.audit_set.load_version(ctx := screen.context(db), name, version)
-    services.store.export(
+    admin.api.write_export(
         ctx, output, judges.audit_table.export_audit(audit, str(output)), "audit set"
     )
     print(f"Wrote {output}.")
@@ -139,4 +139,4 @@ def _report(audit: "AuditSet", as_json: bool) -> None:
     if as_json:
         screen.print_json(audit.summary())
     else:
-        reports.terminal_judges.print_audit(screen.console(), audit)
+        reports.terminal_tables.print_audit(screen.console(), audit)

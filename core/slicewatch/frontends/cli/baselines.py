@@ -95,7 +95,7 @@ def accept(
     pending = baselines.api.open_edits(ctx, suite, baseline, target)
     edits, accepts = pending.edits, bool(pending.edits) and not dry_run
     if not as_json:
-        reports.terminal_gate.print_edits(screen.console(), edits)
+        reports.terminal_releases.print_edits(screen.console(), edits)
     if caveat := releases.text.edits_caveat(edits):
         print(caveat, file=sys.stderr)
     if accepts:
@@ -120,7 +120,7 @@ def history(suite: options.Suite, as_json: options.Json = False, db: options.Db 
             pin.run.to_dict() | {"pinned_at": pin.pinned_at, "release": pin.release} for pin in pins
         ]
         return screen.print_json({"baselines": rows})
-    return reports.terminal_gate.print_pins(screen.console(), pins)
+    return reports.terminal_releases.print_pins(screen.console(), pins)
 
 
 def export(

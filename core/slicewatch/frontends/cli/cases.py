@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import reports, services, suites
+from slicewatch import admin, reports, suites
 from slicewatch.disk.files import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -25,7 +25,7 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
     statuses = suites.status.statuses(ctx, found)
     mix, sizes = suites.status.bucket_mix(found), suites.status.slice_sizes(found)
     if not as_json:
-        return reports.terminal_goldens.print_cases(screen.console(), found, statuses, mix, sizes)
+        return reports.terminal_tables.print_cases(screen.console(), found, statuses, mix, sizes)
     return screen.print_json(
         {
             "cases": [case.written() | {"status": statuses[case.id].word} for case in found.cases],
@@ -100,7 +100,7 @@ def export_cases(
 ) -> None:
     """Write a suite's cases as a table."""
     found = suites.api.find(ctx := screen.context(db), suite)
-    services.store.export(ctx, output, suites.export.export_cases(found, str(output)), "cases")
+    admin.api.write_export(ctx, output, suites.export.export_cases(found, str(output)), "cases")
     if as_json:
         return screen.print_json({"suite": found.name, "cases": len(found.cases)})
     return print(f"Wrote {count(len(found.cases), 'case')} to {output}.")

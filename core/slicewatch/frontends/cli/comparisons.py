@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import jobs, reports, services, store
+import slicewatch
+from slicewatch import admin, jobs, reports, store
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -51,7 +52,7 @@ def compare(
     """Rank targets and prompts side by side. It decides nothing; "gate" does."""
     from slicewatch.runs.case_grid import GridFilter
 
-    asked = services.comparisons.Asked(
+    asked = slicewatch.compare.api.ComparisonRequest(
         targets=targets or (),
         prompts=_read(prompts or []),
         judge=judge,
@@ -65,31 +66,31 @@ def compare(
 
     def compare_one(name: str) -> Exit:
         if only_estimate:
-            cost = services.comparisons.estimate(screen.context(db), name, asked)
+            cost = slicewatch.compare.api.estimate(screen.context(db), name, asked)
             screen.print_lines(vars(cost) if as_json else None, [f"It takes {cost.phrase}."])
             return Exit.DONE
         with screen.working(db, None) as ctx:
             name = (
                 name
                 if store.comparisons.is_an_id(name)
-                else services.comparisons.compare(ctx, name, asked)
+                else slicewatch.compare.api.compare(ctx, name, asked)
             )
-        if (found := services.comparisons.ranking_of(ctx, name, dimension)) is None:
+        if (found := slicewatch.compare.api.ranking_of(ctx, name, dimension)) is None:
             job = jobs.lifecycle.latest(ctx, name)
             raise InputError(
                 f"{name} has not finished.", remedy("resume", job=job.job) if job else None
             )
         if csv or html:
-            cases = services.comparisons.grid(
+            cases = slicewatch.compare.api.grid(
                 ctx, store.comparisons.get(ctx, name), found.dimension
             ).find(GridFilter())
         if csv:
-            services.store.export(
-                ctx, csv, services.comparisons.as_csv(ctx, found, cases), "comparison"
+            admin.api.write_export(
+                ctx, csv, slicewatch.compare.api.as_csv(ctx, found, cases), "comparison"
             )
         if html:
-            page = services.comparisons.as_html(ctx, found, cases).encode()
-            services.store.export(ctx, html, page, "comparison")
+            page = slicewatch.compare.api.as_html(ctx, found, cases).encode()
+            admin.api.write_export(ctx, html, page, "comparison")
         return report_ranking(found, as_json)
 
     for_each_suite([suite], compare_one)
@@ -99,7 +100,7 @@ def report_ranking(found: "Ranking", as_json: bool) -> Exit:
     if as_json:
         screen.print_json(found.to_dict())
     else:
-        reports.terminal_comparisons.print_ranking(screen.console(), found)
+        reports.terminal_tables.print_ranking(screen.console(), found)
     return Exit.DONE
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from slicewatch import gate, monitoring, reports, services, suites, traces
+from slicewatch import admin, gate, monitoring, reports, suites, traces
 from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
@@ -29,7 +29,7 @@ def coverage(
     if as_json:
         screen.print_json(found.to_dict() | {"candidate_slices": candidates})
     else:
-        reports.terminal_production.print_coverage(screen.console(), found, candidates)
+        reports.terminal_tables.print_coverage(screen.console(), found, candidates)
     sys.exit(Exit.BLOCK if found.due else Exit.DONE)
 
 
@@ -67,7 +67,7 @@ def restratify(
             raise InputError("No recent trace is new to the golden set. Import traces first.")
         if output:
             proposed = Suite(stored.definition, tuple(cases))
-            services.store.export(
+            admin.api.write_export(
                 ctx, output, suites.export.export_cases(proposed, output.name), "cases"
             )
         added = accept or reviewed is not None
@@ -108,8 +108,8 @@ def drift(
     db: options.Db = None,
 ) -> None:
     """Show the four kinds of drift, worst first."""
-    from slicewatch.model.drift import KINDS
     from slicewatch.model.run import EVERY_BRANCH, MAIN_LINE, GitFilter
+    from slicewatch.monitoring.drift import KINDS
 
     ctx = screen.context(db)
     stored = suites.api.stored(ctx, suite)
@@ -125,9 +125,7 @@ def drift(
     if as_json:
         return screen.print_json({"suite": stored.name, "lights": lights, "series": every})
     worst = [each for group in groups for each in group[:_SERIES_OF_A_KIND]]
-    return reports.terminal_production.print_drift(
-        screen.console(), lights, every if kind else worst
-    )
+    return reports.terminal_tables.print_drift(screen.console(), lights, every if kind else worst)
 
 
 def explain(
@@ -154,4 +152,4 @@ def explain(
     elif as_json:
         screen.print_json(found.to_dict())
     else:
-        reports.terminal_production.print_explanation(screen.console(), found)
+        reports.terminal_tables.print_explanation(screen.console(), found)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services
+from slicewatch import erasure
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 
@@ -32,7 +32,7 @@ def forget(
     """Erase a text, a trace or a case, wherever it went. Verdicts and receipts stay."""
     text = screen.ask_secret("Text") if text == "-" else text
     with screen.working(db) as ctx:
-        found = services.erasure.forget(ctx, text=text, trace=trace, case=case, yes=yes)
+        found = erasure.api.forget(ctx, text=text, trace=trace, case=case, yes=yes)
     _show(found, as_json, f"The store is {ctx.location}. {_DOWNLOADS}")
 
 
@@ -46,7 +46,7 @@ def prune(
 ) -> None:
     """Drop old answers. Scores, verdicts, charts and baselines stay."""
     with screen.working(db) as ctx:
-        found = services.erasure.prune(ctx, keep_days, yes=yes)
+        found = erasure.api.prune(ctx, keep_days, yes=yes)
     _show(found, as_json)
 
 
@@ -59,13 +59,13 @@ def delete(
 ) -> None:
     """Remove a run, a suite, an audit set or a comparison, and name what depends on it."""
     with screen.working(db) as ctx:
-        found = services.erasure.delete(ctx, kind, name, yes=yes)
+        found = erasure.api.delete(ctx, kind, name, yes=yes)
     _show(found, as_json)
     if found.is_refused and yes:
         sys.exit(Exit.BAD_INPUT)
 
 
 def _show(found: "Erasure", as_json: bool, *more: str) -> None:
-    lines = [*reports.erasure_wording.lines(found), *more]
+    lines = [*erasure.text.lines(found), *more]
     lines += ["Nothing was changed. Add --yes to do it."] * bool(found.goes and not found.done)
     screen.print_lines(vars(found) if as_json else None, lines)

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import curation, execution, jobs, reports, services, store, suites
+from slicewatch import curation, jobs, reports, store, suites
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit, for_each_suite
@@ -29,19 +29,19 @@ def patterns(
 ) -> None:
     """Group a release's broken cases, or a run's failures, by what they have in common."""
     ctx = screen.context(db)
-    found = services.failures.find(ctx, subject)
-    found = services.failures.retitled(ctx, found, model) if model else found
+    found = curation.api.find_failures(ctx, subject)
+    found = curation.api.retitled(ctx, found, model) if model else found
     lines = list(
-        reports.curation.lines_of_failures(found, slicewatch.runs.browse.suite_of(ctx, found.run))
+        curation.text.lines_of_failures(found, slicewatch.runs.browse.suite_of(ctx, found.run))
     )
-    notes = services.failures.notes_of(ctx, found.suite)
-    categories = services.failures.categories(notes)
+    notes = curation.api.notes_of(ctx, found.suite)
+    categories = curation.api.categories(notes)
     for category, runs in categories.items():
         lines.append(f'"{category}": {runs[found.run]:,} here, {runs.total():,} in all runs.')
     if tag is not None:
-        pattern = services.failures.numbered(found, tag)
+        pattern = curation.api.numbered(found, tag)
         with screen.editing(found.suite, db) as (ctx, _):
-            name = services.failures.make_a_slice(ctx, found, pattern, name)
+            name = curation.api.make_a_slice(ctx, found, pattern, name)
         lines = [
             f"Tagged {count(len(pattern.members), 'case')} as {name}, which is gated from now on."
         ]
@@ -71,15 +71,15 @@ def rescore(
 
     def rescore_one(run: str) -> Exit:
         with screen.working(db, None) as ctx:
-            trial = services.rescoring.rescore(
+            trial = curation.api.rescore(
                 ctx, run, suite, dimension=dimension, scorer=tried, rubric=rubric, max_cost=max_cost
             )
-        found, flips = slicewatch.runs.api.get(ctx, trial), execution.rescoring.flips(ctx, trial)
+        found, flips = slicewatch.runs.api.get(ctx, trial), curation.rescoring.flips(ctx, trial)
         if as_json:
             screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
             return Exit.DONE
         cases = listing(dict.fromkeys(each.case for each in flips), 20)
-        screen.print_lines(None, [f"{reports.curation.of_flips(flips)} {cases}".strip()])
+        screen.print_lines(None, [f"{curation.text.of_flips(flips)} {cases}".strip()])
         reports.terminal.print_run(screen.console(), found)
         return Exit.DONE
 
@@ -97,7 +97,7 @@ def note(
     """Give a sample a note or a category of failure. "patterns" counts those."""
     if text is None and category is None:
         raise InputError("Give a note, --category or both.")
-    services.failures.note(screen.context(db), run, case, repeat, category=category, text=text)
+    curation.api.note(screen.context(db), run, case, repeat, category=category, text=text)
     print("Saved.")
 
 
@@ -106,7 +106,7 @@ def lint(suite: options.Suite, as_json: options.Json = False, db: options.Db = N
     ctx = screen.context(db)
     flaws = suites.api.lint(ctx, found := suites.api.find(ctx, suite))
     document = {"suite": found.name, "findings": flaws} if as_json else None
-    screen.print_lines(document, reports.curation.lines_of_flaws(flaws))
+    screen.print_lines(document, curation.text.lines_of_flaws(flaws))
     sys.exit(int(any(each.kind == "conflict" for each in flaws)))
 
 
@@ -139,9 +139,9 @@ def generate(
         like = None
         if pattern:
             at = int(nth or 1) if (nth or "1").isdecimal() else 0
-            like = services.failures.numbered(services.failures.find(ctx, subject), at)
+            like = curation.api.numbered(curation.api.find_failures(ctx, subject), at)
         if model:
-            job = services.drafts.generate(
+            job = curation.api.generate(
                 ctx,
                 suite,
                 model,
@@ -153,10 +153,10 @@ def generate(
             )
             found = jobs.api.result_of(ctx, job)
         else:
-            found = services.drafts.vary(
+            found = curation.api.vary(
                 ctx, suite, number, kinds or (), slice_name=slice_name, like=like
             )
-    lines = [reports.curation.of_drafts(found), *map(reports.curation.line_of_draft, found.drafts)]
+    lines = [curation.text.of_drafts(found), *map(curation.text.line_of_draft, found.drafts)]
     lines += [f"To accept them: slicewatch cases drafts {suite} --accept all"] * bool(found.drafts)
     screen.print_lines(vars(found) if as_json else None, lines)
     if not found.drafts and found.refused["failed call"]:
@@ -180,5 +180,5 @@ def drafts(
                 every = [each.id for each in store.curation.drafts_of(ctx, stored.name)]
                 act(ctx, stored.name, every if ids == ["all"] else ids)
     left = store.curation.drafts_of(ctx, stored.name)
-    lines = [f"{count(len(left), 'draft')} to review.", *map(reports.curation.line_of_draft, left)]
+    lines = [f"{count(len(left), 'draft')} to review.", *map(curation.text.line_of_draft, left)]
     screen.print_lines({"drafts": left} if as_json else None, lines)

@@ -81,5 +81,5 @@ def list_incidents(
     if as_json:
         screen.print_json({"incidents": found})
     else:
-        reports.terminal_production.print_incidents(screen.console(), found)
+        reports.terminal_tables.print_incidents(screen.console(), found)
     sys.exit(Exit.BLOCK if any(each.state == "overdue" for each in found) else Exit.DONE)

@@ -51,7 +51,7 @@ def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
     said = [alert.message for alert in store.alerts.open_alerts(ctx)]
     if as_json:
         return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": said})
-    return reports.terminal_judges.print_judges(screen.console(), found, said)
+    return reports.terminal_tables.print_judges(screen.console(), found, said)
 
 
 def save(
@@ -81,5 +81,5 @@ def report_calibrations(found: "list[Calibration]", as_json: bool) -> Exit:
         compared = {"compared": found[1].to_dict()} if found[1:] else {}
         screen.print_json(found[0].to_dict() | compared)
     else:
-        reports.terminal_judges.print_calibrations(screen.console(), found)
+        reports.terminal_tables.print_calibrations(screen.console(), found)
     return _STATE_STATUS[found[0].state]

@@ -62,7 +62,7 @@ def false_alarms(
     record = releases.reviews.track_record(ctx, suites.api.stored(ctx, suite).name)
     if as_json:
         return screen.print_json(record.to_dict())
-    return reports.terminal_gate.print_track_record(screen.console(), record)
+    return reports.terminal_releases.print_track_record(screen.console(), record)
 
 
 def thresholds(
@@ -93,7 +93,7 @@ def thresholds(
             gate.thresholds.save(ctx, stored.name, settings)
     if as_json:
         return screen.print_json({"gate": settings, "saved": save, "releases": previews})
-    reports.terminal_gate.print_previews(screen.console(), previews)
+    reports.terminal_releases.print_previews(screen.console(), previews)
     state = "Saved" if save else "Not saved (--save does that)" if values else "Unchanged"
     return reports.terminal.say(
         screen.console(), f"{state}: {settings.document() or 'the defaults'}"

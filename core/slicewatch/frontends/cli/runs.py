@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import jobs, monitoring, releases, reports, services
+from slicewatch import admin, compare, jobs, monitoring, releases, reports
 from slicewatch.disk.files import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.comparisons import report_ranking
@@ -69,9 +69,7 @@ def run(
             job = jobs.api.resume(ctx, name, concurrency, max_cost, max_calls)
         if job.spec.kind == "calibrate" and (found := jobs.api.result_of(ctx, job.job)):
             return report_calibrations(found, as_json)
-        if job.spec.kind == "compare" and (
-            found := services.comparisons.ranking_of(ctx, job.subject)
-        ):
+        if job.spec.kind == "compare" and (found := compare.api.ranking_of(ctx, job.subject)):
             return report_ranking(found, as_json)
         if not (named := name if name.startswith("run-") else job.run):
             screen.print_lines({"job": job.job, "said": job.said} if as_json else None, job.said)
@@ -139,7 +137,7 @@ def samples(
             ctx := screen.context(db), run
         ).definition.dimensions
         table = reports.spreadsheets.samples_csv(found, dimensions)
-        services.store.export(ctx, csv, table, "samples")
+        admin.api.write_export(ctx, csv, table, "samples")
     if as_json:
         screen.print_json({"run": run, "samples": [sample.to_dict() for sample in found]})
     elif not csv:
@@ -161,7 +159,7 @@ def regressions(
     if as_json:
         screen.print_json({"days": days, "rows": [trend.to_dict() for trend in found]})
     else:
-        reports.terminal_goldens.print_trends(screen.console(), found)
+        reports.terminal_tables.print_trends(screen.console(), found)
 
 
 def cancel(

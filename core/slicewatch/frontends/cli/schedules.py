@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import monitoring, reports, services, suites
+from slicewatch import admin, monitoring, reports, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 from slicewatch.model.errors import InputError
@@ -66,8 +66,8 @@ def remove(name: Name, db: options.Db = None) -> None:
 def run_due(as_json: options.Json = False, db: options.Db = None) -> None:
     """Run what is due and send alerts, for cron. Exits 1 if a job or a delivery failed."""
     with screen.working(db) as ctx:
-        done = services.due.run_due(services.store.existing(ctx))
-        waiting = monitoring.delivery.deliver(ctx)
+        done = monitoring.api.run_due(admin.api.existing(ctx))
+        waiting = monitoring.alerts.deliver(ctx)
     lines = [f"{each.schedule}: {each.outcome}" for each in done]
     lines += [f'Undelivered alerts: {waiting}. "slicewatch alerts list" says why.'] * bool(waiting)
     if as_json or lines:  # cron mails whatever is printed

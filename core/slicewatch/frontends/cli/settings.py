@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import reports, services, store
+from slicewatch import admin, reports, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.phrases import count, printable
 
@@ -79,5 +79,5 @@ def embedder(
     """Show the cosine scorer's model, or load another and make it the default."""
     ctx = screen.context(db)
     if model:
-        services.settings.choose_embedder(ctx, model)
+        admin.api.choose_embedder(ctx, model)
     print(store.caches.chosen_model(ctx))

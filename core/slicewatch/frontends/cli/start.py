@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import reports, services
+from slicewatch import admin, reports
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.outcomes import Exit
 
@@ -87,7 +87,7 @@ def doctor(
 ) -> None:
     """Check the store, providers, keys and local models. Exits 1 if something is wrong."""
     with screen.working(db) as ctx:
-        checks = services.store.examine(ctx, suites or ())
+        checks = admin.api.examine(ctx, suites or ())
     healthy = all(each.status == "ok" for each in checks)
     if as_json:
         screen.print_json({"ok": healthy, "checks": checks})

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import services, store
+from slicewatch import admin, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.errors import InputError
 
@@ -21,7 +21,7 @@ def backup(
     if (named := file or output) is None:
         raise InputError('Name the file, as in "slicewatch backup evals.backup".')
     with screen.working(db) as ctx:
-        services.store.back_up(ctx, named)
+        admin.api.back_up(ctx, named)
     screen.print_lines({"file": str(named)} if as_json else None, [f"Wrote {named}."])
 
 
@@ -32,7 +32,7 @@ def restore(
 ) -> None:
     """Make the store what a backup holds. What it held before is backed up first."""
     with screen.working(db) as ctx:
-        kept = services.store.restore(ctx, file)
+        kept = admin.api.restore(ctx, file)
     said = f"Restored {file}." + (f" What the store held before is in {kept}." if kept else "")
     screen.print_lines({"kept": kept} if as_json else None, [said])
 
@@ -44,7 +44,7 @@ def copy(
 ) -> None:
     """Copy the store into an empty one, such as from SQLite to PostgreSQL."""
     with screen.working(db) as ctx:
-        rows = services.store.copy(ctx, target)
+        rows = admin.api.copy(ctx, target)
     screen.print_lines({"rows": rows} if as_json else None, [f"Copied {rows:,} rows."])
 
 

@@ -88,7 +88,7 @@ def list_traces(
     found = list(traces.traffic.read(ctx, stored.name, ids[:limit]))
     if as_json:
         return screen.print_json({"total": len(ids), "traces": found})
-    reports.terminal_production.print_traces(screen.console(), found)
+    reports.terminal_tables.print_traces(screen.console(), found)
     return print(f"{len(found):,} of {len(ids):,}")
 
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from slicewatch import jobs, judges, services, suites, traces
+from slicewatch import jobs, judges, monitoring, suites, traces
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, reply
 from slicewatch.frontends.launching import Body
 from slicewatch.judges.calibration import Bars, Calibration
-from slicewatch.model.drift import Kind
+from slicewatch.monitoring.drift import SeriesKind
 from slicewatch.traces.traffic import Coverage
 
 router = APIRouter()
@@ -62,9 +62,11 @@ def read_coverage(ctx: Caller, suite: str, days: Days = 90) -> Response:
 
 
 @router.get("/suites/{suite:path}/drift")
-def read_drift(ctx: Caller, suite: str, kind: Kind | None = None, days: Days = 30) -> Response:
+def read_drift(
+    ctx: Caller, suite: str, kind: SeriesKind | None = None, days: Days = 30
+) -> Response:
     """The four lights, and with `kind` that drift's series."""
-    return reply(services.drift.of_suite(ctx, suite, kind, days))
+    return reply(monitoring.api.drift_of(ctx, suite, kind, days))
 
 
 @router.get("/suites/{suite:path}")

@@ -1,10 +1,10 @@
-"""Doing long work: jobs, and planning, sampling and scoring a run."""
+"""TODO."""
 
 from typing import TYPE_CHECKING
 
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.execution import rescoring
+    from slicewatch.erasure import api, text
 else:
     __getattr__ = modules_of(__name__)

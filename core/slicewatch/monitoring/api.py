@@ -1,22 +1,24 @@
-"""Runs the jobs that are due. A turn is claimed before it starts, so none is ever run twice."""
+"""Runs the schedules that are due, each turn once, and reads a suite's drift."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from slicewatch.clock import now
-from slicewatch.context import Context
+from slicewatch.context import Context, SuiteName
+from slicewatch.erasure import api as erasure_api
+from slicewatch.erasure.text import tally
 from slicewatch.gate import api as gate_api
 from slicewatch.jobs import api as jobs_api
 from slicewatch.judges import api as judges_api
 from slicewatch.judges import roster
 from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.judges.notices import with_judges
-from slicewatch.model.actor import Actor, writes
+from slicewatch.model.actor import Actor, reads, writes
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.messages import explained
-from slicewatch.monitoring import causes, schedules
-from slicewatch.reports.erasure_wording import tally
+from slicewatch.monitoring import alerts as monitoring_alerts
+from slicewatch.monitoring import drift, overview, schedules
 from slicewatch.runs.browse import list_runs
-from slicewatch.services import erasure
 from slicewatch.store import alerts, suites
 from slicewatch.store import schedules as stored
 from slicewatch.store.schema.server import ScheduleRow
@@ -51,7 +53,7 @@ def run_due(ctx: Context) -> list[Done]:
         receiver.import_quiet(ctx)
         for suite in suites.readable(ctx):
             importer.expire(ctx, suite.name, suite.definition.traces.keep_days)
-        causes.review(ctx)
+        monitoring_alerts.review(ctx)
     return done
 
 
@@ -96,16 +98,33 @@ def _gate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
         ctx, row.subject, row.options["target"], None, row.options["layer"], reuse=False
     )
     release = jobs_api.result_of(ctx, job)
-    causes.after_scheduled_gate(ctx, release)
+    monitoring_alerts.after_scheduled_gate(ctx, release)
     return release.verdict, f"{release.headline} ({release.release})"
 
 
 def _check_coverage(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
     found = coverage(ctx, stored_suite(ctx, row.subject).suite)
-    causes.after_coverage_check(ctx, found)
+    monitoring_alerts.after_coverage_check(ctx, found)
     return "backfill" if found.due else "covered" if found.traces else "no data", found.headline
 
 
 def _prune(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
-    gone = erasure.prune(ctx, int(row.options["keep_days"]), yes=True).goes
+    gone = erasure_api.prune(ctx, int(row.options["keep_days"]), yes=True).goes
     return "done", f"Pruned {tally(gone) or 'nothing'}."
+
+
+@reads
+def drift_of(ctx: Context, suite: SuiteName, kind: str | None, days: int) -> dict[str, Any]:
+    """The four lights, and with `kind` that drift's series."""
+    stored = ctx.stored(suite).suite
+    found = drift.series(ctx, stored, kind, days, None, None) if kind else []
+    return {
+        "suite": stored.name,
+        "lights": overview.standing(ctx, stored.name).lights,
+        "series": found,
+    }
+
+
+@writes
+def remove_channel(ctx: Context, name: str) -> None:
+    alerts.remove_channel(ctx, monitoring_alerts.find_channel(ctx, name).name)

@@ -1,16 +1,16 @@
-"""The whole store: its health, backups, copies and encryption."""
+"""The whole store: its health, settings, backups, copies and encryption."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from slicewatch.admin import doctor
 from slicewatch.context import Context, SuiteName
 from slicewatch.disk.files import write_file
 from slicewatch.jobs import lifecycle
-from slicewatch.model.actor import for_anyone, writes
+from slicewatch.model.actor import for_anyone, reads, writes
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.run import Progress
-from slicewatch.monitoring import doctor
-from slicewatch.store import backups, settings
+from slicewatch.store import backups, caches, settings
 from slicewatch.store.leftovers import partial_file
 
 
@@ -53,7 +53,7 @@ def copy(ctx: Context, target: str) -> int:
 
 
 @for_anyone
-def export(ctx: Context, file: Path, content: bytes, what: str) -> None:
+def write_export(ctx: Context, file: Path, content: bytes, what: str) -> None:
     """Writes a file that holds users' texts. "forget" names it later."""
     write_file(file, content, make_folder=True)
     settings.note_copy(ctx, file, what)
@@ -68,3 +68,23 @@ def existing(ctx: Context) -> Context:
 def _counting(ctx: Context) -> Callable[[int, int], None] | None:
     report = ctx.on_progress
     return report and (lambda *counts: report(Progress.of_task("copying", "the store", *counts)))
+
+
+@writes
+def choose_embedder(ctx: Context, model: str) -> None:
+    caches.choose_model(ctx, model, folders=ctx.is_local)
+
+
+@reads
+def last_model(ctx: Context) -> str:
+    return str(settings.get(ctx, settings.LAST_MODEL, ""))
+
+
+@writes
+def remember_model(ctx: Context, model: str) -> None:
+    settings.put(ctx, settings.LAST_MODEL, model)
+
+
+@for_anyone
+def is_sample_data(ctx: Context) -> bool:
+    return bool(settings.get(ctx, settings.SAMPLE_DATA))

@@ -8,9 +8,11 @@ from datetime import timedelta
 from unicodedata import east_asian_width
 
 from slicewatch._util.bulk import batches
+from slicewatch.admin.api import existing
 from slicewatch.baselines.pins import anchor_of
 from slicewatch.clock import now
 from slicewatch.context import Context
+from slicewatch.erasure.text import tally
 from slicewatch.jobs import lifecycle
 from slicewatch.model import limits
 from slicewatch.model.actor import for_anyone, writes
@@ -19,10 +21,8 @@ from slicewatch.model.errors import InputError, NotFound, remedy
 from slicewatch.model.job import GateJob, Job
 from slicewatch.model.phrases import one_line, suggest, when
 from slicewatch.model.run import Progress
-from slicewatch.reports.erasure_wording import tally
 from slicewatch.runs.scores import graders_of
 from slicewatch.runs.scoring import answer_of
-from slicewatch.services.store import existing
 from slicewatch.store import (
     audit_log,
     audit_sets,

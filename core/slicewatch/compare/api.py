@@ -9,6 +9,7 @@ from slicewatch._util.bulk import collecting_rarely
 from slicewatch.clock import now
 from slicewatch.compare import entries, preferences, ranking
 from slicewatch.compare.drawing import Race
+from slicewatch.compare.text import of_pair
 from slicewatch.context import Context, SuiteName, creates
 from slicewatch.gate import api as gate_api
 from slicewatch.jobs import api as jobs_api
@@ -24,7 +25,6 @@ from slicewatch.model.phrases import suggest
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import checked
 from slicewatch.reports import html, spreadsheets
-from slicewatch.reports.comparison_wording import of_pair
 from slicewatch.runs.api import plans_for
 from slicewatch.runs.browse import prompt_of, suite_of
 from slicewatch.runs.case_grid import CaseGrid, GridRow
@@ -36,7 +36,7 @@ _MOST_CELLS_IN_A_FILE = 8_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Asked:
+class ComparisonRequest:
     targets: Sequence[str]
     #: Texts by their names.
     prompts: Mapping[str, str] = field(default_factory=dict)
@@ -52,14 +52,14 @@ class Asked:
 
 
 @reads
-def estimate(ctx: Context, suite: SuiteName, asked: Asked) -> Estimate:
+def estimate(ctx: Context, suite: SuiteName, asked: ComparisonRequest) -> Estimate:
     source = ctx.find(suite)
     judge = _judge_spec(ctx, source, asked.judge) if asked.judge else None
     return entries.cost(ctx.if_it_exists, _planned(ctx, source, asked), judge)
 
 
 @creates
-def compare(ctx: Context, suite: SuiteName, asked: Asked) -> str:
+def compare(ctx: Context, suite: SuiteName, asked: ComparisonRequest) -> str:
     """Returns the comparison, which is also its job's subject."""
     source = ctx.find(suite)
     planned = _planned(ctx, source, asked)
@@ -103,7 +103,9 @@ def try_prompt(ctx: Context, comparison: str, entry: int, prompt: str, cases: Se
     if not cases:
         raise InputError("No case passes the filters. Widen them first.")
     prompts, targets = {"before": before, "edited": prompt}, [old.entries[entry].target]
-    asked = Asked(targets=targets, prompts=prompts, cases=cases, judge=old.judge, fresh=True)
+    asked = ComparisonRequest(
+        targets=targets, prompts=prompts, cases=cases, judge=old.judge, fresh=True
+    )
     return compare(ctx, old.suite, replace(asked, dimension=old.dimension))
 
 
@@ -172,7 +174,7 @@ def carry_out_compare(ctx: Context, job: CompareJob, work: Work, **ready: Any) -
     return found
 
 
-def _planned(ctx: Context, source: SuiteSource, asked: Asked) -> list[entries.Planned]:
+def _planned(ctx: Context, source: SuiteSource, asked: ComparisonRequest) -> list[entries.Planned]:
     choices: dict[str, Any] = {"repeats": asked.repeats, "cases": asked.cases, "fresh": asked.fresh}
     return entries.plan_entries(ctx.if_it_exists, source, asked.targets, asked.prompts, **choices)
 
