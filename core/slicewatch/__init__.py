@@ -10,8 +10,7 @@ from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
     from slicewatch import compare, context, gate, jobs, releases, runs, suites, traces
-    from slicewatch.frontends.python_suite import Suite
-    from slicewatch.frontends.workspace import Workspace
+    from slicewatch.frontends.workspace import Suite, Workspace
     from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
     from slicewatch.model.release import Cell, Release
     from slicewatch.model.run import Progress, Run, Sample

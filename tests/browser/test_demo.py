@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from slicewatch.frontends.demo.story import DEFAULT_STORE, SUITE
+from slicewatch.frontends.demo import DEFAULT_STORE, SUITE
 from slicewatch.suites.suite_file import read_suite_file
 from tests.browser.steps import (
     choose,

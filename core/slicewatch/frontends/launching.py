@@ -37,7 +37,7 @@ class GateRequest(RunRequest):
 
 
 @dataclass(frozen=True)
-class Job:
+class JobReport:
     job: str
     status: Literal["queued", "running", "done", "failed"]
     progress: Progress | None
@@ -47,7 +47,7 @@ class Job:
     release: Release | None
 
 
-def job(ctx: Context, name: str) -> Job:
+def job(ctx: Context, name: str) -> JobReport:
     """Its id is its run's. A job that was cancelled or cut off has failed."""
     # The job is read first: if it has ended by then, so has the run.
     found, run = jobs.api.of_run(ctx, name), runs.api.get(ctx, name)
@@ -61,14 +61,14 @@ def job(ctx: Context, name: str) -> Job:
             total=run.planned,
             errors=0,
         )
-        return Job(name, status, found.progress or waiting, None, run, None)
+        return JobReport(name, status, found.progress or waiting, None, run, None)
     if found.status == "done" if found else run.status == "finished":
         release = (
             releases.reviews.load_release(ctx, found.release) if found and found.release else None
         )
-        return Job(name, "done", None, None, run, release)
+        return JobReport(name, "done", None, None, run, release)
     told = found and found.error and with_action(found.error, found.action)
     error = run.stop_reason or told or run.commonest_error
-    return Job(
+    return JobReport(
         name, "failed", None, error or f"The run is {run.status}, with no outcome.", run, None
     )

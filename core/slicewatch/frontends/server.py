@@ -1,4 +1,4 @@
-"""Starts the server in a process of its own. `server_process` is that process."""
+"""Starts the server in a process of its own, which is `server_process`, and the scheduler."""
 
 import ipaddress
 import json
@@ -6,21 +6,55 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 import webbrowser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from signal import SIGTERM, default_int_handler, signal
 from typing import Self
 
+from slicewatch import monitoring
 from slicewatch.admin import sign_in
-from slicewatch.context import Context
+from slicewatch.context import Context, without_keys
 from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.phrases import printable
 
+_SECONDS_BETWEEN_JOBS, _SECONDS_BETWEEN_DELIVERIES = 30, 3
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_STOP = 10
+
+
+@contextmanager
+def scheduling(ctx: Context) -> Iterator[None]:
+    """Alerts have a thread of their own, so that none waits for a long gate."""
+    stopped = threading.Event()
+
+    def run_jobs() -> None:
+        for done in monitoring.api.run_due(ctx):
+            print(printable(f"{done.schedule}: {done.outcome}"), file=sys.stderr)
+
+    for work, seconds in (
+        (run_jobs, _SECONDS_BETWEEN_JOBS),
+        (lambda: monitoring.alerts.deliver(ctx), _SECONDS_BETWEEN_DELIVERIES),
+    ):
+        threading.Thread(target=_repeat, args=(work, seconds, stopped), daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+
+
+def _repeat(work: Callable[[], object], seconds: float, stopped: threading.Event) -> None:
+    while not stopped.is_set():
+        try:
+            work()
+        except Exception as error:  # such as a full disk, which may be gone by the next turn
+            said = without_keys(f"The scheduler will try again. {type(error).__name__}: {error}")
+            print(printable(said), file=sys.stderr)
+        stopped.wait(seconds)
 
 
 @dataclass(frozen=True)
@@ -86,8 +120,6 @@ def serve(
         print(f"The {parts} at {listening.address}. Ctrl-C stops it.", file=sys.stderr)
         if open_browser and _has_display():
             webbrowser.open(listening.address)
-        if unattended:
-            from slicewatch.frontends.scheduler import scheduling
         with scheduling(ctx) if unattended else nullcontext():
             if server.wait():
                 raise SlicewatchError("The server ended with an error. See above, and start again.")

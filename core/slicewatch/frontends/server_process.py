@@ -16,8 +16,8 @@ from starlette.routing import Route
 from slicewatch._util.package import APP
 from slicewatch.admin import sign_in
 from slicewatch.context import Context, log_if_asked
-from slicewatch.frontends import streamlit_habits
-from slicewatch.frontends.doorkeeper import Doorkeeper
+from slicewatch.frontends import streamlit_hooks
+from slicewatch.frontends.streamlit_hooks import SignInMiddleware
 from slicewatch.model.actor import Actor
 
 _SECONDS_TO_STOP = 10
@@ -33,12 +33,12 @@ def api_routes() -> list[Route]:
 def main(config: dict[str, Any], api: bool) -> None:
     log_if_asked()
     gc.set_threshold(50_000)  # the default rescans what imports and tables have just built
-    streamlit_habits.change()
+    streamlit_hooks.change_habits()
     threading.Thread(target=_end_with_the_command, daemon=True).start()
     sys.argv = [str(APP)]  # it finds .streamlit/ and pages/ beside this
     settings = sign_in.of_this_server()
     secrets = settings.streamlit_secrets() if settings else None
-    doorkeeper = [Middleware(Doorkeeper, ctx=_nobody())] if settings else []
+    doorkeeper = [Middleware(SignInMiddleware, ctx=_nobody())] if settings else []
     routes = api_routes() if api else []
     st.App(APP, routes=routes, middleware=doorkeeper, secrets=secrets).run(config=config)
 

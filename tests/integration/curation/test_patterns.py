@@ -6,7 +6,7 @@ import pytest
 
 from slicewatch import suites
 from slicewatch.curation.patterns import Traits
-from slicewatch.frontends.demo.story import AGENT
+from slicewatch.frontends.demo import AGENT
 from slicewatch.model.case import Case
 from slicewatch.model.suite import Suite
 from slicewatch.stats.subgroups import confirm, discover

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import slicewatch
-from slicewatch.frontends.cli.outcomes import for_each_suite
+from slicewatch.frontends.cli.screen import for_each_suite
 from tests.support.files import echo_cases, write_recorded_suite
 from tests.support.programs import (
     SLICEWATCH,

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from slicewatch.frontends.cli.main import app
-from slicewatch.frontends.cli.tasks import TASKS
+from slicewatch.frontends.cli.main import TASKS, app
 from slicewatch.suites.suite_file import read_suite_file
 from tests.support.installing import call
 from tests.support.manual import GUIDES, follow

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from slicewatch import RunStopped, jobs
-from slicewatch.frontends.demo.story import AGENT
+from slicewatch.frontends.demo import AGENT
 from slicewatch.store import providers
 from tests.integration.gate import test_classes as classifier
 from tests.integration.gate.test_churn import OLD, UNEVEN, gated

@@ -9,7 +9,7 @@ from streamlit.runtime.pages_manager import PagesManager
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from slicewatch.admin import sign_in
-from slicewatch.frontends import streamlit_habits
+from slicewatch.frontends import streamlit_hooks
 from slicewatch.model.errors import NotAllowed
 
 SETTINGS = sign_in.SignIn(
@@ -64,6 +64,6 @@ def test_a_foreign_origin_is_refused_without_a_socket(monkeypatch):
     ]
     for owner, name in changed:
         monkeypatch.setattr(owner, name, getattr(owner, name))
-    streamlit_habits.change()
+    streamlit_hooks.change_habits()
     monkeypatch.setattr("socket.socket", lambda *_: pytest.fail("it opened a socket"))
     assert not is_url_from_allowed_origins("https://elsewhere.test")

@@ -11,7 +11,7 @@ from slicewatch import InputError, Workspace
 from slicewatch.disk.tables.read import parse_table
 from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.write import WRITTEN_SUFFIXES, to_csv
-from slicewatch.frontends.demo.story import SUITE as DEMO_SUITE
+from slicewatch.frontends.demo import SUITE
 from slicewatch.model.case import Case
 from slicewatch.model.errors import SlicewatchWarning
 from slicewatch.model.target import as_text, from_text
@@ -315,7 +315,7 @@ def test_an_export_has_the_same_hashes_in_an_empty_store_and_no_key(
 
 
 def test_an_export_brings_the_code_and_index_that_it_needs(workspace):
-    here = workspace.run(DEMO_SUITE, target="v1", cases=["err-11-en1"])
+    here = workspace.run(SUITE, target="v1", cases=["err-11-en1"])
     assert cli_json("suite", "export", "support-desk", "-o", "out")["notes"] == []
     there = Workspace("empty.db").run("out/suite.yaml", target="v1", cases=["err-11-en1"])
     assert there.manifest == here.manifest

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from slicewatch import InputError, Suite
-from slicewatch.frontends.demo.story import AGENT
+from slicewatch.frontends.demo import AGENT
 from slicewatch.judges import audit_draw
 from tests.support.files import write_suite
 from tests.support.programs import cli, public_data

@@ -1,4 +1,4 @@
-"""The `slicewatch` command."""
+"""The `slicewatch` command, whose help groups the commands by what they are for."""
 
 import gc
 import io
@@ -7,38 +7,56 @@ import sys
 import warnings
 from collections.abc import Callable
 from copy import copy
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option, Typer
+from typer.core import TyperGroup
 
 from slicewatch import context
 from slicewatch._util.bulk import OBJECTS_BETWEEN_COLLECTIONS
 from slicewatch.frontends.cli import (
-    alerts,
-    audit_sets,
     baselines,
-    cases,
-    comparisons,
-    drift,
-    erasure,
     failures,
     gate,
-    incidents,
     judges,
     receipts,
-    reviews,
     runs,
-    schedules,
     server,
-    settings,
     start,
     store,
     suites,
     traces,
 )
 from slicewatch.frontends.cli.options import Command
-from slicewatch.frontends.cli.outcomes import report
-from slicewatch.frontends.cli.tasks import ByTask
+from slicewatch.frontends.cli.screen import report_error
+
+TASKS = {
+    "Get started": "demo init ui doctor",
+    "Write a suite": "suite cases providers embedder",
+    "Try and compare": "run runs samples compare estimate cancel",
+    "Gate a release": "baseline gate releases explain review override overrule thresholds "
+    "false-alarms",
+    "Learn from failures": "patterns rescore",
+    "Trust a judge": "judges audit calibrate",
+    "Follow production": "traces coverage restratify incidents drift regressions",
+    "Prove what was decided": "receipt log",
+    "Serve a team": "serve mcp jobs alerts tokens",
+    "Look after the store": "backup restore store forget prune delete",
+}
+_NAME_WIDTH = 12
+
+
+class ByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for task, names in TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl(
+                    [
+                        (name.ljust(_NAME_WIDTH), self.commands[name].get_short_help_str(200))
+                        for name in names.split()
+                    ]
+                )
+
 
 app = Typer(
     name="slicewatch",
@@ -52,13 +70,13 @@ app = Typer(
 for command in (
     *(start.demo, start.init, start.ui, server.serve, server.mcp, start.doctor),
     *(runs.run, runs.runs, runs.samples, runs.cancel, runs.regressions),
-    *(comparisons.compare, failures.patterns, failures.rescore),
-    *(gate.gate, gate.estimate, gate.releases, reviews.review, reviews.override),
-    *(reviews.overrule, reviews.false_alarms, reviews.thresholds),
-    *(drift.explain, drift.drift, drift.coverage, drift.restratify),
-    *(judges.calibrate, settings.embedder),
+    *(runs.compare, failures.patterns, failures.rescore),
+    *(gate.gate, gate.estimate, gate.releases, gate.review, gate.override),
+    *(gate.overrule, gate.false_alarms, gate.thresholds),
+    *(traces.explain, traces.drift, traces.coverage, traces.restratify),
+    *(judges.calibrate, start.embedder),
     *(receipts.log, store.backup, store.restore),
-    *(erasure.forget, erasure.prune, erasure.delete),
+    *(store.forget, store.prune, store.delete),
 ):
     app.command(cls=Command)(command)
 
@@ -90,7 +108,7 @@ _add_group(
         "from-traces": traces.start_suite,
         "prompt": suites.prompt,
         "scoring": suites.scoring,
-        "export": suites.export,
+        "export": suites.export_suite,
         "revert": suites.revert,
     },
 )
@@ -98,16 +116,16 @@ _add_group(
     "cases",
     "List, edit, check, draft, import and export cases.",
     {
-        "list": cases.list_cases,
-        "import": cases.import_cases,
-        "export": cases.export_cases,
-        "save": cases.save,
-        "duplicate": cases.duplicate,
-        "archive": cases.archive,
-        "tag": cases.tag,
-        "accept": cases.accept,
-        "undo": cases.undo,
-        "write-back": cases.write_back,
+        "list": suites.list_cases,
+        "import": suites.import_cases,
+        "export": suites.export_cases,
+        "save": suites.save_case,
+        "duplicate": suites.duplicate,
+        "archive": suites.archive,
+        "tag": suites.tag,
+        "accept": suites.accept_answer,
+        "undo": suites.undo,
+        "write-back": suites.write_back,
         "note": failures.note,
         "lint": failures.lint,
         "generate": failures.generate,
@@ -129,10 +147,10 @@ _add_group(
     "incidents",
     "Record incidents, and turn them into cases.",
     {
-        "add": incidents.add,
-        "edit": incidents.edit,
-        "case": incidents.case,
-        "list": incidents.list_incidents,
+        "add": traces.add_incident,
+        "edit": traces.edit_incident,
+        "case": traces.incident_case,
+        "list": traces.list_incidents,
     },
 )
 _add_group(
@@ -155,49 +173,51 @@ _add_group(
     "jobs",
     "Schedule calibrations, gates, coverage checks and pruning.",
     {
-        "add": schedules.add,
-        "list": schedules.list_jobs,
-        "remove": schedules.remove,
-        "run-due": schedules.run_due,
+        "add": server.add_schedule,
+        "list": server.list_jobs,
+        "remove": server.remove_schedule,
+        "run-due": server.run_due,
     },
 )
 _add_group(
     "alerts",
     "Send alerts to PagerDuty, Slack or a webhook.",
     {
-        "add": alerts.add,
-        "list": alerts.list_alerts,
-        "test": alerts.send_test,
-        "remove": alerts.remove,
-        "resolve": alerts.resolve,
+        "add": server.add_channel,
+        "list": server.list_alerts,
+        "test": server.send_test,
+        "remove": server.remove_channel,
+        "resolve": server.resolve,
     },
 )
 _add_group(
     "tokens",
     "Create and revoke the HTTP API's tokens.",
-    {"create": server.create, "list": server.list_tokens, "revoke": server.revoke},
+    {"create": server.create_token, "list": server.list_tokens, "revoke": server.revoke_token},
 )
-_add_group("judges", "List and write judges.", {"list": judges.list_judges, "save": judges.save})
+_add_group(
+    "judges", "List and write judges.", {"list": judges.list_judges, "save": judges.save_judge}
+)
 _add_group(
     "audit",
     "Draw, import, label and export audit sets.",
     {
-        "draw": audit_sets.draw,
-        "import": audit_sets.import_audit,
-        "list": audit_sets.list_audits,
-        "label": audit_sets.label,
-        "freeze": audit_sets.freeze,
-        "export": audit_sets.export,
+        "draw": judges.draw,
+        "import": judges.import_audit,
+        "list": judges.list_audits,
+        "label": judges.label,
+        "freeze": judges.freeze,
+        "export": judges.export_audit,
     },
 )
 _add_group(
     "providers",
     "Save and test the places where models are served.",
     {
-        "list": settings.list_providers,
-        "add": settings.add,
-        "remove": settings.remove,
-        "test": settings.check,
+        "list": start.list_providers,
+        "add": start.add_provider,
+        "remove": start.remove_provider,
+        "test": start.check_provider,
     },
 )
 
@@ -245,6 +265,6 @@ def main() -> None:
         _start_logging()
         _narrowed(sys.argv[1:2])(prog_name="slicewatch")
     except Exception as error:
-        sys.exit(report(error))
+        sys.exit(report_error(error))
     finally:
         gc.freeze()  # spares a last collection of what the process is about to drop

@@ -11,7 +11,7 @@ import slicewatch
 from slicewatch import model, receipts, reports, store
 from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
-from slicewatch.frontends.cli.outcomes import Exit
+from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model import limits
 from slicewatch.model.phrases import one_line, when
 

@@ -1,4 +1,4 @@
-"""The service: its routes, and errors as JSON."""
+"""The service: the token and size that every request is checked for, and errors as JSON."""
 
 from importlib.metadata import version
 from typing import Any
@@ -6,14 +6,20 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from slicewatch import store
 from slicewatch.context import Context
-from slicewatch.frontends.http import jobs, releases, suites, traces
-from slicewatch.frontends.http.guard import OPEN_PATHS, Guard
-from slicewatch.frontends.http.replies import problem, reply
+from slicewatch.frontends.http import runs, suites
+from slicewatch.frontends.http.replies import TOO_LARGE, problem, reply
+from slicewatch.model import limits
+from slicewatch.model.actor import Actor, Role
 from slicewatch.model.errors import NotAllowed, NotFound, SlicewatchError, StoreError
 from slicewatch.model.messages import explained
 
+OPEN_PATHS = ("/health", "/v1/health")
 #: What the server hands to this service. The rest is the dashboard's.
 PATHS = ("/v1/{rest:path}", "/health", "/openapi.json")
 _STATUSES = ((NotFound, 404), (NotAllowed, 403), (StoreError, 503), (SlicewatchError, 400))
@@ -27,15 +33,65 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
+class TokenMiddleware:
+    def __init__(self, app: ASGIApp, ctx: Context) -> None:
+        self._app = app
+        self._ctx = ctx
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in OPEN_PATHS:
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        try:
+            holder = await run_in_threadpool(store.tokens.holder, self._ctx, token.strip())
+        except StoreError:
+            return await problem(503, "The store can't be read just now.")(scope, receive, send)
+        if holder is None or scheme.lower() != "bearer":
+            advice = 'Send "Authorization: Bearer TOKEN". "slicewatch tokens create" makes one.'
+            refusal = problem(401, advice, {"WWW-Authenticate": "Bearer"})
+        elif holder.scope != "write" and scope["method"] not in ("GET", "HEAD"):
+            refusal = problem(403, "This token may only read. Use one with the write scope.")
+        elif (body := await _body(headers, receive)) is None:
+            refusal = problem(413, TOO_LARGE)
+        else:
+            role: Role = "admin" if holder.scope == "write" else "viewer"
+            caller = self._ctx.but(actor=Actor(f"token {holder.name}", role, signed_in=True))
+            return await self._app({**scope, "caller": caller}, _replaying(body, receive), send)
+        return await refusal(scope, receive, send)
+
+
+async def _body(headers: Headers, receive: Receive) -> bytes | None:
+    """None if it is too large, whether or not it said so."""
+    stated, body = headers.get("content-length", ""), bytearray()
+    if stated.isdecimal() and int(stated) > limits.REQUEST_BYTES:
+        return None
+    while len(body) <= limits.REQUEST_BYTES:
+        message = await receive()
+        body += message.get("body", b"")
+        if not message.get("more_body"):
+            break
+    return bytes(body) if len(body) <= limits.REQUEST_BYTES else None
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    waiting: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay
+
+
 def build(ctx: Context) -> FastAPI:
     """Each request gets `ctx` with its token's holder as the actor."""
     # FastAPI's own documentation pages load their scripts from elsewhere.
     app = FastAPI(title="Slicewatch", version=version("slicewatch"), docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, ctx=ctx)
+    app.add_middleware(TokenMiddleware, ctx=ctx)
     app.add_exception_handler(SlicewatchError, _explained)
     app.add_exception_handler(RequestValidationError, _malformed)
     documented = [Depends(HTTPBearer(auto_error=False))]  # Guard is what checks it
-    for part in (suites, jobs, releases, traces):
+    for part in (suites, runs, runs, suites):
         app.include_router(part.router, prefix="/v1", dependencies=documented, responses=_REFUSALS)
     for path in OPEN_PATHS:
         app.get(path, include_in_schema=path == "/health")(health)

@@ -9,7 +9,10 @@ from pydantic_core import to_jsonable_python
 
 from slicewatch import store
 from slicewatch.context import Context
+from slicewatch.model import limits
 from slicewatch.model.run import JSON_FORMAT
+
+TOO_LARGE = f"The body is over the limit of {limits.REQUEST_BYTES // limits.MIB} MiB. Split it."
 
 
 def _caller(request: Request) -> Context:

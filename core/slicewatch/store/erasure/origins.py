@@ -22,7 +22,7 @@ class ToForget:
     case: tuple[str, str] | None = None
 
 
-class Inputs(NamedTuple):
+class Question(NamedTuple):
     """A trace, or one version of a case."""
 
     suite: str
@@ -39,14 +39,14 @@ class Origins:
         self, sweep: Sweep, documents: Documents, wanted: ToForget, needle: TextFinder
     ) -> None:
         self._wanted = wanted
-        every_trace, self.traces = set[Inputs](), set[Inputs]()
+        every_trace, self.traces = set[Question](), set[Question]()
         for row in sweep.each_row("trace", "suite", "id", "tags", "inferred", "body"):
             body = json.loads(row.body)
-            every_trace.add(trace := Inputs(row.suite, row.id, inputs_of(body)))
+            every_trace.add(trace := Question(row.suite, row.id, inputs_of(body)))
             if row.id == wanted.trace or needle.is_in([row.id, row.tags, row.inferred, body]):
                 self.traces.add(trace)
         #: The versions of cases that go, by their hashes.
-        self.cases: dict[str, list[Inputs]] = {}
+        self.cases: dict[str, list[Question]] = {}
         every_case, self._variant_of = self._read_cases(sweep, documents, needle)
         self._follow(sweep, every_trace, every_case)
         self.inputs = {each.inputs for each in self.erased} - {frozenset()}
@@ -57,12 +57,12 @@ class Origins:
         }
 
     @property
-    def erased(self) -> set[Inputs]:
+    def erased(self) -> set[Question]:
         return {*self.traces, *(each for same in self.cases.values() for each in same)}
 
     def _read_cases(
         self, sweep: Sweep, documents: Documents, needle: TextFinder
-    ) -> tuple[dict[str, list[Inputs]], dict[str, str]]:
+    ) -> tuple[dict[str, list[Question]], dict[str, str]]:
         """A replay's cases are traces, and may have outlived them."""
         homes: defaultdict[str, set[str]] = defaultdict(set)
         for version, suite in documents.suites.items():
@@ -74,7 +74,7 @@ class Origins:
         for sha, case in documents.each(homes):
             if FORGOTTEN_BY in case:
                 continue
-            every[sha] = [Inputs(suite, case["id"], inputs_of(case)) for suite in homes[sha]]
+            every[sha] = [Question(suite, case["id"], inputs_of(case)) for suite in homes[sha]]
             variant_of[sha] = case.get("variant_of", "")
             is_named = any(each[:2] == self._wanted.case for each in every[sha])
             if is_named or (sha in replayed and case["id"] == self._wanted.trace):
@@ -84,7 +84,9 @@ class Origins:
                 self._seeds.update(every[sha] if sha in replayed else ())
         return every, variant_of
 
-    def _follow(self, sweep: Sweep, traces: set[Inputs], cases: dict[str, list[Inputs]]) -> None:
+    def _follow(
+        self, sweep: Sweep, traces: set[Question], cases: dict[str, list[Question]]
+    ) -> None:
         """To what asks the same under the same id, and to the case that an incident left."""
         seeds, named = self._seeds, {each[:2] for each in self._seeds}
         left = {

@@ -10,7 +10,7 @@ from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.hashing import Version
 from slicewatch.model.run import RunPlan
 from slicewatch.store import audit_log
-from slicewatch.store.erasure.origins import Inputs
+from slicewatch.store.erasure.origins import Question
 from slicewatch.store.erasure.sweep import Sweep, TextFinder, without_cases
 
 #: By table: what a changed row counts as, and its columns of free text.
@@ -45,7 +45,7 @@ class Records:
         self,
         sweep: Sweep,
         needle: TextFinder,
-        erased: Collection[Inputs],
+        erased: Collection[Question],
         touched: Mapping[str, set[str]],
     ) -> None:
         """`touched` has, by run, the cases that have lost an answer or a reason."""

@@ -1,7 +1,8 @@
-"""What Streamlit's sign-in leaves open: its files, and the way back to a link."""
+"""All that leans on Streamlit's private names: sign-in for files and links, and three habits."""
 
 import json
 import re
+import time
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -10,6 +11,9 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from streamlit import net_util
+from streamlit.runtime.media_file_manager import MediaFileManager
+from streamlit.runtime.pages_manager import PagesManager
 from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
 from streamlit.web.server.starlette.starlette_websocket import _get_signed_cookie_with_chunks
 
@@ -20,9 +24,10 @@ from slicewatch.model.errors import SlicewatchError
 _FILES = ("/media/", "/_stcore/upload_file/")
 _WAY_BACK = "slicewatch_way_back"
 _SECONDS_TO_SIGN_IN, _LONGEST_LINK = 900, 2_000
+_SECONDS_TO_FETCH = 60
 
 
-class Doorkeeper:
+class SignInMiddleware:
     def __init__(self, app: ASGIApp, ctx: Context) -> None:
         self._app = app
         self._ctx = ctx
@@ -70,3 +75,25 @@ def _keep(headers: MutableHeaders, link: str, seconds: int) -> None:
     headers.append(
         "set-cookie", f"{_WAY_BACK}={link}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax"
     )
+
+
+def change_habits() -> None:
+    # Seeing a folder named pages, it would greet a first deep link with "Page not found".
+    PagesManager.uses_pages_directory = False
+    # For a foreign origin, it would ask the network and the internet for this machine's address.
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+    _let_downloads_be_fetched()
+
+
+def _let_downloads_be_fetched() -> None:
+    """It drops a file that a click made within two draws, and progress draws all the time."""
+    unused = MediaFileManager._get_inactive_file_ids
+    since: dict[str, float] = {}
+
+    def long_unused(manager: MediaFileManager) -> set[str]:
+        now, found = time.monotonic(), unused(manager)
+        for file in since.keys() - found:
+            del since[file]
+        return {file for file in found if now - since.setdefault(file, now) > _SECONDS_TO_FETCH}
+
+    MediaFileManager._get_inactive_file_ids = long_unused  # type: ignore[method-assign, assignment]

@@ -1,25 +1,34 @@
-"""A month in the life of the sample bot, ending in a release that is blocked."""
+"""The demo: a month of the sample bot and its traffic, ending in a blocked release."""
 
+import csv
+import io
+import json
+import random
 from dataclasses import replace
 from datetime import timedelta
 
 from slicewatch import clock
 from slicewatch._util.package import DATA
-from slicewatch.frontends.demo import traffic
+from slicewatch.clock import now
 from slicewatch.frontends.workspace import Workspace
 from slicewatch.judges import audit_draw, audit_set
 from slicewatch.judges.audit_set import RaterLabel
 from slicewatch.judges.calibrate import calibrate
 from slicewatch.model.errors import InputError
 from slicewatch.model.release import Release
+from slicewatch.model.suite import Suite
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import releases, settings, suites
 from slicewatch.store.database import Store
 from slicewatch.store.location import DEFAULT_PATH
 from slicewatch.traces import incidents
+from slicewatch.traces.formats.trace_file import TraceFile
 from slicewatch.traces.importer import import_traces
 from slicewatch.traces.traffic import recent
 
+DAYS = 30
+_TRACES_A_DAY = 30
+_OPENINGS = ("", "", "", "Hi! ", "Hello, ", "Ciao, ")
 DEFAULT_STORE = str(DEFAULT_PATH.with_name("demo.db"))
 SUITE = DATA / "demo" / "suite.yaml"
 AGENT = DATA / "demo" / "agent.yaml"
@@ -35,6 +44,36 @@ In the dashboard:
 _GATED_ON_DAYS = (4, 10, 16, 21, 26)
 
 
+def up_to(suite: Suite, last: int) -> TraceFile:
+    """Days count from the start of the month, and `last` is today."""
+    with (DATA / "demo" / "new_topic.csv").open(encoding="utf-8") as file:
+        new_topic = [row | {"tag:topic": "subscriptions"} for row in csv.DictReader(file)]
+    usual = [
+        {"question": case.text, "expected": case.expected}
+        | {f"tag:{key}": values[0] for key, values in case.tags.items()}
+        for case in suite.cases
+        if case.counted_bucket == "production"
+    ]
+    rows = []
+    for day in range(last + 1):
+        draw = random.Random(day)
+        for number in range(_TRACES_A_DAY):
+            is_new = draw.random() < 0.01 + 0.2 * (day / DAYS) ** 2
+            row = dict(draw.choice(new_topic if is_new else usual))
+            # The shop's phone app came out in mid-month, at first in Italy.
+            if row["tag:language"] == "it" and draw.random() < (day - 10) / 8:
+                row["question"] = _with_typos(row["question"], draw)
+            asked = now() - timedelta(days=last - day + draw.random())
+            row["question"] = draw.choice(_OPENINGS) + row["question"]
+            rows.append(row | {"id": f"d{day:02}-{number:02}", "timestamp": asked.isoformat()})
+    return TraceFile("traffic.jsonl", io.BytesIO("\n".join(map(json.dumps, rows)).encode()))
+
+
+def _with_typos(text: str, draw: random.Random) -> str:
+    cuts = ((word, draw.randrange(len(word) // 2, len(word))) for word in text.split())
+    return " ".join(word[:cut] + word[cut + 1 :] if len(word) > 3 else word for word, cut in cuts)
+
+
 def run_demo(workspace: Workspace) -> Release:
     """Pins the bot's first version, watches it for a month, and gates the second."""
     store = workspace._context
@@ -47,7 +86,7 @@ def run_demo(workspace: Workspace) -> Release:
     source = store.find(SUITE)
     if not releases.newest_first(store, limit=1):
         _live_the_month(Workspace(store.location.address), source)
-    _catch_up(store, source, traffic.DAYS)
+    _catch_up(store, source, DAYS)
     release = workspace.gate(SUITE, target="v2", layer="replay")
     if not audit_set.exists(store, _TO_TRY):
         audit_draw.draw(
@@ -58,15 +97,15 @@ def run_demo(workspace: Workspace) -> Release:
 
 def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
     store = workspace._context
-    with clock.set_back(timedelta(traffic.DAYS - 1)):
+    with clock.set_back(timedelta(DAYS - 1)):
         baseline = workspace.pin_baseline(SUITE, target="v1", repeats=3)
         _label_from_the_cases(store, baseline.run)
         calibrate(store, "thorough", _LABELLED, source=source)
     for day in _GATED_ON_DAYS:
-        with clock.set_back(timedelta(traffic.DAYS - day)):
+        with clock.set_back(timedelta(DAYS - day)):
             _catch_up(store, source, day)
             workspace.gate(SUITE, target="v1", layer="replay", repeats=1)
-    with clock.set_back(timedelta(traffic.DAYS - _GATED_ON_DAYS[-1])):
+    with clock.set_back(timedelta(DAYS - _GATED_ON_DAYS[-1])):
         workspace.compare(SUITE, targets=["v1", "v2", "v3"], repeats=1)
         workspace.pin_baseline(AGENT, target="v1")
         workspace.gate(AGENT, target="v2")
@@ -81,7 +120,7 @@ def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
 
 
 def _catch_up(store: Store, source: SuiteSource, day: int) -> None:
-    import_traces(store, source.suite, [traffic.up_to(source.suite, day)])
+    import_traces(store, source.suite, [up_to(source.suite, day)])
     calibrate(store, "key-fact", _LABELLED, source=source)
 
 
