@@ -7,7 +7,12 @@ from urllib.parse import parse_qsl, urlencode
 
 import streamlit as st
 
+from slicewatch import store
+from slicewatch.context import Context
+from slicewatch.model.run import EVERY_BRANCH, MAIN_LINE, GitFilter
+
 Item = TypeVar("Item")
+_NAMES = {MAIN_LINE: "the main line", EVERY_BRANCH: "every branch"}
 
 
 def link(page: str, **selection: str | None) -> str:
@@ -127,3 +132,19 @@ def _bound(name: str, current: object, clears: Sequence[str], edition: str = "")
         st.query_params.from_dict(kept | {name: chosen})
 
     return {"key": key, "on_change": write_to_url}
+
+
+def choose_git_filter(ctx: Context, suite: str, default: str, clears: Sequence[str]) -> GitFilter:
+    """A suite that was never run in a repository gets no fields."""
+    if not store.runs.has_commits(ctx, suite):
+        return GitFilter(default)
+    branch = select(
+        "Branch",
+        "branch",
+        [*_NAMES, *store.runs.side_branches(ctx, suite)],
+        default=default,
+        show=lambda name: _NAMES.get(name, name),
+        clears=clears,
+        width=170,
+    )
+    return GitFilter(branch, search("Commit", "commit", "any", clears, width=110).strip())

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.runtime.scriptrunner import RerunException
 
-from pages.parts import access, charts, confirm, drafts, markup
+from pages.parts import access, charts, controls, drafts, markup
 from pages.parts.connection import current_context, drop_what_was_erased, one_request
 from slicewatch import admin
 from slicewatch.model import messages
@@ -63,7 +63,7 @@ def framed(page: st.Page) -> Iterator[None]:
                 )
         markup.show_waiting_notice()
         with _findings_on_top():
-            confirm.show_waiting()
+            controls.show_waiting()
             yield
     drafts.drop_those_left()
     charts.load_on_the_server()

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, confirm, controls, drafts, frame, markup
+from pages.parts import address, controls, drafts, frame, markup
 from slicewatch import admin, judges, store
 from slicewatch.context import Context
 from slicewatch.judges.roster import JudgeVersion
@@ -86,5 +86,5 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
     with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
         if controls.button("Save judge", type="primary"):
             taken = () if old else (each.name for each in judges.roster.standings(ctx))
-            confirm.unless_new(ctx, "a judge", name, taken, save)
+            controls.unless_new(ctx, "a judge", name, taken, save)
         draft.offer_discarding()

@@ -13,7 +13,7 @@ from slicewatch import judges
 from slicewatch.judges.audit_set import Item, RaterLabel, Sheet
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
-from slicewatch.model.phrases import clip
+from slicewatch.model.phrases import clip, count
 from slicewatch.reports.transcripts import steps_of
 
 _ITEMS_BEHIND = 30
@@ -24,6 +24,12 @@ _CHARACTERS_AT_ONCE = 1_000_000
 #: the process, so that a slow draw can't put an old label over its correction.
 _stored: dict[tuple[str, str], int] = {}
 _storing = threading.Lock()
+
+
+def is_lifted(hidden: int) -> bool:
+    said = f"Raters stay blind: {count(hidden, 'item')} that someone has yet to label"
+    markup.notice("new", f"{said} {'is' if hidden == 1 else 'are'} not shown.")
+    return st.toggle("I am not one of those raters: show them")
 
 
 @st.fragment

@@ -1,13 +1,17 @@
-"""What a person can say to the gate: a review, an override, an overruled answer."""
+"""What a person can say to the gate: a review, an override, accepted edits, or a pin."""
 
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import visitor
-from slicewatch import gate, releases
+from slicewatch import baselines, decision, gate, releases
 from slicewatch.context import Context
 from slicewatch.model import limits
+from slicewatch.model.messages import sentence
+from slicewatch.model.phrases import count
 from slicewatch.model.release import Cell, Release, ReviewKind
+from slicewatch.model.run import NOISY_PIN, STEADY_PIN
+from slicewatch.releases.text import edits_caveat
 
 _ANSWERS_A_PAGE = 5
 _CHOICES: dict[ReviewKind, tuple[str, str]] = {
@@ -15,6 +19,7 @@ _CHOICES: dict[ReviewKind, tuple[str, str]] = {
     "false_alarm": ("False alarm", "Marked as a false alarm."),
     "override": ("Override", "The override is kept beside the verdict."),
 }
+_EDITS_A_PAGE = 10
 
 
 def offer_review(ctx: Context, release: Release) -> None:
@@ -68,3 +73,63 @@ def name_and_reason(key: str, hint: str) -> tuple[str, str]:
         "Reason", max_chars=limits.NOTE_CHARACTERS, key=f"reason-{key}", placeholder=hint
     )
     return name, reason
+
+
+def show_edits(ctx: Context, release: Release) -> None:
+    holds = bool(release.unedited and release.unedited.holds)
+    with st.expander(f"{count(len(release.edits), 'edit')} since the pin", expanded=holds):
+        shown, page_buttons = address.paged(
+            decision.ranking.worst_edits_first(release.edits), _EDITS_A_PAGE, "edits_page"
+        )
+        markup.show("release.edits", edits=shown)
+        page_buttons()
+        if holds and release.release:
+            _offer_acceptance(ctx, release)
+
+
+def _offer_acceptance(ctx: Context, release: Release) -> None:
+    key, waiting = f"accept-{release.release}", sum(not e.accepted_by for e in release.edits)
+    with st.form(key, border=False, enter_to_submit=False), frame.explained():
+        if said := edits_caveat(release.edits):
+            markup.note(said)
+        name, reason = name_and_reason(key, "Why these edits are right")
+        label = f"Accept {count(waiting, 'edit')} and decide again"
+        if controls.submit(label, type="primary", icon=":material/check:"):
+            decided = gate.api.accept_edits(ctx, str(release.release), name, reason)
+            address.follow(address.link("releases", release=decided))
+
+
+def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
+    label = "Promote to baseline" if release else "Pin as the baseline"
+    panel = st.popover(label, icon=":material/keep:", key=f"pin-{run}", on_change="rerun")
+    if not panel.open:  # pricing reads the target's files
+        return
+    with panel:
+        repeats, stop = None, None if release else baselines.pins.standing_stop(ctx, run)
+        for doubt in baselines.pins.doubts(ctx, run):
+            markup.notice("hold", sentence(doubt, "page"))
+        if found := baselines.api.deepening(ctx, run):
+            have, usual, cost_of = found
+            repeats = st.number_input("Repeats", have, limits.REPEATS, usual)
+            cost = cost_of(repeats)
+            markup.note(f"A deep baseline keeps false alarms rare. This takes {cost.phrase}, once.")
+            if repeats == usual == STEADY_PIN:
+                markup.note(f"If its answers turn out noisy, it is drawn on to {NOISY_PIN}.")
+            repeats = None if repeats == usual else repeats
+        else:
+            markup.note("It is pinned as it is, with no call.")
+        with frame.explained():
+            if _overridden(ctx, stop) if stop else controls.button("Pin it", type="primary"):
+                promoted = release.release if release else None
+                baselines.api.pin_run(ctx, run, repeats, release=promoted)
+                del st.session_state[f"pin-{run}"]
+                address.follow(address.link("runs", run=run))
+
+
+def _overridden(ctx: Context, stop: Release) -> bool:
+    key = f"override-{stop.release}"
+    with st.form(key, border=False, enter_to_submit=False):
+        name, reason = name_and_reason(key, "Why it should be the baseline all the same")
+        if pressed := controls.submit("Override and pin it", type="primary"):
+            gate.api.review(ctx, str(stop.release), "override", name, reason)
+    return pressed

@@ -1,12 +1,13 @@
-"""One run: its progress, what can be done with it, and its samples."""
+"""One run: its progress, what can be done with it, its classes and its samples."""
+
+from collections import Counter
 
 import streamlit as st
 
 import slicewatch
 from pages.parts import address, case_table, controls, frame, jobs, markup
-from pages.parts.class_view import show_classes
 from pages.parts.connection import current_context
-from pages.parts.pinning import offer_pin
+from pages.parts.review_forms import offer_pin
 from slicewatch import baselines, runs, store
 from slicewatch.context import Context
 from slicewatch.model.job import Job
@@ -14,7 +15,27 @@ from slicewatch.model.run import ACTIVE, NO_CLASS, OUTCOMES, RESUMABLE, Run
 from slicewatch.releases.view import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
 
+_CLASSES_A_PAGE = 15
+_MOST_IN_THE_MATRIX = 100
 _SLICES_A_PAGE = 25
+
+
+def show_classes(run: Run) -> None:
+    cases = {(each.expected, each.answered or NO_CLASS): each.cases for each in run.confusion}
+    mistakes = Counter[str]()
+    for (expected, answered), number in cases.items():
+        for name in {expected, answered} if expected != answered else ():
+            mistakes[name] += round(number * 100)
+    support = {each.label: each.support for each in run.classes}
+    names = sorted(support, key=lambda name: -mistakes[name])[:_MOST_IN_THE_MATRIX]
+    others = dict.fromkeys(answered for _, answered in cases if answered not in support)
+    markup.show_linked(
+        "run.confusion", run=run, names=names, others=list(others), cases=cases, support=support
+    )
+    worst = sorted(run.classes, key=lambda each: each.f1)
+    shown, page_buttons = address.paged(worst, _CLASSES_A_PAGE, "page")
+    markup.show_linked("run.classes", run=run, classes=shown)
+    page_buttons()
 
 
 def show_run(ctx: Context, run: Run) -> None:

@@ -5,7 +5,7 @@ import json
 import streamlit as st
 
 import slicewatch
-from pages.parts import address, confirm, controls, frame, jobs, markup
+from pages.parts import address, controls, frame, jobs, markup
 from pages.parts.connection import current_context
 from slicewatch import receipts, store
 from slicewatch.context import Context
@@ -70,7 +70,7 @@ def _show_receipt(ctx: Context) -> None:
         if again:
             cost = receipts.api.cost_of_running_again(ctx, release)
             said = f"Running the pinned suite again takes {cost.phrase}."
-            confirm.ask(
+            controls.ask(
                 said,
                 "Run it again",
                 lambda ctx: jobs.watch(receipts.api.run_again(ctx, release)),

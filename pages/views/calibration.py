@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, blinding, calibration_charts, controls, frame, jobs, markup
+from pages.parts import address, controls, frame, jobs, labeller, markup, plots
 from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
 from slicewatch import judges
@@ -79,19 +79,19 @@ def _show_findings(
         elif found.binary or not found.scores:
             markup.show("calibration.confusion", found=found)
         else:
-            calibration_charts.show_scatter(found)
+            plots.show_scatter(found)
     slices, history = st.columns([3, 2], gap="large")
     with slices:
         st.subheader("By slice", anchor=False)
         markup.show("calibration.slices", found=found)
     with history:
         st.subheader("Over time", anchor=False)
-        calibration_charts.show_history(judges.roster.calibrations_of(ctx, judge.name))
+        plots.show_history(judges.roster.calibrations_of(ctx, judge.name))
     st.subheader("Widest disagreements", anchor=False)
     differing = judges.api.disagreements(ctx, found)
     labels = judges.audit_set.load(ctx, audit)
     closed = [(item, judged) for item, judged in differing if labels.is_closed(item.id)]
-    if len(closed) < len(differing) and blinding.is_lifted(len(differing) - len(closed)):
+    if len(closed) < len(differing) and labeller.is_lifted(len(differing) - len(closed)):
         closed = differing
     shown, page_buttons = address.paged(closed, _ITEMS_A_PAGE, "page")
     markup.show_linked(

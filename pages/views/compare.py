@@ -4,9 +4,7 @@ import streamlit as st
 
 import slicewatch
 from pages.parts import address, case_table, controls, frame, jobs, markup
-from pages.parts.compare.grid_view import show_grid
-from pages.parts.compare.new_form import offer_new_comparison
-from pages.parts.compare.ranking_view import show_ranking
+from pages.parts.compare import offer_new_comparison, show_grid, show_ranking
 from pages.parts.connection import current_context
 from slicewatch import compare, runs, store, suites
 from slicewatch.context import Context

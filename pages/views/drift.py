@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, git_filter, markup
+from pages.parts import address, frame, markup
 from pages.parts.connection import current_context
-from pages.parts.drift_charts import show_small_multiples
+from pages.parts.plots import show_small_multiples
 from slicewatch import monitoring, store
 from slicewatch.context import Context
 from slicewatch.model.phrases import file_stem
@@ -49,7 +49,7 @@ def _show(ctx: Context) -> None:
     kind = next((each for each in KINDS if each == st.query_params.get("kind")), "quality")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select_suite(names, ["page", "tag", "branch", "commit"])
-        at = git_filter.choose(ctx, name, MAIN_LINE, ["page"])
+        at = address.choose_git_filter(ctx, name, MAIN_LINE, ["page"])
         found = monitoring.overview.standing(ctx, name, at)
         days = address.select(
             "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]

@@ -5,9 +5,7 @@ import streamlit as st
 import slicewatch
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_context
-from pages.parts.failures.pattern_view import failures_of, show_patterns
-from pages.parts.failures.rescore_view import show_rescoring
-from pages.parts.failures.review_view import show_review
+from pages.parts.failures import failures_of, show_patterns, show_rescoring, show_review
 from slicewatch import releases, store
 from slicewatch.context import Context
 from slicewatch.model.phrases import one_line, when

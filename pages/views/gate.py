@@ -3,7 +3,7 @@
 import streamlit as st
 
 import slicewatch
-from pages.parts import address, confirm, controls, frame, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
 from slicewatch import baselines, releases, store, suites
@@ -53,7 +53,7 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
     page_buttons()
     if back_to in {pin.run.run for pin in pins}:
         said = f"{back_to} takes the place of {current.run} as the baseline, and as the anchor."
-        confirm.ask(said, "Go back to it", lambda ctx: _go_back(ctx, str(back_to)))
+        controls.ask(said, "Go back to it", lambda ctx: _go_back(ctx, str(back_to)))
     st.download_button(
         "Baseline file for CI",
         lambda: baselines.api.export(ctx, suite.name)[1],

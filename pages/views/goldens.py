@@ -3,15 +3,19 @@
 import streamlit as st
 
 import slicewatch
-from pages.parts import address, confirm, controls, frame, jobs, markup
+from pages.parts import address, controls, frame, jobs, markup
 from pages.parts.connection import current_context
-from pages.parts.goldens.case_list import show_cases
-from pages.parts.goldens.case_view import show_case
-from pages.parts.goldens.desk import Desk
-from pages.parts.goldens.prompt_view import PROMPT_HELP, show_prompt
+from pages.parts.goldens.case_form import show_case
+from pages.parts.goldens.case_list import Desk, show_cases
 from pages.parts.goldens.scoring_view import show_scoring
-from pages.parts.goldens.transfer_view import show_export, show_import
-from pages.parts.goldens.upkeep_view import show_drafts, show_lint
+from pages.parts.goldens.upkeep_view import (
+    PROMPT_HELP,
+    show_drafts,
+    show_export,
+    show_import,
+    show_lint,
+    show_prompt,
+)
 from slicewatch import store, suites
 from slicewatch.context import Context
 from slicewatch.model.errors import InputError
@@ -71,7 +75,7 @@ def _ask_to_write_back(ctx: Context, name: str) -> None:
 
     if (planned := suites.history.plan_write_back(ctx, name)).is_empty:
         raise InputError("The file has these cases already. For other edits, export the suite.")
-    confirm.ask(f"{planned.file} will have {planned.phrase}.", "Write it", write)
+    controls.ask(f"{planned.file} will have {planned.phrase}.", "Write it", write)
 
 
 def _open(ctx: Context, name: str) -> Desk:
@@ -84,7 +88,7 @@ def _open(ctx: Context, name: str) -> Desk:
                     _ask_to_write_back(ctx, name)
                 if controls.button("Use the file's version"):
                     said = f"The edits made here are set aside, and {file} counts again."
-                    confirm.ask(said, "Use the file", lambda ctx: _follow_file(ctx, name))
+                    controls.ask(said, "Use the file", lambda ctx: _follow_file(ctx, name))
         elif suites.history.dropped_edits(ctx, name) and controls.button(
             "Bring the dropped edits back", icon=":material/undo:"
         ):

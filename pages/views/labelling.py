@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, blinding, controls, markup
+from pages.parts import address, controls, labeller, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
@@ -55,7 +55,7 @@ def _progress(ctx: Context, audit: AuditSet) -> None:
 def _disagreements(ctx: Context, audit: AuditSet) -> None:
     differing = audit.disagreements()
     items = [item for item in differing if audit.is_closed(item.id)]
-    if len(items) < len(differing) and blinding.is_lifted(len(differing) - len(items)):
+    if len(items) < len(differing) and labeller.is_lifted(len(differing) - len(items)):
         items = differing
     markup.note(
         f"Raters differ on {len(differing):,} of {len(audit.sheet.items):,} items, widest first."

@@ -3,12 +3,10 @@
 import streamlit as st
 
 import slicewatch
-from pages.parts import address, confirm, controls, frame, git_filter, markup
+from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
-from pages.parts.edits_view import show_edits
-from pages.parts.pinning import offer_pin
 from pages.parts.release_view import offer_downloads, show_release
-from pages.parts.review_forms import offer_review
+from pages.parts.review_forms import offer_pin, offer_review, show_edits
 from slicewatch import baselines, gate, releases, store, suites
 from slicewatch.context import Context
 from slicewatch.model.figures import MARKS
@@ -47,7 +45,7 @@ def _linked_suite(ctx: Context) -> str | None:
 
 
 def _choose_release(ctx: Context, suite: str) -> Choice | None:
-    at = git_filter.choose(ctx, suite, EVERY_BRANCH, ["release", *_DRILL_DOWN])
+    at = address.choose_git_filter(ctx, suite, EVERY_BRANCH, ["release", *_DRILL_DOWN])
     # The browser sends back the label, so two releases must never share one.
     labels = {
         line.id: f"{MARKS[line.verdict]}{' overridden' * line.overridden} "
@@ -97,7 +95,7 @@ def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
     is_doubted = any(judge.state != "trusted" for judge in release.judges)
     if is_doubted and (cost := gate.api.cost_of_scoring_again(ctx, release)):
         if controls.button("Score it again", type="primary", icon=":material/refresh:"):
-            confirm.ask(
+            controls.ask(
                 "The suite's judge has changed, so the stored answers are scored again, with up to "
                 f"{count(cost.judge_calls, 'judge call')}. The baseline's are too. The target is "
                 "called only if a slice must be redrawn.",

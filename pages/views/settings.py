@@ -2,12 +2,15 @@
 
 from pages.parts import address
 from pages.parts.connection import current_context
-from pages.parts.settings.alert_view import show_channels
-from pages.parts.settings.erasure_view import show_erasure
-from pages.parts.settings.model_view import show_embeddings, show_providers
-from pages.parts.settings.schedule_view import show_schedules
-from pages.parts.settings.store_view import show_store
-from pages.parts.settings.token_view import show_tokens
+from pages.parts.settings import (
+    show_channels,
+    show_embeddings,
+    show_erasure,
+    show_providers,
+    show_schedules,
+    show_store,
+    show_tokens,
+)
 
 _VIEWS = {
     "providers": ("Providers", [show_providers, show_embeddings]),

@@ -4,11 +4,14 @@ import streamlit as st
 
 from pages.parts import address, controls
 from pages.parts.connection import current_context
-from pages.parts.traces.backfill_view import show_backfill
-from pages.parts.traces.coverage_view import show_coverage
-from pages.parts.traces.import_view import show_import, show_new_suite
-from pages.parts.traces.incident_view import show_incidents
-from pages.parts.traces.list_view import show_traces
+from pages.parts.traces import (
+    show_backfill,
+    show_coverage,
+    show_import,
+    show_incidents,
+    show_new_suite,
+    show_traces,
+)
 from slicewatch import store, suites
 from slicewatch.context import Context
 

@@ -1,20 +1,50 @@
 """A suite's cases, with their status and what can be done to many at once."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NoReturn
 
 import streamlit as st
 
-from pages.parts import address, confirm, controls, frame, markup
-from pages.parts.goldens.desk import Desk
+from pages.parts import address, controls, frame, markup
 from pages.parts.target_choice import TargetChoice, choose_target
 from slicewatch import runs, store, suites
+from slicewatch.context import Context
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.phrases import count, listing
+from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt
 from slicewatch.suites.status import ANY, ARCHIVED, STATUSES, CaseStatus
 
 _CASES_A_PAGE = 20
+
+
+@dataclass(frozen=True)
+class Desk:
+    ctx: Context
+    suite: Suite
+
+    def launch(self, target: TargetChoice, cases: Sequence[str] = ()) -> None:
+        """One answer a case, which is enough to try a prompt."""
+        runs.api.run(self.ctx, self.suite.name, target.confirmed(), 1, cases=cases)
+
+    def go(self, said: str = "", **selection: str | None) -> NoReturn:
+        if said:
+            markup.say_next("ok", said)
+        address.follow(address.link("goldens", suite=self.suite.name, **selection))
+
+    def edited(self, after: Suite, said: str) -> NoReturn:
+        """Goes to the cases, where the edit can be undone."""
+        if after.version.sha != self.suite.version.sha:
+            st.session_state["undoable"] = after.version.sha
+        self.go(said)
+
+    def offer_undo(self) -> None:
+        version = st.session_state.get("undoable")
+        if version == self.suite.version.sha and controls.button("Undo", icon=":material/undo:"):
+            suites.editing.undo(self.ctx, self.suite.name, version)
+            self.go("Undone.")
 
 
 def show_cases(desk: Desk) -> None:
@@ -135,7 +165,7 @@ def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case])
     ids, these = [case.id for case in cases], count(len(cases), "case")
     with (
         st.popover(
-            f"These {these}" if len(cases) > 1 else "This case", key=f"bulk-{confirm.asked()}"
+            f"These {these}" if len(cases) > 1 else "This case", key=f"bulk-{controls.asked()}"
         ),
         frame.explained(),
     ):
@@ -143,7 +173,7 @@ def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case])
         whole = ", which is the whole suite" * (len(cases) == len(desk.suite.cases))
         named = f"{these}{whole}: {listing((case.label for case in cases), 5)}."
         if controls.button(f"Tag {these}", icon=":material/sell:", width="stretch"):
-            confirm.ask(
+            controls.ask(
                 f'This sets "{tag}" on {named}',
                 "Tag them",
                 lambda ctx: desk.edited(
@@ -155,7 +185,7 @@ def _offer_bulk_actions(desk: Desk, target: TargetChoice, cases: Sequence[Case])
             desk.launch(target, ids)
             st.rerun()
         if controls.button(f"Archive {these}", icon=":material/archive:", width="stretch"):
-            confirm.ask(
+            controls.ask(
                 f"This archives {named}",
                 "Archive them",
                 lambda ctx: desk.edited(

@@ -1,25 +1,155 @@
-"""What is wrong with the cases, and drafts of new ones."""
+"""Keeping a suite up: its prompt, cases in and out as files, their flaws, and drafts."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import astuple
+from typing import Any, Literal
 
 import streamlit as st
 
-from pages.parts import address, confirm, controls, frame, jobs, markup
+from pages.parts import address, column_mapping, controls, drafts, frame, jobs, markup
 from pages.parts.connection import note_press
-from pages.parts.failures.pattern_view import failures_of
-from pages.parts.goldens.desk import Desk
+from pages.parts.failures import failures_of
+from pages.parts.goldens.case_list import Desk
 from pages.parts.target_choice import choose_model
 from slicewatch import curation, disk, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.curation.text import of_drafts, of_flaws
+from slicewatch.disk.tables.read import SUFFIXES
+from slicewatch.disk.tables.write import WRITTEN_SUFFIXES
 from slicewatch.model import limits
+from slicewatch.model.case import RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.model.curation import VARIANT_KINDS, Flaw, Pattern
 from slicewatch.model.errors import InputError
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, file_stem, listing
+from slicewatch.model.target import Prompt
 
+PROMPT_HELP = (
+    "{{name}} is a variable. For several messages, start each with a line [system], [user] or "
+    "[assistant]."
+)
+_VERSIONS_A_PAGE = 5
+_ON_KNOWN: dict[Literal["merge", "keep", "replace"], str] = {
+    "merge": "Take the cells that the table fills in",
+    "keep": "Leave them as they are",
+    "replace": "Replace them whole, and restore archived ones",
+}
 _ROWS_A_PAGE = 15
 _MAKERS = {"variants": "Variants, with no model", "model": "Written by a model"}
+
+
+def show_prompt(desk: Desk) -> None:
+    ctx, suite = desk.ctx, desk.suite
+    editor, versions = st.columns(2, gap="large")
+    with editor:
+        draft = drafts.draft_of(Prompt(suite.definition.prompt), "prompt", suite.name)
+        _show_editor(desk, draft)
+    with versions:
+        st.subheader("History", anchor=False)
+        found = suites.history.prompt_history(ctx, suite.name)
+        shown, page_buttons = address.paged(found, _VERSIONS_A_PAGE, "page")
+        number = markup.show_linked("goldens.history", versions=shown, older=found[::-1])
+        page_buttons()
+
+    def restore(ctx: Context) -> None:
+        suites.history.restore_prompt(ctx, suite.name, int(number or 0))
+        draft.drop()
+        desk.go(f"Restored version {number}.", view="prompt")
+
+    if number and draft.is_touched:
+        controls.ask(
+            f"Version {number} takes the place of your unsaved prompt.", "Restore it", restore
+        )
+    if number:
+        restore(ctx)
+
+
+def _show_editor(desk: Desk, draft: drafts.Draft[Prompt]) -> None:
+    name, prompt = desk.suite.name, Prompt(desk.suite.definition.prompt)
+    text = st.text_area("Prompt", draft.opened_on.text, height=260, **draft.widget("prompt"))
+    markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        saving = controls.button("Save prompt", type="primary")
+        draft.offer_discarding()
+    if saving:
+        with frame.explained():
+            with draft.saving(prompt):
+                saved = suites.editing.set_prompt(desk.ctx, name, text, draft.replaces)
+            new = Prompt(saved.definition.prompt)
+            doubt = saved.unfilled_in(new) or saved.doubt_about(new)
+            markup.say_next("hold" if doubt else "ok", f"Saved the prompt. {doubt or ''}")
+            desk.go(view="prompt")
+
+
+def show_import(desk: Desk) -> None:
+    upload = st.file_uploader("A table of cases", list(SUFFIXES), key=f"upload-{desk.suite.name}")
+    if upload is None:
+        markup.note("You see what would change first, and can undo it afterwards.")
+        return
+    table = suites.case_import.read_cases(
+        desk.suite, upload.name, upload.getvalue(), column_mapping.choose_encoding(upload)
+    )
+    known = [*desk.suite.definition.prompt_variables, *RESERVED_COLUMNS]
+    mapping = column_mapping.choose(
+        table,
+        upload.file_id,
+        lambda c: [*known, TAG_PREFIX + c.lower().removeprefix(TAG_PREFIX)],
+        _describe,
+    )
+    on_known = st.radio(
+        "Cases that the suite has already",
+        _ON_KNOWN,
+        format_func=_ON_KNOWN.__getitem__,
+        horizontal=True,
+    )
+    planned = suites.case_import.plan_import(desk.suite, table, mapping, on_known)
+    counts = (
+        f"{planned.added:,} new, {planned.changed:,} changed and {planned.unchanged:,} unchanged"
+    )
+    markup.notice("hold" if planned.changes else "ok", f"Ready to import: {counts}.")
+    if planned.changes:
+        rows = [astuple(each) for each in planned.changes]
+        markup.show("common.changes", columns=["Case", "Column", "Now", "Would be"], rows=rows)
+    for line in planned.left_out:
+        markup.notice("error", f"Left out: {line}")
+    if controls.button(f"Import {count(len(planned.cases), 'case')}", type="primary"):
+        desk.edited(suites.api.import_planned(desk.ctx, planned), f"Imported: {counts}.")
+
+
+def _describe(name: str) -> str:
+    is_plain = name in RESERVED_COLUMNS or name.startswith(TAG_PREFIX)
+    return name if is_plain else f"variable {{{{{name}}}}}"
+
+
+def show_export(desk: Desk) -> None:
+    stem = file_stem(desk.suite.name)
+    whole, cases = st.columns(2)
+    with whole, st.container(border=True, height="stretch"), frame.explained():
+        st.subheader("The whole suite", anchor=False)
+        exported = suites.api.export(desk.ctx, desk.suite.name)
+        markup.note(
+            "Files to commit. They run from the command line with the same hashes, and hold no key."
+        )
+        for note in exported.notes:
+            markup.notice("error", note)
+        st.download_button(
+            "Download the suite",
+            exported.zipped,
+            f"{stem}.zip",
+            type="primary",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        st.code(exported.files["suite.yaml"].decode(), "yaml")
+    with cases, st.container(border=True, height="stretch"), frame.explained():
+        st.subheader("The cases alone", anchor=False)
+        name = f"{stem}-cases{st.selectbox('Format', WRITTEN_SUFFIXES)}"
+        st.download_button(
+            "Download the cases",
+            suites.export.export_cases(desk.suite, name),
+            name,
+            on_click="ignore",
+            icon=":material/download:",
+        )
 
 
 @st.cache_resource(max_entries=4, show_spinner="Checking the cases…")
@@ -109,7 +239,7 @@ def _show_waiting(desk: Desk) -> None:
         if controls.button("Reject all", type="tertiary"):
             every = [each.id for each in waiting]
             said = f"{count(len(every), 'draft')} will not be offered again."
-            confirm.ask(said, "Reject them", lambda ctx: curation.drafts.reject(ctx, name, every))
+            controls.ask(said, "Reject them", lambda ctx: curation.drafts.reject(ctx, name, every))
     pressed = markup.show_linked(
         "failures.drafts", drafts=shown, may_edit=ctx.actor.role == "admin"
     )

@@ -1,4 +1,4 @@
-"""One failure at a time, by keyboard: a category, a note, or a mend of the case."""
+"""Failures' parts: the patterns, a review of each by keyboard, and another scorer's flips."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,19 +6,68 @@ from functools import partial
 import streamlit as st
 
 import slicewatch
-from pages.parts import address, controls, drafts, frame, markup
+from pages.parts import address, case_table, controls, drafts, frame, jobs, markup
+from pages.parts.connection import note_press
+from pages.parts.goldens.scoring_view import choose_scorer
+from pages.parts.target_choice import choose_model
 from slicewatch import curation, scorers, store, suites
 from slicewatch.context import Context
+from slicewatch.curation.text import of_flips
 from slicewatch.model import limits
 from slicewatch.model.case import Case
 from slicewatch.model.curation import WRONG_CASE, Failures, Note
+from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import count
 from slicewatch.model.run import Sample
 from slicewatch.runs.case_grid import Folded, GridRow
 
 _KEYS = "123456789"
 _MOST_RUNS = 8
+
+
+@st.cache_resource(max_entries=8, show_spinner="Looking for patterns…")
+def _found(_ctx: Context, subject: str, samples: int) -> Failures:
+    return curation.api.find_failures(_ctx, subject)
+
+
+def failures_of(ctx: Context, subject: str) -> Failures:
+    """A run can gain samples, and is then read again."""
+    is_a_run = not subject.startswith("rel-")
+    return _found(
+        ctx, subject, slicewatch.runs.api.get(ctx, subject, judges=False).samples if is_a_run else 0
+    )
+
+
+def show_patterns(ctx: Context, found: Failures) -> None:
+    kept: Failures = st.session_state.get(key := f"retitled-{found.subject}", found)
+    found = kept if kept.cases == found.cases else found
+    now = store.suites.current(ctx, found.suite)
+    pressed = markup.show_linked(
+        "failures.patterns",
+        found=found,
+        cases=slicewatch.runs.browse.suite_of(ctx, found.run).by_id,
+        slices=now.slices,
+        may_edit=ctx.actor.role == "admin",
+    )
+    with frame.explained():
+        if pressed and pressed.isdecimal():
+            note_press()
+            pattern = curation.api.numbered(found, int(pressed))
+            tag = curation.api.make_a_slice(ctx, found, pattern)
+            said = (
+                f"Tagged {count(len(pattern.members), 'case')} as {tag}. It is gated from now on."
+            )
+            markup.say_next("ok", said)
+            st.rerun()
+        if found.patterns:
+            with st.popover("Let a model word the titles", icon=":material/edit:", type="tertiary"):
+                model = choose_model(ctx, now, "titles")
+                if controls.button("Ask it"):
+                    with st.spinner("Asking…"):
+                        st.session_state[key] = curation.api.retitled(ctx, found, model())
+                    st.rerun()
 
 
 def show_review(ctx: Context, found: Failures) -> None:
@@ -173,3 +222,66 @@ def _show_counts(ctx: Context, suite: str, notes: list[Note]) -> None:
         }
         runs = [slicewatch.runs.api.get(ctx, each, judges=False) for each in ids]
         markup.show_linked("failures.categories", counts=counts, runs=runs, releases=releases)
+
+
+def show_rescoring(ctx: Context, found: Failures) -> None:
+    definition = suites.api.find(ctx, found.suite).definition
+    form, result = st.columns([1, 2], gap="large")
+    with form, st.container(border=True), frame.explained():
+        names = list(definition.scoring) or ["task"]
+        dimension = address.select("Dimension", "dimension", names, clears=["trial", "page"])
+        judges = list(dict.fromkeys([*definition.judges, *store.judges.edited(ctx), "nli"]))
+        key = f"trial-{found.suite}-{dimension}"
+        read = choose_scorer(
+            definition.scorer_of(dimension), judges, key, is_task=dimension == "task"
+        )
+        rubric = st.text_area("Another rubric, if a model judges", key=f"rubric-{key}", height=68)
+        if controls.button("Try it on the stored answers", type="primary"):
+            new = curation.api.rescore(
+                ctx, found.run, dimension=dimension, scorer=read(), rubric=rubric.strip()
+            )
+            where = {"of": found.subject, "view": "rescore", "dimension": dimension, "trial": new}
+            address.follow(address.link("failures", **where))
+    with result:
+        trial = st.query_params.get("trial")
+        if trial and curation.api.source_of(ctx, trial) == found.run:
+            _show_trial(ctx, found.suite, trial, dimension)
+        else:
+            markup.note(
+                "This calls no target and changes nothing. It uses the expected answers as they "
+                "are now, so it also shows what your mends did."
+            )
+
+
+def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
+    job = slicewatch.jobs.lifecycle.latest(ctx, trial)
+    if job is None or job.status == "done":
+        flips = [e for e in curation.rescoring.flips(ctx, trial) if e.dimension == dimension]
+        markup.notice("hold" if flips else "ok", of_flips(flips))
+        _offer_keeping(ctx, suite, trial, dimension)
+        if flips:
+            case_table.show_cases(
+                [each.case for each in flips],
+                lambda cases: curation.api.rescored_rows(ctx, trial, cases, dimension),
+                ["As it was scored", "As it would be"],
+            )
+    elif job.is_active:
+        jobs.follow([job.job])
+    else:
+        jobs.show_stop(ctx, job)
+
+
+def _offer_keeping(ctx: Context, suite: str, trial: str, dimension: str) -> None:
+    tried = slicewatch.runs.browse.suite_of(ctx, trial).definition.scorer_of(dimension)
+    if tried is None or tried == store.suites.current(ctx, suite).definition.scorer_of(dimension):
+        return
+
+    def keep(ctx: Context) -> None:
+        if dimension in BUILT_IN_SCORES:
+            suites.editing.set_scorer(ctx, suite, tried.written(), dimension)
+        else:
+            suites.editing.set_metric(ctx, suite, dimension, tried.written())
+        markup.say_next("ok", "The suite has this scorer now. A rubric is saved on Calibration.")
+
+    if controls.button("Keep this scorer", icon=":material/save:"):
+        controls.ask(f"It takes the place of the suite's scorer for {dimension}.", "Keep it", keep)

@@ -1,0 +1,284 @@
+"""Traces' views: coverage, the traces themselves, backfill, incidents, and importing."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from pages.parts import address, controls, frame, jobs, markup
+from slicewatch import store, suites, traces
+from slicewatch.context import Context
+from slicewatch.model import limits
+from slicewatch.model.case import ALL, Case
+from slicewatch.model.definition import TraceSettings
+from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.phrases import count, when
+from slicewatch.model.suite import Suite
+from slicewatch.traces.api import File
+from slicewatch.traces.backfill import Proposed
+from slicewatch.traces.incidents import Incident
+
+_SLICES_A_PAGE = 14
+_MOST_CANDIDATES = 6
+_TRACES_A_PAGE = 20
+_INCIDENTS_A_PAGE = 6
+_FORMATS = (
+    "A table with id, timestamp, the variables and tag:KEY columns; OTLP JSON; a Langfuse export; "
+    "LiteLLM logs; or chat JSON Lines. A trace that is already here is not doubled."
+)
+
+
+def show_coverage(ctx: Context, suite: Suite) -> None:
+    name = suite.name
+    found = traces.traffic.coverage(ctx, suite)
+    shown, page_buttons = address.paged(found.slices, _SLICES_A_PAGE, "page")
+    markup.show_linked("traces.coverage", found=found, slices=shown)
+    page_buttons()
+    if found.traces:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            pressed = controls.button("Infer tags", icon=":material/label:")
+            markup.note(
+                f"Untagged traces: {found.untagged:,}. A local embedding model gives them the tags "
+                "of their nearest golden cases, and groups traffic that is near none."
+            )
+        if pressed:
+            jobs.watch(traces.api.infer_tags(ctx, name))
+    jobs.show_latest(ctx, "infer", name, lambda _: address.link("traces", suite=name))
+    for each in traces.inference.candidate_slices(ctx, name, found.traces)[:_MOST_CANDIDATES]:
+        with st.form(f"adopt-{each.name}"), frame.explained():
+            markup.show("traces.candidate", each=each)
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                tag = st.text_input("Its tag", placeholder="key=value", width=260)
+                if controls.submit("Make it a slice"):
+                    tagged = traces.inference.adopt(ctx, name, each.name, tag)
+                    markup.say_next("passed", f"Tagged {count(tagged, 'trace')}.")
+                    st.rerun()
+
+
+def show_traces(ctx: Context, suite: Suite) -> None:
+    names = sorted(
+        each.slice
+        for each in traces.traffic.coverage(ctx, suite, traces.traffic.EVER).slices
+        if each.traces
+    )
+    with st.container(horizontal=True):
+        within = address.select("Slice", "slice", [ALL, *names], clears=["page"], width=320)
+        text = address.search("Search", "q", "In the id, input or output", ["page"])
+    ids = list(traces.traffic.recent(ctx, suite, traces.traffic.EVER, within, text))
+    shown, page_buttons = address.paged(ids, _TRACES_A_PAGE, "page")
+    markup.note(f"{count(len(ids), 'trace')}, newest first. Click one to open it.")
+    markup.show_linked(
+        "traces.listing",
+        traces=list(traces.traffic.read(ctx, suite.name, shown)),
+        suite=suite.name,
+    )
+    page_buttons()
+
+
+def _proposal(ctx: Context, suite: Suite, size: int | None, within: str) -> list[Proposed]:
+    """It stays as it is while it is reviewed, whatever traces arrive."""
+    asked, kept = (suite.name, size, within), st.session_state.get("proposal")
+    if not (kept and kept[0] == asked and kept[1]):
+        with st.spinner("Choosing…"):
+            kept = asked, traces.backfill.propose(ctx, suite, size, within)
+        st.session_state["proposal"] = kept
+    return list(kept[1])
+
+
+def show_backfill(ctx: Context, suite: Suite) -> None:
+    found = traces.traffic.coverage(ctx, suite)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        within = address.select(
+            "From", "slice", [ALL, *(s.slice for s in found.slices if s.traces)]
+        )
+        size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, None, placeholder="What is due")
+        expect_outputs = st.toggle("Expect production's answer where nothing is expected")
+        if st.button("Propose anew", icon=":material/refresh:", type="tertiary"):
+            st.session_state.pop("proposal", None)
+    proposal = _proposal(ctx, suite, size, within)
+    last = f"on {when(found.stratified_at)}" if found.stratified_at else "never"
+    if not proposal:
+        markup.note(f"No recent trace is new to the golden set. Last restratified: {last}.")
+        return
+    markup.note(
+        "The slices that lack most come first, and each trace is unlike those before it. Correct "
+        f"the expected answers, and untick what does not belong. Last restratified: {last}."
+    )
+    cases = _reviewed(proposal, expect_outputs, key=digest([each.case.id for each in proposal]))
+    label = f"Add {count(len(cases), 'case')}"
+    if controls.button(label, type="primary", icon=":material/add:", key="add-reviewed"):
+        if lacking := traces.backfill.without_expected(suite, cases):
+            raise InputError(
+                f"{len(lacking):,} of these have no expected answer. Fill those in, untick them, "
+                "or expect production's answer."
+            )
+        traces.backfill.accept(ctx, suite.name, cases)
+        del st.session_state["proposal"]
+        file = suites.history.file_left_behind(ctx, suite.name)
+        export = f" They are not in {file}: export the suite on Goldens." if file else ""
+        markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")
+        address.follow(address.link("traces", suite=suite.name))
+
+
+def _reviewed(proposal: list[Proposed], expect_outputs: bool, key: str) -> list[Case]:
+    cases = [each.with_output_expected() if expect_outputs else each.case for each in proposal]
+    rows = [
+        {
+            "Add": True,
+            "Input": case.text,
+            "Expected": case.expected,
+            "Production answered": each.output or "",
+            "Slices": " ".join(case.slices[1:]),
+        }
+        for case, each in zip(cases, proposal, strict=True)
+    ]
+    wide = st.column_config.TextColumn(width="medium")
+    edited = st.data_editor(
+        rows,
+        disabled=["Input", "Production answered", "Slices"],
+        column_config={"Input": wide, "Expected": wide, "Production answered": wide},
+        height=460,
+        key=key,
+    )
+    return [
+        replace(case, expected=str(row["Expected"] or ""))
+        for case, row in zip(cases, edited, strict=True)
+        if row["Add"]
+    ]
+
+
+def show_incidents(ctx: Context, suite: Suite) -> None:
+    found, trace = traces.incidents.of_suite(ctx, suite), st.query_params.get("trace", "")
+    with st.expander("Record an incident", expanded=bool(trace) or not found):
+        _offer_form(ctx, suite, None, trace)
+    shown, page_buttons = address.paged(found, _INCIDENTS_A_PAGE, "page")
+    for each in shown:
+        with st.container(border=True):
+            markup.show_linked("traces.incident", key=each.incident, each=each)
+            if each.case is None:
+                _offer_case(ctx, each)
+            with st.expander("Edit or delete"):
+                _offer_form(ctx, suite, each, each.trace or "")
+    page_buttons()
+
+
+def _offer_form(ctx: Context, suite: Suite, old: Incident | None, linked_trace: str) -> None:
+    # A new form after each new incident, so that its text can't be recorded again by mistake.
+    key = old.incident if old else f"incident-{st.session_state.get('incidents', 0)}"
+    slices = list(dict.fromkeys([*([old.slice] if old else []), *suite.slices]))
+    with st.form(key, border=False, enter_to_submit=False), frame.explained():
+        with st.container(horizontal=True):
+            title = st.text_input(
+                "What went wrong", old.title if old else "", limits.NAME_CHARACTERS
+            )
+            name = st.selectbox("Slice", slices, accept_new_options=True, width=240)
+            trace = st.text_input("Trace id", linked_trace, width=240)
+        details = {
+            "trace": trace,
+            "postmortem": st.text_area(
+                "Postmortem", old.postmortem if old else "", max_chars=limits.POSTMORTEM_CHARACTERS
+            ),
+            "expected": st.text_input(
+                "What the answer should have been", old.expected if old else ""
+            ),
+        }
+        if old:
+            _offer_changes(ctx, old, details | {"title": title, "slice_name": name})
+        elif controls.submit("Record it", type="primary"):
+            traces.api.record_incident(ctx, suite.name, title, name, **details)
+            st.session_state["incidents"] = st.session_state.get("incidents", 0) + 1
+            markup.say_next("passed", "Recorded. It needs a case within 48 hours.")
+            address.follow(address.link("traces", suite=suite.name, view="incidents"))
+
+
+def _offer_changes(ctx: Context, old: Incident, values: dict[str, str]) -> None:
+    with st.container(horizontal=True):
+        saving, deleting = controls.submit("Save the incident"), controls.submit("Delete")
+    if saving:
+        traces.incidents.change(ctx, old.incident, **values)
+        markup.say_next("passed", "Saved.")
+        st.rerun()
+    if deleting:
+        said = f'"{old.title}" and its postmortem are deleted.{" Its case stays." * bool(old.case)}'
+        controls.ask(said, "Delete it", lambda ctx: store.traces.remove_incident(ctx, old.incident))
+
+
+def _offer_case(ctx: Context, each: Incident) -> None:
+    with st.form(f"case-{each.incident}", border=False), frame.explained():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            trace = st.text_input("Its trace", each.trace or "", width=240)
+            expected = st.text_input("The right answer", each.expected)
+            pressed = controls.submit("Make it a case", icon=":material/add_task:")
+        if pressed:
+            traces.incidents.make_case(ctx, each.incident, trace, expected)
+            markup.say_next("passed", "Added to the replay bucket.")
+            st.rerun()
+
+
+def show_import(ctx: Context, suite: Suite) -> None:
+    with st.form(f"import-{suite.name}", enter_to_submit=False), frame.explained():
+        files, typed = _ask(suite.definition.traces)
+        with st.container(horizontal=True):
+            importing = controls.submit("Import", type="primary", icon=":material/upload:")
+            saving = controls.submit("Save these settings in the suite")
+
+        def act(ctx: Context) -> None:
+            if importing:
+                jobs.watch(traces.api.import_files(ctx, suite.name, files, typed.checked()))
+            suites.editing.set_trace_settings(ctx, suite.name, typed.checked())
+            markup.say_next("passed", "Saved.")
+            st.rerun()
+
+        if importing and not files:
+            raise InputError("Choose a file first.")
+        if importing or saving:
+            days = typed.checked().keep_days
+            is_news = days != suite.definition.traces.keep_days
+            if is_news and days and (old := traces.importer.would_expire(ctx, suite.name, days)):
+                said = f"Keeping {count(days, 'day')} deletes {count(old, 'older trace')} for good."
+                controls.ask(said, "Delete them", act)
+            act(ctx)
+    jobs.show_latest(ctx, "import", suite.name, lambda _: address.link("traces", suite=suite.name))
+
+
+def show_new_suite(ctx: Context) -> None:
+    with st.form("suite-from-traces", width=860, enter_to_submit=False), frame.explained():
+        st.subheader("Start a suite from traces", anchor=False)
+        with st.container(horizontal=True):
+            name = st.text_input("Name", placeholder="support-answers")
+            size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, traces.backfill.FIRST_CASES)
+            days = st.number_input("From the last days", 1, 36_500, traces.backfill.FIRST_DAYS)
+        files, settings = _ask(TraceSettings.parse({}))
+        if controls.submit("Create suite", type="primary"):
+            jobs.watch(
+                traces.api.start_suite(ctx, name, files, settings.checked(), size=size, days=days)
+            )
+    jobs.show_latest(ctx, "import", name, lambda job: address.link("goldens", suite=job.subject))
+
+
+class _Typed:
+    """Checked only once the form is sent, so that a typo does not hide its buttons."""
+
+    def __init__(self, pairs: str, mask: bool, keep_days: int | None) -> None:
+        self._typed = [line for line in pairs.splitlines() if line.strip()], mask, keep_days
+
+    def checked(self) -> TraceSettings:
+        return TraceSettings.parse({}).changed(*self._typed)
+
+
+def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
+    uploads = st.file_uploader(
+        "Files of traces", traces.api.accepted_suffixes(), accept_multiple_files=True
+    )
+    markup.note(_FORMATS)
+    mapping, privacy = st.columns(2)
+    pairs = mapping.text_area(
+        "Fields to map, one FIELD=NAME a line",
+        "\n".join(f"{field}={name}" for field, name in saved.map.items()),
+        placeholder="input=question\nmetadata.plan=tag:plan",
+    )
+    keep_days = privacy.number_input(
+        "Days to keep", 1, 36_500, saved.keep_days, placeholder="No limit"
+    )
+    mask = privacy.toggle("Mask e-mail addresses, phone and card numbers", saved.mask)
+    return [(each.name, each) for each in uploads], _Typed(pairs, mask, keep_days)
