@@ -45,7 +45,7 @@ class Context(Store):
     @classmethod
     def local(cls, db: Place | None, on_progress: OnProgress | None = None) -> Self:
         """For a command or a script. Whoever can open the store's file can do anything with it."""
-        return cls(db, account()).but(is_local=True, waits=True, on_progress=on_progress)
+        return cls(db, account()).copy_with(is_local=True, waits=True, on_progress=on_progress)
 
     def find(self, suite: SuiteName) -> SuiteSource:
         if isinstance(suite, SuiteSource):
@@ -93,7 +93,7 @@ def creates(
         with ctx.lock(f"request-{request[0]}", _SECONDS_FOR_A_TWIN):
             if known := jobs.answer_to(ctx, request):
                 return known.result  # type: ignore[no-any-return]
-            result = act(ctx.but(key=None), *given, **named)
+            result = act(ctx.copy_with(key=None), *given, **named)
             jobs.remember(ctx, request, result)
             return result
 

@@ -33,7 +33,7 @@ def current_context() -> Context:
     with suppress(KeyError, ValueError, OSError):
         ZONE.set(ZoneInfo(st.context.timezone) if st.context.timezone else None)
     request = st.session_state.get("request")
-    return _shared().but(actor=visitor(), key=request.key if request else None)
+    return _shared().copy_with(actor=visitor(), key=request.key if request else None)
 
 
 def visitor() -> Actor:

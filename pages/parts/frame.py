@@ -71,7 +71,7 @@ def framed(page: st.Page) -> Iterator[None]:
 
 @contextmanager
 def _findings_on_top() -> Iterator[None]:
-    """What services warn of. If the page is drawn again at once, it is kept for that."""
+    """What use cases warn of. If the page is drawn again at once, it is kept for that."""
     place = st.container()
     with messages.collected() as told:
         try:

@@ -347,7 +347,9 @@ def _delete(ctx: Context) -> None:
 def _ask(ctx: Context, label: str, erase: Callable[..., Erasure]) -> None:
     def carry_out(ctx: Context) -> None:
         bar = st.progress(0.0, "Erasing…")
-        shown = ctx.but(on_progress=lambda now: bar.progress(now.done / now.total, "Erasing…"))
+        shown = ctx.copy_with(
+            on_progress=lambda now: bar.progress(now.done / now.total, "Erasing…")
+        )
         done = erase(shown, yes=True)
         markup.say_next("error" if done.is_refused else "passed", _said(done))
 

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Looking after a store: its health, settings, backups, and who may sign in."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Pinned baselines, their anchors and files, and accepting a suite's edits since the pin."""
 
 from typing import TYPE_CHECKING
 

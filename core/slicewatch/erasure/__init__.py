@@ -1,4 +1,4 @@
-"""TODO."""
+"""Forgetting, pruning and deleting. The queries behind them are in `store.erasure`."""
 
 from typing import TYPE_CHECKING
 

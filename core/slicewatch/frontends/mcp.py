@@ -53,7 +53,7 @@ def build(ctx: Context) -> MCPServer:
     async def add_golden(suite: str, case: Document, key: str | None = None) -> Document:
         """Add a case. It has the suite's variables, and may have id, expected, rubric, context,
         bucket, critical and "tag:KEY". A known id replaces that case."""
-        return await _json(lambda: suites.api.add_rows(ctx.but(key=key), suite, [case]))
+        return await _json(lambda: suites.api.add_rows(ctx.copy_with(key=key), suite, [case]))
 
     @server.tool()
     async def run(
@@ -67,7 +67,9 @@ def build(ctx: Context) -> MCPServer:
         """Run a target and report its scores. After `wait` seconds, follow it with read_job."""
         asked = {"suite": suite, "target": target, "repeats": repeats}
         job = await _call(
-            lambda: runs.api.run(ctx.but(key=key), **dict(checked(launching.RunRequest, **asked)))
+            lambda: runs.api.run(
+                ctx.copy_with(key=key), **dict(checked(launching.RunRequest, **asked))
+            )
         )
         return await read_job(job, context, wait)
 
@@ -86,7 +88,7 @@ def build(ctx: Context) -> MCPServer:
         asked = {"suite": suite, "target": target, "baseline": baseline, "layer": layer}
         job = await _call(
             lambda: slicewatch.gate.api.gate(
-                ctx.but(key=key), **dict(checked(launching.GateRequest, **asked))
+                ctx.copy_with(key=key), **dict(checked(launching.GateRequest, **asked))
             )
         )
         return await read_job(job, context, wait)

@@ -1,4 +1,4 @@
-"""A detached worker's process. `execution.workers` starts it, and hands it jobs."""
+"""A detached worker's process. `jobs.workers` starts it, and hands it jobs."""
 
 import os
 from contextlib import suppress
@@ -14,7 +14,7 @@ from slicewatch.model.errors import SlicewatchError
 def work(ctx: Context, name: str) -> None:
     with suppress(SlicewatchError):  # the job's row says why
         job = slicewatch.jobs.lifecycle.get(ctx, name)
-        slicewatch.jobs.api.carry_out(ctx.but(actor=Actor(job.started_by, "admin")), job)
+        slicewatch.jobs.api.carry_out(ctx.copy_with(actor=Actor(job.started_by, "admin")), job)
         slicewatch.jobs.api.result_of(ctx, name)
 
 

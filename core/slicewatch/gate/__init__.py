@@ -1,4 +1,4 @@
-"""Baselines, and a release from its first call to its record, review and explanation."""
+"""A release from its first call to its record: layers, redraws, replay and explanation."""
 
 from typing import TYPE_CHECKING
 

@@ -103,7 +103,7 @@ def decide_on_run(
     source.save(ctx)
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
     if isinstance(before, Plan):
-        before = start_run(ctx.but(waits=True), before, budget)
+        before = start_run(ctx.copy_with(waits=True), before, budget)
     return decide(ctx, source.suite, before, run, last, budget, _as_typed(suite, baseline))
 
 

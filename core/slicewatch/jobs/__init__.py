@@ -1,4 +1,4 @@
-"""TODO."""
+"""Long work of any kind: starting, following, cancelling and resuming it, here or in a worker."""
 
 from typing import TYPE_CHECKING
 

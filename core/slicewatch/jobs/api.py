@@ -20,11 +20,11 @@ from slicewatch.store import jobs as stored
 from slicewatch.store import runs
 from slicewatch.suites.sources import present_settings
 
-#: Each kind's service module. Its `carry_out_KIND` takes a context, a spec and a `Work`.
+#: The concept whose `api` has each kind's `carry_out_KIND`, which takes a context, spec and `Work`.
 _HOMES = {
-    **{"run": "runs", "pin": "baselines", "gate": "gates", "explain": "releases"},
-    **{"calibrate": "judges", "import": "traces", "infer": "traces", "compare": "comparisons"},
-    **{"rescore": "rescoring", "generate": "drafts"},
+    **{"run": "runs", "pin": "baselines", "gate": "gate", "explain": "gate", "compare": "compare"},
+    **{"calibrate": "judges", "import": "traces", "infer": "traces"},
+    **{"rescore": "curation", "generate": "curation"},
 }
 
 
@@ -109,8 +109,8 @@ def resume(
 
 @writes
 def carry_out(ctx: Context, /, job: Job, **ready: Any) -> None:
-    home = import_module(f"slicewatch.services.{_HOMES[job.spec.kind]}")
-    ctx = ctx.but(job=job.job, waits=True)
+    home = import_module(f"slicewatch.{_HOMES[job.spec.kind]}.api")
+    ctx = ctx.copy_with(job=job.job, waits=True)
     with lifecycle.working(ctx, job, ctx.on_progress) as work:
         ctx.results[job.job] = getattr(home, f"carry_out_{job.spec.kind}")(
             ctx, job.spec, work, **ready

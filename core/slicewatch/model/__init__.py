@@ -1,4 +1,4 @@
-"""The nouns, typed: suites, runs, releases, findings, errors. It reads and calls nothing."""
+"""The nouns that several concepts share, typed. It reads and calls nothing."""
 
 from typing import TYPE_CHECKING
 

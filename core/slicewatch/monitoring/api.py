@@ -40,7 +40,7 @@ class Done:
 def run_due(ctx: Context) -> list[Done]:
     """However many turns a job has missed, it runs once. Alerts are then brought up to date."""
     done = []
-    ctx = ctx.but(actor=Actor("scheduler", "admin"), is_local=False, waits=True)
+    ctx = ctx.copy_with(actor=Actor("scheduler", "admin"), is_local=False, waits=True)
     with ctx.lock("scheduler") as alone:
         if not alone:
             return []

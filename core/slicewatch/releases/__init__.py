@@ -1,4 +1,4 @@
-"""TODO."""
+"""What was decided: a release in words, the cases behind it, and what people say of it."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""The sentences, tables and files that a person reads. It is given results, and reads none."""
+"""Formats: terminal, Markdown, HTML, JUnit and CSV. Each concept's `text` has its words."""
 
 from typing import TYPE_CHECKING
 

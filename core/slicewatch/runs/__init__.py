@@ -1,4 +1,4 @@
-"""TODO."""
+"""One target over a suite: planning, sampling and scoring it, and reading it back."""
 
 from typing import TYPE_CHECKING
 

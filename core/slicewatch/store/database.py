@@ -50,7 +50,7 @@ class Store:
         if location.file:
             files.hold(location.file)
 
-    def but(self, **changes: Any) -> Self:
+    def copy_with(self, **changes: Any) -> Self:
         """The same store for another actor or job."""
         other = copy(self)
         vars(other).update(changes)

@@ -15,7 +15,7 @@ from slicewatch.model.phrases import ZONE, when
 from slicewatch.model.target import from_text
 from tests.integration.pages.app import field, press, text, visit
 from tests.integration.pages.test_states import PAGES
-from tests.integration.services.test_jobs import ended
+from tests.integration.runs.test_jobs import ended
 from tests.support.files import write_csv, write_suite
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, sql

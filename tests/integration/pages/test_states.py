@@ -6,7 +6,7 @@ from slicewatch import jobs, suites
 from slicewatch.jobs import lifecycle
 from slicewatch.model.job import InferJob
 from tests.integration.pages.app import press, text, visit
-from tests.integration.services.test_jobs import ended
+from tests.integration.runs.test_jobs import ended
 from tests.support.files import echo_cases, write_suite
 from tests.support.judged import JudgedSuite
 from tests.support.programs import CHECKOUT, cli_json

@@ -46,7 +46,7 @@ def mcp(suites: options.SuitesToStore = None, db: options.Db = None) -> None:
 
     ctx = screen.context(db)
     slicewatch.suites.api.keep_all(ctx, suites or ())
-    build(ctx.but(is_local=False, waits=False)).run()
+    build(ctx.copy_with(is_local=False, waits=False)).run()
 
 
 def create_token(

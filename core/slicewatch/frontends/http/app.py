@@ -56,7 +56,7 @@ class TokenMiddleware:
             refusal = problem(413, TOO_LARGE)
         else:
             role: Role = "admin" if holder.scope == "write" else "viewer"
-            caller = self._ctx.but(actor=Actor(f"token {holder.name}", role, signed_in=True))
+            caller = self._ctx.copy_with(actor=Actor(f"token {holder.name}", role, signed_in=True))
             return await self._app({**scope, "caller": caller}, _replaying(body, receive), send)
         return await refusal(scope, receive, send)
 

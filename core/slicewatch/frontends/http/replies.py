@@ -25,7 +25,7 @@ _KEY = Header(max_length=200, description="Sent again with the same key and body
 
 
 def _keyed(ctx: Caller, idempotency_key: Annotated[str | None, _KEY] = None) -> Context:
-    return ctx.but(key=idempotency_key)
+    return ctx.copy_with(key=idempotency_key)
 
 
 Creator = Annotated[Context, Depends(_keyed)]

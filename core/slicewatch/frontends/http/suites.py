@@ -100,7 +100,7 @@ def calibrate_judge(ctx: Caller, asked: CalibrationRequest) -> Response:
     """Answers when the judge has scored every item. `passed` is false unless it is trusted."""
     bars, may_retire = Bars(asked.min_spearman, asked.min_kappa), asked.on_fail != "report"
     job = judges.api.calibrate(
-        ctx.but(waits=True),
+        ctx.copy_with(waits=True),
         [asked.judge_id],
         asked.audit_set,
         bars,

@@ -98,7 +98,7 @@ def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace)
         jobs.api.cancel(ctx, now.job)
         wait_until(lambda: jobs.lifecycle.get(ctx, now.job).progress == now)  # so it has looked
 
-    cancelling = ctx.but(on_progress=cancel)
+    cancelling = ctx.copy_with(on_progress=cancel)
     with pytest.raises(RunStopped, match="cancelled"):
         slicewatch.traces.api.import_files(
             cancelling, "tiny", [("t.jsonl", io.BytesIO(traces(12_000)))]
@@ -135,7 +135,7 @@ def test_one_key_acts_once_also_at_the_same_moment(workspace, provider):
 
 
 def test_a_refused_request_does_not_use_up_its_key(workspace):
-    ctx = workspace._context.but(key="once")
+    ctx = workspace._context.copy_with(key="once")
     with pytest.raises(InputError):
         suites.api.duplicate_case(ctx, "tiny", "c0")
     suites.api.stored(ctx, write_suite(echo_cases(1)))
@@ -147,7 +147,7 @@ def test_a_refused_request_does_not_use_up_its_key(workspace):
 def test_a_service_checks_the_role_before_it_does_anything(workspace, provider, role):
     suite = write_suite(echo_cases(1), targets={"t": provider.target()})
     with pytest.raises(NotAllowed):
-        runs.api.run(workspace._context.but(actor=Actor("them", role)), suite, "t")
+        runs.api.run(workspace._context.copy_with(actor=Actor("them", role)), suite, "t")
     assert (provider.calls, Path(".slicewatch").exists()) == ([], False)
 
 
@@ -166,8 +166,8 @@ def test_runs_of_a_released_store_become_jobs(monkeypatch):
         assert (job.status, Workspace().get_release(job.release).candidate.run) == ("done", job.job)
 
 
-def test_the_log_names_services_and_jobs_but_no_text(provider, monkeypatch):
+def test_the_log_names_use_cases_and_jobs_but_no_text(provider, monkeypatch):
     monkeypatch.setenv("SLICEWATCH_LOG", "info")
     suite = write_suite([{"q": "private", "expected": "x"}], targets={"t": provider.target()})
     log = cli("run", suite, "--target", "t", command=SLICEWATCH).stderr
-    assert ("runs.run by" in log, "is done" in log, "private" in log) == (True, True, False)
+    assert ("runs.api.run by" in log, "is done" in log, "private" in log) == (True, True, False)
