@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from slicewatch.model.actor import Actor, writes
-from slicewatch.model.budget import Budget
+from slicewatch.model.budget import AS_USUAL, Budget, RunOptions
 from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
@@ -63,7 +63,8 @@ class Context(Store):
     def name_of(self, suite: SuiteName | None) -> str | None:
         return None if suite is None else self.find(suite).suite.name
 
-    def budget(self, gate: GateSettings, max_cost: float | None, max_calls: int | None) -> Budget:
+    def budget(self, gate: GateSettings, options: RunOptions = AS_USUAL) -> Budget:
+        max_cost, max_calls = options.max_cost, options.max_calls
         if not self.is_local:
             max_cost = min(filter(None, (max_cost, gate.max_cost)), default=None)
             max_calls = min(filter(None, (max_calls, gate.max_calls)), default=None)

@@ -15,6 +15,7 @@ from pages.parts.target_choice import models_for
 from slicewatch import compare, judges, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Comparison, Ranked, Ranking
 from slicewatch.model.dimensions import PREFERENCE
@@ -67,7 +68,7 @@ def offer_new_comparison(ctx: Context, suite: Suite) -> None:
             targets=[each.strip() for each in targets],
             prompts=prompts,
             judge=judge and judge.strip(),
-            repeats=repeats,
+            options=RunOptions(repeats=repeats),
             stop_early=stop_early,
             fresh=fresh,
         )

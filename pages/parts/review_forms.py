@@ -7,6 +7,7 @@ from pages.parts.connection import visitor
 from slicewatch import baselines, decision, gate, releases
 from slicewatch.context import Context
 from slicewatch.model import limits
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.messages import sentence
 from slicewatch.model.phrases import count
 from slicewatch.model.release import Cell, Release, ReviewKind
@@ -121,7 +122,7 @@ def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
         with frame.explained():
             if _overridden(ctx, stop) if stop else controls.button("Pin it", type="primary"):
                 promoted = release.release if release else None
-                baselines.api.pin_run(ctx, run, repeats, release=promoted)
+                baselines.api.pin_run(ctx, run, RunOptions(repeats=repeats), release=promoted)
                 del st.session_state[f"pin-{run}"]
                 address.follow(address.link("runs", run=run))
 

@@ -8,6 +8,7 @@ from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
 from slicewatch import baselines, releases, store, suites
 from slicewatch.context import Context
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.suite import Suite
 
@@ -65,7 +66,7 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
 
 
 def _go_back(ctx: Context, run: str) -> None:
-    baselines.api.pin_run(ctx, run, repeats=1)
+    baselines.api.pin_run(ctx, run, RunOptions(repeats=1))
     markup.say_next("passed", f"{run} is the baseline again.")
 
 

@@ -12,6 +12,7 @@ from pages.parts.target_choice import choose_target
 from slicewatch import gate, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.gate_settings import LAYERS
 from slicewatch.model.run import ACTIVE, Run
 
@@ -43,10 +44,11 @@ def _offer_launch(ctx: Context, name: str) -> None:
     does = {"": "without a gate", "full": "and gate"}.get(layer, f"and gate up to {layer}")
     label = f"Launch {does}" if has_baseline else "Launch"
     if controls.button(label, type="primary", icon=":material/play_arrow:"):
+        options = RunOptions(repeats=repeats, concurrency=concurrency)
         if layer:
-            run = gate.api.gate(ctx, name, target.confirmed(), None, layer, repeats, concurrency)
+            run = gate.api.gate(ctx, name, target.confirmed(), None, layer, options)
         else:
-            run = slicewatch.runs.api.run(ctx, name, target.confirmed(), repeats, concurrency)
+            run = slicewatch.runs.api.run(ctx, name, target.confirmed(), options)
         address.follow(address.link("runs", run=run))
 
 

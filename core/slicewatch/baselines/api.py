@@ -16,6 +16,7 @@ from slicewatch.gate.decide import decide_again
 from slicewatch.jobs.api import start, start_stored
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.actor import reads, writes
+from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.job import PinJob
 from slicewatch.model.messages import tell
@@ -31,22 +32,11 @@ from slicewatch.suites.sources import present_settings
 
 
 @creates
-def pin_target(
-    ctx: Context,
-    suite: SuiteName,
-    target: str,
-    repeats: int | None = None,
-    concurrency: int | None = None,
-    *,
-    reuse: bool | None = None,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
-) -> str:
-    plan = planned(ctx, suite, target, repeats, concurrency)
-    budget = ctx.budget(plan.suite.definition.gate, max_cost, max_calls)
-    drawing.pin_cost(ctx, plan, plan.repeats, drawing.top_up_for(ctx, plan, reuse)).check_against(
-        budget
-    )
+def pin_target(ctx: Context, suite: SuiteName, target: str, options: RunOptions = AS_USUAL) -> str:
+    plan, repeats, reuse = planned(ctx, suite, target, options), options.repeats, options.reuse
+    budget = ctx.budget(plan.suite.definition.gate, options)
+    top_up = drawing.top_up_for(ctx, plan, reuse)
+    drawing.pin_cost(ctx, plan, plan.repeats, top_up).check_against(budget)
     depth, by_noise = repeats or for_a_pin(plan), not repeats and is_chosen_by_noise(plan)
     job = partial(PinJob, repeats=depth, by_noise=by_noise, reuse=reuse, **budget.caps)
     run = create_run(ctx, plan, job=job)
@@ -58,16 +48,13 @@ def pin_target(
 def pin_run(
     ctx: Context,
     run: str,
-    repeats: int | None = None,
-    concurrency: int | None = None,
+    options: RunOptions = AS_USUAL,
     *,
     suite: SuiteName | None = None,
     release: str | None = None,
-    reuse: bool | None = None,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
 ) -> str:
     """Returns the run. Naming a `release` promotes that. On a server, a stop must be overridden."""
+    repeats, reuse = options.repeats, options.reuse
     check_repeats(repeats)
     if release:
         pins.check_promotable(load_release(ctx, release))
@@ -78,8 +65,8 @@ def pin_run(
             f"{stop.release} stopped this run.", remedy("override", release=stop.release)
         )
     gate = ctx.find(suite).suite.definition.gate if suite else present_settings(ctx, name)
-    budget = ctx.budget(gate, max_cost, max_calls)
-    if found := pins.plan_to_deepen(ctx, run, repeats, concurrency):
+    budget = ctx.budget(gate, options)
+    if found := pins.plan_to_deepen(ctx, run, repeats, options.concurrency):
         plan, depth = found
         Estimate(unpriced=deepening_cost(ctx, plan, depth).unpriced).check_against(budget)
         if ctx.waits:

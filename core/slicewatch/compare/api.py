@@ -17,6 +17,7 @@ from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges import pairs, roster
 from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.actor import reads
+from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import CompareJob
@@ -43,12 +44,10 @@ class ComparisonRequest:
     #: A judge's name, or PROVIDER/MODEL.
     judge: str | None = None
     dimension: str | None = None
-    repeats: int | None = None
     cases: Sequence[str] = ()
     stop_early: bool = False
     fresh: bool = False
-    max_cost: float | None = None
-    max_calls: int | None = None
+    options: RunOptions = AS_USUAL
 
 
 @reads
@@ -65,7 +64,7 @@ def compare(ctx: Context, suite: SuiteName, asked: ComparisonRequest) -> str:
     planned = _planned(ctx, source, asked)
     judge = _judge_spec(ctx, source, asked.judge) if asked.judge else None
     dimension = ranking.checked_dimension(source.suite, asked.dimension, judged=bool(judge))
-    budget = ctx.budget(source.suite.definition.gate, asked.max_cost, asked.max_calls)
+    budget = ctx.budget(source.suite.definition.gate, asked.options)
     entries.cost(ctx.if_it_exists, planned, judge).check_against(budget)
     for each in planned if ctx.waits else ():
         if not each.known:
@@ -115,7 +114,9 @@ def gate_entry(ctx: Context, comparison: str, entry: int) -> str:
     found = comparisons.get(ctx, comparison)
     chosen = found.entries[entry]
     prompt = prompt_of(ctx, chosen.run).text if chosen.prompt else None
-    return gate_api.gate(ctx, found.suite, chosen.target, prompt=prompt, reuse=False)
+    return gate_api.gate(
+        ctx, found.suite, chosen.target, prompt=prompt, options=RunOptions(reuse=False)
+    )
 
 
 @reads
@@ -175,8 +176,15 @@ def carry_out_compare(ctx: Context, job: CompareJob, work: Work, **ready: Any) -
 
 
 def _planned(ctx: Context, source: SuiteSource, asked: ComparisonRequest) -> list[entries.Planned]:
-    choices: dict[str, Any] = {"repeats": asked.repeats, "cases": asked.cases, "fresh": asked.fresh}
-    return entries.plan_entries(ctx.if_it_exists, source, asked.targets, asked.prompts, **choices)
+    return entries.plan_entries(
+        ctx.if_it_exists,
+        source,
+        asked.targets,
+        asked.prompts,
+        repeats=asked.options.repeats,
+        cases=asked.cases,
+        fresh=asked.fresh,
+    )
 
 
 def _judge_spec(ctx: Context, source: SuiteSource, label: str) -> JudgeSpec:

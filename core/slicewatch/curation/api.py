@@ -15,6 +15,7 @@ from slicewatch.jobs import api as jobs_api
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
+from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.case import ALL
 from slicewatch.model.curation import VARIANT_KINDS, Drafted, Failures, Note, Pattern
 from slicewatch.model.errors import InputError
@@ -47,7 +48,7 @@ def find_failures(ctx: Context, subject: str) -> Failures:
 @writes
 def retitled(ctx: Context, found: Failures, model: str) -> Failures:
     source = ctx.find(found.suite)
-    asker = Asker(source, model, ctx.budget(source.suite.definition.gate, None, None))
+    asker = Asker(source, model, ctx.budget(source.suite.definition.gate))
     return patterns.retitled(found, suite_of(ctx, found.run), asker)
 
 
@@ -114,7 +115,7 @@ def rescore(
     dimension: str = "task",
     scorer: Mapping[str, Any] | None = None,
     rubric: str | None = None,
-    max_cost: float | None = None,
+    options: RunOptions = AS_USUAL,
 ) -> str:
     """By the suite as it is now, or with this scorer or rubric in it. Returns the trial's run."""
     source = ctx.find(suite or runs.get(ctx, run).suite)
@@ -122,7 +123,7 @@ def rescore(
         source = replace(source, suite=with_scorer(source.suite, dimension, scorer))
     if rubric:
         source = _with_rubric(source, dimension, rubric)
-    budget = ctx.budget(source.suite.definition.gate, max_cost, None)
+    budget = ctx.budget(source.suite.definition.gate, options)
     trial = rescoring.create(ctx, run, source)
     jobs_api.start(ctx, RescoreJob(trial=trial, **budget.caps), trial)
     return trial
@@ -185,7 +186,7 @@ def generate(
     slice_name: str | None = None,
     like: Pattern | None = None,
     documents: Mapping[str, str] | None = None,
-    max_cost: float | None = None,
+    options: RunOptions = AS_USUAL,
 ) -> str:
     """Returns the job. A pattern that has been made a slice gives its drafts that tag."""
     source, texts = ctx.stored(suite), dict(documents or {})
@@ -198,7 +199,7 @@ def generate(
         raise InputError(f"{name} is empty. Give a file with text in it.")
     if not source.suite.variables:
         raise InputError("The prompt has no variable for a case to fill. Add one, as {{question}}.")
-    budget = ctx.budget(source.suite.definition.gate, max_cost, None)
+    budget = ctx.budget(source.suite.definition.gate, options)
     Asker(source, model, budget)
     job = GenerateJob(
         suite=source.suite.name,

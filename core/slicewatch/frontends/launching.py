@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from slicewatch import jobs, releases, runs
+from slicewatch import gate, jobs, releases, runs
 from slicewatch.context import Context
 from slicewatch.model import limits
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.gate_settings import Layer
 from slicewatch.model.messages import with_action
 from slicewatch.model.release import Release
@@ -29,11 +30,21 @@ class RunRequest(Body):
     max_cost: float | None = Field(None, gt=0, le=1e9)
     max_calls: int | None = Field(None, ge=1, le=10**9)
 
+    @property
+    def options(self) -> RunOptions:
+        return RunOptions(repeats=self.repeats, max_cost=self.max_cost, max_calls=self.max_calls)
+
+    def start(self, ctx: Context) -> str:
+        return runs.api.run(ctx, self.suite, self.target, self.options)
+
 
 class GateRequest(RunRequest):
     #: A target or a run. By default, the pinned baseline.
     baseline: str | None = None
     layer: Layer = "full"
+
+    def start(self, ctx: Context) -> str:
+        return gate.api.gate(ctx, self.suite, self.target, self.baseline, self.layer, self.options)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic_core import to_jsonable_python
 
-import slicewatch
 from slicewatch import decision, monitoring, releases, runs, suites
 from slicewatch.context import Context
 from slicewatch.frontends import launching
@@ -67,9 +66,7 @@ def build(ctx: Context) -> MCPServer:
         """Run a target and report its scores. After `wait` seconds, follow it with read_job."""
         asked = {"suite": suite, "target": target, "repeats": repeats}
         job = await _call(
-            lambda: runs.api.run(
-                ctx.copy_with(key=key), **dict(checked(launching.RunRequest, **asked))
-            )
+            lambda: checked(launching.RunRequest, **asked).start(ctx.copy_with(key=key))
         )
         return await read_job(job, context, wait)
 
@@ -87,9 +84,7 @@ def build(ctx: Context) -> MCPServer:
         by default the pinned one. After `wait` seconds, follow it with read_job."""
         asked = {"suite": suite, "target": target, "baseline": baseline, "layer": layer}
         job = await _call(
-            lambda: slicewatch.gate.api.gate(
-                ctx.copy_with(key=key), **dict(checked(launching.GateRequest, **asked))
-            )
+            lambda: checked(launching.GateRequest, **asked).start(ctx.copy_with(key=key))
         )
         return await read_job(job, context, wait)
 

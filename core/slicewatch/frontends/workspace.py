@@ -22,6 +22,7 @@ from slicewatch import (
     traces,
 )
 from slicewatch.context import Context, SuiteName
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.model.phrases import suggest
@@ -139,19 +140,11 @@ class Workspace:
         `target` is one of the suite's, or PROVIDER/MODEL. `cases` limits the run to those ids, and
         `prompt` is tried in place of the suite's.
         """
-        return self.get_run(
-            runs.api.run(
-                self._context,
-                self._named(suite),
-                target,
-                repeats,
-                concurrency,
-                cases=cases,
-                prompt=prompt,
-                max_cost=max_cost,
-                max_calls=max_calls,
-            )
+        options = RunOptions(
+            repeats=repeats, concurrency=concurrency, max_cost=max_cost, max_calls=max_calls
         )
+        ctx, named = self._context, self._named(suite)
+        return self.get_run(runs.api.run(ctx, named, target, options, cases=cases, prompt=prompt))
 
     @_worded
     def resume(
@@ -163,7 +156,8 @@ class Workspace:
         max_calls: int | None = None,
     ) -> Run:
         """Continues a run that ended early, and the pin or gate that it was part of."""
-        job = jobs.api.resume(self._context, run, concurrency, max_cost, max_calls)
+        options = RunOptions(concurrency=concurrency, max_cost=max_cost, max_calls=max_calls)
+        job = jobs.api.resume(self._context, run, options)
         jobs.api.result_of(self._context, job.job)
         return self.get_run(job.run or run if run.startswith("job-") else run)
 
@@ -192,15 +186,18 @@ class Workspace:
         unchanged cases. By default it does if the suite was edited.
         """
         self._check_one(named := self._named(suite), target, run)
-        caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls, "reuse": reuse}
-        ctx = self._context
+        options = RunOptions(
+            repeats=repeats,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            max_calls=max_calls,
+            reuse=reuse,
+        )
         if run is None:
             return self.get_run(
-                baselines.api.pin_target(ctx, named, str(target), repeats, concurrency, **caps)
+                baselines.api.pin_target(self._context, named, str(target), options)
             )
-        return self.get_run(
-            baselines.api.pin_run(ctx, run, repeats, concurrency, suite=named, **caps)
-        )
+        return self.get_run(baselines.api.pin_run(self._context, run, options, suite=named))
 
     @_worded
     def promote(
@@ -214,17 +211,10 @@ class Workspace:
     ) -> Run:
         """Pins the candidate of a passed or overridden release."""
         run = self.get_release(release).candidate.run
-        return self.get_run(
-            baselines.api.pin_run(
-                self._context,
-                run,
-                repeats,
-                concurrency,
-                release=release,
-                max_cost=max_cost,
-                max_calls=max_calls,
-            )
+        options = RunOptions(
+            repeats=repeats, concurrency=concurrency, max_cost=max_cost, max_calls=max_calls
         )
+        return self.get_run(baselines.api.pin_run(self._context, run, options, release=release))
 
     @_worded
     def export_baseline(self, suite: PathOrName | Suite, file: PathOrName) -> Run:
@@ -275,13 +265,18 @@ class Workspace:
         `max_traces` caps the replay layer, which then takes a stratified sample.
         """
         self._check_one(named := self._named(suite), target, run)
-        caps: dict[str, Any] = {"max_cost": max_cost, "max_calls": max_calls}
-        ctx, choices = self._context, (baseline, layer, repeats, concurrency)
-        if run is not None:
-            return gate.api.decide_on_run(ctx, named, run, *choices, **caps)
-        job = gate.api.gate(
-            ctx, named, str(target), *choices, reuse=reuse, max_traces=max_traces, **caps
+        options = RunOptions(
+            repeats=repeats,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            max_calls=max_calls,
+            reuse=reuse,
+            max_traces=max_traces,
         )
+        ctx = self._context
+        if run is not None:
+            return gate.api.decide_on_run(ctx, named, run, baseline, layer, options)
+        job = gate.api.gate(ctx, named, str(target), baseline, layer, options)
         release: Release = jobs.api.result_of(ctx, job)
         return release
 
@@ -307,11 +302,9 @@ class Workspace:
             targets=targets,
             prompts=prompts or {},
             judge=judge,
-            repeats=repeats,
             stop_early=stop_early,
             fresh=fresh,
-            max_cost=max_cost,
-            max_calls=max_calls,
+            options=RunOptions(repeats=repeats, max_cost=max_cost, max_calls=max_calls),
         )
         name = compare.api.compare(self._context, self._named(suite), asked)
         found = compare.api.ranking_of(self._context, name)
@@ -328,7 +321,8 @@ class Workspace:
         max_calls: int | None = None,
     ) -> Explanation:
         """Shares a release's drop among the inputs that moved. A second time makes no call."""
-        job = gate.api.explain(self._context, release, repeats, max_cost, max_calls)
+        options = RunOptions(repeats=repeats, max_cost=max_cost, max_calls=max_calls)
+        job = gate.api.explain(self._context, release, options)
         found: Explanation = jobs.api.result_of(self._context, job)
         return found
 

@@ -21,6 +21,7 @@ from slicewatch.jobs import lifecycle
 from slicewatch.jobs.api import start, start_stored
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.actor import reads, writes
+from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import SYSTEM_PARTS, manifest_of
@@ -48,32 +49,27 @@ def gate(
     target: str,
     baseline: Place | None = None,
     layer: str = "full",
-    repeats: int | None = None,
-    concurrency: int | None = None,
+    options: RunOptions = AS_USUAL,
     *,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
-    reuse: bool | None = None,
-    max_traces: int | None = None,
     prompt: str | None = None,
 ) -> str:
     """`baseline` is a target, a run or a baseline file. By default it is the pinned one."""
     last = layers.checked_layer(layer)
-    candidate = planned(ctx, suite, target, repeats, concurrency, prompt=prompt)
-    budget = ctx.budget(candidate.suite.definition.gate, max_cost, max_calls)
-    named = baseline_named(ctx, candidate.source, baseline, repeats, concurrency)
+    candidate = planned(ctx, suite, target, options, prompt=prompt)
+    budget = ctx.budget(candidate.suite.definition.gate, options)
+    named = baseline_named(ctx, candidate.source, baseline, options)
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
     candidate = for_a_gate(ctx, candidate, before if isinstance(before, str) else None)
     sides = [for_a_gate(ctx, before, None), candidate] if isinstance(before, Plan) else [candidate]
-    layers.check(ctx, sides, last, budget, max_traces)
+    layers.check(ctx, sides, last, budget, options.max_traces)
     plans = {create_run(ctx, side): side for side in sides[:-1]}
     job = partial(
         GateJob,
         baseline=before if isinstance(before, str) else next(iter(plans)),
         live_baseline=isinstance(before, Plan),
         layer=last,
-        reuse=reuse,
-        max_traces=max_traces,
+        reuse=options.reuse,
+        max_traces=options.max_traces,
         named=_as_typed(suite, baseline),
         **budget.caps,
     )
@@ -89,17 +85,13 @@ def decide_on_run(
     run: str,
     baseline: Place | None = None,
     layer: str = "full",
-    repeats: int | None = None,
-    concurrency: int | None = None,
-    *,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
+    options: RunOptions = AS_USUAL,
 ) -> Release:
     """It calls no target, unless the baseline is one."""
     source, last = ctx.find(suite), layers.checked_layer(layer)
-    budget = ctx.budget(source.suite.definition.gate, max_cost, max_calls)
+    budget = ctx.budget(source.suite.definition.gate, options)
     finished_run(ctx, run, source.suite.name)
-    named = baseline_named(ctx, source, baseline, repeats, concurrency)
+    named = baseline_named(ctx, source, baseline, options)
     source.save(ctx)
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
     if isinstance(before, Plan):
@@ -166,7 +158,7 @@ def cells_of(ctx: Context, suite: SuiteName, target: str) -> list[tuple[str, str
 
 
 def baseline_named(
-    ctx: Context, source: SuiteSource, named: Place | None, *sizes: int | None
+    ctx: Context, source: SuiteSource, named: Place | None, options: RunOptions = AS_USUAL
 ) -> Plan | str | ImportedBaseline:
     if named is None:
         return pins.pinned_run(ctx, source.suite.name, source.file if ctx.is_local else None)
@@ -175,7 +167,7 @@ def baseline_named(
     if ctx.is_local and is_file and name not in targets:
         return ImportedBaseline(Path(name), source)
     if name in targets or (ctx.is_local and "/" in name):
-        return planned(ctx, source, name, *sizes)
+        return planned(ctx, source, name, options)
     if ctx.if_it_exists and runs.find(ctx, name):
         return finished_run(ctx, name, source.suite.name).run
     raise InputError(
@@ -243,21 +235,14 @@ def explainer(ctx: Context, release: str, repeats: int | None = None) -> Explain
 
 
 @creates
-def explain(
-    ctx: Context,
-    release: str,
-    repeats: int | None = None,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
-) -> str:
-    found = explainer(ctx, release, repeats)
-    budget = ctx.budget(present_settings(ctx, found.release.suite), max_cost, max_calls)
+def explain(ctx: Context, release: str, options: RunOptions = AS_USUAL) -> str:
+    found = explainer(ctx, release, options.repeats)
+    budget = ctx.budget(present_settings(ctx, found.release.suite), options)
     found.cost.check_against(budget)
     if (last := lifecycle.latest(ctx, release)) and last.is_active:
         raise InputError(f"{release} is being explained already.", remedy("cancel", job=last.job))
-    return start(
-        ctx, ExplainJob(release=release, repeats=repeats, **budget.caps), release, ready=found
-    )
+    job = ExplainJob(release=release, repeats=options.repeats, **budget.caps)
+    return start(ctx, job, release, ready=found)
 
 
 def carry_out_explain(

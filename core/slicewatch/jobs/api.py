@@ -9,6 +9,7 @@ from typing import Any
 from slicewatch.context import Context
 from slicewatch.jobs import lifecycle, workers
 from slicewatch.model.actor import reads, writes
+from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.job import Job, JobSpec, PinJob, RunJob
 from slicewatch.model.scorer import ScoringContext
@@ -81,13 +82,7 @@ def cancel(ctx: Context, name: str) -> str:
 
 
 @writes
-def resume(
-    ctx: Context,
-    name: str,
-    concurrency: int | None = None,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
-) -> Job:
+def resume(ctx: Context, name: str, options: RunOptions = AS_USUAL) -> Job:
     """`name` is a job, or a run that one works on. What is done is left as it is."""
     job = lifecycle.behind(ctx, name)
     if job is None:  # a run from a baseline file, or from before there were jobs
@@ -96,13 +91,15 @@ def resume(
         return job
     else:
         if job.run and (row := runs.get(ctx, job.run)).status != "finished":
-            replan(ctx, row, concurrency)  # refuses changed files while the user is still here
+            replan(
+                ctx, row, options.concurrency
+            )  # refuses changed files while the user is still here
         lifecycle.queue_again(ctx, job)
-    spec = _with_caps(ctx, job, {"max_cost": max_cost, "max_calls": max_calls})
+    spec = _with_caps(ctx, job, {"max_cost": options.max_cost, "max_calls": options.max_calls})
     if not ctx.waits:
         stored.change(ctx, job.job, spec=vars(spec))
     _hand_over_or_carry_out(
-        ctx, replace(job, spec=spec), {"concurrency": concurrency} if job.run else {}
+        ctx, replace(job, spec=spec), {"concurrency": options.concurrency} if job.run else {}
     )
     return lifecycle.get(ctx, job.job)
 

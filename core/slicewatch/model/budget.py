@@ -1,10 +1,27 @@
-"""What one command has spent on calls, against the cap that its user set."""
+"""What one command may spend on calls, as its user chose, and what it has spent."""
 
 from dataclasses import astuple, dataclass, field
 from operator import add
 from typing import Any
 
 from slicewatch.model.phrases import count, dollars
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """What a user may choose for any work that makes calls. None leaves it to the suite."""
+
+    repeats: int | None = None
+    concurrency: int | None = None
+    #: In US dollars.
+    max_cost: float | None = None
+    max_calls: int | None = None
+    #: Whether answers are taken over from an earlier gate, or from the last pin.
+    reuse: bool | None = None
+    max_traces: int | None = None
+
+
+AS_USUAL = RunOptions()
 
 
 class CapReached(Exception):

@@ -14,6 +14,7 @@ from slicewatch.judges import roster
 from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import Actor, reads, writes
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.monitoring import alerts as monitoring_alerts
@@ -95,7 +96,7 @@ def _calibrate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
 
 def _gate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
     job = gate_api.gate(
-        ctx, row.subject, row.options["target"], None, row.options["layer"], reuse=False
+        ctx, row.subject, row.options["target"], None, row.options["layer"], RunOptions(reuse=False)
     )
     release = jobs_api.result_of(ctx, job)
     monitoring_alerts.after_scheduled_gate(ctx, release)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from slicewatch.context import Context, SuiteName, creates
 from slicewatch.model.actor import reads
+from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
 from slicewatch.receipts import envelope, reproduction, timestamps, verification
@@ -65,13 +66,12 @@ def run_again(
     release: str,
     content: bytes | None = None,
     suite: SuiteName | None = None,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
+    options: RunOptions = AS_USUAL,
 ) -> str:
     """`release` is an id, or the name of the receipt or bundle that has this `content`."""
     bundled = reproduction.find_bundle(ctx, release, content)
     plan = reproduction.plan_for(ctx, bundled, ctx.find(suite) if suite else None)
-    return start_run(ctx, plan, ctx.budget(plan.suite.definition.gate, max_cost, max_calls))
+    return start_run(ctx, plan, ctx.budget(plan.suite.definition.gate, options))
 
 
 @reads

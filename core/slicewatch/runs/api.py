@@ -9,7 +9,7 @@ from slicewatch.jobs.api import start_stored
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import reads
-from slicewatch.model.budget import Budget
+from slicewatch.model.budget import AS_USUAL, Budget, RunOptions
 from slicewatch.model.job import RunJob
 from slicewatch.model.run import Run
 from slicewatch.runs import browse
@@ -28,16 +28,13 @@ def run(
     ctx: Context,
     suite: SuiteName,
     target: str,
-    repeats: int | None = None,
-    concurrency: int | None = None,
+    options: RunOptions = AS_USUAL,
     *,
     cases: Sequence[str] = (),
     prompt: str | None = None,
-    max_cost: float | None = None,
-    max_calls: int | None = None,
 ) -> str:
-    plan = planned(ctx, suite, target, repeats, concurrency, cases=cases, prompt=prompt)
-    return start_run(ctx, plan, ctx.budget(plan.suite.definition.gate, max_cost, max_calls))
+    plan = planned(ctx, suite, target, options, cases=cases, prompt=prompt)
+    return start_run(ctx, plan, ctx.budget(plan.suite.definition.gate, options))
 
 
 @reads
@@ -71,10 +68,10 @@ def grid(ctx: Context, run: str) -> "CaseGrid":
 
 
 def planned(
-    ctx: Context, suite: SuiteName, target: str, *sizes: int | None, **choices: Any
+    ctx: Context, suite: SuiteName, target: str, options: RunOptions = AS_USUAL, **choices: Any
 ) -> Plan:
     """A server leaves the check to its worker, since that loads users' code and models."""
-    plan = plan_run(ctx.find(suite), target, *sizes, **choices)
+    plan = plan_run(ctx.find(suite), target, options.repeats, options.concurrency, **choices)
     if ctx.waits:
         plan.check()
     return plan

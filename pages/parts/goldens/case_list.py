@@ -10,6 +10,7 @@ from pages.parts import address, controls, frame, markup
 from pages.parts.target_choice import TargetChoice, choose_target
 from slicewatch import runs, store, suites
 from slicewatch.context import Context
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.model.phrases import count, listing
@@ -27,7 +28,9 @@ class Desk:
 
     def launch(self, target: TargetChoice, cases: Sequence[str] = ()) -> None:
         """One answer a case, which is enough to try a prompt."""
-        runs.api.run(self.ctx, self.suite.name, target.confirmed(), 1, cases=cases)
+        runs.api.run(
+            self.ctx, self.suite.name, target.confirmed(), RunOptions(repeats=1), cases=cases
+        )
 
     def go(self, said: str = "", **selection: str | None) -> NoReturn:
         if said:

@@ -13,6 +13,7 @@ from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
 from slicewatch.frontends.cli.suites import scorer_from
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing
 
@@ -72,7 +73,13 @@ def rescore(
     def rescore_one(run: str) -> Exit:
         with screen.working(db, None) as ctx:
             trial = curation.api.rescore(
-                ctx, run, suite, dimension=dimension, scorer=tried, rubric=rubric, max_cost=max_cost
+                ctx,
+                run,
+                suite,
+                dimension=dimension,
+                scorer=tried,
+                rubric=rubric,
+                options=RunOptions(max_cost=max_cost),
             )
         found, flips = slicewatch.runs.api.get(ctx, trial), curation.rescoring.flips(ctx, trial)
         if as_json:
@@ -149,7 +156,7 @@ def generate(
                 slice_name=slice_name,
                 like=like,
                 documents=texts,
-                max_cost=max_cost,
+                options=RunOptions(max_cost=max_cost),
             )
             found = jobs.api.result_of(ctx, job)
         else:

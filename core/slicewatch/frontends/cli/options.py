@@ -50,7 +50,6 @@ Db = Annotated[
         help="A path or URL. Default: SLICEWATCH_DB, else .slicewatch/slicewatch.db.",
     ),
 ]
-UnusedDb = Annotated[str | None, Option("--db", hidden=True)]  # so that scripts can always pass it
 Json = Annotated[bool, Option("--json", help="Print one line of JSON a suite, and nothing else.")]
 Target = Annotated[
     str | None,

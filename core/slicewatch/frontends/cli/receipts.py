@@ -13,6 +13,7 @@ from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model import limits
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.phrases import one_line, when
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
@@ -35,7 +36,7 @@ def bundle(
     )
 
 
-def key(as_json: options.Json = False, db: options.UnusedDb = None) -> None:
+def key(as_json: options.Json = False) -> None:
     """Print the public key that verifies this machine's receipts."""
     pem, key_id = receipts.api.public_key()
     screen.print_lines({"key": pem, "key_id": key_id} if as_json else None, [pem.rstrip()])
@@ -88,7 +89,8 @@ def reproduce(
     """Run the pinned suite again. Exits 0 if the scores agree within noise, else 1 or 3."""
     content = read_bytes(Path(source), limits.BUNDLE_BYTES) if Path(source).is_file() else None
     with screen.working(db) as ctx:
-        run = receipts.api.run_again(ctx, source, content, suite, max_cost, max_calls)
+        caps = RunOptions(max_cost=max_cost, max_calls=max_calls)
+        run = receipts.api.run_again(ctx, source, content, suite, caps)
     found, figure = receipts.api.reproduced(ctx, source, run, content), model.figures.figure
     screen.print_lines(found.to_dict() if as_json else None, [found.headline])
     rows = [

@@ -11,6 +11,7 @@ from slicewatch.disk.files import read_text, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.judges import report_calibrations
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
+from slicewatch.model.budget import RunOptions
 from slicewatch.model.errors import InputError, remedy
 
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ def run(
 
     def resume_one(name: str) -> Exit:
         with screen.working(db, cluster) as ctx:
-            job = jobs.api.resume(ctx, name, concurrency, max_cost, max_calls)
+            chosen = RunOptions(concurrency=concurrency, max_cost=max_cost, max_calls=max_calls)
+            job = jobs.api.resume(ctx, name, chosen)
         if job.spec.kind == "calibrate" and (found := jobs.api.result_of(ctx, job.job)):
             return report_calibrations(found, as_json)
         if job.spec.kind == "compare" and (
@@ -214,11 +216,9 @@ def compare(
         prompts=_read(prompts or []),
         judge=judge,
         dimension=dimension,
-        repeats=repeats,
         stop_early=stop_early,
         fresh=fresh,
-        max_cost=max_cost,
-        max_calls=max_calls,
+        options=RunOptions(repeats=repeats, max_cost=max_cost, max_calls=max_calls),
     )
 
     def compare_one(name: str) -> Exit:

@@ -13,7 +13,6 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import slicewatch
-from slicewatch import context as slicewatch_context
 from slicewatch import model, store, suites, targets
 from slicewatch.model.errors import RunStopped, SlicewatchError
 from slicewatch.model.phrases import printable
@@ -76,7 +75,7 @@ def _report_fault(error: Exception) -> Exit:
             f"Internal fault: {type(error).__name__}: {error}\n"
             "This is a bug in Slicewatch. SLICEWATCH_DEBUG=1 shows where."
         )
-    print(printable(slicewatch_context.without_keys(message)), file=sys.stderr)
+    print(printable(slicewatch.context.without_keys(message)), file=sys.stderr)
     return Exit.FAULT
 
 

@@ -22,7 +22,6 @@ def init(
         str, Option(metavar="NAME", help="starter, rag, agent, classifier or judge.")
     ] = "starter",
     as_json: options.Json = False,
-    db: options.UnusedDb = None,
 ) -> None:
     """Write a small suite that runs as it is, to edit into your own."""
     from slicewatch.frontends.init import write_example

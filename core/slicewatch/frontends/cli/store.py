@@ -9,7 +9,6 @@ from typer import Argument, Option
 from slicewatch import admin, erasure, store
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
-from slicewatch.model.errors import InputError
 
 if TYPE_CHECKING:
     from slicewatch.model.erasure import Erasure
@@ -21,17 +20,14 @@ _DOWNLOADS = (
 
 
 def backup(
-    file: Annotated[Path | None, Argument(metavar="FILE", help="A new file.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", hidden=True)] = None,
+    file: Annotated[Path, Argument(metavar="FILE", help="A new file.")],
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Copy the store as it is at one moment, also during a run. Keys are not in it."""
-    if (named := file or output) is None:
-        raise InputError('Name the file, as in "slicewatch backup evals.backup".')
     with screen.working(db) as ctx:
-        admin.api.back_up(ctx, named)
-    screen.print_lines({"file": str(named)} if as_json else None, [f"Wrote {named}."])
+        admin.api.back_up(ctx, file)
+    screen.print_lines({"file": str(file)} if as_json else None, [f"Wrote {file}."])
 
 
 def restore(

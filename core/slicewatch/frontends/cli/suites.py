@@ -49,7 +49,6 @@ def from_promptfoo(
     prompt: PromptText = None,
     force: Force = False,
     as_json: options.Json = False,
-    db: options.UnusedDb = None,
 ) -> None:
     """Turn promptfoo's prompts, providers and tests into a suite, and list what is left out."""
 

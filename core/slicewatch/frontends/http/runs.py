@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from slicewatch import baselines, gate, jobs, receipts, releases, reports, runs, store
+from slicewatch import baselines, jobs, receipts, releases, reports, runs, store
 from slicewatch.context import Context
 from slicewatch.frontends import launching
 from slicewatch.frontends.http.replies import Caller, Creator, Limit, Offset, SuiteFilter, reply
@@ -19,17 +19,17 @@ GitName = Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")]
 
 @router.post("/runs", status_code=202, response_model=JobReport)
 def start_run(ctx: Creator, asked: RunRequest) -> Response:
-    return _accepted(ctx, runs.api.run(ctx, **dict(asked)))
+    return _accepted(ctx, asked.start(ctx))
 
 
 @router.post("/gates", status_code=202, response_model=JobReport)
 def start_gate(ctx: Creator, asked: GateRequest) -> Response:
-    return _accepted(ctx, gate.api.gate(ctx, **dict(asked)))
+    return _accepted(ctx, asked.start(ctx))
 
 
 @router.post("/baselines", status_code=202, response_model=JobReport)
 def pin_baseline(ctx: Creator, asked: RunRequest) -> Response:
-    return _accepted(ctx, baselines.api.pin_target(ctx, **dict(asked)))
+    return _accepted(ctx, baselines.api.pin_target(ctx, asked.suite, asked.target, asked.options))
 
 
 @router.get("/jobs/{job}", response_model=JobReport)
