@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch import compare, context, gate, jobs, releases, runs, suites, traces
+    from slicewatch import context, traces
     from slicewatch.frontends.workspace import Suite, Workspace
     from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
     from slicewatch.model.release import Cell, Release

@@ -5,9 +5,8 @@ from dataclasses import replace
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-import slicewatch
 from pages.parts import address, column_mapping, controls, frame, markup
-from slicewatch import disk, judges, store
+from slicewatch import disk, judges, runs, store
 from slicewatch.context import Context
 from slicewatch.judges.audit_set import USUAL_RATERS, RaterLabel
 from slicewatch.model import limits
@@ -112,12 +111,14 @@ def offer_new_audit(ctx: Context) -> None:
 
 
 def _draw(ctx: Context) -> None:
-    runs = {
+    offered = {
         run.run: f"{run.suite} · {run.target} · {when(run.created_at)} · {run.run}"
-        for run in slicewatch.runs.api.newest_first(ctx, limit=_RUNS_OFFERED)
+        for run in runs.api.newest_first(ctx, limit=_RUNS_OFFERED)
         if run.status == "finished" and not run.partial
     }
-    run = st.selectbox("Run", list(runs), format_func=runs.__getitem__, placeholder="No run yet")
+    run = st.selectbox(
+        "Run", list(offered), format_func=offered.__getitem__, placeholder="No run yet"
+    )
     with st.container(horizontal=True):
         name = st.text_input("Name", key="draw-name")
         dimension = st.selectbox(
@@ -138,7 +139,7 @@ def _draw(ctx: Context) -> None:
         "Raters", ", ".join(USUAL_RATERS), help="Two or more names, with commas."
     )
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
-    if controls.submit("Draw", type="primary", disabled=not runs) and run:
+    if controls.submit("Draw", type="primary", disabled=not offered) and run:
         choices = {"raters": raters.split(","), "size": size, "scale": scale, "rubric": rubric}
         audit = judges.api.draw_audit_set(ctx, run, name, dimension, **choices)
         address.follow(address.link("labelling", audit=audit))

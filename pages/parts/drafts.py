@@ -17,7 +17,7 @@ Place = tuple[str, ...]
 
 
 @dataclass
-class Draft(Generic[Edited]):
+class FormDraft(Generic[Edited]):
     place: Place
     #: What the form was opened on. Someone else's edit must not reset what has been typed.
     opened_on: Edited
@@ -59,10 +59,10 @@ class Draft(Generic[Edited]):
         self.drop()
 
 
-def draft_of(stored: Edited, *place: str) -> Draft[Edited]:
+def draft_of(stored: Edited, *place: str) -> FormDraft[Edited]:
     # The same after a restart of the server, so that the browser's fields keep their text.
     key = digest([place, ascii(stored), _generations()[place]])[:8]
-    draft = _drafts().setdefault(place, Draft(place, stored, stored, key))
+    draft = _drafts().setdefault(place, FormDraft(place, stored, stored, key))
     draft.is_on_screen = True
     return draft
 
@@ -75,8 +75,8 @@ def drop_those_left() -> None:
         draft.is_on_screen = False
 
 
-def _drafts() -> dict[Place, Draft[Any]]:
-    drafts: dict[Place, Draft[Any]] = st.session_state.setdefault("drafts", {})
+def _drafts() -> dict[Place, FormDraft[Any]]:
+    drafts: dict[Place, FormDraft[Any]] = st.session_state.setdefault("drafts", {})
     return drafts
 
 

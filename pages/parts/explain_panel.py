@@ -5,10 +5,9 @@ import html
 import plotly.graph_objects as go
 import streamlit as st
 
-import slicewatch
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, controls, frame, markup, progress
 from pages.parts.charts import ACCENT, GREY, STYLES
-from slicewatch import gate
+from slicewatch import gate, jobs
 from slicewatch.context import Context
 from slicewatch.gate.explainer import Explainer, Waterfall
 from slicewatch.model.figures import signed
@@ -26,10 +25,10 @@ def show_explanation(ctx: Context, release: Release) -> None:
         name = str(release.release)
         explainer, job = (
             gate.api.explainer(ctx, name),
-            slicewatch.jobs.lifecycle.latest(ctx, name),
+            jobs.lifecycle.latest(ctx, name),
         )
         if job and job.is_active:
-            jobs.follow([job.job])
+            progress.follow([job.job])
         elif explainer.is_ready:
             found = explainer.explanation()
             markup.show_linked("release.explanation", found=found)

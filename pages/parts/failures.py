@@ -5,12 +5,11 @@ from functools import partial
 
 import streamlit as st
 
-import slicewatch
-from pages.parts import address, case_table, controls, drafts, frame, jobs, markup
+from pages.parts import address, case_table, controls, drafts, frame, markup, progress
 from pages.parts.connection import note_press
 from pages.parts.goldens.scoring_view import choose_scorer
 from pages.parts.target_choice import choose_model
-from slicewatch import curation, scorers, store, suites
+from slicewatch import curation, jobs, runs, scorers, store, suites
 from slicewatch.context import Context
 from slicewatch.curation.text import of_flips
 from slicewatch.model import limits
@@ -35,9 +34,7 @@ def _found(_ctx: Context, subject: str, samples: int) -> Failures:
 def failures_of(ctx: Context, subject: str) -> Failures:
     """A run can gain samples, and is then read again."""
     is_a_run = not subject.startswith("rel-")
-    return _found(
-        ctx, subject, slicewatch.runs.api.get(ctx, subject, judges=False).samples if is_a_run else 0
-    )
+    return _found(ctx, subject, runs.api.get(ctx, subject, judges=False).samples if is_a_run else 0)
 
 
 def show_patterns(ctx: Context, found: Failures) -> None:
@@ -47,7 +44,7 @@ def show_patterns(ctx: Context, found: Failures) -> None:
     pressed = markup.show_linked(
         "failures.patterns",
         found=found,
-        cases=slicewatch.runs.browse.suite_of(ctx, found.run).by_id,
+        cases=runs.browse.suite_of(ctx, found.run).by_id,
         slices=now.slices,
         may_edit=ctx.actor.role == "admin",
     )
@@ -71,7 +68,7 @@ def show_patterns(ctx: Context, found: Failures) -> None:
 
 
 def show_review(ctx: Context, found: Failures) -> None:
-    cases, reader = _chosen_cases(found), slicewatch.runs.api.samples(ctx, found.run)
+    cases, reader = _chosen_cases(found), runs.api.samples(ctx, found.run)
     if not cases:
         markup.note("Nothing failed here. On Runs, you can find any case and review it.")
         return
@@ -220,8 +217,8 @@ def _show_counts(ctx: Context, suite: str, notes: list[Note]) -> None:
         releases = {
             e.candidate_run: e.id for e in reversed(store.releases.newest_first(ctx, suite))
         }
-        runs = [slicewatch.runs.api.get(ctx, each, judges=False) for each in ids]
-        markup.show_linked("failures.categories", counts=counts, runs=runs, releases=releases)
+        sides = [runs.api.get(ctx, each, judges=False) for each in ids]
+        markup.show_linked("failures.categories", counts=counts, runs=sides, releases=releases)
 
 
 def show_rescoring(ctx: Context, found: Failures) -> None:
@@ -254,7 +251,7 @@ def show_rescoring(ctx: Context, found: Failures) -> None:
 
 
 def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
-    job = slicewatch.jobs.lifecycle.latest(ctx, trial)
+    job = jobs.lifecycle.latest(ctx, trial)
     if job is None or job.status == "done":
         flips = [e for e in curation.rescoring.flips(ctx, trial) if e.dimension == dimension]
         markup.notice("hold" if flips else "ok", of_flips(flips))
@@ -266,13 +263,13 @@ def _show_trial(ctx: Context, suite: str, trial: str, dimension: str) -> None:
                 ["As it was scored", "As it would be"],
             )
     elif job.is_active:
-        jobs.follow([job.job])
+        progress.follow([job.job])
     else:
-        jobs.show_stop(ctx, job)
+        progress.show_stop(ctx, job)
 
 
 def _offer_keeping(ctx: Context, suite: str, trial: str, dimension: str) -> None:
-    tried = slicewatch.runs.browse.suite_of(ctx, trial).definition.scorer_of(dimension)
+    tried = runs.browse.suite_of(ctx, trial).definition.scorer_of(dimension)
     if tried is None or tried == store.suites.current(ctx, suite).definition.scorer_of(dimension):
         return
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import RerunException
 
 from pages.parts import access, charts, controls, drafts, markup
 from pages.parts.connection import current_context, drop_what_was_erased, one_request
@@ -76,7 +75,9 @@ def _findings_on_top() -> Iterator[None]:
     with messages.collected() as told:
         try:
             yield
-        except RerunException:
+        except Exception:
+            raise
+        except BaseException:  # how Streamlit ends a page that is to be drawn again
             markup.warn_next(told)
             raise
     with place:

@@ -13,14 +13,19 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import address
-from slicewatch.curation import text as curation_text
+from slicewatch.curation.text import inputs_of, of_failures, of_kinds, of_pattern
 from slicewatch.model import figures, phrases
 from slicewatch.model.errors import Finding, SlicewatchError
 from slicewatch.model.messages import explained
 from slicewatch.model.run import place
 from slicewatch.releases import stops
-from slicewatch.releases import text as releases_text
-from slicewatch.releases.text import explain_gap, on_a_page
+from slicewatch.releases.text import (
+    explain_gap,
+    interval_words,
+    power_words,
+    review_word,
+    usage_words,
+)
 from slicewatch.reports.html import environment
 from slicewatch.reports.transcripts import word_diff
 
@@ -34,15 +39,9 @@ _TEMPLATES.globals.update(
         helper.__name__: helper
         for helper in (
             *(address.link, place, word_diff, phrases.dollars, phrases.when),
-            *(figures.percent, figures.pass_k_words, explain_gap, on_a_page),
-            *(stops.explain, releases_text.interval_words, releases_text.power_words),
-            *(releases_text.review_word, releases_text.usage_words),
-            *(
-                curation_text.of_failures,
-                curation_text.of_pattern,
-                curation_text.of_kinds,
-                curation_text.inputs_of,
-            ),
+            *(figures.percent, figures.pass_k_words, stops.explain, explain_gap),
+            *(interval_words, power_words, review_word, usage_words),
+            *(of_failures, of_pattern, of_kinds, inputs_of),
         )
     },
     longest_text=8_000,

@@ -8,8 +8,9 @@ from pages.parts.review_forms import show_flagged
 from slicewatch import decision, releases, reports, runs
 from slicewatch.context import Context
 from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.figures import by_slice, dimensions_in
 from slicewatch.model.release import Cell, Release, Replay
-from slicewatch.releases.view import by_slice, dimensions_in, reach_of
+from slicewatch.releases.view import reach_of
 
 _MOST_SLICES, _MOST_DENSE_SLICES = 16, 100
 _MOST_ROOMY_DIMENSIONS = 5

@@ -4,15 +4,14 @@ from collections import Counter
 
 import streamlit as st
 
-import slicewatch
-from pages.parts import address, case_table, controls, frame, jobs, markup
+from pages.parts import address, case_table, controls, frame, markup, progress
 from pages.parts.connection import current_context
 from pages.parts.review_forms import offer_pin
-from slicewatch import baselines, runs, store
+from slicewatch import baselines, jobs, runs, store
 from slicewatch.context import Context
+from slicewatch.model.figures import by_slice, dimensions_in
 from slicewatch.model.job import Job
 from slicewatch.model.run import ACTIVE, NO_CLASS, OUTCOMES, RESUMABLE, Run
-from slicewatch.releases.view import by_slice, dimensions_in
 from slicewatch.reports.spreadsheets import samples_csv
 
 _CLASSES_A_PAGE = 15
@@ -39,13 +38,13 @@ def show_classes(run: Run) -> None:
 
 
 def show_run(ctx: Context, run: Run) -> None:
-    job = slicewatch.jobs.lifecycle.behind(ctx, run.run)
+    job = jobs.lifecycle.behind(ctx, run.run)
     if job and job.is_active:
         _show_live(job.job, run.run)
     else:
         _show_summary(ctx, run, job)
         if job:
-            jobs.show_findings(job)
+            progress.show_findings(job)
         _offer_actions(ctx, run, job)
     if run.samples:
         views = {"samples": True, "slices": True, "classes": run.classes, "fields": run.fields}
@@ -64,10 +63,10 @@ def show_run(ctx: Context, run: Run) -> None:
 @st.fragment(run_every=0.7)
 def _show_live(job_id: str, run: str) -> None:
     ctx = current_context()
-    if not (job := slicewatch.jobs.lifecycle.get(ctx, job_id)).is_active:
+    if not (job := jobs.lifecycle.get(ctx, job_id)).is_active:
         st.rerun()
     _show_summary(ctx, runs.api.get(ctx, run, judges=False), job)
-    jobs.show_progress(ctx, job)
+    progress.show_progress(ctx, job)
 
 
 def _show_summary(ctx: Context, run: Run, job: Job | None) -> None:
@@ -94,14 +93,14 @@ def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
     with frame.explained(), st.container(horizontal=True):
         is_cut_short = job.is_resumable if job else run.status in RESUMABLE
         if is_cut_short and controls.button("Resume", icon=":material/resume:", type="primary"):
-            slicewatch.jobs.api.resume(ctx, run.run)
+            jobs.api.resume(ctx, run.run)
             st.rerun()
         if (
             is_cut_short
-            and slicewatch.jobs.api.can_be_taken_back(ctx, job)
+            and jobs.api.can_be_taken_back(ctx, job)
             and controls.button("Give up the pin", help="The run is then as it was.")
         ):
-            slicewatch.jobs.api.cancel(ctx, run.run)
+            jobs.api.cancel(ctx, run.run)
             st.rerun()
         if run.status != "finished" or run.partial or run.kind != "golden":
             return

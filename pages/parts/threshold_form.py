@@ -5,7 +5,7 @@ from typing import Any, get_args
 import streamlit as st
 
 from pages.parts import address, controls, drafts, markup
-from pages.parts.drafts import Draft
+from pages.parts.drafts import FormDraft
 from slicewatch import gate, suites
 from slicewatch.context import Context
 from slicewatch.gate.thresholds import Previewed
@@ -89,7 +89,7 @@ def save_thresholds(ctx: Context, suite: Suite, new: GateSettings, old: GateSett
 
 
 def _ask(
-    draft: Draft[GateSettings], slice_name: str | None, dimensions: list[str]
+    draft: FormDraft[GateSettings], slice_name: str | None, dimensions: list[str]
 ) -> dict[str, Any]:
     stored = draft.opened_on
     own = stored.slices.get(slice_name, Thresholds()) if slice_name else stored
@@ -159,7 +159,7 @@ def _ask(
     return values
 
 
-def _seeded(draft: Draft[GateSettings], name: str, value: Any) -> dict[str, Any]:
+def _seeded(draft: FormDraft[GateSettings], name: str, value: Any) -> dict[str, Any]:
     """A number field can be emptied only if its default is empty, so its value starts here."""
     draft.values[name], arguments = value, draft.widget(name)
     st.session_state.setdefault(arguments["key"], value)

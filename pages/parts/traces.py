@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, controls, frame, markup, progress
 from slicewatch import store, suites, traces
 from slicewatch.context import Context
 from slicewatch.model import limits
@@ -42,8 +42,8 @@ def show_coverage(ctx: Context, suite: Suite) -> None:
                 "of their nearest golden cases, and groups traffic that is near none."
             )
         if pressed:
-            jobs.watch(traces.api.infer_tags(ctx, name))
-    jobs.show_latest(ctx, "infer", name, lambda _: address.link("traces", suite=name))
+            progress.watch(traces.api.infer_tags(ctx, name))
+    progress.show_latest(ctx, "infer", name, lambda _: address.link("traces", suite=name))
     for each in traces.inference.candidate_slices(ctx, name, found.traces)[:_MOST_CANDIDATES]:
         with st.form(f"adopt-{each.name}"), frame.explained():
             markup.show("traces.candidate", each=each)
@@ -224,7 +224,7 @@ def show_import(ctx: Context, suite: Suite) -> None:
 
         def act(ctx: Context) -> None:
             if importing:
-                jobs.watch(traces.api.import_files(ctx, suite.name, files, typed.checked()))
+                progress.watch(traces.api.import_files(ctx, suite.name, files, typed.checked()))
             suites.editing.set_trace_settings(ctx, suite.name, typed.checked())
             markup.say_next("passed", "Saved.")
             st.rerun()
@@ -238,7 +238,9 @@ def show_import(ctx: Context, suite: Suite) -> None:
                 said = f"Keeping {count(days, 'day')} deletes {count(old, 'older trace')} for good."
                 controls.ask(said, "Delete them", act)
             act(ctx)
-    jobs.show_latest(ctx, "import", suite.name, lambda _: address.link("traces", suite=suite.name))
+    progress.show_latest(
+        ctx, "import", suite.name, lambda _: address.link("traces", suite=suite.name)
+    )
 
 
 def show_new_suite(ctx: Context) -> None:
@@ -250,10 +252,12 @@ def show_new_suite(ctx: Context) -> None:
             days = st.number_input("From the last days", 1, 36_500, traces.backfill.FIRST_DAYS)
         files, settings = _ask(TraceSettings.parse({}))
         if controls.submit("Create suite", type="primary"):
-            jobs.watch(
+            progress.watch(
                 traces.api.start_suite(ctx, name, files, settings.checked(), size=size, days=days)
             )
-    jobs.show_latest(ctx, "import", name, lambda job: address.link("goldens", suite=job.subject))
+    progress.show_latest(
+        ctx, "import", name, lambda job: address.link("goldens", suite=job.subject)
+    )
 
 
 class _Typed:

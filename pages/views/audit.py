@@ -4,10 +4,9 @@ import json
 
 import streamlit as st
 
-import slicewatch
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, controls, frame, markup, progress
 from pages.parts.connection import current_context
-from slicewatch import receipts, store
+from slicewatch import jobs, receipts, store
 from slicewatch.context import Context
 
 _VIEWS = {"log": "Log", "receipts": "Receipts", "verify": "Verify a file"}
@@ -73,18 +72,18 @@ def _show_receipt(ctx: Context) -> None:
             controls.ask(
                 said,
                 "Run it again",
-                lambda ctx: jobs.watch(receipts.api.run_again(ctx, release)),
+                lambda ctx: progress.watch(receipts.api.run_again(ctx, release)),
             )
         if run := st.query_params.get("job"):
             _show_reproduction(ctx, release, run)
 
 
 def _show_reproduction(ctx: Context, release: str, run: str) -> None:
-    job = slicewatch.jobs.lifecycle.get(ctx, run)
+    job = jobs.lifecycle.get(ctx, run)
     if job.is_active:
-        jobs.follow([run])
+        progress.follow([run])
     elif job.is_resumable:
-        jobs.show_stop(ctx, job)
+        progress.show_stop(ctx, job)
     else:
         markup.show("audit.reproduction", found=receipts.api.reproduced(ctx, release, run))
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, jobs, labeller, markup, plots
+from pages.parts import address, controls, frame, labeller, markup, plots, progress
 from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
 from slicewatch import judges
@@ -52,9 +52,9 @@ def _offer_calibration(
     with st.container(), frame.explained():
         if pressed:
             labels = [each.label for each in (judge, other) if each]
-            jobs.watch(judges.api.calibrate(ctx, labels, audit, bars))
+            progress.watch(judges.api.calibrate(ctx, labels, audit, bars))
     chosen = {"judge": judge.label, "audit": audit, "with": other.label if other else None}
-    jobs.show_latest(ctx, "calibrate", audit, lambda _: address.link("calibration", **chosen))
+    progress.show_latest(ctx, "calibrate", audit, lambda _: address.link("calibration", **chosen))
     return audit, other
 
 

@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-import slicewatch
-from pages.parts import address, case_table, controls, frame, jobs, markup
+from pages.parts import address, case_table, controls, frame, markup, progress
 from pages.parts.compare import offer_new_comparison, show_grid, show_ranking
 from pages.parts.connection import current_context
-from slicewatch import compare, runs, store, suites
+from slicewatch import compare, jobs, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.messages import with_action
@@ -21,15 +20,15 @@ def _ranked_otherwise(_ctx: Context, comparison: str, dimension: str) -> Ranking
 
 
 def _show_unfinished(ctx: Context, comparison: Comparison) -> None:
-    job = slicewatch.jobs.lifecycle.latest(ctx, comparison.comparison)
+    job = jobs.lifecycle.latest(ctx, comparison.comparison)
     if job and job.is_active:
-        jobs.follow([job.job])
+        progress.follow([job.job])
     elif job:
         said = with_action(job.error or f"It was {job.status}.", job.action, "page")
         with st.container(horizontal=True, vertical_alignment="center"):
             markup.notice("stopped", said)
             if controls.button("Resume", icon=":material/resume:", type="primary"):
-                slicewatch.jobs.api.resume(ctx, job.job)
+                jobs.api.resume(ctx, job.job)
                 st.rerun()
     st.fragment(_show_entries_so_far, run_every=2 if job and job.is_active else None)(comparison)
 

@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-import slicewatch
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.failures import failures_of, show_patterns, show_rescoring, show_review
-from slicewatch import releases, store
+from slicewatch import releases, runs, store
 from slicewatch.context import Context
 from slicewatch.model.phrases import one_line, when
 
@@ -18,18 +17,18 @@ _MOST_OFFERED = 50
 def _suite_of(ctx: Context, subject: str) -> str:
     if subject.startswith("rel-"):
         return releases.reviews.load_release(ctx, subject).suite
-    return slicewatch.runs.api.get(ctx, subject, judges=False).suite
+    return runs.api.get(ctx, subject, judges=False).suite
 
 
 def _subjects(ctx: Context, suite: str) -> dict[str, str]:
     """Releases first."""
     releases = store.releases.newest_first(ctx, suite, limit=_MOST_OFFERED)
-    runs = slicewatch.runs.api.newest_first(ctx, suite, _MOST_OFFERED)
+    offered = runs.api.newest_first(ctx, suite, _MOST_OFFERED)
     return {
         each.id: f"{when(each.created_at)} · {one_line(each.headline, 90)}" for each in releases
     } | {
         each.run: f"{when(each.created_at)} · the run of {each.label} · {each.run}"
-        for each in runs
+        for each in offered
         if each.status == "finished"
     }
 

@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-import slicewatch
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
-from slicewatch import baselines, releases, store, suites
+from slicewatch import baselines, gate, releases, store, suites
 from slicewatch.context import Context
 from slicewatch.model.budget import RunOptions
 from slicewatch.model.phrases import file_stem
@@ -25,9 +24,9 @@ def _show_false_alarms(ctx: Context, suite: Suite) -> None:
     if controls.button(
         label, type="primary" if advised else "secondary", icon=":material/swap_horiz:"
     ):
-        gate = suite.definition.gate
+        settings = suite.definition.gate
         save_thresholds(
-            ctx, suite, slicewatch.gate.thresholds.changed(suite, gate, {"mode": other}), gate
+            ctx, suite, gate.thresholds.changed(suite, settings, {"mode": other}), settings
         )
         st.rerun()
     shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-import slicewatch
-from pages.parts import address, controls, frame, jobs, markup
+from pages.parts import address, controls, frame, markup, progress
 from pages.parts.connection import current_context
 from pages.parts.goldens.case_form import show_case
 from pages.parts.goldens.case_list import Desk, show_cases
@@ -16,7 +15,7 @@ from pages.parts.goldens.upkeep_view import (
     show_lint,
     show_prompt,
 )
-from slicewatch import store, suites
+from slicewatch import jobs, store, suites
 from slicewatch.context import Context
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
@@ -129,12 +128,12 @@ def _show(ctx: Context) -> None:
             address.follow(address.link("goldens", view="new"))
     desk = _open(ctx, name)
     with st.container():
-        if running := [job.job for job in slicewatch.jobs.lifecycle.active(ctx) if job.run]:
-            jobs.follow(running)
+        if running := [job.job for job in jobs.lifecycle.active(ctx) if job.run]:
+            progress.follow(running)
     if view:
         _VIEWS[view](desk)
     else:
-        slicewatch.jobs.workers.warm_up(ctx, name)
+        jobs.workers.warm_up(ctx, name)
         show_case(desk, desk.suite.case(case) if case else None)
 
 

@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-import slicewatch
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_pin, offer_review, show_edits
-from slicewatch import baselines, gate, releases, store, suites
+from slicewatch import baselines, gate, releases, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.model.figures import MARKS
 from slicewatch.model.phrases import count, when
 from slicewatch.model.release import Release
 from slicewatch.model.run import EVERY_BRANCH, place
+from slicewatch.releases.view import ReleaseView
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]
 _DRILL_DOWN += ["edits_page", "q"]
@@ -38,9 +38,9 @@ def _linked_suite(ctx: Context) -> str | None:
     if release := st.query_params.get("release"):
         return _release(ctx, release).suite
     for run in filter(None, map(st.query_params.get, ("baseline", "candidate"))):
-        slicewatch.runs.api.get(ctx, run, judges=False)  # refuses a link to a run that isn't here
+        runs.api.get(ctx, run, judges=False)  # refuses a link to a run that isn't here
     if candidate := st.query_params.get("candidate"):
-        return slicewatch.runs.api.get(ctx, candidate, judges=False).suite
+        return runs.api.get(ctx, candidate, judges=False).suite
     return None
 
 
@@ -67,21 +67,26 @@ def _choose_release(ctx: Context, suite: str) -> Choice | None:
 def _choose_runs(ctx: Context, suite: str) -> Choice | None:
     labels = {
         run.run: f"{run.label} · {when(run.created_at)} · {run.run}"
-        for run in slicewatch.runs.api.newest_first(ctx, suite)
+        for run in runs.api.newest_first(ctx, suite)
         if run.status == "finished" and not run.partial
     }
     if len(labels) < 2:
         return None
-    runs = list(labels)
-    pinned = store.releases.pinned_run(ctx, suite) or runs[1]
-    defaults = {"baseline": pinned, "candidate": next(run for run in runs if run != pinned)}
+    offered = list(labels)
+    pinned = store.releases.pinned_run(ctx, suite) or offered[1]
+    defaults = {"baseline": pinned, "candidate": next(run for run in offered if run != pinned)}
     chosen = {
         side: address.select(
-            side.capitalize(), side, runs, default=run, show=labels.__getitem__, clears=_DRILL_DOWN
+            side.capitalize(),
+            side,
+            offered,
+            default=run,
+            show=labels.__getitem__,
+            clears=_DRILL_DOWN,
         )
         for side, run in defaults.items()
     }
-    sides = [slicewatch.runs.api.get(ctx, run) for run in chosen.values()]
+    sides = [runs.api.get(ctx, run) for run in chosen.values()]
     thresholds = suites.api.stored(ctx, suite).definition.gate
     state = repr([sides, store.reviews.overrules(ctx, suite), thresholds])
     return _comparison(ctx, chosen["baseline"], chosen["candidate"], state), {
@@ -173,7 +178,7 @@ def _show(ctx: Context) -> None:
         )
         return
     release, selection = choice
-    markup.show_linked("release.verdict", release=release)
+    markup.show_linked("release.verdict", view=ReleaseView(release, "page"))
     with frame.explained(), st.container(horizontal=True):
         _offer_actions(ctx, release)
     if release.edits:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-import slicewatch
 from pages.parts import address, case_table, controls, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.run_view import show_run
 from pages.parts.target_choice import choose_target
-from slicewatch import gate, store, suites
+from slicewatch import gate, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.budget import RunOptions
@@ -48,16 +47,14 @@ def _offer_launch(ctx: Context, name: str) -> None:
         if layer:
             run = gate.api.gate(ctx, name, target.confirmed(), None, layer, options)
         else:
-            run = slicewatch.runs.api.run(ctx, name, target.confirmed(), options)
+            run = runs.api.run(ctx, name, target.confirmed(), options)
         address.follow(address.link("runs", run=run))
 
 
-def _show_listing(runs: Sequence[Run], chosen: str) -> None:
+def _show_listing(offered: Sequence[Run], chosen: str) -> None:
     ctx = current_context()
-    now = [
-        slicewatch.runs.api.get(ctx, r.run, judges=False) if r.status in ACTIVE else r for r in runs
-    ]
-    pinned = store.releases.pinned_run(ctx, runs[0].suite)
+    now = [runs.api.get(ctx, r.run, judges=False) if r.status in ACTIVE else r for r in offered]
+    pinned = store.releases.pinned_run(ctx, offered[0].suite)
     markup.show_linked("run.listing", runs=now, chosen=chosen, pinned=pinned)
 
 
@@ -68,24 +65,24 @@ def _show(ctx: Context) -> None:
         return
     asked = st.query_params.get("run")
     linked = (
-        slicewatch.runs.api.get(ctx, asked, judges=False)
+        runs.api.get(ctx, asked, judges=False)
         if asked
-        else next(iter(slicewatch.runs.api.newest_first(ctx, limit=1)), None)
+        else next(iter(runs.api.newest_first(ctx, limit=1)), None)
     )
     with frame.explained(), st.container(horizontal=True, vertical_alignment="bottom"):
         of_run = linked.suite if linked else None
         suite = address.select_suite(names, _CHOICE, of_run if asked else None, of_run)
         _offer_launch(ctx, suite)
-    runs = slicewatch.runs.api.newest_first(ctx, suite)
-    if not runs:
+    offered = runs.api.newest_first(ctx, suite)
+    if not offered:
         markup.show_linked(
             "common.empty",
             title="No runs yet",
             message="Choose a target and press Launch. The run goes on if you close this tab.",
         )
         return
-    run = linked if asked and linked and linked.suite == suite else runs[0]
-    shown, page_buttons = address.paged(runs, _RUNS_A_PAGE, "runs_page")
+    run = linked if asked and linked and linked.suite == suite else offered[0]
+    shown, page_buttons = address.paged(offered, _RUNS_A_PAGE, "runs_page")
     pace = _SECONDS_BETWEEN_LOOKS if any(each.status in ACTIVE for each in shown) else None
     st.fragment(_show_listing, run_every=pace)(shown, run.run)
     page_buttons()

@@ -3,8 +3,7 @@
 import os
 from contextlib import suppress
 
-import slicewatch
-from slicewatch import targets
+from slicewatch import jobs, targets
 from slicewatch.context import Context, account, log_if_asked
 from slicewatch.jobs.workers import READY, WARM_UP
 from slicewatch.model.actor import Actor
@@ -13,20 +12,20 @@ from slicewatch.model.errors import SlicewatchError
 
 def work(ctx: Context, name: str) -> None:
     with suppress(SlicewatchError):  # the job's row says why
-        job = slicewatch.jobs.lifecycle.get(ctx, name)
-        slicewatch.jobs.api.carry_out(ctx.copy_with(actor=Actor(job.started_by, "admin")), job)
-        slicewatch.jobs.api.result_of(ctx, name)
+        job = jobs.lifecycle.get(ctx, name)
+        jobs.api.carry_out(ctx.copy_with(actor=Actor(job.started_by, "admin")), job)
+        jobs.api.result_of(ctx, name)
 
 
 def serve(ctx: Context) -> None:
     # The pipes are ours. Users' code reads nothing, and what it prints goes to the log.
-    jobs, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.dup(1)
+    orders, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    for line in jobs:
+    for line in orders:
         job, _, suite = line.rstrip("\n").partition(" ")
         if job == WARM_UP:
-            slicewatch.jobs.api.load_models(ctx, suite)
+            jobs.api.load_models(ctx, suite)
             continue
         work(ctx, job)
         if targets.user_code.any_was_imported():

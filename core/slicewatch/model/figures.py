@@ -1,10 +1,16 @@
-"""Figures and status marks, written one way everywhere."""
+"""Figures, status marks and tables of cells, laid out one way everywhere."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
-from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.dimensions import DIMENSIONS, PRECISION, in_order
 from slicewatch.model.phrases import dollars
 
+if TYPE_CHECKING:
+    from slicewatch.model.release import Cell
+    from slicewatch.model.run import RunCell
+
+AnyCell = TypeVar("AnyCell", "Cell", "RunCell")
 #: Shown beside every colour, which is never the only signal.
 MARKS = {
     **dict.fromkeys(["pass", "passed", "ok", "finished"], "✓"),
@@ -77,3 +83,19 @@ def pass_k_words(chances: Sequence[float] | None) -> str:
         return ""
     shown = sorted({*range(1, min(4, len(chances)) + 1), len(chances)})
     return ", ".join(f"pass^{k} {chances[k - 1]:.3f}" for k in shown)
+
+
+def by_slice(cells: Sequence[AnyCell]) -> dict[str, dict[str, AnyCell]]:
+    rows: dict[str, dict[str, AnyCell]] = {}
+    for cell in cells:
+        rows.setdefault(cell.slice, {})[cell.dimension] = cell
+    return rows
+
+
+def cases_of(row: Mapping[str, AnyCell]) -> int:
+    """Of a slice. Precision also counts the other classes' cases that were taken for it."""
+    return max((cell.cases for name, cell in row.items() if name != PRECISION), default=0)
+
+
+def dimensions_in(cells: Sequence[AnyCell]) -> list[str]:
+    return in_order(cell.dimension for cell in cells)

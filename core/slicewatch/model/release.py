@@ -372,16 +372,6 @@ class Release:
     usage: UsageChange | None = None
 
     @property
-    def causes(self) -> tuple[str, ...]:
-        """The reasons without the remedies."""
-        return tuple(each for each in self.reasons if each not in self.remedies)
-
-    @property
-    def asides(self) -> tuple[str, ...]:
-        """The notes without the cautions."""
-        return tuple(each for each in self.notes if each not in self.cautions)
-
-    @property
     def stops(self) -> bool:
         """Whether it keeps the candidate from shipping."""
         return self.verdict != "pass" and self.mode == "block" and self.override is None

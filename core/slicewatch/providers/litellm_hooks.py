@@ -1,4 +1,4 @@
-"""Loads litellm, and fits it to a harness: quiet, sent through the relay, and without its logs."""
+"""All that leans on litellm's private names: it is made quiet, relayed, and to keep no logs."""
 
 import math
 import os
@@ -102,6 +102,11 @@ class BriefLog(Logging):  # type: ignore[misc]
 
 
 _priced_as_listed: set[tuple[Any, ...]] = set()
+
+
+def cost_of_response(response: Any) -> float | None:
+    cost: float | None = response._hidden_params.get("response_cost")
+    return cost
 
 
 def _is_plain(usage: dict[str, Any]) -> bool:

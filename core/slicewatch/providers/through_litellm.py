@@ -14,7 +14,7 @@ from slicewatch.model.target import Reply, Request
 from slicewatch.providers import network
 from slicewatch.providers.chat import Endpoint
 from slicewatch.providers.failures import HIDDEN_KEY, Unavailable
-from slicewatch.providers.litellm_hooks import BriefLog, Wire, current, litellm
+from slicewatch.providers.litellm_hooks import BriefLog, Wire, cost_of_response, current, litellm
 from slicewatch.providers.transport import Response
 
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
@@ -68,11 +68,8 @@ async def ask(endpoint: Endpoint, request: Request) -> Reply:
     latency_ms, finish = (time.perf_counter() - started) * 1000, None
     if len(wire.responses) == 1:  # a few providers poll, or have a client of their own
         latency_ms, finish = wire.responses[0].latency_ms, _own_reason(endpoint, wire.responses[0])
-    body, cost = (
-        response.model_dump_json(warnings=False),
-        response._hidden_params.get("response_cost"),
-    )
-    return endpoint.reply(request, body, latency_ms, cost, finish)
+    body = response.model_dump_json(warnings=False)
+    return endpoint.reply(request, body, latency_ms, cost_of_response(response), finish)
 
 
 async def _complete(endpoint: Endpoint, request: Request, wire: Wire) -> Any:

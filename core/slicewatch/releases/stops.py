@@ -19,7 +19,7 @@ from slicewatch.model.phrases import count, joined, listing
 from slicewatch.model.release import Cell, Edit, ProtectedCase, Replay, Silence
 from slicewatch.model.run import Run
 from slicewatch.releases import text
-from slicewatch.releases.text import edits_summary
+from slicewatch.releases.text import cases_to_tell_words, edits_summary
 
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
 #: The causes that are errors or unscored samples.
@@ -152,24 +152,6 @@ def explain_creep(cell: Cell) -> str:
     )
 
 
-def _to_tell(cell: Cell) -> str:
-    if cell.max_drop is None or cell.cases_to_tell is None:
-        return ""
-    shown = cell.detectable_drop
-    reach = "can't show any drop" if shown is None else f"can show a drop of {shown:.2f}"
-    limit = f"one of {cell.max_drop:g}" if cell.max_drop else "this one"
-    return (
-        f" Its {count(cell.cases, 'case')} {reach}; about {_about(cell.cases_to_tell):,} would "
-        f"show {limit}."
-    )
-
-
-def _about(number: int) -> int:
-    """Up, to two figures."""
-    unit = int(10 ** max(0, len(str(number)) - 2))
-    return -(-number // unit) * unit
-
-
 def explain_silence(found: Silence) -> str:
     return (
         f"Empty answers rose from {found.baseline:.0%} to {found.candidate:.0%} "
@@ -223,11 +205,11 @@ def explain(cell: Cell) -> str:
             doubt = "noise or churn" if cell.churn else "rerun noise"
             return f"{past}, but {doubt} could do that (p = {p_figure(cell.p_value)})."
         case "underpowered":
-            return f"{past}, but it has too few cases to tell that from noise.{_to_tell(cell)}"
+            return f"{past}, but it has too few cases to tell that from noise.{cases_to_tell_words(cell)}"
         case "churn":
             return (
                 f"{past}, but cases changed both ways, as they do everywhere in this change."
-                f"{_to_tell(cell)}"
+                f"{cases_to_tell_words(cell)}"
             )
         case "gain":
             return (

@@ -8,19 +8,8 @@ from slicewatch.decision.tally import SIGNIFICANCE
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION
 from slicewatch.model.figures import figure
-from slicewatch.model.messages import sentence
 from slicewatch.model.phrases import count, joined, listing, one_line
-from slicewatch.model.release import (
-    Cell,
-    Edit,
-    EditKind,
-    Gap,
-    Release,
-    Replay,
-    Review,
-    Usage,
-    UsageChange,
-)
+from slicewatch.model.release import Cell, Edit, EditKind, Gap, Replay, Review, Usage, UsageChange
 
 DENSE_LEGEND = (
     "Changes are in points out of 100, or in per cent of what is measured. ✓ ok, ▲ improved, "
@@ -140,12 +129,6 @@ def interval_words(cell: Cell) -> str:
             f"{'churn, and for ' if cell.churn else ''}how many cells were looked at."
         )
     return ""
-
-
-def on_a_page(release: Release, lines: Sequence[str]) -> list[str]:
-    """A release's signed lines, with a button wherever they name a command."""
-    reworded = {sentence(each): sentence(each, "page") for each in release.findings}
-    return [reworded.get(line, line) for line in lines]
 
 
 def edit_kind(edit: Edit) -> str:
@@ -287,3 +270,21 @@ def replay_notes(replay: Replay) -> Iterator[str]:
         )
     if few := [gap.slice for gap in replay.slices if gap.status == "too_few"]:
         yield f"Too few traces or production cases to compare: {listing(few, 8)}."
+
+
+def cases_to_tell_words(cell: Cell) -> str:
+    if cell.max_drop is None or cell.cases_to_tell is None:
+        return ""
+    shown = cell.detectable_drop
+    reach = "can't show any drop" if shown is None else f"can show a drop of {shown:.2f}"
+    limit = f"one of {cell.max_drop:g}" if cell.max_drop else "this one"
+    return (
+        f" Its {count(cell.cases, 'case')} {reach}; about {_about(cell.cases_to_tell):,} would "
+        f"show {limit}."
+    )
+
+
+def _about(number: int) -> int:
+    """Up, to two figures."""
+    unit = int(10 ** max(0, len(str(number)) - 2))
+    return -(-number // unit) * unit

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slicewatch.compare.text import of_judge
-from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
 from slicewatch.model import figures, phrases
 from slicewatch.model.comparison import Ranking
 from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.figures import by_slice, cases_of, dimensions_in
 from slicewatch.model.release import Cell, Release, SideBySide
 from slicewatch.model.target import as_text
-from slicewatch.releases import text as releases_text
+from slicewatch.releases import text
 from slicewatch.releases.text import gap_word
-from slicewatch.releases.view import by_slice, cases_of, dimensions_in, reach_of
+from slicewatch.releases.view import GapTexts, ReleaseView, reach_of
 from slicewatch.reports.transcripts import paired_steps, steps_of
 from slicewatch.runs.case_grid import GridRow
 
@@ -34,10 +34,13 @@ class Section:
     receipt: dict[str, Any]
     envelope: str
 
+    @cached_property
+    def view(self) -> ReleaseView:
+        return ReleaseView(self.release)
+
     @property
     def intervals(self) -> list[Cell]:
-        ranked = worst_first(self.release.cells)
-        return [cell for cell in ranked if cell.interval][:_MOST_INTERVALS]
+        return [cell for cell in self.view.ranked if cell.interval][:_MOST_INTERVALS]
 
     @property
     def reach(self) -> float:
@@ -71,18 +74,14 @@ def environment(*folders: Path) -> Environment:
     )
     helpers = (
         *(phrases.count, phrases.clip, phrases.one_line, as_text, steps_of, paired_steps),
-        *(by_slice, cases_of, dimensions_in, gap_word, worst_gaps_first, worst_edits_first),
+        *(by_slice, cases_of, dimensions_in, gap_word),
         *(figures.figure, figures.signed, figures.p_figure, figures.tone, of_judge),
-        *(
-            releases_text.status_word,
-            releases_text.flips,
-            releases_text.usage_change_words,
-            releases_text.in_brief,
-        ),
+        *(text.status_word, text.flips, text.in_brief),
+        *(text.edit_subject, text.edit_kind, text.edit_sides, text.edit_effect),
     )
     templates.globals |= {each.__name__: each for each in helpers}
-    templates.globals |= {"DIMENSIONS": DIMENSIONS, "DENSE_LEGEND": releases_text.DENSE_LEGEND}
-    templates.globals |= {"MARKS": figures.MARKS, "edited": releases_text}
+    templates.globals |= {"DIMENSIONS": DIMENSIONS, "DENSE_LEGEND": text.DENSE_LEGEND}
+    templates.globals["MARKS"], templates.filters["gap_texts"] = figures.MARKS, GapTexts.of
     return templates
 
 

@@ -4,14 +4,13 @@ import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
 from slicewatch.model.case import ALL
-from slicewatch.model.figures import MARKS, figure, p_figure, signed
+from slicewatch.model.figures import MARKS
 from slicewatch.model.gate_settings import GRAVEST_FIRST
 from slicewatch.model.phrases import clip, count, one_line, printable, when
-from slicewatch.model.release import Cell, Edit, Example, Release, Replay
+from slicewatch.model.release import Cell, Edit, Example, Gap, Release
 from slicewatch.releases import text as releases_text
-from slicewatch.releases.text import flips, gap_word, status_word, usage_change_words
+from slicewatch.releases.view import CellTexts, GapTexts, ReleaseView
 
 #: By this line a workflow finds the comment to update.
 MARKER = "<!-- slicewatch -->"
@@ -49,15 +48,16 @@ def _fits(sections: Sequence[str]) -> bool:
 
 
 def _section(release: Release, rows: int, sentences: int, characters: int) -> Iterator[str]:
+    view = ReleaseView(release)
     title = f"{_text(release.suite, 200)}: {_text(release.headline, 400)}"
     yield f"### {MARKS[release.verdict]} {title}"
     if release.override:
         who, why = _text(release.override.name, 200), _text(release.override.reason, 400)
         yield f"**Overridden** by {who}: {why}"
-    elif release.mode == "warn" and release.verdict != "pass":
+    elif view.only_warns:
         yield "The gate is in warn mode, so this stops nothing."
     # However small the comment gets, it keeps what ends a hold.
-    yield from (f"**To end the hold:** {_text(each, 900)}" for each in release.remedies[:8])
+    yield from (f"**To end the hold:** {_text(each, 900)}" for each in view.remedies[:8])
     if not rows:
         return
     if release.earlier:
@@ -65,22 +65,22 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
             f"{MARKS[e.verdict]} {e.verdict} ({when(e.created_at)})" for e in release.earlier[:10]
         )
         yield f"**Earlier verdicts on this manifest:** {', '.join(shown)}"
-    if release.causes:
-        yield _bullets(release.causes, sentences)
-    if release.cautions:
-        yield _bullets(release.cautions, sentences)
+    if view.causes:
+        yield _bullets(view.causes, sentences)
+    if view.cautions:
+        yield _bullets(view.cautions, sentences)
     if release.edits:
-        yield _edits_table(release.edits, rows // 3)
-    yield from _table(release, rows)
-    if release.replay and release.replay.slices:
-        yield _replay_table(release.replay, rows // 2)
+        yield _edits_table(view.edits, rows // 3)
+    yield from _table(view, rows)
+    if view.gaps:
+        yield _replay_table(view.gaps, rows // 2)
     yield f"**What moved:** {', '.join(release.moved) or 'nothing in the manifest'}"
     yield f"**Noise floor:** {_noise_floor(release)}"
     if release.examples and characters:
         yield "#### Failing examples"
         yield from (_example(each, characters) for each in release.examples)
     told = {judge.sentence for judge in release.judges}
-    if notes := [note for note in release.asides if note not in told]:
+    if notes := [note for note in view.notes if note not in told]:
         yield _bullets(notes, sentences)
     sides = (
         f"{_text(side.target, 100)} ({side.run})" for side in (release.candidate, release.baseline)
@@ -89,25 +89,25 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
     yield f"<sub>{' against '.join(sides)} · {release.release or 'not recorded'}{made}</sub>"
 
 
-def _table(release: Release, rows: int) -> Iterator[str]:
-    notable = [cell for cell in worst_first(release.cells) if cell.cause or cell.slice == ALL]
+def _table(view: ReleaseView, rows: int) -> Iterator[str]:
+    notable = view.notable
     shown = notable[:rows]
     lines = [
         "| slice | dimension | cases | baseline | candidate | delta | broken/fixed | p | status |"
     ]
     lines.append("|---|---|--:|--:|--:|--:|--:|--:|---|")
     yield "\n".join([*lines, *map(_row, shown)])
-    rest = len(release.cells) - len(notable)
+    rest = len(view.ranked) - len(notable)
     unlisted = f"{count(len(notable) - len(shown), 'more cell')} did not fit. " * (notable != shown)
     if rest or unlisted:
         yield f"{unlisted}The other {count(rest, 'cell')} are within their limits."
-    yield f"**Cost:** {_text(usage_change_words(release.usage), 400)}"
+    yield f"**Cost:** {_text(view.cost, 400)}"
 
 
 def _edits_table(edits: Sequence[Edit], rows: int) -> str:
     lines = ["| edited since the pin | how | before | after | unedited | accepted by |"]
     lines.append("|---|---|---|---|---|---|")
-    for edit in worst_edits_first(edits)[:rows]:
+    for edit in edits[:rows]:
         values = (
             *(
                 releases_text.edit_subject(edit),
@@ -121,31 +121,19 @@ def _edits_table(edits: Sequence[Edit], rows: int) -> str:
     return "\n".join(lines) + more
 
 
-def _replay_table(replay: Replay, rows: int) -> str:
+def _replay_table(gaps: Sequence[Gap], rows: int) -> str:
     lines = ["| replayed slice | dimension | traces | offline | replay | gap | status |"]
     lines.append("|---|---|--:|--:|--:|--:|---|")
-    for gap in [g for g in worst_gaps_first(replay.slices) if g.cause or g.slice == ALL][:rows]:
-        values = (
-            *(_text(gap.slice, 120), _text(gap.dimension, 40), f"{gap.traces:,}"),
-            *(figure("task", gap.offline), figure("task", gap.replay), signed("task", gap.gap)),
-            f"{MARKS[gap_word(gap)]} {gap_word(gap)}",
-        )
-        lines.append(f"| {' | '.join(values)} |")
+    for row in map(GapTexts.of, [gap for gap in gaps if gap.cause or gap.slice == ALL][:rows]):
+        names = _text(row.slice, 120), _text(row.dimension, 40)
+        lines.append(f"| {' | '.join([*names, *row[2:-2]])} | {MARKS[row.word]} {row.word} |")
     return "\n".join(lines)
 
 
 def _row(cell: Cell) -> str:
-    word = status_word(cell)
-    values = (
-        _text(cell.slice, 120),
-        _text(cell.dimension, 40),
-        f"{cell.cases:,}",
-        *(figure(cell.dimension, value) for value in (cell.baseline, cell.candidate)),
-        signed(cell.dimension, cell.delta),
-        flips(cell),
-        html.escape(p_figure(cell.p_value)),
-        f"{MARKS[word]} **{word}**" if cell.status == "regressed" else f"{MARKS[word]} {word}",
-    )
+    name, dimension, *figures, word = CellTexts.of(cell)
+    status = f"{MARKS[word]} **{word}**" if cell.status == "regressed" else f"{MARKS[word]} {word}"
+    values = _text(name, 120), _text(dimension, 40), *map(html.escape, figures), status
     return f"| {' | '.join(values)} |".replace("$", "&#36;")  # two would make a formula
 
 

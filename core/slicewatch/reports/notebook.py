@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from slicewatch.decision.ranking import worst_first
 from slicewatch.model.case import ALL
+from slicewatch.model.figures import by_slice, dimensions_in
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.run import Run, Sample
 from slicewatch.model.suite import Suite
-from slicewatch.releases.view import by_slice, dimensions_in
+from slicewatch.releases.view import CellTexts, ReleaseView
 from slicewatch.reports import html
 
 if TYPE_CHECKING:
@@ -57,10 +57,12 @@ def frame_of_samples(suite: Suite, samples: Iterable[Sample]) -> "DataFrame":
 
 
 def html_of_release(release: Release) -> str:
-    ranked = worst_first(release.cells)
-    notable = [cell for cell in ranked if cell.cause] + [c for c in release.cells if c.slice == ALL]
-    shown = list(dict.fromkeys(notable))[:_MOST_ROWS]
-    return html.macro("notebook.html", "release")(release, shown)
+    view = ReleaseView(release)
+    notable = [cell for cell in view.ranked if cell.cause] + [
+        c for c in release.cells if c.slice == ALL
+    ]
+    rows = list(map(CellTexts.of, dict.fromkeys(notable)))[:_MOST_ROWS]
+    return html.macro("notebook.html", "release")(view, rows)
 
 
 def html_of_run(run: Run) -> str:

@@ -9,10 +9,9 @@ from rich.text import Text
 
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS
-from slicewatch.model.figures import MARKS, figure, pass_k_words
+from slicewatch.model.figures import MARKS, by_slice, dimensions_in, figure, pass_k_words
 from slicewatch.model.phrases import count, dollars, one_line, printable, when
 from slicewatch.model.run import Run, Sample
-from slicewatch.releases.view import by_slice, dimensions_in
 
 MOST_ROWS = 30
 _COLOURS = {"✓": "green", "▲": "green", "✗": "red", "?": "yellow", "!": "yellow", "·": "dim"}

@@ -1,24 +1,26 @@
 """Releases, baselines, the track record and previews for a terminal."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from rich.console import Console
 from rich.text import Text
 
 from slicewatch.baselines.pins import Pin
-from slicewatch.decision.ranking import worst_first, worst_gaps_first
 from slicewatch.gate.thresholds import Previewed
-from slicewatch.model.figures import figure, p_figure, signed
+from slicewatch.model.case import ALL
+from slicewatch.model.figures import dimensions_in, figure
 from slicewatch.model.phrases import count, one_line, when
-from slicewatch.model.release import Edit, Release, Replay
+from slicewatch.model.release import Edit, Release
 from slicewatch.releases import text as releases_text
 from slicewatch.releases.reviews import TrackRecord
-from slicewatch.releases.text import flips, gap_word, review_word, status_word, usage_change_words
-from slicewatch.releases.view import dimensions_in
+from slicewatch.releases.text import review_word
+from slicewatch.releases.view import CellTexts, GapTexts, ReleaseView
 from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say_status
 
 
 def print_release(console: Console, release: Release) -> None:
+    view = ReleaseView(release)
     say_status(console, release.verdict, release.headline)
     say(
         console,
@@ -33,17 +35,20 @@ def print_release(console: Console, release: Release) -> None:
     ):
         if said:
             say(console, f"  {word.capitalize()}, by {said.name}. {said.reason}", "yellow")
-    for reason in release.causes:
+    for reason in view.causes:
         say(console, f"  • {reason}")
-    for remedy in release.remedies:
+    for remedy in view.remedies:
         say(console, f"  → {remedy}", "bold")
-    for caution in release.cautions:
+    for caution in view.cautions:
         say(console, f"  ? {caution}", "yellow")
-    for note in release.asides:
+    for note in view.notes:
         say(console, f"  · {note}", "dim")
-    _print_cells(console, release)
-    if release.replay and release.replay.slices:
-        _print_replay(console, release.replay)
+    _print_cells(console, view)
+    if release.replay and view.gaps:
+        say(console, f"Replay of {count(release.replay.n_traces, 'trace')}", "bold")
+        header = "slice dimension >traces >offline >replay >gap >p status"
+        rows = map(GapTexts.of, view.gaps[:MOST_ROWS])
+        print_table(console, header.split(), [(*row[:-1], marked(row.word)) for row in rows])
     if release.examples:
         say(console, "Failing cases", "bold")
     for example in release.examples:
@@ -51,7 +56,7 @@ def print_release(console: Console, release: Release) -> None:
         say(console, f"    was  {one_line(example.baseline_output, 110)}", "green")
         say(console, f"    now  {one_line(example.candidate_output, 110)}", "red")
         say(console, f"    {example.dimension}: {one_line(example.reason, 110)}", "dim")
-    if release.mode == "warn" and release.verdict != "pass":
+    if view.only_warns:
         say(
             console,
             '\nThe gate is in "mode: warn", so this exits 0. "mode: block" enforces it.',
@@ -59,63 +64,24 @@ def print_release(console: Console, release: Release) -> None:
         )
 
 
-def _print_cells(console: Console, release: Release) -> None:
+def _print_cells(console: Console, view: ReleaseView) -> None:
     # Outside the task, a slice in which nothing happened is not worth a row.
-    cells = [
-        cell
-        for cell in release.cells
-        if cell.dimension == "task" or cell.slice == "all" or cell.cause or cell.broken
-    ]
-    kept = set(worst_first(cells)[:MOST_ROWS])
-    shown = [cell for cell in cells if cell in kept or cell.slice == "all"]
+    told = (
+        c for c in view.ranked if c.dimension == "task" or c.slice == ALL or c.cause or c.broken
+    )
+    kept, cells = set(islice(told, MOST_ROWS)), view.release.cells
+    shown = [cell for cell in cells if cell in kept or cell.slice == ALL]
     order = dimensions_in(shown)
-    rows: list[Sequence[str | Text]] = [
-        (
-            cell.slice,
-            cell.dimension,
-            f"{cell.cases:,}",
-            figure(cell.dimension, cell.baseline),
-            figure(cell.dimension, cell.candidate),
-            signed(cell.dimension, cell.delta),
-            flips(cell),
-            p_figure(cell.p_value),
-            *("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop)),
-            marked(status_word(cell)),
-        )
-        for cell in sorted(shown, key=lambda cell: order.index(cell.dimension))
-    ]
-    header = [
-        "slice",
-        "dimension",
-        ">cases",
-        ">baseline",
-        ">candidate",
-        ">delta",
-        ">broken/fixed",
-        ">p(drop)",
-        ">rho",
-        ">detects",
-        "status",
-    ]
-    print_table(console, header, rows)
-    say(console, f"  {usage_change_words(release.usage)}", "dim")
-    if len(release.cells) > len(shown):
-        say(console, f"  {len(release.cells) - len(shown):,} more cells are in --json.\n", "dim")
-
-
-def _print_replay(console: Console, replay: Replay) -> None:
-    say(console, f"Replay of {count(replay.n_traces, 'trace')}", "bold")
-    rows: list[Sequence[str | Text]] = [
-        (
-            *(gap.slice, gap.dimension, f"{gap.traces:,}"),
-            *(figure("task", gap.offline), figure("task", gap.replay), signed("task", gap.gap)),
-            p_figure(gap.p_value),
-            marked(gap_word(gap)),
-        )
-        for gap in worst_gaps_first(replay.slices)[:MOST_ROWS]
-    ]
-    header = "slice dimension >traces >offline >replay >gap >p status"
-    print_table(console, header.split(), rows)
+    rows: list[Sequence[str | Text]] = []
+    for cell in sorted(shown, key=lambda cell: order.index(cell.dimension)):
+        *texts, word = CellTexts.of(cell)
+        power = ("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop))
+        rows.append([*texts, *power, marked(word)])
+    header = "slice dimension >cases >baseline >candidate >delta >broken/fixed >p(drop) >rho"
+    print_table(console, [*header.split(), ">detects", "status"], rows)
+    say(console, f"  {view.cost}", "dim")
+    if len(cells) > len(shown):
+        say(console, f"  {len(cells) - len(shown):,} more cells are in --json.\n", "dim")
 
 
 def print_releases(console: Console, releases: Sequence[Release]) -> None:

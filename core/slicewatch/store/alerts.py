@@ -39,16 +39,14 @@ def settle(store: Store, cause: str, message: str | None) -> None:
 
 @reads
 def open_alerts(store: Store) -> list[AlertRow]:
-    with store.reading() as session:
-        return list(session.exec(_OPEN))
+    return store.rows(_OPEN)
 
 
 @reads
 def undelivered(store: Store) -> list[tuple[DeliveryRow, AlertRow]]:
     """Oldest first."""
     query = select(DeliveryRow, AlertRow).join(AlertRow).order_by(col(DeliveryRow.id))
-    with store.reading() as session:
-        return list(session.exec(query.where(col(DeliveryRow.delivered_at).is_(None))))
+    return store.rows(query.where(col(DeliveryRow.delivered_at).is_(None)))
 
 
 def change_delivery(store: Store, delivery: int | None, **values: Any) -> None:
@@ -58,8 +56,7 @@ def change_delivery(store: Store, delivery: int | None, **values: Any) -> None:
 
 @writes
 def channels(store: Store) -> list[ChannelRow]:
-    with store.reading() as session:
-        return list(session.exec(select(ChannelRow).order_by(ChannelRow.name)))
+    return store.rows(select(ChannelRow).order_by(ChannelRow.name))
 
 
 def put_channel(store: Store, channel: ChannelRow) -> None:

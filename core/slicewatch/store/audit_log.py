@@ -106,15 +106,13 @@ def newest_first(
     offset: int = 0,
 ) -> list[Event]:
     query = select(EventRow).where(*_matching(suite, action)).order_by(col(EventRow.number).desc())
-    with store.reading() as session:
-        return [_event(row) for row in session.exec(query.offset(offset).limit(limit))]
+    return [_event(row) for row in store.rows(query.offset(offset).limit(limit))]
 
 
 @reads
 def checked(store: Store) -> tuple[list[Event], list[str]]:
     """The entries that are whole, oldest first, and what is wrong with the log."""
-    with store.reading() as session:
-        rows = session.exec(select(EventRow).order_by(col(EventRow.number))).all()
+    rows = store.rows(select(EventRow).order_by(col(EventRow.number)))
     whole, redacted = {}, dict[str, str]()
     for row in reversed(rows):
         if _is_whole(row, redacted.get(str(row.number), row.sha)):

@@ -24,8 +24,7 @@ def put(store: Store, row: AuditRow, sheet: Version, labels: Sequence[LabelRow])
 
 def every(store: Store) -> list[AuditRow]:
     """Newest first."""
-    with store.reading() as session:
-        return list(session.exec(select(AuditRow).order_by(col(AuditRow.created_at).desc())))
+    return store.rows(select(AuditRow).order_by(col(AuditRow.created_at).desc()))
 
 
 def get(store: Store, name: str) -> AuditRow:
@@ -54,8 +53,7 @@ def save_labels(store: Store, labels: Sequence[LabelRow]) -> None:
 
 
 def labels(store: Store, name: str) -> list[LabelRow]:
-    with store.reading() as session:
-        return list(session.exec(select(LabelRow).where(LabelRow.audit == name)))
+    return store.rows(select(LabelRow).where(LabelRow.audit == name))
 
 
 def freeze(store: Store, name: str, frozen: Version, *parts: Version) -> None:
@@ -69,5 +67,4 @@ def freeze(store: Store, name: str, frozen: Version, *parts: Version) -> None:
 def freezes(store: Store, name: str) -> list[FreezeRow]:
     """Oldest first."""
     query = select(FreezeRow).where(FreezeRow.audit == name).order_by(col(FreezeRow.id))
-    with store.reading() as session:
-        return list(session.exec(query))
+    return store.rows(query)

@@ -65,8 +65,7 @@ def keep_ranking(store: Store, found: Ranking) -> None:
 def newest_first(store: Store, suite: str | None = None, limit: int = 200) -> list[Comparison]:
     query = select(ComparisonRow.document).order_by(col(ComparisonRow.created_at).desc())
     query = query.where(ComparisonRow.suite == suite) if suite else query
-    with store.reading() as session:
-        return list(map(_adapter(Comparison).validate_python, session.exec(query.limit(limit))))
+    return list(map(_adapter(Comparison).validate_python, store.rows(query.limit(limit))))
 
 
 def add_verdicts(store: Store, comparison: str, verdicts: Mapping[PairKey, PairVerdict]) -> None:

@@ -40,11 +40,9 @@ def notes_of(store: Store, suite: str) -> list[Note]:
     """Oldest run first."""
     query = select(NoteRow).join(RunRow).where(RunRow.suite == suite)
     query = query.order_by(col(RunRow.created_at), col(NoteRow.changed_at))
-    with store.reading() as session:
-        return [
-            Note(case=row.case_id, **row.model_dump(exclude={"case_id"}))
-            for row in session.exec(query)
-        ]
+    return [
+        Note(case=row.case_id, **row.model_dump(exclude={"case_id"})) for row in store.rows(query)
+    ]
 
 
 def add_drafts(store: Store, suite: str, drafts: Iterable[Draft]) -> None:
@@ -56,9 +54,8 @@ def add_drafts(store: Store, suite: str, drafts: Iterable[Draft]) -> None:
 @reads
 def drafts_of(store: Store, suite: str, *, rejected_too: bool = False) -> list[Draft]:
     query = select(DraftRow).where(DraftRow.suite == suite)
-    with store.reading() as session:
-        rows = session.exec(query.order_by(col(DraftRow.created_at), col(DraftRow.id)))
-        return [Draft(r.id, r.origin, r.cells) for r in rows if rejected_too or not r.is_rejected]
+    rows = store.rows(query.order_by(col(DraftRow.created_at), col(DraftRow.id)))
+    return [Draft(r.id, r.origin, r.cells) for r in rows if rejected_too or not r.is_rejected]
 
 
 def close_drafts(store: Store, suite: str, ids: Collection[str], *, rejected: bool) -> None:

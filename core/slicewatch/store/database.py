@@ -6,11 +6,12 @@ import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, TypeVar, TypeVarTuple, overload
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlmodel import Session
+from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from slicewatch.disk import files
 from slicewatch.model.actor import Actor, Need
@@ -23,6 +24,8 @@ from slicewatch.store.upgrade import bring_up_to_date, is_up_to_date
 
 _SECONDS_FOR_AN_UPGRADE = 3600
 _IF_UNUSABLE = "It must be a Slicewatch store that you may write to, on a disk with free space."
+Row = TypeVar("Row")
+Columns = TypeVarTuple("Columns")
 
 
 class _Connection:
@@ -116,6 +119,18 @@ class Store:
     def reading(self) -> Iterator[Session]:
         with self.explained(), Session(self.engine, expire_on_commit=False) as session:
             yield session
+
+    @overload
+    def rows(self, query: SelectOfScalar[Row]) -> list[Row]: ...
+    @overload
+    def rows(self, query: Select[*Columns]) -> list[tuple[*Columns]]: ...
+    def rows(self, query: Any) -> list[Any]:
+        with self.reading() as session:
+            return list(session.exec(query))
+
+    def first(self, query: SelectOfScalar[Row]) -> Row | None:
+        with self.reading() as session:
+            return session.exec(query).first()
 
     @contextmanager
     def writing(self, need: Need = "admin") -> Iterator[Session]:

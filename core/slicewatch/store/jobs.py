@@ -47,8 +47,7 @@ def gate_of(store: Store, run: str) -> GateJob | None:
 
 def newest_first(store: Store, limit: int | None = None, **equal: str) -> list[Job]:
     query = select(JobRow).filter_by(**equal).order_by(col(JobRow.created_at).desc())
-    with store.reading() as session:
-        return list(map(_as_job, session.exec(query.limit(limit))))
+    return list(map(_as_job, store.rows(query.limit(limit))))
 
 
 def change(store: Store, job: str, need: Need = "admin", /, **values: Any) -> None:
@@ -58,9 +57,8 @@ def change(store: Store, job: str, need: Need = "admin", /, **values: Any) -> No
 
 def is_cancelled(store: Store) -> bool:
     """Of the job that `store` is used for."""
-    with store.reading() as session:
-        query = select(JobRow.cancel_requested).where(JobRow.id == store.job)
-        return bool(session.exec(query).first())
+    query = select(JobRow.cancel_requested).where(JobRow.id == store.job)
+    return bool(store.first(query))
 
 
 def answer_to(store: Store, request: str) -> RequestRow | None:

@@ -37,8 +37,7 @@ def unreadable(store: Store) -> dict[str, str]:
 
 
 def _rows(store: Store) -> list[JudgeRow]:
-    with store.reading() as session:
-        return list(session.exec(select(JudgeRow).order_by(col(JudgeRow.id))))
+    return store.rows(select(JudgeRow).order_by(col(JudgeRow.id)))
 
 
 def _flaw_of(row: JudgeRow) -> str | None:
@@ -83,5 +82,4 @@ def calibrations(
         query = query.where(CalibrationRow.judge == judge)
     if sha is not None:
         query = query.where(CalibrationRow.judge_sha == sha)
-    with store.reading() as session:
-        return list(session.exec(query))
+    return store.rows(query)

@@ -49,8 +49,7 @@ class _Entry(Spec):
 @reads
 def every(store: Store) -> dict[str, Provider]:
     """The saved providers, then the built-in ones that none replaces."""
-    with store.reading() as session:
-        rows = session.exec(select(ProviderRow).order_by(ProviderRow.name)).all()
+    rows = store.rows(select(ProviderRow).order_by(ProviderRow.name))
     saved = {row.name: _as_provider(row) for row in rows}
     return saved | {name: each for name, each in built_in_providers().items() if name not in saved}
 

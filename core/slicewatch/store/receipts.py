@@ -15,8 +15,7 @@ def latest(session: Session) -> ReceiptRow | None:
 
 
 def find(store: Store, release: str) -> ReceiptRow | None:
-    with store.reading() as session:
-        return session.exec(select(ReceiptRow).where(ReceiptRow.release == release)).first()
+    return store.first(select(ReceiptRow).where(ReceiptRow.release == release))
 
 
 def get(store: Store, release: str) -> ReceiptRow:

@@ -62,15 +62,13 @@ def pin(store: Store, suite: str, run: str, release: str | None = None) -> None:
 def pins(store: Store, suite: str) -> list[BaselineRow]:
     """Newest first."""
     query = select(BaselineRow).where(BaselineRow.suite == suite)
-    with store.reading() as session:
-        return list(session.exec(query.order_by(col(BaselineRow.id).desc())))
+    return store.rows(query.order_by(col(BaselineRow.id).desc()))
 
 
 @reads
 def pinned_run(store: Store, suite: str) -> str | None:
     query = select(BaselineRow.run).where(BaselineRow.suite == suite)
-    with store.reading() as session:
-        return session.exec(query.order_by(col(BaselineRow.id).desc())).first()
+    return store.first(query.order_by(col(BaselineRow.id).desc()))
 
 
 def add(session: Session, release: ReleaseRow) -> None:
@@ -82,9 +80,8 @@ def add(session: Session, release: ReleaseRow) -> None:
 def verdicts(store: Store) -> dict[str, set[str]]:
     """Each release's verdict in both places that hold it."""
     inner = col(ReleaseRow.document)["verdict"].as_string()
-    with store.reading() as session:
-        rows = session.exec(select(ReleaseRow.id, ReleaseRow.verdict, inner))
-        return {release: {*said} for release, *said in rows}
+    rows = store.rows(select(ReleaseRow.id, ReleaseRow.verdict, inner))
+    return {release: {*said} for release, *said in rows}
 
 
 def get(store: Store, release: str) -> ReleaseRow:

@@ -29,15 +29,13 @@ def add(store: Store, suite: str, review: ReviewRow) -> None:
 def of_release(store: Store, release: str) -> list[ReviewRow]:
     """Oldest first."""
     query = select(ReviewRow).where(ReviewRow.release == release).order_by(col(ReviewRow.id))
-    with store.reading() as session:
-        return list(session.exec(query))
+    return store.rows(query)
 
 
 def of_suite(store: Store, suite: str) -> list[ReviewRow]:
     """Oldest first."""
     query = select(ReviewRow).join(ReleaseRow).where(ReleaseRow.suite == suite)
-    with store.reading() as session:
-        return list(session.exec(query.order_by(col(ReviewRow.id))))
+    return store.rows(query.order_by(col(ReviewRow.id)))
 
 
 def add_overrules(store: Store, rows: Sequence[OverruleRow]) -> None:
@@ -52,8 +50,7 @@ def add_overrules(store: Store, rows: Sequence[OverruleRow]) -> None:
 @reads
 def overrules(store: Store, suite: str) -> list[OverruleRow]:
     query = select(OverruleRow).where(OverruleRow.suite == suite)
-    with store.reading() as session:
-        return list(session.exec(query.order_by(col(OverruleRow.created_at))))
+    return store.rows(query.order_by(col(OverruleRow.created_at)))
 
 
 def add_acceptance(store: Store, row: AcceptanceRow, summary: str) -> None:
@@ -69,5 +66,4 @@ def acceptances_since(store: Store, baseline: RunRow) -> list[AcceptanceRow]:
     query = select(AcceptanceRow).where(
         AcceptanceRow.suite == baseline.suite, or_(run == baseline.id, saved_since)
     )
-    with store.reading() as session:
-        return list(session.exec(query.order_by(col(AcceptanceRow.id))))
+    return store.rows(query.order_by(col(AcceptanceRow.id)))

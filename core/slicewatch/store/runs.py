@@ -66,8 +66,7 @@ def newest_first(
     store: Store, suite: str | None = None, limit: int | None = None, at: GitFilter = ANYWHERE
 ) -> list[RunRow]:
     query = _GOLDEN.where(*made(at)).order_by(col(RunRow.created_at).desc()).limit(limit)
-    with store.reading() as session:
-        return list(session.exec(query.where(RunRow.suite == suite) if suite else query))
+    return store.rows(query.where(RunRow.suite == suite) if suite else query)
 
 
 def git_columns(git: Git | None) -> dict[str, Any]:
@@ -96,8 +95,7 @@ def side_branches(store: Store, suite: str) -> list[str]:
 @reads
 def has_commits(store: Store, suite: str) -> bool:
     query = select(RunRow.id).where(RunRow.suite == suite, col(RunRow.git_commit).is_not(None))
-    with store.reading() as session:
-        return session.exec(query.limit(1)).first() is not None
+    return store.first(query.limit(1)) is not None
 
 
 def explaining(store: Store, release: str) -> list[RunRow]:
@@ -105,27 +103,23 @@ def explaining(store: Store, release: str) -> list[RunRow]:
     query = select(RunRow).where(
         RunRow.kind == "explain", type_coerce(RunRow.plan, JSON)["explains"].as_string() == release
     )
-    with store.reading() as session:
-        return list(session.exec(query.order_by(col(RunRow.created_at))))
+    return store.rows(query.order_by(col(RunRow.created_at)))
 
 
 def imported(store: Store) -> list[str]:
     query = select(RunRow.id).where(type_coerce(RunRow.plan, JSON)["imported"].as_string() != "")
-    with store.reading() as session:
-        return list(session.exec(query))
+    return store.rows(query)
 
 
 def has_finished(store: Store, suite: str, kind: str) -> bool:
     same = RunRow.suite == suite, RunRow.kind == kind, RunRow.status == "finished"
-    with store.reading() as session:
-        return session.exec(select(RunRow.id).where(*same).limit(1)).first() is not None
+    return store.first(select(RunRow.id).where(*same).limit(1)) is not None
 
 
 def since(store: Store, moment: datetime) -> list[RunRow]:
     """Oldest first."""
     query = _GOLDEN.where(RunRow.created_at >= moment).order_by(col(RunRow.created_at))
-    with store.reading() as session:
-        return list(session.exec(query))
+    return store.rows(query)
 
 
 def change(store: Store, run: str, need: Need = "admin", /, **values: Any) -> None:

@@ -103,14 +103,12 @@ def reused_from(store: Store, run: str, source: str) -> bool:
     other = aliased(SampleRow)
     same = (getattr(other, name) == getattr(SampleRow, name) for name in _SAME_ANSWER)
     query = select(SampleRow.repeat).where(SampleRow.run == run, other.run == source, *same)
-    with store.reading() as session:
-        return session.exec(query.limit(1)).first() is not None
+    return store.first(query.limit(1)) is not None
 
 
 def outcome_counts(store: Store, run: str) -> dict[str, int]:
     query = select(SampleRow.outcome, func.count()).where(SampleRow.run == run)
-    with store.reading() as session:
-        return dict(session.exec(query.group_by(SampleRow.outcome)).all())
+    return dict(store.rows(query.group_by(SampleRow.outcome)))
 
 
 class CaseResult(NamedTuple):
@@ -230,8 +228,7 @@ def matching(store: Store, run: str, text: str) -> set[SampleKey]:
             col(SampleRow.error).icontains(text, autoescape=True),
         ),
     )
-    with store.reading() as session:
-        return {(case, repeat) for case, repeat in session.exec(query)}
+    return {(case, repeat) for case, repeat in store.rows(query)}
 
 
 def of_cases(
@@ -281,12 +278,11 @@ def keep_case_scores(store: Store, run: str) -> None:
 
 def case_scores_of(store: Store, runs: Sequence[RunRow]) -> list[CaseScores]:
     """A run that has not ended, or ended before these were kept, is read from its samples."""
-    with store.reading() as session:
-        kept = {
-            row.run: row
-            for ids in batches(run.id for run in runs if run.summary)
-            for row in session.exec(select(CaseScoresRow).where(col(CaseScoresRow.run).in_(ids)))
-        }
+    kept = {
+        row.run: row
+        for ids in batches(run.id for run in runs if run.summary)
+        for row in store.rows(select(CaseScoresRow).where(col(CaseScoresRow.run).in_(ids)))
+    }
     cases = versions.documents(store, {row.cases for row in kept.values()})
     return [
         CaseScores(cases[row.cases], row.packed)

@@ -13,8 +13,7 @@ from slicewatch.store.schema.server import ScheduleRow
 
 def every(store: Store) -> list[ScheduleRow]:
     """Calibrations first, since gates rest on them."""
-    with store.reading() as session:
-        return list(session.exec(select(ScheduleRow).order_by(ScheduleRow.kind, ScheduleRow.name)))
+    return store.rows(select(ScheduleRow).order_by(ScheduleRow.kind, ScheduleRow.name))
 
 
 def put(store: Store, row: ScheduleRow) -> None:

@@ -117,8 +117,7 @@ def _add_revision(session: Session, row: SuiteRow, suite: Suite, origin: str) ->
 def revisions(store: Store, name: str) -> list[RevisionRow]:
     """Oldest first."""
     query = select(RevisionRow).where(RevisionRow.suite == name).order_by(col(RevisionRow.id))
-    with store.reading() as session:
-        return list(session.exec(query))
+    return store.rows(query)
 
 
 def first_stored(store: Store, name: str) -> datetime:
@@ -143,8 +142,7 @@ def current(store: Store, name: str) -> Suite:
 
 @reads
 def names(store: Store) -> list[str]:
-    with store.reading() as session:
-        return list(session.exec(select(SuiteRow.name).order_by(SuiteRow.name)))
+    return store.rows(select(SuiteRow.name).order_by(SuiteRow.name))
 
 
 def readable(store: Store) -> list[Suite]:

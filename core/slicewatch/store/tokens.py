@@ -45,15 +45,13 @@ def revoke(store: Store, name: str) -> None:
 
 @writes
 def every(store: Store) -> list[TokenRow]:
-    with store.reading() as session:
-        return list(session.exec(select(TokenRow).order_by(TokenRow.name)))
+    return store.rows(select(TokenRow).order_by(TokenRow.name))
 
 
 @for_anyone
 def holder(store: Store, token: str) -> TokenRow | None:
     valid = TokenRow.sha == _sha(token), col(TokenRow.revoked_at).is_(None)
-    with store.reading() as session:
-        return session.exec(select(TokenRow).where(*valid)).first()
+    return store.first(select(TokenRow).where(*valid))
 
 
 def _sha(token: str) -> str:

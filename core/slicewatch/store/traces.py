@@ -200,21 +200,19 @@ def add_spans(store: Store, rows: Sequence[Values]) -> None:
 
 
 def spans_of(store: Store, suite: str, traces: Collection[str]) -> list[dict[str, Any]]:
-    with store.reading() as session:
-        return [
-            dict(body)
-            for ids in batches(traces)
-            for body in session.exec(select(SpanRow.body).where(*_of_spans(suite, ids)))
-        ]
+    return [
+        dict(body)
+        for ids in batches(traces)
+        for body in store.rows(select(SpanRow.body).where(*_of_spans(suite, ids)))
+    ]
 
 
 def spans_idle_since(store: Store, moment: datetime) -> dict[str, list[str]]:
     """Each suite's traces that have had no span since then."""
     query = select(SpanRow.suite, SpanRow.trace).group_by(SpanRow.suite, SpanRow.trace)
     found: dict[str, list[str]] = {}
-    with store.reading() as session:
-        for suite, trace in session.exec(query.having(func.max(SpanRow.created_at) < moment)):
-            found.setdefault(suite, []).append(trace)
+    for suite, trace in store.rows(query.having(func.max(SpanRow.created_at) < moment)):
+        found.setdefault(suite, []).append(trace)
     return found
 
 
@@ -253,5 +251,4 @@ def remove_incident(store: Store, incident: str) -> None:
 
 def incidents_of(store: Store, suite: str) -> list[IncidentRow]:
     query = select(IncidentRow).where(IncidentRow.suite == suite)
-    with store.reading() as session:
-        return list(session.exec(query.order_by(col(IncidentRow.created_at).desc())))
+    return store.rows(query.order_by(col(IncidentRow.created_at).desc()))

@@ -38,8 +38,7 @@ def edition(store: Store) -> str:
 
 
 def redacted(store: Store) -> set[str]:
-    with store.reading() as session:
-        return set(session.exec(_REDACTED))
+    return set(store.rows(_REDACTED))
 
 
 def documents(store: Store, shas: Iterable[str]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from slicewatch.store.database import Store
 from slicewatch.suites import editing
 from slicewatch.suites.editing import edit_checked, placed, with_cases
 from slicewatch.traces import traffic
-from slicewatch.traces.formats.entry import Entry
+from slicewatch.traces.formats.entry import TraceEntry
 from slicewatch.traces.formats.trace_file import TraceFile
 from slicewatch.traces.importer import TraceImport, import_traces
 from slicewatch.traces.mapping import COLUMNS, is_variable
@@ -231,7 +231,7 @@ def _prompt_for(files: Sequence[TraceFile], settings: TraceSettings) -> str:
     vocabulary = Vocabulary(COLUMNS, prefixes=["tag"])
     names = [name for name in map(vocabulary.name, settings.map.values()) if is_variable(name)]
     first = next(
-        (e for file in files for e in file.entries(vocabulary) if isinstance(e, Entry)), None
+        (e for file in files for e in file.entries(vocabulary) if isinstance(e, TraceEntry)), None
     )
     if not names and first and first.is_row:
         own = (vocabulary.name(field) for field in first.fields if field not in settings.map)

@@ -26,7 +26,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.trace import StoredTrace
 from slicewatch.store import traces
 from slicewatch.store.database import Store
-from slicewatch.traces.formats.entry import Entry, Skip
+from slicewatch.traces.formats.entry import Skip, TraceEntry
 from slicewatch.traces.formats.trace_file import TraceFile
 from slicewatch.traces.mapping import Mapper, Unusable
 
@@ -143,7 +143,7 @@ class Importer:
     def add(
         self,
         source: str,
-        entries: Iterator[Entry | Skip],
+        entries: Iterator[TraceEntry | Skip],
         report: Callable[[], None] = lambda: None,
     ) -> None:
         for batch in batches(entries, _TRACES_A_WRITE):
@@ -185,7 +185,9 @@ class Importer:
 
     def _order_of_dates(self, file: TraceFile, date: str) -> bool:
         entries = file.entries(self._mapper.vocabulary)
-        written = (self._mapper.cells(e).get("timestamp") for e in entries if isinstance(e, Entry))
+        written = (
+            self._mapper.cells(e).get("timestamp") for e in entries if isinstance(e, TraceEntry)
+        )
         orders = set(map(shows_day_first, written)) - {None}
         if len(orders) != 1:
             raise InputError(
@@ -194,7 +196,7 @@ class Importer:
             )
         return bool(orders.pop())
 
-    def _fit(self, source: str, entry: Entry, cells: dict[str, str]) -> StoredTrace | Skip:
+    def _fit(self, source: str, entry: TraceEntry, cells: dict[str, str]) -> StoredTrace | Skip:
         try:
             trace = self._mapper.trace(entry, cells, self._read_time)
             row = trace.stored()
@@ -216,7 +218,7 @@ class Importer:
     def _mark_of(self, row: StoredTrace) -> str:
         return traces.mark_of(self._suite, row.id, row.timestamp)
 
-    def _require_columns(self, source: str, entry: Entry, cells: dict[str, str]) -> None:
+    def _require_columns(self, source: str, entry: TraceEntry, cells: dict[str, str]) -> None:
         """A table's rows all have the same columns, so none of them could be imported."""
         variables = [] if "input" in cells else self._mapper.needed
         missing = [name for name in ("timestamp", *variables) if name not in cells]

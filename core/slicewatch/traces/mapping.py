@@ -24,7 +24,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
 from slicewatch.model.transcript import ToolCall, Transcript, Turn
 from slicewatch.suites.case_table import parse_tags
-from slicewatch.traces.formats.entry import Entry, decoded
+from slicewatch.traces.formats.entry import TraceEntry, decoded
 
 _EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 _CARD = re.compile(r"(?<![\d+])(?:\d{13,19}|\d{4}([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?!\d)")
@@ -112,7 +112,7 @@ class Mapper:
         #: The mapped fields that some trace had.
         self.fields_seen: set[str] = set()
 
-    def cells(self, entry: Entry) -> dict[str, str]:
+    def cells(self, entry: TraceEntry) -> dict[str, str]:
         """The entry as a row of the plain table."""
         cells = self._label_cells(entry) if entry.labels else {}
         for field, value in self._own_fields(entry):
@@ -128,7 +128,7 @@ class Mapper:
         return cells
 
     def trace(
-        self, entry: Entry, cells: dict[str, str], read_time: Callable[[Any], datetime]
+        self, entry: TraceEntry, cells: dict[str, str], read_time: Callable[[Any], datetime]
     ) -> Trace:
         row = Row("", 0, cells)
         written_time = cells.get("timestamp", entry.timestamp)
@@ -162,14 +162,14 @@ class Mapper:
             else tags,
         )
 
-    def _transcript(self, entry: Entry) -> Transcript | None:
+    def _transcript(self, entry: TraceEntry) -> Transcript | None:
         if not any("tool_calls" in turn for turn in entry.transcript):
             return None
         if len(entry.transcript) > limits.TURNS:
             raise Unusable(f"it has over {limits.TURNS:,} turns")
         return list(map(mask_turn, entry.transcript)) if self._masks else entry.transcript
 
-    def _inputs(self, entry: Entry, cells: Mapping[str, str]) -> dict[str, str]:
+    def _inputs(self, entry: TraceEntry, cells: Mapping[str, str]) -> dict[str, str]:
         found = {
             name: self._clean(cell) for name, cell in cells.items() if cell and is_variable(name)
         }
@@ -190,13 +190,13 @@ class Mapper:
         last = {missing[0]: said[-1]["content"]} if len(missing) == 1 else {}
         return found | last | {CONVERSATION: json.dumps(said, ensure_ascii=False)}
 
-    def _own_fields(self, entry: Entry) -> Iterator[tuple[str, Any]]:
+    def _own_fields(self, entry: TraceEntry) -> Iterator[tuple[str, Any]]:
         if isinstance(metadata := decoded(entry.fields.get("metadata")), dict):
             known = self._keys | self._variables
             yield from (each for each in metadata.items() if self._name(each[0]) in known)
         yield from entry.fields.items()
 
-    def _is_taken(self, entry: Entry, name: str) -> bool:
+    def _is_taken(self, entry: TraceEntry, name: str) -> bool:
         """Logs hold addresses and keys' metadata too, so nothing is taken unasked."""
         if name.startswith(TAG_PREFIX) or name in self._variables:
             return True
@@ -204,7 +204,7 @@ class Mapper:
             return entry.timestamp is None or name == "expected"
         return entry.is_row and is_variable(name)
 
-    def _label_cells(self, entry: Entry) -> dict[str, str]:
+    def _label_cells(self, entry: TraceEntry) -> dict[str, str]:
         tags: dict[str, list[str]] = {}
         for label in entry.labels:
             parts = _KEY_AND_VALUE.fullmatch(label)
@@ -224,7 +224,7 @@ class Mapper:
         return name
 
 
-def _look_up(entry: Entry, field: str) -> Any:
+def _look_up(entry: TraceEntry, field: str) -> Any:
     if field in entry.fields:
         return entry.fields[field]
     last_turn = entry.messages[-1]["content"] if entry.messages else None

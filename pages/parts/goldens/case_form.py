@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import controls, drafts, frame, markup
-from pages.parts.drafts import Draft
+from pages.parts.drafts import FormDraft
 from pages.parts.goldens.case_list import Desk
 from pages.parts.target_choice import choose_target
 from slicewatch import runs, scorers, suites
@@ -34,7 +34,7 @@ _VALUE_HINTS = {"regex": "A pattern", "json": "A JSON Schema", "judge": "provide
 Cells = dict[str, str]
 
 
-def case_form(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
+def case_form(suite: Suite, draft: FormDraft[Case]) -> Callable[[], Cells]:
     """Draws the form. What it returns reads the cells, and raises InputError for a bad one."""
     case = draft.opened_on
     old = cells_of(case)
@@ -102,7 +102,7 @@ def _area(label: str, value: str, widget: dict[str, Any], hint: str | None = Non
     return str(st.text_area(label, value, height="content", placeholder=hint, **widget))
 
 
-def _variable_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
+def _variable_fields(suite: Suite, draft: FormDraft[Case]) -> Callable[[], Cells]:
     case = draft.opened_on
     names = [
         name for name in dict.fromkeys([*suite.variables, *case.variables]) if name != "context"
@@ -135,7 +135,7 @@ def _variable_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
     return lambda: dict(typed)
 
 
-def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
+def _scoring_fields(suite: Suite, draft: FormDraft[Case]) -> Callable[[], Cells]:
     case = draft.opened_on
     used = suite.definition.checks(case, "task")
     only_checks = bool(case.checks and not case.scorer)
@@ -172,7 +172,7 @@ def _scoring_fields(suite: Suite, draft: Draft[Case]) -> Callable[[], Cells]:
 
 
 def _check_fields(
-    rows: dict[int, dict[str, Any]], number: int, draft: Draft[Case]
+    rows: dict[int, dict[str, Any]], number: int, draft: FormDraft[Case]
 ) -> Callable[[], dict[str, Any]]:
     old = rows[number]
     options = list(dict.fromkeys([*TYPES, old["type"]]))
@@ -233,7 +233,7 @@ def show_case(desk: Desk, case: Case | None) -> None:
                 if running:
                     with frame.said_next():
                         desk.launch(target, [saved.id])
-                desk.go("" if running else "Saved.", case=saved.id)
+                desk.show_next("" if running else "Saved.", case=saved.id)
         draft.offer_discarding()
         if case:
             _show_result(desk, case, draft)
@@ -243,13 +243,13 @@ def _offer_copy_and_archive(desk: Desk, case: Case) -> None:
     advice = "Copies the case as it was last saved."
     if controls.button("Duplicate", type="tertiary", icon=":material/content_copy:", help=advice):
         copy = suites.api.duplicate_case(desk.ctx, desk.suite.name, case.id)
-        desk.go("This is the copy.", case=copy)
+        desk.show_next("This is the copy.", case=copy)
     if controls.button("Archive", type="tertiary", icon=":material/archive:"):
         after = suites.editing.archive_cases(desk.ctx, desk.suite.name, [case.id])
         desk.edited(after, 'Archived. The status "archived" shows it.')
 
 
-def _show_result(desk: Desk, case: Case, draft: drafts.Draft[Case]) -> None:
+def _show_result(desk: Desk, case: Case, draft: drafts.FormDraft[Case]) -> None:
     ctx, suite = desk.ctx, desk.suite
     for run in runs.api.newest_first(ctx, suite.name, limit=1):
         if run.status == "stopped" and not run.errors:
@@ -282,4 +282,4 @@ def _show_result(desk: Desk, case: Case, draft: drafts.Draft[Case]) -> None:
         with frame.explained():
             suites.editing.accept_output(ctx, last.run, case.id, sample.repeat)
             draft.drop()
-            desk.go("That answer is now the expected output.", case=case.id)
+            desk.show_next("That answer is now the expected output.", case=case.id)

@@ -32,7 +32,7 @@ class Desk:
             self.ctx, self.suite.name, target.confirmed(), RunOptions(repeats=1), cases=cases
         )
 
-    def go(self, said: str = "", **selection: str | None) -> NoReturn:
+    def show_next(self, said: str = "", **selection: str | None) -> NoReturn:
         if said:
             markup.say_next("ok", said)
         address.follow(address.link("goldens", suite=self.suite.name, **selection))
@@ -41,13 +41,13 @@ class Desk:
         """Goes to the cases, where the edit can be undone."""
         if after.version.sha != self.suite.version.sha:
             st.session_state["undoable"] = after.version.sha
-        self.go(said)
+        self.show_next(said)
 
     def offer_undo(self) -> None:
         version = st.session_state.get("undoable")
         if version == self.suite.version.sha and controls.button("Undo", icon=":material/undo:"):
             suites.editing.undo(self.ctx, self.suite.name, version)
-            self.go("Undone.")
+            self.show_next("Undone.")
 
 
 def show_cases(desk: Desk) -> None:
@@ -68,7 +68,7 @@ def show_cases(desk: Desk) -> None:
         )
         _offer_several_suites(desk, target)
         if controls.button("Add a case", icon=":material/add:"):
-            desk.go(view="add")
+            desk.show_next(view="add")
         desk.offer_undo()
         if running_all:
             desk.launch(target)

@@ -119,7 +119,7 @@ def show_scoring(desk: Desk) -> None:
     with listing:
         markup.show_linked("goldens.scorers", definition=definition, chosen=name)
         if controls.button("Add a metric", icon=":material/add:"):
-            desk.go(view="scoring", dimension=_NEW)
+            desk.show_next(view="scoring", dimension=_NEW)
         _offer_length_tag(desk)
     with editor, st.container(border=True), frame.explained():
         _edit(desk, name)
@@ -142,7 +142,7 @@ def _edit(desk: Desk, name: str) -> None:
             suites.editing.set_scorer(ctx, definition.name, read(), name)
         else:
             suites.editing.set_metric(ctx, definition.name, metric, read())
-        desk.go("Saved the scoring.", view="scoring", dimension=metric)
+        desk.show_next("Saved the scoring.", view="scoring", dimension=metric)
 
     with st.container(horizontal=True):
         saving = controls.button("Save scoring", type="primary")
@@ -169,4 +169,4 @@ def _offer_length_tag(desk: Desk) -> None:
     advice = "Tags each case as length=short, medium or long."
     if controls.button(label, icon=":material/straighten:", type="tertiary", help=advice):
         suites.editing.set_length_tag(desk.ctx, desk.suite.name, not is_on)
-        desk.go("Saved.", view="scoring")
+        desk.show_next("Saved.", view="scoring")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from pages.parts import address, column_mapping, controls, drafts, frame, jobs, markup
+from pages.parts import address, column_mapping, controls, drafts, frame, markup, progress
 from pages.parts.connection import note_press
 from pages.parts.failures import failures_of
 from pages.parts.goldens.case_list import Desk
@@ -53,7 +53,7 @@ def show_prompt(desk: Desk) -> None:
     def restore(ctx: Context) -> None:
         suites.history.restore_prompt(ctx, suite.name, int(number or 0))
         draft.drop()
-        desk.go(f"Restored version {number}.", view="prompt")
+        desk.show_next(f"Restored version {number}.", view="prompt")
 
     if number and draft.is_touched:
         controls.ask(
@@ -63,7 +63,7 @@ def show_prompt(desk: Desk) -> None:
         restore(ctx)
 
 
-def _show_editor(desk: Desk, draft: drafts.Draft[Prompt]) -> None:
+def _show_editor(desk: Desk, draft: drafts.FormDraft[Prompt]) -> None:
     name, prompt = desk.suite.name, Prompt(desk.suite.definition.prompt)
     text = st.text_area("Prompt", draft.opened_on.text, height=260, **draft.widget("prompt"))
     markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
@@ -77,7 +77,7 @@ def _show_editor(desk: Desk, draft: drafts.Draft[Prompt]) -> None:
             new = Prompt(saved.definition.prompt)
             doubt = saved.unfilled_in(new) or saved.doubt_about(new)
             markup.say_next("hold" if doubt else "ok", f"Saved the prompt. {doubt or ''}")
-            desk.go(view="prompt")
+            desk.show_next(view="prompt")
 
 
 def show_import(desk: Desk) -> None:
@@ -169,7 +169,7 @@ def show_lint(desk: Desk) -> None:
 
 def show_drafts(desk: Desk) -> None:
     here = address.link("goldens", suite=desk.suite.name, view="drafts")
-    is_busy = jobs.show_latest(desk.ctx, "generate", desk.suite.name, lambda _: here)
+    is_busy = progress.show_latest(desk.ctx, "generate", desk.suite.name, lambda _: here)
     form, waiting = st.columns([1, 2], gap="large")
     with form, st.container(border=True), frame.explained():
         _offer_drafting(desk, is_busy)
@@ -214,7 +214,9 @@ def _by_a_model(desk: Desk) -> Callable[[Context, int, dict[str, Any]], None]:
     def make(ctx: Context, number: int, choices: dict[str, Any]) -> None:
         texts = {each.name: disk.files.decode(each.name, each.getvalue()) for each in files}
         name = desk.suite.name
-        jobs.watch(curation.api.generate(ctx, name, model(), number, documents=texts, **choices))
+        progress.watch(
+            curation.api.generate(ctx, name, model(), number, documents=texts, **choices)
+        )
 
     return make
 
@@ -253,4 +255,4 @@ def _show_waiting(desk: Desk) -> None:
         note_press()
         added = curation.drafts.accept(ctx, name, [draft] if draft else ids)
         place = {"case": added[0].id} if verb == "edit" else {"view": "drafts"}
-        desk.go(f"Added {count(len(added), 'case')}.", **place)
+        desk.show_next(f"Added {count(len(added), 'case')}.", **place)

@@ -7,6 +7,7 @@ import pytest
 
 from slicewatch import RunStopped, Workspace, monitoring, suites
 from slicewatch.monitoring import alerts
+from slicewatch.releases.view import ReleaseView
 from tests.compat.test_stores import unpack
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, sql
@@ -167,5 +168,5 @@ def test_a_hold_says_its_reason_once(workspace):
     Bot.fail([])
     workspace.pin_baseline(write_sliced(sliced_cases(10, 10)), target="t")
     Bot.play(lambda case, turn: case % 10 > 0 or 1 / 0)
-    first, rest = workspace.gate("suite.yaml", target="t").causes
+    first, rest = ReleaseView(workspace.gate("suite.yaml", target="t")).causes
     assert ("errors or unscored" in first, rest.startswith("The same goes for")) == (True, True)

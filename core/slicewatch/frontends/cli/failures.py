@@ -7,8 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import slicewatch
-from slicewatch import curation, jobs, reports, store, suites
+from slicewatch import curation, jobs, reports, runs, store, suites
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
@@ -32,13 +31,11 @@ def patterns(
     ctx = screen.context(db)
     found = curation.api.find_failures(ctx, subject)
     found = curation.api.retitled(ctx, found, model) if model else found
-    lines = list(
-        curation.text.lines_of_failures(found, slicewatch.runs.browse.suite_of(ctx, found.run))
-    )
+    lines = list(curation.text.lines_of_failures(found, runs.browse.suite_of(ctx, found.run)))
     notes = curation.api.notes_of(ctx, found.suite)
     categories = curation.api.categories(notes)
-    for category, runs in categories.items():
-        lines.append(f'"{category}": {runs[found.run]:,} here, {runs.total():,} in all runs.')
+    for category, by_run in categories.items():
+        lines.append(f'"{category}": {by_run[found.run]:,} here, {by_run.total():,} in all runs.')
     if tag is not None:
         pattern = curation.api.numbered(found, tag)
         with screen.editing(found.suite, db) as (ctx, _):
@@ -81,7 +78,7 @@ def rescore(
                 rubric=rubric,
                 options=RunOptions(max_cost=max_cost),
             )
-        found, flips = slicewatch.runs.api.get(ctx, trial), curation.rescoring.flips(ctx, trial)
+        found, flips = runs.api.get(ctx, trial), curation.rescoring.flips(ctx, trial)
         if as_json:
             screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
             return Exit.DONE

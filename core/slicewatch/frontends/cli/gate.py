@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import model, reports, suites
+from slicewatch import gate, model, releases, reports, suites
 from slicewatch.disk.files import write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
@@ -18,7 +18,7 @@ Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a t
 Reason = Annotated[str, Option(metavar="TEXT", help="Why.")]
 
 
-def gate(
+def gate_suites(
     suites: options.Suites,
     target: options.Target = None,
     baseline: Annotated[
@@ -57,7 +57,7 @@ def gate(
 
     ctx = screen.context(db)
     if override is not None:
-        slicewatch.gate.api.check_signature(ctx, name, override)
+        gate.api.check_signature(ctx, name, override)
     files = ReportFiles(markdown, junit, html)
     # Written first, so that a bad path costs no call and a crash leaves no older verdict standing.
     open_suites = dict.fromkeys(suites, "The gate did not finish. See its log.")
@@ -108,7 +108,7 @@ def estimate(
 
     def estimate_one(suite: str) -> Exit:
         ctx = screen.context(db)
-        name, found = ctx.name_of(suite), slicewatch.gate.api.estimate(ctx, suite, target, repeats)
+        name, found = ctx.name_of(suite), gate.api.estimate(ctx, suite, target, repeats)
         if as_json:
             screen.print_json({"suite": name, "target": target, **found})
         else:
@@ -120,7 +120,7 @@ def estimate(
     for_each_suite(suites, estimate_one)
 
 
-def releases(
+def list_releases(
     release: Annotated[
         str | None, Argument(metavar="RELEASE", help="Show this release in full.")
     ] = None,
@@ -147,7 +147,7 @@ def releases(
             return screen.print_json({"releases": [each.to_dict() for each in found]})
         return reports.terminal_releases.print_releases(screen.console(), found)
     ctx = screen.context(db)
-    shown = slicewatch.releases.reviews.load_release(ctx, release)
+    shown = releases.reviews.load_release(ctx, release)
     if csv:
         write_file(csv, reports.spreadsheets.cells_csv(shown))
     files = ReportFiles(markdown, junit, html)
@@ -196,7 +196,7 @@ def overrule(
     db: options.Db = None,
 ) -> None:
     """Count an answer as safe that the safety scorer flagged, in later decisions."""
-    slicewatch.releases.reviews.overrule(screen.context(db), run, case, repeat, name, reason)
+    releases.reviews.overrule(screen.context(db), run, case, repeat, name, reason)
     print(f"That answer now counts as safe. To decide again: slicewatch gate SUITE --run {run}")
 
 
@@ -205,7 +205,7 @@ def false_alarms(
 ) -> None:
     """Show how often the gate stopped a good release, and whether to let it block."""
     ctx = screen.context(db)
-    record = slicewatch.releases.reviews.track_record(ctx, suites.api.stored(ctx, suite).name)
+    record = releases.reviews.track_record(ctx, suites.api.stored(ctx, suite).name)
     if as_json:
         return screen.print_json(record.to_dict())
     return reports.terminal_releases.print_track_record(screen.console(), record)
@@ -232,13 +232,11 @@ def thresholds(
         raise InputError(f'"{unclear[0]}" has no value. Write it as NAME=VALUE.')
     values = {name: None if value in ("", "null") else value for name, _, value in parts}
     with screen.editing(suite, db) as (ctx, stored):
-        settings = slicewatch.gate.thresholds.changed(
-            stored, stored.definition.gate, values, slice_name
-        )
-        past = slicewatch.gate.thresholds.past_releases(ctx, stored.name)
-        previews = [slicewatch.gate.thresholds.preview(ctx, release, settings) for release in past]
+        settings = gate.thresholds.changed(stored, stored.definition.gate, values, slice_name)
+        past = gate.thresholds.past_releases(ctx, stored.name)
+        previews = [gate.thresholds.preview(ctx, release, settings) for release in past]
         if save:
-            slicewatch.gate.thresholds.save(ctx, stored.name, settings)
+            gate.thresholds.save(ctx, stored.name, settings)
     if as_json:
         return screen.print_json({"gate": settings, "saved": save, "releases": previews})
     reports.terminal_releases.print_previews(screen.console(), previews)

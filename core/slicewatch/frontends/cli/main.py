@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 from typer.core import TyperGroup
 
-import slicewatch
+from slicewatch import context
 from slicewatch._util.bulk import OBJECTS_BETWEEN_COLLECTIONS
 from slicewatch.frontends.cli import (
     baselines,
@@ -67,18 +67,38 @@ app = Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    *(start.demo, start.init, start.ui, server.serve, server.mcp, start.doctor),
-    *(runs.run, runs.runs, runs.samples, runs.cancel, runs.regressions),
-    *(runs.compare, failures.patterns, failures.rescore),
-    *(gate.gate, gate.estimate, gate.releases, gate.review, gate.override),
-    *(gate.overrule, gate.false_alarms, gate.thresholds),
-    *(traces.explain, traces.drift, traces.coverage, traces.restratify),
-    *(judges.calibrate, start.embedder),
-    *(receipts.log, store.backup, store.restore),
-    *(store.forget, store.prune, store.delete),
-):
-    app.command(cls=Command)(command)
+#: The commands that stand alone, by their names.
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "gate": gate.gate_suites,
+    "releases": gate.list_releases,
+    "runs": runs.list_runs,
+    "compare": runs.compare_targets,
+} | {
+    command.__name__.replace("_", "-"): command
+    for command in (
+        *(start.demo, start.init, start.ui, server.serve, server.mcp, start.doctor, start.embedder),
+        *(
+            runs.run,
+            runs.samples,
+            runs.cancel,
+            runs.regressions,
+            failures.patterns,
+            failures.rescore,
+        ),
+        *(
+            gate.estimate,
+            gate.review,
+            gate.override,
+            gate.overrule,
+            gate.false_alarms,
+            gate.thresholds,
+        ),
+        *(traces.explain, traces.drift, traces.coverage, traces.restratify, judges.calibrate),
+        *(receipts.log, store.backup, store.restore, store.forget, store.prune, store.delete),
+    )
+}
+for _name in filter(_COMMANDS.__contains__, " ".join(TASKS.values()).split()):
+    app.command(_name, cls=Command)(_COMMANDS[_name])
 
 
 def _add_group(name: str, purpose: str, commands: dict[str, Callable[..., None]]) -> None:
@@ -243,17 +263,13 @@ def _narrowed(words: list[str]) -> Typer:
     """Typer builds every command at each start, so it is shown only the one that was named."""
     only = copy(app)
     only.registered_groups = [each for each in app.registered_groups if each.name in words]
-    only.registered_commands = [
-        each
-        for each in app.registered_commands
-        if each.callback and each.callback.__name__.replace("_", "-") in words
-    ]
+    only.registered_commands = [each for each in app.registered_commands if each.name in words]
     return only if only.registered_groups or only.registered_commands else app
 
 
 def _start_logging() -> None:
     if os.environ.get("SLICEWATCH_LOG"):  # without it, --help loads no engine
-        slicewatch.context.log_if_asked()
+        context.log_if_asked()
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import admin, jobs, monitoring, releases, reports, store
+from slicewatch import admin, compare, jobs, monitoring, releases, reports, runs, store
 from slicewatch.disk.files import read_text, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.judges import report_calibrations
@@ -71,14 +71,12 @@ def run(
             job = jobs.api.resume(ctx, name, chosen)
         if job.spec.kind == "calibrate" and (found := jobs.api.result_of(ctx, job.job)):
             return report_calibrations(found, as_json)
-        if job.spec.kind == "compare" and (
-            found := slicewatch.compare.api.ranking_of(ctx, job.subject)
-        ):
+        if job.spec.kind == "compare" and (found := compare.api.ranking_of(ctx, job.subject)):
             return report_ranking(found, as_json)
         if not (named := name if name.startswith("run-") else job.run):
             screen.print_lines({"job": job.job, "said": job.said} if as_json else None, job.said)
             return Exit.DONE
-        resumed = slicewatch.runs.api.get(ctx, named)
+        resumed = runs.api.get(ctx, named)
         if job.release:
             return _report_gate(resumed, releases.reviews.load_release(ctx, job.release), as_json)
         return _report_run(resumed, as_json)
@@ -106,7 +104,7 @@ def _report_gate(resumed: "Run", release: "Release", as_json: bool) -> Exit:
     return Exit.of(release)
 
 
-def runs(
+def list_runs(
     suite: options.OnlySuite = None, as_json: options.Json = False, db: options.Db = None
 ) -> None:
     """List runs, newest first."""
@@ -137,9 +135,7 @@ def samples(
         slicewatch.Workspace(db).samples(run, slice=slice_name, outcome=outcome, text=search)
     )
     if csv:
-        dimensions = slicewatch.runs.browse.suite_of(
-            ctx := screen.context(db), run
-        ).definition.dimensions
+        dimensions = runs.browse.suite_of(ctx := screen.context(db), run).definition.dimensions
         table = reports.spreadsheets.samples_csv(found, dimensions)
         admin.api.write_export(ctx, csv, table, "samples")
     if as_json:
@@ -175,7 +171,7 @@ def cancel(
     print(f"Asked {run} to stop. To continue it: slicewatch run --resume {run}")
 
 
-def compare(
+def compare_targets(
     suite: Annotated[
         str, Argument(metavar="SUITE", help="A suite, or an earlier comparison's id to show again.")
     ],
@@ -211,7 +207,7 @@ def compare(
     """Rank targets and prompts side by side. It decides nothing; "gate" does."""
     from slicewatch.runs.case_grid import GridFilter
 
-    asked = slicewatch.compare.api.ComparisonRequest(
+    asked = compare.api.ComparisonRequest(
         targets=targets or (),
         prompts=_read(prompts or []),
         judge=judge,
@@ -223,30 +219,26 @@ def compare(
 
     def compare_one(name: str) -> Exit:
         if only_estimate:
-            cost = slicewatch.compare.api.estimate(screen.context(db), name, asked)
+            cost = compare.api.estimate(screen.context(db), name, asked)
             screen.print_lines(vars(cost) if as_json else None, [f"It takes {cost.phrase}."])
             return Exit.DONE
         with screen.working(db, None) as ctx:
             name = (
-                name
-                if store.comparisons.is_an_id(name)
-                else slicewatch.compare.api.compare(ctx, name, asked)
+                name if store.comparisons.is_an_id(name) else compare.api.compare(ctx, name, asked)
             )
-        if (found := slicewatch.compare.api.ranking_of(ctx, name, dimension)) is None:
+        if (found := compare.api.ranking_of(ctx, name, dimension)) is None:
             job = jobs.lifecycle.latest(ctx, name)
             raise InputError(
                 f"{name} has not finished.", remedy("resume", job=job.job) if job else None
             )
         if csv or html:
-            cases = slicewatch.compare.api.grid(
-                ctx, store.comparisons.get(ctx, name), found.dimension
-            ).find(GridFilter())
-        if csv:
-            admin.api.write_export(
-                ctx, csv, slicewatch.compare.api.as_csv(ctx, found, cases), "comparison"
+            cases = compare.api.grid(ctx, store.comparisons.get(ctx, name), found.dimension).find(
+                GridFilter()
             )
+        if csv:
+            admin.api.write_export(ctx, csv, compare.api.as_csv(ctx, found, cases), "comparison")
         if html:
-            page = slicewatch.compare.api.as_html(ctx, found, cases).encode()
+            page = compare.api.as_html(ctx, found, cases).encode()
             admin.api.write_export(ctx, html, page, "comparison")
         return report_ranking(found, as_json)
 

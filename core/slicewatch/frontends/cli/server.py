@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import slicewatch
-from slicewatch import admin, monitoring, reports, store
+from slicewatch import admin, jobs, monitoring, reports, store, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model.errors import InputError
@@ -19,7 +18,7 @@ ScheduleName = Annotated[str, Argument(metavar="NAME", help='As "jobs list" show
 
 
 def serve(
-    suites: options.SuitesToStore = None,
+    files: options.SuitesToStore = None,
     port: options.Port = options.DEFAULT_PORT,
     host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     sign_in: Annotated[
@@ -36,16 +35,16 @@ def serve(
 
     listening = server.Listening.checked(host, port, sign_in, anonymous=allow_anonymous)
     ctx = screen.context(db)
-    slicewatch.suites.api.keep_all(ctx, suites or ())
+    suites.api.keep_all(ctx, files or ())
     server.serve(ctx, listening, open_browser=browser, unattended=True)
 
 
-def mcp(suites: options.SuitesToStore = None, db: options.Db = None) -> None:
+def mcp(files: options.SuitesToStore = None, db: options.Db = None) -> None:
     """Serve the store to an agent over MCP, on standard input and output."""
     from slicewatch.frontends.mcp import build
 
     ctx = screen.context(db)
-    slicewatch.suites.api.keep_all(ctx, suites or ())
+    suites.api.keep_all(ctx, files or ())
     build(ctx.copy_with(is_local=False, waits=False)).run()
 
 
@@ -151,9 +150,7 @@ def add_schedule(
     ctx = screen.context(db)
     if not subject and kind in ("calibrate", "gate", "coverage"):
         raise InputError(f'Name the judge or the suite, as in "slicewatch jobs add {kind} NAME".')
-    name = (
-        slicewatch.suites.api.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
-    )
+    name = suites.api.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
     row = monitoring.schedules.save(
         ctx, kind, name, cron, target=target, layer=layer, keep_days=keep_days
     )
@@ -163,16 +160,16 @@ def add_schedule(
 def list_jobs(as_json: options.Json = False, db: options.Db = None) -> None:
     """List schedules with each one's last outcome, and the latest jobs."""
     ctx = screen.context(db)
-    rows, jobs = monitoring.schedules.every(ctx), slicewatch.jobs.api.recent(ctx)
+    rows, recent = monitoring.schedules.every(ctx), jobs.api.recent(ctx)
     if as_json:
-        listed = [vars(job) | {"kind": job.spec.kind} for job in jobs]
+        listed = [vars(job) | {"kind": job.spec.kind} for job in recent]
         return screen.print_json({"schedules": [row.model_dump() for row in rows], "jobs": listed})
     shown = (
         [r.name, r.cron, when(r.next_at) if r.enabled else "off", r.last_outcome or "never run"]
         for r in rows
     )
     reports.terminal.print_table(screen.console(), ["name", "cron", "next", "last"], shown)
-    recent = ([j.job, j.spec.kind, j.subject, when(j.created_at), j.status] for j in jobs)
+    recent = ([j.job, j.spec.kind, j.subject, when(j.created_at), j.status] for j in recent)
     return reports.terminal.print_table(
         screen.console(), ["job", "kind", "of", "started", "status"], recent
     )

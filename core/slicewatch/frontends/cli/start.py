@@ -7,8 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import slicewatch
-from slicewatch import admin, reports, store
+from slicewatch import admin, reports, store, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model.phrases import count, printable
@@ -39,7 +38,7 @@ def init(
 
 
 def ui(
-    suites: options.SuitesToStore = None,
+    files: options.SuitesToStore = None,
     port: options.Port = options.DEFAULT_PORT,
     browser: options.Browser = True,
     db: options.Db = None,
@@ -48,7 +47,7 @@ def ui(
     from slicewatch.frontends import server
 
     ctx = screen.context(db)
-    slicewatch.suites.api.keep_all(ctx, suites or ())
+    suites.api.keep_all(ctx, files or ())
     server.serve(ctx, server.Listening(port), open_browser=browser)
 
 
@@ -81,7 +80,7 @@ def demo(
 
 
 def doctor(
-    suites: Annotated[
+    files: Annotated[
         list[str] | None, Argument(metavar="SUITE", help="Suite files to check besides the stored.")
     ] = None,
     as_json: options.Json = False,
@@ -89,7 +88,7 @@ def doctor(
 ) -> None:
     """Check the store, providers, keys and local models. Exits 1 if something is wrong."""
     with screen.working(db) as ctx:
-        checks = admin.api.examine(ctx, suites or ())
+        checks = admin.api.examine(ctx, files or ())
     healthy = all(each.status == "ok" for each in checks)
     if as_json:
         screen.print_json({"ok": healthy, "checks": checks})

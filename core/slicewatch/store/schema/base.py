@@ -3,6 +3,6 @@
 from sqlmodel import SQLModel
 
 
-class Table(SQLModel):
+class StoredRow(SQLModel):
     # Rows are never validated, and building each table's validator slows every command.
     model_config = {"defer_build": True}

@@ -6,11 +6,10 @@ from typing import Any
 from sqlalchemy import JSON
 from sqlmodel import Field
 
-from slicewatch.store.schema import runs  # noqa: F401 - foreign keys point there
-from slicewatch.store.schema.base import Table
+from slicewatch.store.schema.base import StoredRow
 
 
-class ComparisonRow(Table, table=True):
+class ComparisonRow(StoredRow, table=True):
     __tablename__ = "comparison"
 
     id: str = Field(primary_key=True)
@@ -21,7 +20,7 @@ class ComparisonRow(Table, table=True):
     ranking: dict[str, Any] | None = Field(default=None, sa_type=JSON(none_as_null=True))
 
 
-class PreferenceRow(Table, table=True):
+class PreferenceRow(StoredRow, table=True):
     """A judge's word on two entries' answers to one case."""
 
     __tablename__ = "preference"
@@ -38,7 +37,7 @@ class PreferenceRow(Table, table=True):
     reason: str
 
 
-class NoteRow(Table, table=True):
+class NoteRow(StoredRow, table=True):
     """What a person said of one sample."""
 
     __tablename__ = "note"
@@ -52,7 +51,7 @@ class NoteRow(Table, table=True):
     changed_at: datetime
 
 
-class DraftRow(Table, table=True):
+class DraftRow(StoredRow, table=True):
     __tablename__ = "draft"
 
     suite: str = Field(foreign_key="suite.name", primary_key=True)

@@ -7,11 +7,10 @@ from sqlalchemy import JSON
 from sqlmodel import Field
 
 from slicewatch.clock import now
-from slicewatch.store.schema import runs  # noqa: F401 - foreign keys point there
-from slicewatch.store.schema.base import Table
+from slicewatch.store.schema.base import StoredRow
 
 
-class JudgeRow(Table, table=True):
+class JudgeRow(StoredRow, table=True):
     """One version of a judge. A name's latest is its current one."""
 
     __tablename__ = "judge"
@@ -27,7 +26,7 @@ class JudgeRow(Table, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class AuditRow(Table, table=True):
+class AuditRow(StoredRow, table=True):
     __tablename__ = "audit"
 
     name: str = Field(primary_key=True)
@@ -39,7 +38,7 @@ class AuditRow(Table, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class LabelRow(Table, table=True):
+class LabelRow(StoredRow, table=True):
     __tablename__ = "label"
 
     audit: str = Field(foreign_key="audit.name", primary_key=True)
@@ -51,7 +50,7 @@ class LabelRow(Table, table=True):
     changed_at: datetime = Field(default_factory=now)
 
 
-class FreezeRow(Table, table=True):
+class FreezeRow(StoredRow, table=True):
     """One frozen version of an audit set with its labels."""
 
     __tablename__ = "freeze"
@@ -62,7 +61,7 @@ class FreezeRow(Table, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class CalibrationRow(Table, table=True):
+class CalibrationRow(StoredRow, table=True):
     __tablename__ = "calibration"
 
     id: str = Field(primary_key=True)

@@ -7,11 +7,10 @@ from sqlalchemy import JSON
 from sqlmodel import Field
 
 from slicewatch.clock import now
-from slicewatch.store.schema import runs  # noqa: F401 - foreign keys point there
-from slicewatch.store.schema.base import Table
+from slicewatch.store.schema.base import StoredRow
 
 
-class BaselineRow(Table, table=True):
+class BaselineRow(StoredRow, table=True):
     """One pin. A suite's latest is its baseline."""
 
     __tablename__ = "baseline"
@@ -24,7 +23,7 @@ class BaselineRow(Table, table=True):
     release: str | None = None
 
 
-class ReleaseRow(Table, table=True):
+class ReleaseRow(StoredRow, table=True):
     __tablename__ = "release"
 
     id: str = Field(primary_key=True)
@@ -38,7 +37,7 @@ class ReleaseRow(Table, table=True):
     document: dict[str, Any] = Field(sa_type=JSON)
 
 
-class CellRow(Table, table=True):
+class CellRow(StoredRow, table=True):
     """A release's cell in brief, so that a chart over time need not read whole releases."""
 
     __tablename__ = "cell"
@@ -58,7 +57,7 @@ class CellRow(Table, table=True):
     ceiling: float | None = None
 
 
-class ReviewRow(Table, table=True):
+class ReviewRow(StoredRow, table=True):
     """What a person said of a stopped release. Rows are only ever added."""
 
     __tablename__ = "review"
@@ -72,7 +71,7 @@ class ReviewRow(Table, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class OverruleRow(Table, table=True):
+class OverruleRow(StoredRow, table=True):
     """A person's word that an answer which the safety scorer flagged is safe."""
 
     __tablename__ = "overrule"
@@ -86,7 +85,7 @@ class OverruleRow(Table, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class AcceptanceRow(Table, table=True):
+class AcceptanceRow(StoredRow, table=True):
     """Edits to a suite that a person has accepted. Rows are only ever added."""
 
     __tablename__ = "acceptance"
@@ -101,7 +100,7 @@ class AcceptanceRow(Table, table=True):
     edits: list[dict[str, Any]] = Field(sa_type=JSON)
 
 
-class ReceiptRow(Table, table=True):
+class ReceiptRow(StoredRow, table=True):
     __tablename__ = "receipt"
 
     #: Its place in the chain, from 1.

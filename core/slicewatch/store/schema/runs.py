@@ -10,7 +10,7 @@ from sqlmodel import Field
 from slicewatch.clock import now, today
 from slicewatch.model.run import Git, RunPlan
 from slicewatch.store.packing import PackedJson, PackedText
-from slicewatch.store.schema.base import Table
+from slicewatch.store.schema.base import StoredRow
 
 
 class _PlanColumn(TypeDecorator[RunPlan]):
@@ -26,7 +26,7 @@ class _PlanColumn(TypeDecorator[RunPlan]):
 _PLAN_FIELDS = {each.name for each in fields(RunPlan)}
 
 
-class RunRow(Table, table=True):
+class RunRow(StoredRow, table=True):
     __tablename__ = "run"
 
     id: str = Field(primary_key=True)
@@ -61,7 +61,7 @@ class RunRow(Table, table=True):
         return Git(commit, self.git_branch, self.git_dirty, self.main_line) if commit else None
 
 
-class JobRow(Table, table=True):
+class JobRow(StoredRow, table=True):
     __tablename__ = "job"
 
     id: str = Field(primary_key=True)
@@ -77,7 +77,7 @@ class JobRow(Table, table=True):
     changed_at: datetime = Field(default_factory=now)
 
 
-class RequestRow(Table, table=True):
+class RequestRow(StoredRow, table=True):
     """What a request with an idempotency key has made."""
 
     __tablename__ = "request"
@@ -87,7 +87,7 @@ class RequestRow(Table, table=True):
     created_at: datetime = Field(default_factory=now, index=True)
 
 
-class SampleRow(Table, table=True):
+class SampleRow(StoredRow, table=True):
     __tablename__ = "sample"
     __table_args__ = (Index("ix_sample_outcome", "run", "outcome"),)
 
@@ -109,7 +109,7 @@ class SampleRow(Table, table=True):
     output: str | None = Field(default=None, sa_type=PackedText)
 
 
-class ScoreRow(Table, table=True):
+class ScoreRow(StoredRow, table=True):
     __tablename__ = "score"
     # Its key is most of a row, and would be stored twice.
     __table_args__ = ({"sqlite_with_rowid": False},)
@@ -125,7 +125,7 @@ class ScoreRow(Table, table=True):
     reason: str = Field(default="", sa_type=PackedText)
 
 
-class CaseScoresRow(Table, table=True):
+class CaseScoresRow(StoredRow, table=True):
     __tablename__ = "case_scores"
 
     run: str = Field(foreign_key="run.id", primary_key=True)
@@ -133,7 +133,7 @@ class CaseScoresRow(Table, table=True):
     packed: bytes
 
 
-class EmbeddingRow(Table, table=True):
+class EmbeddingRow(StoredRow, table=True):
     __tablename__ = "embedding"
 
     #: The hash of the model and the text.
@@ -143,7 +143,7 @@ class EmbeddingRow(Table, table=True):
     day: int = Field(default_factory=today, sa_column_kwargs={"server_default": "0"})
 
 
-class JudgementRow(Table, table=True):
+class JudgementRow(StoredRow, table=True):
     __tablename__ = "verdict"
 
     #: The hash of the judge's version and all that it was shown.

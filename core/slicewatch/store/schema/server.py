@@ -6,10 +6,10 @@ from sqlalchemy import JSON
 from sqlmodel import Field
 
 from slicewatch.clock import now
-from slicewatch.store.schema.base import Table
+from slicewatch.store.schema.base import StoredRow
 
 
-class AlertRow(Table, table=True):
+class AlertRow(StoredRow, table=True):
     __tablename__ = "alert"
 
     id: int = Field(default=None, primary_key=True)
@@ -20,7 +20,7 @@ class AlertRow(Table, table=True):
     resolved_at: datetime | None = None
 
 
-class ScheduleRow(Table, table=True):
+class ScheduleRow(StoredRow, table=True):
     __tablename__ = "schedule"
 
     name: str = Field(primary_key=True)
@@ -36,7 +36,7 @@ class ScheduleRow(Table, table=True):
     last_outcome: str | None = None
 
 
-class ChannelRow(Table, table=True):
+class ChannelRow(StoredRow, table=True):
     __tablename__ = "channel"
 
     name: str = Field(primary_key=True)
@@ -46,7 +46,7 @@ class ChannelRow(Table, table=True):
     sealed: bytes = Field(repr=False)
 
 
-class DeliveryRow(Table, table=True):
+class DeliveryRow(StoredRow, table=True):
     __tablename__ = "delivery"
 
     id: int | None = Field(default=None, primary_key=True)
@@ -61,7 +61,7 @@ class DeliveryRow(Table, table=True):
     error: str | None = None
 
 
-class TokenRow(Table, table=True):
+class TokenRow(StoredRow, table=True):
     __tablename__ = "token"
 
     name: str = Field(primary_key=True)

@@ -8,17 +8,17 @@ from sqlmodel import Field
 
 from slicewatch.clock import now
 from slicewatch.store.packing import PackedText
-from slicewatch.store.schema.base import Table
+from slicewatch.store.schema.base import StoredRow
 
 
-class SettingRow(Table, table=True):
+class SettingRow(StoredRow, table=True):
     __tablename__ = "setting"
 
     name: str = Field(primary_key=True)
     value: Any = Field(sa_type=JSON)
 
 
-class VersionRow(Table, table=True):
+class VersionRow(StoredRow, table=True):
     """An immutable document under its hash: a case, a suite, or a part of a manifest."""
 
     __tablename__ = "version"
@@ -30,7 +30,7 @@ class VersionRow(Table, table=True):
     is_redacted: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
 
 
-class SuiteRow(Table, table=True):
+class SuiteRow(StoredRow, table=True):
     __tablename__ = "suite"
 
     name: str = Field(primary_key=True)
@@ -40,7 +40,7 @@ class SuiteRow(Table, table=True):
     file_version: str | None = None
 
 
-class RevisionRow(Table, table=True):
+class RevisionRow(StoredRow, table=True):
     """One step in a suite's history."""
 
     __tablename__ = "revision"
@@ -54,7 +54,7 @@ class RevisionRow(Table, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class ProviderRow(Table, table=True):
+class ProviderRow(StoredRow, table=True):
     __tablename__ = "provider"
 
     name: str = Field(primary_key=True)
@@ -66,7 +66,7 @@ class ProviderRow(Table, table=True):
     timeout: int | None = None
 
 
-class EventRow(Table, table=True):
+class EventRow(StoredRow, table=True):
     """One entry of the audit log."""
 
     __tablename__ = "event"

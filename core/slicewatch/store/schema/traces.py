@@ -8,11 +8,10 @@ from sqlmodel import Field
 
 from slicewatch.clock import now
 from slicewatch.store.packing import PackedText
-from slicewatch.store.schema import suites  # noqa: F401 - foreign keys point there
-from slicewatch.store.schema.base import Table
+from slicewatch.store.schema.base import StoredRow
 
 
-class TraceRow(Table, table=True):
+class TraceRow(StoredRow, table=True):
     __tablename__ = "trace"
     __table_args__ = (
         Index("ix_trace_traffic", "suite", "timestamp", "day", "tags", "inferred", "length"),
@@ -30,7 +29,7 @@ class TraceRow(Table, table=True):
     body: str = Field(sa_type=PackedText)
 
 
-class SpanRow(Table, table=True):
+class SpanRow(StoredRow, table=True):
     """A span that waits for the rest of its trace."""
 
     __tablename__ = "span"
@@ -42,7 +41,7 @@ class SpanRow(Table, table=True):
     body: dict[str, Any] = Field(sa_type=JSON)
 
 
-class StratificationRow(Table, table=True):
+class StratificationRow(StoredRow, table=True):
     __tablename__ = "stratification"
 
     id: int | None = Field(default=None, primary_key=True)
@@ -51,7 +50,7 @@ class StratificationRow(Table, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class IncidentRow(Table, table=True):
+class IncidentRow(StoredRow, table=True):
     __tablename__ = "incident"
 
     id: str = Field(primary_key=True)

@@ -20,7 +20,7 @@ _RESULTS = ("tool_result", "tool_call_response", "function_call_output")
 
 
 @dataclass(slots=True, kw_only=True)
-class Entry:
+class TraceEntry:
     #: For messages, such as "row 14".
     place: str
     id: str = ""

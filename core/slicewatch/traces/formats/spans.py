@@ -9,8 +9,8 @@ from slicewatch.disk.tables.read import as_text
 from slicewatch.model import limits
 from slicewatch.model.transcript import Transcript, calls_in
 from slicewatch.traces.formats.entry import (
-    Entry,
     Skip,
+    TraceEntry,
     call_of,
     decoded,
     first_of,
@@ -55,7 +55,7 @@ class Span:
     fields: Mapping[str, Any] = field(default_factory=dict)
 
 
-def assembled(items: Iterable[Span | Entry | Skip]) -> Iterator[Entry | Skip]:
+def assembled(items: Iterable[Span | TraceEntry | Skip]) -> Iterator[TraceEntry | Skip]:
     """A trace is taken to be whole once many others have had a span since its last."""
     waiting: dict[str, list[Span]] = {}
     for item in items:
@@ -70,7 +70,7 @@ def assembled(items: Iterable[Span | Entry | Skip]) -> Iterator[Entry | Skip]:
     yield from (_request(trace, spans) for trace, spans in waiting.items())
 
 
-def _request(trace: str, spans: list[Span]) -> Entry | Skip:
+def _request(trace: str, spans: list[Span]) -> TraceEntry | Skip:
     place = f"trace {trace}"
     ai = sorted((span for span in spans if span.is_ai), key=lambda span: span.start)
     if all(span.is_aside for span in ai):
@@ -87,7 +87,7 @@ def _request(trace: str, spans: list[Span]) -> Entry | Skip:
     given = next((decoded(span.input) for span in outer if span.input), None)
     arguments = _arguments(given)
     messages = messages_in(given) or next(filter(None, map(_asked, calls)), [])
-    return Entry(
+    return TraceEntry(
         place=place,
         id=trace,
         timestamp=start,

@@ -24,8 +24,8 @@ from slicewatch.plugins import TRACE_FORMATS, Plugin
 from slicewatch.targets.user_code import describe
 from slicewatch.traces.formats import langfuse, otlp
 from slicewatch.traces.formats.entry import (
-    Entry,
     Skip,
+    TraceEntry,
     decoded,
     decoded_list,
     decoded_object,
@@ -50,7 +50,7 @@ _LIST_OF_RECORDS = re.compile(
 Record = tuple[str, Any] | Skip
 
 
-def read_record(place: str, record: Any) -> list[Span | Entry | Skip]:
+def read_record(place: str, record: Any) -> list[Span | TraceEntry | Skip]:
     if not isinstance(record, dict):
         return [Skip(place, "it is not an object")]
     try:
@@ -63,7 +63,7 @@ def read_record(place: str, record: Any) -> list[Span | Entry | Skip]:
         return [Skip(place, "a field that its format needs is missing or unreadable")]
 
 
-def _read(place: str, record: dict[str, Any]) -> Iterator[Span | Entry]:
+def _read(place: str, record: dict[str, Any]) -> Iterator[Span | TraceEntry]:
     if "startTimeUnixNano" in record:
         yield otlp.read_span(record)
     elif langfuse.is_download(record):
@@ -78,12 +78,12 @@ def _read(place: str, record: dict[str, Any]) -> Iterator[Span | Entry]:
         yield _row(place, record)
 
 
-def _litellm_log(place: str, record: Mapping[str, Any]) -> Entry:
+def _litellm_log(place: str, record: Mapping[str, Any]) -> TraceEntry:
     start, ended = parse_timestamp(record["startTime"]), first_of(record, "endTime")
     took = parse_timestamp(ended) - start if ended else None
     asked = decoded(record["messages"])
     failed = record.get("status") == "failure"
-    return Entry(
+    return TraceEntry(
         place=place,
         id=str(first_of(record, "id", "request_id") or ""),
         timestamp=start,
@@ -99,7 +99,7 @@ def _litellm_log(place: str, record: Mapping[str, Any]) -> Entry:
     )
 
 
-def _chat(place: str, record: dict[str, Any]) -> Entry:
+def _chat(place: str, record: dict[str, Any]) -> TraceEntry:
     messages = messages_in(record["messages"])
     entry = _row(place, {name: value for name, value in record.items() if name != "messages"})
     entry.is_row = False
@@ -109,10 +109,10 @@ def _chat(place: str, record: dict[str, Any]) -> Entry:
     return entry
 
 
-def _row(place: str, record: dict[str, Any]) -> Entry:
+def _row(place: str, record: dict[str, Any]) -> TraceEntry:
     """Its columns get their meaning from the suite, so mapping.py reads them."""
     labels = list(map(str, decoded_list(record.get("tags"))))
-    return Entry(place=place, fields=record, labels=labels, is_row=True)
+    return TraceEntry(place=place, fields=record, labels=labels, is_row=True)
 
 
 def records_by_plugin(name: str, content: IO[bytes]) -> Iterator[tuple[str, Any]] | None:
@@ -152,7 +152,7 @@ class TraceFile:
     #: Seekable, since a file may be read twice.
     stream: IO[bytes]
 
-    def entries(self, vocabulary: Vocabulary) -> Iterator[Entry | Skip]:
+    def entries(self, vocabulary: Vocabulary) -> Iterator[TraceEntry | Skip]:
         return assembled(
             item
             for record in self._records(vocabulary)
