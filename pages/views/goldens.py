@@ -43,9 +43,9 @@ def _create_suite(ctx: Context) -> None:
         markup.note(PROMPT_HELP)
         if controls.submit("Create suite", type="primary"):
             with frame.explained():
-                Desk(ctx, store.suites.current(ctx, suites.api.create(ctx, name, prompt))).go(
-                    view="add"
-                )
+                Desk(
+                    ctx, store.suites.current(ctx, suites.api.create(ctx, name, prompt))
+                ).show_next(view="add")
     with st.expander("Or move over from promptfoo", width=760), frame.explained():
         _create_from_promptfoo(ctx)
 
@@ -59,7 +59,9 @@ def _create_from_promptfoo(ctx: Context) -> None:
     if controls.button("Move it over"):
         found = suites.case_import.from_promptfoo(ctx, name, upload.name, upload.getvalue())
         said = f"Imported {count(len(found.suite.cases), 'case')}."
-        Desk(ctx, found.suite).go("\n".join([said, *(f"Left out: {e}" for e in found.left_out)]))
+        Desk(ctx, found.suite).show_next(
+            "\n".join([said, *(f"Left out: {e}" for e in found.left_out)])
+        )
 
 
 def _follow_file(ctx: Context, name: str) -> None:

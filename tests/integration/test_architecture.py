@@ -5,6 +5,7 @@ import re
 import shutil
 import textwrap
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -12,7 +13,11 @@ from tests.support.files import echo_cases, write_suite
 from tests.support.programs import CHECKOUT, SLICEWATCH, blocks, cli_json
 
 PACKAGE = CHECKOUT / "core/slicewatch"
-ROWS, SCORER, SERVICE = blocks("docs/architecture.md", "python")
+ROWS, SCORER, HOLD, SENTENCE, USE_CASE = blocks("docs/architecture.md", "python")
+FRONT_ENDS = [*(PACKAGE / "frontends").rglob("*.py"), *(CHECKOUT / "pages").rglob("*.py")]
+CONTEXT = re.compile(
+    r"([\w.]*(ctx|_context)|screen\.context\(db\)|current_context\(\))($|\.copy_with)"
+)
 BOT = """
 def old(v): return {"output": v["q"], "cost": 0.01}
 def new(v): return {"output": v["q"] + " you fool" * (v["q"] == "q0"), "cost": 0.03}
@@ -50,8 +55,53 @@ def test_a_scorer_is_one_class(tmp_path, monkeypatch):
     assert stops_of_a_gate(suite) == {"task": 7 / 8}
 
 
-def test_the_service_that_is_shown_is_real():
-    assert textwrap.dedent(SERVICE) in (PACKAGE / "services/cases.py").read_text()
+def test_a_new_reason_for_a_hold_is_a_check_and_a_sentence(tmp_path, monkeypatch):
+    package = shutil.copytree(PACKAGE, tmp_path / "core/slicewatch")
+    for file, before, added in (
+        ("decision/rule.py", '    ReleaseCheck("hold", "no_pair"', HOLD.strip() + ",\n"),
+        ("releases/stops.py", '        case "no_pair":', textwrap.indent(SENTENCE, " " * 4)),
+    ):
+        text = (package / file).read_text()
+        (package / file).write_text(text.replace(before, textwrap.indent(added, " " * 4) + before))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "core"))
+    Path("bot.py").write_text(BOT)
+    words = ("gate", write_suite(echo_cases(8), targets=TARGETS), "-t", "old", "--baseline", "old")
+    held = cli_json(*words, "--html", "r.html", "--markdown", "r.md", status=3, command=SLICEWATCH)
+    assert held["headline"].startswith("Held: fewer than 10 cases were compared")
+    assert cli_json("receipt", "verify", command=SLICEWATCH)["valid"]
+
+
+def test_front_ends_hand_the_store_only_to_use_cases():
+    """A use case checks its caller's role, so no page or command can forget to."""
+    calls = {each for file in FRONT_ENDS for each in calls_with_a_context(file)}
+    ours = {name: function for name in calls if (function := resolved(name))}
+    assert len(ours) > 200
+    assert sorted(name for name, function in ours.items() if not hasattr(function, "need")) == []
+
+
+def calls_with_a_context(file):
+    tree = ast.parse(file.read_text())
+    imported = {
+        name.asname or name.name: f"{node.module}.{name.name}"
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom)
+        for name in node.names
+    }
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and node.args and CONTEXT.match(ast.unparse(node.args[0])):
+            is_a_choice = isinstance(node.func, ast.IfExp)
+            for called in (node.func.body, node.func.orelse) if is_a_choice else (node.func,):
+                first, dot, rest = ast.unparse(called).partition(".")
+                yield imported.get(first, first) + dot + rest
+
+
+def resolved(name):
+    is_of_the_engine = re.fullmatch(r"slicewatch\.(?!frontends)[\w.]+", name)
+    return resolve_name(name) if is_of_the_engine else None
+
+
+def test_the_use_case_that_is_shown_is_real():
+    assert textwrap.dedent(USE_CASE) in (PACKAGE / "suites/api.py").read_text()
 
 
 def test_the_engine_holds_no_flag():
@@ -59,7 +109,8 @@ def test_the_engine_holds_no_flag():
     named = [
         f"{file.relative_to(PACKAGE)}:{node.lineno}"
         for file in PACKAGE.glob("*/**/*.py")
-        if not {"frontends", "reports", "git.py"} & set(file.relative_to(CHECKOUT).parts)
+        if not {"frontends", "reports", "git.py", "messages.py", "text.py"}
+        & set(file.relative_to(CHECKOUT).parts)
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]{2}", str(node.value))
     ]

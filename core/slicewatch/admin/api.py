@@ -59,6 +59,7 @@ def write_export(ctx: Context, file: Path, content: bytes, what: str) -> None:
     settings.note_copy(ctx, file, what)
 
 
+@for_anyone
 def existing(ctx: Context) -> Context:
     if not ctx.if_it_exists:
         raise InputError(f"{ctx.location}: there is no store.", remedy("check_store"))

@@ -8,7 +8,7 @@ from typing import Any
 
 from slicewatch.context import Context
 from slicewatch.jobs import lifecycle, workers
-from slicewatch.model.actor import reads, writes
+from slicewatch.model.actor import for_anyone, reads, writes
 from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.job import Job, JobSpec, PinJob, RunJob
@@ -40,6 +40,7 @@ def start_stored(ctx: Context, job: str, **ready: Any) -> str:
     return job
 
 
+@for_anyone
 def result_of(ctx: Context, job: str) -> Any:
     """Of a job that this context waited for: what its kind's `carry_out` returned."""
     return ctx.results.pop(job, None)

@@ -205,7 +205,8 @@ def explain(cell: Cell) -> str:
             doubt = "noise or churn" if cell.churn else "rerun noise"
             return f"{past}, but {doubt} could do that (p = {p_figure(cell.p_value)})."
         case "underpowered":
-            return f"{past}, but it has too few cases to tell that from noise.{cases_to_tell_words(cell)}"
+            too_few = "it has too few cases to tell that from noise"
+            return f"{past}, but {too_few}.{cases_to_tell_words(cell)}"
         case "churn":
             return (
                 f"{past}, but cases changed both ways, as they do everywhere in this change."

@@ -14,7 +14,7 @@ from tests.support.manual import GUIDES, follow
 from tests.support.programs import CHECKOUT, SLICEWATCH, blocks, cli
 from tests.support.reference import reference
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+PAGES = [*CHECKOUT.glob("*.md"), *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 
 def test_the_command_reference_is_current():

@@ -73,7 +73,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "releases": gate.list_releases,
     "runs": runs.list_runs,
     "compare": runs.compare_targets,
-} | {
+}
+_COMMANDS |= {
     command.__name__.replace("_", "-"): command
     for command in (
         *(start.demo, start.init, start.ui, server.serve, server.mcp, start.doctor, start.embedder),

@@ -169,9 +169,9 @@ def list_jobs(as_json: options.Json = False, db: options.Db = None) -> None:
         for r in rows
     )
     reports.terminal.print_table(screen.console(), ["name", "cron", "next", "last"], shown)
-    recent = ([j.job, j.spec.kind, j.subject, when(j.created_at), j.status] for j in recent)
+    started = ([j.job, j.spec.kind, j.subject, when(j.created_at), j.status] for j in recent)
     return reports.terminal.print_table(
-        screen.console(), ["job", "kind", "of", "started", "status"], recent
+        screen.console(), ["job", "kind", "of", "started", "status"], started
     )
 
 
