@@ -3,6 +3,7 @@
 import ast
 import re
 import shutil
+import sys
 import textwrap
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,7 +11,7 @@ from pkgutil import resolve_name
 import pytest
 
 from tests.support.files import echo_cases, write_suite
-from tests.support.programs import CHECKOUT, SLICEWATCH, blocks, cli_json
+from tests.support.programs import CHECKOUT, SLICEWATCH, blocks, cli, cli_json
 
 PACKAGE = CHECKOUT / "core/slicewatch"
 ROWS, SCORER, HOLD, SENTENCE, USE_CASE = blocks("docs/architecture.md", "python")
@@ -115,3 +116,19 @@ def test_the_engine_holds_no_flag():
         if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]{2}", str(node.value))
     ]
     assert named == []
+
+
+@pytest.mark.parametrize(
+    ("words", "heavy"),
+    [
+        ("--help", {"pydantic", "sqlalchemy", "rich"}),
+        ("run suite.yaml -t old", {"aiohttp", "numpy", "httpx", "jinja2"}),
+        ("gate suite.yaml -t old --baseline old", {"aiohttp", "scipy", "httpx", "jinja2"}),
+    ],
+)
+def test_a_command_loads_no_library_that_it_does_not_use(words, heavy):
+    Path("bot.py").write_text(BOT)
+    write_suite(echo_cases(2), targets=TARGETS)
+    done = cli(*words.split(), command=[sys.executable, "-v", "-m", "slicewatch"])
+    loaded = set(re.findall(r"(?m)^import '(\w+)'", done.stderr))
+    assert (done.returncode, "typer" in loaded, loaded & heavy) == (0, True, set())

@@ -1,13 +1,12 @@
-"""The chat-completion request and reply, whole or streamed, which both ways of calling share."""
+"""The chat-completion request and reply, which both ways of calling a model share."""
 
 import json
 import re
-from bisect import bisect_left
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from secrets import token_hex
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -15,7 +14,6 @@ from slicewatch.model.phrases import one_line
 from slicewatch.model.target import Reply, Request
 from slicewatch.model.transcript import ToolCall, Turn, as_output, calls_in
 from slicewatch.providers.failures import Unavailable, http_failure, redact
-from slicewatch.providers.transport import Response
 
 Ending = Literal["whole", "refused", "cut", "aborted"]
 
@@ -39,36 +37,6 @@ def ending_of(finish_reason: str | None) -> Ending:
 def is_filtered(status: int, said: str) -> bool:
     """Whether an HTTP error is the provider's filter at work."""
     return status == 400 and bool(_FILTER_CODES.search(said))
-
-
-class StreamEvent(NamedTuple):
-    name: str
-    data: str
-    #: From the start of the call until all of it had come.
-    after_ms: float
-
-
-def is_a_stream(response: Response) -> bool:
-    return response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
-
-
-def events_in(response: Response) -> Iterator[StreamEvent]:
-    """The standard drops a last event without its empty line. Here it counts."""
-    name, read = "", 0
-    data: list[str] = []
-    for raw in (*response.content.splitlines(keepends=True), b""):
-        read += len(raw)
-        line = raw.decode(errors="replace").removeprefix("\ufeff").rstrip("\r\n")
-        field, _, value = line.partition(":")
-        if field == "data":
-            data.append(value.removeprefix(" "))
-        elif field == "event":
-            name = value.strip()
-        elif not line:
-            if data and data != ["[DONE]"]:
-                piece = bisect_left(response.arrivals, read, key=lambda each: each[0])
-                yield StreamEvent(name, "\n".join(data), response.arrivals[piece][1])
-            name, data = "", []
 
 
 class _Wire(BaseModel, defer_build=True):

@@ -1,9 +1,10 @@
 """Timed HTTP calls. aiohttp is used because it adds least to the latency that it measures."""
 
 import time
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 from yarl import URL
@@ -71,3 +72,33 @@ async def send(
         ) from None
     latency_ms = (time.perf_counter() - started) * 1000
     return Response(response.status, bytes(content), response.headers, arrivals, latency_ms)
+
+
+class StreamEvent(NamedTuple):
+    name: str
+    data: str
+    #: From the start of the call until all of it had come.
+    after_ms: float
+
+
+def is_a_stream(response: Response) -> bool:
+    return response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+
+
+def events_in(response: Response) -> Iterator[StreamEvent]:
+    """The standard drops a last event without its empty line. Here it counts."""
+    name, read = "", 0
+    data: list[str] = []
+    for raw in (*response.content.splitlines(keepends=True), b""):
+        read += len(raw)
+        line = raw.decode(errors="replace").removeprefix("\ufeff").rstrip("\r\n")
+        field, _, value = line.partition(":")
+        if field == "data":
+            data.append(value.removeprefix(" "))
+        elif field == "event":
+            name = value.strip()
+        elif not line:
+            if data and data != ["[DONE]"]:
+                piece = bisect_left(response.arrivals, read, key=lambda each: each[0])
+                yield StreamEvent(name, "\n".join(data), response.arrivals[piece][1])
+            name, data = "", []

@@ -19,9 +19,12 @@ from slicewatch.model.phrases import one_line
 from slicewatch.model.spec import Spec
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
 from slicewatch.model.transcript import words_of
-from slicewatch.providers.chat import StreamEvent
 from slicewatch.providers.failures import CallFailed, http_failure, redact, sendable
 from slicewatch.targets.replies import reported
+
+if TYPE_CHECKING:
+    from slicewatch.providers.transport import StreamEvent
+
 
 if TYPE_CHECKING:
     pass
@@ -101,8 +104,7 @@ class HttpTarget(Target):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Call]:
-        from slicewatch.providers.chat import events_in, is_a_stream
-        from slicewatch.providers.transport import open_session, send
+        from slicewatch.providers.transport import events_in, is_a_stream, open_session, send
 
         spec, key = self._spec, self._key()
         scheme = "Bearer " if spec.key_header.lower() == "authorization" else ""
@@ -146,7 +148,9 @@ class HttpTarget(Target):
             fields["output"] = text
         return self._reported(fields, latency_ms)
 
-    def _streamed(self, events: Sequence[StreamEvent], latency_ms: float, key: str | None) -> Reply:
+    def _streamed(
+        self, events: Sequence["StreamEvent"], latency_ms: float, key: str | None
+    ) -> Reply:
         """The output is joined from all events that have it. Any other field is the last one's."""
         http = self._spec.http
         for event in events:

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 from typer.core import TyperGroup
 
-from slicewatch import context
+import slicewatch
 from slicewatch._util.bulk import OBJECTS_BETWEEN_COLLECTIONS
 from slicewatch.frontends.cli import (
     baselines,
@@ -270,7 +270,7 @@ def _narrowed(words: list[str]) -> Typer:
 
 def _start_logging() -> None:
     if os.environ.get("SLICEWATCH_LOG"):  # without it, --help loads no engine
-        context.log_if_asked()
+        slicewatch.context.log_if_asked()
 
 
 def main() -> None:
