@@ -6,8 +6,6 @@ The names in `__all__` are the public API. Every submodule is internal and may c
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from slicewatch._util.package import modules_of
-
 if TYPE_CHECKING:
     from slicewatch import context, traces
     from slicewatch.frontends.workspace import Suite, Workspace
@@ -37,7 +35,7 @@ _HOMES = {
     "RunStopped": "model.errors",
     "Sample": "model.run",
     "SlicewatchError": "model.errors",
-    "Suite": "frontends.python_suite",
+    "Suite": "frontends.workspace",
     "Workspace": "frontends.workspace",
 }
 
@@ -45,5 +43,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `slicewatch --help` does not wait for the engine.
     if name not in _HOMES:
+        from slicewatch._util.package import modules_of  # every pytest imports this file
+
         return modules_of(__name__)(name)
     return getattr(import_module(f"slicewatch.{_HOMES[name]}"), name)

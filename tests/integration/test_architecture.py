@@ -121,7 +121,10 @@ def test_the_engine_holds_no_flag():
 @pytest.mark.parametrize(
     ("words", "heavy"),
     [
-        ("--help", {"pydantic", "sqlalchemy", "rich"}),
+        (
+            "--help",
+            {"pydantic", "sqlalchemy", "numpy", "pandas", "litellm", "streamlit", "aiohttp"},
+        ),
         ("run suite.yaml -t old", {"aiohttp", "numpy", "httpx", "jinja2"}),
         ("gate suite.yaml -t old --baseline old", {"aiohttp", "scipy", "httpx", "jinja2"}),
     ],

@@ -1,7 +1,6 @@
 import csv
 import json
 import socket
-import sys
 from pathlib import Path
 
 import psutil
@@ -125,13 +124,6 @@ def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = cli("ui", "--port", taken.getsockname()[1])
     assert (result.returncode, "is in use" in result.stderr) == (2, True)
-
-
-def test_help_loads_no_heavy_library():
-    result = cli("--help", command=[sys.executable, "-X", "importtime", "-m", "slicewatch"])
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"sqlalchemy", "numpy", "pandas", "litellm", "streamlit", "aiohttp"}
 
 
 def test_every_public_name_resolves():

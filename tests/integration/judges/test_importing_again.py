@@ -69,7 +69,7 @@ def test_a_label_given_during_the_preview_stays(workspace, load):
     planned = judges.api.plan_import(
         ctx, table, {}, judges.audit_import.Choices(name="set", dimension="safety")
     )
-    judges.api.give_labels(ctx, "set", "b", [("item-3", RaterLabel(4))])
+    judges.audit_set.give_labels(ctx, "set", "b", [("item-3", RaterLabel(4))])
     judges.api.import_planned(ctx, planned)
     assert load().values(load().sheet.items[2]) == {"b": 4, "c": 2}
 
