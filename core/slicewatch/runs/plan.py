@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from slicewatch._util.package import DATA
-from slicewatch.disk.files import digest_path
+from slicewatch.disk.digests import digest_path
 from slicewatch.disk.git import state_of
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
-from slicewatch.disk.files import digest_path, files_in
+from slicewatch.disk.digests import digest_path, files_in
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import one_line

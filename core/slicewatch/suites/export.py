@@ -10,7 +10,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import walk_tree
 
-from slicewatch.disk.files import files_in, read_bytes, write_file
+from slicewatch.disk.digests import files_in
+from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.model import limits
 from slicewatch.model.case import RESERVED_COLUMNS

@@ -13,7 +13,6 @@ from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model import limits
-from slicewatch.model.budget import RunOptions
 from slicewatch.model.phrases import one_line, when
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
@@ -89,7 +88,7 @@ def reproduce(
     """Run the pinned suite again. Exits 0 if the scores agree within noise, else 1 or 3."""
     content = read_bytes(Path(source), limits.BUNDLE_BYTES) if Path(source).is_file() else None
     with screen.working(db) as ctx:
-        caps = RunOptions(max_cost=max_cost, max_calls=max_calls)
+        caps = model.budget.RunOptions(max_cost=max_cost, max_calls=max_calls)
         run = receipts.api.run_again(ctx, source, content, suite, caps)
     found, figure = receipts.api.reproduced(ctx, source, run, content), model.figures.figure
     screen.print_lines(found.to_dict() if as_json else None, [found.headline])

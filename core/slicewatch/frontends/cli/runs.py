@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import admin, compare, jobs, monitoring, releases, reports, runs, store
+from slicewatch import admin, compare, jobs, model, monitoring, releases, reports, runs, store
 from slicewatch.disk.files import read_text, write_file
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.judges import report_calibrations
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
-from slicewatch.model.budget import RunOptions
 from slicewatch.model.errors import InputError, remedy
 
 if TYPE_CHECKING:
@@ -67,7 +66,9 @@ def run(
 
     def resume_one(name: str) -> Exit:
         with screen.working(db, cluster) as ctx:
-            chosen = RunOptions(concurrency=concurrency, max_cost=max_cost, max_calls=max_calls)
+            chosen = model.budget.RunOptions(
+                concurrency=concurrency, max_cost=max_cost, max_calls=max_calls
+            )
             job = jobs.api.resume(ctx, name, chosen)
         if job.spec.kind == "calibrate" and (found := jobs.api.result_of(ctx, job.job)):
             return report_calibrations(found, as_json)
@@ -214,7 +215,7 @@ def compare_targets(
         dimension=dimension,
         stop_early=stop_early,
         fresh=fresh,
-        options=RunOptions(repeats=repeats, max_cost=max_cost, max_calls=max_calls),
+        options=model.budget.RunOptions(repeats=repeats, max_cost=max_cost, max_calls=max_calls),
     )
 
     def compare_one(name: str) -> Exit:
