@@ -1,5 +1,6 @@
 """A user default can change, and nothing that was stored or signed notices."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -16,14 +17,14 @@ from slicewatch.store import suites
 from slicewatch.suites.suite_file import read_suite_file
 from slicewatch.targets.http import HttpRequest
 from tests.compat import test_stores as stores
-from tests.support.files import echo_cases, write_suite
+from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.programs import cli, cli_json
 
 OTHER_DEFAULTS = {
     "Definition": {"scorers": {"task": "contains"}, "length_tag": True},
     "GateSettings": {
         **{"mode": "warn", "rule": "threshold", "repeats": 5, "churn": "hold", "min_safety": 0.5},
-        **{"max_cost_rise": 0.1, "replay_gap": 0.3, "replay_days": 3, "max_traces": 20},
+        **{"max_cost_rise": 0, "replay_gap": 0.3, "replay_days": 3, "max_traces": 20},
     },
     "max_drop": {"task": 0.6, "faithfulness": 0.6, "safety": 0.6, "others": 0.7},
     "TraceSettings": {"mask": True},
@@ -36,7 +37,7 @@ OTHER_DEFAULTS = {
     "Retrieval": {"graded": False, "measure": "mrr", "k": 10},
     "ToolCalls": {"arguments": "ignore"},
     "JudgeSpec": {"rubric": "Is it kind?"},
-    "TargetSpec": {"timeout": 7, "retries": 1},
+    "TargetSpec": {"retries": 0},
     "ModelSpec": {"max_steps": 2},
     "HttpSpec": {"key_header": "X-Key"},
     "HttpRequest": {"method": "PUT"},
@@ -62,8 +63,8 @@ def settings_in(table):
 def test_the_other_defaults_leave_none_as_it_is():
     usual = settings_in(defaults.STORAGE) | settings_in(defaults.USER)
     other = settings_in(OTHER_DEFAULTS)
-    same = {key[0] for key, value in usual.items() if other.get(key, value) == value}
-    assert same == {"pass_mark"}  # what an empty threshold means; "Scorer" sets one
+    same = {key for key, value in usual.items() if other.get(key, value) == value}
+    assert {key for key in same if key[0] != "pass_mark"} == {("TargetSpec", "timeout")}
 
 
 def test_every_storage_default_is_in_the_frozen_table():
@@ -124,9 +125,10 @@ def test_a_file_a_form_and_a_suite_get_the_user_defaults(change_defaults, worksp
     for suite in (from_file, Suite("made", checked, **settings)._suite):
         gate, scoring = suite.definition.gate, suite.definition.scoring
         assert (gate.allowed_drop("all", "task"), gate.allowed_drop("all", "hit")) == (0.6, 0.7)
+        assert gate.max_cost_rise == 0
         assert (gate.on_churn("all"), suite.definition.traces.mask) == ("hold", True)
         assert (scoring["hit"].k, suite.cases[0].checks[0].which) == (10, "first")
-        assert (suite.target("t").max_steps, suite.target("c/d").timeout) == (2, 7)
+        assert (suite.target("t").max_steps, suite.target("c/d").retries) == (2, 0)
     assert from_file.definition.gate.allowed_drop("all", "safety") == 0
 
     assert cli("suite", "create", "typed", "--prompt", "{{q}}").returncode == 0
@@ -158,3 +160,29 @@ def test_a_stored_suite_keeps_its_meaning_when_it_is_edited_or_exported(change_d
     assert cli("thresholds", "tiny", "seed=0", "--save").returncode == 0
     assert meaning(suites.current(workspace._context, "tiny")) == before
     assert meaning(read_suite_file(Path("out/suite.yaml"))) == before
+
+
+def test_a_forgotten_case_stays_forgotten_when_a_default_of_its_check_changes(
+    change_defaults, workspace
+):
+    Path("bot.py").write_text("def answer(v): return v['q']")
+    cases = echo_cases(3, checks='[{"type": "contains"}]')
+    suite = write_suite(cases, targets={"t": {"python": "bot:answer"}})
+    workspace.run(suite, target="t")
+    assert cli_json("forget", "--case", "tiny/c1", "--yes")["done"]
+    change_defaults()
+    with pytest.warns(UserWarning, match="forgotten"):
+        run = workspace.run(suite, target="t")
+    assert {each.case for each in workspace.samples(run.run)} == {"c0", "c2"}
+
+
+def test_a_choice_that_is_the_storage_default_counts_and_no_choice_is_the_user_default(
+    change_defaults, workspace
+):
+    change_defaults()
+    write_csv("t.csv", [{"timestamp": datetime.now(UTC), "input": "a@example.com", "output": "b"}])
+    assert (done := cli("suite", "from-traces", "tr", "t.csv", "--no-mask")).returncode == 0, done
+    for change in ("churn=block", "churn="):
+        assert cli("thresholds", "tr", change, "--save").returncode == 0
+    definition = suites.current(workspace._context, "tr").definition
+    assert (definition.traces.mask, definition.gate.churn) == (False, "hold")

@@ -56,6 +56,8 @@ def changed(
             raise InputError(f'"{group}" has no parts. Write {group}=VALUE.')
         holder, key = (section[group], inner) if dot else (section, name)
         holder[key] = {} if value is None and key in ("max_drop", "slices") else value
+    if whole.get("churn", "") is None:  # unset, it is the user default again
+        del whole["churn"]
     found = checked(GateSettings, **spread_over(with_user_drops(whole, others), others))
     if stray := suite.definition.model_copy(update={"gate": found}).stray_limit():
         raise InputError(stray[1])

@@ -43,6 +43,7 @@ STORAGE: Mapping[str, Mapping[str, Any]] = MappingProxyType(
 
 #: Applied once, when a file, a form or a `Suite` is parsed, so any of these may change. One that is
 #: not listed is as in `STORAGE`. CHANGELOG.md announces a change, with how to switch back.
+#: A target's timeout and `pass_mark` have no place here: they are what is left when nothing is set.
 USER: dict[str, dict[str, Any]] = {
     "Definition": {"scorers": {"task": "cosine"}, "length_tag": False},
     "GateSettings": {
@@ -57,7 +58,7 @@ USER: dict[str, dict[str, Any]] = {
     },
     "max_drop": {"task": 0.05, "faithfulness": 0.05, "safety": 0.01, "others": 0.05},
     "TraceSettings": {"mask": False},
-    "TargetSpec": {"timeout": 120, "retries": 3},
+    "TargetSpec": {"retries": 3},
 }
 
 #: What `suite create` and the importers write into the `gate` of a suite that they start.

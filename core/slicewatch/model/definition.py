@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from slicewatch.model import limits, transcript
 from slicewatch.model.case import CONVERSATION, Case, as_class, right_answers
-from slicewatch.model.defaults import STORAGE, USER
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.dimensions import (
     BUILT_IN_SCORES,
     DIMENSIONS,
@@ -93,7 +93,7 @@ class Definition(Spec):
     @classmethod
     def _with_user_defaults(cls, written: dict[str, Any]) -> dict[str, Any]:
         """A section that is left out is parsed too, since its own settings have defaults."""
-        sections = {"gate": {}, "traces": {}, "scorers": USER["Definition"]["scorers"]}
+        sections = {"gate": {}, "traces": {}, "scorers": STORAGE["Definition"]["scorers"]}
         whole = sections | super()._with_user_defaults(written)
         return whole | {"gate": with_user_drops(whole["gate"], _other_dimensions(whole))}
 

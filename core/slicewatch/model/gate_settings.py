@@ -108,8 +108,9 @@ def with_user_drops(section: Any, others: Sequence[str]) -> Any:
 
 
 def _changed_drops(others: Iterable[str]) -> dict[str, float]:
-    usual = {name: USER["max_drop"].get(name) for name in BUILT_IN_SCORES}
-    usual |= dict.fromkeys(others, USER["max_drop"]["others"])
+    row = USER.get("max_drop", {})
+    usual = {name: row.get(name) for name in BUILT_IN_SCORES}
+    usual |= dict.fromkeys(others, row.get("others"))
     return {
         name: d for name, d in usual.items() if d is not None and d != DIMENSIONS[name].max_drop
     }

@@ -154,6 +154,11 @@ class Scorer(Spec, ABC):
             return None
         return f'the {self.type} scorer needs an expected answer. Fill in "expected".'
 
+    def without_user_defaults(self) -> "Scorer":
+        """As it was read before they changed, if its user left them out."""
+        usual, own = self.changed_defaults(dict(self)), self.document()
+        return parse_scorer({key: v for key, v in own.items() if (key, v) not in usual.items()})
+
     def document(self) -> dict[str, Any]:
         cut = {"threshold": self.threshold} if self.graded and self._has_own_threshold else {}
         return {"type": self.type} | super().document() | cut

@@ -67,7 +67,9 @@ class Spec(BaseModel):
             }
             for table in (STORAGE, USER)
         )
-        return {key: v for key, v in usual.items() if (v or None) != stored.get(key)}
+        return {
+            key: v for key, v in usual.items() if (None if v is False else v) != stored.get(key)
+        }
 
     @classmethod
     def parse(cls, written: Any) -> Self:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from slicewatch.disk.tables.read import read_table, table_of
 from slicewatch.disk.tables.table import Table, Vocabulary
-from slicewatch.model.case import RESERVED_COLUMNS
+from slicewatch.model.case import RESERVED_COLUMNS, Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Environment
@@ -185,10 +185,16 @@ def _from_file(store: Store | None, path: Path) -> SuiteSource:
 def _without_forgotten(store: Store | None, suite: Suite, origin: str) -> Suite:
     """Or the next run would store them again."""
     erased = versions.redacted(store) if store else set()
-    if not erased or not (ids := [case.id for case in suite.cases if case.version.sha in erased]):
+    if not erased or not (ids := [case.id for case in suite.cases if _is_among(case, erased)]):
         return suite
     warn("forgotten_in_file", file=origin, cases=listing(ids, 5))
-    return replace(suite, cases=tuple(c for c in suite.cases if c.version.sha not in erased))
+    return replace(suite, cases=tuple(c for c in suite.cases if not _is_among(c, erased)))
+
+
+def _is_among(case: Case, erased: set[str]) -> bool:
+    """It may have been erased before a default of one of its checks changed."""
+    earlier = replace(case, checks=tuple(each.without_user_defaults() for each in case.checks))
+    return not erased.isdisjoint(each.version.sha for each in (case, earlier))
 
 
 def _env(store: Store | None, file: Path | None, suite: Suite) -> Environment:

@@ -218,7 +218,7 @@ def start_suite(
             "or add to it from its traces.",
             remedy("use", command="restratify"),
         )
-    if settings.document():
+    if settings != TraceSettings.parse({}):
         suite = editing.set_trace_settings(store, suite.name, settings)
     imported = import_traces(store, suite, files, on_progress=on_progress)
     cases, borrowed = first_cases(store, suite, size, days)

@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import curation, jobs, model, reports, runs, store, suites
+import slicewatch
+from slicewatch import curation, jobs, reports, runs, store, suites
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
@@ -75,7 +76,7 @@ def rescore(
                 dimension=dimension,
                 scorer=tried,
                 rubric=rubric,
-                options=model.budget.RunOptions(max_cost=max_cost),
+                options=slicewatch.model.budget.RunOptions(max_cost=max_cost),
             )
         found, flips = runs.api.get(ctx, trial), curation.rescoring.flips(ctx, trial)
         if as_json:
@@ -152,7 +153,7 @@ def generate(
                 slice_name=slice_name,
                 like=like,
                 documents=texts,
-                options=model.budget.RunOptions(max_cost=max_cost),
+                options=slicewatch.model.budget.RunOptions(max_cost=max_cost),
             )
             found = jobs.api.result_of(ctx, job)
         else:
