@@ -207,5 +207,7 @@ def test_rule_1_decides_as_it_was_released():
 
 def test_rule_2_decides_as_it_was_released():
     """The hash is of what 1528e7c makes of this evidence."""
-    found = (rule.decide(*generated(seed)) for seed in range(70))
-    assert digest([statuses(each.cells, each.verdict) for each in found])[:16] == "900c502c6b125936"
+    found = (archive.BY_NUMBER[2](*generated(seed)) for seed in range(70))
+    assert (
+        digest([statuses(cells, verdict) for cells, _, verdict in found])[:16] == "900c502c6b125936"
+    )

@@ -1,6 +1,6 @@
 """Rule 1: did these very cases get worse, beyond rerun noise?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +26,7 @@ _NO_EVIDENCE = Tails(1.0, 1.0)
 def decide(evidence: Evidence, layer: Layer) -> tuple[list[Cell], list[Cell], Verdict]:
     cells = _smoke_cells(evidence) if layer == "smoke" else _judged(evidence)
     statuses = {cell.status for cell in cells}
-    if "regressed" in statuses or any(_mostly_fails(evidence, c) for c in evidence.must_pass):
+    if "regressed" in statuses or any(mostly_fails(evidence, c) for c in evidence.must_pass):
         return cells, [], "block"
     is_open = "inconclusive" in statuses or not any(cell.cases for cell in cells)
     return cells, [], "hold" if is_open else "pass"
@@ -46,32 +46,30 @@ def _smoke_cells(evidence: Evidence) -> list[Cell]:
 
 def _judged(evidence: Evidence) -> list[Cell]:
     cells = [
-        _measured(evidence, name, dimension)
+        measured(evidence, name, dimension)
         for name in evidence.slices
         for dimension in evidence.now.candidate
-        if _tallies(evidence, evidence.now.candidate, name, dimension)
+        if tallies(evidence, evidence.now.candidate, name, dimension)
         and evidence.settings.allows_cell(name, dimension)
     ]
     limited = (cell for cell in cells if cell.max_drop is not None or cell.max_rise is not None)
     tested = [cell for cell in limited if evidence.tested and cell.cases]
-    proofs = dict(zip(map(id, tested), _proofs(evidence, tested), strict=True))
+    found = dict(zip(map(id, tested), proofs(evidence, tested, rerun_test), strict=True))
     return [
         replace(cell, status=_status(evidence, cell, proof), p_value=proof.worse if proof else None)
         for cell in cells
-        for proof in [proofs.get(id(cell))]
+        for proof in [found.get(id(cell))]
     ]
 
 
-def _tallies(evidence: Evidence, side: Tallies, name: str, dimension: str) -> list[CaseTally]:
+def tallies(evidence: Evidence, side: Tallies, name: str, dimension: str) -> list[CaseTally]:
     by_case = side.get(dimension, {})
     return [by_case[case] for case in evidence.slices[name] if case in by_case]
 
 
-def _measured(evidence: Evidence, name: str, dimension: str) -> Cell:
+def measured(evidence: Evidence, name: str, dimension: str) -> Cell:
     look, settings, is_latency = evidence.now, evidence.settings, dimension == "latency"
-    before, after = (
-        _tallies(evidence, s, name, dimension) for s in (look.baseline, look.candidate)
-    )
+    before, after = (tallies(evidence, s, name, dimension) for s in (look.baseline, look.candidate))
     pairs = list(look.pairs(dimension, evidence.slices[name]).values())
     baseline = cell_value(dimension, (pair[0] for pair in pairs))
     candidate = cell_value(dimension, [pair[1] for pair in pairs] or after)
@@ -102,13 +100,15 @@ def _measured(evidence: Evidence, name: str, dimension: str) -> Cell:
     )
 
 
-def _proofs(evidence: Evidence, cells: Sequence[Cell]) -> list[Tails]:
+def proofs(
+    evidence: Evidence, cells: Sequence[Cell], test: Callable[[Evidence, Look, Cell], Tails]
+) -> list[Tails]:
     """Holm's correction at each of two looks: the first, and full depth."""
-    looks = [[_test(evidence, evidence.first, cell) for cell in cells]]
+    looks = [[test(evidence, evidence.first, cell) for cell in cells]]
     if any(evidence.redrawable):
         looks.append(
             [
-                _test(evidence, evidence.now, cell) if _is_redrawn(evidence, cell) else _NO_EVIDENCE
+                test(evidence, evidence.now, cell) if _is_redrawn(evidence, cell) else _NO_EVIDENCE
                 for cell in cells
             ]
         )
@@ -120,7 +120,7 @@ def _proofs(evidence: Evidence, cells: Sequence[Cell]) -> list[Tails]:
     ]
 
 
-def _test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
+def rerun_test(evidence: Evidence, look: Look, cell: Cell) -> Tails:
     pairs = look.pairs(cell.dimension, evidence.slices[cell.slice]).values()
     if not pairs:
         return _NO_EVIDENCE
@@ -141,25 +141,32 @@ def _is_redrawn(evidence: Evidence, cell: Cell) -> bool:
     )
 
 
+def had_every_chance(evidence: Evidence, cell: Cell) -> bool:
+    pairs = evidence.now.pairs(cell.dimension, evidence.slices[cell.slice]).values()
+    deep = all(before.drawn > 1 and after.drawn >= _FULL_DEPTH for before, after in pairs)
+    return deep and _is_redrawn(evidence, cell)
+
+
 def _status(evidence: Evidence, cell: Cell, proof: Tails | None) -> CellStatus:
     members = evidence.slices[cell.slice]
     if not evidence.untrusted.get(cell.dimension, set()).isdisjoint(members):
         return "inconclusive"
-    suspect = _is_past_its_limit(cell, cell.baseline, cell.candidate)
+    suspect = is_past_its_limit(cell, cell.baseline, cell.candidate)
     if suspect and (proof is None or proof.worse <= _SIGNIFICANCE):
         return "regressed"
-    if _breaches(cell, cell.against_wall) or _is_reordered(cell):
+    if breaches(cell, cell.against_wall) or is_reordered(cell):
         return "regressed"
-    pairs = evidence.now.pairs(cell.dimension, members).values()
-    deep = all(before.drawn > 1 and after.drawn >= _FULL_DEPTH for before, after in pairs)
-    awaits_proof = suspect and not (deep and _is_redrawn(evidence, cell))
-    if cell.missing_share > _MOST_MISSING + _ROUNDING or awaits_proof or _has_a_gap(evidence, cell):
+    awaits_proof = suspect and not had_every_chance(evidence, cell)
+    is_scored = cell.dimension != "latency"
+    reworded = is_scored and not cell.cases and not evidence.reworded.isdisjoint(members)
+    is_missing = cell.missing_share > _MOST_MISSING + _ROUNDING
+    if is_missing or awaits_proof or reworded or has_a_gap(evidence, cell):
         return "inconclusive"
-    gained = _is_past_its_limit(cell, cell.candidate, cell.baseline)
+    gained = is_past_its_limit(cell, cell.candidate, cell.baseline)
     return "improved" if gained and (proof is None or proof.better <= _SIGNIFICANCE) else "ok"
 
 
-def _is_past_its_limit(cell: Cell, before: float | None, after: float | None) -> bool:
+def is_past_its_limit(cell: Cell, before: float | None, after: float | None) -> bool:
     if before is None or after is None:
         return False
     if cell.max_rise is not None:
@@ -167,31 +174,29 @@ def _is_past_its_limit(cell: Cell, before: float | None, after: float | None) ->
     return cell.max_drop is not None and before - after > cell.max_drop + _ROUNDING
 
 
-def _breaches(cell: Cell, value: float | None) -> bool:
+def breaches(cell: Cell, value: float | None) -> bool:
     if value is None or cell.wall is None:
         return False
     is_latency = cell.dimension == "latency"
     return value > cell.wall + _ROUNDING if is_latency else value < cell.wall - _ROUNDING
 
 
-def _is_reordered(cell: Cell) -> bool:
+def is_reordered(cell: Cell) -> bool:
     if cell.spearman is None or cell.min_spearman is None:
         return False
     return cell.spearman < cell.min_spearman - _ROUNDING
 
 
-def _has_a_gap(evidence: Evidence, cell: Cell) -> bool:
-    """Errors could hide a breach, a new protected case has no score, or all were reworded."""
+def has_a_gap(evidence: Evidence, cell: Cell) -> bool:
+    """Errors could hide a breach, or a new protected case has no score."""
     members, by_case = evidence.slices[cell.slice], evidence.now.candidate[cell.dimension]
     after = [by_case[case] for case in members if case in by_case]
     if cell.dimension == "latency":
         depth = min(case.planned for case in after) or 1
-        return _breaches(cell, p95([ms for case in after for ms in _slowest(case, depth)]))
-    return (
-        _breaches(cell, sum(sum(case.values) / case.samples for case in after) / len(after))
-        or any(c in by_case and not by_case[c].values for c in evidence.must_pass & {*members})
-        or (not cell.cases and not evidence.reworded.isdisjoint(members))
-    )
+        return breaches(cell, p95([ms for case in after for ms in _slowest(case, depth)]))
+    return breaches(
+        cell, sum(sum(case.values) / case.samples for case in after) / len(after)
+    ) or any(c in by_case and not by_case[c].values for c in evidence.must_pass & {*members})
 
 
 def _slowest(case: CaseTally, depth: int) -> list[float]:
@@ -200,7 +205,7 @@ def _slowest(case: CaseTally, depth: int) -> list[float]:
     return [*case.values[: depth - missing], *[_ENDLESS] * missing]
 
 
-def _mostly_fails(evidence: Evidence, case: str) -> bool:
+def mostly_fails(evidence: Evidence, case: str) -> bool:
     scored = (
         by_case.get(case)
         for name, by_case in evidence.now.candidate.items()
