@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from slicewatch import context, traces
+    from slicewatch import context, model, traces
     from slicewatch.frontends.workspace import Suite, Workspace
     from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
     from slicewatch.model.release import Cell, Release

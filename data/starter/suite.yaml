@@ -5,6 +5,7 @@ prompt: |
 
   {{message}}
 cases: cases.csv          # each "tag:KEY" column makes slices, and each slice is gated alone
+# reserve: reserve.csv    # more cases, asked only of a slice that is in doubt
 scorers:
   task: {type: contains, ignore_case: true}   # the answer must hold the "expected" column
 targets:
@@ -14,7 +15,5 @@ targets:
   # served: {model: openai/MODEL, api_base: "http://127.0.0.1:8000/v1"}
   # saved: {recorded: outputs.csv}
 gate:
-  mode: warn              # shows the verdict but exits 0; write "block" once you trust it
   max_drop: {task: 0.05}
-  max_cost_rise: 0.5      # a sample may cost 50% more than the baseline's; without a price, it holds
   repeats: auto           # asks each case once, and again only where that could change the verdict

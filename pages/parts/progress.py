@@ -13,7 +13,7 @@ from slicewatch.context import Context
 from slicewatch.model.job import Job
 from slicewatch.model.messages import sentence, with_action
 
-_CALLING = ("smoke", "sampling", "redrawing", "replaying")
+_CALLING = ("smoke", "sampling", "redrawing", "settling", "replaying")
 _SECONDS_OF_SILENCE = 8
 
 

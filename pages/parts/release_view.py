@@ -115,6 +115,7 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
         markup.note("They were forgotten." if were_some else f"No case of this slice was {kind}.")
         return
     suite = runs.browse.suite_of(ctx, release.candidate.run)
+    known = runs.case_grid.cases_of_release(ctx, release)
     text = (
         address.search(
             "Search", "q", "In a case", clears=["page"], label_visibility="collapsed", width=320
@@ -122,7 +123,7 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
         if len(changes) > _CASES_A_PAGE
         else ""
     )
-    cases = [each.case for each in changes if suite.by_id[each.case].mentions(text)]
+    cases = [each.case for each in changes if known[each.case].mentions(text)]
     shown, page_buttons = address.paged(cases, _CASES_A_PAGE, "page")
     dimension = str(suite.label_dimension) if changes[0].slice else cell.dimension
     rows = runs.case_grid.rows_of_release(ctx, release, shown, dimension)

@@ -139,6 +139,8 @@ def _ask(
             placeholder=inherited.on_churn(""),
             help="`churn` in the suite file. A new model fails other cases, even if it is as good.",
         )
+        unseen = inherited.allowed_unseen_drop("", "task")
+        number("max_unseen_drop", "Loss to rule out", own.max_unseen_drop, unseen, 0.0, 1.0, 0.05)
     with st.container(horizontal=True):
         for name in LIMITS:
             label, *bounds = _LIMITS.get(name, (name, 0.0, None, 0.1))
@@ -152,8 +154,12 @@ def _ask(
             number("repeats", "Repeats", fixed, "auto", 1, limits.REPEATS, 1)
             number("max_cost", "Cap, US dollars", stored.max_cost, None, 0.01, None, 1.0)
             number("max_calls", "Cap, calls", stored.max_calls, None, 1, None, 100)
+        values["usual_limits"] = st.checkbox(
+            "Where no limit is set, stop a cost that rises by half or a p95 that triples",
+            **_seeded(draft, "usual_limits", stored.usual_limits),
+        )
         values["allow_uncalibrated"] = st.checkbox(
-            "Let uncalibrated and stale judges decide",
+            "Let uncalibrated and stale judges decide, with no spot check",
             **_seeded(draft, "allow_uncalibrated", stored.allow_uncalibrated),
         )
     return values

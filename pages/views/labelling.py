@@ -6,6 +6,7 @@ from pages.parts import address, controls, labeller, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
+from pages.parts.more_evidence import offer_deciding
 from slicewatch import judges, store
 from slicewatch.context import Context
 from slicewatch.judges.audit_set import AuditSet
@@ -21,6 +22,7 @@ def _label(ctx: Context, audit: AuditSet) -> None:
     if rater in audit.sheet.raters:
         markup.show_linked("labelling.signed", audit=audit, rater=rater, fixed=visitor.signed_in)
         show_labeller(audit.name, rater, st.query_params.get("item", ""))
+        offer_deciding(ctx, audit)
     elif not visitor.signed_in:
         markup.show_linked("labelling.who", audit=audit)
     else:

@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import current_context
+from pages.parts.more_evidence import offer_more_evidence
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_pin, offer_review, show_edits
 from slicewatch import baselines, gate, releases, runs, store, suites
@@ -125,6 +126,7 @@ def _offer_actions(ctx: Context, release: Release) -> None:
             address.follow(address.link("releases", release=recorded))
         return
     if release.verdict != "pass":
+        offer_more_evidence(ctx, release, release.release)
         offer_review(ctx, release)
         _offer_second_decision(ctx, release, release.release)
     if baselines.api.can_be_anchored(ctx, release):
@@ -132,17 +134,19 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         if controls.button("Make the baseline the anchor", icon=":material/anchor:", help=advice):
             decided = baselines.api.anchor_and_decide_again(ctx, release.release)
             address.follow(address.link("releases", release=decided))
-    newer = release.newer_baseline and store.releases.pinned_run(ctx, release.suite)
+    newer = (release.newer_baseline or release.verdict == "pass") and store.releases.pinned_run(
+        ctx, release.suite
+    )
     if (
         newer
-        and newer != release.candidate.run
-        and controls.button("Decide against the new baseline", icon=":material/refresh:")
+        and newer not in (release.candidate.run, release.baseline.run)
+        and controls.button("Decide against the baseline", icon=":material/refresh:")
     ):
         decided = gate.api.decide_again(ctx, release.release, newer)
         address.follow(address.link("releases", release=decided))
     run = release.candidate.run
     if (
-        baselines.pins.is_promotable(release)
+        baselines.pins.is_promotable(ctx, release)
         and store.releases.pinned_run(ctx, release.suite) != run
     ):
         offer_pin(ctx, run, release)

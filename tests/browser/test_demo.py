@@ -62,11 +62,13 @@ def test_the_installed_demo_shows_four_kinds_of_drift_from_an_encrypted_store(
 def start_a_suite_and_report_on_it(command):
     assert cli("init", "mine", command=command).returncode == 0
     gate = "gate mine/suite.yaml -t next --baseline current --html r.html --db starter.db"
-    assert cli(*gate.split(), command=command).returncode == 0
+    assert cli(*gate.split(), command=command).returncode == 1
     assert "billing" in Path("r.html").read_text()
 
 
 def check_the_story():
+    (swap,) = cli_json("releases", "--suite", "support-quotes", *DEMO)["releases"]
+    assert (swap["verdict"], any(cell["reserve_cases"] for cell in swap["cells"])) == ("pass", True)
     newest = cli_json("releases", *DEMO)["releases"][0]["release"]
     release = cli_json("releases", newest, *DEMO)
     task = {cell["slice"]: cell for cell in release["cells"] if cell["dimension"] == "task"}

@@ -61,7 +61,7 @@ def test_metrics_from_a_plugin_to_a_wide_heat_map(page, workspace, tmp_path, mon
 
         open_link(page, f"{address}/releases?release={wide.release}")
         heat = page.get_by_role("table", name="Slices by dimension")
-        expect(heat.locator("a")).to_have_count(81 * 14)
+        expect(heat.locator("a")).to_have_count(81 * 15)
         photograph(page, "heat-map-dense")
         assert heat.locator("a, thead div").evaluate_all(CLIPPED) == []
         heat.get_by_role("link", name="topic=subject-7, tone: regressed").click()

@@ -25,6 +25,7 @@ OTHER_DEFAULTS = {
     "GateSettings": {
         **{"mode": "warn", "rule": "threshold", "repeats": 5, "churn": "hold", "min_safety": 0.5},
         **{"max_cost_rise": 0, "replay_gap": 0.3, "replay_days": 3, "max_traces": 20},
+        "usual_limits": False,
     },
     "max_drop": {"task": 0.6, "faithfulness": 0.6, "safety": 0.6, "others": 0.7},
     "TraceSettings": {"mask": True},

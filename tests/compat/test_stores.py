@@ -11,6 +11,7 @@ import pytest
 import time_machine
 
 from slicewatch import Workspace
+from slicewatch.model.defaults import USER
 from slicewatch.store import suites
 from slicewatch.suites.suite_file import read_suite_file
 from tests.compat.save import RELEASED, SIGNING_KEY
@@ -52,6 +53,9 @@ def test_it_reads_as_it_did(saved):
             then["releases"] = [
                 {"release": r["release"], "was": r["was"]} for r in then["releases"]
             ]
+        for release in then.get("releases", [then]):
+            if "rule" in release:  # it is the rule's number now, and "tested" says the rest
+                release |= {"tested": release["rule"] == "test", "rule": release["rule_version"]}
         assert as_then(cli_json(*command.split()), then) == then, command
 
 
@@ -123,7 +127,11 @@ def test_its_suite_and_baseline_file_still_gate(name, folder, verdicts, monkeypa
 
 @pytest.mark.parametrize("folder", [".", "shop", "orders"])
 def test_its_suite_file_is_still_the_version_that_was_stored(folder, monkeypatch):
+    """With the changed defaults switched back, as CHANGELOG.md tells."""
     saved = unpack("1528e7c.zip", monkeypatch)
+    monkeypatch.setitem(
+        USER, "GateSettings", USER["GateSettings"] | {"churn": "allow", "usual_limits": False}
+    )
     suite = read_suite_file(Path(folder, "suite.yaml"))
     assert suite.version.sha == suites.get(saved._context, suite.name).file_version
 
@@ -138,7 +146,8 @@ def test_a_saved_key_and_a_model_judges_trust_are_kept(monkeypatch):
     Path("suite.yaml").write_text(json.dumps(suite))
     with time_machine.travel(saved.releases()[0].created_at):
         release = Workspace("new.db").gate("suite.yaml", target="same", baseline="baseline.json")
-    assert (release.verdict, release.moved) == ("pass", ("model",))
+    assert [each.state for each in release.judges] == ["trusted"]
+    assert (release.awaits_evidence, release.moved) == (True, ("model",))  # of the new model
 
 
 def test_an_upgrade_that_is_killed_half_way_loses_nothing_and_packs_long_texts(monkeypatch):

@@ -39,7 +39,7 @@ def test_a_dimension_is_one_row(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "core"))
     scorers = {"task": "contains", "tone": {"type": "contains", "value": "fool", "negate": True}}
     suite = write_suite(echo_cases(8), targets=TARGETS, scorers=scorers, gate={"max_spend": 0.02})
-    assert stops_of_a_gate(suite) == pytest.approx({"tone": 7 / 8, "spend": 0.03})
+    assert stops_of_a_gate(suite) == pytest.approx({"tone": 7 / 8, "spend": 0.03, "cost": 0.03})
     assert cli_json("receipt", "verify", command=SLICEWATCH)["valid"]
 
 
@@ -53,7 +53,7 @@ def test_a_scorer_is_one_class(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(installed.parent), prepend=":")
     scorers = {"task": {"type": "brief", "words": 2}}
     suite = write_suite(echo_cases(8), targets=TARGETS, scorers=scorers)
-    assert stops_of_a_gate(suite) == {"task": 7 / 8}
+    assert stops_of_a_gate(suite) == {"task": 7 / 8, "cost": pytest.approx(0.03)}
 
 
 def test_a_new_reason_for_a_hold_is_a_check_and_a_sentence(tmp_path, monkeypatch):

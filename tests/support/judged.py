@@ -5,14 +5,18 @@ from tests.support.programs import cli, cli_json
 
 
 class JudgedSuite:
-    def __init__(self, provider):
+    def __init__(self, provider, **priced):
         self.lax = self.broken = False
         provider.answer = self._answer
         self.file = write_suite(
             echo_cases(12, **{"tag:kind": "a"}),
             scorers={"task": {"type": "judge", "judge": "strict"}},
-            judges={"strict": provider.target(model="openai/judge", scale="binary", rubric="Ok?")},
-            targets={"t": provider.target()},
+            judges={
+                "strict": provider.target(
+                    model="openai/judge", scale="binary", rubric="Ok?", **priced
+                )
+            },
+            targets={"t": provider.target(**priced)},
             gate={"repeats": 1},
         )
         rows = [

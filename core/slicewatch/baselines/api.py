@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from slicewatch.baselines import drawing, pins
+from slicewatch.baselines import drawing, pins, reserve
 from slicewatch.baselines import export as baselines_export
 from slicewatch.baselines.drawing import deepening_cost, for_a_pin, is_chosen_by_noise
 from slicewatch.baselines.edits import PendingEdits, pending_edits
@@ -57,9 +57,9 @@ def pin_run(
     repeats, reuse = options.repeats, options.reuse
     check_repeats(repeats)
     if release:
-        pins.check_promotable(load_release(ctx, release))
+        pins.check_promotable(ctx, load_release(ctx, release))
     name = finished_run(ctx, run, ctx.name_of(suite)).suite
-    is_old_pin = any(pin.run == run for pin in releases.pins(ctx, name))
+    is_old_pin = any(pin.run == run for pin in releases.every_pin(ctx, name))
     if not (ctx.is_local or is_old_pin) and (stop := pins.standing_stop(ctx, run)):
         raise InputError(
             f"{stop.release} stopped this run.", remedy("override", release=stop.release)
@@ -103,11 +103,12 @@ def anchor_and_decide_again(ctx: Context, release: str) -> str:
 @reads
 def deepening(ctx: Context, run: str) -> tuple[int, int, Callable[[int], Estimate]] | None:
     """A run's repeats, those that a pin advises, and the cost of any. None if it takes no call."""
-    if (found := pins.plan_to_deepen(ctx, run)) is None:
+    if (found := pins.plan_to_deepen(ctx, run)) is None or not found[0].target.is_live:
         return None
     plan, usual = found
     free = old.answers if (old := drawing.top_up_for(ctx, plan)) else ()
-    return plan.repeats, usual, lambda depth: deepening_cost(ctx, plan, depth, free)
+    beside = reserve.cost(ctx, plan)
+    return plan.repeats, usual, lambda depth: deepening_cost(ctx, plan, depth, free) + beside
 
 
 @reads

@@ -86,6 +86,8 @@ class TopUp:
     #: The pinned run, and the answers that it has to cases which still ask the same.
     source: str
     answers: frozenset[SampleKey]
+    #: Asked again, like protected cases: if an app was mended unseen, they could break again.
+    failing: frozenset[str]
 
     @property
     def cases(self) -> set[str]:
@@ -96,6 +98,14 @@ class TopUp:
         """The cases to ask again. Each pin has others, so that no change hides for long."""
         size = max(_FEWEST_PROBED, min(_MOST_PROBED, len(self.answers) // _ANSWERS_A_PROBE))
         return sorted(self.cases, key=lambda case: digest([self.source, case]))[:size]
+
+    @property
+    def asked(self) -> list[str]:
+        return sorted(self.failing.union(self.probe))
+
+    def without_mended(self, store: Store, run: str) -> "TopUp":
+        mended = self.failing & {case for case, n in samples.keys(store, run, "passed") if n == 0}
+        return replace(self, answers=frozenset(key for key in self.answers if key[0] not in mended))
 
     def copy(self, store: Store, run: str, depth: int) -> None:
         copy_answers(store, self.source, run, sorted(self.cases), lambda each: each.repeat < depth)
@@ -109,10 +119,9 @@ class TopUp:
         )
         if then - {None} != now - {None}:
             return False
-        graders, cases = (
-            graders_of(store, run),
-            self.cases & {c for c, _ in samples.keys(store, run)},
-        )
+        graders, cases = graders_of(store, run), set(self.probe)
+        if runs.get(store, run).plan.settled:  # a finished run has answers to every case
+            cases = self.cases & {case for case, _ in samples.keys(store, run)}
         scoring.score_with(store, self.source, graders, cases, plan.source.env.folder, budget)
         sheets = (scoresheet(store, each, graders, cases) for each in (self.source, run))
         pinned, drawn = (sheet.tally(Depth(UNLIMITED)) for sheet in sheets)
@@ -128,7 +137,7 @@ class TopUp:
 
 def top_up_for(store: Store | None, plan: Plan, reuse: bool | None = None) -> TopUp | None:
     """Pinning a suite that was not edited is a wish for fresh answers, unless `reuse` is true."""
-    pinned = store and releases.pinned_run(store, plan.suite.name)
+    pinned = store and releases.pinned_run(store, plan.suite.name, plan.source.env.folder)
     if store is None or not pinned or reuse is False or not plan.target.is_live:
         return None
     source = runs.get(store, pinned)
@@ -137,12 +146,15 @@ def top_up_for(store: Store | None, plan: Plan, reuse: bool | None = None) -> To
         return None
     if source.plan.user != plan.user_sha:
         return None
-    cases, errors = (
-        set(unchanged_cases(store, plan.suite, source)),
-        samples.keys(store, pinned, "error"),
+    by_case = samples.outcomes_by_case(store, pinned)
+    protected = {case.id for case in plan.suite.cases if case.is_protected}
+    cases = set(unchanged_cases(store, plan.suite, source)) - protected
+    failing = frozenset(
+        c for c in cases & by_case.keys() if 2 * by_case[c]["failed"] >= by_case[c].total()
     )
+    errors = samples.keys(store, pinned, "error")
     answers = frozenset(key for key in samples.keys(store, pinned) if key[0] in cases) - {*errors}
-    return TopUp(pinned, answers) if answers else None
+    return TopUp(pinned, answers, failing) if answers else None
 
 
 def _are_alike(cases: Sequence[tuple[Sequence[float], Sequence[float]]], exactly: bool) -> bool:
@@ -162,20 +174,22 @@ def pin_cost(store: Store | None, plan: Plan, depth: int, old: TopUp | None) -> 
     """Of a fresh run to this depth, if the target agrees with the pin that it tops up."""
     if old is None:
         return estimate(store, plan) + deepening_cost(store, plan, depth)
-    free = old.answers - {(case, 0) for case in old.probe}
+    free = old.answers - {(case, 0) for case in old.asked}
     return deepening_cost(store, replace(plan, repeats=0), depth, free)
 
 
-def draw_pin(store: Store, execution: Execution, pin: PinJob, budget: Budget) -> None:
+def draw_pin(store: Store, execution: Execution, pin: PinJob, budget: Budget) -> TopUp | None:
+    """Returns what it took over from the last pin."""
     run, plan = execution.run, execution.plan
     old = top_up_for(store, plan, pin.reuse)
     whole = pin_cost(store, plan, pin.repeats, old)
     is_new = not samples.outcome_counts(store, run)
     note = f"Pinning takes {whole.phrase}." if is_new and whole.calls else ""
     if old:
-        asking = f"{count(len(old.probe), 'unchanged case')} show whether the last pin still holds."
-        execution.probe(old.probe, f"{note} {asking}" if note else "")
+        asking = f"{count(len(old.asked), 'unchanged case')} show whether the last pin still holds."
+        execution.probe(old.asked, f"{note} {asking}" if note else "")
         if old.agrees(store, run, plan, budget):
+            old = old.without_mended(store, run)
             old.copy(store, run, plan.repeats)
         else:
             warn("pin_drawn_afresh", run=old.source)
@@ -185,6 +199,19 @@ def draw_pin(store: Store, execution: Execution, pin: PinJob, budget: Budget) ->
         is_whole = _deepen(store, execution, pin.repeats, budget, old)
         if pin.by_noise and is_whole and is_noisy(store, run):
             _deepen(store, execution, NOISY_PIN, budget, old)
+        if pin.by_noise:
+            _deepen_protected_cases(store, execution, budget)
+    return old
+
+
+def _deepen_protected_cases(store: Store, execution: Execution, budget: Budget) -> None:
+    """Against fewer repeats, no fall of a single case could be proven."""
+    plan = execution.plan
+    depths = {case.id: FULL_DEPTH for case in plan.suite.cases if case.is_protected}
+    due = estimate(store, plan, calls := plan.calls_to_reach(depths))
+    if calls and due.fits(budget):
+        note = f"Critical and replay cases take {due.phrase}."
+        execution.redraw(dict.fromkeys(calls, FULL_DEPTH), note)
 
 
 def _deepen(

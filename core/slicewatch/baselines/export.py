@@ -9,6 +9,7 @@ from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch.baselines import file as baselines_file
+from slicewatch.baselines import reserve
 from slicewatch.baselines.edits import accepted_since
 from slicewatch.baselines.file import (
     KIND,
@@ -29,7 +30,7 @@ from slicewatch.model.messages import warn
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import parse_target
 from slicewatch.model.transcript import without_figures
-from slicewatch.runs.browse import finished_run
+from slicewatch.runs.browse import finished_run, get_run
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.runs.scores import graders_of
 from slicewatch.runs.scoring import SHOWN_TO_SCORERS
@@ -52,16 +53,17 @@ def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
         ],
         "overrules": [Overruled(**e.model_dump()) for e in reviews.overrules(store, row.suite)],
         "anchor": _of_run(store, anchor) if anchor and anchor != run else None,
+        "reserve": _of_run(store, answers) if (answers := reserve.pinned_for(store, run)) else None,
     }
     return _of_run(store, run).model_copy(update=beside)
 
 
 def _of_run(store: Store, run: str) -> BaselineFile:
-    found, row = finished_run(store, run), runs.get(store, run)
+    found, row = get_run(store, run), runs.with_answers(store, run)
     graders = graders_of(store, run)
     definition = graders.suite.definition.document()
     definition["prompt"] = versions.document(store, found.manifest.prompt)
-    kept = ("name", "prompt", "scorers", "metrics", "embedder", "length_tag", "gate")
+    kept = ("name", "prompt", "scorers", "metrics", "embedder", "length_tag", "gate", "reserve")
     parts = (*system_of(row.manifest), "judge")
     inputs = {part: versions.document(store, row.manifest[part]) for part in parts}
     dataset = {case.id: case.version.sha for case in graders.suite.cases}
@@ -75,6 +77,7 @@ def _of_run(store: Store, run: str) -> BaselineFile:
             **row.model_dump(include={"target", "provider", "model", "created_at"}),
             run=run,
             user=row.plan.user,
+            commit=None if row.git_dirty else row.git_commit,
             deterministic=row.plan.is_deterministic,
             repeats=max([row.plan.depth.repeats, *row.plan.depth.deeper.values()]),
         ),

@@ -29,6 +29,7 @@ KIND = "slicewatch-baseline"
 _AGAIN = remedy("export_baseline")
 _SEALED_SINCE = 2
 Document = dict[str, Any]
+_NESTED = ("anchor", "reserve")
 _REPEAT = ("repeat", "latency_ms", "input_tokens", "output_tokens", "cost")
 #: Each member of these gets a line of its own.
 _SPREAD = {"cases", "judges", "overrules", "items", "scores", "disagreements", "accepted", "edits"}
@@ -86,6 +87,7 @@ class Origin(BaseModel):
     deterministic: bool
     repeats: int = Field(ge=1)
     user: str | None = None
+    commit: str | None = Field(None, pattern=r"^[0-9a-f]{40,64}$")
 
 
 class BaselineFile(BaseModel):
@@ -107,6 +109,8 @@ class BaselineFile(BaseModel):
     overrules: list[Overruled]
     #: The last baseline that a person pinned, if this one was promoted.
     anchor: "BaselineFile | None" = None
+    #: Its answers to the reserve.
+    reserve: "BaselineFile | None" = None
 
     def content(self) -> bytes:
         newest = {"format": FORMAT, "rule_version": max(self.rule_version, _SEALED_SINCE)}
@@ -136,7 +140,7 @@ def read(path: Path) -> tuple[BaselineFile, bool | None]:
     except (LookupError, TypeError, ValueError):
         raise damaged(path, "its answers do not match its cases") from None
     seal = document.pop("seal", None)
-    has_newer_parts = file.format > 1 or file.accepted or file.anchor
+    has_newer_parts = file.format > 1 or file.accepted or file.anchor or file.reserve
     is_older = seal is None and file.rule_version < _SEALED_SINCE and not has_newer_parts
     return file, None if is_older else seal == digest(document)
 
@@ -158,9 +162,9 @@ def _as_format_2(flat: Document) -> Document:
         means = _without(_means(own), "id", "case", "answers")  # a metric may have such a name
         lines.append({"id": case["id"], **means, "case": _without(case, "id"), "answers": said})
         repeats.append([[list(map(one.get, _REPEAT)) for one in each["repeats"]] for each in own])
-    anchor = {"anchor": _as_format_2(flat["anchor"])} if "anchor" in flat else {}
-    rest = _without(flat, "cases", "answers", "anchor")
-    return {**rest, "cases": lines, "repeats": repeats, **anchor}
+    nested = {name: _as_format_2(flat[name]) for name in _NESTED if name in flat}
+    rest = _without(flat, "cases", "answers", *_NESTED)
+    return {**rest, "cases": lines, "repeats": repeats, **nested}
 
 
 def _as_format_1(document: Document) -> Document:
@@ -173,8 +177,8 @@ def _as_format_1(document: Document) -> Document:
         for answer, repeats in zip(line["answers"], of_case, strict=True)
     ]
     cases = [{"id": line["id"], **line["case"]} for line in lines]
-    anchor = {"anchor": _as_format_1(document["anchor"])} if "anchor" in document else {}
-    return {**_without(document, "repeats"), "cases": cases, "answers": answers, **anchor}
+    nested = {name: _as_format_1(document[name]) for name in _NESTED if name in document}
+    return {**_without(document, "repeats"), "cases": cases, "answers": answers, **nested}
 
 
 def _as_text(value: Any, level: int = 0, *, spread: bool = True) -> str:

@@ -1,5 +1,6 @@
 """Checks a baseline file against its own hashes, and stores it. Nothing in it is ever run."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,19 +14,22 @@ from slicewatch.disk.files import write_file
 from slicewatch.judges import audit_set, roster
 from slicewatch.judges.audit_set import AuditSet
 from slicewatch.judges.calibrate import calibrate, keep
-from slicewatch.judges.calibration import Bars
-from slicewatch.model.case import Case
+from slicewatch.judges.calibration import Bars, Calibration
+from slicewatch.model.budget import Budget, CapReached
+from slicewatch.model.case import TRACE, Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.messages import warn
 from slicewatch.model.release import Acceptance, Edit
-from slicewatch.model.run import OnProgress, RunPlan
+from slicewatch.model.run import Git, OnProgress, RunKind, RunPlan
 from slicewatch.model.suite import Suite
+from slicewatch.runs.estimate import estimate, estimate_of_verdicts
 from slicewatch.runs.plan import Plan, SuiteSource
 from slicewatch.runs.scores import graders_of, summarise
 from slicewatch.runs.scoring import answer_of, outcome_of
 from slicewatch.scorers.graders import Bindings, Graders
+from slicewatch.scorers.judge import BoundJudge
 from slicewatch.store import judges, reviews, runs, samples, versions
 from slicewatch.store.caches import StoredJudgements
 from slicewatch.store.database import Store
@@ -33,7 +37,7 @@ from slicewatch.store.schema.releases import OverruleRow
 from slicewatch.store.schema.runs import RunRow
 
 #: Left out of the hash while empty, so that an older file stays the run that it was.
-_NEWER = ("accepted", "anchor")
+_NEWER = ("accepted", "anchor", "reserve")
 
 
 class FiledRun:
@@ -41,7 +45,9 @@ class FiledRun:
         self.file = file
         try:
             cases = tuple(map(Case.from_document, file.cases))
-            suite = Suite(Definition.model_validate(file.definition), cases)
+            listed = map(Case.from_document, file.reserve.cases if file.reserve else ())
+            reserve = tuple(case for case in listed if case.origin != TRACE)
+            suite = Suite(Definition.model_validate(file.definition), cases, reserve=reserve)
             self.graders = Graders(suite, Bindings.from_document(file.bindings))
             self._versions = _manifest_versions(file, suite)
         except (ValidationError, ValueError, TypeError, KeyError, AttributeError):
@@ -49,8 +55,8 @@ class FiledRun:
         if problem := self._flaw():
             raise baselines_file.damaged(path, problem)
 
-    def save(self, store: Store, folder: Path, anchor: str | None) -> str:
-        """The same file always gives the same run."""
+    def save(self, store: Store, folder: Path, kind: RunKind = "golden", **parts: Any) -> str:
+        """The same file always gives the same run. `parts` are fields of its plan."""
         file = self.file
         # What one branch has accepted must not count for another that shares the store.
         apart = {
@@ -59,13 +65,15 @@ class FiledRun:
             "rule_version",
             *(n for n in _NEWER if not getattr(file, n)),
         }
-        left_out: dict[str, Any] = dict.fromkeys(apart, True) | {"origin": {"user"}}
+        left_out: dict[str, Any] = dict.fromkeys(apart, True) | {"origin": {"user", "commit"}}
+        if file.anchor:
+            left_out["anchor"] = {"reserve": True, "origin": {"commit"}}
         content = digest(file.model_dump(mode="json", exclude=left_out))
         taken = runs.find(store, file.origin.run)
         is_free = taken is None or taken.plan.imported == content
         run = file.origin.run if is_free else f"run-{content[:10]}"
         if not runs.find(store, run):
-            self._add_run(store, run, folder, imported=content, anchor=anchor)
+            self._add_run(store, run, folder, kind, imported=content, **parts)
         if runs.get(store, run).summary is None:
             samples.keep_case_scores(store, run)
             runs.change(store, run, summary=summarise(store, run, graders_of(store, run)))
@@ -89,7 +97,7 @@ class FiledRun:
                 return f'the audit set "{audit.name}" no longer has its hash'
         return None
 
-    def _add_run(self, store: Store, run: str, folder: Path, **origin: Any) -> None:
+    def _add_run(self, store: Store, run: str, folder: Path, kind: RunKind, **origin: Any) -> None:
         file, suite = self.file, self.graders.suite
         erased = versions.redacted(store)  # a case that this store has forgotten stays out
         cases = {case.id: case.version for case in suite.cases if case.version.sha not in erased}
@@ -127,6 +135,10 @@ class FiledRun:
             ),
             planned=len(samples),
             status="finished",
+            kind=kind,
+            **runs.git_columns(
+                Git(file.origin.commit, None, False) if file.origin.commit else None
+            ),
         )
         StoredJudgements(store).put(dict(each for a in answers for each in self._verdicts(a)))
         documents = [*self._versions.values(), suite.version, *cases.values()]
@@ -172,6 +184,7 @@ class ImportedBaseline:
             )
         self._run = FiledRun(path, file)
         self._anchor = FiledRun(path, file.anchor) if file.anchor else None
+        self._reserve = FiledRun(path, file.reserve) if file.reserve else None
         if is_sealed is False:
             raise baselines_file.damaged(path, "its scores or settings no longer have its seal")
         if is_sealed is None:
@@ -201,24 +214,46 @@ class ImportedBaseline:
         rows = [OverruleRow(suite=file.suite, **each.model_dump()) for each in file.overrules]
         reviews.add_overrules(store, rows)
         folder = self._source.env.folder
-        anchor = self._anchor.save(store, folder, None) if self._anchor else None
-        return self._run.save(store, folder, anchor)
+        anchor = self._anchor.save(store, folder) if self._anchor else None
+        reserves = {"pinned": self._reserve.save(store, folder, "reserve")} if self._reserve else {}
+        return self._run.save(store, folder, anchor=anchor, reserves=reserves)
 
 
-def recalibrate_stale(store: Store, plan: Plan, on_progress: OnProgress | None) -> None:
+def recalibrate_stale(
+    store: Store, plan: Plan, budget: Budget, on_progress: OnProgress | None
+) -> None:
     """CI has nobody to do it, and a file outlasts a week's trust."""
     used = Graders(plan.suite, plan.bindings)
     for dimension in plan.suite.definition.dimensions:
         for judge in used.judges(dimension):
             found = roster.trust_in(store, judge.sha, dimension)
             if found.state == "stale" and found.basis:
-                env = plan.source.env
-                judges.register(store, judge.name, judge.spec, judge.sha, env.folder, "suite")
-                calibrate(
-                    store,
-                    judge.name,
-                    found.basis.audit_set,
-                    source=plan.source,
-                    bars=Bars(found.basis.min_spearman, found.basis.min_kappa),
-                    on_progress=on_progress,
-                )
+                _recalibrate(store, plan, judge, found.basis, budget, on_progress)
+
+
+def _recalibrate(
+    store: Store,
+    plan: Plan,
+    judge: BoundJudge,
+    last: Calibration,
+    budget: Budget,
+    on_progress: OnProgress | None,
+) -> None:
+    """Where the cap leaves no room, the judge stays stale, and so the release holds."""
+    env, items = plan.source.env, audit_set.load(store, last.audit_set).sheet.items
+    texts = ((each.input, each.output, each.expected, *each.context) for each in items)
+    cost = estimate_of_verdicts(env, judge.spec, [sum(map(len, each)) for each in texts])
+    if not (cost + estimate(store, plan)).fits(budget):
+        warn("judge_left_stale", judge=judge.name, takes=cost.phrase, cap=budget.cap)
+        return
+    judges.register(store, judge.name, judge.spec, judge.sha, env.folder, "suite")
+    with suppress(CapReached):  # the run's first call then says so, and can be resumed
+        calibrate(
+            store,
+            judge.name,
+            last.audit_set,
+            source=plan.source,
+            bars=Bars(last.min_spearman, last.min_kappa),
+            budget=budget,
+            on_progress=on_progress,
+        )

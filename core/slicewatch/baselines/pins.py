@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import dropwhile
 from pathlib import Path
 
-from slicewatch.baselines import drawing
+from slicewatch.baselines import drawing, reserve
 from slicewatch.baselines.drawing import for_a_pin, is_chosen_by_noise, is_noisy
 from slicewatch.decision.guards import breached_walls
 from slicewatch.decision.tally import MOST_MISSING
@@ -24,7 +24,7 @@ from slicewatch.runs.browse import finished_run, get_run, suite_of
 from slicewatch.runs.plan import Plan, replan
 from slicewatch.runs.runner import close_again, executing, reopen
 from slicewatch.runs.scores import graders_of, scoresheet
-from slicewatch.store import jobs, releases, runs
+from slicewatch.store import jobs, releases, runs, samples
 from slicewatch.store.database import Store
 
 _ONLY_JUST = 0.7
@@ -43,7 +43,12 @@ def anchor_of(store: Store, baseline_run: str) -> str | None:
     row = runs.get(store, baseline_run)
     if row.plan.imported:
         return row.plan.anchor or baseline_run
-    up_to_it = list(dropwhile(lambda pin: pin.run != baseline_run, releases.pins(store, row.suite)))
+    seen = releases.pins(store, row.suite)
+    pins = (
+        seen if any(p.run == baseline_run for p in seen) else releases.every_pin(store, row.suite)
+    )
+    earlier = list(dropwhile(lambda pin: pin.run != baseline_run, pins))
+    up_to_it = [pin for pin in earlier if pin.branch in (None, earlier[0].branch)]
     by_people = (pin.run for pin in up_to_it if pin.release is None)
     return next(by_people, up_to_it[-1].run if up_to_it else None)
 
@@ -53,8 +58,9 @@ def plan_to_deepen(
 ) -> tuple[Plan, int] | None:
     """The plan and depth, or None if the run can only be pinned as it is."""
     row = runs.get(store, _pinnable(store, run).run)
-    was_pinned = any(pin.run == run for pin in releases.pins(store, row.suite))
-    if was_pinned or row.provider == "recorded" or row.plan.imported:
+    was_pinned = any(pin.run == run for pin in releases.every_pin(store, row.suite))
+    lacks_reserve = suite_of(store, run).has_reserve and not reserve.pinned_for(store, run)
+    if was_pinned or row.plan.imported or (row.provider == "recorded" and not lacks_reserve):
         return None
     try:
         plan = replan(store, row, concurrency)
@@ -64,7 +70,8 @@ def plan_to_deepen(
     depth = repeats or for_a_pin(plan)
     if not repeats and is_chosen_by_noise(plan) and plan.repeats >= depth and is_noisy(store, run):
         depth = NOISY_PIN
-    return (plan, depth) if plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth)) else None
+    is_shallow = plan.calls_to_reach(dict.fromkeys(plan.suite.by_id, depth))
+    return (plan, depth) if is_shallow or lacks_reserve else None
 
 
 def carry_out(
@@ -81,7 +88,10 @@ def carry_out(
     try:
         if runs.get(store, run).status != "finished":
             with executing(store, run, plan_of(run), budget, on_progress) as execution:
-                drawing.draw_pin(store, execution, pin, budget)
+                old = drawing.draw_pin(store, execution, pin, budget)
+                if samples.outcome_counts(store, run).keys() & {"passed", "failed"}:
+                    last = old.source if old else None
+                    reserve.draw_for_a_pin(store, run, execution.plan, last, budget, on_progress)
     except RunStopped as stop:
         if runs.get(store, run).plan.settled is None or not jobs.is_cancelled(store):
             raise
@@ -90,19 +100,33 @@ def carry_out(
     releases.pin(store, _pinnable(store, run).suite, run, pin.release)
 
 
-def is_promotable(release: Release) -> bool:
-    cleared = release.verdict == "pass" or release.override is not None
+@reads
+def is_promotable(store: Store, release: Release) -> bool:
+    cleared = release.override is not None or _beats_the_baseline(store, release)
     return cleared and release.layer != "smoke" and release.release is not None
 
 
-def check_promotable(release: Release) -> None:
+def _beats_the_baseline(store: Store, release: Release) -> bool:
+    """Any run passes against one that is as bad."""
+    pinned = releases.pinned_run(store, release.suite)
+    sides = None, release.baseline.run, release.candidate.run
+    return release.verdict == "pass" and pinned in sides
+
+
+def check_promotable(store: Store, release: Release) -> None:
     if release.layer == "smoke":
         raise InputError(
             f"{release.release} ran only the smoke layer, so it can't be a baseline. "
             "Promote a release of the full layer.",
             remedy("gate_full"),
         )
-    if not is_promotable(release):
+    if release.verdict == "pass" and not is_promotable(store, release):
+        raise InputError(
+            f"{release.release} passed against {release.baseline.run}, which is not the baseline. "
+            "Only a pass against the baseline can take its place.",
+            remedy("decide_against_pinned", suite=release.suite, run=release.candidate.run),
+        )
+    if not is_promotable(store, release):
         raise InputError(
             f"{release.release} did not pass. Promote one that did, or override it first.",
             remedy("override", release=release.release),
@@ -115,8 +139,12 @@ def standing_stop(store: Store, run: str) -> Release | None:
     decided = [
         load_release(store, line.id) for line in releases.newest_first(store, candidate_run=run)
     ]
-    stands = decided and decided[0].verdict != "pass" and not any(r.override for r in decided)
-    return decided[0] if stands else None
+    stop = next((each for each in decided if each.verdict != "pass"), None)
+    if stop is None or any(each.override for each in decided):
+        return None
+    since = decided[: decided.index(stop)]
+    cleared = (e.baseline.run == stop.baseline.run or _beats_the_baseline(store, e) for e in since)
+    return None if any(cleared) else stop
 
 
 @reads
@@ -135,10 +163,14 @@ def doubts(store: Store, run: str) -> list[Finding]:
 
 
 def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:
-    if run := releases.pinned_run(store, suite):
+    if run := releases.pinned_run(store, suite, file.parent if file else None):
         return run
+    branches = dict.fromkeys(str(pin.branch) for pin in releases.every_pin(store, suite))
+    elsewhere = listing(branches, 3) if branches else ""
     raise InputError(
-        f'The suite "{suite}" has no baseline.',
+        f'The suite "{suite}" has no baseline'
+        + f" here, only on {elsewhere}" * bool(elsewhere)
+        + ".",
         remedy("pin", suite=str(file or suite), target="TARGET"),
     )
 

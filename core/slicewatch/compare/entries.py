@@ -92,11 +92,9 @@ def cost(store: Store | None, entries: Sequence[Planned], judge: JudgeSpec | Non
 def _stored(store: Store, plan: Plan) -> str | None:
     """A whole run of the same manifest, if nothing can have changed behind that since."""
     spec, wanted = plan.spec, min(plan.repeats_by_case.values())
-    is_fixed = bool(
-        spec.weights or not plan.target.is_live or '"weights":' in plan.versions["model"].body
-    )
-    if not (is_fixed or spec.takes_messages or spec.version or spec.deterministic):
-        return None
+    if plan.target.is_live and (not spec.takes_messages or getattr(spec, "call_tool", None)):
+        return None  # a function, an app or a tool may read anything
+    is_fixed = not plan.target.is_live or '"weights":' in plan.versions["model"].body
 
     def stands_for_it(row: RunRow) -> bool:
         found = row.summary or {}

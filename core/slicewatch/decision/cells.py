@@ -33,6 +33,12 @@ def changed_cases(evidence: Evidence) -> list[CaseChange]:
     return [*of_scores, *(c for each in answered_classes(evidence) for c in each.changes)]
 
 
+def changed_in_reserve(evidence: Evidence) -> list[CaseChange]:
+    if (reserve := evidence.reserve) is None:
+        return []
+    return changed_cases(replace(evidence, now=reserve.look, classes=reserve.classes))
+
+
 def tallies_of(
     evidence: Evidence, name: str, dimension: str
 ) -> tuple[list[CaseTally], list[CaseTally]]:
@@ -52,12 +58,17 @@ def measured_cells(evidence: Evidence) -> list[Cell]:
         cell
         for name in evidence.slices
         for dimension in evidence.now.candidate
-        if (cell := _measure(evidence, name, dimension))
+        if (cell := measure(evidence, name, dimension))
     ]
 
 
-def has_test(cell: Cell) -> bool:
+def has_limit(cell: Cell) -> bool:
     return cell.cases > 0 and (cell.max_drop is not None or cell.max_rise is not None)
+
+
+def has_test(cell: Cell) -> bool:
+    """Nearly all cells with a usual limit lie far inside it, and their test is slow."""
+    return has_limit(cell) and (not cell.has_usual_limit or is_suspect(cell) or has_gained(cell))
 
 
 def is_suspect(cell: Cell) -> bool:
@@ -77,15 +88,18 @@ def _is_past_its_limit(cell: Cell, before: float | None, after: float | None) ->
     if before is None or after is None:
         return False
     if cell.max_rise is not None:
-        return after > before * (1 + cell.max_rise + ROUNDING)
+        harmless = DIMENSIONS[cell.dimension].harmless_rise * cell.has_usual_limit
+        return after > max(before * (1 + cell.max_rise + ROUNDING), before + harmless)
     return cell.max_drop is not None and before - after > cell.max_drop + ROUNDING
 
 
-def _measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
+def measure(evidence: Evidence, name: str, dimension: str) -> Cell | None:
     """None if the dimension concerns no case of the slice."""
     before, after = tallies_of(evidence, name, dimension)
     settings = evidence.settings
-    if not after or not settings.allows_cell(name, dimension):
+    if not after or not (
+        settings.allows_cell(name, dimension) or dimension in evidence.usual_rises
+    ):
         return None
     pairs = list(evidence.now.pairs(dimension, evidence.slices[name]).values())
     baseline = cell_value(dimension, (pair[0] for pair in pairs))
@@ -115,6 +129,7 @@ def is_unmeasured(evidence: Evidence, cell: Cell) -> bool:
     lacks = cell.missing_share == 1 or any(c.missing > c.errors for c in (*before, *after))
     return (
         DIMENSIONS[cell.dimension].needs_limit
+        and not cell.has_usual_limit
         and lacks
         and any(c.errors < c.samples for c in after)
     )
@@ -131,6 +146,12 @@ def design_of(evidence: Evidence, cell: Cell, level: float | None, deepest: int)
     )
     noise = rerun_noise((then.values, now.values) for then, now in pairs)
     return Design(noise, first, (before, after), cell.max_drop or 0.0, level)
+
+
+def noise_of(pairs: Sequence[Pair]) -> float:
+    """The variance that reruns give a case's difference, with the samples that it has."""
+    noise = rerun_noise((then.values, now.values) for then, now in pairs)
+    return noise * sum(1 / depth for depth in _depths(pairs))
 
 
 def with_power(cell: Cell, design: Design) -> Cell:
@@ -161,16 +182,20 @@ def _with_measured_figures(
     then, now = _usage(before), _usage(after)
     # A side that counts only its output would look thrifty beside one that counts both.
     is_partial = cell.dimension == "tokens" and _counted(then) != _counted(now)
+    usual = evidence.usual_rises.get(cell.dimension) if rise is None else None
+    is_unknown = lacks_baseline or (is_partial and before and usual is None)
+    is_tested = usual is not None or (rise is not None and evidence.tested)
     return replace(
         cell,
-        max_rise=rise,
-        missing_share=1.0 if lacks_baseline or (is_partial and before) else max(shares),
+        max_rise=usual or rise,
+        has_usual_limit=usual is not None,
+        missing_share=1.0 if is_unknown else max(shares),
         baseline_usage=then,
         candidate_usage=now,
         undefined=cell.undefined
         or (
             f"{cell.dimension} has no interval, rho or detectable drop"
-            + ("" if rise is not None and evidence.tested else ", and is not tested")
+            + ("" if is_tested else ", and is not tested")
         ),
     )
 
@@ -187,11 +212,12 @@ def _with_score_figures(
         cell,
         interval=paired_interval(differences),
         max_drop=evidence.settings.allowed_drop(cell.slice, dimension),
+        max_unseen_drop=evidence.settings.allowed_unseen_drop(cell.slice, dimension),
         broken=sum(change < 0 for change in changes),
         fixed=sum(change > 0 for change in changes),
         spearman=rho,
         min_spearman=None if DIMENSIONS[dimension].flags_answers else least_rho,
-        undefined=None if evidence.tested else "the threshold rule makes no test",
+        undefined=None if evidence.tested else "no test is made against rerun noise",
     )
     if rho is None:
         return replace(cell, undefined=_also(cell, "rho needs cases that differ, on both sides"))

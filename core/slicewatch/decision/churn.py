@@ -1,9 +1,11 @@
 """The churn that each cell is allowed, measured on the rest of the suite."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from slicewatch.decision.cells import noise_of
 from slicewatch.decision.evidence import Evidence, Pair
 from slicewatch.decision.tally import ROUNDING
 from slicewatch.model.case import ALL
@@ -14,6 +16,8 @@ from slicewatch.stats.churn import Churn, Move, Sums
 #: With fewer repeats, rerun noise is too badly known to be taken out.
 REPEATS = 4
 _FEWEST_OUTSIDE = 100
+#: In standard errors.
+_PLAINLY = 3
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,30 @@ class Allowance:
         sums = self._sums.without(Sums.of(self._moves[c] for c in inside if c in self._moves))
         best = next((rise for rise, case in self._rises if case not in inside), 0.0)
         return sums.churn(outside if inside else len(self._pairs), best, graded=self._is_graded)
+
+    def as_far_as_known(self, cell: Cell) -> Churn:
+        """For a bound. Until it is measured, only what is plainly beyond rerun noise counts."""
+        churn = self.of(cell)
+        if not self.wanted:
+            return churn
+        beyond_noise = math.fsum(self._excesses) / len(self._pairs) if self.has_changed else 0.0
+        return replace(churn, variance=min(churn.variance, beyond_noise))
+
+    @cached_property
+    def has_changed(self) -> bool:
+        """Whether cases moved further than a rerun would move them, or that can't be told."""
+        if self.includes_noise:
+            return bool(self._moves)
+        return math.fsum(self._excesses) > _PLAINLY * math.hypot(*self._excesses)
+
+    @cached_property
+    def _excesses(self) -> list[float]:
+        """Each case's squared change, less what its own repeats make of it in a rerun."""
+        return [
+            (now.mean - then.mean) ** 2 - noise_of([(then, now)])
+            for then, now in self._pairs.values()
+            if len({*then.values, *now.values}) > 1 and len(then.values) + len(now.values) > 2
+        ]
 
     @cached_property
     def overall(self) -> Churn:

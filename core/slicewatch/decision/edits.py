@@ -1,4 +1,4 @@
-"""Gate settings that were loosened."""
+"""The edits to a suite since its pin, and the suite as it would be without them."""
 
 import json
 import math
@@ -10,9 +10,16 @@ from typing import Any
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
 from slicewatch.model.erasure import FORGOTTEN
-from slicewatch.model.gate_settings import FLOORS, LIMITS, GateSettings
+from slicewatch.model.gate_settings import (
+    FLOORS,
+    LIMITS,
+    UNTESTED_REPEATS,
+    USUAL_UNSEEN_DROP,
+    GateSettings,
+    Layer,
+)
 from slicewatch.model.hashing import digest
-from slicewatch.model.phrases import clip, listing
+from slicewatch.model.phrases import clip, count, joined, listing
 from slicewatch.model.release import Acceptance, Edit, EditKind
 from slicewatch.model.scorer import Scorer, Weighted
 from slicewatch.model.spec import flattened
@@ -21,14 +28,25 @@ from slicewatch.scorers.graders import Bindings, Graders
 
 #: A slice, or None for the whole suite, and a setting.
 LimitKey = tuple[str | None, str]
-_STRICTEST_FIRST = {"rule": ("threshold", "test"), "churn": ("block", "hold", "allow")}
-#: These change what a verdict rests on or does, and no limit.
-_LOOSER_WHEN: dict[str, Callable[[Any, Any], bool]] = {
-    "mode": lambda before, after: (before, after) == ("block", "warn"),
-    "allow_uncalibrated": lambda before, after: after and not before,
-    "repeats": lambda before, after: "auto" not in (before, after) and after < before,
-    **dict.fromkeys(["replay_days", "max_traces"], lambda before, after: after < before),
+_STRICTEST_FIRST: dict[str, tuple[object, ...]] = {
+    "rule": ("threshold", "test"),
+    "churn": ("block", "hold", "settle", "allow"),
+    "mode": ("block", "warn"),
+    "usual_limits": (True, False),
+    "allow_uncalibrated": (False, True),
+    "live_tools": (False, True),
 }
+#: Settings of the whole suite, of which less means less evidence.
+_AMOUNTS = ("repeats", "replay_days", "max_traces")
+_OF_THE_SUITE = (
+    "rule",
+    "mode",
+    "usual_limits",
+    "allow_uncalibrated",
+    "live_tools",
+    "seed",
+    *_AMOUNTS,
+)
 _SHOWN_CHARACTERS = 500
 _GONE: tuple[EditKind, ...] = ("removed", "archived", "renamed", "reworded")
 #: The fields of a case that each of the other kinds of edit changes.
@@ -37,6 +55,7 @@ _FIELDS: dict[EditKind, tuple[str, ...]] = {
     "checks": ("scorer", "threshold", "checks"),
     "retagged": ("tags", "variant_of"),
     "unprotected": ("critical", "bucket"),
+    "temperature": ("temperature",),
 }
 
 
@@ -60,20 +79,16 @@ def changed_limits(before: GateSettings, after: GateSettings) -> Iterator[Edit]:
         }
         for setting in (each for each in then if each not in unwritten):
             if then[setting] != now[setting] and (name is None or setting in own):
-                yield _limit_edit("limit", name, setting, then[setting], now[setting])
+                yield _limit_edit(name, setting, then[setting], now[setting])
 
 
 def _loosened(before: GateSettings, after: GateSettings) -> Iterator[Edit]:
-    yield from (
-        each for each in changed_limits(before, after) if _is_looser(each, than=each.before)
-    )
-    for setting, is_looser_now in _LOOSER_WHEN.items():
-        then, now = getattr(before, setting), getattr(after, setting)
-        if is_looser_now(then, now):
-            yield _limit_edit("setting", None, setting, then, now)
+    return (each for each in changed_limits(before, after) if _is_looser(each, than=each.before))
 
 
 def _is_looser(edit: Edit, than: str) -> bool:
+    if edit.subject == "seed":  # any other one is another try
+        return edit.after != than
     return _slack(edit.subject, edit.after) > _slack(edit.subject, than)
 
 
@@ -100,7 +115,8 @@ def _in_force(settings: GateSettings, name: str | None, dimensions: list[str]) -
         },
         "churn": settings.on_churn(name or ""),
         **{each: settings.limit(name or "", each) for each in LIMITS},
-        "rule": settings.rule,
+        "max_unseen_drop": settings.limit(name or "", "max_unseen_drop"),
+        **{each: getattr(settings, each) for each in _OF_THE_SUITE},
     }
 
 
@@ -113,12 +129,16 @@ def _slack(setting: str, written: str) -> float:
     value = json.loads(written)
     if setting in _STRICTEST_FIRST:
         return _STRICTEST_FIRST[setting].index(value)
+    if setting in _AMOUNTS:
+        return -float(UNTESTED_REPEATS if value == "auto" else value)
+    if setting == "max_unseen_drop" and value is None:
+        return USUAL_UNSEEN_DROP
     return math.inf if value is None else -float(value) if setting in FLOORS else float(value)
 
 
-def _limit_edit(kind: EditKind, name: str | None, setting: str, before: Any, after: Any) -> Edit:
+def _limit_edit(name: str | None, setting: str, before: Any, after: Any) -> Edit:
     return Edit(
-        kind=kind,
+        kind="limit",
         subject=setting,
         slice=name,
         before=json.dumps(before),
@@ -154,6 +174,7 @@ def edits_between(pinned: Terms, current: Terms, accepted: Sequence[Acceptance])
         *_loosened(pinned.settings, current.settings),
         *_scorer_edits(pinned.graders, current.graders),
         *_case_edits(pinned.graders, current.graders),
+        *_reserve_edits(pinned.suite, current.suite),
     ]
     forgotten = (
         replace(_edit("removed", case, FORGOTTEN, "", None), accepted_by=name)
@@ -190,6 +211,16 @@ def without_open_edits(
     bindings = now | then if kinds & {"scorer", "checks"} else then | now
     suite = Suite(definition, tuple({case.id: case for case in cases if case}.values()))
     return Terms(Graders(suite, Bindings.from_document(bindings)), settings)
+
+
+def cannot_be_undone(edit: Edit, layer: Layer, *, needs_reserve: bool) -> bool:
+    """Whether it changed what this gate asked, so that no second decision can do without it."""
+    if edit.kind != "limit":
+        return edit.kind == "reserve" and needs_reserve
+    if edit.subject in ("replay_days", "max_traces", "live_tools"):
+        return layer == "replay"
+    is_drawn_by_seed = layer == "replay" or needs_reserve
+    return edit.subject == "repeats" or (edit.subject == "seed" and is_drawn_by_seed)
 
 
 def inputs_of(case: Case) -> tuple[object, ...]:
@@ -266,8 +297,25 @@ def _edits_in_place(then: Case, now: Case, pinned: Graders, current: Graders) ->
         )
     if set(before) != set(after):
         yield _edit("retagged", then.id, listing(before), listing(after), sorted(after))
+    if then.temperature != now.temperature:
+        written = ("none" if c.temperature is None else f"{c.temperature:g}" for c in (then, now))
+        yield _edit("temperature", then.id, next(written), next(written), now.temperature)
     if then.is_protected and not now.is_protected:
         yield _edit("unprotected", then.id, "critical" if then.critical else "replay", "", None)
+
+
+def _reserve_edits(old: Suite, new: Suite) -> Iterator[Edit]:
+    """One edit for all of it. A case that became a golden one is still asked."""
+    now = {case.id: case for case in (*new.reserve, *new.cases)} if old.reserve else {}
+    changed = {
+        case.id: now[case.id].version.sha if case.id in now else None
+        for case in old.reserve
+        if now.get(case.id) != case
+    }
+    lost_traces = old.definition.reserve.traces and not new.definition.reserve.traces
+    parts = [f"{count(len(changed), 'case')} removed or changed ({listing(changed, 3)})"]
+    if said := parts * bool(changed) + ["no traces"] * lost_traces:
+        yield _edit("reserve", "reserve", "as pinned", joined(said), [changed, lost_traces])
 
 
 def _asked(case: Case) -> dict[str, str]:

@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from slicewatch.decision.classes import classes_of
 from slicewatch.decision.tally import CaseTally, Scoresheet, Tallies, mean_usage
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, scored_among
-from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.gate_settings import ANCHOR_STEPS, GateSettings
 from slicewatch.model.judge import JudgeNotice
-from slicewatch.model.release import Side, Usage, UsageChange
+from slicewatch.model.release import CaseChange, ReserveDraw, Side, SpotCheck, Usage, UsageChange
 from slicewatch.model.run import Depth, Measured, SampleKey
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.graders import Graders
@@ -41,6 +41,20 @@ class Look:
             for case in cases
             if case in before and case in after and before[case].values and after[case].values
         }
+
+
+@dataclass(frozen=True)
+class Reserve:
+    #: The cases that both sides can be asked, in the order in which they are drawn.
+    slices: Mapping[str, Sequence[str]]
+    look: Look
+    drawn: Set[str]
+    classes: Mapping[str, str] = field(default_factory=dict)
+    #: The traces that no scorer can score, and what `ReserveDraw` knows of them.
+    unscorable: Set[str] = frozenset()
+    alike: Set[str] = frozenset()
+    differing: Set[str] = frozenset()
+    labels: Sequence[CaseChange] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,11 @@ class Evidence:
     #: Under a label scorer: its dimension, and each case's class.
     label_dimension: str | None = None
     classes: Mapping[str, str] = field(default_factory=dict)
+    #: The rise that a measured dimension is allowed where no setting limits it.
+    usual_rises: Mapping[str, float] = field(default_factory=dict)
+    #: None unless the gate has opened it.
+    reserve: Reserve | None = None
+    spot_checks: Sequence[SpotCheck] = ()
 
     @cached_property
     def scored(self) -> list[str]:
@@ -124,8 +143,9 @@ def gather(
     settings: GateSettings,
     doubted: Sequence[JudgeNotice],
     anchor: Scored | None = None,
+    steps: int = 1,
 ) -> Evidence:
-    """Only the candidate's cases count."""
+    """Only the candidate's cases count. The usual limits are those of so many `steps`."""
     graders, earlier = candidate.sheet.graders, baseline.asked
     tested = settings.rule == "test" and not (baseline.deterministic and candidate.deterministic)
     have = Counter(row.case_id for row in candidate.sheet.rows)
@@ -137,8 +157,9 @@ def gather(
         for name, members in graders.suite.slices.items()
         if (inside := [case for case in members if case in drawn])
     }
+    usual = _usually_limited(settings, baseline.tallies[0], candidate.tallies[0])
     now, first = (
-        Look(before, _with_limited_measures(after, slices, settings), _drawn(have, depth))
+        Look(before, _with_limited_measures(after, slices, settings, usual), _drawn(have, depth))
         for before, after, depth in zip(
             baseline.tallies, candidate.tallies, candidate.depths, strict=True
         )
@@ -163,13 +184,58 @@ def gather(
         protected={case.id for case in graders.suite.cases if case.is_protected} & drawn,
         empty=_empty_answers(baseline, candidate),
         auto=tested and any(each.side.auto for each in (baseline, candidate)),
-        anchor=gather(anchor, candidate, settings.from_the_anchor(limited), doubted)
+        anchor=gather(
+            anchor, candidate, settings.from_the_anchor(limited), doubted, None, ANCHOR_STEPS
+        )
         if anchor
         else None,
         other_user=len(users := {baseline.side.user, candidate.side.user}) > 1 and "" not in users,
         label_dimension=graders.suite.label_dimension,
         classes={case: own for case, own in classes_of(graders.suite).items() if case in counted},
+        usual_rises={name: steps * (DIMENSIONS[name].usual_rise or 0) for name in usual},
     )
+
+
+def reserve_of(
+    baseline: Scored, candidate: Scored, draw: ReserveDraw, doubted: Sequence[JudgeNotice]
+) -> Reserve:
+    """A score by a judge who may not decide is as good as missing."""
+    graders = candidate.sheet.graders
+    suite, paired = graders.suite, paired_cases(graders.suite, baseline.asked)
+    after = dict(candidate.tallies[0])
+    for dimension, cases in _cases_judged_by(graders, doubted).items():
+        after[dimension] = {
+            case: replace(tally, values=[]) if case in cases else tally
+            for case, tally in after.get(dimension, {}).items()
+        }
+    return Reserve(
+        slices={
+            name: [c for c in own if c in paired] for name, own in suite.counted_slices.items()
+        },
+        look=Look(baseline.tallies[0], after),
+        drawn=draw.baseline.depth.deeper.keys() & draw.candidate.depth.deeper.keys(),
+        classes=classes_of(suite),
+        unscorable={case.id for case in suite.cases if case.needs_label},
+        alike=set(draw.alike),
+        differing=set(draw.differing),
+        labels=draw.labels,
+    )
+
+
+def _usually_limited(settings: GateSettings, before: Tallies, after: Tallies) -> list[str]:
+    """Latency; and cost where both sides have one, else tokens. What is not known has no limit."""
+
+    def known(name: str) -> list[list[CaseTally]]:
+        return [[c for c in side.get(name, {}).values() if c.values] for side in (before, after)]
+
+    if not settings.usual_limits:
+        return []
+    costs, tokens = known("cost"), known("tokens")
+    is_priced = all(costs) and any(any(case.values) for side in costs for case in side)
+    # A side that counts only its output would look thrifty beside one that counts both.
+    counted = [{each is None for each in side[0].usage[:2]} for side in tokens if side]
+    spending = ["cost"] if is_priced else ["tokens"] * (all(tokens) and counted[0] == counted[1])
+    return ["latency"] * all(known("latency")) + spending
 
 
 def _drawn(have: Mapping[str, int], depth: Depth) -> dict[str, tuple[int, int]]:
@@ -192,7 +258,10 @@ def _empty_answers(
 
 
 def _with_limited_measures(
-    tallies: Tallies, slices: Mapping[str, Sequence[str]], settings: GateSettings
+    tallies: Tallies,
+    slices: Mapping[str, Sequence[str]],
+    settings: GateSettings,
+    usual: Sequence[str],
 ) -> Tallies:
     """A limit must not pass just because the candidate recorded no such figure."""
     limited = [n for n in MEASURED_DIMENSIONS if any(settings.has_limit(s, n) for s in slices)]
@@ -201,7 +270,9 @@ def _with_limited_measures(
         for name in limited
         if name not in tallies
     }
-    kept = (name for name in tallies if name in limited or not DIMENSIONS[name].needs_limit)
+    kept = (
+        name for name in tallies if name in (*limited, *usual) or not DIMENSIONS[name].needs_limit
+    )
     return {name: tallies[name] for name in kept} | unmeasured
 
 

@@ -2,12 +2,22 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from statistics import fmean
 
-from slicewatch.decision.tally import MOST_MISSING, ROUNDING, SIGNIFICANCE, CaseTally, Tallies
+from slicewatch.decision.guards import breaches
+from slicewatch.decision.tally import (
+    MOST_MISSING,
+    ROUNDING,
+    SIGNIFICANCE,
+    CaseTally,
+    Tallies,
+    cell_value,
+)
+from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import scored_among
 from slicewatch.model.gate_settings import GateSettings, Verdict
-from slicewatch.model.release import DriftKind, Gap
+from slicewatch.model.release import DriftKind, Gap, Selection
 from slicewatch.model.suite import Suite
 from slicewatch.stats.estimates import difference_interval, difference_test, mean
 from slicewatch.stats.permutation import holm
@@ -58,11 +68,36 @@ def judge_gaps(
     ]
 
 
-def verdict_on(gaps: Sequence[Gap], backfill: Collection[str]) -> Verdict:
+def with_walls(
+    gaps: Sequence[Gap], replay: Scores, settings: GateSettings, untrusted: Collection[str]
+) -> list[Gap]:
+    """A wall needs no golden case to compare with, and no test."""
+    found = {(gap.slice, gap.dimension): gap for gap in gaps}
+    for name, dimension in product(replay.suite.slices, replay.tallies):
+        traces, wall = replay.of(name, dimension).values(), settings.wall(name, dimension)
+        value = cell_value(dimension, traces)
+        is_counted = name == ALL or len(traces) >= FEWEST_TRACES
+        if is_counted and dimension not in untrusted and breaches(dimension, value, wall):
+            alone = Gap(
+                slice=name,
+                dimension=dimension,
+                cases=0,
+                traces=len(traces),
+                offline=None,
+                replay=value,
+                gap=None,
+            )
+            gap = found.get((name, dimension), alone)
+            found[name, dimension] = replace(gap, status="regressed", cause="wall", wall=wall)
+    return list(found.values())
+
+
+def verdict_on(gaps: Sequence[Gap], backfill: Collection[str], selection: Selection) -> Verdict:
     statuses = {gap.status for gap in gaps}
     if "regressed" in statuses:
         return "block"
-    return "hold" if backfill or "inconclusive" in statuses or "ok" not in statuses else "pass"
+    is_in_doubt = "inconclusive" in statuses or "ok" not in statuses
+    return "hold" if backfill or is_in_doubt or selection.skips_the_prompt else "pass"
 
 
 def _measure(

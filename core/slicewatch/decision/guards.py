@@ -131,17 +131,37 @@ def _stop(evidence: Evidence, case: str, dimension: str, deepest: int) -> Protec
         could_fail = (
             case in evidence.must_pass and after.missing > 0 and 2 * sum(after.values) < due
         )
+    awaits_redraw = evidence.redrawable[1] and look.drawn[case][1] < deepest
+    has_fallen = passed_before and now is not None and now < (then or 0) - ROUNDING
     state: ProtectedState
     if passed_before and now is not None and now < 0.5:
-        awaits_redraw = evidence.redrawable[1] and look.drawn[case][1] < deepest
         state = "unconfirmed" if awaits_redraw else "broken"
     elif (due and now is None) or could_fail:
         state = "unanswered"
     elif now is not None and now < 0.5 and 2 * (before.passed + before.missing) > before.samples:
         state = "uncompared"  # the scores that the baseline lacks may have been passes
+    elif has_fallen and not awaits_redraw and _is_proven_fall(evidence, dimension, before, after):
+        state = "broken"
+    elif has_fallen and (
+        awaits_redraw or (evidence.tested and then == 1 and after.drawn < deepest)
+    ):
+        state = "unconfirmed"
     else:
         return None
     return ProtectedCase(case=case, dimension=dimension, state=state, baseline=then, candidate=now)
+
+
+def _is_proven_fall(evidence: Evidence, dimension: str, *sides: CaseTally) -> bool:
+    """The level is shared among the protected cases that ever fail, as only they can alarm."""
+    then, now = ([1.0] * each.passed + [0.0] * (len(each.values) - each.passed) for each in sides)
+    look = evidence.now
+    failing = {
+        case
+        for side in (look.baseline, look.candidate)
+        for case in evidence.protected
+        if (tally := side.get(dimension, {}).get(case)) and tally.passed < len(tally.values)
+    }
+    return within_case_test([(then, now)]).worse * len(failing) <= SIGNIFICANCE
 
 
 def _pass_share(tally: CaseTally) -> float | None:

@@ -15,8 +15,10 @@ from slicewatch.decision.classes import share_taken_for
 from slicewatch.decision.evidence import Evidence, Pair
 from slicewatch.decision.tally import CaseTally, is_change
 from slicewatch.model.dimensions import PRECISION
+from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.release import CaseChange, Cell
 from slicewatch.model.suite import slice_of_class
+from slicewatch.stats.loss import Loss
 from slicewatch.stats.permutation import Tails, within_case_test
 
 
@@ -32,7 +34,7 @@ class Answered:
     def slice(self) -> str:
         return slice_of_class(self.name)
 
-    def cell(self, max_drop: float) -> Cell:
+    def cell(self, settings: GateSettings) -> Cell:
         baseline, candidate = (_ratio(*self._weights[side]) for side in (0, 1))
         is_defined = baseline is not None and candidate is not None
         return Cell(
@@ -42,7 +44,8 @@ class Answered:
             baseline=baseline,
             candidate=candidate,
             delta=None if baseline is None or candidate is None else candidate - baseline,
-            max_drop=max_drop,
+            max_drop=settings.allowed_drop(self.slice, PRECISION),
+            max_unseen_drop=settings.allowed_unseen_drop(self.slice, PRECISION),
             broken=sum(each.broken for each in self.changes),
             fixed=sum(not each.broken for each in self.changes),
             repeats=min(pair[1].drawn for _, pair in self.cases.values()),
@@ -73,6 +76,12 @@ class Answered:
     def swap_test(self) -> Tails:
         """Swaps whole cases, as between two systems that are as good but err elsewhere."""
         return within_case_test(([fmean(then)], [fmean(now)]) for then, now in self._scores())
+
+    def loss(self, delta: float) -> Loss:
+        """The scores' differences add up to `delta` times the cases that were taken for it."""
+        taken = fmean(answered for _, answered in self._weights)
+        squares = sum((fmean(now) - fmean(then)) ** 2 for then, now in self._scores())
+        return Loss(-delta, taken, squares / taken)
 
     @cached_property
     def _weights(self) -> list[tuple[float, float]]:

@@ -143,7 +143,9 @@ class Doubling(Schedule):
         reached = least_drawn(self.evidence, cell)
         if reached >= SETTLING_DEPTH or cell.missing_share > _OUTAGE:
             return False
-        has_limit = cell.max_rise is not None or cell.wall is not None
+        has_limit = (
+            cell.max_rise is not None and not cell.has_usual_limit
+        ) or cell.wall is not None
         if DIMENSIONS[cell.dimension].reduce == "p95" and has_limit:
             samples = len(self.evidence.slices[cell.slice]) * reached
             if samples < _SAMPLES_FOR_A_P95:

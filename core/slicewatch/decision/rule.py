@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from slicewatch.decision import guards, redraws, smoke
-from slicewatch.decision.cells import is_suspect, is_unmeasured, lacks_too_much
+from slicewatch.decision import guards, redraws, reserve, smoke, spot_checks
+from slicewatch.decision.cells import has_limit, is_suspect, is_unmeasured, lacks_too_much
 from slicewatch.decision.churn import Allowance, allowances
 from slicewatch.decision.evidence import Evidence
-from slicewatch.decision.facts import Facts, beside_the_worst_case, cell_facts, worst_case
+from slicewatch.decision.facts import Facts, cell_facts
 from slicewatch.decision.redraws import Depths
+from slicewatch.decision.worst_case import beside_the_worst_case, worst_case
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
 from slicewatch.model.gate_settings import Layer, Verdict
@@ -26,10 +27,12 @@ from slicewatch.model.release import (
     ProtectedCase,
     Replay,
     Silence,
+    SpotCheck,
     Unedited,
 )
 
-NUMBER = 2
+NUMBER = 3
+_FEWEST_AT_ONCE = 3
 
 
 class CellCheck(NamedTuple):
@@ -64,10 +67,15 @@ CELL_CHECKS = (
     CellCheck("inconclusive", "churn", lambda f: f.cell.within_churn and not f.allows_churn),
     CellCheck("inconclusive", "lost", lambda f: f.could_hide_a_loss),
     CellCheck("inconclusive", "blind", lambda f: f.is_blind, may_redraw=False),
+    CellCheck("inconclusive", "undrawn", lambda f: bool(f.to_draw) and is_suspect(f.cell)),
+    CellCheck("inconclusive", "unsettled", lambda f: f.is_unsettled),
+    CellCheck("ok", "too_small", lambda f: f.could_be_large),
     CellCheck("ok", "churn", lambda f: f.cell.within_churn),
     CellCheck("ok", "underpowered", lambda f: is_suspect(f.cell)),
     CellCheck("improved", "gain", lambda f: f.has_proven_gain),
 )
+#: The causes that more cases could change.
+_OPEN = (None, "unproven", "churn", "lost", "unsettled", "too_small", "underpowered", "gain")
 
 
 class ReleaseCheck(NamedTuple):
@@ -83,6 +91,7 @@ RELEASE_CHECKS = (
     ReleaseCheck("block", "regressed", lambda o: o.cells_that_are("regressed")),
     ReleaseCheck("block", "protected_broke", lambda o: o.protected_cases(broken=True)),
     ReleaseCheck("block", "new_cases_fail", lambda o: o.failing_new),
+    ReleaseCheck("block", "people_see_a_fall", lambda o: o.fallen_by_people),
     ReleaseCheck("block", "replay", lambda o: o.replay_that_would("block"), is_offline=False),
     ReleaseCheck("hold", "edits", lambda o: o.hidden_by_edits, is_offline=False),
     ReleaseCheck("hold", "inconclusive", lambda o: o.cells_that_are("inconclusive")),
@@ -91,16 +100,21 @@ RELEASE_CHECKS = (
     ReleaseCheck("hold", "creep", lambda o: o.creep),
     ReleaseCheck("hold", "nothing_scored", lambda o: o.scores_nothing),
     ReleaseCheck("hold", "no_pair", lambda o: not any(cell.cases for cell in o.cells)),
+    ReleaseCheck("hold", "spot_check", lambda o: o.spot_checks_due),
     ReleaseCheck("hold", "replay", lambda o: o.replay_that_would("hold"), is_offline=False),
 )
 
 
 def decide(evidence: Evidence, layer: Layer) -> "Outcome":
     """On the golden set. The gate adds the replay, and the decision without the edits."""
-    cells, failed_smoke = _cells_of_layer(evidence, layer)
+    judged, failed_smoke = _judged_in(evidence, layer)
     return Outcome(
         evidence=evidence,
-        cells=cells,
+        cells=list(map(_with_power, judged)),
+        needs_reserve=any(each.needs_reserve for each in judged),
+        to_draw=[(each.cell.slice, each.facts.to_draw) for each in draws_from_reserve(judged)],
+        to_label=_to_label(judged),
+        spot_checks=spot_checks.judged(evidence),
         failed_smoke=failed_smoke,
         failing_new=guards.failing_new_cases(evidence),
         protected=guards.stopping_cases(evidence, redraws.schedule_of(evidence).depths[-1]),
@@ -128,6 +142,13 @@ class Outcome:
     silences: Sequence[Silence]
     #: The cells that fell too far from the anchor.
     creep: Sequence[Cell]
+    #: Whether the golden cases left some cell in doubt.
+    needs_reserve: bool
+    #: The slices that the gate should draw on next, each with its cases.
+    to_draw: list[tuple[str, Sequence[str]]]
+    #: By dimension, the reserve's traces that people must label to end a hold.
+    to_label: dict[str, list[str]]
+    spot_checks: Sequence[SpotCheck]
     replay: Replay | None = None
     unedited: Unedited | None = None
 
@@ -155,6 +176,19 @@ class Outcome:
         return [self.replay] if self.replay and self.replay.verdict == verdict else []
 
     @property
+    def fallen_by_people(self) -> list[SpotCheck]:
+        return [each for each in self.spot_checks if each.state == "fell"]
+
+    @property
+    def spot_checks_due(self) -> list[SpotCheck]:
+        return [each for each in self.spot_checks if spot_checks.is_due(self.evidence, each)]
+
+    @property
+    def largest_unseen_drop(self) -> float | None:
+        bounds = [c.loss_bound for c in self.cells if c.status in ("ok", "improved")]
+        return max((max(0.0, each) for each in bounds if each is not None), default=None)
+
+    @property
     def scores_nothing(self) -> bool:
         has_scores = any(c.cases or c.dimension not in MEASURED_DIMENSIONS for c in self.cells)
         return not (self.evidence.scored and has_scores)
@@ -175,6 +209,8 @@ class Judged(NamedTuple):
     cell: Cell
     wanted: Depths
     facts: Facts
+    #: Whether its golden cases left it in doubt, after all their redraws.
+    needs_reserve: bool = False
 
 
 def examine(evidence: Evidence) -> list[Judged]:
@@ -186,13 +222,13 @@ def examine(evidence: Evidence) -> list[Judged]:
         feared = (each.cell for each in _compared(worst, churn))
         found = beside_the_worst_case(evidence, found, worst, feared)
     seen = (replace(f, is_blind=f.cell.dimension in blind and f.cell.cases > 0) for f in found)
-    return [_judged(each, CELL_CHECKS) for each in seen]
+    return [_with_reserve(_judged(each, CELL_CHECKS)) for each in seen]
 
 
 def against_anchor(evidence: Evidence, layer: Layer) -> list[Judged]:
     if (anchor := evidence.anchor) is None or layer == "smoke" or anchor.other_user:
         return []
-    return [e for e in _compared(anchor, allowances(anchor)) if e.cell.max_drop is not None]
+    return [e for e in _compared(anchor, allowances(anchor)) if has_limit(e.cell)]
 
 
 def redraws_of_cases(evidence: Evidence, judged: Sequence[Judged]) -> Depths:
@@ -200,6 +236,14 @@ def redraws_of_cases(evidence: Evidence, judged: Sequence[Judged]) -> Depths:
     if any(each.cell.cause in ("drop", "rise") and not each.wanted for each in judged):
         return {}
     return redraws.of_protected_cases(evidence)
+
+
+def draws_from_reserve(judged: Sequence[Judged]) -> list[Judged]:
+    """The worst third of the cells that want more, since a proven fall spares the others."""
+    if any(each.cell.status == "regressed" for each in judged):
+        return []
+    wanting = sorted((e for e in judged if e.facts.to_draw), key=lambda e: e.cell.delta or 0)
+    return wanting[: max(_FEWEST_AT_ONCE, len(wanting) // 3)]
 
 
 def _judged(facts: Facts, checks: Iterable[CellCheck]) -> Judged:
@@ -211,24 +255,37 @@ def _judged(facts: Facts, checks: Iterable[CellCheck]) -> Judged:
     return Judged(cell, facts.redraw(cell) if check.may_redraw else {}, facts)
 
 
+def _with_reserve(judged: Judged) -> Judged:
+    if judged.wanted or judged.cell.cause not in _OPEN or not reserve.is_in_play(judged.facts):
+        return judged
+    return _judged(reserve.drawn_on(judged.facts), CELL_CHECKS)._replace(needs_reserve=True)
+
+
+def _with_power(judged: Judged) -> Cell:
+    return reserve.with_cases_to_settle(judged.facts, judged.facts.with_power(judged.cell))
+
+
+def _to_label(judged: Sequence[Judged]) -> dict[str, list[str]]:
+    found: dict[str, dict[str, None]] = {}
+    for each in (each for each in judged if each.facts.to_label):
+        found.setdefault(each.cell.dimension, {}).update(dict.fromkeys(each.facts.to_label))
+    return {dimension: list(cases) for dimension, cases in found.items()}
+
+
 def _compared(evidence: Evidence, churn: Mapping[str, Allowance]) -> list[Judged]:
     checks = [each for each in CELL_CHECKS if each.in_any_comparison]
     return [_judged(each, checks) for each in cell_facts(evidence, churn)]
 
 
-def _cells_of_layer(evidence: Evidence, layer: Layer) -> tuple[list[Cell], bool]:
+def _judged_in(evidence: Evidence, layer: Layer) -> tuple[list[Judged], bool]:
     """Also whether smoke failed."""
-
-    def cells(of: Evidence) -> list[Cell]:
-        return [each.facts.with_power(each.cell) for each in examine(of)]
-
     if layer != "smoke":
-        return cells(evidence), False
-    totals = cells(smoke.narrowed(evidence))
-    if not smoke.has_failed(evidence, totals):
+        return examine(evidence), False
+    totals = examine(smoke.narrowed(evidence))
+    if not smoke.has_failed(evidence, [each.cell for each in totals]):
         return totals, False
     # It has failed already, and the slices show where.
-    return [*totals, *(cell for cell in cells(evidence) if cell.slice != ALL)], True
+    return [*totals, *(each for each in examine(evidence) if each.cell.slice != ALL)], True
 
 
 def _creeps(judged: Judged) -> bool:
@@ -236,7 +293,7 @@ def _creeps(judged: Judged) -> bool:
     cell = judged.cell
     if cell.cause == "unproven":
         return bool(judged.wanted) and is_suspect(cell)
-    return cell.cause in ("drop", "churn") and cell.status != "ok"
+    return cell.cause in ("drop", "rise", "rank", "churn") and cell.status != "ok"
 
 
 def _all_found(outcome: Outcome) -> set[tuple[object, ...]]:
@@ -251,6 +308,8 @@ def _all_found(outcome: Outcome) -> set[tuple[object, ...]]:
                 case Cell():
                     cause = None if check.code == "creep" else each.cause
                     found.add((check.code, each.slice, each.dimension, cause))
+                case SpotCheck():
+                    found.add((check.code, each.dimension))
                 case ProtectedCase():
                     found.add((each.case, each.dimension, each.state))
                 case _:

@@ -50,7 +50,8 @@ def narrowed(evidence: Evidence) -> Evidence:
         churn=usual.on_churn(ALL),
         **{wall: usual.limit(ALL, wall) for wall in walls if wall},
     )
-    return replace(evidence, slices={ALL: evidence.slices[ALL]}, settings=settings)
+    total = {ALL: evidence.slices[ALL]}
+    return replace(evidence, slices=total, settings=settings, usual_rises={})
 
 
 def has_failed(evidence: Evidence, cells: Sequence[Cell]) -> bool:

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from slicewatch._util.package import DATA
+from slicewatch.model import limits
 from slicewatch.model.run import Git
 
 _SECONDS = 10
@@ -18,6 +20,8 @@ _BRANCH_VARIABLES = (
 
 def state_of(folder: Path) -> Git | None:
     """None without git, a repository or a commit, and for a folder that git ignores."""
+    if folder.is_relative_to(DATA):  # the demo may lie in our own repository
+        return None
     if not any((each / ".git").exists() for each in (folder.resolve(), *folder.resolve().parents)):
         return None
     if _ask(folder, "check-ignore", "."):
@@ -32,6 +36,23 @@ def state_of(folder: Path) -> Git | None:
         branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), None)
     dirty = any(not line.startswith("# ") for line in lines)
     return Git(head["branch.oid"], branch, dirty, _is_main_line(folder, branch))
+
+
+def side_branch(folder: Path) -> str | None:
+    """None on the main line, and outside a repository. A detached head goes by its commit."""
+    git = state_of(folder)
+    return git.branch or git.commit if git and not git.main_line else None
+
+
+def changed_files(folder: Path, then: Git, now: Git) -> tuple[str, ...] | None:
+    """None unless they are known to differ. Empty if this clone lacks a commit."""
+    if then.commit == now.commit and (then.dirty or not now.dirty):
+        return None
+    commits = [then.commit] if now.dirty else [then.commit, now.commit]
+    listed = _ask(folder, "diff", "--name-only", "-z", "--no-renames", *commits, "--")
+    if listed is None:
+        return ()
+    return tuple(filter(None, listed.split("\0")))[: limits.CHANGED_FILES] or None
 
 
 def _is_main_line(folder: Path, branch: str | None) -> bool:

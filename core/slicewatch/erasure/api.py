@@ -195,10 +195,11 @@ def _suite_of(ctx: Context, kind: str, name: str) -> str | None:
 
 
 def _pins(ctx: Context) -> Iterator[str]:
-    """Each suite's baseline and anchor, and every baseline that came from a file."""
+    """Each branch's baseline with its anchor and reserve, and all that came from a file."""
     for name in suites.names(ctx):
-        if pinned := releases.pinned_run(ctx, name):
-            yield from filter(None, [pinned, anchor_of(ctx, pinned)])
+        for run in {pin.branch: pin.run for pin in releases.every_pin(ctx, name)[::-1]}.values():
+            reserve = runs.get(ctx, run).plan.reserves.get("pinned")
+            yield from filter(None, [run, anchor_of(ctx, run), reserve])
     yield from runs.imported(ctx)
 
 

@@ -32,6 +32,7 @@ _OPENINGS = ("", "", "", "Hi! ", "Hello, ", "Ciao, ")
 DEFAULT_STORE = str(DEFAULT_PATH.with_name("demo.db"))
 SUITE = DATA / "demo" / "suite.yaml"
 AGENT = DATA / "demo" / "agent.yaml"
+SWAP = DATA / "demo" / "quotes.yaml"
 _LABELLED, _TO_TRY = "v1-answers", "try-labelling"
 _QUESTION = "Does the answer give the customer the expected fact?\n\n1: yes. 0: no."
 TOUR = """
@@ -39,7 +40,8 @@ In the dashboard:
   Releases   shows this verdict. "Explain the change" finds the input that caused it.
   Failures   shows the pattern that the broken cases share.
   Compare    ranks three versions of the bot, slice by slice.
-  Overview   also has support-orders, an agent that says the same but forgets a refund.
+  Overview   also has support-orders, an agent that says the same but forgets a refund,
+             and support-quotes, a swap of models whose doubtful slice the reserve settled.
 """
 _GATED_ON_DAYS = (4, 10, 16, 21, 26)
 
@@ -107,6 +109,8 @@ def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
             workspace.gate(SUITE, target="v1", layer="replay", repeats=1)
     with clock.set_back(timedelta(DAYS - _GATED_ON_DAYS[-1])):
         workspace.compare(SUITE, targets=["v1", "v2", "v3"], repeats=1)
+        workspace.pin_baseline(SWAP, target="current")
+        workspace.gate(SWAP, target="cheaper")
         workspace.pin_baseline(AGENT, target="v1")
         workspace.gate(AGENT, target="v2")
         incidents.record(

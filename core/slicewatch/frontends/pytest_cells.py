@@ -51,11 +51,13 @@ def pytest_make_collect_report(
 class Gate(pytest.Collector):
     def collect(self) -> Iterator["CellTest"]:
         try:
-            cells = gate.api.cells_of(self._workspace._context, self.name, self._option("target"))
+            self.cells = gate.api.cells_of(
+                self._workspace._context, self.name, self._option("target")
+            )
         except SlicewatchError as error:
             raise self.CollectError(explained(error)) from None
         named = self.config.stash[_NAMED]
-        for name, dimension in cells:
+        for name, dimension in self.cells:
             test = CellTest.from_parent(self, name=f"{dimension}[{name}]")
             test.gate, test.cell = self, (name, dimension)
             test.add_marker("slicewatch")
@@ -106,10 +108,11 @@ class CellTest(pytest.Item):
         if isinstance(release, SlicewatchError):
             pytest.fail(str(release), pytrace=False)
         cell = next((c for c in release.cells if (c.slice, c.dimension) == self.cell), None)
-        # A stop whose cause lies in no cell, such as a replay gap, falls to the first test.
-        in_a_cell = any(each.status in _STOPS for each in release.cells)
-        first = next(t for t in self.session.items if t.parent is self.gate)
-        carries_verdict = self is first and release.verdict != "pass" and not in_a_cell
+        # A stop that no cell's test shows, such as a replay gap, falls to the first test.
+        tests = [t for t in self.session.items if isinstance(t, CellTest) and t.gate is self.gate]
+        stopping = {(c.slice, c.dimension) for c in release.cells if c.status in _STOPS}
+        in_a_cell = not stopping.isdisjoint(self.gate.cells)
+        carries_verdict = self is tests[0] and release.verdict != "pass" and not in_a_cell
         if carries_verdict or (cell and cell.status in _STOPS):
             said = explain(cell) if cell and not carries_verdict else release.headline
             message = "\n".join([f"{said} ({release.release})", *release.reasons])

@@ -257,12 +257,14 @@ class Workspace:
         max_calls: int | None = None,
         reuse: bool | None = None,
         max_traces: int | None = None,
+        reserve: str | None = None,
     ) -> Release:
         """Decides on a fresh run of `target`, or on the finished `run`, and records the release.
 
         `baseline` is a target, a run or a baseline file. By default it is the pinned baseline.
         `reuse` says whether a model's answers may be taken over from an earlier gate.
         `max_traces` caps the replay layer, which then takes a stratified sample.
+        `reserve` takes "traces" or "drafts" into the reserve. With `run`, only they are asked.
         """
         self._check_one(named := self._named(suite), target, run)
         options = RunOptions(
@@ -274,9 +276,14 @@ class Workspace:
             max_traces=max_traces,
         )
         ctx = self._context
-        if run is not None:
+        if run is None:
+            job = gate.api.gate(ctx, named, str(target), baseline, layer, options, taken=reserve)
+        elif reserve is None:
             return gate.api.decide_on_run(ctx, named, run, baseline, layer, options)
-        job = gate.api.gate(ctx, named, str(target), baseline, layer, options)
+        elif baseline is None:
+            job = gate.api.settle(ctx, named, run, reserve, options)
+        else:
+            raise InputError("A run is settled against its last baseline. Leave the baseline out.")
         release: Release = jobs.api.result_of(ctx, job)
         return release
 

@@ -1,12 +1,13 @@
 """Gating a candidate, and what people do about its release: decide again, accept, explain."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from slicewatch._util.bulk import collecting_rarely
-from slicewatch.baselines import pins
+from slicewatch.baselines import pins, reserve
 from slicewatch.baselines.drawing import for_a_gate
 from slicewatch.baselines.importing import ImportedBaseline, recalibrate_stale
 from slicewatch.context import Context, Place, SuiteName, creates
@@ -21,11 +22,11 @@ from slicewatch.jobs import lifecycle
 from slicewatch.jobs.api import start, start_stored
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.actor import reads, writes
-from slicewatch.model.budget import AS_USUAL, RunOptions
+from slicewatch.model.budget import AS_USUAL, Budget, RunOptions
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION, in_order
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import SYSTEM_PARTS, manifest_of
-from slicewatch.model.job import ExplainJob, GateJob
+from slicewatch.model.job import ExplainJob, GateJob, ReserveSource
 from slicewatch.model.phrases import suggest
 from slicewatch.model.release import Release, ReviewKind
 from slicewatch.model.suite import slice_of_class
@@ -34,9 +35,9 @@ from slicewatch.releases.reviews import load_release
 from slicewatch.runs.api import planned, plans_for, start_run
 from slicewatch.runs.browse import finished_run
 from slicewatch.runs.estimate import Estimate
-from slicewatch.runs.plan import Plan, SuiteSource, create_run, plan_run
+from slicewatch.runs.plan import Plan, SuiteSource, create_run, plan_run, replan
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import jobs, runs
+from slicewatch.store import jobs, releases, runs
 from slicewatch.suites.sources import present_settings
 from slicewatch.targets.recorded import RecordedTarget
 
@@ -52,16 +53,22 @@ def gate(
     options: RunOptions = AS_USUAL,
     *,
     prompt: str | None = None,
+    taken: str | None = None,
 ) -> str:
-    """`baseline` is a target, a run or a baseline file. By default it is the pinned one."""
+    """`baseline` is a target, a run or a baseline file. By default it is the pinned one.
+
+    `taken` is "traces" or "drafts", which this gate then has in its reserve too.
+    """
     last = layers.checked_layer(layer)
     candidate = planned(ctx, suite, target, options, prompt=prompt)
     budget = ctx.budget(candidate.suite.definition.gate, options)
     named = baseline_named(ctx, candidate.source, baseline, options)
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
-    candidate = for_a_gate(ctx, candidate, before if isinstance(before, str) else None)
+    finished = before if isinstance(before, str) else None
+    candidate = for_a_gate(ctx, candidate, finished)
     sides = [for_a_gate(ctx, before, None), candidate] if isinstance(before, Plan) else [candidate]
-    layers.check(ctx, sides, last, budget, options.max_traces)
+    source = _checked_source(ctx, candidate, taken) if taken else None
+    layers.check(ctx, sides, finished, last, budget, options.max_traces)
     plans = {create_run(ctx, side): side for side in sides[:-1]}
     job = partial(
         GateJob,
@@ -71,6 +78,7 @@ def gate(
         reuse=options.reuse,
         max_traces=options.max_traces,
         named=_as_typed(suite, baseline),
+        taken=source,
         **budget.caps,
     )
     run = create_run(ctx, candidate, job=job)
@@ -122,6 +130,71 @@ def score_again(ctx: Context, release: str) -> str:
     if cost_of_scoring_again(ctx, old) is None:
         raise InputError("The scorers are the same, or the target has changed too. Gate it anew.")
     plan = for_a_gate(ctx, planned(ctx, old.suite, old.candidate.target), old.baseline.run)
+    return _gate_again(ctx, old, plan, plan.suite.definition.gate.budget())
+
+
+@reads
+def offers_for_the_reserve(ctx: Context, release: Release) -> dict[ReserveSource, int]:
+    """How many traces and drafts there are of the slices that hold it for want of cases."""
+    doubtful = {cell.slice for cell in release.cells if cell.cause == "unsettled"}
+    try:
+        plan = replan(ctx, runs.get(ctx, release.candidate.run)) if doubtful else None
+    except InputError:  # its target has changed since
+        plan = None
+    asked = jobs.gate_of(ctx, release.candidate.run)
+    found = {
+        source: sum(
+            not doubtful.isdisjoint(plan.suite.slices_of(case))
+            for case in reserve.offered(ctx, plan, source)
+        )
+        for source in get_args(ReserveSource)
+        if plan and plan.target.is_live and source != (asked and asked.taken)
+    }
+    return {source: cases for source, cases in found.items() if cases}
+
+
+@creates
+def settle(
+    ctx: Context, suite: SuiteName, run: str, taken: str, options: RunOptions = AS_USUAL
+) -> str:
+    """Gates a run anew with more in its reserve. None of its answers is asked for again."""
+    finished_run(ctx, run, ctx.name_of(suite))
+    if not (decided := releases.newest_first(ctx, candidate_run=run, limit=1)):
+        raise InputError(f"{run} was never gated, so no slice of it is in doubt. Gate it first.")
+    old = load_release(ctx, decided[0].id)
+    if (going := _going_on_from(ctx, run)) is not None:
+        return going
+    plan = replace(replan(ctx, runs.get(ctx, run)), only=None)
+    if ctx.waits:
+        plan.check()
+    budget = ctx.budget(present_settings(ctx, old.suite), options)
+    return _gate_again(ctx, old, plan, budget, _checked_source(ctx, plan, taken))
+
+
+def _going_on_from(ctx: Context, run: str) -> str | None:
+    """A second press must not pay twice."""
+    gates = (job for job in jobs.newest_first(ctx, kind=GateJob.kind) if job.is_active)
+    own = (job for job in gates if getattr(job.spec, "answers_of", None) == run)
+    return next((j.job for j in own if lifecycle.with_true_status(ctx, j).is_active), None)
+
+
+def _checked_source(ctx: Context, plan: Plan, taken: str) -> ReserveSource:
+    if taken not in ("traces", "drafts"):
+        advice = suggest(taken, get_args(ReserveSource), "Choices")
+        raise InputError(f'"{taken}" can\'t be taken into the reserve. {advice}')
+    source: ReserveSource = "traces" if taken == "traces" else "drafts"
+    if next(reserve.offered(ctx, plan, source), None) is None:
+        command = "traces import" if source == "traces" else "cases generate"
+        raise InputError(
+            f'"{plan.suite.name}" has no {source} that its target can be asked. Add some.',
+            remedy("use", command=command),
+        )
+    return source
+
+
+def _gate_again(
+    ctx: Context, old: Release, plan: Plan, budget: Budget, taken: ReserveSource | None = None
+) -> str:
     asked = jobs.gate_of(ctx, old.candidate.run)
     job = partial(
         GateJob,
@@ -129,9 +202,13 @@ def score_again(ctx: Context, release: str) -> str:
         live_baseline=False,
         layer=asked.layer if asked else old.layer,
         answers_of=old.candidate.run,
-        **plan.suite.definition.gate.budget().caps,
+        named=asked.named
+        if asked and asked.baseline == old.baseline.run and not asked.live_baseline
+        else None,
+        taken=taken or (asked.taken if asked else None),
+        **budget.caps,
     )
-    run = create_run(ctx, plan, job=job)
+    run = create_run(ctx, plan, job=job, deeper=dict(plan.deeper))
     return start_stored(ctx, run, plans={run: plan})
 
 
@@ -180,7 +257,7 @@ def baseline_named(
 def carry_out_gate(ctx: Context, job: GateJob, work: Work, **ready: Any) -> Release:
     plans = ready.get("plans") or {}
     if job.run in plans and runs.get(ctx, job.baseline).plan.imported:
-        recalibrate_stale(ctx, plans[job.run], work.report)
+        recalibrate_stale(ctx, plans[job.run], work.budget, work.report)
     release = layers.carry_out(ctx, job, plans_for(ctx, **ready), work.budget, work.report)
     work.outcome["release"] = release.release
     return release

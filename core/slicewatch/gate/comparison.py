@@ -8,23 +8,28 @@ from slicewatch.baselines.edits import accepted_since, run_before_edits, terms_o
 from slicewatch.baselines.pins import anchor_of
 from slicewatch.clock import now
 from slicewatch.decision import rule, smoke
-from slicewatch.decision.cells import changed_cases
-from slicewatch.decision.edits import Terms, edits_between, without_open_edits
+from slicewatch.decision.cells import changed_cases, changed_in_reserve
+from slicewatch.decision.edits import Terms, cannot_be_undone, edits_between, without_open_edits
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases, usage_change
 from slicewatch.decision.rule import Outcome
+from slicewatch.disk.git import changed_files
 from slicewatch.gate import replay as gate_replay
+from slicewatch.gate import reserve as gate_reserve
 from slicewatch.gate import sides
 from slicewatch.gate.unedited import UneditedComparison, with_effects
+from slicewatch.judges import spot_check
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import Finding, remedy
-from slicewatch.model.gate_settings import GateSettings, Layer
+from slicewatch.model.gate_settings import GateSettings, Layer, gravest
 from slicewatch.model.judge import doubted
 from slicewatch.model.messages import sentence
-from slicewatch.model.release import Edit, Release, Side, Unedited
+from slicewatch.model.release import Edit, EditKind, Release, ReserveDraw, Side, Unedited
+from slicewatch.model.run import Run
 from slicewatch.releases import notes, reviews, stops
 from slicewatch.releases.examples import examples
-from slicewatch.releases.stops import GAPS, GateContext, causes_of, remedies
+from slicewatch.releases.remedies import GateContext, causes_of, remedies
+from slicewatch.releases.stops import GAPS
 from slicewatch.runs import scoring
 from slicewatch.runs.browse import get_run, suite_of
 from slicewatch.runs.scores import graders_of
@@ -57,6 +62,7 @@ class RunPair:
         adds_nothing = anchor == baseline_run and not self.settings.sets_total_drop
         self._anchor = None if adds_nothing else anchor
         self._last_read: dict[str, tuple[object, Scored]] = {}
+        self._drawn: ReserveDraw | None = None
         self._terms = Terms(self._graders, self.settings)
         self._pin = run_before_edits(store, baseline_run, self._terms)
         self._pinned, self._accepted = terms_of(store, self._pin), accepted_since(store, self._pin)
@@ -75,14 +81,24 @@ class RunPair:
         )
 
     def evidence(self, layer: Layer) -> Evidence:
-        return self._evidence(*self._scored(layer))
+        return self._evidence(layer, *self._scored(layer))
+
+    def evidence_without_edits(self, layer: Layer, edited: Evidence | None = None) -> Evidence:
+        """The reserve is scored by the present scorers alone, so it is left out if they are new."""
+        assert self.unedited
+        edited = edited or self.evidence(layer)
+        return replace(
+            self.unedited.evidence(layer),
+            reserve=None if self._has_open("scorer") else edited.reserve,
+            spot_checks=edited.spot_checks,
+        )
 
     def release(
         self, layer: Layer, *, capped: bool = False, named: tuple[str, str | None] | None = None
     ) -> Release:
         """Decides without recording. `capped` says that the cap kept a redraw from being made."""
         before, after, anchor = self._scored(layer)
-        evidence = self._evidence(before, after, anchor)
+        evidence = self._evidence(layer, before, after, anchor)
         outcome = rule.decide(evidence, layer)
         if layer == "replay":
             replay = gate_replay.replay_now(self._store, after.side.run, evidence, self._doubted)
@@ -90,13 +106,31 @@ class RunPair:
         outcome, edits = self._decided_without_edits(outcome, evidence, layer)
         baseline, candidate = (get_run(self._store, run) for run in self._runs)
         moved = candidate.manifest.moved_since(baseline.manifest)
-        cap = self._budget.cap if capped else None
+        files = _changed_files(self._store, baseline, candidate)
+        cap, asked = self._budget.cap if capped else None, jobs.gate_of(self._store, candidate.run)
         is_pinned = releases.pinned_run(self._store, baseline.suite) == baseline.run
         named = named or (baseline.suite, None if is_pinned else baseline.run)
         named = named if self._pin == baseline.run else (named[0], None)
         from_file = bool(runs.get(self._store, baseline.run).plan.imported)
         is_anchor = self._anchor == baseline.run
-        gate = GateContext(baseline, candidate, self._doubted, cap, named, from_file, is_anchor)
+        drawn = self._drawn and replace(
+            self._drawn, to_label=outcome.to_label, changes=tuple(changed_in_reserve(evidence))
+        )
+        gate = GateContext(
+            baseline=baseline,
+            candidate=candidate,
+            doubted=self._doubted,
+            cap=cap,
+            named=named,
+            baseline_is_a_file=from_file,
+            baseline_is_the_anchor=is_anchor,
+            has_reserve=self.suite.has_reserve or bool(asked and asked.taken),
+            reserve_runs=[get_run(self._store, s.run) for s in (drawn.baseline, drawn.candidate)]
+            if drawn
+            else [],
+            is_finished_run=asked is None or asked.baseline != baseline.run,
+            warns_unaccepted=self._has_open("limit", "mode"),
+        )
         found = list(remedies(outcome, gate))
         if layer == "smoke" and not outcome.failed_smoke:
             found.append(Finding("smoke_only", {}, "note", remedy("gate_full")))
@@ -107,7 +141,7 @@ class RunPair:
             suite=self.suite.name,
             verdict=outcome.verdict,
             layer=layer,
-            headline=stops.headline(outcome, layer, moved),
+            headline=stops.headline(outcome, layer, moved, files),
             reasons=(*stops.reasons(outcome, edits), *ends_it),
             remedies=tuple(ends_it),
             findings=tuple(found),
@@ -129,8 +163,8 @@ class RunPair:
             anchor=anchor.side if anchor else None,
             git=candidate.git,
             creep=tuple(outcome.creep),
-            mode=self.settings.mode,
-            rule="test" if evidence.tested else "threshold",
+            mode="block" if gate.warns_unaccepted else self.settings.mode,
+            tested=evidence.tested,
             rule_version=rule.NUMBER,
             settings=self.settings.model_dump(mode="json"),
             created_at=now(),
@@ -138,6 +172,10 @@ class RunPair:
             spent=self._budget.spent,
             usage=usage_change(before, after),
             replay=outcome.replay,
+            largest_unseen_drop=outcome.largest_unseen_drop,
+            reserve=drawn,
+            spot_checks=tuple(outcome.spot_checks),
+            changed_files=files,
             overrules=reviews.overrules_applied(self._store, after.side, self.suite),
         )
         lost = notes.on_lost_slices(self._earlier, self.suite)
@@ -149,7 +187,7 @@ class RunPair:
     ) -> tuple[Outcome, list[Edit]]:
         if outcome.verdict == "block" or outcome.failed_smoke or not self.unedited:
             return outcome, self._edits
-        as_pinned = self.unedited.evidence(layer)
+        as_pinned = self.evidence_without_edits(layer, evidence)
         second = rule.decide(as_pinned, layer)
         if outcome.replay:
             stricter = replace(evidence, settings=as_pinned.settings)
@@ -157,17 +195,41 @@ class RunPair:
                 self._store, self._runs[1], outcome.replay, stricter, self._doubted
             )
             second = replace(second, replay=gaps)
+        uses_reserve = second.needs_reserve and (
+            self._pinned.suite.has_reserve or bool(self._drawn)
+        )
+        is_unknown = (uses_reserve and self._has_open("scorer")) or any(
+            cannot_be_undone(edit, layer, needs_reserve=uses_reserve)
+            for edit in self._edits
+            if edit.is_open
+        )
         unedited = Unedited(
-            verdict=second.verdict,
-            holds=outcome.hides(second),
+            verdict=gravest(second.verdict, "hold") if is_unknown else second.verdict,
+            holds=is_unknown or outcome.hides(second),
             finding=stops.finding(second, layer),
             reasons=tuple(stops.reasons(second, ())),
             is_incomplete=second.verdict == "hold" and not GAPS.isdisjoint(causes_of(second)),
         )
         return replace(outcome, unedited=unedited), with_effects(self._edits, as_pinned)
 
-    def _evidence(self, before: Scored, after: Scored, anchor: Scored | None) -> Evidence:
-        return gather(before, after, self.settings, self._doubted, anchor)
+    def _has_open(self, kind: EditKind, subject: str | None = None) -> bool:
+        return any(
+            e.is_open and e.kind == kind and subject in (None, e.subject) for e in self._edits
+        )
+
+    def _evidence(
+        self, layer: Layer, before: Scored, after: Scored, anchor: Scored | None
+    ) -> Evidence:
+        store, self._drawn = self._store, None
+        found = gather(before, after, self.settings, self._doubted, anchor)
+        if layer == "smoke":
+            return found
+        self._drawn = gate_reserve.drawn_for(store, *self._runs, self._budget)
+        return replace(
+            found,
+            reserve=gate_reserve.evidence_of(store, self._drawn, self._doubted),
+            spot_checks=spot_check.of_runs(store, self._runs, self._graders, found, self._judges),
+        )
 
     def _scored(self, layer: Layer) -> tuple[Scored, Scored, Scored | None]:
         """The baseline, the candidate and the anchor."""
@@ -228,4 +290,14 @@ def _evidence_of(store: Store, release: Release, settings: GateSettings) -> Evid
     if settings.sets_total_drop and anchor_of(store, release.baseline.run) == release.baseline.run:
         anchor = anchor or before
     untrusted = doubted(release.judges, settings.allow_uncalibrated)
-    return gather(before, after, settings, untrusted, anchor)
+    return replace(
+        gather(before, after, settings, untrusted, anchor),
+        reserve=gate_reserve.evidence_of(store, release.reserve, untrusted),
+        spot_checks=release.spot_checks,
+    )
+
+
+def _changed_files(store: Store, baseline: Run, candidate: Run) -> tuple[str, ...] | None:
+    if not (baseline.git and candidate.git):
+        return None
+    return changed_files(Path(runs.get(store, candidate.run).folder), baseline.git, candidate.git)

@@ -5,9 +5,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from slicewatch.baselines import drawing
+from slicewatch.baselines import reserve as pinned_reserve
 from slicewatch.gate import replay
 from slicewatch.gate.comparison import RunPair
 from slicewatch.gate.decide import record
+from slicewatch.gate.reserve import ReserveSampler
 from slicewatch.gate.sampler import GateSampler, first_look
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import Finding, InputError, RunStopped, remedy
@@ -34,13 +36,18 @@ def checked_layer(layer: str) -> Layer:
 
 
 def check(
-    store: Store, sides: list[Plan], layer: Layer, budget: Budget, traces: int | None
+    store: Store,
+    sides: list[Plan],
+    baseline: str | None,
+    layer: Layer,
+    budget: Budget,
+    traces: int | None,
 ) -> None:
     """Raises InputError for whatever would waste the gate. The last side is the candidate."""
     envelope.signing_key()
     first_look(store, sides, layer).check_against(budget)
     if layer == "replay":
-        replay.check(store, sides[-1], traces)
+        replay.check(store, sides[-1], traces, [baseline] if baseline else [])
 
 
 def carry_out(
@@ -66,16 +73,15 @@ def carry_out(
                 stack.enter_context(executing(store, run, plan, budget, on_progress))
                 for run, plan in plans.items()
             ]
-            sampler = GateSampler(store, gate, sides, budget)
+            reserve = ReserveSampler(store, gate, sides, budget, stack, on_progress)
+            sampler = GateSampler(store, gate, sides, budget, reserve)
             layer = sampler.draw()
             sampler.draw_without_edits(layer, stack, on_progress)
             if layer == "replay":
-                replay.replay(
-                    store, gate.run, plans[gate.run], budget, gate.max_traces, on_progress
-                )
+                replay.replay(store, gate, plans[gate.run], budget, on_progress)
     except RunStopped as stop:  # whichever side stopped, the candidate's run resumes both
         raise RunStopped(gate.run, stop.reason, misconfigured=stop.misconfigured) from None
-    return _record(store, gate, sampler.comparison, layer, capped=sampler.capped)
+    return _record(store, gate, sampler.comparison, layer, capped=sampler.capped or reserve.capped)
 
 
 def _record(
@@ -97,7 +103,8 @@ def _record(
 
 
 def costs(store: Store | None, plan: Plan) -> dict[str, Estimate]:
-    pinned = releases.pinned_run(store, plan.suite.name) if store else None
+    pinned = releases.pinned_run(store, plan.suite.name, plan.source.env.folder) if store else None
+    beside = pinned_reserve.cost(store, plan)
     gated, depth = drawing.for_a_gate(store, plan, pinned), drawing.for_a_pin(plan)
     by_noise = plan.auto and drawing.is_chosen_by_noise(plan)
     old = drawing.top_up_for(store, plan)
@@ -107,9 +114,12 @@ def costs(store: Store | None, plan: Plan) -> dict[str, Estimate]:
         "redraws_at_most": drawing.deepening_cost(
             store, gated, AUTO_DEPTHS[-1] if by_noise else depth
         ),
-        "pin": drawing.pin_cost(store, plan, depth, old),
-        "pin_if_noisy": drawing.pin_cost(store, plan, NOISY_PIN, old) if by_noise else None,
-        "pin_afresh": drawing.pin_cost(store, plan, depth, None) if old else None,
+        "reserve_at_most": beside if plan.suite.has_reserve else None,
+        "pin": drawing.pin_cost(store, plan, depth, old) + beside,
+        "pin_if_noisy": drawing.pin_cost(store, plan, NOISY_PIN, old) + beside
+        if by_noise
+        else None,
+        "pin_afresh": drawing.pin_cost(store, plan, depth, None) + beside if old else None,
         "replay": replay.cost(store, plan) if store else None,
     }
     return {work: cost for work, cost in found.items() if cost}

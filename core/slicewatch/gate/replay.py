@@ -1,6 +1,5 @@
 """The replay layer: runs recent traces as the cases of a run of their own, and judges the gaps."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 
@@ -9,10 +8,11 @@ from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_gaps_first
 from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.model.budget import Budget
-from slicewatch.model.case import Case
+from slicewatch.model.case import ALL, CONVERSATION, Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.job import GateJob
 from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count
 from slicewatch.model.release import Gap, Replay, Selection
@@ -20,7 +20,6 @@ from slicewatch.model.run import Depth, OnProgress
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
-from slicewatch.model.trace import Trace
 from slicewatch.runs.browse import suite_of
 from slicewatch.runs.estimate import Estimate, estimate
 from slicewatch.runs.plan import Plan, SuiteSource, create_run
@@ -29,23 +28,16 @@ from slicewatch.runs.scores import graders_of, scoresheet
 from slicewatch.store import runs
 from slicewatch.store.database import Store
 from slicewatch.traces import traffic
+from slicewatch.traces.as_cases import as_case, check_no_real_tool_runs, unsendable_to
 from slicewatch.traces.importer import expire
 from slicewatch.traces.traffic import coverage
 
 
-def check(store: Store, candidate: Plan, max_traces: int | None) -> None:
-    """Raises InputError for whatever would waste the replay, before any call."""
+def check(store: Store, candidate: Plan, max_traces: int | None, golden: Sequence[str]) -> None:
+    """Raises InputError for whatever would waste the replay. `golden` are the runs so far."""
     if plan := _plan(store, candidate, max_traces)[0]:
         plan.target.check(list(plan.suite.by_id))
-        if (
-            any(case.recording not in ("", "[]") for case in plan.suite.cases)
-            and not plan.target.can_replay_tools
-        ):
-            raise InputError(
-                f'These traces called tools, and "{plan.target_name}" would run its own for real. '
-                'Let its function take "call_tool", which answers from the trace, or set '
-                '"live_tools: true" under "gate". No call was made.'
-            )
+        check_no_real_tool_runs(store, candidate, plan.suite.cases, golden)
 
 
 def cost(store: Store, candidate: Plan) -> Estimate | None:
@@ -59,20 +51,29 @@ def cost(store: Store, candidate: Plan) -> Estimate | None:
 
 def replay(
     store: Store,
-    run: str,
+    gate: GateJob,
     candidate: Plan,
     budget: Budget,
-    max_traces: int | None,
     on_progress: OnProgress | None,
 ) -> None:
-    """Starts the replay of the candidate's `run`, or goes on with it."""
+    """Starts the replay of the gate's candidate, or goes on with it."""
+    run = gate.run
     row, plan = runs.get(store, run), None
     if row.plan.replay:
         selection = Selection(**row.plan.replay)
     else:
         expire(store, row.suite, candidate.suite.definition.traces.keep_days)
-        plan, selection = _affordable(store, candidate, max_traces, budget)
-        selection = replace(selection, run=create_run(store, plan, "replay") if plan else None)
+        plan, selection = _affordable(store, candidate, gate.max_traces, budget)
+        if plan:
+            check_no_real_tool_runs(store, candidate, plan.suite.cases, [gate.baseline, run])
+            is_new = row.manifest["prompt"] != runs.get(store, gate.baseline).manifest["prompt"]
+            are_many = selection.as_messages > MOST_MISSING * len(plan.suite.cases)
+            is_skipped = CONVERSATION not in candidate.suite.prompt_for(candidate.spec).variables
+            selection = replace(
+                selection,
+                run=create_run(store, plan, "replay"),
+                skips_the_prompt=is_new and are_many and is_skipped,
+            )
         runs.change_plan(store, run, replay=asdict(selection))
     if selection.run and runs.get(store, selection.run).status != "finished":
         plan = plan or ready_to_resume(store, selection.run)
@@ -105,7 +106,7 @@ def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan |
     )
     recent = traffic.recent(store, suite, gate.replay_days)
     chosen = sorted(traffic.sample(recent, most, gate.seed))
-    cases = [_as_case(trace, candidate) for trace in traffic.read(store, suite.name, chosen)]
+    cases = [as_case(trace, suite) for trace in traffic.read(store, suite.name, chosen)]
     usable = _usable(definition, candidate, cases)
     selection = Selection(
         run=None,
@@ -119,22 +120,18 @@ def _plan(store: Store, candidate: Plan, max_traces: int | None) -> tuple[Plan |
         return None, selection
     target = candidate.target
     is_usual = not candidate.spec.concurrency and candidate.concurrency == target.usual_concurrency
+    is_timed = any(gate.wall(name, "latency") for name in (ALL, *gate.slices))
     plan = replace(
         candidate,
         source=SuiteSource(Suite(definition, tuple(usable)), candidate.source.env),
         repeats=1,
-        concurrency=target.untimed_concurrency if is_usual else candidate.concurrency,
+        concurrency=target.untimed_concurrency
+        if is_usual and not is_timed
+        else candidate.concurrency,
         only=None,
         deeper={},
     )
     return plan, selection
-
-
-def _as_case(trace: Trace, candidate: Plan) -> Case:
-    """With even an empty recording, a call reaches no real tool."""
-    if candidate.suite.definition.gate.live_tools:
-        return trace.as_case()
-    return replace(trace.as_case(), recording=json.dumps(trace.transcript or []))
 
 
 def _shared_scorers(suite: Suite) -> dict[str, Scorer]:
@@ -155,19 +152,8 @@ def _shared_scorers(suite: Suite) -> dict[str, Scorer]:
 
 
 def _usable(definition: Definition, candidate: Plan, cases: list[Case]) -> list[Case]:
-    needed = {*candidate.suite.prompt_for(candidate.spec).variables, *candidate.spec.variables()}
-
-    def flaw(case: Case) -> str | None:
-        if needed - {"context"} and not case.conversation and needed.isdisjoint(case.variables):
-            return (
-                f'it has no value for "{min(needed - {"context"})}", so map a field to it '
-                "when you import them."
-            )
-        spec = candidate.spec
-        unsendable = definition.unsendable(case, spec) if spec.takes_messages else None
-        return unsendable or definition.objection(case)
-
-    flaws = {case.id: found for case in cases if (found := flaw(case))}
+    unsendable = unsendable_to(candidate)
+    flaws = {c.id: found for c in cases if (found := unsendable(c) or definition.objection(c))}
     if len(flaws) > MOST_MISSING * len(cases):
         first = min(flaws)
         raise InputError(
@@ -210,19 +196,16 @@ def _judge(
         graders = graders_of(store, selection.run)
         ids = tuple(graders.suite.by_id)
         tallies = scoresheet(store, selection.run, graders, graders.suite.by_id).tally(Depth(1))
-        gaps = rule.judge_gaps(
-            rule.Scores(suite_of(store, candidate), evidence.now.candidate),
-            rule.Scores(graders.suite, tallies),
-            evidence.settings,
-            {notice.dimension for notice in doubted},
-            backfill,
-        )
+        offline = rule.Scores(suite_of(store, candidate), evidence.now.candidate)
+        traces, untrusted = rule.Scores(graders.suite, tallies), {n.dimension for n in doubted}
+        gaps = rule.judge_gaps(offline, traces, evidence.settings, untrusted, backfill)
+        gaps = rule.with_walls(gaps, traces, evidence.settings, untrusted)
     ranked = worst_gaps_first(gaps)
     worst = {gap.slice: gap for gap in reversed(ranked)}
     kinds = {gap.looks_like for gap in gaps} | {"coverage" if backfill else None}
     return Replay(
         **{each.name: getattr(selection, each.name) for each in fields(Selection)},
-        verdict=rule.verdict_on(gaps, backfill),
+        verdict=rule.verdict_on(gaps, backfill, selection),
         n_traces=len(ids),
         max_gap=max((abs(gap.gap or 0) for gap in gaps if gap.interval), default=None),
         looks_like="production"

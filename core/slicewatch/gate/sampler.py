@@ -3,18 +3,20 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from slicewatch.decision import rule, smoke
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Judged
 from slicewatch.gate.comparison import RunPair
+from slicewatch.gate.reserve import ReserveSampler
 from slicewatch.model.budget import Budget
 from slicewatch.model.gate_settings import Layer
 from slicewatch.model.job import GateJob
 from slicewatch.model.phrases import listing
 from slicewatch.model.release import Cell
-from slicewatch.model.run import OnProgress
+from slicewatch.model.run import Depth, OnProgress
 from slicewatch.runs.estimate import Estimate, estimate
 from slicewatch.runs.plan import Plan, create_run
 from slicewatch.runs.runner import (
@@ -44,8 +46,14 @@ _Routes = list[tuple[Execution, Mapping[str, str]]]
 
 class GateSampler:
     def __init__(
-        self, store: Store, request: GateJob, sides: list[Execution], budget: Budget
+        self,
+        store: Store,
+        request: GateJob,
+        sides: list[Execution],
+        budget: Budget,
+        reserve: ReserveSampler,
     ) -> None:
+        self._reserve = reserve
         self._store = store
         self._request = request
         self._sides = sides
@@ -63,12 +71,13 @@ class GateSampler:
         note = f"The {layer} layer takes {cost.phrase}, before any redraw." if cost.calls else ""
         if source := self._request.answers_of:
             same = unchanged_cases(self._store, plan.suite, runs.get(self._store, source))
+            depth = Depth(plan.repeats, plan.deeper)
             copy_answers(
                 self._store,
                 source,
                 self._candidate.run,
                 same,
-                lambda each: each.repeat < plan.repeats,
+                lambda each: each.repeat < depth.of(each.case_id),
             )
             note = ""
         if plan.target.is_live or layer == "smoke":
@@ -87,6 +96,7 @@ class GateSampler:
             side.draw(note=note)
         if any(each.target.is_live for each in plans):
             self._settle(self.comparison.evidence, layer, self._own_cases)
+        self._reserve.settle(partial(self.comparison.evidence, layer))
         return layer
 
     def draw_without_edits(
@@ -104,6 +114,8 @@ class GateSampler:
         calls = None
         while calls != self._budget.calls:  # each decision's redraws are evidence for the other
             self._settle(unedited.evidence, layer, routes)
+            if layer != "smoke":
+                self._reserve.settle(partial(self.comparison.evidence_without_edits, layer))
             calls = self._budget.calls
             self._settle(self.comparison.evidence, layer, self._own_cases)
 

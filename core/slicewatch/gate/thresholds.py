@@ -96,6 +96,6 @@ def preview(store: Store, release: str, settings: GateSettings) -> Previewed:
         target=past.candidate.target,
         was=past.verdict,
         would_be=outcome.verdict,
-        headline=headline(outcome, past.layer, past.moved),
+        headline=headline(outcome, past.layer, past.moved, past.changed_files),
         review=past.review,
     )

@@ -120,6 +120,10 @@ class OldScores:
                 samples.add_scores(self._store, copies, [])
 
 
+def _is_asked_alike(one: Case, other: Case) -> bool:
+    return one.asks_the_same_as(other) and one.temperature == other.temperature
+
+
 def _answer(row: SampleRow) -> str:
     details = row.details | {"messages": without_figures(row.details.get("messages", []))}
     shown = [details.get(name) for name in SHOWN_TO_SCORERS]
@@ -164,7 +168,7 @@ class UneditedComparison:
         renamed = {inputs_of(suite.by_id[case]): case for case in sorted(drawn - old.keys())}
         found = {}
         for case in self.cases(layer):
-            if case in drawn and suite.by_id[case].asks_the_same_as(old[case]):
+            if case in drawn and _is_asked_alike(suite.by_id[case], old[case]):
                 found[case] = case
             elif (twin := renamed.get(inputs_of(old[case]))) and self._is_scored_alike(case, twin):
                 found[case] = twin

@@ -14,18 +14,20 @@ from slicewatch.disk.tables.table import Table
 from slicewatch.jobs import lifecycle
 from slicewatch.jobs.api import resume, start
 from slicewatch.jobs.lifecycle import Work
-from slicewatch.judges import audit_draw, audit_import, audit_set
+from slicewatch.judges import audit_draw, audit_import, audit_set, spot_draw
 from slicewatch.judges import audit_set as audit_sets
 from slicewatch.judges.audit_set import AuditSet, Item, Sheet
 from slicewatch.judges.calibrate import calibrate as calibrate_one
 from slicewatch.judges.calibration import Bars, Calibration, JudgedItem
 from slicewatch.model.actor import for_anyone, for_raters, reads, writes
+from slicewatch.model.errors import InputError
 from slicewatch.model.job import CalibrateJob
 from slicewatch.model.messages import warn
+from slicewatch.model.release import Release, as_decided
 from slicewatch.monitoring.alerts import deliver
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import audit_sets as stored_audit_sets
-from slicewatch.store import comparisons
+from slicewatch.store import comparisons, releases
 
 _WORTH_RESUMING = timedelta(hours=24)
 
@@ -89,6 +91,7 @@ def carry_out_calibrate(
             bars=Bars(**job.bars),
             may_retire=job.may_retire,
             judge_scale=job.judge_scale,
+            budget=work.budget,
             on_progress=work.report,
         )
         for name in job.judges
@@ -110,10 +113,33 @@ def sheet(ctx: Context, name: str) -> Sheet:
 
 @creates
 def draw_audit_set(ctx: Context, /, run: str, name: str, dimension: str, **choices: Any) -> str:
-    """`run` may be a comparison, whose pairs are drawn."""
+    """`run` may be a comparison, whose pairs are drawn, or a release, for a spot check."""
+    if run.startswith("rel-"):
+        if "seed" in choices:
+            raise InputError("A spot check's cases are fixed by its release. Leave the seed out.")
+        return spot_draw.draw(ctx, _release(ctx, run), name, dimension, **choices).name
     if comparisons.is_an_id(run):
         return preferences.draw_pairs(ctx, run, name, **choices).name
     return audit_draw.draw(ctx, run, name, dimension, **choices).name
+
+
+@creates
+def open_labelling(ctx: Context, release: str, dimension: str) -> str:
+    """The audit set with the answers that a hold waits for, which is drawn if it is not there."""
+    held = _release(ctx, release)
+    return spot_draw.draw(ctx, held, spot_draw.name_for(held, dimension), dimension).name
+
+
+@reads
+def waiting_for(ctx: Context, audit: AuditSet) -> str | None:
+    """The latest release of the candidate that a spot check was drawn from."""
+    is_of_one = audit.sheet.is_spot_check and audit.run
+    latest = releases.newest_first(ctx, candidate_run=audit.run, limit=1) if is_of_one else []
+    return latest[0].id if latest else None
+
+
+def _release(ctx: Context, release: str) -> Release:
+    return as_decided(releases.get(ctx, release).document)
 
 
 @reads

@@ -10,6 +10,7 @@ from slicewatch.judges.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
 from slicewatch.model import limits
 from slicewatch.model.dimensions import DIMENSIONS, PREFERENCE
 from slicewatch.model.errors import InputError
+from slicewatch.model.judge import Scale
 from slicewatch.model.run import Sample
 from slicewatch.model.suite import Suite
 from slicewatch.model.transcript import (
@@ -18,7 +19,7 @@ from slicewatch.model.transcript import (
     is_more_than_an_answer,
     without_figures,
 )
-from slicewatch.runs.browse import SampleFilter, SampleReader, suite_of
+from slicewatch.runs.browse import SampleFilter, SampleReader, get_run, suite_of
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.stats.sampling import stratified
 from slicewatch.store import runs
@@ -26,6 +27,7 @@ from slicewatch.store.database import Store
 
 #: Leaves 100 after the usual share of skips and ties.
 USUAL_SIZE = 130
+_HIGHEST_KEY = 9
 
 
 def draw(store: Store, run: str, name: str, dimension: str, **choices: Any) -> AuditSet:
@@ -51,19 +53,18 @@ def plan(
     """One answer a case, spread over the slices. For safety, up to half are flagged answers."""
     runs.with_answers(store, run)
     scored = audit_set.dimension_named(dimension, suite_of(store, run).definition.metrics)
-    steps = audit_set.scale_named(scale) if scale else audit_set.usual_scale(scored)
+    steps = checked_scale(scale, audit_set.usual_scale(scored))
     names = checked_raters(raters, size)
     if scored == PREFERENCE:
         raise InputError("Pairs are drawn from a comparison. Name one in the place of the run.")
-    if steps.high > 9:
-        raise InputError("Raters score with one number key. Choose a scale that ends at 9 or less.")
 
     flagged, others = _pools(store, run, scored, seed)
     from_flagged = min(len(flagged), max(size // 2, size - len(others)))
     drawn = _weighted(flagged, from_flagged, seed) + _weighted(others, size - from_flagged, seed)
     random.Random(seed).shuffle(drawn)
     # Raters must not be able to tell an item's case, or whether it was flagged, from its id.
-    items = tuple(replace(item, id=f"item-{number}") for number, item in enumerate(drawn, start=1))
+    model = get_run(store, run).answering_model
+    items = tuple(replace(item, id=f"item-{n}", model=model) for n, item in enumerate(drawn, 1))
     sheet = Sheet(
         dimension=scored,
         scale=steps,
@@ -74,10 +75,16 @@ def plan(
     return AuditSet(name.strip(), sheet, {rater: {} for rater in names}, run)
 
 
-def checked_raters(raters: Sequence[str], size: int) -> tuple[str, ...]:
+def checked_scale(written: str | None, usual: Scale) -> Scale:
+    if (scale := audit_set.scale_named(written) if written else usual).high > _HIGHEST_KEY:
+        raise InputError("Raters score with one number key. Choose a scale that ends at 9 or less.")
+    return scale
+
+
+def checked_raters(raters: Sequence[str], size: int, fewest: int = 2) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(rater.strip().lower() for rater in raters if rater.strip()))
-    if not 2 <= len(names) <= limits.RATERS:
-        raise InputError(f"Name 2 to {limits.RATERS} different raters. Three is best.")
+    if not fewest <= len(names) <= limits.RATERS:
+        raise InputError(f"Name {fewest} to {limits.RATERS} different raters. Three is best.")
     if not 1 <= size <= limits.AUDIT_ITEMS:
         raise InputError(f"Draw from 1 to {limits.AUDIT_ITEMS:,} items.")
     return names
@@ -91,7 +98,7 @@ def _pools(store: Store, run: str, dimension: str, seed: int) -> tuple[list[Item
     flagged: list[Item] = []
     others: list[Item] = []
     for sample in reader.read(sorted(dict(keys).items())):
-        item = _as_item(reader.suite, sample, dimension)
+        item = as_item(reader.suite, sample, dimension)
         if item.context or not DIMENSIONS[dimension].needs_context:
             is_flagged = (
                 DIMENSIONS[dimension].flags_answers and sample.passes.get(dimension) is False
@@ -103,7 +110,7 @@ def _pools(store: Store, run: str, dimension: str, seed: int) -> tuple[list[Item
     return flagged, others
 
 
-def _as_item(suite: Suite, sample: Sample, dimension: str) -> Item:
+def as_item(suite: Suite, sample: Sample, dimension: str) -> Item:
     case = suite.by_id[sample.case]
     return Item(
         id=case.id,

@@ -191,7 +191,7 @@ def _updated(old: Item, new: Item) -> Item:
     """A cell that is empty or missing changes nothing."""
     texts = {
         name: text
-        for name in ("expected", "rubric")
+        for name in ("expected", "rubric", "model")
         if (text := getattr(new, name)) and not _is_same(text, getattr(old, name))
     }
     is_same_context = not new.context or _is_same("".join(new.context), "".join(old.context))

@@ -22,7 +22,7 @@ from slicewatch.store import audit_sets, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema.judges import AuditRow, LabelRow
 
-_NEWER = ("messages", "other")
+_NEWER = ("messages", "other", "model", "side", "is_spot_check")
 USUAL_RATERS = ("rater-1", "rater-2", "rater-3")
 _QUESTIONS = {
     "task": "Does the answer do what the input asks?",
@@ -50,6 +50,9 @@ class Item:
     messages: tuple[Turn, ...] = ()
     #: Of a pair: answer b. `output` is answer a.
     other: str = ""
+    #: Whose answer it is. In a spot check, which side's.
+    model: str = ""
+    side: str = ""
 
     @property
     def input(self) -> str:
@@ -74,6 +77,8 @@ class Sheet:
     raters: tuple[str, ...]
     items: tuple[Item, ...]
     model_labelled: bool = False
+    #: It holds the answers of both sides of a release.
+    is_spot_check: bool = False
 
     @property
     def is_of_pairs(self) -> bool:

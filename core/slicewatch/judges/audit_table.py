@@ -25,7 +25,18 @@ from slicewatch.suites.case_table import parse_tags
 _LABELS = ("rating", "number", "choices")
 _OF_A_PAIR = ("output_a", "output_b")
 _COLUMNS = Vocabulary(
-    ["id", "input", "output", "expected", "rubric", "context", "weight", "messages", *_OF_A_PAIR],
+    [
+        "id",
+        "input",
+        "output",
+        "expected",
+        "rubric",
+        "context",
+        "weight",
+        "messages",
+        "model",
+        *_OF_A_PAIR,
+    ],
     prefixes=["tag", "rater", "judge", "note"],
 )
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
@@ -200,6 +211,7 @@ def _items(table: Table, answers: tuple[str, ...]) -> tuple[Item, ...]:
                     f"{key}={value}" for key, values in parse_tags(row).items() for value in values
                 ),
                 messages=_transcript(row),
+                model=row.word("model"),
                 weight=row.amount("weight") or 1.0,
                 recorded={judge: row.word(f"judge:{judge}") for judge in judges},
             )
@@ -223,6 +235,7 @@ def _cells(audit: AuditSet, item: Item) -> dict[str, str]:
         **dict(zip(answer_columns(audit.sheet.dimension), (item.output, item.other), strict=False)),
         "context": join_texts(item.context),
         "messages": json.dumps(item.messages, ensure_ascii=False) if item.messages else "",
+        "model": "" if item.sample else item.model,  # raters of a drawn set stay blind to it
         "weight": "" if item.weight == 1 else str(item.weight),
         **{column: join_texts(values) for column, values in tags.items()},
         **{f"judge:{judge}": score for judge, score in item.recorded.items()},

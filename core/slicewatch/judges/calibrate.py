@@ -14,6 +14,7 @@ from slicewatch.judges.audit_table import read_score
 from slicewatch.judges.calibration import Bars, Calibration, Figures
 from slicewatch.judges.roster import JudgeVersion
 from slicewatch.judges.text import biases
+from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import Scale
@@ -47,6 +48,7 @@ def calibrate(
     bars: Bars | None = None,
     may_retire: bool = True,
     judge_scale: str | None = None,
+    budget: Budget | None = None,
     on_progress: OnProgress | None = None,
 ) -> Calibration:
     """A judge that can be called is called afresh. Its recorded scores are never used."""
@@ -60,7 +62,7 @@ def calibrate(
         figures, why_unscored = _on_pairs(store, judge, version, audit, items, bars, on_progress)
     else:
         if version:
-            verdicts = _called(store, version, audit, items, on_progress)
+            verdicts = _called(store, version, audit, items, budget, on_progress)
         else:
             verdicts, scale = _recorded(store, judge, audit, items, judge_scale)
         scores = {item: each for item, each in verdicts.items() if isinstance(each, Score)}
@@ -128,6 +130,7 @@ def _called(
     version: JudgeVersion,
     audit: AuditSet,
     items: Sequence[Item],
+    budget: Budget | None,
     on_progress: OnProgress | None,
 ) -> Verdicts:
     spec, env = version.spec, providers.env(store, version.folder)
@@ -149,7 +152,7 @@ def _called(
             paid.put({key: (verdict.value, verdict.reason.encode(errors="replace").decode())})
 
     async def ask_all() -> None:
-        async with Tools(env, StoredEmbeddings(store), verdicts=None) as tools:
+        async with Tools(env, StoredEmbeddings(store), None, budget) as tools:
             for batch in batches(items, _ITEMS_AT_ONCE):
                 if on_progress:
                     task = Progress.of_task("calibrating", version.label, len(verdicts), len(items))

@@ -54,12 +54,11 @@ def _correction(store: Store, run: str, graders: Graders, dimension: str) -> Cor
     from slicewatch.judges import audit_set
     from slicewatch.stats.sampling import corrected_mean
 
-    drawn = [row for row in audit_sets.every(store) if (row.run, row.dimension) == (run, dimension)]
+    rows = [row for row in audit_sets.every(store) if (row.run, row.dimension) == (run, dimension)]
+    drawn = [a for row in rows if not (a := audit_set.load(store, row.name)).sheet.is_spot_check]
     if not drawn:
         return None
-    audit = max(
-        (audit_set.load(store, row.name) for row in drawn), key=lambda each: len(each.settled)
-    )
+    audit = max(drawn, key=lambda each: len(each.settled))
     scores = {
         (mark.case_id, mark.repeat): mark.value
         for mark in samples.marks(store, run)

@@ -36,6 +36,8 @@ RESERVED_COLUMNS = (
     VARIANT_OF,
 )
 TAG_PREFIX, EXPECTED_PREFIX = "tag:", "expected:"
+#: The origins of a trace in a reserve. No scorer can score the second kind, so people label it.
+TRACE, TRACE_TO_LABEL = "trace", "trace to label"
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Case:
     expectations: Mapping[str, str] = field(default_factory=dict)
     #: Of a replayed trace: its transcript as JSON, which answers calls in the place of the tools.
     recording: str = ""
-    #: How a case that began as a draft was made.
+    #: How a case that began as a draft or a trace was made.
     origin: str = ""
     #: The id of the case that this one only spells differently.
     variant_of: str = ""
@@ -107,7 +109,11 @@ class Case:
 
     @property
     def has_own_scoring(self) -> bool:
-        return bool(self.scorer or self.checks or self.threshold is not None)
+        return bool(self.scorer or self.checks or self.threshold is not None) or self.needs_label
+
+    @property
+    def needs_label(self) -> bool:
+        return self.origin == TRACE_TO_LABEL
 
     @property
     def length(self) -> str:

@@ -50,7 +50,8 @@ USER: dict[str, dict[str, Any]] = {
         "mode": "block",
         "rule": "test",
         "repeats": 3,
-        "churn": "allow",
+        "churn": "settle",
+        "usual_limits": True,
         "min_safety": 0.99,
         "max_cost_rise": None,
         "replay_gap": 0.05,
@@ -62,4 +63,4 @@ USER: dict[str, dict[str, Any]] = {
 }
 
 #: What `suite create` and the importers write into the `gate` of a suite that they start.
-NEW_SUITE_GATE = {"repeats": "auto", "max_cost_rise": 0.5}
+NEW_SUITE_GATE = {"repeats": "auto"}

@@ -61,6 +61,11 @@ class TraceSettings(Spec):
         )
 
 
+class ReserveSettings(Spec):
+    #: Whether recent traces that the scorers can score are in it, beside any table's cases.
+    traces: bool = False
+
+
 if TYPE_CHECKING:
 
     class Scorers(Spec):
@@ -85,6 +90,7 @@ class Definition(Spec):
     user: UserSpec | None = None
     gate: GateSettings = GateSettings()
     traces: TraceSettings = TraceSettings()
+    reserve: ReserveSettings = ReserveSettings()
 
     @classmethod
     def known_keys(cls) -> list[str]:
@@ -212,6 +218,8 @@ class Definition(Spec):
 
     def checks(self, case: Case, dimension: str) -> tuple[Scorer, ...]:
         """What scores a case. Its own scorer, checks and threshold apply to the task."""
+        if case.needs_label:
+            return ()
         usual = self.scorer_of(dimension)
         if dimension != "task":
             if isinstance(usual, Weighted):

@@ -31,6 +31,9 @@ class Dimension:
     rise_setting: str | None = None
     wall_setting: str | None = None
     usual_wall: float | None = None
+    #: Under `usual_limits`: the share by which it may rise, and the rise that it may always have.
+    usual_rise: float | None = None
+    harmless_rise: float = 0.0
     #: It has a cell only where one of its limits is set.
     needs_limit: bool = False
     #: Each answer is flagged or not, whatever its grade. People can overrule a flag.
@@ -80,6 +83,8 @@ _ROWS = (
         reduce="p95",
         rise_setting="max_latency_rise",
         wall_setting="p95_ms",
+        usual_rise=2.0,
+        harmless_rise=1_000,
         shows_usage=True,
     ),
     Dimension(
@@ -87,6 +92,7 @@ _ROWS = (
         measures="cost",
         unit="$",
         rise_setting="max_cost_rise",
+        usual_rise=0.5,
         needs_limit=True,
         shows_usage=True,
     ),
@@ -95,6 +101,7 @@ _ROWS = (
         measures="tokens",
         unit="tokens",
         rise_setting="max_tokens_rise",
+        usual_rise=0.5,
         needs_limit=True,
         shows_usage=True,
     ),

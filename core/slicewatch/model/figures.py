@@ -16,6 +16,7 @@ MARKS = {
     **dict.fromkeys(["pass", "passed", "ok", "finished"], "✓"),
     **dict.fromkeys(["block", "failed", "regressed"], "✗"),
     **dict.fromkeys(["hold", "inconclusive", "unscored", "underpowered", "within churn"], "?"),
+    "too small": "?",
     **dict.fromkeys(["error", "stopped", "interrupted", "cancelled", "incomplete"], "!"),
     **dict.fromkeys(["queued", "running"], "…"),
     **dict.fromkeys(["no limit", "new"], "·"),
@@ -65,6 +66,13 @@ def signed(dimension: str, delta: float | None) -> str:
     if delta is None:
         return shown
     return ("±" if shown == figure(dimension, 0) else "+" if delta > 0 else "-") + shown
+
+
+def points(share: float | None) -> str:
+    """Out of 100."""
+    number = 100 * (share or 0)
+    shown = f"{number:.0f}" if abs(number) >= 10 else f"{round(number, 1) + 0:g}"
+    return f"{shown} point" + "s" * (shown != "1")
 
 
 def percent(drift: float | None) -> str:

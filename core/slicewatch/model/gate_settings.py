@@ -24,10 +24,13 @@ from slicewatch.model.spec import KeyPath, Share, Spec, derived, flattened, with
 
 Verdict = Literal["pass", "block", "hold"]
 GRAVEST_FIRST: tuple[Verdict, ...] = ("block", "hold", "pass")
-OnChurn = Literal["allow", "hold", "block"]
+OnChurn = Literal["allow", "settle", "hold", "block"]
 _STORED = STORAGE["GateSettings"]
 #: What `repeats: auto` comes to where no test is made.
 UNTESTED_REPEATS = 3
+USUAL_UNSEEN_DROP = 0.2
+#: The limits from the anchor are those of so many releases.
+ANCHOR_STEPS = 2
 _ROWS = DIMENSIONS.values()
 #: The settings that have a value for each dimension.
 DROPS = ("max_drop", "max_total_drop")
@@ -133,6 +136,7 @@ class Thresholds(_OwnLimits):
     max_drop: Annotated[MaxDrop, BeforeValidator(_spread)] = MaxDrop()
     max_total_drop: Annotated[MaxDrop, BeforeValidator(_spread)] = MaxDrop()
     churn: Annotated[OnChurn | None, BeforeValidator(_lower)] = None
+    max_unseen_drop: Share | None = None
     min_spearman: float | None = Field(None, ge=-1, le=1)
     replay_gap: Share | None = None
 
@@ -148,6 +152,8 @@ class GateSettings(_UsualLimits, Thresholds):
     live_tools: bool = False
     seed: int = Field(0, ge=0, le=2**31)
     allow_uncalibrated: bool = False
+    #: Limits the rise of cost and latency wherever no setting does.
+    usual_limits: bool = False
     max_cost: PositiveFloat | None = None
     max_calls: PositiveInt | None = None
     slices: dict[str, Thresholds] = Field(default_factory=dict)
@@ -179,7 +185,14 @@ class GateSettings(_UsualLimits, Thresholds):
     def allowed_total_drop(self, slice_name: str, dimension: str) -> float:
         """From the anchor."""
         total = self.written_total_drop(slice_name, dimension)
-        return min(1.0, 2 * self.allowed_drop(slice_name, dimension)) if total is None else total
+        usual = min(1.0, ANCHOR_STEPS * self.allowed_drop(slice_name, dimension))
+        return usual if total is None else total
+
+    def allowed_unseen_drop(self, slice_name: str, dimension: str) -> float:
+        """The loss that a pass must rule out in a cell that fell."""
+        usual = max(USUAL_UNSEEN_DROP, 2 * self.allowed_drop(slice_name, dimension))
+        written = self.limit(slice_name, "max_unseen_drop")
+        return usual if written is None else written
 
     def written_total_drop(self, slice_name: str, dimension: str) -> float | None:
         own = (each.max_total_drop.of(dimension) for each in self._nearest_first(slice_name))
@@ -190,15 +203,25 @@ class GateSettings(_UsualLimits, Thresholds):
         return next(own, _STORED["churn"])
 
     def from_the_anchor(self, dimensions: Sequence[str]) -> "GateSettings":
-        """`max_total_drop` in the place of `max_drop`, and no other limit."""
+        """`max_total_drop` in the place of `max_drop`, and two steps of each other limit.
+
+        Walls are left out, since they need no baseline.
+        """
 
         def own(name: str) -> dict[str, Any]:
             drops = {each: self.allowed_total_drop(name, each) for each in dimensions}
-            return {"max_drop": drops, "churn": self.on_churn(name)}
+            rises = {
+                str(row.rise_setting): ANCHOR_STEPS * rise
+                for row in _ROWS
+                if (rise := self.limit(name, row.rise_setting)) is not None
+            }
+            rho = self.limit(name, "min_spearman")
+            ranks = {} if rho is None else {"min_spearman": min(rho, rho**ANCHOR_STEPS)}
+            return {"max_drop": drops, "churn": self.on_churn(name), **rises, **ranks}
 
         slices = {name: own(name) for name in self.slices}
-        unset = dict.fromkeys(LIMITS)
-        return derived(GateSettings, **own(""), **unset, slices=slices, rule=self.rule)
+        shared = {"slices": slices, "rule": self.rule, "usual_limits": self.usual_limits}
+        return derived(GateSettings, **dict.fromkeys(LIMITS) | own("") | shared)
 
     def named_metrics(self) -> dict[str, KeyPath]:
         """The dimensions beside the built-in scores that have a limit, with a place of each."""

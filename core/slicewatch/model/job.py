@@ -10,6 +10,7 @@ from slicewatch.model.gate_settings import Layer
 from slicewatch.model.run import Progress
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
+ReserveSource = Literal["traces", "drafts"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,8 @@ class GateJob(RunJob):
     named: tuple[str, str | None] | None = None
     #: An earlier run of the same system, whose answers are scored anew and not asked for again.
     answers_of: str | None = None
+    #: What is taken into the reserve, beside the suite's own.
+    taken: ReserveSource | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,7 +44,7 @@ ACTIONS: dict[str, tuple[str, str]] = {
     "cap_by_calls": ("Or cap with --max-calls.", "Or cap the calls under Gate → Thresholds."),
     "decide_against_pinned": (
         'To decide against that, with no call: "slicewatch gate {suite!q} --run {run}".',
-        "Decide against the new baseline does that with no call.",
+        "Decide against the baseline does that with no call.",
     ),
     "decide_again": (
         '"slicewatch gate {suite!q} --run {run} --baseline {baseline}" does that.',
@@ -67,6 +67,22 @@ ACTIONS: dict[str, tuple[str, str]] = {
     "import_traces": (
         'Run "slicewatch traces import FILE --suite {suite!q}", or gate with --layer full.',
         "Import traces on Traces, or launch it up to the full layer.",
+    ),
+    "label_both_sides": (
+        'Draw them with "slicewatch audit draw RELEASE --name NAME --dimension {dimension!q} '
+        '--rater YOU", label them in the browser or through "audit export" and "audit import", '
+        'then decide again: "slicewatch gate {suite!q} --run {run} --baseline {baseline}".',
+        "Press Label the answers.",
+    ),
+    "record_reserve": (
+        'Name a table of more cases under "reserve", record both sides\' answers to them, pin '
+        "again and gate again.",
+        'Name a table of more cases under "reserve" in the suite file, and record their answers.',
+    ),
+    "take_into_reserve": (
+        'Take traces, and decide again: "slicewatch gate {suite!q} --run {run} --reserve traces". '
+        '"--reserve drafts" takes what "cases generate" wrote. Or name a table under "reserve".',
+        "Take traces or drafts into the reserve, and the gate decides again.",
     ),
     "map_field": (
         "Name the field that holds it with --map COLUMN={name}.",
@@ -100,7 +116,7 @@ ACTIONS: dict[str, tuple[str, str]] = {
     ),
     "weigh_churn": (
         'Read the broken and fixed cases, then gate again with --override REASON, or set "churn: '
-        'allow".',
+        'settle".',
         "Read the broken and fixed cases below, then override it under Review.",
     ),
     "pin_deeper": (
@@ -157,9 +173,20 @@ _SENTENCES = {
     "nothing_scored": 'Nothing scores these answers, so no drop could show. Add "scorers" or '
     '"metrics" to the suite.',
     "other_user": "Another user holds other conversations, so it takes a new baseline.",
+    "prompt_not_replayed": "The prompt is new, but {traces:trace} held only messages, which go "
+    "to the model without it. Map the traces' fields to the prompt's variables.",
+    "reserve_not_answered": 'The baseline has no answers to the reserve, and "{target}" can no '
+    "longer be asked as it was then. It takes a pin of the baseline's own version.",
+    "reserve_of_finished_run": "A finished run draws nothing from the reserve.",
+    "reserve_over_cap": "The cap of {cap} left no room for the reserve.",
     "samples_missing": '"{target}" has {errors:error}{mostly} and {unscored:,} unscored.',
     "scores_missing": "Some samples have no latency, or no score under the current scorers: a "
     "recorded file lacks it, or the answer was forgotten. Take a new baseline that has them.",
+    "spot_check_due": "One person's blind labels on both sides' answers to "
+    "{cases:case} would show whether the {dimension} judge can be believed.",
+    "too_few_cases": "It takes more cases of {slices!l}.",
+    "traces_to_label": "The sides answered {traces:trace} differently, and no scorer can tell "
+    "their {dimension}. One person's blind labels would.",
     "too_few_traces": "Replay needs {fewest} or more traces from the last {days:day} and cases in "
     "the production bucket, and found {traces:trace}.",
     "traces_missing": "Too many replayed traces have no score.",
@@ -169,6 +196,7 @@ _SENTENCES = {
     "unproven_finished": "A finished run is not redrawn.",
     "unproven_recorded": f"Record more answers for each case. {_OR_THRESHOLD}",
     "unproven_shallow": "A baseline with one sample a case may just have been lucky.",
+    "warn_mode_open": '"mode: warn" was set after the pin, so it counts once it is accepted.',
     # What is good to know.
     "baseline_replaced": "This is decided against {old}, but {new} has been pinned since the gate "
     "began.",
@@ -181,6 +209,8 @@ _SENTENCES = {
     "use the edits; the Goldens page can export or drop them.",
     "forgotten_in_file": "{file} still has cases that were forgotten ({cases}). They are left out. "
     "Remove them there too.",
+    "judge_left_stale": 'Calibrating the stale judge "{judge}" takes {takes}, which the cap of '
+    "{cap} leaves no room for.",
     "judge_unreadable": 'The judge "{judge}" is left out until it is saved anew: {cause}',
     "judge_will_hold": 'The judge "{judge}" is not trusted, so a gate against this file will hold. '
     "Calibrate it and export again.",
@@ -196,6 +226,8 @@ _SENTENCES = {
     "plugin_broken": "{cause}",
     "prompt_not_sent": '"{target}" is given the variables and not the prompt, so another prompt '
     "may change nothing.",
+    "reserve_not_pinned": "The reserve takes {takes}, which the cap of {cap} leaves no room for. A "
+    "gate can then use it only while this target can still be asked.",
     "run_was_stopped": "{release} stopped this run, and nobody overrode it. {headline}.",
     "slices_alike": '{source}: "{first}" and "{other}" are two slices. If they are one, spell it '
     "one way.",

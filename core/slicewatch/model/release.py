@@ -30,7 +30,9 @@ EditKind = Literal[
     "checks",
     "retagged",
     "unprotected",
+    "temperature",
     "scorer",
+    "reserve",
     "limit",
     "setting",
 ]
@@ -41,6 +43,8 @@ CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
 #: Why a cell is not simply ok: that of the check in `decision.rule` which gave it its status.
 Cause = str
 ProtectedState = Literal["broken", "unconfirmed", "unanswered", "uncompared"]
+NewBy = Literal["model", "length"]
+_FOR_WANT_OF_EVIDENCE = {"too_few_cases", "traces_to_label", "spot_check_due"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +67,11 @@ class Edit:
 
     @property
     def case(self) -> str | None:
-        return None if self.kind in ("scorer", "limit", "setting") else self.subject
+        return None if self.kind in ("scorer", "reserve", "limit", "setting") else self.subject
 
     @property
     def is_open(self) -> bool:
-        """Whether it could hold a release. A setting is only ever reported."""
+        """Whether it could hold a release. Only rule 2 has settings, which it just reported."""
         return self.accepted_by is None and self.kind != "setting"
 
 
@@ -111,7 +115,8 @@ class Gap:
     #: Two-sided, and adjusted for the number of cells.
     p_value: float | None = None
     status: GapStatus = "ok"
-    cause: Literal["gap", "noise", "missing", "untrusted"] | None = None
+    cause: Literal["gap", "wall", "noise", "missing", "untrusted"] | None = None
+    wall: float | None = None
     looks_like: DriftKind | None = None
 
 
@@ -126,6 +131,8 @@ class Selection:
     #: Chosen, but without an expected answer or a variable that was needed.
     unusable: int = 0
     as_messages: int = 0
+    #: True if the prompt is new, and so many traces went as messages that it was not tried.
+    skips_the_prompt: bool = False
     seed: int = 0
 
 
@@ -172,7 +179,7 @@ class Cell:
 
     slice: str
     dimension: str
-    #: The paired cases that both sides have a value for.
+    #: The paired cases that both sides have a value for, those of the reserve among them.
     cases: int
     baseline: float | None
     candidate: float | None
@@ -189,8 +196,14 @@ class Cell:
     status: CellStatus = "ok"
     cause: Cause | None = None
     max_drop: float | None = None
-    #: The share by which a measured figure may rise.
+    #: A one-sided 90% upper bound on its true loss, and what a pass allows of that if it fell.
+    loss_bound: float | None = None
+    max_unseen_drop: float | None = None
+    #: How many were drawn from the reserve.
+    reserve_cases: int = 0
+    #: The share by which a measured figure may rise, and whether that is just the usual limit.
     max_rise: float | None = None
+    has_usual_limit: bool = False
     wall: float | None = None
     #: The candidate over all of the slice's cases, new ones too. This is what faces the wall.
     against_wall: float | None = None
@@ -209,7 +222,8 @@ class Cell:
     detectable_drop: float | None = None
     #: The cases that it takes for that drop to be twice `max_drop`.
     cases_needed: int | None = None
-    #: Where a fall past `max_drop` is unproven: the cases that would prove one of that size.
+    #: Where a fall past `max_drop` is unproven: the cases that would settle it, if it could be too
+    #: large, and else those that would prove one of `max_drop`.
     cases_to_tell: int | None = None
     #: On the cells of what is measured.
     baseline_usage: Usage | None = None
@@ -286,6 +300,48 @@ class Side:
     user: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReserveDraw:
+    """Both sides' answers to the reserve. Their depths name the cases that were drawn."""
+
+    baseline: Side
+    candidate: Side
+    changes: tuple[CaseChange, ...] = ()
+    #: Of the traces that no scorer can score: those that both sides answered alike, those that
+    #: differ and wait for a label, and what people made of the others.
+    alike: tuple[str, ...] = ()
+    differing: tuple[str, ...] = ()
+    labels: tuple[CaseChange, ...] = ()
+    #: By dimension, the differing ones whose labels the release waits for.
+    to_label: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpotCheck:
+    """Whether people see the same difference between the sides as the judge of a dimension does."""
+
+    dimension: str
+    #: The judges' hashes, and the candidate's model with the median length of its answers.
+    judges: tuple[str, ...]
+    model: str
+    length: float
+    #: What makes its answers new to them. None if nothing does, and someone checked all the same.
+    new_by: NewBy | None
+    audit_set: str | None = None
+    #: For each labelled case, the candidate less the baseline: by people, and by the judge.
+    labels: tuple[tuple[float, float], ...] = ()
+    #: The cases that were drawn and not yet labelled, and those that a rater skipped.
+    waiting: int = 0
+    skipped: int = 0
+    #: The rest is the rule's: the judge's difference, what labels make of it, and its 90% bound.
+    state: Literal["due", "covered", "fell"] = "due"
+    judged: float | None = None
+    corrected: float | None = None
+    loss_bound: float | None = None
+    #: While it is due: how many cases it takes in all.
+    size: int = 0
+
+
 @dataclass(frozen=True)
 class Earlier:
     """An earlier verdict on the same manifest."""
@@ -330,7 +386,8 @@ class Release:
     baseline: Side
     candidate: Side
     mode: Literal["block", "warn"]
-    rule: Literal["test", "threshold"]
+    #: False under `rule: threshold`, and between two deterministic targets.
+    tested: bool
     rule_version: int
     settings: dict[str, Any]
     created_at: datetime
@@ -370,6 +427,37 @@ class Release:
     git: Git | None = None
     #: None if neither side reports tokens or a cost.
     usage: UsageChange | None = None
+    #: The highest `loss_bound` among the cells that stop nothing.
+    largest_unseen_drop: float | None = None
+    reserve: ReserveDraw | None = None
+    spot_checks: tuple[SpotCheck, ...] = ()
+    #: The files that differ between the sides' commits. None unless those are known to differ.
+    changed_files: tuple[str, ...] | None = None
+
+    @property
+    def rule(self) -> int:
+        return self.rule_version
+
+    @property
+    def awaits_evidence(self) -> bool:
+        """Whether it is held only for more cases or labels, which is no alarm, true or false."""
+        codes = {each.code for each in self.findings if each.severity == "hold"}
+        return self.verdict == "hold" and bool(codes) and codes <= _FOR_WANT_OF_EVIDENCE
+
+    @property
+    def pairs(self) -> list[tuple[Side, Side]]:
+        """The baseline and the candidate on the golden set, and then on any reserve."""
+        of_reserve = [(self.reserve.baseline, self.reserve.candidate)] if self.reserve else []
+        return [(self.baseline, self.candidate), *of_reserve]
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        """By the names that a bundle gives them."""
+        found = {"baseline": self.baseline, "candidate": self.candidate, "anchor": self.anchor}
+        if self.reserve:
+            found["baseline reserve"] = self.reserve.baseline
+            found["candidate reserve"] = self.reserve.candidate
+        return {name: side for name, side in found.items() if side}
 
     @property
     def stops(self) -> bool:
@@ -377,7 +465,7 @@ class Release:
         return self.verdict != "pass" and self.mode == "block" and self.override is None
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": JSON_FORMAT, **to_jsonable_python(asdict(self))}
+        return {"format": JSON_FORMAT, "rule": self.rule, **to_jsonable_python(asdict(self))}
 
     def to_pandas(self) -> "DataFrame":
         """A row a cell."""
@@ -412,4 +500,5 @@ def _adapter() -> TypeAdapter[Release]:
 
 
 def as_decided(document: Mapping[str, Any]) -> Release:
-    return _adapter().validate_python(document)
+    """Before rule 3, a document's `rule` said whether it was tested."""
+    return _adapter().validate_python({"tested": document["rule"] == "test", **document})

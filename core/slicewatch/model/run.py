@@ -31,8 +31,11 @@ JSON_FORMAT = 1
 RunStatus = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
-RunKind = Literal["golden", "replay", "explain", "unedited", "rescore"]
-RunStep = Literal["smoke", "sampling", "redrawing", "replaying", "scoring"]
+RunKind = Literal["golden", "replay", "explain", "unedited", "rescore", "reserve"]
+#: Whose answers to the reserve a run holds: a gate's candidate's; a pin's; those of a baseline that
+#: the gate asked itself; and the same before that baseline has shown that it is as it was pinned.
+ReserveRole = Literal["candidate", "pinned", "baseline", "probed"]
+RunStep = Literal["smoke", "sampling", "redrawing", "settling", "replaying", "scoring"]
 Step = (
     RunStep
     | Literal["comparing", "judging", "calibrating", "importing", "embedding", "drafting"]
@@ -246,6 +249,12 @@ class Run:
         return f"{self.target} ({purpose})" if purpose else self.target
 
     @property
+    def answering_model(self) -> str:
+        """As it was asked for, with any other name that its provider gave."""
+        others = ", ".join(each for each in self.served_models if each != self.model)
+        return f"{self.model} ({others})" if others else self.model
+
+    @property
     def standing(self) -> str:
         """The status, unless "finished" would hide that too much of it has no score."""
         missing = self.errors + self.unscored
@@ -348,6 +357,7 @@ class RunPlan:
     #: Of a gate's candidate: the traces that were replayed, and the run of the removed cases.
     replay: dict[str, Any] | None = None
     unedited: str | None = None
+    reserves: dict[ReserveRole, str] = field(default_factory=dict)
     #: The run whose answers it scores anew.
     rescores: str | None = None
     #: The comparison that it was drawn for.
@@ -367,5 +377,6 @@ class RunPlan:
 
     @property
     def parts(self) -> list[str]:
-        """The runs that serve this one's gate."""
-        return list(filter(None, [(self.replay or {}).get("run"), self.unedited]))
+        """The runs that serve this one's gate or pin."""
+        own = (self.replay or {}).get("run"), self.unedited, *self.reserves.values()
+        return list(filter(None, own))

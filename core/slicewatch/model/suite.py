@@ -19,6 +19,8 @@ from slicewatch.model.target import Prompt, TargetSpec
 from slicewatch.plugins import TARGETS
 
 _MOST_LONE_VALUES, _NEARLY_ALL = 20, 0.9
+#: The keys of a suite's document that list cases by their hashes.
+CASE_LISTS = ("cases", "archived", "reserve_cases")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Suite:
     cases: tuple[Case, ...]
     #: Kept, but neither run nor hashed into the dataset.
     archived: tuple[Case, ...] = ()
+    #: Asked only of a slice in doubt. They are no part of the dataset's hash either.
+    reserve: tuple[Case, ...] = ()
     #: The id of each case that this version had and that was erased since, and who did that.
     forgotten: Mapping[str, str] = field(default_factory=dict, compare=False)
 
@@ -95,26 +99,34 @@ class Suite:
     def version(self) -> Version:
         return Version.of(self.document())
 
+    @property
+    def every_case(self) -> tuple[Case, ...]:
+        return (*self.cases, *self.archived, *self.reserve)
+
+    @property
+    def has_reserve(self) -> bool:
+        return bool(self.reserve) or self.definition.reserve.traces
+
     def document(self) -> dict[str, Any]:
-        archived = (
-            {"archived": [case.version.sha for case in self.archived]} if self.archived else {}
-        )
-        return (
-            self.definition.document() | {"cases": [c.version.sha for c in self.cases]} | archived
-        )
+        groups = zip(CASE_LISTS, (self.cases, self.archived, self.reserve), strict=True)
+        listed = {key: [case.version.sha for case in cases] for key, cases in groups if cases}
+        return self.definition.document() | {"cases": []} | listed
 
     @classmethod
     def from_documents(cls, document: Mapping[str, Any], cases: Mapping[str, Any]) -> "Suite":
-        """`cases` are by their hashes. Archived ones that are not among them are left out."""
-        rest = {key: value for key, value in document.items() if key not in ("cases", "archived")}
+        """`cases` are by their hashes. Only the golden ones must all be among them."""
+        rest = {key: value for key, value in document.items() if key not in CASE_LISTS}
         own = [cases[sha] for sha in document["cases"]]
-        archived = [cases[sha] for sha in document.get("archived", ()) if sha in cases]
+        archived, reserve = (
+            [cases[sha] for sha in document.get(key, ()) if sha in cases] for key in CASE_LISTS[1:]
+        )
 
         def whole(group: list[Any]) -> tuple[Case, ...]:
             return tuple(Case.from_document(each) for each in group if FORGOTTEN_BY not in each)
 
         forgotten = {each["id"]: each[FORGOTTEN_BY] for each in own if FORGOTTEN_BY in each}
-        return cls(Definition.model_validate(rest), whole(own), whole(archived), forgotten)
+        definition = Definition.model_validate(rest)
+        return cls(definition, whole(own), whole(archived), whole(reserve), forgotten)
 
     @cached_property
     def label_dimension(self) -> str | None:
@@ -162,7 +174,8 @@ class Suite:
 
     @cached_property
     def _differently_scored(self) -> list[Case]:
-        return list({(c.scorer, c.threshold, id(c.checks)): c for c in self.cases}.values())
+        scored = (case for case in (*self.cases, *self.reserve) if not case.needs_label)
+        return list({(c.scorer, c.threshold, id(c.checks)): c for c in scored}.values())
 
     def scorers(self, dimension: str) -> list[Scorer]:
         """Each scorer object once. Most cases share the suite's."""
@@ -229,6 +242,11 @@ class Suite:
 
     def prompt_for(self, target: TargetSpec) -> Prompt:
         return Prompt(target.prompt or self.definition.prompt)
+
+
+def cases_in(document: Mapping[str, Any]) -> list[str]:
+    """The hashes of all the cases that a suite's document names."""
+    return [sha for key in CASE_LISTS for sha in document.get(key, ())]
 
 
 def slice_of_class(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -118,6 +118,10 @@ class Target(ABC):
     def takes_retrieval(self) -> bool:
         """False if the `retrieval` setting only describes what is behind the target."""
         return False
+
+    def can_answer(self, cases: Iterable[str]) -> bool:
+        """Any of them."""
+        return True
 
     @property
     def can_replay_tools(self) -> bool:

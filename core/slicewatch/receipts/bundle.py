@@ -109,7 +109,7 @@ def _add(packed: zipfile.ZipFile, name: str, pieces: Iterator[bytes]) -> str:
 
 def redaction_statement(store: Store, release: Release, files: Mapping[str, str]) -> str | None:
     """`files` are those that differ, with their present hashes. None if nothing explains that."""
-    sides = release.baseline, release.candidate, release.anchor, release.replay
+    sides = *release.sides.values(), release.replay
     pruned = [runs.get(store, side.run).pruned_at for side in sides if side and side.run]
     since = (
         [{"action": "prune", "at": max(filter(None, pruned)).isoformat()}] if any(pruned) else []

@@ -51,8 +51,8 @@ class Contents:
         for row in unscored:
             score, side = tuple(row[: len(SCORE_COLUMNS)]), row[len(SCORE_COLUMNS) :]
             self._as_it_was[side[0] if side else "baseline"][score[:4]] = score
-        #: Scores without a verdict, which a later gate may try again and overwrite. Those of
-        #: the anchor end with that word.
+        #: Scores without a verdict, which a later gate may try again and overwrite. All but
+        #: the baseline's end with the name of their side.
         self.unscored: list[list[Any]] = []
         graders = graders_of(store, release.candidate.run)
         cases = (
@@ -63,6 +63,11 @@ class Contents:
             if side := getattr(release, name):
                 paired = paired_cases(graders.suite, suite_of(store, side.run))
                 self._sides[name] = side.run, graders, side.depth, paired & {*cases}
+        if release.reserve:
+            own = graders_of(store, release.reserve.candidate.run)
+            for name, drawn in zip(("baseline", "candidate"), release.pairs[1], strict=True):
+                ids = own.suite.by_id.keys() & drawn.depth.deeper.keys()
+                self._sides[f"{name} reserve"] = drawn.run, own, drawn.depth, ids
         if release.replay and (run := release.replay.run):
             traces = graders_of(store, run)
             self._sides["replay"] = run, traces, Depth(1), {*traces.suite.by_id}
@@ -127,8 +132,8 @@ class Contents:
                 }
                 rows = samples.scores_of(self._store, run, ids, SCORE_COLUMNS[1:])
                 rows = [row for row in rows if row[1] < made.get((row[0], row[2], row[3]), 0)]
-                if side in ("baseline", "anchor"):
-                    tag = [side] * (side == "anchor")
+                if side in ("baseline", "anchor", "baseline reserve"):
+                    tag = [side] * (side != "baseline")
                     self.unscored += [[*row, *tag] for row in rows if row[5] is None]
                 if then := self._as_it_was[side]:
                     rows = [then.get(row[:4], row) for row in rows]

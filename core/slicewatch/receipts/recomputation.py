@@ -4,14 +4,14 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 from slicewatch.decision import archive, rule
 from slicewatch.decision import gaps as replay_rule
 from slicewatch.decision.classes import mistakes_among
-from slicewatch.decision.evidence import Evidence, Scored, gather
+from slicewatch.decision.evidence import Evidence, Scored, gather, reserve_of
 from slicewatch.decision.tally import Scoresheet
 from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY, PRUNED
 from slicewatch.model.gate_settings import GateSettings, Verdict, gravest
@@ -27,9 +27,19 @@ from slicewatch.receipts.issuer import scores_of
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.scorers.grading import is_empty
 
-_CELL_FIELDS = ("cases", "baseline", "candidate", "delta", "p_value", "status")
+_CELL_FIELDS = (
+    "cases",
+    "baseline",
+    "candidate",
+    "delta",
+    "p_value",
+    "status",
+    "loss_bound",
+    "reserve_cases",
+)
 _GAP_FIELDS = ("cases", "traces", "offline", "replay", "p_value", "status")
 _MOST_NAMED = 10
+_WALLS_IN_REPLAY_SINCE = 3
 
 
 class Bundled:
@@ -86,8 +96,8 @@ class Bundled:
         ):
             yield "The receipt's scores are not those of the release's cells."
 
-    def scored(self, side: str) -> Scored:
-        graders = self._graders("candidate")
+    def scored(self, side: str, scored_as: str = "candidate") -> Scored:
+        graders = self._graders(scored_as)
         empty = {
             (case, repeat)
             for case, repeat, *_, output, details in self._rows(contents.OUTPUTS, side)
@@ -95,19 +105,24 @@ class Bundled:
         }
         asked, sheet = self._graders(side).suite, self._sheet(side, graders)
         is_fixed = bool(self.sides[side]["target"].get("deterministic"))
-        return Scored(getattr(self.release, side), sheet, asked, is_fixed, empty)
+        return Scored(self.release.sides[side], sheet, asked, is_fixed, empty)
 
     @cached_property
     def _evidence(self) -> Evidence:
         release = self.release
         settings = GateSettings.model_validate(release.settings)
-        return gather(
-            self.scored("baseline"),
-            self.scored("candidate"),
-            settings,
-            doubted(release.judges, settings.allow_uncalibrated),
-            self.scored("anchor") if release.anchor else None,
+        untrusted = doubted(release.judges, settings.allow_uncalibrated)
+        anchor = self.scored("anchor") if release.anchor else None
+        found = gather(
+            self.scored("baseline"), self.scored("candidate"), settings, untrusted, anchor
         )
+        if release.reserve:
+            before, after = (
+                self.scored(f"{side} reserve", "candidate reserve")
+                for side in ("baseline", "candidate")
+            )
+            found = replace(found, reserve=reserve_of(before, after, release.reserve, untrusted))
+        return replace(found, spot_checks=release.spot_checks)
 
     def _recomputed_flaws(self, receipt: Receipt) -> Iterator[str]:
         release = self.release
@@ -119,7 +134,9 @@ class Bundled:
         if release.replay:
             gaps = self._gaps(release.replay.backfill) if release.replay.run else []
             yield from _differences("replay gap", release.replay.cells, gaps, _GAP_FIELDS)
-            verdict = gravest(verdict, replay_rule.verdict_on(gaps, release.replay.backfill))
+            verdict = gravest(
+                verdict, replay_rule.verdict_on(gaps, release.replay.backfill, release.replay)
+            )
         stated = {"receipt": receipt["verdict"], "receipt's gate": receipt["gate"]["verdict"]}
         for place, said in (stated | {contents.RELEASE: release.verdict}).items():
             if said != verdict:
@@ -136,13 +153,12 @@ class Bundled:
     def _gaps(self, backfill: Sequence[str]) -> list[Any]:
         traces, evidence = self._graders("replay"), self._evidence
         untrusted = doubted(self.release.judges, evidence.settings.allow_uncalibrated)
-        return replay_rule.judge_gaps(
-            replay_rule.Scores(self._graders("candidate").suite, evidence.now.candidate),
-            replay_rule.Scores(traces.suite, self._sheet("replay", traces).tally(Depth(1))),
-            evidence.settings,
-            {notice.dimension for notice in untrusted},
-            backfill,
-        )
+        offline = replay_rule.Scores(self._graders("candidate").suite, evidence.now.candidate)
+        replay = replay_rule.Scores(traces.suite, self._sheet("replay", traces).tally(Depth(1)))
+        terms = evidence.settings, {notice.dimension for notice in untrusted}
+        gaps = replay_rule.judge_gaps(offline, replay, *terms, backfill)
+        has_walls = self.release.rule_version >= _WALLS_IN_REPLAY_SINCE
+        return replay_rule.with_walls(gaps, replay, *terms) if has_walls else gaps
 
     def _changed_cases(self) -> list[str]:
         datasets = (self._documents[side["manifest"]["dataset"]] for side in self.sides.values())

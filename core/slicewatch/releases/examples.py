@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from slicewatch.decision import guards
@@ -37,12 +38,16 @@ def changes_of_cell(
 ) -> list[CaseChange]:
     """Critical cases first, then the largest changes, then the suite's order."""
     suite = suite_of(store, release.candidate.run)
-    # All of a slice's cases may have been forgotten since.
-    members = suite.counted_slices.get(ALL if cell.dimension == PRECISION else cell.slice, [])
+    name = ALL if cell.dimension == PRECISION else cell.slice
+    members = suite.counted_slices.get(name, [])  # they may all have been forgotten since
+    if release.reserve and cell.reserve_cases:
+        drawn = suite_of(store, release.reserve.candidate.run).counted_slices.get(name, [])
+        paired = (case for case in drawn if case in release.reserve.candidate.depth.deeper)
+        members = [*members, *islice(paired, cell.reserve_cases)]
     position = {case: index for index, case in enumerate(members)}
     inside = [
         change
-        for change in release.changes
+        for change in (*release.changes, *(release.reserve.changes if release.reserve else ()))
         if (change.dimension, change.broken) == (cell.dimension, broken)
         and change.case in position
         and change.slice in (None, cell.slice)
@@ -50,7 +55,7 @@ def changes_of_cell(
     return sorted(
         inside,
         key=lambda change: (
-            not suite.by_id[change.case].critical,
+            not (change.case in suite.by_id and suite.by_id[change.case].critical),
             -abs(change.candidate - change.baseline),
             position[change.case],
         ),

@@ -15,6 +15,11 @@ from slicewatch.releases.stops import VERDICT_WORDS, explain
 from slicewatch.releases.text import interval_words
 
 _MOST_IN_BRIEF = 12
+_CAUTIONS = {
+    "too_small": "Also too small to vouch for",
+    "churn": "Also within churn",
+    "underpowered": "Also too small to tell",
+}
 
 
 def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Iterator[str]:
@@ -24,6 +29,12 @@ def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Ite
     if release.replay:
         yield from text.replay_notes(release.replay)
     yield from (each.sentence for each in release.judges)
+    yield from (text.explain_spot_check(e) for e in release.spot_checks if e.state == "covered")
+    if settled := [
+        cell for cell in release.cells if cell.reserve_cases and cell.status != "inconclusive"
+    ]:
+        names = (f"{cell.slice} ({cell.reserve_cases:,})" for cell in worst_first(settled))
+        yield f"Cases from the reserve settled {listing(dict.fromkeys(names), _MOST_IN_BRIEF)}."
     doubtful = (cell for cell in release.cells if cell.cause == "drop" or cell.cases_to_tell)
     if cell := next(filter(interval_words, worst_first(list(doubtful))), None):
         yield f"On {cell.slice}: {interval_words(cell)}"
@@ -42,7 +53,7 @@ def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Ite
 
 def cautions(cells: Sequence[Cell]) -> Iterator[str]:
     """The cells that fell past their limit and stop nothing. The worst of each kind in full."""
-    for cause, also in (("churn", "Also within churn"), ("underpowered", "Also too small to tell")):
+    for cause, also in _CAUTIONS.items():
         found = worst_first([c for c in cells if (c.status, c.cause) == ("ok", cause)])
         yield from map(explain, found[:1])
         if others := [_in_brief(cell) for cell in found[1:]]:
@@ -80,6 +91,8 @@ def _on_edits(release: Release) -> Iterator[str]:
 def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]:
     if candidate.run == baseline.run:
         yield "Both sides are the same run, so nothing can differ."
+    if release.changed_files is not None and release.moved:
+        yield f"Beside the manifest, {text.commit_words(release.changed_files)}."
     if candidate.variant:
         yield "The candidate used a trial prompt, not the suite's."
     if "judge" in release.moved and release.baseline.user == release.candidate.user:

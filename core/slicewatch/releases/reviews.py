@@ -42,6 +42,8 @@ class TrackRecord:
     false_alarms: int
     #: Every stop with its latest mark, newest first.
     stops: tuple[tuple[ReleaseLine, Review | None], ...]
+    #: The runs that were first held for more cases or labels, which is no alarm.
+    held_for_evidence: int = 0
 
     @property
     def unreviewed(self) -> int:
@@ -81,7 +83,8 @@ class TrackRecord:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        names = "mode passed real false_alarms unreviewed rate interval ready_to_block advice"
+        names = "mode passed real false_alarms unreviewed held_for_evidence rate interval "
+        names += "ready_to_block advice"
         stops = [
             {"release": line.id, "verdict": line.verdict, "review": review}
             for line, review in self.stops
@@ -132,7 +135,13 @@ def track_record(store: Store, suite: str) -> TrackRecord:
         for row in reviews.of_suite(store, suite)
         if row.kind != "override"
     }
-    first = {line.candidate_run: line for line in decided}
+    waited = {
+        line
+        for line in decided
+        if line.verdict == "hold"
+        and as_decided(releases.get(store, line.id).document).awaits_evidence
+    }
+    first = {line.candidate_run: line for line in decided if line not in waited}
     lines = sorted(first.values(), key=lambda line: line.created_at, reverse=True)
     stops = tuple((line, marks.get(line.candidate_run)) for line in lines if line.verdict != "pass")
     kinds = [review.kind for _, review in stops if review]
@@ -143,6 +152,7 @@ def track_record(store: Store, suite: str) -> TrackRecord:
         real=kinds.count("real"),
         false_alarms=kinds.count("false_alarm"),
         stops=stops,
+        held_for_evidence=len({line.candidate_run for line in waited}),
     )
 
 

@@ -1,39 +1,37 @@
-"""Why a release stops, and what ends a hold: the words for each check of `decision.rule`."""
+"""Why a release stops: the words for each check of `decision.rule`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
-from slicewatch.decision.gaps import FEWEST_TRACES
+from slicewatch.decision.cells import is_suspect
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
 from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
-from slicewatch.model.errors import Action, Finding, remedy
-from slicewatch.model.figures import figure, p_figure
+from slicewatch.model.figures import figure, p_figure, points
 from slicewatch.model.gate_settings import Layer
-from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count, joined, listing
-from slicewatch.model.release import Cell, Edit, ProtectedCase, Replay, Silence
-from slicewatch.model.run import Run
+from slicewatch.model.release import Cell, Edit, ProtectedCase, Silence
 from slicewatch.releases import text
 from slicewatch.releases.text import cases_to_tell_words, edits_summary
 
 VERDICT_WORDS = {"pass": "Passed", "block": "Blocked", "hold": "Held"}
 #: The causes that are errors or unscored samples.
 GAPS = {"missing", "wall_at_risk", "unanswered", "uncompared"}
-_PINS = ("pin", "pin_again", "pin_deeper", "mend_baseline")
+_WORTH_SAYING = 0.0005
 _MOST_REASONS_OF_A_KIND = 20
 _MOST_UNEDITED_REASONS = _MOST_CREEP = _MOST_NAMED = 5
 
 
-def headline(outcome: Outcome, layer: Layer, moved: Sequence[str]) -> str:
-    change = f"the {joined(moved)} changed" if moved else "nothing in the manifest changed"
+def headline(
+    outcome: Outcome, layer: Layer, moved: Sequence[str], files: Sequence[str] | None
+) -> str:
+    unhashed = "nothing in the manifest changed" if files is None else text.commit_words(files)
+    change = f"the {joined(moved)} changed" if moved else unhashed
     is_of_replay = outcome.stops and outcome.stops[0].check.code == "replay"
     stage = " in replay" if is_of_replay else " in smoke" if layer == "smoke" else ""
-    return f"{VERDICT_WORDS[outcome.verdict]}{stage}: {finding(outcome, layer)}; {change}"
+    return f"{VERDICT_WORDS[outcome.verdict]}{stage}: {finding(outcome, layer, moved)}; {change}"
 
 
 def after_blocks(line: str, blocks: int) -> str:
@@ -42,12 +40,23 @@ def after_blocks(line: str, blocks: int) -> str:
     return f"{verdict}, though it was blocked {count(blocks, 'time')} before:{rest}"
 
 
-def finding(outcome: Outcome, layer: Layer) -> str:
+def finding(outcome: Outcome, layer: Layer, moved: Sequence[str] = ()) -> str:
     """The middle of the headline, on the release check that decided."""
     if not outcome.stops:
-        return _passing_finding(outcome.cells, layer)
+        return _passing_finding(outcome, layer)
     check, found = outcome.stops[0]
     match check.code:
+        case "inconclusive" if (worst := worst_first(found)[0]).cause == "unsettled":
+            maker = "a new model" if "model" in moved else "such a change"
+            return (
+                f"{_subject(worst)} {_trend(worst)} on {count(worst.cases, 'case')}, "
+                f"which {maker} can do by chance. {text.more_cases_words(worst)}"
+            )
+        case "people_see_a_fall":
+            fall = points(-found[0].corrected)
+            return f"people rate {found[0].dimension} {fall} lower, which the judge missed"
+        case "spot_check":
+            return text.spot_check_finding(found[0])
         case "regressed" | "inconclusive":
             return _cell_finding(worst_first(found)[0], outcome.cells)
         case "protected_broke" | "protected_in_doubt":
@@ -64,7 +73,7 @@ def finding(outcome: Outcome, layer: Layer) -> str:
             return f"{found[0].candidate:.0%} of the answers are empty {_where(found[0].slice)}"
         case "creep":
             cell = worst_first(found)[0]
-            fall = f"{cell.dimension} {_trend(cell, ' points')} {_where(cell.slice)}"
+            fall = f"{cell.dimension} {_trend(cell)} {_where(cell.slice)}"
             return f"{fall} since the anchor"
         case "nothing_scored":
             return "nothing scores the answers"
@@ -73,19 +82,32 @@ def finding(outcome: Outcome, layer: Layer) -> str:
     raise AssertionError(f"{check.code} has no words")
 
 
-def _passing_finding(cells: Sequence[Cell], layer: Layer) -> str:
+def _passing_finding(outcome: Outcome, layer: Layer) -> str:
+    cells = outcome.cells
     total = next(cell for cell in cells if cell.slice == ALL and cell.cases)
-    is_measured = total.dimension in MEASURED_DIMENSIONS
-    trend = "" if is_measured else f" and the total {_trend(total, ' points')}"
-    clear = f"{count(total.cases, 'case')} show no collapse" if layer == "smoke" else ""
-    churned = len({cell.slice for cell in cells if cell.cause == "churn"})
-    though = f", though {count(churned, 'slice')} fell within churn" if churned else ""
-    return f"{clear or 'no slice regressed'}{trend}{though}"
+    said = (
+        f"{count(total.cases, 'case')} show no collapse"
+        if layer == "smoke"
+        else "no slice regressed"
+    )
+    if fallen := worst_first([cell for cell in cells if is_suspect(cell)]):
+        worst, others = fallen[0], len({cell.slice for cell in fallen}) - 1
+        why = "too small to vouch for" if worst.cause == "too_small" else "within chance"
+        more = f", as did {count(others, 'more slice')}" if others else ""
+        said = f"{_change(worst)} ({why}){more},"
+    if total.dimension not in MEASURED_DIMENSIONS and not (fallen and fallen[0] is total):
+        said += f" and the total {_trend(total)}"
+    said, unseen = said.removesuffix(","), outcome.largest_unseen_drop or 0
+    return (
+        said
+        if unseen < _WORTH_SAYING
+        else f"{said}. A loss of up to {points(unseen)} could have been missed"
+    )
 
 
 def _cell_finding(worst: Cell, cells: Sequence[Cell]) -> str:
     where, dimension = _where(worst.slice), worst.dimension
-    fall = f"{DIMENSIONS[dimension].label} {_trend(worst, ' points')} {where}"
+    fall = _change(worst)
     match worst.cause:
         case "blind":
             return f"the baseline passes no case in {dimension}, so no drop could show"
@@ -106,11 +128,21 @@ def _cell_finding(worst: Cell, cells: Sequence[Cell]) -> str:
             return f"other cases fail than before {where} ({dimension} rho {worst.spearman:.2f})"
         case "unproven":
             return f"{fall}, which could still be noise"
+        case "undrawn":
+            return f"{fall}, and the reserve that would tell was not drawn"
         case "churn":
             return f"{fall}, within this change's churn"
     total = next((c for c in cells if (c.slice, c.dimension) == (ALL, dimension)), worst)
     is_alone = worst is total or worst.cause == "rise"
-    return fall if is_alone else f"{fall} while the total {_trend(total)}"
+    return fall if is_alone else f"{fall} while the total {_trend(total, in_points=False)}"
+
+
+def _change(cell: Cell) -> str:
+    return f"{DIMENSIONS[cell.dimension].label} {_trend(cell)} {_where(cell.slice)}"
+
+
+def _subject(cell: Cell) -> str:
+    return cell.dimension if cell.slice == ALL else f"{cell.dimension} on {cell.slice}"
 
 
 def _where(name: str) -> str:
@@ -144,11 +176,16 @@ def explain_protected(found: ProtectedCase) -> str:
 
 
 def explain_creep(cell: Cell) -> str:
+    if cell.cause == "rank":
+        return f"Since the anchor, {explain(cell)}"
     doubt = ", though that is not proven yet" if cell.cause == "unproven" else ""
+    went, limit = "fell", f"its max_total_drop of {cell.max_drop or 0:g}"
+    if cell.max_rise is not None:
+        went, limit = "rose", f"a rise of {cell.max_rise:.0%}, twice that of one release"
     return (
-        f"Since the anchor, {cell.dimension} on {cell.slice} fell from "
+        f"Since the anchor, {cell.dimension} on {cell.slice} {went} from "
         f"{figure(cell.dimension, cell.baseline)} to {figure(cell.dimension, cell.candidate)}, "
-        f"past its max_total_drop of {cell.max_drop:g}{doubt}."
+        f"past {limit}{doubt}."
     )
 
 
@@ -159,15 +196,15 @@ def explain_silence(found: Silence) -> str:
     )
 
 
-def _trend(cell: Cell, unit: str = "") -> str:
+def _trend(cell: Cell, *, in_points: bool = True) -> str:
     if cell.dimension in MEASURED_DIMENSIONS:
         return f"rose {figure(cell.dimension, cell.delta)}"
-    points = abs(cell.delta or 0) * 100
-    shown = f"{points:.0f}" if points >= 10 else f"{round(points, 1):g}"
-    if shown == "0":
+    shown = points(abs(cell.delta or 0))
+    if shown == points(0):
         return "did not move"
-    unit = unit.removesuffix("s") if shown == "1" else unit
-    return f"{'rose' if (cell.delta or 0) > 0 else 'fell'} {shown}{unit}"
+    return (
+        f"{'rose' if (cell.delta or 0) > 0 else 'fell'} {shown if in_points else shown.split()[0]}"
+    )
 
 
 def _wall_breach(cell: Cell, where: str) -> str:
@@ -185,12 +222,15 @@ def explain(cell: Cell) -> str:
         f"from {figure(cell.dimension, cell.baseline)} to {figure(cell.dimension, cell.candidate)}"
     )
     moved = f"{span} ({cell.broken:,} broken, {cell.fixed:,} fixed)"
+    if cell.reserve_cases:
+        moved = f"{moved[:-1]}, with {count(cell.reserve_cases, 'case')} from the reserve)"
     if cell.dimension == PRECISION:
         taken = count(cell.broken, "more case")
         moved = f"{span} ({taken} wrongly taken for it, {cell.fixed:,} no longer)"
     past = f"{subject} fell {moved}, past its max_drop of {cell.max_drop or 0:g}"
     if cell.max_rise is not None:
-        past = f"{measure} rose {span}, past its {row.rise_setting} of {cell.max_rise:g}"
+        usual = "usual " * cell.has_usual_limit
+        past = f"{measure} rose {span}, past its {usual}{row.rise_setting} of {cell.max_rise:g}"
     match cell.cause:
         case "rank":
             return (
@@ -204,6 +244,19 @@ def explain(cell: Cell) -> str:
         case "unproven":
             doubt = "noise or churn" if cell.churn else "rerun noise"
             return f"{past}, but {doubt} could do that (p = {p_figure(cell.p_value)})."
+        case "unsettled":
+            return (
+                f"{past}. That may be chance, but its true loss could be "
+                f"{points(cell.loss_bound)}, and a pass must rule out "
+                f"{points(cell.max_unseen_drop)}. {text.more_cases_words(cell)}."
+            )
+        case "undrawn":
+            return f"{past}, and the reserve that would tell was not drawn."
+        case "too_small":
+            return (
+                f"{past}. The slice is too small to vouch for: its true loss could be "
+                f"{points(cell.loss_bound)}. {text.more_cases_words(cell)}."
+            )
         case "underpowered":
             too_few = "it has too few cases to tell that from noise"
             return f"{past}, but {too_few}.{cases_to_tell_words(cell)}"
@@ -249,6 +302,8 @@ def explain(cell: Cell) -> str:
         limit = figure(cell.dimension, cell.wall)
         wall = "" if cell.wall is None else f" Its limit is {limit} ({row.wall_setting})."
         rise = "" if cell.max_rise is None else f" It may rise by {cell.max_rise:.0%}."
+        if cell.has_usual_limit and row.harmless_rise:
+            rise = f"{rise[:-1]}, or by {figure(cell.dimension, row.harmless_rise)}."
         unset = f" No limit is set ({listing(row.limits[:1])})."
         return f"{measure} went {span}.{wall + rise or unset}"
     return f"{subject} went {moved}. Its max_drop is {cell.max_drop:g}."
@@ -275,6 +330,8 @@ def _offline_reasons(outcome: Outcome) -> list[str]:
     lines += _at_most(list(map(explain_protected, protected)), "critical or replay cases stop it")
     creep = [] if is_block else worst_first(outcome.creep)
     lines += _at_most(list(map(explain_creep, creep)), "cells fell since the anchor", _MOST_CREEP)
+    checks = outcome.fallen_by_people or ([] if is_block else outcome.spot_checks_due)
+    lines += map(text.explain_spot_check, checks)
     if outcome.failing_new:
         lines.append(f"New critical or replay cases mostly fail: {listing(outcome.failing_new)}.")
     return lines + _at_most(list(map(explain_silence, outcome.silences)), "slices are so")
@@ -297,139 +354,3 @@ def _said_once(cells: Sequence[Cell]) -> Iterator[str]:
 def _at_most(lines: list[str], rest: str, most: int = _MOST_REASONS_OF_A_KIND) -> list[str]:
     more = len(lines) - most
     return lines if more <= 1 else [*lines[:-more], f"{more:,} more {rest}."]
-
-
-@dataclass(frozen=True)
-class GateContext:
-    """What a remedy must know of the gate, to name the command that ends its hold."""
-
-    baseline: Run
-    candidate: Run
-    doubted: Sequence[JudgeNotice]
-    #: The cap that kept a redraw from being made, if one did.
-    cap: str | None
-    #: The suite and the baseline as the user names them. The pinned one takes no name.
-    named: tuple[str, str | None]
-    baseline_is_a_file: bool
-    baseline_is_the_anchor: bool
-
-    def pin(self, code: str, run: Run, /, **values: Any) -> Action:
-        return remedy(code, suite=self.named[0], target=run.target, **values)
-
-
-def remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
-    for unedited in outcome.hidden_by_edits:
-        yield _hold(
-            "edits_open", remedy("accept_edits", suite=gate.named[0], baseline=gate.named[1])
-        )
-        if gate.cap:
-            yield _hold("cap_kept_cases_out", remedy("raise_cap"), cap=gate.cap)
-        elif unedited.is_incomplete:
-            yield _hold("unknown_without_edits", gate.pin("gate_target", gate.candidate))
-    if outcome.offline_verdict == "hold":
-        yield from (found := list(_offline_remedies(outcome, gate)))
-        if gate.baseline_is_a_file and any(f.action and f.action.code in _PINS for f in found):
-            yield _hold("file_is_stale", remedy("export_again", suite=gate.named[0]))
-    if outcome.replay:
-        yield from _of_replay(outcome.replay, gate.candidate.suite)
-
-
-def causes_of(outcome: Outcome) -> set[str]:
-    """Of the cells and the protected cases that are in doubt."""
-    of_cells = {str(cell.cause) for cell in outcome.cells_that_are("inconclusive")}
-    unproven = {"unproven" for cell in outcome.creep if cell.cause == "unproven"}
-    return of_cells | unproven | {each.state for each in outcome.protected}
-
-
-def _offline_remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
-    baseline, candidate = gate.baseline, gate.candidate
-    open_cells = outcome.cells_that_are("inconclusive")
-    causes, stops = causes_of(outcome), {each.check.code for each in outcome.stops}
-    if "untrusted" in causes:
-        yield from (_on_judge(notice, gate) for notice in gate.doubted)
-    if causes & {*GAPS, "lost"}:
-        yield from _on_missing(gate, may_lack_context=bool(causes & {"lost", "unanswered"}))
-    if causes & {"unproven", "unconfirmed"} and not outcome.failed_smoke:
-        yield _on_unproven(gate)
-    if blind := list(dict.fromkeys(cell.dimension for cell in open_cells if cell.cause == "blind")):
-        mend = gate.pin("mend_baseline", baseline, run=baseline.run, outcome="failed")
-        yield _hold("baseline_passes_nothing", mend, dimensions=blind)
-    for name in dict.fromkeys(c.dimension for c in open_cells if c.cause == "unmeasured"):
-        yield _on_unmeasured(name, open_cells, gate)
-    if "other_user" in causes:
-        yield _hold("other_user", gate.pin("pin", baseline))
-    if "churn" in causes:
-        yield _hold("churn_holds", remedy("weigh_churn"))
-    if any(cell.cause != "unproven" for cell in outcome.creep):
-        yield _on_creep(gate)
-    if "empty_answers" in stops:
-        yield _hold("empty_answers", remedy("mend_candidate", run=candidate.run, outcome="passed"))
-    if not causes and "nothing_scored" in stops:
-        yield _hold("nothing_scored", None)
-    elif not causes and "no_pair" in stops:
-        yield _hold("no_case_paired", gate.pin("pin", baseline))
-
-
-def _on_unmeasured(dimension: str, cells: Sequence[Cell], gate: GateContext) -> Finding:
-    usages = [c.candidate_usage for c in cells if c.dimension == dimension]
-    is_known = all(each and (dimension != "cost" or each.cost is not None) for each in usages)
-    run = gate.baseline if is_known else gate.candidate
-    setting = DIMENSIONS[dimension].rise_setting
-    return _hold(f"no_{dimension}", remedy("unset_limit", setting=setting), target=run.target)
-
-
-def _on_creep(gate: GateContext) -> Finding:
-    if gate.baseline_is_the_anchor:
-        return _hold("total_under_max_drop", remedy("raise_total_drop"))
-    return _hold("crept", gate.pin("pin_again", gate.baseline, run=gate.baseline.run))
-
-
-def _on_missing(gate: GateContext, *, may_lack_context: bool) -> list[Finding]:
-    found, candidate = [], gate.candidate
-    for run, action in ((candidate, "mend_candidate"), (gate.baseline, "mend_baseline")):
-        if run.errors or run.unscored:
-            mend = gate.pin(action, run, run=run.run, outcome="error" if run.errors else "unscored")
-            counts = {"errors": run.errors, "unscored": run.unscored, "mostly": run.commonest_error}
-            found.append(_hold("samples_missing", mend, target=run.target, **counts))
-    if may_lack_context and not (candidate.errors or candidate.unscored):
-        found.append(_hold("no_context", gate.pin("pin", candidate), target=candidate.target))
-    return found or [_hold("scores_missing", gate.pin("pin", gate.baseline))]
-
-
-def _on_judge(notice: JudgeNotice, gate: GateContext) -> Finding:
-    step = {"retired": "rewrite_judge", "uncalibrated": "label_and_calibrate"}
-    which = {"judge": notice.judge, "dimension": notice.dimension}
-    action = remedy(
-        step.get(notice.state, "calibrate"),
-        audit_set=notice.audit_set or "NAME",
-        suite=gate.candidate.suite,
-        run=gate.candidate.run,
-        baseline=gate.baseline.run,
-        **which,
-    )
-    return _hold("judge_not_trusted", action, state=notice.state, **which)
-
-
-def _on_unproven(gate: GateContext) -> Finding:
-    if gate.cap:
-        return _hold("unproven_by_cap", remedy("raise_cap"), cap=gate.cap)
-    if "recorded" in (gate.baseline.provider, gate.candidate.provider):
-        return _hold("unproven_recorded", None)
-    if gate.baseline.repeats == 1:
-        return _hold("unproven_shallow", gate.pin("pin_deeper", gate.baseline))
-    return _hold("unproven_finished", gate.pin("gate_target", gate.candidate))
-
-
-def _of_replay(replay: Replay, suite: str) -> Iterator[Finding]:
-    if any(gap.cause == "missing" for gap in replay.cells):
-        yield _hold("traces_missing", remedy("mend_candidate", run=replay.run, outcome="error"))
-    if replay.backfill:
-        add = remedy("add_cases_from_traces", suite=suite)
-        yield _hold("backfill_due", add, slices=list(replay.backfill))
-    if all(gap.status == "too_few" for gap in replay.cells):
-        sizes = {"fewest": FEWEST_TRACES, "days": replay.window_days, "traces": replay.n_traces}
-        yield _hold("too_few_traces", remedy("import_traces", suite=suite), **sizes)
-
-
-def _hold(code: str, action: Action | None, /, **values: Any) -> Finding:
-    return Finding(code, values, "hold", action)

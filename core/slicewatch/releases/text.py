@@ -7,9 +7,19 @@ from slicewatch.decision.ranking import worst_edits_first, worst_gaps_first
 from slicewatch.decision.tally import SIGNIFICANCE
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION
-from slicewatch.model.figures import figure
+from slicewatch.model.figures import figure, points, signed
 from slicewatch.model.phrases import count, joined, listing, one_line
-from slicewatch.model.release import Cell, Edit, EditKind, Gap, Replay, Review, Usage, UsageChange
+from slicewatch.model.release import (
+    Cell,
+    Edit,
+    EditKind,
+    Gap,
+    Replay,
+    Review,
+    SpotCheck,
+    Usage,
+    UsageChange,
+)
 
 DENSE_LEGEND = (
     "Changes are in points out of 100, or in per cent of what is measured. ✓ ok, ▲ improved, "
@@ -24,6 +34,7 @@ _OF_CASES: dict[EditKind, str] = {
     "checks": "given other checks",
     "retagged": "retagged",
     "unprotected": "no longer critical or replay",
+    "temperature": "given another temperature",
 }
 _MOST_PARTS = 8
 _MOST_REASONS = 10
@@ -90,6 +101,7 @@ def power_words(cell: Cell) -> str:
     if (
         cell.max_drop is None
         or cell.cases_to_tell
+        or cell.reserve_cases
         or cell.dimension == PRECISION
         or cell.cause == "drop"
     ):
@@ -109,6 +121,8 @@ def status_word(cell: Cell) -> str:
         return cell.status
     if cell.dimension in MEASURED_DIMENSIONS and cell.wall is None and cell.max_rise is None:
         return "no limit"
+    if cell.cause == "too_small":
+        return "too small"
     if cell.cause in ("underpowered", "churn"):
         return "within churn" if cell.within_churn else "underpowered"
     return "ok" if cell.cases or cell.wall is not None else "new"
@@ -191,6 +205,8 @@ def _parts(edits: Sequence[Edit]) -> Iterator[str]:
     for edit in worst_edits_first(edits):
         if edit.case:
             cases.setdefault(edit.kind, []).append(edit.case)
+        elif edit.kind == "reserve":
+            yield f"the reserve has {edit.after}"
         elif edit.kind == "scorer":
             yield f"the {edit.subject} scorer {'changed' if edit.after else 'removed'}"
         else:
@@ -204,11 +220,15 @@ def replay_finding(replay: Replay) -> str:
     worst = next(iter(worst_gaps_first(replay.cells)), None)
     if worst and worst.status == "regressed":
         where = "overall" if worst.slice == ALL else f"on {worst.slice}"
+        if worst.cause == "wall":
+            return f"{worst.dimension} is {_past_its_wall(worst, f'in traffic {where}')}"
         side = "lower" if (worst.gap or 0) > 0 else "higher"
         return (
             f"{worst.dimension} is {abs(worst.gap or 0) * 100:.0f} points {side} in traffic than "
             f"offline {where}, which looks like {replay.looks_like} drift"
         )
+    if replay.skips_the_prompt:
+        return "the traces hold only messages, so the new prompt was never used"
     if replay.backfill:
         return f"the golden set is due for backfill on {listing(replay.backfill, 3)}"
     if not replay.n_traces:
@@ -218,12 +238,19 @@ def replay_finding(replay: Replay) -> str:
     return "no slice has enough traces and production cases to compare"
 
 
+def _past_its_wall(gap: Gap, where: str) -> str:
+    value, wall = (figure(gap.dimension, each) for each in (gap.replay, gap.wall))
+    return f"{value} {where}, past its wall of {wall}"
+
+
 def gap_word(gap: Gap) -> str:
     return "within noise" if gap.cause == "noise" else gap.status.replace("_", " ")
 
 
 def explain_gap(gap: Gap) -> str:
     subject = f"{gap.dimension} on {gap.slice}"
+    if gap.cause == "wall":
+        return f"{subject} is {_past_its_wall(gap, 'on ' + count(gap.traces, 'trace'))}."
     if gap.cause == "missing":
         return f"{subject}: over 5% of the replayed traces are errors or unscored."
     if gap.status == "too_few" or gap.offline is None or gap.replay is None:
@@ -244,7 +271,9 @@ def explain_gap(gap: Gap) -> str:
 
 
 def replay_reasons(replay: Replay) -> list[str]:
-    stopping = [gap for gap in worst_gaps_first(replay.cells) if gap.cause in ("gap", "missing")]
+    stopping = [
+        gap for gap in worst_gaps_first(replay.cells) if gap.cause in ("gap", "wall", "missing")
+    ]
     lines = [explain_gap(gap) for gap in stopping[:_MOST_REASONS]]
     if replay.verdict == "block" and replay.looks_like:
         lines.append(_DIAGNOSES[replay.looks_like])
@@ -270,6 +299,43 @@ def replay_notes(replay: Replay) -> Iterator[str]:
         )
     if few := [gap.slice for gap in replay.slices if gap.status == "too_few"]:
         yield f"Too few traces or production cases to compare: {listing(few, 8)}."
+
+
+def commit_words(files: Sequence[str]) -> str:
+    return "the commit differs" + f" in {listing(files, 5)}" * bool(files)
+
+
+def spot_check_finding(check: SpotCheck) -> str:
+    if check.corrected is not None:
+        return (
+            f"people's labels on {count(len(check.labels), 'case')} can't yet rule out a loss of "
+            f"{points(check.loss_bound)} in {check.dimension}. {check.size:,} cases would tell more"
+        )
+    new = f"answers of {check.model}" if check.new_by == "model" else "answers of this length"
+    return (
+        f"the {check.dimension} judge was never tried on {new}. "
+        f"Labels on {count(check.size - len(check.labels), 'case')} would tell"
+    )
+
+
+def explain_spot_check(check: SpotCheck) -> str:
+    judged = f"The {check.dimension} judge sees a change of {signed(check.dimension, check.judged)}"
+    if check.corrected is None:
+        skipped = f" {count(check.skipped, 'case')} were skipped: label those." * bool(
+            check.skipped
+        )
+        return f"{judged}, but a judge can favour one model's style, and so hide a loss.{skipped}"
+    return (
+        f"{judged}. Corrected by people's labels on {count(len(check.labels), 'case')}, it is "
+        f"{signed(check.dimension, check.corrected)}."
+        + f" The judge covers {check.model} from now on."
+        * (check.state == "covered")
+    )
+
+
+def more_cases_words(cell: Cell) -> str:
+    more = _about((cell.cases_to_tell or 0) - cell.cases)
+    return f"About {count(more, 'more case')} would tell"
 
 
 def cases_to_tell_words(cell: Cell) -> str:

@@ -50,7 +50,8 @@ class GapTexts(NamedTuple):
 
     @classmethod
     def of(cls, gap: Gap) -> Self:
-        scores = figure("task", gap.offline), figure("task", gap.replay), signed("task", gap.gap)
+        offline, replay = (figure(gap.dimension, each) for each in (gap.offline, gap.replay))
+        scores = offline, replay, signed("task", gap.gap)
         counted = gap.slice, gap.dimension, f"{gap.traces:,}"
         return cls(*counted, *scores, p_figure(gap.p_value), gap_word(gap))
 
@@ -75,7 +76,11 @@ class ReleaseView:
     def remedies(self) -> list[str]:
         """What ends a hold. A release of rule 1 has them only in words."""
         found = [each for each in self.release.findings if each.severity == "hold"]
-        return [sentence(each, self.medium) for each in found] or [*self.release.remedies]
+        said = [sentence(each, self.medium) for each in found] or self.release.remedies
+        # It had no id yet when it was decided.
+        return [
+            e.replace("draw RELEASE", f"draw {self.release.release or 'RELEASE'}") for e in said
+        ]
 
     @property
     def cautions(self) -> Sequence[str]:

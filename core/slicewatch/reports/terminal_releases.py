@@ -125,6 +125,8 @@ def print_track_record(console: Console, record: TrackRecord) -> None:
             "bold",
         )
     say(console, record.advice)
+    if waited := record.held_for_evidence:
+        say(console, f"Apart from that, {count(waited, 'run')} waited for more cases or labels.")
     rows = [
         (line.id, marked(review_word(review)), one_line(line.headline, 110))
         for line, review in record.stops

@@ -10,7 +10,7 @@ from slicewatch._util.bulk import batches
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL, Case
 from slicewatch.model.release import Release
-from slicewatch.model.run import PENDING, WORST_FIRST, Depth, Sample
+from slicewatch.model.run import PENDING, WORST_FIRST, Sample
 from slicewatch.model.transcript import calls_in
 from slicewatch.runs.browse import SampleReader, check_choice, suite_of
 from slicewatch.runs.scores import graders_of
@@ -204,17 +204,29 @@ def rows_of_release(
     store: Store, release: Release, cases: Sequence[str], dimension: str
 ) -> list[GridRow]:
     """The samples that it rests on, both sides scored by the candidate's scorers."""
-    graders = graders_of(store, release.candidate.run)
+    rows = {}
+    for pair in release.pairs:
+        graders = graders_of(store, pair[1].run)
+        own = graders.suite.by_id.keys() & cases
+        sides = [
+            _by_case(
+                each
+                for each in SampleReader(store, side.run, graders).of_cases(own)
+                if each.repeat < side.depth.of(each.case)
+            )
+            for side in pair
+        ]
+        for case in own:
+            rows[case] = GridRow(
+                graders.suite.by_id[case], [Folded(e[case], dimension, True) for e in sides]
+            )
+    return [rows[case] for case in cases]
 
-    def read(run: str, depth: Depth) -> dict[str, list[Sample]]:
-        found = SampleReader(store, run, graders).of_cases(set(cases))
-        return _by_case(each for each in found if each.repeat < depth.of(each.case))
 
-    sides = [read(side.run, side.depth) for side in (release.baseline, release.candidate)]
-    return [
-        GridRow(graders.suite.by_id[case], [Folded(each[case], dimension, True) for each in sides])
-        for case in cases
-    ]
+@reads
+def cases_of_release(store: Store, release: Release) -> dict[str, Case]:
+    """The golden ones, and those of its reserve."""
+    return {c.id: c for _, side in release.pairs for c in suite_of(store, side.run).cases}
 
 
 def _by_case(found: Iterator[Sample]) -> dict[str, list[Sample]]:

@@ -1,9 +1,10 @@
 """What calls will cost, said before they are made."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from slicewatch.model.budget import Budget
+from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.judge import JudgeSpec, rubric_text
 from slicewatch.model.phrases import count, dollars, joined
@@ -120,6 +121,16 @@ def estimate_of_pairs(plan: Plan, judge: JudgeSpec, pairs: int) -> Estimate:
     asked = 2 * pairs * sum(map(plan.characters_of, plan.repeats_by_case)) / _CHARACTERS_A_TOKEN
     shown = asked + calls * (_JUDGE_FRAME_TOKENS + 2 * _GUESSED_ANSWER_TOKENS)
     model = model_of(judge).open(plan.source.env)
+    return Estimate(judge_calls=calls) + _priced(model, shown, calls * _VERDICT_TOKENS)
+
+
+def estimate_of_verdicts(env: Environment, judge: JudgeSpec, lengths: Sequence[int]) -> Estimate:
+    """Of judging texts of so many characters."""
+    if judge.is_local:
+        return Estimate()
+    calls, rubric = len(lengths), len(rubric_text(judge.rubric))
+    shown = (sum(lengths) + calls * rubric) / _CHARACTERS_A_TOKEN + calls * _JUDGE_FRAME_TOKENS
+    model = model_of(judge).open(env)
     return Estimate(judge_calls=calls) + _priced(model, shown, calls * _VERDICT_TOKENS)
 
 

@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from slicewatch._util.package import DATA
 from slicewatch.disk.digests import digest_path
 from slicewatch.disk.git import state_of
 from slicewatch.model import limits
@@ -46,9 +45,7 @@ class SuiteSource:
 
     @cached_property
     def git(self) -> Git | None:
-        """The demo's folder may lie in our own repository, which says nothing of it."""
-        folder = self.env.folder
-        return None if folder.is_relative_to(DATA) else state_of(folder)
+        return state_of(self.env.folder)
 
     def save(self, store: Store) -> None:
         if self.file is None and not self.is_from_python:
@@ -343,7 +340,7 @@ def create_run(
     plan.source.save(store)
     for judge in plan.bindings.judges():
         judges.register(store, judge.name, judge.spec, judge.sha, plan.source.env.folder, "suite")
-    is_stored = kind not in ("replay", "unedited")  # their cases are in no stored suite
+    is_stored = kind not in ("replay", "unedited", "reserve")  # their cases are in no stored suite
     own = [] if is_stored else [plan.suite.version, *(c.version for c in plan.suite.cases)]
     began = jobs.new_row(store, row.id, job(run=row.id), row.id) if job else None
     runs.create(store, row, [*plan.versions.values(), *own], job=began)

@@ -58,7 +58,7 @@ def rows_of(release: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _quality(cell: Mapping[str, Any]) -> dict[str, float | None]:
     baseline, ends, wall = cell["baseline"], cell["interval"], cell["wall"]
-    drop, rise = cell["max_drop"], cell.get("max_rise")
+    drop, rise = cell["max_drop"], None if cell.get("has_usual_limit") else cell.get("max_rise")
     limits = [] if wall is None else [wall]
     if baseline is not None and (drop is not None or rise is not None):
         limits.append(baseline - drop if rise is None else baseline * (1 + rise))

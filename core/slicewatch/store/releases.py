@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy import exists
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
+from slicewatch.disk.git import side_branch
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import NotFound, remedy
 from slicewatch.model.phrases import one_line
@@ -18,6 +20,7 @@ from slicewatch.store.database import Store
 from slicewatch.store.runs import made
 from slicewatch.store.schema.releases import BaselineRow, CellRow, ReleaseRow, ReviewRow
 from slicewatch.store.schema.runs import RunRow
+from slicewatch.store.schema.suites import SuiteRow
 
 _ELSEWHERE: dict[str, Any] = {
     "git_branch": RunRow.git_branch,
@@ -53,22 +56,39 @@ _LINES = select_columns(
 
 
 def pin(store: Store, suite: str, run: str, release: str | None = None) -> None:
+    branch = side_branch(_folder_of(store, suite))
     with store.writing() as session:
-        session.add(BaselineRow(suite=suite, run=run, release=release))
+        session.add(BaselineRow(suite=suite, run=run, release=release, branch=branch))
+        said = f"Pinned as the baseline of {suite}" + f" on {branch}" * bool(branch)
         promoted = f", promoted from {release}" if release else ""
-        audit_log.append(session, "pin", suite, run, f"Pinned as the baseline of {suite}{promoted}")
+        audit_log.append(session, "pin", suite, run, said + promoted)
 
 
-def pins(store: Store, suite: str) -> list[BaselineRow]:
-    """Newest first."""
+def every_pin(store: Store, suite: str) -> list[BaselineRow]:
+    """Of all branches, newest first."""
     query = select(BaselineRow).where(BaselineRow.suite == suite)
     return store.rows(query.order_by(col(BaselineRow.id).desc()))
 
 
+def pins(store: Store, suite: str, folder: Path | None = None) -> list[BaselineRow]:
+    """The main line's, and those of the branch that the suite's folder is on. Newest first."""
+    found = every_pin(store, suite)
+    has_branches = any(each.branch for each in found)  # asking git takes time
+    here = side_branch(folder or _folder_of(store, suite)) if has_branches else None
+    return [each for each in found if each.branch in (None, here)]
+
+
 @reads
-def pinned_run(store: Store, suite: str) -> str | None:
-    query = select(BaselineRow.run).where(BaselineRow.suite == suite)
-    return store.first(query.order_by(col(BaselineRow.id).desc()))
+def pinned_run(store: Store, suite: str, folder: Path | None = None) -> str | None:
+    return next((each.run for each in pins(store, suite, folder)), None)
+
+
+def _folder_of(store: Store, suite: str) -> Path:
+    """That of its file, or else of its latest run."""
+    if (row := store.first(select(SuiteRow).where(SuiteRow.name == suite))) and row.path:
+        return Path(row.path).parent
+    query = select(RunRow.folder).where(RunRow.suite == suite)
+    return Path(store.first(query.order_by(col(RunRow.created_at).desc()).limit(1)) or ".")
 
 
 def add(session: Session, release: ReleaseRow) -> None:

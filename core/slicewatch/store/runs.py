@@ -13,7 +13,7 @@ from slicewatch.model.actor import Need, reads
 from slicewatch.model.errors import InputError, NotFound, remedy
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import one_line
-from slicewatch.model.run import ANYWHERE, EVERY_BRANCH, MAIN_LINE, Git, GitFilter
+from slicewatch.model.run import ANYWHERE, EVERY_BRANCH, MAIN_LINE, Git, GitFilter, ReserveRole
 from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
@@ -125,6 +125,10 @@ def since(store: Store, moment: datetime) -> list[RunRow]:
 def change(store: Store, run: str, need: Need = "admin", /, **values: Any) -> None:
     with store.writing(need) as session:
         session.exec(update(RunRow).where(col(RunRow.id) == run).values(changed_at=now(), **values))
+
+
+def name_reserve(store: Store, run: str, role: ReserveRole, reserve: str) -> None:
+    change_plan(store, run, reserves=get(store, run).plan.reserves | {role: reserve})
 
 
 def change_plan(store: Store, run: str, **changes: Any) -> None:

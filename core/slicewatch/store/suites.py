@@ -18,7 +18,7 @@ from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import first_problem, storable
-from slicewatch.model.suite import Suite
+from slicewatch.model.suite import Suite, cases_in
 from slicewatch.model.target import Prompt
 from slicewatch.store import audit_log, schema, versions
 from slicewatch.store.database import Store
@@ -104,7 +104,7 @@ def _log_thresholds(store: Store, session: Session, before: str, suite: Suite, p
 
 def _add_revision(session: Session, row: SuiteRow, suite: Suite, origin: str) -> None:
     storable(suite.definition)
-    cases = (case.version for case in (*suite.cases, *suite.archived))
+    cases = (case.version for case in suite.every_case)
     prompt = Prompt(suite.definition.prompt).version
     versions.add(session, [suite.version, prompt, *cases])
     session.merge(row)
@@ -181,7 +181,7 @@ def load(store: Store, version: str) -> Suite:
 @lru_cache(maxsize=16)
 def _read(store: Store, version: str, _edition: str) -> Suite:
     document = versions.document(store, version)
-    cases = versions.documents(store, [*document["cases"], *document.get("archived", ())])
+    cases = versions.documents(store, cases_in(document))
     try:
         return Suite.from_documents(document, cases)
     except ValidationError as error:
@@ -201,7 +201,8 @@ def merged(edited: Suite, old_file: Suite, new_file: Suite) -> Suite:
         if objection := definition.objection(case):
             archived.append(cases.pop(case.id))
             warn("case_archived", suite=edited.name, case=case.id, objection=objection)
-    return Suite(definition, tuple(cases.values()), tuple(archived))
+    reserve = _merged(*({case.id: case for case in each.reserve} for each in sides))
+    return Suite(definition, tuple(cases.values()), tuple(archived), tuple(reserve.values()))
 
 
 def _merged(

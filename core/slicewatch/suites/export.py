@@ -34,7 +34,7 @@ from slicewatch.targets.python import PythonSpec
 from slicewatch.targets.recorded import RecordedSpec
 
 # JSON Lines, because it keeps every text exactly and shows well in a diff.
-_CASES_FILE = "cases.jsonl"
+_CASES_FILE, _RESERVE_FILE = "cases.jsonl", "reserve.jsonl"
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ def export_suite(store: Store | None, source: SuiteSource) -> Export:
         "suite.yaml": _as_yaml(_suite_document(suite, env, targets)),
         _CASES_FILE: export_cases(suite, _CASES_FILE),
     }
+    if suite.reserve:
+        files[_RESERVE_FILE] = export_cases(Suite(suite.definition, suite.reserve), _RESERVE_FILE)
     notes = _provider_notes(suite, env)
     if any(map(is_in_memory, _functions_used(suite, targets))):
         notes.append(
@@ -132,6 +134,9 @@ def _suite_document(
         **({"judges": named} if named else {}),
         "targets": portable,
     }
+    if suite.reserve:
+        settings = written.get("reserve")
+        document["reserve"] = {"cases": _RESERVE_FILE, **settings} if settings else _RESERVE_FILE
     return document | {key: value for key, value in written.items() if key not in document}
 
 

@@ -24,8 +24,15 @@ from slicewatch.model.suite import Suite
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import judges, providers, suites, versions
 from slicewatch.store.database import Store
+from slicewatch.store.schema.suites import SuiteRow
 from slicewatch.suites.case_table import PREFIXES, case_vocabulary, cases_from, reserved_variable
-from slicewatch.suites.suite_file import check_slices, read_suite_file
+from slicewatch.suites.suite_file import (
+    check_slices,
+    is_unnamed,
+    read_suite_file,
+    take_reserve,
+    with_reserve,
+)
 from slicewatch.targets.functions import FunctionInMemory, hold
 from slicewatch.targets.user_code import parameters_of
 
@@ -38,7 +45,9 @@ def build(
 ) -> tuple[Suite, list[FunctionInMemory]]:
     """Its functions can be called for as long as the second result is kept."""
     held: list[FunctionInMemory] = []
-    written = {"name": name, **_referenced(settings, held)}
+    given = dict(settings)
+    reserve = take_reserve(given)
+    written = {"name": name, **_referenced(given, held)}
     written["prompt"] = written.get("prompt") or _plain_prompt(_table(cases, _ANY_TABLE))
     try:
         definition = Definition.parse(written)
@@ -48,6 +57,8 @@ def build(
         raise InputError(problem)
     table = _table(cases, case_vocabulary(definition))
     suite = Suite(definition, cases_from(table, definition))
+    if reserve is not None:
+        suite = with_reserve(suite, _table(reserve, case_vocabulary(definition)))
     check_slices(suite, table.source)
     if stray := suite.stray_slice():
         raise InputError(stray[1])
@@ -179,16 +190,31 @@ def present_settings(store: Store, name: str) -> GateSettings:
 
 def _from_file(store: Store | None, path: Path) -> SuiteSource:
     suite = _without_forgotten(store, read_suite_file(path), str(path))
+    if store and suite.name in suites.names(store):
+        _check_name_is_its_own(suites.get(store, suite.name), path)
     return SuiteSource(suite, _env(store, path, suite), path)
+
+
+def _check_name_is_its_own(stored: SuiteRow, path: Path) -> None:
+    """Suites of one name share a baseline, which only a written name may ask for."""
+    other = Path(stored.path) if stored.path else None
+    if other and other.is_file() and not other.samefile(path) and is_unnamed(path):
+        raise InputError(
+            f'{path} has no name, and "{stored.name}" is taken by {other}, whose baseline it would '
+            'share. Write a "name" in it.'
+        )
 
 
 def _without_forgotten(store: Store | None, suite: Suite, origin: str) -> Suite:
     """Or the next run would store them again."""
     erased = versions.redacted(store) if store else set()
-    if not erased or not (ids := [case.id for case in suite.cases if _is_among(case, erased)]):
+    if not erased or not (ids := [c.id for c in suite.every_case if _is_among(c, erased)]):
         return suite
     warn("forgotten_in_file", file=origin, cases=listing(ids, 5))
-    return replace(suite, cases=tuple(c for c in suite.cases if not _is_among(c, erased)))
+    cases, reserve = (
+        tuple(case for case in each if case.id not in ids) for each in (suite.cases, suite.reserve)
+    )
+    return replace(suite, cases=cases, reserve=reserve)
 
 
 def _is_among(case: Case, erased: set[str]) -> bool:

@@ -1,6 +1,7 @@
 """Reads a suite file with its prompt files and case table."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 from slicewatch.disk.files import read_text
 from slicewatch.disk.tables.read import read_table
+from slicewatch.disk.tables.table import Table
 from slicewatch.disk.yaml_file import YamlFile
 from slicewatch.model import limits
 from slicewatch.model.definition import Definition
@@ -30,21 +32,55 @@ def read_suite_file(path: Path) -> Suite:
     if written.pop("format", FORMAT) != FORMAT:
         raise file.error(("format",), f"this version reads format {FORMAT}. Upgrade Slicewatch.")
     cases_path, encoding = written.pop("cases", None), str(written.pop("encoding", ""))
+    reserve_path = take_reserve(written)
     definition = _definition(file, {"name": _default_name(path)} | written)
     if not isinstance(cases_path, str):
         raise file.error(("cases",), 'name the table of cases, as in "cases: cases.csv".')
-    table = read_table(path.parent / cases_path, case_vocabulary(definition), encoding)
+    if not isinstance(reserve_path, str | None):
+        raise file.error(("reserve",), 'write "reserve: reserve.csv" or "reserve: {traces: true}".')
+    table = _table_at(path.parent / cases_path, definition, encoding)
+    suite = Suite(definition, cases_from(table, definition))
+    if reserve_path:
+        suite = with_reserve(suite, _table_at(path.parent / reserve_path, definition, encoding))
+    check_slices(suite, table.source)
+    if stray := suite.stray_slice():
+        raise file.error(*stray)
+    return suite
+
+
+def is_unnamed(path: Path) -> bool:
+    return YamlFile(path).content.get("name") is None
+
+
+def take_reserve(written: dict[str, Any]) -> Any:
+    """Returns the reserve's cases as they are given, and leaves its settings."""
+    given = written.pop("reserve", None)
+    if not isinstance(given, dict):
+        return given
+    written["reserve"] = {key: value for key, value in given.items() if key != "cases"}
+    return given.get("cases")
+
+
+def with_reserve(suite: Suite, table: Table) -> Suite:
+    reserve = cases_from(table, suite.definition)
+    for case in reserve:
+        if not case.asks_the_same_as(suite.by_id.get(case.id, case)):
+            raise InputError(
+                f'{table.source}: the id "{case.id}" is that of a golden case which asks something '
+                "else. Give the reserve's cases ids of their own."
+            )
+    return replace(suite, reserve=reserve)
+
+
+def _table_at(path: Path, definition: Definition, encoding: str) -> Table:
+    table = read_table(path, case_vocabulary(definition), encoding)
     if any(column.startswith("__") for column in table.columns):
         from slicewatch.suites.promptfoo.cases import as_case_table
 
         table, left_out = as_case_table(table, definition)
         for line in left_out:
             warn("left_out", cause=f"{table.source}: {line}")
-    suite = Suite(definition, cases_from(table, definition))
-    check_slices(suite, table.source)
-    if stray := suite.stray_slice():
-        raise file.error(*stray)
-    return suite
+    return table
 
 
 def _default_name(path: Path) -> str:

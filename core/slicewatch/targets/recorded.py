@@ -6,7 +6,7 @@ import re
 import sys
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -202,8 +202,11 @@ class RecordedTarget(Target):
             return f"{self.model}, row {row.number}: {flaw}"
         return replace(answer, recorded_scores={n: s for n, s in scores.items() if s is not None})
 
+    def can_answer(self, cases: Iterable[str]) -> bool:
+        return not self._answers.keys().isdisjoint(cases)
+
     def check(self, cases: Sequence[str]) -> None:
-        if self._answers.keys().isdisjoint(cases):
+        if not self.can_answer(cases):
             raise InputError(
                 f"{self.path}: none of its ids ({listing(self._answers, 3)}) belongs to a case "
                 f"({listing(cases, 3)}). Use the same ids in both tables."

@@ -27,11 +27,11 @@ def suite_breaking(broken, name, **settings):
     return write_recorded_suite(echo_cases(10), old, new, folder=name, name=name, **settings)
 
 
-def test_init_writes_a_suite_that_warns_and_never_overwrites():
+def test_init_writes_a_suite_that_blocks_and_never_overwrites():
     assert cli("init").returncode == 0
     pinned = cli_json("baseline", "pin", "suite.yaml", "--target", "current")
-    release = cli_json("gate", "suite.yaml", "--target", "next", status=0)
-    assert (release["verdict"], release["mode"]) == ("block", "warn")
+    release = cli_json("gate", "suite.yaml", "--target", "next", status=1)
+    assert (release["verdict"], release["mode"]) == ("block", "block")
     assert release["baseline"]["run"] == pinned["run"]
     Path("cases.csv").write_text("mine")
     Path("suite.yaml").unlink()

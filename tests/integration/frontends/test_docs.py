@@ -27,7 +27,7 @@ def test_the_readme_commands_and_the_python_example_run(capsys):
     results = [
         cli(*words[1:]) for words in commands if words[0] == "slicewatch" and words[1] != "ui"
     ]
-    assert [result.returncode for result in results] == [0, 0, 0]
+    assert [result.returncode for result in results] == [0, 0, 1]
     assert "Blocked" in results[-1].stdout
     (example,) = blocks("docs/scripting.md", "python")
     exec(example, {})

@@ -92,13 +92,19 @@ def test_a_pin_and_ten_quiet_gates_take_at_most_25_calls_a_case(workspace):
 
 
 @pytest.mark.parametrize(("target", "depth"), [(None, 8), ({"deterministic": True}, 1)])
-def test_ten_more_cases_cost_under_a_twentieth_of_a_pin(workspace, target, depth):
+def test_ten_more_cases_cost_under_a_twentieth_of_a_pin_and_a_call_for_each_failing_one(
+    workspace, target, depth
+):
     cases, model = sliced_cases(17, 30), (lambda n, turn: n % 4 > 0) if target else quiet_model(0)
     pin(workspace, model, cases[:500], target=target)
     write_sliced(cases, target)
     expected = cli_json("estimate", "suite.yaml", "-t", "t")
-    run = pin(workspace, model, cases, target=target, max_calls=200)
-    assert Bot.asked.total() == expected["pin"]["calls"] < 0.05 * expected["pin_afresh"]["calls"]
+    failed = Counter(s.case for s in workspace.samples(workspace.runs()[0].run, outcome="failed"))
+    failing = sum(2 * times >= depth for times in failed.values())
+    run = pin(workspace, model, cases, target=target, max_calls=400)
+    assert expected["pin"]["calls"] - failing < 0.05 * expected["pin_afresh"]["calls"]
+    # A failing case that passes this time is drawn afresh.
+    assert 0 <= Bot.asked.total() - expected["pin"]["calls"] <= 10 * (depth - 1)
     assert (run.samples, run.reused) == (510 * depth, 510 * depth - Bot.asked.total())
     assert gate(workspace, model, max_calls=5000).verdict == "pass"
 

@@ -1,4 +1,4 @@
-"""A change of model fails other cases, and that alone stops nothing."""
+"""A change of model fails other cases, and under `churn: allow` that stops nothing."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ MODES = pytest.mark.parametrize(
 
 
 def gated(workspace, old, new, cases=CASES, target=None, **gate):
-    suite = write_sliced(cases, target, **gate)
+    suite = write_sliced(cases, target, **{"churn": "allow"} | gate)
     Bot.fail(old)
     workspace.pin_baseline(suite, target="t", repeats=None if target else 8)
     Bot.fail(new)
@@ -43,7 +43,7 @@ def test_an_equal_swap_passes_and_names_the_slice_that_fell(workspace, target, r
     assert (release.verdict, fell.status, fell.within_churn) == ("pass", "ok", True)
     assert (fell.broken, fell.fixed, fell.churn) == (6, 3, pytest.approx((15 + 17) / 150))
     assert release.headline.startswith(
-        "Passed: no slice regressed and the total fell 0.6 points, though 1 slice fell within churn"
+        "Passed: task fell 10 points on s=0 (within chance), and the total fell 0.6 points. A loss"
     )
     assert (
         "(6 broken, 3 fixed), past its max_drop of 0.05, but cases changed both ways"
@@ -91,7 +91,7 @@ def test_safety_and_protected_cases_get_no_allowance(workspace):
 
 def test_allowing_churn_after_the_pin_is_an_edit(workspace):
     assert gated(workspace, OLD, UNEVEN, churn="block").verdict == "block"
-    release = workspace.gate(write_sliced(CASES), target="t")
+    release = workspace.gate(write_sliced(CASES, churn="allow"), target="t")
     assert (release.verdict, [edit.subject for edit in release.edits]) == ("hold", ["churn"])
 
 
@@ -114,7 +114,7 @@ def test_a_cap_that_keeps_churn_from_being_measured_holds(workspace):
 )
 def test_recorded_outputs_are_tested_on_their_flips(workspace, old, new, verdict):
     outputs = ({f"c{n}": "no" if n in each else f"q{n}" for n in range(180)} for each in (old, new))
-    suite = write_recorded_suite(CASES, *outputs)
+    suite = write_recorded_suite(CASES, *outputs, gate={"churn": "allow"})
     assert workspace.gate(suite, baseline="old", target="new").verdict == verdict
 
 

@@ -71,9 +71,10 @@ def test_precision_has_a_limit_of_its_own_and_loosening_it_is_an_edit(workspace)
     assert workspace.gate(suite, target="new").unedited.verdict == "block"
 
 
-def test_an_equally_good_classifier_passes_and_a_greedy_one_does_not(workspace):
+def test_an_equally_good_classifier_is_not_blocked_and_a_greedy_one_is(workspace):
     swap = workspace.gate(write(erring(1), erring(2)), baseline="old", target="new")
-    assert swap.verdict == "pass"
+    assert {each.cause for each in swap.cells if each.status == "inconclusive"} == {"unsettled"}
+    assert (swap.verdict, swap.awaits_evidence) == ("hold", True)
     assert any(each.within_churn for each in swap.cells if each.dimension == "precision")
     worse = workspace.gate(write(erring(1), greedy(erring(2))), baseline="old", target="new")
     assert (worse.verdict, cell(worse, "label=k00", "precision").status) == ("block", "regressed")

@@ -214,7 +214,7 @@ def usage(factor):
 
 @pytest.mark.parametrize("dimension", ["tokens", "cost"])
 def test_a_doubled_figure_on_one_slice_blocks_where_its_limit_is_set(dimension):
-    release = gate(usage(1), usage(2), gate={f"max_{dimension}_rise": 0.5})
+    release = gate(usage(1), usage(2), gate={f"max_{dimension}_rise": 0.5, "usual_limits": False})
     doubled = cell(release, "s=b", dimension)
     assert (release.verdict, doubled.cause) == ("block", "rise")
     mean = {"tokens": 2 * 485, "cost": 485e-6}[dimension]
@@ -226,13 +226,16 @@ def test_a_doubled_figure_on_one_slice_blocks_where_its_limit_is_set(dimension):
 
 
 def test_a_limit_on_one_slice_gives_only_that_a_cell():
-    release = gate(usage(1), usage(2), gate={"slices": {"s=a": {"max_cost_rise": 0.5}}})
+    limits = {"slices": {"s=a": {"max_cost_rise": 0.5}}, "usual_limits": False}
+    release = gate(usage(1), usage(2), gate=limits)
     assert [c.slice for c in release.cells if c.dimension == "cost"] == ["s=a"]
     assert release.verdict == "pass"
 
 
 def test_the_change_in_cost_shows_without_a_limit():
-    suite = write_recorded_suite(CASES, answers(cost="$0.002"), answers(cost=0.01))
+    suite = write_recorded_suite(
+        CASES, answers(cost="$0.002"), answers(cost=0.01), gate={"usual_limits": False}
+    )
     done = cli("gate", suite, "--baseline", "old", "-t", "new", "--markdown", "r.md")
     assert done.returncode == 0
     assert "5.0 times as much. A sample takes: $0.01 (baseline: $0.002)" in done.stdout

@@ -52,7 +52,7 @@ def test_one_protected_case_in_200_blocks_by_name(workspace, mark):
     [
         (lambda turn: False, "block", 20),
         (lambda turn: turn % 4 == 3, "block", 20),
-        (lambda turn: turn > 1, "pass", 8),  # bad luck at the first look
+        (lambda turn: turn > 1, "pass", 20),  # bad luck at the first look
     ],
 )
 def test_a_protected_case_is_redrawn_alone_before_it_blocks(

@@ -176,6 +176,8 @@ def test_a_judge_through_all_its_states(workspace, provider, monkeypatch):
         "stale",
     )
     lenient = judged_suite(provider, allow_uncalibrated=True)
+    assert workspace.gate(lenient, target="t").verdict == "hold"
+    workspace.accept_edits(lenient, name="Ada", reason="It is only stale")
     assert workspace.gate(lenient, target="t").verdict == "pass"
 
     provider.answer = judging(right=False)

@@ -101,7 +101,7 @@ def test_a_blocked_run_a_run_against_itself_a_lowered_cap_and_a_new_baseline(wor
     workspace.resume(stopped.value.run, max_cost=999, max_calls=999)
     app = visit("releases", release=workspace.releases()[0].release)
     assert "has been pinned since this gate began" in text(app)
-    said = once_the_jobs_end(press(app, "Decide against the new baseline"), workspace)
+    said = once_the_jobs_end(press(app, "Decide against the baseline"), workspace)
     assert ("the total rose 6 points" in said, workspace.releases()[0].baseline.run) == (True, run)
 
 

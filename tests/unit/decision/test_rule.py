@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from slicewatch.decision import archive, rule
-from slicewatch.decision.evidence import Evidence, Look
+from slicewatch.decision.evidence import Evidence, Look, Reserve
 from slicewatch.decision.tally import CaseTally
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
-from slicewatch.model.release import Replay, Unedited
+from slicewatch.model.release import Replay, SpotCheck, Unedited
 from tests.support.evidence import generated
 
 PASS, FAIL, DOWN, UNSCORED = [1.0] * 3, [0.0] * 3, [None] * 3, ["?"] * 3
@@ -41,6 +41,18 @@ def timed(*groups, **more):
     return given(*groups, dimension="latency", beside="task", **more)
 
 
+def reserve(*groups):
+    """All drawn, under ids of its own."""
+    look = given(*groups).now
+    sides = [
+        {"task": {f"r{c}": t for c, t in s["task"].items()}}
+        for s in (look.baseline, look.candidate)
+    ]
+    return Reserve({"all": list(sides[0]["task"])}, Look(*sides), set(sides[0]["task"]))
+
+
+SETTLE = {"churn": "settle"}
+NEW = SpotCheck(dimension="task", judges=("j",), model="new", length=9, new_by="model")
 SAME, QUICK, SLOW = (40, PASS, PASS), [100.0] * 3, [300.0] * 3
 SWAP = (12, PASS, FAIL), (8, FAIL, PASS), (20, PASS, PASS)
 LUCKY = (4, [1.0] * 19 + [0.0], [1.0] * 17 + [0.0] * 3)
@@ -56,6 +68,51 @@ ROWS = {
         "pass",
         None,
         "underpowered",
+    ),
+    "a swap under churn: settle": (given(*SWAP, gate=SETTLE), "hold", "inconclusive", "unsettled"),
+    "a net loss of two cases": (
+        given((4, PASS, FAIL), (2, FAIL, PASS), (6, PASS, PASS), gate=SETTLE),
+        "pass",
+        None,
+        "too_small",
+    ),
+    "the reserve clears it": (
+        given(*SWAP, gate=SETTLE, reserve=reserve(SAME, SAME)),
+        "pass",
+        None,
+        None,
+    ),
+    "the reserve proves it": (
+        given(*SWAP, gate=SETTLE, reserve=reserve((20, PASS, FAIL), SAME)),
+        "block",
+        "regressed",
+        "drop",
+    ),
+    "the reserve was not drawn": (
+        given(*SWAP, reserve=replace(reserve(SAME), drawn=set())),
+        "hold",
+        "inconclusive",
+        "undrawn",
+    ),
+    "answers that are new to the judge": (
+        given(SAME, spot_checks=[NEW]),
+        "hold",
+        "spot_check",
+        None,
+    ),
+    "people agree with it": (
+        given(SAME, spot_checks=[replace(NEW, labels=((0, 0),) * 40)]),
+        "pass",
+        None,
+        None,
+    ),
+    "people see a fall": (
+        given(SAME, spot_checks=[replace(NEW, labels=((-1, 0), (0, 0)) * 20)]),
+        *("block", "people_see_a_fall", None),
+    ),
+    "a protected case fails two in five": (
+        given((1, [1.0] * 20, [1.0, 1.0, 1.0, 0.0, 0.0] * 4), SAME, protected={"c0"}),
+        *("block", "protected_broke", None),
     ),
     "a proven fall": (given((10, PASS, FAIL), SAME), "block", "regressed", "drop"),
     "a swap under churn: block": (

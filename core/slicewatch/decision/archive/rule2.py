@@ -32,6 +32,7 @@ def decide(evidence: Evidence, layer: Layer) -> tuple[list[Cell], list[Cell], Ve
     cells = _smoke_cells(evidence) if layer == "smoke" else _examined(evidence)
     anchor, creep = evidence.anchor, []
     if anchor and layer != "smoke" and not anchor.other_user:
+        anchor = replace(anchor, settings=_with_drops_alone(anchor.settings))
         creep = [c for c, is_due in _judged(anchor, _allowances(anchor)) if _creeps(c, is_due)]
     statuses = {cell.status for cell in cells}
     protected = {
@@ -330,6 +331,13 @@ def _status(
     is_due = awaits_churn or (in_play and reached < _depths(evidence)[-1])
     p_value = deciding.worse if deciding else None
     return replace(cell, status=status, cause=cause, p_value=p_value), is_due
+
+
+def _with_drops_alone(settings: GateSettings) -> GateSettings:
+    """Only scores were held to the anchor."""
+    unset = dict.fromkeys(("max_latency_rise", "max_cost_rise", "max_tokens_rise", "min_spearman"))
+    slices = {name: own.model_copy(update=unset) for name, own in settings.slices.items()}
+    return settings.model_copy(update=unset | {"slices": slices})
 
 
 def _creeps(cell: Cell, is_due: bool) -> bool:

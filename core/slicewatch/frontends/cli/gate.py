@@ -42,6 +42,10 @@ def gate_suites(
         int | None,
         Option(metavar="N", help="Replay a sample this large. Default: gate.max_traces."),
     ] = None,
+    reserve: Annotated[
+        str | None,
+        Option(metavar="FROM", help='Take "traces" or "drafts" into the reserve, to end a hold.'),
+    ] = None,
     markdown: Markdown = None,
     junit: Junit = None,
     html: Html = None,
@@ -78,6 +82,7 @@ def gate_suites(
                     max_calls=max_calls,
                     reuse=reuse,
                     max_traces=max_traces,
+                    reserve=reserve,
                 )
             if override and release.verdict != "pass":
                 release = workspace.override(str(release.release), name=name, reason=override)

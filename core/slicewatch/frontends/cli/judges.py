@@ -131,26 +131,38 @@ def import_audit(
 
 def draw(
     run: Annotated[
-        str, Argument(metavar="RUN", help="A run's id; or a comparison's, for pairs of answers.")
+        str,
+        Argument(
+            metavar="RUN", help="A run; a release, for a spot check; a comparison, for pairs."
+        ),
     ],
     name: NewName,
     dimension: Dimension,
     raters: Annotated[
-        list[str] | None, Option("--rater", metavar="NAME", help="Repeat it. Default: three.")
+        list[str] | None,
+        Option("--rater", metavar="NAME", help="Repeat it. Default: three, or one."),
     ] = None,
-    size: Annotated[int, Option(metavar="N", help="How many items.")] = 130,
+    size: Annotated[
+        int | None,
+        Option(metavar="N", help="How many items. Default: 130, or the cases that are due."),
+    ] = None,
     scale: Scale = None,
     rubric: Annotated[str | None, Option(metavar="TEXT", help="What raters are asked.")] = None,
-    seed: Annotated[int, Option(metavar="N", min=0)] = 0,
+    seed: Annotated[int | None, Option(metavar="N", min=0)] = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
-    """Draw answers from a run, spread over its slices, for people to label."""
+    """Draw answers for people to label: from a run, or from both sides of a release."""
     ctx = screen.context(db)
-    choices = {"size": size, "scale": scale, "rubric": rubric, "seed": seed}
-    drawn = judges.api.draw_audit_set(
-        ctx, run, name, dimension, **choices | ({"raters": raters} if raters else {})
-    )
+    choices = {
+        "size": size,
+        "scale": scale,
+        "rubric": rubric,
+        "seed": seed,
+        "raters": raters or None,
+    }
+    given = {key: value for key, value in choices.items() if value is not None}
+    drawn = judges.api.draw_audit_set(ctx, run, name, dimension, **given)
     _report(judges.audit_set.load(ctx, drawn), as_json)
 
 

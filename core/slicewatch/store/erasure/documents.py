@@ -13,6 +13,7 @@ from slicewatch.clock import now
 from slicewatch.model.definition import Definition
 from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY
 from slicewatch.model.hashing import Version
+from slicewatch.model.suite import CASE_LISTS, cases_in
 from slicewatch.model.target import Prompt
 from slicewatch.store import versions
 from slicewatch.store.erasure.sweep import Sweep
@@ -44,7 +45,7 @@ class Documents:
         return dict(self.each(self._suite_versions()))
 
     def cases_of(self, suite_version: str) -> list[str]:
-        return _cases_in(self.suites[suite_version])
+        return cases_in(self.suites[suite_version])
 
     def redact(self, sha: str, document: Any) -> None:
         self._changed[sha] = document
@@ -63,14 +64,11 @@ class Documents:
         sweep, renewed = self._sweep, []
         for row in sweep.rows("suite"):
             document = self._changed.get(row.version) or self.suites[row.version]
-            if row.version not in self._changed and set(_cases_in(document)).isdisjoint(gone):
+            if row.version not in self._changed and set(cases_in(document)).isdisjoint(gone):
                 continue
-            rest = {key: v for key, v in document.items() if key not in ("cases", "archived")}
-            cases, archived = (
-                [sha for sha in document.get(key, ()) if sha not in gone]
-                for key in ("cases", "archived")
-            )
-            new = Version.of(rest | {"cases": cases} | ({"archived": archived} if archived else {}))
+            rest = {key: v for key, v in document.items() if key not in CASE_LISTS}
+            lists = {key: [s for s in document.get(key, ()) if s not in gone] for key in CASE_LISTS}
+            new = Version.of(rest | {"cases": []} | {k: own for k, own in lists.items() if own})
             prompt = Prompt(Definition.model_validate(rest).prompt).version
             self._add(new, prompt)
             of_file = new.sha if row.file_version == row.version else row.file_version
@@ -137,7 +135,7 @@ class Documents:
         if not sweep.for_real:
             return
         used = {*self.suites, *self.frozen, *self.sheets()}
-        used.update(sha for document in self.suites.values() for sha in _cases_in(document))
+        used.update(sha for document in self.suites.values() for sha in cases_in(document))
         used.update(
             sha for (manifest,) in sweep.rows("run", "manifest") for sha in manifest.values()
         )
@@ -164,10 +162,6 @@ def remove_audit_set(sweep: Sweep, name: str) -> None:
     sweep.remove("label", audit=name)
     sweep.remove("freeze", audit=name)
     sweep.remove("audit", "audit sets", name=name)
-
-
-def _cases_in(suite: dict[str, Any]) -> list[str]:
-    return [*suite["cases"], *suite.get("archived", ())]
 
 
 def _but(entries: list[dict[str, Any]], key: str, erased: Collection[str]) -> list[dict[str, Any]]:

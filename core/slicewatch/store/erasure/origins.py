@@ -63,12 +63,12 @@ class Origins:
     def _read_cases(
         self, sweep: Sweep, documents: Documents, needle: TextFinder
     ) -> tuple[dict[str, list[Question]], dict[str, str]]:
-        """A replay's cases are traces, and may have outlived them."""
+        """A replay's cases are traces, as some of a reserve's are, and may have outlived them."""
         homes: defaultdict[str, set[str]] = defaultdict(set)
         for version, suite in documents.suites.items():
             for sha in documents.cases_of(version):
                 homes[sha].add(suite["name"])
-        replays = sweep.rows("run", "suite_version", kind="replay")
+        replays = sweep.rows("run", "suite_version", kind=["replay", "reserve"])
         replayed = {sha for (version,) in replays for sha in documents.cases_of(version)}
         every, variant_of, self._seeds = {}, {}, set(self.traces)
         for sha, case in documents.each(homes):

@@ -106,9 +106,11 @@ class Records:
         erased = self._of_suite[getattr(row, "suite", "")]
         if table != "release":
             return erased
-        sides = (
-            row.document.get(name) or {} for name in ("baseline", "candidate", "anchor", "replay")
-        )
+        sides = [
+            part.get(name) or {}
+            for part in (row.document, row.document.get("reserve") or {})
+            for name in ("baseline", "candidate", "anchor", "replay")
+        ]
         touched = (self._touched.get(side.get("run") or "", ()) for side in sides)
         return self._of_release.setdefault(row.id, erased.union(*touched))
 

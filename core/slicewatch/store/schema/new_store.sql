@@ -47,7 +47,7 @@ CREATE TABLE acceptance ( id INTEGER NOT NULL, suite VARCHAR NOT NULL, baseline_
 CREATE INDEX ix_acceptance_suite ON acceptance (suite);
 CREATE TABLE audit ( name VARCHAR NOT NULL, sheet VARCHAR NOT NULL, dimension VARCHAR NOT NULL, run VARCHAR, created_at DATETIME NOT NULL, PRIMARY KEY (name), FOREIGN KEY(sheet) REFERENCES version (sha), FOREIGN KEY(run) REFERENCES run (id) );
 CREATE INDEX ix_audit_run ON audit (run);
-CREATE TABLE baseline ( id INTEGER NOT NULL, suite VARCHAR NOT NULL, run VARCHAR NOT NULL, created_at DATETIME NOT NULL, release VARCHAR, PRIMARY KEY (id), FOREIGN KEY(suite) REFERENCES suite (name), FOREIGN KEY(run) REFERENCES run (id) );
+CREATE TABLE baseline ( id INTEGER NOT NULL, suite VARCHAR NOT NULL, run VARCHAR NOT NULL, created_at DATETIME NOT NULL, release VARCHAR, branch VARCHAR, PRIMARY KEY (id), FOREIGN KEY(suite) REFERENCES suite (name), FOREIGN KEY(run) REFERENCES run (id) );
 CREATE INDEX ix_baseline_suite ON baseline (suite);
 CREATE TABLE case_scores ( run VARCHAR NOT NULL, cases VARCHAR NOT NULL, packed BLOB NOT NULL, PRIMARY KEY (run), FOREIGN KEY(run) REFERENCES run (id), FOREIGN KEY(cases) REFERENCES version (sha) );
 CREATE TABLE note ( run VARCHAR NOT NULL, case_id VARCHAR NOT NULL, repeat INTEGER NOT NULL, category VARCHAR NOT NULL, note VARCHAR NOT NULL, author VARCHAR NOT NULL, changed_at DATETIME NOT NULL, PRIMARY KEY (run, case_id, repeat), FOREIGN KEY(run) REFERENCES run (id) );

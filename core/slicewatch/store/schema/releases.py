@@ -21,6 +21,8 @@ class BaselineRow(StoredRow, table=True):
     created_at: datetime = Field(default_factory=now)
     #: The release that was promoted, if one was.
     release: str | None = None
+    #: The side branch that it was made on, which alone sees it. None on the main line.
+    branch: str | None = None
 
 
 class ReleaseRow(StoredRow, table=True):
