@@ -20,6 +20,13 @@ def offer_more_evidence(ctx: Context, release: Release, name: str) -> None:
     holds = [each for each in release.findings if each.severity == "hold"]
     if any(each.action and each.action.code == "take_into_reserve" for each in holds):
         _offer_cases(ctx, release)
+    for action in (
+        each.action for each in holds if each.action and each.action.code == "take_again"
+    ):
+        if controls.button(
+            "Draw more from the reserve", type="primary", icon=":material/playlist_add:"
+        ):
+            _settle(release, action.values["source"], ctx)
     dimensions = dict.fromkeys(
         each.values["dimension"]
         for each in holds

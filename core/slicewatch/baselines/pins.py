@@ -159,7 +159,10 @@ def doubts(store: Store, run: str) -> list[Finding]:
     blocks = own[0].earlier_blocks if own else [each.id for each in same if each.verdict == "block"]
     found = [each for one in own for each in one.findings if each.code == "baseline_replaced"]
     blocked = Finding("blocked_before", {"times": len(blocks), "releases": list(blocks)}, "warning")
-    return found + [blocked] * bool(blocks)
+    last = load_release(store, same[0].id) if same and not own else None
+    is_in_doubt = last and (last.awaits_evidence or any(c.cause == "unsettled" for c in last.cells))
+    held = [Finding("held_before", {"release": same[0].id}, "warning")] if is_in_doubt else []
+    return found + [blocked] * bool(blocks) + held
 
 
 def pinned_run(store: Store, suite: str, file: Path | None = None) -> str:

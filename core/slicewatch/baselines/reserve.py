@@ -39,10 +39,10 @@ def cases_of(
     if store and taken:
         found += offered(store, plan, taken)
     ids, asked, new = set(suite.by_id), set(map(inputs_of, suite.cases)), []
-    for case in found:  # one question is one piece of evidence, unless a table repeats it
+    for case in found:  # one question is one piece of evidence, however often it is listed
         if case.id not in ids and inputs_of(case) not in asked:
             ids.add(case.id)
-            asked.update([inputs_of(case)] if case.origin else [])
+            asked.add(inputs_of(case))
             new.append(case)
     seed = suite.definition.gate.seed
     return sorted(new, key=lambda case: (case.needs_label, digest([seed, case.id])))
@@ -96,8 +96,8 @@ def cost(store: Store | None, plan: Plan) -> Estimate:
 
 def pinned_for(store: Store, run: str) -> str | None:
     """The run of a baseline's answers to its whole reserve."""
-    found = runs.get(store, run).plan.reserves.get("pinned")
-    return found if found and runs.get(store, found).status == "finished" else None
+    found = runs.find(store, runs.get(store, run).plan.reserves.get("pinned", ""))
+    return found.id if found and found.status == "finished" else None
 
 
 def draw_for_a_pin(

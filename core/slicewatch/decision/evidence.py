@@ -92,6 +92,8 @@ class Evidence:
     usual_rises: Mapping[str, float] = field(default_factory=dict)
     #: None unless the gate has opened it.
     reserve: Reserve | None = None
+    #: True if there is one, but a cap or a finished run kept it shut.
+    skips_reserve: bool = False
     spot_checks: Sequence[SpotCheck] = ()
 
     @cached_property

@@ -100,6 +100,7 @@ RELEASE_CHECKS = (
     ReleaseCheck("hold", "creep", lambda o: o.creep),
     ReleaseCheck("hold", "nothing_scored", lambda o: o.scores_nothing),
     ReleaseCheck("hold", "no_pair", lambda o: not any(cell.cases for cell in o.cells)),
+    ReleaseCheck("hold", "undrawn_reserve", lambda o: o.leaves_reserve_undrawn),
     ReleaseCheck("hold", "spot_check", lambda o: o.spot_checks_due),
     ReleaseCheck("hold", "replay", lambda o: o.replay_that_would("hold"), is_offline=False),
 )
@@ -174,6 +175,11 @@ class Outcome:
 
     def replay_that_would(self, verdict: Verdict) -> list[Replay]:
         return [self.replay] if self.replay and self.replay.verdict == verdict else []
+
+    @property
+    def leaves_reserve_undrawn(self) -> bool:
+        """It might have blocked, so whatever kept it from being drawn must not help."""
+        return bool(self.to_draw) or (self.needs_reserve and self.evidence.skips_reserve)
 
     @property
     def fallen_by_people(self) -> list[SpotCheck]:

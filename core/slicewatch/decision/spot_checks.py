@@ -14,7 +14,12 @@ _MOST_SKIPPED = 0.1
 
 
 def judged(evidence: Evidence) -> list[SpotCheck]:
-    return [_judged(evidence, each) for each in evidence.spot_checks]
+    """Drawing more cases must not set aside a fall that the labels so far have shown."""
+    so_far = [_judged(evidence, replace(each, waiting=0)) for each in evidence.spot_checks]
+    return [
+        replace(found, waiting=each.waiting) if found.state == "fell" else _judged(evidence, each)
+        for each, found in zip(evidence.spot_checks, so_far, strict=True)
+    ]
 
 
 def is_due(evidence: Evidence, check: SpotCheck) -> bool:

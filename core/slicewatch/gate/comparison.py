@@ -90,6 +90,7 @@ class RunPair:
         return replace(
             self.unedited.evidence(layer),
             reserve=None if self._has_open("scorer") else edited.reserve,
+            skips_reserve=edited.skips_reserve,
             spot_checks=edited.spot_checks,
         )
 
@@ -124,11 +125,11 @@ class RunPair:
             named=named,
             baseline_is_a_file=from_file,
             baseline_is_the_anchor=is_anchor,
-            has_reserve=self.suite.has_reserve or bool(asked and asked.taken),
+            has_reserve=bool(self.suite.reserve),
             reserve_runs=[get_run(self._store, s.run) for s in (drawn.baseline, drawn.candidate)]
             if drawn
             else [],
-            is_finished_run=asked is None or asked.baseline != baseline.run,
+            taken=asked.taken if asked else None,
             warns_unaccepted=self._has_open("limit", "mode"),
         )
         found = list(remedies(outcome, gate))
@@ -174,6 +175,7 @@ class RunPair:
             replay=outcome.replay,
             largest_unseen_drop=outcome.largest_unseen_drop,
             reserve=drawn,
+            skips_reserve=evidence.skips_reserve,
             spot_checks=tuple(outcome.spot_checks),
             changed_files=files,
             overrules=reviews.overrules_applied(self._store, after.side, self.suite),
@@ -228,6 +230,8 @@ class RunPair:
         return replace(
             found,
             reserve=gate_reserve.evidence_of(store, self._drawn, self._doubted),
+            skips_reserve=self.suite.has_reserve
+            and not (self._drawn or runs.get(store, self._runs[1]).plan.has_no_reserve),
             spot_checks=spot_check.of_runs(store, self._runs, self._graders, found, self._judges),
         )
 
@@ -293,6 +297,7 @@ def _evidence_of(store: Store, release: Release, settings: GateSettings) -> Evid
     return replace(
         gather(before, after, settings, untrusted, anchor),
         reserve=gate_reserve.evidence_of(store, release.reserve, untrusted),
+        skips_reserve=release.skips_reserve,
         spot_checks=release.spot_checks,
     )
 

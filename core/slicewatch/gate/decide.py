@@ -124,7 +124,7 @@ def _with_its_past(store: Store, release: Release) -> Release:
         for line in releases.of_manifest(store, release.suite, system)
         if line.verdict == "block" and (line in lines or line.baseline_run == release.baseline.run)
     )
-    if release.verdict != "pass" or not blocks:
+    if not blocks or not (release.verdict == "pass" or release.awaits_evidence):
         return release
     headline = stops.after_blocks(release.headline, len(blocks))
     return replace(release, earlier_blocks=blocks, headline=headline)

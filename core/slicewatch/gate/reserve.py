@@ -98,8 +98,8 @@ class ReserveSampler:
         self._stack, self._on_progress = stack, on_progress
         self._pinned = pinned_reserve.pinned_for(store, gate.baseline)
         self._is_open = False
-        #: Each side that is asked, with any run that has some of its answers already.
-        self._sides: list[tuple[Execution, str | None]] = []
+        #: Each side that is asked, with the runs that have some of its answers already.
+        self._sides: list[tuple[Execution, list[str]]] = []
         self.capped = False
 
     def settle(self, read: Callable[[], Evidence]) -> None:
@@ -111,6 +111,8 @@ class ReserveSampler:
                 return
             if not self._is_open:
                 self._open(evidence)
+                if not (self._sides or self.capped):
+                    runs.change_plan(self._store, self._gate.run, has_no_reserve=True)
             elif outcome.to_draw == last or not self._draw(last := outcome.to_draw):
                 return
 
@@ -127,11 +129,12 @@ class ReserveSampler:
         check_no_real_tool_runs(store, self._candidate, cases, [gate.baseline, gate.run])
         own = pinned_reserve.plan_for(self._candidate, cases)
         pinned = paired_cases(own.suite, suite_of(store, self._pinned)) if self._pinned else set()
+        earlier = runs.get(store, gate.answers_of).plan.reserves if gate.answers_of else {}
         if len(pinned) < len(cases) and (asked := self._baseline_on_demand(cases, evidence)):
-            self._sides.append((asked, self._pinned))
+            self._sides.append((asked, [*filter(None, (self._pinned, earlier.get("baseline")))]))
         if pinned or self._sides:
-            earlier = runs.get(store, gate.answers_of).plan.reserves if gate.answers_of else {}
-            self._sides.append((self._execution("candidate", own), earlier.get("candidate")))
+            known = [earlier["candidate"]] if "candidate" in earlier else []
+            self._sides.append((self._execution("candidate", own), known))
 
     def _baseline_on_demand(self, cases: Sequence[Case], evidence: Evidence) -> Execution | None:
         """None if it can't be asked, or no longer answers as it did when it was pinned."""
@@ -191,8 +194,8 @@ class ReserveSampler:
         note = (
             f"The reserve of {listing(dict.fromkeys(names), 3)} takes {self._cost(cases).phrase}."
         )
-        for side, source in self._sides:
-            if source:
+        for side, sources in self._sides:
+            for source in sources:
                 same = unchanged_cases(self._store, side.plan.suite, runs.get(self._store, source))
                 copy_answers(self._store, source, side.run, cases.keys() & same, lambda _: True)
             side.draw(cases, "settling", note)
@@ -200,8 +203,8 @@ class ReserveSampler:
 
     def _cost(self, cases: Collection[str]) -> Estimate:
         total = Estimate()
-        for side, source in self._sides:
-            known = {case for case, _ in samples.keys(self._store, source)} if source else set()
+        for side, sources in self._sides:
+            known = {case for run in sources for case, _ in samples.keys(self._store, run)}
             total += estimate(self._store, side.plan, {c: 1 for c in cases if c not in known})
         return total
 

@@ -74,14 +74,24 @@ ACTIONS: dict[str, tuple[str, str]] = {
         'then decide again: "slicewatch gate {suite!q} --run {run} --baseline {baseline}".',
         "Press Label the answers.",
     ),
+    "pin_old_version": (
+        "Go back to the baseline's own code and model first, or this would pin the candidate. Then "
+        "run: slicewatch baseline pin {suite!q} --target {target!q}",
+        "Go back to the baseline's own code and model, launch it, and pin that run.",
+    ),
+    "take_again": (
+        'Draw on with "slicewatch gate {suite!q} --run {run} --reserve {source}".',
+        "Press Draw more from the reserve.",
+    ),
     "record_reserve": (
         'Name a table of more cases under "reserve", record both sides\' answers to them, pin '
         "again and gate again.",
         'Name a table of more cases under "reserve" in the suite file, and record their answers.',
     ),
     "take_into_reserve": (
-        'Take traces, and decide again: "slicewatch gate {suite!q} --run {run} --reserve traces". '
-        '"--reserve drafts" takes what "cases generate" wrote. Or name a table under "reserve".',
+        'Import traces of it if the suite lacks them, then run "slicewatch gate {suite!q} --run '
+        '{run} --reserve traces". "--reserve drafts" takes what "cases generate" wrote. Or name a '
+        'table under "reserve" in the suite, and gate the target again.',
         "Take traces or drafts into the reserve, and the gate decides again.",
     ),
     "map_field": (
@@ -176,7 +186,7 @@ _SENTENCES = {
     "prompt_not_replayed": "The prompt is new, but {traces:trace} held only messages, which go "
     "to the model without it. Map the traces' fields to the prompt's variables.",
     "reserve_not_answered": 'The baseline has no answers to the reserve, and "{target}" can no '
-    "longer be asked as it was then. It takes a pin of the baseline's own version.",
+    "longer be asked as it was then.",
     "reserve_of_finished_run": "A finished run draws nothing from the reserve.",
     "reserve_over_cap": "The cap of {cap} left no room for the reserve.",
     "samples_missing": '"{target}" has {errors:error}{mostly} and {unscored:,} unscored.',
@@ -209,6 +219,8 @@ _SENTENCES = {
     "use the edits; the Goldens page can export or drop them.",
     "forgotten_in_file": "{file} still has cases that were forgotten ({cases}). They are left out. "
     "Remove them there too.",
+    "held_before": "This very candidate was held in {release}, since it may be worse. As the "
+    "baseline, it would hide that from later gates.",
     "judge_left_stale": 'Calibrating the stale judge "{judge}" takes {takes}, which the cap of '
     "{cap} leaves no room for.",
     "judge_unreadable": 'The judge "{judge}" is left out until it is saved anew: {cause}',

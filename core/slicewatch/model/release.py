@@ -430,6 +430,8 @@ class Release:
     #: The highest `loss_bound` among the cells that stop nothing.
     largest_unseen_drop: float | None = None
     reserve: ReserveDraw | None = None
+    #: True if there is one that was not opened, and is not known to be of no use.
+    skips_reserve: bool = False
     spot_checks: tuple[SpotCheck, ...] = ()
     #: The files that differ between the sides' commits. None unless those are known to differ.
     changed_files: tuple[str, ...] | None = None

@@ -358,6 +358,8 @@ class RunPlan:
     replay: dict[str, Any] | None = None
     unedited: str | None = None
     reserves: dict[ReserveRole, str] = field(default_factory=dict)
+    #: True if its gate found no reserve case that both sides could be asked.
+    has_no_reserve: bool = False
     #: The run whose answers it scores anew.
     rescores: str | None = None
     #: The comparison that it was drawn for.

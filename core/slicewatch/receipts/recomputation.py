@@ -122,7 +122,7 @@ class Bundled:
                 for side in ("baseline", "candidate")
             )
             found = replace(found, reserve=reserve_of(before, after, release.reserve, untrusted))
-        return replace(found, spot_checks=release.spot_checks)
+        return replace(found, skips_reserve=release.skips_reserve, spot_checks=release.spot_checks)
 
     def _recomputed_flaws(self, receipt: Receipt) -> Iterator[str]:
         release = self.release

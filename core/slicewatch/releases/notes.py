@@ -33,8 +33,11 @@ def on(release: Release, outcome: Outcome, baseline: Run, candidate: Run) -> Ite
     if settled := [
         cell for cell in release.cells if cell.reserve_cases and cell.status != "inconclusive"
     ]:
-        names = (f"{cell.slice} ({cell.reserve_cases:,})" for cell in worst_first(settled))
-        yield f"Cases from the reserve settled {listing(dict.fromkeys(names), _MOST_IN_BRIEF)}."
+        names = (
+            f"{cell.dimension} on {cell.slice} ({cell.reserve_cases:,})"
+            for cell in worst_first(settled)
+        )
+        yield f"Cases from the reserve settled {listing(names, _MOST_IN_BRIEF)}."
     doubtful = (cell for cell in release.cells if cell.cause == "drop" or cell.cases_to_tell)
     if cell := next(filter(interval_words, worst_first(list(doubtful))), None):
         yield f"On {cell.slice}: {interval_words(cell)}"

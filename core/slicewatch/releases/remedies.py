@@ -14,7 +14,7 @@ from slicewatch.model.release import Cell, Replay
 from slicewatch.model.run import Run
 from slicewatch.releases.stops import GAPS
 
-_PINS = ("pin", "pin_again", "pin_deeper", "mend_baseline")
+_PINS = ("pin", "pin_again", "pin_old_version", "pin_deeper", "mend_baseline")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +30,12 @@ class GateContext:
     named: tuple[str, str | None]
     baseline_is_a_file: bool
     baseline_is_the_anchor: bool
+    #: Whether the suite lists any case in reserve.
     has_reserve: bool
     #: The baseline's and the candidate's, if the reserve was opened.
     reserve_runs: Sequence[Run]
-    #: True if the candidate was not drawn against this baseline, and so is asked nothing more.
-    is_finished_run: bool
+    #: What the gate took into it, beside the suite's own.
+    taken: str | None
     #: True if `mode: warn` is an edit that nobody has accepted.
     warns_unaccepted: bool
 
@@ -75,13 +76,15 @@ def _offline_remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
         yield from (_on_judge(notice, gate) for notice in gate.doubted)
     if causes & {*GAPS, "lost"}:
         yield from _on_missing(gate, may_lack_context=bool(causes & {"lost", "unanswered"}))
-    if causes & {"unproven", "unconfirmed", "undrawn"} and not outcome.failed_smoke:
-        yield _on_unproven(gate, for_the_reserve=causes.isdisjoint({"unproven", "unconfirmed"}))
+    if causes & {"unproven", "unconfirmed"} and not outcome.failed_smoke:
+        yield _on_unproven(gate)
+    elif outcome.leaves_reserve_undrawn:
+        yield _on_undrawn(gate)
     again = {"suite": gate.named[0], "run": candidate.run, "baseline": baseline.run}
     for dimension, cases in outcome.to_label.items():
         label = remedy("label_both_sides", dimension=dimension, **again)
         yield _hold("traces_to_label", label, dimension=dimension, traces=len(cases))
-    if "unsettled" in causes and not outcome.to_label:
+    if "unsettled" in causes and not (outcome.to_label or outcome.leaves_reserve_undrawn):
         yield _on_unsettled([c for c in worst_first(open_cells) if c.cause == "unsettled"], gate)
     for check in outcome.spot_checks_due:
         label = remedy("label_both_sides", dimension=check.dimension, **again)
@@ -107,16 +110,13 @@ def _offline_remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
 
 
 def _on_unsettled(cells: Sequence[Cell], gate: GateContext) -> Finding:
-    """A reserve that was not used up is one that could not be used."""
     slices, baseline = list(dict.fromkeys(cell.slice for cell in cells)), gate.baseline
-    if gate.has_reserve and not gate.reserve_runs:
-        if gate.cap:
-            return _hold("reserve_over_cap", remedy("raise_cap"), cap=gate.cap)
-        if gate.is_finished_run:
-            return _hold("reserve_of_finished_run", gate.pin("gate_target", gate.candidate))
-        if gate.candidate.provider != "recorded":
-            return _hold("reserve_not_answered", gate.pin("pin", baseline), target=baseline.target)
-    if "recorded" in (baseline.provider, gate.candidate.provider):
+    is_recorded = "recorded" in (baseline.provider, gate.candidate.provider)
+    is_unanswered = (gate.has_reserve or gate.taken) and not gate.reserve_runs
+    if is_unanswered and gate.candidate.provider != "recorded":
+        pin = gate.pin("pin_old_version", baseline)
+        return _hold("reserve_not_answered", pin, target=baseline.target)
+    if is_recorded:
         return _hold("too_few_cases", remedy("record_reserve"), slices=slices)
     take = remedy("take_into_reserve", suite=gate.named[0], run=gate.candidate.run)
     return _hold("too_few_cases", take, slices=slices)
@@ -169,12 +169,18 @@ def _on_judge(notice: JudgeNotice, gate: GateContext) -> Finding:
     return _hold("judge_not_trusted", action, state=notice.state, **which)
 
 
-def _on_unproven(gate: GateContext, *, for_the_reserve: bool) -> Finding:
+def _on_undrawn(gate: GateContext) -> Finding:
     if gate.cap:
-        code = "reserve_over_cap" if for_the_reserve else "unproven_by_cap"
-        return _hold(code, remedy("raise_cap"), cap=gate.cap)
-    if for_the_reserve:
-        return _hold("reserve_of_finished_run", gate.pin("gate_target", gate.candidate))
+        return _hold("reserve_over_cap", remedy("raise_cap"), cap=gate.cap)
+    if gate.taken:
+        again = {"suite": gate.named[0], "run": gate.candidate.run, "source": gate.taken}
+        return _hold("reserve_of_finished_run", remedy("take_again", **again))
+    return _hold("reserve_of_finished_run", gate.pin("gate_target", gate.candidate))
+
+
+def _on_unproven(gate: GateContext) -> Finding:
+    if gate.cap:
+        return _hold("unproven_by_cap", remedy("raise_cap"), cap=gate.cap)
     if "recorded" in (gate.baseline.provider, gate.candidate.provider):
         return _hold("unproven_recorded", None)
     if gate.baseline.repeats == 1:

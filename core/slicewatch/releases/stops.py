@@ -55,6 +55,8 @@ def finding(outcome: Outcome, layer: Layer, moved: Sequence[str] = ()) -> str:
         case "people_see_a_fall":
             fall = points(-found[0].corrected)
             return f"people rate {found[0].dimension} {fall} lower, which the judge missed"
+        case "undrawn_reserve":
+            return "some slices are in doubt, and the reserve that would tell was not drawn"
         case "spot_check":
             return text.spot_check_finding(found[0])
         case "regressed" | "inconclusive":

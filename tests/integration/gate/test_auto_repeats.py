@@ -100,11 +100,12 @@ def test_ten_more_cases_cost_under_a_twentieth_of_a_pin_and_a_call_for_each_fail
     write_sliced(cases, target)
     expected = cli_json("estimate", "suite.yaml", "-t", "t")
     failed = Counter(s.case for s in workspace.samples(workspace.runs()[0].run, outcome="failed"))
-    failing = sum(2 * times >= depth for times in failed.values())
+    failing = {case for case, times in failed.items() if 2 * times >= depth}
     run = pin(workspace, model, cases, target=target, max_calls=400)
-    assert expected["pin"]["calls"] - failing < 0.05 * expected["pin_afresh"]["calls"]
+    assert expected["pin"]["calls"] - len(failing) < 0.05 * expected["pin_afresh"]["calls"]
     # A failing case that passes this time is drawn afresh.
-    assert 0 <= Bot.asked.total() - expected["pin"]["calls"] <= 10 * (depth - 1)
+    firsts = {s.case for s in workspace.samples(run.run, outcome="passed") if s.repeat == 0}
+    assert Bot.asked.total() == expected["pin"]["calls"] + len(failing & firsts) * (depth - 1)
     assert (run.samples, run.reused) == (510 * depth, 510 * depth - Bot.asked.total())
     assert gate(workspace, model, max_calls=5000).verdict == "pass"
 

@@ -122,6 +122,30 @@ def test_the_cap_covers_it(workspace):
     assert (costs["reserve_at_most"]["calls"], costs["pin"]["calls"]) == (540, 690)
 
 
+def test_neither_a_cap_nor_a_finished_run_passes_by_skipping_it(workspace):
+    suite = pinned(workspace, reserve=True, gate={"max_drop": 0.17, "max_unseen_drop": 0.2})
+    plain = workspace.run(suite, target="worse").run
+    for release in (
+        workspace.gate(suite, target="worse", max_calls=150),
+        workspace.gate(suite, run=plain),
+    ):
+        assert release.headline.startswith("Held: some slices are in doubt")
+    assert cli_json("receipt", "verify")["valid"]
+
+
+def test_a_question_that_is_listed_often_counts_once(workspace):
+    suite = write_swap(reserve=True)
+    write_csv("reserve.csv", [row | {"q": "r0-29"} for row in case_rows(RESERVE)])
+    release = workspace.gate(suite, target="worse", baseline="old")
+    assert (release.verdict, len(release.reserve.candidate.depth.deeper)) == ("hold", 1)
+
+
+def test_pinning_a_candidate_that_was_held_warns(workspace):
+    workspace.gate(suite := pinned(workspace), target="worse")
+    with pytest.warns(UserWarning, match="was held in"):
+        workspace.pin_baseline(suite, target="worse")
+
+
 def test_errors_in_the_reserve_cannot_help(workspace):
     suite = pinned(workspace, reserve=True)
     Swap.is_down = lambda model, case: case in RESERVE and not Swap.passes(model, case)
@@ -213,6 +237,7 @@ def test_one_command_takes_more_cases_and_decides_again(workspace, source):
     release = workspace.gate("suite.yaml", run=held.candidate.run, reserve=source)
     assert release.verdict == "block"
     assert Swap.calls["worse"] == len(release.reserve.candidate.depth.deeper)
+    assert "though it was blocked" in workspace.gate("suite.yaml", target="worse").headline
 
 
 def test_people_label_only_the_traces_that_the_sides_answer_differently(workspace):

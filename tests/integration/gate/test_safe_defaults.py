@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from slicewatch import InputError, SlicewatchWarning, Workspace
+from slicewatch import InputError, Workspace
+from slicewatch.model.errors import SlicewatchWarning
 from tests.support.files import echo_cases, write_csv, write_recorded_suite, write_suite
 from tests.support.judged import JudgedSuite
 from tests.support.programs import cli, cli_json, program

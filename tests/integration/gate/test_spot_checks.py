@@ -103,7 +103,7 @@ def test_with_all_labels_the_difference_on_real_answers_is_peoples(workspace):
         system, _, question = row["id"].partition("/")
         systems[system][question] = row
     old, new = systems["evigen"], systems["davinci-fewshot-n64"]
-    old, new = ({r["input"]: r for r in side.values()} for side in (old, new))
+    old, new = ({q: side[q] for q in sorted(old.keys() & new.keys())} for side in (old, new))
     # Two systems may give one answer, so each carries its id for the judge and the rater.
     said = {f"{r['id']}: {r['output']}": r for r in (*old.values(), *new.values())}
     write_csv("bem.csv", [{"output": text, "score": r["judge:bem"]} for text, r in said.items()])
@@ -124,5 +124,6 @@ def test_with_all_labels_the_difference_on_real_answers_is_peoples(workspace):
     label("spot", lambda row: said[row["output"]][rater])
     (check,) = again(workspace, release).spot_checks
     by_people = fmean(float(new[q][rater]) - float(old[q][rater]) for q in old)
-    assert check.judged == pytest.approx(0.603 - 0.628, abs=0.005)
-    assert check.corrected == pytest.approx(by_people) == pytest.approx(0.764 - 0.674, abs=0.001)
+    by_bem = fmean(float(new[q]["judge:bem"]) - float(old[q]["judge:bem"]) for q in old)
+    assert check.judged == pytest.approx(by_bem) == pytest.approx(-7 / 295)
+    assert check.corrected == pytest.approx(by_people) == pytest.approx(27 / 295)

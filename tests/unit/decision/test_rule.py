@@ -94,6 +94,16 @@ ROWS = {
         "inconclusive",
         "undrawn",
     ),
+    "a reserve that was skipped": (
+        given((8, PASS, FAIL), (8, FAIL, PASS), SAME, skips_reserve=True),
+        "hold",
+        "undrawn_reserve",
+        None,
+    ),
+    "more labels are awaited": (
+        given(SAME, spot_checks=[replace(NEW, new_by=None, labels=((-1, 0),) * 40, waiting=9)]),
+        *("block", "people_see_a_fall", None),
+    ),
     "answers that are new to the judge": (
         given(SAME, spot_checks=[NEW]),
         "hold",
