@@ -9,7 +9,8 @@ from slicewatch import decision, releases, reports, runs
 from slicewatch.context import Context
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.figures import by_slice, dimensions_in
-from slicewatch.model.release import Cell, Release, Replay
+from slicewatch.model.release import Cell, Release
+from slicewatch.model.replay import Replay
 from slicewatch.releases.view import reach_of
 
 _MOST_SLICES, _MOST_DENSE_SLICES = 16, 100

@@ -11,8 +11,8 @@ from slicewatch.decision import edits as decision_edits
 from slicewatch.decision.edits import Terms, edits_between
 from slicewatch.decision.ranking import worst_edits_first
 from slicewatch.model.actor import Actor
+from slicewatch.model.edit import Acceptance, Edit
 from slicewatch.model.errors import InputError, remedy
-from slicewatch.model.release import Acceptance, Edit
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import TargetSpec, parse_target

@@ -19,9 +19,9 @@ from slicewatch.disk.files import decode, read_bytes
 from slicewatch.judges.audit_set import RaterLabel, Sheet
 from slicewatch.judges.calibration import Calibration
 from slicewatch.model import limits
+from slicewatch.model.edit import Acceptance
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import AgentManifest, Manifest, digest
-from slicewatch.model.release import Acceptance
 from slicewatch.model.spec import Share, first_problem
 
 FORMAT: Final = 2

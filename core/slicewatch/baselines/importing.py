@@ -18,10 +18,10 @@ from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import TRACE, Case
 from slicewatch.model.definition import Definition
+from slicewatch.model.edit import Acceptance, Edit
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.messages import warn
-from slicewatch.model.release import Acceptance, Edit
 from slicewatch.model.run import Git, OnProgress, RunKind, RunPlan
 from slicewatch.model.suite import Suite
 from slicewatch.runs.estimate import estimate, estimate_of_verdicts

@@ -9,6 +9,7 @@ from typing import Any
 
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
+from slicewatch.model.edit import Acceptance, Edit, EditKind
 from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.gate_settings import (
     FLOORS,
@@ -20,7 +21,6 @@ from slicewatch.model.gate_settings import (
 )
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, count, joined, listing
-from slicewatch.model.release import Acceptance, Edit, EditKind
 from slicewatch.model.scorer import Scorer, Weighted
 from slicewatch.model.spec import flattened
 from slicewatch.model.suite import Suite

@@ -17,7 +17,7 @@ from slicewatch.decision.tally import (
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import scored_among
 from slicewatch.model.gate_settings import GateSettings, Verdict
-from slicewatch.model.release import DriftKind, Gap, Selection
+from slicewatch.model.replay import DriftKind, Gap, Selection
 from slicewatch.model.suite import Suite
 from slicewatch.stats.estimates import difference_interval, difference_test, mean
 from slicewatch.stats.permutation import holm

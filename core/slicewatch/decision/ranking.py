@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
-from slicewatch.model.release import Cell, Edit, Gap
+from slicewatch.model.edit import Edit
+from slicewatch.model.release import Cell
+from slicewatch.model.replay import Gap
 
 _STATUS_ORDER = ["regressed", "inconclusive", "improved", "ok"]
 

@@ -19,17 +19,10 @@ from slicewatch.decision.redraws import Depths
 from slicewatch.decision.worst_case import beside_the_worst_case, worst_case
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
+from slicewatch.model.edit import Unedited
 from slicewatch.model.gate_settings import Layer, Verdict
-from slicewatch.model.release import (
-    Cause,
-    Cell,
-    CellStatus,
-    ProtectedCase,
-    Replay,
-    Silence,
-    SpotCheck,
-    Unedited,
-)
+from slicewatch.model.release import Cause, Cell, CellStatus, ProtectedCase, Silence, SpotCheck
+from slicewatch.model.replay import Replay
 
 NUMBER = 3
 _FEWEST_AT_ONCE = 3

@@ -31,7 +31,8 @@ from slicewatch.model.run import EVERY_BRANCH, GitFilter, OnProgress, Run, Sampl
 if TYPE_CHECKING:
     from slicewatch.gate.explainer import Explanation
     from slicewatch.model.comparison import Ranking
-    from slicewatch.model.release import Edit, Release
+    from slicewatch.model.edit import Edit
+    from slicewatch.model.release import Release
     from slicewatch.traces.importer import TraceImport
     from slicewatch.traces.traffic import Coverage
 

@@ -20,11 +20,12 @@ from slicewatch.gate.unedited import UneditedComparison, with_effects
 from slicewatch.judges import spot_check
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.budget import Budget
+from slicewatch.model.edit import Edit, EditKind, Unedited
 from slicewatch.model.errors import Finding, remedy
 from slicewatch.model.gate_settings import GateSettings, Layer, gravest
 from slicewatch.model.judge import doubted
 from slicewatch.model.messages import sentence
-from slicewatch.model.release import Edit, EditKind, Release, ReserveDraw, Side, Unedited
+from slicewatch.model.release import Release, ReserveDraw, Side
 from slicewatch.model.run import Run
 from slicewatch.releases import notes, reviews, stops
 from slicewatch.releases.examples import examples

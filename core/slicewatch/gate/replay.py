@@ -15,7 +15,7 @@ from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.job import GateJob
 from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count
-from slicewatch.model.release import Gap, Replay, Selection
+from slicewatch.model.replay import Gap, Replay, Selection
 from slicewatch.model.run import Depth, OnProgress
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import derived

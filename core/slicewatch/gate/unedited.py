@@ -21,11 +21,11 @@ from slicewatch.gate import sides
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import Case
+from slicewatch.model.edit import Edit
 from slicewatch.model.errors import InputError, NotAllowed
 from slicewatch.model.gate_settings import Layer
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import JudgeNotice, doubted
-from slicewatch.model.release import Edit
 from slicewatch.model.run import Depth, Measured, SampleKey
 from slicewatch.model.scorer import Bound, ScoringContext
 from slicewatch.model.suite import Suite

@@ -1,4 +1,4 @@
-"""A release: one decision on a candidate, with its cells, its replay and the suite's edits."""
+"""A release: one decision on a candidate, with its cells and all that it rested on."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -11,33 +11,18 @@ from pydantic_core import to_jsonable_python
 
 from slicewatch.model.budget import Spent
 from slicewatch.model.case import Case
+from slicewatch.model.edit import Edit, Unedited
 from slicewatch.model.errors import Finding
 from slicewatch.model.gate_settings import Layer, Verdict
 from slicewatch.model.hashing import AgentManifest, Manifest
 from slicewatch.model.judge import JudgeNotice
+from slicewatch.model.replay import Replay
 from slicewatch.model.run import JSON_FORMAT, UNLIMITED, Depth, Git, Sample
 from slicewatch.stats.estimates import Interval
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-EditKind = Literal[
-    "removed",
-    "archived",
-    "renamed",
-    "reworded",
-    "expected",
-    "checks",
-    "retagged",
-    "unprotected",
-    "temperature",
-    "scorer",
-    "reserve",
-    "limit",
-    "setting",
-]
-GapStatus = Literal["ok", "regressed", "inconclusive", "too_few"]
-DriftKind = Literal["coverage", "production"]
 ReviewKind = Literal["real", "false_alarm", "override"]
 CellStatus = Literal["ok", "improved", "regressed", "inconclusive"]
 #: Why a cell is not simply ok: that of the check in `decision.rule` which gave it its status.
@@ -45,112 +30,6 @@ Cause = str
 ProtectedState = Literal["broken", "unconfirmed", "unanswered", "uncompared"]
 NewBy = Literal["model", "length"]
 _FOR_WANT_OF_EVIDENCE = {"too_few_cases", "traces_to_label", "spot_check_due"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Edit:
-    """A change to the suite since the pin that could let a worse release pass."""
-
-    kind: EditKind
-    #: A case's id, a dimension or a setting.
-    subject: str
-    #: For a limit that is one slice's own.
-    slice: str | None = None
-    before: str
-    after: str
-    #: Names the edit's result, so that accepting it accepts no later one.
-    sha: str
-    accepted_by: str | None = None
-    #: A case's values without the edits, in the dimension in which it lost most.
-    baseline: float | None = None
-    candidate: float | None = None
-
-    @property
-    def case(self) -> str | None:
-        return None if self.kind in ("scorer", "reserve", "limit", "setting") else self.subject
-
-    @property
-    def is_open(self) -> bool:
-        """Whether it could hold a release. Only rule 2 has settings, which it just reported."""
-        return self.accepted_by is None and self.kind != "setting"
-
-
-@dataclass(frozen=True)
-class Acceptance:
-    """A person's word that these edits are meant."""
-
-    name: str
-    reason: str
-    created_at: datetime
-    edits: tuple[Edit, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Unedited:
-    """The second decision: under the suite without the edits that nobody has accepted."""
-
-    verdict: Verdict
-    #: True if something stops it there that the edited suite does not show.
-    holds: bool
-    finding: str
-    reasons: tuple[str, ...] = ()
-    #: It holds since some answers or scores are not known.
-    is_incomplete: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Gap:
-    """One slice in one dimension: its golden cases of the production bucket, and its traces."""
-
-    slice: str
-    dimension: str
-    cases: int
-    traces: int
-    offline: float | None
-    replay: float | None
-    #: Offline minus replay, so it is positive where traffic does worse.
-    gap: float | None
-    interval: Interval | None = None
-    budget: float | None = None
-    #: Two-sided, and adjusted for the number of cells.
-    p_value: float | None = None
-    status: GapStatus = "ok"
-    cause: Literal["gap", "wall", "noise", "missing", "untrusted"] | None = None
-    wall: float | None = None
-    looks_like: DriftKind | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    """Which traces were replayed."""
-
-    #: None if there was none.
-    run: str | None
-    window_days: int
-    available: int
-    #: Chosen, but without an expected answer or a variable that was needed.
-    unusable: int = 0
-    as_messages: int = 0
-    #: True if the prompt is new, and so many traces went as messages that it was not tried.
-    skips_the_prompt: bool = False
-    seed: int = 0
-
-
-@dataclass(frozen=True, kw_only=True)
-class Replay(Selection):
-    verdict: Verdict
-    n_traces: int
-    #: The widest either way, among the cells that have enough traces.
-    max_gap: float | None
-    looks_like: DriftKind | None
-    #: The slices that were due for it.
-    backfill: tuple[str, ...]
-    offline_judge: str
-    replay_judge: str | None
-    #: Each slice's worst cell.
-    slices: tuple[Gap, ...]
-    cells: tuple[Gap, ...]
-    trace_ids: tuple[str, ...]
 
 
 @dataclass(frozen=True)

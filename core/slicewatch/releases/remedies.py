@@ -10,7 +10,8 @@ from slicewatch.decision.rule import Outcome
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.errors import Action, Finding, remedy
 from slicewatch.model.judge import JudgeNotice
-from slicewatch.model.release import Cell, Replay
+from slicewatch.model.release import Cell
+from slicewatch.model.replay import Replay
 from slicewatch.model.run import Run
 from slicewatch.releases.stops import GAPS
 

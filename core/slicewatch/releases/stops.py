@@ -9,10 +9,11 @@ from slicewatch.decision.rule import Outcome
 from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
+from slicewatch.model.edit import Edit
 from slicewatch.model.figures import figure, p_figure, points
 from slicewatch.model.gate_settings import Layer
 from slicewatch.model.phrases import count, joined, listing
-from slicewatch.model.release import Cell, Edit, ProtectedCase, Silence
+from slicewatch.model.release import Cell, ProtectedCase, Silence
 from slicewatch.releases import text
 from slicewatch.releases.text import cases_to_tell_words, edits_summary
 

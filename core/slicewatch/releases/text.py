@@ -7,19 +7,11 @@ from slicewatch.decision.ranking import worst_edits_first, worst_gaps_first
 from slicewatch.decision.tally import SIGNIFICANCE
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS, PRECISION
+from slicewatch.model.edit import Edit, EditKind
 from slicewatch.model.figures import figure, points, signed
 from slicewatch.model.phrases import count, joined, listing, one_line
-from slicewatch.model.release import (
-    Cell,
-    Edit,
-    EditKind,
-    Gap,
-    Replay,
-    Review,
-    SpotCheck,
-    Usage,
-    UsageChange,
-)
+from slicewatch.model.release import Cell, Review, SpotCheck, Usage, UsageChange
+from slicewatch.model.replay import Gap, Replay
 
 DENSE_LEGEND = (
     "Changes are in points out of 100, or in per cent of what is measured. ✓ ok, ▲ improved, "

@@ -7,9 +7,11 @@ from typing import NamedTuple, Self
 
 from slicewatch.decision.ranking import worst_edits_first, worst_first, worst_gaps_first
 from slicewatch.model.case import ALL
+from slicewatch.model.edit import Edit
 from slicewatch.model.figures import figure, p_figure, signed
 from slicewatch.model.messages import Medium, sentence
-from slicewatch.model.release import Cell, Edit, Gap, Release
+from slicewatch.model.release import Cell, Release
+from slicewatch.model.replay import Gap
 from slicewatch.releases.text import flips, gap_word, status_word, usage_change_words
 
 

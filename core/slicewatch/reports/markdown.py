@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from slicewatch.model.case import ALL
+from slicewatch.model.edit import Edit
 from slicewatch.model.figures import MARKS
 from slicewatch.model.gate_settings import GRAVEST_FIRST
 from slicewatch.model.phrases import clip, count, one_line, printable, when
-from slicewatch.model.release import Cell, Edit, Example, Gap, Release
+from slicewatch.model.release import Cell, Example, Release
+from slicewatch.model.replay import Gap
 from slicewatch.releases import text as releases_text
 from slicewatch.releases.view import CellTexts, GapTexts, ReleaseView
 

@@ -9,9 +9,10 @@ from rich.text import Text
 from slicewatch.baselines.pins import Pin
 from slicewatch.gate.thresholds import Previewed
 from slicewatch.model.case import ALL
+from slicewatch.model.edit import Edit
 from slicewatch.model.figures import dimensions_in, figure
 from slicewatch.model.phrases import count, one_line, when
-from slicewatch.model.release import Edit, Release
+from slicewatch.model.release import Release
 from slicewatch.releases import text as releases_text
 from slicewatch.releases.reviews import TrackRecord
 from slicewatch.releases.text import review_word

@@ -7,9 +7,11 @@ import pytest
 from slicewatch.decision import archive, rule
 from slicewatch.decision.evidence import Evidence, Look, Reserve
 from slicewatch.decision.tally import CaseTally
+from slicewatch.model.edit import Unedited
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
-from slicewatch.model.release import Replay, SpotCheck, Unedited
+from slicewatch.model.release import SpotCheck
+from slicewatch.model.replay import Replay
 from tests.support.evidence import generated
 
 PASS, FAIL, DOWN, UNSCORED = [1.0] * 3, [0.0] * 3, [None] * 3, ["?"] * 3
