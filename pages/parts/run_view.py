@@ -42,6 +42,8 @@ def show_run(ctx: Context, run: Run) -> None:
     if job and job.is_active:
         _show_live(job.job, run.run)
     else:
+        if run.status in ACTIVE:  # its job may have ended since the run was read
+            run = runs.api.get(ctx, run.run, judges=False)
         _show_summary(ctx, run, job)
         if job:
             progress.show_findings(job)

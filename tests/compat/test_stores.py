@@ -47,6 +47,14 @@ def files_in(bundle):
         return [(name, packed.read(name)) for name in packed.namelist()]
 
 
+@pytest.fixture
+def _switched_back(monkeypatch):
+    """The defaults that have changed, as CHANGELOG.md tells."""
+    then = {"churn": "allow", "usual_limits": False}
+    monkeypatch.setitem(USER, "GateSettings", USER["GateSettings"] | then)
+
+
+@pytest.mark.usefixtures("_switched_back")
 def test_it_reads_as_it_did(saved):
     for command, then in json.loads(Path("readings.json").read_text()).items():
         if command.startswith("thresholds"):  # its preview is decided anew, and was never stored
@@ -56,7 +64,8 @@ def test_it_reads_as_it_did(saved):
         for release in then.get("releases", [then]):
             if "rule" in release:  # it is the rule's number now, and "tested" says the rest
                 release |= {"tested": release["rule"] == "test", "rule": release["rule_version"]}
-        assert as_then(cli_json(*command.split()), then) == then, command
+        with time_machine.travel(saved.releases()[0].created_at):  # or its incident is overdue
+            assert as_then(cli_json(*command.split()), then) == then, command
 
 
 def test_a_preview_of_thresholds_goes_by_todays_rule(monkeypatch):
@@ -126,12 +135,9 @@ def test_its_suite_and_baseline_file_still_gate(name, folder, verdicts, monkeypa
 
 
 @pytest.mark.parametrize("folder", [".", "shop", "orders"])
+@pytest.mark.usefixtures("_switched_back")
 def test_its_suite_file_is_still_the_version_that_was_stored(folder, monkeypatch):
-    """With the changed defaults switched back, as CHANGELOG.md tells."""
     saved = unpack("1528e7c.zip", monkeypatch)
-    monkeypatch.setitem(
-        USER, "GateSettings", USER["GateSettings"] | {"churn": "allow", "usual_limits": False}
-    )
     suite = read_suite_file(Path(folder, "suite.yaml"))
     assert suite.version.sha == suites.get(saved._context, suite.name).file_version
 
@@ -150,6 +156,7 @@ def test_a_saved_key_and_a_model_judges_trust_are_kept(monkeypatch):
     assert (release.awaits_evidence, release.moved) == (True, ("model",))  # of the new model
 
 
+@pytest.mark.usefixtures("_switched_back")
 def test_an_upgrade_that_is_killed_half_way_loses_nothing_and_packs_long_texts(monkeypatch):
     saved = unpack("37afa5d.zip", monkeypatch)
     long = "SELECT sha, body FROM version WHERE length(body) > 256"
