@@ -7,7 +7,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from slicewatch import InputError, Suite, Workspace
 from slicewatch.runs import api as runs_api
 from slicewatch.runs import browse
-from tests.support.files import write_recorded_suite
+from tests.support.files import write_csv, write_recorded_suite
 from tests.support.programs import cli, cli_json
 from tests.support.sliced import cell
 
@@ -125,3 +125,22 @@ def test_errors_that_could_hide_a_fall_in_precision_hold(workspace, lost, cause)
     release = workspace.gate(suite, baseline="old", target="new")
     causes = {(c.slice, c.dimension): c.cause for c in release.cells}
     assert (release.verdict, causes["label=a", "precision"]) == ("hold", cause)
+
+
+def test_the_reserve_proves_a_fall_in_precision(workspace):
+    """Each model errs on a fifth. The new one takes most of its errors for the first class."""
+    truth, draw = CLASSES[:5] * 230, random.Random(0)
+    cases = [{"id": f"c{n}", "q": str(n), "expected": name} for n, name in enumerate(truth)]
+    old, new = (
+        {c["id"]: draw.choice(wrong) if draw.random() < 0.2 else c["expected"] for c in cases}
+        for wrong in (CLASSES[:5], ["k00"] * 5 + CLASSES[:5])
+    )
+    write_csv("reserve.csv", cases[150:])
+    suite = write_recorded_suite(
+        cases[:150], old, new, scorers={"task": "label"}, reserve="reserve.csv"
+    )
+    release = workspace.gate(suite, baseline="old", target="new")
+    fell = cell(release, "label=k00", "precision")
+    assert (fell.status, fell.reserve_cases > 0) == ("regressed", True)
+    workspace.export_receipt(release.release, "bundle.zip", bundle=True)
+    assert cli_json("receipt", "verify", "bundle.zip")["valid"]
