@@ -9,22 +9,12 @@ from pages.parts import address, column_mapping, controls, frame, markup
 from slicewatch import disk, judges, runs, store
 from slicewatch.context import Context
 from slicewatch.judges.audit_set import USUAL_RATERS, RaterLabel
+from slicewatch.judges.audit_table import COLUMN_NAMES
 from slicewatch.model import limits
 from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE
 from slicewatch.model.phrases import count, when
 
-_COLUMNS: tuple[str, ...] = (
-    "id",
-    "input",
-    "output",
-    "expected",
-    "rubric",
-    "context",
-    "weight",
-    "messages",
-)
 _RUNS_OFFERED = 200
-_COLUMNS += ("output_a", "output_b")
 
 
 def show_import(ctx: Context, upload: UploadedFile) -> None:
@@ -83,7 +73,7 @@ def _ask(ctx: Context, likely_name: str) -> judges.audit_import.Choices:
 
 def _meanings(column: str) -> list[str]:
     own = column.rpartition(":")[2].lower()
-    return [*_COLUMNS, *(f"{prefix}:{own}" for prefix in ("rater", "judge", "tag"))]
+    return [*COLUMN_NAMES, *(f"{prefix}:{own}" for prefix in ("rater", "judge", "tag"))]
 
 
 def _shown(label: RaterLabel | None) -> str:

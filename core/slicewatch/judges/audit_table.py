@@ -24,21 +24,9 @@ from slicewatch.suites.case_table import parse_tags
 #: The kinds of control that give one label, each of which holds it under its own name.
 _LABELS = ("rating", "number", "choices")
 _OF_A_PAIR = ("output_a", "output_b")
-_COLUMNS = Vocabulary(
-    [
-        "id",
-        "input",
-        "output",
-        "expected",
-        "rubric",
-        "context",
-        "weight",
-        "messages",
-        "model",
-        *_OF_A_PAIR,
-    ],
-    prefixes=["tag", "rater", "judge", "note"],
-)
+_OPTIONAL = ("expected", "rubric", "context", "weight", "messages", "model")
+COLUMN_NAMES = ("id", "input", "output", *_OPTIONAL, *_OF_A_PAIR)
+_COLUMNS = Vocabulary(COLUMN_NAMES, prefixes=["tag", "rater", "judge", "note"])
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
 
 
