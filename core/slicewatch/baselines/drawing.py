@@ -121,7 +121,7 @@ class TopUp:
             return False
         graders, cases = graders_of(store, run), set(self.probe)
         if runs.get(store, run).plan.settled:  # a finished run has answers to every case
-            cases = self.cases & {case for case, _ in samples.keys(store, run)}
+            cases = self.cases & samples.cases_of(store, run)
         scoring.score_with(store, self.source, graders, cases, plan.source.env.folder, budget)
         sheets = (scoresheet(store, each, graders, cases) for each in (self.source, run))
         pinned, drawn = (sheet.tally(Depth(UNLIMITED)) for sheet in sheets)

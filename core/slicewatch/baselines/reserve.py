@@ -123,8 +123,8 @@ def draw_for_a_pin(
     ):
         if source:
             same = set(unchanged_cases(store, whole.suite, runs.get(store, source)))
-            free[source] = {case for case, _ in samples.keys(store, source, outcome)} & same
-    have = [*free.values(), {case for case, _ in samples.keys(store, reserve)} if reserve else ()]
+            free[source] = samples.cases_of(store, source, outcome) & same
+    have = [*free.values(), samples.cases_of(store, reserve) if reserve else ()]
     due = estimate(store, whole, dict.fromkeys(set(whole.suite.by_id).difference(*have), 1))
     if not due.fits(budget):
         warn("reserve_not_pinned", cap=budget.cap, takes=due.phrase)

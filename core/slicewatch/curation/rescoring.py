@@ -40,7 +40,7 @@ def create(store: Store, run: str, source: SuiteSource) -> str:
     old, suite = runs.with_answers(store, run), source.suite
     if old.status != "finished":
         raise InputError(f"{run} is {old.status}. Let it finish first.")
-    answered = {case for case, _ in samples.keys(store, run)}
+    answered = samples.cases_of(store, run)
     if not (cases := [case for case in unchanged_cases(store, suite, old) if case in answered]):
         raise InputError(f'No case of "{suite.name}" still asks what {run} answered. Run it anew.')
     bindings = Bindings.make(

@@ -46,8 +46,7 @@ def drawn_for(store: Store, baseline: str, candidate: str, budget: Budget) -> Re
         return None
     graders, rows = graders_of(store, after), [runs.get(store, run) for run in (before, after)]
     cases = paired_cases(graders.suite, suite_of(store, before))
-    cases &= {case for case, _ in samples.keys(store, after)}
-    cases &= {case for case, _ in samples.keys(store, before)}
+    cases &= samples.cases_of(store, before) & samples.cases_of(store, after)
     if any(rows[0].manifest[part] != rows[1].manifest[part] for part in ("judge", "dataset")):
         scoring.score_with(store, before, graders, cases, Path(rows[1].folder), budget)
     depth = Depth(0, dict.fromkeys(sorted(cases), 1))
@@ -176,7 +175,7 @@ class ReserveSampler:
         found = self._stack.enter_context(
             executing(store, run, plan, self._budget, self._on_progress)
         )
-        self._stack.callback(lambda: found.cut_to({case for case, _ in samples.keys(store, run)}))
+        self._stack.callback(lambda: found.cut_to(samples.cases_of(store, run)))
         return found
 
     def _draw(self, wanting: Sequence[tuple[str, Sequence[str]]]) -> bool:

@@ -163,7 +163,7 @@ class UneditedComparison:
 
     def answered(self, layer: Layer) -> dict[str, str]:
         """For each case that the candidate's own run answers, the id that it has there."""
-        drawn = {case for case, _ in samples.keys(self._store, self._candidate)}
+        drawn = samples.cases_of(self._store, self._candidate)
         suite, old = self._current.suite, self.terms.suite.by_id
         renamed = {inputs_of(suite.by_id[case]): case for case in sorted(drawn - old.keys())}
         found = {}

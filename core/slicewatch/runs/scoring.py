@@ -59,7 +59,7 @@ async def score_pending(
     early: EarlyGrades,
 ) -> bool:
     """Scores a run's new samples. `go_on` hears of each batch, and can stop the rest."""
-    cases = {case for case, _ in samples.keys(store, run, PENDING)}
+    cases = samples.cases_of(store, run, PENDING)
     async with Tools(env, StoredEmbeddings(store), StoredJudgements(store), budget) as tools:
         for batch in _batches(
             graders, cases, lambda ids: samples.of_cases(store, run, ids, PENDING)

@@ -73,6 +73,11 @@ def keys(store: Store, run: str, outcome: str | None = None) -> list[SampleKey]:
         return [(case, repeat) for case, repeat in session.connection().execute(query)]
 
 
+def cases_of(store: Store, run: str, outcome: str | None = None) -> set[str]:
+    """Those that have a sample, or one of this outcome."""
+    return {case for case, _ in keys(store, run, outcome)}
+
+
 def mean_usage(store: Store, run: str) -> MeanUsage | None:
     """None if the run has no answer."""
     means = (func.avg(getattr(SampleRow, name)) for name in MeanUsage._fields)
