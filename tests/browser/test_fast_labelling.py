@@ -4,11 +4,21 @@ import random
 import time
 from contextlib import ExitStack
 
+import psutil
+
 from slicewatch.judges import audit_set
 from slicewatch.judges.audit_set import RaterLabel
 from tests.browser.steps import go_to, sees
 from tests.support.files import write_csv
-from tests.support.programs import SLICEWATCH, cli_json, dashboard, free_port, running, wait_until
+from tests.support.programs import (
+    SLICEWATCH,
+    answers,
+    cli_json,
+    dashboard,
+    free_port,
+    running,
+    wait_until,
+)
 
 ITEMS = 300
 
@@ -93,3 +103,24 @@ def test_late_notes_a_ten_and_labels_given_while_the_server_was_away(page, works
         page.goto(desk)
         sees(page, "6 done · all saved")
     assert stored()[4:] == [RaterLabel(4), RaterLabel(5)]
+
+
+def test_a_label_is_saved_though_a_busy_server_hears_of_it_with_the_next_page(page, workspace):
+    write_set(6, "1-5")
+    port = free_port()
+    with running([*SLICEWATCH, "ui", "--no-browser", "--port", port]) as server:
+        wait_until(lambda: answers(f"http://127.0.0.1:{port}/_stcore/health"))
+        page.goto(f"http://127.0.0.1:{port}/labelling?audit=set&rater=a")
+        sees(page, "Item 1 of 6")
+        busy = [process := psutil.Process(server.pid), *process.children(recursive=True)]
+        try:
+            for each in busy:
+                each.suspend()
+            page.keyboard.type("23", delay=300)  # long enough for each to be sent by itself
+            page.get_by_test_id("stSidebarNav").get_by_role("link", name="Audit").click()
+        finally:
+            for each in busy:
+                each.resume()
+        page.wait_for_url("**/audit*")
+        labels = audit_set.load(workspace._context, "set").labels["a"]
+        assert labels == {"i000": RaterLabel(2), "i001": RaterLabel(3)}

@@ -57,17 +57,20 @@ if (!window.slicewatchGuard) {
       field?.focus();
     }
   });
-  // A field's text is sent when it loses focus, and a change of page that overtakes it loses it.
+  // A change of page drops what the server has yet to read: labels, or the text of a field just left.
   let leftFieldAt = -Infinity;
   window.addEventListener("focusout", (event) => typedIn.has(event.target) && (leftFieldAt = event.timeStamp));
+  const hasUnsentLabels = () => [...(window.slicewatchDesks?.values() ?? [])].some((desk) => desk.root.isConnected && desk.outbox.length);
   const afterSending = (event) => {
     const link = event.target.closest?.('[data-testid="stSidebarNavLink"]');
-    if (!link || !event.isTrusted || event.ctrlKey || event.metaKey || event.timeStamp - leftFieldAt > MILLISECONDS_OF_A_STEP) return;
+    if (!link || !event.isTrusted || event.ctrlKey || event.metaKey) return;
+    if (!hasUnsentLabels() && event.timeStamp - leftFieldAt > MILLISECONDS_OF_A_STEP) return;
     event.preventDefault();
     event.stopPropagation();
     const waiting = setInterval(() => {
-      const isSent = document.querySelector('[data-test-script-state="notRunning"]');
-      if (!isSent && performance.now() - event.timeStamp < MILLISECONDS_OF_A_STEP) return;
+      const waited = performance.now() - event.timeStamp;
+      const isIdle = document.querySelector('[data-test-script-state="notRunning"]');
+      if (hasUnsentLabels() ? waited < MILLISECONDS_OF_IMPATIENCE : !isIdle && waited < MILLISECONDS_OF_A_STEP) return;
       clearInterval(waiting);
       link.click();
     }, 100);
