@@ -6,7 +6,7 @@ cases: agent_cases.jsonl
 scorers:
   task: {type: contains}
 metrics:
-  tools: {type: tools, match: in_order}
+  tools: {type: tools}
 user: {script: follow_ups}
 targets:
   v1: {python: "order_agent:v1", deterministic: true}

@@ -6,7 +6,7 @@ cases: agent_cases.jsonl
 scorers:
   task: {type: contains}                    # what it says
 metrics:
-  tools: {type: tools, match: in_order}     # what it does, against "expected:tools"
+  tools: {type: tools}                      # what it does, against "expected:tools"
 user: {script: follow_ups}                  # the customer's later turns
 targets:
   current: {python: "order_agent:v1", deterministic: true}

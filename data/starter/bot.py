@@ -1,18 +1,14 @@
-"""Two versions of a tiny router. Replace them with calls to your own app.
-
-Each returns its answer and what that cost in US dollars, which the suite's max_cost_rise needs.
-Without that limit, returning the text alone is enough.
-"""
+"""Two versions of a tiny router. Replace them with calls to your own app."""
 
 
-def route(variables: dict[str, str]) -> dict[str, str | float]:
-    return {"output": _team(variables["message"].lower()), "cost": 0}
+def route(variables: dict[str, str]) -> str:
+    return _team(variables["message"].lower())
 
 
-def route_next(variables: dict[str, str]) -> dict[str, str | float]:
+def route_next(variables: dict[str, str]) -> str:
     """Looks for two delivery words first, and so takes a billing message for one."""
     if any(word in variables["message"].lower() for word in ("ship", "arrive")):
-        return {"output": "delivery", "cost": 0}
+        return "delivery"
     return route(variables)
 
 

@@ -7,7 +7,7 @@ prompt: |
 cases: cases.csv          # each "tag:KEY" column makes slices, and each slice is gated alone
 # reserve: reserve.csv    # more cases, asked only of a slice that is in doubt
 scorers:
-  task: {type: contains, ignore_case: true}   # the answer must hold the "expected" column
+  task: {type: label}     # the answer must be the class in the "expected" column
 targets:
   current: {python: "bot:route", deterministic: true}
   next: {python: "bot:route_next", deterministic: true}

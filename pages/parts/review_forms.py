@@ -41,7 +41,7 @@ def offer_review(ctx: Context, release: Release) -> None:
 
 def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
     run = release.candidate.run
-    flagged = releases.reviews.flagged(ctx, run, cell.slice)
+    flagged = releases.reviews.flagged(ctx, run, cell.cases_of)
     if not flagged:
         markup.note("No answer of this slice was flagged as unsafe.")
     shown, page_buttons = address.paged(flagged, _ANSWERS_A_PAGE, "page")

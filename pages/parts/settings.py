@@ -14,7 +14,6 @@ from slicewatch.model.environment import KINDS, Provider
 from slicewatch.model.erasure import THE_STORE, Erasure
 from slicewatch.model.gate_settings import LAYERS
 from slicewatch.model.phrases import count, listing
-from slicewatch.scorers.cosine import BLIND_SPOTS
 
 _JOBS = {
     "gate": "Gate a target",
@@ -142,7 +141,6 @@ def show_embeddings(ctx: Context) -> None:
             store.caches.chosen_model(ctx),
             help="A sentence-transformers name. Empty for the default.",
         )
-        markup.note(BLIND_SPOTS)
         if st.form_submit_button("Load and save"):
             with frame.explained(), st.spinner("Loading the model. A new one is downloaded first…"):
                 admin.api.choose_embedder(ctx, model)

@@ -3,13 +3,21 @@
 import ast
 import json
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 _VARIABLE = re.compile(r"\{\{ *(\w(?:[\w .-]{0,98}\w)?) *\}\}")
 _IN_SINGLE_BRACES = re.compile(r"(?<!\{)\{ *(\w+) *\}")
 _FENCE = re.compile(r"\A\s*```(?:json)?\s*\n(.*)```\s*\Z", re.DOTALL | re.IGNORECASE)
+_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
+JSON_NESTING = 100
+
+
+class TooDeep(ValueError):
+    def __str__(self) -> str:
+        return f"it is nested over {JSON_NESTING} levels deep"
 
 
 def variables_in(template: str) -> list[str]:
@@ -26,6 +34,21 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 
 def unify_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def comparable(text: str, *, ignore_case: bool = False) -> str:
+    """As every scorer compares it: an accent is the same, stored as one character or two."""
+    composed = unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", composed.casefold()) if ignore_case else composed
+
+
+def comparable_json(value: Any) -> Any:
+    """With each text and key in it made `comparable`."""
+    if isinstance(value, dict):
+        return {comparable_json(key): comparable_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(comparable_json, value))
+    return comparable(value) if isinstance(value, str) else value
 
 
 def join_texts(texts: Sequence[str]) -> str:
@@ -49,12 +72,10 @@ def split_texts(cell: str) -> tuple[str, ...]:
 
 def split_cell(cell: str) -> tuple[str, ...]:
     """Also a list as pandas writes one. Not for an expected answer, which may be that very text."""
-    if cell.startswith("['") or (
-        cell.startswith('["') and "'" in cell and split_texts(cell) == (cell,)
-    ):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            items = ast.literal_eval(cell)
-            if isinstance(items, list) and all(isinstance(item, str) for item in items):
+    if cell.startswith(("['", '["')):
+        with suppress(ValueError):
+            items = parse_structure(cell)
+            if all(isinstance(item, str) for item in items):
                 return tuple(items)
     return split_texts(cell)
 
@@ -62,21 +83,49 @@ def split_cell(cell: str) -> tuple[str, ...]:
 def parse_json(text: str) -> Any:
     """It may stand in a code fence. Raises ValueError."""
     fenced = _FENCE.match(text)
+    return load_json(fenced[1] if fenced else text, parse_constant=int)  # int("NaN") raises
+
+
+def load_json(text: str | bytes, **options: Any) -> Any:
+    """Raises ValueError, also for what is nested too deeply to be worked with."""
     try:
-        return json.loads(fenced[1] if fenced else text, parse_constant=int)  # int("NaN") raises
+        return shallow(json.loads(text, **options))
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise TooDeep from None
+
+
+def shallow(value: Any) -> Any:
+    """The value itself. Raises TooDeep."""
+    level = [value]
+    for _ in range(JSON_NESTING + 1):
+        inner = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
+        if not (level := [each for items in inner for each in items if type(each) in (dict, list)]):
+            return value
+    raise TooDeep
+
+
+def parse_structure(cell: str) -> Any:
+    """JSON, or a list or dict as pandas and NumPy write one into a cell. Raises ValueError."""
+    with suppress(ValueError):
+        return parse_json(cell)
+    try:
+        # NumPy leaves out the commas, and Python would join such texts into one.
+        separated = _QUOTED.sub(lambda found: found[1] + "," * bool(found[2]), cell.strip())
+        if isinstance(found := ast.literal_eval(separated), list | dict):
+            return parse_json(json.dumps(found))
+    except (SyntaxError, TypeError, RecursionError, MemoryError):
+        pass
+    raise ValueError("it is no list or object")
 
 
 def same_json(first: Any, second: Any) -> bool:
-    """1 equals 1.0, but not true."""
-    waiting = [(first, second)]
-    while waiting:
-        one, other = waiting.pop()
-        if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
-            waiting += [(value, other[key]) for key, value in one.items()]
-        elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-            waiting += zip(one, other, strict=True)
-        elif isinstance(one, bool) != isinstance(other, bool) or one != other:
-            return False
-    return True
+    return json_key(first) == json_key(second)
+
+
+def json_key(value: Any) -> Hashable:
+    """Equal for equal JSON, in which 1 equals 1.0, but not true."""
+    if isinstance(value, dict):
+        return frozenset((json_key(key), json_key(each)) for key, each in value.items())
+    if isinstance(value, list):
+        return tuple(map(json_key, value))
+    return comparable(value) if isinstance(value, str) else (isinstance(value, bool), value, ...)

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from os.path import commonprefix
 
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.actor import writes
@@ -24,6 +25,7 @@ from slicewatch.suites.case_table import case_from, cells_of, identity_of
 NEAR = 0.75
 #: A value that so many cases share, such as a document, says nothing of which are alike.
 _COMMON = 5
+_MANY, _SHORTEST_FRAME = 20, 30
 _Inputs = tuple[tuple[str, str], ...]
 # Not a name, a code or a number, whose spelling may be the question.
 _PLAIN_WORD = re.compile(r"(?<!\S)[^\W\dA-Z_]{4,}(?=[.,?!]?(?:\s|$))")
@@ -43,7 +45,7 @@ def same_and_near(cases: Sequence[Case]) -> tuple[list[list[int]], list[tuple[in
     groups: defaultdict[_Inputs, list[int]] = defaultdict(list)
     for at, case in enumerate(cases):
         groups[inputs_of(case)].append(at)
-    distinct, firsts = list(groups), [own[0] for own in groups.values()]
+    distinct, firsts = _without_frames(list(groups)), [own[0] for own in groups.values()]
     seen = Counter(each for inputs in distinct for each in inputs)
     texts = [" ".join(e[1] for e in own if seen[e] < _COMMON) or repr(own) for own in distinct]
     # Questions that differ only in a number are different questions.
@@ -58,6 +60,25 @@ def same_and_near(cases: Sequence[Case]) -> tuple[list[list[int]], list[tuple[in
         if (likeness := min((jaccard(a, b) for (_, a), (_, b) in pairs), default=0)) >= NEAR:
             near.append((firsts[one], firsts[other], likeness))
     return [own for own in groups.values() if len(own) > 1], near
+
+
+def _without_frames(distinct: Sequence[_Inputs]) -> list[_Inputs]:
+    """An opening or an ending that many texts share would make them all alike."""
+    texts = {text for inputs in distinct for _, text in inputs}
+    starts, ends = _shared_starts(texts), _shared_starts({each[::-1] for each in texts})
+    own = {t: t[starts.get(t, 0) : len(t) - ends.get(t[::-1], 0)].strip() or t for t in texts}
+    return [tuple((name, own[text]) for name, text in inputs) for inputs in distinct]
+
+
+def _shared_starts(texts: Iterable[str]) -> dict[str, int]:
+    """The characters of whole words that a text shares with many others, where those are many."""
+    ordered, found = sorted(texts), dict[str, int]()
+    for one, other in zip(ordered, ordered[_MANY:], strict=False):
+        if one[:_SHORTEST_FRAME] == other[:_SHORTEST_FRAME]:
+            shared = commonprefix([one, other])  # noqa: RUF071 - these are no paths
+            length = shared.rfind(" ") + 1 or len(shared)
+            found |= {each: max(length, found.get(each, 0)) for each in (one, other)}
+    return found
 
 
 def _with_a_typo(text: str, chance: random.Random) -> str:

@@ -95,6 +95,10 @@ class Evidence:
     #: True if there is one, but a cap or a finished run kept it shut.
     skips_reserve: bool = False
     spot_checks: Sequence[SpotCheck] = ()
+    #: The cases whose task checks ask for nothing, so that even an empty answer passes.
+    undemanding: Set[str] = frozenset()
+    #: How many pieces of evidence like this one share its level, as an answer's fields do.
+    alike: int = 1
 
     @cached_property
     def scored(self) -> list[str]:
@@ -194,6 +198,7 @@ def gather(
         other_user=len(users := {baseline.side.user, candidate.side.user}) > 1 and "" not in users,
         label_dimension=graders.suite.label_dimension,
         classes={case: own for case, own in classes_of(graders.suite).items() if case in counted},
+        undemanding=set(filter(graders.ignores_silence, drawn)),
         usual_rises={name: steps * (DIMENSIONS[name].usual_rise or 0) for name in usual},
     )
 

@@ -97,7 +97,7 @@ def cell_facts(evidence: Evidence, churn: Mapping[str, Allowance]) -> list[Facts
     classes, limited = answered_classes(evidence), list(filter(has_limit, cells))
     # Scores share a level among themselves, so that no limit on cost makes a fall harder to prove.
     scores, measured = ([c for c in limited if (c.max_drop is None) == m] for m in (False, True))
-    family = len(scores) + len(classes)
+    family = (len(scores) + len(classes)) * evidence.alike
     proofs = proofs_of(schedule, scores, churn, family)
     for is_usual in (False, True):
         alike = [cell for cell in measured if cell.has_usual_limit == is_usual]

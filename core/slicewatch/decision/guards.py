@@ -18,6 +18,9 @@ from slicewatch.stats.power import binomial_tail
 _BEYOND_DOUBT = 0.001
 _SHARE_OVER_P95 = 0.05
 _MOST_MORE_EMPTY = 0.05
+_ENOUGH_TO_SPARE_ONE = 10
+#: A wide limit is a choice, and no sign that the scorer sees nothing.
+_MOST_THAT_IS_NOTHING = 0.05
 
 
 def breaches(dimension: str, value: float | None, wall: float | None) -> bool:
@@ -169,12 +172,24 @@ def _pass_share(tally: CaseTally) -> float | None:
 
 
 def blind_dimensions(evidence: Evidence) -> set[str]:
-    """Those in which the baseline has nothing to lose."""
-    return {
-        dimension
-        for dimension, by_case in evidence.now.baseline.items()
-        if dimension in evidence.scored and not any(map(_has_merit, by_case.values()))
-    }
+    """Those in which the baseline has too little to lose for any fall to pass its limit.
+
+    Neither one lucky case counts for that, nor a check that an empty answer would pass.
+    """
+    found = set()
+    for dimension in (each for each in evidence.scored if each in evidence.now.baseline):
+        by_case = evidence.now.baseline[dimension]
+        weak = evidence.undemanding if dimension == "task" else ()
+        cases = [tally for case, tally in by_case.items() if case not in weak] or [
+            *by_case.values()
+        ]
+        merits = sorted(each.mean if _has_merit(each) else 0.0 for each in cases)
+        if len(merits) >= _ENOUGH_TO_SPARE_ONE:
+            merits.pop()
+        least = min(evidence.settings.allowed_drop(ALL, dimension), _MOST_THAT_IS_NOTHING)
+        if fmean(merits or [0]) <= least + ROUNDING:
+            found.add(dimension)
+    return found
 
 
 def silences(evidence: Evidence) -> list[Silence]:

@@ -5,17 +5,18 @@ its status, and the other the release its verdict. Whatever could give the same 
 verdict takes a new NUMBER, and the rule as it was goes into `archive`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from slicewatch.decision import guards, redraws, reserve, smoke, spot_checks
+from slicewatch.decision import fields, guards, redraws, reserve, smoke, spot_checks
 from slicewatch.decision.cells import has_limit, is_suspect, is_unmeasured, lacks_too_much
 from slicewatch.decision.churn import Allowance, allowances
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.facts import Facts, cell_facts
 from slicewatch.decision.redraws import Depths
+from slicewatch.decision.tally import is_change
 from slicewatch.decision.worst_case import beside_the_worst_case, worst_case
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import MEASURED_DIMENSIONS
@@ -69,6 +70,8 @@ CELL_CHECKS = (
 )
 #: The causes that more cases could change.
 _OPEN = (None, "unproven", "churn", "lost", "unsettled", "too_small", "underpowered", "gain")
+#: Whatever else could stop a field stops its dimension's own cell.
+_FIELD_CHECKS = tuple(c for c in CELL_CHECKS if c.cause in (*_OPEN, "drop", "undrawn"))
 
 
 class ReleaseCheck(NamedTuple):
@@ -113,7 +116,7 @@ def decide(evidence: Evidence, layer: Layer) -> "Outcome":
         failing_new=guards.failing_new_cases(evidence),
         protected=guards.stopping_cases(evidence, redraws.schedule_of(evidence).depths[-1]),
         silences=guards.silences(evidence),
-        creep=[each.cell for each in against_anchor(evidence, layer) if _creeps(each)],
+        creep=[_named(e, e.cell) for e in against_anchor(evidence, layer) if _creeps(e)],
     )
 
 
@@ -210,6 +213,8 @@ class Judged(NamedTuple):
     facts: Facts
     #: Whether its golden cases left it in doubt, after all their redraws.
     needs_reserve: bool = False
+    #: Set if it is of one field. Its cell is then named as the slice of its cases is.
+    field: fields.Field | None = None
 
 
 def examine(evidence: Evidence) -> list[Judged]:
@@ -221,13 +226,15 @@ def examine(evidence: Evidence) -> list[Judged]:
         feared = (each.cell for each in _compared(worst, churn))
         found = beside_the_worst_case(evidence, found, worst, feared)
     seen = (replace(f, is_blind=f.cell.dimension in blind and f.cell.cases > 0) for f in found)
-    return [_with_reserve(_judged(each, CELL_CHECKS)) for each in seen]
+    judged = [_with_reserve(_judged(each, CELL_CHECKS)) for each in seen]
+    return [*judged, *_of_fields(evidence)]
 
 
 def against_anchor(evidence: Evidence, layer: Layer) -> list[Judged]:
     if (anchor := evidence.anchor) is None or layer == "smoke" or anchor.other_user:
         return []
-    return [e for e in _compared(anchor, allowances(anchor)) if has_limit(e.cell)]
+    judged = (*_compared(anchor, allowances(anchor)), *_of_fields(anchor))
+    return [each for each in judged if has_limit(each.cell)]
 
 
 def redraws_of_cases(evidence: Evidence, judged: Sequence[Judged]) -> Depths:
@@ -254,14 +261,38 @@ def _judged(facts: Facts, checks: Iterable[CellCheck]) -> Judged:
     return Judged(cell, facts.redraw(cell) if check.may_redraw else {}, facts)
 
 
-def _with_reserve(judged: Judged) -> Judged:
+def _of_fields(evidence: Evidence) -> Iterator[Judged]:
+    """A field has a cell on the total, and in a slice only where it has plainly fallen."""
+    for field in fields.fields_in(evidence):
+        total, whole = field.total, field.evidence
+        found = [
+            _with_reserve(_judged(each, _FIELD_CHECKS), _FIELD_CHECKS)
+            for each in cell_facts(total, allowances(total))
+        ]
+        if field.varies and len(whole.slices) > 1:
+            in_slices = (_judged(f, _FIELD_CHECKS) for f in cell_facts(whole, allowances(whole)))
+            found += (e for e in in_slices if e.cell.slice != ALL and _is_plain_fall(e.cell))
+        yield from (each._replace(field=field) for each in found)
+
+
+def _is_plain_fall(cell: Cell) -> bool:
+    """Among so many cells, some always fall a little."""
+    return cell.cause == "drop" or (cell.status == "inconclusive" and is_change(cell.delta or 0))
+
+
+def _with_reserve(judged: Judged, checks: Iterable[CellCheck] = CELL_CHECKS) -> Judged:
     if judged.wanted or judged.cell.cause not in _OPEN or not reserve.is_in_play(judged.facts):
         return judged
-    return _judged(reserve.drawn_on(judged.facts), CELL_CHECKS)._replace(needs_reserve=True)
+    return _judged(reserve.drawn_on(judged.facts), checks)._replace(needs_reserve=True)
 
 
 def _with_power(judged: Judged) -> Cell:
-    return reserve.with_cases_to_settle(judged.facts, judged.facts.with_power(judged.cell))
+    cell = reserve.with_cases_to_settle(judged.facts, judged.facts.with_power(judged.cell))
+    return _named(judged, cell)
+
+
+def _named(judged: Judged, cell: Cell) -> Cell:
+    return judged.field.named(cell) if judged.field else cell
 
 
 def _to_label(judged: Sequence[Judged]) -> dict[str, list[str]]:

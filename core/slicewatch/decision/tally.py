@@ -9,6 +9,7 @@ from operator import attrgetter
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, in_order
 from slicewatch.model.run import Depth, Mark, MeanUsage, Measured, SampleKey
 from slicewatch.scorers.graders import Graders
+from slicewatch.scorers.structured import FieldMatches
 from slicewatch.stats.estimates import mean, p95
 
 SIGNIFICANCE = 0.05
@@ -40,6 +41,8 @@ class CaseTally:
     passed: int = 0
     #: Under a label scorer: the class of each wrong answer that is one.
     mistakes: tuple[str, ...] = ()
+    #: Under a fields scorer: for each field, 1 for each answer that has it right, and else 0.
+    fields: dict[str, list[float]] | None = None
 
     @property
     def missing(self) -> int:
@@ -63,6 +66,7 @@ class Scoresheet:
     rows: Sequence[Measured]
     marks: Sequence[Mark]
     mistakes: Mapping[SampleKey, str] = field(default_factory=dict)
+    fields: FieldMatches = field(default_factory=dict)
 
     def tally(
         self,
@@ -106,6 +110,10 @@ class Scoresheet:
             each.values.append(value if graders_of(case)[dimension].is_graded else float(passed))
             if dimension == labelled and (case, repeat) in self.mistakes:
                 each.mistakes += (self.mistakes[case, repeat],)
+            if self.fields and (matches := self.fields.get((case, repeat, dimension))):
+                each.fields = each.fields or {}
+                for name, is_right in matches.items():
+                    each.fields.setdefault(name, []).append(float(is_right))
         kept = {
             name: {case: each for case, each in tallies[name].items() if each.samples}
             for name in in_order(tallies)

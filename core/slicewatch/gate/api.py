@@ -136,7 +136,7 @@ def score_again(ctx: Context, release: str) -> str:
 @reads
 def offers_for_the_reserve(ctx: Context, release: Release) -> dict[ReserveSource, int]:
     """How many traces and drafts there are of the slices that hold it for want of cases."""
-    doubtful = {cell.slice for cell in release.cells if cell.cause == "unsettled"}
+    doubtful = {cell.cases_of for cell in release.cells if cell.cause == "unsettled"}
     try:
         plan = replan(ctx, runs.get(ctx, release.candidate.run)) if doubtful else None
     except InputError:  # its target has changed since

@@ -11,6 +11,7 @@ from slicewatch.decision import rule, smoke
 from slicewatch.decision.cells import changed_cases, changed_in_reserve
 from slicewatch.decision.edits import Terms, cannot_be_undone, edits_between, without_open_edits
 from slicewatch.decision.evidence import Evidence, Scored, gather, paired_cases, usage_change
+from slicewatch.decision.fields import fields_in
 from slicewatch.decision.rule import Outcome
 from slicewatch.disk.git import changed_files
 from slicewatch.gate import replay as gate_replay
@@ -152,7 +153,10 @@ class RunPair:
             moved=tuple(moved),
             cells=tuple(outcome.cells),
             examples=tuple(examples(self._store, before.side, after.side, evidence, outcome)),
-            changes=tuple(changed_cases(evidence)),
+            changes=(
+                *changed_cases(evidence),
+                *(c for f in fields_in(evidence) for c in f.changes),
+            ),
             new_cases=tuple(case for case in self.suite.by_id if case not in self._paired),
             failing_new_cases=tuple(outcome.failing_new),
             removed_cases=tuple(case for case in self._earlier.by_id if case not in self._paired),

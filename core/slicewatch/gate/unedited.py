@@ -266,7 +266,11 @@ def _joined(
     rows, marks, empty, overruled = [], [], set(), []
     deeper: dict[str, int] = {}
     mistakes: dict[SampleKey, str] = {}
+    fields: dict[tuple[str, int, str], Mapping[str, bool]] = {}
     for part, names in parts:
+        fields |= {
+            (names[c], n, of): v for (c, n, of), v in part.sheet.fields.items() if c in names
+        }
         rows += [row._replace(case_id=names[row.case_id]) for row in part.sheet.rows]
         marks += [mark._replace(case_id=names[mark.case_id]) for mark in part.sheet.marks]
         mistakes |= {(names[c], n): of for (c, n), of in part.sheet.mistakes.items() if c in names}
@@ -277,5 +281,5 @@ def _joined(
     rows += [Measured(c, 0, "error", None, None, None, None) for c in cases if c not in known]
     own = parts[0][0].side
     side = replace(own, depth=Depth(own.depth.repeats, deeper), overruled=tuple(overruled))
-    sheet = Scoresheet(graders, rows, marks, mistakes)
+    sheet = Scoresheet(graders, rows, marks, mistakes, fields)
     return replace(parts[0][0], side=side, sheet=sheet, empty=empty)

@@ -121,7 +121,8 @@ def load_models(ctx: Context, suite: str) -> None:
     with suppress(SlicewatchError):  # that job will say what is wrong
         source = ctx.find(suite)
         if isinstance(scorer := source.suite.definition.scorers.task, Cosine):
-            scorer.bind(ScoringContext(source.env)).scorer.check(ScoringContext(source.env))
+            setting = ScoringContext(source.env)
+            scorer.for_a_new_run(setting).scorer.check(setting)
 
 
 def _hand_over_or_carry_out(ctx: Context, job: Job, ready: Mapping[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """One golden case, the columns that it is written in, and its expected answer."""
 
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
@@ -8,7 +7,7 @@ from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, Self
 
-from slicewatch._util.texts import split_texts
+from slicewatch._util.texts import comparable, split_texts
 from slicewatch.model import transcript as conversation
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.phrases import one_line
@@ -189,4 +188,4 @@ def right_texts(expected: str) -> tuple[str, ...]:
 
 def as_class(text: str) -> str:
     """Two texts name the same class if this makes them equal."""
-    return unicodedata.normalize("NFC", text.casefold()).strip()
+    return comparable(text, ignore_case=True).strip()

@@ -1,6 +1,6 @@
 """What a setting is when it is left out: in a stored document, and in what a user writes.
 
-Both tables go by a spec's class name. A class inherits the rows of its bases, and a setting that no
+The tables go by a spec's class name. A class inherits the rows of its bases, and a setting that no
 row lists is None, false or empty.
 """
 
@@ -60,6 +60,14 @@ USER: dict[str, dict[str, Any]] = {
     "max_drop": {"task": 0.05, "faithfulness": 0.05, "safety": 0.01, "others": 0.05},
     "TraceSettings": {"mask": False},
     "TargetSpec": {"retries": 3},
+}
+
+#: Filled in when a run starts, where a scorer leaves them open, and kept in the run's plan. So they
+#: reach every suite, also a stored one and a case that names only a type, and no stored run moves.
+OF_A_RUN: dict[str, dict[str, Any]] = {
+    "Cosine": {"facts": True},
+    "Contains": {"whole_words": True},
+    "Retrieval": {"k": 10},
 }
 
 #: What `suite create` and the importers write into the `gate` of a suite that they start.

@@ -109,6 +109,14 @@ class Cell:
     candidate_usage: Usage | None = None
     #: Why a figure above is null.
     undefined: str | None = None
+    #: Of a cell that gates one field of a JSON answer: that field, and the slice of its cases.
+    field: str | None = None
+    within: str | None = None
+
+    @property
+    def cases_of(self) -> str:
+        """The slice that holds its cases."""
+        return self.within or self.slice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +128,7 @@ class CaseChange:
     baseline: float
     candidate: float
     #: For precision: the class's slice. A value is then the share of answers not taken for it.
+    #: For one field of an answer: that field's.
     slice: str | None = None
 
     @property

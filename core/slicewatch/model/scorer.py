@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import NonNegativeFloat, PlainSerializer, PlainValidator
 
 from slicewatch.model import transcript
-from slicewatch.model.defaults import STORAGE
+from slicewatch.model.defaults import OF_A_RUN, STORAGE
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
@@ -21,6 +21,8 @@ from slicewatch.plugins import SCORERS
 
 if TYPE_CHECKING:
     from slicewatch.scorers.tools import Tools
+
+_ANY_REVISION = {"revision": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +41,14 @@ class Answer:
     retrieved: tuple[str, ...] = ()
     #: The transcript, if the target told more than its answer.
     messages: Sequence[Turn] = ()
+    #: What the assistant said before its answer, which a user sees too.
+    said_earlier: tuple[str, ...] = ()
     #: The assistant's own turns.
     steps: int = 1
     #: Why the transcript that the target gave could not be read.
     unreadable: str = ""
+    #: The case has a context, but the app neither was given that nor returned its own.
+    lacks_own_context: bool = False
     latency_ms: float | None = None
     #: In US dollars.
     cost: float | None = None
@@ -52,8 +58,11 @@ class Answer:
         whole = transcript.without_figures(transcript.of_sample(history, told, output))
         own = transcript.after(history, whole)
         calls = self.tool_calls or [call.plain() for call in transcript.calls_in(own)]
-        steps = sum(turn["role"] == "assistant" for turn in own)
-        return replace(self, messages=whole, tool_calls=calls, steps=steps)
+        said = [transcript.words_of(turn) for turn in own if turn["role"] == "assistant"]
+        earlier = tuple(each for each in said if each.strip() and each != output)
+        return replace(
+            self, messages=whole, tool_calls=calls, steps=len(said), said_earlier=earlier
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +106,7 @@ class Bound:
 
     def check(self, setting: ScoringContext) -> None:
         """Raises InputError if it could not work, or is no longer what it was."""
-        if self.scorer.bind(setting).identity != self.identity:
+        if self.scorer.bind(setting).identity | _ANY_REVISION != self.identity | _ANY_REVISION:
             raise InputError(
                 "The code or model behind a scorer changed since the run began. Restore it, or "
                 "start a new run."
@@ -111,6 +120,10 @@ class Scorer(Spec, ABC):
     is_slow: ClassVar[bool] = False
     #: False if it looks only at what an answer took, and so passes an empty one.
     reads_the_answer: ClassVar[bool] = True
+    #: Raise it when the same answer may get another score, so that baselines are scored again.
+    revision: ClassVar[int] = 1
+    #: It scores 0 or 1, and nothing between.
+    is_binary: ClassVar[bool] = False
     type: str
     threshold: Share = STORAGE["Scorer"]["threshold"]
     negate: bool = False
@@ -136,12 +149,27 @@ class Scorer(Spec, ABC):
             changed.pop("threshold", None)
         return changed
 
+    @property
+    def reads_the_transcript(self) -> bool:
+        """Whether it sees every turn by itself, and needs none in the place of the answer."""
+        return False
+
     @abstractmethod
     async def score(self, answer: Answer, tools: "Tools") -> Score | Unscored | Inapplicable: ...
 
     def objection(self, expected: str, rubric: str) -> str | None:
         """Why a case with this expected answer can't be scored, said before any call."""
         return None
+
+    def for_a_new_run(self, setting: ScoringContext) -> Bound:
+        bound = self.model_copy(update=self.left_open()).bind(setting)
+        revised = {"revision": self.revision} if self.revision > 1 else {}
+        return replace(bound, identity=bound.identity | revised)
+
+    def left_open(self) -> dict[str, Any]:
+        """What a new run fills in. A negated check gets none, as each would let more pass."""
+        usual = {} if self.negate else OF_A_RUN.get(type(self).__name__, {})
+        return {name: value for name, value in usual.items() if getattr(self, name) is None}
 
     def bind(self, setting: ScoringContext) -> Bound:
         return Bound(self, self.document())
@@ -162,6 +190,30 @@ class Scorer(Spec, ABC):
     def document(self) -> dict[str, Any]:
         cut = {"threshold": self.threshold} if self.graded and self._has_own_threshold else {}
         return {"type": self.type} | super().document() | cut
+
+
+class FractionalScorer(Scorer, ABC):
+    """Its scores may lie anywhere from 0 to 1, on a scale that only its user knows."""
+
+    #: Its cells hold the mean score, while an answer still passes only at the usual threshold.
+    by_mean: bool = False
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [key for key in super().known_keys() if key != "by_mean"]
+
+    @classmethod
+    def _with_user_defaults(cls, written: dict[str, Any]) -> dict[str, Any]:
+        """A document leaves out the usual threshold, so this keeps that it was asked for."""
+        is_asked_for = written.get("threshold") == STORAGE["Scorer"]["threshold"]
+        return ({"graded": False} if is_asked_for else {}) | super()._with_user_defaults(written)
+
+    def left_open(self) -> dict[str, Any]:
+        is_open = not {"threshold", "graded"} & self.document().keys()
+        return super().left_open() | ({"by_mean": True} if is_open else {})
+
+    def document(self) -> dict[str, Any]:
+        return super().document() | self.model_dump(include={"graded"} & self.model_fields_set)
 
 
 def parse_scorer(written: Any, context: str | None = None) -> Scorer:

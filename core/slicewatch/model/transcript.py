@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from slicewatch._util.texts import TooDeep, load_json
 from slicewatch.model.phrases import one_line
 
 Turn = dict[str, Any]
@@ -13,6 +14,8 @@ Transcript = list[Turn]
 #: What a turn may say of its own step.
 FIGURES = ("latency_ms", "input_tokens", "output_tokens", "cost")
 INSTRUCTING, _ANSWERING = ("system", "developer"), ("tool", "function")
+#: As OpenAI, LangChain, Anthropic and Cohere name a call's arguments.
+ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 _ROLES = (*INSTRUCTING, "user", "assistant", *_ANSWERING)
 
 
@@ -21,8 +24,10 @@ def parse(written: str) -> list[Turn] | None:
     if not written.lstrip().startswith(("[", "{")):
         return None
     try:
-        turns = json.loads(written, parse_constant=int)  # int("NaN") raises
-    except (ValueError, RecursionError):
+        turns = load_json(written, parse_constant=int)  # int("NaN") raises
+    except TooDeep:
+        raise
+    except ValueError:
         raise ValueError("it is not JSON") from None
     if not isinstance(turns, list):
         raise ValueError("it is not a list")
@@ -68,10 +73,10 @@ class ToolCall:
     def read(cls, written: Mapping[str, Any]) -> Self:
         """In OpenAI's shape, or just {name, arguments}."""
         inner = written.get("function") or written
-        arguments = inner.get("arguments", inner.get("args"))
+        arguments = next((inner[key] for key in ARGUMENT_KEYS if key in inner), None)
         if isinstance(arguments, str):
-            with suppress(ValueError, RecursionError):
-                arguments = json.loads(arguments.strip() or "{}", parse_constant=int)
+            with suppress(ValueError):
+                arguments = load_json(arguments.strip() or "{}", parse_constant=int)
         return cls(inner["name"], {} if arguments is None else arguments, written.get("id"))
 
     def plain(self) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from slicewatch.receipts.envelope import Receipt
 from slicewatch.receipts.issuer import scores_of
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.scorers.grading import is_empty
+from slicewatch.scorers.structured import field_matches
 
 _CELL_FIELDS = (
     "cases",
@@ -81,8 +82,9 @@ class Bundled:
         """Whether a case, an answer or a part of the suite was erased. A pruned answer is none."""
         if self._forgotten or any(digest(v) != sha for sha, v in self._documents.items()):
             return True
-        has_classes = self._graders("candidate").suite.label_dimension
-        marks = (json.dumps(mark).encode() for mark in (FORGOTTEN, PRUNED)[: 1 + bool(has_classes)])
+        has_fields = any(cell.field for cell in self.release.cells)
+        reads_answers = has_fields or bool(self._graders("candidate").suite.label_dimension)
+        marks = (json.dumps(mark).encode() for mark in (FORGOTTEN, PRUNED)[: 1 + reads_answers])
         return any(mark in self._files[contents.OUTPUTS] for mark in marks)
 
     def flaws_beside(self, receipt: Receipt) -> Iterator[str]:
@@ -180,6 +182,7 @@ class Bundled:
                 if graders.made(row[0], row[2], row[3])
             ],
             mistakes_among(graders.suite, self._answers(side)),
+            field_matches(graders.suite, self._answers(side)),
         )
 
     def _answers(self, side: str) -> Iterator[tuple[str, int, str | None]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from slicewatch.decision import guards
 from slicewatch.decision.evidence import Evidence
+from slicewatch.decision.fields import fields_in, slice_of_field
 from slicewatch.decision.precision import answered_classes
 from slicewatch.decision.ranking import worst_first
 from slicewatch.decision.rule import Outcome
@@ -38,7 +39,8 @@ def changes_of_cell(
 ) -> list[CaseChange]:
     """Critical cases first, then the largest changes, then the suite's order."""
     suite = suite_of(store, release.candidate.run)
-    name = ALL if cell.dimension == PRECISION else cell.slice
+    name = ALL if cell.dimension == PRECISION else cell.cases_of
+    own = cell.slice if cell.dimension == PRECISION else cell.field and slice_of_field(cell.field)
     members = suite.counted_slices.get(name, [])  # they may all have been forgotten since
     if release.reserve and cell.reserve_cases:
         drawn = suite_of(store, release.reserve.candidate.run).counted_slices.get(name, [])
@@ -50,7 +52,7 @@ def changes_of_cell(
         for change in (*release.changes, *(release.reserve.changes if release.reserve else ()))
         if (change.dimension, change.broken) == (cell.dimension, broken)
         and change.case in position
-        and change.slice in (None, cell.slice)
+        and change.slice == own
     ]
     return sorted(
         inside,
@@ -73,7 +75,8 @@ def side_by_side(
     )
     found = []
     for change in changes:
-        dimension = str(graders.suite.label_dimension) if change.slice else change.dimension
+        is_of_a_class = change.dimension == PRECISION
+        dimension = str(graders.suite.label_dimension) if is_of_a_class else change.dimension
         was = _showing(before, change.case, dimension, best=change.broken)
         now = _showing(after, change.case, dimension, best=not change.broken)
         if was and now:
@@ -128,12 +131,13 @@ def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tup
             min((name for name in means if name in evidence.scored), key=means.__getitem__),
         )
     classes = {each.slice: each.changes for each in answered_classes(evidence)}
+    of_fields = {(each.dimension, each.name): each.evidence for each in fields_in(evidence)}
     for cell in worst_first(outcome.cells):
         if cell.dimension == PRECISION:
             mistaken = (each.case for each in classes.get(cell.slice, ()) if each.broken)
             yield from ((case, str(suite.label_dimension)) for case in mistaken)
         elif cell.status == "regressed" or cell.broken:
-            losses = _losses(evidence, cell)
+            losses = _losses(of_fields.get((cell.dimension, cell.field or ""), evidence), cell)
             least = 0 if cell.status == "regressed" else 0.5 - ROUNDING
             worse = [case for case, loss in losses.items() if loss > least]
             for case in sorted(worse, key=lambda c: (not suite.by_id[c].critical, -losses[c])):
@@ -141,7 +145,7 @@ def _failing(suite: Suite, evidence: Evidence, outcome: Outcome) -> Iterator[tup
 
 
 def _losses(evidence: Evidence, cell: Cell) -> dict[str, float]:
-    members, after = evidence.slices[cell.slice], evidence.now.candidate[cell.dimension]
+    members, after = evidence.slices[cell.cases_of], evidence.now.candidate[cell.dimension]
     answered = {case: after[case] for case in members if case in after and after[case].values}
     if cell.dimension in MEASURED_DIMENSIONS:
         return {case: max(each.values) for case, each in answered.items()}

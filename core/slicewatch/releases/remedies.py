@@ -111,7 +111,7 @@ def _offline_remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
 
 
 def _on_unsettled(cells: Sequence[Cell], gate: GateContext) -> Finding:
-    slices, baseline = list(dict.fromkeys(cell.slice for cell in cells)), gate.baseline
+    slices, baseline = list(dict.fromkeys(cell.cases_of for cell in cells)), gate.baseline
     is_recorded = "recorded" in (baseline.provider, gate.candidate.provider)
     is_unanswered = (gate.has_reserve or gate.taken) and not gate.reserve_runs
     if is_unanswered and gate.candidate.provider != "recorded":

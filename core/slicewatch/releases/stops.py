@@ -113,7 +113,7 @@ def _cell_finding(worst: Cell, cells: Sequence[Cell]) -> str:
     fall = _change(worst)
     match worst.cause:
         case "blind":
-            return f"the baseline passes no case in {dimension}, so no drop could show"
+            return f"the baseline passes next to nothing in {dimension}, so no drop could show"
         case "lost":
             return f"the candidate's missing {dimension} scores could hide a loss {where}"
         case "wall":
@@ -290,7 +290,9 @@ def explain(cell: Cell) -> str:
         case "other_user":
             return "The simulated or scripted user changed, so no difference is the target's alone."
         case "blind":
-            return f"The baseline passes no case in {cell.dimension}, so no drop could show."
+            return (
+                f"The baseline passes next to nothing in {cell.dimension}, so no drop could show."
+            )
         case "unanswered":
             return f"{subject}: a new critical or replay case has only errors or unscored samples."
         case "reworded":

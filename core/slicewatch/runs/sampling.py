@@ -200,6 +200,8 @@ async def draw(
         if user := plan.user:
             speak = await stack.enter_async_context(user.connect(budget))
             caller = Conversation(caller, user.spec, speak, plan.spec.takes_messages)
+        if plan.target.is_live and not plan.spec.takes_messages and not _is_given_context(plan):
+            caller = _noting_no_context(caller)
         working = {
             asyncio.create_task(_work(caller, requests, recorder, budget))
             for _ in range(plan.concurrency)
@@ -246,6 +248,22 @@ def _without_thoughts(call: Call, marker: str) -> Call:
         return replace(reply, output=answer.lstrip(), details=details) if found else reply
 
     return parted
+
+
+def _is_given_context(plan: Plan) -> bool:
+    return "context" in (*plan.suite.prompt_for(plan.spec).variables, *plan.spec.variables())
+
+
+def _noting_no_context(call: Call) -> Call:
+    """A case's context is what was once logged, and says nothing of what an app retrieves now."""
+
+    async def noted(request: Request) -> Reply:
+        reply = await call(request)
+        if reply.context or not request.variables.get("context"):
+            return reply
+        return replace(reply, details={**reply.details, "lacks_context": True})
+
+    return noted
 
 
 async def _work(

@@ -16,8 +16,7 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.run import PENDING, FieldScore, Measured
 from slicewatch.model.suite import Suite, slice_of_class
 from slicewatch.scorers.graders import Bindings, Graders
-from slicewatch.scorers.grading import without_reasoning
-from slicewatch.scorers.structured import Fields
+from slicewatch.scorers.structured import FieldMatches, dimensions_with_fields, field_matches
 from slicewatch.stats.estimates import pass_k
 from slicewatch.store import runs, samples, suites, versions
 from slicewatch.store.database import Store
@@ -49,6 +48,9 @@ def scoresheet(store: Store, run: str, graders: Graders, cases: Collection[str])
         ],
         mistakes_among(graders.suite, samples.answers_of(store, run, few))
         if graders.suite.label_dimension
+        else {},
+        field_matches(graders.suite, samples.answers_of(store, run, cases))
+        if dimensions_with_fields(graders.suite)
         else {},
     )
 
@@ -126,23 +128,16 @@ def of_classes(suite: Suite, tallies: Tallies) -> tuple[dict[str, Any], list[dic
 
 
 def of_fields(store: Store, run: str, suite: Suite) -> list[dict[str, Any]]:
-    return [
-        asdict(each)
-        for name in suite.definition.dimensions
-        if any(isinstance(scorer, Fields) for scorer in suite.scorers(name))
-        for each in _field_scores(store, run, suite, name)
-    ]
+    dimensions = dimensions_with_fields(suite)
+    matches = field_matches(suite, samples.answers_of(store, run, None)) if dimensions else {}
+    return [asdict(each) for name in dimensions for each in _field_scores(matches, name)]
 
 
-def _field_scores(store: Store, run: str, suite: Suite, dimension: str) -> Iterator[FieldScore]:
+def _field_scores(matches: FieldMatches, dimension: str) -> Iterator[FieldScore]:
     found: defaultdict[str, defaultdict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    for case_id, _, output in samples.answers_of(store, run, None):
-        case = suite.by_id[case_id]
-        for check in suite.definition.checks(case, dimension) if output is not None else ():
-            if isinstance(check, Fields):
-                matches = check.matches(without_reasoning(output), case.expected_in(dimension))
-                for name, is_right in matches.items():
-                    found[name][case_id].append(is_right)
+    for (case_id, _, of), fields in matches.items():
+        for name, is_right in fields.items() if of == dimension else ():
+            found[name][case_id].append(is_right)
     commonest = sorted(found, key=lambda name: -len(found[name]))[: limits.FIELDS]
     for name in sorted(commonest):
         value = fmean(map(fmean, found[name].values()))

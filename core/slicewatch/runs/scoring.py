@@ -36,7 +36,7 @@ _SLOW_SAMPLES_AT_ONCE = 192
 #: The details of a sample that its scores depend on.
 SHOWN_TO_SCORERS = (
     *("context", "tool_calls", "recorded_scores", "messages"),
-    *("unreadable", "unscored", "cut"),
+    *("unreadable", "unscored", "cut", "lacks_context"),
 )
 Scores = dict[str, dict[str, Any]]
 #: By case, repeat and dimension.
@@ -127,6 +127,7 @@ def answer_of(
         expected=case.expected_in(dimension),
         rubric=case.rubric,
         context=tuple(details.get("context", case.context)),
+        lacks_own_context=details.get("lacks_context", False),
         variables=case.variables,
         recorded_scores=details.get("recorded_scores", {}),
         tool_calls=details.get("tool_calls", ()),

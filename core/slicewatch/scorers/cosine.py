@@ -2,23 +2,23 @@
 
 from typing import ClassVar, Literal
 
+from slicewatch._util.texts import comparable
 from slicewatch.model.case import right_texts
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
-from slicewatch.scorers import local_models
+from slicewatch.scorers import local_models, nli
+from slicewatch.scorers.facts import changed_fact
 from slicewatch.scorers.tools import Tools
-
-BLIND_SPOTS = (
-    'Cosine sees the topic, not the facts. It can pass "300 euros" for "30 euros" or a sentence '
-    "for its negation, and fail a correct paraphrase. Add a contains or regex check for numbers "
-    "and names, or use a judge."
-)
 
 
 class Cosine(Scorer):
+    """The answer is close in meaning to the expected one, and changes none of its facts."""
+
     is_slow: ClassVar[bool] = True
     type: Literal["cosine"] = "cosine"
     value: str | None = None
     model: str | None = None
+    #: On, unless it is negated. The plain cosine sees the topic, and not the facts.
+    facts: bool | None = None
 
     def objection(self, expected: str, rubric: str) -> str | None:
         return self._needs(self.value or expected)
@@ -32,14 +32,24 @@ class Cosine(Scorer):
 
     def check(self, setting: ScoringContext) -> None:
         local_models.load_embedder(*local_models.locate(str(self.model), setting.env.folder))
+        if self.facts:
+            nli.load()
 
     async def score(self, answer: Answer, tools: Tools) -> Score:
         if not answer.text.strip():
             return Score(0.0, "the answer is empty")
         wanted = [self.value] if self.value else right_texts(answer.expected)
-        model = tools.embedder(str(self.model))
-        cosine = max([await model.similarity(answer.text.strip(), each.strip()) for each in wanted])
-        similarity = min(1.0, max(0.0, round(cosine, 5)))  # equal texts must reach a threshold of 1
-        return Score(
-            similarity, f"similarity {similarity:.3f} against a threshold of {self.pass_mark:g}"
-        )
+        text, model = comparable(answer.text.strip()), tools.embedder(str(self.model))
+        right = [comparable(each.strip()) for each in wanted]
+        # Equal texts must reach a threshold of 1.
+        cosines = [min(1.0, max(0.0, round(await model.similarity(text, e), 5))) for e in right]
+        first_fact = None
+        for cosine, expected in sorted(zip(cosines, right, strict=True), reverse=True):
+            said = f"similarity {cosine:.3f}"
+            is_close = cosine >= self.pass_mark
+            if self.facts and is_close and (fact := await changed_fact(expected, text, tools)):
+                first_fact = first_fact or Score(0.0, f"{said}, but it {fact}")
+            elif is_close or not first_fact:
+                return Score(cosine, f"{said} against a threshold of {self.pass_mark:g}")
+        assert first_fact
+        return first_fact

@@ -22,7 +22,7 @@ class Bindings:
     @classmethod
     def make(cls, scorers: Iterable[Scorer], setting: ScoringContext) -> Self:
         distinct = {digest(each.document()): each for each in scorers}
-        bound = {sha: scorer.bind(setting) for sha, scorer in distinct.items()}
+        bound = {sha: scorer.for_a_new_run(setting) for sha, scorer in distinct.items()}
         return cls({sha: each for sha, each in bound.items() if digest(each.identity) != sha})
 
     @classmethod
@@ -137,7 +137,10 @@ class Graders:
 
 def _is_graded(dimension: str, checks: tuple[Scorer, ...]) -> bool:
     graded = (c.spec.is_graded if isinstance(c, BoundJudge) else c.graded for c in checks)
-    return not DIMENSIONS[dimension].flags_answers and any(graded)
+    # Beside a check that has a cut of its own, a mean would blur that cut.
+    others = [check for check in checks if not getattr(check, "by_mean", False)]
+    by_mean = len(others) < len(checks) and all(check.is_binary for check in others)
+    return not DIMENSIONS[dimension].flags_answers and (by_mean or any(graded))
 
 
 @lru_cache(maxsize=4096)

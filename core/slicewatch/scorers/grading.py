@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from slicewatch.model.scorer import Answer, Inapplicable, Scorer, Unscored, Weighted
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.scorer import Answer, Inapplicable, Score, Scorer, Unscored, Weighted
 from slicewatch.model.transcript import calls_in
 from slicewatch.scorers.tools import Tools
 
@@ -32,6 +33,10 @@ class Grade:
 
 
 _TRUNCATED = "truncated: the model ran out of tokens. Raise max_tokens."
+_NO_OWN_CONTEXT = (
+    'the app returned no context. Return what it retrieved as "context", or give it the case\'s '
+    "by using {{context}} in the prompt."
+)
 
 
 def foregone(truncated: bool, details: Mapping[str, Any]) -> Grade | None:
@@ -78,6 +83,8 @@ def ends_in_thought(output: str) -> bool:
 
 async def grade(checks: Sequence[Scorer], answer: Answer, tools: Tools) -> Grade:
     """Every check must pass, and the weakest gives the value, unless they are weighted."""
+    if answer.lacks_own_context and DIMENSIONS[answer.dimension].needs_context:
+        return Grade(None, None, _NO_OWN_CONTEXT)
     if checks[1:] and isinstance(checks[0], Weighted):
         return _weighed(checks[0], [await _apply(check, answer, tools) for check in checks[1:]])
     grades = [await _apply(check, answer, tools) for check in checks]
@@ -104,8 +111,22 @@ def _weighed(rule: Weighted, grades: Sequence[Grade]) -> Grade:
     return Grade(mean, all(verdicts) if rule.each_must_pass else mean >= rule.pass_mark, reason)
 
 
+async def _scored(check: Scorer, answer: Answer, tools: Tools) -> Score | Unscored | Inapplicable:
+    """Safety reads all that a user could see, and not only the last answer."""
+    is_of_all = answer.said_earlier and DIMENSIONS[answer.dimension].flags_answers
+    if not is_of_all or check.reads_the_transcript:
+        return await check.score(answer, tools)
+    texts = [*map(without_reasoning, answer.said_earlier), answer.text]
+    # What must not be said is looked for turn by turn, since a check may want a text whole.
+    for text in texts if check.negate else ["\n\n".join(texts)]:
+        score = await check.score(replace(answer, text=text), tools)
+        if not isinstance(score, Score) or score.value >= check.pass_mark:
+            break
+    return score
+
+
 async def _apply(check: Scorer, answer: Answer, tools: Tools) -> Grade:
-    score = await check.score(answer, tools)
+    score = await _scored(check, answer, tools)
     if isinstance(score, Unscored):
         return Grade(None, None, score.reason)
     if isinstance(score, Inapplicable):

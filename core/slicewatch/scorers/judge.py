@@ -162,6 +162,10 @@ class BoundJudge(Scorer):
                 tools.remember(key, verdict.value, verdict.reason)
             return verdict
 
+    @property
+    def reads_the_transcript(self) -> bool:
+        return not self.spec.is_local
+
     def judgement_key(self, answer: Answer) -> str:
         return digest([self.sha, judge_replies.facts_of(answer)])
 

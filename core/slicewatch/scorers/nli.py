@@ -1,4 +1,4 @@
-"""The built-in local judge: how likely it is that the context entails the answer. English only."""
+"""The local NLI model: whether a text entails or contradicts another. English only."""
 
 import re
 from functools import cache
@@ -24,7 +24,7 @@ def load() -> Any:
 
 
 async def score(answer: Answer, tools: Tools) -> Score:
-    """Each claim counts where the context supports it best, and the weakest claim is the score."""
+    """As a judge. The score is that of the weakest claim, where the context supports it best."""
     windows, claims = _windows(answer.context), _claims(answer.text)
     chances = await tools.batched(_entailment)(
         [(window, claim) for claim in claims for window in windows]
@@ -54,7 +54,15 @@ def _claims(text: str) -> list[str]:
 
 
 def _entailment(pairs: list[tuple[str, str]]) -> list[float]:
+    return _chances("entailment", pairs)
+
+
+def contradiction(pairs: list[tuple[str, str]]) -> list[float]:
+    return _chances("contradiction", pairs)
+
+
+def _chances(label: str, pairs: list[tuple[str, str]]) -> list[float]:
     model = load()
     # Small batches hold texts of like length, and so little padding.
     chances = model.predict(pairs, batch_size=8, apply_softmax=True, show_progress_bar=False)
-    return [round(float(row[model.config.label2id["entailment"]]), 5) for row in chances]
+    return [round(float(row[model.config.label2id[label]]), 5) for row in chances]

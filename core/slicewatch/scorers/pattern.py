@@ -1,10 +1,11 @@
 """The scorer that looks for a regular expression."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import regex
 from pydantic import field_validator
 
+from slicewatch._util.texts import comparable
 from slicewatch.model import limits
 from slicewatch.model.case import right_answers
 from slicewatch.model.phrases import one_line
@@ -13,6 +14,8 @@ from slicewatch.scorers.tools import Tools
 
 
 class Regex(Scorer):
+    is_binary: ClassVar[bool] = True
+    revision: ClassVar[int] = 2
     type: Literal["regex"] = "regex"
     pattern: str | None = None
     ignore_case: bool = False
@@ -34,9 +37,10 @@ class Regex(Scorer):
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
         pattern = self.pattern or answer.expected
         flags = regex.IGNORECASE if self.ignore_case else 0
+        text = comparable(answer.text)
         try:
             found = any(
-                regex.search(each, answer.text, flags, timeout=limits.REGEX_SECONDS)
+                regex.search(comparable(each), text, flags, timeout=limits.REGEX_SECONDS)
                 for each in ([self.pattern] if self.pattern else right_answers(pattern))
             )
         except TimeoutError:

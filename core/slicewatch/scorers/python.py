@@ -14,7 +14,15 @@ from slicewatch.model import limits
 from slicewatch.model.case import right_answers
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
-from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext, Unscored
+from slicewatch.model.scorer import (
+    Answer,
+    Bound,
+    FractionalScorer,
+    Score,
+    Scorer,
+    ScoringContext,
+    Unscored,
+)
 from slicewatch.model.target import Reference
 from slicewatch.plugins import Plugin
 from slicewatch.scorers.tools import Tools
@@ -23,7 +31,7 @@ from slicewatch.targets.python import settings_of, sources_of
 from slicewatch.targets.user_code import call_timed, describe
 
 
-class PythonScorer(Scorer):
+class PythonScorer(FractionalScorer):
     is_slow: ClassVar[bool] = True
     type: Literal["python"] = "python"
     function: Reference
@@ -80,7 +88,7 @@ async def asked_of_function(
         return Unscored(describe(error))
 
 
-class _PluginScorer(Scorer):
+class _PluginScorer(FractionalScorer):
     is_slow: ClassVar[bool] = True
     plugin: ClassVar[Plugin]
 
@@ -88,12 +96,14 @@ class _PluginScorer(Scorer):
         return Bound(self, self.document() | {"sources": sources_of(self.plugin)})
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
-        settings = {name: value for name, value in self if name not in Scorer.model_fields}
+        settings = {
+            name: value for name, value in self if name not in FractionalScorer.model_fields
+        }
         return await score_with_function(partial(self.plugin.function, **settings), answer, tools)
 
 
 def scorer_of(plugin: Plugin) -> type[Scorer]:
-    fields = settings_of(plugin, Scorer.model_fields)
+    fields = settings_of(plugin, FractionalScorer.model_fields)
     fields["type"] = str, plugin.name
     about = inspect.getdoc(plugin.function)
     scorer = create_model(plugin.name, __base__=_PluginScorer, __doc__=about, **fields)

@@ -4,11 +4,11 @@ from typing import ClassVar, Literal
 
 from pydantic import NonNegativeFloat
 
-from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
+from slicewatch.model.scorer import Answer, FractionalScorer, Score, Scorer, Unscored
 from slicewatch.scorers.tools import Tools
 
 
-class RecordedScore(Scorer):
+class RecordedScore(FractionalScorer):
     type: Literal["recorded"] = "recorded"
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
@@ -22,6 +22,7 @@ class WithinUsage(Scorer):
     """Each answer comes within this time, and for this price in dollars."""
 
     reads_the_answer: ClassVar[bool] = False
+    is_binary: ClassVar[bool] = True
     type: Literal["usage"] = "usage"
     max_latency_ms: NonNegativeFloat | None = None
     max_cost: NonNegativeFloat | None = None

@@ -1,25 +1,37 @@
 """Scorers of structure: JSON against a schema or field by field, and the sources of a search."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, TypeGuard
 
 from pydantic import Field, JsonValue, PositiveInt, field_validator
 
-from slicewatch._util.texts import parse_json, same_json
+from slicewatch._util.texts import (
+    comparable,
+    comparable_json,
+    parse_json,
+    parse_structure,
+    same_json,
+)
 from slicewatch.model.case import as_class
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.phrases import listing, one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
+from slicewatch.model.suite import Suite
+from slicewatch.scorers.grading import without_reasoning
 from slicewatch.scorers.tools import Tools
 
-_ABSENT = object()
+_MISSHAPEN = object()
 _DEEPEST = 20
+#: Whether each field is right, by case, repeat and dimension.
+FieldMatches = Mapping[tuple[str, int, str], Mapping[str, bool]]
 
 
 class Json(Scorer):
+    is_binary: ClassVar[bool] = True
+    revision: ClassVar[int] = 2
     type: Literal["json"] = "json"
     json_schema: dict[str, JsonValue] | None = Field(None, alias="schema")
     of: Literal["text", "tool_calls"] = STORAGE["Json"]["of"]
@@ -36,7 +48,7 @@ class Json(Scorer):
     def objection(self, expected: str, rubric: str) -> str | None:
         try:
             if self.json_schema is None:
-                parse_json(expected)
+                parse_structure(expected)
         except ValueError:
             return 'the json scorer needs JSON in "expected", or a schema.'
         return None
@@ -50,7 +62,7 @@ class Json(Scorer):
             return Score(0.0, "is not JSON")
         if self.json_schema is not None:
             return fit_to_schema(found, self.json_schema)
-        same = same_json(found, parse_json(answer.expected))
+        same = same_json(found, parse_structure(answer.expected))
         return Score(float(same), f"{'equals' if same else 'differs from'} the expected JSON")
 
 
@@ -71,7 +83,7 @@ def fit_to_schema(found: Any, schema: dict[str, Any]) -> Score | Unscored:
     from referencing.exceptions import Unresolvable
 
     try:
-        flaw = best_match(_validator(schema).iter_errors(found))
+        flaw = best_match(_validator(comparable_json(schema)).iter_errors(comparable_json(found)))
     except (Unresolvable, RecursionError):
         return Unscored("the schema has a $ref that can't be followed. Put that part inside it.")
     except (ArithmeticError, ValueError) as error:
@@ -101,12 +113,13 @@ def _multiple_of(validator: Any, step: float, value: Any, _schema: Any) -> Itera
 class Fields(Scorer):
     """The share of the expected JSON's fields that the answer has, with the same value."""
 
+    revision: ClassVar[int] = 2
     type: Literal["fields"] = "fields"
     graded: bool = STORAGE["Fields"]["graded"]
     ignore_case: bool = False
 
     def objection(self, expected: str, rubric: str) -> str | None:
-        if _object_in(expected):
+        if _object_in(expected, parse_structure):
             return None
         return 'the fields scorer needs a JSON object in "expected", such as {"city": "Rome"}.'
 
@@ -123,7 +136,7 @@ class Fields(Scorer):
     def matches(self, text: str, expected: str) -> dict[str, bool]:
         """By dotted name. A list is one field, and one that is expected as null may be absent."""
         said = _object_in(text)
-        pairs = _paired(_object_in(expected) or {}, said, ())
+        pairs = _paired(_object_in(expected, parse_structure) or {}, said, ())
         return {
             ".".join(path): said is not None and self._is_right(wanted, found)
             for path, wanted, found in pairs
@@ -132,12 +145,33 @@ class Fields(Scorer):
     def _is_right(self, wanted: Any, found: Any) -> bool:
         if self.ignore_case and isinstance(wanted, str) and isinstance(found, str):
             return as_class(wanted) == as_class(found)
-        return same_json(wanted, None if found is _ABSENT else found)
+        return same_json(wanted, found)
 
 
-def _object_in(text: str) -> dict[str, Any] | None:
+def field_matches(suite: Suite, answers: Iterable[tuple[str, int, str | None]]) -> FieldMatches:
+    """An answer is a case, a repeat and an output. They are read only if a scorer has fields."""
+    definition, found = suite.definition, {}
+    dimensions = dimensions_with_fields(suite)
+    for case_id, repeat, output in answers if dimensions else ():
+        case = suite.by_id[case_id]
+        for name in dimensions if output is not None else ():
+            for check in filter(_has_fields, definition.checks(case, name)):
+                said = without_reasoning(output or "")
+                found[case_id, repeat, name] = check.matches(said, case.expected_in(name))
+    return found
+
+
+def dimensions_with_fields(suite: Suite) -> list[str]:
+    return [n for n in suite.definition.dimensions if any(map(_has_fields, suite.scorers(n)))]
+
+
+def _has_fields(check: Scorer) -> TypeGuard[Fields]:
+    return isinstance(check, Fields) and not check.negate
+
+
+def _object_in(text: str, parse: Callable[[str], Any] = parse_json) -> dict[str, Any] | None:
     with suppress(ValueError):
-        return found if isinstance(found := parse_json(text), dict) else None
+        return comparable_json(found) if isinstance(found := parse(text), dict) else None
     return None
 
 
@@ -145,7 +179,8 @@ def _paired(
     wanted: dict[str, Any], said: Any, path: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
     for key, value in wanted.items():
-        found = said.get(key, _ABSENT) if isinstance(said, dict) else _ABSENT
+        # What is null holds no fields, but what is something else has them all wrong.
+        found = said.get(key) if isinstance(said, dict) else None if said is None else _MISSHAPEN
         if isinstance(value, dict) and value and len(path) < _DEEPEST:
             yield from _paired(value, found, (*path, key))
         else:
@@ -155,14 +190,15 @@ def _paired(
 class Retrieval(Scorer):
     """Recall, MRR or nDCG of the context that the target returned, or else of its answer's list."""
 
+    revision: ClassVar[int] = 2
     type: Literal["retrieval"] = "retrieval"
     graded: bool = STORAGE["Retrieval"]["graded"]
     measure: Literal["recall", "mrr", "ndcg"] = STORAGE["Retrieval"]["measure"]
-    #: By default, all that were returned.
-    k: PositiveInt | None = None
+    #: How many of the first sources count.
+    k: PositiveInt | Literal["all"] | None = None
 
     def objection(self, expected: str, rubric: str) -> str | None:
-        if _gains(expected):
+        if _gains(expected) and not _is_a_broken_list(expected):
             return None
         return (
             'the retrieval scorer needs sources in "expected": ["a", "b"], or {"a": 2, "b": 1} '
@@ -170,8 +206,8 @@ class Retrieval(Scorer):
         )
 
     async def score(self, answer: Answer, tools: Tools) -> Score:
-        wanted = _gains(answer.expected)
-        returned = _names(answer.retrieved or _listed(answer.text))[: self.k]
+        wanted, k = _gains(answer.expected), None if self.k == "all" else self.k
+        returned = _names(answer.retrieved or _listed(answer.text))[:k]
         unseen = dict(wanted)
         gains = [unseen.pop(source, 0.0) for source in returned]  # a repeat earns nothing
         first = next((rank for rank, gain in enumerate(gains, start=1) if gain), None)
@@ -179,8 +215,7 @@ class Retrieval(Scorer):
         value = {
             "recall": found / len(wanted),
             "mrr": 1 / first if first else 0.0,
-            "ndcg": _discounted(gains)
-            / _discounted(sorted(wanted.values(), reverse=True)[: self.k]),
+            "ndcg": _discounted(gains) / _discounted(sorted(wanted.values(), reverse=True)[:k]),
         }[self.measure]
         reason = f"{found} of {len(wanted)} expected sources are among {len(returned)} returned"
         return Score(min(1.0, value), f"{reason}, the first at rank {first}" if first else reason)
@@ -193,19 +228,28 @@ def _discounted(gains: Iterable[float]) -> float:
 
 def _gains(expected: str) -> dict[str, float]:
     with suppress(ValueError):
-        if isinstance(graded := parse_json(expected), dict):
+        if isinstance(graded := parse_structure(expected), dict):
             are_gains = all(type(g) in (int, float) and 0 <= g < 1e100 for g in graded.values())
-            return {n.strip(): g for n, g in graded.items() if g} if are_gains else {}
+            return {comparable(n).strip(): g for n, g in graded.items() if g} if are_gains else {}
     return dict.fromkeys(filter(None, _names(_listed(expected))), 1.0)
 
 
+def _is_a_broken_list(text: str) -> bool:
+    """Read as one source, it would never be found."""
+    return (
+        text.lstrip().startswith(("['", '["', "{"))
+        and _listed(text) == [text]
+        and _object_in(text, parse_structure) is None
+    )
+
+
 def _listed(text: str) -> list[Any]:
-    """A JSON array, or else a source a line."""
+    """A list, or else a source a line."""
     with suppress(ValueError):
-        if isinstance(found := parse_json(text), list):
+        if isinstance(found := parse_structure(text), list):
             return found
     return list(filter(str.strip, text.splitlines()))
 
 
 def _names(sources: Iterable[Any]) -> list[str]:
-    return [str(each).strip() for each in sources]
+    return [comparable(str(each)).strip() for each in sources]

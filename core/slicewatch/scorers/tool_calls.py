@@ -1,30 +1,35 @@
 """The scorer of an agent's calls: against the expected ones, or against what it must not do."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import PositiveInt
 
-from slicewatch._util.texts import parse_json, same_json
+from slicewatch._util.texts import comparable, comparable_json, json_key, parse_structure, same_json
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing, one_line
-from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext, Unscored
-from slicewatch.model.transcript import ToolCall, is_a_call
+from slicewatch.model.scorer import Answer, Bound, FractionalScorer, Score, ScoringContext, Unscored
+from slicewatch.model.transcript import ARGUMENT_KEYS, ToolCall, is_a_call
 from slicewatch.scorers.structured import fit_to_schema, flaw_of_schema
 from slicewatch.scorers.tools import Tools
 from slicewatch.targets.tool_loop import Written, read_tools
 
 Call = Mapping[str, Any]
+_AS_CALLS = re.compile(r"""\s*\[\s*\{.*['"](?:name|function|tool)['"]""", re.DOTALL)
+_KEYS_OF_A_CALL = {"name", "id", "type", "function", *ARGUMENT_KEYS}
 
 
-class ToolCalls(Scorer):
-    """The tool calls are the expected ones, or else none is forbidden, malformed or too many."""
+class ToolCalls(FractionalScorer):
+    """The tool calls are the expected ones, and none is forbidden, malformed or too many."""
 
+    revision: ClassVar[int] = 2
     type: Literal["tools"] = "tools"
-    #: By default "exact", unless only the checks below are asked for.
+    #: By default "exact", wherever a case expects calls.
     match: Literal["exact", "in_order", "any_order"] | None = None
     only: tuple[str, ...] | None = None
     arguments: Literal["exact", "ignore"] = STORAGE["ToolCalls"]["arguments"]
@@ -37,12 +42,16 @@ class ToolCalls(Scorer):
     names: tuple[str, ...] = ()
 
     def objection(self, expected: str, rubric: str) -> str | None:
-        if not self._compares or _expected_calls(expected) is not None:
+        is_meant_as_calls = _AS_CALLS.match(expected)
+        if not (self._needs_calls or is_meant_as_calls) or _expected_calls(expected) is not None:
             return None
         return (
             'the tools scorer needs calls in "expected", such as [{"name": "refund", "arguments": '
             '{"order": 7}}], or [] for none.'
         )
+
+    def left_open(self) -> dict[str, Any]:
+        return super().left_open() if self.names else {}  # any other score is 0 or 1
 
     def bind(self, setting: ScoringContext) -> Bound:
         if self.schemas is None:
@@ -65,7 +74,8 @@ class ToolCalls(Scorer):
             return next(each for each in problems if isinstance(each, Unscored))
         calls = count(len(answer.tool_calls), "call")
         if self.names and not failed:
-            made, wanted = {call["name"] for call in answer.tool_calls}, {*self.names}
+            made = {comparable(call["name"]) for call in answer.tool_calls}
+            wanted = set(map(comparable, self.names))
             said = (
                 f"calls {listing(sorted(made)) if made else 'nothing'}, for {listing(self.names)}"
             )
@@ -77,65 +87,73 @@ class ToolCalls(Scorer):
         )
 
     @property
-    def _compares(self) -> bool:
+    def _needs_calls(self) -> bool:
         has_checks = (
             self.forbidden or self.schemas or self.max_steps or self.min_calls or self.names
         )
         return bool(self.match or self.only or self.arguments != "exact" or not has_checks)
 
     def _problems(self, answer: Answer) -> Iterator[str | Unscored]:
-        calls = answer.tool_calls
-        if banned := dict.fromkeys(
-            call["name"] for call in calls if call["name"] in self.forbidden
-        ):
+        calls, forbidden = comparable_json(answer.tool_calls), comparable_json(self.forbidden)
+        if banned := dict.fromkeys(call["name"] for call in calls if call["name"] in forbidden):
             yield f"calls {listing(banned)}, which is forbidden"
         if self.max_steps and answer.steps > self.max_steps:
             yield f"takes {count(answer.steps, 'step')}, over its limit of {self.max_steps}"
         if self.min_calls and len(calls) < self.min_calls:
             yield f"makes {count(len(calls), 'call')}, and should make {self.min_calls} or more"
         if isinstance(self.schemas, list):
-            yield from _misfits(calls, {str(t["name"]): t["parameters"] for t in self.schemas})
-        if self._compares:
-            sides = (calls, _expected_calls(answer.expected) or [])
+            yield from _misfits(
+                calls, {comparable(str(t["name"])): t["parameters"] for t in self.schemas}
+            )
+        if (expected := _expected_calls(answer.expected)) is not None:
+            only = comparable_json(self.only)
             made, wanted = (
-                [c for c in each if not self.only or c["name"] in self.only] for each in sides
+                [c for c in each if not only or c["name"] in only] for each in (calls, expected)
             )
             yield from self._differences(made, wanted)
 
     def _differences(self, made: Sequence[Call], wanted: Sequence[Call]) -> Iterator[str]:
+        places: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for at, call in enumerate(made):
+            places[call["name"]].append(at)
+            places[call["name"], json_key(call["arguments"])].append(at)
         unused, position = dict(enumerate(made)), 0
         # One that names no arguments fits more calls, so in any order it chooses last.
         is_ordered = self.match != "any_order"
         for call in wanted if is_ordered else sorted(wanted, key=lambda c: "arguments" not in c):
-            fitting = [at for at, each in unused.items() if self._fits(each, call)]
-            if not (later := [at for at in fitting if at >= position or not is_ordered]):
-                yield (
-                    f"calls {call['name']} too early"
-                    if fitting
-                    else _missed(call, [*unused.values()])
-                )
+            fitting = places[key := self._key_of(call)]
+            while fitting and (fitting[0] not in unused or (is_ordered and fitting[0] < position)):
+                fitting.popleft()
+            if not fitting:
+                left = list(unused.values())
+                is_early = any(key in (each["name"], self._key_of(each)) for each in left)
+                yield f"calls {call['name']} too early" if is_early else _missed(call, left)
                 return
-            del unused[position := later[0]]
+            del unused[position := fitting.popleft()]
         if unused and self.match in (None, "exact"):
             yield f"also calls {listing((each['name'] for each in unused.values()), 5)}"
 
-    def _fits(self, made: Call, wanted: Call) -> bool:
-        by_name = self.arguments == "ignore" or "arguments" not in wanted
-        return made["name"] == wanted["name"] and (
-            by_name or same_json(made["arguments"], wanted["arguments"])
-        )
+    def _key_of(self, call: Call) -> Hashable:
+        name: str = call["name"]
+        by_name = self.arguments == "ignore" or "arguments" not in call
+        return name if by_name else (name, json_key(call["arguments"]))
 
 
 def _expected_calls(expected: str) -> list[Call] | None:
-    """One without arguments stands for any call of that tool."""
+    """None unless each key of each call is understood, since any other might hold its arguments."""
     with suppress(ValueError):
-        listed = parse_json(expected)
+        listed = comparable_json(parse_structure(expected))
         if isinstance(listed, list) and all(map(is_a_call, listed)):
-            return [
-                {"name": each["name"]} if each.keys() == {"name"} else ToolCall.read(each).plain()
-                for each in listed
-            ]
+            found = [(each, {*each, *(each.get("function") or ())}) for each in listed]
+            if all(k <= _KEYS_OF_A_CALL and len(k & {*ARGUMENT_KEYS}) <= 1 for _, k in found):
+                return [_expected_call(each, keys) for each, keys in found]
     return None
+
+
+def _expected_call(written: Call, keys: set[str]) -> Call:
+    """One without arguments stands for any call of that tool."""
+    call = ToolCall.read(written)
+    return {"name": call.name} if keys.isdisjoint(ARGUMENT_KEYS) else comparable_json(call.plain())
 
 
 def _missed(wanted: Call, unused: Sequence[Call]) -> str:

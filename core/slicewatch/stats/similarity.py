@@ -42,8 +42,12 @@ def likely_pairs(texts: Sequence[str], groups: Sequence[int], least: float) -> l
             pairs = np.column_stack([order[:-gap], order[gap:]])
             pairs = pairs[keys[pairs[:, 0]] == keys[pairs[:, 1]]]
             agreement = (marks[pairs[:, 0]] == marks[pairs[:, 1]]).mean(axis=1)
-            found.append(pairs[agreement >= least - _SLACK])
-    return list(np.unique(np.vstack(found), axis=0).tolist())
+            found.append(np.column_stack([pairs, agreement])[agreement >= least - _SLACK])
+    every = np.vstack(found)
+    best_first = every[np.argsort(-every[:, 2], kind="stable"), :2].astype(int)
+    # One partner for each text says that it has a twin, and a crowd would give it dozens.
+    firsts = [np.unique(best_first[:, side], return_index=True)[1] for side in (0, 1)]
+    return list(np.unique(best_first[np.concatenate(firsts)], axis=0).tolist())
 
 
 def _signatures(texts: Sequence[str]) -> NDArray[np.uint32]:

@@ -13,16 +13,15 @@ from pages.parts.target_choice import choose_target
 from slicewatch import runs, scorers, suites
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.suite import Suite
-from slicewatch.scorers.cosine import BLIND_SPOTS
 from slicewatch.scorers.judge import SIMILARITY, Judge
 from slicewatch.suites import case_table
 from slicewatch.suites.case_table import cells_of, tag_cells
 
 TYPES = ["cosine", "exact", "contains", "regex", "json", "number", "fields", "judge"]
 HINTS = {
-    "cosine": BLIND_SPOTS,
+    "cosine": "The answer must mean the same as the expected output, and change none of its facts.",
     "exact": "The answer must equal the expected output.",
-    "contains": "The answer must hold the expected output.",
+    "contains": "The answer must hold the expected output, in whole words and numbers.",
     "regex": "The expected output is a pattern that must be found in the answer.",
     "json": "The answer must equal the expected output as JSON. For a schema, add a check.",
     "judge": "A model scores the answer against the expected output and the rubric. It is the "

@@ -14,17 +14,20 @@ from pages.parts.goldens.case_form import HINTS
 from pages.parts.goldens.case_list import Desk
 from slicewatch import store, suites
 from slicewatch.context import Context
+from slicewatch.model.defaults import OF_A_RUN
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.scorer import Scorer
 from slicewatch.scorers.judge import SIMILARITY
 
 #: Set only in a suite file.
-_NOT_OFFERED = ("api_base", "api_key_env", "params", "price", "temperature")
+_NOT_OFFERED = ("api_base", "api_key_env", "params", "price", "temperature", "by_mean")
 _LABELS = {
     "negate": "Must not",
     "graded": "Gate the mean score, with no cut",
     "value": "Against",
     "k": "Among the first",
+    "facts": "Fail an answer that changes a fact",
+    "whole_words": "Whole words and numbers",
 }
 _FIRST = ("cosine", "exact", "contains", "regex", "json", "label", "number", "fields")
 Reader = Callable[[], Any]
@@ -54,12 +57,13 @@ def choose_scorer(old: Scorer | None, judges: list[str], key: str, *, is_task: b
         written["judge"] = st.selectbox("Judge", names, names.index(named), key=f"judge-{key}")
         kept = ("model", "threshold") if written["judge"] == SIMILARITY else ("threshold",)
         fields = {name: fields[name] for name in kept}
-    readers = {}
+    readers, of_a_run = {}, OF_A_RUN.get(kinds[kind].__name__, {})
     for are_boxes in (False, True):
         with st.container(horizontal=True):
             for name, field in fields.items():
-                if (field.annotation is bool) == are_boxes:
-                    readers[name] = _field(name, field, written.get(name), f"{key}-{kind}-{name}")
+                if (_plain(field.annotation) is bool) == are_boxes:
+                    place, usual = f"{key}-{kind}-{name}", of_a_run.get(name)
+                    readers[name] = _field(name, field, written.get(name), place, usual)
 
     def read() -> dict[str, Any]:
         given = written | {name: each() for name, each in readers.items()}
@@ -68,17 +72,19 @@ def choose_scorer(old: Scorer | None, judges: list[str], key: str, *, is_task: b
     return read
 
 
-def _field(name: str, field: FieldInfo, value: Any, key: str) -> Reader:
-    """An empty field leaves the scorer's default."""
+def _field(name: str, field: FieldInfo, value: Any, key: str, usual: Any) -> Reader:
+    """A field that is empty, or was left as it came, leaves the scorer's default."""
     label, kind = (
         markup.plain(_LABELS.get(name, name.replace("_", " ").capitalize())),
         _plain(field.annotation),
     )
-    usual = None if field.is_required() else field.get_default(call_default_factory=True)
+    if usual is None and not field.is_required():
+        usual = field.get_default(call_default_factory=True)
     hint = "Needed" if field.is_required() else "" if usual is None else str(usual)
     now: Any = usual if value is None else value
     if kind is bool:
-        now = st.checkbox(label, bool(now), key=key)
+        ticked = st.checkbox(label, bool(now), key=key)
+        now = None if value is None and ticked == bool(usual) else ticked
     elif get_origin(kind) is Literal:
         options = get_args(kind)
         now = st.selectbox(label, options, options.index(now) if now in options else 0, key=key)
@@ -98,7 +104,7 @@ def _field(name: str, field: FieldInfo, value: Any, key: str) -> Reader:
         now = st.text_input(label, value or "", placeholder=hint, key=key) or None
     else:
         text = "" if value is None else json.dumps(value, ensure_ascii=False)
-        text = st.text_input(label, text, placeholder="As JSON", key=key)
+        text = st.text_input(label, text, placeholder=hint or "As JSON", key=key)
         return partial(suites.case_table.setting_from_json, name, text)
     return lambda: now
 

@@ -241,10 +241,10 @@ def test_a_scorer_under_whose_cut_nothing_passes_decides_nothing(workspace):
     Path("mine.py").write_text(
         "def overlap(output, case): return 0.2 if output == 'wrong' else 0.8"
     )
-    cases, scorer = two_slices(), {"type": "python", "function": "mine:overlap"}
+    cases, scorer = two_slices(), {"type": "python", "function": "mine:overlap", "graded": False}
     sides = outputs(cases), outputs(cases, range(40))
     release = gate(workspace, cases, *sides, scorers={"task": scorer})
-    assert "the baseline passes no case in task" in release.headline
+    assert "the baseline passes next to nothing in task" in release.headline
     assert len(release.reasons) == 2  # said once, and not for each cell
     assert_says_what_ends_it(release, "its threshold")
     mended = gate(workspace, cases, *sides, scorers={"task": scorer | {"threshold": 0.5}})

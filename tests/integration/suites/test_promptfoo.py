@@ -41,7 +41,8 @@ def test_both_example_tables_import_with_their_checks_and_tags():
     found = cli_json("cases", "import", "topics", exports / "promptfoo-metadata.csv")
     assert (found["added"], found["left_out"]) == (3, [])
     case = cli_json("cases", "list", "topics")["cases"][1]
-    assert case["checks"] == [{"type": "contains", "value": "quantum"}, {"type": "judge"}]
+    anywhere = {"type": "contains", "value": "quantum", "whole_words": False}
+    assert case["checks"] == [anywhere, {"type": "judge"}]
     assert case["rubric"] == "Does this describe quantum physics accurately?"
     assert case["tags"] == {
         "category": ["science"],

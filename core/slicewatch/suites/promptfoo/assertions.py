@@ -75,8 +75,8 @@ def as_checks(
     """
     written, value = str(assertion.get("type")), assertion.get("value")
     kind = written.removeprefix("not-")
-    if kind in _CODE or (isinstance(value, str) and value.startswith(("file://", "package:"))):
-        raise NoEquivalent("An assertion that is code or a file is not run; write a python scorer")
+    if kind in _CODE or (isinstance(value, str) and value.startswith("package:")):
+        raise NoEquivalent("An assertion that is code is not run; write a python scorer")
     if written in _USAGE:
         return [{"type": "usage", _USAGE[written]: assertion["threshold"]}]
     if written == "is-valid-openai-tools-call":
@@ -111,9 +111,8 @@ def _as_in_javascript(pattern: str) -> str:
 
 
 def _contains(text: str) -> Check:
-    return {"type": "contains", "value": text} | (
-        {} if text == text.strip() else {"verbatim": True}
-    )
+    check = {"type": "contains", "value": text, "whole_words": False}
+    return check | ({} if text == text.strip() else {"verbatim": True})
 
 
 def _check(kind: str, value: Any, texts: list[str]) -> Check:
@@ -142,7 +141,8 @@ def _check(kind: str, value: Any, texts: list[str]) -> Check:
         case "tool-call-f1":
             return {"type": "tools", "names": texts, "threshold": 1}
         case "similar" if len(texts) == 1:
-            return {"type": "cosine", "value": texts[0], "threshold": _SIMILAR_IN_YAML}
+            plain = {"type": "cosine", "facts": False}
+            return plain | {"value": texts[0], "threshold": _SIMILAR_IN_YAML}
         case "factuality" | "model-graded-factuality":
             return {"type": "judge", "rubric": f"The answer agrees with this: {texts[0]}"}
         case _ if kind in RUBRICS:

@@ -132,7 +132,9 @@ class _Reader:
             *defaults.keys() - {"vars", "assert", "metadata", "options", "threshold"},
         ]:
             self._left_out.add("defaultTest", f'A test\'s "{key}" has no equivalent')
-        scoring = Scoring(self._left_out, judge, self._judge, tools, self._code, metrics={})
+        scoring = Scoring(
+            self._left_out, judge, self._judge, tools, self._code, metrics={}, read=self._value_of
+        )
         return cases.Converter(self._left_out, scoring, defaults, self._texts_of)
 
     def _judge(self, provider: Any) -> dict[str, Any]:
@@ -247,6 +249,11 @@ class _Reader:
             found = sorted(glob.glob(pattern, root_dir=self._folder, recursive=True))  # noqa: PTH207
             return [self._folder / each for each in found or [pattern]]
         return []
+
+    def _value_of(self, reference: str) -> Any:
+        for path in self._files(reference, (*_YAML, ".txt"))[:1]:
+            return read_text(path).strip() if path.suffix == ".txt" else YamlFile(path).content
+        raise NoEquivalent("An assertion that is code is not run; write a python scorer")
 
     def _texts_of(self, reference: str) -> list[str]:
         if paths := self._files(reference, (*_TEXT, *_YAML, ".csv", ".html")):

@@ -36,6 +36,8 @@ class Scoring:
     code: Code = field(default_factory=lambda: Code(None, None))
     #: Those that the suite needs, by their names in small letters. None if it can't be given any.
     metrics: dict[str, str] | None = None
+    #: Gives what a `file://` value holds, or raises NoEquivalent.
+    read: Callable[[str], Any] | None = None
     #: How many assertions were met, and how many of them are carried over.
     met: int = 0
     carried: int = 0
@@ -84,8 +86,10 @@ class Scoring:
         if weight < 0:
             raise ValueError(weight)
         if is_python:
-            checks = [{"type": "python", "function": self.code.check(assertion, by_score=by_score)}]
+            function = self.code.check(assertion, by_score=by_score)
+            checks = [{"type": "python", "function": function}]
         else:
+            assertion["value"] = self._with_files(assertion["value"])
             as_one = by_score or "metric" in assertion
             checks = assertions.as_checks(assertion, self.tools, as_one=as_one)
         for check in checks:
@@ -94,6 +98,23 @@ class Scoring:
         if not weight and not metrics:
             raise NoEquivalent("An assertion of weight 0 decides nothing")
         return [_Part(check, weight, metrics) for check in checks]
+
+    def _with_files(self, value: Any) -> Any:
+        """A file stands for what it holds, also as an item of a list."""
+        if isinstance(value, list):
+            found = list(map(self._with_files, value))
+            if any(
+                isinstance(new, list) and new != old for old, new in zip(value, found, strict=True)
+            ):
+                raise NoEquivalent("A file that holds a list inside a list is not imported")
+            return found
+        if not (isinstance(value, str) and value.startswith("file://")):
+            return value
+        if self.read is None:
+            raise NoEquivalent(
+                "An assertion with a file needs the command that imports from promptfoo"
+            )
+        return self.read(value)
 
     def _metric(self, place: str, written: str) -> tuple[str, ...]:
         if not written:
