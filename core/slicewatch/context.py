@@ -12,8 +12,8 @@ from slicewatch.model.budget import AS_USUAL, Budget, RunOptions
 from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.hashing import digest
+from slicewatch.model.redaction import redact, secrets_in_environment
 from slicewatch.model.run import OnProgress
-from slicewatch.providers.failures import redact, secrets_in_environment
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import jobs
 from slicewatch.store.database import Store

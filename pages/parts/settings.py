@@ -319,6 +319,14 @@ def _forget(ctx: Context) -> None:
         label, hint = _FORGETTABLE[kind]
         given = st.text_input(label, placeholder=hint, key=f"{key}-{kind}", autocomplete="off")
         is_asked = controls.submit(_SHOW)
+        advice = "A forgotten text is kept out of the store. Nothing that was erased comes back."
+        is_allowed = kind == "text" and controls.submit(
+            "Allow it again", type="tertiary", help=advice
+        )
+    if is_allowed:
+        with frame.explained():
+            erasure.api.allow_again(ctx, given)
+            markup.notice("ok", "The text may be stored again.")
     if is_asked:
         text, trace, case = (given if each == kind else None for each in _FORGETTABLE)
         _ask(ctx, "Forget it", partial(erasure.api.forget, text=text, trace=trace, case=case))

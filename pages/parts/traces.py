@@ -263,7 +263,7 @@ def show_new_suite(ctx: Context) -> None:
 class _Typed:
     """Checked only once the form is sent, so that a typo does not hide its buttons."""
 
-    def __init__(self, pairs: str, mask: bool, keep_days: int | None) -> None:
+    def __init__(self, pairs: str, mask: bool | None, keep_days: int | None) -> None:
         self._typed = [line for line in pairs.splitlines() if line.strip()], mask, keep_days
 
     def checked(self) -> TraceSettings:
@@ -284,5 +284,7 @@ def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
     keep_days = privacy.number_input(
         "Days to keep", 1, 36_500, saved.keep_days, placeholder="No limit"
     )
-    mask = privacy.toggle("Mask e-mail addresses, phone and card numbers", saved.mask)
-    return [(each.name, each) for each in uploads], _Typed(pairs, mask, keep_days)
+    mask = privacy.toggle("Mask e-mail addresses, phone and card numbers", saved.masks)
+    return [(each.name, each) for each in uploads], _Typed(
+        pairs, saved.mask if mask == saved.masks else mask, keep_days
+    )

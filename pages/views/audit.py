@@ -104,15 +104,17 @@ def _offer_files(ctx: Context) -> None:
 
 def _verify_upload(ctx: Context) -> None:
     upload = st.file_uploader("A receipt, a bundle or a chain", ["json", "zip", "jsonl"])
-    left, right = st.columns(2)
+    left, middle, right = st.columns(3)
     key = left.file_uploader("The signer's public key, if it is not this server's")
+    head = middle.file_uploader("For a chain: a head that was published earlier")
     root = right.file_uploader("The timestamp authority's certificate, if there is one")
     if upload is None:
         return markup.note("Nothing in the file is run or stored.")
-    signers = [(key.name, key.getvalue())] if key else []
-    certificate = (root.name, root.getvalue()) if root else None
+    file, signer, certificate, published = (
+        (each.name, each.getvalue()) if each else None for each in (upload, key, root, head)
+    )
     with st.spinner("Verifying…"):
-        found = receipts.api.verify(ctx, (upload.name, upload.getvalue()), signers, certificate)
+        found = receipts.api.verify(ctx, file, [signer] if signer else [], certificate, published)
     markup.show("audit.verification", found=found)
     if found.valid:
         markup.show_linked("audit.receipt", receipt=found.receipt, stamped=None, linked=False)

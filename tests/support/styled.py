@@ -51,5 +51,5 @@ def label(name, rate=lambda row: int("[right]" in row["output"])):
     cli("audit", "export", name, "-o", "labels.jsonl")
     rows = list(map(json.loads, Path("labels.jsonl").read_text().splitlines()))
     write_csv("labels.csv", [row | {"rater:ada": rate(row)} for row in rows])
-    cli_json("audit", "import", "labels.csv", "--name", name, "--dimension", "task")
+    cli_json("audit", "import", "labels.csv", "--name", name, "--dimension", "task", "--yes")
     return rows

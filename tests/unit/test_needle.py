@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slicewatch.store.erasure.sweep import TextFinder
+from slicewatch.store.erasure.finder import TextFinder
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2])

@@ -4,8 +4,9 @@ import ast
 import json
 import re
 import unicodedata
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 _VARIABLE = re.compile(r"\{\{ *(\w(?:[\w .-]{0,98}\w)?) *\}\}")
@@ -86,18 +87,20 @@ def parse_json(text: str) -> Any:
     return load_json(fenced[1] if fenced else text, parse_constant=int)  # int("NaN") raises
 
 
-def load_json(text: str | bytes, **options: Any) -> Any:
+def load_json(text: str | bytes, deepest: int = JSON_NESTING, **options: Any) -> Any:
     """Raises ValueError, also for what is nested too deeply to be worked with."""
     try:
-        return shallow(json.loads(text, **options))
+        read = json.loads(text, **options)
     except RecursionError:
         raise TooDeep from None
+    is_flat = isinstance(text, str) and text.count("[") + text.count("{") <= JSON_NESTING
+    return read if is_flat else shallow(read, deepest)
 
 
-def shallow(value: Any) -> Any:
+def shallow(value: Any, deepest: int = JSON_NESTING) -> Any:
     """The value itself. Raises TooDeep."""
     level = [value]
-    for _ in range(JSON_NESTING + 1):
+    for _ in range(deepest):
         inner = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
         if not (level := [each for items in inner for each in items if type(each) in (dict, list)]):
             return value
@@ -129,3 +132,29 @@ def json_key(value: Any) -> Hashable:
     if isinstance(value, list):
         return tuple(map(json_key, value))
     return comparable(value) if isinstance(value, str) else (isinstance(value, bool), value, ...)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Of JSON, with its keys."""
+    waiting = [value]
+    while waiting:
+        if isinstance(each := waiting.pop(), str):
+            yield each
+        elif isinstance(each, dict):
+            waiting += [*each, *each.values()]
+        elif isinstance(each, list | tuple):
+            waiting += each
+
+
+def is_longer_than(value: Any, characters: int) -> bool:
+    """Without writing it out, since many parts may be one and the same long text."""
+    return any(total > characters for total in accumulate(map(len, texts_in(value))))
+
+
+def texts_within(value: Any) -> Iterator[str]:
+    """Also those inside a text that is JSON itself, where escapes spell them otherwise."""
+    for text in texts_in(value):
+        yield text
+        if "\\" in text and text.lstrip()[:1] in ("{", "["):
+            with suppress(ValueError):
+                yield from texts_within(load_json(text))

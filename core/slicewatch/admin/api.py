@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from slicewatch.admin import doctor
+from slicewatch import erasure
+from slicewatch.baselines import file as baseline_file
 from slicewatch.context import Context, SuiteName
 from slicewatch.disk.files import write_file
 from slicewatch.jobs import lifecycle
@@ -12,10 +14,16 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.run import Progress
 from slicewatch.store import backups, caches, settings
 from slicewatch.store.leftovers import partial_file
+from slicewatch.suites import own_files
+
+if TYPE_CHECKING:
+    from slicewatch.admin.doctor import Check
 
 
 @writes
-def examine(ctx: Context, suites: Sequence[SuiteName] = ()) -> list[doctor.Check]:
+def examine(ctx: Context, suites: Sequence[SuiteName] = ()) -> "list[Check]":
+    from slicewatch.admin import doctor  # it loads all that it checks
+
     return list(doctor.examine(ctx, lambda: [*map(ctx.find, suites)]))
 
 
@@ -42,7 +50,9 @@ def backup_content(ctx: Context) -> bytes:
 def restore(ctx: Context, file: Path) -> Path | None:
     """Returns where the store's present content was kept, if it had any."""
     lifecycle.check_none_is_active(ctx)
-    return backups.restore(ctx, file, _counting(ctx))
+    kept = backups.restore(ctx, file, _counting(ctx))
+    erasure.api.forget_what_returned(ctx)
+    return kept
 
 
 @writes
@@ -53,10 +63,19 @@ def copy(ctx: Context, target: str) -> int:
 
 
 @for_anyone
-def write_export(ctx: Context, file: Path, content: bytes, what: str) -> None:
-    """Writes a file that holds users' texts. "forget" names it later."""
+def write_export(
+    ctx: Context, file: Path, content: bytes, what: str | None, suites: Sequence[str] = ()
+) -> None:
+    """`what` it is, if it holds users' texts, so that "forget" can name it later.
+
+    It replaces no file of a suite, such as one of these `suites`, and no baseline but by another.
+    """
+    own_files.refuse_if_one(ctx.if_it_exists, file, suites)
+    if what != "baseline file" and baseline_file.is_one(file):
+        raise InputError(f"{file} is a baseline file, and stays as it is. Name another file.")
     write_file(file, content, make_folder=True)
-    settings.note_copy(ctx, file, what)
+    if what:
+        settings.note_copy(ctx, file, what)
 
 
 @for_anyone

@@ -12,7 +12,7 @@ from slicewatch.model import limits
 from slicewatch.model.environment import Provider, built_in_providers
 from slicewatch.model.errors import InputError, SlicewatchError, remedy
 from slicewatch.model.messages import explained
-from slicewatch.model.phrases import count, joined, suggest
+from slicewatch.model.phrases import count, joined, listing, suggest
 from slicewatch.plugins import SCORERS, TARGETS, TRACE_FORMATS
 from slicewatch.providers.catalogue import list_models
 from slicewatch.receipts import envelope, verification
@@ -96,9 +96,9 @@ def _store(store: Store | None, location: Location) -> str:
     if store is None:
         return f"There is none yet. The first run makes {location}."
     if flaws := backups.flaws(store):
-        raise InputError(f"{location} is damaged ({flaws[0]}). Restore a backup.")
-    if not store.finish_erasing():
-        raise InputError("Erased bytes are still in its files, held by a reader. Try again later.")
+        raise InputError(f"{location} is damaged ({listing(flaws, 3)}). Restore a backup.")
+    if why := store.finish_erasing():
+        raise InputError(f"Erased bytes are still in its files. {why}")
     if not store.file:
         return f"{location} answers, and is up to date."
     free = shutil.disk_usage(store.file.path).free // limits.MIB

@@ -15,7 +15,8 @@ from typing import Any, Final, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from slicewatch.disk.files import decode, read_bytes
+from slicewatch._util.texts import JSON_NESTING, load_json
+from slicewatch.disk.files import decode, open_bytes, read_bytes
 from slicewatch.judges.audit_set import RaterLabel, Sheet
 from slicewatch.judges.calibration import Calibration
 from slicewatch.model import limits
@@ -27,6 +28,8 @@ from slicewatch.model.spec import Share, first_problem
 FORMAT: Final = 2
 KIND = "slicewatch-baseline"
 _AGAIN = remedy("export_baseline")
+#: With room for its own levels around the deepest transcript.
+_DEEPEST = 2 * JSON_NESTING
 _SEALED_SINCE = 2
 Document = dict[str, Any]
 _NESTED = ("anchor", "reserve")
@@ -122,8 +125,9 @@ class BaselineFile(BaseModel):
 def read(path: Path) -> tuple[BaselineFile, bool | None]:
     """Also whether it still has its seal. None for a file from before there were seals."""
     try:
-        document = json.loads(decode(str(path), read_bytes(path, limits.TABLE_BYTES)))
-    except (json.JSONDecodeError, RecursionError) as error:
+        text = decode(str(path), read_bytes(path, limits.TABLE_BYTES))
+        document = load_json(text, _DEEPEST)
+    except ValueError as error:
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(
             f"{path}{line}: this is not a whole baseline file. A merge may have cut it.", _AGAIN
@@ -143,6 +147,16 @@ def read(path: Path) -> tuple[BaselineFile, bool | None]:
     has_newer_parts = file.format > 1 or file.accepted or file.anchor or file.reserve
     is_older = seal is None and file.rule_version < _SEALED_SINCE and not has_newer_parts
     return file, None if is_older else seal == digest(document)
+
+
+def is_one(path: Path) -> bool:
+    """By its start, where it says what kind of file it is."""
+    if not path.is_file():
+        return False
+    with open_bytes(path) as file:
+        return (start := file.read(400).lstrip(b"\xef\xbb\xbf")).startswith(
+            b"{"
+        ) and KIND.encode() in start
 
 
 def damaged(path: Path, problem: str) -> InputError:

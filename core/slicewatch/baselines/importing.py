@@ -10,11 +10,12 @@ from pydantic import ValidationError
 from slicewatch.baselines import file as baselines_file
 from slicewatch.baselines.file import BaselineFile, FiledAnswer
 from slicewatch.decision.edits import Terms, edits_between
-from slicewatch.disk.files import write_file
+from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.judges import audit_set, roster
 from slicewatch.judges.audit_set import AuditSet
 from slicewatch.judges.calibrate import calibrate, keep
 from slicewatch.judges.calibration import Bars, Calibration
+from slicewatch.model import limits
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import TRACE, Case
 from slicewatch.model.definition import Definition
@@ -30,7 +31,7 @@ from slicewatch.runs.scores import graders_of, summarise
 from slicewatch.runs.scoring import answer_of, outcome_of
 from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.scorers.judge import BoundJudge
-from slicewatch.store import judges, reviews, runs, samples, versions
+from slicewatch.store import door, judges, reviews, runs, samples, versions
 from slicewatch.store.caches import StoredJudgements
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import OverruleRow
@@ -101,7 +102,8 @@ class FiledRun:
         file, suite = self.file, self.graders.suite
         erased = versions.redacted(store)  # a case that this store has forgotten stays out
         cases = {case.id: case.version for case in suite.cases if case.version.sha not in erased}
-        answers = [each for each in file.answers if each.case in cases]
+        kept = cases.keys() - door.of(store).barred(suite.cases)
+        answers = [each for each in file.answers if each.case in kept]
         samples, scores = [], []
         for answer in answers:
             task = answer.marks.get("task")
@@ -176,6 +178,7 @@ class ImportedBaseline:
     def __init__(self, path: Path, source: SuiteSource) -> None:
         self._source = source
         self.path = path
+        self._content = read_bytes(path, limits.TABLE_BYTES)
         file, is_sealed = baselines_file.read(path)
         if file.suite != source.suite.name:
             raise InputError(
@@ -198,7 +201,8 @@ class ImportedBaseline:
         """Rewrites the file, so that a review sees it."""
         accepted = [*self._run.file.accepted, acceptance]
         self._run.file = self._run.file.model_copy(update={"accepted": accepted})
-        write_file(self.path, self._run.file.content())
+        write_file(self.path, content := self._run.file.content(), replacing=self._content)
+        self._content = content
 
     def save(self, store: Store) -> str:
         """Returns the baseline's run. The same file always gives the same run."""

@@ -89,7 +89,6 @@ def judge_all(
                 found = await all_of(
                     verdict(said[a].get(c), said[b].get(c), tools) for c, a, b in keys
                 )
-                tools.keep_judgements()
                 comparisons.add_verdicts(
                     store, comparison.comparison, dict(zip(keys, found, strict=True))
                 )

@@ -226,7 +226,7 @@ def carry_out_generate(ctx: Context, job: GenerateJob, work: Work, **ready: Any)
 
     asker = Asker(source, job.model, work.budget)
     found = generating.generate(ctx, source.suite, job, asker, report)
-    work.outcome |= {"said": [of_drafts(found)], "is_flawed": not found.drafts}
+    work.outcome |= {"said": [of_drafts(found)], "is_flawed": not (found.drafts or job.asked)}
     return found
 
 

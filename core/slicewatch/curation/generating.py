@@ -4,6 +4,7 @@ import json
 import random
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from slicewatch.model.job import GenerateJob
 from slicewatch.model.phrases import clip, one_line
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt
+from slicewatch.store import jobs
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import case_from
 
@@ -41,8 +43,12 @@ def calls_for(count: int) -> int:
 def generate(
     store: Store, suite: Suite, job: GenerateJob, asker: Asker, report: Callable[[int], None]
 ) -> Drafted:
-    """Each round is kept as it comes."""
-    writer, found, asked = _Writer(suite, job), Drafted(), 0
+    """Each round is kept as it comes, and a job that is resumed goes on after the last one."""
+    writer, found, asked = (
+        _Writer(suite, replace(job, count=job.count - job.asked)),
+        Drafted(),
+        job.asked,
+    )
     for round_ in batches(writer.orders(), _CALLS_AT_ONCE):
         report(asked)
         questions = [json.dumps(order, ensure_ascii=False) for order, _ in round_]
@@ -58,6 +64,8 @@ def generate(
                 else:
                     found.refused["incomplete"] += 1
         drafts.keep_new(store, suite, cases, found)
+        if store.job:
+            jobs.change(store, store.job, spec=vars(replace(job, asked=asked)))
     return found
 
 

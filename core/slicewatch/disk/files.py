@@ -1,17 +1,16 @@
-"""Users' files as bytes or text, with errors that name the file.
+"""Users' files: reading them with errors that name the file, and the one way to write one."""
 
-Closing any other descriptor of such a file drops all of the process's locks on it, after which
-another process may damage it. So nothing else of ours opens them.
-"""
-
+import os
+import secrets
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from slicewatch._util.texts import unify_line_ends
 from slicewatch.model import limits
-from slicewatch.model.errors import InputError
+from slicewatch.model.errors import EditConflict, InputError
 
 _held: set[Path] = set()
 #: After UTF-8, what Excel writes as plain "CSV" in the West, and as "Unicode Text".
@@ -19,6 +18,7 @@ ENCODINGS = ("utf-8", "windows-1252", "utf-16")
 
 
 def hold(path: Path) -> None:
+    """Closing another descriptor of a store drops the process's locks on it, so none is opened."""
     _held.update(Path(f"{path.resolve()}{ending}") for ending in ("", "-wal", "-shm", "-runs"))
 
 
@@ -96,17 +96,51 @@ def read_text(path: Path) -> str:
     return decode(str(path), read_bytes(path, limits.TEXT_FILE_BYTES))
 
 
-def write_file(path: Path, content: bytes, *, make_folder: bool = False) -> None:
-    """Writes the whole file or leaves it as it was."""
+def write_file(
+    path: Path, content: bytes, *, make_folder: bool = False, replacing: bytes | None = None
+) -> None:
+    """Writes the whole file or leaves it as it was. Its mode stays, and so does a link to it.
+
+    `replacing` is what it must still hold.
+    """
     refuse(path)
-    partial = path.parent / f".{path.name}.partial"
     try:
+        if path.exists() and not (path.is_file() or path.is_dir()):  # such as /dev/stdout
+            path.write_bytes(content)
+            return
+        real = path.resolve()
         if make_folder:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            real.parent.mkdir(parents=True, exist_ok=True)
+        partial = real.with_name(f".{secrets.token_hex(4)}.partial")
         try:
-            partial.write_bytes(content)
-            partial.replace(path)
+            _write_like(real, partial, content)
+            if replacing is not None and real.read_bytes() != replacing:
+                raise EditConflict(f"{path} was changed meanwhile, and stays as it is. Try again.")
+            partial.replace(real)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Name a file that you can write.") from None
+
+
+def _write_like(old: Path, new: Path, content: bytes) -> None:
+    was = old.stat() if old.exists() else None
+    new.touch(0o600 if was else 0o666, exist_ok=False)
+    with new.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    if was:
+        with suppress(OSError, AttributeError):  # only some users may, and not on Windows
+            os.chown(new, was.st_uid, was.st_gid)
+        new.chmod(stat.S_IMODE(was.st_mode))
+
+
+def make_private_file(path: Path) -> None:
+    """An empty one for its owner alone, unless it is there. SQLite's side files take its mode."""
+    with suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+
+
+def make_private_folder(path: Path) -> None:
+    path.mkdir(0o700, parents=True, exist_ok=True)

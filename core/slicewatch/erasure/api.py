@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from unicodedata import east_asian_width
@@ -20,24 +20,29 @@ from slicewatch.model.erasure import DELETABLE, Copy, Erasure, checked_keep_days
 from slicewatch.model.errors import InputError, NotFound, remedy
 from slicewatch.model.job import GateJob, Job
 from slicewatch.model.phrases import one_line, suggest, when
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.run import Progress
+from slicewatch.model.trace import public_id
 from slicewatch.runs.scores import graders_of
 from slicewatch.runs.scoring import answer_of
 from slicewatch.store import (
     audit_log,
     audit_sets,
     comparisons,
+    door,
     leftovers,
     releases,
     runs,
     samples,
     settings,
     suites,
+    traces,
 )
 from slicewatch.store.erasure import deleting
 from slicewatch.store.erasure.documents import Documents
 from slicewatch.store.erasure.forgetting import Forgetting
 from slicewatch.store.erasure.origins import ToForget
+from slicewatch.store.erasure.returned import returned
 from slicewatch.store.erasure.sweep import OnStep, Sweep, sweeping
 
 _SECONDS_FOR_ANOTHER_ERASURE = 600
@@ -53,14 +58,26 @@ def forget(
     yes: bool = False,
 ) -> Erasure:
     """`case` is SUITE/ID."""
-    wanted = _wanted(existing(ctx), text, trace, case)
+    return _forget(ctx, _wanted(existing(ctx), text, trace, case), yes)
+
+
+@writes
+def forget_what_returned(ctx: Context) -> None:
+    """After a restore."""
+    for wanted in returned(ctx):
+        with suppress(NotFound):  # it went with an earlier one
+            _forget(ctx, wanted, True)
+
+
+def _forget(ctx: Context, wanted: ToForget, yes: bool) -> Erasure:
     with _erasing(ctx, yes) as sweep:
         forgetting = Forgetting(sweep, wanted)
         forgetting.carry_out(_steps(ctx))
         if not +sweep.goes and not wanted.text:
-            listed = "traces list" if trace else "cases list"
+            listed = "traces list" if wanted.trace else "cases list"
+            named = wanted.trace or "/".join(wanted.case or ())
             raise NotFound(
-                f'Nothing in the store is of "{one_line(trace or case or "", 80)}". Its id is '
+                f'Nothing in the store is of "{one_line(named, 80)}". Its id is '
                 "another, or it was forgotten before.",
                 remedy("see", command=listed),
             )
@@ -75,6 +92,19 @@ def forget(
     server = [] if ctx.file else [Copy(str(ctx.location), "server's own log and backups")]
     beyond = (*files, *settings.known_copies(ctx), *server)
     return _finished(ctx, sweep.result(out_of_reach=beyond, gates=forgetting.gates))
+
+
+@writes
+def allow_again(ctx: Context, text: str) -> None:
+    """Lets a forgotten text into the store again. Nothing that was erased comes back."""
+    with existing(ctx).writing() as session:
+        marks = door.marks_in(session)
+        own = marks.of_text(str(_wanted(ctx, text, None, None).text))
+        if not own.keys() <= marks.texts.keys():
+            raise NotFound("That text is not kept out. Give it just as it was forgotten.")
+        texts = {mark: each for mark, each in marks.texts.items() if mark not in own}
+        door.keep_marks(session, replace(marks, texts=texts))
+        audit_log.append(session, "forget", None, "a text", "Allowed a forgotten text again")
 
 
 @writes
@@ -135,19 +165,24 @@ def count_so_far(ctx: Context) -> int:
 def _erasing(ctx: Context, yes: bool) -> Iterator[Sweep]:
     """A job that is under way would write back what it has in memory."""
     if not yes:
-        with sweeping(ctx, for_real=False) as sweep:
+        with sweeping(ctx, for_real=False, gives_up_damage=True) as sweep:
             yield sweep
         return
     lifecycle.check_none_is_active(ctx)
-    with ctx.lock("erasing", _SECONDS_FOR_ANOTHER_ERASURE), sweeping(ctx, for_real=True) as sweep:
+    with (
+        ctx.lock("erasing", _SECONDS_FOR_ANOTHER_ERASURE),
+        sweeping(ctx, for_real=True, gives_up_damage=True) as sweep,
+    ):
+        for (job,) in sweep.rows("job", "id", status=["queued", "running"]):  # begun meanwhile
+            raise InputError(f"{job} is running.", remedy("cancel", job=job))
         yield sweep
         # Even if no row had it, since an older version's deletions left their bytes behind.
-        ctx.location.work_folder.mkdir(parents=True, exist_ok=True)
-        leftovers.owes_a_scrub(ctx.location).touch()
+        leftovers.owe_a_scrub(ctx.location)
 
 
 def _finished(ctx: Context, erasure: Erasure) -> Erasure:
-    return replace(erasure, lingers=not ctx.finish_erasing()) if erasure.done else erasure
+    why = ctx.finish_erasing() if erasure.done else None
+    return replace(erasure, lingers=bool(why), lingers_since=why)
 
 
 def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None) -> ToForget:
@@ -161,7 +196,9 @@ def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None)
             raise InputError(f"Give a text of {fewest} to {most:,} characters.")
         return ToForget(text=text)
     if case is None:
-        return ToForget(trace=str(trace).strip())
+        own = str(trace).strip()
+        is_stored = any(traces.read(ctx, name, [own]) for name in suites.names(ctx))
+        return ToForget(trace=own if is_stored else public_id(own, Redaction()))
     # Both a suite's name and an id may hold a slash.
     names = sorted(suites.names(ctx), key=len, reverse=True)
     if not (suite := next((name for name in names if case.startswith(f"{name}/")), None)):
@@ -171,7 +208,7 @@ def _wanted(ctx: Context, text: str | None, trace: str | None, case: str | None)
 
 
 def _empty_work_folder(ctx: Context) -> None:
-    """The log has whatever targets printed, and an upload of an interrupted import is unmasked."""
+    """The log has whatever targets printed, and an interrupted import has left its upload."""
     if (log := ctx.location.worker_log).exists():
         log.write_bytes(b"")
     shutil.rmtree(ctx.location.uploads, ignore_errors=True)

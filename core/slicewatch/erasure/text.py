@@ -22,6 +22,8 @@ def tally(counts: Mapping[str, int]) -> str:
 def headline(erasure: Erasure) -> str:
     if erasure.is_refused:
         return "It can't be deleted alone, since others rest on it. It goes with its suite."
+    if erasure.lingers:
+        return "It can no longer be read, but its old bytes are still on the disk."
     if not erasure.goes:
         return "Nothing is to go."
     return f"{'Gone' if erasure.done else 'This would erase'}: {tally(erasure.goes)}."
@@ -37,9 +39,8 @@ def remarks(erasure: Erasure) -> list[str]:
         for kind, n in erasure.stays.items()
     ]
     said += [f"Out of reach: {each.path} ({each.what})." for each in erasure.out_of_reach]
-    if erasure.lingers:
-        said.append("A reader still holds the old bytes. The next command overwrites them.")
-    return said
+    said += [f"Damaged, and so erased unread: {each}." for each in erasure.damaged[:8]]
+    return [*filter(None, [erasure.lingers_since]), *said]
 
 
 def lines(erasure: Erasure) -> list[str]:

@@ -11,6 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from slicewatch.disk.files import make_private_file, make_private_folder
 from slicewatch.model.actor import reads
 from slicewatch.store.database import Store
 from slicewatch.store.location import Location
@@ -49,7 +50,8 @@ class _Worker:
     def __init__(self, store: Store) -> None:
         self._store = store.location
         self._timer: threading.Timer | None = None
-        store.location.work_folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(store.location.work_folder)
+        make_private_file(store.location.worker_log)
         with store.location.worker_log.open("ab") as log:
             self._process = subprocess.Popen(
                 # -P: a file in the working folder must not shadow a library.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from slicewatch.disk.tables.table import Row, Table
 from slicewatch.disk.tables.write import unguard
@@ -12,10 +13,14 @@ from slicewatch.model import limits
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.hashing import Version
 from slicewatch.model.phrases import count
-from slicewatch.store import audit_sets
+from slicewatch.model.redaction import Redaction
+from slicewatch.store import audit_sets, door
 from slicewatch.store.database import Store
+from slicewatch.store.door import Door
 from slicewatch.store.schema.judges import LabelRow
 from slicewatch.store.suites import metric_names
+
+_TEXTS = ("variables", "output", "other", "expected", "context", "messages")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +32,7 @@ class Choices:
     model_labelled: bool = False
     #: Whether the table's label wins where the set has another.
     overwrite: bool = True
+    mask: bool = True
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,10 @@ class AuditImport:
             f"change: {len(self.changes) - new:,}. Everything else stays."
         )
 
+    @property
+    def loses_something(self) -> bool:
+        return bool(self.replaces_since) or any(each.before for each in self.changes)
+
     def carry_out(self, store: Store) -> AuditSet:
         name, old = self.audit.name, self.old
         if old is None or self.replaces_since:
@@ -110,6 +120,7 @@ def plan(
         scale=asked.scale,
         model_labelled=asked.model_labelled,
     )
+    new = _let_in(new, old, Redaction(asked.mask), door.of(store))
     if old is None or (objection := _objection(new, old, scale_given=bool(asked.scale))):
         found = AuditImport(new, old, objection if old else None)
     else:
@@ -118,6 +129,25 @@ def plan(
         worded = replace(found.audit, sheet=replace(found.audit.sheet, rubric=rubric))
         return replace(found, audit=worded)
     return found
+
+
+def _let_in(new: AuditSet, old: AuditSet | None, redaction: Redaction, barring: Door) -> AuditSet:
+    """Without what was forgotten, and redacted as traces are, but for what the set has already."""
+    known = {item.id: vars(item) for item in old.sheet.items} if old else {}
+    items = tuple(
+        replace(item, **{name: clean(getattr(item, name)) for name in _TEXTS})
+        for item in new.sheet.items
+        if not (barring and barring.bars(vars(item)))
+        for clean in [replace(redaction, own=partial(known.get, item.id))]
+    )
+    if not items:
+        raise InputError("Every row of this table holds something that was forgotten.")
+    ids = {item.id for item in items}
+    labels = {
+        rater: {item: label for item, label in done.items() if item in ids}
+        for rater, done in new.labels.items()
+    }
+    return replace(new, sheet=replace(new.sheet, items=items), labels=labels)
 
 
 def _with_known_texts(table: Table, old: AuditSet) -> Table:

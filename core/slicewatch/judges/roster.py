@@ -1,6 +1,7 @@
 """The judges that a store knows, by name and version, and whether each may decide now."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -15,7 +16,7 @@ from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge import NLI, JudgeSpec, JudgeState
+from slicewatch.model.judge import BUILT_IN_RUBRICS, NLI, JudgeSpec, JudgeState
 from slicewatch.model.messages import warn
 from slicewatch.model.spec import checked
 from slicewatch.runs.plan import SuiteSource
@@ -200,6 +201,17 @@ def save_judge(store: Store, name: str, settings: dict[str, Any]) -> JudgeVersio
     name = next((each for each in versions(store) if each.lower() == name.lower()), name)
     _register(store, name, checked(JudgeSpec, **settings), providers.env(store, Path()), "edit")
     return versions(store)[name][-1]
+
+
+@writes
+def change_judge(store: Store, name: str, settings: Mapping[str, Any]) -> JudgeVersion:
+    """What is None stays as the judge of that name has it."""
+    given = {key: value for key, value in settings.items() if value is not None}
+    known = (own[-1].spec for each, own in versions(store).items() if each.lower() == name.lower())
+    kept = next((spec.written() for spec in known if spec), {})
+    if given.get("rubric") in BUILT_IN_RUBRICS:  # it has a scale of its own
+        kept.pop("scale", None)
+    return save_judge(store, name, kept | given)
 
 
 def _register(store: Store, name: str, spec: JudgeSpec, env: Environment, origin: str) -> None:

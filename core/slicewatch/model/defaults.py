@@ -58,7 +58,6 @@ USER: dict[str, dict[str, Any]] = {
         "replay_days": 14,
     },
     "max_drop": {"task": 0.05, "faithfulness": 0.05, "safety": 0.01, "others": 0.05},
-    "TraceSettings": {"mask": False},
     "TargetSpec": {"retries": 3},
 }
 

@@ -1,11 +1,13 @@
 """All of a suite but its cases: its prompt, scorers, metrics, targets and settings."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from slicewatch._util.texts import texts_in
 from slicewatch.model import limits, transcript
 from slicewatch.model.case import CONVERSATION, Case, as_class, right_answers
 from slicewatch.model.defaults import STORAGE
@@ -21,6 +23,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings, spread_over, with_user_drops
 from slicewatch.model.judge import JudgeSpec
 from slicewatch.model.phrases import suggest
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.scorer import (
     AnyScorer,
     Scorer,
@@ -29,18 +32,27 @@ from slicewatch.model.scorer import (
     flaw_of_weights,
     parse_scorer,
 )
-from slicewatch.model.spec import KeyPath, Spec, derived, with_fields
+from slicewatch.model.spec import KeyPath, Spec, derived, flattened, with_fields
 from slicewatch.model.target import AnyTarget, Messages, Prompt, TargetSpec, UserSpec
 
 LABEL = "label"
+_SENT_SECRET = re.compile(
+    r"\.(body|params)\.(.*[._-])?(api[_-]?key|(access|auth|api)[_-]?(token|key)|token|secret|password)$",
+    re.IGNORECASE,
+)
 _plain_scorer = cache(parse_scorer)
 
 
 class TraceSettings(Spec):
     #: From a trace's field to a variable, a reserved column or `tag:KEY`.
     map: dict[str, str] = Field(default_factory=dict)
-    mask: bool = False
+    #: Whether personal data is masked in traces and answers. It is, unless this says no.
+    mask: bool | None = None
     keep_days: int | None = Field(None, ge=1, le=36_500)
+
+    @property
+    def masks(self) -> bool:
+        return self.mask is not False
 
     def changed(self, pairs: Iterable[str], mask: bool | None, keep_days: int | None) -> Self:
         """`pairs` are written FIELD=NAME."""
@@ -99,6 +111,8 @@ class Definition(Spec):
     @classmethod
     def _with_user_defaults(cls, written: dict[str, Any]) -> dict[str, Any]:
         """A section that is left out is parsed too, since its own settings have defaults."""
+        if flaw := flaw_of_keys(written):
+            raise ValueError(flaw)
         sections = {"gate": {}, "traces": {}, "scorers": STORAGE["Definition"]["scorers"]}
         whole = sections | super()._with_user_defaults(written)
         return whole | {"gate": with_user_drops(whole["gate"], _other_dimensions(whole))}
@@ -280,6 +294,19 @@ class Definition(Spec):
         if any(as_class(value) != own for value in case.tags.get(LABEL, ())):
             return f'"tag:{LABEL}" would mix with the slices of the classes. Rename that column.'
         return None
+
+
+def flaw_of_keys(written: Mapping[str, Any]) -> str | None:
+    """A suite is stored, signed and published, so no key may stand anywhere in it."""
+    has_a_key = Redaction().has_a_key
+    for place, value in flattened(dict(written)).items():
+        is_a_secret = isinstance(value, str) and "{{" not in value and _SENT_SECRET.search(place)
+        if (is_a_secret and value) or any(map(has_a_key, texts_in(value))):
+            return (
+                f'"{place}" holds a key, and a key is never stored. Put it in an environment '
+                "variable, and name that with api_key_env. Shorten one that is only made up."
+            )
+    return None
 
 
 def _other_dimensions(written: dict[str, Any]) -> list[str]:

@@ -56,5 +56,8 @@ class Erasure:
     is_refused: bool = False
     gates: tuple[GateLoss, ...] = ()
     out_of_reach: tuple[Copy, ...] = ()
-    #: True if a reader kept the old bytes from being overwritten. The next command does that.
+    #: The rows that could not be read, and so go too.
+    damaged: tuple[str, ...] = ()
+    #: True if the old bytes could not be overwritten, and why. Each later command tries again.
     lingers: bool = False
+    lingers_since: str | None = None

@@ -121,6 +121,8 @@ class GenerateJob(JobSpec):
     about: str = ""
     #: Texts by their files' names.
     documents: dict[str, str] = field(default_factory=dict)
+    #: How many of `count` were asked for before it was stopped.
+    asked: int = 0
 
 
 SPECS: dict[str, type[JobSpec]] = {

@@ -49,6 +49,8 @@ class Answer:
     unreadable: str = ""
     #: The case has a context, but the app neither was given that nor returned its own.
     lacks_own_context: bool = False
+    #: It is scored from the store, where it has lost a key or personal data.
+    is_masked: bool = False
     latency_ms: float | None = None
     #: In US dollars.
     cost: float | None = None

@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from slicewatch.model.case import Case
+from slicewatch.model.hashing import digest
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.transcript import Transcript
 
 Tags = Mapping[str, tuple[str, ...]]
 _BODY = ("variables", "output", "expected", "context", "latency_ms", "model", "transcript")
+_TEXTS = (*(each for each in _BODY if each != "latency_ms"), "tags")
 
 
 class StoredTrace(NamedTuple):
@@ -51,6 +54,14 @@ class Trace:
             bucket=bucket,
         )
 
+    @property
+    def texts(self) -> dict[str, Any]:
+        return {name: value for name in _TEXTS if (value := getattr(self, name))}
+
+    def redacted(self, redaction: Redaction) -> Self:
+        texts = {name: redaction(value) for name, value in self.texts.items()}
+        return replace(self, id=public_id(self.id, redaction), **texts)
+
     def stored(self) -> StoredTrace:
         body = {name: value for name in _BODY if (value := getattr(self, name)) not in (None, ())}
         return StoredTrace(
@@ -75,6 +86,11 @@ class Trace:
             group=row.candidate_slice,
             **body,
         )
+
+
+def public_id(written: str, redaction: Redaction) -> str:
+    """An id may be its customer's address or number. The same one always gets the same stand-in."""
+    return written if redaction(written) == written else f"t-{digest(written)[:16]}"
 
 
 def written_tags(tags: Tags) -> str:

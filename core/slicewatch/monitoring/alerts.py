@@ -9,6 +9,7 @@ import html
 import json
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -22,11 +23,11 @@ from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError, NotFound, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, one_line, suggest
+from slicewatch.model.redaction import redact
 from slicewatch.model.release import Release
 from slicewatch.model.run import JSON_FORMAT, MAIN_LINE, GitFilter
 from slicewatch.monitoring.overview import SEARCHED, deciding
 from slicewatch.providers import network
-from slicewatch.providers.failures import redact
 from slicewatch.store import alerts, releases, runs, suites, vault
 from slicewatch.store.database import Store
 from slicewatch.store.schema.server import AlertRow, ChannelRow, DeliveryRow
@@ -61,7 +62,10 @@ class Failure:
 def save_channel(
     store: Store, name: str, kind: str, address: str = "", key: str = ""
 ) -> ChannelRow:
-    """`key` is PagerDuty's routing key, or the secret that signs a webhook's body."""
+    """`key` is PagerDuty's routing key, or the secret that signs a webhook's body.
+
+    Left empty, it stays as it is, unless the channel moves to another host.
+    """
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise InputError("Name the channel with up to 60 letters, digits or hyphens.")
     if kind not in KINDS:
@@ -76,6 +80,9 @@ def save_channel(
     if kind == "pagerduty" and not key:
         raise InputError("PagerDuty needs the routing key of an Events API v2 integration.")
     host = urlsplit(address).netloc.rpartition("@")[2]
+    for old in (each for each in alerts.channels(store) if (each.name, each.host) == (name, host)):
+        with suppress(InputError):  # saving it anew is the way out when the master key is lost
+            key = key or json.loads(vault.unseal(old.sealed, host))["key"] * (old.kind == kind)
     sealed = vault.seal(json.dumps({"address": address, "key": key}), host)
     row = ChannelRow(name=name, kind=kind, host=host, sealed=sealed)
     alerts.put_channel(store, row)

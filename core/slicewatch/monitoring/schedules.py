@@ -61,11 +61,17 @@ def save(
     cron: str | None = None,
     *,
     target: str | None = None,
-    layer: str = "full",
+    layer: str | None = None,
     keep_days: int | None = None,
 ) -> ScheduleRow:
-    """`subject` is a judge, or a stored suite. It takes the place of that job's old schedule."""
+    """`subject` is a judge, or a stored suite. What is None stays as its old schedule has it."""
     options: dict[str, str] = {}
+    same = (row for row in every(store) if row.kind == kind and subject in ("", row.subject))
+    for old in (row for row in same if row.options.get("target") == target):
+        cron, layer = cron or old.cron, layer or old.options.get("layer")
+        keep_days = (
+            int(old.options["keep_days"]) if keep_days is None and kind == "prune" else keep_days
+        )
     if kind not in KINDS:
         raise InputError(f'There is no job "{kind}". {suggest(kind, KINDS, "Jobs")}')
     if kind == "calibrate" and subject not in (calibrated := last_calibrations(store)):
@@ -83,7 +89,7 @@ def save(
             raise InputError(f"Name the target to gate. {advice}", remedy("give", option="target"))
         suite.target(target)
         pinned_run(store, subject)
-        options = {"target": target, "layer": checked_layer(layer)}
+        options = {"target": target, "layer": checked_layer(layer or "full")}
     row = _row(kind, subject, " ".join((cron or USUAL_TIMES[kind]).split()), options, now())
     schedules.put(store, row)
     return row

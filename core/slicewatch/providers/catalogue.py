@@ -5,8 +5,9 @@ import httpx
 from slicewatch.model.environment import Provider
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
+from slicewatch.model.redaction import redact
 from slicewatch.providers import network
-from slicewatch.providers.failures import redact, sendable
+from slicewatch.providers.failures import sendable
 
 _TIMEOUT_SECONDS = 10
 # route -> path, the field with the list, the field with a model's name

@@ -11,9 +11,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from slicewatch.model.phrases import one_line
+from slicewatch.model.redaction import redact
 from slicewatch.model.target import Reply, Request
 from slicewatch.model.transcript import ToolCall, Turn, as_output, calls_in
-from slicewatch.providers.failures import Unavailable, http_failure, redact
+from slicewatch.providers.failures import Unavailable, http_failure
 
 Ending = Literal["whole", "refused", "cut", "aborted"]
 

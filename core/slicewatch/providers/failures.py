@@ -1,8 +1,7 @@
 """The ways a call fails, said without any key. The kind decides what the runner does next."""
 
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -10,26 +9,9 @@ from typing import Any
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
 
-HIDDEN_KEY = "[hidden key]"
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-# Shorter values are stand-ins such as "none" or "ollama", and hiding them would garble answers.
-_SHORTEST_SECRET = 8
 # OpenAI's code, and Anthropic's words. Gemini speaks of billing at any rate limit.
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
-
-
-def secrets_in_environment() -> list[str]:
-    return [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-
-
-def redact(text: str, secrets: Iterable[str | None]) -> str:
-    for secret in secrets:
-        if secret and len(secret) >= _SHORTEST_SECRET:
-            # Some JSON writers escape slashes.
-            for spelling in (secret, secret.replace("/", "\\/")):
-                text = text.replace(spelling, HIDDEN_KEY)
-    return text
 
 
 def sendable(key: str) -> str:

@@ -10,10 +10,11 @@ from typing import Any
 
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
+from slicewatch.model.redaction import HIDDEN_KEY
 from slicewatch.model.target import Reply, Request
 from slicewatch.providers import network
 from slicewatch.providers.chat import Endpoint
-from slicewatch.providers.failures import HIDDEN_KEY, Unavailable
+from slicewatch.providers.failures import Unavailable
 from slicewatch.providers.litellm_hooks import BriefLog, Wire, cost_of_response, current, litellm
 from slicewatch.providers.transport import Response
 

@@ -34,7 +34,12 @@ def get(ctx: Context, release: str) -> Signed:
 
 @reads
 def whole_chain(ctx: Context) -> str:
-    return "".join(receipts.envelopes(ctx))
+    """Its last line says that it is the last, so that a chain can't be cut short unseen."""
+    rows = receipts.every(ctx)
+    lines = [row.envelope for row in rows]
+    if rows and (absences := rows[-1].absences):
+        lines[-1] = envelope.with_signatures_of(lines[-1], absences[envelope.NO_SUCCESSOR])
+    return "".join(lines)
 
 
 def public_key() -> tuple[str, str]:

@@ -2,13 +2,13 @@
 
 import hashlib
 import io
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from slicewatch.disk.files import check_size
+from slicewatch.disk.packed import read_member
 from slicewatch.model import limits
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
@@ -21,10 +21,8 @@ from slicewatch.store import audit_log, receipts, releases, reviews, runs
 from slicewatch.store.database import Store
 
 RECEIPT, TIMESTAMP, OVERRIDE = "receipt.json", "receipt.tsr", "override.json"
-REDACTION = "redaction.json"
-_OWN = (RECEIPT, TIMESTAMP, OVERRIDE, REDACTION, *FILES)
-#: What an operating system adds when a folder is packed again.
-_LITTER = re.compile(r"(^|/)(__MACOSX/|\.DS_Store$|Thumbs\.db$)|/$")
+REDACTION, NOT_OVERRIDDEN = "redaction.json", "no-override.json"
+_OWN = (RECEIPT, TIMESTAMP, OVERRIDE, NOT_OVERRIDDEN, REDACTION, *FILES)
 REDACTION_TYPE = "application/vnd.slicewatch.redaction+json"
 _DID = {"forget": "something was forgotten", "prune": "its answers were pruned"}
 
@@ -59,14 +57,20 @@ def bundle(store: Store, release: str) -> bytes:
                 OVERRIDE,
                 iter([enclose(OVERRIDE_TYPE, override, envelope.signing_key()).encode()]),
             )
+        elif row.absences and decided.verdict != "pass":
+            _add(packed, NOT_OVERRIDDEN, iter([row.absences[envelope.NO_OVERRIDE].encode()]))
     return archive.getvalue()
 
 
 def strangers(content: bytes) -> list[str]:
     """The files of a bundle that have no place in one."""
-    names = zipfile.ZipFile(io.BytesIO(content)).namelist()
+    members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    folder = next((m.filename for m in members if m.filename.rpartition("/")[2] == RECEIPT), "")[
+        : -len(RECEIPT)
+    ]
+    own = {folder + name for name in _OWN}
     return [
-        each for each in names if each.rpartition("/")[2] not in _OWN and not _LITTER.search(each)
+        m.filename for m in members if m.filename not in own and (m.file_size or not m.is_dir())
     ]
 
 
@@ -93,7 +97,7 @@ def unpacked(name: str, content: bytes) -> dict[str, bytes | None]:
 
 def _read(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes | None:
     try:
-        return packed.read(member)
+        return read_member(packed, member)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError):
         return None
 

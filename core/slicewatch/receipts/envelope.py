@@ -25,6 +25,10 @@ PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:slicewatch:receipt:v1"
 OVERRIDE_TYPE = "application/vnd.slicewatch.override+json"
+_ABSENCE_TYPE = "application/vnd.slicewatch.absence+json"
+#: What a file could be cut short of, and so must say that it lacks. Since rule 3.
+NO_OVERRIDE, NO_SUCCESSOR = ABSENCES = ("override", "successor")
+_ABSENCES_SINCE = 3
 Receipt = dict[str, Any]
 
 
@@ -111,6 +115,32 @@ def seal(receipt: Receipt, key: Ed25519PrivateKey) -> str:
     return enclose(PAYLOAD_TYPE, statement, key)
 
 
+def absence(what: str, receipt: Receipt, key: Ed25519PrivateKey) -> str:
+    return enclose(_ABSENCE_TYPE, _absence(what, receipt), key)
+
+
+def _absence(what: str, receipt: Receipt) -> dict[str, str]:
+    return {"anchor": receipt["anchor"], "has_no": what}
+
+
+def shows_absence(
+    what: str, receipt: Receipt, written: str | bytes, keys: Sequence[Ed25519PublicKey]
+) -> bool:
+    """Whether the envelope has a signature under that. A receipt of an earlier rule needs none."""
+    if receipt["gate"]["rule_version"] < _ABSENCES_SINCE:
+        return True
+    said, read = Version.of(_absence(what, receipt)).body.encode(), Envelope.read(written)
+    return bool(
+        read and any(map(Envelope(_ABSENCE_TYPE, said, read.signatures).is_signed_by, keys))
+    )
+
+
+def with_signatures_of(written: str, other: str) -> str:
+    """DSSE lets an envelope have further signatures, which a verifier passes over."""
+    own, more = json.loads(written), json.loads(other)["signatures"]
+    return json.dumps(own | {"signatures": [*own["signatures"], *more]}) + "\n"
+
+
 def enclose(payload_type: str, document: Mapping[str, Any], key: Ed25519PrivateKey) -> str:
     payload = Version.of(document).body.encode()
     signature = base64.b64encode(key.sign(_signed_bytes(payload_type, payload))).decode()
@@ -133,7 +163,7 @@ class Envelope:
     def read(cls, written: str | bytes) -> "Envelope | None":
         """None if it is no envelope."""
         try:
-            found = json.loads(written)
+            found = json.loads(written, object_pairs_hook=_only_signed_fields)
             signatures = [
                 (str(each.get("keyid", "")), _decoded(each["sig"])) for each in found["signatures"]
             ]
@@ -161,6 +191,15 @@ class Envelope:
                 continue
             return True
         return False
+
+
+def _only_signed_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Any other would say something that nobody signed."""
+    fields = dict(pairs)
+    known = ({"payloadType", "payload", "signatures"}, {"keyid", "sig"}, {"sig"})
+    if len(fields) < len(pairs) or fields.keys() not in known:
+        raise ValueError("it has a field that no envelope has")
+    return fields
 
 
 def receipt_in(written: str) -> Receipt:

@@ -15,7 +15,7 @@ from slicewatch.model.release import Release
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import envelope
 from slicewatch.receipts.contents import OUTPUTS, SCORES, Contents, calibrations_behind
-from slicewatch.receipts.envelope import Receipt, anchor_of, seal
+from slicewatch.receipts.envelope import ABSENCES, Receipt, absence, anchor_of, seal
 from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.graders import Graders
 from slicewatch.store import audit_log, receipts, releases, runs, settings, suites, traces, versions
@@ -170,6 +170,7 @@ def add_with_receipt(store: Store, release: Release, row: ReleaseRow) -> None:
                 anchor=anchor,
                 unscored=contents.unscored,
                 envelope=seal(receipt, key),
+                absences={each: absence(each, receipt, key) for each in ABSENCES},
             )
         )
         audit_log.append(session, "release", row.suite, row.id, row.headline)

@@ -15,7 +15,16 @@ from slicewatch.model.errors import InputError, SlicewatchError, remedy
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.receipts import bundle, contents, timestamps
-from slicewatch.receipts.envelope import OVERRIDE_TYPE, Envelope, Receipt, anchor_of, key_id
+from slicewatch.receipts.envelope import (
+    NO_OVERRIDE,
+    NO_SUCCESSOR,
+    OVERRIDE_TYPE,
+    Envelope,
+    Receipt,
+    anchor_of,
+    key_id,
+    shows_absence,
+)
 from slicewatch.receipts.issuer import samples_sha
 from slicewatch.receipts.recomputation import Bundled
 from slicewatch.store import audit_log, receipts, releases
@@ -77,12 +86,24 @@ def verify(name: str, content: bytes, trusted: Trusted) -> Verification:
     lines = [line for line in content.splitlines() if line.strip()]
     is_chain = name.lower().endswith(".jsonl") or trusted.head is not None
     if is_chain or (len(lines) > 1 and any(map(Envelope.read, lines))):
-        return verify_chain(lines, trusted)[0]
+        return _verify_chain_file(lines, trusted)
     found = Verification()
     found.receipt = _open(content, trusted, "The receipt", found.problems)
     if found.valid:
         found.checked.append("The signature and the anchor are right.")
         found.notes.append("Scores and verdict are recomputed only from a bundle.")
+    return found
+
+
+def _verify_chain_file(lines: Sequence[bytes], trusted: Trusted) -> Verification:
+    found = verify_chain(lines, trusted)[0]
+    if not (found.valid and (last := found.receipt)):
+        return found
+    if not shows_absence(NO_SUCCESSOR, last, lines[-1], trusted.keys):
+        if not (trusted.head and trusted.head["anchor"] == last["anchor"]):
+            found.problems.append(f"It is cut off after receipt {last['number']}. Export it again.")
+    elif not trusted.head:
+        found.notes.append("Only a published head shows that no receipt was made after its last.")
     return found
 
 
@@ -136,7 +157,7 @@ def _open(written: str | bytes, trusted: Trusted, noun: str, problems: list[str]
     envelope = Envelope.read(written)
     receipt = envelope.receipt() if envelope else None
     if envelope is None or receipt is None:
-        problems.append(f"{noun} can't be read: it is damaged, or not a Slicewatch receipt.")
+        problems.append(f"{noun} can't be read: it was changed, or is no Slicewatch receipt.")
         return None
     noun += f" ({one_line(str(receipt.get('release_id')), 40)})"
     try:
@@ -175,9 +196,26 @@ def _verify_bundle(files: dict[str, bytes | None], trusted: Trusted) -> Verifica
         )
         _check_evidence(found, receipt, whole)
         found.override = _signed_word(found, files, bundle.OVERRIDE, OVERRIDE_TYPE, trusted)
+        _check_absence(found, receipt, files, trusted)
     except (*_UNREADABLE, SlicewatchError):
         found.problems.append("The evidence can't be read, so no cell was recomputed.")
     return found
+
+
+def _check_absence(
+    found: Verification, receipt: Receipt, files: dict[str, bytes | None], trusted: Trusted
+) -> None:
+    said = files.get(bundle.NOT_OVERRIDDEN) or b""
+    is_due = receipt["verdict"] != "pass" and bundle.OVERRIDE not in files
+    if (
+        found.valid
+        and (is_due or said)
+        and not shows_absence(NO_OVERRIDE, receipt, said, trusted.keys)
+    ):
+        found.problems.append(
+            f"It has neither {bundle.OVERRIDE} nor a signed {bundle.NOT_OVERRIDDEN}: one was "
+            "removed."
+        )
 
 
 def _check_evidence(found: Verification, receipt: Receipt, files: dict[str, bytes]) -> None:

@@ -26,7 +26,7 @@ from slicewatch.model.target import Request, Target, TargetSpec, from_text, pars
 from slicewatch.model.transcript import text_of
 from slicewatch.scorers.graders import Bindings
 from slicewatch.scorers.reported import RecordedScore
-from slicewatch.store import jobs, judges, providers, runs, suites
+from slicewatch.store import jobs, judges, masking, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
@@ -57,6 +57,8 @@ class SuiteSource:
             warn("name_shared", file=origin, other=old.path, suite=name)
         if not suites.save_from_file(store, self.suite, path):
             warn("file_differs", file=origin, suite=name)
+        elif store.actor.role == "admin":
+            masking.follow_suite(store, name, self.suite.definition.traces.mask)
 
 
 def manifest_versions(

@@ -21,12 +21,13 @@ from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.runs.estimate import estimate
+from slicewatch.runs.masked import MASKED, Masker
 from slicewatch.runs.plan import Plan, replan
 from slicewatch.runs.sampling import Recorder, draw
 from slicewatch.runs.scores import graders_of, summarise
 from slicewatch.runs.scoring import EarlyGrades, judging_meanwhile, score_pending
 from slicewatch.scorers.graders import Graders
-from slicewatch.store import jobs, runs, samples, suites
+from slicewatch.store import door, jobs, runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow, SampleRow
 from slicewatch.targets.model import ModelSpec
@@ -49,8 +50,11 @@ def executing(
         runs.change(store, run, status="running", stop_reason=None, summary=None)
         settled = Depth(**row.plan.settled or {"repeats": 0})
         samples.forget_errors(store, run, keep=lambda case, repeat: repeat < settled.of(case))
+        if row.kind != "rescore":
+            _forget_what_was_masked_unscored(store, run)
         execution = Execution(store, run, plan, budget, on_progress)
         try:
+            door.of(store).refuse(plan.suite.cases)
             yield execution
         except (KeyRefused, WaitTooLong, CapReached, InputError) as cause:
             reason = explained(cause) if isinstance(cause, InputError) else str(cause)
@@ -69,6 +73,14 @@ def executing(
         except SlicewatchError as cause:  # the store itself failed, so nothing more can be written
             raise RunStopped(run, explained(cause), misconfigured=True) from None
         execution.end("finished")
+
+
+def _forget_what_was_masked_unscored(store: Store, run: str) -> None:
+    """Only the process that drew such an answer had all of it, so it is drawn again."""
+    for ids in batches(samples.cases_of(store, run, PENDING)):
+        rows = samples.of_cases(store, run, ids, PENDING)
+        if masked := [(row.case_id, row.repeat) for row in rows if MASKED in row.details]:
+            samples.forget(store, run, masked)
 
 
 def ready_to_resume(store: Store, run: str, concurrency: int | None = None) -> Plan:
@@ -119,6 +131,7 @@ class Execution:
         self._store = store
         self._budget = budget
         self._graders = Graders(plan.suite, plan.bindings)
+        self._masker = Masker(plan.suite)
         self._on_progress = on_progress
         self._advancing = threading.Lock()
         #: For runs that share a process, since users' scorers need not be thread-safe.
@@ -174,7 +187,7 @@ class Execution:
                 judging_meanwhile(
                     self._store, plan, self._graders, self._budget, early
                 ) as on_batch,
-                Recorder(self._store, self.run, self._advance, on_batch) as recorder,
+                Recorder(self._store, self.run, self._masker, self._advance, on_batch) as recorder,
             ):
                 wait_for(
                     draw(plan, plan.requests(stored), recorder, self._budget, self._on_trouble)
@@ -202,7 +215,7 @@ class Execution:
 
         env = self.plan.source.env
         scoring = score_pending(
-            self._store, self.run, self._graders, env, self._budget, go_on, early
+            self._store, self.run, self._graders, env, self._budget, go_on, early, self._masker
         )
         if not wait_for(scoring):
             raise _Cancelled
@@ -273,7 +286,8 @@ def copy_answers(
     for ids in batches(cases):
         rows = samples.of_cases(store, source, ids)
         answers = (each for each in rows if each.outcome != "error" and each.output != FORGOTTEN)
-        samples.add(store, [copy_of(each, run) for each in answers if wanted(each)])
+        whole = (each for each in answers if MASKED not in each.details)
+        samples.add(store, [copy_of(each, run) for each in whole if wanted(each)])
 
 
 def _answers_alike(one: RunRow, other: RunRow) -> bool:

@@ -17,12 +17,13 @@ from slicewatch.model.target import Call, Reply, Request, UserSpec
 from slicewatch.model.transcript import FIGURES, INSTRUCTING, Transcript, calls_in
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.pacing import RetryingCaller
+from slicewatch.runs.masked import Masker
 from slicewatch.runs.plan import Plan
 from slicewatch.scorers.grading import ends_in_thought
 from slicewatch.store import jobs, samples
 from slicewatch.store.database import Store
 from slicewatch.targets import cluster
-from slicewatch.targets.replies import as_turns, sendable
+from slicewatch.targets.replies import as_turns, check_length, sendable
 from slicewatch.targets.users import Speak, UserFailed
 
 _SECONDS_BETWEEN_WRITES = 0.2
@@ -35,6 +36,7 @@ class Recorder:
         self,
         store: Store,
         run: str,
+        masker: Masker,
         on_stored: Callable[[int, int], None],
         on_batch: Callable[[list[dict[str, Any]]], None],
     ) -> None:
@@ -42,6 +44,7 @@ class Recorder:
         self._on_batch = on_batch
         self._store = store
         self._run = run
+        self._masker = masker
         self._on_stored = on_stored
         self._waiting: deque[dict[str, Any]] = deque()
         self._closing = threading.Event()
@@ -107,7 +110,7 @@ class Recorder:
     def _write(self) -> None:
         batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
         if batch:
-            samples.add(self._store, batch)
+            samples.add(self._store, list(map(self._masker.sample, batch)))
             self._on_batch(batch)
             self._on_stored(len(batch), sum(row["outcome"] == "error" for row in batch))
 
@@ -157,6 +160,7 @@ class Conversation:
             )
             replies.append(reply)
             turns += as_turns(reply)
+            check_length("The conversation", [turn.get("content") for turn in turns])
             # A model can't go on after a call that nothing has answered.
             is_stuck = self.needs_results and calls_in(turns[-1:])
             if reply.truncated or "unscored" in reply.details or is_stuck:

@@ -17,6 +17,7 @@ from slicewatch.model.case import Case
 from slicewatch.model.environment import Environment
 from slicewatch.model.run import PENDING, SampleKey
 from slicewatch.model.scorer import Answer, Scorer, ScoringContext
+from slicewatch.runs.masked import MASKED, Masker
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.graders import Graders
@@ -36,7 +37,7 @@ _SLOW_SAMPLES_AT_ONCE = 192
 #: The details of a sample that its scores depend on.
 SHOWN_TO_SCORERS = (
     *("context", "tool_calls", "recorded_scores", "messages"),
-    *("unreadable", "unscored", "cut", "lacks_context"),
+    *("unreadable", "unscored", "cut", "lacks_context", MASKED),
 )
 Scores = dict[str, dict[str, Any]]
 #: By case, repeat and dimension.
@@ -57,6 +58,7 @@ async def score_pending(
     budget: Budget,
     go_on: Callable[[int], bool],
     early: EarlyGrades,
+    masker: Masker,
 ) -> bool:
     """Scores a run's new samples. `go_on` hears of each batch, and can stop the rest."""
     cases = samples.cases_of(store, run, PENDING)
@@ -65,7 +67,7 @@ async def score_pending(
             graders, cases, lambda ids: samples.of_cases(store, run, ids, PENDING)
         ):
             graded = await _score_all(
-                batch, lambda row: list(graders.of(row.case_id)), graders, tools, early
+                batch, lambda row: list(graders.of(row.case_id)), graders, tools, early, masker
             )
             outcomes = [_settled(row, scores) for row, scores in zip(batch, graded, strict=True)]
             samples.add_scores(store, [row for each in graded for row in each.values()], outcomes)
@@ -97,6 +99,7 @@ async def score_again(
     """Scores a run's outputs with another run's graders. Its own scores stay as they are."""
     store.actor.require("admin")  # a judge may have to be paid
     runs.with_answers(store, run)
+    masker = Masker(graders.suite)
 
     def due(ids: list[str]) -> list[SampleRow]:
         return [
@@ -106,7 +109,7 @@ async def score_again(
     async with Tools(env, StoredEmbeddings(store), StoredJudgements(store), budget) as tools:
         for batch in _batches(graders, {case for case, _ in missing}, due):
             graded = await _score_all(
-                batch, lambda row: missing[row.case_id, row.repeat], graders, tools, {}
+                batch, lambda row: missing[row.case_id, row.repeat], graders, tools, {}, masker
             )
             samples.add_scores(store, [row for each in graded for row in each.values()], [])
 
@@ -127,6 +130,7 @@ def answer_of(
         expected=case.expected_in(dimension),
         rubric=case.rubric,
         context=tuple(details.get("context", case.context)),
+        is_masked=MASKED in details,
         lacks_own_context=details.get("lacks_context", False),
         variables=case.variables,
         recorded_scores=details.get("recorded_scores", {}),
@@ -164,9 +168,10 @@ async def _score_all(
     graders: Graders,
     tools: Tools,
     early: EarlyGrades,
+    masker: Masker,
 ) -> list[Scores]:
     due = [(at, dimension) for at, row in enumerate(batch) for dimension in dimensions(row)]
-    work = (_score(batch[at], dimension, graders, tools, early) for at, dimension in due)
+    work = (_score(batch[at], dimension, graders, tools, early, masker) for at, dimension in due)
     if _is_slow(graders, {row.case_id for row in batch}):
         found = await all_of(work)
     else:
@@ -178,16 +183,20 @@ async def _score_all(
 
 
 async def _score(
-    sample: SampleRow, dimension: str, graders: Graders, tools: Tools, early: EarlyGrades
+    sample: SampleRow,
+    dimension: str,
+    graders: Graders,
+    tools: Tools,
+    early: EarlyGrades,
+    masker: Masker,
 ) -> dict[str, Any]:
     case = graders.suite.by_id[sample.case_id]
     grader = graders.of(case.id)[dimension]
     key = case.id, sample.repeat, dimension
     graded = foregone(sample.truncated, sample.details) or early.get(key)
     if graded is None:
-        answer = answer_of(
-            case, dimension, sample.output or "", sample.details, sample.latency_ms, sample.cost
-        )
+        said = masker.originals.get(key[:2]) or (sample.output or "", sample.details)
+        answer = answer_of(case, dimension, *said, sample.latency_ms, sample.cost)
         graded = await grade(grader.checks, answer, tools)
     return {
         "run": sample.run,
@@ -197,7 +206,7 @@ async def _score(
         "ruler": grader.sha,
         "value": graded.value,
         "passed": graded.passed,
-        "reason": graded.reason.encode(errors="replace").decode(),
+        "reason": masker.redacted(case.id, graded.reason.encode(errors="replace").decode()),
     }
 
 
@@ -261,7 +270,6 @@ class _EarlyJudges:
                     for task in [each for each in tasks if each.done()]:
                         tasks.remove(task)
                         task.result()
-                    tools.keep_judgements()
                     if self.is_last and jobs.is_cancelled(store):
                         return
             finally:

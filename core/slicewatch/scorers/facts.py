@@ -26,9 +26,12 @@ _WORD = regex.compile(
 )
 
 
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
+
+
 def _plain(word: str) -> str:
     """A name is the same without its Latin accents."""
-    return regex.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", word.casefold()))
+    return unicodedata.normalize("NFD", word.casefold()).translate(_ACCENTS)
 
 
 def _set(words: str) -> frozenset[str]:
@@ -221,7 +224,7 @@ def _has_swapped(then: Sequence[str], now: Sequence[str]) -> bool:
         if (between := old[first : max(0, len(old) - last)])
         and [*old[-last:], *between, *old[:first]] == new
     )
-    if (between := next(swaps, None)) is None:
+    if not (between := next(swaps, [])):
         return False
     # A phrase that takes its preposition along, as "to Rome" does, means the same anywhere.
     is_moved = old[0] in _PREPOSITIONS and new[0] in _PREPOSITIONS

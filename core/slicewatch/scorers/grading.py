@@ -132,6 +132,9 @@ async def _apply(check: Scorer, answer: Answer, tools: Tools) -> Grade:
     if isinstance(score, Inapplicable):
         return Grade(None, True, score.reason)
     reached = score.value >= check.pass_mark
+    is_a_ban = check.negate or DIMENSIONS[answer.dimension].flags_answers
+    if answer.is_masked and is_a_ban and reached != check.negate:
+        return Grade(None, None, "the stored answer is masked, so it can't be cleared. Run it anew")
     if not check.negate:
         return Grade(score.value, reached, score.reason)
     return Grade(1 - score.value, not reached, score.reason + (", but must not" if reached else ""))

@@ -1,6 +1,7 @@
 """A judge as a scorer, and what its hash covers. It must earn trust against people."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
 
@@ -207,7 +208,7 @@ class BoundJudge(Scorer):
                 return Unscored(f"{NOT_ASKED}: {failure}")
             if isinstance(verdict := read("" if reply.truncated else reply.output), Score):
                 break
-        return verdict
+        return replace(verdict, reason=tools.redacted(verdict.reason))
 
     async def _call(self, request: Request, shape: dict[str, Any], tools: Tools) -> Reply:
         """Asks for structured output. No list says which servers have it, so a refusal does."""

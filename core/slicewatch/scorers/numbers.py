@@ -104,7 +104,9 @@ def _read(found: regex.Match[str]) -> Number:
         value, *others = _readings(found) if len(found[0]) <= _MOST_CHARACTERS else [None]
     except DecimalException:  # a division by zero
         value, others = None, []
-    number = Number(*found.span(), value, tuple(each for each in others if each is not None))
+    number = Number(
+        found.start(), found.end(), value, tuple(each for each in others if each is not None)
+    )
     return number.times(Decimal(-1)) if found["minus"] else number
 
 
@@ -149,7 +151,7 @@ def _of_digits(written: str) -> list[Decimal | None]:
 def _read_words(found: regex.Match[str]) -> Number:
     if found[0].isascii():
         words = regex.split("[ -]", found[0].lower())
-        return Number(*found.span(), Decimal(sum(_WORDS[each] for each in words)))
+        return Number(found.start(), found.end(), Decimal(sum(_WORDS[each] for each in words)))
     total = section = digit = 0
     for value in (int(unicodedata.numeric(each, 2)) for each in found[0]):  # Unicode lacks 两
         if value >= 10_000:
@@ -158,7 +160,7 @@ def _read_words(found: regex.Match[str]) -> Number:
             section, digit = section + (digit or 1) * value, 0
         else:
             digit = 10 * digit + value
-    return Number(*found.span(), Decimal(total + section + digit))
+    return Number(found.start(), found.end(), Decimal(total + section + digit))
 
 
 def _scaled(text: str, number: Number, has_currency: bool) -> Number:

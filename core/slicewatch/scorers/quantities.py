@@ -155,19 +155,24 @@ def _times_and_dates(text: str) -> Iterator[Quantity]:
         hours = [hour % 12 + 12 * (half in "pP")] if half else [hour, hour + 12 * (hour < 12)]
         bare = [hour] if not minute else []  # it agrees with "at 9"
         amounts = frozenset((each, minute) for each in hours)
-        yield Quantity(*time.span(), "number", amounts | {*bare}, "clock", amounts)
+        yield Quantity(time.start(), time.end(), "number", amounts | {*bare}, "clock", amounts)
     for time in _NOON.finditer(text):
         amounts = frozenset([(0 if time[1] else 12, 0)])
-        yield Quantity(*time.span(), "number", amounts | {12}, "clock", amounts)
+        yield Quantity(time.start(), time.end(), "number", amounts | {12}, "clock", amounts)
     for date in _DATE.finditer(text):
         for part, sort in (("year", "number"), ("month", "month"), ("day", "number")):
-            yield Quantity(*date.span(), sort, frozenset([int(date[part])]))
+            yield Quantity(date.start(), date.end(), sort, frozenset([int(date[part])]))
     for name in _NAME.finditer(text):
         sort, number = _NAMED[name[name.lastindex].casefold()]
-        yield Quantity(*name.span(), sort, frozenset([number]))
+        yield Quantity(name.start(), name.end(), sort, frozenset([number]))
     for period in _PERIOD.finditer(text):
         number = _PERIOD_OF[period[period.lastindex].casefold()]
-        yield Quantity(*period.span(period.lastindex), "period", frozenset([number]))
+        yield Quantity(
+            period.start(period.lastindex),
+            period.end(period.lastindex),
+            "period",
+            frozenset([number]),
+        )
 
 
 def _amount(text: str, number: Number) -> Quantity:

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any, Protocol, Self
 from weakref import WeakValueDictionary
 
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
+from slicewatch.model.errors import StoreError
 from slicewatch.model.hashing import digest
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.target import Reply, Request
 from slicewatch.providers.pacing import RetryingCaller
 from slicewatch.scorers.local_models import Batcher, Cache, Embedder, Question, Result, locate
@@ -40,6 +42,8 @@ class Tools(AsyncExitStack):
         self._budget = budget or Budget()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._new_judgements: dict[str, tuple[float, str]] = {}
+        #: For what a judge says, which any suite may be shown.
+        self.redacted = Redaction()
         self.callback(self.keep_judgements)
         self._batchers: dict[Callable[..., Any], Batcher[Any, Any]] = {}
         #: The judges whose server refused structured output.
@@ -85,7 +89,13 @@ class Tools(AsyncExitStack):
         return self._new_judgements.get(sha) or self._verdicts.get(sha)
 
     def remember(self, sha: str, value: float, reason: str) -> None:
-        self._new_judgements[sha] = value, reason.encode(errors="replace").decode()
+        self._new_judgements[sha] = value, self.redacted(reason.encode(errors="replace").decode())
+        # With the others of this moment, so that a kill repeats only the calls in flight.
+        asyncio.get_running_loop().call_soon(self._keep_or_wait)
+
+    def _keep_or_wait(self) -> None:
+        with suppress(StoreError):  # the last try, when the work ends, says why
+            self.keep_judgements()
 
     def keep_judgements(self) -> None:
         if self._verdicts and self._new_judgements:

@@ -9,8 +9,9 @@ from sqlalchemy import func, select, text
 
 from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError, remedy
-from slicewatch.store import schema
+from slicewatch.store import damage, schema, settings
 from slicewatch.store.database import Store
+from slicewatch.store.erasure.returned import OUTLIVE_A_RESTORE
 from slicewatch.store.leftovers import partial_file
 from slicewatch.store.location import locate
 from slicewatch.store.schema.server import TokenRow
@@ -54,7 +55,11 @@ def restore(store: Store, backup: Path, on_rows: OnRows | None = None) -> Path |
                 stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
                 kept = store.location.work_folder / f"before-restore-{stamp}.backup"
                 back_up(store, kept)
-            # A token that was revoked since the backup must not come back.
+            # Neither a token that was revoked since the backup may come back, nor what was
+            # forgotten.
+            for name in OUTLIVE_A_RESTORE if kept else ():
+                if (marks := settings.get(store, name)) is not None:
+                    settings.put(restored, name, marks)
             _replace_rows(restored, store, on_rows, but=[TokenRow.__tablename__] if kept else [])
     return kept
 
@@ -110,12 +115,13 @@ def set_encrypted(of: Store, encrypted: bool) -> list[Path]:
 
 
 def flaws(store: Store) -> list[str]:
-    """What SQLite finds wrong with the file."""
+    """What is wrong with the file."""
     if store.file is None:
         return []
     with store.explained(), closing(store.file.connect()) as connection:
         found = [row[0] for row in connection.execute("PRAGMA quick_check") if row[0] != "ok"]
         orphans = {row[0] for row in connection.execute("PRAGMA foreign_key_check")}
+        found += [f"{row} can't be read" for row in damage.found_in(store.file)]
     return [*found, *(f"rows of {table} point at nothing" for table in sorted(orphans))]
 
 

@@ -16,9 +16,10 @@ from sqlmodel.sql.expression import Select, SelectOfScalar
 from slicewatch.disk import files
 from slicewatch.model.actor import Actor, Need
 from slicewatch.model.errors import InputError, StoreError, remedy
-from slicewatch.model.phrases import one_line
-from slicewatch.store import leftovers, postgres
+from slicewatch.model.phrases import listing, one_line
+from slicewatch.store import damage, door, leftovers, postgres
 from slicewatch.store.location import Location
+from slicewatch.store.packing import DamagedValue
 from slicewatch.store.sqlite_file import SqliteFile, file_lock, is_read_only
 from slicewatch.store.upgrade import bring_up_to_date, is_up_to_date
 
@@ -108,12 +109,14 @@ class Store:
         finally:
             shared.engine = engine if shared.is_ready else None
 
-    def finish_erasing(self) -> bool:
-        """Overwrites what an erasure has freed, if that is still to do and nobody else is at it."""
+    def finish_erasing(self) -> str | None:
+        """Overwrites what an erasure has freed, if that is still to do. Says what prevents it."""
         if not leftovers.owes_a_scrub(self.location).exists() or self.is_read_only:
-            return True
+            return None
         with self.lock("erasing") as alone, self.explained():
-            return alone and leftovers.scrub(self.engine, self.location, self.file)
+            if not alone:
+                return "Another erasure is under way, and overwrites them when it ends."
+            return leftovers.scrub(self.engine, self.location, self.file)
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -140,6 +143,7 @@ class Store:
         session = Session(engine, expire_on_commit=False, info={"actor": self.actor.name})
         with self.explained(), session, session.begin():
             session.connection()  # takes the lock before the block reads anything
+            door.guard(session)
             yield session
 
     @contextmanager
@@ -163,12 +167,20 @@ class Store:
             yield
         except IntegrityError:
             raise  # a fault of ours, not of the user's disk
+        except DamagedValue:
+            raise self._damaged() from None
         except (DBAPIError, OSError, self._driver.Error) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
             said = f"{self.location}: the store can't be used ({one_line(str(cause), 300)})."
+            if "user-defined function" in str(cause):  # the only one that can fail unpacks
+                raise self._damaged() from error
             if "malformed" in str(cause):
                 raise StoreError(said, remedy("restore")) from error
             raise StoreError(f"{said} {_IF_UNUSABLE}", remedy("check_store")) from error
+
+    def _damaged(self) -> StoreError:
+        rows = listing(map(str, damage.found_in(self.file)), 3)
+        return StoreError(f"{self.location} is damaged: {rows} can't be read.", remedy("restore"))
 
     @property
     def _driver(self) -> Any:

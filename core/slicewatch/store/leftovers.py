@@ -10,6 +10,8 @@ from typing import Any
 
 from sqlalchemy import Engine
 
+from slicewatch.disk.files import make_private_file, make_private_folder
+from slicewatch.store import postgres_scrub
 from slicewatch.store.location import Location
 from slicewatch.store.sqlite_file import SqliteFile, file_lock
 
@@ -21,18 +23,23 @@ def owes_a_scrub(location: Location) -> Path:
     return location.work_folder / "scrub-owed"
 
 
-def scrub(engine: Engine, location: Location, file: SqliteFile | None) -> bool:
-    """Rewrites the store without its free space. False if a reader still holds the old state."""
+def owe_a_scrub(location: Location) -> None:
+    make_private_folder(location.work_folder)
+    owes_a_scrub(location).touch()
+
+
+def scrub(engine: Engine, location: Location, file: SqliteFile | None) -> str | None:
+    """Rewrites the store without its free space. Says why the old bytes stay, if they do."""
     if file is None:
-        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as server:
-            server.exec_driver_sql("VACUUM (FULL, ANALYZE)")
+        why = postgres_scrub.scrub(engine, _SECONDS_FOR_READERS)
     else:
         with closing(file.connect()) as connection:
             connection.execute("VACUUM")
-            if not _empty_the_log(connection):
-                return False
-    owes_a_scrub(location).unlink(missing_ok=True)
-    return True
+            is_empty = _empty_the_log(connection)
+        why = None if is_empty else "A reader holds them. The first command after it ends them."
+    if why is None:
+        owes_a_scrub(location).unlink(missing_ok=True)
+    return why
 
 
 def give_back_space(file: SqliteFile | None) -> None:
@@ -66,6 +73,7 @@ def partial_file(location: Location, beside: Path) -> Iterator[Path]:
             stack.enter_context(file_lock(note.with_suffix(".lock"), 0))
             note.write_bytes(os.fsencode(partial))
         try:
+            make_private_file(partial)
             yield partial
         finally:
             _remove(partial, note)

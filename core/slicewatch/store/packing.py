@@ -14,13 +14,20 @@ from sqlalchemy.sql.functions import FunctionElement
 _FEWEST_CHARACTERS = 256
 
 
+class DamagedValue(Exception):
+    """A compressed value that no longer unpacks."""
+
+
 def packed(text: Any) -> Any:
     is_long = isinstance(text, str) and len(text) >= _FEWEST_CHARACTERS
     return zlib.compress(text.encode()) if is_long else text
 
 
 def unpacked(stored: Any) -> Any:
-    return zlib.decompress(stored).decode() if isinstance(stored, bytes) else stored
+    try:
+        return zlib.decompress(stored).decode() if isinstance(stored, bytes) else stored
+    except (zlib.error, UnicodeDecodeError):
+        raise DamagedValue from None
 
 
 class PackedText(TypeDecorator[str]):

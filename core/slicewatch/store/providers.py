@@ -161,3 +161,19 @@ def _unseal(sealed: bytes, address: str) -> str:
     from slicewatch.store import vault
 
     return vault.unseal(sealed, address)
+
+
+@reads
+def loss_of_saving(store: Store, name: str, address: str | None, *, has_key: bool) -> str | None:
+    """What a saved provider would lose, in a sentence."""
+    row = (
+        store.first(select(ProviderRow).where(ProviderRow.name == name))
+        if store.if_it_exists
+        else None
+    )
+    if row and address and address.strip().rstrip("/") != row.address:
+        also = ", and drops its key" * bool(row.sealed_key)
+        return f'"{name}" is at {row.address}. This replaces that{also}.'
+    return (
+        f'This replaces the saved key of "{name}".' if row and row.sealed_key and has_key else None
+    )

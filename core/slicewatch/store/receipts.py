@@ -36,6 +36,11 @@ def envelopes(store: Store) -> Iterator[str]:
         yield from session.exec(select(ReceiptRow.envelope).order_by(col(ReceiptRow.number)))
 
 
+def every(store: Store) -> list[ReceiptRow]:
+    """Oldest first."""
+    return store.rows(select(ReceiptRow).order_by(col(ReceiptRow.number)))
+
+
 def set_timestamp(store: Store, release: str, token: bytes) -> None:
     with store.writing() as session:
         chosen = col(ReceiptRow.release) == release

@@ -4,6 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sqlmodel import Session
+
 from slicewatch.model.actor import Need, for_anyone
 from slicewatch.model.erasure import Copy
 from slicewatch.model.errors import StoreError
@@ -20,6 +22,10 @@ COPIES = "copies"
 REDACTED = "redacted"
 #: The marks of forgotten traces, which keep an import from bringing them back.
 FORGOTTEN_TRACES = "forgotten_traces"
+#: By suite, how masked its stored traces are.
+MASKING = "masking"
+#: By suite, the cells that its file and the store have both changed.
+CONFLICTS = "conflicts"
 _MOST_KEPT = 500
 
 
@@ -32,6 +38,12 @@ def get(store: Store, name: str, default: Any = None) -> Any:
 def put(store: Store, name: str, value: Any, need: Need = "admin") -> None:
     with store.writing(need) as session:
         session.merge(SettingRow(name=name, value=value))
+
+
+def update(session: Session, name: str, entries: dict[str, Any]) -> None:
+    """Of a value that is a dict, whose other entries stay."""
+    row = session.get(SettingRow, name)
+    session.merge(SettingRow(name=name, value=(row.value if row else {}) | entries))
 
 
 @for_anyone

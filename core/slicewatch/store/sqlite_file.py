@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
+from slicewatch.disk.files import make_private_file, make_private_folder
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.messages import warn
 from slicewatch.store.location import DEFAULT_PATH
@@ -79,6 +80,7 @@ class SqliteFile:
 
     def engine(self) -> Engine:
         _make_folder(self.path.parent)
+        make_private_file(self.path)
         engine = create_engine(
             URL.create("sqlite", database=str(self.path)),
             module=self.driver,
@@ -91,6 +93,7 @@ class SqliteFile:
 
     def copy_to(self, other: "SqliteFile") -> None:
         """One moment's state, whoever writes meanwhile. Both have the same key."""
+        make_private_file(other.path)
         with closing(self.connect()) as source, closing(other.connect()) as copy:
             source.backup(copy)
 
@@ -121,7 +124,7 @@ def cipher_driver() -> Any:
 
 @contextmanager
 def file_lock(file: Path, seconds: float) -> Iterator[bool]:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    make_private_folder(file.parent)
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(file).acquire(timeout=seconds))

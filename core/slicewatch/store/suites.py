@@ -1,10 +1,10 @@
 """Stored suites and their versions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
@@ -20,7 +20,7 @@ from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import first_problem, storable
 from slicewatch.model.suite import Suite, cases_in
 from slicewatch.model.target import Prompt
-from slicewatch.store import audit_log, schema, versions
+from slicewatch.store import audit_log, merging, schema, settings, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
 from slicewatch.store.schema.suites import RevisionRow, SuiteRow
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from slicewatch.store.schema.releases import AcceptanceRow
 
 _IN_USE: WeakValueDictionary[tuple[str, str], Suite] = WeakValueDictionary()
-_Part = TypeVar("_Part")
 
 
 def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
@@ -62,11 +61,27 @@ def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
         else:
             session.merge(row)
         if old_file and is_new and current != sha:
-            both = merged(load(store, current), load(store, old_file), suite)
+            both = merging.merged(load(store, current), load(store, old_file), suite)
+            if lost := list(merging.overruled(both, load(store, old_file), suite)):
+                earlier = conflicts_of(store, suite.name)
+                settings.update(session, settings.CONFLICTS, {suite.name: earlier + lost})
             if both.version.sha != current:
                 row.version = both.version.sha
                 _add_revision(session, row, both, "edit")
     return row.version == sha
+
+
+def conflicts_of(store: Store, name: str) -> list[list[str]]:
+    """Each case and cell that both its file and the store have changed, and that still differ."""
+    noted = settings.get(store, settings.CONFLICTS, {}).get(name, [])
+    if not noted or not (row := get(store, name)).file_version:
+        return []
+    stored, filed = (load(store, each).by_id for each in (row.version, row.file_version))
+    return [
+        [case, cell]
+        for case, cell in dict.fromkeys(map(tuple, noted))
+        if cell in merging.differing_cells(stored.get(case), filed.get(case))
+    ]
 
 
 def create(store: Store, suite: Suite) -> None:
@@ -87,9 +102,13 @@ def edit(
         row = get(store, name)
         suite = change(before := load(store, row.version))
         if suite.version.sha != row.version:
+            session.info["door"].refuse(suite.every_case)
+            session.info["door"].refuse_settings(suite.definition, name)
             if accepted:
                 session.add(accepted(before, suite))
             _log_thresholds(store, session, row.version, suite, "the store")
+            if settings.get(store, settings.CONFLICTS, {}).get(name):  # those that have ended go
+                settings.update(session, settings.CONFLICTS, {name: conflicts_of(store, name)})
             row.version = suite.version.sha
             _add_revision(session, row, suite, "edit")
     return suite
@@ -189,24 +208,3 @@ def _read(store: Store, version: str, _edition: str) -> Suite:
             f'The stored suite "{document.get("name")}" can\'t be read: {first_problem(error)[1]}'
         )
         raise InputError(f"{said} Mend its file, and run that.") from None
-
-
-def merged(edited: Suite, old_file: Suite, new_file: Suite) -> Suite:
-    """Setting by setting and case by case. Where both changed, the edit stands."""
-    sides = edited, old_file, new_file
-    definition = edited.definition.model_copy(update=_merged(*(dict(s.definition) for s in sides)))
-    cases = _merged(*(each.by_id for each in sides))
-    archived = [case for case in edited.archived if case.id not in cases]
-    for case in list(cases.values()):
-        if objection := definition.objection(case):
-            archived.append(cases.pop(case.id))
-            warn("case_archived", suite=edited.name, case=case.id, objection=objection)
-    reserve = _merged(*({case.id: case for case in each.reserve} for each in sides))
-    return Suite(definition, tuple(cases.values()), tuple(archived), tuple(reserve.values()))
-
-
-def _merged(
-    edited: Mapping[str, _Part], old: Mapping[str, _Part], new: Mapping[str, _Part]
-) -> dict[str, _Part]:
-    sides = {key: new if edited.get(key) == old.get(key) else edited for key in {**edited, **new}}
-    return {key: side[key] for key, side in sides.items() if key in side}

@@ -43,9 +43,16 @@ def add(store: Store, suite: str, rows: Sequence[StoredTrace]) -> int:
             for each in session.exec(select(TraceRow.id).where(*_named(suite, ids)))
         }
         new = {row.id: row for row in reversed(rows) if row.id not in known}
-        values = [{"suite": suite, "day": _day(row), **row._asdict()} for row in new.values()]
-        insert_new(session, TraceRow, values[::-1])
+        insert(session, suite, list(new.values())[::-1])
     return len(new)
+
+
+def insert(session: Session, suite: str, rows: Sequence[StoredTrace]) -> None:
+    insert_new(session, TraceRow, [{"suite": suite, "day": _day(r), **r._asdict()} for r in rows])
+
+
+def ids_of(store: Store, suite: str) -> list[str]:
+    return store.rows(select(TraceRow.id).where(TraceRow.suite == suite))
 
 
 def mark_of(suite: str, trace: str, timestamp: datetime) -> str:

@@ -29,7 +29,9 @@ def bring_up_to_date(engine: Engine, location: Location, file: SqliteFile | None
             connection.execute("PRAGMA journal_mode = WAL")
     if revision or not file:
         migrate(engine)
-        if file:  # it gives back what a migration has freed
+        if file:
+            _note_of_a_try(file).unlink(missing_ok=True)
+            # It gives back what a migration has freed.
             with closing(file.connect()) as connection, suppress(file.driver.OperationalError):
                 connection.execute("VACUUM")
     else:
@@ -72,7 +74,11 @@ def _known() -> list[str]:
 
 
 def _back_up(file: SqliteFile, revision: str) -> None:
-    name, stamp = file.path.name, f"{revision}-{datetime.now(UTC):%Y%m%dT%H%M%S}"
+    """A try that was killed has left one, and this takes its place."""
+    name, note = file.path.name, _note_of_a_try(file)
+    if not note.exists() or not note.read_text().startswith(revision):
+        note.write_text(f"{revision}-{datetime.now(UTC):%Y%m%dT%H%M%S}")
+    stamp = note.read_text()
     partial = file.path.with_name(f"{name}.partial")
     for ending in ("", "-journal", "-wal", "-shm"):  # what a killed try has left
         partial.with_name(partial.name + ending).unlink(missing_ok=True)
@@ -81,6 +87,10 @@ def _back_up(file: SqliteFile, revision: str) -> None:
         partial.replace(file.path.with_name(f"{name}.{stamp}.backup"))
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _note_of_a_try(file: SqliteFile) -> Path:
+    return file.path.with_name(f"{file.path.name}.upgrading")
 
 
 def _create(engine: Engine) -> None:

@@ -19,11 +19,19 @@ _REDACTED = select(VersionRow.sha).where(col(VersionRow.is_redacted) == true())
 
 
 def add(session: Session, versions: Iterable[Version]) -> None:
-    """One that was redacted is whole again if it is stored anew."""
-    redacted = set(session.exec(_REDACTED))
+    """One that was redacted is whole again if it is stored anew, unless the door keeps it out."""
+    redacted, door = set(session.exec(_REDACTED)), session.info["door"]
     for batch in batches(versions, 5_000):
-        insert_new(session, VersionRow, [{"sha": each.sha, "body": each.body} for each in batch])
-        for each in (each for each in batch if each.sha in redacted):
+        left = door.documents({each.sha: json.loads(each.body) for each in batch}) if door else {}
+        bodies = {sha: Version.of(rest).body for sha, rest in left.items()}
+        rows = [
+            {"sha": e.sha, "body": bodies.get(e.sha, e.body), "is_redacted": e.sha in left}
+            for e in batch
+        ]
+        insert_new(session, VersionRow, rows)
+        if left.keys() - redacted:
+            start_edition(session)
+        for each in (each for each in batch if each.sha in redacted and each.sha not in left):
             session.merge(VersionRow(sha=each.sha, body=each.body, is_redacted=False))
             start_edition(session)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from slicewatch._util.texts import join_texts
+from slicewatch._util.texts import join_texts, load_json
 from slicewatch.disk.tables.read import as_text, parse_json
 from slicewatch.disk.tables.table import Row, Table, Vocabulary
 from slicewatch.model import limits, transcript
@@ -23,9 +23,10 @@ from slicewatch.model.case import (
     Case,
     derive_id,
 )
-from slicewatch.model.definition import Definition
+from slicewatch.model.definition import Definition, flaw_of_keys
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.scorer import AnyScorer, Scorer
 from slicewatch.model.spec import FROM_A_USER, first_problem
 from slicewatch.plugins import SCORERS
@@ -60,13 +61,13 @@ def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
     table = unnested(table, definition)
     require_variables(table, definition)
     rows_by_id: dict[str, Row] = {}
-    cases = []
+    cases, redaction = [], Redaction()
     for row in table.rows:
         if missing := [name for name in needed if name not in row.cells and name != "context"]:
             raise row.error(
                 f'the prompt uses {{{{{missing[0]}}}}}, but this row has no "{missing[0]}". Add it.'
             )
-        case = case_from(row, definition)
+        case = case_from(row, definition, redaction)
         first = rows_by_id.setdefault(case.id, row)
         if first is not row:
             raise row.error(
@@ -129,7 +130,9 @@ def identity_of(row: Row) -> Case:
     return Case(own_id or derive_id(variables, context), variables, context=context)
 
 
-def case_from(row: Row, definition: Definition) -> Case:
+def case_from(row: Row, definition: Definition, redaction: Redaction | None = None) -> Case:
+    if (redaction or Redaction()).has_a_key("\n".join(row.cells.values())):
+        raise row.error(str(flaw_of_keys(row.cells)))
     named = identity_of(row)
     case = Case(
         id=named.id,
@@ -226,7 +229,7 @@ def parse_checks(row: Row) -> tuple[Scorer, ...]:
     if not row.word("checks"):
         return ()
     try:
-        return _CHECKS.validate_python(json.loads(row.text("checks")), context=FROM_A_USER)
+        return _CHECKS.validate_python(load_json(row.text("checks")), context=FROM_A_USER)
     except ValidationError as error:
         raise row.error(f"checks: {first_problem(error)[1]}") from None
     except (ValueError, RecursionError):

@@ -22,7 +22,7 @@ from slicewatch.runs.browse import SampleReader
 from slicewatch.scorers.cosine import Cosine
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.scorers.local_models import is_hub_name
-from slicewatch.store import suites
+from slicewatch.store import masking, suites
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import (
     PREFIXES,
@@ -58,7 +58,9 @@ def set_length_tag(store: Store, name: str, on: bool) -> Suite:
 
 @writes
 def set_trace_settings(store: Store, name: str, settings: TraceSettings) -> Suite:
-    return _redefine(store, name, traces=settings.written())
+    suite = _redefine(store, name, traces=settings.written())
+    masking.follow_suite(store, name, settings.mask)
+    return suite
 
 
 @writes

@@ -15,7 +15,7 @@ from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import Case, derive_id
 from slicewatch.model.errors import InputError
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, listing
 from slicewatch.model.target import as_text, as_written
 from slicewatch.store import settings, suites, versions
 from slicewatch.store.database import Store
@@ -98,6 +98,7 @@ def bring_edits_back(store: Store, name: str) -> None:
 @dataclass(frozen=True)
 class WriteBack:
     file: Path
+    before: bytes
     content: bytes
     changed: int
     added: int
@@ -120,12 +121,22 @@ def plan_write_back(store: Store, name: str) -> WriteBack:
         raise InputError(f'"{name}" has no suite file here. Export it instead.')
     if settings.get(store, settings.SAMPLE_DATA):
         raise InputError("The demo's files are a part of Slicewatch. Export the suite instead.")
-    suite = stored_suite(store, name).suite
+    stored_suite(store, name)  # refuses a file that has a flaw
     written = YamlFile(Path(path)).content
-    file = Path(path).parent / written["cases"]
+    # Read before the store takes its changes in, so that any later one shows when it is replaced.
+    content = read_bytes(file := Path(path).parent / written["cases"], limits.TABLE_BYTES)
+    (source := stored_suite(store, name)).save(store)
+    suite = source.suite
+    if both := [
+        f"{case} ({cell.rpartition('.')[2]})" for case, cell in suites.conflicts_of(store, name)
+    ]:
+        raise InputError(
+            f"Both {file.name} and the store have changed {listing(both, 5)}, so nothing was "
+            "written. Make the two agree there, in either place."
+        )
     if written.get("encoding"):
         raise InputError(f"{file} is not UTF-8, so it can't hold every text. Export the cases.")
-    vocabulary, content = case_vocabulary(suite.definition), read_bytes(file, limits.TABLE_BYTES)
+    vocabulary = case_vocabulary(suite.definition)
     table = parse_table(str(file), content, vocabulary)
     before = list(zip(table.rows, cases_from(table, suite.definition), strict=True))
     rows = {
@@ -146,13 +157,13 @@ def plan_write_back(store: Store, name: str) -> WriteBack:
             "It is unchanged. Export the cases instead."
         )
     removed = list(rows.values()).count(None)
-    return WriteBack(file, new, len(rows) - removed, len(added), removed)
+    return WriteBack(file, content, new, len(rows) - removed, len(added), removed)
 
 
 @writes
 def write_back(store: Store, name: str) -> WriteBack:
     if not (planned := plan_write_back(store, name)).is_empty:
-        write_file(planned.file.resolve(), planned.content)
+        write_file(planned.file, planned.content, replacing=planned.before)
         stored_suite(store, name).save(store)
     return planned
 

@@ -22,7 +22,7 @@ from slicewatch.model.phrases import listing
 from slicewatch.model.spec import first_problem
 from slicewatch.model.suite import Suite
 from slicewatch.runs.plan import SuiteSource
-from slicewatch.store import judges, providers, suites, versions
+from slicewatch.store import door, judges, providers, suites, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import SuiteRow
 from slicewatch.suites.case_table import PREFIXES, case_vocabulary, cases_from, reserved_variable
@@ -208,9 +208,12 @@ def _check_name_is_its_own(stored: SuiteRow, path: Path) -> None:
 def _without_forgotten(store: Store | None, suite: Suite, origin: str) -> Suite:
     """Or the next run would store them again."""
     erased = versions.redacted(store) if store else set()
-    if not erased or not (ids := [c.id for c in suite.every_case if _is_among(c, erased)]):
+    barring = door.of(store)
+    barring.refuse_settings(suite.definition, origin)
+    known = (case.id for case in suite.every_case if erased and _is_among(case, erased))
+    if not (ids := dict.fromkeys([*known, *barring.barred(suite.every_case)])):
         return suite
-    warn("forgotten_in_file", file=origin, cases=listing(ids, 5))
+    warn("forgotten_in_file", file=origin, cases=listing(barring.taken_from(list(ids)), 5))
     cases, reserve = (
         tuple(case for case in each if case.id not in ids) for each in (suite.cases, suite.reserve)
     )

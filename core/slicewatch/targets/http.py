@@ -11,15 +11,16 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from slicewatch._util.texts import fill, variables_in
+from slicewatch._util.texts import TooDeep, fill, load_json, variables_in
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
+from slicewatch.model.redaction import redact
 from slicewatch.model.spec import Spec
 from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
 from slicewatch.model.transcript import words_of
-from slicewatch.providers.failures import CallFailed, http_failure, redact, sendable
+from slicewatch.providers.failures import CallFailed, http_failure, sendable
 from slicewatch.targets.replies import reported
 
 if TYPE_CHECKING:
@@ -192,17 +193,19 @@ def _filled(text: str, values: Mapping[str, str], request: Request) -> Any:
 
 def _found(reply: str, path: str) -> Any:
     try:
-        return _follow(json.loads(reply), path.split("."))
+        return _follow(load_json(reply), path.split("."))
     except (LookupError, TypeError, ValueError, RecursionError):
         return None
 
 
 def _pick(reply: str, path: str, setting: str, *, may_be_null: bool = True) -> Any:
     try:
-        found = _follow(json.loads(reply), path.split("."))
+        found = _follow(load_json(reply), path.split("."))
         if found is not None or may_be_null:
             return found
-    except (LookupError, TypeError, ValueError, RecursionError):
+    except TooDeep as flaw:
+        raise CallFailed(f"The reply can't be read: {flaw}.") from None
+    except (LookupError, TypeError, ValueError):
         pass
     raise CallFailed(
         f'The reply has no "{path}". Correct "{setting}". It was: {one_line(reply, 300)}'

@@ -1,7 +1,6 @@
 """Outputs that were produced elsewhere: a table, promptfoo's results or Inspect's log."""
 
 import io
-import json
 import re
 import sys
 from codecs import BOM_UTF8
@@ -12,7 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from slicewatch.disk.files import as_utf8, decode, read_bytes
+from slicewatch._util.texts import load_json
+from slicewatch.disk.files import as_utf8, check_size, decode, read_bytes
+from slicewatch.disk.packed import read_member
 from slicewatch.disk.tables.read import as_text, parse_json, parse_table, table_of
 from slicewatch.disk.tables.table import Row, Table, Vocabulary
 from slicewatch.disk.tables.values import decimal_mark
@@ -31,6 +32,8 @@ Cells = dict[str, Any]
 _PROMPTFOO_ERROR = 2
 _INSPECT_VALUES = {"C": 1, "I": 0, "P": 0.5, "N": 0}
 _INSPECT_CUT = ("max_tokens", "model_length")
+#: All that is read of one. Its events are most of a log.
+_OF_A_SAMPLE = ("id", "epoch", "output", "error", "scores")
 _COLUMNS = Vocabulary(
     ["id", "output", "context", "error", "messages", "tool_calls", *FIGURES], prefixes=["score"]
 )
@@ -63,9 +66,12 @@ def unpacked_eval(source: str, content: bytes) -> dict[str, Any]:
         with zipfile.ZipFile(io.BytesIO(content)) as log:
             # A sample that was tried again is there twice, and the later one counts.
             names = dict.fromkeys(n for n in log.namelist() if re.fullmatch(r"samples/.+json", n))
-            if sum(log.getinfo(name).file_size for name in names) > limits.BUNDLE_BYTES:
-                raise InputError(f"{source}: unpacked, this log is over 2 GiB. Use a shorter one.")
-            samples = [json.loads(log.read(name)) for name in names]
+            members = list(map(log.getinfo, names))
+            check_size(f"{source}, unpacked", sum(m.file_size for m in members), limits.TABLE_BYTES)
+            for each in members:
+                check_size(f"{source}, {each.filename}", each.file_size, limits.RECORD_BYTES)
+            read = (load_json(read_member(log, each)) for each in members)
+            samples = [{key: each.get(key) for key in _OF_A_SAMPLE} for each in read]
     except InputError:
         raise
     except Exception:  # each way of packing has errors of its own

@@ -6,6 +6,7 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
+from slicewatch._util.texts import is_longer_than
 from slicewatch.model import limits, transcript
 from slicewatch.model.target import Reply
 from slicewatch.model.transcript import FIGURES, ToolCall, Transcript, Turn
@@ -16,6 +17,7 @@ _OURS = (*FIGURES, "is_error")
 
 def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> Reply:
     """`fields` are an output or a transcript, and any of a context, tool calls and figures."""
+    check_length(who, dict(fields))
     turns, flaw = _transcript(fields.get("messages"), fields.get("tool_calls"))
     if len(turns) > limits.TURNS:
         raise CallFailed(f"{who} gave {len(turns):,} turns, over the limit of {limits.TURNS:,}.")
@@ -43,6 +45,14 @@ def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> R
     return Reply(
         str(output), context=tuple(chunks), messages=turns or None, details=details, **figures
     )
+
+
+def check_length(who: str, said: Any) -> None:
+    if is_longer_than(said, limits.SAMPLE_CHARACTERS):
+        raise CallFailed(
+            f"{who} gave over {limits.SAMPLE_CHARACTERS:,} characters, the limit for one answer "
+            "with its transcript and context."
+        )
 
 
 def as_turns(reply: Reply) -> Transcript:

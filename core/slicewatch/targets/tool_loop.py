@@ -9,16 +9,17 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from slicewatch._util.texts import same_json
+from slicewatch._util.texts import is_longer_than, same_json
 from slicewatch.disk.files import read_text
 from slicewatch.disk.tables.read import parse_json
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing, one_line
+from slicewatch.model.redaction import redact, secrets_in_environment
 from slicewatch.model.target import Call, Reply, Request
 from slicewatch.model.transcript import ToolCall, Transcript, Turn, calls_in, words_of
-from slicewatch.providers.failures import CallFailed, redact, secrets_in_environment
-from slicewatch.targets.replies import as_turns, sendable, summed
+from slicewatch.providers.failures import CallFailed
+from slicewatch.targets.replies import as_turns, check_length, sendable, summed
 from slicewatch.targets.user_code import call_timed, describe, given_what_it_takes
 
 #: A JSON file's path, or its content.
@@ -93,7 +94,7 @@ class ToolLoop:
         try:
             return await self._run(request, turns)
         except CallFailed as failure:
-            failure.transcript = turns
+            failure.transcript = None if is_longer_than(turns, limits.SAMPLE_CHARACTERS) else turns
             raise
 
     async def _run(self, request: Request, turns: Transcript) -> Reply:
@@ -103,9 +104,12 @@ class ToolLoop:
             turns += as_turns(reply)
             if reply.truncated or not (calls := calls_in(turns[-1:])):
                 return summed(reply, turns)
+            if len(turns) + len(calls) > limits.TURNS:
+                raise CallFailed(f"Its calls make over {limits.TURNS:,} turns, which is the limit.")
             for call in calls if step < self.max_steps else ():
                 try:
                     turns.append(await self._result(call, request, recording))
+                    check_length("The model with its tools", [t.get("content") for t in turns])
                 except NotRecorded as gap:
                     return summed(reply, turns, unscored=str(gap))
         cut = f"stopped: it still called tools after {self.max_steps} steps, its max_steps"

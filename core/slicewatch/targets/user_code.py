@@ -28,7 +28,7 @@ from slicewatch.disk.files import read_text
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import one_line, suggest
-from slicewatch.providers.failures import redact, secrets_in_environment
+from slicewatch.model.redaction import redact, secrets_in_environment
 
 
 class Source(NamedTuple):

@@ -1,7 +1,5 @@
 """Production traces: bringing them in, their coverage, and the cases and incidents they give."""
 
-import secrets
-import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +14,7 @@ from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
 from slicewatch.plugins import TRACE_FORMATS
 from slicewatch.store import suites
-from slicewatch.traces import backfill, importer, incidents, inference
+from slicewatch.traces import backfill, importer, incidents, inference, uploads
 from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
 from slicewatch.traces.importer import TraceImport
 
@@ -74,7 +72,10 @@ def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | 
     found: TraceImport | backfill.Started
     try:
         with ExitStack() as stack:
-            files = [TraceFile(n, stack.enter_context(open_bytes(Path(at)))) for n, at in job.files]
+            files = [
+                TraceFile(n, stack.enter_context(uploads.opened(ctx.location, Path(at))))
+                for n, at in job.files
+            ]
             if job.new_suite is None:
                 suite = ctx.find(job.suite).suite
                 found = importer.import_traces(ctx, suite, files, settings, work.report)
@@ -95,8 +96,7 @@ def carry_out_import(ctx: Context, job: ImportJob, work: Work) -> TraceImport | 
         raise
     finally:
         for _, path in () if may_go_on else job.files:
-            if Path(path).parent == ctx.location.uploads:  # it is not masked
-                Path(path).unlink(missing_ok=True)
+            uploads.discard(ctx.location, Path(path))
     is_flawed = isinstance(found, TraceImport) and bool(found.skipped)
     work.outcome |= {"said": found.lines, "is_flawed": is_flawed}
     return found
@@ -109,16 +109,11 @@ def carry_out_infer(ctx: Context, job: InferJob, work: Work) -> inference.Infere
 
 
 def _on_disk(ctx: Context, files: Sequence[File]) -> list[list[str]]:
-    """An upload must outlive its page."""
     found = []
     for file in files:
         if isinstance(file, Path):
             open_bytes(file).close()  # refuses a missing file before there is a job
             found.append([str(file), str(file.absolute())])
-            continue
-        ctx.location.uploads.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with (path := ctx.location.uploads / secrets.token_hex(8)).open("wb") as kept:
-            file[1].seek(0)
-            shutil.copyfileobj(file[1], kept)
-        found.append([file[0], str(path)])
+        else:
+            found.append([file[0], str(uploads.keep(ctx.location, file[1]))])
     return found

@@ -11,15 +11,17 @@ from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case, derive_id
+from slicewatch.model.curation import Draft
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, remedy
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, listing
 from slicewatch.model.run import OnProgress
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
-from slicewatch.store import suites, traces
+from slicewatch.store import curation, suites, traces
 from slicewatch.store.database import Store
 from slicewatch.suites import editing
+from slicewatch.suites.case_table import cells_of
 from slicewatch.suites.editing import edit_checked, placed, with_cases
 from slicewatch.traces import traffic
 from slicewatch.traces.formats.entry import TraceEntry
@@ -30,6 +32,8 @@ from slicewatch.traces.traffic import DAYS, FEW_GOLDENS, MUCH_TRAFFIC
 
 PROPOSED, FIRST_CASES, FIRST_DAYS = 50, 200, 30
 _FEWEST_PROPOSED = 10
+_UNREVIEWED = "what production answered"
+_NAMES_OF_A_QUESTION = ("input", "question", "query", "prompt", "message", "request", "text")
 #: Of each combination of slices, the traces among which the most different are sought.
 _CONSIDERED = 200
 
@@ -101,28 +105,26 @@ def without_expected(suite: Suite, cases: Sequence[Case]) -> list[Case]:
 
 def first_cases(
     store: Store, suite: Suite, size: int = FIRST_CASES, days: int = FIRST_DAYS
-) -> tuple[list[Case], int]:
-    """A stratified sample, and how many of it expect what production answered, for want of more."""
+) -> tuple[list[Case], list[Case]]:
+    """A stratified sample: the cases, and drafts that expect what production answered."""
     _check_size(size)
     recent = traffic.recent(store, suite, days)
     cases: dict[str, Case] = {}
-    borrowed = 0
     # Some are repeats or have no answer, and the second sample makes up for those.
     ids = [*traffic.sample(recent, size, 0), *traffic.sample(recent, 10 * size, 1)]
     for trace in traffic.read(store, suite.name, ids):
         found = _proposed(trace)
         lacks = bool(suite.definition.objection(found.case))
-        case = found.with_output_expected() if lacks else found.case
+        case = replace(found.with_output_expected(), origin=_UNREVIEWED) if lacks else found.case
         if len(cases) < size and _asks(case) not in cases and not suite.definition.objection(case):
             cases[_asks(case)] = case
-            borrowed += lacks
     if not cases:
         raise InputError(
             f"There are {count(len(recent), 'trace')} from the last {days} days, and none with an "
             "expected answer or an output. Import some, or look further back.",
             remedy("give", option="days"),
         )
-    return list(cases.values()), borrowed
+    return [c for c in cases.values() if not c.origin], [c for c in cases.values() if c.origin]
 
 
 class _Pool:
@@ -185,13 +187,15 @@ def _check_size(size: int | None) -> None:
 class Started:
     suite: str
     cases: int
+    #: The drafts.
     expecting_production: int
     traces: TraceImport
 
     @property
     def lines(self) -> list[str]:
         review = (
-            f" {self.expecting_production:,} of them expect what production answered: review those."
+            f" It has {count(self.expecting_production, 'draft')} too, since what production "
+            'answered may be wrong. Review them on Failures or with "slicewatch cases drafts".'
         )
         made = f'The suite "{self.suite}" has {count(self.cases, "case")} from its traffic.'
         return [made + review * bool(self.expecting_production), *self.traces.lines]
@@ -221,13 +225,14 @@ def start_suite(
     if settings != TraceSettings.parse({}):
         suite = editing.set_trace_settings(store, suite.name, settings)
     imported = import_traces(store, suite, files, on_progress=on_progress)
-    cases, borrowed = first_cases(store, suite, size, days)
+    cases, drafts = first_cases(store, suite, size, days)
+    curation.add_drafts(store, suite.name, (Draft(c.id, c.origin, cells_of(c)) for c in drafts))
     accept(store, suite.name, cases)
-    return Started(suite.name, len(cases), borrowed, imported)
+    return Started(suite.name, len(cases), len(drafts), imported)
 
 
 def _prompt_for(files: Sequence[TraceFile], settings: TraceSettings) -> str:
-    """The variables alone: those that are mapped, else a plain table's, else "input"."""
+    """The variables alone: those that are mapped, else a plain table's question, else "input"."""
     vocabulary = Vocabulary(COLUMNS, prefixes=["tag"])
     names = [name for name in map(vocabulary.name, settings.map.values()) if is_variable(name)]
     first = next(
@@ -235,5 +240,11 @@ def _prompt_for(files: Sequence[TraceFile], settings: TraceSettings) -> str:
     )
     if not names and first and first.is_row:
         own = (vocabulary.name(field) for field in first.fields if field not in settings.map)
-        names = list(filter(is_variable, own))
+        others = list(filter(is_variable, own))
+        names = [name for name in _NAMES_OF_A_QUESTION if name in others][:1] or others
+        if len(names) > 1:  # any of them may be an address or a token
+            raise InputError(
+                f"Which column holds what users asked: {listing(names)}?",
+                remedy("map_field", name="input"),
+            )
     return "\n\n".join(f"{{{{{name}}}}}" for name in names or ["input"])

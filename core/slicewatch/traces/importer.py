@@ -1,4 +1,4 @@
-"""Imports files of traces. A trace whose id is known changes nothing, so it is safe to repeat."""
+"""Imports files of traces. A trace that is known changes nothing, so it is safe to repeat."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -20,17 +20,20 @@ from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import count, listing, one_line
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.run import JSON_FORMAT, OnProgress, Progress
 from slicewatch.model.suite import Suite
-from slicewatch.model.trace import StoredTrace
-from slicewatch.store import traces
+from slicewatch.model.trace import StoredTrace, Trace
+from slicewatch.store import door, masking, traces
 from slicewatch.store.database import Store
 from slicewatch.traces.formats.entry import Skip, TraceEntry
 from slicewatch.traces.formats.trace_file import TraceFile
 from slicewatch.traces.mapping import Mapper, Unusable
 
 _TRACES_A_WRITE = 2_000
+_FORGOTTEN = "it was forgotten"
 
 
 @dataclass
@@ -102,6 +105,13 @@ def import_traces(
     return importer.finish()
 
 
+def _essence(row: StoredTrace, entry: TraceEntry) -> str:
+    """What tells two requests apart, however each was mapped and masked."""
+    trace = Trace.from_stored(row)
+    said = trace.output if entry.is_row else [trace.output, trace.variables]
+    return digest([int(row.timestamp.timestamp()) * entry.is_row, Redaction(keys=())(said)])[:8]
+
+
 @writes
 def expire(store: Store, suite: str, keep_days: int | None) -> int:
     return traces.delete_before(store, suite, now() - timedelta(keep_days)) if keep_days else 0
@@ -121,6 +131,8 @@ class Importer:
         self._oldest = now() - timedelta(settings.keep_days) if settings.keep_days else None
         self._day_first: bool | None = None
         self._forgotten = traces.forgotten(store)
+        self._door = door.of(store)
+        masking.follow_import(store, suite.name, settings.mask)
         self.result = TraceImport()
 
     def add_file(self, file: TraceFile, on_progress: OnProgress | None = None) -> None:
@@ -154,6 +166,7 @@ class Importer:
                 each if isinstance(each, Skip) else self._fit(source, each, own)
                 for each, own in zip(batch, cells, strict=True)
             ]
+            fitted = list(self._let_in(batch, fitted))
             rows = [each for each in fitted if not isinstance(each, Skip)]
             added = traces.add(self._store, self._suite, rows)
             self.result.imported += added
@@ -211,12 +224,31 @@ class Importer:
             return Skip(entry.place, f"it is over {limits.CELL_CHARACTERS:,} bytes")
         if self._oldest and trace.timestamp < self._oldest:
             return Skip(entry.place, f"it is older than the {self._settings.keep_days} days kept")
-        if self._forgotten and self._mark_of(row) in self._forgotten:
-            return Skip(entry.place, "it was forgotten")
+        if self._door.bars_trace(trace):
+            return Skip(entry.place, _FORGOTTEN)
         return row
 
-    def _mark_of(self, row: StoredTrace) -> str:
-        return traces.mark_of(self._suite, row.id, row.timestamp)
+    def _let_in(
+        self, entries: Sequence[TraceEntry | Skip], fitted: Sequence[StoredTrace | Skip]
+    ) -> Iterator[StoredTrace | Skip]:
+        """Each day's table may count its rows from 0, so an id that is taken gets an ending."""
+        ids = [each.id for each in fitted if not isinstance(each, Skip)]
+        known = {row.id: row for row in traces.read(self._store, self._suite, ids)}
+        for entry, row in zip(entries, fitted, strict=True):
+            if isinstance(row, Skip) or isinstance(entry, Skip):
+                yield row
+                continue
+            other, given = known.setdefault(row.id, row), row.id
+            # A tracer gives no id twice.
+            if (
+                not entry.id
+                and other is not row
+                and (own := _essence(row, entry)) != _essence(other, entry)
+            ):
+                row = row._replace(id=f"{row.id[: limits.NAME_CHARACTERS - 9]}-{own}")
+            marks = (traces.mark_of(self._suite, name, row.timestamp) for name in (given, row.id))
+            is_forgotten = self._forgotten and not self._forgotten.isdisjoint(marks)
+            yield Skip(entry.place, _FORGOTTEN) if is_forgotten else row
 
     def _require_columns(self, source: str, entry: TraceEntry, cells: dict[str, str]) -> None:
         """A table's rows all have the same columns, so none of them could be imported."""

@@ -53,7 +53,7 @@ def record(
         raise InputError(f"Keep the postmortem to {limits.POSTMORTEM_CHARACTERS:,} characters.")
     tags, trace = _tags(slice_name), (trace or "").strip()
     if trace and not (replacing and trace == replacing.trace):  # that one may have expired since
-        traffic.get(store, suite.name, trace)
+        trace = traffic.get(store, suite.name, trace).id
     row = IncidentRow(
         id=f"inc-{secrets.token_hex(4)}",
         suite=suite.name,

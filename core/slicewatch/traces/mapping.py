@@ -1,10 +1,8 @@
-"""Fits what a file tells of a request to a suite's variables and tags, masked if the suite asks."""
+"""Fits what a file tells of a request to a suite's variables and tags, and redacts it."""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -20,67 +18,17 @@ from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import suggest
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
-from slicewatch.model.transcript import ToolCall, Transcript, Turn
+from slicewatch.model.transcript import Transcript
 from slicewatch.suites.case_table import parse_tags
 from slicewatch.traces.formats.entry import TraceEntry, decoded
 
-_EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
-_CARD = re.compile(r"(?<![\d+])(?:\d{13,19}|\d{4}([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?!\d)")
-_PHONE = re.compile(
-    r"(?<![\w+/.-])(?:\+\d|\(\d{2,5}\)|0\d|\d{3}[ .-]\d{3}[ .-]|\d{10})(?:[ ./-]?\(?\d\)?){0,15}"
-    r"(?![\w:])"
-)
-_NINE_DIGITS = re.compile(r"\d(?:[ ()./-]{0,4}\d){8}")
-_DATE = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{4}\b")
-_PHONE_DIGITS = range(9, 16)
 COLUMNS = ("id", "timestamp", "output", "expected", "context", "latency_ms")
+_INPUT = "input"
 _NO_VARIABLES = {*COLUMNS, *RESERVED_COLUMNS, "tags", "metadata", "model"}
 _KEY_AND_VALUE = re.compile(r"\s*([^=:]+?)\s*([=:])\s*(.+?)\s*")
-
-
-def mask(text: str) -> str:
-    if "@" in text:
-        text = _EMAIL.sub("[email]", text)
-    if not _NINE_DIGITS.search(text):  # most texts, and far quicker to tell
-        return text
-    text = _CARD.sub(lambda found: "[card]" if _passes_luhn(found[0]) else found[0], text)
-    return _PHONE.sub(lambda found: "[phone]" if _is_phone(found[0]) else found[0], text)
-
-
-def mask_turn(turn: Turn) -> Turn:
-    """Its text or result, and its calls' arguments."""
-    masked = turn | {"content": turn["content"] and _mask_any(turn["content"])}
-    if "tool_calls" in turn:
-        calls = map(ToolCall.read, turn["tool_calls"])
-        masked["tool_calls"] = [
-            replace(c, arguments=_mask_any(c.arguments)).written() for c in calls
-        ]
-    return masked
-
-
-def _mask_any(value: Any) -> Any:
-    """Inside JSON too, whose escapes could hide an address, and whose numbers may be cards."""
-    if isinstance(value, dict):
-        return {mask(key): _mask_any(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_mask_any, value))
-    if isinstance(value, int):
-        return value if mask(str(value)) == str(value) else mask(str(value))
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.dumps(_mask_any(json.loads(value)), ensure_ascii=False)
-    return mask(value) if isinstance(value, str) else value
-
-
-def _is_phone(written: str) -> bool:
-    return sum(map(str.isdigit, written)) in _PHONE_DIGITS and not _DATE.match(written)
-
-
-def _passes_luhn(written: str) -> bool:
-    digits = [int(each) for each in reversed(written) if each.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * each, 10)) for each in digits[1::2])) % 10 == 0
 
 
 def is_variable(name: str) -> bool:
@@ -98,8 +46,7 @@ class Mapper:
         self._name = cache(self.vocabulary.name)
         self._variables = {*suite.variables} - {"context", CONVERSATION}
         self._map = {field: self._checked(name) for field, name in settings.map.items()}
-        self._clean: Callable[[str], str] = mask if settings.mask else str
-        self._masks = settings.mask
+        self.redaction = Redaction(settings.masks)
         self._keys = {key for case in suite.cases for key in case.tags}
         self._key_of = {
             value: key
@@ -142,50 +89,46 @@ class Mapper:
             latency = row.amount("latency_ms", mark=self.mark)
         except InputError:  # such as "n/a". The request was still made
             latency = None
-        variables, clean = self._inputs(entry, cells), self._clean
+        variables = self._inputs(entry, cells)
         output = cells.get("output") or entry.output
         trace_id = row.word("id") or entry.id or _derived_id(variables, output, written_time)
         if len(trace_id) > limits.NAME_CHARACTERS or "\0" in trace_id:
             raise Unusable(f"its id is over {limits.NAME_CHARACTERS} characters or not text")
-        return Trace(
+        whole = Trace(
             id=trace_id,
             timestamp=now() if written_time is None else read_time(written_time),
             variables=variables,
-            output=output and clean(output),
-            expected=clean(row.text("expected")),
-            context=tuple(map(clean, row.texts("context") or entry.context)),
+            output=output,
+            expected=row.text("expected"),
+            context=row.texts("context") or entry.context,
             latency_ms=entry.latency_ms if latency is None else latency,
             transcript=self._transcript(entry),
             model=entry.model and str(entry.model),
-            tags={key: tuple(map(clean, each)) for key, each in tags.items()}
-            if self._masks
-            else tags,
+            tags=tags,
         )
+        return whole.redacted(self.redaction)
 
     def _transcript(self, entry: TraceEntry) -> Transcript | None:
         if not any("tool_calls" in turn for turn in entry.transcript):
             return None
         if len(entry.transcript) > limits.TURNS:
             raise Unusable(f"it has over {limits.TURNS:,} turns")
-        return list(map(mask_turn, entry.transcript)) if self._masks else entry.transcript
+        return entry.transcript
 
     def _inputs(self, entry: TraceEntry, cells: Mapping[str, str]) -> dict[str, str]:
-        found = {
-            name: self._clean(cell) for name, cell in cells.items() if cell and is_variable(name)
-        }
+        found = {name: cell for name, cell in cells.items() if cell and is_variable(name)}
+        asked = found.get(_INPUT) if _INPUT in self._variables else found.pop(_INPUT, None)
         missing = [name for name in self.needed if name not in cells]
         if not missing and any(name in found for name in self.needed):
             return found
-        question = entry.question or found.pop("input", None)
+        question = entry.question or asked
         if question and len(missing) == 1:
-            return found | {missing[0]: self._clean(question)}
+            return found | {missing[0]: question}
         messages = entry.messages or ([{"role": "user", "content": question}] if question else [])
         if not messages:
             wanted = next(iter(missing or self.needed), "input")
             raise Unusable(f'it has no "{wanted}" and no message from a user')
-        said = [
-            {"role": turn["role"], "content": self._clean(turn["content"])} for turn in messages
-        ]
+        said = [{"role": turn["role"], "content": turn["content"]} for turn in messages]
         # An app or a function takes variables, and the user's last turn is the best there is.
         last = {missing[0]: said[-1]["content"]} if len(missing) == 1 else {}
         return found | last | {CONVERSATION: json.dumps(said, ensure_ascii=False)}
@@ -202,7 +145,7 @@ class Mapper:
             return True
         if name in COLUMNS:
             return entry.timestamp is None or name == "expected"
-        return entry.is_row and is_variable(name)
+        return entry.is_row and name in (_INPUT, CONVERSATION)
 
     def _label_cells(self, entry: TraceEntry) -> dict[str, str]:
         tags: dict[str, list[str]] = {}

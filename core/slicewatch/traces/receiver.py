@@ -1,6 +1,5 @@
 """Traces that are sent while they happen. An exporter may split one over several requests."""
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
@@ -8,16 +7,16 @@ from typing import Any
 from slicewatch.clock import now
 from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.suite import Suite
 from slicewatch.store import suites
 from slicewatch.store import traces as stored_traces
 from slicewatch.store.database import Store
 from slicewatch.traces.formats import otlp
-from slicewatch.traces.formats.entry import Skip, decoded
+from slicewatch.traces.formats.entry import Skip
 from slicewatch.traces.formats.spans import Span, assembled
 from slicewatch.traces.formats.trace_file import read_record
 from slicewatch.traces.importer import Importer, TraceImport
-from slicewatch.traces.mapping import mask
 
 #: A trace whose root is in another service is whole once it has been quiet for this long.
 QUIET = timedelta(minutes=5)
@@ -43,10 +42,10 @@ def receive_otlp(store: Store, suite: Suite, document: Mapping[str, Any]) -> Tra
     except (AttributeError, TypeError, ValueError, LookupError):
         raise InputError("This is not an OTLP export of traces. Send resourceSpans.") from None
     readable = [(read, span) for read, span in arrived if isinstance(read, Span)]
-    clean = _masked if suite.definition.traces.mask else _storable
+    redaction = Redaction(suite.definition.traces.masks)
     rows = [
         {"suite": suite.name, "trace": _storable(read.trace), "created_at": now()}
-        | {"id": _storable(str(span.get("spanId"))), "body": clean(span)}
+        | {"id": _storable(str(span.get("spanId"))), "body": _redacted(span, redaction)}
         for read, span in readable
         if read.is_ai or read.fields
     ]
@@ -82,21 +81,9 @@ def _storable(value: Any) -> Any:
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
-def _masked(value: Any, key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {name: _masked(inner, name) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_masked(inner) for inner in value]
-    if key != "stringValue" or not isinstance(value, str):
-        return value
-    # Inside JSON, only its strings: a masked number would leave it unreadable.
-    parsed = decoded(value)
-    return json.dumps(_all_masked(parsed)) if isinstance(parsed, dict | list) else mask(value)
-
-
-def _all_masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _all_masked(inner) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_all_masked(inner) for inner in value]
-    return mask(value) if isinstance(value, str) else value
+def _redacted(span: Mapping[str, Any], redaction: Redaction) -> dict[str, Any]:
+    """Its ids and times are digits too, and must stay."""
+    return {
+        key: value if key.endswith(("Id", "UnixNano")) else redaction(value)
+        for key, value in span.items()
+    }

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -16,11 +16,12 @@ from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count, listing, one_line
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.run import JSON_FORMAT
 from slicewatch.model.suite import Suite
-from slicewatch.model.trace import Trace, read_tags
+from slicewatch.model.trace import Trace, public_id, read_tags
 from slicewatch.stats.sampling import stratified
-from slicewatch.store import suites, traces
+from slicewatch.store import masking, suites, traces
 from slicewatch.store.database import Store
 from slicewatch.store.traces import Labelled
 
@@ -117,12 +118,16 @@ def sample(traffic: dict[str, tuple[str, ...]], size: int, seed: int) -> list[st
 
 @reads
 def read(store: Store, suite: str, ids: Sequence[str]) -> Iterator[Trace]:
+    """Those from before masking was usual stay as they are, and are masked on the way out."""
+    is_old = masking.state_of(store, suite) is None
+    redaction = is_old and Redaction(suites.current(store, suite).definition.traces.masks)
     for batch in batches(ids):
-        yield from map(Trace.from_stored, traces.read(store, suite, batch))
+        for trace in map(Trace.from_stored, traces.read(store, suite, batch)):
+            yield replace(trace.redacted(redaction), id=trace.id) if redaction else trace
 
 
 def get(store: Store, suite: str, trace: str) -> Trace:
-    for found in read(store, suite, [trace]):
+    for found in read(store, suite, [trace, public_id(trace, Redaction())]):
         return found
     raise InputError(
         f'The suite "{suite}" has no trace "{one_line(trace, 60)}".',

@@ -31,7 +31,10 @@ def test_the_readme_commands_and_the_python_example_run(capsys):
     assert "Blocked" in results[-1].stdout
     (example,) = blocks("docs/scripting.md", "python")
     exec(example, {})
-    assert capsys.readouterr().out == "block\nall task -0.08\nteam=billing task -0.25\n"
+    assert capsys.readouterr().out.splitlines() == [
+        *("block", "all task -0.08", "label=billing task -0.25", "team=billing task -0.25"),
+        "label=delivery precision -0.2",
+    ]
 
 
 @pytest.mark.parametrize("page", GUIDES)

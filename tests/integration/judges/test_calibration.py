@@ -347,13 +347,13 @@ def test_a_raters_filled_in_export_keeps_what_another_labelled_meanwhile(workspa
     write_csv("sheet.csv", rows[1:])
     assert cli_json(*command)["labels"] == {"a": 1, "b": 4}
     write_csv("sheet.csv", [row | {"rater:b": 4} for row in rows])
-    cli_json(*command)
+    cli_json(*command, "--yes")
     assert audit_set.load(store, "live").settled == {"item-1": 4.5}
     assert (
         "2 frozen versions" in cli("audit", "export", "live", "--version", 3, "-o", "x.csv").stderr
     )
     cli("audit", "export", "live", "--version", 1, "-o", "sheet.csv")
-    cli_json(*command)
+    cli_json(*command, "--yes")
     assert audit_set.load(store, "live").labels == both.labels
 
 

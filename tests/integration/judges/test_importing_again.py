@@ -54,7 +54,7 @@ def test_one_raters_column_leaves_the_others_and_every_note(load):
     assert load() == before
     cli_json(*mapped, "--keep-labels")
     assert load().labels["a"]["item-1"] == RaterLabel(1, "-a note")
-    cli_json(*mapped)
+    cli_json(*mapped, "--yes")
     own = {
         "item-1": RaterLabel(2, "-a note"),
         "item-2": RaterLabel(4),

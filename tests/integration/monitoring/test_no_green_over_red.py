@@ -105,12 +105,12 @@ def test_an_override_is_in_junit_and_signed_in_the_bundle(workspace, gate):
     assert not cli_json("receipt", "verify", "forged.zip", status=1)["valid"]
 
 
-@pytest.mark.parametrize(("name", "status"), [("README.txt", 1), ("__MACOSX/._cases.jsonl", 0)])
-def test_a_bundle_with_an_added_file_is_not_valid(workspace, gate, name, status):
+@pytest.mark.parametrize("name", ["README.txt", "__MACOSX/._cases.jsonl"])
+def test_a_bundle_with_an_added_file_is_not_valid(workspace, gate, name):
     workspace.export_receipt(gate([]).release, "b.zip", bundle=True)
     with ZipFile("b.zip", "a") as packed:
         packed.writestr(name, "It is all fine.")
-    assert cli_json("receipt", "verify", "b.zip", status=status)["valid"] == (status == 0)
+    assert name in cli_json("receipt", "verify", "b.zip", status=1)["problems"][0]
 
 
 def cancelling(when):

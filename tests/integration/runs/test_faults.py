@@ -25,7 +25,7 @@ from tests.support.programs import cli, cli_json, free_port, sql
 BOT = """import asyncio, secrets
 async def f(v):
     await asyncio.sleep(0.01)
-    return v["q"] + secrets.token_urlsafe(3 * (SIZE - 1))
+    return v["q"] + " " + secrets.token_urlsafe(3 * (SIZE - 1))
 """
 # Forked from a process that has only imported the engine, so that each starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")

@@ -105,6 +105,8 @@ def test_an_upload_outlives_a_cancelled_import_and_not_a_finished_one(workspace)
         )
     (job,) = jobs.api.recent(ctx)
     assert store.traces.span_of(ctx, "tiny")[0] < 12_000
+    (kept,) = Path(".slicewatch").rglob("uploads/*")
+    assert traces(1).strip()[:20] not in kept.read_bytes()
     assert cli("run", "--resume", job.job).returncode == 0
     assert store.traces.span_of(ctx, "tiny")[0] == 12_000
     assert list(Path(".slicewatch").rglob("uploads/*")) == []

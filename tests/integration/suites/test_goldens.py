@@ -244,7 +244,7 @@ def test_an_import_maps_columns_and_is_all_or_nothing(store):
     assert 'no "q" column' in cli("cases", "import", "mine", "new.csv").stderr
     Path("bad.csv").write_text("id,q,expected\nc8,a,a\nc9,b,\n")
     assert "bad.csv, row 3" in cli("cases", "import", "mine", "bad.csv").stderr
-    result = cli_json("cases", "import", "mine", "new.csv", *mapping)
+    result = cli_json("cases", "import", "mine", "new.csv", *mapping, "--yes")
     assert (result["added"], result["changed"], result["unchanged"]) == (1, 1, 1)
     assert current(store).cases[2] == Case("c2", {"q": "q2"}, expected="q2", tags={"team": ("b",)})
     assert len(current(store).cases) == 3

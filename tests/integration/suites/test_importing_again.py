@@ -29,7 +29,7 @@ def suite(workspace):
 def test_each_choice_changes_what_its_preview_says_and_can_be_undone(suite, options, changed):
     before, command = suite(), ("cases", "import", "mine", "t.csv", *options)
     assert [each["column"] for each in cli_json(*command, "--dry-run")["changes"]] == changed
-    cli_json(*command)
+    cli_json(*command, "--yes")
     cases = suite().by_id
     is_changed = {
         "tag:k": not cases["c0"].tags,

@@ -8,7 +8,6 @@ import time_machine
 
 from slicewatch import InputError
 from slicewatch.disk.tables.values import parse_timestamp
-from slicewatch.traces.mapping import mask
 from tests.support.files import echo_cases, write_csv, write_suite
 from tests.support.programs import cli, cli_json, public_data, stored_bytes
 
@@ -271,23 +270,6 @@ def test_an_unreadable_file_names_the_cause(workspace, name, content, message):
         workspace.import_traces(write_suite(echo_cases(1)), name)
 
 
-@pytest.mark.parametrize(
-    ("text", "masked"),
-    [
-        ("to a.b+c@example.co.uk.", "to [email]."),
-        ("4111 1111 1111 1111 or 378282246310005", "[card] or [card]"),
-        ("+39 02 1234 5678, (415) 555-0132, 415-555-0132", "[phone], [phone], [phone]"),
-        ("call 020 7946 0958.", "call [phone]."),
-        (
-            "4111 1111 1111 1112 on 2025-03-04 12:00 for 1,299.00, order 48213, 04.03.2025 12:00",
-            None,
-        ),
-    ],
-)
-def test_masking(text, masked):
-    assert mask(text) == (masked or text)
-
-
 def test_masked_text_never_reaches_the_store_and_old_traces_expire():
     rows = [("new", ago(days=1)), ("mid", ago(days=20)), ("old", ago(days=40))]
     write_csv("t.csv", [{"id": i, "timestamp": t, "q": "I am a@example.org"} for i, t in rows])
@@ -306,7 +288,9 @@ def test_a_suite_starts_from_a_stratified_sample_of_the_last_month():
     ]
     write_csv("t.csv", rows)
     started = cli_json("suite", "from-traces", "fresh", "t.csv")
-    assert (started["cases"], started["expecting_production"]) == (200, 200)
+    assert (started["cases"], started["expecting_production"]) == (0, 200)
+    assert cli_json("cases", "list", "fresh")["cases"] == []
+    cli_json("cases", "drafts", "fresh", "--accept", "all")
     cases = cli_json("cases", "list", "fresh")["cases"]
     assert sum(case["tags"]["plan"] == ["pro"] for case in cases) == 20
     assert max(int(case["id"]) for case in cases) < 1000

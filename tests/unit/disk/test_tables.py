@@ -112,7 +112,7 @@ def test_a_long_cell_is_read_whole():
         ("c.json", "[1]", "c.json, row 1: this is not an object"),
         ("c.json", '{"id": 1, "question": 2}', "is an array"),
         ("c.json", '[{"id": "\\ud83d"}]', "half a character"),
-        pytest.param("c.json", "[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param("c.json", "[" * 100_000, "nested over 100 levels", id="deep"),
         ("c.xlsx", "not a zip", "not a readable workbook"),
         ("c.xls", "x", "unknown kind of table"),
     ],

@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from slicewatch._util.texts import unify_line_ends
+from slicewatch._util.texts import TooDeep, load_json, unify_line_ends
 from slicewatch.disk.files import ENCODINGS, as_utf8, check_size, decode, read_bytes
 from slicewatch.disk.tables.table import (
     Header,
@@ -20,7 +20,7 @@ from slicewatch.disk.tables.table import (
     rows_below,
     table_below,
 )
-from slicewatch.disk.tables.write import OWN_OPENING, unguard
+from slicewatch.disk.tables.write import OWN_OPENING, unguard, unguard_if_live
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 
@@ -108,7 +108,7 @@ def read_json_lines(source: str, text: str, vocabulary: Vocabulary) -> Table:
 
 def parse_json(source: str, text: str, first_line: int = 1) -> Any:
     try:
-        return json.loads(text, parse_float=_WrittenNumber, parse_constant=_constant)
+        return load_json(text, parse_float=_WrittenNumber, parse_constant=_constant)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{source}, line {first_line + error.lineno - 1}: this is not valid JSON "
@@ -119,10 +119,10 @@ def parse_json(source: str, text: str, first_line: int = 1) -> Any:
                 else ""
             )
         ) from None
-    except (RecursionError, ValueError):
+    except ValueError as flaw:
+        said = flaw if isinstance(flaw, TooDeep) else "a number is too long"
         raise InputError(
-            f"{source}, line {first_line}: a value is nested too deeply or a number is too "
-            "long. Write it as a string."
+            f"{source}, line {first_line}: {said}. Write that part as a string."
         ) from None
 
 
@@ -201,10 +201,11 @@ def parse_table(
         raise InputError(f"{source}: unknown kind of table. Save it as {', '.join(SUFFIXES)}.")
     if not table.rows:
         raise InputError(f"{source}: the table has no rows. Add a header and at least one row.")
-    ours = content.startswith(OWN_OPENING)
+    plain = unguard if content.startswith(OWN_OPENING) else unguard_if_live
+    may_be_guarded = _TEXT_READERS.get(suffix) is read_delimited and b"'" in content
     for row in table.rows:
-        if ours:
-            row.cells.update({column: unguard(cell) for column, cell in row.cells.items()})
+        if may_be_guarded:
+            row.cells.update({column: plain(cell) for column, cell in row.cells.items()})
         if max(map(len, row.cells.values())) > limits.CELL_CHARACTERS:
             raise row.error(
                 f"a cell is over the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it."

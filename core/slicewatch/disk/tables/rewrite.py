@@ -13,7 +13,7 @@ from zipfile import ZipFile
 from slicewatch.disk.files import decode
 from slicewatch.disk.tables.read import layout_of
 from slicewatch.disk.tables.table import Vocabulary
-from slicewatch.disk.tables.write import OWN_OPENING, guard
+from slicewatch.disk.tables.write import OWN_OPENING, guard, guard_if_live
 from slicewatch.model.errors import InputError
 
 _BOM = "\ufeff"
@@ -65,7 +65,10 @@ def _delimited(text: str, changes: Changes, *, is_ours: bool) -> Iterator[str]:
 
     def filled(record: Sequence[str], cells: Cells) -> str:
         padded = [*record, *[""] * (len(names) - len(record))]
-        new = {name: str(guard(cell)) if is_ours else cell for name, cell in cells.items()}
+        new = {
+            name: str(guard(cell)) if is_ours else guard_if_live(cell)
+            for name, cell in cells.items()
+        }
         return line_of([new.get(n, cell) for n, cell in zip(names, padded, strict=False)])
 
     more: list[str] = []
@@ -82,6 +85,7 @@ def _delimited(text: str, changes: Changes, *, is_ours: bool) -> Iterator[str]:
 
 
 def _quoted(name: str) -> str:
+    name = guard_if_live(name)
     is_plain = not any(mark in name for mark in ',;\t|"\n')
     return name if is_plain else '"' + name.replace('"', '""') + '"'
 

@@ -8,10 +8,12 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils.escape import unescape
 
 from slicewatch._util.texts import unify_line_ends
 from slicewatch.disk.files import check_size
+from slicewatch.disk.packed import is_plainly_packed
 from slicewatch.disk.tables.table import Header, Table, Vocabulary, find_header, table_below
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
@@ -73,7 +75,9 @@ def put_text(file_name: str, cell: Any, text: str) -> None:
 
 def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:
     try:
-        unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
+        if not is_plainly_packed(archive := ZipFile(io.BytesIO(content))):
+            raise BadZipFile
+        unpacked, cells = sum(part.file_size for part in archive.infolist()), 0
         check_size(f"{source}, unpacked", unpacked, limits.TABLE_BYTES)
         values, formulas = (
             openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
@@ -84,8 +88,14 @@ def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # some writers state a wrong size
                 written.reset_dimensions()
-                rows = zip(sheet.iter_rows(), written.iter_rows(), strict=True)
-                sheets[sheet.title] = [list(map(_as_text, *row)) for row in rows]
+                records = sheets[sheet.title] = list[list[str]]()
+                for row in zip(sheet.iter_rows(), written.iter_rows(), strict=True):
+                    if (cells := cells + max(1, len(row[0]))) > limits.WORKBOOK_CELLS:
+                        raise InputError(
+                            f"{source}: it spans over {limits.WORKBOOK_CELLS:,} cells, which is "
+                            "the limit. Delete its empty rows and columns, or save it as CSV."
+                        )
+                    records.append(list(map(_as_text, *row)))
     except (BadZipFile, KeyError, OSError, SyntaxError, ValueError):
         raise InputError(
             f"{source}: this is not a readable workbook. Save it again as .xlsx, without a "
@@ -95,6 +105,8 @@ def _visible_sheets(source: str, content: bytes) -> dict[str, list[list[str]]]:
 
 
 def _as_text(cell: Any, written: Any) -> str:
+    if cell is EMPTY_CELL:
+        return ""
     if cell.data_type == "e":
         return f"{_NO_VALUE}the error {cell.value}"
     if written.data_type == "f" and cell.value is None and cell.data_type == "n":

@@ -10,10 +10,11 @@ from pathlib import PurePath
 from slicewatch.model.errors import InputError
 
 WRITTEN_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
-#: How our own tables of cases or samples start. Only in those is an apostrophe known to be ours.
+#: How our own tables of cases or samples start. Only there is each guard known to be ours.
 OWN_OPENING = '\ufeff"id"'.encode()
 
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_LIVE_FORMULA = re.compile(r"'*\s*(?:=|[+\-@].*(?:\w\s*\||[A-Za-z]\())", re.DOTALL)
 _NEGATIVE_NUMBER = re.compile(r"-\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?")
 
 
@@ -46,6 +47,15 @@ def to_csv(
     (quoting_writer if columns[0] == "id" else writer).writerow(map(guard, columns))  # OWN_OPENING
     writer.writerows([guard(row.get(column)) for column in columns] for row in rows)
     return text.getvalue().encode("utf-8-sig")  # Excel needs the BOM to read UTF-8
+
+
+def guard_if_live(cell: str) -> str:
+    """For a user's own table, where a text such as "-5" or "@bob" is better left as it is."""
+    return "'" + cell if _LIVE_FORMULA.match(cell) else cell
+
+
+def unguard_if_live(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _LIVE_FORMULA.match(cell) else cell
 
 
 def unguard(cell: str) -> str:

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import gate, model, releases, reports, suites
-from slicewatch.disk.files import write_file
+from slicewatch import admin, gate, model, releases, reports, suites
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
 from slicewatch.model.errors import InputError, SlicewatchError
@@ -62,7 +61,7 @@ def gate_suites(
     ctx = screen.context(db)
     if override is not None:
         gate.api.check_signature(ctx, name, override)
-    files = ReportFiles(markdown, junit, html)
+    files = ReportFiles(ctx, markdown, junit, html)
     # Written first, so that a bad path costs no call and a crash leaves no older verdict standing.
     open_suites = dict.fromkeys(suites, "The gate did not finish. See its log.")
     files.write(open_suites)
@@ -86,7 +85,7 @@ def gate_suites(
                 )
             if override and release.verdict != "pass":
                 release = workspace.override(str(release.release), name=name, reason=override)
-            files.add(ctx, release)
+            files.add(release)
             open_suites.pop(suite, None)
         except SlicewatchError as error:
             open_suites[suite] = model.messages.explained(error)
@@ -154,9 +153,9 @@ def list_releases(
     ctx = screen.context(db)
     shown = releases.reviews.load_release(ctx, release)
     if csv:
-        write_file(csv, reports.spreadsheets.cells_csv(shown))
-    files = ReportFiles(markdown, junit, html)
-    files.add(ctx, shown)
+        admin.api.write_export(ctx, csv, reports.spreadsheets.cells_csv(shown), None)
+    files = ReportFiles(ctx, markdown, junit, html)
+    files.add(shown)
     files.write()
     if as_json:
         return screen.print_json(shown.to_dict())

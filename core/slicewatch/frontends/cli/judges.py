@@ -64,16 +64,16 @@ def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
 
 def save_judge(
     name: Annotated[str, Argument(metavar="NAME")],
-    model: Annotated[str, Option(metavar="PROVIDER/MODEL")],
+    model: Annotated[str | None, Option(metavar="PROVIDER/MODEL")] = None,
     rubric: Annotated[
-        str, Option(metavar="TEXT", help="Its question, or builtin/NAME.")
-    ] = "builtin/task",
+        str | None, Option(metavar="TEXT", help="Its question. At first: builtin/task.")
+    ] = None,
     scale: Annotated[str | None, Option(metavar="S", help='Such as "1-5" or "binary".')] = None,
     threshold: Annotated[float | None, Option(metavar="X", help="Its pass mark, 0 to 1.")] = None,
     temperature: Annotated[float | None, Option(metavar="X")] = None,
     db: options.Db = None,
 ) -> None:
-    """Save a judge that any suite can name. A change makes a new, uncalibrated version."""
+    """Save a judge that any suite can name. A change makes a new version, and keeps the rest."""
     settings = {
         "model": model,
         "rubric": rubric,
@@ -81,7 +81,7 @@ def save_judge(
         "threshold": threshold,
         "temperature": temperature,
     }
-    print(f"Saved {judges.roster.save_judge(screen.context(db), name, settings).label}.")
+    print(f"Saved {judges.roster.change_judge(screen.context(db), name, settings).label}.")
 
 
 def report_calibrations(found: "list[Calibration]", as_json: bool) -> Exit:
@@ -107,7 +107,9 @@ def import_audit(
     keep_labels: Annotated[
         bool, Option("--keep-labels", help="Where the set has another label, that stays.")
     ] = False,
+    mask: Annotated[bool, Option(help="Hide e-mail addresses, phone and card numbers.")] = True,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    yes: options.Yes = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -120,9 +122,12 @@ def import_audit(
         rubric=rubric,
         model_labelled=model_labelled,
         overwrite=not keep_labels,
+        mask=mask,
     )
     table = judges.audit_table.read_table(str(file), read_bytes(file, limits.TABLE_BYTES), encoding)
     planned = judges.api.plan_import(ctx, table, options.pairs(mapping), asked)
+    if planned.loses_something and not dry_run:
+        screen.ask_before_replacing(planned.summary, yes)
     if not (as_json or planned.replaces_since) or dry_run:
         screen.print_lines({"summary": planned.summary} if as_json else None, [planned.summary])
     if not dry_run:

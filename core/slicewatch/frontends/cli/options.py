@@ -50,6 +50,7 @@ Db = Annotated[
         help="A path or URL. Default: SLICEWATCH_DB, else .slicewatch/slicewatch.db.",
     ),
 ]
+Yes = Annotated[bool, Option("--yes", help="Replace what is there, without asking.")]
 Json = Annotated[bool, Option("--json", help="Print one line of JSON a suite, and nothing else.")]
 Target = Annotated[
     str | None,

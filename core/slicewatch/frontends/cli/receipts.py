@@ -8,8 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import model, receipts, reports, store
-from slicewatch.disk.files import read_bytes, write_file
+from slicewatch import admin, model, receipts, reports, store
+from slicewatch.disk.files import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model import limits
@@ -104,7 +104,8 @@ def reproduce(
 
 def chain(output: Output, db: options.Db = None) -> None:
     """Write every receipt of the store, oldest first, as JSON Lines."""
-    write_file(output, receipts.api.whole_chain(screen.context(db)).encode())
+    ctx = screen.context(db)
+    admin.api.write_export(ctx, output, receipts.api.whole_chain(ctx).encode(), None)
     print(f"Wrote {output}.")
 
 
@@ -115,9 +116,9 @@ def head(
     db: options.Db = None,
 ) -> None:
     """Export the head of the chain, to commit or publish."""
-    line = json.dumps(receipts.verification.chain_head(screen.context(db)))
+    line = json.dumps(receipts.verification.chain_head(ctx := screen.context(db)))
     if output:
-        write_file(output, f"{line}\n".encode())
+        admin.api.write_export(ctx, output, f"{line}\n".encode(), None)
     print(line)
 
 

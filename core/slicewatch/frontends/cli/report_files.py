@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from slicewatch import reports, store
+from slicewatch import admin, reports
 from slicewatch.context import Context
-from slicewatch.disk.files import write_file
 from slicewatch.model.release import Release
 from slicewatch.reports import junit, markdown
 
@@ -17,26 +17,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ReportFiles:
+    ctx: Context
     markdown: Path | None
     junit: Path | None
     html: Path | None
     _releases: list[Release] = field(default_factory=list)
     _sections: list["Section"] = field(default_factory=list)
 
-    def add(self, ctx: Context, release: Release) -> None:
+    def add(self, release: Release) -> None:
         self._releases.append(release)
         if self.html:
-            self._sections.append(reports.api.html_section(ctx, release))
-        for file in filter(None, [self.markdown, self.junit, self.html]):
-            store.settings.note_copy(ctx, file, "report")
+            self._sections.append(reports.api.html_section(self.ctx, release))
 
     def write(self, errors: Mapping[str, str] | None = None) -> None:
+        """`errors` are by suite."""
         releases = self._releases
+        what, suites = "report" if releases else None, list(errors or ())
+        write = partial(admin.api.write_export, self.ctx, what=what, suites=suites)
         if self.html:
             from slicewatch.reports.html import report
 
-            write_file(self.html, report(self._sections, errors).encode(), make_folder=True)
+            write(self.html, report(self._sections, errors).encode())
         if self.markdown:
-            write_file(self.markdown, markdown.comment(releases, errors).encode(), make_folder=True)
+            write(self.markdown, markdown.comment(releases, errors).encode())
         if self.junit:
-            write_file(self.junit, junit.report(releases, errors), make_folder=True)
+            write(self.junit, junit.report(releases, errors))

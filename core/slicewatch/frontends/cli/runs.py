@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import admin, compare, jobs, model, monitoring, releases, reports, runs, store
-from slicewatch.disk.files import read_text, write_file
+from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.judges import report_calibrations
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
@@ -156,7 +156,9 @@ def regressions(
     """Show how each prompt has scored on each model, and its drift."""
     found = monitoring.regressions.trends(screen.context(db), days)
     if csv:
-        write_file(csv, reports.spreadsheets.trends_csv(found))
+        admin.api.write_export(
+            screen.context(db), csv, reports.spreadsheets.trends_csv(found), None
+        )
     if as_json:
         screen.print_json({"days": days, "rows": [trend.to_dict() for trend in found]})
     else:

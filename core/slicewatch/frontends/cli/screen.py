@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import slicewatch
 from slicewatch import model, store, suites, targets
-from slicewatch.model.errors import RunStopped, SlicewatchError
+from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
 from slicewatch.model.phrases import printable
 
 if TYPE_CHECKING:
@@ -109,6 +109,17 @@ def print_lines(document: dict[str, Any] | None, lines: Iterable[str]) -> None:
 def ask_secret(label: str) -> str:
     """Never an argument, which would show in the shell's history and the process list."""
     return getpass.getpass(f"{label}: ") if sys.stdin.isatty() else sys.stdin.readline()
+
+
+def ask_before_replacing(loss: str, yes: bool) -> None:
+    """As a page does. In a script nobody can answer, so there it takes --yes."""
+    if yes:
+        return
+    if sys.stdin.isatty():
+        print(f"{printable(loss)} Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            return
+    raise InputError(f"{loss} Nothing was changed. Add --yes to do it.")
 
 
 @contextmanager

@@ -82,12 +82,16 @@ def add_channel(
     key: Annotated[
         bool, Option("--key", help="Ask for a secret that signs a webhook's body.")
     ] = False,
+    yes: options.Yes = False,
     db: options.Db = None,
 ) -> None:
     """Save a channel. Its address and key are asked for, or read from standard input."""
+    ctx = screen.context(db)
+    for old in (each for each in store.alerts.channels(ctx) if each.name == name):
+        screen.ask_before_replacing(f'This replaces "{name}", {old.kind} at {old.host}.', yes)
     address = address or (screen.ask_secret("Address") if kind in ("slack", "webhook") else "")
     secret = screen.ask_secret("Key") if key or kind == "pagerduty" else ""
-    saved = monitoring.alerts.save_channel(screen.context(db), name, kind, address, secret)
+    saved = monitoring.alerts.save_channel(ctx, name, kind, address, secret)
     print(f'Saved "{name}" at {saved.host}. To try it: slicewatch alerts test {name}')
 
 
@@ -142,11 +146,13 @@ def add_schedule(
         str | None, Option(metavar="TIME", help="In UTC. Default: weekly, 02:00 or 06:00.")
     ] = None,
     target: options.Target = None,
-    layer: options.Layer = "full",
+    layer: Annotated[
+        str | None, Option(metavar="LAYER", help="smoke, full or replay. At first: full.")
+    ] = None,
     keep_days: Annotated[int | None, Option(metavar="N", help="For prune.")] = None,
     db: options.Db = None,
 ) -> None:
-    """Schedule a job, or change its time."""
+    """Schedule a job, or change what is given of its schedule."""
     ctx = screen.context(db)
     if not subject and kind in ("calibrate", "gate", "coverage"):
         raise InputError(f'Name the judge or the suite, as in "slicewatch jobs add {kind} NAME".')

@@ -131,13 +131,15 @@ def add_provider(
     timeout: Annotated[
         int | None, Option(metavar="N", help="Seconds to wait for an answer; 0 for the usual 120.")
     ] = None,
+    yes: options.Yes = False,
     db: options.Db = None,
 ) -> None:
     """Save a provider, or change one. A new address drops the saved key."""
+    ctx = screen.context(db)
+    if loss := store.providers.loss_of_saving(ctx, name, address, has_key=key):
+        screen.ask_before_replacing(loss, yes)
     secret = screen.ask_secret("Key") if key else None
-    saved = store.providers.save(
-        screen.context(db), name, kind, address, secret, concurrency, per_minute, timeout
-    )
+    saved = store.providers.save(ctx, name, kind, address, secret, concurrency, per_minute, timeout)
     print(f'Saved "{saved.name}" at {saved.address}. Key: {saved.key_source or "none"}.')
 
 

@@ -73,15 +73,21 @@ def forget(
     ] = None,
     trace: Annotated[str | None, Option("--trace", metavar="ID", help="A trace.")] = None,
     case: Annotated[str | None, Option("--case", metavar="SUITE/ID", help="A case.")] = None,
+    allow: Annotated[
+        bool, Option("--allow", help="Let a forgotten text in again. Nothing comes back.")
+    ] = False,
     yes: Yes = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
-    """Erase a text, a trace or a case, wherever it went. Verdicts and receipts stay."""
+    """Erase a text, a trace or a case, and keep it out. Exits 3 if its bytes stay on the disk."""
     text = screen.ask_secret("Text") if text == "-" else text
+    if allow:
+        erasure.api.allow_again(screen.context(db), text or "")
+        return print("The text may be stored again.")
     with screen.working(db) as ctx:
         found = erasure.api.forget(ctx, text=text, trace=trace, case=case, yes=yes)
-    _show(found, as_json, f"The store is {ctx.location}. {_DOWNLOADS}")
+    return _show(found, as_json, f"The store is {ctx.location}. {_DOWNLOADS}")
 
 
 def prune(
@@ -117,3 +123,5 @@ def _show(found: "Erasure", as_json: bool, *more: str) -> None:
     lines = [*erasure.text.lines(found), *more]
     lines += ["Nothing was changed. Add --yes to do it."] * bool(found.goes and not found.done)
     screen.print_lines(vars(found) if as_json else None, lines)
+    if found.lingers:
+        sys.exit(Exit.HOLD)

@@ -12,11 +12,11 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import admin, reports, store, suites
-from slicewatch.disk.files import read_bytes, read_text, write_file
+from slicewatch.disk.files import read_bytes, read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
-from slicewatch.model.phrases import count, one_line, printable, when
+from slicewatch.model.phrases import count, listing, one_line, printable, when
 
 PromptText = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The prompt.")]
 Force = Annotated[bool, Option("--force", help="Replace files that are there.")]
@@ -151,10 +151,10 @@ def export_suite(
     """Write a suite as files that run anywhere with the same hashes."""
     exported = suites.api.export(ctx := screen.context(db), suite)
     if output.suffix == ".zip":
-        write_file(output, exported.zipped())
+        admin.api.write_export(ctx, output, exported.zipped(), "suite")
     else:
         exported.write(output, overwrite=force)
-    store.settings.note_copy(ctx, output, "suite")
+        store.settings.note_copy(ctx, output, "suite")
     for note in exported.notes:
         print(f"Warning: {note}", file=sys.stderr)
     if as_json:
@@ -214,6 +214,7 @@ def import_cases(
     ] = False,
     only_new: Annotated[bool, Option("--only-new", help="Change no case that is there.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    yes: options.Yes = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -229,6 +230,9 @@ def import_cases(
             "keep" if only_new else "replace" if replace else "merge",
         )
         if not dry_run:
+            if lost := dict.fromkeys(each.case for each in planned.changes if each.before):
+                cases = f"{count(len(lost), 'case')} ({listing(lost, 3)})"
+                screen.ask_before_replacing(f"This changes cells of {cases}.", yes or replace)
             suites.api.import_planned(ctx, planned)
     counts = {"added": planned.added, "changed": planned.changed, "unchanged": planned.unchanged}
     if as_json:
@@ -266,7 +270,8 @@ def export_cases(
 ) -> None:
     """Write a suite's cases as a table."""
     found = suites.api.find(ctx := screen.context(db), suite)
-    admin.api.write_export(ctx, output, suites.export.export_cases(found, str(output)), "cases")
+    table = suites.export.export_cases(found, str(output))
+    admin.api.write_export(ctx, output, table, "cases", [suite])
     if as_json:
         return screen.print_json({"suite": found.name, "cases": len(found.cases)})
     return print(f"Wrote {count(len(found.cases), 'case')} to {output}.")

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from slicewatch import admin, gate, jobs, monitoring, reports, store, suites, traces
-from slicewatch.disk.files import read_bytes, read_text, write_file
+from slicewatch.disk.files import read_bytes, read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model import limits
@@ -26,7 +26,7 @@ Mapping = Annotated[
     ),
 ]
 Mask = Annotated[
-    bool | None, Option(help="Hide e-mail addresses, phone and card numbers. Default: traces.mask.")
+    bool | None, Option(help="Hide e-mail addresses, phone and card numbers. Default: yes.")
 ]
 KeepDays = Annotated[
     int | None, Option(metavar="N", help="Delete older traces. Default: traces.keep_days.")
@@ -315,7 +315,9 @@ def drift(
     every = [each for group in groups for each in group]
     lights = monitoring.overview.standing(ctx, stored.name, at).lights
     if csv:
-        write_file(csv, reports.spreadsheets.series_csv(every))
+        admin.api.write_export(
+            screen.context(db), csv, reports.spreadsheets.series_csv(every), None
+        )
     if as_json:
         return screen.print_json({"suite": stored.name, "lights": lights, "series": every})
     worst = [each for group in groups for each in group[:_SERIES_OF_A_KIND]]

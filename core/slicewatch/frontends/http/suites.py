@@ -1,6 +1,5 @@
 """Routes over suites: their cases, their judges and their traces."""
 
-import json
 import zlib
 from typing import Annotated, Any, Literal
 
@@ -9,6 +8,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from slicewatch import jobs, judges, monitoring, store, suites, traces
+from slicewatch._util.texts import load_json
 from slicewatch.context import Context
 from slicewatch.frontends.http.replies import (
     TOO_LARGE,
@@ -153,7 +153,7 @@ def _receive(ctx: Context, suite: str | None, body: bytes, is_protobuf: bool) ->
         if is_protobuf:
             document = json_format.MessageToDict(service.ExportTraceServiceRequest.FromString(body))
         else:
-            document = json.loads(body, parse_constant=str)
+            document = load_json(body, parse_constant=str)
     except (message.DecodeError, ValueError, RecursionError):
         raise InputError("The body is not OTLP in the format that its Content-Type says.") from None
     found = traces.receiver.receive_otlp(ctx, store.suites.current(ctx, suite), document)

@@ -7,16 +7,18 @@ only the text is taken.
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch.model.erasure import FORGOTTEN, GateLoss
 from slicewatch.model.suite import Suite
-from slicewatch.store import traces
+from slicewatch.store import door, traces
 from slicewatch.store.erasure.documents import Documents
-from slicewatch.store.erasure.origins import Origins, ToForget, inputs_of
+from slicewatch.store.erasure.finder import TextFinder
+from slicewatch.store.erasure.origins import Origins, ToForget
 from slicewatch.store.erasure.records import Records
-from slicewatch.store.erasure.sweep import OnStep, Sweep, TextFinder
+from slicewatch.store.erasure.sweep import OnStep, Sweep
 
 #: The details of a sample that say who answered it, and nothing of the answer.
 _OF_THE_SERVER = ("served_model", "fingerprint", "finish_reason", "sent", "reused_from")
@@ -27,6 +29,7 @@ _WHAT_RUNS = ("prompt", "scorers", "metrics", "judges", "targets", "user")
 class Forgetting:
     def __init__(self, sweep: Sweep, wanted: ToForget) -> None:
         self._sweep, self._wanted = sweep, wanted
+        Documents(sweep).drop_unused()  # such as an audit set as it was before a rater joined
         self._needle, self._documents = TextFinder(wanted.text), Documents(sweep)
         self._origins = Origins(sweep, self._documents, wanted, self._needle)
         self._needle.add_quotes(self._origins.texts)
@@ -51,6 +54,18 @@ class Forgetting:
         self._caches()
         records = Records(self._sweep, self._needle, self._origins.erased, self._touched)
         self.redacted_entries = records.carry_out()
+        if self._sweep.for_real:
+            self._keep_out()
+
+    def _keep_out(self) -> None:
+        marks, text = door.marks_in(self._sweep.session), self._wanted.text
+        # What holds the text is kept out by that, and may come back with it.
+        erased = (e for e in self._origins.erased if not self._needle.is_in(dict(e.inputs)))
+        cases = {marks.of_case(e.id, dict(e.inputs)): True for e in erased if e.inputs}
+        texts = {**marks.texts, **(marks.of_text(text) if text else {})}
+        door.keep_marks(
+            self._sweep.session, replace(marks, texts=texts, cases={**marks.cases, **cases})
+        )
 
     def _traces(self) -> None:
         sweep, named = self._sweep, {each[:2] for each in self._origins.traces}
@@ -124,7 +139,7 @@ class Forgetting:
             documents.forget_case(sha, needle.taken_from(same[0].id, "", quotes=False))
         sweep.goes["cases"] += len({each[:2] for same in cases.values() for each in same})
         judged = documents.drop_items(
-            documents.sheets(), lambda item: inputs_of(item) in inputs or needle.is_in(item)
+            documents.sheets(), lambda item: self._origins.is_behind(item) or needle.is_in(item)
         )
         self._reasons |= _starts_of(reason.partition("; ")[0] for reason in judged)
         for sha, document in (

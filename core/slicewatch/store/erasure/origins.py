@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from slicewatch.model.erasure import FORGOTTEN_BY
 from slicewatch.store.erasure.documents import Documents
-from slicewatch.store.erasure.sweep import Sweep, TextFinder
+from slicewatch.store.erasure.finder import TextFinder
+from slicewatch.store.erasure.marks import LONG_ENOUGH_TO_BE_THE_SAME
+from slicewatch.store.erasure.sweep import Sweep
 
 Inputs = frozenset[tuple[str, str]]
-#: Two people may well ask the same short question, but not the same long one.
-_LONG_ENOUGH_TO_BE_THE_SAME = 40
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,13 @@ class Origins:
         self, sweep: Sweep, documents: Documents, wanted: ToForget, needle: TextFinder
     ) -> None:
         self._wanted = wanted
-        every_trace, self.traces = set[Question](), set[Question]()
+        every_trace, self.traces, said = set[Question](), set[Question](), dict[Question, str]()
         for row in sweep.each_row("trace", "suite", "id", "tags", "inferred", "body"):
             body = json.loads(row.body)
             every_trace.add(trace := Question(row.suite, row.id, inputs_of(body)))
             if row.id == wanted.trace or needle.is_in([row.id, row.tags, row.inferred, body]):
                 self.traces.add(trace)
+                said[trace] = body.get("output") or ""
         #: The versions of cases that go, by their hashes.
         self.cases: dict[str, list[Question]] = {}
         every_case, self._variant_of = self._read_cases(sweep, documents, needle)
@@ -55,6 +56,17 @@ class Origins:
         self.texts = {text for inputs in self.inputs for _, text in inputs} - {
             text for each in (*kept, *every_trace - self.traces) for _, text in each.inputs
         }
+        self._said = set(filter(None, said.values()))
+
+    def is_behind(self, item: dict[str, Any]) -> bool:
+        """Whether an audit set's item is one of them, also under another variable's name."""
+        asked = set(item.get("variables", {}).values()) & self.texts
+        is_long = any(len(text) >= LONG_ENOUGH_TO_BE_THE_SAME for text in asked)
+        return (
+            inputs_of(item) in self.inputs
+            or is_long
+            or bool(asked and item["output"] in self._said)
+        )
 
     @property
     def erased(self) -> set[Question]:
@@ -97,7 +109,7 @@ class Origins:
         long = {
             each.inputs
             for each in seeds
-            if sum(len(text) for _, text in each.inputs) >= _LONG_ENOUGH_TO_BE_THE_SAME
+            if sum(len(text) for _, text in each.inputs) >= LONG_ENOUGH_TO_BE_THE_SAME
         }
         self.traces |= {each for each in traces if each in seeds or each.inputs in long}
         for sha, same in cases.items():

@@ -10,8 +10,9 @@ from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.hashing import Version
 from slicewatch.model.run import RunPlan
 from slicewatch.store import audit_log
+from slicewatch.store.erasure.finder import TextFinder, without_cases
 from slicewatch.store.erasure.origins import Question
-from slicewatch.store.erasure.sweep import Sweep, TextFinder, without_cases
+from slicewatch.store.erasure.sweep import Sweep
 
 #: By table: what a changed row counts as, and its columns of free text.
 FREE_TEXT = {

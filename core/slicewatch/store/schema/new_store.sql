@@ -13,7 +13,7 @@ CREATE INDEX ix_job_subject ON job (subject);
 CREATE TABLE judge ( id INTEGER NOT NULL, name VARCHAR NOT NULL, sha VARCHAR NOT NULL, spec JSON NOT NULL, folder VARCHAR NOT NULL, origin VARCHAR NOT NULL, created_at DATETIME NOT NULL, PRIMARY KEY (id) );
 CREATE INDEX ix_judge_name ON judge (name);
 CREATE TABLE provider ( name VARCHAR NOT NULL, kind VARCHAR NOT NULL, address VARCHAR NOT NULL, concurrency INTEGER NOT NULL, per_minute INTEGER, sealed_key BLOB, timeout INTEGER, PRIMARY KEY (name) );
-CREATE TABLE receipt ( number INTEGER NOT NULL, release VARCHAR NOT NULL, anchor VARCHAR NOT NULL, timestamp BLOB, unscored JSON NOT NULL, envelope VARCHAR NOT NULL, PRIMARY KEY (number) );
+CREATE TABLE receipt ( number INTEGER NOT NULL, release VARCHAR NOT NULL, anchor VARCHAR NOT NULL, timestamp BLOB, unscored JSON NOT NULL, envelope VARCHAR NOT NULL, absences JSON, PRIMARY KEY (number) );
 CREATE INDEX ix_receipt_release ON receipt (release);
 CREATE TABLE request ( sha VARCHAR NOT NULL, result JSON NOT NULL, created_at DATETIME NOT NULL, PRIMARY KEY (sha) );
 CREATE INDEX ix_request_created_at ON request (created_at);

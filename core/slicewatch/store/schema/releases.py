@@ -115,3 +115,6 @@ class ReceiptRow(StoredRow, table=True):
     #: The baseline's scores that had no verdict then, since a later gate may overwrite those.
     unscored: list[list[Any]] = Field(sa_type=JSON)
     envelope: str
+    #: Envelopes that say that it has no override and no successor, each given out while it is true.
+    #: They are signed with the receipt, since whoever exports may have another key.
+    absences: dict[str, str] | None = Field(default=None, sa_type=JSON)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from slicewatch._util.texts import load_json
 from slicewatch.disk.tables.read import as_text
 from slicewatch.model.transcript import ToolCall, Transcript, Turn
 
@@ -55,8 +56,8 @@ def decoded(value: Any) -> Any:
         if not (isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"')):
             break
         try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
+            value = load_json(value)
+        except ValueError:
             break
     return value
 

@@ -13,7 +13,9 @@ from typing import IO, Any
 
 import ijson
 
+from slicewatch._util.texts import JSON_NESTING, TooDeep, shallow
 from slicewatch.disk.files import not_utf8
+from slicewatch.disk.packed import RecordStream
 from slicewatch.disk.tables.read import SUFFIXES, parse_json, parse_table, stream_delimited
 from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.values import parse_timestamp
@@ -167,22 +169,26 @@ class TraceFile:
             if by_plugin := records_by_plugin(inner, content):
                 yield from by_plugin
                 return
-            match PurePath(inner).suffix.lower():
-                case ".json":
-                    yield from self._json(content)
-                case ".jsonl" | ".ndjson":
-                    yield from self._json_lines(content)
-                case ".csv" | ".tsv" | ".txt":
-                    yield from self._delimited(content, vocabulary)
-                case _:
-                    table = parse_table(inner, content.read(limits.TABLE_BYTES + 1), vocabulary)
-                    yield from ((f"row {row.number}", row.cells) for row in table.rows)
+            suffix, records = PurePath(inner).suffix.lower(), RecordStream(self.name, content)
+            if suffix not in SUFFIXES or suffix == ".xlsx":
+                table = parse_table(inner, content.read(limits.TABLE_BYTES + 1), vocabulary)
+                yield from ((f"row {row.number}", row.cells) for row in table.rows)
+                return
+            for record in self._streamed(suffix, io.BufferedReader(records), vocabulary):
+                records.end_record()
+                yield record
         except UnicodeDecodeError:
             raise not_utf8(self.name) from None
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise InputError(
                 f"{self.name}: this is not a whole gzip file. Pack it again."
             ) from None
+
+    def _streamed(self, suffix: str, content: IO[bytes], names: Vocabulary) -> Iterator[Record]:
+        if suffix == ".json":
+            return self._json(content)
+        is_of_lines = suffix in (".jsonl", ".ndjson")
+        return self._json_lines(content) if is_of_lines else self._delimited(content, names)
 
     def _delimited(self, content: IO[bytes], vocabulary: Vocabulary) -> Iterator[Record]:
         text = io.TextIOWrapper(content, "utf-8-sig")
@@ -196,13 +202,14 @@ class TraceFile:
             text.detach()
 
     def _json_lines(self, content: IO[bytes]) -> Iterator[Record]:
-        lines = iter(lambda: content.readline(limits.TABLE_BYTES), b"")
-        for number, line in enumerate(lines, start=1):
+        for number, line in enumerate(content, start=1):
             if text := line.decode("utf-8-sig").strip():
                 try:
                     yield f"line {number}", parse_json(self.name, text)
                 except InputError:
-                    yield Skip(f"line {number}", "it is not valid JSON")
+                    yield Skip(
+                        f"line {number}", f"it is not valid JSON of up to {JSON_NESTING} levels"
+                    )
 
     def _json(self, content: IO[bytes]) -> Iterator[Record]:
         start = len(_BOM) if content.read(len(_BOM)) == _BOM else 0
@@ -211,8 +218,12 @@ class TraceFile:
             content.seek(start)
             prefix = _place_of_records(content)
             content.seek(start)
-            for number, item in enumerate(ijson.items(content, prefix, multiple_values=True), 1):
-                yield f"item {number}", item
+            items = ijson.items(content, prefix, multiple_values=True, buf_size=limits.MIB)
+            for number, item in enumerate(items, start=1):
+                try:
+                    yield f"item {number}", shallow(item)
+                except TooDeep as flaw:
+                    yield Skip(f"item {number}", str(flaw))
         except ijson.JSONError:
             raise InputError(
                 f"{self.name}: after {number:,} items, this is not valid JSON in UTF-8. It may "
@@ -223,9 +234,11 @@ class TraceFile:
 def _place_of_records(content: IO[bytes]) -> str:
     """The path to the items that can be read one at a time."""
     is_array = False
-    events = ijson.parse(content, multiple_values=True)
+    events = ijson.parse(content, multiple_values=True, buf_size=limits.MIB)
     for prefix, event, _ in islice(events, _EVENTS_SEARCHED):
         is_array |= (prefix, event) == ("", "start_array")
+        if is_array and (prefix, event) == ("item", "end_map"):
+            break  # its items are the records, and the rest may be long
         if event == "start_map" and _LIST_OF_RECORDS.fullmatch(prefix):
             return str(prefix)
     return "item" if is_array else ""
