@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
+from urllib.parse import unquote_plus
 
 _VARIABLE = re.compile(r"\{\{ *(\w(?:[\w .-]{0,98}\w)?) *\}\}")
 _IN_SINGLE_BRACES = re.compile(r"(?<!\{)\{ *(\w+) *\}")
@@ -152,9 +153,11 @@ def is_longer_than(value: Any, characters: int) -> bool:
 
 
 def texts_within(value: Any) -> Iterator[str]:
-    """Also those inside a text that is JSON itself, where escapes spell them otherwise."""
+    """Also those inside a text that is JSON or a URL, where escapes spell them otherwise."""
     for text in texts_in(value):
         yield text
+        if "%" in text or "+" in text:
+            yield unquote_plus(text)
         if "\\" in text and text.lstrip()[:1] in ("{", "["):
             with suppress(ValueError):
                 yield from texts_within(load_json(text))

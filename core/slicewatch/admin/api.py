@@ -69,10 +69,13 @@ def write_export(
     """`what` it is, if it holds users' texts, so that "forget" can name it later.
 
     It replaces no file of a suite, such as one of these `suites`, and no baseline but by another.
+    Any other file that is not as it was last written is put aside first.
     """
     own_files.refuse_if_one(ctx.if_it_exists, file, suites)
     if what != "baseline file" and baseline_file.is_one(file):
         raise InputError(f"{file} is a baseline file, and stays as it is. Name another file.")
+    if not baseline_file.is_one(file):
+        own_files.put_aside(ctx, file, content)
     write_file(file, content, make_folder=True)
     if what:
         settings.note_copy(ctx, file, what)

@@ -238,6 +238,7 @@ _SENTENCES = {
     "plugin_broken": "{cause}",
     "prompt_not_sent": '"{target}" is given the variables and not the prompt, so another prompt '
     "may change nothing.",
+    "put_aside": "{file} held something else, which is now in {kept}.",
     "reserve_not_pinned": "The reserve takes {takes}, which the cap of {cap} leaves no room for. A "
     "gate can then use it only while this target can still be asked.",
     "run_was_stopped": "{release} stopped this run, and nobody overrode it. {headline}.",

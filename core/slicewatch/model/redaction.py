@@ -33,12 +33,27 @@ _MAY_BE_A_KEY = re.compile(r"[\w-]{20}|PRIVATE KEY|Bearer |\.eyJ|…", re.ASCII)
 _LATIN = "A-Za-z0-9À-ɏ"
 #: The Latin form first, since in some scripts no space parts it from the words around it.
 _EMAILS = (
-    re.compile(rf"[{_LATIN}_.+%-]+@(?:[{_LATIN}-]+\.)+[A-Za-z]{{2,24}}"),
+    re.compile(rf"[{_LATIN}_.+%-]+(?:@|%40)(?:[{_LATIN}-]+\.)+[A-Za-z]{{2,24}}"),
     re.compile(r"[\w.+%-]+@(?:[\w-]+\.)+[^\W\d_]{2,24}"),
+)
+_NO_EMAIL = re.compile(r"git@.*|.*@\dx\.(?:png|jpe?g|webp)")
+#: Of no known shape, but for what stands beside it. A suite may hold one as an example.
+_NAMED_KEY = re.compile(
+    r"""(?:(?:key|token|secret|password)\\?["']? ?[=:] ?\\?["']?(?=[\w+/-]*\d)([\w+/-]{16,}=*)"""
+    r"|://[^\s:/@]{1,64}:([^\s/@]{1,128})@)",
+    re.IGNORECASE | re.ASCII,
+)
+_SAID_TO_BE_AN_ID = re.compile(
+    r"\b(?:order|invoice|isbn|upc|ean|sku|tracking|ticket)(?:[ _](?:number|no\.?|id))?(?: is)?"
+    r"""[ :#"=]{1,4}$""",
+    re.IGNORECASE,
+)
+_SAID_TO_BE_A_PHONE = re.compile(
+    r"(?i)\b(?:tel|phone|call|mobile)\.?:? (\d{3,4}[ -]\d{4})(?![ ./-]?\d)"
 )
 #: Neither ASCII, which may have needed it, nor half of a character.
 _ESCAPE = re.compile(r"\\u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
-_EIGHT_DIGITS = re.compile(r"\d(?:\D{0,3}\d){7}")
+_SEVEN_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
 _CARD = re.compile(
     r"(?<![\d+])(?<!\d\.)"
     r"(?=([2-6](?:\d{12,18}|\d{3}([ .-])(?:\d{6}\2\d{4,5}|\d{4}\2\d{4}\2\d{1,4})))"
@@ -142,7 +157,7 @@ class Redaction:
 def _essence(written: str) -> str:
     """The same number may come with other spaces, and with or without its country."""
     plain = _plainly(written).casefold()
-    return plain if "@" in plain else re.sub(r"\D", "", plain)[-9:]
+    return plain if re.search("[a-z@]", plain) else re.sub(r"\D", "", plain)[-9:]
 
 
 def _plainly(text: str) -> str:
@@ -153,8 +168,9 @@ def _plainly(text: str) -> str:
 
 
 def _personal(text: str) -> list[Found]:
-    finders: list[Callable[[str], Iterator[Found]]] = [_emails] * ("@" in text or "＠" in text)
-    finders += [_cards, _phones, _cut_off] * bool(_EIGHT_DIGITS.search(text))
+    finders: list[Callable[[str], Iterator[Found]]] = [_named_keys] * ("=" in text or ":" in text)
+    finders += [_emails] * ("@" in text or "＠" in text or "%40" in text)
+    finders += [_cards, _phones, _cut_off] * bool(_SEVEN_DIGITS.search(text))
     found: list[Found] = []
     rest = _plainly(text) if finders else text
     for finder in finders:
@@ -168,12 +184,18 @@ def _personal(text: str) -> list[Found]:
     return sorted(found)
 
 
+def _named_keys(text: str) -> Iterator[Found]:
+    for found in _NAMED_KEY.finditer(text):
+        yield *found.span(found.lastindex or 0), HIDDEN_KEY
+
+
 def _emails(text: str) -> Iterator[Found]:
-    for at in (each.start() for each in re.finditer("@", text)):
+    for at in (each.start() for each in re.finditer("@|%40", text)):
         near = (
             found for each in _EMAILS for found in each.finditer(text, max(0, at - 64), at + 256)
         )
-        if found := next((each for each in near if each.start() < at < each.end()), None):
+        found = next((each for each in near if each.start() < at < each.end()), None)
+        if found and not _NO_EMAIL.fullmatch(found[0]):
             yield *found.span(), "[email]"
 
 
@@ -197,6 +219,7 @@ def _passes_luhn(written: str) -> bool:
 
 
 def _phones(text: str) -> Iterator[Found]:
+    yield from ((*each.span(1), "[phone]") for each in _SAID_TO_BE_A_PHONE.finditer(text))
     at = 0
     while run := _DIGIT_GROUPS.search(text, at):
         ends = [run.start() + group.end() for group in _GROUP.finditer(run[0])]
@@ -207,7 +230,10 @@ def _phones(text: str) -> Iterator[Found]:
             if not re.match(r"[A-Za-z:]|[.,/-]\d", text[end : end + 2])
         )
         end = next((end for end in possible if _is_a_phone(text[run.start() : end])), None)
-        if end:
+        is_bare = text[run.start() : end].isdigit()
+        if end and not (
+            is_bare and _SAID_TO_BE_AN_ID.search(text, max(0, run.start() - 24), run.start())
+        ):
             yield run.start(), end, "[phone]"
         at = end or ends[0]
 

@@ -150,9 +150,16 @@ def _other_names(expected: str, answer: str) -> Iterator[str]:
     places = {place: name for name, own in now for place in own}
     for lost, own in then:
         new = next((places[place] for place in own if place in places), None)
-        if new and not _plain(new).startswith(_plain(lost)[:4] if lost.istitle() else "\0"):
+        is_short_for_it = new and (_abbreviates(new, expected) or _abbreviates(lost, answer))
+        stem = _plain(lost)[:4] if lost.istitle() else "\0"
+        if new and not (is_short_for_it or _plain(new).startswith(stem)):
             yield _in_place_of(new, lost)
             return
+
+
+def _abbreviates(code: str, text: str) -> bool:
+    initials = "".join(w[0] if w.istitle() else " " * (w != "of") for w in _WORD.findall(text))
+    return len(code) > 1 and code in initials
 
 
 def _names(text: str, other: str) -> list[tuple[str, list[tuple[int, str]]]]:

@@ -39,7 +39,21 @@ _UNITS: dict[str, dict[Fraction | int, str]] = {
     },
     "inches": {1: "inch inches", 12: "ft foot feet", 36: "yd yard", 63_360: "mi mile"},
     "volume": {Fraction(1, 1000): "ml millilitre milliliter", 1: "l litre liter"},
-    "gallons": {1: "gal gallon"},
+    "gallons": {1: "gal gallon", Fraction(1, 4): "quart", Fraction(1, 8): "pint"},
+    "spoons": {1: "tsp teaspoon", 3: "tbsp tablespoon", 48: "cup"},
+    "area": {1: "m² m2 sqm", 10**4: "ha hectare", 10**6: "km² km2"},
+    "acres": {1: "acre"},
+    "torque": {1: "nm n·m"},
+    "foot-pounds": {1: "ft-lb lb-ft foot-pound"},
+    "speed": {1: "km/h kph"},
+    "miles an hour": {1: "mph"},
+    "knots": {1: "knot"},
+    "pressure": {1: "pa pascal", 100: "hpa mbar", 1_000: "kpa", 10**5: "bar"},
+    "psi": {1: "psi"},
+    "frequency": {1: "hz hertz", 10**3: "khz", 10**6: "mhz", 10**9: "ghz"},
+    "voltage": {1: "v volt", 1_000: "kv"},
+    "current": {1: "amp ampere", Fraction(1, 1000): "milliamp"},
+    "bits": {10**3: "kbit kbps kb/s", 10**6: "mbit mbps mb/s megabit", 10**9: "gbit gbps gb/s"},
     "data": {
         10**3: "kb kilobyte",
         10**6: "mb megabyte",
@@ -184,5 +198,7 @@ def _amount(text: str, number: Number) -> Quantity:
     if text.startswith("月", number.end):
         return Quantity(number.start, number.end + 1, "month", values)
     kind, size = _UNIT_OF.get(sign[0] if sign else after[1].lower() if after else "", ("", 1))
+    if after and after[1].endswith("B/s"):  # only the capital tells bytes from bits
+        size *= 8
     end = after.end() if after and not sign else number.end
     return Quantity(number.start, end, "number", values, kind, frozenset(v * size for v in values))

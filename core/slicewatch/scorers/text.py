@@ -24,9 +24,14 @@ from slicewatch.scorers.tools import Tools
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}\p{{Tibetan}}ー]]"
 _INSIDE_A_WORD = regex.compile(
-    rf"(?<={_LETTER})(?:_?[{_LETTER}\d]|['’]t\b)|(?<=[{_LETTER}\d]_)[{_LETTER}\d]|(?<=\d)\d",
+    rf"(?<={_LETTER})(?:_?[{_LETTER}\d]|['’]t\b)|(?<=[{_LETTER}\d]_)[{_LETTER}\d]|(?<=\d)\d"
+    r"|(?<=\b[Nn]on-)\w|(?<=\b\p{Lu})(?:\+\+|#)",
     regex.VERSION1,
 )
+
+_TYPOGRAPHY = str.maketrans("’‘“”\u00a0\u202f", "''\"\"  ")
+#: What a float's last digit can be off by, as in 0.30000000000000004.
+_FLOAT_NOISE = Decimal("1e-15")
 
 
 class _TextScorer(Scorer):
@@ -60,6 +65,9 @@ class Contains(_TextScorer):
     type: Literal["contains"] = "contains"
     #: "safe" is then not in "unsafe", nor "30" in "130" or "30.5". On, unless it is negated.
     whole_words: bool | None = None
+
+    def _comparable(self, text: str) -> str:
+        return super()._comparable(text if self.verbatim else text.translate(_TYPOGRAPHY))
 
     async def score(self, answer: Answer, tools: Tools) -> Score:
         wanted, said = self._wanted(answer), self._comparable(answer.text)
@@ -152,9 +160,9 @@ class Number(Scorer):
 
     def _is_near(self, said: Decimal, wanted: Sequence[Decimal]) -> bool:
         tolerance = Decimal(str(self.tolerance))  # in floating point, 1.1 - 1 is over 0.1
-        return any(
-            abs(said - each) <= tolerance * (abs(each) if self.relative else 1) for each in wanted
-        )
+        noise = 0 if said == said.to_integral_value() else abs(said) * _FLOAT_NOISE
+        allowed = (tolerance * (abs(each) if self.relative else 1) + noise for each in wanted)
+        return any(abs(said - each) <= most for each, most in zip(wanted, allowed, strict=True))
 
 
 def _given_numbers(text: str) -> list[numbers.Number]:

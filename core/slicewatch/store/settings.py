@@ -17,6 +17,8 @@ EMBEDDER = "embedder"
 RECEIPT_ADDRESS = "receipt_address"
 TIMESTAMP_AUTHORITY = "timestamp_authority"
 LAST_MODEL = "last_model"
+#: The hash of what was last exported to each path.
+WRITTEN = "written"
 COPIES = "copies"
 #: Changes whenever a document is redacted, so that no process goes on using its copy.
 REDACTED = "redacted"

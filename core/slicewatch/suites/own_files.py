@@ -1,16 +1,21 @@
-"""The files that suites are made of, which no export may replace."""
+"""The files that suites are made of, which no export may replace, and any other that one would."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from slicewatch.disk.files import open_bytes, write_file
 from slicewatch.disk.yaml_file import YamlFile
-from slicewatch.model.errors import InputError
+from slicewatch.model.errors import InputError, StoreError
+from slicewatch.model.messages import warn
 from slicewatch.model.spec import flattened
-from slicewatch.store import suites
+from slicewatch.store import settings, suites
 from slicewatch.store.database import Store
+from slicewatch.store.schema.suites import SettingRow
 
 _SUITE_FILES = (".yaml", ".yml")
+_MOST_KNOWN = 200
 
 
 def refuse_if_one(store: Store | None, file: Path, named: Iterable[str | Path] = ()) -> None:
@@ -25,6 +30,26 @@ def refuse_if_one(store: Store | None, file: Path, named: Iterable[str | Path] =
                 f"{file} is a part of the suite {suite.name}, and stays as it is. Name another "
                 "file."
             )
+
+
+def put_aside(store: Store, file: Path, new: bytes) -> None:
+    """A script writes to one name again and again, so nobody is asked, and nothing is lost."""
+    path, sha = str(file.absolute()), hashlib.sha256(new).hexdigest()
+    known = settings.get(store, settings.WRITTEN, {}) if store.if_it_exists else {}
+    with suppress(StoreError):
+        if store.if_it_exists and not store.is_read_only:
+            with store.writing("anyone") as session:
+                latest = dict([*known.items()][-_MOST_KNOWN:]) | {path: sha}
+                session.merge(SettingRow(name=settings.WRITTEN, value=latest))
+    if not (file.is_file() and file.stat().st_size):
+        return
+    with open_bytes(file) as old:
+        was = hashlib.file_digest(old, "sha256").hexdigest()
+    if was not in (sha, known.get(path)):
+        kept = store.location.work_folder / "replaced" / f"{was[:8]}-{file.name}"
+        write_file(kept, file.read_bytes(), make_folder=True)
+        settings.note_copy(store, kept, "file that an export replaced")
+        warn("put_aside", file=str(file), kept=str(kept))
 
 
 def _files_of(suite: Path) -> Iterator[Path]:

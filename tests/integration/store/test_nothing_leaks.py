@@ -314,3 +314,12 @@ def test_a_flipped_bit_is_named_and_erasure_goes_on(workspace, table, column):
     assert named in cli_json("forget", "--text", NAME, "--yes")["damaged"][0]
     assert NAME not in held_by(workspace)
     assert cli_json("doctor")["checks"][0]["status"] == "ok"
+
+
+def test_a_text_is_forgotten_in_a_link_too(workspace):
+    write_suite(echo_cases(1))
+    links = "See /u?name=Zo%C3%AB%20Quixby", "See /u?name=Zo%C3%AB+Quixby"
+    traces(*links)
+    cli_json("forget", "--text", NAME, "--yes")
+    assert traces("Hello", "Hi", *links)["imported"] <= 2
+    assert "Quixby" not in held_by(workspace)

@@ -285,3 +285,14 @@ def test_an_upgrade_that_is_killed_again_and_again_makes_one_backup(monkeypatch)
     run("runs")
     (left,) = Path().glob("store.db.*")
     assert (left.suffix, mode_of(left)) == (".backup", 0o600)
+
+
+def test_an_export_keeps_the_file_that_it_replaces_unless_it_wrote_that():
+    suite = write_suite(echo_cases(2))
+    cli("cases", "tag", suite, "k=v", "c0")
+    assert cli("cases", "export", "tiny", "-o", "out.csv").stderr == ""
+    cli("cases", "tag", "tiny", "k=w", "c0")
+    assert cli("cases", "export", "tiny", "-o", "out.csv").stderr == ""
+    Path("out.csv").write_text("my own row")
+    assert "held something else" in cli("cases", "export", "tiny", "-o", "out.csv").stderr
+    assert [each.read_text() for each in Path().rglob("replaced/*")] == ["my own row"]

@@ -72,3 +72,18 @@ def test_keys_are_hidden_even_where_nothing_else_is(monkeypatch):
 def test_what_a_case_holds_itself_is_spared_however_it_is_written():
     redaction = Redaction(own=lambda: {"expected": "+1 415 555 0132"})
     assert redaction("(415) 555-0132, not 415-555-0199") == "(415) 555-0132, not [phone]"
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("api_key=9f8e7d6c5b4a39281706f5e4", "api_key=[hidden key]"),
+        ("postgres://app:Hunter2pass@db/prod", "postgres://app:[hidden key]@db/prod"),
+        ("/?e=zoe%40corp.example", "/?e=[email]"),
+        ("call 555-2671 today", "call [phone] today"),
+        ("order 4155552671, or 4155552672", "order 4155552671, or [phone]"),
+        ("logo@2x.png at git@github.com:a/b", "logo@2x.png at git@github.com:a/b"),
+    ],
+)
+def test_the_words_beside_a_thing_say_what_it_is(text, left):
+    assert Redaction()(text) == left

@@ -38,7 +38,11 @@ def restore(
     """Make the store what a backup holds. What it held before is backed up first."""
     with screen.working(db) as ctx:
         kept = admin.api.restore(ctx, file)
-    said = f"Restored {file}." + (f" What the store held before is in {kept}." if kept else "")
+    said = f"Restored {file}." + (
+        f" What the store held before is in {kept}."
+        if kept
+        else " This store is new, so forget again whatever was forgotten since the backup."
+    )
     screen.print_lines({"kept": kept} if as_json else None, [said])
 
 

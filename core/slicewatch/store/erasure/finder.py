@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
 from operator import eq
 from typing import Any
+from urllib.parse import quote
 
 from slicewatch.model.erasure import FORGOTTEN
 
@@ -22,7 +23,7 @@ _PROSE_KEYS = frozenset(_PROSE.split())
 #: Rows are found by these, so a text in one of them stays.
 _NAMES = frozenset(["suite", "name", "judge", "audit_set", "raters", "dimension", "target", "sha"])
 _PIECE = re.compile(r"\s+|\\+|[sS]{2}|.")
-_WHITE_SPACE = r"(?:\s|\\{1,4}(?:[nrtf]|u(?:00a0|200[0-9a]|202[89f]|205f|3000)))+"
+_WHITE_SPACE = r"(?:[\s+]|%20|\\{1,4}(?:[nrtf]|u(?:00a0|200[0-9a]|202[89f]|205f|3000)))+"
 #: What people write for one another, although lower case and upper case don't lead there.
 _ALIKE = [("ss", "ß", "ẞ"), ("i", "ı", "İ"), ("σ", "ς"), ("'", "’", "‘", "ʼ")]
 
@@ -54,8 +55,8 @@ class TextFinder:
             return value
         if _WORD.fullmatch(value) and key not in _PROSE_KEYS and value not in self.ids:
             return value
-        for quote in self._quotes if quotes else ():
-            value = _without(value, quote)
+        for each in self._quotes if quotes else ():
+            value = _without(value, each)
         return self._pattern.sub(FORGOTTEN, value) if self._pattern else value
 
 
@@ -76,7 +77,7 @@ def without_cases(value: Any, cases: Collection[str]) -> Any:
 
 
 def _any_spelling(text: str) -> str:
-    """A pattern for it with any white space, letter case and kind of accent, also inside JSON."""
+    """A pattern for any white space, letter case and kind of accent, also in JSON or a URL."""
     pieces = _PIECE.findall(unicodedata.normalize("NFC", text))
     return "".join(_WHITE_SPACE if each.isspace() else _spellings(each) for each in pieces)
 
@@ -88,6 +89,7 @@ def _spellings(piece: str) -> str:
     cased = {case(each) for each in (piece, *alike) for case in (str, str.lower, str.upper)}
     forms = {unicodedata.normalize(form, each) for each in cased for form in ("NFC", "NFD")}
     escaped = {json.dumps(each)[1:-1] for each in forms} - forms
+    forms |= {quote(each, safe="", errors="replace") for each in forms}
     # JSON inside JSON doubles each backslash, and escapes a quote again.
     patterns = [
         *map(re.escape, sorted(forms, key=len, reverse=True)),
