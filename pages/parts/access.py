@@ -34,6 +34,8 @@ def may_open(page: str) -> bool:
 
 
 def check(page: str) -> None:
+    if page == "overview" and not may_open(page):
+        st.switch_page(f"pages/views/{_OF_RATERS[0]}.py", query_params=st.query_params.to_dict())
     if not may_open(page):
         raise NotAllowed(f"A {visitor().role} can't open this page. Ask an admin.")
 

@@ -1,5 +1,6 @@
 """The two ways to make an audit set: from a table of labels, or drawn from a run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
@@ -19,10 +20,10 @@ _RUNS_OFFERED = 200
 
 def show_import(ctx: Context, upload: UploadedFile) -> None:
     table = judges.audit_table.read_table(
-        upload.name, upload.getvalue(), column_mapping.choose_encoding(upload)
+        upload.name, upload.getvalue(), column_mapping.choose_layout(upload)
     )
-    mapping = column_mapping.choose(table, upload.file_id, _meanings)
-    asked = _ask(ctx, upload.name.rpartition(".")[0].removesuffix("-labels"))
+    mapping = column_mapping.choose(table, upload.file_id, lambda c: _meanings(c, table.columns))
+    asked = _ask(ctx, judges.api.likely_name(ctx, table))
     planned = judges.api.plan_import(ctx, table, mapping, asked)
     if conflicts := planned.conflicts:
         rows = [
@@ -71,9 +72,12 @@ def _ask(ctx: Context, likely_name: str) -> judges.audit_import.Choices:
     )
 
 
-def _meanings(column: str) -> list[str]:
-    own = column.rpartition(":")[2].lower()
-    return [*COLUMN_NAMES, *(f"{prefix}:{own}" for prefix in ("rater", "judge", "tag"))]
+def _meanings(column: str, columns: Sequence[str]) -> list[str]:
+    """A note can be that of any column that is, or may be made, a rater's."""
+    names = {each: each.rpartition(":")[2].lower() for each in columns if each not in COLUMN_NAMES}
+    own = names.pop(column, column)
+    kinds = (f"{prefix}:{own}" for prefix in ("rater", "judge", "tag"))
+    return [*COLUMN_NAMES, *kinds, *(f"note:{name}" for name in names.values())]
 
 
 def _shown(label: RaterLabel | None) -> str:

@@ -8,7 +8,10 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.parts import markup
 from slicewatch.disk.files import ENCODINGS
+from slicewatch.disk.tables.table import Layout
+from slicewatch.model import limits
 
+_SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
 _PREVIEW_ROWS = 3
 _MOST_MAPPED_COLUMNS = 60
 
@@ -35,14 +38,39 @@ def choose(
         }
 
 
-def choose_encoding(upload: UploadedFile) -> str | None:
-    """Only for a file that is not UTF-8. Nothing is guessed."""
-    try:
-        upload.getvalue().decode()
-    except UnicodeDecodeError:
-        if not upload.name.lower().endswith(".xlsx"):
-            options, key = ENCODINGS[1:], f"encoding-{upload.file_id}"
-            return st.selectbox(
-                "Encoding", options, None, key=key, accept_new_options=True, width=240
+def choose_layout(upload: UploadedFile) -> Layout:
+    """Drawn before the file is read, so that it can mend one that can't be."""
+    suffix, key = upload.name.lower().rpartition(".")[2], upload.file_id
+    encoding = separator = row = None
+    with st.container(horizontal=True):
+        if suffix != "xlsx" and not _is_utf8(upload.getvalue()):
+            encoding = st.selectbox(
+                "Encoding",
+                ENCODINGS[1:],
+                None,
+                key=f"encoding-{key}",
+                accept_new_options=True,
+                width=240,
             )
-    return None
+        found: dict[str, Any] = {"placeholder": "Found by itself", "width": 190}
+        if suffix in ("csv", "tsv", "txt"):
+            separator = st.selectbox(
+                "Separator",
+                list(_SEPARATORS),
+                None,
+                _SEPARATORS.__getitem__,
+                key=f"separator-{key}",
+                **found,
+            )
+        if "json" not in suffix:
+            last = limits.ROWS_ABOVE_HEADER + 1
+            row = st.number_input("Header row", 1, last, None, key=f"header-{key}", **found)
+    return Layout(encoding, separator, row)
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

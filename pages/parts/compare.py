@@ -1,7 +1,7 @@
 """Compare's parts: the form that starts a comparison, its ranking, and its cases."""
 
 import html
-from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import plotly.graph_objects as go
@@ -18,17 +18,19 @@ from slicewatch.model import limits
 from slicewatch.model.budget import RunOptions
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Comparison, Ranked, Ranking
-from slicewatch.model.dimensions import PREFERENCE
+from slicewatch.model.dimensions import DIMENSIONS, PREFERENCE
+from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.phrases import clip, count
 from slicewatch.model.suite import Suite
-from slicewatch.runs.case_grid import CaseGrid
+from slicewatch.model.target import Prompt
+from slicewatch.runs.case_grid import CaseGrid, GridFilter
 from slicewatch.stats.estimates import Interval
 
 _MOST_VERSIONS = 10
 _ROWS_A_PAGE = 8
 #: The title of the axis, and an entry's fields: its price, that one's interval, and its frontier.
 _PRICES = (
-    ("US dollars a sample", "cost", "cost_interval", "on_frontier"),
+    ("US dollars an answer", "cost", "cost_interval", "on_frontier"),
     ("p95 latency, ms", "p95_ms", "p95_interval", "on_latency_frontier"),
 )
 _SHOWS = {"any": "Any", "failures": "Failures", "different": "Entries disagree", "error": "Errors"}
@@ -161,7 +163,7 @@ def _chart(
     traces: list[dict[str, object]] = [
         {
             "x": [getattr(each, price) for each in edge],
-            "y": [each.ranked_value for each in edge],
+            "y": [100 * (each.ranked_value or 0) for each in edge],
             "mode": "lines",
             "line": {"color": ACCENT, "dash": "dot", "width": 1, "shape": "hv"},
             "hoverinfo": "skip",
@@ -174,7 +176,7 @@ def _chart(
         traces.append(
             {
                 "x": x,
-                "y": y,
+                "y": [100 * each for each in y],
                 "mode": "markers+text",
                 # Plotly reads tags and links in a text.
                 "text": [html.escape(clip(each.name, 28), quote=False) for each in own],
@@ -189,8 +191,8 @@ def _chart(
                     "symbol": ["diamond" if e in edge else "circle" for e in own],
                 },
                 "error_x": _bars(x, [getattr(each, interval) for each in own], colour),
-                "error_y": _bars(y, [each.interval for each in own], colour),
-                "hovertemplate": "%{text}: %{y:.3f} at %{x}<extra></extra>",
+                "error_y": _bars(y, [each.interval for each in own], colour, 100),
+                "hovertemplate": "%{text}: %{y:.1f} at %{x}<extra></extra>",
             }
         )
     layout = {
@@ -198,29 +200,33 @@ def _chart(
         "showlegend": False,
         "margin": {"l": 0, "r": 70, "t": 16, "b": 0},
         "xaxis": {"title": title, "rangemode": "tozero", "exponentformat": "none"},
-        "yaxis": {"title": ranking.dimension},
+        "yaxis": {"title": f"{DIMENSIONS[ranking.dimension].title}, points"},
     }
     return go.Figure([{"type": "scatter", **each} for each in traces], layout)
 
 
-def _bars(values: list[float], intervals: list[Interval | None], colour: str) -> dict[str, object]:
+def _bars(
+    values: list[float], intervals: list[Interval | None], colour: str, scale: int = 1
+) -> dict[str, object]:
     ends = [
         (v - i.low, i.high - v) if i else (0, 0) for v, i in zip(values, intervals, strict=True)
     ]
-    below, above = ([max(0, each[side]) for each in ends] for side in (0, 1))
+    below, above = ([scale * max(0, each[side]) for each in ends] for side in (0, 1))
     return {"array": above, "arrayminus": below, "color": colour, "thickness": 1, "width": 0}
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _grid(_ctx: Context, name: str, dimension: str) -> CaseGrid:
+def _grid(_ctx: Context, name: str, dimension: str, sizes: tuple[str, ...]) -> CaseGrid:
+    """`sizes` only keys the cache: a comparison that was cancelled may be resumed."""
     return compare.api.grid(_ctx, store.comparisons.get(_ctx, name), dimension)
 
 
 def show_grid(ctx: Context, comparison: Comparison, ranking: Ranking) -> None:
     st.header("Cases", anchor=False)
-    grid, name = _grid(ctx, comparison.comparison, ranking.dimension), comparison.comparison
+    name, sizes = comparison.comparison, tuple(f"{e.place}{e.cases}" for e in ranking.entries)
+    grid = _grid(ctx, name, ranking.dimension, sizes)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        cases = grid.find(case_table.choose_filter(list(grid.suite.slices), _SHOWS))
+        cases = grid.find(wanted := case_table.choose_filter(list(grid.suite.slices), _SHOWS))
         with st.popover("Download", icon=":material/download:"):
             for label, suffix, write in (
                 ("These cases as CSV", "csv", compare.api.as_csv),
@@ -234,13 +240,13 @@ def show_grid(ctx: Context, comparison: Comparison, ranking: Ranking) -> None:
         st.expander("Edit a prompt, and try it on these cases", key=f"editor-{name}"),
         frame.explained(),
     ):
-        _edit_prompt(ctx, comparison, ranking, cases)
+        _edit_prompt(ctx, comparison, ranking, wanted)
     titles = [each.name for each in comparison.entries]
     case_table.show_cases(cases, partial(compare.api.rows, ctx, comparison, grid), titles)
 
 
 def _edit_prompt(
-    ctx: Context, comparison: Comparison, ranking: Ranking, cases: Sequence[str]
+    ctx: Context, comparison: Comparison, ranking: Ranking, wanted: GridFilter
 ) -> None:
     names = [each.name for each in comparison.entries]
     usual = names[-1] if comparison.entries[-1].prompt == "edited" else ranking.best_first[0].name
@@ -252,11 +258,23 @@ def _edit_prompt(
         str(at),
     )
     text = st.text_area("Prompt", draft.opened_on.text, height=180, **draft.widget("prompt"))
+    cases = compare.api.cases_to_try(ctx, comparison.comparison, at, wanted)
+    saved = Prompt(store.suites.current(ctx, comparison.suite).definition.prompt)
+    seen = draft.values.setdefault("the suite's", saved)
     markup.note(PROMPT_HELP)
+    with suppress(InputError):  # pressing the button says why
+        cost = compare.api.cost_of_trying(ctx, comparison.comparison, at, cases)
+        markup.note(f"Trying it takes {cost.phrase}.")
 
     def save(ctx: Context) -> None:
-        suites.editing.set_prompt(ctx, comparison.suite, text)
-        draft.is_touched = False
+        draft.values["the suite's"] = saved
+        try:
+            new = suites.editing.set_prompt(ctx, comparison.suite, text, seen)
+        except EditConflict as conflict:
+            raise InputError(
+                f"{conflict} Read it on Goldens, or save again to replace it."
+            ) from None
+        draft.values["the suite's"], draft.is_touched = Prompt(new.definition.prompt), False
         number = suites.history.prompt_history(ctx, comparison.suite)[0].number
         markup.say_next("ok", f"The suite's prompt is now this one, as version {number}.")
 

@@ -9,6 +9,7 @@ import streamlit as st
 from pages.parts import markup
 from pages.parts.connection import current_context, note_press, visitor
 from slicewatch.context import Context
+from slicewatch.model import messages
 from slicewatch.model.errors import SlicewatchError
 
 _WAITING = "question"
@@ -20,6 +21,13 @@ def button(label: str, **options: Any) -> bool:
 
 def submit(label: str, **options: Any) -> bool:
     return _acts(st.form_submit_button(label, **_for_role(options)))
+
+
+def pass_mark(share: float | None, **options: Any) -> float | None:
+    """A field in points, for a share from 0 to 1."""
+    start = None if share is None else round(100.0 * share, 9)
+    typed = st.number_input("Pass mark, points", 0.0, 100.0, start, 1.0, "%g", **options)
+    return None if typed is None else round(typed / 100, 11)
 
 
 def _acts(pressed: bool) -> bool:
@@ -85,9 +93,12 @@ def _show() -> None:
         yes = button(question.label, type="primary", key="say-yes")
     if yes or no:
         _forget()
-        try:
-            if yes:
-                question.act(current_context())
-        except SlicewatchError as error:
-            markup.say_next("error", error)
+        with messages.collected() as told:  # a dialog is drawn without the page's frame
+            try:
+                if yes:
+                    question.act(current_context())
+            except SlicewatchError as error:
+                markup.say_next("error", error)
+            finally:
+                markup.warn_next(told)
         st.rerun()

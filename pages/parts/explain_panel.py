@@ -10,7 +10,7 @@ from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch import gate, jobs
 from slicewatch.context import Context
 from slicewatch.gate.explainer import Explainer, Waterfall
-from slicewatch.model.figures import signed
+from slicewatch.model.figures import figure, signed
 from slicewatch.model.release import Release
 
 _CHARTS_A_ROW = 2
@@ -59,12 +59,12 @@ def _waterfall(cell: Waterfall) -> go.Figure:
     chart = go.Figure(
         go.Waterfall(
             x=["baseline", *(cause.input for cause in cell.causes), "candidate"],
-            y=[cell.baseline, *effects, 0],
+            y=[100 * each for each in (cell.baseline, *effects, 0)],
             measure=["absolute", *["relative"] * len(effects), "total"],
             text=[
-                f"{cell.baseline:.3f}",
+                figure("task", cell.baseline),
                 *(signed(cell.dimension, effect) for effect in effects),
-                f"{cell.candidate:.3f}",
+                figure("task", cell.candidate),
             ],
             textposition="outside",
             decreasing={"marker": {"color": STYLES["regressed"][0]}},

@@ -21,7 +21,7 @@ def view(name: str, icon: str, question: str) -> st.Page:
         f"pages/views/{name}.py",
         title=name.capitalize(),
         icon=f":material/{icon}:",
-        default=name == ("overview" if access.may_open("overview") else "labelling"),
+        default=name == "overview",
         visibility="visible" if access.may_open(name) else "hidden",
     )
 

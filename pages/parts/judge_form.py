@@ -59,10 +59,7 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
                 **draft.widget("scale"),
             )
         numbers = {
-            "threshold": st.number_input(
-                "Pass mark, 0 to 1",
-                0.0,
-                1.0,
+            "threshold": controls.pass_mark(
                 spec.threshold,
                 placeholder="The usual one",
                 **draft.widget("threshold"),
@@ -76,7 +73,9 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
                 **draft.widget("temperature"),
             ),
         }
-    markup.note("A change makes a new, uncalibrated version. Goldens → Prompt gives it to a suite.")
+    markup.note(
+        "A change makes a new, uncalibrated version. Goldens → Scoring gives it to a suite."
+    )
 
     def save(ctx: Context, name: str) -> None:
         saved = judges.roster.save_judge(ctx, name, values | numbers)
@@ -85,6 +84,7 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
 
     with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
         if controls.button("Save judge", type="primary"):
-            taken = () if old else (each.name for each in judges.roster.standings(ctx))
+            known = judges.roster.standings(ctx)
+            taken = () if old else (e.name for e in known if e.version and e.version.editable)
             controls.unless_new(ctx, "a judge", name, taken, save)
         draft.offer_discarding()

@@ -13,6 +13,8 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import address
+from pages.parts.connection import visitor
+from pages.parts.glossary import TERMS, glossed
 from slicewatch.curation.text import inputs_of, of_failures, of_kinds, of_pattern
 from slicewatch.model import figures, phrases
 from slicewatch.model.errors import Finding, SlicewatchError
@@ -33,6 +35,7 @@ STATIC = Path(__file__).with_name("static")
 
 _TEMPLATES = environment(Path(__file__).with_name("templates"))
 _TEMPLATES.filters["thousands"] = "{:,}".format
+_TEMPLATES.filters["glossed"] = glossed
 _TEMPLATES.filters["share"] = lambda share: "–" if share is None else f"{share:.1%}"
 _TEMPLATES.globals.update(
     {
@@ -45,6 +48,7 @@ _TEMPLATES.globals.update(
         )
     },
     longest_text=8_000,
+    TERMS=TERMS,
 )
 
 
@@ -54,19 +58,23 @@ def show(macro: str, **values: Any) -> None:
 
 
 def show_linked(macro: str, key: str = "", **values: Any) -> str | None:
-    """For HTML with links to other views. Returns the value of a button that was just pressed."""
+    """For HTML with links to other views. Returns the value of a button that was just pressed.
+
+    Its buttons change something, so only an admin has them.
+    """
+    may_press = visitor().role == "admin"
     panel = st.components.v2.component(
         "panel", html='<div class="sw">\n</div>', js=static_text("panel.js"), isolate_styles=False
     )
     result = panel(
-        data={"html": render(macro, values)},
+        data={"html": render(macro, values), "mayPress": may_press},
         key=f"{macro}-{key}".replace("_", "-"),
         on_followed_change=lambda: None,
         on_pressed_change=lambda: None,
     )
     if result.followed:
         address.follow(result.followed)
-    return str(result.pressed) if result.pressed else None
+    return str(result.pressed) if result.pressed and may_press else None
 
 
 def notice(word: str, message: object) -> None:

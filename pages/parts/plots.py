@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from html import escape
+from itertools import cycle
 from typing import Any
 
 import plotly.graph_objects as go
@@ -12,7 +13,8 @@ import streamlit as st
 from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch.judges.calibration import Calibration
-from slicewatch.model.figures import figure
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.figures import coefficient, figure
 from slicewatch.model.phrases import joined, local, when
 from slicewatch.model.run import place
 from slicewatch.monitoring.drift import Point, Series
@@ -25,6 +27,9 @@ _LIKE = {
     "improved": "improved",
 }
 _BAND, _INTERVAL = "rgba(34, 165, 123, 0.13)", "rgba(109, 104, 240, 0.35)"
+#: None of them is red, amber or green, which say how a point was judged.
+_OF_TARGETS = (ACCENT, "#2b9fd9", "#c25fd0", "#8c7b6b", "#3b5ba5", "#8a91a8")
+Colours = dict[str | None, str]
 _CHARTS_A_ROW = 3
 _MOST_MARKS, _MOST_BARS = 30, 40
 _DENSE_INTERVAL = "rgba(109, 104, 240, 0.15)"
@@ -52,11 +57,11 @@ def show_scatter(found: Calibration) -> None:
         customdata=list(places.values()),
         hovertemplate="%{customdata} items<extra></extra>",
     )
-    ticks = {"tickvals": [0, 0.25, 0.5, 0.75, 1]}
+    ticks = {"tickvals": [0, 0.25, 0.5, 0.75, 1], "ticktext": ["0", "25", "50", "75", "100"]}
     chart.update_layout(
         showlegend=False,
-        xaxis=ticks | {"title": "Labels' median, 0 to 1"},
-        yaxis=ticks | {"title": "Judge, 0 to 1"},
+        xaxis=ticks | {"title": "People, in points"},
+        yaxis=ticks | {"title": "Judge, in points"},
         **_LAYOUT,
     )
     st.plotly_chart(chart, config={"displayModeBar": False}, alt="The judge against the labels")
@@ -108,18 +113,22 @@ def show_history(history: Sequence[Calibration]) -> None:
 
 
 def show_small_multiples(found: Sequence[Series]) -> None:
+    targets = sorted({point.target for each in found for point in each.points}, key=str)
+    colours = dict(zip(targets, cycle(_OF_TARGETS), strict=False))
+    if any(targets):
+        markup.show("drift.legend", colours=colours)
     for start in range(0, len(found), _CHARTS_A_ROW):
         row = found[start : start + _CHARTS_A_ROW]
         for column, series in zip(st.columns(_CHARTS_A_ROW), row, strict=False):
             with column, st.container(border=True, gap="xxsmall"):
-                _show(series)
+                _show(series, colours)
 
 
-def _show(series: Series) -> None:
-    last = series.points[-1]
+def _show(series: Series, colours: Colours) -> None:
+    last = series.latest[0]
     markup.show("drift.title", series=series, last=last, shown=_shown(series, last.value))
     clicked = st.plotly_chart(
-        _chart(series),
+        _chart(series, colours),
         config={"displayModeBar": False},
         key=f"{series.kind}-{series.dimension}-{series.name}",
         on_select="rerun" if last.release else "ignore",
@@ -132,7 +141,7 @@ def _show(series: Series) -> None:
         address.follow(address.link("releases", release=release, **cell))
 
 
-def _chart(series: Series) -> go.Figure:
+def _chart(series: Series, colours: Colours) -> go.Figure:
     points = series.points
     times = [_local(point.at) for point in points]
     shown = [
@@ -143,7 +152,7 @@ def _chart(series: Series) -> go.Figure:
     ]
     margin = (max(shown) - min(shown)) * 0.12 or 0.02
     low, high = min(shown) - margin, max(shown) + margin
-    styles = [STYLES[_LIKE[p.status]] if p.status in _LIKE else (ACCENT, "circle") for p in points]
+    styles = [STYLES.get(_LIKE.get(p.status, ""), (colours[p.target], "circle")) for p in points]
     quiet = {"x": times, "mode": "lines", "hoverinfo": "skip", "type": "scatter"}
     step = {"shape": "hvh", "width": 0}
     traces: list[dict[str, Any]] = []
@@ -175,7 +184,9 @@ def _chart(series: Series) -> go.Figure:
     for target in dict.fromkeys(point.target for point in points):
         own = [at for at, point in enumerate(points) if point.target == target]
         line = {"x": [times[at] for at in own], "y": [points[at].value for at in own]}
-        traces.append(quiet | line | {"line": {"color": ACCENT, "width": 1.75}, "meta": "target"})
+        traces.append(
+            quiet | line | {"line": {"color": colours[target], "width": 1.75}, "meta": "target"}
+        )
     traces.append(
         {
             "type": "scatter",
@@ -203,13 +214,22 @@ def _chart(series: Series) -> go.Figure:
             "range": [low, high],
             "nticks": 5,
             "automargin": False,
-            "tickformat": ".0%" * (series.kind == "coverage"),
+            **_ticks(series, low, high),
         },
         "shapes": [
             across | {"x0": _local(p.at), "x1": _local(p.at), "line": amber} for p in marked
         ],
     }
     return go.Figure(traces, layout)
+
+
+def _ticks(series: Series, low: float, high: float) -> dict[str, Any]:
+    """A score is drawn as a share, and read in points."""
+    if series.kind in ("coverage", "judge") or DIMENSIONS[series.dimension or ""].measures:
+        return {"tickformat": ".0%" * (series.kind == "coverage")}
+    step = next(each for each in (1, 2, 5, 10, 25, 50) if 100 * (high - low) <= 5 * each)
+    marks = range(0, 101, step)
+    return {"tickvals": [each / 100 for each in marks], "ticktext": [*map(str, marks)]}
 
 
 def _or(value: float | None, otherwise: float) -> float:
@@ -221,6 +241,8 @@ def _local(moment: datetime) -> str:
 
 
 def _shown(series: Series, value: float) -> str:
+    if series.kind == "judge":
+        return coefficient(value)
     return f"{value:.1%}" if series.kind == "coverage" else figure(series.dimension or "", value)
 
 

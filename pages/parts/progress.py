@@ -14,6 +14,11 @@ from slicewatch.model.job import Job
 from slicewatch.model.messages import sentence, with_action
 
 _CALLING = ("smoke", "sampling", "redrawing", "settling", "replaying")
+_STEPS = {
+    "smoke": "A quick first check",
+    "redrawing": "Asking doubtful slices again",
+    "settling": "Asking the reserve",
+}
 _SECONDS_OF_SILENCE = 8
 
 
@@ -36,10 +41,15 @@ def show_latest(ctx: Context, kind: str, subject: str, then: Callable[[Job], str
         elif job.is_resumable:
             show_stop(ctx, job)
         else:
-            markup.say_next("error" if job.is_flawed else "passed", "\n".join(job.said))
+            markup.say_next(_word_for(job), "\n".join(job.said))
             markup.warn_next(job.findings)
             address.follow(then(job))
     return job.is_active
+
+
+def _word_for(job: Job) -> str:
+    is_retired = job.spec.kind == "calibrate" and any(e.endswith("retired.") for e in job.said)
+    return "retired" if is_retired else "error" if job.is_flawed else "passed"
 
 
 @st.fragment(run_every=0.7)
@@ -56,7 +66,8 @@ def show_progress(ctx: Context, job: Job) -> None:
     done, text = 0.0, "Getting ready…"
     if now := job.progress:
         done = min(1.0, now.done / max(1, now.total))
-        text = f"{now.step.capitalize()}: {now.done:,} of {now.total:,} · {now.target}"
+        step = _STEPS.get(now.step, now.step.capitalize())
+        text = f"{step}: {now.done:,} of {now.total:,} · {now.target}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.progress(done, markup.plain(text))
         if controls.button("Cancel", key=f"cancel-{job.job}", icon=":material/stop_circle:"):

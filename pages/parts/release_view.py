@@ -46,7 +46,7 @@ def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> N
     if release.release:
         show_explanation(ctx, release)
     diffs = {part: releases.examples.diff_lines(ctx, release, part) for part in release.moved}
-    markup.show("release.manifest", release=release, diffs=diffs)
+    markup.show("release.inputs", release=release, diffs=diffs)
 
 
 def offer_downloads(ctx: Context, release: Release) -> None:
@@ -58,7 +58,7 @@ def offer_downloads(ctx: Context, release: Release) -> None:
 
 
 def _show_replay(release: Release, replay: Replay) -> None:
-    st.header("Replay", anchor=False)
+    st.header("Replay of real traffic", anchor=False)
     shown, page_buttons = address.paged(
         decision.ranking.worst_gaps_first(replay.slices), _MOST_SLICES, "gaps_page"
     )

@@ -16,9 +16,12 @@ from slicewatch.releases.text import edits_caveat
 
 _ANSWERS_A_PAGE = 5
 _CHOICES: dict[ReviewKind, tuple[str, str]] = {
-    "real": ("Real", "Marked as real."),
-    "false_alarm": ("False alarm", "Marked as a false alarm."),
-    "override": ("Override", "The override is kept beside the verdict."),
+    "real": ("Real", "Marked as real. It stays stopped."),
+    "false_alarm": (
+        "False alarm",
+        "Marked as a false alarm. It stays stopped until someone overrides it.",
+    ),
+    "override": ("Override and ship", "It may ship. The override is kept beside the verdict."),
 }
 _EDITS_A_PAGE = 10
 
@@ -29,13 +32,14 @@ def offer_review(ctx: Context, release: Release) -> None:
         st.popover("Review", icon=":material/rate_review:", key=said),
         st.form(said, border=False, enter_to_submit=False),
     ):
+        markup.note("Real and False alarm only keep the gate's score. Only an override ships it.")
         name, reason = name_and_reason(said, "Needed for an override")
         with st.container(horizontal=True):
             pressed = [kind for kind in _CHOICES if controls.submit(_CHOICES[kind][0])]
         with frame.explained():
             for kind in pressed:
                 gate.api.review(ctx, str(release.release), kind, name, reason)
-                markup.say_next("passed", _CHOICES[kind][1])
+                markup.say_next("new", _CHOICES[kind][1])
                 st.rerun()
 
 
@@ -113,9 +117,12 @@ def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
             have, usual, cost_of = found
             repeats = st.number_input("Repeats", have, limits.REPEATS, usual)
             cost = cost_of(repeats)
-            markup.note(f"A deep baseline keeps false alarms rare. This takes {cost.phrase}, once.")
+            markup.note(
+                "Asking each case several times keeps false alarms rare. This takes "
+                f"{cost.phrase}, once."
+            )
             if repeats == usual == STEADY_PIN:
-                markup.note(f"If its answers turn out noisy, it is drawn on to {NOISY_PIN}.")
+                markup.note(f"If its answers turn out noisy, each case is asked {NOISY_PIN} times.")
             repeats = None if repeats == usual else repeats
         else:
             markup.note("It is pinned as it is, with no call.")

@@ -74,13 +74,12 @@ def _show_live(job_id: str, run: str) -> None:
 def _show_summary(ctx: Context, run: Run, job: Job | None) -> None:
     """Links wait for the job's end, which draws the page again and would lose a click on one."""
     is_live = run.status in ACTIVE or bool(job and job.is_active)
-    releases = [] if is_live else store.releases.newest_first(ctx, candidate_run=run.run, limit=1)
     markup.show_linked(
         "run.summary",
         run=run if is_live else runs.api.get(ctx, run.run),
         spent=job.spent if job else None,
         is_baseline=store.releases.pinned_run(ctx, run.suite) == run.run,
-        release=next(iter(releases), None),
+        standing=None if is_live else store.standing.of_run(ctx, run.run),
     )
 
 
@@ -108,7 +107,7 @@ def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
             return
         if pinned and st.button("Compare with the baseline", icon=":material/compare_arrows:"):
             address.follow(address.link("releases", view="runs", candidate=run.run))
-        if not run.variant:
+        if not run.variant or baselines.pins.is_of_the_saved_prompt(ctx, run):
             offer_pin(ctx, run.run)
 
 

@@ -104,6 +104,9 @@ def _edit_provider(ctx: Context, known: dict[str, Provider], editing: Provider |
         controls.ask(
             f'The provider "{start.name}" and its saved key are deleted.', "Remove it", remove
         )
+    if saving and start.saved_key and editing and not (key or forget) and server != start.address:
+        said = "The saved key is for the old address, so it is deleted. Type one in to have one."
+        controls.ask(said, "Change it", lambda ctx: save(ctx, name))
     if saving:
         taken = () if editing else (each.name for each in known.values() if each.saved)
         controls.unless_new(ctx, "a provider", name, taken, save)
@@ -329,7 +332,9 @@ def _forget(ctx: Context) -> None:
             markup.notice("ok", "The text may be stored again.")
     if is_asked:
         text, trace, case = (given if each == kind else None for each in _FORGETTABLE)
-        _ask(ctx, "Forget it", partial(erasure.api.forget, text=text, trace=trace, case=case))
+        ask_to_erase(
+            ctx, "Forget it", partial(erasure.api.forget, text=text, trace=trace, case=case)
+        )
 
 
 def _prune(ctx: Context) -> None:
@@ -337,7 +342,7 @@ def _prune(ctx: Context) -> None:
         days = st.number_input("Days to keep", 0, limits.KEPT_DAYS, 30, width=200)
         is_asked = controls.submit(_SHOW)
     if is_asked:
-        _ask(ctx, "Prune them", partial(erasure.api.prune, keep_days=days))
+        ask_to_erase(ctx, "Prune them", partial(erasure.api.prune, keep_days=days))
 
 
 def _delete(ctx: Context) -> None:
@@ -347,17 +352,17 @@ def _delete(ctx: Context) -> None:
         name = st.selectbox("Which", list(names), None, names.__getitem__)
         is_asked = controls.button(_SHOW, key="delete", disabled=name is None)
     if is_asked and name:
-        _ask(ctx, "Delete it", partial(erasure.api.delete, kind=kind, name=name))
+        ask_to_erase(ctx, "Delete it", partial(erasure.api.delete, kind=kind, name=name))
 
 
-def _ask(ctx: Context, label: str, erase: Callable[..., Erasure]) -> None:
+def ask_to_erase(ctx: Context, label: str, erase: Callable[..., Erasure]) -> None:
     def carry_out(ctx: Context) -> None:
         bar = st.progress(0.0, "Erasing…")
         shown = ctx.copy_with(
             on_progress=lambda now: bar.progress(now.done / now.total, "Erasing…")
         )
         done = erase(shown, yes=True)
-        markup.say_next("error" if done.is_refused else "passed", _said(done))
+        markup.say_next("error" if done.is_refused or done.lingers else "passed", _said(done))
 
     with st.spinner("Looking…"):
         found = erase(ctx)

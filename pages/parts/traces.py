@@ -1,6 +1,7 @@
 """Traces' views: coverage, the traces themselves, backfill, incidents, and importing."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import streamlit as st
 
@@ -75,14 +76,24 @@ def show_traces(ctx: Context, suite: Suite) -> None:
     page_buttons()
 
 
-def _proposal(ctx: Context, suite: Suite, size: int | None, within: str) -> list[Proposed]:
-    """It stays as it is while it is reviewed, whatever traces arrive."""
-    asked, kept = (suite.name, size, within), st.session_state.get("proposal")
-    if not (kept and kept[0] == asked and kept[1]):
+@dataclass
+class _Review:
+    """Of a proposal. It holds ids and what was typed, so an erased trace leaves it."""
+
+    traces: list[str]
+    #: By trace, the cells that were changed.
+    edits: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def _review(ctx: Context, suite: Suite, size: int | None, within: str) -> _Review:
+    """It stays as it is until it is added, whatever traces arrive and whichever page is open."""
+    reviews: dict[object, _Review] = st.session_state.setdefault("reviews", {})
+    kept = reviews.get(asked := (suite.name, size, within))
+    if not (kept and traces.backfill.proposed_of(ctx, suite, kept.traces)):
         with st.spinner("Choosing…"):
-            kept = asked, traces.backfill.propose(ctx, suite, size, within)
-        st.session_state["proposal"] = kept
-    return list(kept[1])
+            found = traces.backfill.propose(ctx, suite, size, within)
+        reviews[asked] = _Review([each.trace for each in found])
+    return reviews[asked]
 
 
 def show_backfill(ctx: Context, suite: Suite) -> None:
@@ -91,20 +102,36 @@ def show_backfill(ctx: Context, suite: Suite) -> None:
         within = address.select(
             "From", "slice", [ALL, *(s.slice for s in found.slices if s.traces)]
         )
-        size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, None, placeholder="What is due")
-        expect_outputs = st.toggle("Expect production's answer where nothing is expected")
+        size = st.number_input(
+            "Cases",
+            1,
+            limits.SAMPLED_TRACES,
+            None,
+            placeholder="What is due",
+            key="backfill-size",
+            persist_state="session",
+        )
+        expect_outputs = st.toggle(
+            "Expect production's answer where nothing is expected",
+            key="backfill-outputs",
+            persist_state="session",
+        )
         if st.button("Propose anew", icon=":material/refresh:", type="tertiary"):
-            st.session_state.pop("proposal", None)
-    proposal = _proposal(ctx, suite, size, within)
+            st.session_state.pop("reviews", None)
+    review = _review(ctx, suite, size, within)
+    proposal = traces.backfill.proposed_of(ctx, suite, review.traces)
     last = f"on {when(found.stratified_at)}" if found.stratified_at else "never"
     if not proposal:
-        markup.note(f"No recent trace is new to the golden set. Last restratified: {last}.")
+        markup.note(
+            f"No recent trace is new to the golden set. Last checked against traffic: {last}."
+        )
         return
     markup.note(
         "The slices that lack most come first, and each trace is unlike those before it. Correct "
-        f"the expected answers, and untick what does not belong. Last restratified: {last}."
+        "the expected answers, and untick what does not belong. Last checked against traffic: "
+        f"{last}."
     )
-    cases = _reviewed(proposal, expect_outputs, key=digest([each.case.id for each in proposal]))
+    cases = _reviewed(proposal, expect_outputs, review)
     label = f"Add {count(len(cases), 'case')}"
     if controls.button(label, type="primary", icon=":material/add:", key="add-reviewed"):
         if lacking := traces.backfill.without_expected(suite, cases):
@@ -113,14 +140,14 @@ def show_backfill(ctx: Context, suite: Suite) -> None:
                 "or expect production's answer."
             )
         traces.backfill.accept(ctx, suite.name, cases)
-        del st.session_state["proposal"]
+        del st.session_state["reviews"]
         file = suites.history.file_left_behind(ctx, suite.name)
         export = f" They are not in {file}: export the suite on Goldens." if file else ""
         markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")
         address.follow(address.link("traces", suite=suite.name))
 
 
-def _reviewed(proposal: list[Proposed], expect_outputs: bool, key: str) -> list[Case]:
+def _reviewed(proposal: list[Proposed], expect_outputs: bool, review: _Review) -> list[Case]:
     cases = [each.with_output_expected() if expect_outputs else each.case for each in proposal]
     rows = [
         {
@@ -130,8 +157,15 @@ def _reviewed(proposal: list[Proposed], expect_outputs: bool, key: str) -> list[
             "Production answered": each.output or "",
             "Slices": " ".join(case.slices[1:]),
         }
+        | review.edits.get(each.trace, {})
         for case, each in zip(cases, proposal, strict=True)
     ]
+    key = digest([[each.trace for each in proposal], id(review)])
+
+    def keep_edits() -> None:
+        for at, cells in st.session_state[key]["edited_rows"].items():
+            review.edits.setdefault(proposal[int(at)].trace, {}).update(cells)
+
     wide = st.column_config.TextColumn(width="medium")
     edited = st.data_editor(
         rows,
@@ -139,6 +173,7 @@ def _reviewed(proposal: list[Proposed], expect_outputs: bool, key: str) -> list[
         column_config={"Input": wide, "Expected": wide, "Production answered": wide},
         height=460,
         key=key,
+        on_change=keep_edits,
     )
     return [
         replace(case, expected=str(row["Expected"] or ""))
@@ -225,8 +260,8 @@ def show_import(ctx: Context, suite: Suite) -> None:
         def act(ctx: Context) -> None:
             if importing:
                 progress.watch(traces.api.import_files(ctx, suite.name, files, typed.checked()))
-            suites.editing.set_trace_settings(ctx, suite.name, typed.checked())
-            markup.say_next("passed", "Saved.")
+            gone = traces.api.save_settings(ctx, suite.name, typed.checked())
+            markup.say_next("passed", "Saved." + f" Deleted {count(gone, 'trace')}." * bool(gone))
             st.rerun()
 
         if importing and not files:
@@ -278,7 +313,7 @@ def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
     mapping, privacy = st.columns(2)
     pairs = mapping.text_area(
         "Fields to map, one FIELD=NAME a line",
-        "\n".join(f"{field}={name}" for field, name in saved.map.items()),
+        "\n".join(f"{source}={name}" for source, name in saved.map.items()),
         placeholder="input=question\nmetadata.plan=tag:plan",
     )
     keep_days = privacy.number_input(

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
 from pages.parts.connection import current_context
-from slicewatch import jobs, receipts, store
+from slicewatch import jobs, receipts, releases, store
 from slicewatch.context import Context
 
 _VIEWS = {"log": "Log", "receipts": "Receipts", "verify": "Verify a file"}
@@ -36,6 +36,8 @@ def _show_log(ctx: Context) -> None:
 
 
 def _show_receipt(ctx: Context) -> None:
+    if asked := st.query_params.get("release"):
+        receipts.api.get(ctx, asked)  # refuses a link to one that isn't here
     labels = {line.id: f"{line.id} · {line.headline}" for line in store.releases.newest_first(ctx)}
     if not labels:
         markup.show_linked(
@@ -50,9 +52,12 @@ def _show_receipt(ctx: Context) -> None:
         "Release", "release", list(labels), show=labels.__getitem__, clears=["job"]
     )
     signed = receipts.api.get(ctx, release)
-    markup.show_linked("audit.receipt", receipt=signed.receipt, stamped=signed.is_timestamped)
+    now = releases.reviews.load_release(ctx, release)
+    markup.show_linked(
+        "audit.receipt", receipt=signed.receipt, stamped=signed.is_timestamped, now=now
+    )
     with st.container(horizontal=True):
-        checking = st.button("Verify the whole chain", icon=":material/verified:")
+        checking = st.button("Verify all receipts", icon=":material/verified:")
         advice = "Runs the pinned suite again, within its cap, and compares the scores."
         again = controls.button("Reproduce", icon=":material/replay:", help=advice)
         stamp = not signed.is_timestamped and controls.button(
@@ -91,11 +96,11 @@ def _show_reproduction(ctx: Context, release: str, run: str) -> None:
 def _offer_files(ctx: Context) -> None:
     files = {
         "Public key": ("key.pem", lambda: receipts.api.public_key()[0]),
-        "Head of the chain": (
+        "The latest receipt's fingerprint": (
             "head.json",
             lambda: json.dumps(receipts.verification.chain_head(ctx)),
         ),
-        "The whole chain": ("chain.jsonl", lambda: receipts.api.whole_chain(ctx)),
+        "All receipts": ("chain.jsonl", lambda: receipts.api.whole_chain(ctx)),
     }
     with st.popover("Download", icon=":material/download:"):
         for label, (name, content) in files.items():
@@ -103,10 +108,12 @@ def _offer_files(ctx: Context) -> None:
 
 
 def _verify_upload(ctx: Context) -> None:
-    upload = st.file_uploader("A receipt, a bundle or a chain", ["json", "zip", "jsonl"])
+    upload = st.file_uploader(
+        "A receipt, a bundle, or a file of all receipts", ["json", "zip", "jsonl"]
+    )
     left, middle, right = st.columns(3)
     key = left.file_uploader("The signer's public key, if it is not this server's")
-    head = middle.file_uploader("For a chain: a head that was published earlier")
+    head = middle.file_uploader("For all receipts: a fingerprint that was published earlier")
     root = right.file_uploader("The timestamp authority's certificate, if there is one")
     if upload is None:
         return markup.note("Nothing in the file is run or stored.")
@@ -117,7 +124,7 @@ def _verify_upload(ctx: Context) -> None:
         found = receipts.api.verify(ctx, file, [signer] if signer else [], certificate, published)
     markup.show("audit.verification", found=found)
     if found.valid:
-        markup.show_linked("audit.receipt", receipt=found.receipt, stamped=None, linked=False)
+        markup.show_linked("audit.receipt", receipt=found.receipt, stamped=None, now=None)
     return None
 
 

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.parts import address, controls, frame, labeller, markup, plots, progress
 from pages.parts.connection import current_context
 from pages.parts.judge_form import edit_judge
-from slicewatch import judges
+from slicewatch import judges, runs
 from slicewatch.context import Context
 from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.judges.roster import JudgeStanding
@@ -46,14 +46,19 @@ def _offer_calibration(
                 st.number_input("Kappa, for binary labels", 0.01, 1.0, usual.min_kappa),
                 st.number_input("Kappa between raters", 0.01, 1.0, usual.min_rater_kappa),
             )
+        scale = ""
+        if judge.version is None:
+            advice = "The scale that its scores in the table are on. A guessed one earns no trust."
+            scale = st.text_input("Its scale", placeholder="Such as 1-10", help=advice, width=140)
         pressed = controls.button(
             "Calibrate both" if other else "Calibrate", type="primary", icon=":material/balance:"
         )
+    chosen = {"judge": judge.label, "audit": audit, "with": other.label if other else None}
     with st.container(), frame.explained():
         if pressed:
             labels = [each.label for each in (judge, other) if each]
-            progress.watch(judges.api.calibrate(ctx, labels, audit, bars))
-    chosen = {"judge": judge.label, "audit": audit, "with": other.label if other else None}
+            job = judges.api.calibrate(ctx, labels, audit, bars, judge_scale=scale.strip() or None)
+            address.follow(address.link("calibration", **chosen, job=job))
     progress.show_latest(ctx, "calibrate", audit, lambda _: address.link("calibration", **chosen))
     return audit, other
 
@@ -100,6 +105,13 @@ def _show_findings(
     page_buttons()
 
 
+def _in_use(ctx: Context, known: dict[str, JudgeStanding]) -> str | None:
+    """The one that the latest run with a judge was scored by."""
+    latest = (runs.api.get(ctx, each.run) for each in runs.api.newest_first(ctx, limit=5))
+    sha = next((judge.sha for run in latest for judge in run.judges), None)
+    return next((label for label, each in known.items() if each.sha == sha), None)
+
+
 def _show(ctx: Context) -> None:
     with st.container(), frame.explained():
         judges.roster.read_suites(ctx)
@@ -111,7 +123,7 @@ def _show(ctx: Context) -> None:
             "Judge",
             "judge",
             list(known),
-            default=current.get(st.query_params.get("judge", "")),
+            default=current.get(st.query_params.get("judge", "")) or _in_use(ctx, known),
             show=lambda each: f"{MARKS[known[each].trust.state]} {each}",
             clears=["view", "with", "page", "job"],
             width=300,

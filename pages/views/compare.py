@@ -19,18 +19,27 @@ def _ranked_otherwise(_ctx: Context, comparison: str, dimension: str) -> Ranking
     return compare.api.ranking_of(_ctx, comparison, dimension)
 
 
-def _show_unfinished(ctx: Context, comparison: Comparison) -> None:
-    job = jobs.lifecycle.latest(ctx, comparison.comparison)
+def _show_comparison(ctx: Context, comparison: Comparison, dimension: str) -> None:
+    name, job = comparison.comparison, jobs.lifecycle.latest(ctx, comparison.comparison)
+    is_done = job is None or job.status == "done"
     if job and job.is_active:
         progress.follow([job.job])
-    elif job:
+    elif job and not is_done:
         said = with_action(job.error or f"It was {job.status}.", job.action, "page")
         with st.container(horizontal=True, vertical_alignment="center"):
             markup.notice("stopped", said)
             if controls.button("Resume", icon=":material/resume:", type="primary"):
                 jobs.api.resume(ctx, job.job)
                 st.rerun()
-    st.fragment(_show_entries_so_far, run_every=2 if job and job.is_active else None)(comparison)
+    is_another = is_done and dimension != comparison.dimension
+    if ranking := (_ranked_otherwise if is_another else compare.api.ranking_of)(
+        ctx, name, dimension
+    ):
+        show_ranking(ctx, ranking)
+        show_grid(ctx, comparison, ranking)
+    else:
+        pace = 2 if job and job.is_active else None
+        st.fragment(_show_entries_so_far, run_every=pace)(comparison)
 
 
 def _show_entries_so_far(comparison: Comparison) -> None:
@@ -78,13 +87,8 @@ def _show(ctx: Context) -> None:
                 address.follow(address.link("compare", suite=name, view="new"))
     if is_new:
         offer_new_comparison(ctx, suites.api.find(ctx, name))
-    elif (ranking := compare.api.ranking_of(ctx, chosen.comparison)) is None:
-        _show_unfinished(ctx, chosen)
     else:
-        if dimension != ranking.dimension:
-            ranking = _ranked_otherwise(ctx, chosen.comparison, dimension) or ranking
-        show_ranking(ctx, ranking)
-        show_grid(ctx, chosen, ranking)
+        _show_comparison(ctx, chosen, dimension)
 
 
 _show(current_context())

@@ -18,7 +18,8 @@ _PERIODS = ("7", "14", "30", "90", "365")
 #: How to read the charts; and when there are none, what to do and where.
 _WORDS = {
     "quality": (
-        "The candidate's score at each release. Dashed: the baseline. Click a point to open it.",
+        "Each candidate's score, in points out of 100. Dashed: the baseline. Click a point to open "
+        "it.",
         "Each full or replay gate adds a point.",
         "runs",
     ),
@@ -50,7 +51,7 @@ def _show(ctx: Context) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select_suite(names, ["page", "tag", "branch", "commit"])
         at = address.choose_git_filter(ctx, name, MAIN_LINE, ["page"])
-        found = monitoring.overview.standing(ctx, name, at)
+        found = monitoring.overview.summary(ctx, name, at)
         days = address.select(
             "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
         )

@@ -4,13 +4,14 @@ import streamlit as st
 
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_context
-from pages.parts.failures import failures_of, show_patterns, show_rescoring, show_review
+from pages.parts.failures import failures_of, show_patterns, show_rescoring
+from pages.parts.review import show_review
 from slicewatch import releases, runs, store
 from slicewatch.context import Context
 from slicewatch.model.phrases import one_line, when
 
 _VIEWS = {"patterns": show_patterns, "review": show_review, "rescore": show_rescoring}
-_WITHIN = ["pattern", "case", "repeat", "page", "trial", "job", "dimension"]
+_WITHIN = ["pattern", "case", "page", "trial", "job", "dimension"]
 _MOST_OFFERED = 50
 
 

@@ -1,5 +1,7 @@
 """Gate: how often it cried wolf, its thresholds, and its baselines."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
@@ -24,14 +26,19 @@ def _show_false_alarms(ctx: Context, suite: Suite) -> None:
     if controls.button(
         label, type="primary" if advised else "secondary", icon=":material/swap_horiz:"
     ):
-        settings = suite.definition.gate
-        save_thresholds(
-            ctx, suite, gate.thresholds.changed(suite, settings, {"mode": other}), settings
-        )
-        st.rerun()
+        if other == "warn":
+            said = "A release that regresses is then still reported, but CI no longer fails on it."
+            controls.ask(said, "Only warn", partial(_switch, suite, other))
+        _switch(suite, other, ctx)
     shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")
     markup.show_linked("gate.stops", stops=shown)
     page_buttons()
+
+
+def _switch(suite: Suite, mode: str, ctx: Context) -> None:
+    settings = suite.definition.gate
+    save_thresholds(ctx, suite, gate.thresholds.changed(suite, settings, {"mode": mode}), settings)
+    st.rerun()
 
 
 def _show_baselines(ctx: Context, suite: Suite) -> None:
@@ -52,7 +59,7 @@ def _show_baselines(ctx: Context, suite: Suite) -> None:
     back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
     page_buttons()
     if back_to in {pin.run.run for pin in pins}:
-        said = f"{back_to} takes the place of {current.run} as the baseline, and as the anchor."
+        said = f"{back_to} takes the place of {current.run} as the baseline."
         controls.ask(said, "Go back to it", lambda ctx: _go_back(ctx, str(back_to)))
     st.download_button(
         "Baseline file for CI",

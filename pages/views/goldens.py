@@ -1,5 +1,7 @@
 """Goldens: write a suite's prompt and cases, and try them on any provider."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
@@ -15,8 +17,10 @@ from pages.parts.goldens.upkeep_view import (
     show_lint,
     show_prompt,
 )
-from slicewatch import jobs, store, suites
+from pages.parts.settings import ask_to_erase
+from slicewatch import erasure, jobs, store, suites
 from slicewatch.context import Context
+from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count
 
@@ -29,6 +33,7 @@ _VIEWS = {
     "import": show_import,
     "export": show_export,
 }
+_TITLES = {"lint": "Flaws"}
 _WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "dimension"]
 _WITHIN_A_VIEW += ["of", "pattern", "count", "job"]
 
@@ -98,17 +103,21 @@ def _open(ctx: Context, name: str) -> Desk:
     return Desk(ctx, store.suites.current(ctx, name))
 
 
-def _move_on_to_compare(first: str | None, second: str | None) -> None:
-    if first and second:
-        address.follow(address.link("releases", view="runs", baseline=first, candidate=second))
-    address.follow(address.link("compare", suite=st.query_params.get("suite"), view="new"))
+def _offer_rename_and_delete(ctx: Context, name: str) -> None:
+    key = f"suite-{name}-{controls.asked()}"
+    with st.popover("Rename or delete", key=key), frame.explained():
+        with st.form(f"rename-{name}", border=False):
+            new = st.text_input("New name", name, limits.NAME_CHARACTERS)
+            is_renamed = controls.submit("Rename")
+        if is_renamed:
+            address.follow(address.link("goldens", suite=suites.renaming.rename(ctx, name, new)))
+        if controls.button("Delete this suite", icon=":material/delete:", type="tertiary"):
+            ask_to_erase(ctx, "Delete it", partial(erasure.api.delete, kind="suite", name=name))
 
 
 def _show(ctx: Context) -> None:
     names = store.suites.names(ctx)
     asked = st.query_params.get("view")
-    if asked == "compare":  # an address of an earlier release
-        _move_on_to_compare(*(st.query_params.get(side) for side in ("a", "b")))
     if not names or asked == "new":
         _create_suite(ctx)
         return
@@ -121,11 +130,16 @@ def _show(ctx: Context) -> None:
                 address.follow(address.link("goldens", suite=name))
         else:
             view = address.switch(
-                "Show", "view", {each: each.capitalize() for each in _VIEWS}, clears=_WITHIN_A_VIEW
+                "Show",
+                "view",
+                {each: _TITLES.get(each, each.capitalize()) for each in _VIEWS},
+                clears=_WITHIN_A_VIEW,
             )
         st.space("stretch")
         if case and controls.button("Add a case", icon=":material/add:"):
             address.follow(address.link("goldens", suite=name, view="add"))
+        if view:
+            _offer_rename_and_delete(ctx, name)
         if view and controls.button("New suite", icon=":material/add:"):
             address.follow(address.link("goldens", view="new"))
     desk = _open(ctx, name)

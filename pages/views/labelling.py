@@ -21,7 +21,7 @@ def _label(ctx: Context, audit: AuditSet) -> None:
     visitor.require("rater")
     if rater in audit.sheet.raters:
         markup.show_linked("labelling.signed", audit=audit, rater=rater, fixed=visitor.signed_in)
-        show_labeller(audit.name, rater, st.query_params.get("item", ""))
+        show_labeller(audit.name, rater)
         offer_deciding(ctx, audit)
     elif not visitor.signed_in:
         markup.show_linked("labelling.who", audit=audit)
@@ -34,7 +34,12 @@ def _label(ctx: Context, audit: AuditSet) -> None:
 
 def _progress(ctx: Context, audit: AuditSet) -> None:
     freezes = store.audit_sets.freezes(ctx, audit.name)
-    markup.show_linked("labelling.progress", audit=audit, freezes=freezes)
+    if rater := markup.show_linked("labelling.progress", audit=audit, freezes=freezes):
+        controls.ask(
+            f'"{rater}" no longer labels this set. Their labels stay only in a frozen version.',
+            "Remove them",
+            lambda ctx: judges.audit_set.remove_rater(ctx, audit.name, rater),
+        )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if controls.button("Freeze this version", icon=":material/lock:"):
             judges.audit_set.freeze(ctx, audit.name)
@@ -52,6 +57,8 @@ def _progress(ctx: Context, audit: AuditSet) -> None:
             on_click="ignore",
             icon=":material/download:",
         )
+    if skips := audit.skips():
+        markup.show_linked("labelling.skips", audit=audit, skips=skips)
 
 
 def _disagreements(ctx: Context, audit: AuditSet) -> None:

@@ -18,13 +18,16 @@ def _show_alerts(ctx: Context) -> None:
 
 
 def _show(ctx: Context) -> None:
-    with st.container(), frame.explained():
-        _show_alerts(ctx)
-    found = monitoring.overview.standings(ctx)
+    found = monitoring.overview.summaries(ctx)
     if not found:
         frame.no_suites()
-    for position, standing in enumerate(found):
-        markup.show_linked("overview.standing", key=str(position), each=standing)
+    stopped = [each for each in found[:1] if each.targets and each.targets[0].is_stopped]
+    for each in stopped:  # what keeps a release from shipping comes before any alert
+        markup.show_linked("overview.suite", key="first", each=each)
+    with st.container(), frame.explained():
+        _show_alerts(ctx)
+    for position, each in enumerate(found[len(stopped) :]):
+        markup.show_linked("overview.suite", key=str(position), each=each)
 
 
 _show(current_context())

@@ -1,5 +1,7 @@
 """Releases: a past decision, or any two runs held against each other."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
@@ -14,6 +16,7 @@ from slicewatch.model.phrases import count, when
 from slicewatch.model.release import Release
 from slicewatch.model.run import EVERY_BRANCH, place
 from slicewatch.releases.view import ReleaseView
+from slicewatch.store.standing import Standing
 
 _DRILL_DOWN = ["slice", "dimension", "cases", "page", "slices_page", "gaps_page", "explain"]
 _DRILL_DOWN += ["edits_page", "q"]
@@ -48,8 +51,9 @@ def _linked_suite(ctx: Context) -> str | None:
 def _choose_release(ctx: Context, suite: str) -> Choice | None:
     at = address.choose_git_filter(ctx, suite, EVERY_BRANCH, ["release", *_DRILL_DOWN])
     # The browser sends back the label, so two releases must never share one.
+    now = store.standing.by_run(ctx, suite, at)
     labels = {
-        line.id: f"{MARKS[line.verdict]}{' overridden' * line.overridden} "
+        line.id: f"{_mark_of(line.id, now[line.candidate_run])} "
         + f"{when(line.created_at)} · "
         + " · ".join(
             filter(None, [place(line.git_branch, line.git_commit), line.headline, line.id])
@@ -59,10 +63,21 @@ def _choose_release(ctx: Context, suite: str) -> Choice | None:
     if not labels:
         return None
     chosen = address.select(
-        "Release", "release", list(labels), show=labels.__getitem__, clears=_DRILL_DOWN
+        "Release",
+        "release",
+        list(labels),
+        default=next(iter(now.values())).line.id,
+        show=labels.__getitem__,
+        clears=_DRILL_DOWN,
     )
     kept = {name: st.query_params.get(name, "") for name in ("branch", "commit")}
     return releases.reviews.with_reviews(ctx, _release(ctx, chosen)), {"release": chosen, **kept}
+
+
+def _mark_of(release: str, now: Standing) -> str:
+    if release != now.line.id:
+        return "· replaced ·"
+    return MARKS[now.word] + " overridden" * (now.word == "overridden")
 
 
 def _choose_runs(ctx: Context, suite: str) -> Choice | None:
@@ -104,7 +119,7 @@ def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
             controls.ask(
                 "The suite's judge has changed, so the stored answers are scored again, with up to "
                 f"{count(cost.judge_calls, 'judge call')}. The baseline's are too. The target is "
-                "called only if a slice must be redrawn.",
+                "called only if a slice is in doubt.",
                 "Score and decide",
                 lambda ctx: address.follow(
                     address.link("runs", run=gate.api.score_again(ctx, name))
@@ -115,6 +130,11 @@ def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
     if controls.button("Decide again", icon=":material/refresh:", help=advice):
         decided = gate.api.decide_again(ctx, name)
         address.follow(address.link("releases", release=decided))
+
+
+def _anchor(release: str, ctx: Context) -> None:
+    decided = baselines.api.anchor_and_decide_again(ctx, release)
+    address.follow(address.link("releases", release=decided))
 
 
 def _offer_actions(ctx: Context, release: Release) -> None:
@@ -130,10 +150,12 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         offer_review(ctx, release)
         _offer_second_decision(ctx, release, release.release)
     if baselines.api.can_be_anchored(ctx, release):
-        advice = "Accepts the loss up to the baseline, and decides again. It makes no call."
-        if controls.button("Make the baseline the anchor", icon=":material/anchor:", help=advice):
-            decided = baselines.api.anchor_and_decide_again(ctx, release.release)
-            address.follow(address.link("releases", release=decided))
+        said = (
+            "Small drops are added up since the last baseline that a person pinned. From now on "
+            "they count from today's baseline, and this candidate is decided again, with no call."
+        )
+        if controls.button("Accept the loss so far", icon=":material/anchor:"):
+            controls.ask(said, "Accept it", partial(_anchor, release.release))
     newer = (release.newer_baseline or release.verdict == "pass") and store.releases.pinned_run(
         ctx, release.suite
     )

@@ -17,6 +17,12 @@ from slicewatch.model.run import ACTIVE, Run
 
 _RUNS_A_PAGE = 5
 _SECONDS_BETWEEN_LOOKS = 2
+_LAYERS = {
+    "": "No, only run it",
+    "smoke": "Smoke: a quick check on a few cases",
+    "full": "Full: every case",
+    "replay": "Replay: every case, then real traffic",
+}
 _CHOICE = ["run", "runs_page", "slices_page", "answered", *case_table.PARAMETERS]
 
 
@@ -33,7 +39,7 @@ def _offer_launch(ctx: Context, name: str) -> None:
             "Gate it against the baseline",
             ["", *LAYERS],
             LAYERS.index("full") + 1 if has_baseline else 0,
-            format_func=lambda each: f"Up to the {each} layer" if each else "No, only run it",
+            format_func=_LAYERS.__getitem__,
             disabled=not has_baseline,
             key=f"layer-{name}-{has_baseline}",
         )
@@ -55,7 +61,8 @@ def _show_listing(offered: Sequence[Run], chosen: str) -> None:
     ctx = current_context()
     now = [runs.api.get(ctx, r.run, judges=False) if r.status in ACTIVE else r for r in offered]
     pinned = store.releases.pinned_run(ctx, offered[0].suite)
-    markup.show_linked("run.listing", runs=now, chosen=chosen, pinned=pinned)
+    standings = store.standing.by_run(ctx, offered[0].suite)
+    markup.show_linked("run.listing", runs=now, chosen=chosen, pinned=pinned, standings=standings)
 
 
 def _show(ctx: Context) -> None:

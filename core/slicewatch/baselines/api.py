@@ -89,7 +89,9 @@ def can_be_anchored(ctx: Context, release: Release) -> bool:
     """Whether pinning its baseline anew would end its hold, and change nothing else."""
     run = release.baseline.run
     is_pinned = releases.pinned_run(ctx, release.suite) == run
-    return bool(release.creep) and is_pinned and anchor_of(ctx, run) != run
+    holds = {each.code for each in release.findings if each.severity == "hold"}
+    is_the_cause = bool(release.creep) and holds <= {"crept", "file_is_stale"}
+    return is_the_cause and release.standing == "hold" and is_pinned and anchor_of(ctx, run) != run
 
 
 @creates

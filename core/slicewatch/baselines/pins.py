@@ -19,12 +19,13 @@ from slicewatch.model.messages import warn
 from slicewatch.model.phrases import count, joined, listing, one_line
 from slicewatch.model.release import Release
 from slicewatch.model.run import NOISY_PIN, UNLIMITED, Depth, OnProgress, Run
+from slicewatch.model.target import Prompt
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import finished_run, get_run, suite_of
 from slicewatch.runs.plan import Plan, replan
 from slicewatch.runs.runner import close_again, executing, reopen
 from slicewatch.runs.scores import graders_of, scoresheet
-from slicewatch.store import jobs, releases, runs, samples
+from slicewatch.store import jobs, releases, runs, samples, standing, suites
 from slicewatch.store.database import Store
 
 _ONLY_JUST = 0.7
@@ -102,7 +103,7 @@ def carry_out(
 
 @reads
 def is_promotable(store: Store, release: Release) -> bool:
-    cleared = release.override is not None or _beats_the_baseline(store, release)
+    cleared = release.standing == "overridden" or _beats_the_baseline(store, release)
     return cleared and release.layer != "smoke" and release.release is not None
 
 
@@ -110,7 +111,7 @@ def _beats_the_baseline(store: Store, release: Release) -> bool:
     """Any run passes against one that is as bad."""
     pinned = releases.pinned_run(store, release.suite)
     sides = None, release.baseline.run, release.candidate.run
-    return release.verdict == "pass" and pinned in sides
+    return release.verdict == release.standing == "pass" and pinned in sides
 
 
 def check_promotable(store: Store, release: Release) -> None:
@@ -119,6 +120,11 @@ def check_promotable(store: Store, release: Release) -> None:
             f"{release.release} ran only the smoke layer, so it can't be a baseline. "
             "Promote a release of the full layer.",
             remedy("gate_full"),
+        )
+    if (later := release.superseded_by) and later.standing in ("block", "hold"):
+        raise InputError(
+            f"{release.release} no longer counts. {later.release} does: {later.headline}.",
+            remedy("override", release=later.release),
         )
     if release.verdict == "pass" and not is_promotable(store, release):
         raise InputError(
@@ -136,15 +142,8 @@ def check_promotable(store: Store, release: Release) -> None:
 @reads
 def standing_stop(store: Store, run: str) -> Release | None:
     """The release that stopped this run, unless it was overridden or the run has passed since."""
-    decided = [
-        load_release(store, line.id) for line in releases.newest_first(store, candidate_run=run)
-    ]
-    stop = next((each for each in decided if each.verdict != "pass"), None)
-    if stop is None or any(each.override for each in decided):
-        return None
-    since = decided[: decided.index(stop)]
-    cleared = (e.baseline.run == stop.baseline.run or _beats_the_baseline(store, e) for e in since)
-    return None if any(cleared) else stop
+    now = standing.of_run(store, run)
+    return load_release(store, now.line.id) if now and now.is_stopped else None
 
 
 @reads
@@ -228,11 +227,19 @@ def _flaky_protected_cases(store: Store, run: str) -> list[str]:
     return sorted({case for case, share in shares if 0.5 < share <= _ONLY_JUST})
 
 
+@reads
+def is_of_the_saved_prompt(store: Store, run: Run) -> bool:
+    suite = suites.current(store, run.suite)
+    own = suite.definition.targets.get(run.target)
+    saved = suite.prompt_for(own) if own else Prompt(suite.definition.prompt)
+    return saved.version.sha == run.manifest.prompt
+
+
 def _pinnable(store: Store, run: str) -> Run:
     found = finished_run(store, run)
-    if found.variant:
+    if found.variant and not is_of_the_saved_prompt(store, found):
         raise InputError(
-            f"{run} tried a prompt variant. Save that prompt, run it, and pin that run."
+            f"{run} tried a prompt that is not the suite's. Save that prompt, then pin it."
         )
     if not found.passed + found.failed:
         cause = f' ("{one_line(found.commonest_error, 300)}")' if found.commonest_error else ""

@@ -13,24 +13,27 @@ from slicewatch.compare.text import of_pair
 from slicewatch.context import Context, SuiteName, creates
 from slicewatch.gate import api as gate_api
 from slicewatch.jobs import api as jobs_api
+from slicewatch.jobs import lifecycle
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges import pairs, roster
 from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import AS_USUAL, RunOptions
-from slicewatch.model.comparison import Comparison, Ranking
-from slicewatch.model.errors import InputError
+from slicewatch.model.comparison import Comparison, Entry, Ranking
+from slicewatch.model.dimensions import PREFERENCE
+from slicewatch.model.errors import EditConflict, InputError
+from slicewatch.model.hashing import SYSTEM_PARTS, manifest_of
 from slicewatch.model.job import CompareJob
 from slicewatch.model.judge import JudgeSpec
-from slicewatch.model.phrases import suggest
+from slicewatch.model.phrases import joined, suggest
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import checked
 from slicewatch.reports import html, spreadsheets
 from slicewatch.runs.api import plans_for
-from slicewatch.runs.browse import prompt_of, suite_of
-from slicewatch.runs.case_grid import CaseGrid, GridRow
+from slicewatch.runs.browse import get_run, prompt_of, suite_of
+from slicewatch.runs.case_grid import CaseGrid, GridFilter, GridRow
 from slicewatch.runs.estimate import Estimate
-from slicewatch.runs.plan import SuiteSource
+from slicewatch.runs.plan import SuiteSource, plan_run
 from slicewatch.store import comparisons
 
 _MOST_CELLS_IN_A_FILE = 8_000
@@ -47,6 +50,8 @@ class ComparisonRequest:
     cases: Sequence[str] = ()
     stop_early: bool = False
     fresh: bool = False
+    #: By a prompt's name, a run that has answered it already.
+    answered: Mapping[str, str] = field(default_factory=dict)
     options: RunOptions = AS_USUAL
 
 
@@ -92,38 +97,79 @@ def compare(ctx: Context, suite: SuiteName, asked: ComparisonRequest) -> str:
     return name
 
 
+@reads
+def cases_to_try(ctx: Context, comparison: str, entry: int, wanted: GridFilter) -> list[str]:
+    """Those that the filters show. Of the failures, only this entry's own."""
+    found = comparisons.get(ctx, comparison)
+    is_own = wanted.show in ("failures", "error")
+    runs = [each.run for each in ([found.entries[entry]] if is_own else found.entries)]
+    return CaseGrid(ctx, runs, found.dimension, found.cases, by_dimension=True).find(wanted)
+
+
+@reads
+def cost_of_trying(ctx: Context, comparison: str, entry: int, cases: Sequence[str]) -> Estimate:
+    old = comparisons.get(ctx, comparison)
+    longer = prompt_of(ctx, old.entries[entry].run).text + " "
+    return estimate(ctx, old.suite, _trial(ctx, old, entry, longer, cases))
+
+
 @creates
 def try_prompt(ctx: Context, comparison: str, entry: int, prompt: str, cases: Sequence[str]) -> str:
-    """The old prompt is asked again too: cases that were chosen for failing also gain by chance."""
     old = comparisons.get(ctx, comparison)
-    before = prompt_of(ctx, old.entries[entry].run).text
+    return compare(ctx, old.suite, _trial(ctx, old, entry, prompt, cases))
+
+
+def _trial(
+    ctx: Context, old: Comparison, entry: int, prompt: str, cases: Sequence[str]
+) -> ComparisonRequest:
+    """The entry's stored answers stand for the old prompt, while the suite is as it was."""
+    chosen = old.entries[entry]
+    before = prompt_of(ctx, chosen.run).text
     if prompt == before:
         raise InputError("The prompt is as it was. Edit it first.")
     if not cases:
         raise InputError("No case passes the filters. Widen them first.")
-    prompts, targets = {"before": before, "edited": prompt}, [old.entries[entry].target]
-    asked = ComparisonRequest(
-        targets=targets, prompts=prompts, cases=cases, judge=old.judge, fresh=True
+    is_usable = not _moved_since(ctx, old, chosen) and get_run(ctx, chosen.run).status == "finished"
+    return ComparisonRequest(
+        targets=[chosen.target],
+        prompts={"before": before, "edited": prompt},
+        cases=cases,
+        judge=old.judge,
+        dimension=old.dimension,
+        fresh=True,
+        answered={"before": chosen.run} if is_usable else {},
     )
-    return compare(ctx, old.suite, replace(asked, dimension=old.dimension))
 
 
 @creates
 def gate_entry(ctx: Context, comparison: str, entry: int) -> str:
-    """On fresh answers, since the entry that was chosen for winning was also the lucky one."""
+    """With the prompt that was compared. On fresh answers, since a winner was also lucky."""
     found = comparisons.get(ctx, comparison)
     chosen = found.entries[entry]
-    prompt = prompt_of(ctx, chosen.run).text if chosen.prompt else None
+    if moved := [each for each in _moved_since(ctx, found, chosen) if each in SYSTEM_PARTS]:
+        raise EditConflict(
+            f'The {joined(moved)} of "{chosen.target}" changed after this comparison, so the gate '
+            "would try something else. Compare again."
+        )
+    prompt = prompt_of(ctx, chosen.run).text
     return gate_api.gate(
         ctx, found.suite, chosen.target, prompt=prompt, options=RunOptions(reuse=False)
     )
 
 
+def _moved_since(ctx: Context, comparison: Comparison, entry: Entry) -> Sequence[str]:
+    plan = plan_run(ctx.find(comparison.suite), entry.target, prompt=prompt_of(ctx, entry.run).text)
+    return manifest_of(plan.manifest).moved_since(get_run(ctx, entry.run).manifest)
+
+
 @reads
 def ranking_of(ctx: Context, comparison: str, dimension: str | None = None) -> Ranking | None:
-    """None until its job is done. The judge's state is today's."""
+    """None while its job goes on, or if that ended before any entry had. Judges are as today."""
     if (found := comparisons.ranking(ctx, comparison)) is None:
-        return None
+        job, asked = lifecycle.latest(ctx, comparison), comparisons.get(ctx, comparison)
+        has_one = any(get_run(ctx, each.run).status == "finished" for each in asked.entries)
+        is_over = job and not job.is_active and has_one and asked.dimension != PREFERENCE
+        return ranking.rank(ctx, asked, dimension or asked.dimension) if is_over else None
     if dimension not in (None, found.dimension):
         suite = suite_of(ctx, found.entries[0].run)
         dimension = ranking.checked_dimension(suite, dimension, judged=bool(found.judge))
@@ -134,7 +180,13 @@ def ranking_of(ctx: Context, comparison: str, dimension: str | None = None) -> R
 
 @reads
 def grid(ctx: Context, comparison: Comparison, dimension: str) -> CaseGrid:
-    return CaseGrid(ctx, [each.run for each in comparison.entries], dimension, comparison.cases)
+    return CaseGrid(
+        ctx,
+        [each.run for each in comparison.entries],
+        dimension,
+        comparison.cases,
+        by_dimension=True,
+    )
 
 
 @reads
@@ -176,7 +228,7 @@ def carry_out_compare(ctx: Context, job: CompareJob, work: Work, **ready: Any) -
 
 
 def _planned(ctx: Context, source: SuiteSource, asked: ComparisonRequest) -> list[entries.Planned]:
-    return entries.plan_entries(
+    planned = entries.plan_entries(
         ctx.if_it_exists,
         source,
         asked.targets,
@@ -185,6 +237,7 @@ def _planned(ctx: Context, source: SuiteSource, asked: ComparisonRequest) -> lis
         cases=asked.cases,
         fresh=asked.fresh,
     )
+    return [replace(e, known=asked.answered.get(e.prompt or "", e.known)) for e in planned]
 
 
 def _judge_spec(ctx: Context, source: SuiteSource, label: str) -> JudgeSpec:

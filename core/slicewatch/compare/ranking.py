@@ -9,7 +9,7 @@ import numpy as np
 from slicewatch.compare import preferences, text
 from slicewatch.compare.drawing import cases_of
 from slicewatch.compare.measures import Measures, mean_of, measures_of
-from slicewatch.decision.tally import SIGNIFICANCE
+from slicewatch.decision.tally import MOST_MISSING, ROUNDING, SIGNIFICANCE
 from slicewatch.judges import pairs, roster
 from slicewatch.judges.notices import judges_of_run
 from slicewatch.model.case import ALL
@@ -114,6 +114,7 @@ def _ranked(store: Store, entry: Entry, found: Measures) -> Ranked:
         on_frontier=False,
         on_latency_frontier=False,
         cells=run.cells,
+        total_cost=run.cost,
     )
 
 
@@ -132,6 +133,7 @@ def _placed(entries: Sequence[Ranked], values: Values, whole: Sequence[int]) -> 
             e.ranked_value is not None for e in entries
         )
         place: Rank = "failed" if is_unranked else "beaten" if beaten[row] else "best"
+        place = "incomplete" if place == "best" and _lacks_scores(entries[at]) else place
         placed[at] = replace(
             entries[at],
             place=place,
@@ -140,6 +142,10 @@ def _placed(entries: Sequence[Ranked], values: Values, whole: Sequence[int]) -> 
             on_latency_frontier=quick[row] and not is_unranked,
         )
     return tuple(placed)
+
+
+def _lacks_scores(entry: Ranked) -> bool:
+    return entry.value is not None and entry.missing_share > MOST_MISSING + ROUNDING
 
 
 def _by_slice(

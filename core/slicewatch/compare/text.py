@@ -16,10 +16,10 @@ def headline(ranking: Ranking) -> str:
     best = [each for each in ranking.best_first if each.place == "best"]
     others = [each for each in ranking.entries if each.place in ("beaten", "stopped early")]
     if not best:
-        return "No entry could be ranked"
+        return "No entry could be ranked" + ", for errors" * any(e.problem for e in ranking.entries)
     if best[0].ranked_value is None:
         return "Nothing scores these answers, so they are only shown side by side"
-    first, value = best[0].name, f"{best[0].ranked_value:.3f}"
+    first, value = best[0].name, figure("task", best[0].ranked_value)
     if len(best) == 1:
         claim = "is the best" if others else "is the only one that could be ranked"
         return f"{first} {claim} in {ranking.dimension}, at {value}"
@@ -36,7 +36,7 @@ def notes(ranking: Ranking, asked: Comparison) -> Iterator[str]:
         cases = count(best[0].cases, "case")
         yield f"On {cases}, even a gap of {100 * gap:.0f} points could be chance. Add cases."
     yield from _bargains(best)
-    for each in [each for each in ranking.slices if each.differs][:_MOST_SLICES]:
+    for each in [each for each in ranking.slices if each.differs and best][:_MOST_SLICES]:
         theirs, usual = (figure("task", each.values[str(n)]) for n in (each.leader, best[0].name))
         yield f"On {each.slice}, {each.leader} beats {best[0].name}: {theirs} against {usual}."
     yield from filter(None, map(trouble_of, ranking.entries))
@@ -44,6 +44,8 @@ def notes(ranking: Ranking, asked: Comparison) -> Iterator[str]:
         yield f"Stopped early, being clearly beaten: {listing(early)}."
     if asked.cases:
         yield f"This is on {count(len(asked.cases), 'chosen case')}, and says nothing of others."
+    if asked.cases and any(each.reused and each.prompt == "before" for each in asked.entries):
+        yield "The answers from before were not asked again, and some failures pass on any retry."
 
 
 def trouble_of(entry: Ranked) -> str:

@@ -10,7 +10,7 @@ from slicewatch.context import Context, SuiteName, creates
 from slicewatch.curation import drafts, failing, generating, patterns, rescoring
 from slicewatch.curation.asking import Asker
 from slicewatch.curation.drafts import variants
-from slicewatch.curation.text import of_drafts, of_flips
+from slicewatch.curation.text import of_drafts
 from slicewatch.jobs import api as jobs_api
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.model import limits
@@ -146,7 +146,7 @@ def rescored_rows(ctx: Context, trial: str, cases: Sequence[str], dimension: str
 
 def carry_out_rescore(ctx: Context, job: RescoreJob, work: Work, **_: Any) -> None:
     rescoring.score(ctx, job.trial, work.budget, work.report)
-    work.outcome["said"] = [of_flips(rescoring.flips(ctx, job.trial))]
+    work.outcome["said"] = [rescoring.outcome(ctx, job.trial)]
 
 
 def _with_rubric(source: SuiteSource, dimension: str, rubric: str) -> SuiteSource:

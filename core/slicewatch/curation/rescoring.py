@@ -8,10 +8,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from slicewatch._util.bulk import batches
+from slicewatch.curation.text import of_flips
 from slicewatch.model.actor import reads
 from slicewatch.model.budget import Budget
 from slicewatch.model.curation import Flip
 from slicewatch.model.errors import InputError
+from slicewatch.model.phrases import listing
 from slicewatch.model.run import OnProgress, RunPlan
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.target import Call, Target, parse_target
@@ -94,6 +96,20 @@ def flips(store: Store, trial: str) -> list[Flip]:
     order = {case: at for at, case in enumerate(graders_of(store, trial).suite.by_id)}
     keys = sorted(before.keys() & after.keys(), key=lambda key: (order[key[0]], key[1]))
     return [Flip(*key, before[key], after[key]) for key in keys if before[key] != after[key]]
+
+
+@reads
+def outcome(store: Store, trial: str, dimension: str | None = None) -> str:
+    """Its flips in words, and what it could not score."""
+    of_run = samples.cases_of(store, str(runs.get(store, trial).plan.rescores))
+    left_out = sorted(set(of_run) - set(samples.cases_of(store, trial)))
+    said = of_flips([each for each in flips(store, trial) if dimension in (None, each.dimension)])
+    if not left_out:
+        return said
+    return (
+        f"{said} Left out, since they were reworded or archived after the run: "
+        f"{listing(left_out, 5)}. Run those anew."
+    )
 
 
 def _passing(store: Store, run: str) -> dict[tuple[str, str], float | None]:

@@ -18,7 +18,7 @@ from slicewatch.receipts.issuer import add_with_receipt
 from slicewatch.releases import notes, stops
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import finished_run, get_run, suite_of
-from slicewatch.store import jobs, releases, suites
+from slicewatch.store import jobs, releases, standing, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReleaseRow
 
@@ -64,6 +64,7 @@ def record(store: Store, comparison: Release) -> Release:
         document=release.to_dict(),
     )
     add_with_receipt(store, release, row)
+    standing.resolve_alerts(store)
     return release
 
 

@@ -15,6 +15,7 @@ from slicewatch.gate.combinations import UNSEEN, Crossing, cross
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import ALL
 from slicewatch.model.errors import InputError
+from slicewatch.model.figures import figure
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.phrases import joined
 from slicewatch.model.release import Release, Side
@@ -284,7 +285,8 @@ def _headline(cells: list[Waterfall]) -> str:
     if not cells:
         return "No slice has a score in both runs, so there is nothing to explain."
     cell = cells[0]
-    span = f"{cell.dimension} on {cell.slice} went from {cell.baseline:.3f} to {cell.candidate:.3f}"
+    then, now = (figure("task", each) for each in (cell.baseline, cell.candidate))
+    span = f"{cell.dimension} on {cell.slice} went from {then} to {now}"
     main = min(cell.causes, key=lambda cause: cause.effect, default=None)
     if main is None or main.share is None or main.effect >= 0 or cell.candidate > cell.baseline:
         return f"No drop to explain: {span}."

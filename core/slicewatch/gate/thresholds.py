@@ -29,6 +29,7 @@ class Previewed:
     release: str
     created_at: datetime
     target: str
+    #: Under the thresholds that are saved now.
     was: Verdict
     #: "hold" may also mean that the gate would have redrawn a slice, which a preview can't.
     would_be: Verdict
@@ -87,14 +88,15 @@ def past_releases(store: Store, suite: str) -> list[str]:
 
 
 @reads
-def preview(store: Store, release: str, settings: GateSettings) -> Previewed:
+def preview(store: Store, release: str, settings: GateSettings, saved: GateSettings) -> Previewed:
+    """Against the `saved` ones, so that only this change's flips count."""
     past = load_release(store, release)
     outcome = outcome_under(store, past, settings)
     return Previewed(
         release=release,
         created_at=past.created_at,
         target=past.candidate.target,
-        was=past.verdict,
+        was=outcome_under(store, past, saved).verdict,
         would_be=outcome.verdict,
         headline=headline(outcome, past.layer, past.moved, past.changed_files),
         review=past.review,

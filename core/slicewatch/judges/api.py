@@ -98,6 +98,7 @@ def carry_out_calibrate(
     ]
     deliver(ctx)
     work.outcome["said"] = [f'The judge "{each.judge}" is {each.state}.' for each in found]
+    work.outcome["is_flawed"] = any(each.state != "trusted" for each in found)
     return found
 
 
@@ -140,6 +141,13 @@ def waiting_for(ctx: Context, audit: AuditSet) -> str | None:
 
 def _release(ctx: Context, release: str) -> Release:
     return as_decided(releases.get(ctx, release).document)
+
+
+@reads
+def likely_name(ctx: Context, table: Table) -> str:
+    """For an upload: an export goes back to its own set, whatever its file is called."""
+    own = audit_import.set_it_came_from(ctx, table)
+    return own or table.source.rpartition(".")[0].removesuffix("-labels")
 
 
 @reads

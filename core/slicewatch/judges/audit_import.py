@@ -12,7 +12,7 @@ from slicewatch.judges.audit_set import AuditSet, Item, RaterLabel
 from slicewatch.model import limits
 from slicewatch.model.errors import EditConflict, InputError
 from slicewatch.model.hashing import Version
-from slicewatch.model.phrases import count
+from slicewatch.model.phrases import count, listing
 from slicewatch.model.redaction import Redaction
 from slicewatch.store import audit_sets, door
 from slicewatch.store.database import Store
@@ -54,9 +54,16 @@ class AuditImport:
     changes: tuple[LabelChange, ...] = ()
     #: Where the table and the set have different labels, whichever wins.
     conflicts: tuple[LabelChange, ...] = ()
+    #: The columns that mean nothing to an audit set.
+    ignored: tuple[str, ...] = ()
 
     @property
     def summary(self) -> str:
+        left_out = f" These columns are left out: {listing(self.ignored)}." * bool(self.ignored)
+        return self._outcome + left_out
+
+    @property
+    def _outcome(self) -> str:
         sheet, old = self.audit.sheet, self.old
         labels = count(sum(map(len, (old or self.audit).labels.values())), "label")
         if old is None:
@@ -125,10 +132,25 @@ def plan(
         found = AuditImport(new, old, objection if old else None)
     else:
         found = _merged(new, old, overwrite=asked.overwrite)
+    found = replace(found, ignored=tuple(audit_table.unused_columns(table)))
     if rubric := (asked.rubric or "").strip():
         worded = replace(found.audit, sheet=replace(found.audit.sheet, rubric=rubric))
         return replace(found, audit=worded)
     return found
+
+
+def set_it_came_from(store: Store, table: Table) -> str | None:
+    """The one that has all its rows, by their ids and any answers that it repeats."""
+    for row in audit_sets.every(store):
+        outputs = {i.id: i.output for i in audit_set.load_sheet(store, row.sheet).items}
+        answers = [r.cells.get("output", r.cells.get("output_a")) for r in table.rows]
+        if all(
+            each.word("id") in outputs
+            and (said is None or _is_same(said, outputs[each.word("id")]))
+            for each, said in zip(table.rows, answers, strict=True)
+        ):
+            return row.name
+    return None
 
 
 def _let_in(new: AuditSet, old: AuditSet | None, redaction: Redaction, barring: Door) -> AuditSet:

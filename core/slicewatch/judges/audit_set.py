@@ -160,6 +160,15 @@ class AuditSet:
         done = [item.id in self.labels[rater] for item in self.sheet.items]
         return [*done, False].index(False)
 
+    def skips(self) -> list[tuple[str, Item]]:
+        """Each with its rater."""
+        return [
+            (rater, item)
+            for item in self.sheet.items
+            for rater, done in self.labels.items()
+            if item.id in done and done[item.id].value is None
+        ]
+
     def summary(self) -> dict[str, Any]:
         return {
             "name": self.name,
@@ -195,7 +204,8 @@ def load(store: Store, name: str) -> AuditSet:
     sheet = load_sheet(store, row.sheet)
     labels: dict[str, dict[str, RaterLabel]] = {rater: {} for rater in sheet.raters}
     for label in audit_sets.labels(store, name):
-        labels[label.rater][label.item] = RaterLabel(label.value, label.note)
+        if label.rater in labels:  # one who was removed may have had a last one on its way
+            labels[label.rater][label.item] = RaterLabel(label.value, label.note)
     return AuditSet(name, sheet, labels, row.run)
 
 
@@ -280,10 +290,30 @@ def join(store: Store, name: str) -> None:
     audit_sets.change_sheet(store, name, with_them)
 
 
+@writes
+def remove_rater(store: Store, name: str, rater: str) -> AuditSet:
+    """What they gave stays in a frozen version."""
+    audit = load(store, name)
+    if rater not in (raters := audit.sheet.raters):
+        raise InputError(f'"{name}" has no rater "{rater}". {suggest(rater, raters, "Raters")}')
+    if len(raters) == 1:
+        raise InputError(f'"{rater}" is the only rater of "{name}". Delete the audit set instead.')
+    if audit.labels[rater]:
+        freeze(store, name)
+
+    def without_them() -> Version:
+        sheet = load(store, name).sheet
+        return replace(sheet, raters=tuple(each for each in sheet.raters if each != rater)).version
+
+    audit_sets.change_sheet(store, name, without_them)
+    return load(store, name)
+
+
 @for_raters
 def give_labels(
-    store: Store, name: str, rater: str, labels: Iterable[tuple[str, RaterLabel]]
+    store: Store, name: str, rater: str, labels: Iterable[tuple[str, RaterLabel | None]]
 ) -> None:
+    """None takes a label back."""
     rater = store.actor.own_name(rater)
     sheet = load_sheet(store, audit_sets.get(store, name).sheet)
     if rater not in sheet.raters:
@@ -291,11 +321,14 @@ def give_labels(
             f'"{rater}" is not a rater of "{name}". {suggest(rater, sheet.raters, "Raters")}'
         )
     items, scale, rows = {item.id for item in sheet.items}, sheet.scale, []
-    for item, label in labels:
+    given = dict(labels)
+    for item, label in given.items():
         if item not in items:
             raise InputError(
                 f'"{name}" has no item "{item}". {suggest(item, sorted(items), "Items")}'
             )
+        if label is None:
+            continue
         if label.value is not None and label.value not in range(
             int(scale.low), int(scale.high) + 1
         ):
@@ -304,7 +337,8 @@ def give_labels(
             )
         note = label.note[: limits.NOTE_CHARACTERS].encode(errors="replace").decode()
         rows.append(LabelRow(audit=name, rater=rater, item=item, value=label.value, note=note))
-    audit_sets.save_labels(store, rows)
+    taken_back = [(name, rater, item) for item, label in given.items() if label is None]
+    audit_sets.save_labels(store, rows, taken_back)
 
 
 def load_sheet(store: Store, sha: str) -> Sheet:

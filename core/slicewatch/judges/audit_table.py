@@ -3,12 +3,13 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from slicewatch._util.texts import join_texts
 from slicewatch.disk.tables.read import parse_table, table_of
-from slicewatch.disk.tables.table import Row, Table, Vocabulary
+from slicewatch.disk.tables.table import AS_FOUND, Layout, Row, Table, Vocabulary
 from slicewatch.disk.tables.values import parse_number
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.judges import audit_set
@@ -27,6 +28,7 @@ _OF_A_PAIR = ("output_a", "output_b")
 _OPTIONAL = ("expected", "rubric", "context", "weight", "messages", "model")
 COLUMN_NAMES = ("id", "input", "output", *_OPTIONAL, *_OF_A_PAIR)
 _COLUMNS = Vocabulary(COLUMN_NAMES, prefixes=["tag", "rater", "judge", "note"])
+_COMMENTS = ("comment", "comments", "note", "notes", "remark", "remarks")
 _WORDS = dict.fromkeys(["pass", "yes", "true"], 1.0) | dict.fromkeys(["fail", "no", "false"], 0.0)
 
 
@@ -75,13 +77,35 @@ def _labels(annotations: list[Any], has_several_questions: bool) -> dict[str, An
     return cells
 
 
-def read_table(file_name: str, content: bytes, encoding: str | None = None) -> Table:
-    table = parse_table(file_name, content, _COLUMNS, encoding)
+def read_table(file_name: str, content: bytes, layout: Layout = AS_FOUND) -> Table:
+    table = parse_table(file_name, content, _COLUMNS, layout)
     return as_audit_table(table, _COLUMNS) if _is_from_label_studio(table) else table
 
 
 def renamed(table: Table, mapping: Mapping[str, str]) -> Table:
-    return table.renamed(mapping, _COLUMNS.name)
+    """Rows without ids are numbered, and a lone rater's comments are their notes."""
+    table = table.renamed(mapping, _COLUMNS.name)
+    raters, comments = _named(table, "rater:"), [c for c in table.columns if c.lower() in _COMMENTS]
+    if len(raters) == 1 and comments and not _named(table, "note:"):
+        table = table.renamed({comments[0]: f"note:{raters[0]}"}, _COLUMNS.name)
+    if "id" in table.columns or "input" not in table.columns:
+        return table
+    width = len(str(len(table.rows)))
+    rows = [
+        replace(row, cells={"id": f"{at:0{width}}", **row.cells})
+        for at, row in enumerate(table.rows, start=1)
+    ]
+    return Table(table.source, ["id", *table.columns], rows)
+
+
+def unused_columns(table: Table) -> list[str]:
+    raters = _named(table, "rater:")
+    return [
+        column
+        for column in table.columns
+        if not _COLUMNS.recognise(column)
+        or (column.startswith("note:") and column.removeprefix("note:") not in raters)
+    ]
 
 
 def read_audit(
@@ -172,8 +196,10 @@ def _choice(row: Row, rater: str) -> RaterLabel | None:
 
 def _scale_of(values: list[float]) -> Scale:
     low, high = min(1, *values), max(values)
-    # Raters who never gave a 5 were still asked for 1 to 5.
-    return Scale(0, 1) if high <= 1 else Scale(int(low), 5 if high == 4 and low == 1 else int(high))
+    if high <= 1:
+        return Scale(0, 1)
+    # Raters who never gave the highest mark were still asked for a usual scale.
+    return Scale(int(low), next(top for top in (2, 3, 5, 7, 10, 20, 100) if high <= top))
 
 
 def _items(table: Table, answers: tuple[str, ...]) -> tuple[Item, ...]:

@@ -19,15 +19,16 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import Scale
 from slicewatch.model.messages import with_action
-from slicewatch.model.phrases import suggest
+from slicewatch.model.phrases import count, suggest
 from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.runs.plan import SuiteSource
+from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.judge import NOT_ASKED, BoundJudge
 from slicewatch.scorers.tools import Tools
-from slicewatch.store import audit_sets, judges, providers
+from slicewatch.store import audit_sets, judges, providers, runs, suites
 from slicewatch.store.caches import StoredEmbeddings, StoredJudgements
 from slicewatch.store.database import Store
 from slicewatch.store.schema.judges import CalibrationRow
@@ -57,14 +58,14 @@ def calibrate(
     version = roster.find(store, judge, source)
     audit = audit_set.load(store, audit_name)
     items = [item for item in audit.sheet.items if item.id in audit.settled]
-    scale = audit.sheet.scale
+    scale, off_scale = audit.sheet.scale, 0
     if audit.sheet.is_of_pairs:
         figures, why_unscored = _on_pairs(store, judge, version, audit, items, bars, on_progress)
     else:
         if version:
             verdicts = _called(store, version, audit, items, budget, on_progress)
         else:
-            verdicts, scale = _recorded(store, judge, audit, items, judge_scale)
+            verdicts, scale, off_scale = _recorded(store, judge, audit, items, judge_scale)
         scores = {item: each for item, each in verdicts.items() if isinstance(each, Score)}
         why_unscored = [each.reason for each in verdicts.values() if not isinstance(each, Score)]
         pass_mark = version.spec.pass_mark if version else _RECORDED_PASS_MARK
@@ -81,9 +82,14 @@ def calibrate(
         reasons.append(
             f"Its scores are read on a scale of {scale}, and the labels are on {audit.sheet.scale}."
         )
-        if state == "retired" and not judge_scale:
-            guess = with_action("That scale is a guess.", remedy("give", option="judge-scale"))
-            state, reasons = "undecided", [*reasons, guess]
+    if off_scale:
+        reasons.append(f"{count(off_scale, 'score')} of it lay outside {scale}.")
+    is_guessed = scale != audit.sheet.scale or (off_scale and state == "trusted")
+    if is_guessed and not judge_scale:
+        guess = with_action(
+            "That scale is a guess. Say which it is.", remedy("give", option="judge-scale")
+        )
+        state, reasons = "undecided", [*reasons, guess]
     if state == "retired" and not may_retire:
         state, reasons = "undecided", [*reasons, "This only reports, so the judge's state stays."]
     found = Calibration(
@@ -169,7 +175,8 @@ def _called(
 
 def _recorded(
     store: Store, judge: str, audit: AuditSet, items: Sequence[Item], given: str | None
-) -> tuple[Verdicts, Scale]:
+) -> tuple[Verdicts, Scale, int]:
+    """Also how many numbers lie outside the scale."""
     column = _column_of(store, judge, audit)
     written = {item.id: read_score(item.recorded.get(column, "")) for item in items}
     numbers = {item: value for item, value in written.items() if value is not None}
@@ -177,7 +184,8 @@ def _recorded(
         audit_set.scale_named(given) if given else _scale_of([*numbers.values()], audit.sheet.scale)
     )
     on_scale = {item: value for item, value in numbers.items() if scale.low <= value <= scale.high}
-    return {item: Score(scale.share(value)) for item, value in on_scale.items()}, scale
+    verdicts: Verdicts = {item: Score(scale.share(value)) for item, value in on_scale.items()}
+    return verdicts, scale, len(numbers) - len(on_scale)
 
 
 def _column_of(store: Store, judge: str, audit: AuditSet) -> str:
@@ -218,6 +226,13 @@ def keep(store: Store, audit: AuditSet, found: Calibration) -> None:
         created_at=found.created_at,
         document=found.to_dict(),
     )
-    judges.add_calibration(
-        store, row, f'The {found.dimension} judge "{found.judge}" was retired. {found.reasons[0]}'
-    )
+    said = f'The {found.dimension} judge "{found.judge}" was retired. {found.reasons[0]}'
+    judges.add_calibration(store, row, said, is_in_use=_is_in_use(store, found))
+
+
+def _is_in_use(store: Store, found: Calibration) -> bool:
+    """It is its name's current version, or a suite's latest run was scored by it."""
+    known = roster.versions(store).get(found.judge)
+    latest = (run for name in suites.names(store) for run in runs.newest_first(store, name, 1))
+    used = (each.sha for run in latest for each in graders_of(store, run.id).bindings.judges())
+    return not known or known[-1].sha == found.judge_sha or found.judge_sha in used

@@ -199,6 +199,11 @@ def save_judge(store: Store, name: str, settings: dict[str, Any]) -> JudgeVersio
             "A python judge, an api_base and an api_key_env can be set only in a suite file."
         )
     name = next((each for each in versions(store) if each.lower() == name.lower()), name)
+    for owner in _suites_defining(store, name):
+        raise InputError(
+            f'The file of the suite "{owner.suite.name}" defines "{name}", and would go on using '
+            "its own. Edit it there, or choose another name."
+        )
     _register(store, name, checked(JudgeSpec, **settings), providers.env(store, Path()), "edit")
     return versions(store)[name][-1]
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from slicewatch.judges.calibration import Calibration
 from slicewatch.model.comparison import Biases
+from slicewatch.model.figures import figure
 from slicewatch.stats.estimates import Interval
 
 
@@ -33,7 +34,7 @@ def figure_rows(found: Calibration) -> dict[str, str]:
         "Same pass or fail": shown(found.agreement),
         "Sensitivity: fails that it catches": shown(found.sensitivity),
         "Specificity: passes that it passes": shown(found.specificity),
-        "Noise floor: mean distance from labels": shown(found.noise_floor),
+        "Mean distance from the labels, in points": figure("task", found.noise_floor),
         "Length bias: rho of length and excess": shown(found.length_bias),
     }
 
@@ -71,6 +72,6 @@ def _leans(share: float, interval: Interval | None) -> bool:
 def _shown(value: float | None, interval: Interval | None = None, *, undefined: str) -> str:
     if value is None:
         return undefined
-    return f"{value:z.4f}" + (
+    return f"{value:z.3f}" + (
         f" (95%: {interval.low:z.2f} to {interval.high:z.2f})" if interval else ""
     )

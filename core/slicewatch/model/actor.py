@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
+from slicewatch.model import changes
 from slicewatch.model.errors import NotAllowed
 
 Role = Literal["viewer", "rater", "admin"]
@@ -55,7 +56,13 @@ class UseCase:
         def checked(store: _Store, /, *given: _Given.args, **named: _Given.kwargs) -> _Result:
             store.actor.require(self.need)
             _log.log(level, "%s by %s", name, store.actor.name)  # arguments hold text and keys
-            return act(store, *given, **named)
+            if name not in changes.LOGGED or changes.UNDER_WAY.get():
+                return act(store, *given, **named)
+            begun = changes.UNDER_WAY.set(changes.Change(name, act, (store, *given), named))
+            try:
+                return act(store, *given, **named)
+            finally:
+                changes.UNDER_WAY.reset(begun)
 
         vars(checked)["need"] = self.need
         return checked

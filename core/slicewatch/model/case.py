@@ -123,8 +123,9 @@ class Case:
         return self.expectations.get(dimension.lower(), self.expected)
 
     def mentions(self, text: str) -> bool:
+        wanted = comparable(text, ignore_case=True)
         searched = [self.id, self.title, self.expected, *self.variables.values()]
-        return any(text.casefold() in each.casefold() for each in searched)
+        return any(wanted in comparable(each, ignore_case=True) for each in searched)
 
     def asks_the_same_as(self, other: "Case") -> bool:
         return (self.variables, self.context) == (other.variables, other.context)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic_core import to_jsonable_python
 
@@ -10,8 +10,8 @@ from slicewatch.model.judge import JudgeState
 from slicewatch.model.run import JSON_FORMAT, RunCell
 from slicewatch.stats.estimates import Interval
 
-#: "best" is each entry that no other is shown to beat.
-Rank = Literal["best", "beaten", "stopped early", "failed"]
+#: "best" is each entry that no other is shown to beat, unless it lacks too many scores to tell.
+Rank = Literal["best", "beaten", "incomplete", "stopped early", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +63,8 @@ class Ranked(Entry):
     on_frontier: bool
     on_latency_frontier: bool
     cells: tuple[RunCell, ...]
+    #: Of its whole run, in US dollars.
+    total_cost: float | None = None
 
     @property
     def is_penalised(self) -> bool:
@@ -138,11 +140,18 @@ class Ranking:
     def best_first(self) -> list[Ranked]:
         return best_first(self.entries)
 
+    def word_for(self, entry: Ranked) -> str:
+        """A key of `figures.MARKS`. One entry leads, and is the best if it beats all others."""
+        best = [each for each in self.best_first if each.place == "best"]
+        if entry.place != "best" or len(best) == 1:
+            return entry.place
+        return "leads" if entry == best[0] else "can't be told from it"
+
     def to_dict(self) -> dict[str, Any]:
         best = [each.name for each in self.best_first if each.place == "best"]
         return {"format": JSON_FORMAT, "best": best, **to_jsonable_python(asdict(self))}
 
 
 def best_first(entries: tuple[Ranked, ...]) -> list[Ranked]:
-    places = ("best", "beaten", "stopped early", "failed")
+    places = get_args(Rank)
     return sorted(entries, key=lambda each: (places.index(each.place), -(each.ranked_value or 0)))

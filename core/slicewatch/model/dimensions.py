@@ -51,7 +51,8 @@ class Dimension:
     def title(self) -> str:
         """A metric's name stays as its user wrote it."""
         is_ours = self.name in DIMENSIONS and self.reduce == "mean"
-        return self.name.capitalize() if is_ours else self.label
+        ours = "Answer quality" if self.name == "task" else self.name.capitalize()
+        return ours if is_ours else self.label
 
     @property
     def limits(self) -> list[str]:

@@ -9,6 +9,7 @@ from slicewatch.model.phrases import dollars
 if TYPE_CHECKING:
     from slicewatch.model.release import Cell
     from slicewatch.model.run import RunCell
+    from slicewatch.stats.estimates import Interval
 
 AnyCell = TypeVar("AnyCell", "Cell", "RunCell")
 #: Shown beside every colour, which is never the only signal.
@@ -21,7 +22,9 @@ MARKS = {
     **dict.fromkeys(["queued", "running"], "…"),
     **dict.fromkeys(["no limit", "new"], "·"),
     "best": "✓",
+    "leads": "▲",
     **dict.fromkeys(["beaten", "stopped early"], "·"),
+    "can't be told from it": "≈",
     "improved": "▲",
     "real": "✗",
     "false alarm": "◐",
@@ -52,10 +55,11 @@ def tone(word: str) -> str:
 
 
 def figure(dimension: str, value: float | None) -> str:
+    """A score is in points out of 100."""
     if value is None:
         return "–"
     if not (row := DIMENSIONS[dimension]).measures:
-        return f"{value:.3f}"
+        return f"{100 * value:z.1f}"
     if row.unit == "$":
         return dollars(float(f"{value:.3g}") if value < 1 else value)
     return f"{value:,.{0 if abs(value) >= 10 else row.decimals}f} {row.unit}"
@@ -66,6 +70,16 @@ def signed(dimension: str, delta: float | None) -> str:
     if delta is None:
         return shown
     return ("±" if shown == figure(dimension, 0) else "+" if delta > 0 else "-") + shown
+
+
+def span_of(interval: "Interval", *, of_a_change: bool = False) -> str:
+    shown = signed if of_a_change else figure
+    return f"{shown('task', interval.low)} to {shown('task', interval.high)}"
+
+
+def coefficient(value: float | None) -> str:
+    """A kappa or a correlation, which is no score."""
+    return "–" if value is None else f"{value:z.2f}"
 
 
 def points(share: float | None) -> str:
@@ -90,7 +104,7 @@ def pass_k_words(chances: Sequence[float] | None) -> str:
     if not chances or len(chances) < 2:
         return ""
     shown = sorted({*range(1, min(4, len(chances)) + 1), len(chances)})
-    return ", ".join(f"pass^{k} {chances[k - 1]:.3f}" for k in shown)
+    return ", ".join(f"pass^{k} {figure('task', chances[k - 1])}" for k in shown)
 
 
 def by_slice(cells: Sequence[AnyCell]) -> dict[str, dict[str, AnyCell]]:

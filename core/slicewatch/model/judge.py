@@ -13,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 from slicewatch._util.package import DATA
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable
+from slicewatch.model.figures import figure, points, span_of
 from slicewatch.model.phrases import count, suggest
 from slicewatch.model.spec import Share, Spec
 from slicewatch.model.target import Params, Price, Reference
@@ -170,15 +171,16 @@ class JudgeNotice:
     def sentence(self) -> str:
         text = f'The {self.dimension} judge "{self.judge}" is {self.state}'
         if self.noise_floor is None:
-            text += ", so its noise floor is unknown."
+            text += ", so nobody knows how far it is from people."
         else:
             labels = "model-made labels" if self.model_labelled else "people's labels"
-            text += f", with a noise floor of {self.noise_floor:.3f} against {labels}."
+            text += f", and is on average {points(self.noise_floor)} from {labels}."
         if found := self.corrected:
             ends = found.interval
-            span = f" ({ends.low:.3f} to {ends.high:.3f})" if ends else ""
+            span = f" ({span_of(ends)})" if ends else ""
             labelled = count(found.labelled, "label")
-            text += f" Corrected by {labelled} on this run, the score is {found.value:.3f}{span}."
+            score = figure("task", found.value)
+            text += f" Corrected by {labelled} on this run, the score is {score}{span}."
         return text
 
 

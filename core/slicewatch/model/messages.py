@@ -118,7 +118,7 @@ ACTIONS: dict[str, tuple[str, str]] = {
     "pin_again": (
         'Win the loss back, or accept it with "slicewatch baseline pin {suite!q} --run {run}", '
         "which makes the baseline the anchor, and gate again.",
-        "Win the loss back, or press Make the baseline the anchor.",
+        "Win the loss back, or press Accept the loss so far.",
     ),
     "unset_limit": (
         'Or remove "{setting}" under "gate".',
@@ -130,7 +130,8 @@ ACTIONS: dict[str, tuple[str, str]] = {
         "Read the broken and fixed cases below, then override it under Review.",
     ),
     "pin_deeper": (
-        "Pin a deeper one: slicewatch baseline pin {suite!q} --target {target!q} --repeats 20",
+        "Pin one with more repeats: slicewatch baseline pin {suite!q} --target {target!q} "
+        "--repeats 20",
         "Pin a new run with 20 repeats.",
     ),
     "raise_cap": (
@@ -202,8 +203,8 @@ _SENTENCES = {
     "traces_missing": "Too many replayed traces have no score.",
     "unknown_without_edits": "Without the edits, what is unknown counts as an error: a removed "
     "case that was not run, or a score from a scorer that is gone.",
-    "unproven_by_cap": "The cap of {cap} left no room for a redraw.",
-    "unproven_finished": "A finished run is not redrawn.",
+    "unproven_by_cap": "The cap of {cap} left no room to ask again.",
+    "unproven_finished": "A finished run is not asked again.",
     "unproven_recorded": f"Record more answers for each case. {_OR_THRESHOLD}",
     "unproven_shallow": "A baseline with one sample a case may just have been lucky.",
     "warn_mode_open": '"mode: warn" was set after the pin, so it counts once it is accepted.',

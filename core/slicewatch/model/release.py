@@ -231,6 +231,13 @@ class SpotCheck:
 
 
 @dataclass(frozen=True)
+class Later:
+    release: str
+    standing: str
+    headline: str
+
+
+@dataclass(frozen=True)
 class Earlier:
     """An earlier verdict on the same manifest."""
 
@@ -290,6 +297,8 @@ class Release:
     #: The latest of each. Neither changes the verdict.
     review: Review | None = None
     override: Review | None = None
+    #: Another decision on the same run that counts in its place. Like those two, it is not signed.
+    superseded_by: Later | None = None
     #: None unless the replay layer ran.
     replay: Replay | None = None
     #: What ends a hold. These are also the last of the reasons.
@@ -350,12 +359,24 @@ class Release:
         return {name: side for name, side in found.items() if side}
 
     @property
+    def standing(self) -> str:
+        """Of its candidate today: "pass", "block", "hold" or "overridden"."""
+        if self.superseded_by:
+            return self.superseded_by.standing
+        return "overridden" if self.override and self.verdict != "pass" else self.verdict
+
+    @property
     def stops(self) -> bool:
         """Whether it keeps the candidate from shipping."""
-        return self.verdict != "pass" and self.mode == "block" and self.override is None
+        return self.standing in ("block", "hold") and self.mode == "block"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": JSON_FORMAT, "rule": self.rule, **to_jsonable_python(asdict(self))}
+        return {
+            "format": JSON_FORMAT,
+            "rule": self.rule,
+            "standing": self.standing,
+            **to_jsonable_python(asdict(self)),
+        }
 
     def to_pandas(self) -> "DataFrame":
         """A row a cell."""

@@ -212,7 +212,7 @@ class Run:
     manifest: Manifest
     #: True if it ran only some of the suite's cases. Such a run is neither pinned nor gated.
     partial: bool
-    #: True if it tried a prompt that is not the suite's. Such a run is not pinned.
+    #: True if it tried a prompt that is not the suite's. It is pinned only once that is saved.
     variant: bool
     planned: int
     #: The samples that every case has at least, once the run has finished.

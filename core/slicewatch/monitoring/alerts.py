@@ -25,10 +25,9 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import clip, one_line, suggest
 from slicewatch.model.redaction import redact
 from slicewatch.model.release import Release
-from slicewatch.model.run import JSON_FORMAT, MAIN_LINE, GitFilter
-from slicewatch.monitoring.overview import SEARCHED, deciding
+from slicewatch.model.run import JSON_FORMAT, MAIN_LINE
 from slicewatch.providers import network
-from slicewatch.store import alerts, releases, runs, suites, vault
+from slicewatch.store import alerts, standing, suites, vault
 from slicewatch.store.database import Store
 from slicewatch.store.schema.server import AlertRow, ChannelRow, DeliveryRow
 from slicewatch.traces.traffic import Coverage, coverage
@@ -208,7 +207,7 @@ def after_scheduled_gate(store: Store, release: Release) -> None:
     git, target = release.git, release.candidate.target
     aside = [git.branch or "a detached head"] if git and not git.main_line else []
     if release.verdict == "pass":
-        return _resolve_gates(store)
+        return standing.resolve_alerts(store)
     said = f"The scheduled gate of {release.suite} stopped {' on '.join([target, *aside])}. "
     cause = "gate " + json.dumps([release.suite, target, *aside])
     was_held = (
@@ -236,7 +235,7 @@ def review(store: Store) -> None:
         kind, _, subject = alert.cause.partition(" ")
         if kind == "backfill":
             after_coverage_check(store, coverage(store, suites.current(store, subject)))
-    _resolve_gates(store)
+    standing.resolve_alerts(store)
 
 
 @writes
@@ -246,17 +245,3 @@ def dismiss(store: Store, number: int) -> None:
     if number not in known:
         raise NotFound(f"Alert {number} is not open.", remedy("see", command="alerts list"))
     alerts.settle(store, known[number], None)
-
-
-def _resolve_gates(store: Store) -> None:
-    for alert in alerts.open_alerts(store):
-        kind, _, subject = alert.cause.partition(" ")
-        if kind == "gate" and _has_passed(store, *json.loads(subject)[:3]):
-            alerts.settle(store, alert.cause, None)
-
-
-def _has_passed(store: Store, suite: str, target: str, branch: str = MAIN_LINE) -> bool:
-    """Whether the target's latest release passed, whoever gated it, or was overridden."""
-    lines = releases.newest_first(store, suite, limit=SEARCHED, at=GitFilter(branch))
-    last = deciding(store, [e for e in lines if runs.get(store, e.candidate_run).target == target])
-    return last is not None and (last.verdict == "pass" or bool(last.overridden))

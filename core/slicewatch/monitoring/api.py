@@ -121,7 +121,7 @@ def drift_of(ctx: Context, suite: SuiteName, kind: str | None, days: int) -> dic
     found = drift.series(ctx, stored, kind, days, None, None) if kind else []
     return {
         "suite": stored.name,
-        "lights": overview.standing(ctx, stored.name).lights,
+        "lights": overview.summary(ctx, stored.name).lights,
         "series": found,
     }
 

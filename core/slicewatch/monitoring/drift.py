@@ -17,7 +17,7 @@ from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.judge import Judge
 from slicewatch.stats.estimates import wilson_interval
-from slicewatch.store import cells, traces
+from slicewatch.store import cells, standing, traces
 from slicewatch.store.cells import Decided
 from slicewatch.store.database import Store
 from slicewatch.traces.traffic import FEW_GOLDENS, MUCH_TRAFFIC, coverage, days_ago, slices_of
@@ -61,9 +61,15 @@ class Series:
     points: tuple[Point, ...]
 
     @property
+    def latest(self) -> list[Point]:
+        """Of each target, the gravest first."""
+        by_target = {point.target: point for point in self.points}
+        return sorted(by_target.values(), key=lambda p: (_GRAVITY.get(p.status, 0), p.at))[::-1]
+
+    @property
     def badness(self) -> tuple[int, int, bool, float]:
         """By how it stands now, then by how bad it has been, then by its loss. Flat lines last."""
-        last = self.points[-1]
+        last = self.latest[0]
         reference = self.points[0].value if last.reference is None else last.reference
         loss = last.value - reference if self.kind == "coverage" else reference - last.value
         if self.dimension in MEASURED_DIMENSIONS:
@@ -107,10 +113,10 @@ def series(
     elif kind == "coverage":
         found = list(_shares(store, suite, days))
     else:
-        decided = cells.decided_since(store, suite.name, days_ago(days), at)
-        found = list(
-            _scores(store, decided, "quality" if kind == "quality" else "production", dimension)
-        )
+        counting = {each.line.id for each in standing.by_run(store, suite.name, at).values()}
+        decided = [e for e in cells.decided(store, suite.name, at) if e.release in counting]
+        of: SeriesKind = "quality" if kind == "quality" else "production"
+        found = list(_scores(store, decided, of, dimension, days_ago(days)))
     if tag and kind != "judge":
         found = [each for each in found if tag in (each.name, each.name.partition("=")[0])]
     return sorted(found, key=lambda each: each.badness, reverse=True)
@@ -127,13 +133,15 @@ def judge_names(suite: Suite) -> set[str]:
 
 
 def _scores(
-    store: Store, decided: list[Decided], kind: SeriesKind, dimension: str | None
+    store: Store, decided: list[Decided], kind: SeriesKind, dimension: str | None, since: datetime
 ) -> Iterator[Series]:
+    """What moved is told from all of them, so that it is the same in any period."""
     decided = [each for each in decided if kind == "quality" or each.layer == "replay"]
     dated: dict[str, tuple[Decided, tuple[str, ...]]] = {}
     last_of: dict[str, Decided] = {}
     for before, now in zip([*decided[:1], *decided], decided, strict=False):
-        dated[now.release] = now, _moved(last_of.get(now.target, before), now)
+        if now.created_at >= since:
+            dated[now.release] = now, _moved(last_of.get(now.target, before), now)
         last_of[now.target] = now
     points: dict[tuple[str, str], list[Point]] = {}
     for cell in cells.of_releases(store, dated, kind, dimension):

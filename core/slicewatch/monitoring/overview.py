@@ -18,52 +18,43 @@ from slicewatch.model.suite import Suite
 from slicewatch.monitoring.drift import Light, LightState, judge_names
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import get_run, list_runs
-from slicewatch.store import audit_sets, jobs, releases, runs, suites, traces, versions
+from slicewatch.store import audit_sets, releases, runs, suites, traces, versions
 from slicewatch.store.database import Store
-from slicewatch.store.releases import ReleaseLine
+from slicewatch.store.standing import Standing, by_run, of_targets
 from slicewatch.traces import incidents
 from slicewatch.traces.incidents import Incident
 from slicewatch.traces.traffic import Coverage, coverage
 
-#: More smoke passes in a row than this, and the stop before them is history.
-SEARCHED = 100
 _DOUBT_FIRST = ("retired", "stale", "uncalibrated", "trusted")
+_WORST_LIGHT_FIRST = ("drifting", "watch", "steady", "no data")
 _RECENT = 8
-_ATTENTION_ORDER = {"block": 0, "hold": 1, None: 2, "pass": 3}
-
-
-def deciding(store: Store, newest_first: Sequence[ReleaseLine]) -> ReleaseLine | None:
-    """The newest, except that a smoke pass answers only for a gate that asked for no more."""
-    for line in newest_first:
-        if line.layer != "smoke":
-            return line
-        if line.verdict != "pass":
-            asked = jobs.gate_of(store, line.candidate_run)
-            if line is newest_first[0] or (asked and asked.layer != "smoke"):
-                return line
-            break
-    return next(iter(newest_first), None)
+#: Between an override and a pass.
+_UNGATED = 2.5
 
 
 def lights(
     store: Store,
     covered: Coverage,
     judges: tuple[JudgeNotice, ...],
-    last: Release | None,
+    of_targets: Sequence[Release],
     at: GitFilter,
 ) -> list[Light]:
     """`judges` are those of the suite's latest run, as they stand now."""
-    found = releases.latest(store, covered.suite, ("replay",), at)
-    replayed = load_release(store, found) if found else None
+    replays = (
+        e.line for e in by_run(store, covered.suite, at).values() if e.line.layer == "replay"
+    )
+    replayed = next((load_release(store, line.id) for line in replays), None)
+    last = next(iter(of_targets), None)
+    qualities = [_quality(each, named=len(of_targets) > 1) for each in (last, *of_targets[1:])]
     return [
-        _quality(last),
+        min(qualities, key=lambda each: _WORST_LIGHT_FIRST.index(each.state)),
         _coverage(covered),
         _judge(store, judges, last),
         _production(store, last, replayed),
     ]
 
 
-def _quality(release: Release | None) -> Light:
+def _quality(release: Release | None, *, named: bool) -> Light:
     if release is None or (release.layer, release.verdict) == ("smoke", "pass"):
         return Light("quality", "no data", "–", "no full release yet")
     worst = worst_first(release.cells)[0]
@@ -79,6 +70,7 @@ def _quality(release: Release | None) -> Light:
         "since the anchor": crept,
         "in smoke": release.layer == "smoke",
         "overridden": release.override,
+        f"by {release.candidate.target}": named,
     }
     where = [f"{cell.dimension} on {cell.slice}", *filter(asides.get, asides)]
     if state != "steady" and cell.status in ("ok", "improved") and not crept:
@@ -220,14 +212,16 @@ class Total:
 
 
 @dataclass(frozen=True)
-class Standing:
+class SuiteSummary:
     suite: Suite
     baseline: Run | None
+    #: Each target's latest candidate, the gravest first, and that one's release.
+    targets: list[Standing]
     last: Release | None
-    #: Its other recent releases.
-    history: list[ReleaseLine]
-    #: Those of its latest releases that are off the main line, and so move nothing here.
-    on_branches: list[ReleaseLine]
+    #: Its other recent candidates.
+    history: list[Standing]
+    #: Those of its latest candidates that are off the main line, and so move nothing here.
+    on_branches: list[Standing]
     unfinished: list[Run]
     #: Those of its latest run, as they stand now.
     judges: tuple[JudgeNotice, ...]
@@ -248,36 +242,35 @@ class Standing:
 
 
 @reads
-def standings(store: Store) -> list[Standing]:
-    """Blocked suites first."""
-    found = [standing(store, suite.name) for suite in suites.readable(store)]
-    return sorted(
-        found, key=lambda each: _ATTENTION_ORDER[each.last.verdict if each.last else None]
-    )
+def summaries(store: Store) -> list[SuiteSummary]:
+    """Blocked suites first, and of those the latest."""
+    found = [summary(store, suite.name) for suite in suites.readable(store)]
+    found.sort(key=lambda each: each.last.created_at.timestamp() if each.last else 0, reverse=True)
+    return sorted(found, key=lambda each: -each.targets[0].gravity if each.targets else _UNGATED)
 
 
 @reads
-def standing(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> Standing:
-    lines = releases.newest_first(store, name, limit=SEARCHED, at=at)
-    deciding_line = deciding(store, lines)
-    last = load_release(store, deciding_line.id) if deciding_line else None
-    newest, pinned = releases.newest_first(store, name, limit=3), releases.pinned_run(store, name)
+def summary(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> SuiteSummary:
+    targets, candidates = of_targets(store, name, at), by_run(store, name, at)
+    decided = [load_release(store, each.line.id) for each in targets[:_RECENT]]
+    newest, pinned = [*by_run(store, name).values()][:3], releases.pinned_run(store, name)
     recent = list_runs(store, name, _RECENT)
     suite = suites.current(store, name)
     latest = runs.newest_first(store, name, 1, at)
     judges = with_judges(store, get_run(store, latest[0].id)).judges if latest else ()
     covered = coverage(store, suite)
-    return Standing(
+    return SuiteSummary(
         judges=judges,
         suite=suite,
-        lights=lights(store, covered, judges, last, at),
-        on_branches=[line for line in newest if not runs.get(store, line.candidate_run).main_line],
+        lights=lights(store, covered, judges, decided, at),
+        on_branches=[e for e in newest if not runs.get(store, e.line.candidate_run).main_line],
         steps=first_steps(store, suite, judges),
         coverage=covered,
         overdue_incidents=[i for i in incidents.of_suite(store, suite) if i.state == "overdue"],
         baseline=get_run(store, pinned) if pinned else None,
-        last=last,
-        history=[line for line in lines[:_RECENT] if line is not deciding_line],
+        targets=targets,
+        last=next(iter(decided), None),
+        history=[each for each in [*candidates.values()][:_RECENT] if each not in targets],
         unfinished=[
             run
             for run in recent

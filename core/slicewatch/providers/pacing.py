@@ -24,6 +24,8 @@ _SECONDS_BETWEEN_TRIES = 0.02
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16
+#: After this many in a row the work stops, since every further call would wait as long.
+_TIMEOUTS_OF_A_HANG = 24
 _RATE_LIMITED = "The provider is limiting the rate of calls, so they wait and are tried again."
 _UNAVAILABLE = "The server can't be reached or answers with errors, so calls are tried again."
 _log = logging.getLogger(__name__)
@@ -64,6 +66,7 @@ class Throttle:
         self._folder = lock_folder / f"provider-{provider.name}"
         self._slots = [FileLock(self._folder / f"{n}.lock") for n in range(provider.concurrency)]
         self._pace_lock = FileLock(self._folder / "pace.lock")
+        self._is_answering = False
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -74,11 +77,17 @@ class Throttle:
                 while pause := self._start_or_pause(60 / self._provider.per_minute):
                     await asyncio.sleep(pause)
             yield
+            self._is_answering = True
+        except TimeoutError:
+            self._is_answering = False
+            raise
         finally:
             slot.release()
 
     def _take_slot(self) -> FileLock | None:
-        for slot in self._slots:
+        """A model that may hang leaves half of them to the provider's others."""
+        held = sum(slot.is_locked for slot in self._slots)
+        for slot in self._slots if self._is_answering or 2 * held < len(self._slots) else ():
             if not slot.is_locked:
                 with suppress(Timeout):
                     slot.acquire(blocking=False)
@@ -97,7 +106,7 @@ class Throttle:
 
 
 class WaitTooLong(Exception):
-    """The server asked for a pause that nobody should sit through."""
+    """The server hangs, or asked for a pause that nobody should sit through."""
 
 
 class RetryingCaller:
@@ -118,14 +127,14 @@ class RetryingCaller:
         self._retries = retries
         self._window = Window()
         self._not_before = 0.0
-        self._failures_in_a_row = 0
+        self._failures_in_a_row = self._timeouts_in_a_row = 0
 
     async def __call__(self, request: Request) -> Reply:
         try:
             reply = await self._attempt(request)
         except Unavailable as failure:
             reply = await self._retry(request, failure)
-        self._failures_in_a_row = 0
+        self._failures_in_a_row = self._timeouts_in_a_row = 0
         return reply
 
     async def _retry(self, request: Request, first_failure: Unavailable) -> Reply:
@@ -157,6 +166,12 @@ class RetryingCaller:
             async with self._turn(), asyncio.timeout(self._timeout):
                 return await self._call(request)
         except TimeoutError:
+            self._timeouts_in_a_row += 1
+            if self._timeouts_in_a_row >= _TIMEOUTS_OF_A_HANG:
+                raise WaitTooLong(
+                    f"{self._timeouts_in_a_row} calls in a row got no answer within "
+                    f"{self._timeout:g} s. See to the model, or raise the timeout."
+                ) from None
             self._on_trouble(f"A call got no answer within {self._timeout:g} s.")
             raise Unavailable(
                 f"No answer within {self._timeout:g} s. If that is normal, raise the timeout."

@@ -7,6 +7,8 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from slicewatch.disk.files import check_size
 from slicewatch.disk.packed import read_member
 from slicewatch.model import limits
@@ -17,7 +19,7 @@ from slicewatch.model.release import Release, as_decided
 from slicewatch.receipts import envelope
 from slicewatch.receipts.contents import FILES, Contents
 from slicewatch.receipts.envelope import OVERRIDE_TYPE, enclose, receipt_in
-from slicewatch.store import audit_log, receipts, releases, reviews, runs
+from slicewatch.store import audit_log, receipts, releases, runs, standing
 from slicewatch.store.database import Store
 
 RECEIPT, TIMESTAMP, OVERRIDE = "receipt.json", "receipt.tsr", "override.json"
@@ -47,11 +49,11 @@ def bundle(store: Store, release: str) -> bytes:
                     f"{release} signed, so the store was changed. Restore a backup."
                 )
             _add(packed, REDACTION, iter([explained.encode()]))
-        said = [each for each in reviews.of_release(store, release) if each.kind == "override"]
+        now = standing.of_run(store, decided.candidate.run)
+        said = now.override if now and decided.verdict != "pass" else None
         if said and document["rule_version"] > 1:  # the bundles of rule 1 keep their bytes
-            override = said[-1].model_dump(
-                mode="json", include={"release", "name", "reason", "created_at"}
-            )
+            override = {"release": release, "name": said.name, "reason": said.reason}
+            override["created_at"] = to_jsonable_python(said.created_at)
             _add(
                 packed,
                 OVERRIDE,

@@ -74,7 +74,7 @@ def on_earlier(earlier: Sequence[Earlier]) -> Iterator[str]:
         verdicts = joined(f"{word} {count(times, 'time')}" for word, times in tally.items())
         last = earlier[0]
         yield (
-            f"This manifest was gated before, and {verdicts}. The last was {last.release} "
+            f"These very inputs were gated before, and {verdicts}. The last was {last.release} "
             f"({last.verdict}, {last.layer} layer) on {when(last.created_at)}."
         )
 
@@ -95,7 +95,7 @@ def _on_inputs(release: Release, baseline: Run, candidate: Run) -> Iterator[str]
     if candidate.run == baseline.run:
         yield "Both sides are the same run, so nothing can differ."
     if release.changed_files is not None and release.moved:
-        yield f"Beside the manifest, {text.commit_words(release.changed_files)}."
+        yield f"Beside the tracked inputs, {text.commit_words(release.changed_files)}."
     if candidate.variant:
         yield "The candidate used a trial prompt, not the suite's."
     if "judge" in release.moved and release.baseline.user == release.candidate.user:
@@ -115,7 +115,7 @@ def _on_spending(release: Release, candidate: Run) -> Iterator[str]:
         cost = f", for {dollars(spent.cost)}" if spent.cost else ""
         parts.append(f"This took {count(spent.calls, 'call')}{judged}{cost}.")
     if redrawn := len(release.candidate.depth.deeper):
-        parts.append(f"The gate redrew {count(redrawn, 'case')}.")
+        parts.append(f"The gate asked {count(redrawn, 'case')} again, to be sure.")
     if candidate.reused:
         parts.append(f"It reused {count(candidate.reused, 'answer')} from an earlier gate.")
     if parts:

@@ -95,7 +95,8 @@ def _offline_remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
         mend = gate.pin("mend_baseline", baseline, run=baseline.run, outcome="failed")
         yield _hold("baseline_passes_nothing", mend, dimensions=blind)
     for name in dict.fromkeys(c.dimension for c in open_cells if c.cause == "unmeasured"):
-        yield _on_unmeasured(name, open_cells, gate)
+        if not _is_unmeasured_by_errors(name, gate):
+            yield _on_unmeasured(name, open_cells, gate)
     if "other_user" in causes:
         yield _hold("other_user", gate.pin("pin", baseline))
     if "churn" in causes:
@@ -121,6 +122,16 @@ def _on_unsettled(cells: Sequence[Cell], gate: GateContext) -> Finding:
         return _hold("too_few_cases", remedy("record_reserve"), slices=slices)
     take = remedy("take_into_reserve", suite=gate.named[0], run=gate.candidate.run)
     return _hold("too_few_cases", take, slices=slices)
+
+
+def _is_unmeasured_by_errors(dimension: str, gate: GateContext) -> bool:
+    """A call that failed has no cost, whatever its price."""
+    sides = gate.baseline, gate.candidate
+    figures = [run.cost if dimension == "cost" else run.output_tokens for run in sides]
+    lacks = any(
+        f is None and run.errors < run.samples for f, run in zip(figures, sides, strict=True)
+    )
+    return any(run.errors for run in sides) and not lacks
 
 
 def _on_unmeasured(dimension: str, cells: Sequence[Cell], gate: GateContext) -> Finding:

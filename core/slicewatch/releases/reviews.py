@@ -3,33 +3,31 @@
 It holds for that answer to that case, in any run and on either side of a release.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from slicewatch.model import limits
 from slicewatch.model.actor import Actor, reads, writes
 from slicewatch.model.case import ALL, Case
-from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.errors import EditConflict, InputError, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import count
-from slicewatch.model.release import Overrule, Release, Review, ReviewKind, Side, as_decided
+from slicewatch.model.release import Later, Overrule, Release, ReviewKind, Side, as_decided
 from slicewatch.model.run import Sample, SampleKey
 from slicewatch.model.suite import Suite
 from slicewatch.runs.browse import SampleReader
 from slicewatch.runs.scores import graders_of
 from slicewatch.stats.estimates import Interval, wilson_interval
-from slicewatch.store import releases, reviews, samples, suites
+from slicewatch.store import releases, reviews, samples, standing, suites
 from slicewatch.store.database import Store
 from slicewatch.store.releases import ReleaseLine
 from slicewatch.store.schema.releases import OverruleRow, ReviewRow
+from slicewatch.store.standing import Standing
 
 TOLERABLE_RATE = 0.05
 #: With fewer, a rate under 5% only means that there was no false alarm yet.
 FEWEST_GOOD_RELEASES = 20
-_REVIEW = TypeAdapter(Review)
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ class TrackRecord:
     passed: int
     real: int
     false_alarms: int
-    #: Every stop with its latest mark, newest first.
-    stops: tuple[tuple[ReleaseLine, Review | None], ...]
+    #: Every stopped run's first decision, and how it stands now. Newest first.
+    stops: tuple[tuple[ReleaseLine, Standing], ...]
     #: The runs that were first held for more cases or labels, which is no alarm.
     held_for_evidence: int = 0
 
@@ -86,8 +84,13 @@ class TrackRecord:
         names = "mode passed real false_alarms unreviewed held_for_evidence rate interval "
         names += "ready_to_block advice"
         stops = [
-            {"release": line.id, "verdict": line.verdict, "review": review}
-            for line, review in self.stops
+            {
+                "release": line.id,
+                "verdict": line.verdict,
+                "review": now.review,
+                "standing": now.word,
+            }
+            for line, now in self.stops
         ]
         return {name: getattr(self, name) for name in names.split()} | {"stops": stops}
 
@@ -95,9 +98,14 @@ class TrackRecord:
 def add_review(store: Store, release: Release, kind: ReviewKind, name: str, reason: str) -> Release:
     if release.verdict == "pass" or release.release is None:
         raise InputError(f"{release.release} was not stopped. Choose a blocked or held release.")
+    if (later := release.superseded_by) and (later.standing, release.verdict) == ("block", "hold"):
+        raise EditConflict(
+            f"This candidate was decided again, and {later.release} blocks it. Look at that one."
+        )
     name, reason = signed_reason(store.actor, name, reason, needed=kind == "override")
     row = ReviewRow(release=release.release, kind=kind, name=name, reason=reason)
     reviews.add(store, release.suite, row)
+    standing.resolve_alerts(store)
     return with_reviews(store, release)
 
 
@@ -118,23 +126,22 @@ def signed_reason(actor: Actor, name: str, reason: str, *, needed: bool = True) 
 
 @reads
 def with_reviews(store: Store, release: Release) -> Release:
-    said = [_review(row) for row in reviews.of_release(store, release.release or "")]
+    now = standing.of_run(store, release.candidate.run) if release.release else None
+    if now is None:
+        return release
+    later = Later(now.line.id, now.word, now.line.headline)
     return replace(
         release,
-        review=next((each for each in reversed(said) if each.kind != "override"), None),
-        override=next((each for each in reversed(said) if each.kind == "override"), None),
+        review=now.review if release.verdict != "pass" else None,
+        override=now.override,
+        superseded_by=None if later.release == release.release else later,
     )
 
 
 @reads
 def track_record(store: Store, suite: str) -> TrackRecord:
     decided = releases.newest_first(store, suite)
-    run_of = {line.id: line.candidate_run for line in decided}
-    marks = {
-        run_of.get(row.release): _review(row)
-        for row in reviews.of_suite(store, suite)
-        if row.kind != "override"
-    }
+    standings = standing.by_run(store, suite)
     waited = {
         line
         for line in decided
@@ -143,12 +150,12 @@ def track_record(store: Store, suite: str) -> TrackRecord:
     }
     first = {line.candidate_run: line for line in decided if line not in waited}
     lines = sorted(first.values(), key=lambda line: line.created_at, reverse=True)
-    stops = tuple((line, marks.get(line.candidate_run)) for line in lines if line.verdict != "pass")
-    kinds = [review.kind for _, review in stops if review]
+    stops = tuple((e, standings[e.candidate_run]) for e in lines if _is_a_stop(e, standings))
+    kinds = [now.review.kind for _, now in stops if now.review]
     return TrackRecord(
         mode=suites.current(store, suite).definition.gate.mode,
         # A smoke pass says too little to count for the gate.
-        passed=sum(line.verdict == "pass" and line.layer != "smoke" for line in lines),
+        passed=sum(not _is_a_stop(e, standings) and e.layer != "smoke" for e in lines),
         real=kinds.count("real"),
         false_alarms=kinds.count("false_alarm"),
         stops=stops,
@@ -156,8 +163,8 @@ def track_record(store: Store, suite: str) -> TrackRecord:
     )
 
 
-def _review(row: ReviewRow) -> Review:
-    return _REVIEW.validate_python(row.model_dump())
+def _is_a_stop(first: ReleaseLine, standings: Mapping[str, Standing]) -> bool:
+    return first.verdict != "pass" or standings[first.candidate_run].word != "pass"
 
 
 @reads

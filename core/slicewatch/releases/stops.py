@@ -28,7 +28,7 @@ _MOST_UNEDITED_REASONS = _MOST_CREEP = _MOST_NAMED = 5
 def headline(
     outcome: Outcome, layer: Layer, moved: Sequence[str], files: Sequence[str] | None
 ) -> str:
-    unhashed = "nothing in the manifest changed" if files is None else text.commit_words(files)
+    unhashed = "no tracked input changed" if files is None else text.commit_words(files)
     change = f"the {joined(moved)} changed" if moved else unhashed
     is_of_replay = outcome.stops and outcome.stops[0].check.code == "replay"
     stage = " in replay" if is_of_replay else " in smoke" if layer == "smoke" else ""
@@ -171,7 +171,7 @@ def explain_protected(found: ProtectedCase) -> str:
         return f"{subject} has {lacks} {found.dimension} scores: errors, unscored or no context."
     if found.state == "uncompared":
         return f"{subject} mostly fails {found.dimension}, and the baseline lacks scores for it."
-    doubt = ", but it was not redrawn" if found.state == "unconfirmed" else ""
+    doubt = ", on too few repeats to be sure" if found.state == "unconfirmed" else ""
     return (
         f"{subject} passed {found.dimension} in {found.baseline:.0%} of the baseline's repeats "
         f"and in {found.candidate:.0%} of the candidate's{doubt}."
@@ -182,7 +182,7 @@ def explain_creep(cell: Cell) -> str:
     if cell.cause == "rank":
         return f"Since the anchor, {explain(cell)}"
     doubt = ", though that is not proven yet" if cell.cause == "unproven" else ""
-    went, limit = "fell", f"its max_total_drop of {cell.max_drop or 0:g}"
+    went, limit = "fell", f"the limit of {points(cell.max_drop)} in all (max_total_drop)"
     if cell.max_rise is not None:
         went, limit = "rose", f"a rise of {cell.max_rise:.0%}, twice that of one release"
     return (
@@ -214,7 +214,7 @@ def _wall_breach(cell: Cell, where: str) -> str:
     value, wall = figure(cell.dimension, cell.against_wall), figure(cell.dimension, cell.wall)
     if cell.dimension in MEASURED_DIMENSIONS:
         return f"{DIMENSIONS[cell.dimension].label} is {value} {where}, over its limit of {wall}"
-    return f"{cell.dimension} is {value} {where}, under its wall of {wall}"
+    return f"{cell.dimension} is {value} {where}, under its minimum of {wall}"
 
 
 def explain(cell: Cell) -> str:
@@ -230,10 +230,11 @@ def explain(cell: Cell) -> str:
     if cell.dimension == PRECISION:
         taken = count(cell.broken, "more case")
         moved = f"{span} ({taken} wrongly taken for it, {cell.fixed:,} no longer)"
-    past = f"{subject} fell {moved}, past its max_drop of {cell.max_drop or 0:g}"
+    past = f"{subject} fell {moved}, past its limit of {points(cell.max_drop)} (max_drop)"
     if cell.max_rise is not None:
         usual = "usual " * cell.has_usual_limit
-        past = f"{measure} rose {span}, past its {usual}{row.rise_setting} of {cell.max_rise:g}"
+        limit = f"{usual}limit of {cell.max_rise:.0%} more ({row.rise_setting})"
+        past = f"{measure} rose {span}, past its {limit}"
     match cell.cause:
         case "rank":
             return (
@@ -243,7 +244,7 @@ def explain(cell: Cell) -> str:
         case "drop" | "rise":
             return f"{past}."
         case "unproven" if cell.max_drop is not None and -(cell.delta or 0) <= cell.max_drop:
-            return f"{subject} fell {moved}: too near its max_drop to tell without more repeats."
+            return f"{subject} fell {moved}: too near its limit to tell without more repeats."
         case "unproven":
             doubt = "noise or churn" if cell.churn else "rerun noise"
             return f"{past}, but {doubt} could do that (p = {p_figure(cell.p_value)})."
@@ -300,7 +301,7 @@ def explain(cell: Cell) -> str:
         case "untrusted":
             return f"{subject} went {moved}, but by a judge that is not trusted."
         case "wall_at_risk":
-            return f"{subject}: its errors and unscored samples could hide a breach of its wall."
+            return f"{subject}: its errors and unscored samples could hide a breach of its limit."
     if not cell.cases:
         return f"{subject} has nothing to be compared with: {cell.undefined}."
     if cell.dimension in MEASURED_DIMENSIONS:
@@ -311,7 +312,7 @@ def explain(cell: Cell) -> str:
             rise = f"{rise[:-1]}, or by {figure(cell.dimension, row.harmless_rise)}."
         unset = f" No limit is set ({listing(row.limits[:1])})."
         return f"{measure} went {span}.{wall + rise or unset}"
-    return f"{subject} went {moved}. Its max_drop is {cell.max_drop:g}."
+    return f"{subject} went {moved}. It may fall by {points(cell.max_drop)}."
 
 
 def reasons(outcome: Outcome, edits: Sequence[Edit]) -> list[str]:

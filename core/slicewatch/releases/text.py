@@ -58,7 +58,7 @@ def usage_change_words(change: UsageChange | None) -> str:
         return "No cost is known: neither side reports a price or tokens."
     then, now = change.baseline.cost, change.candidate.cost
     if then is None or now is None:
-        moved = "The change in cost is not known, for lack of a price."
+        moved = "The change in cost is not known: one side has no price, or no answer."
     elif figure("cost", then) == figure("cost", now):
         moved = "The cost is unchanged."
     elif not then:
@@ -101,10 +101,12 @@ def power_words(cell: Cell) -> str:
     if cell.detectable_drop is None:
         found = "These samples are too few to prove any drop."
     else:
-        found = f"A drop of {cell.detectable_drop:.2f} would be caught four times in five."
+        found = f"A drop of {points(cell.detectable_drop)} would be caught four times in five."
     if cell.cases_needed is None or cell.cases_needed <= cell.cases:
         return found
-    return f"{found} To catch {2 * cell.max_drop:g} it needs {count(cell.cases_needed, 'case')}."
+    return (
+        f"{found} To catch {points(2 * cell.max_drop)} it needs {count(cell.cases_needed, 'case')}."
+    )
 
 
 def status_word(cell: Cell) -> str:
@@ -159,8 +161,8 @@ def edit_effect(edit: Edit) -> str:
     """What the case does without the edits, where that was measured."""
     if edit.baseline is None:
         return ""
-    now = "unknown" if edit.candidate is None else f"{edit.candidate:.2f}"
-    return f"{edit.baseline:.2f} → {now}"
+    now = "unknown" if edit.candidate is None else figure("task", edit.candidate)
+    return f"{figure('task', edit.baseline)} → {now}"
 
 
 def edit_line(edit: Edit) -> str:
@@ -232,7 +234,7 @@ def replay_finding(replay: Replay) -> str:
 
 def _past_its_wall(gap: Gap, where: str) -> str:
     value, wall = (figure(gap.dimension, each) for each in (gap.replay, gap.wall))
-    return f"{value} {where}, past its wall of {wall}"
+    return f"{value} {where}, past its limit of {wall}"
 
 
 def gap_word(gap: Gap) -> str:
@@ -251,11 +253,12 @@ def explain_gap(gap: Gap) -> str:
             f", and a comparison takes {FEWEST_TRACES} and 1."
         )
     scores = (
-        f"{subject} is {gap.replay:.3f} on {count(gap.traces, 'trace')} and {gap.offline:.3f} on "
+        f"{subject} is {figure('task', gap.replay)} on {count(gap.traces, 'trace')} and "
+        f"{figure('task', gap.offline)} on "
         f"{count(gap.cases, 'production case')}"
     )
     endings = {
-        "gap": f", past its replay_gap of {gap.budget or 0:g}",
+        "gap": f", past its limit of {points(gap.budget)} (replay_gap)",
         "noise": ", a gap that sampling noise could make",
         "untrusted": ", by a judge that is not trusted",
     }
@@ -277,7 +280,7 @@ def replay_notes(replay: Replay) -> Iterator[str]:
         return
     sampled = replay.n_traces + replay.unusable < replay.available
     source = f"a stratified sample (seed {replay.seed}) of the {replay.available:,} " * sampled
-    widest = "" if replay.max_gap is None else f" The widest gap is {replay.max_gap:.3f}."
+    widest = "" if replay.max_gap is None else f" The widest gap is {points(replay.max_gap)}."
     yield (
         f"Replay took {count(replay.n_traces, 'trace')}, {source}from the last "
         f"{count(replay.window_days, 'day')}.{widest}"
@@ -334,8 +337,8 @@ def cases_to_tell_words(cell: Cell) -> str:
     if cell.max_drop is None or cell.cases_to_tell is None:
         return ""
     shown = cell.detectable_drop
-    reach = "can't show any drop" if shown is None else f"can show a drop of {shown:.2f}"
-    limit = f"one of {cell.max_drop:g}" if cell.max_drop else "this one"
+    reach = "can't show any drop" if shown is None else f"can show a drop of {points(shown)}"
+    limit = f"one of {points(cell.max_drop)}" if cell.max_drop else "this one"
     return (
         f" Its {count(cell.cases, 'case')} {reach}; about {_about(cell.cases_to_tell):,} would "
         f"show {limit}."

@@ -70,6 +70,16 @@ class ReleaseView:
     medium: Medium = "command"
 
     @property
+    def word(self) -> str:
+        """A key of `figures.MARKS`. Its colour is the candidate's, whatever this decision was."""
+        return self.release.standing
+
+    @property
+    def superseded(self) -> str:
+        later = self.release.superseded_by
+        return f"This no longer counts. {later.release} does: {later.headline}." if later else ""
+
+    @property
     def causes(self) -> list[str]:
         """Why it stops."""
         return [each for each in self.release.reasons if each not in self.release.remedies]

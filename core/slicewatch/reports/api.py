@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 from slicewatch._util.bulk import batches
 from slicewatch.context import Context
@@ -78,13 +79,20 @@ def of_release(ctx: Context, release: Release) -> dict[str, Download]:
 @reads
 def html_section(ctx: Context, release: Release) -> html.Section:
     row = receipts.find(ctx, release.release or "")
-    worst: dict[CaseChange, None] = {}
-    for cell in worst_first(release.cells):
-        if cell.broken and len(worst) < _MOST_CASES:
-            worst |= dict.fromkeys(changes_of_cell(ctx, release, cell, broken=True))
+    cells = [cell for cell in worst_first(release.cells) if cell.broken]
+    cells = [cell for cell in cells if cell.status == "regressed"] or cells
+    # In turns, so that each cell has some, and each case once.
+    turns = zip_longest(
+        *(changes_of_cell(ctx, release, c, broken=True) for c in cells[:_MOST_CASES])
+    )
+    worst: dict[str, CaseChange] = {}
+    for change in chain(filter(None, chain(*turns)), (e for e in release.changes if e.broken)):
+        worst.setdefault(change.case, change)
     return html.Section(
         release,
-        side_by_side(ctx, release.baseline.run, release.candidate.run, [*worst][:_MOST_CASES]),
+        side_by_side(
+            ctx, release.baseline.run, release.candidate.run, [*worst.values()][:_MOST_CASES]
+        ),
         {part: diff_lines(ctx, release, part) for part in release.moved},
         receipt_in(row.envelope) if row else {},
         row.envelope if row else "",

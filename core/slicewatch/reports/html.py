@@ -76,6 +76,7 @@ def environment(*folders: Path) -> Environment:
         *(phrases.count, phrases.clip, phrases.one_line, as_text, steps_of, paired_steps),
         *(by_slice, cases_of, dimensions_in, gap_word),
         *(figures.figure, figures.signed, figures.p_figure, figures.tone, of_judge),
+        *(figures.span_of, figures.coefficient, figures.points),
         *(text.status_word, text.flips, text.in_brief),
         *(text.edit_subject, text.edit_kind, text.edit_sides, text.edit_effect),
     )

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from slicewatch.model.release import Release
 from slicewatch.releases.stops import explain
 from slicewatch.releases.text import edits_summary, explain_gap
+from slicewatch.releases.view import ReleaseView
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PROBLEMS = {"regressed": "failure", "inconclusive": "error", "block": "failure", "hold": "error"}
@@ -30,6 +31,7 @@ def _suite(release: Release) -> Element:
     stamp = release.created_at.isoformat(timespec="seconds")
     suite = Element("testsuite", name=release.suite, timestamp=stamp)
     facts = {"release": release.release or "", "verdict": release.verdict, "layer": release.layer}
+    facts["standing"] = release.standing
     facts |= {"edits": edits_summary(release.edits)} if release.edits else {}
     facts |= {"earlier_blocks": " ".join(release.earlier_blocks)} if release.earlier_blocks else {}
     said = release.override
@@ -38,7 +40,7 @@ def _suite(release: Release) -> Element:
     properties = SubElement(suite, "properties")
     for name, value in facts.items():
         SubElement(properties, "property", name=name, value=value)
-    why = "\n".join(filter(None, [override, *release.reasons]))
+    why = "\n".join(filter(None, [ReleaseView(release).superseded, override, *release.reasons]))
     for cell in release.cells:
         name, problem = f"{cell.slice} {cell.dimension}", _PROBLEMS.get(cell.status)
         _case(suite, release.suite, name, problem, explain(cell), why)
@@ -46,7 +48,7 @@ def _suite(release: Release) -> Element:
         name, problem = f"{gap.slice} {gap.dimension} replay", _PROBLEMS.get(gap.status)
         if gap.status != "too_few":
             _case(suite, release.suite, name, problem, explain_gap(gap), why)
-    problem = _PROBLEMS.get(release.verdict)
+    problem = _PROBLEMS.get(release.standing) or _PROBLEMS.get(release.verdict)
     if problem and suite.find(f".//{problem}") is None:  # the cause lies in no cell
         _case(suite, release.suite, "release", problem, release.headline, why)
     return suite

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from slicewatch.model.case import ALL
 from slicewatch.model.edit import Edit
-from slicewatch.model.figures import MARKS
+from slicewatch.model.figures import MARKS, figure
 from slicewatch.model.gate_settings import GRAVEST_FIRST
 from slicewatch.model.phrases import clip, count, one_line, printable, when
 from slicewatch.model.release import Cell, Example, Release
@@ -52,7 +52,9 @@ def _fits(sections: Sequence[str]) -> bool:
 def _section(release: Release, rows: int, sentences: int, characters: int) -> Iterator[str]:
     view = ReleaseView(release)
     title = f"{_text(release.suite, 200)}: {_text(release.headline, 400)}"
-    yield f"### {MARKS[release.verdict]} {title}"
+    yield f"### {MARKS[view.word]} {title}"
+    if view.superseded:
+        yield f"**{_text(view.superseded, 500)}**"
     if release.override:
         who, why = _text(release.override.name, 200), _text(release.override.reason, 400)
         yield f"**Overridden** by {who}: {why}"
@@ -66,7 +68,7 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
         shown = (
             f"{MARKS[e.verdict]} {e.verdict} ({when(e.created_at)})" for e in release.earlier[:10]
         )
-        yield f"**Earlier verdicts on this manifest:** {', '.join(shown)}"
+        yield f"**Earlier verdicts on these very inputs:** {', '.join(shown)}"
     if view.causes:
         yield _bullets(view.causes, sentences)
     if view.cautions:
@@ -76,8 +78,8 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
     yield from _table(view, rows)
     if view.gaps:
         yield _replay_table(view.gaps, rows // 2)
-    yield f"**What moved:** {', '.join(release.moved) or 'nothing in the manifest'}"
-    yield f"**Noise floor:** {_noise_floor(release)}"
+    yield f"**What moved:** {', '.join(release.moved) or 'no tracked input'}"
+    yield f"**How sure:** {_noise_floor(release)}"
     if release.examples and characters:
         yield "#### Failing examples"
         yield from (_example(each, characters) for each in release.examples)
@@ -143,9 +145,9 @@ def _noise_floor(release: Release) -> str:
     judged = [_text(judge.sentence, 500) for judge in release.judges[:6]]
     drops = [cell.detectable_drop for cell in release.cells if cell.detectable_drop is not None]
     if drops:
-        span = " to ".join(dict.fromkeys(f"{each:.2f}" for each in (min(drops), max(drops))))
+        span = " to ".join(dict.fromkeys(figure("task", each) for each in (min(drops), max(drops))))
         churn = " and churn" if any(cell.churn for cell in release.cells) else ""
-        judged.append(f"Against rerun noise{churn}, the cells can show drops of {span}.")
+        judged.append(f"Against rerun noise{churn}, the cells can show drops of {span} points.")
     return " ".join(judged) or "these samples are too few to tell."
 
 

@@ -91,9 +91,8 @@ def series_csv(found: Sequence[Series]) -> bytes:
 
 
 def trends_csv(found: list[Trend]) -> bytes:
-    columns = (
-        "prompt provider model runs passed failed errors unscored mean last drift state last_run_at"
-    )
+    columns = "prompt provider model runs passed failed errors unscored mean last drift state "
+    columns += "last_run_at standing last_failure"
     return to_csv(columns.split(), (trend.to_dict() for trend in found))
 
 

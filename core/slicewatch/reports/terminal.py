@@ -58,10 +58,13 @@ def _print_breakdowns(console: Console, run: Run) -> None:
         if cell.slice == ALL and (words := pass_k_words(cell.pass_k)):
             say(console, f"  {cell.dimension}: {words}")
     if run.macro_f1 is not None:
-        say(console, f"  Macro F1 is {run.macro_f1:.3f} over {len(run.classes):,} classes.")
+        say(
+            console,
+            f"  Macro F1 is {figure('task', run.macro_f1)} over {len(run.classes):,} classes.",
+        )
     if run.fields:
         worst = sorted(run.fields, key=lambda each: each.value)[:MOST_ROWS]
-        rows = [(e.field, e.dimension, f"{e.cases:,}", f"{e.value:.3f}") for e in worst]
+        rows = [(e.field, e.dimension, f"{e.cases:,}", figure("task", e.value)) for e in worst]
         print_table(console, ["field", "dimension", ">cases", ">right"], rows)
 
 

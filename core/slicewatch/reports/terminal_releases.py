@@ -10,7 +10,7 @@ from slicewatch.baselines.pins import Pin
 from slicewatch.gate.thresholds import Previewed
 from slicewatch.model.case import ALL
 from slicewatch.model.edit import Edit
-from slicewatch.model.figures import dimensions_in, figure
+from slicewatch.model.figures import coefficient, dimensions_in, figure
 from slicewatch.model.phrases import count, one_line, when
 from slicewatch.model.release import Release
 from slicewatch.releases import text as releases_text
@@ -22,7 +22,9 @@ from slicewatch.reports.terminal import MOST_ROWS, marked, print_table, say, say
 
 def print_release(console: Console, release: Release) -> None:
     view = ReleaseView(release)
-    say_status(console, release.verdict, release.headline)
+    say_status(console, view.word, release.headline)
+    if view.superseded:
+        say(console, f"  {view.superseded}", "bold")
     say(
         console,
         f"  {release.suite}: {release.candidate.target} ({release.candidate.run}) against "
@@ -76,7 +78,7 @@ def _print_cells(console: Console, view: ReleaseView) -> None:
     rows: list[Sequence[str | Text]] = []
     for cell in sorted(shown, key=lambda cell: order.index(cell.dimension)):
         *texts, word = CellTexts.of(cell)
-        power = ("–" if n is None else f"{n:.2f}" for n in (cell.spearman, cell.detectable_drop))
+        power = coefficient(cell.spearman), figure("task", cell.detectable_drop)
         rows.append([*texts, *power, marked(word)])
     header = "slice dimension >cases >baseline >candidate >delta >broken/fixed >p(drop) >rho"
     print_table(console, [*header.split(), ">detects", "status"], rows)
@@ -91,7 +93,9 @@ def print_releases(console: Console, releases: Sequence[Release]) -> None:
     for release in releases:
         made = f"  {release.git.label}" if release.git else ""
         say(console, f"{release.release}  {when(release.created_at)}  {release.suite}{made}", "dim")
-        say_status(console, release.verdict, release.headline)
+        say_status(console, release.standing, release.headline)
+        if release.superseded_by:
+            say(console, f"  {ReleaseView(release).superseded}", "dim")
         if release.override:
             say(console, f"  Overridden, by {release.override.name}.", "yellow")
 
@@ -129,8 +133,8 @@ def print_track_record(console: Console, record: TrackRecord) -> None:
     if waited := record.held_for_evidence:
         say(console, f"Apart from that, {count(waited, 'run')} waited for more cases or labels.")
     rows = [
-        (line.id, marked(review_word(review)), one_line(line.headline, 110))
-        for line, review in record.stops
+        (line.id, marked(review_word(now.review)), one_line(line.headline, 110))
+        for line, now in record.stops
     ]
     if rows:
         print_table(console, ["stop", "review", "verdict"], rows)

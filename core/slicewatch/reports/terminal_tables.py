@@ -13,7 +13,7 @@ from slicewatch.judges.roster import JudgeStanding
 from slicewatch.judges.text import figure_rows
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Ranking
-from slicewatch.model.figures import figure, percent, signed
+from slicewatch.model.figures import figure, percent, signed, span_of
 from slicewatch.model.phrases import count, listing, one_line, when
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
@@ -41,7 +41,7 @@ def print_ranking(console: Console, ranking: Ranking) -> None:
         ["entry", " ", f">{ranking.dimension}", "95% interval", ">cost", ">p95", "frontier", "run"],
         [
             (
-                *(each.name, marked(each.place), figure("task", each.ranked_value)),
+                *(each.name, marked(ranking.word_for(each)), figure("task", each.ranked_value)),
                 *(_span(each.interval), figure("cost", each.cost), figure("latency", each.p95_ms)),
                 *("yes" * each.on_frontier, each.run + " (reused)" * each.reused),
             )
@@ -73,7 +73,7 @@ def print_ranking(console: Console, ranking: Ranking) -> None:
 
 
 def _span(interval: Interval | None) -> str:
-    return f"{interval.low:.2f} to {interval.high:.2f}" if interval else ""
+    return span_of(interval) if interval else ""
 
 
 def print_cases(
@@ -148,8 +148,8 @@ def print_calibrations(console: Console, found: Sequence[Calibration]) -> None:
     for item in first.disagreements[:_DISAGREEMENTS]:
         say(
             console,
-            f"  {item.item}: labels {item.people:.2f}, judge {item.judge:.2f}. "
-            + one_line(item.input, 90),
+            f"  {item.item}: labels {figure('task', item.people)}, judge "
+            f"{figure('task', item.judge)}. " + one_line(item.input, 90),
         )
         say(console, f"    {one_line(item.reason or item.output, 120)}", "dim")
 
@@ -165,7 +165,7 @@ def print_judges(console: Console, found: Sequence[JudgeStanding], alerts: Seque
         )
         for each in found
     ]
-    print_table(console, ["judge", "state", "model", ">noise floor", "calibrated"], rows)
+    print_table(console, ["judge", "state", "model", ">points off", "calibrated"], rows)
     for alert in alerts:
         say(console, f"Alert: {alert}", "red")
 
@@ -259,13 +259,17 @@ def print_explanation(console: Console, found: Explanation) -> None:
     for cell in found.cells:
         say(console, f"\n{cell.dimension} on {cell.slice}")
         level = cell.baseline
-        rows: list[Sequence[str | Text]] = [("baseline", f"{level:.3f}", "", _bar(0, level, "dim"))]
+        rows: list[Sequence[str | Text]] = [
+            ("baseline", figure("task", level), "", _bar(0, level, "dim"))
+        ]
         for cause in cell.causes:
             share = "" if cause.share is None else f"{round(cause.share * 100)}%"
             bar = _bar(level, level + cause.effect, "red" if cause.effect < 0 else "green")
             rows.append((cause.input, signed("task", cause.effect), share, bar))
             level += cause.effect
-        rows.append(("candidate", f"{cell.candidate:.3f}", "", _bar(0, cell.candidate, "dim")))
+        rows.append(
+            ("candidate", figure("task", cell.candidate), "", _bar(0, cell.candidate, "dim"))
+        )
         print_table(console, ["input", ">effect", ">share", " "], rows)
     for note in found.notes:
         say(console, f"  · {note}", "dim")

@@ -1,7 +1,7 @@
 """A table with a row a case and a column a run: finding, sorting and reading its rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
@@ -106,11 +106,20 @@ class CaseGrid:
     """Its runs are of one version of a suite. What filters need is read once."""
 
     def __init__(
-        self, store: Store, runs: Sequence[str], dimension: str, cases: Sequence[str] | None = None
+        self,
+        store: Store,
+        runs: Sequence[str],
+        dimension: str,
+        cases: Sequence[str] | None = None,
+        *,
+        by_dimension: bool = False,
     ) -> None:
+        """With `by_dimension`, a sample passes or fails in that one, if the suite has several."""
         self._store, self._runs, self._dimension = store, runs, dimension
         self._cases = None if cases is None else set(cases)
         self.suite = suite_of(store, runs[0])
+        scored = list(filter(self.suite.scorers, self.suite.definition.dimensions))
+        self._by_dimension = by_dimension and len(scored) > 1 and dimension in scored
 
     def find(self, wanted: GridFilter) -> list[str]:
         check_choice("slice", wanted.slice, list(self.suite.slices))
@@ -137,14 +146,17 @@ class CaseGrid:
         for ids in batches(cases):
             columns = [_by_case(reader.of_cases(set(ids))) for reader in readers]
             for case in ids:
-                cells = [Folded(each[case], self._dimension) for each in columns]
+                cells = [
+                    Folded(each[case], self._dimension, self._by_dimension) for each in columns
+                ]
                 yield GridRow(self.suite.by_id[case], cells)
 
     @cached_property
     def _outcomes(self) -> list[dict[str, dict[str, int]]]:
         found = []
         for run in self._runs:
-            counts = samples.outcomes_by_case(self._store, run)
+            counts: Mapping[str, Mapping[str, int]] = samples.outcomes_by_case(self._store, run)
+            counts = self._in_the_dimension(run, counts) if self._by_dimension else counts
             found.append(
                 {
                     case: {"unscored" if name == PENDING else name: n for name, n in own.items()}
@@ -152,6 +164,18 @@ class CaseGrid:
                 }
             )
         return found
+
+    def _in_the_dimension(
+        self, run: str, overall: Mapping[str, Mapping[str, int]]
+    ) -> dict[str, dict[str, int]]:
+        found = {case: Counter(error=own.get("error", 0)) for case, own in overall.items()}
+        graders, words = graders_of(self._store, run), {True: "passed", False: "failed"}
+        for mark in samples.marks(self._store, run):
+            if mark.dimension == self._dimension and graders.made(
+                mark.case_id, mark.dimension, mark.ruler
+            ):
+                found[mark.case_id]["unscored" if mark.passed is None else words[mark.passed]] += 1
+        return {case: dict(+own) or {"unscored": 1} for case, own in found.items()}
 
     @staticmethod
     def _test_for(show: str) -> Callable[[list[dict[str, int]]], bool]:

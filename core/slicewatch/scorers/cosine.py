@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from slicewatch._util.texts import comparable
 from slicewatch.model.case import right_texts
+from slicewatch.model.figures import figure
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
 from slicewatch.scorers import local_models, nli
 from slicewatch.scorers.facts import changed_fact
@@ -45,11 +46,11 @@ class Cosine(Scorer):
         cosines = [min(1.0, max(0.0, round(await model.similarity(text, e), 5))) for e in right]
         first_fact = None
         for cosine, expected in sorted(zip(cosines, right, strict=True), reverse=True):
-            said = f"similarity {cosine:.3f}"
+            said = f"similarity {figure('task', cosine)}"
             is_close = cosine >= self.pass_mark
             if self.facts and is_close and (fact := await changed_fact(expected, text, tools)):
                 first_fact = first_fact or Score(0.0, f"{said}, but it {fact}")
             elif is_close or not first_fact:
-                return Score(cosine, f"{said} against a threshold of {self.pass_mark:g}")
+                return Score(cosine, f"{said} against a threshold of {100 * self.pass_mark:g}")
         assert first_fact
         return first_fact

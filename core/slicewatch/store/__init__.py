@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         reviews,
         runs,
         settings,
+        standing,
         suites,
         tokens,
         traces,

@@ -3,17 +3,22 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
+from sqlalchemy import event
 from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
-from slicewatch.model.actor import reads
+from slicewatch.model.actor import Actor, reads
+from slicewatch.model.changes import UNDER_WAY
 from slicewatch.model.hashing import Version
-from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import EventRow
+
+if TYPE_CHECKING:
+    from slicewatch.store.database import Store
 
 Action = Literal[
     "pin",
@@ -29,6 +34,9 @@ Action = Literal[
     "forget",
     "prune",
     "delete",
+    "edit",
+    "labels",
+    "run",
 ]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 
@@ -59,6 +67,8 @@ def append(
     redacts: Mapping[str, str] | None = None,
 ) -> None:
     """In the transaction of what it records, so that neither is ever stored alone."""
+    if change := UNDER_WAY.get():
+        change.is_logged = True
     last = latest(session)
     number = last.number + 1 if last else 1
     entry = Version.of(
@@ -77,6 +87,32 @@ def append(
     session.add(EventRow(number=number, action=action, suite=suite, sha=entry.sha, body=entry.body))
 
 
+@contextmanager
+def of_the_use_case(session: Session, actor: Actor) -> Iterator[None]:
+    """Logs the use case under way, in the first transaction in which it changes anything.
+
+    Work that is started from a terminal is not logged: whoever can do that owns the store.
+    """
+    change, wrote = UNDER_WAY.get(), []
+    if not change or change.is_logged or (change.action == "run" and not actor.signed_in):
+        yield
+        return
+
+    def note(_: Any, cursor: Any, _sql: Any, _values: Any, context: Any, _many: Any) -> None:
+        is_a_change = context.isupdate or context.isdelete
+        wrote.append(context.isinsert or (is_a_change and cursor.rowcount))
+
+    event.listen(session.connection(), "after_cursor_execute", note)
+    yield
+    session.flush()
+    if any(wrote) and not change.is_logged:
+        suite, subject, said = change.entry()
+        last = latest(session)
+        is_a_repeat = last and (_event(last).who, _event(last).summary) == (actor.name, said)
+        if not (change.action == "labels" and is_a_repeat):  # one entry for a sitting
+            append(session, cast(Action, change.action), suite, subject, said)
+
+
 def note_setting(session: Session, kind: str, name: str, did: str) -> None:
     append(session, "settings", None, name, f'{did} the {kind} "{name}"')
 
@@ -86,20 +122,20 @@ def latest(session: Session) -> EventRow | None:
 
 
 @reads
-def count(store: Store, suite: str | None = None, action: str | None = None) -> int:
+def count(store: "Store", suite: str | None = None, action: str | None = None) -> int:
     query = select(func.count()).select_from(EventRow).where(*_matching(suite, action))
     with store.reading() as session:
         return session.exec(query).one()
 
 
-def count_erasures(store: Store) -> int:
+def count_erasures(store: "Store") -> int:
     query = select(func.count()).where(col(EventRow.action).in_(["forget", "prune", "delete"]))
     with store.reading() as session:
         return session.exec(query).one()
 
 
 def newest_first(
-    store: Store,
+    store: "Store",
     suite: str | None = None,
     action: str | None = None,
     limit: int | None = None,
@@ -110,14 +146,14 @@ def newest_first(
 
 
 @reads
-def checked(store: Store) -> tuple[list[Event], list[str]]:
+def checked(store: "Store") -> tuple[list[Event], list[str]]:
     """The entries that are whole, oldest first, and what is wrong with the log."""
     rows = store.rows(select(EventRow).order_by(col(EventRow.number)))
     whole, redacted = {}, dict[str, str]()
     for row in reversed(rows):
         if _is_whole(row, redacted.get(str(row.number), row.sha)):
-            whole[row.number] = event = _event(row)
-            redacted = {**event.redacts, **redacted}
+            whole[row.number] = _event(row)
+            redacted = {**whole[row.number].redacts, **redacted}
     return list(whole.values())[::-1], list(_flaws(rows, whole))
 
 
@@ -136,8 +172,8 @@ def _flaws(rows: Any, whole: dict[int, Event]) -> Iterator[str]:
 def _is_whole(row: EventRow, sha: str) -> bool:
     if hashlib.sha256(row.body.encode()).hexdigest() != sha:
         return False
-    event = _event(row)
-    return (event.number, event.action, event.suite) == (row.number, row.action, row.suite)
+    said = _event(row)
+    return (said.number, said.action, said.suite) == (row.number, row.action, row.suite)
 
 
 def _event(row: EventRow) -> Event:

@@ -1,5 +1,6 @@
 """Audit sets, their labels, and their frozen versions."""
 
+import json
 from collections.abc import Callable, Sequence
 
 from sqlmodel import col, delete, select, update
@@ -42,12 +43,18 @@ def change_sheet(
         sheet = change()
         versions.add(session, [sheet])
         session.exec(update(AuditRow).where(col(AuditRow.name) == name).values(sheet=sheet.sha))
+        gone = col(LabelRow.rater).not_in(json.loads(sheet.body)["raters"])
+        session.exec(delete(LabelRow).where(col(LabelRow.audit) == name, gone))
         for label in labels:
             session.merge(label)
 
 
-def save_labels(store: Store, labels: Sequence[LabelRow]) -> None:
+def save_labels(
+    store: Store, labels: Sequence[LabelRow], taken_back: Sequence[tuple[str, str, str]] = ()
+) -> None:
     with store.writing("rater") as session:
+        for audit, rater, item in taken_back:
+            session.exec(delete(LabelRow).filter_by(audit=audit, rater=rater, item=item))
         for label in labels:
             session.merge(label)
 

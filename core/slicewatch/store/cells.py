@@ -86,16 +86,15 @@ def _gap(cell: Mapping[str, Any]) -> dict[str, float | None]:
     }
 
 
-def decided_since(store: Store, suite: str, since: datetime, at: GitFilter) -> list[Decided]:
-    """Oldest first, without smoke passes."""
-    release = (col(ReleaseRow.id), col(ReleaseRow.created_at), col(ReleaseRow.layer))
+def decided(store: Store, suite: str, at: GitFilter) -> list[Decided]:
+    """The oldest candidate first, at the time of its run. Without smoke passes."""
+    release = (col(ReleaseRow.id), col(RunRow.created_at), col(ReleaseRow.layer))
     run = col(RunRow.manifest), col(RunRow.summary)["served_models"]
     query = select_columns(
         *release, *run, col(RunRow.git_branch), col(RunRow.git_commit), col(RunRow.target)
     )
     query = query.join(RunRow, col(RunRow.id) == ReleaseRow.candidate_run).where(
         col(ReleaseRow.suite) == suite,
-        col(ReleaseRow.created_at) >= since,
         or_(col(ReleaseRow.layer) != "smoke", col(ReleaseRow.verdict) != "pass"),
         *made(at),
     )

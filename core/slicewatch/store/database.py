@@ -17,7 +17,7 @@ from slicewatch.disk import files
 from slicewatch.model.actor import Actor, Need
 from slicewatch.model.errors import InputError, StoreError, remedy
 from slicewatch.model.phrases import listing, one_line
-from slicewatch.store import damage, door, leftovers, postgres
+from slicewatch.store import audit_log, damage, door, leftovers, postgres
 from slicewatch.store.location import Location
 from slicewatch.store.packing import DamagedValue
 from slicewatch.store.sqlite_file import SqliteFile, file_lock, is_read_only
@@ -144,7 +144,12 @@ class Store:
         with self.explained(), session, session.begin():
             session.connection()  # takes the lock before the block reads anything
             door.guard(session)
-            yield session
+            with (
+                nullcontext()
+                if need == "anyone"
+                else audit_log.of_the_use_case(session, self.actor)
+            ):
+                yield session
 
     @contextmanager
     def lock(self, name: str, seconds: float = 0) -> Iterator[bool]:

@@ -55,8 +55,8 @@ def edited(store: Store) -> dict[str, JudgeSpec]:
     return {row.name: JudgeSpec.model_validate(row.spec) for row in written}
 
 
-def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:
-    """Retiring a judge opens an alert, and trusting it again resolves that."""
+def add_calibration(store: Store, row: CalibrationRow, alert: str, *, is_in_use: bool) -> None:
+    """Retiring a version that is in use opens an alert, and trusting one resolves that."""
     from slicewatch.store import alerts  # its tables would slow the start of every run
 
     cause = f"retired {row.judge} {row.dimension}"
@@ -66,8 +66,9 @@ def add_calibration(store: Store, row: CalibrationRow, alert: str) -> None:
         audit_log.append(session, "calibration", None, row.judge, f"{said} ({row.id})")
         if row.state == "retired":
             audit_log.append(session, "retirement", None, row.judge, alert)
+        if row.state == "retired" and is_in_use:
             alerts.raise_in(session, cause, alert)
-        if row.state == "trusted":
+        if row.state == "trusted" and is_in_use:
             alerts.resolve_in(session, cause)
 
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import exists
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
@@ -18,16 +17,15 @@ from slicewatch.store import audit_log, cells
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.runs import made
-from slicewatch.store.schema.releases import BaselineRow, CellRow, ReleaseRow, ReviewRow
+from slicewatch.store.schema.releases import BaselineRow, CellRow, ReleaseRow
 from slicewatch.store.schema.runs import RunRow
 from slicewatch.store.schema.suites import SuiteRow
 
 _ELSEWHERE: dict[str, Any] = {
     "git_branch": RunRow.git_branch,
     "git_commit": RunRow.git_commit,
-    "overridden": exists().where(
-        col(ReviewRow.release) == ReleaseRow.id, col(ReviewRow.kind) == "override"
-    ),
+    "target": RunRow.target,
+    "run_at": RunRow.created_at,
 }
 
 
@@ -44,7 +42,8 @@ class ReleaseLine(NamedTuple):
     layer: str
     git_branch: str | None
     git_commit: str | None
-    overridden: bool
+    target: str
+    run_at: datetime
 
 
 _LINES = select_columns(

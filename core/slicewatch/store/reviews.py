@@ -1,13 +1,14 @@
 """What people said of releases, of flagged answers and of a suite's edits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlmodel import and_, col, or_, select
 
+from slicewatch._util.bulk import batches
 from slicewatch.model.actor import reads
 from slicewatch.store import audit_log
 from slicewatch.store.database import Store
-from slicewatch.store.schema.releases import AcceptanceRow, OverruleRow, ReleaseRow, ReviewRow
+from slicewatch.store.schema.releases import AcceptanceRow, OverruleRow, ReviewRow
 from slicewatch.store.schema.runs import RunRow
 
 
@@ -26,16 +27,12 @@ def add(store: Store, suite: str, review: ReviewRow) -> None:
         )
 
 
-def of_release(store: Store, release: str) -> list[ReviewRow]:
+def of_releases(store: Store, releases: Collection[str]) -> list[ReviewRow]:
     """Oldest first."""
-    query = select(ReviewRow).where(ReviewRow.release == release).order_by(col(ReviewRow.id))
-    return store.rows(query)
-
-
-def of_suite(store: Store, suite: str) -> list[ReviewRow]:
-    """Oldest first."""
-    query = select(ReviewRow).join(ReleaseRow).where(ReleaseRow.suite == suite)
-    return store.rows(query.order_by(col(ReviewRow.id)))
+    queries = (select(ReviewRow).where(col(ReviewRow.release).in_(e)) for e in batches(releases))
+    return sorted(
+        (row for each in queries for row in store.rows(each)), key=lambda row: row.id or 0
+    )
 
 
 def add_overrules(store: Store, rows: Sequence[OverruleRow]) -> None:

@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import Text, bindparam, cast, func, tuple_
 from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
-from sqlmodel import col, delete, or_, select, update
+from sqlmodel import col, delete, select, update
 
 from slicewatch._util.bulk import batches
+from slicewatch._util.texts import comparable
 from slicewatch.model.hashing import Version
 from slicewatch.model.run import Mark, MeanUsage, Measured, SampleKey
 from slicewatch.store import versions
 from slicewatch.store.bulk import Values, insert_new, insert_or_update
 from slicewatch.store.database import Store
-from slicewatch.store.packing import PlainJson, PlainText
+from slicewatch.store.packing import PlainJson
 from slicewatch.store.schema.runs import CaseScoresRow, RunRow, SampleRow, ScoreRow
 
 _DETAILS = PlainJson(col(SampleRow.details))
@@ -225,15 +226,16 @@ def _by_cases(query: Any, column: Any, cases: Collection[str] | None) -> list[An
 
 
 def matching(store: Store, run: str, text: str) -> set[SampleKey]:
-    """The samples whose output or error holds `text`."""
-    query = select(SampleRow.case_id, SampleRow.repeat).where(
-        SampleRow.run == run,
-        or_(
-            PlainText(col(SampleRow.output)).icontains(text, autoescape=True),
-            col(SampleRow.error).icontains(text, autoescape=True),
-        ),
-    )
-    return {(case, repeat) for case, repeat in store.rows(query)}
+    """The samples whose output or error holds `text`. SQLite would fold only ASCII's case."""
+    query = select(SampleRow.case_id, SampleRow.repeat, SampleRow.output, SampleRow.error)
+    wanted = comparable(text, ignore_case=True)
+    with store.reading() as session:
+        rows = session.exec(query.where(SampleRow.run == run).execution_options(yield_per=1_000))
+        return {
+            (case, repeat)
+            for case, repeat, *said in rows
+            if any(wanted in comparable(each, ignore_case=True) for each in said if each)
+        }
 
 
 def of_cases(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 from sqlmodel import Session, col, func, select
 
 from slicewatch.clock import now
@@ -112,6 +112,28 @@ def edit(
             row.version = suite.version.sha
             _add_revision(session, row, suite, "edit")
     return suite
+
+
+def rename(store: Store, name: str, renamed: Callable[[Suite], Suite]) -> None:
+    """`renamed` runs under the write lock, for the suite and for each version that was run."""
+    from slicewatch.store.schema.curation import ComparisonRow  # it would slow every start
+
+    with store.writing() as session:
+        new = renamed(current(store, name))
+        versions.add(session, [new.version])
+        session.add(SuiteRow(name=new.name, version=new.version.sha))
+        for run in session.exec(select(RunRow).where(RunRow.suite == name)).all():
+            versions.add(session, [version := renamed(load(store, run.suite_version)).version])
+            run.suite_version = version.sha
+        for row in session.exec(select(ComparisonRow).where(ComparisonRow.suite == name)).all():
+            row.document = row.document | {"suite": new.name}
+            row.ranking = row.ranking and row.ranking | {"suite": new.name}
+        session.flush()
+        for table in schema.owned_by_a_suite():
+            session.exec(update(table).where(table.c.suite == name).values(suite=new.name))
+        session.exec(delete(SuiteRow).where(col(SuiteRow.name) == name))
+        masking = settings.get(store, settings.MASKING, {}).get(name)
+        settings.update(session, settings.MASKING, {new.name: masking})
 
 
 def _log_thresholds(store: Store, session: Session, before: str, suite: Suite, place: str) -> None:

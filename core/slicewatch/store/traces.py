@@ -1,7 +1,7 @@
 """Production's traces, the spans that wait for the rest of theirs, and incidents."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, delete, select, update
 
 from slicewatch._util.bulk import batches
+from slicewatch._util.texts import comparable
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
@@ -149,14 +150,29 @@ def count_outlived(store: Store, suite: str) -> int:
 def matching(store: Store, suite: str, text: str) -> set[str]:
     """The ids of the traces whose id or texts hold this, in any letter case."""
     rows = select_columns(col(TraceRow.id), col(TraceRow.body)).where(col(TraceRow.suite) == suite)
-    # A body is JSON, which writes some characters otherwise.
-    spellings = {json.dumps(text, ensure_ascii=each)[1:-1].casefold() for each in (True, False)}
+    wanted = comparable(text, ignore_case=True)
+    # A body is JSON, which writes some characters otherwise. This spares reading most of them.
+    hints = {json.dumps(wanted, ensure_ascii=each)[1:-1] for each in (True, False)}
+
+    def holds(trace: str, body: str) -> bool:
+        if not any(hint in comparable(f"{trace} {body}", ignore_case=True) for hint in hints):
+            return False
+        own = (trace, *_users_texts(json.loads(body)))
+        return any(wanted in comparable(each, ignore_case=True) for each in own)
+
     with store.reading() as session:
-        return {
-            trace
-            for trace, body in session.connection().execute(rows)
-            if any(each in f"{trace} {body}".casefold() for each in spellings)
-        }
+        return {trace for trace, body in session.connection().execute(rows) if holds(trace, body)}
+
+
+def _users_texts(value: Any) -> Iterator[str]:
+    """Not the names that it is stored under, nor a turn's role."""
+    if isinstance(value, dict):
+        value = [each for name, each in value.items() if name not in ("role", "type")]
+    if isinstance(value, list):
+        for each in value:
+            yield from _users_texts(each)
+    elif isinstance(value, str):
+        yield value
 
 
 @reads

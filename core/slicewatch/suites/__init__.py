@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         editing,
         export,
         history,
+        renaming,
         sources,
         status,
     )

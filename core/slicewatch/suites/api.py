@@ -15,7 +15,7 @@ from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
 from slicewatch.plugins import SCORERS
 from slicewatch.runs.plan import SuiteSource
-from slicewatch.store import releases, runs, suites
+from slicewatch.store import releases, runs, standing, suites
 from slicewatch.suites import case_import, editing, sources, status
 from slicewatch.suites import export as exports
 from slicewatch.suites.case_table import case_vocabulary, cells_of
@@ -64,7 +64,7 @@ def create(ctx: Context, name: str, prompt: str) -> str:
 def summaries(ctx: Context) -> list[dict[str, Any]]:
     found = []
     for suite in suites.readable(ctx):
-        name, last = suite.name, releases.newest_first(ctx, suite.name, limit=1)
+        name, last = suite.name, [e.line for e in standing.by_run(ctx, suite.name).values()]
         found.append(
             {
                 "suite": name,

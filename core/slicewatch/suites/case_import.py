@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slicewatch.disk.tables.read import parse_table
-from slicewatch.disk.tables.table import Row, Table
+from slicewatch.disk.tables.table import AS_FOUND, Layout, Row, Table
 from slicewatch.model.actor import writes
 from slicewatch.model.case import Case
 from slicewatch.model.errors import EditConflict
@@ -62,8 +62,8 @@ class Import:
         return edit_checked(store, self.suite, change)
 
 
-def read_cases(suite: Suite, file_name: str, content: bytes, encoding: str | None = None) -> Table:
-    return parse_table(file_name, content, case_vocabulary(suite.definition), encoding)
+def read_cases(suite: Suite, file_name: str, content: bytes, layout: Layout = AS_FOUND) -> Table:
+    return parse_table(file_name, content, case_vocabulary(suite.definition), layout)
 
 
 def plan_import(

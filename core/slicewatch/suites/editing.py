@@ -1,5 +1,6 @@
 """Edits to a stored suite. Each makes a new version, and none touches the user's files."""
 
+import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
@@ -13,11 +14,14 @@ from slicewatch.model.defaults import NEW_SUITE_GATE
 from slicewatch.model.definition import Definition, TraceSettings
 from slicewatch.model.dimensions import BUILT_IN_SCORES
 from slicewatch.model.errors import EditConflict, InputError
+from slicewatch.model.messages import warn
 from slicewatch.model.phrases import suggest
+from slicewatch.model.run import Sample
 from slicewatch.model.scorer import Scorer
 from slicewatch.model.spec import checked
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt, from_text
+from slicewatch.model.transcript import calls_in
 from slicewatch.runs.browse import SampleReader
 from slicewatch.scorers.cosine import Cosine
 from slicewatch.scorers.grading import without_reasoning
@@ -46,9 +50,17 @@ def create_suite(store: Store, name: str, prompt: str) -> Suite:
 @writes
 def set_prompt(store: Store, name: str, prompt: str, editing: Prompt | None = None) -> Suite:
     """`editing` is the prompt as the user last saw it."""
-    if editing and editing.messages != suites.current(store, name).definition.prompt:
-        raise EditConflict("Someone else changed this prompt meanwhile.")
-    return _redefine(store, name, prompt=from_text(prompt))
+
+    def change(suite: Suite) -> Suite:
+        if editing and editing.messages != suite.definition.prompt:
+            raise EditConflict("Someone else changed this prompt meanwhile.")
+        return redefined(suite, prompt=from_text(prompt))
+
+    saved = edit_checked(store, name, change)
+    new = Prompt(saved.definition.prompt)
+    if doubt := saved.unfilled_in(new) or saved.doubt_about(new):
+        warn("prompt_doubt", cause=doubt)
+    return saved
 
 
 @writes
@@ -89,7 +101,7 @@ def set_metric(store: Store, name: str, metric: str, scorer: Mapping[str, Any] |
         if scorer is None and metric not in known:
             raise InputError(f'There is no metric "{metric}". {suggest(metric, known, "Metrics")}')
         metrics = written.get("metrics", {}) | {metric.strip(): scorer and dict(scorer)}
-        return _redefined(suite, metrics={key: each for key, each in metrics.items() if each})
+        return redefined(suite, metrics={key: each for key, each in metrics.items() if each})
 
     return edit_checked(store, name, change)
 
@@ -183,22 +195,42 @@ def with_scorer(suite: Suite, dimension: str, scorer: Mapping[str, Any]) -> Suit
         if dimension in BUILT_IN_SCORES
         else ("metrics", definition.written().get("metrics", {}))
     )
-    return _allowed(suite, _redefined(suite, **{section: written | {dimension: dict(scorer)}}))
+    return _allowed(suite, redefined(suite, **{section: written | {dimension: dict(scorer)}}))
 
 
 @writes
-def accept_output(store: Store, run: str, case_id: str, repeat: int = 0) -> Case:
-    """Makes what a run received the case's expected answer."""
+def accept_output(
+    store: Store,
+    run: str,
+    case_id: str,
+    repeat: int = 0,
+    dimension: str = "task",
+    editing: Case | None = None,
+) -> Case:
+    """Makes what a run received the case's expected answer, or its calls if those are scored."""
     reader = SampleReader(store, run)
     asked = reader.suite.case(case_id)
     sample = next(reader.read([(case_id, repeat)]), None)
     if sample is None or sample.output is None or sample.truncated:
         raise InputError(f"{run} has no whole answer to this case. Run it again first.")
-    case = suites.current(store, reader.suite.name).case(case_id)
+    suite = suites.current(store, reader.suite.name)
+    case = suite.case(case_id)
     if not case.asks_the_same_as(asked):
         raise InputError("The case's inputs changed after this answer. Run it again first.")
-    cells = cells_of(case) | {"expected": without_reasoning(sample.output).strip()}
-    return save_case(store, reader.suite.name, cells, editing=case)
+    checks = suite.definition.checks(case, dimension)
+    said = _as_expected(sample, by_calls=any(check.type == "tools" for check in checks))
+    cells = cells_of(case) | {expected_column(case, dimension): said}
+    return save_case(store, suite.name, cells, editing=editing or case)
+
+
+def expected_column(case: Case, dimension: str) -> str:
+    return f"expected:{dimension.lower()}" if dimension.lower() in case.expectations else "expected"
+
+
+def _as_expected(sample: Sample, *, by_calls: bool) -> str:
+    if by_calls and (sample.messages or not (sample.output or "").startswith("[")):
+        return json.dumps([call.plain() for call in calls_in(sample.messages)], ensure_ascii=False)
+    return without_reasoning(sample.output or "").strip()
 
 
 def placed(suite: Suite, cases: Iterable[Case]) -> list[Case]:
@@ -295,10 +327,10 @@ def _privileges(suite: Suite) -> set[tuple[str, str]]:
 
 
 def _redefine(store: Store, name: str, **changes: Any) -> Suite:
-    return edit_checked(store, name, lambda suite: _redefined(suite, **changes))
+    return edit_checked(store, name, lambda suite: redefined(suite, **changes))
 
 
-def _redefined(suite: Suite, **changes: Any) -> Suite:
+def redefined(suite: Suite, **changes: Any) -> Suite:
     """The limits of a dimension go with it."""
     new = _definition(**suite.definition.written() | changes)
     gone = new.gate.named_metrics().keys() - set(new.limited_dimensions)

@@ -17,7 +17,7 @@ from slicewatch.model.case import Case, derive_id
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing
 from slicewatch.model.target import as_text, as_written
-from slicewatch.store import settings, suites, versions
+from slicewatch.store import audit_log, settings, suites, versions
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import NESTED, PREFIXES, case_vocabulary, cases_from, cells_of
 from slicewatch.suites.editing import set_prompt
@@ -164,6 +164,8 @@ def plan_write_back(store: Store, name: str) -> WriteBack:
 def write_back(store: Store, name: str) -> WriteBack:
     if not (planned := plan_write_back(store, name)).is_empty:
         write_file(planned.file, planned.content, replacing=planned.before)
+        with store.writing() as session:
+            audit_log.append(session, "edit", name, name, f"Wrote the cases of {name} to its file")
         stored_suite(store, name).save(store)
     return planned
 

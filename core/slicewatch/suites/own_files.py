@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from slicewatch.disk.files import open_bytes, write_file
+from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.disk.yaml_file import YamlFile
+from slicewatch.model import limits
 from slicewatch.model.errors import InputError, StoreError
 from slicewatch.model.messages import warn
 from slicewatch.model.spec import flattened
@@ -43,11 +44,10 @@ def put_aside(store: Store, file: Path, new: bytes) -> None:
                 session.merge(SettingRow(name=settings.WRITTEN, value=latest))
     if not (file.is_file() and file.stat().st_size):
         return
-    with open_bytes(file) as old:
-        was = hashlib.file_digest(old, "sha256").hexdigest()
+    was = hashlib.sha256(old := read_bytes(file, limits.BUNDLE_BYTES)).hexdigest()
     if was not in (sha, known.get(path)):
         kept = store.location.work_folder / "replaced" / f"{was[:8]}-{file.name}"
-        write_file(kept, file.read_bytes(), make_folder=True)
+        write_file(kept, old, make_folder=True)
         settings.note_copy(store, kept, "file that an export replaced")
         warn("put_aside", file=str(file), kept=str(kept))
 

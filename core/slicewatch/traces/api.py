@@ -9,11 +9,13 @@ from slicewatch.context import Context, SuiteName, creates
 from slicewatch.disk.files import open_bytes
 from slicewatch.jobs.api import start
 from slicewatch.jobs.lifecycle import Work
+from slicewatch.model.actor import writes
 from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.job import ImportJob, InferJob
 from slicewatch.plugins import TRACE_FORMATS
 from slicewatch.store import suites
+from slicewatch.suites import editing
 from slicewatch.traces import backfill, importer, incidents, inference, uploads
 from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
 from slicewatch.traces.importer import TraceImport
@@ -58,6 +60,13 @@ def start_suite(
         suite=name, files=paths, settings=settings.document(), new_suite=choices, makes_suite=is_new
     )
     return start(ctx, job, name)
+
+
+@writes
+def save_settings(ctx: Context, suite: str, settings: TraceSettings) -> int:
+    """Returns how many traces were older than they are now kept, and so are gone."""
+    editing.set_trace_settings(ctx, suite, settings)
+    return importer.expire(ctx, suite, settings.keep_days)
 
 
 @creates

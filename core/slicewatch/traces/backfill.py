@@ -43,6 +43,7 @@ class Proposed:
     case: Case
     #: What production answered.
     output: str | None
+    trace: str
 
     def with_output_expected(self) -> Case:
         return replace(self.case, expected=self.case.expected or self.output or "")
@@ -89,6 +90,14 @@ def propose(
         else:
             del pools[names]
     return chosen
+
+
+@reads
+def proposed_of(store: Store, suite: Suite, ids: Sequence[str]) -> list[Proposed]:
+    """An earlier proposal as it is now, without what was erased or has become a case since."""
+    found = {each.id: _proposed(each) for each in traffic.read(store, suite.name, ids)}
+    known = _known(suite)
+    return [found[each] for each in ids if each in found and _asks(found[each].case) not in known]
 
 
 @writes
@@ -163,7 +172,7 @@ class _Pool:
 
 
 def _proposed(trace: Trace) -> Proposed:
-    return Proposed(trace.as_case(), trace.output)
+    return Proposed(trace.as_case(), trace.output, trace.id)
 
 
 def _known(suite: Suite) -> set[str]:

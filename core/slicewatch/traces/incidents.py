@@ -76,7 +76,22 @@ def change(store: Store, /, incident: str, **values: str | None) -> Incident:
     kept = old.model_dump(include={"title", "postmortem", "trace", "expected"})
     given = {name: value for name, value in values.items() if value is not None}
     whole = kept | {"slice_name": old.slice} | given
-    return record(store, suites.current(store, old.suite), replacing=old, **whole)
+    changed = record(store, suites.current(store, old.suite), replacing=old, **whole)
+
+    def follow(suite: Suite) -> Suite:
+        """Only in what was changed here, since the case may have been mended on Goldens."""
+        if (case := suite.by_id.get(old.id)) is None:
+            return suite
+        kept = {key: own for key, own in case.tags.items() if key not in _tags(old.slice)}
+        new: dict[str, Any] = {"title": changed.title} if changed.title != old.title else {}
+        new |= {"expected": changed.expected} if changed.expected not in ("", old.expected) else {}
+        if changed.slice != old.slice:
+            new["tags"] = dict(sorted((kept | _tags(changed.slice)).items()))
+        return with_cases(suite, [replace(case, **new)])
+
+    if changed.case:
+        edit_checked(store, old.suite, follow)
+    return changed
 
 
 @writes

@@ -146,9 +146,7 @@ def _scoring_fields(suite: Suite, draft: FormDraft[Case]) -> Callable[[], Cells]
         judge = used[0].judge if scorer == start == "judge" and isinstance(used[0], Judge) else None
         is_named = judge not in (None, SIMILARITY)
         if not is_named or "threshold" in used[0].model_fields_set:  # else it has its own pass mark
-            threshold = st.number_input(
-                "Threshold", 0.0, 1.0, threshold, 0.01, **draft.widget("threshold")
-            )
+            threshold = controls.pass_mark(threshold, **draft.widget("threshold")) or 0.0
     if is_named:
         markup.note(f'The judge "{judge}" scores the answer. Calibration shows its settings.')
     elif scorer in HINTS:

@@ -88,8 +88,10 @@ def _field(name: str, field: FieldInfo, value: Any, key: str, usual: Any) -> Rea
     elif get_origin(kind) is Literal:
         options = get_args(kind)
         now = st.selectbox(label, options, options.index(now) if now in options else 0, key=key)
+    elif name == "threshold":
+        now = controls.pass_mark(value, placeholder="The scorer's", key=key)
     elif kind in (int, float):
-        hint, shown = "The scorer's" if name == "threshold" else hint, "%d" if kind is int else "%g"
+        shown = "%d" if kind is int else "%g"
         start = None if value is None else kind(value)
         now = st.number_input(
             label,

@@ -73,11 +73,8 @@ def _show_editor(desk: Desk, draft: drafts.FormDraft[Prompt]) -> None:
     if saving:
         with frame.explained():
             with draft.saving(prompt):
-                saved = suites.editing.set_prompt(desk.ctx, name, text, draft.replaces)
-            new = Prompt(saved.definition.prompt)
-            doubt = saved.unfilled_in(new) or saved.doubt_about(new)
-            markup.say_next("hold" if doubt else "ok", f"Saved the prompt. {doubt or ''}")
-            desk.show_next(view="prompt")
+                suites.editing.set_prompt(desk.ctx, name, text, draft.replaces)
+            desk.show_next("Saved the prompt.", view="prompt")
 
 
 def show_import(desk: Desk) -> None:
@@ -86,7 +83,7 @@ def show_import(desk: Desk) -> None:
         markup.note("You see what would change first, and can undo it afterwards.")
         return
     table = suites.case_import.read_cases(
-        desk.suite, upload.name, upload.getvalue(), column_mapping.choose_encoding(upload)
+        desk.suite, upload.name, upload.getvalue(), column_mapping.choose_layout(upload)
     )
     known = [*desk.suite.definition.prompt_variables, *RESERVED_COLUMNS]
     mapping = column_mapping.choose(

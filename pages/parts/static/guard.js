@@ -44,33 +44,36 @@ if (!window.slicewatchGuard) {
     const isSelection = target.closest('[class*="st-key-url-"], .labeller') || target.role === "combobox";
     if (!isSelection && target.matches('textarea, input[type="text"]')) typedIn.add(target);
   });
-  // Streamlit has keys for buttons, but none that puts the cursor into a field.
-  const FIELDS = { n: "review-text", c: "review-category" };
+  // A field sends its text only when it is left, so a key that saves leaves it first.
   window.addEventListener("keydown", (event) => {
-    const { target, key } = event;
-    if (key === "Enter" && target.closest?.('[class*="st-key-review-"]')) {
-      typedIn.delete(target);
-      setTimeout(() => target.blur());
-    } else if (FIELDS[key] && !event.ctrlKey && !event.metaKey && !target.matches?.("input, textarea")) {
-      const field = document.querySelector(`[class*="st-key-${FIELDS[key]}"] input`);
-      if (field) event.preventDefault();
-      field?.focus();
-    }
+    const button = document.querySelector('[class*="st-key-ctrl-s-"] button');
+    if (!button || event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    document.activeElement?.blur();
+    setTimeout(() => button.click(), 100);
   });
-  // A change of page drops what the server has yet to read: labels, or the text of a field just left.
+  // On a phone a table's row is a card, whose cells say what they are.
+  new MutationObserver(() => {
+    for (const table of innerWidth > 700 ? [] : document.querySelectorAll("table.rows:not([data-titled])")) {
+      const titles = [...(table.rows[0]?.cells ?? [])];
+      table.dataset.titled = titles.length > 2 && titles.every((cell) => cell.tagName === "TH");
+      for (const cell of table.querySelectorAll("td")) cell.dataset.title = titles[cell.cellIndex]?.textContent ?? "";
+    }
+  }).observe(document.body, { childList: true, subtree: true });
+  // A change of page drops what the server has yet to read: marks, or the text of a field just left.
   let leftFieldAt = -Infinity;
   window.addEventListener("focusout", (event) => typedIn.has(event.target) && (leftFieldAt = event.timeStamp));
-  const hasUnsentLabels = () => [...(window.slicewatchDesks?.values() ?? [])].some((desk) => desk.root.isConnected && desk.outbox.length);
+  const hasUnsentMarks = () => [...(window.slicewatchDesks?.values() ?? [])].some((desk) => desk.root.isConnected && desk.outbox.length);
   const afterSending = (event) => {
     const link = event.target.closest?.('[data-testid="stSidebarNavLink"]');
     if (!link || !event.isTrusted || event.ctrlKey || event.metaKey) return;
-    if (!hasUnsentLabels() && event.timeStamp - leftFieldAt > MILLISECONDS_OF_A_STEP) return;
+    if (!hasUnsentMarks() && event.timeStamp - leftFieldAt > MILLISECONDS_OF_A_STEP) return;
     event.preventDefault();
     event.stopPropagation();
     const waiting = setInterval(() => {
       const waited = performance.now() - event.timeStamp;
       const isIdle = document.querySelector('[data-test-script-state="notRunning"]');
-      if (hasUnsentLabels() ? waited < MILLISECONDS_OF_IMPATIENCE : !isIdle && waited < MILLISECONDS_OF_A_STEP) return;
+      if (hasUnsentMarks() ? waited < MILLISECONDS_OF_IMPATIENCE : !isIdle && waited < MILLISECONDS_OF_A_STEP) return;
       clearInterval(waiting);
       link.click();
     }, 100);

@@ -3,6 +3,7 @@ const shown = new WeakMap();
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const panel = parentElement.querySelector(".sw");
+  panel.classList.toggle("read-only", !data.mayPress);
   if (shown.get(panel) !== data.html) {
     // Setting it again would close the rows that the user has opened.
     panel.innerHTML = data.html;

@@ -294,5 +294,6 @@ def test_an_export_keeps_the_file_that_it_replaces_unless_it_wrote_that():
     cli("cases", "tag", "tiny", "k=w", "c0")
     assert cli("cases", "export", "tiny", "-o", "out.csv").stderr == ""
     Path("out.csv").write_text("my own row")
-    assert "held something else" in cli("cases", "export", "tiny", "-o", "out.csv").stderr
+    with pytest.warns(UserWarning, match="held something else"):
+        cli("cases", "export", "tiny", "-o", "out.csv")
     assert [each.read_text() for each in Path().rglob("replaced/*")] == ["my own row"]

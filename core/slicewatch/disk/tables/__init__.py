@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.disk.tables import read
+    from slicewatch.disk.tables import read, table
 else:
     __getattr__ = modules_of(__name__)

@@ -3,15 +3,18 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
+from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from slicewatch._util.texts import TooDeep, load_json, unify_line_ends
 from slicewatch.disk.files import ENCODINGS, as_utf8, check_size, decode, read_bytes
 from slicewatch.disk.tables.table import (
+    AS_FOUND,
     Header,
+    Layout,
     Row,
     Table,
     Vocabulary,
@@ -25,11 +28,13 @@ from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 
 _SEPARATORS = ",;\t|"
-_OPENING_CHARACTERS = 100_000
+_OPENING_CHARACTERS, _DETECTED_CHARACTERS = 100_000, 10_000
 
 
-def read_delimited(source: str, text: str, vocabulary: Vocabulary) -> Table:
-    return table_below(source, *_split(source, io.StringIO(text), vocabulary), vocabulary)
+def read_delimited(
+    source: str, text: str, vocabulary: Vocabulary, layout: Layout = AS_FOUND
+) -> Table:
+    return table_below(source, *_split(source, io.StringIO(text), vocabulary, layout), vocabulary)
 
 
 def stream_delimited(
@@ -40,23 +45,36 @@ def stream_delimited(
 
 
 def _split(
-    source: str, text: IO[str], vocabulary: Vocabulary
+    source: str, text: IO[str], vocabulary: Vocabulary, layout: Layout = AS_FOUND
 ) -> tuple[Iterator[list[str]], Header]:
     opening = text.read(_OPENING_CHARACTERS)
     text.seek(0)
-    separator, spaced, header = layout_of(opening, vocabulary)
+    separator, spaced, header = layout_of(opening, vocabulary, layout)
     return _records(source, text, separator, spaced), header
 
 
-def layout_of(text: str, vocabulary: Vocabulary) -> tuple[str, bool, Header]:
-    """The separator is the one under which a row holds most of the expected column names."""
+def layout_of(
+    text: str, vocabulary: Vocabulary, layout: Layout = AS_FOUND
+) -> tuple[str, bool, Header]:
+    """Known column names say what separates them. Without any, CleverCSV finds the dialect."""
     csv.field_size_limit(limits.CELL_CHARACTERS)
+    given = {"tab": "\t", "\\t": "\t"}.get(layout.separator or "", layout.separator)
+    if given and (len(given) != 1 or given in '"\r\n'):
+        raise InputError('A separator is one character, such as ";", or "tab".')
     splits = {
         separator: list(csv.reader(io.StringIO(text[:_OPENING_CHARACTERS]), delimiter=separator))
-        for separator in _SEPARATORS
+        for separator in given or _SEPARATORS
     }
-    headers = {separator: find_header(rows, vocabulary) for separator, rows in splits.items()}
+    headers = {
+        separator: find_header(rows, vocabulary, layout.header_row)
+        for separator, rows in splits.items()
+    }
     separator = max(headers, key=lambda candidate: headers[candidate])
+    if not (given or headers[separator].recognised):
+        from clevercsv import Detector
+
+        dialect = Detector().detect(text[:_DETECTED_CHARACTERS], delimiters=list(_SEPARATORS))
+        separator = dialect.delimiter if dialect and dialect.delimiter in headers else ","
     header = headers[separator]
     # A header typed as "id, question" shows that the space belongs to the separator.
     later_names = splits[separator][header.index][1:] if header.width else []
@@ -163,7 +181,7 @@ def as_text(value: Any) -> str:
             return json.dumps(value, ensure_ascii=False, default=float)
 
 
-_TEXT_READERS = {
+_TEXT_READERS: dict[str, Callable[[str, str, Vocabulary], Table]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
     ".txt": read_delimited,
@@ -175,20 +193,22 @@ SUFFIXES = (*_TEXT_READERS, ".xlsx")
 
 
 def read_table(path: Path, vocabulary: Vocabulary, encoding: str | None = None) -> Table:
-    return parse_table(str(path), read_bytes(path, limits.TABLE_BYTES), vocabulary, encoding)
+    return parse_table(
+        str(path), read_bytes(path, limits.TABLE_BYTES), vocabulary, Layout(encoding)
+    )
 
 
 def parse_table(
-    source: str, content: bytes, vocabulary: Vocabulary, encoding: str | None = None
+    source: str, content: bytes, vocabulary: Vocabulary, layout: Layout = AS_FOUND
 ) -> Table:
     """`source` is the file's name, whose ending gives the format."""
     check_size(source, len(content), limits.TABLE_BYTES)
-    content = as_utf8(source, content, encoding)
+    content = as_utf8(source, content, layout.encoding)
     suffix = PurePath(source).suffix.lower()
     if suffix == ".xlsx":
         from slicewatch.disk.tables.workbook import read_workbook
 
-        table = read_workbook(source, content, vocabulary)
+        table = read_workbook(source, content, vocabulary, layout.header_row)
     elif suffix in _TEXT_READERS:
         try:
             text = decode(source, content)
@@ -196,7 +216,9 @@ def parse_table(
             raise InputError(
                 f'{flaw} Or name its "encoding", such as {" or ".join(ENCODINGS[1:])}.'
             ) from None
-        table = _TEXT_READERS[suffix](source, text, vocabulary)
+        read = _TEXT_READERS[suffix]
+        read = partial(read_delimited, layout=layout) if read is read_delimited else read
+        table = read(source, text, vocabulary)
     else:
         raise InputError(f"{source}: unknown kind of table. Save it as {', '.join(SUFFIXES)}.")
     if not table.rows:

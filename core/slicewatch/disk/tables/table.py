@@ -74,6 +74,19 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """What a user says of a file. The rest is found out, but for the encoding."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    #: Counted from 1.
+    header_row: int | None = None
+
+
+AS_FOUND = Layout()
+
+
+@dataclass(frozen=True)
 class Table:
     source: str
     columns: list[str]
@@ -152,13 +165,17 @@ class Header:
         return -self.earliness
 
 
-def find_header(records: Iterable[Sequence[str]], vocabulary: Vocabulary) -> Header:
+def find_header(
+    records: Iterable[Sequence[str]], vocabulary: Vocabulary, row: int | None = None
+) -> Header:
     candidates = [Header(0, 0, 0)]
     for index, record in enumerate(islice(records, limits.ROWS_ABOVE_HEADER + 1)):
         filled = [cell for cell in record if cell.strip()]
         recognised = len({vocabulary.recognise(cell) for cell in filled} - {None})
         candidates.append(Header(recognised, len(filled), -index))
-    return max(candidates)
+    if row is not None and not 0 < row < len(candidates):
+        raise InputError(f"The header can be in row 1 to {len(candidates) - 1}, not in {row}.")
+    return candidates[row] if row else max(candidates)
 
 
 def table_below(

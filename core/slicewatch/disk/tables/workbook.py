@@ -25,7 +25,7 @@ _PADDED_FORMAT = re.compile(r"0+(?:\.(0+))?")
 
 
 def sheet_of_table(
-    source: str, content: bytes, vocabulary: Vocabulary
+    source: str, content: bytes, vocabulary: Vocabulary, row: int | None = None
 ) -> tuple[str, list[list[str]], Header]:
     """The visible sheet whose header holds most of the expected column names."""
     sheets = _visible_sheets(source, content)
@@ -36,11 +36,15 @@ def sheet_of_table(
             f'{source}: the sheets "{best}" and "{others[0]}" could both be the table. '
             "Hide or remove one."
         )
-    return best, sheets[best], headers[best]
+    return best, sheets[best], find_header(sheets[best], vocabulary, row)
 
 
-def read_workbook(source: str, content: bytes, vocabulary: Vocabulary) -> Table:
-    table = table_below(source, *sheet_of_table(source, content, vocabulary)[1:], vocabulary)
+def read_workbook(
+    source: str, content: bytes, vocabulary: Vocabulary, header_row: int | None
+) -> Table:
+    table = table_below(
+        source, *sheet_of_table(source, content, vocabulary, header_row)[1:], vocabulary
+    )
     for row in table.rows:
         for column, cell in row.cells.items():
             if cell.startswith(_NO_VALUE):

@@ -83,7 +83,7 @@ def rescore(
             screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
             return Exit.DONE
         cases = listing(dict.fromkeys(each.case for each in flips), 20)
-        screen.print_lines(None, [f"{curation.text.of_flips(flips)} {cases}".strip()])
+        screen.print_lines(None, [f"{curation.rescoring.outcome(ctx, trial)} {cases}".strip()])
         reports.terminal.print_run(screen.console(), found)
         return Exit.DONE
 

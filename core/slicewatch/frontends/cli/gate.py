@@ -238,7 +238,10 @@ def thresholds(
     with screen.editing(suite, db) as (ctx, stored):
         settings = gate.thresholds.changed(stored, stored.definition.gate, values, slice_name)
         past = gate.thresholds.past_releases(ctx, stored.name)
-        previews = [gate.thresholds.preview(ctx, release, settings) for release in past]
+        previews = [
+            gate.thresholds.preview(ctx, release, settings, stored.definition.gate)
+            for release in past
+        ]
         if save:
             gate.thresholds.save(ctx, stored.name, settings)
     if as_json:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from slicewatch import admin, jobs, judges, reports, store
+from slicewatch import admin, disk, jobs, judges, reports, store
 from slicewatch.disk.files import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
@@ -104,6 +104,8 @@ def import_audit(
     rubric: Annotated[str | None, Option(metavar="TEXT", help="What raters were asked.")] = None,
     mapping: options.Mapping = None,
     encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    header_row: options.HeaderRow = None,
     keep_labels: Annotated[
         bool, Option("--keep-labels", help="Where the set has another label, that stays.")
     ] = False,
@@ -124,7 +126,11 @@ def import_audit(
         overwrite=not keep_labels,
         mask=mask,
     )
-    table = judges.audit_table.read_table(str(file), read_bytes(file, limits.TABLE_BYTES), encoding)
+    table = judges.audit_table.read_table(
+        str(file),
+        read_bytes(file, limits.TABLE_BYTES),
+        disk.tables.table.Layout(encoding, separator, header_row),
+    )
     planned = judges.api.plan_import(ctx, table, options.pairs(mapping), asked)
     if planned.loses_something and not dry_run:
         screen.ask_before_replacing(planned.summary, yes)
@@ -200,6 +206,16 @@ def label(
         screen.context(db), name, rater.lower(), [(item, RaterLabel(value, note))]
     )
     print("Saved.")
+
+
+def remove_rater(
+    name: Name,
+    rater: Annotated[str, Argument(metavar="RATER")],
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Take a rater out of an audit set. Their labels stay in a frozen version."""
+    _report(judges.audit_set.remove_rater(screen.context(db), name, rater), as_json)
 
 
 def freeze(name: Name, as_json: options.Json = False, db: options.Db = None) -> None:

@@ -97,6 +97,10 @@ Commit = Annotated[str, Option(metavar="SHA", help="Only this commit's.", show_d
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="If it is not UTF-8: windows-1252, utf-16, …")
 ]
+Separator = Annotated[
+    str | None, Option(metavar="CHARACTER", help='If it is not found: ";", "tab", …')
+]
+HeaderRow = Annotated[int | None, Option(metavar="N", help="If it is not found. Counts from 1.")]
 Mapping = Annotated[
     list[str] | None,
     Option("--map", metavar="OLD=NEW", help='Rename a column; "OLD=" leaves it out.'),

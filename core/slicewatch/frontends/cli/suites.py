@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import admin, reports, store, suites
+from slicewatch import admin, disk, reports, store, suites
 from slicewatch.disk.files import read_bytes, read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -77,14 +77,11 @@ def prompt(
     db: options.Db = None,
 ) -> None:
     """Change a stored suite's prompt, or show its versions."""
-    from slicewatch.model.target import Prompt
 
     with screen.editing(suite, db) as (ctx, stored):
         name = stored.name
         if (text := _given_prompt(prompt, prompt_file)) is not None:
-            saved = suites.editing.set_prompt(ctx, name, text)
-            if unfilled := saved.unfilled_in(Prompt(saved.definition.prompt)):
-                print(printable(unfilled), file=sys.stderr)
+            suites.editing.set_prompt(ctx, name, text)
         elif restore is not None:
             suites.history.restore_prompt(ctx, name, restore)
     found = suites.history.prompt_history(ctx, name)
@@ -125,6 +122,14 @@ def scoring(
         if length_tag is not None:
             suites.editing.set_length_tag(ctx, stored.name, length_tag)
     print("Saved.")
+
+
+def rename(
+    suite: options.Suite, name: Annotated[str, Argument(metavar="NAME")], db: options.Db = None
+) -> None:
+    """Give a stored suite another name. One that has a file or a receipt keeps its own."""
+    with screen.editing(suite, db) as (ctx, stored):
+        print(printable(f'It is now "{suites.renaming.rename(ctx, stored.name, name)}".'))
 
 
 def revert(
@@ -209,6 +214,8 @@ def import_cases(
     ],
     mapping: options.Mapping = None,
     encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    header_row: options.HeaderRow = None,
     replace: Annotated[
         bool, Option("--replace", help="A row takes the whole place of its case, archived or not.")
     ] = False,
@@ -221,7 +228,10 @@ def import_cases(
     """Add a table's cases to a stored suite. A known case takes the cells that are filled."""
     with screen.editing(suite, db) as (ctx, stored):
         table = suites.case_import.read_cases(
-            stored, str(file), read_bytes(file, limits.TABLE_BYTES), encoding
+            stored,
+            str(file),
+            read_bytes(file, limits.TABLE_BYTES),
+            disk.tables.table.Layout(encoding, separator, header_row),
         )
         planned = suites.case_import.plan_import(
             stored,

@@ -313,7 +313,7 @@ def drift(
         monitoring.drift.series(ctx, stored, each, days, dimension, tag, at) for each in kinds
     ]
     every = [each for group in groups for each in group]
-    lights = monitoring.overview.standing(ctx, stored.name, at).lights
+    lights = monitoring.overview.summary(ctx, stored.name, at).lights
     if csv:
         admin.api.write_export(
             screen.context(db), csv, reports.spreadsheets.series_csv(every), None

@@ -78,8 +78,10 @@ def list_releases(
 ) -> Response:
     names = ("suite", "verdict", "headline", "layer", "created_at", "git_branch", "git_commit")
     at = GitFilter(branch or EVERY_BRANCH, commit)
+    now = {run: each.word for run, each in store.standing.by_run(ctx, suite, at).items()}
     found = [
-        {"release": line.id, "overridden": bool(line.overridden)}
+        {"release": line.id, "standing": now[line.candidate_run]}
+        | {"overridden": now[line.candidate_run] == "overridden"}
         | {name: getattr(line, name) for name in names}
         for line in store.releases.newest_first(ctx, suite, limit=limit, at=at)
     ]
