@@ -89,7 +89,7 @@ def note(message: str) -> None:
 
 def plain(text: str) -> str:
     """Users' text as a widget's label, with all that Markdown would act on escaped."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", phrases.one_line(text, 100))
+    return re.sub(r"([!-$&-+\-./:-@\[-`{-~])", r"\\\1", phrases.one_line(text, 100))
 
 
 def say_next(word: str, message: object) -> None:

@@ -29,8 +29,9 @@ class Previewed:
     release: str
     created_at: datetime
     target: str
-    #: Under the thresholds that are saved now.
     was: Verdict
+    #: Under the thresholds that are saved now.
+    as_saved: Verdict
     #: "hold" may also mean that the gate would have redrawn a slice, which a preview can't.
     would_be: Verdict
     headline: str
@@ -38,7 +39,7 @@ class Previewed:
 
     @property
     def differs(self) -> bool:
-        return self.was != self.would_be
+        return self.as_saved != self.would_be
 
 
 def changed(
@@ -96,7 +97,8 @@ def preview(store: Store, release: str, settings: GateSettings, saved: GateSetti
         release=release,
         created_at=past.created_at,
         target=past.candidate.target,
-        was=outcome_under(store, past, saved).verdict,
+        was=past.verdict,
+        as_saved=(outcome if saved == settings else outcome_under(store, past, saved)).verdict,
         would_be=outcome.verdict,
         headline=headline(outcome, past.layer, past.moved, past.changed_files),
         review=past.review,

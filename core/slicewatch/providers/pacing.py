@@ -20,7 +20,7 @@ from slicewatch.providers.failures import RateLimited, Unavailable
 if TYPE_CHECKING:
     from tenacity import RetryCallState
 
-_SECONDS_BETWEEN_TRIES = 0.02
+_SECONDS_BETWEEN_TRIES, _SECONDS_TO_STARVE = 0.02, 5
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16
@@ -66,7 +66,9 @@ class Throttle:
         self._folder = lock_folder / f"provider-{provider.name}"
         self._slots = [FileLock(self._folder / f"{n}.lock") for n in range(provider.concurrency)]
         self._pace_lock = FileLock(self._folder / "pace.lock")
-        self._is_answering = False
+        self._spare = FileLock(self._folder / "spare.lock")
+        self._hangs = False
+        self._without_since: float | None = None
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -77,20 +79,25 @@ class Throttle:
                 while pause := self._start_or_pause(60 / self._provider.per_minute):
                     await asyncio.sleep(pause)
             yield
-            self._is_answering = True
+            self._hangs = False
         except TimeoutError:
-            self._is_answering = False
+            self._hangs = True
             raise
         finally:
             slot.release()
 
     def _take_slot(self) -> FileLock | None:
-        """A model that may hang leaves half of them to the provider's others."""
+        """A model that has timed out leaves half to the others. One that gets none has a spare."""
         held = sum(slot.is_locked for slot in self._slots)
-        for slot in self._slots if self._is_answering or 2 * held < len(self._slots) else ():
+        if self._hangs and 2 * held >= len(self._slots):
+            return None
+        since = self._without_since = None if held else self._without_since or time.monotonic()
+        is_starved = since is not None and time.monotonic() - since > _SECONDS_TO_STARVE
+        for slot in (*self._slots, *[self._spare] * is_starved):
             if not slot.is_locked:
                 with suppress(Timeout):
                     slot.acquire(blocking=False)
+                    self._without_since = since if slot is self._spare else None
                     return slot
         return None
 

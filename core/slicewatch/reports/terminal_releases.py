@@ -146,10 +146,11 @@ def print_previews(console: Console, previews: Sequence[Previewed]) -> None:
             each.release,
             when(each.created_at),
             marked(each.was),
+            marked(each.as_saved),
             marked(each.would_be),
             each.headline,
         )
         for each in previews
     ]
     if rows:
-        print_table(console, ["release", "decided", "was", "would be", "why"], rows)
+        print_table(console, ["release", "decided", "was", "as saved", "would be", "why"], rows)

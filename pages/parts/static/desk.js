@@ -216,11 +216,24 @@ function onKey(desk, event) {
   }
 }
 
+// Under a new address it opens on the item that this names, wherever it was left.
+function enter(desk) {
+  if (desk.host.firstElementChild !== desk.root) {
+    desk.host.replaceChildren(desk.root);
+    desk.writing?.focus();
+  }
+  if (desk.address === location.href && positionOf(desk) >= 0) return;
+  const asked = new URL(location.href).searchParams.get(desk.data.parameter);
+  Object.assign(desk, { at: desk.data.ids.includes(asked) ? asked : desk.data.start, last: undefined, address: location.href });
+  draw(desk);
+}
+
 // While Streamlit has no connection it may take the desk away or cover it. The desk says itself
 // what is unsent, so it stays in view. Out of view, no key counts.
 function isInView(desk) {
   const isPageDone = document.querySelector('[data-test-script-state="notRunning"][data-test-connection-state="CONNECTED"]');
-  if (location.href !== desk.address || (isPageDone && !desk.host.isConnected)) {
+  if (isPageDone && desk.host.isConnected) enter(desk);
+  else if (isPageDone || location.href !== desk.address) {
     desk.root.remove();
     Object.assign(desk, { address: null, writing: null });
     return false;
@@ -265,18 +278,11 @@ export default function ({ data, parentElement, setStateValue }) {
   const desk = desks.get(data.desk);
   if (data.time >= desk.data.time) desk.data = data;
   Object.assign(desk, { setStateValue, host: parentElement.querySelector(".desk-place"), heardAt: performance.now() });
-  if (desk.host.firstElementChild !== desk.root) {
-    desk.host.replaceChildren(desk.root);
-    desk.writing?.focus();
-  }
   for (const [item, view] of data.items) desk.items.set(item, view);
   for (const { value } of data.choices) addChoice(desk, value);
   if (data.saved[0] === desk.client) desk.outbox = desk.outbox.filter((each) => each.number > data.saved[1]);
   keep(desk);
   desk.part("about").textContent = data.about;
-  if (desk.address !== location.href || positionOf(desk) < 0) {
-    const asked = new URL(location.href).searchParams.get(data.parameter);
-    Object.assign(desk, { at: desk.data.ids.includes(asked) ? asked : desk.data.start, last: undefined, address: location.href });
-  }
+  enter(desk);
   draw(desk);
 }

@@ -30,7 +30,7 @@ def test_each_pair_is_judged_in_both_orders_and_a_flip_is_a_tie(workspace, provi
     fair = workspace.compare(suite, targets=["good", "expert"], judge="fair")
     # good alone answers the 40 easy cases, and expert alone 10 of the 20 hard ones.
     assert (overall(fair), calls_to(provider, "fair")) == ((40, 10, 10, 0), 2 * 50)
-    assert fair.headline == "good is the best in preference, at 0.750"
+    assert fair.headline == "good is the best in preference, at 75.0"
     assert {each.slice: each.win_rate for each in fair.preferences}["level=hard"] == 0.25
     assert fair.judge.state == "uncalibrated"
     biased = workspace.compare(suite, targets=["good", "expert"], judge="biased")

@@ -26,7 +26,7 @@ def test_the_answer_names_the_best_their_prices_and_the_slice_that_differs(provi
     assert [name for name, each in entries.items() if each["on_frontier"]] == ["poor", "twin"]
     assert entries["good"]["cost"] == pytest.approx(10 * entries["twin"]["cost"])
     assert "Of those, twin is the cheapest" in found["notes"][0]
-    assert found["notes"][1:][-1] == "On level=hard, expert beats good: 1.000 against 0.500."
+    assert found["notes"][1:][-1] == "On level=hard, expert beats good: 100.0 against 50.0."
     assert len(list(csv.DictReader(Path("g.csv").read_text("utf-8-sig").splitlines()))) == CASES
     assert Path("g.html").read_text().count('<details class="case"') == CASES
     assert "twin can't be told from it" in " ".join(
@@ -104,8 +104,8 @@ def test_the_grid_filters_and_an_edited_prompt_is_tried_on_what_is_left(workspac
     assert cases == ["c0", "c6"]
     provider.calls.clear()
     tried = compare.api.ranking_of(ctx, compare.api.try_prompt(ctx, name, 0, "Say {{q}}", cases))
-    assert sorted(call.prompt for call in provider.calls) == ["Say q0", "Say q6", "q0", "q6"]
-    assert "2 chosen cases" in tried.notes[-1]
+    assert sorted(call.prompt for call in provider.calls) == ["Say q0", "Say q6"]
+    assert "2 chosen cases" in tried.notes[-2]
 
 
 def test_the_winner_is_gated_on_fresh_answers(workspace, provider):

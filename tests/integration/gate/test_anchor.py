@@ -35,7 +35,7 @@ def test_the_third_step_of_four_points_is_held_until_a_person_pins(workspace, ta
     held = step(workspace, 3)
     assert (held.verdict, held.anchor.run) == ("hold", anchor.run)
     assert held.headline.startswith("Held: task fell 12 points overall since the anchor")
-    assert "from 1.000 to 0.880, past its max_total_drop of 0.1" in held.reasons[0]
+    assert "from 100.0 to 88.0, past the limit of 10 points in all" in held.reasons[0]
     workspace.export_receipt(held.release, "bundle.zip", bundle=True)
     assert cli_json("receipt", "verify", "bundle.zip")["valid"]
     cli(*shlex.split(held.remedies[0].split('"')[1])[1:])

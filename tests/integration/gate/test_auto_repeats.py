@@ -50,7 +50,7 @@ def test_a_near_miss_that_the_cap_cuts_short_holds(workspace):
     pin(workspace)
     release = gate(workspace, lambda case, turn: case > 0, max_calls=120)
     assert (release.verdict, cell(release, "s=0").cause) == ("hold", "unproven")
-    assert "too near its max_drop" in release.reasons[0]
+    assert "too near its limit" in release.reasons[0]
 
 
 def test_a_lucky_first_answer_does_not_clear_a_critical_case(workspace):

@@ -46,7 +46,7 @@ def test_an_equal_swap_passes_and_names_the_slice_that_fell(workspace, target, r
         "Passed: task fell 10 points on s=0 (within chance), and the total fell 0.6 points. A loss"
     )
     assert (
-        "(6 broken, 3 fixed), past its max_drop of 0.05, but cases changed both ways"
+        "(6 broken, 3 fixed), past its limit of 5 points (max_drop), but cases changed both ways"
         in release.notes[0]
     )
     assert f"Its 30 cases can show a drop of {fell.detectable_drop:.2f}; about" in release.notes[0]

@@ -158,7 +158,7 @@ def test_a_saved_threshold_counts_as_accepted_but_a_further_step_in_the_file_doe
     assert workspace.gate("tiny", target="new").verdict == "pass"
     Path("bot.py").write_text(BOT.replace("range(6)", "range(15)"))
     held = workspace.gate(edit(gate={"max_drop": {"task": 0.5}}), target="new")
-    assert (held.verdict, "past its max_drop of 0.2" in held.reasons[1]) == ("hold", True)
+    assert (held.verdict, "past its limit of 20 points" in held.reasons[1]) == ("hold", True)
 
 
 def test_accepting_covers_no_later_edit(workspace, blocked):

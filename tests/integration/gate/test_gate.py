@@ -68,7 +68,7 @@ def test_the_real_primes_release_is_blocked():
         "task fell 47 points on kind=composite while the total rose 16; the model changed"
         in result.stdout
     )
-    assert "from 0.988 to 0.518 (238 broken, 3 fixed)" in result.stdout
+    assert "from 98.8 to 51.8 (238 broken, 3 fixed)" in result.stdout
     (release,) = cli_json("releases")["releases"]
     figures = {
         (each["slice"], each["dimension"]): (each["cases"], each["baseline"], each["candidate"])

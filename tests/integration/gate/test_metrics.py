@@ -145,7 +145,7 @@ def test_a_metric_reaches_the_baseline_file_every_report_the_receipt_and_drift(w
     files = ["--junit", "r.xml", "--markdown", "r.md", "--html", "r.html", "--db", "ci.db"]
     assert cli("gate", suite, "-t", "new", "--baseline", "base.json", *files).returncode == 1
     assert f"s=b {name}" in Path("r.xml").read_text()
-    assert f"| s=b | {name} | 20 | 0.800 | 0.200 |" in Path("r.md").read_text()
+    assert f"| s=b | {name} | 20 | 80.0 | 20.0 |" in Path("r.md").read_text()
     assert f"<th>{name}</th>" in Path("r.html").read_text()
     (release,) = (in_ci := Workspace("ci.db")).releases()
     receipt = in_ci.export_receipt(release.release, "bundle.zip", bundle=True)

@@ -184,7 +184,7 @@ def test_a_cap_refuses_first_and_then_cuts_redraws_and_pins(workspace, pinned, s
     assert "6 calls, about $0.06, over the cap of $0.05" in refused.stderr
     held = workspace.gate(suite, target="t", max_cost=0.1)
     assert (held.verdict, held.spent.calls, held.spent.cost) == ("hold", 6, pytest.approx(0.06))
-    assert "cap of $0.10 left no room for a redraw. Raise it (--max-cost" in held.reasons[-1]
+    assert "cap of $0.10 left no room to ask again. Raise it (--max-cost" in held.reasons[-1]
     usage = cell(held, "all", "latency").candidate_usage
     assert (usage.input_tokens, usage.output_tokens, usage.cost) == pytest.approx((7, 3, 0.01))
     with pytest.warns(SlicewatchWarning, match="keeps the baseline at 7 repeats"):

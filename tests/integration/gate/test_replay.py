@@ -103,7 +103,7 @@ def test_replay_alone_blocks_a_candidate_that_only_knows_the_golden_set(
         f"intent={GROWING}"
     ]
     assert release["headline"].startswith("Blocked in replay: task is 100 points lower in traffic")
-    assert "| 1.000 | 0.000 | +1.000 |" in Path("c.md").read_text()
+    assert "| 100.0 | 0.0 | +100.0 |" in Path("c.md").read_text()
     assert 'task replay">\n      <failure' in Path("j.xml").read_text()
     assert len(list(workspace.samples(replay["run"], outcome="failed"))) == worst["traces"]
     assert {run.kind for run in workspace.runs()} == {"golden"}

@@ -168,7 +168,7 @@ def test_only_a_pass_against_the_baseline_promotes(workspace):
     bad, as_bad = (workspace.gate(suite, target="t").candidate.run for _ in range(2))
     laundered = workspace.gate(suite, run=bad, baseline=as_bad)
     assert laundered.verdict == "pass"
-    with pytest.raises(InputError, match="which is not the baseline"):
+    with pytest.raises(InputError, match="no longer counts"):
         workspace.promote(laundered.release)
     with pytest.warns(SlicewatchWarning, match="stopped this run"):
         workspace.pin_baseline(suite, run=bad)

@@ -93,8 +93,9 @@ def calibrated(people, judge, *options, status):
     ],
 )
 def test_a_recorded_judge_is_read_on_its_own_scale(people, judge):
-    found = calibrated(people, judge, status=0)
+    found = calibrated(people, judge, status=3)
     assert (found["items"], "read on a scale of" in found["reasons"][1]) == (120, True)
+    assert (found["state"], "is a guess" in found["reasons"][2]) == ("undecided", True)
 
 
 def test_a_guessed_scale_retires_no_judge():

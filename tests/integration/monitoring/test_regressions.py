@@ -43,7 +43,7 @@ def test_a_row_follows_a_prompt_through_its_edits(workspace):
         "tiny",
         "recorded",
         "new.csv",
-        "mixed",
+        "incomplete",
     )
     assert (row["runs"], row["passed"], row["failed"], row["errors"]) == (4, 2, 1, 1)
     # The cases' means are 0.8 and 0.9, and their latest scores 0.6 and 0.9.
@@ -66,8 +66,9 @@ def test_running_the_hardest_case_alone_is_no_drift(workspace):
     ("scores", "state", "last"),
     [
         ([1], "all passed", 1),
-        ([0, None], "all failed", 0),
-        ([1, None], "mixed", 1),
+        ([0, None], "incomplete", 0),
+        ([1, None], "incomplete", 1),
+        ([1, 0], "mixed", 0.5),
         ([None], "all failed", None),
     ],
 )

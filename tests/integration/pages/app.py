@@ -18,7 +18,8 @@ def visit(page, /, **query):
 def text(app):
     assert not app.exception
     bodies = (each.proto.body for each in app.get("html"))
-    return unescape(" ".join(body for body in bodies if not body.startswith(("<style", "<script"))))
+    shown = " ".join(body for body in bodies if not body.startswith(("<style", "<script")))
+    return unescape(re.sub("</?dfn[^>]*>", "", shown))
 
 
 def press(app, label):

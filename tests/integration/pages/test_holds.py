@@ -34,8 +34,9 @@ def test_creep_on_a_branch_is_found_by_its_filter_and_accepted_once(workspace):
     field(app.selectbox, "Branch").set_value("<b>try</b>").run()
     assert "Win the loss back, or press" in text(app)
     second_tab = visit("releases", release=held.release)
-    assert headline(press(app, "Make the baseline the anchor")).startswith("Passed")
-    press(second_tab, "Make the baseline the anchor")
+    press(second_tab, "Accept the loss so far")
+    assert headline(press(press(app, "Accept the loss so far"), "Accept it")).startswith("Passed")
+    press(second_tab, "Accept it")
     assert len(workspace.releases()) == len(cli_json("baseline", "list", "tiny")["baselines"]) == 4
 
 
@@ -48,7 +49,7 @@ def test_edits_are_shown_case_by_case_and_accepted_once(workspace):
     held = workspace.gate(edit(cases), target="new")
     app = visit("releases", release=held.release)
     said = " ".join(re.sub("<.*?>", " ", text(app)).split())
-    for each in ("To end the hold: Undo the edits", "c0 removed", "1.00 → 0.00", expected):
+    for each in ("To end the hold: Undo the edits", "c0 removed", "100.0 → 0.0", expected):
         assert each in said
     assert "Give your name" in text(press(app, "Accept 9 edits and decide again"))
     for tab in (app, visit("releases", release=held.release)):

@@ -91,7 +91,7 @@ def test_a_name_that_is_taken_is_asked_about(
 
 def test_thresholds_keep_what_was_typed_and_what_someone_else_saved(ctx):
     app = visit("gate", view="thresholds")
-    field(app.number_input, "Allowed task drop").set_value(0.2).run()
+    field(app.number_input, "Answer quality may drop, points").set_value(20.0).run()
     cli("thresholds", "tiny", "p95_ms=900", "--save")
     assert "Someone else has saved p95_ms" in text(app.run())
     press(app, "Save")
@@ -276,11 +276,11 @@ def test_the_chosen_suite_follows_from_page_to_page(ctx):
 
 
 def test_the_link_to_a_release_waits_for_the_end_of_its_job(blocked, monkeypatch):
-    assert "Open the release" in text(visit("runs", run=blocked.candidate.run))
+    assert "See why" in text(visit("runs", run=blocked.candidate.run))
     monkeypatch.setattr(Job, "is_active", True)
     shown = text(visit("runs", run=blocked.candidate.run))
     assert "Samples" in shown
-    assert "Open the release" not in shown
+    assert "See why" not in shown
 
 
 def test_a_late_message_of_a_choice_that_is_made_keeps_the_place(blocked):
@@ -288,7 +288,7 @@ def test_a_late_message_of_a_choice_that_is_made_keeps_the_place(blocked):
     case = sliced_cases(2, 20)[1]["id"]
     app.query_params.update(view="review", case=case)
     app.button_group(key="url-view").set_value("review").run()
-    assert "Case 2 of 4" in text(app)
+    assert app.query_params["case"] in (case, [case])
 
 
 def test_a_role_is_read_in_any_letter_case_or_warned_of(ctx):

@@ -37,7 +37,7 @@ def test_a_fall_within_churn_is_named_and_can_be_made_to_block(workspace):
         True,
     )
     app = visit("gate", view="thresholds")
-    field(app.selectbox, "A fall within churn").set_value("block").run()
+    field(app.selectbox, "A fall that may be chance").set_value("block").run()
     assert "1 of the last 1 release would be decided otherwise" in text(app)
     assert "Saved." in text(press(app, "Save"))
     saved = cli_json("thresholds", "tiny")["gate"]

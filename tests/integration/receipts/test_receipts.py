@@ -324,7 +324,7 @@ def test_the_audit_log_says_who_did_what(suite, monkeypatch):
     events = cli_json("log")["events"][::-1]
     assert [(each["action"], each["who"]) for each in events] == [
         *[("pin", "ci"), ("release", "ci"), ("override", "lead"), ("thresholds", "ci")],
-        *[("calibration", "ci"), ("retirement", "ci")],
+        *[("labels", "ci"), ("calibration", "ci"), ("retirement", "ci")],
     ]
     assert events[3]["summary"] == "In the store: max_drop.task unset → 0.9"
     assert [each["previous"] for each in events[1:]] == [each["sha"] for each in events[:-1]]

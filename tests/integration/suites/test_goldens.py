@@ -354,4 +354,5 @@ def test_authoring_from_the_command_line(workspace, provider):
         for each in cli_json("suite", "prompt", "s", "--prompt", "Hi {{q}}")["versions"]
     ] == ["Hi {{q}}", "{{q}}"]
     assert cli_json("cases", "export", "s", "-o", "out.xlsx")["cases"] == 1
-    assert "uses {{qq}}, but no case" in cli("suite", "prompt", "s", "--prompt", "{{qq}}").stderr
+    with pytest.warns(UserWarning, match="uses {{qq}}, but no case"):
+        cli("suite", "prompt", "s", "--prompt", "{{qq}}")

@@ -128,8 +128,9 @@ def rename(
     suite: options.Suite, name: Annotated[str, Argument(metavar="NAME")], db: options.Db = None
 ) -> None:
     """Give a stored suite another name. One that has a file or a receipt keeps its own."""
-    with screen.editing(suite, db) as (ctx, stored):
-        print(printable(f'It is now "{suites.renaming.rename(ctx, stored.name, name)}".'))
+    with screen.working(db) as ctx:
+        new = suites.renaming.rename(ctx, suites.api.stored(ctx, suite).name, name)
+    print(printable(f'It is now "{new}".'))
 
 
 def revert(
