@@ -121,12 +121,13 @@ def _current(name: str, options: Sequence[str], default: str | None) -> str:
 
 
 def _bound(name: str, current: object, clears: Sequence[str], edition: str = "") -> dict[str, Any]:
-    key = f"url-{name}{edition}"
+    # Of one page alone, or after Back another page's late message would choose here.
+    key, path = f"url-{name}{edition}-{st.session_state['page']}", st.context.url
     st.session_state[key] = current
 
     def write_to_url() -> None:
         chosen = str(st.session_state[key])
-        if chosen == st.query_params.get(name):  # a late message, and no new choice
+        if chosen == st.query_params.get(name) or st.context.url != path:  # a late message
             return
         kept = {other: value for other, value in st.query_params.items() if other not in clears}
         st.query_params.from_dict(kept | {name: chosen})

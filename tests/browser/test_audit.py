@@ -39,7 +39,7 @@ def test_browse_the_log_and_verify_a_downloaded_bundle(page, workspace):
     release = workspace.gate(suite, target="old").release
     with dashboard() as address:
         page.goto(f"{address}/audit")
-        sees(page, "each of its 4 events")
+        sees(page, "none of its 4 events")
         sees(page, MARKUP)
         photograph(page, "audit-log")
         page.get_by_role("link", name=release).click()
@@ -50,7 +50,7 @@ def test_browse_the_log_and_verify_a_downloaded_bundle(page, workspace):
         started.value.save_as("bundle.zip")
         page.keyboard.press("Escape")
         page.get_by_role("link", name="Receipt", exact=True).click()
-        press(page, "Verify the whole chain")
+        press(page, "Verify all receipts")
         sees(page, "The chain of 2 receipts is signed")
         press(page, "Reproduce")
         press(page, "Run it again")

@@ -23,7 +23,7 @@ def test_a_model_that_hangs_starves_no_other_and_stops_no_download(page, workspa
     store.providers.save(ctx, "lab", None, f"{provider.address}/v1", None, 2, 0, 3)
     targets = {name: {"model": f"lab/{name}"} for name in ("hangs", "works")}
     with dashboard(write_suite(echo_cases(30), targets=targets)) as address:
-        page.goto(f"{address}/goldens?view=compare")
+        page.goto(f"{address}/compare")
         pick(page, "hangs", "works")
         press(page, "Compare")
         so_far = page.get_by_role("table", name="Entries so far")

@@ -92,14 +92,17 @@ def follow_the_drift_to_its_cause(page):
     expect(page.locator(".light .badge")).to_have_text(lights)
     sees(page, "An incident has had no case for 48 hours")
     photograph(page, "overview")
-    page.locator("a.light", has_text="production").first.click()
+    page.locator("a.light", has_text="Traffic against cases").first.click()
     expect(page.locator("b.clip").first).to_be_visible()
     photograph(page, "drift-production")
-    for kind, worst in [("judge", "thorough"), ("coverage", "topic=subscriptions")]:
-        page.get_by_role("link", name=f"{kind} drift").click()
+    for kind, title, worst in [
+        ("judge", "Judge against people", "thorough"),
+        ("coverage", "Cases against traffic", "topic=subscriptions"),
+    ]:
+        page.get_by_role("link", name=title).click()
         expect(page.locator("b.clip").first).to_have_text(worst)
         photograph(page, f"drift-{kind}")
-    page.get_by_role("link", name="quality drift").click()
+    page.get_by_role("link", name="Worst slice").click()
     expect(page.locator("b.clip").first).to_have_text("topic=error-codes")
     photograph(page, "drift-quality")
     choose(page, "Dimension", "task")
@@ -129,7 +132,7 @@ def launch_and_drill_down(page):
     press(page, "Launch")
     sees(page, "Blocked: task fell")
     settle(page)
-    page.get_by_role("link", name="Open the release").click()
+    page.get_by_role("link", name="See why").click()
 
     page.get_by_role("link", name="topic=billing, task: improved").click()
     sees(page, "topic=billing · task")
@@ -155,7 +158,7 @@ def launch_and_drill_down(page):
 
 def close_the_loop(page):
     page.keyboard.press("Escape")
-    page.get_by_role("link", name="What the broken cases share").click()
+    page.get_by_role("link", name="what the broken cases have in common").click()
     sees(page, "fall into 1 pattern")
     photograph(page, "failures-patterns")
     press_twice(page, "Tag it")
@@ -175,7 +178,7 @@ def close_the_loop(page):
     counts = page.get_by_role("table", name="Categories")
     expect(counts.get_by_role("row", name="wrong article")).to_contain_text("22")
     page.reload()
-    expect(page.get_by_label("Note (N)")).to_have_value("looks 1 like E52")
+    expect(page.get_by_label("Note", exact=True)).to_have_value("looks 1 like E52")
     settle(page)
     page.keyboard.press("w")
     fill(page, "Expected", "the machine")
@@ -198,7 +201,7 @@ def close_the_loop(page):
     sees(page, "19 drafts to review")
     press_twice(page, "Accept these 15")
     sees(page, "4 drafts to review")
-    switch_to(page, "Lint")
+    switch_to(page, "Flaws")
     sees(page, "It needs")
     photograph(page, "goldens-lint")
 
@@ -208,5 +211,5 @@ def close_the_loop(page):
     press(page, "Launch")
     expect(page).not_to_have_url(before)
     settle(page)
-    page.get_by_role("link", name="Open the release").click()
+    page.get_by_role("link", name="See why").click()
     expect(page.get_by_role("link", name=re.compile("pattern=.*task: regressed"))).to_be_visible()

@@ -24,7 +24,7 @@ def test_traces_in_the_reserve_settle_a_doubtful_slice(page, workspace, monkeypa
         photograph(page, "held-for-cases")
         press(page, "Take 300 traces into the reserve")
         press_twice(page, "Ask and decide again")
-        page.get_by_role("link", name="Open the release").first.click()
+        page.get_by_role("link", name="See why").first.click()
         sees(page, "From the reserve")
         photograph(page, "settled-by-the-reserve")
     assert [each.verdict for each in workspace.releases()] == ["block", "hold"]

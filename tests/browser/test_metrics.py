@@ -65,4 +65,4 @@ def test_metrics_from_a_plugin_to_a_wide_heat_map(page, workspace, tmp_path, mon
         photograph(page, "heat-map-dense")
         assert heat.locator("a, thead div").evaluate_all(CLIPPED) == []
         heat.get_by_role("link", name="topic=subject-7, tone: regressed").click()
-        sees(page, "tone on topic=subject-7 fell from 0.900 to 0.300")
+        sees(page, "tone on topic=subject-7 fell from 90.0 to 30.0")

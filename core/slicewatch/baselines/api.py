@@ -97,6 +97,8 @@ def can_be_anchored(ctx: Context, release: Release) -> bool:
 @creates
 def anchor_and_decide_again(ctx: Context, release: str) -> str:
     held = load_release(ctx, release)
+    if held.superseded_by:  # in another tab, say
+        return held.superseded_by.release
     if can_be_anchored(ctx, held):
         releases.pin(ctx, held.suite, held.baseline.run)
     return str(decide_again(ctx, held).release)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+from collections.abc import Container
 from dataclasses import replace
 from datetime import timedelta
 
@@ -18,7 +19,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.release import Release
 from slicewatch.model.suite import Suite
 from slicewatch.runs.plan import SuiteSource
-from slicewatch.store import releases, settings, suites
+from slicewatch.store import releases, settings, suites, traces
 from slicewatch.store.database import Store
 from slicewatch.store.location import DEFAULT_PATH
 from slicewatch.traces import incidents
@@ -46,7 +47,7 @@ In the dashboard:
 _GATED_ON_DAYS = (4, 10, 16, 21, 26)
 
 
-def up_to(suite: Suite, last: int) -> TraceFile:
+def up_to(suite: Suite, last: int, known: Container[str] = ()) -> TraceFile:
     """Days count from the start of the month, and `last` is today."""
     with (DATA / "demo" / "new_topic.csv").open(encoding="utf-8") as file:
         new_topic = [row | {"tag:topic": "subscriptions"} for row in csv.DictReader(file)]
@@ -68,7 +69,8 @@ def up_to(suite: Suite, last: int) -> TraceFile:
             asked = now() - timedelta(days=last - day + draw.random())
             row["question"] = draw.choice(_OPENINGS) + row["question"]
             rows.append(row | {"id": f"d{day:02}-{number:02}", "timestamp": asked.isoformat()})
-    return TraceFile("traffic.jsonl", io.BytesIO("\n".join(map(json.dumps, rows)).encode()))
+    new = (row for row in rows if row["id"] not in known)
+    return TraceFile("traffic.jsonl", io.BytesIO("\n".join(map(json.dumps, new)).encode()))
 
 
 def _with_typos(text: str, draw: random.Random) -> str:
@@ -124,7 +126,9 @@ def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:
 
 
 def _catch_up(store: Store, source: SuiteSource, day: int) -> None:
-    import_traces(store, source.suite, [up_to(source.suite, day)])
+    known = set(traces.ids_of(store, source.suite.name))
+    if len(known) < (day + 1) * _TRACES_A_DAY:
+        import_traces(store, source.suite, [up_to(source.suite, day, known)])
     calibrate(store, "key-fact", _LABELLED, source=source)
 
 

@@ -14,7 +14,6 @@ from slicewatch.model.phrases import listing, one_line
 _WORDS = {
     "edit": {
         "curation.api.make_a_slice": "Tagged the cases of a pattern in {found.suite:suite}",
-        "curation.api.note": "Noted {case} of {run}",
         "curation.api.vary": "Drafted variants for {suite:suite}",
         "curation.drafts.accept": "Accepted drafts as cases of {name:suite}",
         "curation.drafts.reject": "Rejected drafts of {name:suite}",
@@ -50,6 +49,7 @@ _WORDS = {
         "traces.inference.adopt": "Made a slice of traces of {name:suite}",
     },
     "labels": {
+        "curation.api.note": "Reviewed answers of {run}",
         "judges.api.draw_audit_set": "Drew the audit set {name} from {run}",
         "judges.api.import_planned": "Imported the audit set {planned.audit}",
         "judges.api.open_labelling": "Drew the answers of {release} to label",

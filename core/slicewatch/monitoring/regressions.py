@@ -15,6 +15,7 @@ from slicewatch.clock import now
 from slicewatch.decision.tally import MOST_MISSING
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import InputError
+from slicewatch.model.run import ON_THE_MAIN_LINE
 from slicewatch.runs.scores import counts, graders_of
 from slicewatch.store import runs, samples, standing, suites
 from slicewatch.store.database import Store
@@ -51,7 +52,7 @@ class Trend:
     last_failure: str | None = None
     #: When a scorer last changed. The scores of the cases that it touched count from then on.
     ruler_changed_at: datetime | None = None
-    #: Of its latest candidate, if one was gated, and the release that says so.
+    #: Of its latest candidate on the main line, if one was gated, and the release that says so.
     standing: str | None = None
     release: str | None = None
     #: It never gave a score, and its suite has been run on something else since.
@@ -93,7 +94,10 @@ def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:
             counted = _without(counted, samples.case_results(store, run.id, gone))
         if counted["samples"]:
             rows[_prompt_name(run), run.provider, run.model].add(run, counted, scores, gone)
-    standings, last_runs = standing.by_run(store, None), {run.suite: run.id for run in recent}
+    standings, last_runs = (
+        standing.by_run(store, None, ON_THE_MAIN_LINE),
+        {run.suite: run.id for run in recent},
+    )
     found = []
     for key, series in sorted(rows.items()):
         trend, last = series.trend(*key), series.runs[-1]

@@ -88,7 +88,7 @@ def test_changes_are_logged_under_the_name_and_a_look_is_not(workspace, provider
         "Saved a new case of tiny",
         "Archived c0, c1 of tiny",
         "Started local/m on tiny",
-        f"Noted c2 of {run}",
+        f"Reviewed answers of {run}",
         "Switched the schedule coverage:tiny off",
         "Resolved alert 1",
         "Recorded an incident of tiny",

@@ -182,7 +182,7 @@ def test_users_text_stays_text_in_the_comment_and_junit():
         assert absent not in page
     assert page.count("<details>") == page.count("</details>") == 5
     assert page.count("<td") == 2 * 9
-    for said in ("What moved:</strong> model", "How sure", "-1.000", "gone.yaml was not gated"):
+    for said in ("What moved:</strong> model", "How sure", "-100.0", "gone.yaml was not gated"):
         assert said in page
     gated, failed = JUnitXml.fromfile("out/j.xml")
     assert [(case.name, type(case.result[0])) for case in (*gated, *failed)] == [

@@ -49,7 +49,10 @@ def test_an_equal_swap_passes_and_names_the_slice_that_fell(workspace, target, r
         "(6 broken, 3 fixed), past its limit of 5 points (max_drop), but cases changed both ways"
         in release.notes[0]
     )
-    assert f"Its 30 cases can show a drop of {fell.detectable_drop:.2f}; about" in release.notes[0]
+    assert (
+        f"Its 30 cases can show a drop of {100 * fell.detectable_drop:.0f} points; about"
+        in release.notes[0]
+    )
     # By the normal approximation, 0.21 * ((2.45 + 0.84) / 0.05)² is 920. Redraws and steps add.
     assert 900 < fell.cases_to_tell < 1400
     workspace.export_receipt(release.release, "bundle.zip", bundle=True)

@@ -287,7 +287,7 @@ def test_a_late_message_of_a_choice_that_is_made_keeps_the_place(blocked):
     app = visit("failures", of=blocked.release)
     case = sliced_cases(2, 20)[1]["id"]
     app.query_params.update(view="review", case=case)
-    app.button_group(key="url-view").set_value("review").run()
+    app.button_group(key="url-view-failures").set_value("review").run()
     assert app.query_params["case"] in (case, [case])
 
 
