@@ -14,7 +14,7 @@ from pages.parts.goldens.upkeep_view import PROMPT_HELP
 from pages.parts.target_choice import models_for
 from slicewatch import compare, judges, runs, store, suites
 from slicewatch.context import Context
-from slicewatch.model import limits
+from slicewatch.model import limits, messages
 from slicewatch.model.budget import RunOptions
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Comparison, Ranked, Ranking
@@ -262,7 +262,7 @@ def _edit_prompt(
     saved = Prompt(store.suites.current(ctx, comparison.suite).definition.prompt)
     seen = draft.values.setdefault("the suite's", saved)
     markup.note(PROMPT_HELP)
-    with suppress(InputError):  # pressing the button says why
+    with suppress(InputError), messages.collected():  # pressing the button says those
         cost = compare.api.cost_of_trying(ctx, comparison.comparison, at, cases)
         markup.note(f"Trying it takes {cost.phrase}.")
 

@@ -22,7 +22,7 @@ TERMS = {
     "safety": "The share of answers that no safety check flagged.",
     "slice": "The cases that share a tag, such as language=it. Each is gated by itself.",
     "smoke": "A quick first check on a few cases.",
-    "task": "The main score: how well the answer does what was asked, in points out of 100.",
+    "task": "Answer quality, the main score: how well the answer does what was asked, out of 100.",
 }
 _TERM = re.compile(rf"(?<![\w=/-])({'|'.join(TERMS)})s?(?![\w=/-])", re.IGNORECASE)
 

@@ -14,6 +14,10 @@ def figure_rows(found: Calibration) -> dict[str, str]:
     alone = "one rater, taken as settled" if raters.count == 1 else None
     left_out = f"{found.unscored:,} unscored, {found.ties:,} ties, {found.unlabelled:,} unlabelled"
     shown = partial(_shown, undefined="undefined: nothing varies" if found.items else "no items")
+
+    def share(value: float | None) -> str:
+        return shown(None) if value is None else f"{value:.1%}"
+
     shared = {
         "Usable items": f"{found.items:,} (left out: {left_out})",
         "Raters' kappa": alone or shown(raters.kappa),
@@ -31,9 +35,9 @@ def figure_rows(found: Calibration) -> dict[str, str]:
         f"Raters' Krippendorff alpha, {raters.alpha_level}": alone or shown(raters.alpha),
         "Judge's Spearman rho": shown(found.spearman, found.spearman_interval),
         f"Judge's kappa{weights}": shown(found.kappa, found.kappa_interval),
-        "Same pass or fail": shown(found.agreement),
-        "Sensitivity: fails that it catches": shown(found.sensitivity),
-        "Specificity: passes that it passes": shown(found.specificity),
+        "Same pass or fail": share(found.agreement),
+        "Sensitivity: fails that it catches": share(found.sensitivity),
+        "Specificity: passes that it passes": share(found.specificity),
         "Mean distance from the labels, in points": figure("task", found.noise_floor),
         "Length bias: rho of length and excess": shown(found.length_bias),
     }

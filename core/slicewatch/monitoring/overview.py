@@ -47,11 +47,15 @@ def lights(
     last = next(iter(of_targets), None)
     qualities = [_quality(each, named=len(of_targets) > 1) for each in (last, *of_targets[1:])]
     return [
-        min(qualities, key=lambda each: _WORST_LIGHT_FIRST.index(each.state)),
+        _worst(qualities),
         _coverage(covered),
         _judge(store, judges, last),
-        _production(store, last, replayed),
+        _worst([_production(store, last, each) for each in replayed] or [_production(store, last)]),
     ]
+
+
+def _worst(of_targets: Sequence[Light]) -> Light:
+    return min(of_targets, key=lambda each: _WORST_LIGHT_FIRST.index(each.state))
 
 
 def _quality(release: Release | None, *, named: bool) -> Light:
@@ -110,17 +114,18 @@ def _judge(store: Store, judges: tuple[JudgeNotice, ...], release: Release | Non
     return Light("judge", "steady", figure, f"agreement of {judge.judge}")
 
 
-def _production(store: Store, latest: Release | None, replayed: Release | None) -> Light:
+def _production(store: Store, latest: Release | None, replayed: Release | None = None) -> Light:
     changes = _changes_behind(store, latest) if latest else []
     changed = f"{joined(changes)} changed" if changes else ""
     replay = replayed.replay if replayed else None
-    if replay is None or replay.max_gap is None:
+    if replayed is None or replay is None or replay.max_gap is None:
         return Light(
             "production", "watch" if changed else "no data", "–", changed or "no replay yet"
         )
     worst = worst_gaps_first(replay.cells)[0]
     if worst.status == "regressed":
-        detail = "; ".join(filter(None, [f"replay gap on {worst.slice}", changed]))
+        where = f"replay gap on {worst.slice}, by {replayed.candidate.target}"
+        detail = "; ".join(filter(None, [where, changed]))
         return Light("production", "drifting", signed("task", worst.gap or 0), detail)
     if worst.status != "ok":
         return Light("production", "watch", "–", "the last replay could not decide")

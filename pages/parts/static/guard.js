@@ -56,8 +56,8 @@ if (!window.slicewatchGuard) {
   new MutationObserver(() => {
     for (const table of innerWidth > 700 ? [] : document.querySelectorAll("table.rows:not([data-titled])")) {
       const titles = [...(table.rows[0]?.cells ?? [])];
-      table.dataset.titled = titles.length > 2 && titles.every((cell) => cell.tagName === "TH");
-      for (const cell of table.querySelectorAll("td")) cell.dataset.title = titles[cell.cellIndex]?.textContent ?? "";
+      table.dataset.titled = table.rows[1]?.cells.length > 2 && titles.every((cell) => cell.tagName === "TH");
+      for (const cell of table.querySelectorAll("td")) cell.dataset.title = titles.length > 1 ? titles[cell.cellIndex]?.textContent ?? "" : "";
     }
   }).observe(document.body, { childList: true, subtree: true });
   // A change of page drops what the server has yet to read: marks, or the text of a field just left.
