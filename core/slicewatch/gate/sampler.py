@@ -68,7 +68,7 @@ class GateSampler:
         layer, plan = self._request.layer, self._candidate.plan
         plans = [side.plan for side in self._sides]
         cost = first_look(self._store, plans, layer)
-        note = f"The {layer} layer takes {cost.phrase}, before any redraw." if cost.calls else ""
+        note = f"The {layer} layer takes {cost.phrase} at first." if cost.calls else ""
         if source := self._request.answers_of:
             same = unchanged_cases(self._store, plan.suite, runs.get(self._store, source))
             depth = Depth(plan.repeats, plan.deeper)
@@ -168,7 +168,7 @@ class GateSampler:
         for side, ids in routes:
             own = _under(ids, depths)
             if due := side.plan.calls_to_reach(own):
-                note = f"Redrawing {listing(suspects, 3)} takes {cost.phrase}."
+                note = f"Asking again about {listing(suspects, 3)} takes {cost.phrase}."
                 side.redraw({case: own[case] for case in due}, note)
         return cost.calls > 0
 

@@ -40,10 +40,10 @@ def lights(
     at: GitFilter,
 ) -> list[Light]:
     """`judges` are those of the suite's latest run, as they stand now."""
-    replays = (
-        e.line for e in by_run(store, covered.suite, at).values() if e.line.layer == "replay"
-    )
-    replayed = next((load_release(store, line.id) for line in replays), None)
+    decided, current = by_run(store, covered.suite, at), {e.candidate.target for e in of_targets}
+    replays = [each.line for each in decided.values() if each.line.layer == "replay"]
+    latest = {line.target: line.id for line in reversed(replays) if line.target in current}
+    replayed = [load_release(store, each) for each in latest.values()]
     last = next(iter(of_targets), None)
     qualities = [_quality(each, named=len(of_targets) > 1) for each in (last, *of_targets[1:])]
     return [
