@@ -9,6 +9,8 @@ import streamlit as st
 
 from slicewatch import store
 from slicewatch.context import Context
+from slicewatch.model import messages
+from slicewatch.model.phrases import one_line
 from slicewatch.model.run import EVERY_BRANCH, MAIN_LINE, GitFilter
 
 Item = TypeVar("Item")
@@ -58,6 +60,9 @@ def select_suite(
     st.session_state["suite"] = chosen = select(
         "Suite", "suite", names, default=default, clears=clears, width=200
     )
+    if (asked := st.query_params.get("suite", chosen)) != chosen:
+        said = f'There is no suite "{one_line(asked, 60)}" any more, so this shows "{chosen}".'
+        messages.warn("left_out", cause=said)
     return chosen
 
 

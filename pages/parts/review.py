@@ -110,6 +110,7 @@ def _mend(ctx: Context, suite: str, run: str, answers: Sequence[Sample]) -> None
             has_one = sample.output is not None and not sample.truncated
             taking = has_one and controls.button("Expect this answer", key=f"take-{draft.key}")
             archiving = controls.button("Archive it", type="tertiary", key=f"drop-{draft.key}")
+        draft.offer_discarding()
     if saving and cells == suites.case_table.cells_of(case) | {column: case.expected_in(dimension)}:
         markup.notice("new", "Nothing is changed yet. Edit the case, and save it.")
         return

@@ -355,7 +355,9 @@ def _delete(ctx: Context) -> None:
         ask_to_erase(ctx, "Delete it", partial(erasure.api.delete, kind=kind, name=name))
 
 
-def ask_to_erase(ctx: Context, label: str, erase: Callable[..., Erasure]) -> None:
+def ask_to_erase(
+    ctx: Context, label: str, erase: Callable[..., Erasure], opening: str = ""
+) -> None:
     def carry_out(ctx: Context) -> None:
         bar = st.progress(0.0, "Erasing…")
         shown = ctx.copy_with(
@@ -367,7 +369,7 @@ def ask_to_erase(ctx: Context, label: str, erase: Callable[..., Erasure]) -> Non
     with st.spinner("Looking…"):
         found = erase(ctx)
     if found.goes:
-        controls.ask(_said(found) + "\nThis can't be undone.", label, carry_out)
+        controls.ask(opening + _said(found) + "\nThis can't be undone.", label, carry_out)
     markup.notice("hold", _said(found))
 
 

@@ -112,7 +112,9 @@ def _offer_rename_and_delete(ctx: Context, name: str) -> None:
         if is_renamed:
             address.follow(address.link("goldens", suite=suites.renaming.rename(ctx, name, new)))
         if controls.button("Delete this suite", icon=":material/delete:", type="tertiary"):
-            ask_to_erase(ctx, "Delete it", partial(erasure.api.delete, kind="suite", name=name))
+            cases = count(len(store.suites.current(ctx, name).cases), "case")
+            erase = partial(erasure.api.delete, kind="suite", name=name)
+            ask_to_erase(ctx, "Delete it", erase, f'"{name}" goes, with its {cases}.\n')
 
 
 def _show(ctx: Context) -> None:

@@ -92,12 +92,12 @@ def follow_the_drift_to_its_cause(page):
     expect(page.locator(".light .badge")).to_have_text(lights)
     sees(page, "An incident has had no case for 48 hours")
     photograph(page, "overview")
-    page.locator("a.light", has_text="Traffic against cases").first.click()
+    page.locator("a.light", has_text="Score on traffic").first.click()
     expect(page.locator("b.clip").first).to_be_visible()
     photograph(page, "drift-production")
     for kind, title, worst in [
-        ("judge", "Judge against people", "thorough"),
-        ("coverage", "Cases against traffic", "topic=subscriptions"),
+        ("judge", "Judge against labels", "thorough"),
+        ("coverage", "Traffic without cases", "topic=subscriptions"),
     ]:
         page.get_by_role("link", name=title).click()
         expect(page.locator("b.clip").first).to_have_text(worst)

@@ -23,6 +23,8 @@ def headline(ranking: Ranking) -> str:
     if len(best) == 1:
         claim = "is the best" if others else "is the only one that could be ranked"
         return f"{first} {claim} in {ranking.dimension}, at {value}"
+    if best[0].ranked_value == best[1].ranked_value and not others:
+        return f"No entry is shown to be better in {ranking.dimension}; some tie at {value}"
     if not others:
         return f"No entry is shown to be better in {ranking.dimension}; {first} leads, at {value}"
     close = joined(each.name for each in best[1:]) if len(best) < 5 else f"{len(best) - 1} others"

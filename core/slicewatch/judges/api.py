@@ -97,7 +97,12 @@ def carry_out_calibrate(
         for name in job.judges
     ]
     deliver(ctx)
-    work.outcome["said"] = [f'The judge "{each.judge}" is {each.state}.' for each in found]
+    work.outcome["said"] = [
+        f'This calibration of "{each.judge}" was undecided, and changed nothing.'
+        if each.state == "undecided"
+        else f'The judge "{each.judge}" is {each.state}.'
+        for each in found
+    ]
     work.outcome["is_flawed"] = any(each.state != "trusted" for each in found)
     return found
 

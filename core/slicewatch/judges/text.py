@@ -39,7 +39,7 @@ def figure_rows(found: Calibration) -> dict[str, str]:
         "Sensitivity: fails that it catches": share(found.sensitivity),
         "Specificity: passes that it passes": share(found.specificity),
         "Mean distance from the labels, in points": figure("task", found.noise_floor),
-        "Length bias: rho of length and excess": shown(found.length_bias),
+        "Favours long answers (0: not at all)": shown(found.length_bias),
     }
 
 

@@ -145,6 +145,8 @@ class Ranking:
         best = [each for each in self.best_first if each.place == "best"]
         if entry.place != "best" or len(best) == 1:
             return entry.place
+        if entry.ranked_value == best[0].ranked_value == best[1].ranked_value:
+            return "level"
         return "leads" if entry == best[0] else "can't be told from it"
 
     def to_dict(self) -> dict[str, Any]:

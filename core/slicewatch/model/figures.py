@@ -24,7 +24,7 @@ MARKS = {
     "best": "✓",
     "leads": "▲",
     **dict.fromkeys(["beaten", "stopped early"], "·"),
-    "can't be told from it": "≈",
+    **dict.fromkeys(["can't be told from it", "level"], "≈"),
     "improved": "▲",
     "real": "✗",
     "false alarm": "◐",

@@ -8,7 +8,7 @@ from slicewatch.judges import audit_set, roster
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import reads
 from slicewatch.model.case import ALL
-from slicewatch.model.dimensions import BUILT_IN_SCORES, in_order
+from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS, in_order
 from slicewatch.model.figures import signed
 from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.phrases import count, joined
@@ -45,13 +45,19 @@ def lights(
     latest = {line.target: line.id for line in reversed(replays) if line.target in current}
     replayed = [load_release(store, each) for each in latest.values()]
     last = next(iter(of_targets), None)
-    qualities = [_quality(each, named=len(of_targets) > 1) for each in (last, *of_targets[1:])]
+    by_loss = sorted(of_targets, key=_deepest_fall)
+    qualities = [_quality(each, named=len(by_loss) > 1) for each in by_loss]
     return [
-        _worst(qualities),
+        _worst(qualities or [_quality(None, named=False)]),
         _coverage(covered),
         _judge(store, judges, last),
         _worst([_production(store, last, each) for each in replayed] or [_production(store, last)]),
     ]
+
+
+def _deepest_fall(release: Release) -> float:
+    scores = (c for c in release.cells if not DIMENSIONS[c.dimension].measures)
+    return min((c.delta or 0 for c in scores), default=0)
 
 
 def _worst(of_targets: Sequence[Light]) -> Light:
@@ -62,10 +68,13 @@ def _quality(release: Release | None, *, named: bool) -> Light:
     if release is None or (release.layer, release.verdict) == ("smoke", "pass"):
         return Light("quality", "no data", "–", "no full release yet")
     worst = worst_first(release.cells)[0]
+    if worst.status in ("ok", "improved"):  # a fall within its limit is still the one to see
+        scores = (c for c in release.cells if not DIMENSIONS[c.dimension].measures)
+        worst = min(scores, key=lambda c: c.delta or 0, default=worst)
     crept = worst_first(release.creep)[:1] if worst.status != "regressed" else []
     cell = next(iter(crept), worst)
-    # Replay has a light of its own.
-    only_replay = release.replay and release.replay.verdict == release.verdict and not crept
+    # Replay has a light of its own. A headline names it only where nothing graver stops it.
+    only_replay = " in replay" in release.headline.partition(":")[0] and not crept
     state: LightState = "steady" if release.verdict == "pass" or only_replay else "watch"
     state = "watch" if worst.status == "inconclusive" else state
     if crept or worst.status == "regressed" or (release.verdict == "block" and not only_replay):
@@ -126,14 +135,14 @@ def _production(store: Store, latest: Release | None, replayed: Release | None =
     if worst.status == "regressed":
         where = f"replay gap on {worst.slice}, by {replayed.candidate.target}"
         detail = "; ".join(filter(None, [where, changed]))
-        return Light("production", "drifting", signed("task", worst.gap or 0), detail)
+        return Light("production", "drifting", signed("task", -(worst.gap or 0)), detail)
     if worst.status != "ok":
         return Light("production", "watch", "–", "the last replay could not decide")
     total = replay.cells[0]
     detail = "; ".join(
         filter(None, [f"replay gap over {count(replay.n_traces, 'trace')}", changed])
     )
-    figure = signed("task", total.gap or 0)
+    figure = signed("task", -(total.gap or 0))
     return Light("production", "watch" if changed else "steady", figure, detail)
 
 

@@ -60,8 +60,9 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
         yield f"**Overridden** by {who}: {why}"
     elif view.only_warns:
         yield "The gate is in warn mode, so this stops nothing."
+    remedies = [] if release.override or release.superseded_by else view.remedies[:8]
     # However small the comment gets, it keeps what ends a hold.
-    yield from (f"**To end the hold:** {_text(each, 900)}" for each in view.remedies[:8])
+    yield from (f"**To end the hold:** {_text(each, 900)}" for each in remedies)
     if not rows:
         return
     if release.earlier:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         releases,
         reviews,
         runs,
+        samples,
         settings,
         standing,
         suites,

@@ -26,6 +26,7 @@ from slicewatch.compare.api import ComparisonRequest
 from slicewatch.disk.tables.table import Layout
 from slicewatch.judges.audit_import import Choices
 from slicewatch.judges.audit_set import RaterLabel
+from slicewatch.reports.transcripts import paired_steps
 from slicewatch.runs.browse import prompt_of
 from slicewatch.runs.case_grid import GridFilter
 from tests.integration.pages.app import field, press, text, visit
@@ -102,9 +103,8 @@ def test_saving_from_compare_does_not_replace_a_colleagues_prompt_unasked(ctx):
 
 
 def test_one_entry_leads_and_never_one_with_errors(ctx, provider):
-    provider.answer = lambda call: (
-        Answer("no", 400) if call.body["model"] == "flaky" and call.prompt == "q0" else call.prompt
-    )
+    odd = {("flaky", "q0"): Answer("no", 400), ("b", "q1"): "wrong"}
+    provider.answer = lambda call: odd.get((call.body["model"], call.prompt), call.prompt)
     ranking = compare.api.ranking_of(ctx, compared(ctx, "flaky", "a", "b"))
     words = ["incomplete", "leads", "can't be told from it"]
     assert [ranking.word_for(each) for each in ranking.entries] == words
@@ -337,3 +337,35 @@ def test_a_report_has_each_broken_case_once_and_some_of_every_slice(workspace):
         "The first 20 of 36,"
         in reports.api.of_release(workspace._context, release)["html"].content()
     )
+
+
+def test_a_link_to_a_suite_that_is_gone_says_so(ctx):
+    assert 'There is no suite "gone" any more' in text(visit("goldens", suite="gone"))
+
+
+def test_a_fall_within_a_wide_limit_is_still_the_worst_slice(ctx, workspace):
+    cli_json("thresholds", "tiny", "max_drop.task=0.9", "--save")
+    workspace.pin_baseline("tiny", target="local/good")
+    for model in ("bad", "good"):
+        assert workspace.gate("tiny", target=f"local/{model}").verdict == "pass"
+    assert monitoring.overview.summary(ctx, "tiny").lights[0].figure == "-50.0"
+
+
+def test_only_a_version_in_use_raises_an_alert(ctx, provider):
+    rows = [{"id": n, "input": n, "output": n, "rater:a": n % 2} for n in range(100)]
+    write_csv("set.csv", rows)
+    cli_json("audit", "import", "set.csv", "--name", "set", "--dimension", "task")
+    provider.answer = lambda call: '{"reason": "Fine", "score": 1}'
+    for model in ("old", "new"):
+        judges.roster.save_judge(ctx, "j", {"model": f"local/{model}", "rubric": "builtin/safety"})
+    for version, alerts in (("j@1", 0), ("j@2", 1)):
+        assert '"retired"' in cli("calibrate", version, "--audit-set", "set", "--json").stdout
+        assert len(store.alerts.open_alerts(ctx)) == alerts
+
+
+def test_a_long_transcript_opens_at_the_step_where_the_sides_part():
+    said = [{"role": ("user", "assistant")[n % 2], "content": f"step {n}"} for n in range(12)]
+    steps, _ = paired_steps(said, [*said[:-1], {"role": "assistant", "content": "other"}])
+    folded, shown = reports.html.macro("transcript.html", "view")(steps).split("step 10", 1)
+    assert ("10 earlier steps" in folded, "They part here" in shown) == (True, True)
+    assert folded.count("<details") - folded.count("</details>") == 1  # only step 10's own is open
