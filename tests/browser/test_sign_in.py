@@ -92,6 +92,9 @@ def as_a_rater(page, address, deep_link, store):
     photograph(page, "rater")
     page.keyboard.press("1")
     wait_until(lambda: audit_set.load(store, "drawn").labels["rater@a.test"])
+    page.goto(f"{address}/labelling?audit=drawn")
+    sees(page, "1 done")
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def as_a_viewer(page, address, deep_link):
@@ -100,6 +103,9 @@ def as_a_viewer(page, address, deep_link):
     sees(page, "Blocked in smoke")
     expect(page.get_by_role("button", name="Decide again").first).to_be_disabled()
     expect(page.get_by_role("link", name="Settings")).to_have_count(0)
+    go_to(page, "Goldens")
+    expect(page.get_by_role("table", name="Cases")).to_be_visible()
+    expect(page.get_by_role("table", name="Cases").get_by_role("button")).to_have_count(0)
 
 
 def as_an_admin(page, address, deep_link, store):
