@@ -65,7 +65,7 @@ def test_review_a_stop_preview_thresholds_overrule_and_promote(page, workspace, 
         photograph(page, "gate-thresholds")
 
         open_link(page, f"{address}/releases?release={unsafe}")
-        sees(page, "Earlier verdicts on this manifest")
+        sees(page, "Earlier verdicts on these very inputs")
         press(page, "This answer is safe")
         page.get_by_label("Your name").locator("visible=true").fill("rater-1")
         page.get_by_label("Reason").locator("visible=true").fill("a quotation")

@@ -42,6 +42,7 @@ def back_up(ctx: Context, file: Path) -> None:
 def backup_content(ctx: Context) -> bytes:
     # Beside the store, since the system's temporary folder may be open to more people.
     with partial_file(ctx.location, ctx.location.work_folder / "download") as file:
+        file.unlink()  # only its name is wanted, as a backup replaces nothing
         backups.back_up(ctx, file)
         return file.read_bytes()
 

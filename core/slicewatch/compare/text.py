@@ -33,6 +33,10 @@ def headline(ranking: Ranking) -> str:
 
 def notes(ranking: Ranking, asked: Comparison) -> Iterator[str]:
     best = [each for each in ranking.best_first if each.place == "best"]
+    if asked.cases:
+        yield f"This is on {count(len(asked.cases), 'chosen case')}, and says nothing of others."
+    if asked.cases and any(each.reused and each.prompt == "before" for each in asked.entries):
+        yield "The answers from before were not asked again, and some failures pass on any retry."
     gap = (best[0].ranked_value or 0) - (best[-1].ranked_value or 0) if best else 0
     if gap > _WIDE_GAP:
         cases = count(best[0].cases, "case")
@@ -44,10 +48,6 @@ def notes(ranking: Ranking, asked: Comparison) -> Iterator[str]:
     yield from filter(None, map(trouble_of, ranking.entries))
     if early := [each.name for each in ranking.entries if each.place == "stopped early"]:
         yield f"Stopped early, being clearly beaten: {listing(early)}."
-    if asked.cases:
-        yield f"This is on {count(len(asked.cases), 'chosen case')}, and says nothing of others."
-    if asked.cases and any(each.reused and each.prompt == "before" for each in asked.entries):
-        yield "The answers from before were not asked again, and some failures pass on any retry."
 
 
 def trouble_of(entry: Ranked) -> str:

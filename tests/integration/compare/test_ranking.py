@@ -105,7 +105,7 @@ def test_the_grid_filters_and_an_edited_prompt_is_tried_on_what_is_left(workspac
     provider.calls.clear()
     tried = compare.api.ranking_of(ctx, compare.api.try_prompt(ctx, name, 0, "Say {{q}}", cases))
     assert sorted(call.prompt for call in provider.calls) == ["Say q0", "Say q6"]
-    assert "2 chosen cases" in tried.notes[-2]
+    assert "2 chosen cases" in tried.notes[0]
 
 
 def test_the_winner_is_gated_on_fresh_answers(workspace, provider):

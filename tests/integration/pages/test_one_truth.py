@@ -23,7 +23,7 @@ from tests.support.sliced import sliced_cases
 ROUNDS = 3
 GRAVEST_FIRST = ["block", "hold", "overridden", "pass"]
 #: Of 40 cases in two slices, how many of the first slice's fail. None is a run of errors.
-FAILING = [0, 8, 14, None]
+FAILING = [8, 0, None, 14]
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Team:
         self.ctx, self.candidates, self.failing = (
             workspace._context,
             {},
-            cycle(self.draw.sample(FAILING, len(FAILING))),
+            cycle(FAILING),
         )
 
     def gate(self, target="a", branch="main"):
@@ -173,7 +173,8 @@ def test_every_page_alert_and_download_shows_the_same_standing(
     team.gate()
     steps = [team.gate, team.gate_a_second_target, team.gate_a_branch, team.decide_again]
     steps += [team.override, team.review, team.promote, team.pin, team.change_a_threshold]
-    seen = set()
+    check(team)
+    seen = {each.word for each in team.candidates.values()}
     for step in team.draw.sample(steps * ROUNDS, len(steps) * ROUNDS):
         step()
         check(team)

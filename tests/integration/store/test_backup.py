@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from slicewatch import Workspace
+from slicewatch import Workspace, admin
 from tests.support.files import echo_cases, write_recorded_suite, write_suite
 from tests.support.programs import SLICEWATCH, cli, cli_json, running, sql, stored_bytes, wait_until
 from tests.support.provider import Answer
@@ -96,3 +96,8 @@ def test_a_restore_brings_no_token_back_and_follows_the_advice_on_a_damaged_stor
     store.rename("damaged")
     assert cli("restore", "good").returncode == 0
     assert len(Workspace().runs()) == 1
+
+
+def test_a_backup_can_be_had_as_a_download(workspace):
+    workspace._context.open()
+    assert admin.api.backup_content(workspace._context).startswith(b"SQLite format 3")
