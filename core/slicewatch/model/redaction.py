@@ -63,6 +63,7 @@ _DIGIT_GROUPS = re.compile(
     r"(?<![A-Za-z\d+/_])(?<![\dA-Fa-f][.,-])(?:\+ ?)?(?:\(\+?\d{1,5}\)|\d+)"
     r"(?:[ ./-]{0,3}(?:\(\d{1,5}\)|\d+)(?!\d)){0,7}"
 )
+_SHORTEST_PHONE = 8
 _GROUP = re.compile(r"\d+\)?")
 _NO_PHONE = re.compile(
     r"\d{1,2}[./-]\d{1,2}[./-]\d{4}\b.*|\d{4}[./-]\d\d[./-]\d\d\b.*|\d+\.\d+|(?:\d{1,3}\.){3}\d{1,3}"
@@ -222,6 +223,9 @@ def _phones(text: str) -> Iterator[Found]:
     yield from ((*each.span(1), "[phone]") for each in _SAID_TO_BE_A_PHONE.finditer(text))
     at = 0
     while run := _DIGIT_GROUPS.search(text, at):
+        if len(run[0]) < _SHORTEST_PHONE:
+            at = run.end()
+            continue
         ends = [run.start() + group.end() for group in _GROUP.finditer(run[0])]
         # Another number may follow, after a space.
         possible = (
@@ -241,7 +245,7 @@ def _phones(text: str) -> Iterator[Found]:
 def _is_a_phone(written: str) -> bool:
     groups = re.findall(r"\d+", written)
     digits = "".join(groups)
-    if not 8 <= len(digits) <= 15 or _NO_PHONE.fullmatch(written):
+    if not _SHORTEST_PHONE <= len(digits) <= 15 or _NO_PHONE.fullmatch(written):
         return False
     import phonenumbers
 

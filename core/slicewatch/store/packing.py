@@ -54,17 +54,12 @@ class PackedJson(TypeDecorator[Any]):
         return lambda stored: json.loads(unpacked(stored))
 
 
-class PlainText(FunctionElement[str]):
+class PlainJson(FunctionElement[Any]):
     """A packed column as a query can look into it."""
 
-    type, inherit_cache = String(), True
-
-
-class PlainJson(FunctionElement[Any]):
     type, inherit_cache = JSON(), True
 
 
-@compiles(PlainText)
 @compiles(PlainJson)
 def _as_sql(element: Any, compiler: Any, **options: Any) -> str:
     column = compiler.process(element.clauses, **options)
