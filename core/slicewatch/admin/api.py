@@ -73,10 +73,10 @@ def write_export(
     Any other file that is not as it was last written is put aside first.
     """
     own_files.refuse_if_one(ctx.if_it_exists, file, suites)
-    if what != "baseline file" and baseline_file.is_one(file):
-        raise InputError(f"{file} is a baseline file, and stays as it is. Name another file.")
     if not baseline_file.is_one(file):
         own_files.put_aside(ctx, file, content)
+    elif what != "baseline file":
+        raise InputError(f"{file} is a baseline file, and stays as it is. Name another file.")
     write_file(file, content, make_folder=True)
     if what:
         settings.note_copy(ctx, file, what)

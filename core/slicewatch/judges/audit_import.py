@@ -141,9 +141,9 @@ def plan(
 
 def set_it_came_from(store: Store, table: Table) -> str | None:
     """The one that has all its rows, by their ids and any answers that it repeats."""
+    answers = [r.cells.get("output", r.cells.get("output_a")) for r in table.rows]
     for row in audit_sets.every(store):
         outputs = {i.id: i.output for i in audit_set.load_sheet(store, row.sheet).items}
-        answers = [r.cells.get("output", r.cells.get("output_a")) for r in table.rows]
         if all(
             each.word("id") in outputs
             and (said is None or _is_same(said, outputs[each.word("id")]))

@@ -37,11 +37,11 @@ def lights(
     covered: Coverage,
     judges: tuple[JudgeNotice, ...],
     of_targets: Sequence[Release],
-    at: GitFilter,
+    candidates: Sequence[Standing],
 ) -> list[Light]:
     """`judges` are those of the suite's latest run, as they stand now."""
-    decided, current = by_run(store, covered.suite, at), {e.candidate.target for e in of_targets}
-    replays = [each.line for each in decided.values() if each.line.layer == "replay"]
+    current = {each.candidate.target for each in of_targets}
+    replays = [each.line for each in candidates if each.line.layer == "replay"]
     latest = {line.target: line.id for line in reversed(replays) if line.target in current}
     replayed = [load_release(store, each) for each in latest.values()]
     last = next(iter(of_targets), None)
@@ -56,8 +56,13 @@ def lights(
 
 
 def _deepest_fall(release: Release) -> float:
+    cell = _most_fallen(release)
+    return (cell.delta or 0) if cell else 0
+
+
+def _most_fallen(release: Release) -> Cell | None:
     scores = (c for c in release.cells if not DIMENSIONS[c.dimension].measures)
-    return min((c.delta or 0 for c in scores), default=0)
+    return min(scores, key=lambda c: c.delta or 0, default=None)
 
 
 def _worst(of_targets: Sequence[Light]) -> Light:
@@ -69,8 +74,7 @@ def _quality(release: Release | None, *, named: bool) -> Light:
         return Light("quality", "no data", "–", "no full release yet")
     worst = worst_first(release.cells)[0]
     if worst.status in ("ok", "improved"):  # a fall within its limit is still the one to see
-        scores = (c for c in release.cells if not DIMENSIONS[c.dimension].measures)
-        worst = min(scores, key=lambda c: c.delta or 0, default=worst)
+        worst = _most_fallen(release) or worst
     crept = worst_first(release.creep)[:1] if worst.status != "regressed" else []
     cell = next(iter(crept), worst)
     # Replay has a light of its own. A headline names it only where nothing graver stops it.
@@ -265,7 +269,7 @@ def summaries(store: Store) -> list[SuiteSummary]:
 
 @reads
 def summary(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> SuiteSummary:
-    targets, candidates = of_targets(store, name, at), by_run(store, name, at)
+    targets, candidates = of_targets(store, name, at), [*by_run(store, name, at).values()]
     decided = [load_release(store, each.line.id) for each in targets[:_RECENT]]
     newest, pinned = [*by_run(store, name).values()][:3], releases.pinned_run(store, name)
     recent = list_runs(store, name, _RECENT)
@@ -276,7 +280,7 @@ def summary(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> SuiteS
     return SuiteSummary(
         judges=judges,
         suite=suite,
-        lights=lights(store, covered, judges, decided, at),
+        lights=lights(store, covered, judges, decided, candidates),
         on_branches=[e for e in newest if not runs.get(store, e.line.candidate_run).main_line],
         steps=first_steps(store, suite, judges),
         coverage=covered,
@@ -284,7 +288,7 @@ def summary(store: Store, name: str, at: GitFilter = ON_THE_MAIN_LINE) -> SuiteS
         baseline=get_run(store, pinned) if pinned else None,
         targets=targets,
         last=next(iter(decided), None),
-        history=[each for each in [*candidates.values()][:_RECENT] if each not in targets],
+        history=[each for each in candidates[:_RECENT] if each not in targets],
         unfinished=[
             run
             for run in recent
