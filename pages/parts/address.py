@@ -39,16 +39,13 @@ def select(
     default: str | None = None,
     show: Callable[[str], str] = str,
     clears: Sequence[str] = (),
-    edition: str = "",
     **layout: Any,
 ) -> str:
-    """A drop-down over the URL's `name`. A new choice removes the parameters in `clears`.
-
-    A new `edition` is a new widget, so that a late message about the old one can't choose again.
-    """
+    """A drop-down over the URL's `name`. A new choice removes the parameters in `clears`."""
     current = _current(name, options, default)
-    bound = _bound(name, current, clears, edition)
-    st.selectbox(label, options, format_func=show, **bound, **layout)
+    st.selectbox(
+        label, options, options.index(current), show, **_bound(name, current, clears), **layout
+    )
     return current
 
 
@@ -80,6 +77,7 @@ def switch(
         label,
         list(options),
         format_func=options.__getitem__,
+        default=current,
         required=True,
         label_visibility="collapsed",
         **_bound(name, current, clears),
@@ -92,14 +90,14 @@ def search(
 ) -> str:
     current = st.query_params.get(name, "")
     st.text_input(
-        label, placeholder=placeholder, max_chars=200, **_bound(name, current, clears), **layout
+        label, current, 200, placeholder=placeholder, **_bound(name, current, clears), **layout
     )
     return current
 
 
 def slide(label: str, name: str, least: int, most: int, default: int) -> int:
     current = _number(name, least, most, default)
-    st.slider(label, least, most, **_bound(name, current, ["page"]))
+    st.slider(label, least, most, current, **_bound(name, current, ["page"]))
     return current
 
 
@@ -110,7 +108,7 @@ def paged(items: Sequence[Item], size: int, name: str) -> tuple[Sequence[Item], 
 
     def draw_buttons() -> None:
         if pages > 1:
-            st.pagination(pages, **_bound(name, number, ()))
+            st.pagination(pages, default=number, **_bound(name, number, ()))
 
     return items[(number - 1) * size : number * size], draw_buttons
 
@@ -125,9 +123,16 @@ def _current(name: str, options: Sequence[str], default: str | None) -> str:
     return next((wish for wish in wishes if wish is not None and wish in options), options[0])
 
 
-def _bound(name: str, current: object, clears: Sequence[str], edition: str = "") -> dict[str, Any]:
-    # Of one page alone, or after Back another page's late message would choose here.
-    key, path = f"url-{name}{edition}-{st.session_state['page']}", st.context.url
+def _bound(name: str, current: object, clears: Sequence[str]) -> dict[str, Any]:
+    """A widget's key and callback. A value that the user did not give it makes a new widget.
+
+    The browser may still send what the old one held, which would count as a choice.
+    """
+    stem, path = f"url-{name}-{st.session_state['page']}", st.context.url
+    editions: dict[str, int] = st.session_state.setdefault("editions", {})
+    if st.session_state.get(f"{stem}-{editions.setdefault(stem, 0)}") != current:
+        editions[stem] += 1
+    key = f"{stem}-{editions[stem]}"
     st.session_state[key] = current
 
     def write_to_url() -> None:

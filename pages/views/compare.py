@@ -73,7 +73,6 @@ def _show(ctx: Context) -> None:
                     [*known],
                     show=labels.__getitem__,
                     clears=_WITHIN,
-                    edition=next(iter(known)),
                 )
             ]
             suite = runs.browse.suite_of(ctx, chosen.entries[0].run)

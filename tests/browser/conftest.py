@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.steps import WATCH_THE_SOCKET
 from tests.support.programs import program
 
 expect.set_options(timeout=45_000)
@@ -42,7 +43,9 @@ def browser(launch):
 def other_page(launch):
     """Of another person, in a browser of their own."""
     with launch() as theirs:
-        yield theirs.new_page()
+        page = theirs.new_page()
+        page.add_init_script(WATCH_THE_SOCKET)
+        yield page
 
 
 @pytest.fixture
@@ -54,6 +57,7 @@ def page(browser, request):
     context.add_init_script(
         "Object.defineProperty(navigator.connection, 'saveData', {value: true})"
     )
+    context.add_init_script(WATCH_THE_SOCKET)
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))
 

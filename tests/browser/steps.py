@@ -10,11 +10,27 @@ FOLLOW = """link => {
     dispatchEvent(new PopStateEvent("popstate"));
 }"""
 
+#: Notes when the page asks for a draw (protobuf field 11), and when the server next speaks.
+WATCH_THE_SOCKET = """{
+    const send = WebSocket.prototype.send;
+    WebSocket.prototype.send = function (message) {
+        if (message[0] === 0x5a) window.askedAt = performance.now();
+        this.onmessage ??= () => (window.heardAt = performance.now());
+        send.call(this, message);
+    };
+}"""
+# A request for a fragment that is gone is never answered, hence the last term.
+_IS_ANSWERED = """() => {
+    const [now, asked, heard] = [performance.now(), window.askedAt ?? -1, window.heardAt ?? 0];
+    const isIdle = document.querySelector('[data-test-script-state="notRunning"]');
+    return isIdle && (heard > asked ? now - heard > 60 : now - asked > 5000);
+}"""
+
 
 def settle(page):
     """Waits for Streamlit to finish drawing, so that a click does not land on a stale widget."""
-    page.wait_for_timeout(300)
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    page.wait_for_timeout(300)  # some widgets wait before they send
+    page.wait_for_function(_IS_ANSWERED, polling=25)
     expect(page.get_by_test_id("stSkeleton")).to_have_count(0)  # a widget's script is on its way
 
 
@@ -31,11 +47,11 @@ def press(page, name):
     page.get_by_role("button", name=name).first.click()
 
 
-def press_twice(page, name):
+def press_twice(page, name, milliseconds=120):
     """Slowly enough for the second click to meet the page that the first one has drawn."""
     settle(page)
     page.get_by_role("button", name=name).locator("visible=true").last.click()
-    page.wait_for_timeout(120)
+    page.wait_for_timeout(milliseconds)
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
 

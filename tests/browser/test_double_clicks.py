@@ -36,14 +36,14 @@ class Hurried:
     def open(self, link):
         open_link(self.page, f"{self._address}/{link}")
 
-    def twice(self, button, rows, more=1):
+    def twice(self, button, rows, more=1, milliseconds=120):
         """`rows` names a table, perhaps with a condition."""
 
         def count():
             return sql(self._workspace.path, f"SELECT count(*) FROM {rows}")[0][0]
 
         before = count()
-        press_twice(self.page, button)
+        press_twice(self.page, button, milliseconds)
         wait_until(lambda: count() > before, 45)
         wait_until(lambda: not jobs.lifecycle.active(self._workspace._context), 120)
         settle(self.page)
@@ -67,7 +67,7 @@ def test_writing_and_running_cases(page, workspace, provider):
         upload(page, "more.csv")
         user.twice("Import 1 case", "revision")
         user.open("goldens?case=c0")
-        user.twice("Duplicate", "revision")
+        user.twice("Duplicate", "revision", milliseconds=900)  # a list has slid under the pointer
         user.twice("Save and run", "run")
         user.open("goldens?view=add")
         for label in ("q", "Expected output"):

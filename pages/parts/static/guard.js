@@ -5,6 +5,7 @@ if (!window.slicewatchGuard) {
   const MEANT_TO_REPEAT = '[data-testid="stPagination"], [data-testid="stButtonGroup"], .st-key-steps';
   const MILLISECONDS_OF_IMPATIENCE = 10_000;
   const MILLISECONDS_OF_A_STEP = 3_000;
+  const PIXELS_OF_A_TREMBLE = 4;
   const typedIn = new Set();
   let last = {};
 
@@ -22,11 +23,20 @@ if (!window.slicewatchGuard) {
       event.preventDefault();
       event.stopPropagation();
     } else {
-      last = { button, at: event.timeStamp };
+      last = { button, at: event.timeStamp, x: event.clientX, y: event.clientY };
       typedIn.clear();
     }
   };
   window.addEventListener("click", onClick, true);
+  // Nor may it open a list or follow a link that has slid under the pointer.
+  const onPress = (event) => {
+    const isUnmoved = Math.hypot(event.clientX - last.x, event.clientY - last.y) < PIXELS_OF_A_TREMBLE;
+    const isSoon = event.detail > 1 || event.timeStamp - last.at < MILLISECONDS_OF_A_STEP;
+    if (!isUnmoved || !isSoon || !event.isTrusted || event.target.closest?.(ACTING)) return;
+    if (event.type !== "pointerdown") event.preventDefault(); // that would hide the mouse's count
+    event.stopPropagation();
+  };
+  for (const type of ["pointerdown", "mousedown", "pointerup", "click"]) window.addEventListener(type, onPress, true);
 
   // Following a link to another page, Streamlit first writes its query under the old page's path.
   // Back would go there, and not to what the user had chosen.

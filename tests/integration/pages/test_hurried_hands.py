@@ -287,8 +287,18 @@ def test_a_late_message_of_a_choice_that_is_made_keeps_the_place(blocked):
     app = visit("failures", of=blocked.release)
     case = sliced_cases(2, 20)[1]["id"]
     app.query_params.update(view="review", case=case)
-    app.button_group(key="url-view-failures").set_value("review").run()
+    app.button_group[0].set_value("review").run()
     assert app.query_params["case"] in (case, [case])
+
+
+def test_a_link_makes_a_new_switch_so_that_the_old_ones_value_cannot_choose(blocked):
+    app = visit("failures", of=blocked.release)
+    before = app.button_group[0].id
+    app.button_group[0].set_value("rescore").run()
+    assert app.button_group[0].id == before  # a user's own choice keeps the focus
+    app.query_params.update(view="review")
+    assert app.run().button_group[0].id != before
+    assert app.button_group[0].value == "review"
 
 
 def test_a_role_is_read_in_any_letter_case_or_warned_of(ctx):
