@@ -20,15 +20,15 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       # This file names Slicewatch, as a wheel or a git address, and what your targets import.
       - run: pip install --requirement evals/requirements.txt
 
       # Optional. The store keeps this pull request's earlier verdicts, and what judges have said.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: .slicewatch
           key: slicewatch-${{ github.event.pull_request.number }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -41,7 +41,7 @@ jobs:
           slicewatch gate "$SUITE" --target "$TARGET" --baseline "$BASELINE"
           --markdown slicewatch.md --junit slicewatch.xml
 
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always()
         with:
           path: .slicewatch

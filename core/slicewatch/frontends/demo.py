@@ -23,8 +23,8 @@ from slicewatch.store import releases, settings, suites, traces
 from slicewatch.store.database import Store
 from slicewatch.store.location import DEFAULT_PATH
 from slicewatch.traces import incidents
-from slicewatch.traces.formats.trace_file import TraceFile
 from slicewatch.traces.importer import import_traces
+from slicewatch.traces.trace_file import TraceFile
 from slicewatch.traces.traffic import recent
 
 DAYS = 30

@@ -1,5 +1,6 @@
 """Slicewatch as an MCP server, for coding agents."""
 
+import math
 import time
 from collections.abc import Callable
 from importlib.metadata import version
@@ -33,7 +34,7 @@ _INSTRUCTIONS = (
 _READS = ToolAnnotations(read_only_hint=True)
 # An agent's context is small.
 _MOST_CELLS, _MOST_SAMPLES, _MOST_CHARACTERS = 30, 50, 2_000
-_SECONDS_BETWEEN_LOOKS = 0.3
+_SECONDS_BETWEEN_LOOKS, _LEAST_STEP = 0.3, 1 / 1024
 #: Many clients give up on a call after 60 seconds.
 _USUAL_WAIT = 50.0
 
@@ -91,11 +92,14 @@ def build(ctx: Context) -> MCPServer:
     @server.tool(annotations=_READS)
     async def read_job(job: str, context: Call, wait: float = 0) -> Document:
         """Read a run or gate, waiting up to `wait` seconds for it to end."""
-        deadline = time.monotonic() + wait
+        deadline, told = time.monotonic() + wait, 0.0
         while (found := await _call(lambda: launching.job(ctx, job))).progress:
             if time.monotonic() >= deadline:
                 return {"job": job, "status": found.status}
-            await context.report_progress(found.run.samples, found.run.planned, found.progress.step)
+            # The protocol wants each figure above the last, also while one step follows another.
+            at, told = found.progress, max(found.run.samples, told + _LEAST_STEP)
+            total = max(found.run.planned, math.ceil(told))
+            await context.report_progress(told, total, f"{at.step}: {at.done} of {at.total}")
             await anyio.sleep(_SECONDS_BETWEEN_LOOKS)
         if found.error:
             raise ToolError(found.error)

@@ -40,11 +40,11 @@ _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def owning(store: Store, run: str) -> Iterator[None]:
-    with store.lock(run, _SECONDS_TO_OUTWAIT_A_READER) as held:
+def owning(store: Store, run: str, lock: str | None = None) -> Iterator[None]:
+    with store.lock(lock or run, _SECONDS_TO_OUTWAIT_A_READER) as held:
         if not held:
             raise InputError(
-                f"{run} is still running in another process. ", remedy("cancel", job=run)
+                f"{run} is still running in another process.", remedy("cancel", job=run)
             )
         yield
 
@@ -196,7 +196,7 @@ class Work:
 def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[Work]:
     """Holds a job as running. It is done when the block ends, and resumable if that fails."""
     work, status = Work(store, job, on_progress), "failed"
-    with owning(store, _lock_of(job.job)), messages.collected(passing_on=True) as told:
+    with owning(store, job.job, _lock_of(job.job)), messages.collected(passing_on=True) as told:
         jobs.change(store, job.job, status="running")
         _log.info("%s (%s of %s) is running", job.job, job.spec.kind, job.subject)
         try:

@@ -64,7 +64,7 @@ def _labels(annotations: list[Any], has_several_questions: bool) -> dict[str, An
             cells |= {} if has_several_questions else {f"rater:{rater}": "skip"}
             continue
         for result in each["result"]:
-            kind, value = result["type"], result["value"]
+            kind, value = result["type"], result.get("value")  # a relation has none
             if kind == "textarea":
                 cells[f"note:{rater}"] = " ".join(value["text"])
             elif kind in _LABELS:

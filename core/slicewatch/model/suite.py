@@ -198,7 +198,14 @@ class Suite:
     def values(self, case: Case) -> dict[str, str]:
         """What fills a prompt, and what a Python target is given."""
         context = {"context": "\n\n".join(case.context)} if case.context else {}
-        return {**dict.fromkeys(self.variables, ""), **case.variables, **context}
+        blank = dict.fromkeys(self.variables, "")
+        # An app takes variables, and of a conversation the user's last words are the best there is.
+        if (
+            case.conversation
+            and len(asked := {*self.definition.prompt_variables} - {"context"}) == 1
+        ):
+            blank[asked.pop()] = case.text
+        return {**blank, **case.variables, **context}
 
     def messages(self, case: Case, prompt: Prompt) -> list[dict[str, Any]]:
         """What a model is sent."""
@@ -233,7 +240,7 @@ class Suite:
         """Names a variable that the cases leave without a value, such as a misspelt one."""
         known = {*self.filled_variables, *may_be_empty}
         name = next((each for each in prompt.variables if each not in known), None)
-        if name is None or not self.cases:
+        if name is None or all(case.conversation for case in self.cases):
             return None
         return (
             f"The prompt uses {{{{{name}}}}}, but no case has a value for it. Fill it in, or "

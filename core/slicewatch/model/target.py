@@ -87,6 +87,12 @@ class Reply:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
+def added_up(replies: Sequence[Reply]) -> dict[str, Any]:
+    """Their figures. One that any of them lacks is not known."""
+    columns = {name: [getattr(each, name) for each in replies] for name in transcript.FIGURES}
+    return {name: None if None in each else sum(each) for name, each in columns.items()}
+
+
 Call = Callable[[Request], Awaitable[Reply]]
 
 
@@ -225,6 +231,9 @@ class Price(Spec):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    #: Of input that a provider reads from its cache, or writes to it. By default, as `input`.
+    cached_input: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
 
 def _check_reference(reference: str) -> str:

@@ -16,11 +16,23 @@ FIGURES = ("latency_ms", "input_tokens", "output_tokens", "cost")
 INSTRUCTING, _ANSWERING = ("system", "developer"), ("tool", "function")
 #: As OpenAI, LangChain, Anthropic and Cohere name a call's arguments.
 ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
-_ROLES = (*INSTRUCTING, "user", "assistant", *_ANSWERING)
+ROLES = (*INSTRUCTING, "user", "assistant", *_ANSWERING)
 
 
 def parse(written: str) -> list[Turn] | None:
     """None for plain text. Raises ValueError for what is meant as messages, but is none."""
+    for number, turn in enumerate(turns := listed_in(written) or [], start=1):
+        check(turn, number)
+    return turns or None
+
+
+def check(turn: Any, number: int) -> None:
+    if flaw := _flaw(turn):
+        raise ValueError(f"turn {number} {flaw}")
+
+
+def listed_in(written: str) -> list[Any] | None:
+    """The items of a JSON list, or None for plain text. Raises ValueError."""
     if not written.lstrip().startswith(("[", "{")):
         return None
     try:
@@ -31,10 +43,7 @@ def parse(written: str) -> list[Turn] | None:
         raise ValueError("it is not JSON") from None
     if not isinstance(turns, list):
         raise ValueError("it is not a list")
-    for number, turn in enumerate(turns, start=1):
-        if flaw := _flaw(turn):
-            raise ValueError(f"turn {number} {flaw}")
-    return turns or None
+    return turns
 
 
 def last_answer(turns: Transcript) -> str | None:
@@ -165,8 +174,8 @@ def _written_calls(turn: Turn) -> Any:
 def _flaw(turn: Any) -> str | None:
     if not isinstance(turn, dict) or "role" not in turn:
         return 'has no "role"'
-    if turn["role"] not in _ROLES:
-        return f'has the role "{one_line(str(turn["role"]), 40)}", not one of {", ".join(_ROLES)}'
+    if turn["role"] not in ROLES:
+        return f'has the role "{one_line(str(turn["role"]), 40)}", not one of {", ".join(ROLES)}'
     calls = _written_calls(turn)
     if not isinstance(calls, list) or not all(map(is_a_call, calls)):
         return 'has a tool call without a "name"'

@@ -3,36 +3,34 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from secrets import token_hex
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
+from slicewatch.formats.endings import ended, ending_of, reason_in
+from slicewatch.formats.turns import decoded_list, decoded_object, turns_in
+from slicewatch.formats.usage import usage_in
 from slicewatch.model.phrases import one_line
 from slicewatch.model.redaction import redact
-from slicewatch.model.target import Reply, Request
-from slicewatch.model.transcript import ToolCall, Turn, as_output, calls_in
+from slicewatch.model.target import Price, Reply, Request
+from slicewatch.model.transcript import ToolCall, Transcript, as_output, calls_in
 from slicewatch.providers.failures import Unavailable, http_failure
 
-Ending = Literal["whole", "refused", "cut", "aborted"]
-
-_REASONS: dict[Ending, str] = {
-    "whole": "stop end_turn stop_sequence eos eos_token end_of_text endoftext end complete "
-    "completed finished normal success tool_calls tool_call tool_use function_call",
-    "refused": "content_filter content_filtered refusal safety recitation blocklist spii "
-    "prohibited_content image_safety sensitive guardrail_intervened error_toxic",
-    "cut": "length model_length max_tokens max_output_tokens model_context_window_exceeded",
-}
+#: In the details of a reply that the provider has paused: what to send back for it to go on.
+PAUSED = "paused"
 _FILTER_CODES = re.compile(r"\b(content_filter|content_policy_violation)\b")
-_ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
 _THOUGHT = re.compile("reasoning|thinking|thought")
-
-
-def ending_of(finish_reason: str | None) -> Ending:
-    """A reason that isn't known may mean anything, so its reply is never taken as whole."""
-    return _ENDINGS.get((finish_reason or "stop").lower(), "aborted")
+#: What a provider gives beside a call, and refuses the next step without.
+_TO_SEND_BACK = (
+    *("reasoning_content", "reasoning", "reasoning_details"),
+    *("thinking_blocks", "reasoning_items"),
+)
+#: Anthropic runs these calls itself.
+_OF_THE_PROVIDER = "srvtoolu_"
 
 
 def is_filtered(status: int, said: str) -> bool:
@@ -67,17 +65,20 @@ class _ToolCall(_Wire):
         return call.written() | self.model_dump(exclude={"id", "function"}, exclude_none=True)
 
 
-class _Message(_Wire):
+class _Message(_Wire, extra="allow"):
     tool_calls: list[_ToolCall] | None = None
     content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
-    thinking_blocks: list[dict[str, Any]] | None = None
 
-    def as_turn(self) -> Turn:
-        thought = {"thinking_blocks": self.thinking_blocks} if self.thinking_blocks else {}
-        calls = [call.written() for call in self.tool_calls or ()]
-        return {"role": "assistant", "content": self.text() or None, "tool_calls": calls, **thought}
+    def as_turns(self, own: Mapping[str, Any]) -> Transcript:
+        """`own` is the message as the provider wrote it, if that was in this format."""
+        ours = (e for e in self.tool_calls or () if not (e.id or "").startswith(_OF_THE_PROVIDER))
+        if not (calls := [call.written() for call in ours]):
+            return []
+        given = own or self.model_dump(exclude={"tool_calls", "content"})
+        back = {name: given[name] for name in _TO_SEND_BACK if given.get(name) not in (None, [])}
+        return [{"role": "assistant", "content": self.text() or None, "tool_calls": calls, **back}]
 
     def text(self) -> str:
         if isinstance(self.content, list):
@@ -86,7 +87,7 @@ class _Message(_Wire):
 
 
 class _Choice(_Wire):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
     provider_specific_fields: dict[str, Any] | None = None
 
@@ -96,14 +97,9 @@ class _Choice(_Wire):
         return str(native) if native and self.finish_reason == "stop" else self.finish_reason
 
 
-class _Usage(_Wire):
-    prompt_tokens: int | None = Field(None, ge=0, lt=2**31)
-    completion_tokens: int | None = Field(None, ge=0, lt=2**31)
-
-
 class _Completion(_Wire):
     choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
+    usage: dict[str, Any] | None = None
     model: str | None = None
     system_fingerprint: str | None = None
 
@@ -116,7 +112,7 @@ class Endpoint:
     settings: Mapping[str, Any]
     key: str | None = field(repr=False)
     key_advice: str
-    price: tuple[float, float] | None = None
+    price: Price | None = None
     #: False for a listed price, which litellm applies with more care, as to cached tokens.
     has_own_price: bool = False
     #: Each with its name, description and parameters.
@@ -156,52 +152,93 @@ class Endpoint:
         body: str,
         latency_ms: float,
         listed_cost: float | None = None,
-        finish_reason: str | None = None,
+        original: str | None = None,
     ) -> Reply:
-        """`finish_reason` is the provider's own, where the body has lost it.
+        """`original` is what the provider sent, where `body` is litellm's version of that.
 
         `listed_cost` is litellm's, which is 0 for a model that it doesn't know.
         """
-        body = self.hide_key(body)
+        document = _object_in(body := self.hide_key(body))
+        own = document if original is None else _object_in(self.hide_key(original))
         try:
-            completion = _Completion.model_validate(json.loads(body))
-        except (ValidationError, ValueError, RecursionError):
+            completion = _Completion.model_validate(_as_a_completion(own) or document)
+            choice, finish = completion.choices[0], _reason(own)
+            finish = finish if original and finish else choice.own_finish_reason()
+            message = choice.message or _Message.model_validate(_if_unanswered(finish))
+        except ValueError:
             raise Unavailable(
                 f"Not a chat completion, so check api_base. The reply: {one_line(body, 200)}"
             ) from None
-        choice, usage = completion.choices[0], completion.usage or _Usage()
-        finish = finish_reason or choice.own_finish_reason()
         if (ending := ending_of(finish)) == "aborted":
             raise Unavailable(
                 f'The provider broke off its answer with "{one_line(str(finish), 60)}": '
                 + one_line(body, 400)
             )
-        turns = [choice.message.as_turn()] if choice.message.tool_calls else []
-        calls = calls_in(turns)
+        # The calls of a refused turn may be half made, and must not run.
+        as_written = decoded_list(own.get("choices"))[:1]
+        turns = message.as_turns(decoded_object(as_written and as_written[0].get("message")))
+        turns = [] if ending in ("refused", "malformed") or message.refusal else turns
+        calls, usage = calls_in(turns), usage_in(completion.usage or {})
         details = {
             "tool_calls": [call.plain() for call in calls],
             "sent": self.settings_for(request),
             "served_model": completion.model,
             "fingerprint": completion.system_fingerprint,
-            "finish_reason": finish,
-            "refused": ending == "refused" or bool(choice.message.refusal),
-            "reasoning": choice.message.reasoning_content,
+            "refused": bool(message.refusal),
+            "reasoning": message.reasoning_content,
+            "cached_tokens": usage.cached_tokens,
+            PAUSED: ending == "paused" and (own.get("content") or message.text()),
         }
-        return Reply(
-            output=choice.message.text() or as_output(calls),
+        # litellm prices only the output that is counted as such.
+        is_counted = (completion.usage or {}).get("completion_tokens") == usage.output_tokens
+        whole = Reply(
+            output=message.text() or as_output(calls),
             messages=turns or None,
             latency_ms=latency_ms,
-            truncated=ending == "cut",
-            input_tokens=usage.prompt_tokens,
-            output_tokens=usage.completion_tokens,
-            cost=listed_cost or self.cost_of(usage.prompt_tokens, usage.completion_tokens),
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cost=(listed_cost if is_counted else None) or usage.cost_at(self.price),
             details={name: value for name, value in details.items() if value},
         )
+        return ended(whole, finish)
 
-    def cost_of(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
-        if not self.price or input_tokens is None or output_tokens is None:
-            return None
-        return (input_tokens * self.price[0] + output_tokens * self.price[1]) / 1e6
+
+def _object_in(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(text), dict):
+            return found
+    return {}
+
+
+def _reason(own: Mapping[str, Any]) -> str | None:
+    """litellm reports some unfinished replies as whole."""
+    return "done: false" if own.get("done") is False else reason_in(own)
+
+
+def _if_unanswered(finish: str | None) -> dict[str, Any] | None:
+    """Only a reply that has failed may lack its message."""
+    return None if ending_of(finish) == "whole" else {}
+
+
+def _as_a_completion(own: Mapping[str, Any]) -> dict[str, Any] | None:
+    """A reply of the Responses API, whose remarks and refusals litellm would blur."""
+    if own.get("object") != "response":
+        return None
+    items = [each for each in decoded_list(own.get("output")) if isinstance(each, dict)]
+    turns = turns_in([each for each in items if each.get("type") in ("message", "function_call")])
+    parts = (part for each in items for part in decoded_list(each.get("content")))
+    message = {
+        "content": "".join(turn["content"] or "" for turn in turns),
+        "refusal": next(filter(None, (decoded_object(p).get("refusal") for p in parts)), None),
+        "tool_calls": [call for turn in turns for call in turn.get("tool_calls", ())],
+        "reasoning_items": [each for each in items if each.get("type") == "reasoning"],
+    }
+    usage = decoded_object(own.get("usage"))
+    return {
+        "choices": [{"message": message, "finish_reason": reason_in(own)}],
+        "usage": usage | {"completion_tokens": usage.get("output_tokens")},
+        "model": own.get("model"),
+    }
 
 
 Ask = Callable[[Endpoint, Request], Awaitable[Reply]]

@@ -4,14 +4,18 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 
-from slicewatch.model.target import Call, Reply, Request
-from slicewatch.providers.chat import Ask, Endpoint
+from slicewatch.model.target import Call, Reply, Request, added_up
+from slicewatch.providers.chat import PAUSED, Ask, Endpoint
 from slicewatch.providers.failures import CallFailed
 from slicewatch.providers.transport import open_session, send
 
 _NEWER_LIMIT = "max_completion_tokens"
-_ONLY_RESPONSES = re.compile(r"only (supported|available) (in|via|through)\b.{0,12}responses", re.I)
+_ONLY_RESPONSES = re.compile(
+    r"(only (supported|available) (in|via|through)|\buse)\b.{0,12}responses", re.I
+)
+_MOST_PAUSES = 20
 #: With this before its name, litellm asks a model through the Responses API.
 _RESPONSES = "responses/"
 
@@ -52,7 +56,19 @@ async def connect(endpoint: Endpoint, *, direct: bool) -> AsyncIterator[Call]:
             endpoint = wanted
             return await call(request)
 
-        yield call
+        yield partial(_to_its_end, call)
+
+
+async def _to_its_end(call: Call, request: Request) -> Reply:
+    """Anthropic pauses a long turn of its own tools, and goes on when it is sent that turn."""
+    replies = [await call(request)]
+    while paused := replies[-1].details.get(PAUSED):
+        if len(replies) > _MOST_PAUSES:
+            raise CallFailed(f"The provider paused its answer over {_MOST_PAUSES} times.")
+        turn = {"role": "assistant", "content": paused}
+        request = replace(request, messages=[*request.messages, turn])
+        replies.append(await call(request))
+    return replace(replies[-1], **added_up(replies)) if replies[1:] else replies[0]
 
 
 async def _by_litellm(endpoint: Endpoint) -> Ask:

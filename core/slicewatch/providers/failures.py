@@ -11,6 +11,13 @@ from slicewatch.model.phrases import one_line
 
 # OpenAI's code, and Anthropic's words. Gemini speaks of billing at any rate limit.
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
+# Gemini says this with 400, and Bedrock with 403.
+_BAD_KEY = re.compile(
+    r"API_KEY_INVALID|(invalid|incorrect|valid)[ _-](x-)?api[ _-]key|UnrecognizedClient"
+    r"|api key (is )?(not valid|invalid|expired|was reported|is valid)|authentication failed"
+    r"|security token .{0,30}(invalid|expired)|request signature we calculated|token has expired",
+    re.IGNORECASE,
+)
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 
@@ -54,7 +61,7 @@ def http_failure(
 ) -> CallFailed:
     """`said` is the server's explanation, with keys already removed."""
     message = f"HTTP {status}: {one_line(said, 600) or 'no explanation'}"
-    if status == 401:
+    if status == 401 or (status in (400, 403) and _BAD_KEY.search(said)):
         return KeyRefused(f"The provider refused the call ({message}). {key_advice}")
     if status == 402 or (status in (400, 429) and _OUT_OF_CREDIT.search(said)):
         return KeyRefused(f"The account is out of credit ({message}). Check its billing.")

@@ -10,6 +10,7 @@ from uuid import uuid4
 import httpx
 
 from slicewatch.clock import now
+from slicewatch.formats.usage import Usage
 from slicewatch.model.errors import InputError
 from slicewatch.providers.chat import Endpoint
 from slicewatch.providers.failures import CallFailed
@@ -95,7 +96,7 @@ class BriefLog(Logging):  # type: ignore[misc]
             return None
         cost: float | None = super().response_cost_calculator(result, **more)
         if usage and is_plain:
-            listed = endpoint.cost_of(usage.prompt_tokens, usage.completion_tokens)
+            listed = Usage(usage.prompt_tokens, usage.completion_tokens).cost_at(endpoint.price)
             if usage.completion_tokens and math.isclose(cost or 0, listed or 0):
                 _priced_as_listed.add(kind)
         return cost

@@ -3,11 +3,13 @@
 import json
 import re
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
+from slicewatch.formats.endings import ending_of, reason_in
+from slicewatch.formats.turns import decoded_object
+from slicewatch.formats.usage import usage_in
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.model.redaction import HIDDEN_KEY
@@ -20,10 +22,6 @@ from slicewatch.providers.transport import Response
 
 # litellm's "ollama" flattens the messages into one prompt; "ollama_chat" keeps them.
 _ROUTES = {"ollama": "ollama_chat"}
-_OWN_REASON: dict[str, Callable[[Any], str]] = {
-    "anthropic": lambda reply: reply["stop_reason"],
-    "ollama_chat": lambda reply: reply["done_reason"] if reply["done"] else "done: false",
-}
 _HALF_HIDDEN = re.compile(r'[^\s"]{0,200}REDACTED[^\s"]*')
 _TIMEOUT = 24 * 3600  # the runner has the real one
 # These are known to send nothing but through the relay.
@@ -38,13 +36,6 @@ def check(endpoint: Endpoint) -> None:
             f"openai/{endpoint.provider}/{endpoint.model} with an api_base. "
             + suggest(endpoint.provider, known, "Providers")
         )
-
-
-def listed_price(provider: str, model: str) -> tuple[float, float] | None:
-    """From the table that litellm ships, for a million tokens."""
-    listed = litellm.model_cost.get(f"{provider}/{model}") or litellm.model_cost.get(model) or {}
-    asked, answered = (listed.get(f"{side}_cost_per_token") for side in ("input", "output"))
-    return None if asked is None or answered is None else (asked * 1e6, answered * 1e6)
 
 
 async def warm_up(endpoint: Endpoint) -> None:
@@ -66,11 +57,11 @@ async def ask(endpoint: Endpoint, request: Request) -> Reply:
         response = await _complete(endpoint, request, wire)
     except Exception as error:
         return _refusal(endpoint, request, wire, error, (time.perf_counter() - started) * 1000)
-    latency_ms, finish = (time.perf_counter() - started) * 1000, None
+    latency_ms, original = (time.perf_counter() - started) * 1000, ""
     if len(wire.responses) == 1:  # a few providers poll, or have a client of their own
-        latency_ms, finish = wire.responses[0].latency_ms, _own_reason(endpoint, wire.responses[0])
+        latency_ms, original = wire.responses[0].latency_ms, wire.responses[0].body
     body = response.model_dump_json(warnings=False)
-    return endpoint.reply(request, body, latency_ms, cost_of_response(response), finish)
+    return endpoint.reply(request, body, latency_ms, cost_of_response(response), original)
 
 
 async def _complete(endpoint: Endpoint, request: Request, wire: Wire) -> Any:
@@ -106,11 +97,11 @@ def _settings(endpoint: Endpoint, request: Request) -> dict[str, Any]:
     return settings | {"extra_body": whole | settings.get("extra_body", {})}
 
 
-def _own_reason(endpoint: Endpoint, response: Response) -> str | None:
-    """From the provider's reply itself, since litellm reports some unfinished ones as whole."""
-    with suppress(LookupError, TypeError, ValueError):
-        return _OWN_REASON[_model_of(endpoint).partition("/")[0]](json.loads(response.content))
-    return None
+def _has_failed_by_itself(response: Response) -> bool:
+    """litellm raises for some answers that the model spoilt or refused. Those are no outage."""
+    reply = decoded_object(response.body)
+    ending = ending_of(reason_in(reply))
+    return ending in ("refused", "malformed", "cut") or reply.get("status") == "completed"
 
 
 def _refusal(endpoint: Endpoint, request: Request, wire: Wire, error: Any, ms: float) -> Reply:
@@ -118,6 +109,10 @@ def _refusal(endpoint: Endpoint, request: Request, wire: Wire, error: Any, ms: f
         raise wire.failure from None
     if wire.responses and (last := wire.responses[-1]).status >= 300:
         return endpoint.refusal(request, last.status, last.body, last.headers, last.latency_ms)
+    if wire.responses and _has_failed_by_itself(last):
+        usage = usage_in(decoded_object(last.body))._asdict()
+        empty = json.dumps({"choices": [{"message": {}}], "usage": usage})
+        return endpoint.reply(request, empty, last.latency_ms, None, last.body)
     said = str(error).partition("\nTraceback")[0].removeprefix(f"litellm.{type(error).__name__}: ")
     # litellm hides what looks like a key, and may leave the rest of one standing.
     said = _HALF_HIDDEN.sub(HIDDEN_KEY, endpoint.hide_key(said))

@@ -137,7 +137,9 @@ def estimate_of_verdicts(env: Environment, judge: JudgeSpec, lengths: Sequence[i
 def _priced(model: ModelTarget, input_tokens: float, output_tokens: float) -> Estimate:
     if model.price is None:
         return Estimate(unpriced=(f"{model.provider}/{model.model}",))
-    return Estimate(cost=(input_tokens * model.price[0] + output_tokens * model.price[1]) / 1e6)
+    return Estimate(
+        cost=(input_tokens * model.price.input + output_tokens * model.price.output) / 1e6
+    )
 
 
 def _usual_sample(store: Store | None, plan: Plan) -> MeanUsage:

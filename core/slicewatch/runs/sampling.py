@@ -13,8 +13,8 @@ from slicewatch.clock import now
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.run import PENDING
-from slicewatch.model.target import Call, Reply, Request, UserSpec
-from slicewatch.model.transcript import FIGURES, INSTRUCTING, Transcript, calls_in
+from slicewatch.model.target import Call, Reply, Request, UserSpec, added_up
+from slicewatch.model.transcript import INSTRUCTING, Transcript, calls_in
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.pacing import RetryingCaller
 from slicewatch.runs.masked import Masker
@@ -171,17 +171,13 @@ class Conversation:
 
 def _whole(replies: list[Reply], turns: Transcript, history: int) -> Reply:
     """Its figures are the target's alone."""
-    columns = {name: [getattr(each, name) for each in replies] for name in FIGURES}
-    figures: dict[str, Any] = {
-        n: None if None in each else sum(each) for n, each in columns.items()
-    }
     details = {name: value for each in replies for name, value in each.details.items()}
     return replace(
         replies[-1],
         context=tuple(dict.fromkeys(chunk for each in replies for chunk in each.context)),
         messages=turns,
         details=details | {"tool_calls": [call.plain() for call in calls_in(turns[history:])]},
-        **figures,
+        **added_up(replies),
     )
 
 

@@ -5,9 +5,10 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import Any, ClassVar, Literal
 
-from pydantic import PositiveInt
+from pydantic import JsonValue, NonNegativeInt, PositiveInt
 
 from slicewatch._util.texts import comparable, comparable_json, json_key, parse_structure, same_json
 from slicewatch.model.defaults import STORAGE
@@ -31,17 +32,23 @@ class ToolCalls(FractionalScorer):
     type: Literal["tools"] = "tools"
     #: By default "exact", wherever a case expects calls.
     match: Literal["exact", "in_order", "any_order"] | None = None
+    #: In the place of those in the case's "expected".
+    calls: tuple[dict[str, JsonValue], ...] | None = None
     only: tuple[str, ...] | None = None
-    arguments: Literal["exact", "ignore"] = STORAGE["ToolCalls"]["arguments"]
+    arguments: Literal["exact", "partial", "ignore"] = STORAGE["ToolCalls"]["arguments"]
     forbidden: tuple[str, ...] = ()
     #: Tool definitions, whose parameters each call must fit.
     schemas: Written | None = None
     max_steps: PositiveInt | None = None
     min_calls: PositiveInt | None = None
+    max_calls: NonNegativeInt | None = None
+    #: The tool whose calls those two count, where * stands for anything. By default, all.
+    counting: str | None = None
     #: The tools that it should call. The score is then the F1 of the names.
     names: tuple[str, ...] = ()
 
     def objection(self, expected: str, rubric: str) -> str | None:
+        expected = self._wanted(expected)
         is_meant_as_calls = _AS_CALLS.match(expected)
         if not (self._needs_calls or is_meant_as_calls) or _expected_calls(expected) is not None:
             return None
@@ -88,10 +95,12 @@ class ToolCalls(FractionalScorer):
 
     @property
     def _needs_calls(self) -> bool:
-        has_checks = (
-            self.forbidden or self.schemas or self.max_steps or self.min_calls or self.names
-        )
+        counts = self.max_steps or self.min_calls or self.max_calls is not None
+        has_checks = self.forbidden or self.schemas or counts or self.names
         return bool(self.match or self.only or self.arguments != "exact" or not has_checks)
+
+    def _wanted(self, expected: str) -> str:
+        return expected if self.calls is None else json.dumps(self.calls)
 
     def _problems(self, answer: Answer) -> Iterator[str | Unscored]:
         calls, forbidden = comparable_json(answer.tool_calls), comparable_json(self.forbidden)
@@ -99,18 +108,24 @@ class ToolCalls(FractionalScorer):
             yield f"calls {listing(banned)}, which is forbidden"
         if self.max_steps and answer.steps > self.max_steps:
             yield f"takes {count(answer.steps, 'step')}, over its limit of {self.max_steps}"
-        if self.min_calls and len(calls) < self.min_calls:
-            yield f"makes {count(len(calls), 'call')}, and should make {self.min_calls} or more"
+        made = sum(fnmatchcase(call["name"], self.counting or "*") for call in calls)
+        makes = f"makes {count(made, 'call')}" + f" of {self.counting}" * bool(self.counting)
+        if self.min_calls and made < self.min_calls:
+            yield f"{makes}, and should make {self.min_calls} or more"
+        if self.max_calls is not None and made > self.max_calls:
+            yield f"{makes}, and may make {self.max_calls} at most"
         if isinstance(self.schemas, list):
             yield from _misfits(
                 calls, {comparable(str(t["name"])): t["parameters"] for t in self.schemas}
             )
-        if (expected := _expected_calls(answer.expected)) is not None:
+        if (expected := _expected_calls(self._wanted(answer.expected))) is not None:
             only = comparable_json(self.only)
-            made, wanted = (
+            own, wanted = (
                 [c for c in each if not only or c["name"] in only] for each in (calls, expected)
             )
-            yield from self._differences(made, wanted)
+            if self.arguments == "partial":
+                own = [_as_expected(call, wanted) for call in own]
+            yield from self._differences(own, wanted)
 
     def _differences(self, made: Sequence[Call], wanted: Sequence[Call]) -> Iterator[str]:
         places: defaultdict[Hashable, deque[int]] = defaultdict(deque)
@@ -137,6 +152,20 @@ class ToolCalls(FractionalScorer):
         name: str = call["name"]
         by_name = self.arguments == "ignore" or "arguments" not in call
         return name if by_name else (name, json_key(call["arguments"]))
+
+
+def _as_expected(call: Call, wanted: Sequence[Call]) -> Call:
+    """The expected call whose arguments it has, beside any others. Else itself."""
+    alike = (each for each in wanted if each["name"] == call["name"] and "arguments" in each)
+    return next((each for each in alike if _holds(call["arguments"], each["arguments"])), call)
+
+
+def _holds(given: Any, wanted: Any) -> bool:
+    if isinstance(given, dict) and isinstance(wanted, dict):
+        return all(key in given and _holds(given[key], each) for key, each in wanted.items())
+    if isinstance(given, list) and isinstance(wanted, list):
+        return len(given) == len(wanted) and all(map(_holds, given, wanted))
+    return same_json(given, wanted)
 
 
 def _expected_calls(expected: str) -> list[Call] | None:

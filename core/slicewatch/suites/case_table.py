@@ -63,7 +63,8 @@ def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
     rows_by_id: dict[str, Row] = {}
     cases, redaction = [], Redaction()
     for row in table.rows:
-        if missing := [name for name in needed if name not in row.cells and name != "context"]:
+        missing = [name for name in needed if name not in row.cells and name != "context"]
+        if missing and not _is_a_conversation(row, definition):
             raise row.error(
                 f'the prompt uses {{{{{missing[0]}}}}}, but this row has no "{missing[0]}". Add it.'
             )
@@ -80,7 +81,14 @@ def cases_from(table: Table, definition: Definition) -> tuple[Case, ...]:
     return tuple(cases)
 
 
+def _is_a_conversation(row: Row, definition: Definition) -> bool:
+    """Its messages are sent in the place of the prompt, whose variables it then needn't have."""
+    return CONVERSATION not in definition.prompt_variables and row.word(CONVERSATION)[:1] == "["
+
+
 def require_variables(table: Table, definition: Definition) -> None:
+    if table.rows and all(_is_a_conversation(row, definition) for row in table.rows):
+        return
     for name in definition.prompt_variables:
         table.require(name, f"the prompt uses {{{{{name}}}}}")
 

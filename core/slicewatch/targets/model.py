@@ -17,6 +17,7 @@ from slicewatch.model.target import Call, Params, Price, Reference, Target, Targ
 from slicewatch.providers.chat import Endpoint
 from slicewatch.providers.failures import sendable
 from slicewatch.providers.pacing import Throttle
+from slicewatch.providers.prices import listed_price
 from slicewatch.targets.functions import function_at
 from slicewatch.targets.tool_loop import ToolLoop, Written, read_tools
 
@@ -121,17 +122,12 @@ class ModelTarget(Target):
         return ToolLoop(call, names, self._call_tool.load(), spec.max_steps, spec.timeout_of(self))
 
     @cached_property
-    def price(self) -> tuple[float, float] | None:
-        """US dollars for a million input and output tokens, if that is known."""
+    def price(self) -> Price | None:
         if self._spec.price:
-            return self._spec.price.input, self._spec.price.output
+            return self._spec.price
         if self._route == "ollama":
-            return 0, 0
-        if self._direct:
-            return None
-        from slicewatch.providers import through_litellm
-
-        return through_litellm.listed_price(self._route, self.model)
+            return Price(input=0, output=0)
+        return None if self._direct else listed_price(self._route, self.model)
 
     def portable(self) -> ModelSpec:
         """The same target, written so that it needs no saved provider."""
@@ -140,7 +136,7 @@ class ModelTarget(Target):
             # With an api_base it reads as self-hosted, which has no usual key or listed price.
             usual_key = self._named.key_variable if self._named else None
             changes["api_key_env"] = self._spec.api_key_env or usual_key
-            changes["price"] = self.price and Price(input=self.price[0], output=self.price[1])
+            changes["price"] = self.price
         if self._saved and self._saved.saved_key and not self._spec.api_key_env:
             own = self._saved.name.upper().replace("-", "_") + "_API_KEY"
             changes["api_key_env"] = self._saved.defaults.key_variable or own
@@ -220,4 +216,10 @@ class ModelTarget(Target):
         if variable or takes_key:
             unset = f", but {variable} is not set. Set it, or save" if variable else ". Save"
             raise InputError(f"{spec.model} needs a key{unset} one in Settings.")
-        return None, "No key was sent. Save one in Settings, or name its variable with api_key_env."
+        return None, (
+            "No key was sent. Save one in Settings, or name its variable with api_key_env."
+            if named
+            else f"Check the credentials for {self.provider} in the environment"
+            + ": AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID" * (self.provider == "bedrock")
+            + "."
+        )

@@ -17,6 +17,9 @@ from slicewatch.disk.packed import read_member
 from slicewatch.disk.tables.read import as_text, parse_json, parse_table, table_of
 from slicewatch.disk.tables.table import Row, Table, Vocabulary
 from slicewatch.disk.tables.values import decimal_mark
+from slicewatch.formats.endings import ending_of
+from slicewatch.formats.turns import decoded, decoded_list, logged_turns
+from slicewatch.formats.usage import Usage, usage_in
 from slicewatch.model import limits
 from slicewatch.model.case import derive_id, variable_name
 from slicewatch.model.environment import Environment
@@ -31,9 +34,8 @@ from slicewatch.targets.replies import reported
 Cells = dict[str, Any]
 _PROMPTFOO_ERROR = 2
 _INSPECT_VALUES = {"C": 1, "I": 0, "P": 0.5, "N": 0}
-_INSPECT_CUT = ("max_tokens", "model_length")
 #: All that is read of one. Its events are most of a log.
-_OF_A_SAMPLE = ("id", "epoch", "output", "error", "scores")
+_OF_A_SAMPLE = ("id", "epoch", "output", "error", "scores", "messages", "model_usage")
 _COLUMNS = Vocabulary(
     ["id", "output", "context", "error", "messages", "tool_calls", *FIGURES], prefixes=["score"]
 )
@@ -112,20 +114,23 @@ def _promptfoo(results: list[Any]) -> Iterator[tuple[str, Cells]]:
             cells |= {"output": reply["output"], "score:task": int(each["success"])}
             cells |= _calls_in(reply["output"])
         if not reply.get("cached"):
-            usage = reply.get("tokenUsage") or {}
-            cells |= {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion")}
+            cells |= dict.fromkeys(FIGURES[1:3]) | usage_in(reply.get("tokenUsage") or {}).figures()
             cells |= {"latency_ms": each.get("latencyMs"), "cost": each.get("cost") or None}
         nth = sorted(prompts[name]).index(each["promptIdx"]) + 1
         yield name + f" prompt {nth}" * (len(prompts[name]) > 1), cells
 
 
 def _calls_in(output: Any) -> Cells:
-    """promptfoo gives OpenAI's calls as the output, or the whole message if that has text too."""
-    calls = output.get("tool_calls") if isinstance(output, dict) else output
-    are_calls = isinstance(calls, list) and all(
-        isinstance(c, dict) and "function" in c for c in calls
-    )
-    return {"tool_calls": calls} if calls and are_calls else {}
+    """promptfoo gives a model's calls as the output, or the whole message if that has text too."""
+    listed = output.get("tool_calls") if isinstance(output, dict) else None
+    if isinstance(output, str) and '"tool_use"' in output:  # Anthropic's blocks, a paragraph each
+        output = list(map(decoded, output.split("\n\n")))
+    items = [each for each in decoded_list(listed or output) if isinstance(each, dict)]
+    if items and all("function" in each for each in items):
+        return {"tool_calls": items}
+    turns = logged_turns([{"role": "assistant", "content": items}])
+    calls = [call for turn in turns for call in turn.get("tool_calls", ())]
+    return {"tool_calls": calls} if calls else {}
 
 
 def _inspect(sample: dict[str, Any]) -> Cells:
@@ -135,17 +140,29 @@ def _inspect(sample: dict[str, Any]) -> Cells:
         return cells | {
             "error": (sample.get("error") or {}).get("message", "Inspect has no answer")
         }
-    if choices[0].get("stop_reason") in _INSPECT_CUT:
+    if ending_of(choices[0].get("stop_reason")) == "cut":
         return cells | {"error": "the answer ran out of tokens"}
-    said, usage = choices[0]["message"]["content"], sample["output"].get("usage") or {}
+    said, turns = choices[0]["message"]["content"], sample.get("messages") or []
     texts = [said] if isinstance(said, str) else [p["text"] for p in said if p["type"] == "text"]
-    cells |= {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
     cells |= {"output": "\n".join(texts)}
-    if (seconds := sample["output"].get("time")) is not None:
+    # An agent took several steps, of which `output` is only the last.
+    is_an_agent = any(turn.get("tool_calls") for turn in turns)
+    cells |= {"messages": turns} if is_an_agent else {}
+    cells |= dict.fromkeys(FIGURES[1:3]) | _inspect_usage(sample, is_an_agent).figures()
+    if (seconds := sample["output"].get("time")) is not None and not is_an_agent:
         cells["latency_ms"] = round(seconds * 1000, 3)
     scores = {name: _share(each["value"]) for name, each in (sample.get("scores") or {}).items()}
     first = {"task": next(iter(scores.values()), None)} if scores else {}
     return cells | {f"score:{name.lower()}": value for name, value in (first | scores).items()}
+
+
+def _inspect_usage(sample: dict[str, Any], is_an_agent: bool) -> Usage:
+    """A sample's own total is by model, and may hold a grader's too."""
+    if not is_an_agent:
+        return usage_in(sample["output"].get("usage") or {})
+    by_model, name = sample.get("model_usage") or {}, sample["output"].get("model") or ""
+    own = [usage for model, usage in by_model.items() if model.rpartition("/")[2] in name]
+    return usage_in((own or [*by_model.values()] or [{}])[0])
 
 
 def _share(value: Any) -> float | None:

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from slicewatch._util.texts import is_longer_than
+from slicewatch.formats.turns import reported_turns
 from slicewatch.model import limits, transcript
 from slicewatch.model.target import Reply
 from slicewatch.model.transcript import FIGURES, ToolCall, Transcript, Turn
@@ -98,11 +99,11 @@ def _totals(turns: Transcript) -> dict[str, Any]:
 def _transcript(messages: Any, calls: Any) -> tuple[Transcript, str | None]:
     """Other things under those names are the target's own business, until a scorer needs them."""
     try:
-        turns = transcript.parse(_as_json(messages)) or []
+        turns = reported_turns(_as_json(messages))
         if calls and not transcript.calls_in(turns):
             written = _as_json([{"role": "assistant", "content": None, "tool_calls": _read(calls)}])
             ends_in_words = bool(turns) and turns[-1]["role"] == "assistant"
-            turns.insert(len(turns) - ends_in_words, (transcript.parse(written) or [])[0])
+            turns.insert(len(turns) - ends_in_words, reported_turns(written)[0])
     except (TypeError, ValueError, RecursionError) as flaw:
         return [], str(flaw)
     return turns, None

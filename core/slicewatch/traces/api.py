@@ -17,8 +17,8 @@ from slicewatch.plugins import TRACE_FORMATS
 from slicewatch.store import suites
 from slicewatch.suites import editing
 from slicewatch.traces import backfill, importer, incidents, inference, uploads
-from slicewatch.traces.formats.trace_file import TRACE_SUFFIXES, TraceFile
 from slicewatch.traces.importer import TraceImport
+from slicewatch.traces.trace_file import TRACE_SUFFIXES, TraceFile
 
 #: A file on this machine, or an upload's name and content.
 File = Path | tuple[str, IO[bytes]]

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 from slicewatch.disk.tables.table import Vocabulary
+from slicewatch.formats.entry import TraceEntry
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.case import ALL, Case, derive_id
@@ -16,6 +18,7 @@ from slicewatch.model.definition import TraceSettings
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import count, listing
 from slicewatch.model.run import OnProgress
+from slicewatch.model.spec import flattened
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
 from slicewatch.store import curation, suites, traces
@@ -24,10 +27,9 @@ from slicewatch.suites import editing
 from slicewatch.suites.case_table import cells_of
 from slicewatch.suites.editing import edit_checked, placed, with_cases
 from slicewatch.traces import traffic
-from slicewatch.traces.formats.entry import TraceEntry
-from slicewatch.traces.formats.trace_file import TraceFile
 from slicewatch.traces.importer import TraceImport, import_traces
 from slicewatch.traces.mapping import COLUMNS, is_variable
+from slicewatch.traces.trace_file import TraceFile
 from slicewatch.traces.traffic import DAYS, FEW_GOLDENS, MUCH_TRAFFIC
 
 PROPOSED, FIRST_CASES, FIRST_DAYS = 50, 200, 30
@@ -234,10 +236,24 @@ def start_suite(
     if settings != TraceSettings.parse({}):
         suite = editing.set_trace_settings(store, suite.name, settings)
     imported = import_traces(store, suite, files, on_progress=on_progress)
+    check_some_were_read(files, imported)
     cases, drafts = first_cases(store, suite, size, days)
     curation.add_drafts(store, suite.name, (Draft(c.id, c.origin, cells_of(c)) for c in drafts))
     accept(store, suite.name, cases)
     return Started(suite.name, len(cases), len(drafts), imported)
+
+
+def check_some_were_read(files: Sequence[TraceFile], result: TraceImport) -> None:
+    if result.imported or result.duplicates:
+        return
+    entries = (each for file in files for each in file.entries(Vocabulary(COLUMNS)))
+    first = islice((each for each in entries if isinstance(each, TraceEntry)), 100)
+    fields = dict.fromkeys(name for each in first for name in flattened(dict(each.fields)))
+    raise InputError(
+        f"No trace could be used: {result.reasons[0].reason}. Their fields: "
+        f"{listing(fields, 30) or 'none'}.",
+        remedy("map_field", name="input"),
+    )
 
 
 def _prompt_for(files: Sequence[TraceFile], settings: TraceSettings) -> str:

@@ -16,6 +16,7 @@ from slicewatch.disk.tables.values import (
     parse_timestamp,
     shows_day_first,
 )
+from slicewatch.formats.entry import Skip, TraceEntry
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.definition import TraceSettings
@@ -28,9 +29,8 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.trace import StoredTrace, Trace
 from slicewatch.store import door, masking, traces
 from slicewatch.store.database import Store
-from slicewatch.traces.formats.entry import Skip, TraceEntry
-from slicewatch.traces.formats.trace_file import TraceFile
 from slicewatch.traces.mapping import Mapper, Unusable
+from slicewatch.traces.trace_file import TraceFile
 
 _TRACES_A_WRITE = 2_000
 _FORGOTTEN = "it was forgotten"

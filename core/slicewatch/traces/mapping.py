@@ -12,6 +12,8 @@ from slicewatch.clock import now
 from slicewatch.disk.tables.read import as_text
 from slicewatch.disk.tables.table import Row, Vocabulary
 from slicewatch.disk.tables.values import Mark
+from slicewatch.formats.entry import TraceEntry
+from slicewatch.formats.turns import decoded
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION, RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.model.definition import TraceSettings
@@ -23,7 +25,6 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
 from slicewatch.model.transcript import Transcript
 from slicewatch.suites.case_table import parse_tags
-from slicewatch.traces.formats.entry import TraceEntry, decoded
 
 COLUMNS = ("id", "timestamp", "output", "expected", "context", "latency_ms")
 _INPUT = "input"

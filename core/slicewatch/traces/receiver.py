@@ -5,6 +5,9 @@ from datetime import timedelta
 from typing import Any
 
 from slicewatch.clock import now
+from slicewatch.formats import otlp
+from slicewatch.formats.entry import Skip
+from slicewatch.formats.spans import Span, assembled
 from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.redaction import Redaction
@@ -12,11 +15,8 @@ from slicewatch.model.suite import Suite
 from slicewatch.store import suites
 from slicewatch.store import traces as stored_traces
 from slicewatch.store.database import Store
-from slicewatch.traces.formats import otlp
-from slicewatch.traces.formats.entry import Skip
-from slicewatch.traces.formats.spans import Span, assembled
-from slicewatch.traces.formats.trace_file import read_record
 from slicewatch.traces.importer import Importer, TraceImport
+from slicewatch.traces.trace_file import read_record
 
 #: A trace whose root is in another service is whole once it has been quiet for this long.
 QUIET = timedelta(minutes=5)

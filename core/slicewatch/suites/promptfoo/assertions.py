@@ -83,6 +83,8 @@ def as_checks(
         if not tools:
             raise NoEquivalent(f'"{kind}" needs providers that all list the same tools')
         return [{"type": "tools", "schemas": list(tools), "min_calls": 1}]
+    if kind.startswith("trajectory:"):
+        return [_of_a_trajectory(kind.partition(":")[2], value, is_negated=kind != written)]
     if kind.endswith(("-all", "-any", "-f1")) and isinstance(value, str):
         value = _comma_list(value)
     texts = [as_text(each) for each in (value if isinstance(value, list) else [value])]
@@ -98,6 +100,35 @@ def as_checks(
     if kind.endswith("-all"):
         check["pattern"] = "(?s)^" + "".join(f"(?=.*{re.escape(each)})" for each in texts)
     return [check | {"negate": True} if kind != written else check]
+
+
+def _of_a_trajectory(kind: str, value: Any, *, is_negated: bool) -> Check:
+    fields = value if isinstance(value, dict) else {}
+    named = fields.get("steps", ()) if fields else value if isinstance(value, list) else [value]
+    names = [each.get("name") if isinstance(each, dict) else each for each in named]
+    tool, of_tools = fields.get("name") or fields.get("pattern"), {"type": "tools"}
+    are_names = bool(names) and all(isinstance(each, str) and "*" not in each for each in names)
+    least, most = fields.get("min", int(kind == "tool-used")), fields.get("max")
+    counted = {"min_calls": least or None, "max_calls": most, "counting": tool}
+    given = fields.get("args", fields.get("arguments"))
+    check: Check
+    if kind == "tool-used" and are_names and is_negated:
+        return of_tools | {"forbidden": names}
+    if kind in ("tool-used", "tool-sequence") and are_names:
+        match = "any_order" if kind == "tool-used" else fields.get("mode", "in_order")
+        check = {"calls": [{"name": each} for each in names], "match": match}
+    elif (kind == "tool-used" and tool) or (kind == "step-count" and fields.get("type") == "tool"):
+        check = {name: each for name, each in counted.items() if each is not None}
+    elif (
+        kind == "tool-args-match" and "name" in fields and {"defaults", "ignore"}.isdisjoint(fields)
+    ):
+        check = {"calls": [{"name": tool, "arguments": given}], "match": "any_order"}
+        check["arguments"] = fields.get("mode", "partial")
+    elif kind == "goal-success" and (goal := fields.get("goal") or as_text(value)):
+        of_tools, check = {"type": "judge"}, {"rubric": f"This goal is reached: {goal}"}
+    else:
+        raise NoEquivalent(f'This form of "trajectory:{one_line(kind, 40)}" has no equivalent')
+    return of_tools | check | ({"negate": True} if is_negated else {})
 
 
 def _comma_list(written: str) -> list[str]:

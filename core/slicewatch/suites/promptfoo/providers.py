@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from slicewatch.providers.prices import listing_of
 from slicewatch.suites.promptfoo.assertions import LeftOut, NoEquivalent
 from slicewatch.suites.promptfoo.code import Code, is_a_file
 
@@ -14,7 +15,7 @@ _ROUTES = {
     "togetherai": "together_ai",
     "vertex": "vertex_ai",
 }
-_CHAT_APIS = re.compile(r"^(chat|messages|responses):")
+_CHAT_APIS = re.compile(r"^(chat|messages|responses|converse):")
 _OTHER_APIS = re.compile(
     r"(assistant|completion|embeddings?|image|realtime|live|moderation|agents?|video|transcription"
     r"|chatkit|codex(-[a-z]+)*|claude-agent-sdk|claude-code|kb|voice)(:|$)"
@@ -22,8 +23,9 @@ _OTHER_APIS = re.compile(
 )
 #: promptfoo sends these a temperature of 0 unless it is told otherwise, but no reasoning model.
 _COLD = re.compile(
-    r"(openai|anthropic|mistral|groq|deepseek|openrouter|xai|together_ai)/(?!o\d|gpt-5)"
+    r"(openai|anthropic|mistral|groq|deepseek|openrouter|xai|together_ai)/(?!o\d|gpt-[5-9])"
 )
+_TAKES_ONE = "supports_sampling_params"
 _SETTINGS = {
     **{name: name for name in ("temperature", "max_tokens", "top_p", "seed")},
     **dict.fromkeys(
@@ -74,7 +76,7 @@ def as_target(
                 'A provider with its own address or key needs "suite from-promptfoo"'
             )
         target = {"model": f"{_ROUTES[kind]}/{name}"}
-        target |= {"temperature": 0} if _COLD.match(target["model"]) else {}
+        target |= {"temperature": 0} if _is_sent_a_temperature(target["model"]) else {}
         if isinstance(tools := config.get("tools"), list) and all(map(_is_a_function, tools)):
             target["tools"] = config.pop("tools")
         target |= {known[key]: config.pop(key) for key in list(config) if key in known}
@@ -86,6 +88,11 @@ def as_target(
         advice = "is never copied; use api_key_env" if key == "apiKey" else "has no equivalent"
         left_out.add(name, f'A provider\'s "{key}" {advice}')
     return str(provider.get("label") or name), target
+
+
+def _is_sent_a_temperature(model: str) -> bool:
+    provider, _, name = model.partition("/")
+    return bool(_COLD.match(model)) and listing_of(provider, name).get(_TAKES_ONE) is not False
 
 
 def _is_a_function(tool: Any) -> bool:

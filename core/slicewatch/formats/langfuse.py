@@ -4,12 +4,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from slicewatch.disk.tables.values import parse_timestamp
-from slicewatch.traces.formats.entry import decoded, decoded_list, decoded_object, first_of
-from slicewatch.traces.formats.spans import Span
+from slicewatch.formats.spans import Span
+from slicewatch.formats.turns import decoded, decoded_list, decoded_object, first_of
+from slicewatch.formats.usage import usage_in
 
 _START, _END = ("startTime", "start_time"), ("endTime", "end_time")
 _TRACE = ("traceId", "trace_id")
 _OF_ITS_TABLE = frozenset(["bookmarked", "htmlPath", "projectId", "project_id"])
+#: Where an older export has its counts.
+_FLAT = {"inputUsage": "inputTokens", "outputUsage": "outputTokens"} | {
+    name: name for name in ("promptTokens", "completionTokens")
+}
+_CHECKS = ("GUARDRAIL", "EVALUATOR")
 _NAMEABLE = ("name", "environment", "release", "version", "userId", "user_id", "sessionId")
 
 
@@ -45,23 +51,24 @@ def read_download(record: Mapping[str, Any]) -> Iterator[Span]:
 
 def read_observation(record: Mapping[str, Any]) -> Span:
     kind, ended = str(record.get("type")).upper(), first_of(record, *_END)
-    usage = decoded_object(first_of(record, "usageDetails", "usage_details", "usage"))
+    usage = usage_in(
+        {name: record.get(name) for name in ("usageDetails", "usage_details", "usage")}
+    )
     found = decoded_list(record.get("output")) if kind == "RETRIEVER" else []
     return Span(
         trace=str(first_of(record, *_TRACE) or record["id"]),
+        id=str(record.get("id") or ""),
+        parent=str(first_of(record, "parentObservationId", "parent_observation_id") or ""),
         start=parse_timestamp(first_of(record, *_START)),
         end=parse_timestamp(ended) if ended else None,
         is_model_call=kind == "GENERATION",
-        is_aside=kind in ("TOOL", "EMBEDDING"),
+        is_aside=kind in ("TOOL", "EMBEDDING", *_CHECKS),
+        is_a_check=kind in _CHECKS,
         input=record.get("input"),
         output=record.get("output"),
         tool=str(record.get("name")) if kind == "TOOL" else None,
-        usage={
-            "input_tokens": first_of(record, "inputUsage", "promptTokens") or usage.get("input"),
-            "output_tokens": first_of(record, "outputUsage", "completionTokens")
-            or usage.get("output"),
-            "cost": first_of(record, "totalCost", "total_cost", "calculatedTotalCost"),
-        },
+        usage=usage if usage.figures() else usage_in({n: record.get(k) for k, n in _FLAT.items()}),
+        cost=first_of(record, "totalCost", "total_cost", "calculatedTotalCost"),
         context=tuple(filter(None, map(_document, found))),
         model=first_of(record, "model", "provided_model_name", "providedModelName"),
         labels=list(map(str, decoded_list(first_of(record, "traceTags", "trace_tags", "tags")))),

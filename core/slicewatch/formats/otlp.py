@@ -6,15 +6,17 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from slicewatch.traces.formats.entry import (
+from slicewatch.formats.spans import Span
+from slicewatch.formats.turns import (
     decoded,
     decoded_list,
     decoded_object,
     first_of,
     messages_in,
+    reply_in,
     text_of,
 )
-from slicewatch.traces.formats.spans import Span
+from slicewatch.formats.usage import Usage, usage_in
 
 RESOURCES = ("resourceSpans", "batches")
 SCOPES = ("scopeSpans", "instrumentationLibrarySpans")
@@ -22,26 +24,17 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _AI = ("gen_ai.", "openinference.", "llm.", "input.value", "traceloop.entity.")
 _CONTENT = re.compile(
-    r"gen_ai\.(prompt|completion|system_instructions|(input|output)\.messages)|llm\.(input|output)_m"
-    r"|(input|output)\.|retrieval\.documents|llm\.(tools|request\.functions)|gen_ai\.tool\."
-    r"|traceloop\.entity\.(input|output)|gen_ai\.retrieval\."
+    r"gen_ai\.((prompt|completion)($|\.\d)|system_instructions|(input|output)\.messages)"
+    r"|llm\.(input|output)_m|(input|output)\.|retrieval\.documents|llm\.(tools|request\.functions)"
+    r"|gen_ai\.tool\.|traceloop\.entity\.(input|output)|gen_ai\.retrieval\."
 )
-_USAGE = {
-    "input_tokens": (
-        "gen_ai.usage.input_tokens",
-        "gen_ai.usage.prompt_tokens",
-        "llm.token_count.prompt",
-    ),
-    "output_tokens": (
-        "gen_ai.usage.output_tokens",
-        "gen_ai.usage.completion_tokens",
-        "llm.token_count.completion",
-    ),
-    "cost": ("gen_ai.usage.cost", "llm.cost.total"),
-}
+_USAGE = ("gen_ai.usage.", "llm.token_count.")
+_CHECKS = ("guardrail", "evaluator")
+_NAMES_OF_A_SOURCE = ("id", "source", "doc_id", "document_id", "file_name", "url", "title")
+_MODEL_CALLS = ("chat", "text_completion", "generate_content")
 _WRAPPERS = ("invoke_agent", "invoke_workflow", "create_agent")
 #: Steps whose input is none of the user's words, by any convention's name for them.
-_SIDE_STEPS = ("execute_tool", "tool", "embeddings", "embedding", "reranker")
+_SIDE_STEPS = ("execute_tool", "tool", "embeddings", "embedding", "reranker", *_CHECKS)
 _KINDS = (
     "gen_ai.operation.name",
     "openinference.span.kind",
@@ -53,7 +46,8 @@ _KINDS = (
 def spans_in(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     for resource in first_of(document, *RESOURCES) or ():
         for scope in first_of(resource, *SCOPES) or ():
-            yield from scope.get("spans", ())
+            name = decoded_object(scope.get("scope")).get("name")
+            yield from ({"scope": name} | each for each in scope.get("spans", ()))
 
 
 def read_span(span: Mapping[str, Any]) -> Span:
@@ -69,6 +63,7 @@ def read_span(span: Mapping[str, Any]) -> Span:
     wraps = attributes.get("gen_ai.operation.name") in _WRAPPERS
     kinds = {str(attributes.get(name)).lower() for name in _KINDS}
     is_tool, is_aside = bool(kinds & {"tool", "execute_tool"}), not kinds.isdisjoint(_SIDE_STEPS)
+    is_a_call = bool(asked) or not kinds.isdisjoint(_MODEL_CALLS)
     tool = first_of(attributes, "gen_ai.tool.name", "tool.name")
     documents = _numbered(attributes, "retrieval.documents.") or decoded_list(
         first_of(attributes, "gen_ai.retrieval.documents", "retrieval.documents")
@@ -76,10 +71,14 @@ def read_span(span: Mapping[str, Any]) -> Span:
     ended = int(span.get("endTimeUnixNano") or 0)
     return Span(
         trace=_hex(str(span["traceId"])),
+        id=str(span.get("spanId") or ""),
+        parent=str(span.get("parentSpanId") or ""),
+        scope=str(span.get("scope") or ""),
         start=_moment(int(span["startTimeUnixNano"])),
         end=_moment(ended) if ended else None,
         is_ai=bool(asked) or any(key.startswith(_AI) for key in attributes),
-        is_model_call=not is_aside and (kind == "LLM" or (bool(asked) and not wraps)),
+        is_model_call=not is_aside and (kind == "LLM" or (is_a_call and not wraps)),
+        is_a_check=not kinds.isdisjoint(_CHECKS),
         is_aside=is_aside,
         is_root=bool(span.get("spanId")) and not span.get("parentSpanId"),
         input=asked
@@ -98,8 +97,11 @@ def read_span(span: Mapping[str, Any]) -> Span:
         ),
         tool=str(tool or span.get("name")) if is_tool else None,
         call_id=first_of(attributes, "gen_ai.tool.call.id", "tool.id"),
-        usage={name: first_of(attributes, *keys) for name, keys in _USAGE.items()},
+        usage=_usage(attributes),
+        cost=first_of(attributes, "gen_ai.usage.cost", "llm.cost.total"),
         context=tuple(filter(None, map(_document, documents))),
+        sources=tuple(_names(each) for each in documents if _document(each)),
+        provider=first_of(attributes, "gen_ai.provider.name", "gen_ai.system", "llm.provider"),
         model=first_of(
             attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"
         ),
@@ -107,6 +109,24 @@ def read_span(span: Mapping[str, Any]) -> Span:
         fields={key: value for key, value in attributes.items() if not _CONTENT.match(key)}
         | decoded_object(attributes.get("metadata")),
     )
+
+
+def _usage(attributes: Mapping[str, Any]) -> Usage:
+    """By both conventions, the input counts its cached tokens too."""
+    own = {
+        key.removeprefix(prefix).replace("cache_", "details.cache_"): value
+        for key, value in attributes.items()
+        if key.startswith(_USAGE)
+        for prefix in _USAGE
+        if key.startswith(prefix)
+    }
+    return usage_in(own) if own else Usage()
+
+
+def _names(document: Any) -> tuple[str, ...]:
+    own = {key.removeprefix("document."): v for key, v in decoded_object(document).items()}
+    fields = decoded_object(own.get("metadata")) | own
+    return tuple(str(fields[key]) for key in _NAMES_OF_A_SOURCE if fields.get(key) is not None)
 
 
 def _document(found: Any) -> str:
@@ -134,14 +154,23 @@ def _input_messages(attributes: dict[str, Any], events: list[Any]) -> list[dict[
 def _output_messages(attributes: dict[str, Any], events: list[Any]) -> list[dict[str, Any]]:
     return (
         messages_in(first_of(attributes, "gen_ai.output.messages", "gen_ai.completion"))
-        or _turns(attributes, "gen_ai.completion.", "assistant")[:1]
-        or _turns(attributes, "llm.output_messages.", "assistant")[:1]
+        or _answer(_turns(attributes, "gen_ai.completion.", "assistant"), attributes)
+        or _answer(_turns(attributes, "llm.output_messages.", "assistant"), attributes)
         or [
             {"role": "assistant", "content": _event_text(details)}
             for name, details in events
             if name == "gen_ai.choice"
         ][:1]
     )
+
+
+def _answer(turns: list[dict[str, Any]], attributes: dict[str, Any]) -> list[dict[str, Any]]:
+    """The first of several choices. The Responses API lists its reasoning and remarks too."""
+    whole = decoded_object(attributes.get("output.value")) if turns else {}
+    is_whole = whole.get("object") == "response" or "candidates" in whole
+    if is_whole and (text := reply_in(whole)):
+        return [{"role": "assistant", "content": text}]
+    return [turn for turn in turns if text_of(turn)][:1] or turns[:1]
 
 
 def _with_calls(attributes: dict[str, Any], *names: str) -> Any:
@@ -153,8 +182,7 @@ def _with_calls(attributes: dict[str, Any], *names: str) -> Any:
     return [
         turn
         | {
-            "content": turn.get("content")
-            or [p.get("message_content.text") for p in _numbered(turn, "contents.")],
+            "content": turn.get("content") or _parts(turn, "contents."),
             "tool_calls": [
                 {key.rpartition(".")[2]: value for key, value in call.items()}
                 for call in _numbered(turn, "tool_calls.")
@@ -172,12 +200,22 @@ def _event_text(details: dict[str, Any]) -> str:
 def _turns(attributes: dict[str, Any], prefix: str, usual_role: str) -> list[dict[str, Any]]:
     turns = []
     for turn in _numbered(attributes, prefix):
-        parts = [part.get("message_content.text") for part in _numbered(turn, "message.contents.")]
+        parts = _parts(turn, "message.contents.")
         role = first_of(turn, "role", "message.role") or usual_role
         turns.append(
             {"role": role, "content": first_of(turn, "content", "message.content") or parts}
         )
     return turns
+
+
+def _parts(turn: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """Anthropic's instrumentor lists a call here and under the turn's calls too."""
+    parts = _numbered(turn, prefix)
+    return [
+        {"text": part["message_content.text"]}
+        for part in parts
+        if part.get("message_content.type", "text") == "text" and "message_content.text" in part
+    ]
 
 
 def _numbered(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:

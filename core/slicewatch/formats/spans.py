@@ -6,11 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from slicewatch.disk.tables.read import as_text
-from slicewatch.model import limits
-from slicewatch.model.transcript import Transcript, calls_in
-from slicewatch.traces.formats.entry import (
-    Skip,
-    TraceEntry,
+from slicewatch.formats.entry import Skip, TraceEntry
+from slicewatch.formats.turns import (
     call_of,
     decoded,
     first_of,
@@ -21,21 +18,33 @@ from slicewatch.traces.formats.entry import (
     turns_in,
     without_reply,
 )
+from slicewatch.formats.usage import Usage
+from slicewatch.model import limits
+from slicewatch.model.transcript import Transcript, calls_in
 
+#: How the id of a trace starts, if a run has asked an app for it.
+OF_A_TEST = "511ce0a7c4"
 _USUAL_QUESTIONS = ("input", "question", "query", "prompt")
 _USUAL_ANSWERS = ("output", "answer", "result")
+_DEEPEST = 100
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Span:
     trace: str
+    id: str = ""
+    parent: str = ""
+    #: The instrumentor that made it.
+    scope: str = ""
     start: datetime
     end: datetime | None
     #: False for a span of the web server, the database and the like.
     is_ai: bool = True
     is_model_call: bool = False
-    #: True for a tool or an embedding, whose input is not what the user asked.
+    #: True for a tool, an embedding or a check, which has neither the question nor the answer.
     is_aside: bool = False
+    #: True for a guardrail or an evaluator, and for whatever that has called.
+    is_a_check: bool = False
     is_root: bool = False
     #: True for Langfuse's record of the whole trace.
     is_summary: bool = False
@@ -47,9 +56,13 @@ class Span:
     #: The name of the tool that it ran, and the call that asked for that.
     tool: str | None = None
     call_id: str | None = None
-    #: Its tokens and cost, as they were written.
-    usage: Mapping[str, Any] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+    #: As it was written.
+    cost: Any = None
     context: tuple[str, ...] = ()
+    #: For each chunk of the context, the ids and names that it goes by.
+    sources: tuple[tuple[str, ...], ...] = ()
+    provider: str | None = None
     model: str | None = None
     labels: Sequence[str] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)
@@ -70,15 +83,68 @@ def assembled(items: Iterable[Span | TraceEntry | Skip]) -> Iterator[TraceEntry 
     yield from (_request(trace, spans) for trace, spans in waiting.items())
 
 
+def steps_among(spans: Sequence[Span]) -> list[Span]:
+    """Those of models, tools and their like, oldest first, and each call only once."""
+    by_id = {span.id: span for span in spans if span.id}
+    ai = sorted((span for span in spans if span.is_ai), key=lambda span: span.start)
+    doubles: set[int] = set()
+    for span in ai:
+        for outer in _ancestors(span, by_id):
+            if outer.is_a_check:  # its own calls are not the app's answer
+                span.is_aside = span.is_a_check = True
+            if span.tool and outer.tool and span.tool.split()[-1] == outer.tool.split()[-1]:
+                doubles.add(id(span))
+            elif span.is_model_call and outer.is_model_call:
+                # The inner one is the call itself, unless only the outer one knows its tokens.
+                is_blank = not span.usage.figures() and outer.usage.figures()
+                doubles.add(id(span if is_blank else outer))
+                span.cost = span.cost or (outer.cost if outer.usage == span.usage else None)
+    steps = [span for span in ai if id(span) not in doubles]
+    return _without_twins(steps) if len({span.scope for span in steps}) > 1 else steps
+
+
+def _ancestors(span: Span, by_id: Mapping[str, Span]) -> Iterator[Span]:
+    for _ in range(_DEEPEST):
+        if span.parent not in by_id or by_id[span.parent] is span:
+            return
+        yield (span := by_id[span.parent])
+
+
+def _without_twins(steps: list[Span]) -> list[Span]:
+    """A framework and the SDK under it may each record one call, with no link between them."""
+    kept: list[Span] = []
+    unpaired: list[Span] = []
+    for span in steps:
+        unpaired = [each for each in unpaired if each.end and each.end >= span.start]
+        if twin := next((each for each in unpaired if _are_twins(each, span)), None):
+            unpaired.remove(twin)
+            kept[kept.index(twin)] = span if span.is_model_call else twin
+        else:
+            kept.append(span)
+            unpaired += [span] if span.is_model_call or span.tool else []
+    return kept
+
+
+def _are_twins(first: Span, second: Span) -> bool:
+    if first.scope == second.scope:
+        return False
+    if first.tool or second.tool:
+        return first.tool == second.tool
+    counts = first.usage.figures()
+    return second.is_model_call and (not counts or counts == second.usage.figures())
+
+
 def _request(trace: str, spans: list[Span]) -> TraceEntry | Skip:
     place = f"trace {trace}"
-    ai = sorted((span for span in spans if span.is_ai), key=lambda span: span.start)
+    if trace.startswith(OF_A_TEST):
+        return Skip(place, "it is a request of a run, and not of a user")
+    ai = steps_among(spans)
     if all(span.is_aside for span in ai):
         return Skip(place, "it has no model call")
     timed = [span for span in ai if span.end is not None]
     start = (timed or ai)[0].start
     end = max((span.end for span in timed if span.end), default=None)
-    calls = [span for span in ai if span.is_model_call]
+    calls = [span for span in ai if span.is_model_call and not span.is_aside]
     # What wraps the whole request saw the user's own words, and the answer that they got.
     outer = [span for span in ai if span.is_summary]
     wrappers = [span for span in timed if not (span.is_model_call or span.is_aside)]
@@ -94,7 +160,7 @@ def _request(trace: str, spans: list[Span]) -> TraceEntry | Skip:
         question=_question(given, arguments),
         messages=without_reply(messages),
         output=_answer(outer, calls),
-        transcript=_transcript(ai),
+        transcript=_transcript([span for span in ai if not span.is_a_check]),
         context=tuple(dict.fromkeys(chunk for span in ai for chunk in span.context)),
         latency_ms=None if end is None else (end - start) / timedelta(milliseconds=1),
         model=next((span.model for span in reversed(calls) if span.model), None),
@@ -190,7 +256,10 @@ def _add_tool(turns: Transcript, span: "Span") -> None:
 
 def _figures(span: "Span") -> dict[str, Any]:
     took = {"latency_ms": (span.end - span.start) / timedelta(milliseconds=1)} if span.end else {}
-    numbers = ((name, _number(value)) for name, value in {**took, **span.usage}.items())
+    numbers = (
+        (name, _number(value))
+        for name, value in {**took, **span.usage.figures(), "cost": span.cost}.items()
+    )
     return {name: value for name, value in numbers if value is not None}
 
 

@@ -19,25 +19,24 @@ from slicewatch.disk.packed import RecordStream
 from slicewatch.disk.tables.read import SUFFIXES, parse_json, parse_table, stream_delimited
 from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.values import parse_timestamp
+from slicewatch.formats import langfuse, otlp
+from slicewatch.formats.entry import Skip, TraceEntry
+from slicewatch.formats.spans import Span, assembled
+from slicewatch.formats.turns import (
+    decoded,
+    decoded_list,
+    decoded_object,
+    first_of,
+    logged_turns,
+    messages_in,
+    reply_in,
+    without_reply,
+)
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.messages import warn
 from slicewatch.plugins import TRACE_FORMATS, Plugin
 from slicewatch.targets.user_code import describe
-from slicewatch.traces.formats import langfuse, otlp
-from slicewatch.traces.formats.entry import (
-    Skip,
-    TraceEntry,
-    decoded,
-    decoded_list,
-    decoded_object,
-    first_of,
-    messages_in,
-    reply_in,
-    turns_in,
-    without_reply,
-)
-from slicewatch.traces.formats.spans import Span, assembled
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 _NOTHING = object()
@@ -92,7 +91,7 @@ def _litellm_log(place: str, record: Mapping[str, Any]) -> TraceEntry:
         messages=without_reply(
             messages_in([{"role": "user", "content": asked}] if isinstance(asked, str) else asked)
         ),
-        transcript=[*turns_in(asked, "user"), *turns_in(record.get("response"))],
+        transcript=logged_turns(asked, record.get("response")),
         output=None if failed else reply_in(record.get("response")),
         latency_ms=None if took is None or failed else took / timedelta(milliseconds=1),
         model=record.get("model"),
@@ -105,7 +104,7 @@ def _chat(place: str, record: dict[str, Any]) -> TraceEntry:
     messages = messages_in(record["messages"])
     entry = _row(place, {name: value for name, value in record.items() if name != "messages"})
     entry.is_row = False
-    entry.transcript = turns_in(record["messages"], "user")
+    entry.transcript = logged_turns(record["messages"])
     entry.messages = without_reply(messages)
     entry.output = reply_in(messages[len(entry.messages) :])
     return entry

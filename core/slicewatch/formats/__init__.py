@@ -1,0 +1,1 @@
+"""Turns, usage, endings and spans, as providers, SDKs and tracers write them."""
