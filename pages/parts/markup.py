@@ -15,6 +15,7 @@ import streamlit as st
 from pages.parts import address
 from pages.parts.connection import visitor
 from pages.parts.glossary import TERMS, glossed
+from pages.parts.pictures import with_pictures
 from slicewatch.curation.text import inputs_of, of_failures, of_kinds, of_pattern
 from slicewatch.model import figures, phrases
 from slicewatch.model.errors import Finding, SlicewatchError
@@ -35,6 +36,7 @@ STATIC = Path(__file__).with_name("static")
 
 _TEMPLATES = environment(Path(__file__).with_name("templates"))
 _TEMPLATES.filters["thousands"] = "{:,}".format
+_TEMPLATES.filters["files"] = with_pictures
 _TEMPLATES.filters["glossed"] = glossed
 _TEMPLATES.filters["share"] = lambda share: "–" if share is None else f"{share:.1%}"
 _TEMPLATES.globals.update(

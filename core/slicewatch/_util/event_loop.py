@@ -1,7 +1,6 @@
 """Runs coroutines: one from plain code, or many at once."""
 
 import asyncio
-import threading
 from collections.abc import Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -41,10 +40,3 @@ def _loop_is_running() -> bool:
     except RuntimeError:
         return False
     return True
-
-
-def loop_on_a_thread() -> asyncio.AbstractEventLoop:
-    """It runs until the process ends."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import unicodedata
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -161,3 +161,12 @@ def texts_within(value: Any) -> Iterator[str]:
         if "\\" in text and text.lstrip()[:1] in ("{", "["):
             with suppress(ValueError):
                 yield from texts_within(load_json(text))
+
+
+def with_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """Changes the strings inside JSON, so that no value can break out of its quotes."""
+    if isinstance(value, dict):
+        return {key: with_texts(inner, change) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [with_texts(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value

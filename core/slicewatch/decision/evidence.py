@@ -230,7 +230,10 @@ def reserve_of(
 
 
 def _usually_limited(settings: GateSettings, before: Tallies, after: Tallies) -> list[str]:
-    """Latency; and cost where both sides have one, else tokens. What is not known has no limit."""
+    """Latency; and cost where both sides have one, else tokens.
+
+    What the baseline does not know has no limit. What only the candidate does not may hide a rise.
+    """
 
     def known(name: str) -> list[list[CaseTally]]:
         return [[c for c in side.get(name, {}).values() if c.values] for side in (before, after)]
@@ -241,7 +244,8 @@ def _usually_limited(settings: GateSettings, before: Tallies, after: Tallies) ->
     is_priced = all(costs) and any(any(case.values) for side in costs for case in side)
     # A side that counts only its output would look thrifty beside one that counts both.
     counted = [{each is None for each in side[0].usage[:2]} for side in tokens if side]
-    spending = ["cost"] if is_priced else ["tokens"] * (all(tokens) and counted[0] == counted[1])
+    are_alike = bool(tokens[0]) and (not tokens[1] or counted[0] == counted[1])
+    spending = ["cost"] if is_priced else ["tokens"] * are_alike
     return ["latency"] * all(known("latency")) + spending
 
 

@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.disk import files, tables
+    from slicewatch.disk import attachments, files, tables
 else:
     __getattr__ = modules_of(__name__)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from slicewatch._util.texts import load_json
 from slicewatch.formats.spans import Span
 from slicewatch.formats.turns import (
     decoded,
@@ -17,7 +18,9 @@ from slicewatch.formats.turns import (
     text_of,
 )
 from slicewatch.formats.usage import Usage, usage_in
+from slicewatch.model.errors import InputError
 
+PROTOBUF = "application/x-protobuf"
 RESOURCES = ("resourceSpans", "batches")
 SCOPES = ("scopeSpans", "instrumentationLibrarySpans")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -41,6 +44,18 @@ _KINDS = (
     "traceloop.span.kind",
     "llm.request.type",
 )
+
+
+def document_in(body: bytes, is_protobuf: bool) -> Any:
+    from google.protobuf import json_format, message
+    from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
+
+    try:
+        if is_protobuf:
+            return json_format.MessageToDict(service.ExportTraceServiceRequest.FromString(body))
+        return load_json(body, parse_constant=str)
+    except (message.DecodeError, ValueError, RecursionError):
+        raise InputError("The body is not OTLP in the format that its Content-Type says.") from None
 
 
 def spans_in(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
@@ -70,7 +85,7 @@ def read_span(span: Mapping[str, Any]) -> Span:
     )
     ended = int(span.get("endTimeUnixNano") or 0)
     return Span(
-        trace=_hex(str(span["traceId"])),
+        trace=trace_of(span),
         id=str(span.get("spanId") or ""),
         parent=str(span.get("parentSpanId") or ""),
         scope=str(span.get("scope") or ""),
@@ -101,6 +116,9 @@ def read_span(span: Mapping[str, Any]) -> Span:
         cost=first_of(attributes, "gen_ai.usage.cost", "llm.cost.total"),
         context=tuple(filter(None, map(_document, documents))),
         sources=tuple(_names(each) for each in documents if _document(each)),
+        is_retrieval=not kinds.isdisjoint(["retriever", "retrieval"]),
+        asked_model=first_of(attributes, "gen_ai.request.model", "llm.request.model_name")
+        or decoded_object(attributes.get("llm.invocation_parameters")).get("model"),
         provider=first_of(attributes, "gen_ai.provider.name", "gen_ai.system", "llm.provider"),
         model=first_of(
             attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"
@@ -230,6 +248,8 @@ def _numbered(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]
 
 
 def _unwrapped_pairs(pairs: Any) -> dict[str, Any]:
+    if isinstance(pairs, dict):  # as they are captured
+        return {key: list(v) if isinstance(v, tuple) else v for key, v in pairs.items()}
     return {pair["key"]: _unwrapped(pair.get("value") or {}) for pair in pairs or ()}
 
 
@@ -241,10 +261,18 @@ def _unwrapped(value: Mapping[str, Any]) -> Any:
     return next(iter(value.values()), None)
 
 
-def _hex(trace: str) -> str:
+def trace_of(span: Mapping[str, Any]) -> str:
+    return _hex(str(span["traceId"]), 24)
+
+
+def parent_of(span: Mapping[str, Any]) -> str:
+    return _hex(str(span.get("parentSpanId") or ""), 12)
+
+
+def _hex(written: str, length_in_base64: int) -> str:
     """Protobuf's own JSON writes ids in base64, and the same trace must get the same id."""
-    is_base64 = len(trace) == 24 and not _HEX.fullmatch(trace)
-    return base64.b64decode(trace).hex() if is_base64 else trace
+    is_base64 = len(written) == length_in_base64 and not _HEX.fullmatch(written)
+    return base64.b64decode(written).hex() if is_base64 else written
 
 
 def _moment(nanoseconds: int) -> datetime:

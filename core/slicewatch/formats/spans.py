@@ -62,7 +62,10 @@ class Span:
     context: tuple[str, ...] = ()
     #: For each chunk of the context, the ids and names that it goes by.
     sources: tuple[tuple[str, ...], ...] = ()
+    is_retrieval: bool = False
     provider: str | None = None
+    #: Where `model` is the one that answered.
+    asked_model: str | None = None
     model: str | None = None
     labels: Sequence[str] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)
@@ -98,6 +101,9 @@ def steps_among(spans: Sequence[Span]) -> list[Span]:
                 # The inner one is the call itself, unless only the outer one knows its tokens.
                 is_blank = not span.usage.figures() and outer.usage.figures()
                 doubles.add(id(span if is_blank else outer))
+                if not (span.output or span.said):  # an SDK's own span keeps no text
+                    span.input, span.output = outer.input, outer.output
+                    span.asked, span.said = outer.asked, outer.said
                 span.cost = span.cost or (outer.cost if outer.usage == span.usage else None)
     steps = [span for span in ai if id(span) not in doubles]
     return _without_twins(steps) if len({span.scope for span in steps}) > 1 else steps
@@ -209,20 +215,20 @@ def _answer(outer: list[Span], calls: list[Span]) -> str | None:
     return as_text(structured[0]) if structured else None
 
 
-def transcript_of(spans: Sequence["Span"]) -> Transcript:
-    """`spans` are oldest first."""
+def transcript_of(spans: Sequence[Span], *, with_every_prompt: bool = False) -> Transcript:
+    """`spans` are oldest first. A replay has no use for the prompts of an app's later calls."""
     turns: Transcript = []
     for span in spans:
         if span.tool:
             _add_tool(turns, span)
         elif span.is_model_call:
-            _add_model_call(turns, span)
+            _add_model_call(turns, span, with_every_prompt)
     return turns
 
 
-def _add_model_call(turns: Transcript, span: "Span") -> None:
+def _add_model_call(turns: Transcript, span: Span, with_every_prompt: bool) -> None:
     asked = turns_in(span.input if span.asked is None else span.asked, "user")
-    if not turns:
+    if not turns or (with_every_prompt and all(turn["role"] != "assistant" for turn in asked)):
         turns += asked
     else:  # what came since its last turn: results that had no span, and the user's next words
         own = [at for at, turn in enumerate(asked) if turn["role"] == "assistant"]
@@ -236,6 +242,9 @@ def _add_model_call(turns: Transcript, span: "Span") -> None:
         for t in turns_in(span.output if span.said is None else span.said)
         if t["role"] == "assistant"
     ]
+    if with_every_prompt:  # its tokens count, also where its words were not recorded
+        said = said or [{"role": "assistant", "content": None}]
+        said[0] |= {"model": span.model} if span.model else {}
     turns += [said[0] | _figures(span), *said[1:]] if said else []
 
 

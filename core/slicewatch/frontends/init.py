@@ -1,5 +1,6 @@
 """The files that `slicewatch init` writes."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from slicewatch._util.package import DATA
@@ -24,13 +25,18 @@ def write_example(folder: Path, example: str) -> list[Path]:
             f'There is no example "{example}". {suggest(example, EXAMPLES, "Examples")}'
         )
     suite, *others = (DATA / name for name in EXAMPLES[example].split())
-    sources = {folder / "suite.yaml": suite} | {folder / each.name: each for each in others}
-    for path in sources:
+    sources = {"suite.yaml": suite} | {each.name: each for each in others}
+    return write_new(folder, {name: source.read_bytes() for name, source in sources.items()})
+
+
+def write_new(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+    contents = {folder / name: content for name, content in files.items()}
+    for path in contents:
         if path.exists():
             raise InputError(
                 f'{path} already exists, so nothing was written. Name a new folder: "slicewatch '
                 'init evals".'
             )
-    for path, source in sources.items():
-        write_file(path, source.read_bytes(), make_folder=True)
-    return list(sources)
+    for path, content in contents.items():
+        write_file(path, content, make_folder=True)
+    return list(contents)

@@ -16,7 +16,7 @@ from pathlib import Path
 from signal import SIGTERM, default_int_handler, signal
 from typing import Self
 
-from slicewatch import monitoring
+from slicewatch import monitoring, traces
 from slicewatch.admin import sign_in
 from slicewatch.context import Context, without_keys
 from slicewatch.model.errors import InputError, SlicewatchError
@@ -108,6 +108,8 @@ def serve(
     if listening.answers():
         raise InputError(f"Port {listening.port} is in use. Choose another with --port.")
     signal(SIGTERM, default_int_handler)
+    if unattended:
+        traces.receiver.expect_spans(ctx)
     with suppress(KeyboardInterrupt), _server(ctx, listening, unattended) as server:
         while not listening.answers():
             if server.poll() is not None:

@@ -3,8 +3,9 @@
 import os
 from contextlib import suppress
 
-from slicewatch import jobs, targets
+from slicewatch import jobs
 from slicewatch.context import Context, account, log_if_asked
+from slicewatch.guest.loading import any_was_imported
 from slicewatch.jobs.workers import READY, WARM_UP
 from slicewatch.model.actor import Actor
 from slicewatch.model.errors import SlicewatchError
@@ -28,7 +29,7 @@ def serve(ctx: Context) -> None:
             jobs.api.load_models(ctx, suite)
             continue
         work(ctx, job)
-        if targets.user_code.any_was_imported():
+        if any_was_imported():
             return  # it may hold data that is stale by the next run
         with suppress(BrokenPipeError):
             os.write(replies, READY)

@@ -24,6 +24,7 @@ from slicewatch.model.budget import Budget
 from slicewatch.model.edit import Edit, EditKind, Unedited
 from slicewatch.model.errors import Finding, remedy
 from slicewatch.model.gate_settings import GateSettings, Layer, gravest
+from slicewatch.model.hashing import PARTS
 from slicewatch.model.judge import doubted
 from slicewatch.model.messages import sentence
 from slicewatch.model.release import Release, ReserveDraw, Side
@@ -34,6 +35,7 @@ from slicewatch.releases.remedies import GateContext, causes_of, remedies
 from slicewatch.releases.stops import GAPS
 from slicewatch.runs import scoring
 from slicewatch.runs.browse import get_run, suite_of
+from slicewatch.runs.inner import inner_changes
 from slicewatch.runs.scores import graders_of
 from slicewatch.store import jobs, releases, runs
 from slicewatch.store.database import Store
@@ -108,7 +110,9 @@ class RunPair:
             outcome = replace(outcome, replay=replay)
         outcome, edits = self._decided_without_edits(outcome, evidence, layer)
         baseline, candidate = (get_run(self._store, run) for run in self._runs)
-        moved = candidate.manifest.moved_since(baseline.manifest)
+        inner = inner_changes(self._store, *self._runs) if candidate.served_models else {}
+        tracked = {*candidate.manifest.moved_since(baseline.manifest), *inner}
+        moved = [part for part in PARTS if part in tracked]
         files = _changed_files(self._store, baseline, candidate)
         cap, asked = self._budget.cap if capped else None, jobs.gate_of(self._store, candidate.run)
         is_pinned = releases.pinned_run(self._store, baseline.suite) == baseline.run

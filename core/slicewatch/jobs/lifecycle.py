@@ -30,6 +30,7 @@ from slicewatch.model.run import ACTIVE, OnProgress, Progress
 from slicewatch.store import jobs, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
+from slicewatch.targets import workers
 from slicewatch.targets.user_code import describe
 
 _TIME_TO_START = timedelta(minutes=3)
@@ -214,6 +215,7 @@ def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[
             work.outcome = {"error": f"Internal fault: {describe(error)}"}
             raise
         finally:
+            workers.retire_all()
             with suppress(*() if status == "done" else (StoreError,)):  # it may be the very cause
                 kept = {"findings": list(map(asdict, told)), "spent": asdict(work.budget.spent)}
                 _end(store, job, status, work.outcome | kept)

@@ -16,7 +16,9 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.transcript import (
     INSTRUCTING,
     Transcript,
+    calls_in,
     is_more_than_an_answer,
+    shown_in,
     without_figures,
 )
 from slicewatch.runs.browse import SampleFilter, SampleReader, get_run, suite_of
@@ -118,17 +120,23 @@ def as_item(suite: Suite, sample: Sample, dimension: str) -> Item:
         output=without_reasoning(sample.output or ""),
         expected=case.expected_in(dimension),
         rubric=case.rubric,
-        context=sample.context or case.context,
+        context=sample.context or _shown_to_its_model(sample, dimension) or case.context,
         slices=suite.slices_of(case)[1:],
         messages=tuple(_seen_by_raters(sample)),
         sample=(case.id, sample.repeat),
     )
 
 
+def _shown_to_its_model(sample: Sample, dimension: str) -> tuple[str, ...]:
+    is_context = sample.details.get("prompt_is_context") and DIMENSIONS[dimension].needs_context
+    return shown_in(sample.messages) if is_context else ()
+
+
 def _seen_by_raters(sample: Sample) -> Transcript:
     """A target's instructions, speed and cost would tell which it is."""
     turns = [turn for turn in without_figures(sample.messages) if turn["role"] not in INSTRUCTING]
-    return turns if is_more_than_an_answer(turns) else []
+    is_inside = any("model" in turn for turn in sample.messages) and not calls_in(turns)
+    return turns if is_more_than_an_answer(turns) and not is_inside else []
 
 
 def _weighted(pool: list[Item], size: int, seed: int) -> list[Item]:

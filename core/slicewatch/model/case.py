@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from slicewatch._util.texts import comparable, split_texts
 from slicewatch.model import transcript as conversation
+from slicewatch.model.attachments import briefly
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Scorer, parse_scorer
@@ -34,7 +35,7 @@ RESERVED_COLUMNS = (
     ORIGIN,
     VARIANT_OF,
 )
-TAG_PREFIX, EXPECTED_PREFIX = "tag:", "expected:"
+TAG_PREFIX, EXPECTED_PREFIX, FILE_PREFIX = "tag:", "expected:", "file:"
 #: The origins of a trace in a reserve. No scorer can score the second kind, so people label it.
 TRACE, TRACE_TO_LABEL = "trace", "trace to label"
 
@@ -74,7 +75,7 @@ class Case:
 
     @property
     def label(self) -> str:
-        return one_line(self.title or self.text or self.id, 160)
+        return one_line(briefly(self.title or self.text or self.id), 160)
 
     @property
     def text(self) -> str:

@@ -29,6 +29,7 @@ STORAGE: Mapping[str, Mapping[str, Any]] = MappingProxyType(
         "Json": {"of": "text"},
         "Judge": {"judge": "similarity"},
         "Number": {"which": "last"},
+        "Overlap": {"graded": True, "threshold": 0.5},
         "Retrieval": {"graded": True, "measure": "recall"},
         "ToolCalls": {"arguments": "exact"},
         "JudgeSpec": {"rubric": "builtin/task"},

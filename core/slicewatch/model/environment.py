@@ -136,3 +136,7 @@ class Environment:
     embedder: str | None = None
     #: The specs of the judges that scorers may name.
     judges: Mapping[str, Any] = field(default_factory=dict)
+    #: Where the suite's functions run, if its target names no Python of its own.
+    interpreter: str | None = None
+    #: Gives a stored image or PDF by its hash.
+    stored_file: Callable[[str], bytes | None] = field(default=lambda _: None, compare=False)

@@ -15,6 +15,7 @@ _encode = json.JSONEncoder(
 ).encode
 #: What an answer depends on. The other two parts say how it is judged.
 SYSTEM_PARTS = ("model", "prompt", "retrieval", "tools")
+PARTS = (*SYSTEM_PARTS, "judge", "dataset")
 #: In the document behind `judge`, the key of the suite's `user`. No metric can have this name.
 USER = "(user)"
 
@@ -81,8 +82,7 @@ def manifest_of(hashes: Mapping[str, str]) -> Manifest:
 
 
 def moved_between(earlier: Mapping[str, str], later: Mapping[str, str]) -> list[str]:
-    parts = (*SYSTEM_PARTS, "judge", "dataset")
-    return [part for part in parts if earlier.get(part) != later.get(part)]
+    return [part for part in PARTS if earlier.get(part) != later.get(part)]
 
 
 def system_of(hashes: Mapping[str, str]) -> dict[str, str]:

@@ -73,6 +73,8 @@ class JudgeSpec(Spec):
     #: "nli" is the built-in local model. Without `model` and `python`, it is the run's own.
     model: str | None = None
     python: Reference | None = None
+    #: Where that runs. By default, where the target does.
+    interpreter: str | None = None
     rubric: str = Field(STORAGE["JudgeSpec"]["rubric"], min_length=1, max_length=20_000)
     scale: str | None = None
     threshold: Share | None = None
@@ -112,6 +114,10 @@ class JudgeSpec(Spec):
         ):
             raise ValueError(f'{self.rubric} has its own scale. Remove "scale".')
         return self
+
+    def running_in(self, interpreter: str | None) -> Self:
+        is_open = interpreter and self.python and not self.interpreter
+        return self.model_copy(update={"interpreter": interpreter}) if is_open else self
 
     @property
     def is_local(self) -> bool:

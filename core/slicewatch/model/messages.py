@@ -180,7 +180,8 @@ _SENTENCES = {
     'DOLLARS}}" for a million tokens, or have a function or a file report "cost". A baseline '
     "without one must then be pinned again.",
     "no_tokens": 'Both sides must report "input_tokens" and "output_tokens" alike, and "{target}" '
-    "does not. A baseline without them must be pinned again.",
+    "does not. An app needs its instrumentor for that, and a streamed call its usage. A baseline "
+    "without them must be pinned again.",
     "nothing_scored": 'Nothing scores these answers, so no drop could show. Add "scorers" or '
     '"metrics" to the suite.',
     "other_user": "Another user holds other conversations, so it takes a new baseline.",
@@ -229,6 +230,11 @@ _SENTENCES = {
     "Calibrate it and export again.",
     "name_shared": '{file} and {other} are both named "{suite}", so they share one baseline and '
     'history. If they are different suites, give one another "name".',
+    "no_spans": "No span came to port {port} within {seconds:g} s of an answer. Have the app "
+    "continue "
+    "its traceparent, and export OTLP over HTTP to http://127.0.0.1:{port}.",
+    "not_captured": "The app's calls through {libraries!j} are not captured, so what they cost, "
+    "call and retrieve is not known. To capture them: {command}",
     "no_seal": "{file} has no seal, so an edit to its scores might not show.",
     "not_encrypted": "{file} is not encrypted.",
     "pin_cut_short": "The cap of {cap} keeps the baseline at {depth:repeat}, not {wanted}. The "

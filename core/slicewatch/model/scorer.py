@@ -39,6 +39,10 @@ class Answer:
     tool_calls: Sequence[Mapping[str, Any]] = ()
     #: The context that the target itself returned. `context` falls back on the case's.
     retrieved: tuple[str, ...] = ()
+    #: For each of those chunks, the ids and names that it goes by.
+    sources: Sequence[Sequence[str]] = ()
+    #: The calls that an app made inside. A judge is shown them only if they call tools.
+    captured: Sequence[Turn] = ()
     #: The transcript, if the target told more than its answer.
     messages: Sequence[Turn] = ()
     #: What the assistant said before its answer, which a user sees too.
@@ -93,6 +97,10 @@ class ScoringContext:
 
     env: Environment
     target: TargetSpec | None = None
+
+    @property
+    def interpreter(self) -> str | None:
+        return (self.target and self.target.interpreter) or self.env.interpreter
 
 
 @dataclass(frozen=True)

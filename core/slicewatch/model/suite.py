@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from slicewatch._util.texts import in_single_braces
+from slicewatch.model.attachments import Attachment, attachments_in
 from slicewatch.model.case import ALL, CONVERSATION, Case, as_class, right_answers
 from slicewatch.model.definition import LABEL, Definition
 from slicewatch.model.erasure import FORGOTTEN_BY
@@ -94,6 +95,12 @@ class Suite:
         """Those for which some case has a value."""
         context = {"context"} if any(case.context for case in self.cases) else set()
         return {name for case in self.cases for name in case.variables} | context
+
+    @cached_property
+    def files(self) -> dict[Attachment, str]:
+        """Its images and PDFs, each with the id of a case that has it."""
+        cases = (*self.reserve, *reversed(self.cases))
+        return {e: case.id for case in cases for e in attachments_in(case.variables.values())}
 
     @cached_property
     def version(self) -> Version:

@@ -56,6 +56,10 @@ Messages = Annotated[
 ]
 
 
+class State(dict[str, Any]):
+    """A sample's own, for users' functions to keep things in from call to call."""
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     case: str
@@ -65,8 +69,7 @@ class Request:
     temperature: float | None = None
     #: As in `Case`.
     recording: str = ""
-    #: The sample's own, for users' functions to keep things in from call to call.
-    state: dict[str, Any] = field(default_factory=dict)
+    state: State = field(default_factory=State)
     #: In a conversation with the suite's `user`: an id that no other sample has.
     conversation: str = ""
 
@@ -165,6 +168,8 @@ class TargetSpec(Spec, ABC):
     takes_messages: ClassVar[bool] = False
     prompt: Messages | None = None
     version: str | None = None
+    #: The Python in which its functions, and those that score its answers, are run.
+    interpreter: str | None = Field(None, min_length=1)
     #: What ends the reasoning, where that is no marker that Slicewatch knows.
     answer_after: str | None = Field(None, min_length=1, max_length=200)
     weights: str | None = None
@@ -238,7 +243,7 @@ class Price(Spec):
 
 def _check_reference(reference: str) -> str:
     module, _, function = reference.partition(":")
-    if not function.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
+    if not all(part.isidentifier() for part in f"{module}.{function}".split(".")):
         raise ValueError('write it as "module:function", such as "bot:answer" for bot.py.')
     return reference
 

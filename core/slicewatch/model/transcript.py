@@ -11,6 +11,8 @@ from slicewatch.model.phrases import one_line
 
 Turn = dict[str, Any]
 Transcript = list[Turn]
+#: In a sample's details: the turns of the calls that an app made inside, which no user saw.
+CAPTURED = "captured"
 #: What a turn may say of its own step.
 FIGURES = ("latency_ms", "input_tokens", "output_tokens", "cost")
 INSTRUCTING, _ANSWERING = ("system", "developer"), ("tool", "function")
@@ -131,8 +133,16 @@ def is_more_than_an_answer(turns: Transcript) -> bool:
     return len(own) > 1 or any(map(_written_calls, own))
 
 
+def shown_in(turns: Transcript) -> tuple[str, ...]:
+    """All that a model was given, and did not write itself."""
+    given = (words_of(turn) for turn in turns if turn["role"] != "assistant")
+    return tuple(dict.fromkeys(filter(None, given)))
+
+
 def without_figures(turns: Transcript) -> Transcript:
-    return [{key: value for key, value in t.items() if key not in FIGURES} for t in turns]
+    return [
+        {key: value for key, value in t.items() if key not in (*FIGURES, "model")} for t in turns
+    ]
 
 
 def total(turns: Transcript, figure: str) -> float | None:

@@ -21,7 +21,7 @@ from typing import IO, Any, NamedTuple
 import aiohttp
 from yarl import URL
 
-from slicewatch._util.event_loop import loop_on_a_thread
+from slicewatch.guest.calling import loop_on_a_thread
 from slicewatch.providers import network
 from slicewatch.providers.failures import CallFailed, Unavailable
 from slicewatch.providers.transport import Response, send, session_by

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -10,13 +11,14 @@ from typing import Any
 from slicewatch.formats.endings import ending_of, reason_in
 from slicewatch.formats.turns import decoded_object
 from slicewatch.formats.usage import usage_in
+from slicewatch.guest.capture import unobserved
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line, suggest
 from slicewatch.model.redaction import HIDDEN_KEY
 from slicewatch.model.target import Reply, Request
 from slicewatch.providers import network
 from slicewatch.providers.chat import Endpoint
-from slicewatch.providers.failures import Unavailable
+from slicewatch.providers.failures import CallFailed, Unavailable
 from slicewatch.providers.litellm_hooks import BriefLog, Wire, cost_of_response, current, litellm
 from slicewatch.providers.transport import Response
 
@@ -52,6 +54,8 @@ async def warm_up(endpoint: Endpoint) -> None:
 
 
 async def ask(endpoint: Endpoint, request: Request) -> Reply:
+    if endpoint.provider.startswith("ollama") and any(map(_has_a_pdf, request.messages)):
+        raise CallFailed("Ollama takes images, but no PDF.")  # litellm would leave it out
     wire, started = Wire(), time.perf_counter()
     try:
         response = await _complete(endpoint, request, wire)
@@ -70,18 +74,24 @@ async def _complete(endpoint: Endpoint, request: Request, wire: Wire) -> Any:
     key = endpoint.key or ("none" if endpoint.provider == "openai" else None)
     before = current.set(wire)
     try:
-        return await litellm.acompletion(
-            model=model,
-            messages=messages,
-            api_base=endpoint.address,
-            api_key=key,
-            max_retries=0,
-            timeout=_TIMEOUT,
-            litellm_logging_obj=BriefLog(endpoint, model, messages),
-            **_settings(endpoint, request),
-        )
+        with unobserved():
+            return await litellm.acompletion(
+                model=model,
+                messages=messages,
+                api_base=endpoint.address,
+                api_key=key,
+                max_retries=0,
+                timeout=_TIMEOUT,
+                litellm_logging_obj=BriefLog(endpoint, model, messages),
+                **_settings(endpoint, request),
+            )
     finally:
         current.reset(before)
+
+
+def _has_a_pdf(turn: Mapping[str, Any]) -> bool:
+    parts = turn.get("content")
+    return isinstance(parts, list) and any(part.get("type") == "file" for part in parts)
 
 
 def _model_of(endpoint: Endpoint) -> str:

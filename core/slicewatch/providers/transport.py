@@ -98,7 +98,7 @@ def events_in(response: Response) -> Iterator[StreamEvent]:
         elif field == "event":
             name = value.strip()
         elif not line:
-            if data and data != ["[DONE]"]:
+            if data:
                 piece = bisect_left(response.arrivals, read, key=lambda each: each[0])
                 yield StreamEvent(name, "\n".join(data), response.arrivals[piece][1])
             name, data = "", []

@@ -24,6 +24,7 @@ from slicewatch.model.spec import flattened
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import as_text, as_written
 from slicewatch.runs.browse import SampleReader, suite_of
+from slicewatch.runs.inner import inner_changes
 from slicewatch.runs.scores import graders_of
 from slicewatch.store import versions
 from slicewatch.store.database import Store
@@ -179,12 +180,13 @@ def diff_lines(store: Store, release: Release, part: str) -> list[str]:
     before, after = (_document(store, side, part) for side in (release.baseline, release.candidate))
     if part == "dataset":
         return _case_diff(store, before, after)
+    inner = inner_changes(store, release.baseline.run, release.candidate.run).get(part, ([], []))
     if part == "prompt":
         old, new = (as_text(as_written(each)).split("\n") for each in (before, after))
-        return text_diff(old, new)
+        return text_diff(old + inner[0], new + inner[1])
     if part == "tools":
         before, after = (each | {"tools": _by_name(each)} for each in (before, after))
-    return text_diff(_flatten(before), _flatten(after))
+    return text_diff(_flatten(before) + inner[0], _flatten(after) + inner[1])
 
 
 def text_diff(before: list[str], after: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from slicewatch.compare.text import of_judge
 from slicewatch.model import figures, phrases
+from slicewatch.model.attachments import briefly
 from slicewatch.model.comparison import Ranking
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.figures import by_slice, cases_of, dimensions_in
@@ -83,6 +84,7 @@ def environment(*folders: Path) -> Environment:
     templates.globals |= {each.__name__: each for each in helpers}
     templates.globals |= {"DIMENSIONS": DIMENSIONS, "DENSE_LEGEND": text.DENSE_LEGEND}
     templates.globals["MARKS"], templates.filters["gap_texts"] = figures.MARKS, GapTexts.of
+    templates.filters["files"] = briefly  # a page shows them
     return templates
 
 

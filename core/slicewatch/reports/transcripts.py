@@ -50,7 +50,7 @@ class Step:
 
 def steps_of(turns: Sequence[Turn]) -> list[Step]:
     """Empty for a plain answer, which needs no such view."""
-    return _shortened(_all_steps([*turns])) if is_more_than_an_answer([*turns]) else []
+    return _shortened(_all_steps([*turns])) if _has_steps([*turns]) else []
 
 
 def paired_steps(
@@ -60,7 +60,7 @@ def paired_steps(
 
     Wording differs between any two runs, so it counts only if all the calls agree.
     """
-    if not (is_more_than_an_answer(baseline) or is_more_than_an_answer(candidate)):
+    if not (_has_steps(baseline) or _has_steps(candidate)):
         return [], []
     sides = _all_steps(baseline), _all_steps(candidate)
     calls = [[step for step in side if step.call] for side in sides]
@@ -72,6 +72,11 @@ def paired_steps(
             _mark(sides[1], now, at, names[0], then)
             break
     return _shortened(sides[0]), _shortened(sides[1])
+
+
+def _has_steps(turns: Transcript) -> bool:
+    """An app's inner call names its model, and shows the prompt that it was really sent."""
+    return is_more_than_an_answer(turns) or any("model" in turn for turn in turns)
 
 
 def _all_steps(turns: Transcript) -> list[Step]:
@@ -94,6 +99,7 @@ def _all_steps(turns: Transcript) -> list[Step]:
 def _figures(turn: Turn) -> str:
     tokens = int(turn.get("input_tokens", 0) + turn.get("output_tokens", 0))
     parts = (
+        str(turn.get("model", ""))[:80],
         figure("latency", turn["latency_ms"]) if "latency_ms" in turn else "",
         count(tokens, "token") if tokens else "",
         figure("cost", turn["cost"]) if turn.get("cost") else "",

@@ -135,6 +135,7 @@ class SampleReader:
             own = scores[row.case_id, row.repeat]
             details = dict(row.details)
             asked = self.suite.messages(self.suite.by_id[row.case_id], self._prompt)
+            told = details.pop("messages", None) or details.pop(transcript.CAPTURED, None)
             yield Sample(
                 case=row.case_id,
                 repeat=row.repeat,
@@ -152,9 +153,7 @@ class SampleReader:
                 output_tokens=row.output_tokens,
                 cost=row.cost,
                 context=tuple(details.pop("context", ())),
-                messages=transcript.of_sample(
-                    list(asked), details.pop("messages", None), row.output
-                ),
+                messages=transcript.of_sample(list(asked), told, row.output),
                 details=details,
             )
 

@@ -10,6 +10,7 @@ from typing import Any
 from slicewatch.disk.digests import digest_path
 from slicewatch.disk.git import state_of
 from slicewatch.model import limits
+from slicewatch.model.attachments import PDF, attachments_in
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.environment import Environment
 from slicewatch.model.erasure import FORGOTTEN
@@ -29,6 +30,7 @@ from slicewatch.scorers.reported import RecordedScore
 from slicewatch.store import jobs, judges, masking, providers, runs, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
+from slicewatch.targets.attachments import content_of
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
 from slicewatch.targets.user_code import check_room_for
 from slicewatch.targets.users import User
@@ -183,6 +185,7 @@ class Plan:
         if self.target.needs_threads:
             check_room_for(min(self.concurrency, sum(self.repeats_by_case.values())))
         self._check_recorded_scores()
+        self._check_files()
         if self.user:
             self.user.check()
         if doubt := self.suite.doubt_about(self.suite.prompt_for(self.spec)):
@@ -201,6 +204,26 @@ class Plan:
                     yield Request(
                         case.id, repeat, values, messages, case.temperature, case.recording
                     )
+
+    def _check_files(self) -> None:
+        if not self.target.is_live:
+            return
+        for attachment, case in self.suite.files.items():
+            if content_of(attachment, self.source.env) is None:
+                raise InputError(
+                    f'The {attachment.noun} of the case "{case}" is not in this store. Import the '
+                    'case with its "file:" column, or attach it on Goldens.'
+                )
+            if attachment.media_type == PDF and self.target.provider.startswith("ollama"):
+                raise InputError(f'The case "{case}" has a PDF, and Ollama takes only images.')
+        prompt = self.suite.prompt_for(self.spec)
+        for own in self.suite.cases if self.suite.files and self.spec.takes_messages else ():
+            turns = self.suite.messages(own, prompt)
+            if attachments_in(text_of(t) for t in turns if t["role"] != "user"):
+                raise InputError(
+                    f'The prompt puts a file of the case "{own.id}" outside a user\'s message, '
+                    "where no model takes one. Move its variable."
+                )
 
     def _check_recorded_scores(self) -> None:
         recorded = self.target.scored_dimensions if isinstance(self.target, RecordedTarget) else []

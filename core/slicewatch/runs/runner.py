@@ -21,6 +21,7 @@ from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.runs.estimate import estimate
+from slicewatch.runs.late_spans import LateSpans
 from slicewatch.runs.masked import MASKED, Masker
 from slicewatch.runs.plan import Plan, replan
 from slicewatch.runs.sampling import Recorder, draw
@@ -189,9 +190,8 @@ class Execution:
                 ) as on_batch,
                 Recorder(self._store, self.run, self._masker, self._advance, on_batch) as recorder,
             ):
-                wait_for(
-                    draw(plan, plan.requests(stored), recorder, self._budget, self._on_trouble)
-                )
+                requests, late = plan.requests(stored), LateSpans(self._store, plan)
+                wait_for(draw(plan, requests, recorder, self._budget, self._on_trouble, late))
             if recorder.cancelled:
                 raise _Cancelled
             if self._progress.done < total:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from secrets import token_hex
 from typing import Any, Self
 
@@ -14,15 +15,18 @@ from slicewatch.model.budget import Budget
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.run import PENDING
 from slicewatch.model.target import Call, Reply, Request, UserSpec, added_up
-from slicewatch.model.transcript import INSTRUCTING, Transcript, calls_in
+from slicewatch.model.transcript import CAPTURED, INSTRUCTING, Transcript, calls_in
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.pacing import RetryingCaller
+from slicewatch.runs.late_spans import LateSpans
 from slicewatch.runs.masked import Masker
 from slicewatch.runs.plan import Plan
 from slicewatch.scorers.grading import ends_in_thought
 from slicewatch.store import jobs, samples
 from slicewatch.store.database import Store
 from slicewatch.targets import cluster
+from slicewatch.targets.attachments import Attachments
+from slicewatch.targets.http import TRACES
 from slicewatch.targets.replies import as_turns, check_length, sendable
 from slicewatch.targets.users import Speak, UserFailed
 
@@ -172,11 +176,14 @@ class Conversation:
 def _whole(replies: list[Reply], turns: Transcript, history: int) -> Reply:
     """Its figures are the target's alone."""
     details = {name: value for each in replies for name, value in each.details.items()}
+    for name in details.keys() & {CAPTURED, TRACES}:
+        details[name] = [item for each in replies for item in each.details.get(name, ())]
+    calls = calls_in(turns[history:]) or calls_in(details.get(CAPTURED, []))
     return replace(
         replies[-1],
         context=tuple(dict.fromkeys(chunk for each in replies for chunk in each.context)),
         messages=turns,
-        details=details | {"tool_calls": [call.plain() for call in calls_in(turns[history:])]},
+        details=details | {"tool_calls": [call.plain() for call in calls]},
         **added_up(replies),
     )
 
@@ -187,11 +194,14 @@ async def draw(
     recorder: Recorder,
     budget: Budget,
     on_trouble: Callable[[str], None],
+    late: LateSpans,
 ) -> None:
     """Returns when every request has a sample, at the cap, or when the recorder says to stop."""
     budget = budget if plan.target.is_live else Budget()
     timeout = plan.spec.timeout_of(plan.target)
-    async with _connected(plan) as call, AsyncExitStack() as stack:
+    async with _connected(plan) as call, late.awaited(), AsyncExitStack() as stack:
+        if plan.target.is_live and plan.suite.files:
+            call = stack.enter_context(Attachments(plan.source.env)).given_to(call, plan.spec)
         # Each step is tried again by itself, so that no tool is run twice.
         patient = RetryingCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
         caller = plan.target.with_tools(_charged(patient, budget))
@@ -203,7 +213,7 @@ async def draw(
         if plan.target.is_live and not plan.spec.takes_messages and not _is_given_context(plan):
             caller = _noting_no_context(caller)
         working = {
-            asyncio.create_task(_work(caller, requests, recorder, budget))
+            asyncio.create_task(_work(caller, requests, recorder, budget, late))
             for _ in range(plan.concurrency)
         }
         workers = list(working)
@@ -267,13 +277,18 @@ def _noting_no_context(call: Call) -> Call:
 
 
 async def _work(
-    call: Call, requests: Iterator[Request], recorder: Recorder, budget: Budget
+    call: Call, requests: Iterator[Request], recorder: Recorder, budget: Budget, late: LateSpans
 ) -> None:
+    def keep(request: Request, paid: float, reply: Reply) -> None:
+        budget.cost += (reply.cost or 0) - paid
+        recorder.add_reply(request, reply)
+
     for request in requests:
         if not budget.allows(1):
             return  # the samples under way are paid for, so they are left to end
         try:
-            recorder.add_reply(request, await call(request))
+            reply = await call(request)
+            late.hand_on(reply, partial(keep, request, reply.cost or 0))
         except CallFailed as failure:
             recorder.add_error(request, str(failure), failure.transcript)
             if isinstance(failure, KeyRefused):

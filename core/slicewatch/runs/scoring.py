@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
@@ -14,9 +15,11 @@ from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import Case
+from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Environment
 from slicewatch.model.run import PENDING, SampleKey
 from slicewatch.model.scorer import Answer, Scorer, ScoringContext
+from slicewatch.model.transcript import CAPTURED, shown_in
 from slicewatch.runs.masked import MASKED, Masker
 from slicewatch.runs.plan import Plan
 from slicewatch.runs.scores import graders_of
@@ -38,6 +41,7 @@ _SLOW_SAMPLES_AT_ONCE = 192
 SHOWN_TO_SCORERS = (
     *("context", "tool_calls", "recorded_scores", "messages"),
     *("unreadable", "unscored", "cut", "lacks_context", MASKED),
+    *(CAPTURED, "sources", "prompt_is_context"),
 )
 Scores = dict[str, dict[str, Any]]
 #: By case, repeat and dimension.
@@ -122,6 +126,11 @@ def answer_of(
     latency_ms: float | None = None,
     cost: float | None = None,
 ) -> Answer:
+    captured = details.get(CAPTURED, [])
+    lacks = details.get("lacks_context", False) and "context" not in details
+    # An app that shows no retrieval is held to what its model was given.
+    is_shown = details.get("prompt_is_context") and (lacks or not case.context)
+    is_shown = is_shown and DIMENSIONS[dimension].needs_context
     plain = Answer(
         latency_ms=latency_ms,
         cost=cost,
@@ -129,17 +138,24 @@ def answer_of(
         dimension=dimension,
         expected=case.expected_in(dimension),
         rubric=case.rubric,
-        context=tuple(details.get("context", case.context)),
+        context=shown_in(captured) if is_shown else tuple(details.get("context", case.context)),
         is_masked=MASKED in details,
-        lacks_own_context=details.get("lacks_context", False),
+        lacks_own_context=lacks and not is_shown,
+        sources=details.get("sources", ()),
+        captured=captured,
         variables=case.variables,
         recorded_scores=details.get("recorded_scores", {}),
         tool_calls=details.get("tool_calls", ()),
         unreadable=details.get("unreadable", ""),
         retrieved=tuple(details.get("context", ())),
     )
-    told = details.get("messages")
-    return plain.in_conversation(case.conversation or [], told, output) if told else plain
+    if told := details.get("messages"):
+        return plain.in_conversation(case.conversation or [], told, output)
+    if plain.tool_calls and captured:  # no user has seen what was said in them
+        return replace(plain.in_conversation([], captured, output), said_earlier=())
+    return (
+        replace(plain, steps=sum(t["role"] == "assistant" for t in captured)) if captured else plain
+    )
 
 
 def outcome_of(verdicts: Sequence[bool | None]) -> str:

@@ -1,14 +1,21 @@
-"""Scores how close an answer's meaning is to the expected one."""
+"""Scores how close an answer is to the expected one: in meaning, or in its words."""
 
+import re
+from collections import Counter
 from typing import ClassVar, Literal
 
 from slicewatch._util.texts import comparable
 from slicewatch.model.case import right_texts
+from slicewatch.model.defaults import STORAGE
 from slicewatch.model.figures import figure
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
+from slicewatch.model.spec import Share
 from slicewatch.scorers import local_models, nli
-from slicewatch.scorers.facts import changed_fact
+from slicewatch.scorers.facts import changed_fact, plainly_changed_fact
 from slicewatch.scorers.tools import Tools
+
+#: A word, or one character of a script that puts no spaces between its words.
+_WORD = re.compile(r"[{0}]|[^\W{0}]+".format("\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"))
 
 
 class Cosine(Scorer):
@@ -54,3 +61,30 @@ class Cosine(Scorer):
                 return Score(cosine, f"{said} against a threshold of {100 * self.pass_mark:g}")
         assert first_fact
         return first_fact
+
+
+class Overlap(Scorer):
+    """The answer shares its words with the expected one (F1), and changes none of its facts."""
+
+    type: Literal["overlap"] = "overlap"
+    graded: bool = STORAGE["Overlap"]["graded"]
+    threshold: Share = STORAGE["Overlap"]["threshold"]
+    value: str | None = None
+
+    def objection(self, expected: str, rubric: str) -> str | None:
+        return self._needs(self.value or expected)
+
+    async def score(self, answer: Answer, tools: Tools) -> Score:
+        wanted = [self.value] if self.value else right_texts(answer.expected)
+        text = comparable(answer.text)
+        return max((_overlap(comparable(each), text) for each in wanted), key=lambda s: s.value)
+
+
+def _overlap(expected: str, answer: str) -> Score:
+    then, now = (Counter(_WORD.findall(each.casefold())) for each in (expected, answer))
+    words = then.total() + now.total()
+    share = 2 * (then & now).total() / words if words else float(expected.strip() == answer.strip())
+    said = f"word overlap {figure('task', share)}"
+    if share > 0 and expected != answer and (fact := plainly_changed_fact(expected, answer)):
+        return Score(0.0, f"{said}, but it {fact}")
+    return Score(share, said)

@@ -8,7 +8,7 @@ What they let through is put to the NLI model, if it is English.
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
 import regex
 
@@ -77,19 +77,25 @@ async def changed_fact(expected: str, answer: str, tools: Tools) -> str | None:
     """In words that go on from "the answer"."""
     expected, answer = comparable(expected), comparable(answer)
     pairs = _aligned(expected, _with_figures_of(expected, answer))
-    by_rule = (
-        *_other_figures(expected, answer),
-        *_other_names(expected, answer),
-        *(found for pair in pairs for found in _turned_round(*pair)),
-    )
-    if by_rule:
-        return by_rule[0]
+    if plain := _by_rule(expected, answer, pairs):
+        return plain
     # The model takes a list in another order for a contradiction.
     reworded = ((a, b) for a, b in pairs if Counter(_words(a)) != Counter(_words(b)))
     english = [pair for pair in reworded if all(map(_is_english, pair))]
     chances = await tools.batched(nli.contradiction)(english) if english else []
     found = (then for (then, _), chance in zip(english, chances, strict=True) if chance >= _SURE)
     return next((f'contradicts "{one_line(each, 120)}"' for each in found), None)
+
+
+def plainly_changed_fact(expected: str, answer: str) -> str | None:
+    """Of those that it takes no model to see."""
+    return _by_rule(expected, answer, _aligned(expected, _with_figures_of(expected, answer)))
+
+
+def _by_rule(expected: str, answer: str, pairs: Sequence[tuple[str, str]]) -> str | None:
+    turned = (found for pair in pairs for found in _turned_round(*pair))
+    found = chain(_other_figures(expected, answer), _other_names(expected, answer), turned)
+    return next(found, None)
 
 
 def _with_figures_of(expected: str, answer: str) -> str:

@@ -26,6 +26,7 @@ from slicewatch.model.scorer import (
 )
 from slicewatch.model.spec import derived
 from slicewatch.model.target import Params, Price, Reply, Request
+from slicewatch.model.transcript import words_of
 from slicewatch.providers.failures import CallFailed, KeyRefused, Unavailable
 from slicewatch.scorers import judge_replies, nli
 from slicewatch.scorers.python import score_with_function
@@ -52,7 +53,7 @@ def identity_of(judge: JudgeSpec, env: Environment) -> dict[str, Any]:
         return identity | {"model": NLI_MODEL, "revision": NLI_REVISION}
     identity["scale"] = judge.steps and str(judge.steps)
     if judge.python:
-        sources = function_at(judge.python, env.folder).sources
+        sources = function_at(judge.python, env.folder, judge.interpreter).sources
         return identity | {"function": judge.python, "sources": sources}
     model = model_of(judge).open(env).identity
     return identity | {"model": model, "rubric": rubric_text(judge.rubric)}
@@ -139,7 +140,7 @@ class BoundJudge(Scorer):
 
     def check(self, setting: ScoringContext) -> None:
         if self.spec.python:
-            function_at(self.spec.python, setting.env.folder).load()
+            function_at(self.spec.python, setting.env.folder, self.spec.interpreter).load()
         elif self.spec.is_local:
             nli.load()
         else:
@@ -168,16 +169,19 @@ class BoundJudge(Scorer):
         return not self.spec.is_local
 
     def judgement_key(self, answer: Answer) -> str:
-        return digest([self.sha, judge_replies.facts_of(answer)])
+        facts = judge_replies.facts_of(answer)
+        # A verdict that was given on an image's base64 as text is none on the image.
+        return digest([self.sha, facts, *["seen"] * judge_replies.has_files(facts)])
 
     async def _from_function(self, function: str, answer: Answer, tools: Tools) -> Score | Unscored:
         scale = self.spec.steps
         span = (scale.low, scale.high) if scale else (0, 1)
-        return await score_with_function(tools.function(function), answer, tools, *span)
+        loaded = tools.function(function, self.spec.interpreter)
+        return await score_with_function(loaded, answer, tools, *span)
 
     async def _ask(self, answer: Answer, tools: Tools) -> Score | Unscored:
         messages = judge_replies.messages_for(self.spec, answer)
-        if answer.messages and len(messages[-1]["content"]) > limits.JUDGED_TRANSCRIPT_CHARACTERS:
+        if answer.messages and len(words_of(messages[-1])) > limits.JUDGED_TRANSCRIPT_CHARACTERS:
             return Unscored(
                 f"the transcript is over the {limits.JUDGED_TRANSCRIPT_CHARACTERS:,} characters "
                 "that a judge is sent, and a part of it would prove nothing"
@@ -192,7 +196,7 @@ class BoundJudge(Scorer):
 
     async def ask(
         self,
-        messages: list[dict[str, str]],
+        messages: list[dict[str, Any]],
         shape: dict[str, Any],
         read: Callable[[str], Score | Unscored],
         tools: Tools,

@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from slicewatch._util.texts import texts_in
+from slicewatch.model.attachments import DATA_URL, MARK
 from slicewatch.model.judge import JudgeSpec, Scale, rubric_text
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Unscored
 from slicewatch.model.transcript import with_calls, words_of
 from slicewatch.scorers.grading import without_reasoning
+from slicewatch.targets.attachments import part_of
 
+_FILE = re.compile(f"{MARK.pattern}|{DATA_URL.pattern}")
 _LONGEST_LOOSE = 4_000
 _FRAME = """\
 You grade one answer. The next message is a JSON object with the task's "input", the "answer" to \
@@ -51,7 +55,7 @@ def _transcript(answer: Answer) -> list[dict[str, Any]]:
     return found
 
 
-def messages_for(judge: JudgeSpec, answer: Answer) -> list[dict[str, str]]:
+def messages_for(judge: JudgeSpec, answer: Answer) -> list[dict[str, Any]]:
     scale = judge.steps
     span = (
         "0 to 1"
@@ -66,8 +70,24 @@ def messages_for(judge: JudgeSpec, answer: Answer) -> list[dict[str, str]]:
     rubric = _OF_A_TRANSCRIPT * bool(answer.messages) + rubric_text(judge.rubric)
     return [
         {"role": "system", "content": _FRAME.format(rubric=rubric, shape=shape)},
-        {"role": "user", "content": json.dumps(facts_of(answer), ensure_ascii=False, indent=1)},
+        shown_as_data(facts_of(answer)),
     ]
+
+
+def shown_as_data(facts: dict[str, Any]) -> dict[str, Any]:
+    """A user's message. Images and PDFs follow the JSON, which calls each by its number."""
+    text, files = json.dumps(facts, ensure_ascii=False, indent=1), dict[str, int]()
+    text = _FILE.sub(lambda found: f"[file {files.setdefault(found[0], len(files) + 1)}]", text)
+    parts: list[dict[str, Any]] = [{"type": "text", "text": text}]
+    for file, number in files.items():
+        url = DATA_URL.fullmatch(file)
+        parts.append({"type": "text", "text": f"File {number}:" + ("" if url else file)})
+        parts += [part_of(url[1], file)] if url else []
+    return {"role": "user", "content": parts if files else text}
+
+
+def has_files(facts: dict[str, Any]) -> bool:
+    return any(map(_FILE.search, texts_in(facts)))
 
 
 def record(**fields: Any) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Asks a judge which of two answers is better, in both orders."""
 
-import json
 from typing import Any
 
 from slicewatch._util.event_loop import all_of
@@ -43,7 +42,7 @@ async def judge_pair(judge: BoundJudge, a: Answer, b: Answer, tools: Tools) -> P
 
 async def _once(judge: BoundJudge, first: Answer, second: Answer, tools: Tools) -> Score | Unscored:
     if judge.spec.python:
-        function = tools.function(judge.spec.python)
+        function = tools.function(judge.spec.python, judge.spec.interpreter)
         said = await asked_of_function(function, first, tools, second.text)
         return said if isinstance(said, Unscored) else _verdict(said)
     shown = _facts(first, second)
@@ -54,7 +53,7 @@ async def _once(judge: BoundJudge, first: Answer, second: Answer, tools: Tools) 
         rubric = rubric_text("builtin/preference" if is_ours else judge.spec.rubric)
         messages = [
             {"role": "system", "content": _FRAME.format(rubric=rubric)},
-            {"role": "user", "content": json.dumps(shown, ensure_ascii=False, indent=1)},
+            judge_replies.shown_as_data(shown),
         ]
         verdict = await judge.ask(
             messages, _SHAPE, lambda r: _read(r, first.text + second.text), tools

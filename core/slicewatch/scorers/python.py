@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import create_model
 
+from slicewatch.guest.calling import call_timed
 from slicewatch.model import limits
 from slicewatch.model.case import right_answers
 from slicewatch.model.errors import InputError
@@ -28,23 +29,30 @@ from slicewatch.plugins import Plugin
 from slicewatch.scorers.tools import Tools
 from slicewatch.targets.functions import function_at
 from slicewatch.targets.python import settings_of, sources_of
-from slicewatch.targets.user_code import call_timed, describe
+from slicewatch.targets.user_code import describe
 
 
 class PythonScorer(FractionalScorer):
     is_slow: ClassVar[bool] = True
     type: Literal["python"] = "python"
     function: Reference
+    #: Where it runs. By default, where the target does.
+    interpreter: str | None = None
 
     def bind(self, setting: ScoringContext) -> Bound:
-        sources = function_at(self.function, setting.env.folder).sources
-        return Bound(self, self.document() | {"sources": sources})
+        python = self.interpreter or setting.interpreter
+        sources = function_at(self.function, setting.env.folder, python).sources
+        identity = {name: v for name, v in self.document().items() if name != "interpreter"}
+        return Bound(
+            self.model_copy(update={"interpreter": python}), identity | {"sources": sources}
+        )
 
     def check(self, setting: ScoringContext) -> None:
-        function_at(self.function, setting.env.folder).load()
+        function_at(self.function, setting.env.folder, self.interpreter).load()
 
     async def score(self, answer: Answer, tools: Tools) -> Score | Unscored:
-        return await score_with_function(tools.function(self.function), answer, tools)
+        function = tools.function(self.function, self.interpreter)
+        return await score_with_function(function, answer, tools)
 
 
 async def score_with_function(
@@ -69,13 +77,13 @@ async def asked_of_function(
 ) -> Any:
     """What it returns for the answer, any other answers and the case. Unscored if it fails."""
     case = {
-        "variables": dict(answer.variables),
+        "variables": tools.files.as_paths(answer.variables),
         "expected": answer.expected,
         "right_answers": list(right_answers(answer.expected)) if answer.expected else [],
         "rubric": answer.rubric,
         "context": list(answer.context),
         "tool_calls": deepcopy(list(answer.tool_calls)),
-        "messages": deepcopy(list(answer.messages)),
+        "messages": deepcopy(list(answer.messages or answer.captured)),
     }
     try:
         async with tools.function_turn, asyncio.timeout(limits.SCORER_SECONDS):

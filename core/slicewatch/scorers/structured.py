@@ -208,6 +208,8 @@ class Retrieval(Scorer):
     async def score(self, answer: Answer, tools: Tools) -> Score:
         wanted, k = _gains(answer.expected), None if self.k == "all" else self.k
         returned = _names(answer.retrieved or _listed(answer.text))[:k]
+        for at, names in enumerate(answer.sources[: len(returned)]):
+            returned[at] = next((each for each in _names(names) if each in wanted), returned[at])
         unseen = dict(wanted)
         gains = [unseen.pop(source, 0.0) for source in returned]  # a repeat earns nothing
         first = next((rank for rank, gain in enumerate(gains, start=1) if gain), None)

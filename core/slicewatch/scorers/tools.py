@@ -15,6 +15,7 @@ from slicewatch.model.target import Reply, Request
 from slicewatch.providers.pacing import RetryingCaller
 from slicewatch.scorers.local_models import Batcher, Cache, Embedder, Question, Result, locate
 from slicewatch.targets import cluster, on_worker
+from slicewatch.targets.attachments import Attachments
 from slicewatch.targets.functions import Function, function_at
 from slicewatch.targets.model import ModelSpec
 
@@ -37,6 +38,7 @@ class Tools(AsyncExitStack):
         """Without `verdicts`, a judge is asked afresh every time."""
         super().__init__()
         self._env = env
+        self.files = self.enter_context(Attachments(env))
         self._embeddings = embeddings
         self._verdicts = verdicts
         self._budget = budget or Budget()
@@ -102,22 +104,24 @@ class Tools(AsyncExitStack):
             self._verdicts.put(self._new_judgements)
             self._new_judgements = {}
 
-    def function(self, reference: str) -> Callable[..., Any]:
+    def function(self, reference: str, interpreter: str | None) -> Callable[..., Any]:
         if reference not in self._functions:
-            found = function_at(reference, self._env.folder)
+            found = function_at(reference, self._env.folder, interpreter)
             home = asyncio.get_running_loop()
 
             async def remote(*arguments: Any) -> Any:
                 """It runs on the users' loop, but the cluster's client belongs to this one."""
-                work = self._score_on_a_worker(reference, found, *arguments)
+                work = self._score_on_a_worker(reference, interpreter, found, *arguments)
                 return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, home))
 
             self._functions[reference] = remote if self._cluster else found.load()
         return self._functions[reference]
 
-    async def _score_on_a_worker(self, reference: str, function: Function, *arguments: Any) -> Any:
+    async def _score_on_a_worker(
+        self, reference: str, interpreter: str | None, function: Function, *arguments: Any
+    ) -> Any:
         assert self._cluster
-        place = reference, self._env.folder, function.sources
+        place = reference, self._env.folder, interpreter, function.sources
         returned, raised = await self._cluster.run(on_worker.score, *place, *arguments)
         if raised:
             raise RuntimeError(raised)
@@ -144,6 +148,6 @@ class Tools(AsyncExitStack):
                 )
         if self._budget.is_out_of_money:
             raise self._budget.refusal()
-        reply = await self._callers[name](request)
+        reply = await self._callers[name](self.files.sent_with(request))
         self._budget.add_judge_call(reply.input_tokens, reply.output_tokens, reply.cost)
         return reply

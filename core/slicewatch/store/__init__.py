@@ -7,6 +7,7 @@ from slicewatch._util.package import modules_of
 if TYPE_CHECKING:
     from slicewatch.store import (
         alerts,
+        attachments,
         audit_log,
         audit_sets,
         backups,

@@ -21,7 +21,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import Spec, checked
 from slicewatch.providers.failures import sendable
-from slicewatch.store import audit_log, settings
+from slicewatch.store import attachments, audit_log, settings
 from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import ProviderRow
 
@@ -64,8 +64,9 @@ def get(store: Store, name: str) -> Provider:
 def env(store: Store | None, folder: Path) -> Environment:
     if store is None:
         return Environment(folder)
+    embedder, stored = settings.get(store, settings.EMBEDDER), partial(attachments.get, store)
     return Environment(
-        folder, every(store), store.location.work_folder, settings.get(store, settings.EMBEDDER)
+        folder, every(store), store.location.work_folder, embedder, stored_file=stored
     )
 
 

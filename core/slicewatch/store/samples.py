@@ -303,3 +303,10 @@ def _from_samples(store: Store, run: str) -> CaseScores:
     rows = task_totals(store, run)
     figures = [figure for _, total, number in rows for figure in (total, number)]
     return CaseScores([row[0] for row in rows], struct.pack(f"<{len(figures)}d", *figures))
+
+
+def first_details(store: Store, run: str, cases: Collection[str]) -> list[Any]:
+    """The id of each case whose first sample is an answer, with that sample's details."""
+    own = SampleRow.run == run, SampleRow.repeat == 0, SampleRow.outcome != "error"
+    query = select(SampleRow.case_id, SampleRow.details).where(*own)
+    return store.rows(query.where(col(SampleRow.case_id).in_(cases)))

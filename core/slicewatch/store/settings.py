@@ -28,6 +28,8 @@ FORGOTTEN_TRACES = "forgotten_traces"
 MASKING = "masking"
 #: By suite, the cells that its file and the store have both changed.
 CONFLICTS = "conflicts"
+#: True once `serve` has run, to which an app may send its spans.
+HAS_AN_API = "has_an_api"
 _MOST_KEPT = 500
 
 

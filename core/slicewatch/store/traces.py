@@ -230,6 +230,19 @@ def spans_of(store: Store, suite: str, traces: Collection[str]) -> list[dict[str
     ]
 
 
+def take_spans(store: Store, traces: Collection[str]) -> list[dict[str, Any]]:
+    """Whichever suite they were sent to."""
+    found: list[SpanRow] = []
+    for ids in batches(traces):
+        found += store.rows(select(SpanRow).where(col(SpanRow.trace).in_(ids)))
+    if found:
+        with store.writing() as session:
+            for row in found:
+                own = *_of_spans(row.suite, [row.trace]), col(SpanRow.id) == row.id
+                session.exec(delete(SpanRow).where(*own))
+    return [dict(row.body) for row in found]
+
+
 def spans_idle_since(store: Store, moment: datetime) -> dict[str, list[str]]:
     """Each suite's traces that have had no span since then."""
     query = select(SpanRow.suite, SpanRow.trace).group_by(SpanRow.suite, SpanRow.trace)

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 
 from slicewatch._util.bulk import batches
 from slicewatch.model.hashing import Version
-from slicewatch.store import settings
+from slicewatch.store import attachments, settings
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import SettingRow, VersionRow
@@ -29,6 +29,7 @@ def add(session: Session, versions: Iterable[Version]) -> None:
             for e in batch
         ]
         insert_new(session, VersionRow, rows)
+        attachments.keep_those_in(session, (str(row["body"]) for row in rows))
         if left.keys() - redacted:
             start_edition(session)
         for each in (each for each in batch if each.sha in redacted and each.sha not in left):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from slicewatch.disk.tables.read import parse_table
@@ -19,6 +20,7 @@ from slicewatch.suites.case_table import (
     identity_of,
     require_variables,
     unnested,
+    with_files,
 )
 from slicewatch.suites.editing import edit_checked, placed, with_cases
 from slicewatch.suites.promptfoo.cases import as_case_table
@@ -67,10 +69,15 @@ def read_cases(suite: Suite, file_name: str, content: bytes, layout: Layout = AS
 
 
 def plan_import(
-    suite: Suite, table: Table, mapping: Mapping[str, str], on_known: OnKnown = "merge"
+    suite: Suite,
+    table: Table,
+    mapping: Mapping[str, str],
+    on_known: OnKnown = "merge",
+    folder: Path | None = None,
 ) -> Import:
-    """`mapping` gives columns another name, or "" to leave them out."""
+    """`mapping` gives columns another name, or "" to leave them out. Paths start in `folder`."""
     table = table.renamed(mapping, case_vocabulary(suite.definition).name)
+    table = with_files(table, suite.definition.prompt_variables, folder)
     table, left_out = as_case_table(table, suite.definition)
     table = unnested(table, suite.definition)
     if on_known != "replace":

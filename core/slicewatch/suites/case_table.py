@@ -4,18 +4,22 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from slicewatch._util.texts import join_texts, load_json
+from slicewatch.disk import attachments
 from slicewatch.disk.tables.read import as_text, parse_json
 from slicewatch.disk.tables.table import Row, Table, Vocabulary
 from slicewatch.model import limits, transcript
+from slicewatch.model.attachments import Attachment, attachment_of
 from slicewatch.model.case import (
     BUCKETS,
     CONVERSATION,
     EXPECTED_PREFIX,
+    FILE_PREFIX,
     ORIGIN,
     RESERVED_COLUMNS,
     TAG_PREFIX,
@@ -40,7 +44,7 @@ _SHOWN_SETTING = {"regex": "pattern", "json": "schema", "judge": "model", "pytho
 
 def case_vocabulary(definition: Definition) -> Vocabulary:
     return Vocabulary(
-        [*RESERVED_COLUMNS, *definition.prompt_variables], prefixes=["tag", "expected"]
+        [*RESERVED_COLUMNS, *definition.prompt_variables], prefixes=["tag", "expected", "file"]
     )
 
 
@@ -93,9 +97,52 @@ def require_variables(table: Table, definition: Definition) -> None:
         table.require(name, f"the prompt uses {{{{{name}}}}}")
 
 
+def with_files(
+    table: Table,
+    variables: Collection[str],
+    folder: Path | None,
+    unwritten: Mapping[str, Attachment] | None = None,
+) -> Table:
+    """Each "file:NAME" becomes the variable NAME, which holds the file's mark.
+
+    `unwritten` has the files that are yet to be put at their paths.
+    """
+    name = Vocabulary(variables).name
+    names = {
+        c: name(c.removeprefix(FILE_PREFIX)) for c in table.columns if c.startswith(FILE_PREFIX)
+    }
+    if not names:
+        return table
+    rows = []
+    for row in table.rows:
+        cells = {column: cell for column, cell in row.cells.items() if column not in names}
+        for column, variable in names.items():
+            if variable in RESERVED_COLUMNS or (cells.get(variable) and row.word(column)):
+                raise row.error(f'"{column}" and "{variable}" would be one column. Rename one.')
+            try:
+                cell = str((unwritten or {}).get(row.word(column), row.word(column)))
+                mark = cell and str(attachments.from_cell(cell, folder))
+            except InputError as flaw:
+                raise row.error(f"{column}: {flaw}") from None
+            cells[variable] = mark or cells.get(variable, "")
+        rows.append(Row(row.source, row.number, cells))
+    return Table(table.source, list(dict.fromkeys(names.get(c, c) for c in table.columns)), rows)
+
+
+def with_paths(cells: Mapping[str, str]) -> dict[str, str]:
+    """As a table has them beside the files that `path_of` names."""
+    files = {name: found for name, cell in cells.items() if (found := attachment_of(cell))}
+    plain = {name: cell for name, cell in cells.items() if name not in files}
+    return plain | {FILE_PREFIX + name: path_of(each) for name, each in files.items()}
+
+
+def path_of(attachment: Attachment) -> str:
+    return f"files/{attachment.file_name}"
+
+
 def unnested(table: Table, definition: Definition) -> Table:
     """Our JSON output has a case's variables and tags as objects, and so do many people's files."""
-    table = _with_conversations(table, definition)
+    table = _with_conversations(with_files(table, definition.prompt_variables, None), definition)
     nested = [c for c in NESTED if c in table.columns and c not in definition.prompt_variables]
     if not nested:
         return table

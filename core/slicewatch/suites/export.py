@@ -14,7 +14,7 @@ from slicewatch.disk.digests import files_in
 from slicewatch.disk.files import read_bytes, write_file
 from slicewatch.disk.tables.write import table_bytes
 from slicewatch.model import limits
-from slicewatch.model.case import RESERVED_COLUMNS
+from slicewatch.model.case import FILE_PREFIX, RESERVED_COLUMNS
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.judge import CONNECTION
@@ -26,8 +26,9 @@ from slicewatch.scorers.python import PythonScorer
 from slicewatch.scorers.tool_calls import ToolCalls
 from slicewatch.store import runs
 from slicewatch.store.database import Store
-from slicewatch.suites.case_table import cells_of
+from slicewatch.suites.case_table import cells_of, path_of, with_paths
 from slicewatch.suites.suite_file import FORMAT
+from slicewatch.targets.attachments import content_of
 from slicewatch.targets.functions import function_at, is_in_memory
 from slicewatch.targets.model import ModelSpec
 from slicewatch.targets.python import PythonSpec
@@ -59,14 +60,13 @@ class Export:
             write_file(folder / name, content, make_folder=True)
 
 
-def export_cases(suite: Suite, file_name: str) -> bytes:
-    """The file's ending gives the format."""
-    rows = [cells_of(case) for case in suite.cases]
+def export_cases(suite: Suite, file_name: str, *, beside_files: bool = False) -> bytes:
+    """The file's ending gives the format. By itself, it names images by their marks."""
+    rows = [with_paths(cells_of(case)) if beside_files else cells_of(case) for case in suite.cases]
     used = dict.fromkeys(column for row in rows for column in row)
+    variables = [name for name in suite.variables if FILE_PREFIX + name not in used]
     reserved = [column for column in RESERVED_COLUMNS if column in used]
-    return table_bytes(
-        file_name, list(dict.fromkeys(["id", *suite.variables, *reserved, *used])), rows
-    )
+    return table_bytes(file_name, list(dict.fromkeys(["id", *variables, *reserved, *used])), rows)
 
 
 def export_suite(store: Store | None, source: SuiteSource) -> Export:
@@ -76,12 +76,19 @@ def export_suite(store: Store | None, source: SuiteSource) -> Export:
     tried = (run.target for run in reversed(past) if "/" in run.target)
     targets = {name: suite.target(name) for name in [*suite.definition.targets, *tried]}
     files = {
-        "suite.yaml": _as_yaml(_suite_document(suite, env, targets)),
-        _CASES_FILE: export_cases(suite, _CASES_FILE),
+        "suite.yaml": as_yaml(_suite_document(suite, env, targets)),
+        _CASES_FILE: export_cases(suite, _CASES_FILE, beside_files=True),
     }
     if suite.reserve:
-        files[_RESERVE_FILE] = export_cases(Suite(suite.definition, suite.reserve), _RESERVE_FILE)
+        files[_RESERVE_FILE] = export_cases(
+            Suite(suite.definition, suite.reserve), _RESERVE_FILE, beside_files=True
+        )
     notes = _provider_notes(suite, env)
+    for attachment, case in suite.files.items():
+        if content := content_of(attachment, env):
+            files[path_of(attachment)] = content
+        else:
+            notes.append(f'The {attachment.noun} of "{case}" is not in this store.')
     if any(map(is_in_memory, _functions_used(suite, targets))):
         notes.append(
             "Functions from a notebook are not included. Put them in a module, and name it."
@@ -151,7 +158,7 @@ def _judges_named(suite: Suite, env: Environment) -> list[str]:
     return [name for name in env.judges if name in used or name in suite.definition.judges]
 
 
-def _as_yaml(document: dict[str, Any]) -> bytes:
+def as_yaml(document: dict[str, Any]) -> bytes:
     if isinstance(prompt := document["prompt"], str) and prompt.replace("\n", "").isprintable():
         shown = {"prompt": prompt}
         walk_tree(shown)  # writes several lines as a block
@@ -183,8 +190,9 @@ def _functions_used(suite: Suite, targets: dict[str, TargetSpec]) -> Iterator[st
 
 def _paths_used(suite: Suite, env: Environment, targets: dict[str, TargetSpec]) -> Iterator[Path]:
     tools = [each.schemas for each in suite.every_scorer() if isinstance(each, ToolCalls)]
-    tools += [spec.tools for spec in targets.values() if isinstance(spec, ModelSpec)]
-    yield from (env.folder / each for each in tools if isinstance(each, str))
+    models = (spec for spec in targets.values() if isinstance(spec, ModelSpec))
+    named = [*tools, *(each for spec in models for each in (spec.tools, spec.output_schema))]
+    yield from (env.folder / each for each in named if isinstance(each, str))
     for spec in targets.values():
         if isinstance(spec, RecordedSpec):
             yield env.folder / spec.recorded
@@ -192,6 +200,6 @@ def _paths_used(suite: Suite, env: Environment, targets: dict[str, TargetSpec]) 
             yield env.folder / spec.retrieval.index
     for function in _functions_used(suite, targets):
         try:
-            yield from function_at(function, env.folder).files.values()
+            yield from function_at(function, env.folder, env.interpreter).files.values()
         except InputError:
             yield env.folder / f"{function.partition(':')[0]}.py"

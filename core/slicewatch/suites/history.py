@@ -1,6 +1,7 @@
 """How a stored suite stands to its file: earlier prompts, dropped edits and write-back."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
@@ -19,9 +20,19 @@ from slicewatch.model.phrases import count, listing
 from slicewatch.model.target import as_text, as_written
 from slicewatch.store import audit_log, settings, suites, versions
 from slicewatch.store.database import Store
-from slicewatch.suites.case_table import NESTED, PREFIXES, case_vocabulary, cases_from, cells_of
+from slicewatch.suites.case_table import (
+    NESTED,
+    PREFIXES,
+    case_vocabulary,
+    cases_from,
+    cells_of,
+    path_of,
+    with_files,
+    with_paths,
+)
 from slicewatch.suites.editing import set_prompt
 from slicewatch.suites.sources import stored_suite
+from slicewatch.targets.attachments import content_of
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,8 @@ class WriteBack:
     changed: int
     added: int
     removed: int
+    #: The images and PDFs that were attached here, by their paths from the table.
+    files: Mapping[str, bytes]
 
     @property
     def is_empty(self) -> bool:
@@ -138,17 +151,25 @@ def plan_write_back(store: Store, name: str) -> WriteBack:
         raise InputError(f"{file} is not UTF-8, so it can't hold every text. Export the cases.")
     vocabulary = case_vocabulary(suite.definition)
     table = parse_table(str(file), content, vocabulary)
-    before = list(zip(table.rows, cases_from(table, suite.definition), strict=True))
+    variables = suite.definition.prompt_variables
+    filed = cases_from(with_files(table, variables, file.parent), suite.definition)
+    before = list(zip(table.rows, filed, strict=True))
     rows = {
         row.number: _changed_cells(row, case, now) if now else None
         for row, case in before
         if (now := suite.by_id.get(case.id)) != case
     }
     known = {case.id for _, case in before}
-    added = [cells_of(case) for case in suite.cases if case.id not in known]
+    added = [with_paths(cells_of(case)) for case in suite.cases if case.id not in known]
+    named = {cell for cells in (*rows.values(), *added) for cell in (cells or {}).values()}
+    marks = {path_of(each): each for each in suite.files if path_of(each) in named}
+    files = {path: content_of(each, source.env) or b"" for path, each in marks.items()}
     new = rewritten(str(file), content, Changes(rows, added, vocabulary))
     try:
-        again = cases_from(parse_table(str(file), new, vocabulary), suite.definition)
+        written_anew = parse_table(str(file), new, vocabulary)
+        again = cases_from(
+            with_files(written_anew, variables, file.parent, marks), suite.definition
+        )
     except InputError:
         again = ()
     if {case.id: case for case in again} != suite.by_id:
@@ -157,12 +178,14 @@ def plan_write_back(store: Store, name: str) -> WriteBack:
             "It is unchanged. Export the cases instead."
         )
     removed = list(rows.values()).count(None)
-    return WriteBack(file, content, new, len(rows) - removed, len(added), removed)
+    return WriteBack(file, content, new, len(rows) - removed, len(added), removed, files)
 
 
 @writes
 def write_back(store: Store, name: str) -> WriteBack:
     if not (planned := plan_write_back(store, name)).is_empty:
+        for path, content in planned.files.items():
+            write_file(planned.file.parent / path, content, make_folder=True)
         write_file(planned.file, planned.content, replacing=planned.before)
         with store.writing() as session:
             audit_log.append(session, "edit", name, name, f"Wrote the cases of {name} to its file")
@@ -171,7 +194,7 @@ def write_back(store: Store, name: str) -> WriteBack:
 
 
 def _changed_cells(row: Row, before: Case, after: Case) -> dict[str, str]:
-    old, new = cells_of(before), cells_of(after)
+    old, new = (with_paths(cells_of(each)) for each in (before, after))
     cells = {name: new.get(name, "") for name in old | new if old.get(name) != new.get(name)}
     if not row.word("id") and derive_id(after.variables, after.context) != after.id:
         cells["id"] = after.id  # or it would no longer pair with its baseline

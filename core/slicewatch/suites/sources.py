@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from slicewatch.disk.tables.read import read_table, table_of
 from slicewatch.disk.tables.table import Table, Vocabulary
-from slicewatch.model.case import RESERVED_COLUMNS, Case
+from slicewatch.guest.calling import parameters_of
+from slicewatch.model.case import FILE_PREFIX, RESERVED_COLUMNS, Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Environment
@@ -25,7 +26,13 @@ from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import door, judges, providers, suites, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import SuiteRow
-from slicewatch.suites.case_table import PREFIXES, case_vocabulary, cases_from, reserved_variable
+from slicewatch.suites.case_table import (
+    PREFIXES,
+    case_vocabulary,
+    cases_from,
+    reserved_variable,
+    with_files,
+)
 from slicewatch.suites.suite_file import (
     check_slices,
     is_unnamed,
@@ -34,10 +41,11 @@ from slicewatch.suites.suite_file import (
     with_reserve,
 )
 from slicewatch.targets.functions import FunctionInMemory, hold
-from slicewatch.targets.user_code import parameters_of
 
 _SOURCE = "cases"
-_ANY_TABLE = Vocabulary(RESERVED_COLUMNS, [each.removesuffix(":") for each in PREFIXES])
+_ANY_TABLE = Vocabulary(
+    RESERVED_COLUMNS, [each.removesuffix(":") for each in (*PREFIXES, FILE_PREFIX)]
+)
 
 
 def build(
@@ -48,17 +56,17 @@ def build(
     given = dict(settings)
     reserve = take_reserve(given)
     written = {"name": name, **_referenced(given, held)}
-    written["prompt"] = written.get("prompt") or _plain_prompt(_table(cases, _ANY_TABLE))
+    written["prompt"] = written.get("prompt") or _plain_prompt(_table(cases, None))
     try:
         definition = Definition.parse(written)
     except ValidationError as error:
         raise InputError(first_problem(error)[1]) from None
     if problem := reserved_variable(definition) or (definition.stray_limit() or ((), ""))[1]:
         raise InputError(problem)
-    table = _table(cases, case_vocabulary(definition))
+    table = _table(cases, definition)
     suite = Suite(definition, cases_from(table, definition))
     if reserve is not None:
-        suite = with_reserve(suite, _table(reserve, case_vocabulary(definition)))
+        suite = with_reserve(suite, _table(reserve, definition))
     check_slices(suite, table.source)
     if stray := suite.stray_slice():
         raise InputError(stray[1])
@@ -107,9 +115,11 @@ def _as_a_scorer(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda output, _case: function(output)
 
 
-def _table(cases: Any, vocabulary: Vocabulary) -> Table:
+def _table(cases: Any, definition: Definition | None) -> Table:
+    vocabulary = case_vocabulary(definition) if definition else _ANY_TABLE
+    variables = definition.prompt_variables if definition else ()
     if isinstance(cases, str | os.PathLike):
-        return read_table(Path(cases), vocabulary)
+        return with_files(read_table(Path(cases), vocabulary), variables, Path(cases).parent)
     if hasattr(cases, "columns") and hasattr(cases, "convert_dtypes"):
         if not cases.columns.is_unique:
             raise InputError("Two columns of the cases have one name. Rename or remove one.")
@@ -121,7 +131,7 @@ def _table(cases: Any, vocabulary: Vocabulary) -> Table:
     table = table_of(_SOURCE, enumerate(map(_as_json, cases), start=1), vocabulary)
     if not table.rows:
         raise InputError("There are no cases. Give at least one row.")
-    return table
+    return with_files(table, variables, Path())
 
 
 def _as_json(row: Any) -> Any:
@@ -229,4 +239,9 @@ def _is_among(case: Case, erased: set[str]) -> bool:
 def _env(store: Store | None, file: Path | None, suite: Suite) -> Environment:
     env = providers.env(store, file.absolute().parent.resolve() if file else Path.cwd())
     known = (judges.edited(store) if store else {}) | suite.definition.judges
-    return replace(env, embedder=suite.definition.embedder or env.embedder, judges=known)
+    python = next(
+        filter(None, (each.interpreter for each in suite.definition.targets.values())), None
+    )
+    known = {name: each.running_in(python) for name, each in known.items()}
+    embedder = suite.definition.embedder or env.embedder
+    return replace(env, embedder=embedder, judges=known, interpreter=python)

@@ -18,7 +18,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.messages import warn
 from slicewatch.model.spec import KeyPath, first_problem
 from slicewatch.model.suite import Suite
-from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable
+from slicewatch.suites.case_table import case_vocabulary, cases_from, reserved_variable, with_files
 
 FORMAT = 1
 
@@ -74,6 +74,7 @@ def with_reserve(suite: Suite, table: Table) -> Suite:
 
 def _table_at(path: Path, definition: Definition, encoding: str) -> Table:
     table = read_table(path, case_vocabulary(definition), encoding)
+    table = with_files(table, definition.prompt_variables, path.parent)
     if any(column.startswith("__") for column in table.columns):
         from slicewatch.suites.promptfoo.cases import as_case_table
 

@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.targets import cluster, user_code
+    from slicewatch.targets import cluster
 else:
     __getattr__ = modules_of(__name__)

@@ -155,5 +155,10 @@ def is_in_memory(reference: str) -> bool:
     return reference.startswith(f"{_IN_MEMORY}.")
 
 
-def function_at(reference: str, folder: Path) -> Function:
-    return _InMemory(reference) if is_in_memory(reference) else UserFunction(reference, folder)
+def function_at(
+    reference: str, folder: Path, interpreter: str | None = None, timeout: float | None = None
+) -> Function:
+    """One in memory runs where it is."""
+    if is_in_memory(reference):
+        return _InMemory(reference)
+    return UserFunction(reference, folder, interpreter, timeout)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from secrets import token_hex
@@ -11,30 +11,32 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from slicewatch._util.texts import TooDeep, fill, load_json, variables_in
+from slicewatch._util.texts import TooDeep, fill, load_json, texts_in, variables_in, with_texts
+from slicewatch.formats.endings import ended, ending_of
+from slicewatch.formats.spans import OF_A_TEST
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
 from slicewatch.model.redaction import redact
 from slicewatch.model.spec import Spec
-from slicewatch.model.target import Call, Reply, Request, Target, TargetSpec
+from slicewatch.model.target import Call, Price, Reply, Request, Target, TargetSpec
 from slicewatch.model.transcript import words_of
 from slicewatch.providers.failures import CallFailed, http_failure, sendable
-from slicewatch.targets.replies import reported
+from slicewatch.targets import streams
+from slicewatch.targets.replies import as_text, chunks_in, follow, reported
 
 if TYPE_CHECKING:
     from slicewatch.providers.transport import StreamEvent
 
-
-if TYPE_CHECKING:
-    pass
 
 _CARRIES_A_SECRET = re.compile(
     r"authorization|cookie|secret|password|(^|[-_]|api)(key|token)$", re.I
 )
 #: Variables that every request has, unless its case has a column of that name.
 _OF_A_CONVERSATION = ("conversation", "last_turn", "conversation_id")
+#: In a sample's details: the ids of the traces that the app was asked to continue.
+TRACES = "traces"
 _REPORTED = ("context", "messages", "tool_calls", "input_tokens", "output_tokens", "cost")
 
 
@@ -79,11 +81,17 @@ class HttpRequest(Spec):
 class HttpSpec(TargetSpec):
     key_header: str = STORAGE["HttpSpec"]["key_header"]
     api_key_env: KeyVariable | None = None
+    #: A port of this machine on which a run takes the app's spans, over OTLP.
+    spans_port: int | None = Field(None, ge=1, le=65_535)
+    #: Of the models that it calls, where they have no listed one.
+    price: Price | None = None
     http: HttpRequest
 
     def variables(self) -> list[str]:
         own = [
-            name for text in _texts([self.http.url, self.http.body]) for name in variables_in(text)
+            name
+            for text in texts_in([self.http.url, self.http.body])
+            for name in variables_in(text)
         ]
         return [*super().variables(), *(name for name in own if name not in _OF_A_CONVERSATION)]
 
@@ -93,6 +101,8 @@ class HttpSpec(TargetSpec):
 
 class HttpTarget(Target):
     provider = "http"
+    #: None until a run has waited for them.
+    sends_spans: bool | None = None
 
     def __init__(self, spec: HttpSpec) -> None:
         self._spec = spec
@@ -116,8 +126,10 @@ class HttpTarget(Target):
             async def call(request: Request) -> Reply:
                 values = _of_the_conversation(request) | dict(request.variables)
                 url = fill(spec.http.url, {k: quote(value, safe="") for k, value in values.items()})
-                body = _with_texts(spec.http.body, lambda text: _filled(text, values, request))
-                response = await send(session, spec.http.method, url, json=body)
+                body = with_texts(spec.http.body, lambda text: _filled(text, values, request))
+                trace = OF_A_TEST + token_hex(16 - len(OF_A_TEST) // 2)
+                parent = {"traceparent": f"00-{trace}-{trace[-16:]}-01"}
+                response = await send(session, spec.http.method, url, json=body, headers=parent)
                 text = redact(response.body, [key])
                 if not 200 <= response.status < 300:
                     raise http_failure(
@@ -125,8 +137,11 @@ class HttpTarget(Target):
                     )
                 if is_a_stream(response):
                     events = [e._replace(data=redact(e.data, [key])) for e in events_in(response)]
-                    return self._streamed(events, response.latency_ms, key)
-                return self._reply(text, response.latency_ms)
+                    reply = self._streamed(events, response.latency_ms, key)
+                else:
+                    reason = streams.reason_of([text], is_a_stream=False)
+                    reply = ended(self._reply(text, response.latency_ms), reason)
+                return replace(reply, details={**reply.details, TRACES: [trace]})
 
             yield call
 
@@ -144,7 +159,7 @@ class HttpTarget(Target):
         has_turns = fields.get("messages") or fields.get("tool_calls")
         if http.output:
             output = _pick(text, http.output, "output", may_be_null=bool(has_turns))
-            fields["output"] = None if output is None else _as_text(output)
+            fields["output"] = None if output is None else as_text(output)
         elif not has_turns:
             fields["output"] = text
         return self._reported(fields, latency_ms)
@@ -152,29 +167,31 @@ class HttpTarget(Target):
     def _streamed(
         self, events: Sequence["StreamEvent"], latency_ms: float, key: str | None
     ) -> Reply:
-        """The output is joined from all events that have it. Any other field is the last one's."""
         http = self._spec.http
         for event in events:
             if event.name == "error" or _found(event.data, "error"):
                 raise CallFailed(f"The stream broke off with: {one_line(event.data, 300)}")
+        reason = streams.reason_of([each.data for each in events], is_a_stream=True)
+        events = [each for each in events if each.data != streams.DONE]
+        paths = http.model_dump(include={*_REPORTED}, exclude_none=True)
+        fields = {
+            n: streams.joined(_found(e.data, path) for e in events) for n, path in paths.items()
+        }
         pieces = [
             (_found(e.data, http.output) if http.output else e.data, e.after_ms) for e in events
         ]
-        if not (said := [(_as_text(piece), ms) for piece, ms in pieces if piece is not None]):
+        said = [(as_text(piece), ms) for piece, ms in pieces if piece is not None]
+        if not (said or fields.get("tool_calls") or ending_of(reason) != "whole"):
             sample = one_line(events[0].data, 300) if events else "none"
             raise CallFailed(f'No event of the stream has the "output". The first was: {sample}')
-        fields: dict[str, Any] = {"output": redact("".join(text for text, _ in said), [key])}
-        for name, path in http.model_dump(include={*_REPORTED}, exclude_none=True).items():
-            given = (_found(each.data, path) for each in reversed(events))
-            fields[name] = next((each for each in given if each is not None), None)
-        reply = self._reported(fields, latency_ms)
+        fields["output"] = redact("".join(text for text, _ in said), [key])
+        reply = ended(self._reported(fields, latency_ms), reason)
         first = next((ms for text, ms in said if text), latency_ms)
         return replace(reply, details={**reply.details, "first_token_ms": first})
 
     def _reported(self, fields: dict[str, Any], latency_ms: float) -> Reply:
-        context = fields.get("context")
-        chunks = context if isinstance(context, list) else [context] if context else []
-        return reported(self.model, fields | {"context": list(map(_as_text, chunks))}, latency_ms)
+        context = chunks_in(fields.get("context"))
+        return reported(self.model, fields | {"context": context}, latency_ms)
 
 
 def _of_the_conversation(request: Request) -> dict[str, str]:
@@ -193,14 +210,14 @@ def _filled(text: str, values: Mapping[str, str], request: Request) -> Any:
 
 def _found(reply: str, path: str) -> Any:
     try:
-        return _follow(load_json(reply), path.split("."))
+        return follow(load_json(reply), path.split("."))
     except (LookupError, TypeError, ValueError, RecursionError):
         return None
 
 
 def _pick(reply: str, path: str, setting: str, *, may_be_null: bool = True) -> Any:
     try:
-        found = _follow(load_json(reply), path.split("."))
+        found = follow(load_json(reply), path.split("."))
         if found is not None or may_be_null:
             return found
     except TooDeep as flaw:
@@ -210,31 +227,3 @@ def _pick(reply: str, path: str, setting: str, *, may_be_null: bool = True) -> A
     raise CallFailed(
         f'The reply has no "{path}". Correct "{setting}". It was: {one_line(reply, 300)}'
     )
-
-
-def _follow(value: Any, steps: list[str]) -> Any:
-    """A number picks an item of a list. A name on a list picks that field of every item."""
-    if not steps:
-        return value
-    if isinstance(value, list) and not steps[0].isdecimal():
-        return [_follow(item, steps) for item in value]
-    return _follow(value[int(steps[0]) if isinstance(value, list) else steps[0]], steps[1:])
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _texts(value: Any) -> list[str]:
-    found: list[str] = []
-    _with_texts(value, found.append)
-    return found
-
-
-def _with_texts(value: Any, change: Callable[[str], Any]) -> Any:
-    """Changes the strings inside JSON, so that no value can break out of its quotes."""
-    if isinstance(value, dict):
-        return {key: _with_texts(inner, change) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_with_texts(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value

@@ -1,14 +1,18 @@
 """A chat model as the target."""
 
 import inspect
+import json
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
+from slicewatch.disk.files import read_text
+from slicewatch.disk.tables.read import parse_json
 from slicewatch.model import limits
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import KINDS, Address, Environment, KeyVariable, key_in
@@ -27,6 +31,8 @@ class ModelSpec(TargetSpec):
     max_steps: int = Field(STORAGE["ModelSpec"]["max_steps"], ge=1, le=limits.STEPS)
     call_tool: Reference | None = None
     tools: Written | None = None
+    #: The JSON Schema that its answers must have, or the path of that.
+    output_schema: str | dict[str, JsonValue] | None = None
     params: Params = Field(default_factory=dict)
     price: Price | None = None
     seed: int | None = None
@@ -49,6 +55,8 @@ class ModelSpec(TargetSpec):
     def _has_tools_to_call(self) -> Self:
         if self.call_tool and not self.tools:
             raise ValueError('"call_tool" needs "tools", the definitions that the model is sent.')
+        if self.output_schema and "response_format" in self.params:
+            raise ValueError('give "output_schema", or "response_format" in "params", not both.')
         if self.tools and "tools" in self.params:
             raise ValueError('give "tools" once. Remove it from "params".')
         return self
@@ -88,6 +96,8 @@ class ModelTarget(Target):
         )
         sampling = spec.model_dump(include={"temperature", "max_tokens", "top_p", "seed"})
         self._settings = spec.params | {k: v for k, v in sampling.items() if v is not None}
+        if spec.output_schema:
+            self._settings["response_format"] = _format_of(spec.output_schema, env.folder)
         is_usual = any(
             (self._route, self._address) == (kind, KINDS[kind].address) for kind in KINDS
         )
@@ -99,7 +109,13 @@ class ModelTarget(Target):
             **spec.model_dump(include={"max_steps"}, exclude_defaults=True),
         }
         self._tools = read_tools(spec.tools, env.folder) if spec.tools else []
-        self._call_tool = function_at(spec.call_tool, env.folder) if spec.call_tool else None
+        self._call_tool = (
+            function_at(
+                spec.call_tool, env.folder, spec.interpreter or env.interpreter, spec.timeout
+            )
+            if spec.call_tool
+            else None
+        )
         if self._tools:
             code = self._call_tool and {
                 "function": spec.call_tool,
@@ -223,3 +239,24 @@ class ModelTarget(Target):
             + ": AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID" * (self.provider == "bedrock")
             + "."
         )
+
+
+def _format_of(written: str | dict[str, Any], folder: Path) -> dict[str, Any]:
+    schema: Any = written
+    if isinstance(written, str):
+        schema = json.loads(json.dumps(parse_json(written, read_text(folder / written))))
+    if not isinstance(schema, dict):
+        raise InputError(f'{written} is no JSON Schema. Write one such as {{"type": "object"}}.')
+    inner = {"name": "answer", "strict": _is_closed(schema), "schema": schema}
+    return {"type": "json_schema", "json_schema": inner}
+
+
+def _is_closed(schema: Any) -> bool:
+    """OpenAI's strict mode refuses an object that has an optional or an unnamed field."""
+    if not isinstance(schema, dict):
+        return not isinstance(schema, list) or all(map(_is_closed, schema))
+    is_open = schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or {*schema.get("required", ())} != {*schema.get("properties", ())}
+    )
+    return not is_open and all(map(_is_closed, schema.values()))

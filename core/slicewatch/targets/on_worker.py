@@ -9,14 +9,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from slicewatch._util.event_loop import loop_on_a_thread
+from slicewatch.guest.calling import call_timed, loop_on_a_thread
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.hashing import digest
 from slicewatch.model.target import Call, Reply, Request, parse_target
 from slicewatch.providers.failures import CallFailed, Unavailable
 from slicewatch.targets.functions import function_at
-from slicewatch.targets.user_code import call_timed, describe
+from slicewatch.targets.user_code import describe
 
 Result = TypeVar("Result")
 _DIFFERS = "is not the same on a worker. Give every worker the suite's folder, at the same path."
@@ -72,12 +72,12 @@ def hang_up(line: Line) -> None:
 
 
 def score(
-    reference: str, folder: Path, sources: Mapping[str, str], *arguments: Any
+    reference: str, folder: Path, python: str | None, sources: Mapping[str, str], *arguments: Any
 ) -> tuple[Any, str | None]:
     """What a user's scoring function returns, or else what it raised. One call at a time."""
     with _scoring:
-        if (name := digest([reference, str(folder), sources])) not in _functions:
-            function = function_at(reference, folder)
+        if (name := digest([reference, str(folder), python, sources])) not in _functions:
+            function = function_at(reference, folder, python)
             if function.sources != sources:
                 raise InputError(f"{reference} {_DIFFERS}")
             _functions[name] = function.load()

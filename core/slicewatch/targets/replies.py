@@ -7,13 +7,16 @@ from numbers import Integral, Real
 from typing import Any
 
 from slicewatch._util.texts import is_longer_than
-from slicewatch.formats.turns import reported_turns
+from slicewatch.formats.turns import reply_in, reported_turns
+from slicewatch.guest.calling import as_json
 from slicewatch.model import limits, transcript
+from slicewatch.model.phrases import one_line
 from slicewatch.model.target import Reply
 from slicewatch.model.transcript import FIGURES, ToolCall, Transcript, Turn
 from slicewatch.providers.failures import CallFailed
 
 _OURS = (*FIGURES, "is_error")
+_USUAL_ANSWERS = ("answer", "result", "response", "text", "content", "reply", "output_text")
 
 
 def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> Reply:
@@ -32,7 +35,9 @@ def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> R
     if not isinstance(output, str | Integral) or not all(isinstance(c, str) for c in chunks):
         raise CallFailed(
             f"{who} returned {type(output).__name__}. Return text, or "
-            '{"output": text, "context": text or a list of texts}.'
+            '{"output": text, "context": text or a list of texts}, or name their paths with '
+            '"output" '
+            'and "context".'
         )
     figures: dict[str, Any] = _totals(turns) | (
         {} if latency_ms is None else {"latency_ms": latency_ms}
@@ -46,6 +51,49 @@ def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> R
     return Reply(
         str(output), context=tuple(chunks), messages=turns or None, details=details, **figures
     )
+
+
+def fields_in(who: str, returned: Any, output: str | None, context: str | None) -> dict[str, Any]:
+    """Of what a function returns. `output` and `context` are dotted paths into that."""
+    is_an_object = any(
+        hasattr(returned, n) for n in ("model_dump", "__dataclass_fields__", "response")
+    )
+    if output or context or is_an_object:
+        returned = json.loads(json.dumps(returned, default=as_json, skipkeys=True))
+    fields = dict(returned) if isinstance(returned, Mapping) else {"output": returned}
+    if fields.keys().isdisjoint(["output", "messages"]):
+        named = (fields[name] for name in _USUAL_ANSWERS if isinstance(fields.get(name), str))
+        fields["output"] = next(named, None) or reply_in(fields)
+    for setting, path in (("output", output), ("context", context)):
+        try:
+            fields |= {setting: follow(returned, path.split("."))} if path else {}
+        except (LookupError, TypeError, ValueError):
+            raise CallFailed(
+                f'What {who} returned has no "{path}". Correct "{setting}". It was: '
+                + one_line(json.dumps(returned, ensure_ascii=False), 300)
+            ) from None
+    if output and not isinstance(fields["output"], str | None):
+        fields["output"] = as_text(fields["output"])
+    return fields | ({"context": chunks_in(fields["context"])} if context else {})
+
+
+def chunks_in(context: Any) -> list[str]:
+    return list(
+        map(as_text, context if isinstance(context, list) else [context] if context else [])
+    )
+
+
+def follow(value: Any, steps: list[str]) -> Any:
+    """A number picks an item of a list. A name on a list picks that field of every item."""
+    if not steps:
+        return value
+    if isinstance(value, list) and not steps[0].isdecimal():
+        return [follow(item, steps) for item in value]
+    return follow(value[int(steps[0]) if isinstance(value, list) else steps[0]], steps[1:])
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def check_length(who: str, said: Any) -> None:

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from slicewatch._util.texts import is_longer_than, same_json
 from slicewatch.disk.files import read_text
 from slicewatch.disk.tables.read import parse_json
+from slicewatch.guest.calling import call_timed
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing, one_line
@@ -20,7 +21,7 @@ from slicewatch.model.target import Call, Reply, Request
 from slicewatch.model.transcript import ToolCall, Transcript, Turn, calls_in, words_of
 from slicewatch.providers.failures import CallFailed
 from slicewatch.targets.replies import as_turns, check_length, sendable, summed
-from slicewatch.targets.user_code import call_timed, describe, given_what_it_takes
+from slicewatch.targets.user_code import describe, given_what_it_takes
 
 #: A JSON file's path, or its content.
 Written = str | list[dict[str, JsonValue]]

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import Any
 
 from slicewatch._util.texts import fill
+from slicewatch.guest.calling import call_timed
 from slicewatch.model import transcript
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
@@ -16,7 +18,7 @@ from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.pacing import RetryingCaller
 from slicewatch.targets.functions import function_at
 from slicewatch.targets.model import ModelSpec
-from slicewatch.targets.user_code import call_timed, describe, given_what_it_takes
+from slicewatch.targets.user_code import describe, given_what_it_takes
 
 #: Takes the conversation so far. Gives the user's next words, or None at its end.
 Speak = Callable[[Request, Transcript], Awaitable[str | None]]
@@ -43,7 +45,9 @@ class User:
 
     def __init__(self, spec: UserSpec, env: Environment) -> None:
         self.spec = spec
-        self._function = function_at(spec.python, env.folder) if spec.python else None
+        self._function = (
+            function_at(spec.python, env.folder, env.interpreter) if spec.python else None
+        )
         settings = spec.model_dump(exclude=_NOT_OF_THE_MODEL, exclude_unset=True)
         self.model = derived(ModelSpec, **settings).open(env) if spec.model else None
         self.identity: dict[str, Any] = spec.model_dump(
@@ -86,9 +90,8 @@ class User:
             yield by_model
 
     async def _by_function(self, request: Request, turns: Transcript) -> str | None:
-        assert self._function
         offered = {"variables": dict(request.variables), "goal": self._goal(request)}
-        function = given_what_it_takes(self._function.load(), 1, offered, then="variables")
+        function = given_what_it_takes(self._loaded, 1, offered, then="variables")
         try:
             async with asyncio.timeout(self.spec.timeout) as limit:
                 said, _ = await call_timed(function, _heard(turns))
@@ -98,6 +101,11 @@ class User:
         if not isinstance(said, str | None):
             raise UserFailed(f"it returned {type(said).__name__}. Return text, or None to end")
         return _unless_done(said or "")
+
+    @cached_property
+    def _loaded(self) -> Callable[..., Any]:
+        assert self._function
+        return self._function.load()
 
     def _goal(self, request: Request) -> str:
         return fill(self.spec.goal_template, request.variables)

@@ -5,6 +5,15 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.traces import api, backfill, importer, incidents, inference, receiver, traffic
+    from slicewatch.traces import (
+        api,
+        backfill,
+        from_an_app,
+        importer,
+        incidents,
+        inference,
+        receiver,
+        traffic,
+    )
 else:
     __getattr__ = modules_of(__name__)

@@ -29,13 +29,13 @@ from slicewatch.suites.editing import edit_checked, placed, with_cases
 from slicewatch.traces import traffic
 from slicewatch.traces.importer import TraceImport, import_traces
 from slicewatch.traces.mapping import COLUMNS, is_variable
+from slicewatch.traces.proposal import QUESTIONS
 from slicewatch.traces.trace_file import TraceFile
 from slicewatch.traces.traffic import DAYS, FEW_GOLDENS, MUCH_TRAFFIC
 
 PROPOSED, FIRST_CASES, FIRST_DAYS = 50, 200, 30
 _FEWEST_PROPOSED = 10
-_UNREVIEWED = "what production answered"
-_NAMES_OF_A_QUESTION = ("input", "question", "query", "prompt", "message", "request", "text")
+UNREVIEWED = "what production answered"
 #: Of each combination of slices, the traces among which the most different are sought.
 _CONSIDERED = 200
 
@@ -126,7 +126,7 @@ def first_cases(
     for trace in traffic.read(store, suite.name, ids):
         found = _proposed(trace)
         lacks = bool(suite.definition.objection(found.case))
-        case = replace(found.with_output_expected(), origin=_UNREVIEWED) if lacks else found.case
+        case = replace(found.with_output_expected(), origin=UNREVIEWED) if lacks else found.case
         if len(cases) < size and _asks(case) not in cases and not suite.definition.objection(case):
             cases[_asks(case)] = case
     if not cases:
@@ -266,7 +266,7 @@ def _prompt_for(files: Sequence[TraceFile], settings: TraceSettings) -> str:
     if not names and first and first.is_row:
         own = (vocabulary.name(field) for field in first.fields if field not in settings.map)
         others = list(filter(is_variable, own))
-        names = [name for name in _NAMES_OF_A_QUESTION if name in others][:1] or others
+        names = [name for name in QUESTIONS if name in others][:1] or others
         if len(names) > 1:  # any of them may be an address or a token
             raise InputError(
                 f"Which column holds what users asked: {listing(names)}?",

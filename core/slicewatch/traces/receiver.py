@@ -7,12 +7,12 @@ from typing import Any
 from slicewatch.clock import now
 from slicewatch.formats import otlp
 from slicewatch.formats.entry import Skip
-from slicewatch.formats.spans import Span, assembled
+from slicewatch.formats.spans import OF_A_TEST, Span, assembled
 from slicewatch.model.actor import writes
 from slicewatch.model.errors import InputError
 from slicewatch.model.redaction import Redaction
 from slicewatch.model.suite import Suite
-from slicewatch.store import suites
+from slicewatch.store import settings, suites
 from slicewatch.store import traces as stored_traces
 from slicewatch.store.database import Store
 from slicewatch.traces.importer import Importer, TraceImport
@@ -47,7 +47,7 @@ def receive_otlp(store: Store, suite: Suite, document: Mapping[str, Any]) -> Tra
         {"suite": suite.name, "trace": _storable(read.trace), "created_at": now()}
         | {"id": _storable(str(span.get("spanId"))), "body": _redacted(span, redaction)}
         for read, span in readable
-        if read.is_ai or read.fields
+        if read.is_ai or read.fields or read.trace.startswith(OF_A_TEST)
     ]
     stored_traces.add_spans(store, rows)
     ended = {_storable(read.trace) for read, span in readable if not span.get("parentSpanId")}
@@ -55,6 +55,12 @@ def receive_otlp(store: Store, suite: Suite, document: Mapping[str, Any]) -> Tra
     for _ in range(len(arrived) - len(readable)):
         result.count_skip(_SOURCE, Skip("a span", "a field that OTLP needs is unreadable"))
     return result
+
+
+@writes
+def expect_spans(store: Store) -> None:
+    """From now on, a run of an HTTP app looks here for the spans of its samples."""
+    settings.put(store, settings.HAS_AN_API, True)
 
 
 def import_quiet(store: Store) -> None:

@@ -40,7 +40,7 @@ from slicewatch.targets.user_code import describe
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 _NOTHING = object()
-TRACE_SUFFIXES = (*SUFFIXES, ".gz")
+TRACE_SUFFIXES = (*SUFFIXES, ".log", ".gz")
 _BOM = "\ufeff".encode()
 _EVENTS_SEARCHED = 20_000
 _LIST_OF_RECORDS = re.compile(
@@ -169,6 +169,7 @@ class TraceFile:
                 yield from by_plugin
                 return
             suffix, records = PurePath(inner).suffix.lower(), RecordStream(self.name, content)
+            suffix = ".jsonl" if suffix == ".log" else suffix
             if suffix not in SUFFIXES or suffix == ".xlsx":
                 table = parse_table(inner, content.read(limits.TABLE_BYTES + 1), vocabulary)
                 yield from ((f"row {row.number}", row.cells) for row in table.rows)

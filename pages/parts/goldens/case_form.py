@@ -10,16 +10,18 @@ from pages.parts import controls, drafts, frame, markup
 from pages.parts.drafts import FormDraft
 from pages.parts.goldens.case_list import Desk
 from pages.parts.target_choice import choose_target
-from slicewatch import runs, scorers, suites
+from slicewatch import disk, runs, scorers, suites
+from slicewatch.model.attachments import SUFFIXES, attachment_of
 from slicewatch.model.case import BUCKETS, Case
 from slicewatch.model.suite import Suite
 from slicewatch.scorers.judge import SIMILARITY, Judge
 from slicewatch.suites import case_table
 from slicewatch.suites.case_table import cells_of, tag_cells
 
-TYPES = ["cosine", "exact", "contains", "regex", "json", "number", "fields", "judge"]
+TYPES = ["cosine", "overlap", "exact", "contains", "regex", "json", "number", "fields", "judge"]
 HINTS = {
     "cosine": "The answer must mean the same as the expected output, and change none of its facts.",
+    "overlap": "The answer must share its words with the expected output, and keep its facts.",
     "exact": "The answer must equal the expected output.",
     "contains": "The answer must hold the expected output, in whole words and numbers.",
     "regex": "The expected output is a pattern that must be found in the answer.",
@@ -125,13 +127,36 @@ def _variable_fields(suite: Suite, draft: FormDraft[Case]) -> Callable[[], Cells
         return read
     with fields:
         for name in dict.fromkeys([*names, *typed]):
+            if attachment_of(typed.get(name, "")):
+                markup.show("goldens.attached", name=name, mark=typed[name])
+                continue
             typed[name] = _area(
                 markup.plain(name),
                 typed.get(name, ""),
                 draft.widget(f"variable-{name}"),
                 f"{{{{{name}}}}}",
             )
+        _offer_attaching(suite, typed, draft)
     return lambda: dict(typed)
+
+
+def _offer_attaching(suite: Suite, typed: Cells, draft: FormDraft[Case]) -> None:
+    used = (name for case in suite.cases for name, v in case.variables.items() if attachment_of(v))
+    names = list(dict.fromkeys([*(used if suite.files else ()), *typed]))
+    key = f"{draft.key}-{draft.values.setdefault('attached', 0)}"
+    if not names:
+        return
+    with st.popover("Image or PDF", icon=":material/attach_file:", key=f"attach-{key}"):
+        name = st.selectbox("In the variable", names, key=f"attach-to-{key}")
+        upload = st.file_uploader("The file", [*SUFFIXES.values(), "jpg"], key=f"file-{key}")
+        is_removed = attachment_of(typed.get(name, "")) and controls.button("Take its file away")
+        if upload or is_removed:
+            with frame.explained():
+                mark = upload and disk.attachments.from_bytes(upload.name, upload.getvalue())
+                typed[name] = str(mark or "")
+                draft.values["attached"] += 1
+                draft.touch()
+                st.rerun()
 
 
 def _scoring_fields(suite: Suite, draft: FormDraft[Case]) -> Callable[[], Cells]:

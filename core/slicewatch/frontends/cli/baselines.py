@@ -18,6 +18,8 @@ Depth = Annotated[
     int | None, Option(metavar="N", help='Samples a case. Default: 20; under "auto", 8 or 16.')
 ]
 
+_IN_PLAIN_TEXT = "It holds the cases and answers in plain text."
+
 
 def pin(
     suite: options.Suite,
@@ -27,6 +29,9 @@ def pin(
     reuse: Annotated[
         bool | None,
         Option(help="Take over the last pin's answers. Default: if the suite was edited."),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Export it to this file too.")
     ] = None,
     concurrency: options.Concurrency = None,
     max_cost: options.MaxCost = None,
@@ -47,7 +52,11 @@ def pin(
             max_cost=max_cost,
             max_calls=max_calls,
         )
+        if output:
+            workspace.export_baseline(suite, output)
     _print_pinned(db, pinned, as_json)
+    if output and not as_json:
+        print(f"Wrote it to {output}. {_IN_PLAIN_TEXT}")
 
 
 def promote(
@@ -133,7 +142,7 @@ def export(
     run = slicewatch.Workspace(db).export_baseline(suite, output)
     if as_json:
         return screen.print_json(run.to_dict() | {"file": str(output)})
-    return print(f"Wrote {run.run} to {output}. It holds the cases and answers in plain text.")
+    return print(f"Wrote {run.run} to {output}. {_IN_PLAIN_TEXT}")
 
 
 def _print_pinned(db: str | None, pinned: "Run", as_json: bool) -> None:

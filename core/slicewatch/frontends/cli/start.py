@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import admin, reports, store, suites
+from slicewatch import admin, reports, store, suites, traces
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model.phrases import count, printable
@@ -20,11 +20,25 @@ def init(
     example: Annotated[
         str, Option(metavar="NAME", help="starter, rag, agent, classifier or judge.")
     ] = "starter",
+    app: Annotated[
+        str | None, Option(metavar="MODULE:FUNCTION", help="Start from your app, and its --logs.")
+    ] = None,
+    logs: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="A file or folder of its requests.")
+    ] = None,
+    interpreter: Annotated[
+        str | None, Option(metavar="PATH", help="The app's Python. Default: the project's .venv.")
+    ] = None,
+    mapping: Annotated[
+        list[str] | None, Option("--map", metavar="FIELD=NAME", help="What a log's field is.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a small suite that runs as it is, to edit into your own."""
+    """Write a suite that runs as it is: an example, or one for your app from its logs."""
     from slicewatch.frontends.init import write_example
 
+    if app or logs:
+        return _init_for_app(folder, app, logs or [], interpreter, mapping or [], as_json)
     written = write_example(folder, example)
     if as_json:
         return screen.print_json({"files": [str(path) for path in written]})
@@ -35,6 +49,41 @@ def init(
         f"  slicewatch gate {suite} --target next\n"
         "  slicewatch ui"
     )
+
+
+def _init_for_app(
+    folder: Path,
+    app: str | None,
+    logs: list[Path],
+    interpreter: str | None,
+    mapping: list[str],
+    as_json: bool,
+) -> None:
+    from slicewatch.frontends.init import write_new
+    from slicewatch.model.definition import TraceSettings
+    from slicewatch.model.errors import InputError
+
+    if not (app and logs):
+        raise InputError("Give both, as in: slicewatch init evals --app app:ask --logs logs")
+    given = TraceSettings().changed(mapping, None, None).map
+    found = traces.from_an_app.draft_suite(folder, app, logs, interpreter, given)
+    written = [str(path) for path in write_new(folder, found.files)]
+    suite, baseline = (shlex.quote(str(folder / each)) for each in ("suite.yaml", "baseline.json"))
+    steps = [
+        *filter(None, [found.to_install]),
+        f"slicewatch baseline pin {suite} --target app --output {baseline}",
+        f"slicewatch gate {suite} --target app --baseline {baseline}",
+    ]
+    left_out = f" {found.unusable:,} lack a question or an answer." * bool(found.unusable)
+    lines = [
+        f"Wrote {' and '.join(written)}: {count(found.cases, 'case')} from "
+        f"{count(found.requests, 'request')}.{left_out}",
+        *(f"  {field} is read as {name}" for field, name in found.mapping.items()),
+        "A case expects what the app answered then, so mend those that were wrong. Next:\n",
+        *(f"  {step}" for step in steps),
+    ]
+    document = {"files": written, "cases": found.cases, "map": found.mapping, "next": steps}
+    screen.print_lines(document if as_json else None, lines)
 
 
 def ui(

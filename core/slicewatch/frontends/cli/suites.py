@@ -239,6 +239,7 @@ def import_cases(
             table,
             options.pairs(mapping),
             "keep" if only_new else "replace" if replace else "merge",
+            file.parent,
         )
         if not dry_run:
             if lost := dict.fromkeys(each.case for each in planned.changes if each.before):

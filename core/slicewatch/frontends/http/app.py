@@ -91,7 +91,7 @@ def build(ctx: Context) -> FastAPI:
     app.add_exception_handler(SlicewatchError, _explained)
     app.add_exception_handler(RequestValidationError, _malformed)
     documented = [Depends(HTTPBearer(auto_error=False))]  # Guard is what checks it
-    for part in (suites, runs, runs, suites):
+    for part in (suites, runs):
         app.include_router(part.router, prefix="/v1", dependencies=documented, responses=_REFUSALS)
     for path in OPEN_PATHS:
         app.get(path, include_in_schema=path == "/health")(health)

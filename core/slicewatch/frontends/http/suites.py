@@ -8,8 +8,8 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from slicewatch import jobs, judges, monitoring, store, suites, traces
-from slicewatch._util.texts import load_json
 from slicewatch.context import Context
+from slicewatch.formats.otlp import PROTOBUF, document_in
 from slicewatch.frontends.http.replies import (
     TOO_LARGE,
     Caller,
@@ -29,9 +29,8 @@ from slicewatch.traces.traffic import Coverage
 
 router = APIRouter()
 Days = Annotated[int, Query(ge=1, le=3_650)]
-_PROTOBUF = "application/x-protobuf"
 _OTLP_BODY = {
-    "content": {"application/json": {"schema": {"type": "object"}}, _PROTOBUF: {}},
+    "content": {"application/json": {"schema": {"type": "object"}}, PROTOBUF: {}},
     "required": True,
 }
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -139,23 +138,17 @@ async def export_otlp(
             raise InputError("The body is not packed as its Content-Encoding says.") from None
         if len(body) > limits.REQUEST_BYTES:
             return problem(413, TOO_LARGE)
-    is_protobuf = request.headers.get("content-type", "").startswith(_PROTOBUF)
+    is_protobuf = request.headers.get("content-type", "").startswith(PROTOBUF)
     return await run_in_threadpool(_receive, ctx, suite or x_slicewatch_suite, body, is_protobuf)
 
 
 def _receive(ctx: Context, suite: str | None, body: bytes, is_protobuf: bool) -> Response:
-    from google.protobuf import json_format, message
+    from google.protobuf import json_format
     from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 
     if suite is None:
         raise InputError('Name the suite in the header "x-slicewatch-suite", or with ?suite=.')
-    try:
-        if is_protobuf:
-            document = json_format.MessageToDict(service.ExportTraceServiceRequest.FromString(body))
-        else:
-            document = load_json(body, parse_constant=str)
-    except (message.DecodeError, ValueError, RecursionError):
-        raise InputError("The body is not OTLP in the format that its Content-Type says.") from None
+    document = document_in(body, is_protobuf)
     found = traces.receiver.receive_otlp(ctx, store.suites.current(ctx, suite), document)
     answer = service.ExportTraceServiceResponse()
     if found.skipped:
@@ -163,5 +156,5 @@ def _receive(ctx: Context, suite: str | None, body: bytes, is_protobuf: bool) ->
         said = " ".join(found.lines[1:])
         answer.partial_success.error_message = said.encode(errors="replace").decode()
     if is_protobuf:
-        return Response(answer.SerializeToString(), media_type=_PROTOBUF)
+        return Response(answer.SerializeToString(), media_type=PROTOBUF)
     return Response(json_format.MessageToJson(answer), media_type="application/json")

@@ -6,10 +6,13 @@ A redacted document keeps its hash as its name, since runs and receipts refer to
 import json
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from slicewatch._util.bulk import batches
+from slicewatch._util.texts import texts_in
 from slicewatch.clock import now
+from slicewatch.model.attachments import attachments_in
 from slicewatch.model.definition import Definition
 from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY
 from slicewatch.model.hashing import Version
@@ -143,6 +146,17 @@ class Documents:
             used.update(sha for (sha,) in sweep.rows(table, column))
         for shas in batches(self.every_sha - used):
             sweep.remove("version", sha=shas)
+        self.drop_unused_files()
+
+    def drop_unused_files(self) -> None:
+        """Call it once the documents and drafts that go have gone."""
+        if not (unused := {sha for (sha,) in self._sweep.rows("attachment", "sha")}):
+            return
+        drafts = (cells for (cells,) in self._sweep.rows("draft", "cells"))
+        for each in chain((document for _, document in self.each(self.every_sha)), drafts):
+            unused.difference_update(found.sha for found in attachments_in(texts_in(each)))
+        for shas in batches(unused):
+            self._sweep.remove("attachment", "files", sha=shas)
 
     def _suite_versions(self) -> set[str]:
         places = ("run", "suite_version"), ("revision", "version"), ("suite", "version")

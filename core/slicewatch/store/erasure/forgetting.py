@@ -51,6 +51,7 @@ class Forgetting:
             self._run(run.id, run.suite_version)
         self._preferences()
         self._cases_and_audit_sets()
+        self._documents.drop_unused_files()
         self._caches()
         records = Records(self._sweep, self._needle, self._origins.erased, self._touched)
         self.redacted_entries = records.carry_out()

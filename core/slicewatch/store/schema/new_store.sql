@@ -1,6 +1,7 @@
 -- Written by `make docs` from the modules beside it.
 CREATE TABLE alert ( id INTEGER NOT NULL, cause VARCHAR NOT NULL, message VARCHAR NOT NULL, created_at DATETIME NOT NULL, resolved_at DATETIME, PRIMARY KEY (id) );
 CREATE INDEX ix_alert_cause ON alert (cause);
+CREATE TABLE attachment ( sha VARCHAR NOT NULL, content BLOB NOT NULL, PRIMARY KEY (sha) );
 CREATE TABLE calibration ( id VARCHAR NOT NULL, judge VARCHAR NOT NULL, judge_sha VARCHAR NOT NULL, dimension VARCHAR NOT NULL, state VARCHAR NOT NULL, created_at DATETIME NOT NULL, document JSON NOT NULL, PRIMARY KEY (id) );
 CREATE INDEX ix_calibration_judge ON calibration (judge);
 CREATE INDEX ix_calibration_judge_sha ON calibration (judge_sha);

@@ -30,6 +30,13 @@ class VersionRow(StoredRow, table=True):
     is_redacted: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
 
 
+class AttachmentRow(StoredRow, table=True):
+    __tablename__ = "attachment"
+
+    sha: str = Field(primary_key=True)
+    content: bytes = Field(repr=False)
+
+
 class SuiteRow(StoredRow, table=True):
     __tablename__ = "suite"
 
