@@ -19,6 +19,7 @@ from pages.parts.pictures import with_pictures
 from slicewatch.curation.text import inputs_of, of_failures, of_kinds, of_pattern
 from slicewatch.model import figures, phrases
 from slicewatch.model.errors import Finding, SlicewatchError
+from slicewatch.model.live import shown
 from slicewatch.model.messages import explained
 from slicewatch.model.run import place
 from slicewatch.releases import stops
@@ -43,7 +44,7 @@ _TEMPLATES.globals.update(
     {
         helper.__name__: helper
         for helper in (
-            *(address.link, place, word_diff, phrases.dollars, phrases.when),
+            *(address.link, shown, place, word_diff, phrases.dollars, phrases.when),
             *(figures.percent, figures.pass_k_words, stops.explain, explain_gap),
             *(interval_words, power_words, review_word, usage_words),
             *(of_failures, of_pattern, of_kinds, inputs_of),

@@ -14,7 +14,8 @@ from pages.parts import address, markup
 from pages.parts.charts import ACCENT, GREY, STYLES
 from slicewatch.judges.calibration import Calibration
 from slicewatch.model.dimensions import DIMENSIONS
-from slicewatch.model.figures import coefficient, figure
+from slicewatch.model.figures import coefficient
+from slicewatch.model.live import ERRORS, shown
 from slicewatch.model.phrases import joined, local, when
 from slicewatch.model.run import place
 from slicewatch.monitoring.drift import Point, Series
@@ -22,6 +23,7 @@ from slicewatch.monitoring.drift import Point, Series
 _LIKE_STATUS = {"trusted": "improved", "retired": "regressed", "undecided": "inconclusive"}
 _LAYOUT = {"height": 320, "margin": {"t": 10, "b": 10, "l": 10, "r": 10}, "dragmode": False}
 _LIKE = {
+    "fallen": "regressed",
     **dict.fromkeys(["regressed", "backfill", "retired"], "regressed"),
     **dict.fromkeys(["inconclusive", "undecided"], "inconclusive"),
     "improved": "improved",
@@ -130,7 +132,7 @@ def _show(series: Series, colours: Colours) -> None:
     clicked = st.plotly_chart(
         _chart(series, colours),
         config={"displayModeBar": False},
-        key=f"{series.kind}-{series.dimension}-{series.name}",
+        key=f"{series.kind}-{series.is_live}-{series.dimension}-{series.name}",
         on_select="rerun" if last.release else "ignore",
         selection_mode="points",
         alt=f"{series.kind} over time",
@@ -144,14 +146,14 @@ def _show(series: Series, colours: Colours) -> None:
 def _chart(series: Series, colours: Colours) -> go.Figure:
     points = series.points
     times = [_local(point.at) for point in points]
-    shown = [
+    drawn = [
         v
         for p in points
         for v in (p.value, p.low, p.high, p.floor, p.ceiling, p.reference)
         if v is not None
     ]
-    margin = (max(shown) - min(shown)) * 0.12 or 0.02
-    low, high = min(shown) - margin, max(shown) + margin
+    margin = (max(drawn) - min(drawn)) * 0.12 or 0.02
+    low, high = min(drawn) - margin, max(drawn) + margin
     styles = [STYLES.get(_LIKE.get(p.status, ""), (colours[p.target], "circle")) for p in points]
     quiet = {"x": times, "mode": "lines", "hoverinfo": "skip", "type": "scatter"}
     step = {"shape": "hvh", "width": 0}
@@ -225,8 +227,9 @@ def _chart(series: Series, colours: Colours) -> go.Figure:
 
 def _ticks(series: Series, low: float, high: float) -> dict[str, Any]:
     """A score is drawn as a share, and read in points."""
-    if series.kind in ("coverage", "judge") or DIMENSIONS[series.dimension or ""].measures:
-        return {"tickformat": ".0%" * (series.kind == "coverage")}
+    is_a_share = series.kind == "coverage" or series.dimension == ERRORS
+    if is_a_share or series.kind == "judge" or DIMENSIONS[series.dimension or ""].measures:
+        return {"tickformat": ".0%" * is_a_share}
     step = next(each for each in (1, 2, 5, 10, 25, 50) if 100 * (high - low) <= 5 * each)
     marks = range(0, 101, step)
     return {"tickvals": [each / 100 for each in marks], "ticktext": [*map(str, marks)]}
@@ -243,7 +246,7 @@ def _local(moment: datetime) -> str:
 def _shown(series: Series, value: float) -> str:
     if series.kind == "judge":
         return coefficient(value)
-    return f"{value:.1%}" if series.kind == "coverage" else figure(series.dimension or "", value)
+    return f"{value:.1%}" if series.kind == "coverage" else shown(series.dimension or "", value)
 
 
 def _hover(series: Series, point: Point) -> str:

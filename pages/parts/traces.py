@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
-from slicewatch import store, suites, traces
+from slicewatch import monitoring, store, suites, traces
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.case import ALL, Case
@@ -24,7 +24,8 @@ _MOST_CANDIDATES = 6
 _TRACES_A_PAGE = 20
 _INCIDENTS_A_PAGE = 6
 _FORMATS = (
-    "A table with id, timestamp, the variables and tag:KEY columns; OTLP JSON; a Langfuse export; "
+    "A table with id, timestamp, the variables, tag:KEY and feedback:NAME; OTLP JSON; a Langfuse "
+    "export; "
     "LiteLLM logs; or chat JSON Lines. A trace that is already here is not doubled."
 )
 
@@ -70,7 +71,7 @@ def show_traces(ctx: Context, suite: Suite) -> None:
     markup.note(f"{count(len(ids), 'trace')}, newest first. Click one to open it.")
     markup.show_linked(
         "traces.listing",
-        traces=list(traces.traffic.read(ctx, suite.name, shown)),
+        traces=monitoring.live_view.scored_traces(ctx, suite.name, shown),
         suite=suite.name,
     )
     page_buttons()

@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.parts import address, frame, markup
 from pages.parts.connection import current_context
+from pages.parts.live import show_falls
 from pages.parts.plots import show_small_multiples
 from slicewatch import monitoring, store
 from slicewatch.context import Context
@@ -34,9 +35,10 @@ _WORDS = {
         "calibration",
     ),
     "production": (
-        "The score on replayed traces. Dashed: the offline score. Click a point to open it.",
-        "Each gate with the replay layer adds a point.",
-        "runs",
+        "Live traffic by day, and replayed traces by gate. Dashed: the level before a fall, or the "
+        "offline score.",
+        "Each day of scored traces adds a point, and so does each gate with the replay layer.",
+        "traces",
     ),
 }
 _LEGEND = " Green: allowed. Bars: 95% interval. Dotted amber: an input changed."
@@ -74,6 +76,8 @@ def _show(ctx: Context) -> None:
         key: st.query_params.get(key) for key in ("branch", "commit", "days", "dimension", "tag")
     }
     markup.show_linked("drift.lights", lights=found.lights, suite=name, chosen=kind, kept=kept)
+    if kind == "production":
+        show_falls(store.live.falls_of(ctx, name))
     reading, advice, page = _WORDS[kind]
     if not series:
         markup.show_linked(

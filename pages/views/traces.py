@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls
 from pages.parts.connection import current_context
+from pages.parts.live import show_live
 from pages.parts.traces import (
     show_backfill,
     show_coverage,
@@ -17,12 +18,13 @@ from slicewatch.context import Context
 
 _VIEWS = {
     "coverage": show_coverage,
+    "live": show_live,
     "backfill": show_backfill,
     "traces": show_traces,
     "incidents": show_incidents,
     "import": show_import,
 }
-_WITHIN_A_VIEW = ["page", "slice", "trace", "job", "q"]
+_WITHIN_A_VIEW = ["page", "slice", "trace", "job", "q", "fall", "show"]
 
 
 def _show(ctx: Context) -> None:
@@ -31,8 +33,10 @@ def _show(ctx: Context) -> None:
         st.query_params["view"] = "new"  # the suite exists before its job is done
         show_new_suite(ctx)
         return
+    fall = st.query_params.get("fall")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = address.select_suite(names, _WITHIN_A_VIEW)
+        linked = store.live.get_fall(ctx, fall).suite if fall else None
+        name = address.select_suite(names, _WITHIN_A_VIEW, linked)
         view = address.switch(
             "Show",
             "view",

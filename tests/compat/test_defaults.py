@@ -7,7 +7,7 @@ import pytest
 
 from slicewatch import Suite, Workspace
 from slicewatch.model import defaults
-from slicewatch.model.definition import Definition, TraceSettings
+from slicewatch.model.definition import Definition, LiveSettings, TraceSettings
 from slicewatch.model.gate_settings import GateSettings, Thresholds
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import JudgeSpec
@@ -36,6 +36,8 @@ OTHER_DEFAULTS = {
     "Judge": {"judge": "nli"},
     "Number": {"which": "first"},
     "Retrieval": {"graded": False, "measure": "mrr", "k": 10},
+    "Overlap": {"graded": False, "threshold": 0.9},
+    "LiveSettings": {"sample": 0.5, "max_cost": 1, "max_calls": 10},
     "ToolCalls": {"arguments": "ignore"},
     "JudgeSpec": {"rubric": "Is it kind?"},
     "TargetSpec": {"retries": 0},
@@ -45,6 +47,7 @@ OTHER_DEFAULTS = {
     "UserSpec": {"max_turns": 2, "timeout": 7, "retries": 1},
 }
 SPECS = [Definition, GateSettings, Thresholds, TraceSettings, JudgeSpec, UserSpec, HttpRequest]
+SPECS += [LiveSettings]
 SPECS += [kinds[name] for kinds in (SCORERS, TARGETS) for name in kinds.built_in]
 
 
@@ -69,7 +72,7 @@ def test_the_other_defaults_leave_none_as_it_is():
 
 
 def test_every_storage_default_is_in_the_frozen_table():
-    assert digest(dict(defaults.STORAGE))[:16] == "fc55c6b861a9d14a"
+    assert digest(dict(defaults.STORAGE))[:16] == "5c3a75d894dbfd09"
     for spec in SPECS:
         rows = [defaults.STORAGE.get(base.__name__, {}) for base in spec.__mro__]
         for name, field in spec.model_fields.items():

@@ -38,7 +38,7 @@ from slicewatch.scorers.graders import Bindings, Graders
 from slicewatch.store import reviews, runs, samples, versions
 from slicewatch.store.database import Store
 
-_SCORING_NEEDS = (*SHOWN_TO_SCORERS, "served_model")
+_SCORING_NEEDS = (*SHOWN_TO_SCORERS, "served_model", "inner_models")
 
 
 def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:

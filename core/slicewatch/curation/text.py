@@ -17,7 +17,8 @@ _REFUSALS = {
 
 
 def of_failures(found: Failures) -> str:
-    noun = "broken case" if found.subject.startswith("rel-") else "failing case"
+    nouns = {"rel": "broken case", "fall": "failing trace"}
+    noun = nouns.get(found.subject.partition("-")[0], "failing case")
     if not found.cases:
         return f"There is no {noun}"
     if not found.patterns:

@@ -129,7 +129,7 @@ def is_unmeasured(evidence: Evidence, cell: Cell) -> bool:
     lacks = cell.missing_share == 1 or any(c.missing > c.errors for c in (*before, *after))
     return (
         DIMENSIONS[cell.dimension].needs_limit
-        and not cell.has_usual_limit
+        and (not cell.has_usual_limit or any(c.missing > c.errors for c in after))
         and lacks
         and any(c.errors < c.samples for c in after)
     )
@@ -174,7 +174,7 @@ def _with_measured_figures(
 ) -> Cell:
     rise = evidence.settings.limit(cell.slice, DIMENSIONS[cell.dimension].rise_setting)
     # An answer that was not measured matters only on a side that a limit needs.
-    shares = (
+    shares: tuple[float, float] = (
         _missing_share(before, errors_only=rise is None),
         _missing_share(after, errors_only=rise is None and cell.wall is None),
     )
@@ -184,6 +184,8 @@ def _with_measured_figures(
     is_partial = cell.dimension == "tokens" and _counted(then) != _counted(now)
     usual = evidence.usual_rises.get(cell.dimension) if rise is None else None
     is_unknown = lacks_baseline or (is_partial and before and usual is None)
+    if usual is not None and DIMENSIONS[cell.dimension].needs_limit:
+        shares = shares[0], max(shares[1], _share_no_longer_counted(evidence, cell))
     is_tested = usual is not None or (rise is not None and evidence.tested)
     return replace(
         cell,
@@ -241,6 +243,15 @@ def _usage(cases: Sequence[CaseTally]) -> Usage | None:
 
 def _counted(usage: Usage | None) -> list[bool]:
     return [n is None for n in (usage.input_tokens, usage.output_tokens)] if usage else []
+
+
+def _share_no_longer_counted(evidence: Evidence, cell: Cell) -> float:
+    """A call that nothing has counted could be the very rise."""
+    then, now = (
+        side.get(cell.dimension, {}) for side in (evidence.now.baseline, evidence.now.candidate)
+    )
+    counted = (case for case in evidence.slices[cell.slice] if case in then and then[case].values)
+    return _missing_share([now[case] for case in counted if case in now])
 
 
 def _missing_share(cases: Sequence[CaseTally], *, errors_only: bool = False) -> float:

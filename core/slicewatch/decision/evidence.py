@@ -278,7 +278,7 @@ def _with_limited_measures(
     limited = [n for n in MEASURED_DIMENSIONS if any(settings.has_limit(s, n) for s in slices)]
     unmeasured = {
         name: {case: CaseTally(samples=1) for members in slices.values() for case in members}
-        for name in limited
+        for name in (*limited, *usual)
         if name not in tallies
     }
     kept = (

@@ -23,6 +23,11 @@ class TraceEntry:
     context: tuple[str, ...] = ()
     latency_ms: float | None = None
     model: str | None = None
+    version: str | None = None
+    error: str | None = None
+    #: In dollars, if it is stated, and otherwise the model calls from which it may follow.
+    cost: Any = None
+    calls: Sequence[Any] = ()
     #: Tags without a column, such as "billing" or "plan:pro".
     labels: Sequence[str] = ()
     #: Whatever else a mapping may name. Only what is named is stored.
@@ -35,3 +40,14 @@ class TraceEntry:
 class Skip:
     place: str
     reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Feedback:
+    trace: str
+    name: str
+    #: As they were written.
+    value: Any
+    timestamp: Any = None
+    comment: str = ""
+    user: str = ""

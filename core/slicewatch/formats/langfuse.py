@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from slicewatch.disk.tables.values import parse_timestamp
+from slicewatch.formats.entry import Feedback, Skip
 from slicewatch.formats.spans import Span
 from slicewatch.formats.turns import decoded, decoded_list, decoded_object, first_of
 from slicewatch.formats.usage import usage_in
@@ -29,7 +30,26 @@ def is_observation(record: Mapping[str, Any]) -> bool:
     return "type" in record and any(name in record for name in _START)
 
 
-def read_download(record: Mapping[str, Any]) -> Iterator[Span]:
+def is_a_score(record: Mapping[str, Any]) -> bool:
+    """Also a row of any table that gives a trace, a name and a value."""
+    return {"name", "value"} <= record.keys() and bool(first_of(record, *_TRACE, "trace"))
+
+
+def read_score(record: Mapping[str, Any]) -> Feedback | Skip:
+    trace = str(first_of(record, *_TRACE, "trace"))
+    if str(record.get("source")).upper() == "EVAL":
+        return Skip(f"trace {trace}", "it is an evaluator's score, and not a user's")
+    return Feedback(
+        trace=trace,
+        name=str(record["name"]),
+        value=record["value"],
+        timestamp=first_of(record, "updatedAt", "updated_at", "timestamp"),
+        comment=str(record.get("comment") or ""),
+        user=str(first_of(record, "user", "authorUserId", "author_user_id") or ""),
+    )
+
+
+def read_download(record: Mapping[str, Any]) -> Iterator[Span | Feedback]:
     trace = record.get("trace") or record
     spans = [
         read_observation({"traceId": trace["id"], **each})
@@ -45,8 +65,13 @@ def read_download(record: Mapping[str, Any]) -> Iterator[Span]:
         output=trace.get("output"),
         labels=list(map(str, decoded_list(trace.get("tags")))),
         fields=_fields(trace),
+        version=_version(trace),
     )
     yield from spans
+    for score in decoded_list(record.get("scores") or trace.get("scores")):
+        own = {"traceId": trace["id"], **score} if isinstance(score, dict) else {}
+        if is_a_score(own) and isinstance(found := read_score(own), Feedback):
+            yield found
 
 
 def read_observation(record: Mapping[str, Any]) -> Span:
@@ -73,7 +98,15 @@ def read_observation(record: Mapping[str, Any]) -> Span:
         model=first_of(record, "model", "provided_model_name", "providedModelName"),
         labels=list(map(str, decoded_list(first_of(record, "traceTags", "trace_tags", "tags")))),
         fields=_fields(record),
+        version=_version(record),
+        error=str(first_of(record, "statusMessage", "status_message") or "it failed")
+        if record.get("level") == "ERROR"
+        else None,
     )
+
+
+def _version(record: Mapping[str, Any]) -> str | None:
+    return str(first_of(record, "release", "version") or "") or None
 
 
 def _fields(record: Mapping[str, Any]) -> dict[str, Any]:

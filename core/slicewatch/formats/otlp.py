@@ -35,6 +35,7 @@ _USAGE = ("gen_ai.usage.", "llm.token_count.")
 _CHECKS = ("guardrail", "evaluator")
 _NAMES_OF_A_SOURCE = ("id", "source", "doc_id", "document_id", "file_name", "url", "title")
 _MODEL_CALLS = ("chat", "text_completion", "generate_content")
+_FAILED = (2, "STATUS_CODE_ERROR")
 _WRAPPERS = ("invoke_agent", "invoke_workflow", "create_agent")
 #: Steps whose input is none of the user's words, by any convention's name for them.
 _SIDE_STEPS = ("execute_tool", "tool", "embeddings", "embedding", "reranker", *_CHECKS)
@@ -60,9 +61,13 @@ def document_in(body: bytes, is_protobuf: bool) -> Any:
 
 def spans_in(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     for resource in first_of(document, *RESOURCES) or ():
+        about = _unwrapped_pairs(decoded_object(resource.get("resource")).get("attributes"))
         for scope in first_of(resource, *SCOPES) or ():
             name = decoded_object(scope.get("scope")).get("name")
-            yield from ({"scope": name} | each for each in scope.get("spans", ()))
+            yield from (
+                {"scope": name, "version": about.get("service.version")} | each
+                for each in scope.get("spans", ())
+            )
 
 
 def read_span(span: Mapping[str, Any]) -> Span:
@@ -83,6 +88,7 @@ def read_span(span: Mapping[str, Any]) -> Span:
     documents = _numbered(attributes, "retrieval.documents.") or decoded_list(
         first_of(attributes, "gen_ai.retrieval.documents", "retrieval.documents")
     )
+    status = decoded_object(span.get("status"))
     ended = int(span.get("endTimeUnixNano") or 0)
     return Span(
         trace=trace_of(span),
@@ -116,6 +122,8 @@ def read_span(span: Mapping[str, Any]) -> Span:
         cost=first_of(attributes, "gen_ai.usage.cost", "llm.cost.total"),
         context=tuple(filter(None, map(_document, documents))),
         sources=tuple(_names(each) for each in documents if _document(each)),
+        version=span.get("version") and str(span["version"]),
+        error=str(status.get("message") or "it failed") if status.get("code") in _FAILED else None,
         is_retrieval=not kinds.isdisjoint(["retriever", "retrieval"]),
         asked_model=first_of(attributes, "gen_ai.request.model", "llm.request.model_name")
         or decoded_object(attributes.get("llm.invocation_parameters")).get("model"),

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from slicewatch.disk.tables.read import as_text
-from slicewatch.formats.entry import Skip, TraceEntry
+from slicewatch.formats.entry import Feedback, Skip, TraceEntry
 from slicewatch.formats.turns import (
     call_of,
     decoded,
@@ -27,6 +27,7 @@ OF_A_TEST = "511ce0a7c4"
 _USUAL_QUESTIONS = ("input", "question", "query", "prompt")
 _USUAL_ANSWERS = ("output", "answer", "result")
 _DEEPEST = 100
+Item = TraceEntry | Feedback | Skip
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -63,6 +64,8 @@ class Span:
     #: For each chunk of the context, the ids and names that it goes by.
     sources: tuple[tuple[str, ...], ...] = ()
     is_retrieval: bool = False
+    version: str | None = None
+    error: str | None = None
     provider: str | None = None
     #: Where `model` is the one that answered.
     asked_model: str | None = None
@@ -71,7 +74,7 @@ class Span:
     fields: Mapping[str, Any] = field(default_factory=dict)
 
 
-def assembled(items: Iterable[Span | TraceEntry | Skip]) -> Iterator[TraceEntry | Skip]:
+def assembled(items: Iterable[Span | Item]) -> Iterator[Item]:
     """A trace is taken to be whole once many others have had a span since its last."""
     waiting: dict[str, list[Span]] = {}
     for item in items:
@@ -170,6 +173,10 @@ def _request(trace: str, spans: list[Span]) -> TraceEntry | Skip:
         context=tuple(dict.fromkeys(chunk for span in ai for chunk in span.context)),
         latency_ms=None if end is None else (end - start) / timedelta(milliseconds=1),
         model=next((span.model for span in reversed(calls) if span.model), None),
+        version=next((span.version for span in spans if span.version), None),
+        # A step that failed may have been tried again, so only the outermost or the last counts.
+        error=next((span.error for span in outer or calls[-1:] if span.error), None),
+        calls=[span for span in ai if span.is_model_call],
         labels=[label for span in spans for label in span.labels],
         fields={key: value for span in (*spans, *outer) for key, value in span.fields.items()}
         | arguments,

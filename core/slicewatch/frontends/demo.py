@@ -28,7 +28,7 @@ from slicewatch.traces.trace_file import TraceFile
 from slicewatch.traces.traffic import recent
 
 DAYS = 30
-_TRACES_A_DAY = 30
+_TRACES_A_DAY, _QUOTES = 30, 2_000
 _OPENINGS = ("", "", "", "Hi! ", "Hello, ", "Ciao, ")
 DEFAULT_STORE = str(DEFAULT_PATH.with_name("demo.db"))
 SUITE = DATA / "demo" / "suite.yaml"
@@ -43,6 +43,7 @@ In the dashboard:
   Compare    ranks three versions of the bot, slice by slice.
   Overview   also has support-orders, an agent that says the same but forgets a refund,
              and support-quotes, a swap of models whose doubtful slice the reserve settled.
+  Traces     shows, for support-quotes under Live, a slice that has fallen in production.
 """
 _GATED_ON_DAYS = (4, 10, 16, 21, 26)
 
@@ -96,7 +97,27 @@ def run_demo(workspace: Workspace) -> Release:
         audit_draw.draw(
             store, release.candidate.run, _TO_TRY, "task", scale="binary", rubric=_QUESTION
         )
+    if not traces.span_of(store, "support-quotes")[0]:
+        import_traces(store, store.find(SWAP).suite, [quoted_in_production()])
+        workspace.score_traces(SWAP)
     return release
+
+
+def quoted_in_production() -> TraceFile:
+    """A fortnight. Four days ago, a version came in that often has Norway's old fees."""
+    with (DATA / "demo" / "quote_cases.csv").open(encoding="utf-8") as file:
+        cases = list(csv.DictReader(file))
+    draw, rows = random.Random(0), []
+    for number in range(_QUOTES):
+        row, days_ago = draw.choice(cases), 14 * (1 - number / _QUOTES)
+        is_new = days_ago < 4
+        is_wrong = draw.random() < (0.6 if is_new and row["tag:country"] == "Norway" else 0.1)
+        thumbs = {"feedback:thumbs": int(not is_wrong)} if draw.random() < 0.2 else {}
+        asked = {"id": f"q{number}", "timestamp": (now() - timedelta(days_ago)).isoformat()}
+        said = {"output": f"{int(row['expected'].split()[0]) - 2 * is_wrong} euros"}
+        said["latency_ms"] = str(round(draw.lognormvariate(6, 0.3)))
+        rows.append(row | asked | said | thumbs | {"version": "2.4" if is_new else "2.3"})
+    return TraceFile("quotes.jsonl", io.BytesIO("\n".join(map(json.dumps, rows)).encode()))
 
 
 def _live_the_month(workspace: Workspace, source: SuiteSource) -> None:

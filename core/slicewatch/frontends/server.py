@@ -29,15 +29,20 @@ _SECONDS_TO_STOP = 10
 
 @contextmanager
 def scheduling(ctx: Context) -> Iterator[None]:
-    """Alerts have a thread of their own, so that none waits for a long gate."""
+    """Alerts and live scores have threads of their own, so that neither waits for a long gate."""
     stopped = threading.Event()
 
     def run_jobs() -> None:
         for done in monitoring.api.run_due(ctx):
             print(printable(f"{done.schedule}: {done.outcome}"), file=sys.stderr)
 
+    def score_traffic() -> None:
+        if monitoring.api.watch_all(ctx):  # a judge that fails is left alone for a while
+            stopped.wait(_SECONDS_BETWEEN_JOBS)
+
     for work, seconds in (
         (run_jobs, _SECONDS_BETWEEN_JOBS),
+        (score_traffic, _SECONDS_BETWEEN_DELIVERIES),
         (lambda: monitoring.alerts.deliver(ctx), _SECONDS_BETWEEN_DELIVERIES),
     ):
         threading.Thread(target=_repeat, args=(work, seconds, stopped), daemon=True).start()

@@ -14,6 +14,7 @@ from slicewatch import (
     compare,
     gate,
     jobs,
+    monitoring,
     receipts,
     releases,
     runs,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from slicewatch.model.comparison import Ranking
     from slicewatch.model.edit import Edit
     from slicewatch.model.release import Release
+    from slicewatch.monitoring.watch import Watched
     from slicewatch.traces.importer import TraceImport
     from slicewatch.traces.traffic import Coverage
 
@@ -354,6 +356,11 @@ class Workspace:
         job = traces.api.import_files(self._context, self._named(suite), list(map(Path, files)))
         found: TraceImport = jobs.api.result_of(self._context, job)
         return found
+
+    @_worded
+    def score_traces(self, suite: PathOrName | Suite) -> Watched:
+        """Scores the traces that wait, and gives the open falls."""
+        return monitoring.api.score(self._context, self._named(suite))
 
     @_worded
     def coverage(self, suite: PathOrName | Suite, *, days: int = 90) -> Coverage:

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
+from enum import Enum
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,6 +124,8 @@ def takes_text(parameter: inspect.Parameter) -> bool:
 
 def as_json(value: Any) -> Any:
     """For `json.dumps`, of an SDK's models, dataclasses and NumPy's values."""
+    if isinstance(value, Enum):
+        return value.value
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True)
     if hasattr(value, "tolist"):

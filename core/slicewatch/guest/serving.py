@@ -7,6 +7,7 @@ import base64
 import json
 import os
 import pickle
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -60,8 +61,10 @@ class _Server:
                 task.add_done_callback(self._tasks.discard)
         try:
             _flush_the_apps_spans()
-        finally:
-            os._exit(0)  # whoever started us is gone, and a hung call must not keep us
+        finally:  # whoever started us is gone, and neither a hung call nor a child may stay
+            if hasattr(os, "killpg"):
+                os.killpg(0, signal.SIGKILL)
+            os._exit(0)
 
     def _beat(self) -> None:
         """It stops when a call blocks the event loop, or never lets go of the interpreter."""

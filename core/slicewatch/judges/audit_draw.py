@@ -83,10 +83,10 @@ def checked_scale(written: str | None, usual: Scale) -> Scale:
     return scale
 
 
-def checked_raters(raters: Sequence[str], size: int, fewest: int = 2) -> tuple[str, ...]:
+def checked_raters(raters: Sequence[str], size: int) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(rater.strip().lower() for rater in raters if rater.strip()))
-    if not fewest <= len(names) <= limits.RATERS:
-        raise InputError(f"Name {fewest} to {limits.RATERS} different raters. Three is best.")
+    if not 1 <= len(names) <= limits.RATERS:
+        raise InputError(f"Name 1 to {limits.RATERS} different raters. Three is best.")
     if not 1 <= size <= limits.AUDIT_ITEMS:
         raise InputError(f"Draw from 1 to {limits.AUDIT_ITEMS:,} items.")
     return names

@@ -22,7 +22,7 @@ from slicewatch.store import audit_sets, versions
 from slicewatch.store.database import Store
 from slicewatch.store.schema.judges import AuditRow, LabelRow
 
-_NEWER = ("messages", "other", "model", "side", "is_spot_check")
+_NEWER = ("messages", "other", "model", "side", "is_spot_check", "is_disputed")
 USUAL_RATERS = ("rater-1", "rater-2", "rater-3")
 _QUESTIONS = {
     "task": "Does the answer do what the input asks?",
@@ -79,6 +79,8 @@ class Sheet:
     model_labelled: bool = False
     #: It holds the answers of both sides of a release.
     is_spot_check: bool = False
+    #: Its answers were picked since a judge may have them wrong, so they are no fair test of one.
+    is_disputed: bool = False
 
     @property
     def is_of_pairs(self) -> bool:

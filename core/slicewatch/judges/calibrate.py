@@ -90,6 +90,9 @@ def calibrate(
             "That scale is a guess. Say which it is.", remedy("give", option="judge-scale")
         )
         state, reasons = "undecided", [*reasons, guess]
+    if audit.sheet.is_disputed:
+        unfair = "These answers were picked for being disputed, so they decide no judge's state."
+        state, reasons = "undecided", [unfair, *reasons[:1]]
     if state == "retired" and not may_retire:
         state, reasons = "undecided", [*reasons, "This only reports, so the judge's state stays."]
     found = Calibration(

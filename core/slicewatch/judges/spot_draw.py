@@ -42,7 +42,7 @@ def draw(
     No seed chooses them, or one could draw until the check passes.
     """
     audit_set.check_name(name := name.strip())
-    names = checked_raters(raters, size or 1, fewest=1)
+    names = checked_raters(raters, size or 1)
     traces = release.reserve.to_label.get(dimension) if release.reserve else None
     drawn_on = release.reserve if release.reserve and traces else release
     sides = drawn_on.baseline, drawn_on.candidate

@@ -24,6 +24,7 @@ STORAGE: Mapping[str, Mapping[str, Any]] = MappingProxyType(
             "max_traces": 50_000,
         },
         "max_drop": {"task": 0.05, "faithfulness": 0.05, "safety": 0.01, "others": 0.05},
+        "LiveSettings": {"sample": 1.0, "max_cost": 5.0, "max_calls": 10_000},
         "Scorer": {"threshold": 0.85},
         "Fields": {"graded": True},
         "Json": {"of": "text"},

@@ -73,6 +73,14 @@ class TraceSettings(Spec):
         )
 
 
+class LiveSettings(Spec):
+    #: The share of traces that is scored.
+    sample: float = Field(STORAGE["LiveSettings"]["sample"], gt=0, le=1)
+    #: For judges, in a day. The calls cap one whose price is not known.
+    max_cost: float = Field(STORAGE["LiveSettings"]["max_cost"], ge=0)
+    max_calls: int = Field(STORAGE["LiveSettings"]["max_calls"], ge=0)
+
+
 class ReserveSettings(Spec):
     #: Whether recent traces that the scorers can score are in it, beside any table's cases.
     traces: bool = False
@@ -103,6 +111,7 @@ class Definition(Spec):
     gate: GateSettings = GateSettings()
     traces: TraceSettings = TraceSettings()
     reserve: ReserveSettings = ReserveSettings()
+    live: LiveSettings | None = None
 
     @classmethod
     def known_keys(cls) -> list[str]:

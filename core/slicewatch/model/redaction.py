@@ -273,3 +273,7 @@ def _is_a_phone(written: str) -> bool:
         or (is_marked and phonenumbers.is_valid_number(each))
         for each in numbers(regions)
     )
+
+
+def is_masked(text: str) -> bool:
+    return any(mark in text for mark in (HIDDEN_KEY, "[email]", "[card]", "[phone]"))

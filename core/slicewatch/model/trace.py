@@ -12,8 +12,19 @@ from slicewatch.model.redaction import Redaction
 from slicewatch.model.transcript import Transcript
 
 Tags = Mapping[str, tuple[str, ...]]
-_BODY = ("variables", "output", "expected", "context", "latency_ms", "model", "transcript")
-_TEXTS = (*(each for each in _BODY if each != "latency_ms"), "tags")
+_BODY = (
+    "variables",
+    "output",
+    "expected",
+    "context",
+    "latency_ms",
+    "model",
+    "transcript",
+    "version",
+    "cost",
+    "error",
+)
+_TEXTS = (*(each for each in _BODY if each not in ("latency_ms", "cost")), "tags")
 
 
 class StoredTrace(NamedTuple):
@@ -36,6 +47,10 @@ class Trace:
     context: tuple[str, ...] = ()
     latency_ms: float | None = None
     model: str | None = None
+    #: Which release answered.
+    version: str | None = None
+    cost: float | None = None
+    error: str | None = None
     #: Only of a trace that called tools.
     transcript: Transcript | None = None
     tags: Tags = field(default_factory=dict)

@@ -5,6 +5,16 @@ from typing import TYPE_CHECKING
 from slicewatch._util.package import modules_of
 
 if TYPE_CHECKING:
-    from slicewatch.monitoring import alerts, api, drift, overview, regressions, schedules
+    from slicewatch.monitoring import (
+        alerts,
+        api,
+        drift,
+        follow_up,
+        live_view,
+        overview,
+        regressions,
+        schedules,
+        watch,
+    )
 else:
     __getattr__ = modules_of(__name__)

@@ -26,8 +26,9 @@ from slicewatch.model.phrases import clip, one_line, suggest
 from slicewatch.model.redaction import redact
 from slicewatch.model.release import Release
 from slicewatch.model.run import JSON_FORMAT, MAIN_LINE
+from slicewatch.monitoring import watch
 from slicewatch.providers import network
-from slicewatch.store import alerts, standing, suites, vault
+from slicewatch.store import alerts, live, standing, suites, vault
 from slicewatch.store.database import Store
 from slicewatch.store.schema.server import AlertRow, ChannelRow, DeliveryRow
 from slicewatch.traces.traffic import Coverage, coverage
@@ -47,6 +48,8 @@ PAGES = {
     "gate": "releases",
     "backfill": "traces",
     "job": "settings",
+    "fall": "traces",
+    "live": "traces",
 }
 
 
@@ -244,4 +247,9 @@ def dismiss(store: Store, number: int) -> None:
     known = {alert.id: alert.cause for alert in alerts.open_alerts(store)}
     if number not in known:
         raise NotFound(f"Alert {number} is not open.", remedy("see", command="alerts list"))
+    kind, _, first = known[number].partition(" ")
+    if kind == "fall":  # or it would only open again
+        suite = suites.current(store, live.get_fall(store, first).suite)
+        for fall in (each for each in live.falls_of(store, suite.name) if each.first == first):
+            watch.accept(store, suite, fall.id)
     alerts.settle(store, known[number], None)

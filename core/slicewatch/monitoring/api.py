@@ -1,26 +1,31 @@
 """Runs the schedules that are due, each turn once, and reads a suite's drift."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from typing import Any
 
 from slicewatch.clock import now
-from slicewatch.context import Context, SuiteName
+from slicewatch.context import Context, SuiteName, creates
 from slicewatch.erasure import api as erasure_api
 from slicewatch.erasure.text import tally
 from slicewatch.gate import api as gate_api
 from slicewatch.jobs import api as jobs_api
 from slicewatch.judges import api as judges_api
-from slicewatch.judges import roster
+from slicewatch.judges import audit_set, roster
 from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.judges.notices import with_judges
 from slicewatch.model.actor import Actor, reads, writes
 from slicewatch.model.budget import RunOptions
 from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.live import Fall
 from slicewatch.model.messages import explained
 from slicewatch.monitoring import alerts as monitoring_alerts
-from slicewatch.monitoring import drift, overview, schedules
+from slicewatch.monitoring import drift, follow_up, overview, schedules, watch
+from slicewatch.monitoring.watch import Watched
 from slicewatch.runs.browse import list_runs
-from slicewatch.store import alerts, suites
+from slicewatch.store import alerts, live, suites
 from slicewatch.store import schedules as stored
 from slicewatch.store.schema.server import ScheduleRow
 from slicewatch.suites.sources import stored_suite
@@ -58,10 +63,55 @@ def run_due(ctx: Context) -> list[Done]:
     return done
 
 
+@writes
+def score(ctx: Context, suite: SuiteName) -> Watched:
+    found = watch.take_turn(ctx, source := ctx.stored(suite), ctx.on_progress, by_itself=False)
+    alerts.settle(ctx, f"live {source.suite.name}", None)
+    return found
+
+
+@writes
+def watch_all(ctx: Context) -> list[Done]:
+    """Returns what failed, which has an alert too."""
+    ctx, failed = ctx.copy_with(actor=Actor("scheduler", "admin"), is_local=False), []
+    for name in (name for name in suites.names(ctx) if watch.has_news(ctx, name)):
+        turn = partial(_watch, ctx, name)
+        status, outcome = _outcome_of(turn)
+        said = (
+            f"The traffic of {name} is not being scored. {outcome}" if status == "error" else None
+        )
+        alerts.settle(ctx, f"live {name}", said)
+        failed += [Done(f"live:{name}", status, outcome)] if said else []
+    return failed
+
+
+def _watch(ctx: Context, name: str) -> tuple[str, str]:
+    return "done", watch.take_turn(ctx, stored_suite(ctx, name), None, by_itself=True).tally
+
+
+@creates
+def label_disputed(ctx: Context, suite: str, dimension: str) -> str:
+    """Returns a new audit set for whoever asks."""
+    names = (f"disputed-{dimension.replace(' ', '-')}-{number}" for number in count(1))
+    name = next(each for each in names if not audit_set.exists(ctx, each))
+    stored = suites.current(ctx, suite)
+    return follow_up.draw_disputed(ctx, stored, name, dimension, [ctx.actor.name]).name
+
+
+@writes
+def accept_fall(ctx: Context, fall: str) -> Fall:
+    """The slice is watched from its new level on."""
+    return watch.accept(ctx, suites.current(ctx, live.get_fall(ctx, fall).suite), fall)
+
+
 def _attempt(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
     by_kind = {"calibrate": _calibrate, "gate": _gate, "coverage": _check_coverage, "prune": _prune}
+    return _outcome_of(partial(by_kind[row.kind], ctx, row))
+
+
+def _outcome_of(work: Callable[[], tuple[str, str]]) -> tuple[str, str]:
     try:
-        return by_kind[row.kind](ctx, row)
+        return work()
     except SlicewatchError as error:
         return "error", explained(error)
     except Exception as error:  # one job's fault must not stop the others for good

@@ -12,20 +12,23 @@ from slicewatch.model.actor import reads
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, in_order
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import moved_between
+from slicewatch.model.live import ERRORS, MEASURES, Fall
 from slicewatch.model.phrases import suggest
 from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter
 from slicewatch.model.suite import Suite
+from slicewatch.monitoring import live_view
 from slicewatch.scorers.judge import Judge
 from slicewatch.stats.estimates import wilson_interval
-from slicewatch.store import cells, standing, traces
+from slicewatch.store import cells, live, standing, traces
 from slicewatch.store.cells import Decided
 from slicewatch.store.database import Store
+from slicewatch.traces import feedback
 from slicewatch.traces.traffic import FEW_GOLDENS, MUCH_TRAFFIC, coverage, days_ago, slices_of
 
 SeriesKind = Literal["quality", "coverage", "judge", "production"]
 KINDS: tuple[SeriesKind, ...] = get_args(SeriesKind)
 _GRAVITY = {
-    **dict.fromkeys(["regressed", "backfill", "retired"], 2),
+    **dict.fromkeys(["regressed", "fallen", "backfill", "retired"], 2),
     **dict.fromkeys(["inconclusive", "undecided"], 1),
 }
 DEFAULT_DAYS = 30
@@ -59,6 +62,15 @@ class Series:
     name: str
     dimension: str | None
     points: tuple[Point, ...]
+    #: True for the days of production's own answers, and False for gates and calibrations.
+    is_live: bool = False
+
+    @property
+    def title(self) -> str:
+        name = self.dimension or ""
+        if self.is_live and name in MEASURES:
+            return "Errors and no answer" if name == ERRORS else f"Typical {name}"
+        return DIMENSIONS[name].title if name else ""
 
     @property
     def latest(self) -> list[Point]:
@@ -72,7 +84,9 @@ class Series:
         last = self.latest[0]
         reference = self.points[0].value if last.reference is None else last.reference
         loss = last.value - reference if self.kind == "coverage" else reference - last.value
-        if self.dimension in MEASURED_DIMENSIONS:
+        if self.is_live and self.dimension in MEASURES:
+            loss = -1
+        elif self.dimension in MEASURED_DIMENSIONS:
             loss = last.value / last.ceiling - 1 if last.ceiling else -1
         gravity = [_GRAVITY.get(point.status, 0) for point in self.points]
         has_moved = any(point.value != reference for point in self.points)
@@ -117,6 +131,8 @@ def series(
         decided = [e for e in cells.decided(store, suite.name, at) if e.release in counting]
         of: SeriesKind = "quality" if kind == "quality" else "production"
         found = list(_scores(store, decided, of, dimension, days_ago(days)))
+        if kind == "production":
+            found += [s for s in _live(store, suite.name, days) if dimension in (None, s.dimension)]
     if tag and kind != "judge":
         found = [each for each in found if tag in (each.name, each.name.partition("=")[0])]
     return sorted(found, key=lambda each: each.badness, reverse=True)
@@ -125,7 +141,8 @@ def series(
 @reads
 def dimensions_of(store: Store, suite: Suite) -> list[str]:
     """With the metrics that it has had."""
-    return in_order([*DIMENSIONS, *suite.definition.metrics, *cells.dimensions(store, suite.name)])
+    own = [*suite.definition.metrics, *cells.dimensions(store, suite.name)]
+    return in_order([*DIMENSIONS, *own, ERRORS, *feedback.names_of(store, suite.name)])
 
 
 def judge_names(suite: Suite) -> set[str]:
@@ -168,6 +185,31 @@ def _scores(
     for (name, of), found in sorted(points.items()):
         ordered = tuple(sorted(found, key=lambda point: point.at))
         yield Series(kind=kind, name=name, dimension=of, points=ordered)
+
+
+def _live(store: Store, suite: str, days: int) -> Iterator[Series]:
+    falls = live.falls_of(store, suite)
+    for name, dimension, levels in live_view.by_day(store, suite, days):
+        own = [each for each in falls if (each.slice, each.dimension) == (name, dimension)]
+        points = tuple(_live_point(at, found, own) for at, found in levels)
+        yield Series(kind="production", name=name, dimension=dimension, points=points, is_live=True)
+
+
+def _live_point(at: datetime, found: live_view.Level, falls: list[Fall]) -> Point:
+    begun = [each for each in falls if each.since.date() <= at.date()]
+    fall = next((e for e in begun if not e.ended_at or at.date() < e.ended_at.date()), None)
+    return Point(
+        at=at,
+        value=found.value,
+        low=found.low,
+        high=found.high,
+        reference=(fall or falls[-1]).before if falls else None,
+        floor=None,
+        ceiling=None,
+        status="fallen" if fall else "ok",
+        moved=tuple(e.came_in for e in begun if e.came_in and e.since.date() == at.date()),
+        target="live traffic",
+    )
 
 
 def _moved(before: Decided, now: Decided) -> tuple[str, ...]:

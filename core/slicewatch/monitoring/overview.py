@@ -11,10 +11,12 @@ from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS, in_order
 from slicewatch.model.figures import signed
 from slicewatch.model.judge import JudgeNotice
+from slicewatch.model.live import shown
 from slicewatch.model.phrases import count, joined
 from slicewatch.model.release import Cell, Release
 from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter, Run
 from slicewatch.model.suite import Suite
+from slicewatch.monitoring import live_view
 from slicewatch.monitoring.drift import Light, LightState, judge_names
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import get_run, list_runs
@@ -47,12 +49,30 @@ def lights(
     last = next(iter(of_targets), None)
     by_loss = sorted(of_targets, key=_deepest_fall)
     qualities = [_quality(each, named=len(by_loss) > 1) for each in by_loss]
+    of_replays = [_production(store, last, each) for each in replayed] or [_production(store, last)]
     return [
         _worst(qualities or [_quality(None, named=False)]),
         _coverage(covered),
         _judge(store, judges, last),
-        _worst([_production(store, last, each) for each in replayed] or [_production(store, last)]),
+        _worst([*_of_live_traffic(store, covered.suite), *of_replays]),
     ]
+
+
+def _of_live_traffic(store: Store, suite: str) -> list[Light]:
+    found = live_view.summary(store, suite)
+    if found.open:
+        fall = found.open[-1]
+        more = f", and {count(len(found.open) - 1, 'other fall')}" * bool(found.open[1:])
+        detail = (
+            f"{fall.dimension} on {fall.slice}, from {shown(fall.dimension, fall.before)}{more}"
+        )
+        return [Light("production", "drifting", shown(fall.dimension, fall.after), detail)]
+    if (name := found.first_score) is None:
+        return []
+    total = found.levels[ALL][name]
+    doubt = found.doubt
+    detail = f"{name} over {count(total.scored, 'live trace')}" + (f"; {doubt}" if doubt else "")
+    return [Light("production", "watch" if doubt else "steady", shown(name, total.value), detail)]
 
 
 def _deepest_fall(release: Release) -> float:

@@ -5,8 +5,9 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_TRIES, _SECONDS_TO_STARVE = 0.02, 5
 _ATTEMPTS_WHEN_RATE_LIMITED = 7
+_limit = ContextVar[tuple[asyncio.Timeout, float] | None]("limit", default=None)
 # After this many samples in a row have used up their retries, the target is taken to be down.
 _FAILURES_OF_AN_OUTAGE = 16
 #: After this many in a row the work stops, since every further call would wait as long.
@@ -170,8 +172,12 @@ class RetryingCaller:
         try:
             while (pause := self._not_before - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
-            async with self._turn(), asyncio.timeout(self._timeout):
-                return await self._call(request)
+            async with self._turn(), asyncio.timeout(self._timeout) as limit:
+                outer = _limit.set((limit, self._timeout))
+                try:
+                    return await self._call(request)
+                finally:
+                    _limit.reset(outer)
         except TimeoutError:
             self._timeouts_in_a_row += 1
             if self._timeouts_in_a_row >= _TIMEOUTS_OF_A_HANG:
@@ -209,3 +215,14 @@ class RetryingCaller:
         limited = state.outcome is not None and isinstance(state.outcome.exception(), RateLimited)
         allowed = max(self._retries + 1, _ATTEMPTS_WHEN_RATE_LIMITED if limited else 0)
         return state.attempt_number >= allowed
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    """For a wait that is not this call's fault. Its timeout starts anew after it."""
+    limit, seconds = _limit.get() or (None, 0)
+    if limit:
+        limit.reschedule(None)
+    yield
+    if limit:
+        limit.reschedule(asyncio.get_running_loop().time() + seconds)

@@ -14,6 +14,7 @@ from slicewatch.judges.text import figure_rows
 from slicewatch.model.case import ALL
 from slicewatch.model.comparison import Ranking
 from slicewatch.model.figures import figure, percent, signed, span_of
+from slicewatch.model.live import shown
 from slicewatch.model.phrases import count, listing, one_line, when
 from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
@@ -245,7 +246,7 @@ def print_drift(console: Console, lights: Sequence[Light], found: Sequence[Serie
     rows = [
         (
             *(each.kind, each.name, each.dimension or "", f"{len(each.points):,}"),
-            *(figure(each.dimension or "", each.points[at].value) for at in (0, -1)),
+            *(shown(each.dimension or "", each.points[at].value) for at in (0, -1)),
             marked(each.points[-1].status.replace("_", " ")),
         )
         for each in found

@@ -8,6 +8,7 @@ from slicewatch._util.texts import comparable
 from slicewatch.model.case import right_texts
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.figures import figure
+from slicewatch.model.redaction import Redaction, is_masked
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
 from slicewatch.model.spec import Share
 from slicewatch.scorers import local_models, nli
@@ -76,7 +77,8 @@ class Overlap(Scorer):
 
     async def score(self, answer: Answer, tools: Tools) -> Score:
         wanted = [self.value] if self.value else right_texts(answer.expected)
-        text = comparable(answer.text)
+        is_from_a_log = any(map(is_masked, wanted))
+        text = comparable(Redaction(True)(answer.text) if is_from_a_log else answer.text)
         return max((_overlap(comparable(each), text) for each in wanted), key=lambda s: s.value)
 
 

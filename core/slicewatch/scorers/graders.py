@@ -128,14 +128,14 @@ class Graders:
 
     def _bound_checks(self, case: Case) -> list[_Checks]:
         return [
-            (dimension, tuple(each.sha for each in bound), checks, _is_graded(dimension, checks))
+            (dimension, tuple(each.sha for each in bound), checks, is_graded_by(dimension, checks))
             for dimension in self.suite.definition.dimensions
             if (bound := list(map(self.bindings.of, self.suite.definition.checks(case, dimension))))
             for checks in [tuple(each.scorer for each in bound)]
         ]
 
 
-def _is_graded(dimension: str, checks: tuple[Scorer, ...]) -> bool:
+def is_graded_by(dimension: str, checks: tuple[Scorer, ...]) -> bool:
     graded = (c.spec.is_graded if isinstance(c, BoundJudge) else c.graded for c in checks)
     # Beside a check that has a cut of its own, a mean would blur that cut.
     others = [check for check in checks if not getattr(check, "by_mean", False)]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         comparisons,
         curation,
         judges,
+        live,
         providers,
         releases,
         reviews,

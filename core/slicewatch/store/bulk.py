@@ -1,6 +1,7 @@
 """Many rows at once, without building an object for each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import add
 from typing import Any
 
 from sqlalchemy.dialects import sqlite
@@ -10,12 +11,23 @@ Values = Mapping[str, Any]
 
 
 def insert_or_update(session: Session, table: Any, rows: Sequence[Values]) -> None:
+    _insert_or(session, table, rows, lambda _, new: new)
+
+
+def insert_or_add(session: Session, table: Any, rows: Sequence[Values]) -> None:
+    _insert_or(session, table, rows, add)
+
+
+def _insert_or(
+    session: Session, table: Any, rows: Sequence[Values], merged: Callable[[Any, Any], Any]
+) -> None:
     if rows:
         statement, keys = (
             _insert(session, table),
             [column.name for column in table.__table__.primary_key],
         )
-        values = {name: statement.excluded[name] for name in rows[0] if name not in keys}
+        old, new = table.__table__.c, statement.excluded
+        values = {name: merged(old[name], new[name]) for name in rows[0] if name not in keys}
         session.connection().execute(
             statement.on_conflict_do_update(index_elements=keys, set_=values), rows
         )

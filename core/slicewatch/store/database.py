@@ -37,6 +37,8 @@ class _Connection:
         self.engine: Engine | None = None
         self.is_ready = False
         self.opening = threading.RLock()
+        #: SQLite's own waiting is by ever longer sleeps, which starve a thread among many.
+        self.writing = threading.RLock()
 
 
 class Store:
@@ -141,7 +143,7 @@ class Store:
         self.actor.require(need)
         engine = self.engine.execution_options(writing=True)
         session = Session(engine, expire_on_commit=False, info={"actor": self.actor.name})
-        with self.explained(), session, session.begin():
+        with self._connection.writing, self.explained(), session, session.begin():
             session.connection()  # takes the lock before the block reads anything
             door.guard(session)
             with (

@@ -30,6 +30,8 @@ SETTING = "forgotten"
 OPEN_TO_TEXT = {
     "trace": "body tags",
     "span": "body",
+    "feedback": "comment",
+    "observation": "reasons",
     "sample": "output error details",
     "score": "reason",
     "verdict": "reason",

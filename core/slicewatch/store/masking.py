@@ -7,7 +7,7 @@ from sqlmodel import col, delete
 from slicewatch._util.bulk import batches
 from slicewatch.model.redaction import Redaction
 from slicewatch.model.trace import Trace
-from slicewatch.store import leftovers, settings, traces
+from slicewatch.store import leftovers, live, settings, traces
 from slicewatch.store.database import Store
 from slicewatch.store.schema.traces import TraceRow
 
@@ -51,6 +51,9 @@ def _mask_all(store: Store, suite: str, state: State | None) -> None:
                 session.exec(delete(TraceRow).where(*named))
                 traces.insert(session, suite, list(changed.values()))
             has_changed = True
+    if state and live.mask_all(store, suite, redaction):
+        leftovers.owe_a_scrub(store.location)
+        has_changed = True
     _note(store, suite, state, "masked")
     if has_changed:
         store.finish_erasing()

@@ -30,6 +30,8 @@ MASKING = "masking"
 CONFLICTS = "conflicts"
 #: True once `serve` has run, to which an app may send its spans.
 HAS_AN_API = "has_an_api"
+#: By suite, the names of its kinds of feedback.
+FEEDBACK = "feedback"
 _MOST_KEPT = 500
 
 

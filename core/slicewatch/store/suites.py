@@ -132,8 +132,9 @@ def rename(store: Store, name: str, renamed: Callable[[Suite], Suite]) -> None:
         for table in schema.owned_by_a_suite():
             session.exec(update(table).where(table.c.suite == name).values(suite=new.name))
         session.exec(delete(SuiteRow).where(col(SuiteRow.name) == name))
-        masking = settings.get(store, settings.MASKING, {}).get(name)
-        settings.update(session, settings.MASKING, {new.name: masking})
+        for setting in (settings.MASKING, settings.FEEDBACK):
+            if own := settings.get(store, setting, {}).get(name):
+                settings.update(session, setting, {new.name: own})
 
 
 def _log_thresholds(store: Store, session: Session, before: str, suite: Suite, place: str) -> None:

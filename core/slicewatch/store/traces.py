@@ -11,14 +11,16 @@ from sqlmodel import Session, col, delete, select, update
 
 from slicewatch._util.bulk import batches
 from slicewatch._util.texts import comparable
+from slicewatch.clock import now
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import one_line
 from slicewatch.model.trace import StoredTrace
-from slicewatch.store import settings
+from slicewatch.store import live, settings
 from slicewatch.store.bulk import Values, insert_new
 from slicewatch.store.database import Store
+from slicewatch.store.schema.live import WaitingRow
 from slicewatch.store.schema.runs import RunRow, SampleRow
 from slicewatch.store.schema.suites import SettingRow
 from slicewatch.store.schema.traces import IncidentRow, SpanRow, StratificationRow, TraceRow
@@ -44,7 +46,9 @@ def add(store: Store, suite: str, rows: Sequence[StoredTrace]) -> int:
             for each in session.exec(select(TraceRow.id).where(*_named(suite, ids)))
         }
         new = {row.id: row for row in reversed(rows) if row.id not in known}
-        insert(session, suite, list(new.values())[::-1])
+        insert(session, suite, fresh := list(new.values())[::-1])
+        places = [{"suite": suite, "trace": r.id, "timestamp": r.timestamp} for r in fresh]
+        insert_new(session, WaitingRow, [each | {"created_at": now()} for each in places])
     return len(new)
 
 
@@ -59,6 +63,11 @@ def ids_of(store: Store, suite: str) -> list[str]:
 def mark_of(suite: str, trace: str, timestamp: datetime) -> str:
     """It tells a trace again, and nothing of it. Another export may give its id to another."""
     return digest([suite, trace, int(timestamp.timestamp())])[:16]
+
+
+def mark_of_id(trace: str) -> str:
+    """For feedback, which names a trace by nothing else."""
+    return digest([trace])[:16]
 
 
 def forgotten(store: Store) -> set[str]:
@@ -97,7 +106,16 @@ def labels(store: Store, suite: str, since: datetime) -> dict[str, Labelled]:
 
 def daily_counts(store: Store, suite: str, since: datetime) -> list[tuple[date, Labelled, int]]:
     keys = [col(TraceRow.day), *_LABELS]
-    query = select_columns(func.count(), *keys).where(*_within(suite, since)).group_by(*keys)
+    # Not by the index of times, whose rows would have to be sorted.
+    recent = (
+        col(TraceRow.day) >= since.toordinal(),
+        func.coalesce(TraceRow.timestamp, since) >= since,
+    )
+    query = (
+        select_columns(func.count(), *keys)
+        .where(col(TraceRow.suite) == suite, *recent)
+        .group_by(*keys)
+    )
     with store.reading() as session:
         rows = session.connection().execute(query)
         return [(date.fromordinal(day), Labelled(*rest), number) for number, day, *rest in rows]
@@ -126,6 +144,7 @@ def relabel(store: Store, suite: str, changes: Sequence[dict[str, Any]]) -> None
 
 def delete_before(store: Store, suite: str, moment: datetime) -> int:
     with store.writing() as session:
+        live.delete_before(session, suite, moment)
         return session.connection().execute(delete(TraceRow).where(*_old(suite, moment))).rowcount
 
 

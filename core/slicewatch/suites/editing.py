@@ -76,6 +76,14 @@ def set_trace_settings(store: Store, name: str, settings: TraceSettings) -> Suit
 
 
 @writes
+def set_live(store: Store, /, name: str, **settings: float | None) -> Suite:
+    """What is None stays as it is."""
+    old = suites.current(store, name).definition.live
+    given = {key: value for key, value in settings.items() if value is not None}
+    return _redefine(store, name, live=(old.written() if old else {}) | given)
+
+
+@writes
 def set_scorer(
     store: Store, name: str, scorer: Mapping[str, Any] | None, dimension: str = "task"
 ) -> Suite:

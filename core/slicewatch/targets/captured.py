@@ -35,7 +35,7 @@ def with_spans(
         steps = [e for e in steps if not e.is_model_call or e.usage.figures() or e.output or e.said]
         calls = [each for each in steps if each.is_model_call]
         for call in calls:
-            call.cost = _stated(call.cost) or call.usage.cost_at(price or _listed(call))
+            call.cost = cost_of(call, price)
         turns = transcript_of(steps, with_every_prompt=True)
     except _MALFORMED:
         return unreadable(reply, "its spans are in no known shape", told)
@@ -87,7 +87,14 @@ def _figures(reply: Reply, calls: list[Span]) -> dict[str, Any]:
     return {name: max(n, getattr(reply, name) or 0) for name, n in known.items() if n < 2**31}
 
 
-def _stated(cost: Any) -> float | None:
+def cost_of(call: Span, price: Price | None) -> float | None:
+    is_priceable = len(call.usage.figures()) == 2
+    return stated(call.cost) or (
+        call.usage.cost_at(price or _listed(call)) if is_priceable else None
+    )
+
+
+def stated(cost: Any) -> float | None:
     with suppress(TypeError, ValueError):
         return float(cost) if 0 < float(cost) < 2**31 else None
     return None

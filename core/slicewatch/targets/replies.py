@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,7 +11,7 @@ from slicewatch._util.texts import is_longer_than
 from slicewatch.formats.turns import reply_in, reported_turns
 from slicewatch.guest.calling import as_json
 from slicewatch.model import limits, transcript
-from slicewatch.model.phrases import one_line
+from slicewatch.model.phrases import listing, one_line
 from slicewatch.model.target import Reply
 from slicewatch.model.transcript import FIGURES, ToolCall, Transcript, Turn
 from slicewatch.providers.failures import CallFailed
@@ -30,14 +31,14 @@ def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> R
     if output is None and (flaw or turns):
         said = flaw or "the assistant has no turn"
         raise CallFailed(f'{who} gave no "output", and its "messages" hold none: {said}.')
-    chunks = context if isinstance(context, list | tuple) else [context]
+    chunks = chunks_in(context)
     # A classifier's answer may be one of NumPy's texts or whole numbers.
-    if not isinstance(output, str | Integral) or not all(isinstance(c, str) for c in chunks):
+    if not isinstance(output, str | Integral):
+        given = [name for name in fields if name != "output"]
+        what = f"the fields {listing(given, 5)}" if given else type(output).__name__
         raise CallFailed(
-            f"{who} returned {type(output).__name__}. Return text, or "
-            '{"output": text, "context": text or a list of texts}, or name their paths with '
-            '"output" '
-            'and "context".'
+            f'{who} returned {what}. Return text, or {{"output": text}}, or name the path of its '
+            'answer with "output".'
         )
     figures: dict[str, Any] = _totals(turns) | (
         {} if latency_ms is None else {"latency_ms": latency_ms}
@@ -55,7 +56,7 @@ def reported(who: str, fields: Mapping[str, Any], latency_ms: float | None) -> R
 
 def fields_in(who: str, returned: Any, output: str | None, context: str | None) -> dict[str, Any]:
     """Of what a function returns. `output` and `context` are dotted paths into that."""
-    is_an_object = any(
+    is_an_object = isinstance(returned, Enum) or any(
         hasattr(returned, n) for n in ("model_dump", "__dataclass_fields__", "response")
     )
     if output or context or is_an_object:
@@ -78,9 +79,8 @@ def fields_in(who: str, returned: Any, output: str | None, context: str | None) 
 
 
 def chunks_in(context: Any) -> list[str]:
-    return list(
-        map(as_text, context if isinstance(context, list) else [context] if context else [])
-    )
+    chunks = context if isinstance(context, list | tuple) else [context] if context else []
+    return [as_text(json.loads(json.dumps(each, default=as_json))) for each in chunks]
 
 
 def follow(value: Any, steps: list[str]) -> Any:

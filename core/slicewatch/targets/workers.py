@@ -5,10 +5,12 @@ groups, each in a process of its own, until the one that does it is alone.
 """
 
 import asyncio
+import atexit
 import inspect
 import json
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import threading
@@ -33,6 +35,7 @@ from slicewatch.model.phrases import one_line
 from slicewatch.model.redaction import redact, secrets_in_environment
 from slicewatch.model.target import State
 from slicewatch.providers.failures import CallFailed
+from slicewatch.providers.pacing import off_the_clock
 
 # Python 2 reads this too, and can then say what is wrong.
 _BOOT = """
@@ -46,7 +49,7 @@ sign, package.__path__, sys.argv = sys.argv[2], sys.argv[1:2], sys.argv[:1]
 importlib.import_module("_slicewatch.serving").main(sign)
 """
 _GROUPS = 4
-_SECONDS_TO_END, _SECONDS_IDLE = 5, 300
+_SECONDS_TO_END, _SECONDS_TO_WARM, _SECONDS_IDLE = 2, 2, 300
 #: In a sample's state here: the one that its functions see, pickled by them.
 _PACKED = "packed"
 Message = dict[str, Any]
@@ -80,15 +83,27 @@ class _Worker:
         self._last_words: deque[str] = deque(maxlen=3)
         self._heard_at = self._used_at = time.monotonic()
         self._is_spare, self._is_frozen = is_spare, False
+        self._warm_at = 0.0 if is_spare else None
         self.started: Future[Message] = Future()
         self._waiting: dict[Any, tuple[Future[Message], Mapping[str, Any]]] = {}
         #: False once it takes no more calls. It ends after the last of those that it has.
         self.is_open = True
         self._orders.put(start.order)
+        _running.add(self)
         self._printing = threading.Thread(target=self._pass_on_prints, daemon=True)
         for each in (self._write, self._read):
             threading.Thread(target=each, daemon=True).start()
         self._printing.start()
+
+    def takes_a_call(self) -> bool:
+        """The first goes alone, or all would count the app's lazy imports as their latency."""
+        moment = time.monotonic()
+        if not self.started.done():
+            return moment - self._used_at > limits.IMPORT_SECONDS
+        if self._warm_at is None:
+            self._warm_at = moment + _SECONDS_TO_WARM
+            return True
+        return moment >= self._warm_at
 
     def send(self, order: Message, callbacks: Mapping[str, Any]) -> tuple[int, Future[Message]]:
         number, reply = next(self._numbers), Future[Message]()
@@ -109,13 +124,14 @@ class _Worker:
                 is_silent = self.started.done() and time.monotonic() - self._heard_at > patience
                 if is_silent and len(self._waiting) > 1:
                     self._is_frozen = True
-                    self._process.kill()
+                    self.kill()
             return waiting.result()
         except asyncio.CancelledError:  # it may hang for good, and only its process's end stops it
             self.is_open = False
             waiting.add_done_callback(asyncio.Future.exception)
             raise
         finally:
+            self._warm_at = 0.0
             self.forget(number)
 
     def forget(self, number: int | None = None) -> None:
@@ -138,9 +154,16 @@ class _Worker:
             while (line := self._orders.get()) is not None:
                 pipe.write(f"{line}\n".encode())
                 pipe.flush()
+        self.kill(after=_SECONDS_TO_END)
+
+    def kill(self, after: float = 0) -> None:
+        """With whatever the app has started."""
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_SECONDS_TO_END)
+            self._process.wait(after)
+        with suppress(OSError, AttributeError):  # none is left, or this is Windows
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
+        _running.discard(self)
 
     def _read(self) -> None:
         pipe, sign = self._process.stdout, self._sign.encode()
@@ -155,7 +178,7 @@ class _Worker:
                     self._take(json.loads(line.removeprefix(sign)))
                 elif len(line) == _LONGEST_LINE:
                     self._last_words.append(f"It gave over {_LONGEST_LINE // limits.MIB} MiB.")
-                    self._process.kill()
+                    self.kill()
 
     def _take(self, message: Message) -> None:
         reply, callbacks = self._waiting.get(message.get("id"), (None, {}))
@@ -237,7 +260,17 @@ def _spawn(start: Start, sign: str) -> subprocess.Popen[bytes]:
 
 
 _workers: dict[tuple[Start, tuple[int, int] | None], _Worker] = {}
+_running: set[_Worker] = set()
 _choosing = threading.Lock()
+
+
+@atexit.register
+def _end_all() -> None:
+    for each in (left := list(_running)):
+        each.retire()
+    deadline = time.monotonic() + _SECONDS_TO_END
+    for each in left:
+        each.kill(after=max(0, deadline - time.monotonic()))
 
 
 def _worker(start: Start, group: tuple[int, int] | None = None) -> _Worker | None:
@@ -320,9 +353,9 @@ async def _until_answered(
 ) -> Message:
     group = None
     while True:
-        if (worker := _worker(start, group)) is None:
-            await asyncio.sleep(SECONDS_BETWEEN_BEATS / 5)
-            continue
+        with off_the_clock():
+            while (worker := _worker(start, group)) is None or not worker.takes_a_call():
+                await asyncio.sleep(SECONDS_BETWEEN_BEATS / 10)
         try:
             return await worker.call(order, callbacks, patience)
         except _Lost as lost:

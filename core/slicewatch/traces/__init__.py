@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from slicewatch.traces import (
         api,
         backfill,
+        feedback,
         from_an_app,
         importer,
         incidents,

@@ -258,14 +258,14 @@ def check_some_were_read(files: Sequence[TraceFile], result: TraceImport) -> Non
 
 def _prompt_for(files: Sequence[TraceFile], settings: TraceSettings) -> str:
     """The variables alone: those that are mapped, else a plain table's question, else "input"."""
-    vocabulary = Vocabulary(COLUMNS, prefixes=["tag"])
+    vocabulary = Vocabulary(COLUMNS, prefixes=["tag", "feedback"])
     names = [name for name in map(vocabulary.name, settings.map.values()) if is_variable(name)]
     first = next(
         (e for file in files for e in file.entries(vocabulary) if isinstance(e, TraceEntry)), None
     )
     if not names and first and first.is_row:
         own = (vocabulary.name(field) for field in first.fields if field not in settings.map)
-        others = list(filter(is_variable, own))
+        others = [name for name in own if is_variable(name) and name not in ("version", "cost")]
         names = [name for name in QUESTIONS if name in others][:1] or others
         if len(names) > 1:  # any of them may be an address or a token
             raise InputError(

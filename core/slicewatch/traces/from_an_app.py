@@ -21,6 +21,7 @@ from slicewatch.model.case import Case, derive_id, variable_name
 from slicewatch.model.defaults import NEW_SUITE_GATE
 from slicewatch.model.definition import Definition
 from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.redaction import is_masked
 from slicewatch.model.spec import checked, first_problem
 from slicewatch.model.suite import Suite
 from slicewatch.stats.sampling import stratified
@@ -47,6 +48,8 @@ class Drafted:
     requests: int
     #: Of those, the ones that could not be read, or lack a question or an answer.
     unusable: int
+    #: The cases whose expected answer lost an address or a number to masking.
+    masked: int
     #: The command that installs the instrumentors which its environment lacks.
     to_install: str | None
 
@@ -90,7 +93,8 @@ def draft_suite(
     unwatched = function.watch()[1]
     to_install = install_line(python, home, unwatched) if unwatched else None
     unusable = min(requests, limits.REPLAYED_TRACES) - len(found)
-    return Drafted(files, mapping, len(suite.cases), requests, unusable, to_install)
+    masked = sum(is_masked(case.expected) for case in suite.cases)
+    return Drafted(files, mapping, len(suite.cases), requests, unusable, masked, to_install)
 
 
 def _interpreter(given: str | None, root: Path, home: Path) -> str | None:
@@ -152,6 +156,6 @@ def _cases(suite: Suite, entries: Sequence[TraceEntry]) -> Iterator[Case]:
             trace = mapper.trace(entry, mapper.cells(entry) | {"timestamp": "any"}, lambda _: now())
             variables = {name: trace.variables[name] for name in needed if name in trace.variables}
             expected, origin = trace.expected or trace.output, "" if trace.expected else UNREVIEWED
-            if expected and expected.strip() and len(variables) == len(needed):
+            if expected and expected.strip() and not trace.error and len(variables) == len(needed):
                 case = derive_id(variables, ())
                 yield Case(case, variables, expected=expected, tags=trace.tags, origin=origin)

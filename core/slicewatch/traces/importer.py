@@ -16,7 +16,8 @@ from slicewatch.disk.tables.values import (
     parse_timestamp,
     shows_day_first,
 )
-from slicewatch.formats.entry import Skip, TraceEntry
+from slicewatch.formats.entry import Feedback, Skip, TraceEntry
+from slicewatch.formats.spans import Item
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.definition import TraceSettings
@@ -29,7 +30,8 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.trace import StoredTrace, Trace
 from slicewatch.store import door, masking, traces
 from slicewatch.store.database import Store
-from slicewatch.traces.mapping import Mapper, Unusable
+from slicewatch.traces.feedback import Taker
+from slicewatch.traces.mapping import FEEDBACK_PREFIX, Mapper, Unusable
 from slicewatch.traces.trace_file import TraceFile
 
 _TRACES_A_WRITE = 2_000
@@ -46,12 +48,14 @@ class Skipped:
 
 @dataclass
 class TraceImport:
-    """`imported`, `duplicates` and `skipped` add up to the requests in the files."""
+    """`imported`, `duplicates` and `skipped` add up to the requests, and any unusable feedback."""
 
     imported: int = 0
     duplicates: int = 0
     skipped: int = 0
     reasons: list[Skipped] = field(default_factory=list)
+    #: Users' verdicts, in rows of their own or beside a trace.
+    feedback: int = 0
     #: Stored traces that had passed the retention limit.
     expired: int = 0
     notes: list[str] = field(default_factory=list)
@@ -59,6 +63,7 @@ class TraceImport:
     @property
     def lines(self) -> list[str]:
         expired = f" {count(self.expired, 'older trace')} expired." if self.expired else ""
+        expired += f" Took {count(self.feedback, 'verdict')} of users." * bool(self.feedback)
         return [
             f"Imported {count(self.imported, 'trace')}: {self.duplicates:,} were already here, "
             f"and {self.skipped:,} were skipped.{expired}",
@@ -94,7 +99,7 @@ def import_traces(
     settings: TraceSettings | None = None,
     on_progress: OnProgress | None = None,
 ) -> TraceImport:
-    importer = Importer(store, suite, settings or suite.definition.traces)
+    importer = Importer(store, suite, chosen := settings or suite.definition.traces)
     try:
         for file in files:
             importer.add_file(file, on_progress)
@@ -102,6 +107,7 @@ def import_traces(
         kept = importer.result.imported
         advice = f" The {count(kept, 'trace')} before it are kept, and won't be doubled."
         raise InputError(f"{error}{advice if kept else ''}", error.action) from None
+    importer.result.expired = expire(store, suite.name, chosen.keep_days)
     return importer.finish()
 
 
@@ -133,6 +139,8 @@ class Importer:
         self._forgotten = traces.forgotten(store)
         self._door = door.of(store)
         masking.follow_import(store, suite.name, settings.mask)
+        self._taker = Taker(store, suite, self._mapper.redaction)
+        self._seen = 0
         self.result = TraceImport()
 
     def add_file(self, file: TraceFile, on_progress: OnProgress | None = None) -> None:
@@ -155,10 +163,11 @@ class Importer:
     def add(
         self,
         source: str,
-        entries: Iterator[TraceEntry | Skip],
+        entries: Iterator[Item],
         report: Callable[[], None] = lambda: None,
     ) -> None:
-        for batch in batches(entries, _TRACES_A_WRITE):
+        for items in batches(entries, _TRACES_A_WRITE):
+            batch, given = self._apart(items)
             cells = [{} if isinstance(each, Skip) else self._mapper.cells(each) for each in batch]
             latencies = (each["latency_ms"] for each in cells if "latency_ms" in each)
             self._mapper.mark = self._mapper.mark or decimal_mark(latencies)
@@ -171,13 +180,50 @@ class Importer:
             added = traces.add(self._store, self._suite, rows)
             self.result.imported += added
             self.result.duplicates += len(rows) - added
-            for each in fitted:
+            for entry, own, each in zip(batch, cells, fitted, strict=True):
                 if isinstance(each, Skip):
                     self.result.count_skip(source, each)
+                elif isinstance(entry, TraceEntry) and any(FEEDBACK_PREFIX in name for name in own):
+                    given += [
+                        (f, each.timestamp) for f in self._mapper.feedback(entry, own, each.id)
+                    ]
+            self._take_feedback(source, given)
+            self._seen += len(items)
             report()
 
+    def _apart(
+        self, items: Sequence[Item]
+    ) -> tuple[list[TraceEntry | Skip], list[tuple[Feedback, datetime]]]:
+        """The requests, and the feedback that came by itself."""
+        requests: list[TraceEntry | Skip] = []
+        given: list[Feedback] = []
+        for each in items:
+            if isinstance(each, Feedback):
+                given.append(each)
+            elif isinstance(each, TraceEntry) and self._mapper.is_only_feedback(each):
+                given += self._mapper.feedback(each, self._mapper.cells(each), "")
+            else:
+                requests.append(each)
+        return requests, [(each, now()) for each in given]
+
+    def _take_feedback(self, source: str, given: Sequence[tuple[Feedback, datetime]]) -> None:
+        rows = []
+        for each, usual_time in given:
+            try:
+                at = (
+                    parse_timestamp(each.timestamp, self._day_first)
+                    if each.timestamp
+                    else usual_time
+                )
+                rows.append(self._taker.row_of(each, min(at, now())))
+            except (InputError, ValueError, OverflowError, OSError) as flaw:
+                why = str(flaw) if isinstance(flaw, InputError) else "Its time can't be read."
+                skip = Skip(f"trace {self._mapper.redaction(each.trace)}", f"feedback. {why[:-1]}")
+                self.result.count_skip(source, skip)
+        self._taker.keep(rows)
+        self.result.feedback += len(rows)
+
     def finish(self) -> TraceImport:
-        self.result.expired = expire(self._store, self._suite, self._settings.keep_days)
         if unseen := self._settings.map.keys() - self._mapper.fields_seen:
             self.result.notes.append(f"No trace had the mapped field {listing(sorted(unseen))}.")
         if any(each.reason.startswith('it has no "') for each in self.result.reasons):
@@ -185,10 +231,6 @@ class Importer:
                 "Map the field that holds a variable to its name, and import again."
             )
         return self.result
-
-    @property
-    def _seen(self) -> int:
-        return self.result.imported + self.result.duplicates + self.result.skipped
 
     def _add_rest(self, file: TraceFile, before: int, report: Callable[[], None]) -> None:
         entries = file.entries(self._mapper.vocabulary)

@@ -12,8 +12,8 @@ from slicewatch.clock import now
 from slicewatch.disk.tables.read import as_text
 from slicewatch.disk.tables.table import Row, Vocabulary
 from slicewatch.disk.tables.values import Mark
-from slicewatch.formats.entry import TraceEntry
-from slicewatch.formats.turns import decoded
+from slicewatch.formats.entry import Feedback, TraceEntry
+from slicewatch.formats.turns import decoded, first_of
 from slicewatch.model import limits
 from slicewatch.model.case import CONVERSATION, RESERVED_COLUMNS, TAG_PREFIX
 from slicewatch.model.definition import TraceSettings
@@ -25,15 +25,21 @@ from slicewatch.model.suite import Suite
 from slicewatch.model.trace import Trace
 from slicewatch.model.transcript import Transcript
 from slicewatch.suites.case_table import parse_tags
+from slicewatch.targets.captured import cost_of, stated
 
 COLUMNS = ("id", "timestamp", "output", "expected", "context", "latency_ms")
+#: Of a trace too, unless the suite has a variable of that name.
+_OF_THE_ANSWER = ("version", "cost", "error")
+FEEDBACK_PREFIX = "feedback:"
+_BESIDE_FEEDBACK = {"id", "trace", "trace_id", "timestamp", "comment", "user"}
+_NO_ERROR = ("", "0", "false", "no", "none", "null")
 _INPUT = "input"
 _NO_VARIABLES = {*COLUMNS, *RESERVED_COLUMNS, "tags", "metadata", "model"}
 _KEY_AND_VALUE = re.compile(r"\s*([^=:]+?)\s*([=:])\s*(.+?)\s*")
 
 
 def is_variable(name: str) -> bool:
-    return name not in _NO_VARIABLES and not name.startswith(TAG_PREFIX)
+    return name not in _NO_VARIABLES and not name.startswith((TAG_PREFIX, FEEDBACK_PREFIX))
 
 
 class Unusable(Exception):
@@ -43,9 +49,13 @@ class Unusable(Exception):
 class Mapper:
     def __init__(self, suite: Suite, settings: TraceSettings) -> None:
         self.needed = [name for name in suite.definition.prompt_variables if name != "context"]
-        self.vocabulary = Vocabulary([*COLUMNS, *suite.variables, *settings.map], prefixes=["tag"])
+        self.vocabulary = Vocabulary(
+            [*COLUMNS, *_OF_THE_ANSWER, *suite.variables, *settings.map],
+            prefixes=["tag", "feedback"],
+        )
         self._name = cache(self.vocabulary.name)
         self._variables = {*suite.variables} - {"context", CONVERSATION}
+        self._of_the_answer = {*_OF_THE_ANSWER} - self._variables
         self._map = {field: self._checked(name) for field, name in settings.map.items()}
         self.redaction = Redaction(settings.masks)
         self._keys = {key for case in suite.cases for key in case.tags}
@@ -67,13 +77,32 @@ class Mapper:
             name = self._name(field)
             if name in self._keys and name not in self._variables:
                 cells.setdefault(TAG_PREFIX + name, as_text(value))
-            elif self._is_taken(entry, name) and field not in self._map:
+            if self._is_taken(entry, name) and field not in self._map:
                 cells[name] = as_text(value)
         for field, name in self._map.items():
             if (value := _look_up(entry, field)) is not None:
                 self.fields_seen.add(field)
                 cells[name] = as_text(value)
         return cells
+
+    def feedback(
+        self, entry: TraceEntry, cells: Mapping[str, str], trace: str
+    ) -> Iterator[Feedback]:
+        about = {self._name(field): as_text(value) for field, value in entry.fields.items()}
+        for name, cell in cells.items():
+            if name.startswith(FEEDBACK_PREFIX) and cell.strip():
+                yield Feedback(
+                    trace=trace or first_of(about, "id", "trace", "trace_id") or "",
+                    name=name.removeprefix(FEEDBACK_PREFIX),
+                    value=cell,
+                    timestamp=None if trace else cells.get("timestamp") or None,
+                    comment=about.get("comment", ""),
+                    user="" if trace else about.get("user", ""),
+                )
+
+    def is_only_feedback(self, entry: TraceEntry) -> bool:
+        others = {self._name(field) for field in entry.fields} - _BESIDE_FEEDBACK
+        return entry.is_row and bool(others) and all(n.startswith(FEEDBACK_PREFIX) for n in others)
 
     def trace(
         self, entry: TraceEntry, cells: dict[str, str], read_time: Callable[[Any], datetime]
@@ -86,10 +115,9 @@ class Mapper:
             tags = parse_tags(row)
         except InputError:
             raise Unusable("a tag is too long") from None
-        try:
-            latency = row.amount("latency_ms", mark=self.mark)
-        except InputError:  # such as "n/a". The request was still made
-            latency = None
+        latency = self._amount(row, "latency_ms")
+        own = {name: cells[name].strip() for name in self._of_the_answer if name in cells}
+        error = None if own.get("error", "").lower() in _NO_ERROR else own["error"]
         variables = self._inputs(entry, cells)
         output = cells.get("output") or entry.output
         trace_id = row.word("id") or entry.id or _derived_id(variables, output, written_time)
@@ -105,9 +133,18 @@ class Mapper:
             latency_ms=entry.latency_ms if latency is None else latency,
             transcript=self._transcript(entry),
             model=entry.model and str(entry.model),
+            version=own.get("version") or entry.version,
+            cost=self._amount(row, "cost") if "cost" in own else _cost_of(entry),
+            error=error or entry.error,
             tags=tags,
         )
         return whole.redacted(self.redaction)
+
+    def _amount(self, row: Row, column: str) -> float | None:
+        try:
+            return row.amount(column, mark=self.mark)
+        except InputError:  # such as "n/a". The request was still made
+            return None
 
     def _transcript(self, entry: TraceEntry) -> Transcript | None:
         if not any("tool_calls" in turn for turn in entry.transcript):
@@ -117,7 +154,11 @@ class Mapper:
         return entry.transcript
 
     def _inputs(self, entry: TraceEntry, cells: Mapping[str, str]) -> dict[str, str]:
-        found = {name: cell for name, cell in cells.items() if cell and is_variable(name)}
+        found = {
+            name: cell
+            for name, cell in cells.items()
+            if cell and is_variable(name) and name not in self._of_the_answer
+        }
         asked = found.get(_INPUT) if _INPUT in self._variables else found.pop(_INPUT, None)
         missing = [name for name in self.needed if name not in cells]
         if not missing and any(name in found for name in self.needed):
@@ -142,8 +183,10 @@ class Mapper:
 
     def _is_taken(self, entry: TraceEntry, name: str) -> bool:
         """Logs hold addresses and keys' metadata too, so nothing is taken unasked."""
-        if name.startswith(TAG_PREFIX) or name in self._variables:
+        if name.startswith((TAG_PREFIX, FEEDBACK_PREFIX)) or name in self._variables:
             return True
+        if name in self._of_the_answer:
+            return entry.timestamp is None or name == "version"
         if name in COLUMNS:
             return entry.timestamp is None or name == "expected"
         return entry.is_row and name in (_INPUT, CONVERSATION)
@@ -159,13 +202,18 @@ class Mapper:
         return {TAG_PREFIX + key: join_texts(values) for key, values in tags.items()}
 
     def _checked(self, written: str) -> str:
-        name, known = self._name(written), [*sorted(self._variables), *COLUMNS]
-        if name not in known and not name.startswith(TAG_PREFIX):
+        name, known = self._name(written), [*sorted(self._variables), *COLUMNS, *_OF_THE_ANSWER]
+        if name not in known and not name.startswith((TAG_PREFIX, FEEDBACK_PREFIX)):
             raise InputError(
                 f"A trace's field can't be mapped to \"{written}\". "
-                + suggest(written, [*known, "tag:KEY"], "Names")
+                + suggest(written, [*known, "tag:KEY", "feedback:NAME"], "Names")
             )
         return name
+
+
+def _cost_of(entry: TraceEntry) -> float | None:
+    costs = [cost_of(call, None) for call in entry.calls]
+    return stated(entry.cost) or (sum(filter(None, costs)) if costs and None not in costs else None)
 
 
 def _look_up(entry: TraceEntry, field: str) -> Any:

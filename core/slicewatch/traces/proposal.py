@@ -19,6 +19,8 @@ _USUAL_NAMES = {
     "timestamp": ("timestamp", "time", "ts", "created_at", "datetime", "date", "asctime"),
     "latency_ms": ("latency_ms", "duration_ms", "elapsed_ms", "took_ms", "ms"),
     "context": ("context", "chunks", "documents", "docs", "sources"),
+    "version": ("version", "release", "app_version", "commit"),
+    "error": ("error", "exception"),
     "id": ("trace_id", "request_id", "id"),
 }
 #: Of who asked, or of the system that answered, and not of what was asked.

@@ -21,7 +21,7 @@ from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.values import parse_timestamp
 from slicewatch.formats import langfuse, otlp
 from slicewatch.formats.entry import Skip, TraceEntry
-from slicewatch.formats.spans import Span, assembled
+from slicewatch.formats.spans import Item, Span, assembled
 from slicewatch.formats.turns import (
     decoded,
     decoded_list,
@@ -51,7 +51,7 @@ _LIST_OF_RECORDS = re.compile(
 Record = tuple[str, Any] | Skip
 
 
-def read_record(place: str, record: Any) -> list[Span | TraceEntry | Skip]:
+def read_record(place: str, record: Any) -> list[Span | Item]:
     if not isinstance(record, dict):
         return [Skip(place, "it is not an object")]
     try:
@@ -64,11 +64,13 @@ def read_record(place: str, record: Any) -> list[Span | TraceEntry | Skip]:
         return [Skip(place, "a field that its format needs is missing or unreadable")]
 
 
-def _read(place: str, record: dict[str, Any]) -> Iterator[Span | TraceEntry]:
+def _read(place: str, record: dict[str, Any]) -> Iterator[Span | Item]:
     if "startTimeUnixNano" in record:
         yield otlp.read_span(record)
     elif langfuse.is_download(record):
         yield from langfuse.read_download(record)
+    elif langfuse.is_a_score(record):
+        yield langfuse.read_score(record)
     elif langfuse.is_observation(record):
         yield langfuse.read_observation(record)
     elif "messages" in record and "startTime" in record:
@@ -95,6 +97,8 @@ def _litellm_log(place: str, record: Mapping[str, Any]) -> TraceEntry:
         output=None if failed else reply_in(record.get("response")),
         latency_ms=None if took is None or failed else took / timedelta(milliseconds=1),
         model=record.get("model"),
+        error=str(record.get("error_str") or "it failed") if failed else None,
+        cost=first_of(record, "response_cost", "spend"),
         labels=list(map(str, decoded_list(record.get("request_tags")))),
         fields={**record, "metadata": decoded_object(record.get("metadata"))},
     )
@@ -153,7 +157,7 @@ class TraceFile:
     #: Seekable, since a file may be read twice.
     stream: IO[bytes]
 
-    def entries(self, vocabulary: Vocabulary) -> Iterator[TraceEntry | Skip]:
+    def entries(self, vocabulary: Vocabulary) -> Iterator[Item]:
         return assembled(
             item
             for record in self._records(vocabulary)

@@ -32,7 +32,8 @@ store.providers.test_connection store.tokens.every suites.history.plan_write_bac
 #: A worker, the scheduler, an app's exporter or the server's own terminal calls these.
 BY_NO_VISITOR = """admin.api.restore jobs.api.carry_out monitoring.alerts.deliver
 monitoring.api.run_due suites.api.keep_all traces.receiver.receive_otlp
-traces.receiver.receive_records"""
+traces.receiver.receive_records traces.receiver.expect_spans traces.feedback.receive
+monitoring.api.watch_all"""
 
 
 def use_cases_that_may_write():

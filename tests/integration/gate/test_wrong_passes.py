@@ -227,7 +227,7 @@ def test_a_refusal_is_a_failed_answer_and_blocks(workspace, provider, through, k
         ("ollama", None, "error"),
         ("ollama", "unload", "error"),
         ("anthropic", "pause_turn", "error"),
-        ("gemini", "MALFORMED_FUNCTION_CALL", "error"),
+        ("gemini", "MALFORMED_FUNCTION_CALL", "failed"),
         *(("direct", whole, "passed") for whole in ("eos", "end_turn", None)),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import psutil
@@ -14,7 +15,7 @@ from slicewatch.targets.functions import function_at
 from slicewatch.targets.tool_loop import Recording
 from tests.support.files import echo_cases, write_suite
 from tests.support.manual import follow
-from tests.support.programs import SLICEWATCH, cli, cli_json, wait_until
+from tests.support.programs import SLICEWATCH, cli, cli_json, running, wait_until
 from tests.support.provider import Answer
 from tests.support.rag_app import answer_from_the_article, bare_environment, install, uv, write_app
 
@@ -61,6 +62,7 @@ def test_the_guide_takes_an_app_to_a_gate_that_blocks_what_it_should(provider, m
         gate = ["evals/suite.yaml", "--target", "app", "--baseline", "evals/baseline.json"]
         return cli_json("gate", *gate, "--db", f"{name}.db", status=status)
 
+    assert in_ci("unchanged", status=0)["moved"] == []
     app = Path("app.py").read_text()
     Path("app.py").write_text(app.replace("ARTICLES])", "ARTICLES[:40]])"))
     assert "topic=returns" in in_ci("retriever")["headline"]
@@ -118,6 +120,51 @@ import asyncio, ctypes, os, re, time
     found = outcomes(workspace, suite_of(code, 4 if is_a_freeze else 20, target=target))
     assert [case for case, each in found.items() if each.outcome != "passed"] == ["c1"]
     assert said in found["c1"].error
+
+
+def test_the_time_that_a_restart_takes_fails_no_healthy_sample(workspace):
+    code = """
+import os, time
+time.sleep(0.7)
+def ask(question: str):
+    time.sleep(0.2)
+    return os._exit(1) if question == "q5" else question
+"""
+    found = outcomes(workspace, suite_of(code, 16, target={"timeout": 1, "retries": 0}))
+    assert [case for case, each in found.items() if each.error] == ["c5"]
+
+
+def test_a_stuck_app_and_its_children_end_with_the_command():
+    code = """
+import os, re, subprocess
+def ask(question: str):
+    child = subprocess.Popen(["sleep", "91"])
+    open("pids", "a").write(f"{os.getpid()} {child.pid}\\n")
+    re.match("(a+)+$", "a" * 60 + "b")
+"""
+    command = [*SLICEWATCH, "run", suite_of(code, 1), "-t", "t", "--repeats", 1]
+    with running(command) as process:
+        pids = wait_until(
+            lambda: [f.read_text().split() for f in Path().rglob("pids") if f.read_text()]
+        )[0]
+        theirs = [psutil.Process(int(pid)) for pid in pids]
+        process.send_signal(signal.SIGINT)
+        process.wait(30)
+    wait_until(
+        lambda: all(not each.is_running() or each.status() == "zombie" for each in theirs), 9
+    )
+
+
+def test_chunks_may_be_records_and_an_answer_that_is_not_found_names_the_fields(workspace):
+    code = """
+def ask(question: str):
+    if question == "q0":
+        return {"error": "boom"}
+    return {"answer": question, "context": [{"text": "a"}]}
+"""
+    found = outcomes(workspace, suite_of(code, 2))
+    assert "the fields error" in found["c0"].error
+    assert (found["c1"].output, found["c1"].context) == ("q1", ('{"text": "a"}',))
 
 
 def test_tools_and_scorers_run_there_too_and_keep_their_state(workspace, provider):

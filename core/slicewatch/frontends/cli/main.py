@@ -156,10 +156,13 @@ _add_group(
 )
 _add_group(
     "traces",
-    "Import, list and tag production traces.",
+    "Import, score and tag production traces.",
     {
         "import": traces.import_traces,
         "list": traces.list_traces,
+        "score": traces.score,
+        "fall": traces.follow_fall,
+        "disputed": traces.disputed,
         "infer": traces.infer,
         "adopt": traces.adopt,
         "expire": traces.expire,

@@ -50,7 +50,7 @@ def mcp(files: options.SuitesToStore = None, db: options.Db = None) -> None:
 
 def create_token(
     name: TokenName,
-    scope: Annotated[str, Option(metavar="WORD", help="read or write.")] = "read",
+    scope: Annotated[str, Option(metavar="WORD", help="read, write or feedback.")] = "read",
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -190,7 +190,7 @@ def remove_schedule(name: ScheduleName, db: options.Db = None) -> None:
 def run_due(as_json: options.Json = False, db: options.Db = None) -> None:
     """Run what is due and send alerts, for cron. Exits 1 if a job or a delivery failed."""
     with screen.working(db) as ctx:
-        done = monitoring.api.run_due(admin.api.existing(ctx))
+        done = monitoring.api.run_due(admin.api.existing(ctx)) + monitoring.api.watch_all(ctx)
         waiting = monitoring.alerts.deliver(ctx)
     lines = [f"{each.schedule}: {each.outcome}" for each in done]
     lines += [f'Undelivered alerts: {waiting}. "slicewatch alerts list" says why.'] * bool(waiting)

@@ -79,6 +79,8 @@ def _init_for_app(
         f"Wrote {' and '.join(written)}: {count(found.cases, 'case')} from "
         f"{count(found.requests, 'request')}.{left_out}",
         *(f"  {field} is read as {name}" for field, name in found.mapping.items()),
+        *[f"In {found.masked:,}, any address or number passes for a masked one."]
+        * bool(found.masked),
         "A case expects what the app answered then, so mend those that were wrong. Next:\n",
         *(f"  {step}" for step in steps),
     ]

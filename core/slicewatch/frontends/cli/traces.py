@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slicewatch import admin, gate, jobs, monitoring, reports, store, suites, traces
+from slicewatch import admin, curation, gate, jobs, monitoring, reports, store, suites, traces
 from slicewatch.disk.files import read_bytes, read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
@@ -33,7 +33,7 @@ KeepDays = Annotated[
 ]
 TraceId = Annotated[str | None, Option(metavar="ID", help="The trace that showed it.")]
 Expected = Annotated[str, Option(metavar="TEXT", help="What the answer should have been.")]
-_SERIES_OF_A_KIND = 5
+_SERIES_OF_A_KIND, _FAILING_SHOWN = 5, 10
 
 
 def import_traces(
@@ -79,6 +79,72 @@ def start_suite(
     screen.print_lines(asdict(started) if as_json else None, started.lines)
 
 
+def score(
+    suite: options.Suite,
+    sample: Annotated[
+        float | None, Option(metavar="SHARE", help="Save the share to score.")
+    ] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="DOLLARS", help="Save what judges may cost a day.")
+    ] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Score the traces that wait, and look for falls. Exits 1 while one is open."""
+    if (sample, max_cost) != (None, None):
+        with screen.editing(suite, db) as (ctx, stored):
+            suite = suites.editing.set_live(ctx, stored.name, sample=sample, max_cost=max_cost).name
+    with screen.working(db) as ctx:
+        found = monitoring.api.score(ctx, suite)
+        monitoring.alerts.deliver(ctx)
+    more = ['To follow one up: "slicewatch traces fall ID".'] * bool(found.falls)
+    screen.print_lines(found.to_dict() if as_json else None, [*found.lines, *more])
+    sys.exit(Exit.BLOCK if found.falls else Exit.DONE)
+
+
+def follow_fall(
+    fall: Annotated[str, Argument(metavar="ID", help='As "traces score" gives it.')],
+    incident: Annotated[bool, Option("--incident", help="Record one, with cases.")] = False,
+    reserve: Annotated[bool, Option("--reserve", help="Add its slice's traces to it.")] = False,
+    accept: Annotated[bool, Option("--accept", help="Take the new level as usual.")] = False,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Show a fall's failing traces and their patterns, or act on it."""
+    ctx = screen.context(db)
+    found, follow_up = store.live.get_fall(ctx, fall), monitoring.follow_up
+    acts = ((incident, follow_up.make_incident), (reserve, follow_up.fill_reserve))
+    done = [act(ctx, found) for is_asked, act in acts if is_asked]
+    found = monitoring.api.accept_fall(ctx, fall) if accept else found
+    lines = [f"{found.state.capitalize()}: {found.headline}.", *done]
+    if done or accept:
+        return screen.print_lines(found.to_dict() | {"done": done} if as_json else None, lines)
+    failures, traffic = follow_up.patterns_of(ctx, found)
+    lines += [f"{curation.text.of_failures(failures)}."]
+    lines += [f"  {each.title}: {len(each.cases):,}" for each in failures.patterns]
+    lines += [f"  {each}: {traffic.by_id[each].label}" for each in failures.cases[:_FAILING_SHOWN]]
+    more = {"traces": failures.cases, "patterns": failures.patterns}
+    return screen.print_lines(found.to_dict() | more if as_json else None, lines)
+
+
+def disputed(
+    suite: options.Suite,
+    name: Annotated[str, Option("--name", metavar="NAME", help="Of the new audit set.")],
+    dimension: Annotated[str | None, Option(metavar="D", help="Default: the first.")] = None,
+    raters: Annotated[
+        list[str] | None, Option("--rater", metavar="NAME", help="Who labels.")
+    ] = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Make an audit set of the traces on which users and the judge disagree."""
+    ctx = screen.context(db)
+    stored, names = suites.api.stored(ctx, suite), raters or [ctx.actor.name]
+    audit = monitoring.follow_up.draw_disputed(ctx, stored, name, dimension, names)
+    said = f'"{audit.name}" has {len(audit.sheet.items):,} to label, on the Labelling page.'
+    screen.print_lines(audit.summary() if as_json else None, [said])
+
+
 def list_traces(
     suite: options.Suite,
     slice_name: options.Slice = "all",
@@ -92,10 +158,10 @@ def list_traces(
     ctx = screen.context(db)
     stored = suites.api.find(ctx, suite)
     ids = list(traces.traffic.recent(ctx, stored, days, slice_name, search))
-    found = list(traces.traffic.read(ctx, stored.name, ids[:limit]))
+    found = monitoring.live_view.scored_traces(ctx, stored.name, ids[:limit])
     if as_json:
-        return screen.print_json({"total": len(ids), "traces": found})
-    reports.terminal_tables.print_traces(screen.console(), found)
+        return screen.print_json({"total": len(ids), "traces": [e.to_dict() for e in found]})
+    reports.terminal_tables.print_traces(screen.console(), [each.trace for each in found])
     return print(f"{len(found):,} of {len(ids):,}")
 
 

@@ -1,5 +1,6 @@
 """The service: the token and size that every request is checked for, and errors as JSON."""
 
+import re
 from importlib.metadata import version
 from typing import Any
 
@@ -26,7 +27,7 @@ _STATUSES = ((NotFound, 404), (NotAllowed, 403), (StoreError, 503), (SlicewatchE
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "Bad input. `detail` names the cause and the fix."},
     401: {"description": "The token is missing or revoked."},
-    403: {"description": "The token may only read."},
+    403: {"description": "The token's scope does not allow this."},
     404: {"description": "Nothing has that name or id."},
     413: {"description": "The body is too large."},
     422: {"description": "A field is missing or has the wrong type."},
@@ -50,15 +51,21 @@ class TokenMiddleware:
         if holder is None or scheme.lower() != "bearer":
             advice = 'Send "Authorization: Bearer TOKEN". "slicewatch tokens create" makes one.'
             refusal = problem(401, advice, {"WWW-Authenticate": "Bearer"})
-        elif holder.scope != "write" and scope["method"] not in ("GET", "HEAD"):
+        elif holder.scope == "feedback" and not _is_feedback(scope):
+            refusal = problem(403, "This token may only send feedback.")
+        elif holder.scope == "read" and scope["method"] not in ("GET", "HEAD"):
             refusal = problem(403, "This token may only read. Use one with the write scope.")
         elif (body := await _body(headers, receive)) is None:
             refusal = problem(413, TOO_LARGE)
         else:
-            role: Role = "admin" if holder.scope == "write" else "viewer"
+            role: Role = "viewer" if holder.scope == "read" else "admin"
             caller = self._ctx.copy_with(actor=Actor(f"token {holder.name}", role, signed_in=True))
             return await self._app({**scope, "caller": caller}, _replaying(body, receive), send)
         return await refusal(scope, receive, send)
+
+
+def _is_feedback(scope: Scope) -> bool:
+    return scope["method"] == "POST" and bool(re.fullmatch("/v1/suites/.+/feedback", scope["path"]))
 
 
 async def _body(headers: Headers, receive: Receive) -> bytes | None:

@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from slicewatch import jobs, judges, monitoring, store, suites, traces
 from slicewatch.context import Context
+from slicewatch.formats.entry import Feedback
 from slicewatch.formats.otlp import PROTOBUF, document_in
 from slicewatch.frontends.http.replies import (
     TOO_LARGE,
@@ -22,7 +23,7 @@ from slicewatch.frontends.http.replies import (
 from slicewatch.frontends.launching import Body
 from slicewatch.judges.calibration import Bars, Calibration
 from slicewatch.model import limits
-from slicewatch.model.errors import InputError
+from slicewatch.model.errors import InputError, NotFound
 from slicewatch.monitoring.drift import SeriesKind
 from slicewatch.traces.importer import TraceImport
 from slicewatch.traces.traffic import Coverage
@@ -120,6 +121,29 @@ def add_traces(ctx: Caller, suite: str, asked: Traces) -> Response:
     return reply(
         traces.receiver.receive_records(ctx, store.suites.current(ctx, suite), asked.traces)
     )
+
+
+class Verdict(Body):
+    trace: str = Field(description="Its id. The trace itself may come later.")
+    name: str = Field(description='Such as "thumbs".')
+    value: float = Field(ge=0, le=1)
+    comment: str | None = None
+    user: str | None = Field(None, description="A later verdict replaces this user's earlier one.")
+
+
+@router.post("/suites/{suite:path}/feedback")
+def add_feedback(ctx: Caller, suite: str, asked: Verdict) -> Response:
+    given = Feedback(**asked.model_dump(exclude_none=True))
+    if suite not in store.suites.names(ctx):  # whoever sends this is not to learn the others
+        raise NotFound("There is no such suite. Check its name.")
+    traces.feedback.receive(ctx, store.suites.current(ctx, suite), given)
+    return reply({"trace": asked.trace, "name": asked.name})
+
+
+@router.get("/suites/{suite:path}/falls")
+def list_falls(ctx: Caller, suite: str) -> Response:
+    falls = store.live.falls_of(ctx, store.suites.current(ctx, suite).name)
+    return reply({"falls": [each.to_dict() for each in falls]})
 
 
 @router.post("/traces", openapi_extra={"requestBody": _OTLP_BODY})

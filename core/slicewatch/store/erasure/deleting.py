@@ -175,11 +175,12 @@ def delete_suite(sweep: Sweep, suite: str) -> Depends:
     drawn = _remove_runs(sweep, ids("run"))
     sweep.remove("schedule", "schedules", name=schedules)
     sweep.remove("job", subject=suite, kind=["import", "infer", "generate"])
+    falls = [f"fall {first}" for (first,) in sweep.rows("fall", "first", suite=suite)]
     counted = {"trace": "traces", "incident": "incidents", "draft": "drafts"}
     for owned in schema.owned_by_a_suite():
         sweep.remove(owned.name, counted.get(owned.name), suite=suite)
     sweep.remove("suite", "suites", name=suite)
-    own = {f"backfill {suite}", *(f"job {name}" for name in schedules)}
+    own = {f"backfill {suite}", f"live {suite}", *falls, *(f"job {name}" for name in schedules)}
     for (cause,) in sweep.rows("alert", "cause", resolved_at=None) if sweep.for_real else ():
         if cause in own or cause.startswith(f"gate [{json.dumps(suite)},"):
             alerts.resolve_in(sweep.session, cause)

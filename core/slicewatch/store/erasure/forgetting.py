@@ -80,6 +80,13 @@ class Forgetting:
             for suite, trace in named
             for (timestamp,) in sweep.rows("trace", "timestamp", suite=suite, id=trace)
         ]
+        gone = named | {
+            (row.suite, row.trace)
+            for row in sweep.each_row("feedback", "suite", "trace")
+            if row.trace == self._wanted.trace or self._needle.is_in(row.trace)
+        }
+        marks += [traces.mark_of_id(trace) for _, trace in gone]
+        self._their_scores(gone)
         if marks and sweep.for_real:
             traces.remember_as_forgotten(sweep.session, marks)
         for suite, trace in named | waiting:
@@ -93,6 +100,17 @@ class Forgetting:
                 [(row.suite, row.trace), (row.suite, row.case_id)]
             ):
                 sweep.change("incident", row, trace=None, case_id=None, expected="")
+
+    def _their_scores(self, gone: Collection[tuple[str, str]]) -> None:
+        sweep = self._sweep
+        for suite in {suite for suite, _ in gone}:
+            for ids in batches(trace for own, trace in gone if own == suite):
+                sweep.remove("feedback", "feedback", suite=suite, trace=ids)
+                for table in ("observation", "waiting"):
+                    sweep.remove(table, suite=suite, trace=ids)
+        for name in {name for (name,) in sweep.each_row("live_day", "slice")}:
+            if self._needle.is_in(name):
+                sweep.remove("live_day", slice=name)
 
     def _run(self, run: str, suite_version: str) -> None:
         sweep, cases = self._sweep, self._origins.cases

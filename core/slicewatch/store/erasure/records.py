@@ -35,6 +35,9 @@ FREE_TEXT = {
     "delivery": ("other records", "error"),
     "schedule": ("other records", "last_outcome"),
     "trace": ("", "candidate_slice"),
+    "feedback": ("comments", "comment"),
+    "observation": ("reasons", "made_by reasons"),
+    "fall": ("other records", "slice came_in"),
 }
 #: Columns that say how to run or score. A case's words there are no quote of it.
 _SETTINGS = ("plan", "spec")

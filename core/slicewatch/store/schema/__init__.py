@@ -10,7 +10,7 @@ from sqlmodel import SQLModel
 
 
 def whole() -> MetaData:
-    for name in ("suites", "runs", "releases", "curation", "traces", "judges", "server"):
+    for name in ("suites", "runs", "releases", "curation", "traces", "live", "judges", "server"):
         import_module(f"{__name__}.{name}")
     return SQLModel.metadata
 

@@ -15,6 +15,7 @@ class TraceRow(StoredRow, table=True):
     __tablename__ = "trace"
     __table_args__ = (
         Index("ix_trace_traffic", "suite", "timestamp", "day", "tags", "inferred", "length"),
+        Index("ix_trace_days", "suite", "day", "tags", "inferred", "length", "timestamp"),
     )
 
     suite: str = Field(foreign_key="suite.name", primary_key=True)

@@ -1,0 +1,285 @@
+"""Watches each slice and dimension of a stream of observations, and opens and ends its falls."""
+
+import math
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
+
+from slicewatch.model.case import ALL
+from slicewatch.model.dimensions import DIMENSIONS
+from slicewatch.model.gate_settings import GateSettings
+from slicewatch.model.live import ERRORS, Fall, Observation, goodness, level
+from slicewatch.stats.changes import Change, Detector, likeliest_fall, rank
+
+#: At most this many false alarms are expected in a suite's month.
+FALSE_ALARMS = 0.05
+_DAY = 86_400.0
+_MONTH, _HALF_LIFE = 30 * _DAY, 14 * _DAY
+_FEWEST_TO_HALVE = 1_000
+#: Stakes of 1 / (count + 500) add up to less than 10 over ten million traces.
+_HEAD_START, _SUM_OF_SHARES = 500, 10
+_LEVELS_A_UNIT = {"latency": 7, "cost": 7}
+_MOST_ERRORS, _USUAL_RISE, _HARMLESS_MS = 0.01, 0.5, 100
+_FIRST_PAUSE, _LONGEST_PAUSE = 15, 1_000
+_RECOVERED = 12.0
+_ONE_INCIDENT = timedelta(hours=6)
+#: A slice's and dimension's latest observations, oldest first.
+History = Callable[[str, str], Sequence[Observation]]
+
+
+@lru_cache(maxsize=50_000)
+def key_of(*names: str) -> str:
+    """What is kept of the watch holds no tag, since one may have to be forgotten."""
+    return blake2b(repr(names).encode(), digest_size=6).hexdigest()
+
+
+def chance_of(*names: str) -> float:
+    """Uniform, and the same for the same names."""
+    return int.from_bytes(blake2b("\0".join(names).encode(), digest_size=6).digest()) / 2**48
+
+
+@dataclass
+class _Past:
+    """The values of one combination of slices. Comparing within it leaves a change of mix out."""
+
+    counts: dict[int, float] = field(default_factory=dict)
+    total: float = 0.0
+    halved_at: float = 0.0
+
+    def add(self, step: int, good: float, at: float) -> None:
+        self.counts[step] = self.counts.get(step, 0) + 1
+        self.total += good
+        self.halved_at = self.halved_at or at
+        if at - self.halved_at > _HALF_LIFE and sum(self.counts.values()) > _FEWEST_TO_HALVE:
+            self.counts = {each: number / 2 for each, number in self.counts.items() if number > 0.1}
+            self.total, self.halved_at = self.total / 2, at
+
+
+@dataclass
+class _Watch:
+    detector: Detector = field(default_factory=Detector)
+    last_at: float = 0.0
+    #: Observations in the month that began then.
+    count: int = 0
+    month_at: float = 0.0
+    #: After a change that was too small to matter: the observations to wait, and the last such
+    #: wait.
+    wait: int = 0
+    pause: int = 0
+
+    def stake(self, at: float) -> float:
+        """Half goes by time and half by count, so that a burst at one moment has some too."""
+        if at - self.month_at > _MONTH:
+            self.month_at, self.count = at, 0
+        elapsed = min(_DAY, max(0.0, at - (self.last_at or at)))
+        self.last_at, self.count = max(self.last_at, at), self.count + 1
+        return (elapsed / _MONTH + 1 / (_SUM_OF_SHARES * (self.count + _HEAD_START))) / 2
+
+
+class _Dimension:
+    def __init__(self, kept: Mapping[str, Any]) -> None:
+        self.ruler: str = kept.get("ruler", "")
+        #: When its present ruler was first used.
+        self.began_at: float = kept.get("began_at", 0.0)
+        self.watches = defaultdict(
+            _Watch,
+            {k: _Watch(Detector(w), *rest) for k, (w, *rest) in kept.get("watches", {}).items()},
+        )
+        #: `held` has what came during a fall, which becomes the past only if that is accepted.
+        self.pasts, self.held = (
+            defaultdict(
+                _Past, {k: _Past(dict(c), *rest) for k, (c, *rest) in kept.get(n, {}).items()}
+            )
+            for n in ("pasts", "held")
+        )
+
+    def kept(self) -> dict[str, Any]:
+        watches = {
+            key: [each.detector.wealth.tolist(), *list(vars(each).values())[1:]]
+            for key, each in self.watches.items()
+        }
+        return {"ruler": self.ruler, "began_at": self.began_at, "watches": watches} | {
+            name: {k: [[*e.counts.items()], e.total, e.halved_at] for k, e in pasts.items()}
+            for name, pasts in (("pasts", self.pasts), ("held", self.held))
+        }
+
+
+class Watcher:
+    """`falls` are the suite's earlier ones. It changes those, and adds to them."""
+
+    def __init__(
+        self,
+        suite: str,
+        gate: GateSettings,
+        kept: Mapping[str, Any],
+        falls: list[Fall],
+        history: History,
+    ) -> None:
+        self._suite, self._gate, self._history = suite, gate, history
+        self.falls = falls
+        self._open = [each for each in falls if each.state == "open"]
+        self._dimensions = {name: _Dimension(each) for name, each in kept.items()}
+
+    def kept(self) -> dict[str, Any]:
+        return {name: each.kept() for name, each in self._dimensions.items()}
+
+    def measure_with(self, dimension: str, ruler: str, at: datetime) -> None:
+        """Scores of another scorer say nothing of the earlier ones, so its watch starts anew."""
+        if (old := self._dimensions.get(dimension)) is None or old.ruler != ruler:
+            began = {"ruler": ruler, "began_at": at.timestamp() if old else 0.0}
+            self._dimensions[dimension] = _Dimension(began)
+
+    def observe(self, seen: Observation, dimensions: Iterable[str]) -> None:
+        kind, at = key_of(*seen.slices), seen.at.timestamp()
+        for name in dimensions:
+            if (value := seen.values.get(name)) is None:
+                continue
+            own = self._dimensions.get(name) or self._dimensions.setdefault(name, _Dimension({}))
+            good = goodness(name, value)
+            step = round(good * _LEVELS_A_UNIT.get(name, 20))
+            covering = (f for f in self._open if f.dimension == name and seen.is_in(f.slice))
+            if fall := next(covering, None):
+                own.held[fall.id + kind].add(step, good, at)
+                self._follow(fall, own.pasts[kind], good, seen.at)
+                continue
+            p_value = rank(own.pasts[kind].counts, step, chance_of(seen.trace, name))
+            own.pasts[kind].add(step, good, at)
+            self._bet(own, name, seen, p_value)
+
+    def accept(self, fall: Fall, at: datetime) -> None:
+        own = self._dimensions.get(fall.dimension, _Dimension({}))
+        for key in (key for key in own.held if key.startswith(fall.id)):
+            own.pasts[key.removeprefix(fall.id)] = own.held[key]
+        self._end(fall, "accepted", at)
+
+    def _bet(self, own: _Dimension, name: str, seen: Observation, p_value: float) -> None:
+        watches = {each: own.watches[key_of(each)] for each in (ALL, *seen.slices)}
+        shares = sum(len(each.watches) for each in self._dimensions.values())
+        alarm, at, due = 1 / FALSE_ALARMS, seen.at.timestamp(), {}
+        for each, watch in watches.items():
+            evidence = watch.detector.observe(p_value, watch.stake(at) / shares, 1e6 * alarm)
+            watch.wait, watch.pause = watch.wait - 1, watch.pause if evidence > 1 else 0
+            if evidence >= alarm and (watch.wait <= 0 or not watch.pause):
+                due[each] = watch
+        if not due:
+            return
+        # Of the slices that this trace is in, the fall is the one's that shows it best.
+        found = {each: change for each in watches if (change := self._change_of(own, each, name))}
+        if not any(each in found for each in due):
+            for watch in due.values():
+                watch.wait = watch.pause = min(_LONGEST_PAUSE, 2 * watch.pause or _FIRST_PAUSE)
+            return
+        where = max(found, key=lambda each: _clarity(*found[each]))
+        self._begin(where, name, *found[where])
+        own.watches.clear()  # their evidence may all have been of this fall
+
+    def _change_of(
+        self, own: _Dimension, where: str, name: str
+    ) -> tuple[Change, list[Observation]] | None:
+        """None unless the fall is surely past the limit."""
+        others = [each for each in self.falls if each.dimension == name]
+        seen = [
+            each
+            for each in self._history(where, name)
+            if each.at.timestamp() >= own.began_at and not any(_sets_aside(f, each) for f in others)
+        ]
+        values = [goodness(name, each.values[name] or 0) for each in seen]
+        change = likeliest_fall(values, [each.slices for each in seen])
+        if change is None:
+            return None
+        is_harmless = name == "latency" and (
+            level(name, change.after) - level(name, change.before) < _HARMLESS_MS
+        )
+        least = change.before - change.after - 2 * change.standard_error
+        return (change, seen) if least >= self._limit(where, name) and not is_harmless else None
+
+    def _limit(self, where: str, name: str) -> float:
+        if name == ERRORS:
+            return _MOST_ERRORS
+        if DIMENSIONS[name].measures:
+            rise = self._gate.limit(where, DIMENSIONS[name].rise_setting)
+            return math.log1p(_USUAL_RISE if rise is None else rise)
+        return self._gate.allowed_drop(where, name)
+
+    def _begin(self, where: str, name: str, change: Change, seen: list[Observation]) -> None:
+        own, gap = f"fall-{secrets.token_hex(4)}", change.before - change.after
+        fall = Fall(
+            id=own,
+            first=own,
+            suite=self._suite,
+            slice=where,
+            dimension=name,
+            since=seen[change.at].at,
+            before=level(name, change.before),
+            after=level(name, change.after),
+            came_in=_newcomer(seen[: change.at], seen[change.at :]),
+            progress={
+                "count": len(seen) - change.at,
+                "gap": min(gap, 2 * max(self._limit(where, name), _MOST_ERRORS)),
+                "variance": max(change.variance, 1e-3),
+                "recovery": 0.0,
+            },
+        )
+        fall.first = next((each.first for each in self._open if _are_one(each, fall)), own)
+        self.falls.append(fall)
+        self._open.append(fall)
+
+    def _follow(self, fall: Fall, past: _Past, good: float, at: datetime) -> None:
+        """A CUSUM of how each value fits the earlier level, against one just past the limit."""
+        figures, size = fall.progress, sum(past.counts.values())
+        figures["count"] += 1
+        after = goodness(fall.dimension, fall.after)
+        fall.after = level(fall.dimension, after + (good - after) / figures["count"])
+        usual = past.total / size if size else goodness(fall.dimension, fall.before)
+        step = figures["gap"] * (good - usual + figures["gap"] / 2) / figures["variance"]
+        figures["recovery"] = max(0.0, figures["recovery"] + min(step, _RECOVERED / 10))
+        if not figures["recovery"]:  # what came later may be of the recovery, and not of the fall
+            figures["after"] = fall.after
+        if figures["recovery"] >= _RECOVERED:
+            fall.after = figures.get("after", fall.after)
+            self._end(fall, "recovered", at)
+
+    def _end(self, fall: Fall, state: Any, at: datetime) -> None:
+        fall.state, fall.ended_at = state, at
+        self._open.remove(fall)
+        held = self._dimensions.get(fall.dimension, _Dimension({})).held
+        for key in [key for key in held if key.startswith(fall.id)]:
+            del held[key]
+
+
+def _clarity(change: Change, _: object) -> float:
+    return (change.before - change.after) / max(change.standard_error, 1e-9)
+
+
+def _sets_aside(fall: Fall, seen: Observation) -> bool:
+    """What a fall explains is no evidence of another, nor is a level that has been given up."""
+    if not seen.is_in(fall.slice):
+        return False
+    if fall.state == "accepted":
+        return seen.at < fall.since
+    return fall.since <= seen.at and (fall.ended_at is None or seen.at <= fall.ended_at)
+
+
+def _are_one(first: Fall, second: Fall) -> bool:
+    return (
+        first.slice == second.slice
+        or (bool(first.came_in) and first.came_in == second.came_in)
+        or abs(first.since - second.since) < _ONE_INCIDENT
+    )
+
+
+def _newcomer(before: Sequence[Observation], after: Sequence[Observation]) -> str:
+    """Those whose share of the traffic rose by a quarter or more."""
+    before = before[-max(len(after), 100) :]
+    then, now = (
+        Counter(name for each in side for name in each.made_by) for side in (before, after)
+    )
+    risen = (
+        name for name, n in now.most_common() if n / len(after) - then[name] / len(before) > 0.25
+    )
+    return " and ".join(list(risen)[:2])
