@@ -27,7 +27,9 @@ def _shown(attachment: Attachment) -> str:
         return f"{briefly(str(attachment))} (not in this store)"
     except Exception:  # each format's reader has errors of its own
         return f"{briefly(str(attachment))} (it can't be drawn)"
-    tags = (f'<img alt="{briefly(str(attachment))}" src="{each}">' for each in pictures)
+    tags = (
+        f'<img tabindex="0" alt="{briefly(str(attachment))}" src="{each}">' for each in pictures
+    )
     more = f'<span class="aside">and {left:,} more pages</span>' if left else ""
     return f'<span class="pictures">{"".join(tags)}{more}</span>'
 

@@ -77,7 +77,9 @@ def grow(large=1_000_000):
             take_in(workspace, rows(first, min(A_FILE, size - first), size + 5_000))
         more = [take_in(workspace, rows(size + 1_000 * n, 1_000, size + 5_000)) for n in range(5)]
         with dashboard("--db", store) as address, sync_playwright() as playwright:
-            chromium = playwright.chromium.launch(executable_path=program("chromium"))
+            chromium = playwright.chromium.launch(
+                executable_path=program("chromium-headless-shell", "chromium")
+            )
 
             def open_drift(chromium=chromium, address=address):
                 (page := chromium.new_page()).goto(f"{address}/")
