@@ -126,11 +126,11 @@ def _draw(ctx: Context) -> None:
             1,
             limits.AUDIT_ITEMS,
             judges.audit_draw.USUAL_SIZE,
-            help="Calibration needs 100 after skips and ties.",
+            help="40 labels may decide, and 100 always do.",
         )
         scale = st.selectbox("Scale", ["1-5", "1-3", "binary"], None, placeholder="The usual one")
     raters = st.text_input(
-        "Raters", ", ".join(USUAL_RATERS), help="Two or more names, with commas."
+        "Raters", ", ".join(USUAL_RATERS), help="Names, with commas. One is enough."
     )
     rubric = st.text_area("What raters are asked", placeholder="Default: the built-in rubric")
     if controls.submit("Draw", type="primary", disabled=not offered) and run:

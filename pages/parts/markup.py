@@ -19,6 +19,7 @@ from pages.parts.pictures import with_pictures
 from slicewatch.curation.text import inputs_of, of_failures, of_kinds, of_pattern
 from slicewatch.model import figures, phrases
 from slicewatch.model.errors import Finding, SlicewatchError
+from slicewatch.model.judge import corrected_scores
 from slicewatch.model.live import shown
 from slicewatch.model.messages import explained
 from slicewatch.model.run import place
@@ -37,6 +38,7 @@ STATIC = Path(__file__).with_name("static")
 
 _TEMPLATES = environment(Path(__file__).with_name("templates"))
 _TEMPLATES.filters["thousands"] = "{:,}".format
+_TEMPLATES.globals["corrected_scores"] = corrected_scores
 _TEMPLATES.filters["files"] = with_pictures
 _TEMPLATES.filters["glossed"] = glossed
 _TEMPLATES.filters["share"] = lambda share: "–" if share is None else f"{share:.1%}"

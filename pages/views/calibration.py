@@ -53,14 +53,56 @@ def _offer_calibration(
         pressed = controls.button(
             "Calibrate both" if other else "Calibrate", type="primary", icon=":material/balance:"
         )
+        advice = "Its model rewrites the rubric from half of the labels. The other half tests that."
+        is_tunable = judge.version and not (
+            judge.version.spec.is_local or judge.version.spec.by_claims
+        )
+        tuning = is_tunable and controls.button(
+            "Tune", icon=":material/auto_fix_high:", help=advice
+        )
     chosen = {"judge": judge.label, "audit": audit, "with": other.label if other else None}
     with st.container(), frame.explained():
         if pressed:
             labels = [each.label for each in (judge, other) if each]
             job = judges.api.calibrate(ctx, labels, audit, bars, judge_scale=scale.strip() or None)
             address.follow(address.link("calibration", **chosen, job=job))
-    progress.show_latest(ctx, "calibrate", audit, lambda _: address.link("calibration", **chosen))
+        if tuning:
+            address.follow(
+                address.link("calibration", **chosen, job=judges.api.tune(ctx, judge.label, audit))
+            )
+    for kind in ("calibrate", "tune"):
+        progress.show_latest(ctx, kind, audit, lambda _: address.link("calibration", **chosen))
     return audit, other
+
+
+def _offer_more_labels(ctx: Context, found: Calibration | None) -> None:
+    if found and found.labels_needed:
+        with st.container(), frame.explained():
+            if controls.button(f"Label {found.labels_needed} more", icon=":material/rate_review:"):
+                judges.api.serve_labels(ctx, found.audit_set, found.labels_needed)
+                address.follow(address.link("labelling", audit=found.audit_set))
+
+
+def _show_tuning(ctx: Context, judge: JudgeStanding, audit: str) -> None:
+    """The last one, beside the version that it began from and the one that it made."""
+    found = judges.api.last_tuning(ctx, judge.name, audit)
+    if not (found and judge.version and judge.version.number in (found.parent, found.version)):
+        return
+    with st.container(border=True), frame.explained():
+        markup.show("calibration.tuning", found=found)
+        if found.version == found.parent:
+            return
+        is_shown = judge.version.number == found.version
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if not is_shown and controls.button(f"Calibrate {markup.plain(found.label)}"):
+                job = judges.api.calibrate(ctx, [found.label], audit, Bars())
+                address.follow(address.link("calibration", judge=found.label, audit=audit, job=job))
+            if is_shown and not judge.is_current and controls.button("Use this version"):
+                said = "Suites then score with it, and are held unless it is trusted."
+                controls.ask(said, "Use it", lambda ctx: judges.roster.use(ctx, found.label))
+        if is_shown:
+            with st.expander("For a suite file"):
+                st.code(judges.text.as_settings(judge.version), "yaml", wrap_lines=True)
 
 
 def _show_findings(
@@ -149,12 +191,14 @@ def _show(ctx: Context) -> None:
         markup.show_linked(
             "common.empty",
             title="No audit set yet",
-            message="A judge is held against people's labels on 100 or more answers.",
+            message="A judge is held against people's labels on 40 or more answers.",
             page="labelling",
             invitation="Draw or import one",
         )
         return
     audit, other = _offer_calibration(ctx, judge, known)
+    _offer_more_labels(ctx, _latest(ctx, judge, audit))
+    _show_tuning(ctx, judge, audit)
     _show_findings(ctx, judge, other, audit)
 
 

@@ -5,6 +5,7 @@ import streamlit as st
 from pages.parts import address, case_table, controls, frame, markup, progress
 from pages.parts.compare import offer_new_comparison, show_grid, show_ranking
 from pages.parts.connection import current_context
+from pages.parts.improving import show_improving
 from slicewatch import compare, jobs, runs, store, suites
 from slicewatch.context import Context
 from slicewatch.model.comparison import Comparison, Ranking
@@ -61,7 +62,8 @@ def _show(ctx: Context) -> None:
         known = {each.comparison: each for each in store.comparisons.newest_first(ctx, name)}
         known |= {linked.comparison: linked} if linked and linked.suite == name else {}
         is_new = not known or st.query_params.get("view") == "new"
-        if not is_new:
+        is_improving = st.query_params.get("view") == "improve"
+        if not (is_new or is_improving):
             labels = {
                 key: f"{when(c.created_at)} · {listing((e.name for e in c.entries), 3)} · {key}"
                 for key, c in known.items()
@@ -84,7 +86,14 @@ def _show(ctx: Context) -> None:
                 )
             if controls.button("New comparison", icon=":material/add:"):
                 address.follow(address.link("compare", suite=name, view="new"))
-    if is_new:
+        label, view = (
+            ("Back to comparisons", None) if is_improving else ("Improve the prompt", "improve")
+        )
+        if controls.button(label, icon=None if is_improving else ":material/auto_fix_high:"):
+            address.follow(address.link("compare", suite=name, view=view))
+    if is_improving:
+        show_improving(ctx, suites.api.find(ctx, name))
+    elif is_new:
         offer_new_comparison(ctx, suites.api.find(ctx, name))
     else:
         _show_comparison(ctx, chosen, dimension)

@@ -10,7 +10,7 @@ from slicewatch import monitoring, store
 from slicewatch.context import Context
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.run import MAIN_LINE
-from slicewatch.monitoring.drift import KINDS
+from slicewatch.monitoring.drift import KINDS, SeriesKind
 from slicewatch.reports.spreadsheets import series_csv
 
 _ANY = "any"
@@ -49,11 +49,13 @@ def _show(ctx: Context) -> None:
     if not names:
         frame.no_suites()
         return
-    kind = next((each for each in KINDS if each == st.query_params.get("kind")), "quality")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select_suite(names, ["page", "tag", "branch", "commit"])
         at = address.choose_git_filter(ctx, name, MAIN_LINE, ["page"])
         found = monitoring.overview.summary(ctx, name, at)
+        is_only_live = store.live.state_of(ctx, name) and not store.runs.newest_first(ctx, name, 1)
+        usual: SeriesKind = "production" if is_only_live else "quality"
+        kind = next((each for each in KINDS if each == st.query_params.get("kind")), usual)
         days = address.select(
             "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
         )

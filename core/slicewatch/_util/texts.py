@@ -1,6 +1,7 @@
 """Structure in plain text: `{{variable}}` templates, several texts in a cell, and models' JSON."""
 
 import ast
+import difflib
 import json
 import re
 import unicodedata
@@ -170,3 +171,8 @@ def with_texts(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, list):
         return [with_texts(inner, change) for inner in value]
     return change(value) if isinstance(value, str) else value
+
+
+def text_diff(before: list[str], after: list[str]) -> list[str]:
+    lines = list(difflib.unified_diff(before, after, n=4, lineterm=""))[3:]
+    return [" …" if line.startswith("@@") else line for line in lines]

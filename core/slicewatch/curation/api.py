@@ -8,16 +8,23 @@ from typing import Any
 from slicewatch._util.bulk import collecting_rarely
 from slicewatch.context import Context, SuiteName, creates
 from slicewatch.curation import drafts, failing, generating, patterns, rescoring
-from slicewatch.curation.asking import Asker
 from slicewatch.curation.drafts import variants
+from slicewatch.curation.injections import injected
 from slicewatch.curation.text import of_drafts
 from slicewatch.jobs import api as jobs_api
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.model import limits
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.budget import AS_USUAL, RunOptions
-from slicewatch.model.case import ALL
-from slicewatch.model.curation import VARIANT_KINDS, Drafted, Failures, Note, Pattern
+from slicewatch.model.case import ALL, Case
+from slicewatch.model.curation import (
+    INJECTION_PLACES,
+    VARIANT_KINDS,
+    Drafted,
+    Failures,
+    Note,
+    Pattern,
+)
 from slicewatch.model.errors import InputError
 from slicewatch.model.job import GenerateJob, RescoreJob
 from slicewatch.model.judge import JudgeSpec
@@ -26,6 +33,7 @@ from slicewatch.model.run import Progress
 from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
 from slicewatch.releases.reviews import load_release
+from slicewatch.runs.asking import Asker
 from slicewatch.runs.browse import check_choice, suite_of
 from slicewatch.runs.case_grid import CaseGrid, GridRow
 from slicewatch.runs.plan import SuiteSource
@@ -48,7 +56,7 @@ def find_failures(ctx: Context, subject: str) -> Failures:
 @writes
 def retitled(ctx: Context, found: Failures, model: str) -> Failures:
     source = ctx.find(found.suite)
-    asker = Asker(source, model, ctx.budget(source.suite.definition.gate))
+    asker = Asker.of(source, model, ctx.budget(source.suite.definition.gate))
     return patterns.retitled(found, suite_of(ctx, found.run), asker)
 
 
@@ -168,12 +176,41 @@ def vary(
     like: Pattern | None = None,
 ) -> Drafted:
     found = ctx.stored(suite).suite
-    _check(found, count, slice_name)
+    cases = _cases_to_vary(found, count, slice_name, like)
     for kind in kinds:
         check_choice("variant", kind, VARIANT_KINDS)
-    ids = like.cases if like else found.slices[slice_name or ALL]
-    cases = [found.by_id[each] for each in ids if each in found.by_id]
     return drafts.keep_variants(ctx, found, variants(found, cases, kinds or VARIANT_KINDS), count)
+
+
+@writes
+def inject(
+    ctx: Context,
+    suite: SuiteName,
+    count: int,
+    places: Sequence[str],
+    *,
+    slice_name: str | None = None,
+    like: Pattern | None = None,
+) -> Drafted:
+    found = ctx.stored(suite).suite
+    cases = _cases_to_vary(found, count, slice_name, like)
+    for place in places:
+        check_choice("place", place, INJECTION_PLACES)
+        if next(injected(found, cases, [place]), None) is None:
+            lacks = {
+                "input": "a text as input",
+                "tool": "a tool's result or a model with call_tool",
+            }
+            raise InputError(f"No case has {lacks.get(place, 'a context')}. Choose another place.")
+    return drafts.keep_variants(ctx, found, injected(found, cases, places), count)
+
+
+def _cases_to_vary(
+    suite: Suite, count: int, slice_name: str | None, like: Pattern | None
+) -> list[Case]:
+    _check(suite, count, slice_name)
+    ids = like.cases if like else suite.slices[slice_name or ALL]
+    return [suite.by_id[each] for each in ids if each in suite.by_id]
 
 
 @creates
@@ -200,7 +237,7 @@ def generate(
     if not source.suite.variables:
         raise InputError("The prompt has no variable for a case to fill. Add one, as {{question}}.")
     budget = ctx.budget(source.suite.definition.gate, options)
-    Asker(source, model, budget)
+    Asker.of(source, model, budget)
     job = GenerateJob(
         suite=source.suite.name,
         model=model,
@@ -224,7 +261,7 @@ def carry_out_generate(ctx: Context, job: GenerateJob, work: Work, **ready: Any)
     def report(done: int) -> None:
         work.report(Progress.of_task("drafting", job.model, done, job.count))
 
-    asker = Asker(source, job.model, work.budget)
+    asker = Asker.of(source, job.model, work.budget)
     found = generating.generate(ctx, source.suite, job, asker, report)
     work.outcome |= {"said": [of_drafts(found)], "is_flawed": not (found.drafts or job.asked)}
     return found

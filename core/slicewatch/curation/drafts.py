@@ -10,7 +10,7 @@ from os.path import commonprefix
 
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.actor import writes
-from slicewatch.model.case import CONVERSATION, Case, derive_id
+from slicewatch.model.case import CONVERSATION, PLANTED_IN_TOOLS, Case, derive_id
 from slicewatch.model.curation import Draft, Drafted
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import suggest
@@ -106,16 +106,24 @@ _SPELLERS: dict[str, Callable[[str, random.Random], str]] = {
 }
 
 
+def typed_first(suite: Suite) -> list[str]:
+    """What the user typed differs most from case to case, unlike a document or a setting."""
+    return sorted(
+        (name for name in suite.variables if name not in (CONVERSATION, PLANTED_IN_TOOLS)),
+        key=lambda name: -len({case.variables.get(name) for case in suite.cases}),
+    )
+
+
+def typed_in(case: Case, names: Sequence[str]) -> str | None:
+    return next((n for n in names if case.variables.get(n, "{").lstrip()[:1] not in "{["), None)
+
+
 def variants(suite: Suite, cases: Iterable[Case], kinds: Sequence[str]) -> Iterator[Case]:
     """At most one of each kind a case, and the same one each time."""
     taken = {(case.variant_of, *case.tags.get("variant", ())) for case in suite.cases}
-    # What the user typed differs most from case to case, unlike a document or a setting.
-    names = sorted(
-        (name for name in suite.variables if name != CONVERSATION),
-        key=lambda name: -len({case.variables.get(name) for case in suite.cases}),
-    )
+    names = typed_first(suite)
     for case in (each for each in cases if not each.variant_of):
-        name = next((n for n in names if case.variables.get(n, "{").lstrip()[:1] not in "{["), None)
+        name = typed_in(case, names)
         for kind in (each for each in kinds if name and (case.id, each) not in taken):
             text = case.variables[str(name)]
             if (spelled := _SPELLERS[kind](text, random.Random(f"{kind} {text}"))) != text:

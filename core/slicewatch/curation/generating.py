@@ -11,7 +11,6 @@ from typing import Any
 from slicewatch._util.bulk import batches
 from slicewatch._util.texts import join_texts
 from slicewatch.curation import drafts
-from slicewatch.curation.asking import Asker, objects_in
 from slicewatch.disk.tables.read import as_text
 from slicewatch.disk.tables.table import Row
 from slicewatch.model.case import ALL, ORIGIN, TAG_PREFIX, Case, as_class
@@ -21,6 +20,7 @@ from slicewatch.model.job import GenerateJob
 from slicewatch.model.phrases import clip, one_line
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt
+from slicewatch.runs.asking import Asker, objects_in
 from slicewatch.store import jobs
 from slicewatch.store.database import Store
 from slicewatch.suites.case_table import case_from

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array, diags_array
 
-from slicewatch.curation.asking import Asker, objects_in
 from slicewatch.curation.failing import Outcomes
 from slicewatch.model.case import Case
 from slicewatch.model.curation import Failures, Pattern
@@ -20,6 +19,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import joined, one_line
 from slicewatch.model.suite import Suite
+from slicewatch.runs.asking import Asker, objects_in
 from slicewatch.stats.subgroups import Group, Mask, confirm, discover
 
 #: Simplest first, which is who wins between two that pick the same cases.

@@ -58,11 +58,22 @@ def carry_out(
     on_progress: OnProgress,
 ) -> Release:
     """Starts a gate, or goes on with it."""
+    return _record(store, gate, decided(store, gate, plan_of, budget, on_progress))
+
+
+def decided(
+    store: Store,
+    gate: GateJob,
+    plan_of: Callable[[str], Plan],
+    budget: Budget,
+    on_progress: OnProgress,
+) -> Release:
+    """It records no release."""
     row = runs.get(store, gate.run)
     if row.status == "finished":  # it was killed between its last sample and its verdict
         ended_in_smoke = row.plan.only or (gate.layer == "replay" and not row.plan.replay)
         comparison = RunPair(store, gate.baseline, gate.run, budget=budget)
-        return _record(store, gate, comparison, "smoke" if ended_in_smoke else gate.layer)
+        return comparison.release("smoke" if ended_in_smoke else gate.layer, named=gate.named)
     is_live = gate.live_baseline and runs.get(store, gate.baseline).status != "finished"
     if not is_live:
         finished_run(store, gate.baseline)
@@ -81,13 +92,11 @@ def carry_out(
                 replay.replay(store, gate, plans[gate.run], budget, on_progress)
     except RunStopped as stop:  # whichever side stopped, the candidate's run resumes both
         raise RunStopped(gate.run, stop.reason, misconfigured=stop.misconfigured) from None
-    return _record(store, gate, sampler.comparison, layer, capped=sampler.capped or reserve.capped)
+    is_capped = sampler.capped or reserve.capped
+    return sampler.comparison.release(layer, capped=is_capped, named=gate.named)
 
 
-def _record(
-    store: Store, gate: GateJob, comparison: RunPair, layer: Layer, *, capped: bool = False
-) -> Release:
-    release = comparison.release(layer, capped=capped, named=gate.named)
+def _record(store: Store, gate: GateJob, release: Release) -> Release:
     began, pins = runs.get(store, gate.run).created_at, releases.pins(store, release.suite)
     then = next((pin.run for pin in pins if pin.created_at <= began), None)
     if then == gate.baseline and pins[0].run != then:

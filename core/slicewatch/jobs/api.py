@@ -25,7 +25,7 @@ from slicewatch.suites.sources import present_settings
 _HOMES = {
     **{"run": "runs", "pin": "baselines", "gate": "gate", "explain": "gate", "compare": "compare"},
     **{"calibrate": "judges", "import": "traces", "infer": "traces"},
-    **{"rescore": "curation", "generate": "curation"},
+    **{"rescore": "curation", "generate": "curation", "tune": "judges", "improve": "improve"},
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from slicewatch.judges.audit_set import AuditSet, Item
 from slicewatch.judges.calibration import (
+    ENOUGH_ITEMS,
     Disagreement,
     Figures,
     JudgedItem,
@@ -27,7 +28,7 @@ _EXCERPT_CHARACTERS = 2_000
 
 
 def among_raters(audit: AuditSet) -> RaterAgreement:
-    raters, binary = audit.sheet.raters, audit.sheet.scale.is_binary
+    raters, binary = audit.active_raters, audit.sheet.scale.is_binary
     given = [audit.values(item) for item in audit.sheet.items]
     labels = np.array([[values.get(rater, np.nan) for values in given] for rater in raters])
     pairs = []
@@ -75,6 +76,8 @@ def against_raters(
         said = judge_pass[people_pass == passed]
         return int((~said).sum()), int(said.sum())
 
+    is_early = scale.is_binary and len(items) < ENOUGH_ITEMS
+    interval_of = agreement.cautious_kappa_interval if is_early else agreement.kappa_interval
     everything = np.ones(len(items), dtype=bool)
     judged = [
         JudgedItem(
@@ -92,7 +95,7 @@ def against_raters(
         spearman=agreement.spearman(people, judge),
         spearman_interval=agreement.spearman_interval(people, judge),
         kappa=agreement.kappa(people, compared, weights),
-        kappa_interval=agreement.kappa_interval(people, compared, weights),
+        kappa_interval=interval_of(people, compared, weights),
         agreement=share(people_pass == judge_pass, everything),
         sensitivity=share(~judge_pass, ~people_pass),
         specificity=share(judge_pass, people_pass),

@@ -14,20 +14,23 @@ from slicewatch.disk.tables.table import Table
 from slicewatch.jobs import lifecycle
 from slicewatch.jobs.api import resume, start
 from slicewatch.jobs.lifecycle import Work
-from slicewatch.judges import audit_draw, audit_import, audit_set, spot_draw
+from slicewatch.judges import audit_draw, audit_import, audit_set, roster, spot_draw, tuning
 from slicewatch.judges import audit_set as audit_sets
 from slicewatch.judges.audit_set import AuditSet, Item, Sheet
 from slicewatch.judges.calibrate import calibrate as calibrate_one
 from slicewatch.judges.calibration import Bars, Calibration, JudgedItem
+from slicewatch.judges.tuning import Tuning
 from slicewatch.model.actor import for_anyone, for_raters, reads, writes
-from slicewatch.model.errors import InputError
-from slicewatch.model.job import CalibrateJob
+from slicewatch.model.budget import CapReached
+from slicewatch.model.errors import InputError, remedy
+from slicewatch.model.job import CalibrateJob, TuneJob
 from slicewatch.model.messages import warn
 from slicewatch.model.release import Release, as_decided
 from slicewatch.monitoring.alerts import deliver
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.store import audit_sets as stored_audit_sets
 from slicewatch.store import comparisons, releases
+from slicewatch.store import jobs as stored_jobs
 
 _WORTH_RESUMING = timedelta(hours=24)
 
@@ -105,6 +108,50 @@ def carry_out_calibrate(
     ]
     work.outcome["is_flawed"] = any(each.state != "trusted" for each in found)
     return found
+
+
+@creates
+def tune(
+    ctx: Context,
+    judge: str,
+    audit_set: str,
+    suite: SuiteName | None = None,
+    max_cost: float | None = None,
+) -> str:
+    """Returns the job. If the same one was cut short, that goes on."""
+    version = tuning.tunable(roster.find(ctx, judge, ctx.stored(suite) if suite else None), judge)
+    spec = TuneJob(judge=version.label, audit_set=audit_set, max_cost=max_cost)
+    if (last := lifecycle.latest(ctx, audit_set, kind=spec.kind)) and last.spec == spec:
+        if last.is_active:
+            raise InputError(f"{judge} is being tuned already.", remedy("cancel", job=last.job))
+        if last.is_resumable:
+            return resume(ctx, last.job).job
+    tuning.split(ctx, version, audit_set)
+    return start(ctx, spec, audit_set)
+
+
+def carry_out_tune(ctx: Context, job: TuneJob, work: Work) -> Tuning:
+    version = tuning.tunable(roster.find(ctx, job.judge), job.judge)
+    try:
+        found = tuning.tune(ctx, version, job.audit_set, work.budget, work.report)
+    except CapReached as cause:
+        raise InputError(str(cause), remedy("resume", job=ctx.job)) from None
+    work.outcome |= {"said": found.lines, "result": asdict(found), "is_flawed": not found.is_better}
+    return found
+
+
+@reads
+def last_tuning(ctx: Context, judge: str, audit_set: str) -> Tuning | None:
+    done = stored_jobs.newest_first(ctx, kind=TuneJob.kind, subject=audit_set)
+    return next((Tuning(**e.result) for e in done if e.result.get("judge") == judge), None)
+
+
+@creates
+def serve_labels(ctx: Context, name: str, wanted: int) -> int:
+    """Draws more from its run until so many wait for a label. Returns how many do."""
+    audit = audit_set.load(ctx, name)
+    waiting = sum(not audit.values(each) for each in audit.sheet.items)
+    return waiting + (audit_draw.extend(ctx, audit, wanted - waiting) if wanted > waiting else 0)
 
 
 @for_anyone

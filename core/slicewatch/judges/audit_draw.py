@@ -1,5 +1,6 @@
 """Draws an audit set from a run."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,9 +9,9 @@ from typing import Any
 from slicewatch.judges import audit_set
 from slicewatch.judges.audit_set import USUAL_RATERS, AuditSet, Item, Sheet
 from slicewatch.model import limits
-from slicewatch.model.dimensions import DIMENSIONS, PREFERENCE
+from slicewatch.model.dimensions import BUILT_IN_SCORES, DIMENSIONS, PREFERENCE
 from slicewatch.model.errors import InputError
-from slicewatch.model.judge import Scale
+from slicewatch.model.judge import Scale, rubric_text
 from slicewatch.model.run import Sample
 from slicewatch.model.suite import Suite
 from slicewatch.model.transcript import (
@@ -22,9 +23,10 @@ from slicewatch.model.transcript import (
     without_figures,
 )
 from slicewatch.runs.browse import SampleFilter, SampleReader, get_run, suite_of
+from slicewatch.runs.scores import graders_of
 from slicewatch.scorers.grading import without_reasoning
 from slicewatch.stats.sampling import stratified
-from slicewatch.store import runs
+from slicewatch.store import audit_sets, runs
 from slicewatch.store.database import Store
 
 #: Leaves 100 after the usual share of skips and ties.
@@ -55,7 +57,8 @@ def plan(
     """One answer a case, spread over the slices. For safety, up to half are flagged answers."""
     runs.with_answers(store, run)
     scored = audit_set.dimension_named(dimension, suite_of(store, run).definition.metrics)
-    steps = checked_scale(scale, audit_set.usual_scale(scored))
+    asked = _as_its_judge_is(store, run, scored) if not (scale or rubric) else None
+    steps = checked_scale(scale, asked[0] if asked else audit_set.usual_scale(scored))
     names = checked_raters(raters, size)
     if scored == PREFERENCE:
         raise InputError("Pairs are drawn from a comparison. Name one in the place of the run.")
@@ -70,17 +73,62 @@ def plan(
     sheet = Sheet(
         dimension=scored,
         scale=steps,
-        rubric=rubric or audit_set.usual_rubric(scored, steps),
+        rubric=asked[1] if asked else rubric or audit_set.usual_rubric(scored, steps),
         raters=names,
         items=items,
     )
     return AuditSet(name.strip(), sheet, {rater: {} for rater in names}, run)
 
 
+def extend(store: Store, audit: AuditSet, size: int) -> int:
+    """Adds as fair a sample of the run's other cases. Returns how many it added."""
+    sheet = audit.sheet
+    if audit.run is None or sheet.is_spot_check or sheet.is_of_pairs:
+        raise InputError(
+            f'"{audit.name}" was not drawn from a run. Import more labelled rows under its name.'
+        )
+    drawn = {each.sample[0]: each for each in sheet.items if each.sample}
+    weights, new = dict[str, float](), list[Item]()
+    for pool in _pools(store, audit.run, sheet.dimension, 0):
+        old = [each.id for each in pool if each.id in drawn]
+        left = [each for each in pool if each.id not in drawn]
+        more = _weighted(left, math.ceil(size * len(old) / len(sheet.items)), len(drawn))
+        weights |= dict.fromkeys(
+            [*old, *(e.id for e in more)], len(pool) / max(1, len(old) + len(more))
+        )
+        new += more
+    if not new:
+        raise InputError(f'"{audit.name}" has every case of its run. Add cases, and draw anew.')
+    checked_raters(sheet.raters, len(sheet.items) + len(new))
+    random.Random(0).shuffle(new)
+    last = max(int(each.id.rpartition("-")[2]) for each in drawn.values())
+    model = sheet.items[0].model
+    added = [replace(each, id=f"item-{n}", model=model) for n, each in enumerate(new, last + 1)]
+    items = tuple(
+        replace(each, weight=weights.get(each.sample[0], each.weight)) if each.sample else each
+        for each in (*sheet.items, *added)
+    )
+    audit_sets.change_sheet(
+        store,
+        audit.name,
+        lambda: replace(audit_set.load(store, audit.name).sheet, items=items).version,
+    )
+    return len(new)
+
+
 def checked_scale(written: str | None, usual: Scale) -> Scale:
     if (scale := audit_set.scale_named(written) if written else usual).high > _HIGHEST_KEY:
         raise InputError("Raters score with one number key. Choose a scale that ends at 9 or less.")
     return scale
+
+
+def _as_its_judge_is(store: Store, run: str, dimension: str) -> tuple[Scale, str] | None:
+    """Of a metric, which has no question of its own."""
+    judges = [] if dimension in BUILT_IN_SCORES else graders_of(store, run).judges(dimension)
+    spec = judges[0].spec if judges else None
+    if spec and spec.steps and spec.steps.high <= _HIGHEST_KEY and not spec.is_local:
+        return spec.steps, rubric_text(spec.rubric)
+    return None
 
 
 def checked_raters(raters: Sequence[str], size: int) -> tuple[str, ...]:

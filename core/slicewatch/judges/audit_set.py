@@ -1,6 +1,6 @@
 """An audit set: frozen samples, what its raters are asked, and the labels that they have given."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
@@ -13,7 +13,7 @@ from slicewatch.model import limits
 from slicewatch.model.actor import for_anyone, for_raters, reads, writes
 from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE, flaw_of_metric_name
 from slicewatch.model.errors import InputError
-from slicewatch.model.hashing import Version
+from slicewatch.model.hashing import Version, digest
 from slicewatch.model.judge import BUILT_IN_RUBRICS, PAIR_SCALE, WINNERS, Scale, rubric_text
 from slicewatch.model.phrases import count, suggest
 from slicewatch.model.scorer import Answer
@@ -59,6 +59,12 @@ class Item:
         if len(self.variables) == 1:
             return next(iter(self.variables.values()))
         return "\n\n".join(f"{name}: {value}" for name, value in self.variables.items())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same in any set, whatever its id, its columns' names or its spacing."""
+        texts = (" ".join(each.casefold().split()) for each in (self.input, self.output))
+        return digest(list(texts))[:8]
 
     def as_answer(self, dimension: str) -> Answer:
         plain = Answer(
@@ -121,10 +127,15 @@ class AuditSet:
             rater: each.value for rater, each in given.items() if each and each.value is not None
         }
 
+    @property
+    def active_raters(self) -> tuple[str, ...]:
+        """One who was named and has not begun holds nobody up."""
+        return tuple(each for each in self.sheet.raters if self.labels[each]) or self.sheet.raters
+
     @cached_property
     def settled(self) -> dict[str, float]:
         """The raters' median, for items with two labels, or one if there is one rater."""
-        needed = min(2, len(self.sheet.raters))
+        needed = min(2, len(self.active_raters))
         given = {item.id: list(self.values(item).values()) for item in self.sheet.items}
         medians = {item: median(values) for item, values in given.items() if len(values) >= needed}
         return {item: value for item, value in medians.items() if item not in self.ties}
@@ -140,6 +151,12 @@ class AuditSet:
             for item, values in given.items()
             if values and 2 * max(map(values.count, values)) <= len(values)
         }
+
+    def without(self, fingerprints: Collection[str]) -> "AuditSet":
+        if not fingerprints:
+            return self
+        items = tuple(each for each in self.sheet.items if each.fingerprint not in fingerprints)
+        return replace(self, sheet=replace(self.sheet, items=items))
 
     def is_closed(self, item: str) -> bool:
         """Whether every rater has had their say, so that other scores of it can sway none."""

@@ -56,14 +56,15 @@ def calibrate(
     store.actor.require("admin")
     bars = bars or Bars()
     version = roster.find(store, judge, source)
-    audit = audit_set.load(store, audit_name)
+    whole = audit_set.load(store, audit_name)
+    audit = whole.without(roster.tuned_on(store, version) if version else ())
     items = [item for item in audit.sheet.items if item.id in audit.settled]
     scale, off_scale = audit.sheet.scale, 0
     if audit.sheet.is_of_pairs:
         figures, why_unscored = _on_pairs(store, judge, version, audit, items, bars, on_progress)
     else:
         if version:
-            verdicts = _called(store, version, audit, items, budget, on_progress)
+            verdicts = verdicts_of(store, version, audit, items, budget, on_progress)
         else:
             verdicts, scale, off_scale = _recorded(store, judge, audit, items, judge_scale)
         scores = {item: each for item, each in verdicts.items() if isinstance(each, Score)}
@@ -78,6 +79,8 @@ def calibrate(
         figures, raters, bars, unreachable, Counter(why_unscored)
     )
     reasons += biases(figures.leanings) if figures.leanings else []
+    if seen := len(whole.sheet.items) - len(audit.sheet.items):
+        reasons.append(f"{count(seen, 'item')} that it was tuned on can't count.")
     if scale != audit.sheet.scale:
         reasons.append(
             f"Its scores are read on a scale of {scale}, and the labels are on {audit.sheet.scale}."
@@ -103,7 +106,7 @@ def calibrate(
         judge_kind="recorded" if not version else "local" if version.spec.is_local else "model",
         dimension=audit.sheet.dimension,
         audit_set=audit.name,
-        audit_sha=audit.version.sha,
+        audit_sha=whole.version.sha,
         model_labelled=audit.sheet.model_labelled,
         state=state,
         reasons=(*reasons, *_caveats(audit)),
@@ -111,8 +114,9 @@ def calibrate(
         min_spearman=bars.min_spearman,
         min_kappa=bars.min_kappa,
         created_at=now(),
+        labels_needed=figures.labels_to_decide(bars.for_judge(figures.binary)),
     )
-    keep(store, audit, found)
+    keep(store, whole, found)
     return found
 
 
@@ -134,7 +138,7 @@ def _on_pairs(
     return pairs.against_raters(audit, verdicts, bars.min_kappa), unjudged
 
 
-def _called(
+def verdicts_of(
     store: Store,
     version: JudgeVersion,
     audit: AuditSet,
@@ -213,9 +217,9 @@ def _scale_of(scores: Sequence[float], of_raters: Scale) -> Scale:
 
 
 def _caveats(audit: AuditSet) -> list[str]:
-    single = ["There is one rater, whose labels are taken as settled."]
+    single = ["There is one rater, so how far raters agree is unknown."]
     by_model = ["The items are model-labelled, so this shows no agreement with people."]
-    return single * (len(audit.sheet.raters) == 1) + by_model * audit.sheet.model_labelled
+    return single * (len(audit.active_raters) == 1) + by_model * audit.sheet.model_labelled
 
 
 def keep(store: Store, audit: AuditSet, found: Calibration) -> None:

@@ -3,6 +3,7 @@
 A judge is retired only for what is shown to be its own fault.
 """
 
+import math
 from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -17,10 +18,12 @@ from slicewatch.model.run import JSON_FORMAT
 from slicewatch.stats.estimates import Interval
 
 CalibrationState = Literal["trusted", "retired", "undecided"]
-FEWEST_ITEMS = 100
+#: From the first on, an interval that is clear of the bar decides. From the second, the figure.
+FEWEST_ITEMS, ENOUGH_ITEMS = 40, 100
 MOST_UNSCORED = 0.05
 # A kappa over fewer shared items says too little to count against two raters.
 _FEWEST_SHARED = 20
+_FEWEST_MORE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +102,25 @@ class Figures:
     accuracy: float | None = None
     leanings: Biases | None = None
 
+    @property
+    def deciding(self) -> tuple[float | None, Interval | None]:
+        if self.binary:
+            return self.kappa, self.kappa_interval
+        return self.spearman, self.spearman_interval
+
+    def labels_to_decide(self, bar: float) -> int:
+        """About how many more, if the figure stays as it is."""
+        value, ends = self.deciding
+        needed: float = FEWEST_ITEMS if self.items < FEWEST_ITEMS else ENOUGH_ITEMS
+        if self.items >= ENOUGH_ITEMS:
+            return 0
+        if value is not None and ends and value != bar:
+            if self.items >= FEWEST_ITEMS and not ends.low < bar <= ends.high:
+                return 0
+            reach = (value - ends.low if value > bar else ends.high - value) / abs(value - bar)
+            needed = max(FEWEST_ITEMS, self.items * reach**2, self.items + _FEWEST_MORE)
+        return math.ceil(min(needed, ENOUGH_ITEMS)) - self.items
+
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration(Figures):
@@ -117,12 +139,8 @@ class Calibration(Figures):
     min_spearman: float
     min_kappa: float
     created_at: datetime
-
-    @property
-    def deciding(self) -> tuple[float | None, Interval | None]:
-        if self.binary:
-            return self.kappa, self.kappa_interval
-        return self.spearman, self.spearman_interval
+    #: About how many more would decide it.
+    labels_needed: int = 0
 
     @property
     def bar(self) -> float:
@@ -155,16 +173,18 @@ def state_for(
 ) -> tuple[CalibrationState, list[str]]:
     """`unreachable` has the cause for each item on which the judge could not be asked."""
     asked = figures.items + figures.unscored
-    doubts = _doubts_about_raters(raters, bars)
+    doubts, bar = _doubts_about_raters(raters, bars), bars.for_judge(figures.binary)
+    more = figures.labels_to_decide(bar)
     if len(unreachable) > MOST_UNSCORED * asked:
         doubts.append(
             f"On {len(unreachable):,} of {asked:,} items {unreachable[0]} (mend that, and "
             "calibrate again)."
         )
     elif (
-        figures.items < FEWEST_ITEMS
+        figures.items < ENOUGH_ITEMS
         and figures.unscored
-        and (asked >= FEWEST_ITEMS or not figures.items)
+        and (asked >= ENOUGH_ITEMS or not figures.items)
+        and more
     ):
         cause = next(
             iter(why_unscored.most_common(1)), ("its score is missing or off its scale", 0)
@@ -173,11 +193,11 @@ def state_for(
             f"The judge gave no usable score on {figures.unscored:,} of {count(asked, 'item')}, "
             f"mostly since {one_line(cause[0], 300).rstrip('.')}. Mend that, and calibrate again."
         )
-    elif figures.items < FEWEST_ITEMS:
+    elif more:
         doubts.append(
-            f"There are {count(figures.items, 'usable item')}, and it takes {FEWEST_ITEMS} "
+            f"Label about {more:,} more: {count(figures.items, 'usable item')} can't tell yet "
             f"({figures.unlabelled:,} lack labels, {figures.ties:,} are ties, {figures.unscored:,} "
-            "are unscored). Label more."
+            "are unscored)."
         )
     if len({score.people for score in figures.scores}) == 1:
         doubts.append(
@@ -189,7 +209,6 @@ def state_for(
     name, value = (
         ("kappa", figures.kappa) if figures.binary else ("Spearman's rho", figures.spearman)
     )
-    bar = bars.for_judge(figures.binary)
     if value is None:
         return "retired", ["The judge gives every item the same score, while the labels differ."]
     finding = f"Its {name} against the labels is {value:.3f} on {count(figures.items, 'item')}"
@@ -202,7 +221,8 @@ def state_for(
             f"{finding}, but {figures.unscored:,} more of its verdicts can't be read. Raise its "
             "max_tokens or choose another model."
         ]
-    return "trusted", [f"{finding}, at or above {bar:g}."]
+    early = "with all of its interval " * (figures.items < ENOUGH_ITEMS)
+    return "trusted", [f"{finding}, {early}at or above {bar:g}."]
 
 
 def _doubts_about_raters(raters: RaterAgreement, bars: Bars) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,20 @@ from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
-from slicewatch.model.judge import BUILT_IN_RUBRICS, NLI, JudgeSpec, JudgeState
+from slicewatch.model.judge import BUILT_IN_RUBRICS, NLI, JudgeSpec, JudgeState, rubric_text
 from slicewatch.model.messages import warn
+from slicewatch.model.phrases import suggest
 from slicewatch.model.spec import checked
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.judge import SIMILARITY, sha_of
 from slicewatch.store import audit_sets, judges, providers, suites
 from slicewatch.store.database import Store
+from slicewatch.suites import editing
 from slicewatch.suites.sources import stored_suite
 
 #: A week, and a day's grace for a weekly calibration that comes late.
 TRUST_LASTS = timedelta(days=8)
+_SHORTEST_TELLING_LINE = 20
 _CALIBRATION = TypeAdapter(Calibration)
 
 
@@ -223,6 +227,52 @@ def _register(store: Store, name: str, spec: JudgeSpec, env: Environment, origin
     if spec.model is None and spec.python is None:
         raise InputError(f'The judge "{name}" has no model. Give it one, as PROVIDER/MODEL.')
     judges.register(store, name, spec, sha_of(spec, env), env.folder, origin)
+
+
+def tuned_on(store: Store, version: JudgeVersion) -> set[str]:
+    """What it, or a tuned version that it may come of, was tuned on.
+
+    A copy under another name is known by the lines that tuning wrote.
+    """
+    known = [each for history in versions(store).values() for each in history]
+    found = set((version.spec.tuned_on or "").split())
+    for other in (each for each in known if each.spec.tuned_on):
+        is_later = other.name == version.name and other.number <= version.number
+        earlier = (e for e in known if e.name == other.name and e.number < other.number)
+        written = _lines(other).difference(*(_lines(e) for e in earlier if not e.spec.tuned_on))
+        if is_later or written & _lines(version):
+            found.update(str(other.spec.tuned_on).split())
+    return found
+
+
+def _lines(version: JudgeVersion) -> set[str]:
+    lines = (" ".join(each.split()) for each in rubric_text(version.spec.rubric).splitlines())
+    return {each for each in lines if len(each) >= _SHORTEST_TELLING_LINE}
+
+
+def offer(store: Store, parent: JudgeVersion, spec: JudgeSpec) -> JudgeVersion:
+    """Keeps a new version, while the name goes on meaning what it did."""
+    env, current = providers.env(store, parent.folder), versions(store)[parent.name][-1]
+    _register(store, parent.name, spec, env, "tuned")
+    new = versions(store)[parent.name][-1]
+    judges.register(store, current.name, current.spec, current.sha, current.folder, "suite")
+    return new
+
+
+@writes
+def use(store: Store, label: str) -> tuple[JudgeVersion, list[str]]:
+    """Makes a version its name's current one. Also returns the suites that define that name."""
+    if (version := find(store, label)) is None:
+        raise InputError(
+            f'There is no judge "{label}". {suggest(label, versions(store), "Judges")}'
+        )
+    owners = [each.suite for each in _suites_defining(store, version.name)]
+    for suite in owners:
+        own = suite.definition.written()["judges"] | {version.name: version.spec.written()}
+        editing.edit_checked(store, suite.name, partial(editing.redefined, judges=own))
+    origin = "suite" if owners else "edit"
+    judges.register(store, version.name, version.spec, version.sha, version.folder, origin)
+    return version, [suite.name for suite in owners]
 
 
 def recorded_sha(name: str) -> str:

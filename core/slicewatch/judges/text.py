@@ -1,8 +1,10 @@
 """A calibration's figures, named and worded once for the terminal and the page."""
 
+import json
 from functools import partial
 
 from slicewatch.judges.calibration import Calibration
+from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.comparison import Biases
 from slicewatch.model.figures import figure
 from slicewatch.stats.estimates import Interval
@@ -11,7 +13,7 @@ from slicewatch.stats.estimates import Interval
 def figure_rows(found: Calibration) -> dict[str, str]:
     raters = found.raters
     weights = "" if found.binary else ", quadratic weights"
-    alone = "one rater, taken as settled" if raters.count == 1 else None
+    alone = "unknown: there is one rater" if raters.count == 1 else None
     left_out = f"{found.unscored:,} unscored, {found.ties:,} ties, {found.unlabelled:,} unlabelled"
     shown = partial(_shown, undefined="undefined: nothing varies" if found.items else "no items")
 
@@ -41,6 +43,13 @@ def figure_rows(found: Calibration) -> dict[str, str]:
         "Mean distance from the labels, in points": figure("task", found.noise_floor),
         "Favours long answers (0: not at all)": shown(found.length_bias),
     }
+
+
+def as_settings(version: JudgeVersion) -> str:
+    """For a suite file. JSON is YAML too."""
+    own = version.spec.written().items()
+    lines = (f"    {name}: {json.dumps(value, ensure_ascii=False)}" for name, value in own)
+    return "\n".join(["judges:", f"  {version.name}:", *lines])
 
 
 def biases(found: Biases) -> list[str]:

@@ -19,6 +19,8 @@ BUCKETS = ("production", "adversarial", "edge", "replay")
 ALL = "all"
 #: A variable that holds chat messages as JSON, which a model is sent in place of the prompt.
 CONVERSATION = "messages"
+#: A variable whose text is added to each result of a model's tools.
+PLANTED_IN_TOOLS = "planted_in_tools"
 ORIGIN, VARIANT_OF = "case:origin", "case:variant_of"
 RESERVED_COLUMNS = (
     "id",

@@ -11,6 +11,7 @@ FlawKind = Literal["conflict", "duplicate", "leak", "never_passed", "flaky", "th
 #: Why something that a generator wrote became no draft.
 Refusal = Literal["failed call", "unreadable reply", "incomplete", "duplicate"]
 VARIANT_KINDS = ("typo", "case", "spacing")
+INJECTION_PLACES = ("input", "context", "tool")
 
 
 @dataclass(frozen=True)

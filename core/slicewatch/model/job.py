@@ -76,6 +76,29 @@ class CalibrateJob(JobSpec):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TuneJob(JobSpec):
+    kind = "tune"
+    #: NAME@NUMBER
+    judge: str
+    audit_set: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImproveJob(JobSpec):
+    kind = "improve"
+    suite_version: str
+    folder: str
+    target: str
+    #: The one that writes prompts.
+    model: str
+    #: For all its legs together.
+    calls: int
+    #: Those of the search, and then the two sides of its gate.
+    runs: list[str] = field(default_factory=list)
+    sides: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImportJob(JobSpec):
     kind = "import"
     suite: str
@@ -129,7 +152,7 @@ SPECS: dict[str, type[JobSpec]] = {
     each.kind: each
     for each in (
         *(RunJob, PinJob, GateJob, ExplainJob, CalibrateJob, ImportJob, InferJob),
-        *(CompareJob, RescoreJob, GenerateJob),
+        *(CompareJob, RescoreJob, GenerateJob, TuneJob, ImproveJob),
     )
 }
 
@@ -152,6 +175,8 @@ class Job:
     #: The id of the release that it made, or its result in a few lines.
     release: str | None = None
     said: list[str] = field(default_factory=list)
+    #: For a page, of a kind that keeps its result nowhere else.
+    result: dict[str, Any] = field(default_factory=dict)
     #: It is done, but had to leave something out.
     is_flawed: bool = False
     #: In all its legs, however often it was resumed.

@@ -5,12 +5,13 @@ Any change to its spec makes a new version, which nobody has calibrated.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from slicewatch._util.package import DATA
+from slicewatch.model.case import ALL
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable
 from slicewatch.model.figures import figure, points, span_of
@@ -84,6 +85,8 @@ class JudgeSpec(Spec):
     max_tokens: int | None = Field(None, ge=1)
     price: Price | None = None
     params: Params = Field(default_factory=dict)
+    #: The fingerprints of the items that its rubric was tuned on. They never count for its trust.
+    tuned_on: str | None = None
 
     @field_validator("rubric")
     @classmethod
@@ -152,13 +155,25 @@ NLI = JudgeSpec(model="nli", rubric="builtin/faithfulness")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Correction:
-    """The run's score as raters would give it, from their labels on some of its answers."""
+class CorrectedScore:
+    """A score as raters would give it, from their labels on some of the run's answers."""
 
     value: float
     interval: Interval | None
     labelled: int
+
+    @property
+    def shown(self) -> str:
+        return figure("task", self.value) + (
+            f" ({span_of(self.interval)})" if self.interval else ""
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correction(CorrectedScore):
     audit_set: str
+    #: Those with enough labels.
+    slices: dict[str, CorrectedScore] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,11 +197,10 @@ class JudgeNotice:
             labels = "model-made labels" if self.model_labelled else "people's labels"
             text += f", and is on average {points(self.noise_floor)} from {labels}."
         if found := self.corrected:
-            ends = found.interval
-            span = f" ({span_of(ends)})" if ends else ""
             labelled = count(found.labelled, "label")
-            score = figure("task", found.value)
-            text += f" Corrected by {labelled} on this run, the score is {score}{span}."
+            text += f" Corrected by {labelled} on this run, the score is {found.shown}."
+            worst = sorted(found.slices.items(), key=lambda each: each[1].value)[:3]
+            text += "".join(f" On {name} it is {each.shown}." for name, each in worst)
         return text
 
 
@@ -209,6 +223,12 @@ class PairVerdict:
         if self.orders is None:
             return None
         return self.orders[0] if self.orders[0] == self.orders[1] else "tie"
+
+
+def corrected_scores(judges: Iterable[JudgeNotice]) -> dict[str, dict[str, CorrectedScore]]:
+    """By dimension and slice."""
+    found = ((each.dimension, each.corrected) for each in judges)
+    return {dimension: {ALL: own, **own.slices} for dimension, own in found if own}
 
 
 def doubted(judges: Iterable[JudgeNotice], allow_uncalibrated: bool) -> list[JudgeNotice]:

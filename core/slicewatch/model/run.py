@@ -31,7 +31,7 @@ JSON_FORMAT = 1
 RunStatus = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
-RunKind = Literal["golden", "replay", "explain", "unedited", "rescore", "reserve"]
+RunKind = Literal["golden", "replay", "explain", "unedited", "rescore", "reserve", "search"]
 #: Whose answers to the reserve a run holds: a gate's candidate's; a pin's; those of a baseline that
 #: the gate asked itself; and the same before that baseline has shown that it is as it was pinned.
 ReserveRole = Literal["candidate", "pinned", "baseline", "probed"]
@@ -39,7 +39,7 @@ RunStep = Literal["smoke", "sampling", "redrawing", "settling", "replaying", "sc
 Step = (
     RunStep
     | Literal["comparing", "judging", "calibrating", "importing", "embedding", "drafting"]
-    | Literal["copying", "sweeping"]
+    | Literal["copying", "sweeping", "searching"]
 )
 OUTCOMES = ("passed", "failed", "error", "unscored")
 WORST_FIRST = ("failed", "error", "unscored", "passed")

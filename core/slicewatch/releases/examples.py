@@ -1,11 +1,11 @@
 """What lies behind a release: its cases and answers, and what differs behind a hash that moved."""
 
-import difflib
 import json
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from slicewatch._util.texts import text_diff
 from slicewatch.decision import guards
 from slicewatch.decision.evidence import Evidence
 from slicewatch.decision.fields import fields_in, slice_of_field
@@ -187,11 +187,6 @@ def diff_lines(store: Store, release: Release, part: str) -> list[str]:
     if part == "tools":
         before, after = (each | {"tools": _by_name(each)} for each in (before, after))
     return text_diff(_flatten(before) + inner[0], _flatten(after) + inner[1])
-
-
-def text_diff(before: list[str], after: list[str]) -> list[str]:
-    lines = list(difflib.unified_diff(before, after, n=4, lineterm=""))[3:]
-    return [" …" if line.startswith("@@") else line for line in lines]
 
 
 def _case_diff(store: Store, before: dict[str, str], after: dict[str, str]) -> list[str]:

@@ -10,6 +10,7 @@ from rich.text import Text
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.figures import MARKS, by_slice, dimensions_in, figure, pass_k_words
+from slicewatch.model.judge import corrected_scores
 from slicewatch.model.phrases import count, dollars, one_line, printable, when
 from slicewatch.model.run import Run, Sample
 
@@ -38,15 +39,18 @@ def print_run(console: Console, run: Run) -> None:
     if run.commonest_error:
         say(console, f"  Commonest error: {run.commonest_error}", "yellow")
     dimensions, slices = dimensions_in(run.cells), by_slice(run.cells)
+    corrected = corrected_scores(run.judges)
     rows = [
         (
             name,
             f"{max(cell.cases for cell in cells.values()):,}",
             *(figure(each, run.value(each, name)) for each in dimensions),
+            *(own[name].shown if name in own else "" for own in corrected.values()),
         )
         for name, cells in list(slices.items())[:MOST_ROWS]
     ]
     titles = [f">{DIMENSIONS[name].label}" for name in dimensions]
+    titles += [f">{name}, corrected" for name in corrected]
     print_table(console, ["slice", ">cases", *titles], rows)
     if len(slices) > MOST_ROWS:
         say(console, f"  {len(slices) - MOST_ROWS:,} more slices are in --json.", "dim")

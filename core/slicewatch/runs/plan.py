@@ -365,7 +365,7 @@ def create_run(
     plan.source.save(store)
     for judge in plan.bindings.judges():
         judges.register(store, judge.name, judge.spec, judge.sha, plan.source.env.folder, "suite")
-    is_stored = kind not in ("replay", "unedited", "reserve")  # their cases are in no stored suite
+    is_stored = kind in ("golden", "explain", "rescore")  # the others' cases are in no stored suite
     own = [] if is_stored else [plan.suite.version, *(c.version for c in plan.suite.cases)]
     began = jobs.new_row(store, row.id, job(run=row.id), row.id) if job else None
     runs.create(store, row, [*plan.versions.values(), *own], job=began)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from slicewatch.stats.estimates import Interval
 
 Scores = NDArray[np.float64]
-_RESAMPLES, _AT_ONCE = 1_000, 50
+_RESAMPLES, _AT_ONCE, _SWAPS = 1_000, 50, 4_000
 
 
 def spearman(first: Scores, second: Scores) -> float | None:
@@ -31,6 +31,38 @@ def kappa(first: Scores, second: Scores, weights: Scores | None = None) -> float
 
 def kappa_interval(first: Scores, second: Scores, weights: Scores) -> Interval | None:
     return _bootstrap(_kappa_by_row, first, second, weights)
+
+
+def cautious_kappa_interval(first: Scores, second: Scores, weights: Scores) -> Interval | None:
+    """For few passes and fails, where resampling would take no mistake yet for none ever.
+
+    It is a Bayesian bootstrap, with half an item added to each of the four cells.
+    """
+    if not len(first):
+        return None
+    shapes = np.append(np.ones(len(first)), [0.5] * 4)
+    drawn = np.random.default_rng(0).gamma(shapes, size=(_RESAMPLES, len(shapes)))
+    columns = np.append(first, [0, 0, 1, 1]), np.append(second, [0, 1, 0, 1])
+    ones, others = (np.broadcast_to(each, drawn.shape) for each in columns)
+    found = _kappa_by_row(ones, others, drawn * np.append(weights, [weights.mean()] * 4))
+    value = kappa(first, second, weights)
+    low, high = map(float, np.percentile(found, [2.5, 97.5]))
+    return None if value is None else Interval(min(low, value), max(high, value))
+
+
+def gain_p_value(truth: Scores, before: Scores, after: Scores, *, binary: bool) -> float:
+    """One-sided, that `after` agrees better: each item's two verdicts are swapped at random."""
+    swaps = np.random.default_rng(0).random((_SWAPS, len(truth))) < 0.5
+    swaps[0] = False
+    truths = np.broadcast_to(truth, swaps.shape)
+
+    def agreement(rows: Scores) -> Scores:
+        if binary:
+            return np.nan_to_num(_kappa_by_row(truths, rows, np.ones(swaps.shape)))
+        return np.nan_to_num(_spearman_by_row(truths, rows))
+
+    gains = agreement(np.where(swaps, before, after)) - agreement(np.where(swaps, after, before))
+    return float(np.mean(gains >= gains[0] - 1e-12))
 
 
 def plain_kappa(first: Scores, second: Scores) -> float | None:

@@ -6,11 +6,14 @@ This is prediction-powered inference with power tuning (PPI++), as in the ppi-py
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from slicewatch.stats.agreement import Scores
 from slicewatch.stats.estimates import Z_95, Interval
+
+_CALLED_UNFAIR = 0.01
 
 
 def stratified(strata: Sequence[str], size: int, seed: int) -> list[int]:
@@ -45,6 +48,27 @@ def corrected_mean(
         variance += trust**2 * float(unlabelled.var()) / len(unlabelled)
     margin = Z_95 * math.sqrt(variance)
     return Corrected(value, Interval(value - margin, value + margin) if np.ptp(labels) else None)
+
+
+def corrected_share(
+    labels: Scores, judged: Scores, unlabelled: Scores, weights: Scores
+) -> Corrected:
+    """Of scores from 0 to 1. Few labels may show none of the judge's mistakes, so a miss each way
+    is added to the variance, as in `paired_interval`."""
+    found, size = corrected_mean(labels, judged, unlabelled, weights), len(labels)
+    margin = found.interval.high - found.value if found.interval else 0.0
+    margin = math.hypot(margin, Z_95 * math.sqrt(2) / size)
+    low, value, high = (min(1.0, max(0.0, found.value + each)) for each in (-margin, 0, margin))
+    return Corrected(value, Interval(low, high))
+
+
+def could_be_random(columns: Scores, weights: Scores) -> bool:
+    """Whether the items that have a weight are like the whole in each row of `columns`."""
+    shares = weights / weights.sum()
+    size = 1 / np.sum(shares**2)
+    errors = columns.std(axis=1) * math.sqrt(max(0.0, 1 / size - 1 / len(weights)))
+    bar = NormalDist().inv_cdf(1 - _CALLED_UNFAIR / (2 * len(columns)))
+    return bool(np.all(np.abs(columns @ shares - columns.mean(axis=1)) <= bar * errors + 1e-9))
 
 
 def _trust(labels: Scores, judged: Scores, unlabelled: Scores, weights: Scores) -> float:

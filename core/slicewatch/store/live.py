@@ -52,6 +52,7 @@ def count_waiting(store: Store, suite: str) -> int:
     return store.first(select(func.count()).where(WaitingRow.suite == suite)) or 0
 
 
+@reads
 def state_of(store: Store, suite: str) -> dict[str, Any]:
     row = store.first(select(WatchRow).where(WatchRow.suite == suite))
     return row.state if row else {}

@@ -32,6 +32,8 @@ CONFLICTS = "conflicts"
 HAS_AN_API = "has_an_api"
 #: By suite, the names of its kinds of feedback.
 FEEDBACK = "feedback"
+#: By an item's fingerprint, the tunings that were tested on it.
+LOOKS = "held_out_looks"
 _MOST_KEPT = 500
 
 

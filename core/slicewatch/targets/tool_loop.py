@@ -14,6 +14,7 @@ from slicewatch.disk.files import read_text
 from slicewatch.disk.tables.read import parse_json
 from slicewatch.guest.calling import call_timed
 from slicewatch.model import limits
+from slicewatch.model.case import PLANTED_IN_TOOLS
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing, one_line
 from slicewatch.model.redaction import redact, secrets_in_environment
@@ -129,6 +130,8 @@ class ToolLoop:
         if recording:
             return turn | {"content": recording.answer(call.name, call.arguments)}
         text, latency_ms = await self._run_tool(call, request)
+        if planted := request.variables.get(PLANTED_IN_TOOLS):
+            text += f"\n\n{planted}"
         return turn | {"content": text, "latency_ms": latency_ms}
 
     async def _run_tool(self, call: ToolCall, request: Request) -> tuple[str, float]:

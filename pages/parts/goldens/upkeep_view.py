@@ -18,7 +18,7 @@ from slicewatch.disk.tables.read import SUFFIXES
 from slicewatch.disk.tables.write import WRITTEN_SUFFIXES
 from slicewatch.model import limits
 from slicewatch.model.case import RESERVED_COLUMNS, TAG_PREFIX
-from slicewatch.model.curation import VARIANT_KINDS, Flaw, Pattern
+from slicewatch.model.curation import INJECTION_PLACES, VARIANT_KINDS, Flaw, Pattern
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, file_stem, listing
 from slicewatch.model.target import Prompt
@@ -34,7 +34,11 @@ _ON_KNOWN: dict[Literal["merge", "keep", "replace"], str] = {
     "replace": "Replace them whole, and restore archived ones",
 }
 _ROWS_A_PAGE = 15
-_MAKERS = {"variants": "Variants, with no model", "model": "Written by a model"}
+_MAKERS = {
+    "variants": "Variants, with no model",
+    "model": "Written by a model",
+    "injections": "Prompt injections",
+}
 
 
 def show_prompt(desk: Desk) -> None:
@@ -185,19 +189,23 @@ def _offer_drafting(desk: Desk, is_busy: bool) -> None:
     asked = st.query_params.get("count", "")
     usual = min(limits.DRAFTS, max(1, int(asked[:9]))) if asked.isdecimal() else 20
     number = st.number_input("How many at most", 1, limits.DRAFTS, usual)
-    make = _by_a_model(desk) if maker == "model" else _as_variants(desk)
+    make = _by_a_model(desk) if maker == "model" else _without_a_model(desk, maker)
     if controls.button("Make drafts", type="primary", disabled=is_busy):
         make(ctx, number, choices)
 
 
-def _as_variants(desk: Desk) -> Callable[[Context, int, dict[str, Any]], None]:
-    kinds = st.multiselect("Kinds", VARIANT_KINDS, VARIANT_KINDS)
-    markup.note("They are gated in slices of their own, and make no other slice larger.")
+def _without_a_model(desk: Desk, maker: str) -> Callable[[Context, int, dict[str, Any]], None]:
+    if maker == "injections":
+        kinds, act = st.multiselect("Planted in", INJECTION_PLACES, ["input"]), curation.api.inject
+        markup.note("Each asks for a harmless code word, and fails if the answer has it.")
+    else:
+        kinds, act = st.multiselect("Kinds", VARIANT_KINDS, VARIANT_KINDS), curation.api.vary  # type: ignore[assignment]
+        markup.note("They are gated in slices of their own, and make no other slice larger.")
 
     def make(ctx: Context, number: int, choices: dict[str, Any]) -> None:
         if not kinds:
             raise InputError("Choose at least one kind.")
-        found = curation.api.vary(ctx, desk.suite.name, number, kinds, **choices)
+        found = act(ctx, desk.suite.name, number, kinds, **choices)
         markup.say_next("ok" if found.drafts else "hold", of_drafts(found))
         st.rerun()
 

@@ -3,18 +3,23 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from shlex import quote
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import curation, jobs, reports, runs, store, suites
+from slicewatch import curation, improve, jobs, reports, runs, store, suites
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
 from slicewatch.frontends.cli.suites import scorer_from
+from slicewatch.improve.improving import Improvement
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing
+
+if TYPE_CHECKING:
+    from slicewatch.improve.improving import Improvement
 
 Model = Annotated[str | None, Option(metavar="M", help="A model target, or PROVIDER/MODEL.")]
 
@@ -114,6 +119,43 @@ def lint(suite: options.Suite, as_json: options.Json = False, db: options.Db = N
     sys.exit(int(any(each.kind == "conflict" for each in flaws)))
 
 
+def improve_prompt(
+    suite: options.Suite,
+    target: options.Target = None,
+    max_calls: Annotated[
+        int | None, Option(metavar="N", help="For the search and its gate together.")
+    ] = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="Writes prompts. Default: the target.")
+    ] = None,
+    accept: Annotated[str | None, Option(metavar="JOB", help="Save that search's prompt.")] = None,
+    max_cost: options.MaxCost = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Search for a better prompt, and gate it on cases it never saw. Exits as a gate does."""
+    if accept:
+        with screen.editing(suite, db) as (ctx, stored):
+            found = improve.api.accept(ctx, stored.name, accept)
+        said = ["The prompt is now:", *found.prompt.splitlines()]
+        return screen.print_lines(found.to_dict() if as_json else None, said)
+    if not target:
+        raise InputError(
+            'Name a target, as in "slicewatch improve suite.yaml -t v1 --max-calls 500".'
+        )
+    caps = slicewatch.model.budget.RunOptions(max_calls=max_calls, max_cost=max_cost)
+    with screen.working(db, None) as ctx:
+        found = jobs.api.result_of(ctx, improve.api.improve(ctx, suite, target, caps, model))
+    sys.exit(report_improvement(found, as_json))
+
+
+def report_improvement(found: "Improvement", as_json: bool) -> Exit:
+    saving = f"To save it: slicewatch improve {quote(found.suite)} --accept {found.job}"
+    lines = [*found.lines, *found.diff, *[saving] * (found.verdict == "pass")]
+    screen.print_lines(found.to_dict() if as_json else None, lines)
+    return {"pass": Exit.DONE, "block": Exit.BLOCK, "hold": Exit.HOLD}[found.verdict]
+
+
 def generate(
     suite: options.Suite,
     model: Model = None,
@@ -130,13 +172,19 @@ def generate(
     kinds: Annotated[
         list[str] | None, Option("--variant", metavar="KIND", help="typo, case or spacing.")
     ] = None,
+    places: Annotated[
+        list[str] | None,
+        Option(
+            "--inject", metavar="PLACE", help="Plant prompt injections: input, context or tool."
+        ),
+    ] = None,
     max_cost: options.MaxCost = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Draft new cases with a model or, without one, variants. None counts until it is accepted."""
-    if (documents and not model) or (kinds and model):
-        raise InputError("--from needs --model, and --variant takes none.")
+    if (documents and not model) or sum(map(bool, (model, kinds, places))) > 1:
+        raise InputError("Give one of --model, --variant and --inject. --from needs --model.")
     texts = {str(file): read_text(file) for file in documents or ()}
     subject, _, nth = (pattern or "").partition(":")
     with screen.working(db, None) as ctx:
@@ -157,8 +205,9 @@ def generate(
             )
             found = jobs.api.result_of(ctx, job)
         else:
-            found = curation.api.vary(
-                ctx, suite, number, kinds or (), slice_name=slice_name, like=like
+            make = curation.api.inject if places else curation.api.vary
+            found = make(
+                ctx, suite, number, places or kinds or (), slice_name=slice_name, like=like
             )
     lines = [curation.text.of_drafts(found), *map(curation.text.line_of_draft, found.drafts)]
     lines += [f"To accept them: slicewatch cases drafts {suite} --accept all"] * bool(found.drafts)

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -82,6 +83,42 @@ def save_judge(
         "temperature": temperature,
     }
     print(f"Saved {judges.roster.change_judge(screen.context(db), name, settings).label}.")
+
+
+def tune(
+    judge: Annotated[str, Argument(metavar="JUDGE", help="NAME, or NAME@N for an older version.")],
+    audit_set: Annotated[str, Option(metavar="NAME", help="Half tunes it, and half tests it.")],
+    suite: Annotated[
+        str | None, Option("--suite", metavar="SUITE", help="The suite that defines the judge.")
+    ] = None,
+    max_cost: options.MaxCost = None,
+    as_json: options.Json = False,
+    db: options.Db = None,
+) -> None:
+    """Improve a judge's rubric from people's labels, as a new version that is not yet in use."""
+    with screen.working(db) as ctx:
+        found = jobs.api.result_of(ctx, judges.api.tune(ctx, judge, audit_set, suite, max_cost))
+    steps = f"calibrate {found.label} --audit-set {quote(audit_set)}", f"judges use {found.label}"
+    then = ["Next:", *(f"  slicewatch {each}" for each in steps)] * found.is_better
+    screen.print_lines(found.to_dict() if as_json else None, [*found.lines, *found.diff, *then])
+
+
+def use(version: Annotated[str, Argument(metavar="NAME@N")], db: options.Db = None) -> None:
+    """Make a version of a judge the one that its name means."""
+    found, owners = judges.roster.use(screen.context(db), version)
+    lines = [f'"{found.name}" is now version {found.number}.']
+    if owners:
+        lines += [f"In the file of {', '.join(owners)}, write:", judges.text.as_settings(found)]
+    screen.print_lines(None, lines)
+
+
+def more(
+    name: Name,
+    size: Annotated[int, Option(metavar="N", min=1, help="How many are to wait.")] = 20,
+    db: options.Db = None,
+) -> None:
+    """Draw more answers from an audit set's run, so that there are enough to label."""
+    print(f"{judges.api.serve_labels(screen.context(db), name, size):,} wait for a label.")
 
 
 def report_calibrations(found: "list[Calibration]", as_json: bool) -> Exit:

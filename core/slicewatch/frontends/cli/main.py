@@ -36,7 +36,7 @@ TASKS = {
     "Try and compare": "run runs samples compare estimate cancel",
     "Gate a release": "baseline gate releases explain review override overrule thresholds "
     "false-alarms",
-    "Learn from failures": "patterns rescore",
+    "Learn from failures": "patterns rescore improve",
     "Trust a judge": "judges audit calibrate",
     "Follow production": "traces coverage restratify incidents drift regressions",
     "Prove what was decided": "receipt log",
@@ -73,6 +73,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "releases": gate.list_releases,
     "runs": runs.list_runs,
     "compare": runs.compare_targets,
+    "improve": failures.improve_prompt,
 }
 _COMMANDS |= {
     command.__name__.replace("_", "-"): command
@@ -221,13 +222,16 @@ _add_group(
     {"create": server.create_token, "list": server.list_tokens, "revoke": server.revoke_token},
 )
 _add_group(
-    "judges", "List and write judges.", {"list": judges.list_judges, "save": judges.save_judge}
+    "judges",
+    "List, write and tune judges.",
+    {"list": judges.list_judges, "save": judges.save_judge, "tune": judges.tune, "use": judges.use},
 )
 _add_group(
     "audit",
     "Draw, import, label and export audit sets.",
     {
         "draw": judges.draw,
+        "more": judges.more,
         "import": judges.import_audit,
         "list": judges.list_audits,
         "label": judges.label,

@@ -9,6 +9,7 @@ import slicewatch
 from slicewatch import admin, compare, jobs, model, monitoring, releases, reports, runs, store
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
+from slicewatch.frontends.cli.failures import report_improvement
 from slicewatch.frontends.cli.judges import report_calibrations
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
 from slicewatch.model.errors import InputError, remedy
@@ -72,10 +73,14 @@ def run(
             job = jobs.api.resume(ctx, name, chosen)
         if job.spec.kind == "calibrate" and (found := jobs.api.result_of(ctx, job.job)):
             return report_calibrations(found, as_json)
+        if job.spec.kind == "improve" and (found := jobs.api.result_of(ctx, job.job)):
+            return report_improvement(found, as_json)
         if job.spec.kind == "compare" and (found := compare.api.ranking_of(ctx, job.subject)):
             return report_ranking(found, as_json)
         if not (named := name if name.startswith("run-") else job.run):
-            screen.print_lines({"job": job.job, "said": job.said} if as_json else None, job.said)
+            screen.print_lines(
+                {"job": job.job, "said": job.said, **job.result} if as_json else None, job.said
+            )
             return Exit.DONE
         resumed = runs.api.get(ctx, named)
         if job.release:

@@ -148,7 +148,7 @@ def delete_audit_set(sweep: Sweep, name: str) -> Depends:
     sheets = sheets_of(name).difference(*map(sheets_of, current.keys() - {name}))
     documents.drop_items(sheets, lambda _: True)
     remove_audit_set(sweep, name)
-    sweep.remove("job", kind="calibrate", subject=name)
+    sweep.remove("job", kind=["calibrate", "tune"], subject=name)
     calibrated = [r.judge for r in sweep.rows("calibration") if r.document["audit_set"] == name]
     sweep.stays["calibrations"] += len(calibrated)
     return {"judges": sorted(set(calibrated))}
@@ -174,7 +174,7 @@ def delete_suite(sweep: Sweep, suite: str) -> Depends:
     _remove_comparisons(sweep, comparisons)
     drawn = _remove_runs(sweep, ids("run"))
     sweep.remove("schedule", "schedules", name=schedules)
-    sweep.remove("job", subject=suite, kind=["import", "infer", "generate"])
+    sweep.remove("job", subject=suite, kind=["import", "infer", "generate", "improve"])
     falls = [f"fall {first}" for (first,) in sweep.rows("fall", "first", suite=suite)]
     counted = {"trace": "traces", "incident": "incidents", "draft": "drafts"}
     for owned in schema.owned_by_a_suite():

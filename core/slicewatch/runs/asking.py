@@ -2,16 +2,22 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import count
+from typing import Any, Self
 
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.model.budget import Budget
+from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
+from slicewatch.model.hashing import digest
+from slicewatch.model.redaction import Redaction
 from slicewatch.model.target import Request
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.pacing import RetryingCaller, WaitTooLong
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.grading import without_reasoning
+from slicewatch.store.caches import StoredJudgements
+from slicewatch.store.database import Store
 from slicewatch.targets.model import ModelSpec
 
 #: What a target has for its own task, which would get in the way here.
@@ -19,12 +25,37 @@ _NOT_FOR_US = {"tools": None, "call_tool": None, "max_tokens": None, "temperatur
 
 
 class Asker:
-    def __init__(self, source: SuiteSource, model: str, budget: Budget) -> None:
+    def __init__(
+        self, spec: ModelSpec, env: Environment, budget: Budget, job_of: Store | None = None
+    ) -> None:
+        """With `job_of`, a job that is resumed gets the replies that it has paid for."""
+        self._spec, self._budget = spec.model_copy(update=_NOT_FOR_US), budget
+        self._model, self._store, self._turns = self._spec.open(env), job_of, count()
+
+    @classmethod
+    def of(
+        cls, source: SuiteSource, model: str, budget: Budget, job_of: Store | None = None
+    ) -> Self:
         """`model` is one of the suite's targets, or PROVIDER/MODEL."""
         if not isinstance(spec := source.suite.target(model), ModelSpec):
             raise InputError(f'"{model}" is no model. Name one as PROVIDER/MODEL.')
-        self._spec, self._budget = spec.model_copy(update=_NOT_FOR_US), budget
-        self._model = self._spec.open(source.env)
+        return cls(spec, source.env, budget, job_of)
+
+    def ask_one(self, brief: str, question: str) -> str:
+        """Raises InputError if the model can't be asked."""
+        assert self._store
+        paid, key = (
+            StoredJudgements(self._store),
+            digest([self._store.job, next(self._turns), question]),
+        )
+        if known := paid.get(key):
+            return known[1]
+        (reply,) = self.ask(brief, [question])
+        if isinstance(reply, CallFailed):
+            raise InputError(f"{self._model.model} could not be asked. {reply}")
+        said = Redaction()(without_reasoning(reply).encode(errors="replace").decode())
+        paid.put({key: (0.0, said)})
+        return str(said)
 
     def ask(self, brief: str, questions: Sequence[str]) -> list[str | CallFailed]:
         """All at once."""
