@@ -1,19 +1,24 @@
-# Save as .github/workflows/slicewatch.yml, and set the three values under "env".
+# Save as .github/workflows/slicewatch.yml, and set the values under "env".
 name: Slicewatch
-on: pull_request
+on:
+  pull_request:
+  push:
+    branches: [main]
 
 permissions:
   contents: read
   pull-requests: write
 
 concurrency:
-  group: slicewatch-${{ github.event.pull_request.number }}
+  group: slicewatch-${{ github.ref }}
   cancel-in-progress: true
 
 env:
   SUITE: evals/suite.yaml
   BASELINE: evals/baseline.json
   TARGET: next
+  # Optional: the address of the team's server. BASELINE may be that too.
+  SERVER: ""
 
 jobs:
   gate:
@@ -37,8 +42,9 @@ jobs:
       - name: Gate
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          SLICEWATCH_TOKEN: ${{ secrets.SLICEWATCH_TOKEN }}
         run: >-
-          slicewatch gate "$SUITE" --target "$TARGET" --baseline "$BASELINE"
+          slicewatch gate "$SUITE" --target "$TARGET" --baseline "$BASELINE" --publish "$SERVER"
           --markdown slicewatch.md --junit slicewatch.xml
 
       - uses: actions/cache/save@v5
@@ -47,13 +53,22 @@ jobs:
           path: .slicewatch
           key: slicewatch-${{ github.event.pull_request.number }}-${{ github.run_id }}-${{ github.run_attempt }}
 
+      # What a server that was down did not get: slicewatch releases FILE --publish URL
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: slicewatch-unsent-${{ github.run_attempt }}
+          path: .slicewatch/**/unsent/*.zip
+          include-hidden-files: true
+          if-no-files-found: ignore
+
       - name: Summarise
         if: ${{ !cancelled() && hashFiles('slicewatch.md') != '' }}
         run: cat slicewatch.md >> "$GITHUB_STEP_SUMMARY"
 
       # A fork's token can't comment, so its verdict stays in the summary.
       - name: Comment
-        if: ${{ !cancelled() && hashFiles('slicewatch.md') != '' && !github.event.pull_request.head.repo.fork }}
+        if: ${{ !cancelled() && hashFiles('slicewatch.md') != '' && github.event.pull_request && !github.event.pull_request.head.repo.fork }}
         shell: bash
         env:
           TOKEN: ${{ github.token }}

@@ -154,5 +154,6 @@ def _show_slices(ctx: Context, run: Run) -> None:
     shown, page_buttons = address.paged(
         list(by_slice(run.cells).items()), _SLICES_A_PAGE, "slices_page"
     )
+    run = runs.api.get(ctx, run.run)  # with what labels make of its judges' scores
     markup.show_linked("run.slices", run=run, rows=dict(shown), dimensions=dimensions_in(run.cells))
     page_buttons()

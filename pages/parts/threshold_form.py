@@ -130,9 +130,7 @@ def edit_thresholds(ctx: Context, suite: Suite) -> None:
 def save_thresholds(ctx: Context, suite: Suite, new: GateSettings, old: GateSettings) -> None:
     gate.thresholds.save(ctx, suite.name, new, editing=old)
     file = suites.history.file_left_behind(ctx, suite.name)
-    advice = (
-        f" {file} is unchanged: export the suite on Goldens for CI to use this." if file else ""
-    )
+    advice = " CI uses it once it is in git: Goldens says how." * bool(file)
     markup.say_next("passed", f"Saved.{advice}")
 
 

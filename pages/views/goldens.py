@@ -1,5 +1,6 @@
 """Goldens: write a suite's prompt and cases, and try them on any provider."""
 
+from contextlib import suppress
 from functools import partial
 
 import streamlit as st
@@ -21,8 +22,9 @@ from pages.parts.settings import ask_to_erase
 from slicewatch import erasure, jobs, store, suites
 from slicewatch.context import Context
 from slicewatch.model import limits
-from slicewatch.model.errors import InputError
-from slicewatch.model.phrases import count
+from slicewatch.model.errors import InputError, SlicewatchError
+from slicewatch.model.phrases import count, file_stem
+from slicewatch.model.run import IN_GIT
 
 _VIEWS = {
     "cases": show_cases,
@@ -74,23 +76,46 @@ def _follow_file(ctx: Context, name: str) -> None:
     address.follow(address.link("goldens", suite=name))
 
 
+_EDITS_NAMED = 20
+
+
 def _ask_to_write_back(ctx: Context, name: str) -> None:
     def write(ctx: Context) -> None:
-        done = suites.history.write_back(ctx, name)
+        done = suites.write_back.write_own(ctx, name)
         markup.say_next("ok", f"{done.file} has {done.phrase}.")
 
-    if (planned := suites.history.plan_write_back(ctx, name)).is_empty:
+    if (planned := suites.write_back.plan_own(ctx, name)).is_empty:
         raise InputError("The file has these cases already. For other edits, export the suite.")
     controls.ask(f"{planned.file} will have {planned.phrase}.", "Write it", write)
+
+
+def _show_edits(ctx: Context, name: str, *, has_file: bool) -> None:
+    edits = suites.write_back.edits_of(ctx, name)
+    if not edits.lines:
+        return
+    label = f"Not yet in git: {len(edits.lines):,}"
+    panel = st.popover(label, icon=":material/commit:", key=f"unsent-{name}", on_change="rerun")
+    with panel:
+        markup.note(f"{'; '.join(edits.lines[:_EDITS_NAMED])}. To take them, in any checkout:")
+        st.code("slicewatch cases write-back SUITE.yaml --from URL", None, wrap_lines=True)
+        markup.note("URL is this server, or the file of edits.")
+        stem = file_stem(name)
+        st.download_button("The edits", edits.content(), f"{stem}-edits.json", on_click="ignore")
+        with suppress(SlicewatchError):  # writing them says why there can be no patch
+            if has_file and panel.open:
+                patch = suites.write_back.plan_own(ctx, name).as_a_patch()
+                st.download_button("A patch for git", patch, f"{stem}.patch", on_click="ignore")
 
 
 def _open(ctx: Context, name: str) -> Desk:
     with st.container(), frame.explained():  # a broken file must not hide what is stored
         suites.api.stored(ctx, name)
         if file := suites.history.file_left_behind(ctx, name):
+            has_file, file = file != IN_GIT, file.replace(IN_GIT, "git")
             with st.container(horizontal=True, vertical_alignment="center"):
                 markup.notice("new", f"These edits are not in {file}.")
-                if controls.button("Write the cases to it"):
+                _show_edits(ctx, name, has_file=has_file)
+                if has_file and controls.button("Write the cases to it"):
                     _ask_to_write_back(ctx, name)
                 if controls.button("Use the file's version"):
                     said = f"The edits made here are set aside, and {file} counts again."

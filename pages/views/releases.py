@@ -9,7 +9,7 @@ from pages.parts.connection import current_context
 from pages.parts.more_evidence import offer_more_evidence
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_pin, offer_review, show_edits
-from slicewatch import baselines, gate, releases, runs, store, suites
+from slicewatch import baselines, gate, releases, runs, store, suites, team
 from slicewatch.context import Context
 from slicewatch.model.figures import MARKS
 from slicewatch.model.phrases import count, when
@@ -207,6 +207,8 @@ def _show(ctx: Context) -> None:
     markup.show_linked("release.verdict", view=ReleaseView(release, "page"))
     with frame.explained(), st.container(horizontal=True):
         _offer_actions(ctx, release)
+    if sender := team.api.sender_of(ctx, release):
+        markup.note(sender)
     if release.edits:
         show_edits(ctx, release)
     show_release(ctx, release, selection)

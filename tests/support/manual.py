@@ -18,9 +18,11 @@ _BLOCK = re.compile(r"(?:`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MUL
 _IDS = {"RELEASE": r"release (rel-\w+)", "RUN": r"\((run-\w+)\) against"}
 
 
-def follow(page, command=None, pip=lambda words: None, until=None):
+def follow(
+    page, command=None, pip=lambda words: None, until=None, others=lambda words: None, names=()
+):
     """Returns the ids that were printed last. It stops before a command that holds `until`."""
-    ids, printed = {}, ""
+    ids, printed = dict(names), ""
     for file, language, body in _BLOCK.findall((CHECKOUT / f"docs/{page}.md").read_text()):
         if language == "text":
             assert [line for line in body.splitlines() if line not in printed] == [], printed
@@ -32,7 +34,9 @@ def follow(page, command=None, pip=lambda words: None, until=None):
                 return ids
             if program == "pip":
                 pip(words)
-            elif program == "slicewatch" and words != ["ui"]:
+            elif program != "slicewatch":
+                others([program, *words])
+            elif words != ["ui"]:
                 done = cli(*(ids.get(word, word) for word in words), command=command)
                 status = re.search(r"# exits (\d)", line)
                 assert done.returncode == int(status[1] if status else 0), line + done.stderr

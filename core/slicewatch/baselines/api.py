@@ -131,6 +131,8 @@ def export(ctx: Context, suite: SuiteName, replacing: Path | None = None) -> tup
 def open_edits(
     ctx: Context, suite: SuiteName, baseline: Place | None, target: str | None
 ) -> PendingEdits:
+    if str(baseline).startswith(("http://", "https://")):
+        raise InputError("That baseline is the server's. Accept the edits on the release's page.")
     source = ctx.find(suite)
     is_target = baseline in source.suite.definition.targets
     if is_target or isinstance(named := baseline_named(ctx, source, baseline), Plan):

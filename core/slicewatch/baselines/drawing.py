@@ -142,7 +142,7 @@ def top_up_for(store: Store | None, plan: Plan, reuse: bool | None = None) -> To
         return None
     source = runs.get(store, pinned)
     moved = set(moved_between(source.manifest, plan.manifest))
-    if source.plan.imported or not moved.isdisjoint(SYSTEM_PARTS) or not (moved or reuse):
+    if source.plan.is_foreign or not moved.isdisjoint(SYSTEM_PARTS) or not (moved or reuse):
         return None
     if source.plan.user != plan.user_sha:
         return None

@@ -44,13 +44,17 @@ _SCORING_NEEDS = (*SHOWN_TO_SCORERS, "served_model", "inner_models")
 def export(store: Store, source: SuiteSource, run: str) -> BaselineFile:
     """The same store gives the same bytes. They hold no key."""
     finished_run(store, run, source.suite.name)
-    graders, anchor, row = graders_of(store, run), anchor_of(store, run), runs.get(store, run)
+    target = runs.get(store, run).plan.target
+    return with_calibrations(
+        store, run, _calibrations(store, source, graders_of(store, run), target)
+    )
+
+
+def with_calibrations(store: Store, run: str, calibrations: list[Calibration]) -> BaselineFile:
+    anchor, row = anchor_of(store, run), runs.get(store, run)
     beside = {
         "accepted": accepted_since(store, run),
-        "judges": [
-            _with_audit_set(store, each)
-            for each in _calibrations(store, source, graders, row.plan.target)
-        ],
+        "judges": [_with_audit_set(store, each) for each in calibrations],
         "overrules": [Overruled(**e.model_dump()) for e in reviews.overrules(store, row.suite)],
         "anchor": _of_run(store, anchor) if anchor and anchor != run else None,
         "reserve": _of_run(store, answers) if (answers := reserve.pinned_for(store, run)) else None,

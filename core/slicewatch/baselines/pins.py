@@ -61,7 +61,7 @@ def plan_to_deepen(
     row = runs.get(store, _pinnable(store, run).run)
     was_pinned = any(pin.run == run for pin in releases.every_pin(store, row.suite))
     lacks_reserve = suite_of(store, run).has_reserve and not reserve.pinned_for(store, run)
-    if was_pinned or row.plan.imported or (row.provider == "recorded" and not lacks_reserve):
+    if was_pinned or row.plan.is_foreign or (row.provider == "recorded" and not lacks_reserve):
         return None
     try:
         plan = replan(store, row, concurrency)

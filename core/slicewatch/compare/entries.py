@@ -98,7 +98,7 @@ def _stored(store: Store, plan: Plan) -> str | None:
 
     def stands_for_it(row: RunRow) -> bool:
         found = row.summary or {}
-        is_whole = row.status == "finished" and row.plan.only is None and not row.plan.imported
+        is_whole = row.status == "finished" and row.plan.only is None and not row.plan.is_foreign
         return (
             is_whole
             and not row.pruned_at

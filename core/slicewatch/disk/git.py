@@ -1,13 +1,14 @@
 """Asks git about the repository that holds a folder."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from slicewatch._util.package import DATA
 from slicewatch.model import limits
-from slicewatch.model.run import Git
+from slicewatch.model.run import Git, side_branch_of
 
 _SECONDS = 10
 _USUAL_NAMES = ("main", "master", "trunk")
@@ -20,7 +21,7 @@ _BRANCH_VARIABLES = (
 
 def state_of(folder: Path) -> Git | None:
     """None without git, a repository or a commit, and for a folder that git ignores."""
-    if folder.is_relative_to(DATA):  # the demo may lie in our own repository
+    if folder.is_relative_to(DATA) or not folder.is_dir():  # the demo may lie in our repository
         return None
     if not any((each / ".git").exists() for each in (folder.resolve(), *folder.resolve().parents)):
         return None
@@ -32,16 +33,27 @@ def state_of(folder: Path) -> Git | None:
     if head.get("branch.oid", "(initial)") == "(initial)":
         return None
     branch: str | None = head["branch.head"]
-    if branch == "(detached)":
+    if is_detached := branch == "(detached)":
         branch = next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), None)
     dirty = any(not line.startswith("# ") for line in lines)
-    return Git(head["branch.oid"], branch, dirty, _is_main_line(folder, branch))
+    # A fork's branch may be called main too.
+    is_main_line = not (is_detached and pull_request()) and _is_main_line(folder, branch)
+    return Git(head["branch.oid"], branch, dirty, is_main_line)
 
 
 def side_branch(folder: Path) -> str | None:
-    """None on the main line, and outside a repository. A detached head goes by its commit."""
-    git = state_of(folder)
-    return git.branch or git.commit if git and not git.main_line else None
+    return side_branch_of(state_of(folder))
+
+
+def pull_request() -> int | None:
+    """The number of the one that this CI job is for."""
+    of_github = re.fullmatch(r"refs/pull/(\d+)/\w+", os.environ.get("GITHUB_REF", ""))
+    named = (
+        os.environ.get(each, "") for each in ("CI_MERGE_REQUEST_IID", "BUILDKITE_PULL_REQUEST")
+    )
+    return next(
+        (int(e) for e in (of_github[1] if of_github else "", *named) if e.isdecimal()), None
+    )
 
 
 def changed_files(folder: Path, then: Git, now: Git) -> tuple[str, ...] | None:

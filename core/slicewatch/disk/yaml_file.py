@@ -1,5 +1,9 @@
 """A YAML file as plain values, with errors that name the line."""
 
+import io
+import json
+import re
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -89,3 +93,58 @@ class YamlFile:
         if node is not None:
             raise InputError(f"{self.path}: YAML tags such as !include are not read. Remove them.")
         return None
+
+
+REMOVED = object()
+
+
+def leaves(tree: Mapping[str, Any]) -> dict[tuple[str, ...], Any]:
+    found: dict[tuple[str, ...], Any] = {}
+    for key, value in tree.items():
+        inner = leaves(value) if isinstance(value, Mapping) else {(): value}
+        found |= {(key, *rest): leaf for rest, leaf in inner.items()}
+    return found
+
+
+def with_changed(
+    path: Path, content: bytes, section: str, changes: Mapping[tuple[str, ...], Any]
+) -> bytes:
+    """Only that section's lines are written anew, and it keeps its comments."""
+    text, yaml = content.decode("utf-8-sig", errors="surrogateescape"), YAML()
+    yaml.preserve_quotes, yaml.width = True, 1_000_000
+    lines, whole = text.splitlines(keepends=True), yaml.load(text)
+    starts = sorted(whole.lc.key(key)[0] for key in whole)
+    first = whole.lc.key(section)[0] if section in whole else len(lines)
+    last = next((each for each in starts if each > first), len(lines))
+    while last > first + 1 and lines[last - 1][0] in "#\r\n":  # those belong to what follows
+        last -= 1
+    is_json = whole.fa.flow_style()
+    try:
+        tree = whole if is_json else yaml.load("".join(lines[first:last])) or {}
+    except YAMLError:
+        raise InputError(
+            f'{path}: "{section}" uses an alias, so write its changes yourself.'
+        ) from None
+    for keys, value in changes.items():
+        node = tree
+        for key in (section, *keys[:-1]):
+            node[key] = node.get(key) or {}
+            node = node[key]
+        if value is REMOVED:
+            node.pop(keys[-1], None)
+        else:
+            node[keys[-1]] = value
+    if is_json:
+        indent = len(lines[1]) - len(lines[1].lstrip()) if len(lines) > 1 else None
+        return json.dumps(tree, indent=indent, ensure_ascii=False).encode() + b"\n" * text.endswith(
+            "\n"
+        )
+    yaml.dump(tree, written := io.StringIO())
+    end = "\r\n" if "\r\n" in text else "\n"
+    before = "".join(lines[:first])
+    new = (
+        before
+        + end * bool(before and not before.endswith("\n"))
+        + re.sub("\r?\n", end, written.getvalue())
+    )
+    return (new + "".join(lines[last:])).encode(errors="surrogateescape")

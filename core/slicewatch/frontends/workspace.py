@@ -20,6 +20,7 @@ from slicewatch import (
     runs,
     store,
     suites,
+    team,
     traces,
 )
 from slicewatch.context import Context, SuiteName
@@ -261,6 +262,7 @@ class Workspace:
         reuse: bool | None = None,
         max_traces: int | None = None,
         reserve: str | None = None,
+        publish: str | None = None,
     ) -> Release:
         """Decides on a fresh run of `target`, or on the finished `run`, and records the release.
 
@@ -268,6 +270,7 @@ class Workspace:
         `reuse` says whether a model's answers may be taken over from an earlier gate.
         `max_traces` caps the replay layer, which then takes a stratified sample.
         `reserve` takes "traces" or "drafts" into the reserve. With `run`, only they are asked.
+        `publish` is the address of the team's server. `baseline` may be that too.
         """
         self._check_one(named := self._named(suite), target, run)
         options = RunOptions(
@@ -278,17 +281,23 @@ class Workspace:
             reuse=reuse,
             max_traces=max_traces,
         )
-        ctx = self._context
+        ctx, server = self._context, team.server.Server(publish) if publish else None
+        if str(baseline).startswith(("http://", "https://")):
+            baseline = team.api.fetch_baseline(ctx, team.server.Server(str(baseline)), named)
+        release: Release
         if run is None:
-            job = gate.api.gate(ctx, named, str(target), baseline, layer, options, taken=reserve)
+            known = team.api.take_what_was_said(ctx, server, named, str(target)) if server else None
+            job = gate.api.gate(
+                ctx, named, str(target), baseline, layer, options, taken=reserve, answers_of=known
+            )
+            release = jobs.api.result_of(ctx, job)
         elif reserve is None:
-            return gate.api.decide_on_run(ctx, named, run, baseline, layer, options)
+            release = gate.api.decide_on_run(ctx, named, run, baseline, layer, options)
         elif baseline is None:
-            job = gate.api.settle(ctx, named, run, reserve, options)
+            release = jobs.api.result_of(ctx, gate.api.settle(ctx, named, run, reserve, options))
         else:
             raise InputError("A run is settled against its last baseline. Leave the baseline out.")
-        release: Release = jobs.api.result_of(ctx, job)
-        return release
+        return team.api.publish_or_keep(ctx, server, release) if server else release
 
     @_worded
     def compare(

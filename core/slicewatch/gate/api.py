@@ -54,10 +54,12 @@ def gate(
     *,
     prompt: str | None = None,
     taken: str | None = None,
+    answers_of: str | None = None,
 ) -> str:
     """`baseline` is a target, a run or a baseline file. By default it is the pinned one.
 
     `taken` is "traces" or "drafts", which this gate then has in its reserve too.
+    `answers_of` is a run whose answers are taken over, if it is of the very same system.
     """
     last = layers.checked_layer(layer)
     candidate = planned(ctx, suite, target, options, prompt=prompt)
@@ -69,6 +71,9 @@ def gate(
     sides = [for_a_gate(ctx, before, None), candidate] if isinstance(before, Plan) else [candidate]
     source = _checked_source(ctx, candidate, taken) if taken else None
     layers.check(ctx, sides, finished, last, budget, options.max_traces)
+    same = runs.get(ctx, answers_of) if answers_of else None
+    if same and (same.manifest, same.plan.user) != (candidate.manifest, candidate.user_sha):
+        same = None
     plans = {create_run(ctx, side): side for side in sides[:-1]}
     job = partial(
         GateJob,
@@ -79,6 +84,7 @@ def gate(
         max_traces=options.max_traces,
         named=_as_typed(suite, baseline),
         taken=source,
+        answers_of=same.id if same else None,
         **budget.caps,
     )
     run = create_run(ctx, candidate, job=job)

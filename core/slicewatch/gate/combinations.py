@@ -93,7 +93,7 @@ def _combined(
         part: candidate if part in new or part not in moved else baseline for part in SYSTEM_PARTS
     }
     owner = source["model"]
-    if owner.plan.imported:
+    if owner.plan.is_foreign:
         raise InputError("The baseline came from a file, so its model can't be called.")
     if baseline.plan.user != candidate.plan.user:
         raise InputError("The two sides talked with different users.")

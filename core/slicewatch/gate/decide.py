@@ -11,6 +11,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.gate_settings import GateSettings, Layer
 from slicewatch.model.hashing import system_of
 from slicewatch.model.release import Earlier, Release
+from slicewatch.model.run import side_branch_of
 from slicewatch.model.suite import Suite
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
@@ -18,7 +19,7 @@ from slicewatch.receipts.issuer import add_with_receipt
 from slicewatch.releases import notes, stops
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import finished_run, get_run, suite_of
-from slicewatch.store import jobs, releases, standing, suites
+from slicewatch.store import jobs, releases, runs, standing, suites
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReleaseRow
 
@@ -90,8 +91,15 @@ def decide(
 
 def decide_again(store: Store, release: Release, baseline_run: str | None = None) -> Release:
     """On the same samples, with the judges' present states and the suite's present settings."""
-    suite = suites.current(store, release.suite)
     run, layer = release.candidate.run, release.layer
+    if runs.get(store, run).plan.published:
+        raise InputError(
+            f"{release.release} was decided in CI. Run that job again: it then takes in the "
+            "labels, "
+            "accepted edits and overrides from here."
+        )
+    is_followed = suites.follows(store, release.suite, side_branch_of(release.git))
+    suite = suites.current(store, release.suite) if is_followed else suite_of(store, run)
     asked = getattr(jobs.gate_of(store, run), "layer", None)
     if layer == "smoke" and asked not in (None, "smoke") and not get_run(store, run).partial:
         layer = "full"  # smoke stopped it, but had every case of so small a suite
@@ -110,7 +118,8 @@ def accept_and_decide_again(store: Store, release: Release, name: str, reason: s
         baseline = release.baseline.run
         for run in filter(None, (baseline, edits.earlier_pin(store, baseline))):
             edits.add(store, run, signed)
-        return decide_again(store, release)
+        is_published = runs.get(store, release.candidate.run).plan.published
+        return release if is_published else decide_again(store, release)
 
 
 def _with_its_past(store: Store, release: Release) -> Release:

@@ -81,7 +81,9 @@ class OldScores:
     def _usable(self) -> set[int]:
         """A baseline file names code and addresses, and none is used that the suite lacks."""
         in_use = set(map(_essence, graders_of(self._store, self._candidate).bindings.all()))
-        is_ours = not runs.get(self._store, self._baseline).plan.imported
+        is_ours = not runs.get(self._store, self._baseline).plan.is_foreign
+        if runs.get(self._store, self._candidate).plan.is_foreign:
+            return set()
         return {
             id(each.scorer)
             for each in self._graders.bindings.all()

@@ -1,9 +1,9 @@
 """An audit set: frozen samples, what its raters are asked, and the labels that they have given."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from statistics import median
 from typing import Any
 
@@ -229,12 +229,16 @@ def load(store: Store, name: str) -> AuditSet:
 
 
 def load_frozen(store: Store, name: str, sha: str) -> AuditSet:
-    frozen = versions.document(store, sha)
+    return from_documents(name, sha, partial(versions.document, store))
+
+
+def from_documents(name: str, sha: str, document: Callable[[str], Any]) -> AuditSet:
+    frozen = document(sha)
     labels = {
         rater: {item: RaterLabel(**label) for item, label in done.items()}
         for rater, done in frozen["labels"].items()
     }
-    return AuditSet(name, load_sheet(store, frozen["sheet"]), labels)
+    return AuditSet(name, _SHEET.validate_python(document(frozen["sheet"])), labels)
 
 
 @reads

@@ -89,11 +89,15 @@ class JudgeStanding:
         }
 
 
+def calibration_from(document: Mapping[str, Any]) -> Calibration:
+    return _CALIBRATION.validate_python(document)
+
+
 def trust_in(store: Store, sha: str, dimension: str | None = None) -> Trust:
     """Agreement on one dimension says nothing of another. Without one, the latest counts."""
     for row in judges.calibrations(store, sha=sha):
         if row.state != "undecided" and dimension in (None, row.dimension):
-            basis = _CALIBRATION.validate_python(row.document)
+            basis = calibration_from(row.document)
             if basis.state == "retired":
                 return Trust("retired", basis)
             stale = basis.judge_kind != "local" and now() - row.created_at > TRUST_LASTS
@@ -104,10 +108,7 @@ def trust_in(store: Store, sha: str, dimension: str | None = None) -> Trust:
 @reads
 def calibrations_of(store: Store, judge: str) -> list[Calibration]:
     """Of all its versions, newest first."""
-    return [
-        _CALIBRATION.validate_python(row.document)
-        for row in judges.calibrations(store, judge=judge)
-    ]
+    return [calibration_from(row.document) for row in judges.calibrations(store, judge=judge)]
 
 
 def versions(store: Store) -> dict[str, list[JudgeVersion]]:

@@ -112,7 +112,9 @@ def split(store: Store, version: JudgeVersion, name: str) -> Split:
         item: set(jobs) - {store.job}
         for item, jobs in settings.get(store, settings.LOOKS, {}).items()
     }
-    spent = roster.tuned_on(store, version) | {e for e, jobs in looks.items() if len(jobs) >= TRIES}
+    newest = max(roster.versions(store)[version.name], key=lambda each: each.number)
+    spent = roster.tuned_on(store, version) | roster.tuned_on(store, newest)
+    spent |= {e for e, jobs in looks.items() if len(jobs) >= TRIES}
     labelled = sorted(_labelled(audit), key=lambda each: (audit.settled[each.id], each.fingerprint))
     every = list(dict.fromkeys(each.fingerprint for each in labelled))
     seen = spent.intersection(every)

@@ -85,6 +85,8 @@ _WORDS = {
         "judges.api.calibrate": "Started calibrating {names} on {audit_set}",
         "judges.api.tune": "Started tuning {judge} on {audit_set}",
         "improve.api.improve": "Started a search for a better prompt of {suite:suite}",
+        "team.api.receive": "Published a release",
+        "team.api.receive_baseline": "Published a baseline",
         "receipts.api.run_again": "Started reproducing {release}",
         "monitoring.api.score": "Scored the traces of {suite:suite}",
         "runs.api.run": "Started {target} on {suite:suite}",

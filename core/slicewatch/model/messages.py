@@ -256,6 +256,7 @@ _SENTENCES = {
     "no slices.",
     # The cause is what a file or a server said.
     "left_out": "{cause}",
+    "not_published": "It was not published, and its verdict stands. {cause} Its bundle is kept.",
     "not_timestamped": "{cause} The receipt can be timestamped later.",
     "prompt_doubt": "{cause}",
 }

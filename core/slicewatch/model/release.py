@@ -322,6 +322,8 @@ class Release:
     creep: tuple[Cell, ...] = ()
     #: Where the candidate was run.
     git: Git | None = None
+    #: Its page on the team's server, when it has just been published.
+    url: str | None = None
     #: None if neither side reports tokens or a cost.
     usage: UsageChange | None = None
     #: The highest `loss_bound` among the cells that stop nothing.

@@ -31,6 +31,8 @@ JSON_FORMAT = 1
 RunStatus = Literal["queued", "running", "finished", "cancelled", "interrupted", "stopped"]
 ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
+#: Stands for the file of a suite that was published, and for the folder of its runs.
+IN_GIT = "<git>"
 RunKind = Literal["golden", "replay", "explain", "unedited", "rescore", "reserve", "search"]
 #: Whose answers to the reserve a run holds: a gate's candidate's; a pin's; those of a baseline that
 #: the gate asked itself; and the same before that baseline has shown that it is as it was pinned.
@@ -143,6 +145,11 @@ class Git:
     @property
     def label(self) -> str:
         return place(self.branch, self.commit) + ", with uncommitted changes" * self.dirty
+
+
+def side_branch_of(git: Git | None) -> str | None:
+    """None on the main line, and outside a repository. A detached head goes by its commit."""
+    return git.branch or git.commit if git and not git.main_line else None
 
 
 @dataclass(frozen=True)
@@ -354,6 +361,8 @@ class RunPlan:
     imported: str | None = None
     accepted: list[dict[str, Any]] = field(default_factory=list)
     anchor: str | None = None
+    #: Of a run from a bundle: who sent it ("by"), and its "pull_request".
+    published: dict[str, Any] | None = None
     #: Of a gate's candidate: the traces that were replayed, and the run of the removed cases.
     replay: dict[str, Any] | None = None
     unedited: str | None = None
@@ -372,6 +381,11 @@ class RunPlan:
     @property
     def depth(self) -> Depth:
         return Depth(self.pinned_repeats or self.repeats, self.deeper)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Then none of the code and the addresses that it names is ever used."""
+        return bool(self.imported or self.published)
 
     @property
     def is_deterministic(self) -> bool:

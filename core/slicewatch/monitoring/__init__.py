@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         drift,
         follow_up,
         live_view,
+        metrics,
         overview,
         regressions,
         schedules,

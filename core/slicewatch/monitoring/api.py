@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from slicewatch.clock import now
@@ -145,8 +146,15 @@ def _calibrate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
 
 
 def _gate(ctx: Context, row: ScheduleRow) -> tuple[str, str]:
+    file = row.options.get("baseline")  # only a command on this machine can have named one
+    ctx, source = ctx.copy_with(is_local=bool(file)), stored_suite(ctx, row.subject)
     job = gate_api.gate(
-        ctx, row.subject, row.options["target"], None, row.options["layer"], RunOptions(reuse=False)
+        ctx,
+        source,
+        row.options["target"],
+        file and Path(file),
+        row.options["layer"],
+        RunOptions(reuse=False),
     )
     release = jobs_api.result_of(ctx, job)
     monitoring_alerts.after_scheduled_gate(ctx, release)

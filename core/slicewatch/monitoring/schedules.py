@@ -1,10 +1,12 @@
 """When jobs are due. Times are cron expressions, in UTC."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, get_args
 
 from cronsim import CronSim, CronSimError
 
+from slicewatch.baselines.importing import ImportedBaseline
 from slicewatch.baselines.pins import pinned_run
 from slicewatch.clock import now
 from slicewatch.gate.layers import checked_layer
@@ -63,12 +65,14 @@ def save(
     target: str | None = None,
     layer: str | None = None,
     keep_days: int | None = None,
+    baseline: Path | None = None,
 ) -> ScheduleRow:
     """`subject` is a judge, or a stored suite. What is None stays as its old schedule has it."""
     options: dict[str, str] = {}
     same = (row for row in every(store) if row.kind == kind and subject in ("", row.subject))
     for old in (row for row in same if row.options.get("target") == target):
         cron, layer = cron or old.cron, layer or old.options.get("layer")
+        baseline = baseline or (Path(file) if (file := old.options.get("baseline")) else None)
         keep_days = (
             int(old.options["keep_days"]) if keep_days is None and kind == "prune" else keep_days
         )
@@ -82,14 +86,17 @@ def save(
             raise InputError("Say how many days to keep.", remedy("give", option="keep-days"))
         subject, options = THE_STORE, {"keep_days": str(checked_keep_days(keep_days))}
     elif kind != "calibrate":
-        suite = stored_suite(store, subject).suite
+        suite = (source := stored_suite(store, subject)).suite
     if kind == "gate":
         if not target:
             advice = suggest("", suite.definition.targets, "Targets")
             raise InputError(f"Name the target to gate. {advice}", remedy("give", option="target"))
         suite.target(target)
-        pinned_run(store, subject)
         options = {"target": target, "layer": checked_layer(layer or "full")}
+        if baseline:
+            options["baseline"] = str(ImportedBaseline(baseline.absolute(), source).path)
+        else:
+            pinned_run(store, subject)
     row = _row(kind, subject, " ".join((cron or USUAL_TIMES[kind]).split()), options, now())
     schedules.put(store, row)
     return row

@@ -80,7 +80,7 @@ def is_bundle(content: bytes) -> bool:
     return content.startswith(b"PK")
 
 
-def unpacked(name: str, content: bytes) -> dict[str, bytes | None]:
+def unpacked(name: str, content: bytes, most: int = limits.BUNDLE_BYTES) -> dict[str, bytes | None]:
     """The files that belong in a bundle, also inside one folder. A damaged one is None."""
     try:
         packed = zipfile.ZipFile(io.BytesIO(content))
@@ -91,7 +91,7 @@ def unpacked(name: str, content: bytes) -> dict[str, bytes | None]:
         for each in packed.infolist()
         if (own := each.filename.rpartition("/")[2]) in _OWN
     ]
-    check_size(f"{name}, unpacked", sum(each.file_size for _, each in wanted), limits.BUNDLE_BYTES)
+    check_size(f"{name}, unpacked", sum(each.file_size for _, each in wanted), most)
     if len(dict(wanted)) < len(wanted):
         raise InputError(f"{name}: it holds one of its files twice. Ask for the original bundle.")
     return {own: _read(packed, each) for own, each in wanted}

@@ -50,23 +50,23 @@ class Bundled:
         self._files = files
         self.release = as_decided(json.loads(files[contents.RELEASE]))
         suite = json.loads(files[contents.SUITE])
-        self.sides, self._documents = suite["sides"], suite["documents"]
+        self.sides, self.documents = suite["sides"], suite["documents"]
         lines = files[contents.CASES].splitlines()
-        self._cases = {hashlib.sha256(line).hexdigest(): line for line in lines}
+        self.cases = {hashlib.sha256(line).hexdigest(): line for line in lines}
         # What is left of a forgotten case has lost its hash, but not its place.
-        suites = (self._documents[side["suite"]] for side in self.sides.values())
+        suites = (self.documents[side["suite"]] for side in self.sides.values())
         in_order = sorted({sha for suite in suites for sha in suite["cases"]})
         self._forgotten = {
             sha: line
             for sha, line in zip(in_order, lines, strict=False)
-            if sha not in self._cases and FORGOTTEN_BY.encode() in line
+            if sha not in self.cases and FORGOTTEN_BY.encode() in line
         }
-        self._cases |= self._forgotten
+        self.cases |= self._forgotten
 
     def flaws(self, receipt: Receipt) -> Iterator[str]:
         """The hashes inside the files, and then the cells and the verdict."""
         labels = json.loads(self._files[contents.LABELS])["documents"]
-        for sha, document in (self._documents | labels).items():
+        for sha, document in (self.documents | labels).items():
             if digest(document) != sha and FORGOTTEN not in json.dumps(document):
                 yield f"The document {sha[:12]} in the bundle no longer has that hash."
         for part, sha in self.sides["candidate"]["manifest"].items():
@@ -80,10 +80,10 @@ class Bundled:
     @property
     def lacks_what_was_scored(self) -> bool:
         """Whether a case, an answer or a part of the suite was erased. A pruned answer is none."""
-        if self._forgotten or any(digest(v) != sha for sha, v in self._documents.items()):
+        if self._forgotten or any(digest(v) != sha for sha, v in self.documents.items()):
             return True
         has_fields = any(cell.field for cell in self.release.cells)
-        reads_answers = has_fields or bool(self._graders("candidate").suite.label_dimension)
+        reads_answers = has_fields or bool(self.graders("candidate").suite.label_dimension)
         marks = (json.dumps(mark).encode() for mark in (FORGOTTEN, PRUNED)[: 1 + reads_answers])
         return any(mark in self._files[contents.OUTPUTS] for mark in marks)
 
@@ -99,13 +99,13 @@ class Bundled:
             yield "The receipt's scores are not those of the release's cells."
 
     def scored(self, side: str, scored_as: str = "candidate") -> Scored:
-        graders = self._graders(scored_as)
+        graders = self.graders(scored_as)
         empty = {
             (case, repeat)
-            for case, repeat, *_, output, details in self._rows(contents.OUTPUTS, side)
+            for case, repeat, *_, output, details in self.rows(contents.OUTPUTS, side)
             if graders.ignores_silence(case) and is_empty(output, details)
         }
-        asked, sheet = self._graders(side).suite, self._sheet(side, graders)
+        asked, sheet = self.graders(side).suite, self._sheet(side, graders)
         is_fixed = bool(self.sides[side]["target"].get("deterministic"))
         return Scored(self.release.sides[side], sheet, asked, is_fixed, empty)
 
@@ -153,9 +153,9 @@ class Bundled:
         return outcome.cells, outcome.creep, outcome.verdict
 
     def _gaps(self, backfill: Sequence[str]) -> list[Any]:
-        traces, evidence = self._graders("replay"), self._evidence
+        traces, evidence = self.graders("replay"), self._evidence
         untrusted = doubted(self.release.judges, evidence.settings.allow_uncalibrated)
-        offline = replay_rule.Scores(self._graders("candidate").suite, evidence.now.candidate)
+        offline = replay_rule.Scores(self.graders("candidate").suite, evidence.now.candidate)
         replay = replay_rule.Scores(traces.suite, self._sheet("replay", traces).tally(Depth(1)))
         terms = evidence.settings, {notice.dimension for notice in untrusted}
         gaps = replay_rule.judge_gaps(offline, replay, *terms, backfill)
@@ -163,22 +163,22 @@ class Bundled:
         return replay_rule.with_walls(gaps, replay, *terms) if has_walls else gaps
 
     def _changed_cases(self) -> list[str]:
-        datasets = (self._documents[side["manifest"]["dataset"]] for side in self.sides.values())
-        return sorted({c for each in datasets for c, sha in each.items() if sha not in self._cases})
+        datasets = (self.documents[side["manifest"]["dataset"]] for side in self.sides.values())
+        return sorted({c for each in datasets for c, sha in each.items() if sha not in self.cases})
 
-    def _graders(self, side: str) -> Graders:
-        document = self._documents[self.sides[side]["suite"]]
-        cases = {sha: json.loads(self._cases[sha]) for sha in document["cases"]}
+    def graders(self, side: str) -> Graders:
+        document = self.documents[self.sides[side]["suite"]]
+        cases = {sha: json.loads(self.cases[sha]) for sha in document["cases"]}
         suite = Suite.from_documents(document, cases)
         return Graders(suite, Bindings.from_document(self.sides[side]["scorers"]))
 
     def _sheet(self, side: str, graders: Graders) -> Scoresheet:
         return Scoresheet(
             graders,
-            [Measured(*row[:7]) for row in self._rows(contents.OUTPUTS, side)],
+            [Measured(*row[:7]) for row in self.rows(contents.OUTPUTS, side)],
             [
                 Mark(*row[:6])
-                for row in self._rows(contents.SCORES, side)
+                for row in self.rows(contents.SCORES, side)
                 if graders.made(row[0], row[2], row[3])
             ],
             mistakes_among(graders.suite, self._answers(side)),
@@ -187,9 +187,9 @@ class Bundled:
 
     def _answers(self, side: str) -> Iterator[tuple[str, int, str | None]]:
         output = contents.OUTPUT_COLUMNS.index("output")
-        return ((row[0], row[1], row[output]) for row in self._rows(contents.OUTPUTS, side))
+        return ((row[0], row[1], row[output]) for row in self.rows(contents.OUTPUTS, side))
 
-    def _rows(self, file: str, side: str) -> Iterator[list[Any]]:
+    def rows(self, file: str, side: str) -> Iterator[list[Any]]:
         for line in self._files[file].splitlines():
             of_side, rows = json.loads(line)
             if of_side == side:

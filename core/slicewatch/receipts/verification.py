@@ -75,6 +75,11 @@ class Trusted:
     roots: list[x509.Certificate] = field(default_factory=list)
     #: What "receipt head" wrote earlier.
     head: dict[str, Any] | None = None
+    #: For a bundle whose sender is known by a token. All but its signatures is checked.
+    takes_any_signer: bool = False
+
+    def has_signed(self, envelope: Envelope) -> bool:
+        return self.takes_any_signer or any(map(envelope.is_signed_by, self.keys))
 
 
 def verify(name: str, content: bytes, trusted: Trusted) -> Verification:
@@ -167,7 +172,7 @@ def _open(written: str | bytes, trusted: Trusted, noun: str, problems: list[str]
     signers = {signer for signer, _ in envelope.signatures}
     if not anchored:
         problems.append(f"{noun} was changed: it no longer has its anchor or its signature.")
-    elif not any(map(envelope.is_signed_by, trusted.keys)):
+    elif not trusted.has_signed(envelope):
         is_ours = not signers.isdisjoint(map(key_id, trusted.keys))
         problems.append(
             f"{noun} was changed: its signature does not match."
@@ -209,6 +214,7 @@ def _check_absence(
     is_due = receipt["verdict"] != "pass" and bundle.OVERRIDE not in files
     if (
         found.valid
+        and not trusted.takes_any_signer
         and (is_due or said)
         and not shows_absence(NO_OVERRIDE, receipt, said, trusted.keys)
     ):
@@ -258,7 +264,7 @@ def _signed_word(
     if name not in files:
         return None
     envelope = Envelope.read(files[name] or b"")
-    if envelope and envelope.payload_type == kind and any(map(envelope.is_signed_by, trusted.keys)):
+    if envelope and envelope.payload_type == kind and trusted.has_signed(envelope):
         said: dict[str, Any] = json.loads(envelope.payload)
         if found.receipt and said.get("release") == found.receipt["release_id"]:
             return said

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import quote
 
 from slicewatch.model.case import ALL
 from slicewatch.model.edit import Edit
@@ -53,6 +54,8 @@ def _section(release: Release, rows: int, sentences: int, characters: int) -> It
     view = ReleaseView(release)
     title = f"{_text(release.suite, 200)}: {_text(release.headline, 400)}"
     yield f"### {MARKS[view.word]} {title}"
+    if release.url:
+        yield f"[Open it in Slicewatch](<{quote(release.url, safe=':/?=')}>)"
     if view.superseded:
         yield f"**{_text(view.superseded, 500)}**"
     if release.override:

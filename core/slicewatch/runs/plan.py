@@ -19,7 +19,7 @@ from slicewatch.model.hashing import USER, Version, digest, manifest_of
 from slicewatch.model.job import RunJob
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import joined, suggest
-from slicewatch.model.run import UNLIMITED, Depth, Git, RunKind, RunPlan, SampleKey
+from slicewatch.model.run import UNLIMITED, Depth, Git, RunKind, RunPlan, SampleKey, side_branch_of
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
@@ -53,11 +53,14 @@ class SuiteSource:
         if self.file is None and not self.is_from_python:
             return
         name, path = self.suite.name, self.env.folder / self.file.name if self.file else None
+        if not suites.follows(store, name, branch := side_branch_of(self.git)):
+            suites.keep_apart(store, self.suite)
+            return
         old = suites.get(store, name) if name in suites.names(store) else None
         origin = str(self.file or "This suite")
         if old and old.path and old.path != str(path) and Path(old.path).is_file():
             warn("name_shared", file=origin, other=old.path, suite=name)
-        if not suites.save_from_file(store, self.suite, path):
+        if not suites.save_from_file(store, self.suite, path, branch):
             warn("file_differs", file=origin, suite=name)
         elif store.actor.role == "admin":
             masking.follow_suite(store, name, self.suite.definition.traces.mask)
@@ -376,8 +379,11 @@ def replan(store: Store, run: RunRow, concurrency: int | None = None) -> Plan:
     """The plan of a stored run, refused if its target's files have changed since."""
     _check_range("concurrency", concurrency, limits.CONCURRENCY)
     runs.with_answers(store, run.id)
-    if run.plan.imported:
-        raise InputError(f"{run.id} came from a baseline file, and is never called again.")
+    if run.plan.is_foreign:
+        origin = (
+            "was published from elsewhere" if run.plan.published else "came from a baseline file"
+        )
+        raise InputError(f"{run.id} {origin}, and is never called again.")
     depth = run.plan.depth
     source = SuiteSource(
         suites.load(store, run.suite_version), providers.env(store, Path(run.folder))

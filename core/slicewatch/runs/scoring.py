@@ -17,7 +17,7 @@ from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.environment import Environment
-from slicewatch.model.run import PENDING, SampleKey
+from slicewatch.model.run import IN_GIT, PENDING, SampleKey
 from slicewatch.model.scorer import Answer, Scorer, ScoringContext
 from slicewatch.model.transcript import CAPTURED, shown_in
 from slicewatch.runs.masked import MASKED, Masker
@@ -101,6 +101,8 @@ async def score_again(
     store: Store, run: str, graders: Graders, env: Environment, missing: Missing, budget: Budget
 ) -> None:
     """Scores a run's outputs with another run's graders. Its own scores stay as they are."""
+    if env.folder.name == IN_GIT:  # these graders came in a bundle
+        return
     store.actor.require("admin")  # a judge may have to be paid
     runs.with_answers(store, run)
     masker = Masker(graders.suite)

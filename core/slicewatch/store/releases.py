@@ -12,8 +12,8 @@ from slicewatch.disk.git import side_branch
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import NotFound, remedy
 from slicewatch.model.phrases import one_line
-from slicewatch.model.run import ANYWHERE, GitFilter
-from slicewatch.store import audit_log, cells
+from slicewatch.model.run import ANYWHERE, IN_GIT, GitFilter
+from slicewatch.store import audit_log, cells, runs
 from slicewatch.store.bulk import insert_new
 from slicewatch.store.database import Store
 from slicewatch.store.runs import made
@@ -55,7 +55,11 @@ _LINES = select_columns(
 
 
 def pin(store: Store, suite: str, run: str, release: str | None = None) -> None:
-    branch = side_branch(_folder_of(store, suite))
+    drawn = runs.get(store, run)
+    own = None if drawn.plan.is_foreign else side_branch(Path(drawn.folder))
+    # A branch's release is promoted for the main line, unless that is done on the branch.
+    is_on_it = own and (release is None or side_branch(Path.cwd()) == own)
+    branch = own if is_on_it else side_branch(_folder_of(store, suite))
     with store.writing() as session:
         session.add(BaselineRow(suite=suite, run=run, release=release, branch=branch))
         said = f"Pinned as the baseline of {suite}" + f" on {branch}" * bool(branch)
@@ -85,7 +89,7 @@ def pinned_run(store: Store, suite: str, folder: Path | None = None) -> str | No
 def _folder_of(store: Store, suite: str) -> Path:
     """That of its file, or else of its latest run."""
     if (row := store.first(select(SuiteRow).where(SuiteRow.name == suite))) and row.path:
-        return Path(row.path).parent
+        return Path(row.path) if row.path == IN_GIT else Path(row.path).parent
     query = select(RunRow.folder).where(RunRow.suite == suite)
     return Path(store.first(query.order_by(col(RunRow.created_at).desc()).limit(1)) or ".")
 
@@ -103,10 +107,14 @@ def verdicts(store: Store) -> dict[str, set[str]]:
     return {release: {*said} for release, *said in rows}
 
 
-def get(store: Store, release: str) -> ReleaseRow:
+def find(store: Store, release: str) -> ReleaseRow | None:
     with store.reading() as session:
-        if row := session.get(ReleaseRow, release):
-            return row
+        return session.get(ReleaseRow, release)
+
+
+def get(store: Store, release: str) -> ReleaseRow:
+    if row := find(store, release):
+        return row
     raise NotFound(
         f'There is no release "{one_line(release, 60)}" in {store.location}.',
         remedy("see", command="releases"),

@@ -274,6 +274,12 @@ class CaseScores(NamedTuple):
     packed: bytes
 
 
+def add_missing(store: Store, samples: Sequence[Values], scores: Sequence[Values]) -> None:
+    with store.writing() as session:
+        insert_new(session, SampleRow, samples)
+        insert_new(session, ScoreRow, scores)
+
+
 def keep_case_scores(store: Store, run: str) -> None:
     found = _from_samples(store, run)
     cases = Version.of(found.cases)

@@ -34,6 +34,8 @@ HAS_AN_API = "has_an_api"
 FEEDBACK = "feedback"
 #: By an item's fingerprint, the tunings that were tested on it.
 LOOKS = "held_out_looks"
+#: By suite, the side branch that it has come from, until the main line has it.
+ONLY_ON = "only_on"
 _MOST_KEPT = 500
 
 

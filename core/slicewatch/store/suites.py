@@ -31,12 +31,32 @@ if TYPE_CHECKING:
 _IN_USE: WeakValueDictionary[tuple[str, str], Suite] = WeakValueDictionary()
 
 
-def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
+def follows(store: Store, name: str, branch: str | None) -> bool:
+    """A side branch is followed only while the store knows the suite from nowhere else."""
+    if branch is None or name not in names(store):
+        return True
+    return bool(settings.get(store, settings.ONLY_ON, {}).get(name) == branch)
+
+
+def keep_apart(store: Store, suite: Suite) -> None:
+    """A branch's own version, for its runs."""
+    storable(suite.definition)
+    _IN_USE[suite.version.sha, versions.edition(store)] = suite
+    with store.writing("anyone") as session:
+        versions.add(session, [suite.version, *(case.version for case in suite.every_case)])
+
+
+def save_from_file(
+    store: Store, suite: Suite, file: Path | str | None, branch: str | None = None
+) -> bool:
     """False if the stored suite has edits of its own. They stay, beside the file's changes.
 
     A suite that was made in Python has no file, and is followed in the same way.
     """
     sha, path = suite.version.sha, str(file) if file else None
+    if settings.get(store, settings.ONLY_ON, {}).get(suite.name) != branch:
+        with store.writing("anyone") as session:
+            settings.update(session, settings.ONLY_ON, {suite.name: branch})
     _IN_USE[sha, versions.edition(store)] = suite
     with store.reading() as session:
         known = session.get(SuiteRow, suite.name)
@@ -53,7 +73,7 @@ def save_from_file(store: Store, suite: Suite, file: Path | None) -> bool:
                 "its file" if file else "Python",
             )
         current = sha if old is None or old.version == old.file_version else old.version
-        old_file = old.file_version if old and old.path == path else None
+        old_file = old.file_version if old and bool(old.path) == bool(path) else None
         is_new = old is None or sha not in (old.version, old.file_version)
         row = SuiteRow(name=suite.name, version=current, path=path, file_version=sha)
         if is_new:

@@ -14,7 +14,7 @@ from slicewatch.store import audit_log
 from slicewatch.store.database import Store
 from slicewatch.store.schema.server import TokenRow
 
-SCOPES = ("read", "write", "feedback")
+SCOPES = ("read", "write", "ci", "feedback")
 
 
 @writes

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         renaming,
         sources,
         status,
+        write_back,
     )
 else:
     __getattr__ = modules_of(__name__)

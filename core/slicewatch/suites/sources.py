@@ -20,6 +20,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import listing
+from slicewatch.model.run import IN_GIT, side_branch_of
 from slicewatch.model.spec import first_problem
 from slicewatch.model.suite import Suite
 from slicewatch.runs.plan import SuiteSource
@@ -176,11 +177,12 @@ def find_suite(reference: str | os.PathLike[str], store: Store | None) -> SuiteS
 def stored_suite(store: Store, name: str) -> SuiteSource:
     """A suite that came from a file follows that file, in all that was not edited since."""
     row = suites.get(store, name)
-    file = Path(row.path) if row.path else None
+    file = Path(row.path) if row.path and row.path != IN_GIT else None
     if file and file.is_file() and (source := _from_file(store, file)).suite.name == name:
         if row.version == row.file_version:
             return source
-        suites.save_from_file(store, source.suite, file)
+        if suites.follows(store, name, branch := side_branch_of(source.git)):
+            suites.save_from_file(store, source.suite, file, branch)
     suite = suites.current(store, name)
     return SuiteSource(suite, _env(store, file, suite))
 

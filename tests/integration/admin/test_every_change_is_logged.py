@@ -22,13 +22,14 @@ erasure.api.forget erasure.api.forget_what_returned erasure.api.prune gate.api.a
 gate.api.decide_again gate.api.record gate.api.review gate.thresholds.save
 monitoring.alerts.save_channel monitoring.api.remove_channel monitoring.schedules.remove
 monitoring.schedules.save releases.reviews.overrule store.providers.remove store.providers.save
-store.tokens.create store.tokens.revoke suites.history.write_back"""
+store.tokens.create store.tokens.revoke suites.write_back.write_own"""
 #: These are for admins since they cost something or show a secret. At most they fill a cache.
 NO_CHANGE = """admin.api.back_up admin.api.backup_content admin.api.copy admin.api.described
 admin.api.examine admin.api.remember_model baselines.api.open_edits curation.api.retitled
 erasure.api.deletable gate.api.check_signature jobs.api.load_models judges.api.sheet
 monitoring.alerts.send_test monitoring.schedules.every store.alerts.channels
-store.providers.test_connection store.tokens.every suites.history.plan_write_back"""
+store.providers.test_connection store.tokens.every suites.write_back.plan_own
+team.api.fetch_baseline team.api.take_what_was_said team.api.publish team.api.publish_or_keep"""
 #: A worker, the scheduler, an app's exporter or the server's own terminal calls these.
 BY_NO_VISITOR = """admin.api.restore jobs.api.carry_out monitoring.alerts.deliver
 monitoring.api.run_due suites.api.keep_all traces.receiver.receive_otlp

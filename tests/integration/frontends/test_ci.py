@@ -2,12 +2,14 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import threading
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from string import Template
 
 import pytest
 import time_machine
@@ -257,9 +259,9 @@ def test_the_workflow_updates_one_comment_in_place():
 
 
 def test_the_gitlab_jobs_command_runs(workspace):
-    job = YAML().load(CHECKOUT / "docs/ci/gitlab.yml")["slicewatch"]
-    cli("init", "evals")
+    job = YAML().load(Path(cli_json("init", "evals", "--ci", "gitlab")["files"][0]))["slicewatch"]
+    words = shlex.split(Template(job["script"][-1]).substitute(job["variables"]))
     workspace.pin_baseline("evals/suite.yaml", target="current")
     workspace.export_baseline("evals/suite.yaml", "evals/baseline.json")
-    assert "Blocked" in cli(*job["script"][-1].split()[1:], "--db", "ci.db").stdout
+    assert "Blocked" in cli(*words[1:], "--db", "ci.db").stdout
     assert JUnitXml.fromfile(job["artifacts"]["reports"]["junit"]).failures > 0

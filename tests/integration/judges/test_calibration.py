@@ -203,7 +203,7 @@ def test_a_judge_through_all_its_states(workspace, provider, monkeypatch):
 @pytest.mark.parametrize(
     ("rows", "answer", "reason"),
     [
-        (graded_rows(99), judging(right=False), "99 usable items"),
+        (graded_rows(39), judging(right=False), "39 usable items"),
         (
             [row | {"rater:b": 6 - row["rater:a"]} for row in graded_rows()],
             judging(right=True),
@@ -278,8 +278,8 @@ def test_a_draw_is_stratified_and_oversamples_flagged_answers_with_weights(works
     safety = audit_draw.draw(store, run, "safety", "safety").sheet
     assert Counter(item.weight for item in safety.items) == {1: 20, 380 / 110: 110}
     assert (len(safety.raters), audit_set.load(store, "safety").sheet) == (3, safety)
-    with pytest.raises(InputError, match="2 to 20 different raters"):
-        audit_draw.draw(store, run, "alone", "task", raters=["me", "Me"])
+    with pytest.raises(InputError, match="1 to 20 different raters"):
+        audit_draw.draw(store, run, "alone", "task", raters=[" "])
 
 
 def test_labels_on_a_runs_own_answers_correct_its_score(workspace):

@@ -1,6 +1,5 @@
 """Runs know their commit, and a branch leaves the main line alone."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,14 +7,9 @@ import pytest
 from slicewatch.disk import git as asking
 from slicewatch.monitoring import alerts as monitoring_alerts
 from slicewatch.store import alerts
-from tests.support.programs import cli, cli_json, program
+from tests.support.programs import cli, cli_json
 from tests.support.sliced import Bot, sliced_cases, write_sliced
-
-
-def git(*arguments):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    done = subprocess.run([program("git"), *who, *arguments], check=True, capture_output=True)
-    return done.stdout.decode().strip()
+from tests.support.team import git
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from pathlib import Path
 from slicewatch.model.run import MAIN_LINE
 from tests.integration.gate.test_anchor import step, two_steps_on
 from tests.integration.gate.test_edits import BOT, edit, with_first
-from tests.integration.monitoring.test_branches import git
 from tests.integration.pages.app import field, press, text, visit
 from tests.support.programs import cli_json
+from tests.support.team import git
 
 
 def headline(app):

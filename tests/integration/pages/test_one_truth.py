@@ -13,11 +13,11 @@ from slicewatch import InputError, gate, monitoring, reports
 from slicewatch.disk.git import _BRANCH_VARIABLES
 from slicewatch.model.figures import MARKS
 from slicewatch.store import alerts
-from tests.integration.monitoring.test_branches import git
 from tests.integration.pages.app import text, visit
 from tests.support.files import write_suite
 from tests.support.provider import Answer
 from tests.support.sliced import sliced_cases
+from tests.support.team import git
 
 #: How often each step is taken.
 ROUNDS = 3

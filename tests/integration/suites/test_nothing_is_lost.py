@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pytest
 
 from slicewatch.judges import roster
-from slicewatch.suites import history
+from slicewatch.suites import write_back
 from slicewatch.suites.suite_file import read_suite_file
 from tests.compat.test_stores import unpack
 from tests.support.everywhere import run
@@ -116,10 +116,10 @@ def test_write_back_goes_on_once_both_agree():
 
 def test_a_row_that_is_appended_during_a_write_back_stays(monkeypatch):
     run("cases", "save", write_suite(echo_cases(2)), "id=c0", "expected=mended")
-    rewritten = history.rewritten
+    rewritten = write_back.rewritten
     with monkeypatch.context() as meanwhile:
         append = lambda: edit_file("c1,q1,q1", "c1,q1,q1\nc2,q2,q2")  # noqa: E731
-        meanwhile.setattr(history, "rewritten", lambda *given: append() or rewritten(*given))
+        meanwhile.setattr(write_back, "rewritten", lambda *given: append() or rewritten(*given))
         assert "changed meanwhile" in cli("cases", "write-back", "tiny").stderr
     run("cases", "write-back", "tiny")
     assert filed() == {"c0": ("q0", "mended"), "c1": ("q1", "q1"), "c2": ("q2", "q2")}

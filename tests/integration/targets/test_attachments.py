@@ -123,7 +123,7 @@ def test_one_that_is_attached_in_the_store_is_written_back(workspace):
     write_csv("more.csv", [{"id": "c1", "file:photo": "new.png"}])
     Path("new.png").write_bytes(picture(7))
     assert cli("cases", "import", "tiny", "more.csv", "--yes").returncode == 0
-    suites.history.write_back(ctx, "tiny")
+    suites.write_back.write_own(ctx, "tiny")
     rows = Path("cases.csv").read_text().splitlines()
     assert rows[1] == "c0,photos/0.png,0"
     assert Path(rows[2].split(",")[1]).read_bytes() == picture(7)

@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import slicewatch
-from slicewatch import baselines, gate, releases, reports, suites
+from slicewatch import baselines, gate, releases, reports, suites, team
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model.phrases import count, printable
 
@@ -57,6 +57,18 @@ def pin(
     _print_pinned(db, pinned, as_json)
     if output and not as_json:
         print(f"Wrote it to {output}. {_IN_PLAIN_TEXT}")
+
+
+def publish(
+    suite: options.Suite,
+    url: Annotated[
+        str, Argument(metavar="URL", help="It takes a write token in SLICEWATCH_TOKEN.")
+    ],
+    db: options.Db = None,
+) -> None:
+    """Make the pinned baseline that of the team's server, with its judges' trust."""
+    team.api.publish_baseline(screen.context(db), team.server.Server(url), suite)
+    print(f"It is pinned there. CI takes it with --baseline {url}")
 
 
 def promote(

@@ -6,14 +6,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import admin, gate, model, releases, reports, suites
+from slicewatch import admin, gate, model, releases, reports, suites, team
+from slicewatch.disk.files import read_bytes
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
+from slicewatch.model import limits
 from slicewatch.model.errors import InputError, SlicewatchError
 
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a pull request comment.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the report, as one HTML file.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test a cell.")]
+Publish = Annotated[
+    str | None, Option(metavar="URL", help="Send it to the team's server, with SLICEWATCH_TOKEN.")
+]
 Reason = Annotated[str, Option(metavar="TEXT", help="Why.")]
 
 
@@ -22,7 +27,7 @@ def gate_suites(
     target: options.Target = None,
     baseline: Annotated[
         str | None,
-        Option(metavar="B", help="A target, a run or a baseline file. Default: the pinned one."),
+        Option(metavar="B", help="A target, run, file or server. Default: the pinned one."),
     ] = None,
     run: options.FinishedRun = None,
     layer: options.Layer = "full",
@@ -48,6 +53,7 @@ def gate_suites(
     markdown: Markdown = None,
     junit: Junit = None,
     html: Html = None,
+    publish: Publish = None,
     override: Annotated[
         str | None, Option(metavar="REASON", help="Exit 0 on a stop, and record why. Needs --name.")
     ] = None,
@@ -82,9 +88,15 @@ def gate_suites(
                     reuse=reuse,
                     max_traces=max_traces,
                     reserve=reserve,
+                    publish=publish,
                 )
-            if override and release.verdict != "pass":
+            if override and release.verdict != "pass" and not release.override:
+                was_sent = release.url
                 release = workspace.override(str(release.release), name=name, reason=override)
+                if was_sent:
+                    release = team.api.publish_or_keep(
+                        ctx, team.server.Server(str(publish)), release
+                    )
             files.add(release)
             open_suites.pop(suite, None)
         except SlicewatchError as error:
@@ -96,6 +108,7 @@ def gate_suites(
             screen.print_json(release.to_dict())
         else:
             reports.terminal_releases.print_release(screen.console(), release)
+            screen.print_lines(None, [f"Published: {release.url}"] * bool(release.url))
         return Exit.of(release)
 
     for_each_suite(suites, gate_one)
@@ -126,7 +139,7 @@ def estimate(
 
 def list_releases(
     release: Annotated[
-        str | None, Argument(metavar="RELEASE", help="Show this release in full.")
+        str | None, Argument(metavar="RELEASE", help="Show it in full. To publish, also a bundle.")
     ] = None,
     suite: options.OnlySuite = None,
     branch: Annotated[str | None, Option(metavar="NAME", help="Only this branch's.")] = None,
@@ -137,6 +150,7 @@ def list_releases(
     markdown: Markdown = None,
     junit: Junit = None,
     html: Html = None,
+    publish: Publish = None,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -144,14 +158,23 @@ def list_releases(
     from slicewatch.frontends.cli.report_files import ReportFiles
 
     if release is None:
-        if csv or markdown or junit or html:
-            raise InputError("A report file holds one release. Name it.")
+        if csv or markdown or junit or html or publish:
+            raise InputError("That is done for one release. Name it.")
         found = slicewatch.Workspace(db).releases(suite, branch=branch, commit=commit)
         if as_json:
             return screen.print_json({"releases": [each.to_dict() for each in found]})
         return reports.terminal_releases.print_releases(screen.console(), found)
     ctx = screen.context(db)
+    if publish and release.endswith(".zip"):
+        server, content = (
+            team.server.Server(publish),
+            read_bytes(Path(release), limits.BUNDLE_BYTES),
+        )
+        url = server.page_of(team.api.send(server, content)["release"])
+        return screen.print_lines({"url": url} if as_json else None, [f"Published: {url}"])
     shown = releases.reviews.load_release(ctx, release)
+    if publish:
+        shown = team.api.publish(ctx, team.server.Server(publish), release)
     if csv:
         admin.api.write_export(ctx, csv, reports.spreadsheets.cells_csv(shown), None)
     files = ReportFiles(ctx, markdown, junit, html)
@@ -159,7 +182,8 @@ def list_releases(
     files.write()
     if as_json:
         return screen.print_json(shown.to_dict())
-    return reports.terminal_releases.print_release(screen.console(), shown)
+    reports.terminal_releases.print_release(screen.console(), shown)
+    return screen.print_lines(None, [f"Published: {shown.url}"] * bool(shown.url))
 
 
 def review(

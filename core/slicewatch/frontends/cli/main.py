@@ -119,6 +119,7 @@ _add_group(
         "accept": baselines.accept,
         "list": baselines.history,
         "export": baselines.export,
+        "publish": baselines.publish,
     },
 )
 _add_group(

@@ -168,6 +168,7 @@ def editing(suite: str, db: str | None) -> Iterator[tuple["Context", "Suite"]]:
     if followed and (file := suites.history.file_left_behind(ctx, name)):
         print(
             f'Note: this changed the stored suite, not {file}. "slicewatch cases write-back" '
-            'writes cases to it, and "slicewatch suite export" everything as new files.',
+            'writes cases and thresholds to it, and "slicewatch suite export" everything as new '
+            "files.",
             file=sys.stderr,
         )

@@ -50,7 +50,7 @@ def mcp(files: options.SuitesToStore = None, db: options.Db = None) -> None:
 
 def create_token(
     name: TokenName,
-    scope: Annotated[str, Option(metavar="WORD", help="read, write or feedback.")] = "read",
+    scope: Annotated[str, Option(metavar="WORD", help="read, write, ci or feedback.")] = "read",
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -150,6 +150,9 @@ def add_schedule(
         str | None, Option(metavar="LAYER", help="smoke, full or replay. At first: full.")
     ] = None,
     keep_days: Annotated[int | None, Option(metavar="N", help="For prune.")] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="For gate. At first: the pinned one.")
+    ] = None,
     db: options.Db = None,
 ) -> None:
     """Schedule a job, or change what is given of its schedule."""
@@ -158,7 +161,7 @@ def add_schedule(
         raise InputError(f'Name the judge or the suite, as in "slicewatch jobs add {kind} NAME".')
     name = suites.api.stored(ctx, subject).name if kind in ("gate", "coverage") else subject
     row = monitoring.schedules.save(
-        ctx, kind, name, cron, target=target, layer=layer, keep_days=keep_days
+        ctx, kind, name, cron, target=target, layer=layer, keep_days=keep_days, baseline=baseline
     )
     print(printable(f"Scheduled {row.name}. It is next due {when(row.next_at)}."))
 

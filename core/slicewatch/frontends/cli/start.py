@@ -32,11 +32,26 @@ def init(
     mapping: Annotated[
         list[str] | None, Option("--map", metavar="FIELD=NAME", help="What a log's field is.")
     ] = None,
+    ci: Annotated[
+        str | None, Option("--ci", metavar="SERVICE", help="Write its job for github or gitlab.")
+    ] = None,
+    server: Annotated[str | None, Option(metavar="URL", help="With --ci: the team's.")] = None,
+    target: options.Target = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a suite that runs as it is: an example, or one for your app from its logs."""
-    from slicewatch.frontends.init import write_example
+    from slicewatch.frontends.init import write_ci, write_example
 
+    if ci:
+        if not (folder / "suite.yaml").exists():
+            write_example(folder, example)
+        file = write_ci(folder, ci, target, server)
+        needs = [f"Name Slicewatch and what your app imports in {folder / 'requirements.txt'}."]
+        needs += ["Give the job the secret SLICEWATCH_TOKEN, of the scope ci."] * bool(server)
+        needs += ["Include that file in .gitlab-ci.yml."] * (ci == "gitlab")
+        return screen.print_lines(
+            {"files": [str(file)]} if as_json else None, [f"Wrote {file}.", *needs]
+        )
     if app or logs:
         return _init_for_app(folder, app, logs or [], interpreter, mapping or [], as_json)
     written = write_example(folder, example)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import slicewatch
-from slicewatch import admin, disk, reports, store, suites
+from slicewatch import admin, disk, reports, store, suites, team
 from slicewatch.disk.files import read_bytes, read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -291,14 +291,39 @@ def export_cases(
 
 def write_back(
     suite: options.Suite,
+    origin: Annotated[
+        str | None,
+        Option("--from", metavar="URL", help="The team's server, or edits that were downloaded."),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    as_patch: Annotated[bool, Option("--patch", help="Print a patch, and write nothing.")] = False,
     db: options.Db = None,
 ) -> None:
-    """Write edited cases into the suite's own table, whose order and other columns stay."""
-    ctx = screen.context(db)
-    act = suites.history.plan_write_back if dry_run else suites.history.write_back
-    done = act(ctx, suites.api.stored(ctx, suite).name)
-    print(f"{done.file}: {'would have ' * dry_run}{done.phrase}.")
+    """Write edited cases and thresholds into the suite's own files, which otherwise stay."""
+    ctx, only_plans = screen.context(db), dry_run or as_patch
+    source = ctx.find(suite)
+    name, file = source.suite.name, source.file
+    if origin and file is None:
+        raise InputError("Name the suite's file in this checkout.")
+    if origin and team.server.is_an_address(origin):
+        edits = team.api.edits_on(team.server.Server(origin), name)
+    elif origin:
+        edits = suites.write_back.read_edits(origin, read_bytes(Path(origin), limits.TABLE_BYTES))
+    else:
+        source.save(ctx)
+        edits = suites.write_back.edits_of(ctx, name)
+    if file and (origin or store.suites.get(ctx, name).path != str(source.env.folder / file.name)):
+        done = suites.write_back.plan(file, edits, source.env)
+        if not only_plans:
+            done.carry_out()
+    else:
+        done = (suites.write_back.plan_own if only_plans else suites.write_back.write_own)(
+            ctx, name
+        )
+    if as_patch:
+        print(done.as_a_patch().decode(errors="replace"), end="")
+    else:
+        print(f"{done.file}: {'would have ' * dry_run}{done.phrase}.")
 
 
 def save_case(
