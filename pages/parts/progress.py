@@ -82,12 +82,14 @@ def show_progress(ctx: Context, job: Job) -> None:
 
 
 def show_stop(ctx: Context, job: Job) -> None:
-    """One that failed has no button: its input is mended in the form that started it."""
-    if job.status == "failed":
+    """One that failed for its input has no button: that is mended in the form that started it."""
+    is_failed = job.status == "failed"
+    if is_failed and not (job.action and job.action.code == "resume" and job.run is None):
         markup.notice("error", with_action(job.error or "It failed.", job.action, "page"))
         return
     with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
-        markup.notice(job.status, f"It was {job.status}. What it had done is kept.")
+        cause = job.error if is_failed else f"It was {job.status}."
+        markup.notice(job.status, f"{cause} What it had done is kept.")
         if controls.button("Resume", key=f"resume-{job.job}", icon=":material/resume:"):
             jobs.api.resume(ctx, job.job)
             st.rerun()

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import visitor
-from slicewatch import baselines, decision, gate, releases
+from slicewatch import baselines, decision, gate, releases, team
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.budget import RunOptions
@@ -88,7 +88,8 @@ def show_edits(ctx: Context, release: Release) -> None:
         )
         markup.show("release.edits", edits=shown)
         page_buttons()
-        if holds and release.release:
+        is_asked = any(each.code == "warn_mode_open" for each in release.findings)
+        if (holds or is_asked) and release.release:
             _offer_acceptance(ctx, release)
 
 
@@ -98,9 +99,12 @@ def _offer_acceptance(ctx: Context, release: Release) -> None:
         if said := edits_caveat(release.edits):
             markup.note(said)
         name, reason = name_and_reason(key, "Why these edits are right")
-        label = f"Accept {count(waiting, 'edit')} and decide again"
+        then = "for its next job" if team.api.is_published(ctx, release) else "and decide again"
+        label = f"Accept {count(waiting, 'edit')} {then}"
         if controls.submit(label, type="primary", icon=":material/check:"):
             decided = gate.api.accept_edits(ctx, str(release.release), name, reason)
+            if decided == release.release:
+                markup.say_next("ok", "Accepted. Run its job again.")
             address.follow(address.link("releases", release=decided))
 
 

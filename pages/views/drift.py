@@ -6,7 +6,7 @@ from pages.parts import address, frame, markup
 from pages.parts.connection import current_context
 from pages.parts.live import show_falls
 from pages.parts.plots import show_small_multiples
-from slicewatch import monitoring, store
+from slicewatch import monitoring, runs, store
 from slicewatch.context import Context
 from slicewatch.model.phrases import file_stem
 from slicewatch.model.run import MAIN_LINE
@@ -53,7 +53,7 @@ def _show(ctx: Context) -> None:
         name = address.select_suite(names, ["page", "tag", "branch", "commit"])
         at = address.choose_git_filter(ctx, name, MAIN_LINE, ["page"])
         found = monitoring.overview.summary(ctx, name, at)
-        is_only_live = store.live.state_of(ctx, name) and not store.runs.newest_first(ctx, name, 1)
+        is_only_live = store.live.state_of(ctx, name) and not runs.api.newest_first(ctx, name, 1)
         usual: SeriesKind = "production" if is_only_live else "quality"
         kind = next((each for each in KINDS if each == st.query_params.get("kind")), usual)
         days = address.select(

@@ -134,6 +134,8 @@ def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
 
 def _anchor(release: str, ctx: Context) -> None:
     decided = baselines.api.anchor_and_decide_again(ctx, release)
+    if decided == release:
+        markup.say_next("ok", "Accepted. Run its job again.")
     address.follow(address.link("releases", release=decided))
 
 

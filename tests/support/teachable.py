@@ -16,7 +16,7 @@ class Teachable:
     def __init__(self, provider, seed=0, *, coin_toss=False):
         self.draw, self.seed, self.coin_toss = random.Random(seed), seed, coin_toss
         self.rewrite = lambda flaws: json.dumps({"rubric": f"Is it right? Fail one with {flaws}."})
-        provider.answer = self._answer
+        provider.answer, self._rows = self._answer, []
         self.file = write_suite(
             echo_cases(12),
             scorers={"task": {"type": "judge", "judge": "strict"}},
@@ -27,7 +27,7 @@ class Teachable:
         )
 
     def label(self, size, name="set", first=0):
-        flaws, rows = ["", "[wrong]", *RULES], []
+        flaws, rows = ["", "[wrong]", *RULES], self._rows
         for n in range(first, first + size):
             (flaw,) = self.draw.choices(flaws, [0.53, 0.1, *RULES.values()])
             label = self.draw.randrange(2) if self.coin_toss else int(not flaw)

@@ -27,7 +27,7 @@ from slicewatch.runs.browse import finished_run
 from slicewatch.runs.estimate import Estimate
 from slicewatch.runs.plan import Plan, check_repeats, create_run
 from slicewatch.runs.runner import reopen
-from slicewatch.store import releases
+from slicewatch.store import releases, runs
 from slicewatch.suites.sources import present_settings
 
 
@@ -101,7 +101,8 @@ def anchor_and_decide_again(ctx: Context, release: str) -> str:
         return held.superseded_by.release
     if can_be_anchored(ctx, held):
         releases.pin(ctx, held.suite, held.baseline.run)
-    return str(decide_again(ctx, held).release)
+    is_published = runs.get(ctx, held.candidate.run).plan.published
+    return release if is_published else str(decide_again(ctx, held).release)
 
 
 @reads

@@ -18,7 +18,7 @@ from slicewatch.model.job import PinJob
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import count, joined, listing, one_line
 from slicewatch.model.release import Release
-from slicewatch.model.run import NOISY_PIN, UNLIMITED, Depth, OnProgress, Run
+from slicewatch.model.run import NOISY_PIN, UNLIMITED, Depth, OnProgress, Run, side_branch_of
 from slicewatch.model.target import Prompt
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.browse import finished_run, get_run, suite_of
@@ -107,6 +107,14 @@ def is_promotable(store: Store, release: Release) -> bool:
     return cleared and release.layer != "smoke" and release.release is not None
 
 
+def _brings_open_edits(store: Store, release: Release) -> bool:
+    """As the team's baseline, a branch's looser limits would count as accepted for everyone."""
+    is_of_a_branch = (
+        side_branch_of(release.git) and runs.get(store, release.candidate.run).plan.published
+    )
+    return bool(is_of_a_branch and not release.override and any(e.is_open for e in release.edits))
+
+
 def _beats_the_baseline(store: Store, release: Release) -> bool:
     """Any run passes against one that is as bad."""
     pinned = releases.pinned_run(store, release.suite)
@@ -125,6 +133,11 @@ def check_promotable(store: Store, release: Release) -> None:
         raise InputError(
             f"{release.release} no longer counts. {later.release} does: {later.headline}.",
             remedy("override", release=later.release),
+        )
+    if _brings_open_edits(store, release):
+        raise InputError(
+            f"{release.release} edits the suite on a branch, and nobody has signed for that. Merge "
+            "it, and promote the main line's release."
         )
     if release.verdict == "pass" and not is_promotable(store, release):
         raise InputError(
@@ -161,6 +174,8 @@ def doubts(store: Store, run: str) -> list[Finding]:
     last = load_release(store, same[0].id) if same and not own else None
     is_in_doubt = last and (last.awaits_evidence or any(c.cause == "unsettled" for c in last.cells))
     held = [Finding("held_before", {"release": same[0].id}, "warning")] if is_in_doubt else []
+    if row.plan.published and (branch := side_branch_of(row.git)):
+        found.append(Finding("of_a_branch", {"branch": branch}, "warning"))
     return found + [blocked] * bool(blocks) + held
 
 

@@ -244,7 +244,8 @@ def _usually_limited(settings: GateSettings, before: Tallies, after: Tallies) ->
     is_priced = all(costs) and any(any(case.values) for side in costs for case in side)
     # A side that counts only its output would look thrifty beside one that counts both.
     counted = [{each is None for each in side[0].usage[:2]} for side in tokens if side]
-    are_alike = bool(tokens[0]) and (not tokens[1] or counted[0] == counted[1])
+    is_silent = not tokens[1] and bool(known("latency")[1])  # recorded answers have no figure
+    are_alike = bool(tokens[0]) and (is_silent or (bool(tokens[1]) and counted[0] == counted[1]))
     spending = ["cost"] if is_priced else ["tokens"] * are_alike
     return ["latency"] * all(known("latency")) + spending
 

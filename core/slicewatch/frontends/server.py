@@ -12,11 +12,12 @@ import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from signal import SIGTERM, default_int_handler, signal
 from typing import Self
 
-from slicewatch import monitoring, traces
+from slicewatch import monitoring, store, traces
 from slicewatch.admin import sign_in
 from slicewatch.context import Context, without_keys
 from slicewatch.model.errors import InputError, SlicewatchError
@@ -36,9 +37,19 @@ def scheduling(ctx: Context) -> Iterator[None]:
         for done in monitoring.api.run_due(ctx):
             print(printable(f"{done.schedule}: {done.outcome}"), file=sys.stderr)
 
-    def score_traffic() -> None:
-        if monitoring.api.watch_all(ctx):  # a judge that fails is left alone for a while
+    def score(suite: str) -> None:
+        if monitoring.api.watch_all(ctx, suite):  # a judge that fails is left alone for a while
             stopped.wait(_SECONDS_BETWEEN_JOBS)
+
+    watched: set[str] = set()
+
+    def score_traffic() -> None:
+        """A thread for each suite, since one may wait for a batch."""
+        for name in store.suites.names(ctx):
+            if name not in watched and monitoring.watch.has_news(ctx, name):
+                watched.add(name)
+                turns = partial(score, name), _SECONDS_BETWEEN_DELIVERIES, stopped
+                threading.Thread(target=_repeat, args=turns, daemon=True).start()
 
     for work, seconds in (
         (run_jobs, _SECONDS_BETWEEN_JOBS),

@@ -57,7 +57,7 @@ def carry_out_improve(ctx: Context, job: ImproveJob, work: Work) -> Improvement:
 
 @reads
 def latest(ctx: Context, suite: str) -> Improvement | None:
-    done = jobs.newest_first(ctx, kind=ImproveJob.kind, subject=suite)
+    done = jobs.newest_first(ctx, 1, kind=ImproveJob.kind, subject=suite)
     return next((Improvement(**each.result) for each in done if each.result), None)
 
 

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+from slicewatch._util.event_loop import wait_for
 from slicewatch.context import Context
 from slicewatch.jobs import lifecycle, workers
 from slicewatch.model.actor import for_anyone, reads, writes
@@ -13,13 +15,16 @@ from slicewatch.model.budget import AS_USUAL, RunOptions
 from slicewatch.model.errors import InputError, SlicewatchError
 from slicewatch.model.job import Job, JobSpec, PinJob, RunJob
 from slicewatch.model.scorer import ScoringContext
+from slicewatch.model.spec import derived
+from slicewatch.providers.failures import CallFailed
 from slicewatch.runs.browse import suite_of
 from slicewatch.runs.plan import replan
 from slicewatch.runs.runner import close_again
 from slicewatch.scorers.cosine import Cosine
+from slicewatch.store import batches, providers, runs
 from slicewatch.store import jobs as stored
-from slicewatch.store import runs
 from slicewatch.suites.sources import present_settings
+from slicewatch.targets.model import ModelSpec
 
 #: The concept whose `api` has each kind's `carry_out_KIND`, which takes a context, spec and `Work`.
 _HOMES = {
@@ -77,9 +82,23 @@ def cancel(ctx: Context, name: str) -> str:
     if can_be_taken_back(ctx, job):
         close_again(ctx, job.subject)
         stored.change(ctx, job.job, status="cancelled")
+    elif job.is_resumable and _cancel_batches(ctx, job.job):
+        stored.change(ctx, job.job, status="cancelled")
     else:
         lifecycle.cancel(ctx, job)
     return job.job
+
+
+def _cancel_batches(ctx: Context, job: str) -> bool:
+    """Of a job whose process is gone. Whether it had any."""
+    left = [e for owner, e in batches.every(ctx) if owner == job and e.batch and not e.is_read]
+    for each in left:
+        model = derived(ModelSpec, **each.connection).open(providers.env(ctx, Path()))
+        try:
+            wait_for(model.cancel(str(each.batch)))
+        except CallFailed as failure:
+            raise InputError(f"Its batch {each.batch} was not cancelled. {failure}") from None
+    return bool(left)
 
 
 @writes

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from slicewatch.clock import now
@@ -27,7 +28,7 @@ from slicewatch.model.errors import (
 from slicewatch.model.job import GateJob, Job, JobSpec
 from slicewatch.model.phrases import one_line
 from slicewatch.model.run import ACTIVE, OnProgress, Progress
-from slicewatch.store import jobs, runs
+from slicewatch.store import batches, jobs, runs
 from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow
 from slicewatch.targets import workers
@@ -201,7 +202,7 @@ def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[
         jobs.change(store, job.job, status="running")
         _log.info("%s (%s of %s) is running", job.job, job.spec.kind, job.subject)
         try:
-            with work.in_touch():
+            with work.in_touch(), batches.kept_for(store, job.job, partial(_has_ended, store)):
                 yield work
             status = "done"
         except SlicewatchError as error:
@@ -219,6 +220,10 @@ def working(store: Store, job: Job, on_progress: OnProgress | None) -> Iterator[
             with suppress(*() if status == "done" else (StoreError,)):  # it may be the very cause
                 kept = {"findings": list(map(asdict, told)), "spent": asdict(work.budget.spent)}
                 _end(store, job, status, work.outcome | kept)
+
+
+def _has_ended(store: Store, job: str) -> bool:
+    return bool(jobs.find(store, job)) and not get(store, job).is_active
 
 
 def _end(store: Store, job: Job, status: str, state: dict[str, Any]) -> None:

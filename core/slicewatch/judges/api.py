@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from itertools import chain
 from typing import Any
@@ -21,7 +21,7 @@ from slicewatch.judges.calibrate import calibrate as calibrate_one
 from slicewatch.judges.calibration import Bars, Calibration, JudgedItem
 from slicewatch.judges.tuning import Tuning
 from slicewatch.model.actor import for_anyone, for_raters, reads, writes
-from slicewatch.model.budget import CapReached
+from slicewatch.model.budget import Budget, CapReached, RunOptions
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.job import CalibrateJob, TuneJob
 from slicewatch.model.messages import warn
@@ -121,12 +121,13 @@ def tune(
     """Returns the job. If the same one was cut short, that goes on."""
     version = tuning.tunable(roster.find(ctx, judge, ctx.stored(suite) if suite else None), judge)
     spec = TuneJob(judge=version.label, audit_set=audit_set, max_cost=max_cost)
-    if (last := lifecycle.latest(ctx, audit_set, kind=spec.kind)) and last.spec == spec:
+    last = lifecycle.latest(ctx, audit_set, kind=spec.kind)
+    if last and replace(last.spec, max_cost=max_cost) == spec:
         if last.is_active:
             raise InputError(f"{judge} is being tuned already.", remedy("cancel", job=last.job))
         if last.is_resumable:
-            return resume(ctx, last.job).job
-    tuning.split(ctx, version, audit_set)
+            return resume(ctx, last.job, RunOptions(max_cost=max_cost)).job
+    tuning.split(ctx, version, audit_set).cost(ctx, version).check_against(Budget(max_cost))
     return start(ctx, spec, audit_set)
 
 

@@ -14,6 +14,7 @@ from slicewatch.judges.audit_table import read_score
 from slicewatch.judges.calibration import Bars, Calibration, Figures
 from slicewatch.judges.roster import JudgeVersion
 from slicewatch.judges.text import biases
+from slicewatch.model.batch import AT_ONCE
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
@@ -166,7 +167,7 @@ def verdicts_of(
 
     async def ask_all() -> None:
         async with Tools(env, StoredEmbeddings(store), None, budget) as tools:
-            for batch in batches(items, _ITEMS_AT_ONCE):
+            for batch in batches(items, AT_ONCE if spec.batch else _ITEMS_AT_ONCE):
                 if on_progress:
                     task = Progress.of_task("calibrating", version.label, len(verdicts), len(items))
                     on_progress(replace(task, run=audit.name))

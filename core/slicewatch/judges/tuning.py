@@ -23,6 +23,7 @@ from slicewatch.model.run import JSON_FORMAT, OnProgress
 from slicewatch.model.scorer import Score
 from slicewatch.model.spec import derived
 from slicewatch.runs.asking import Asker, objects_in
+from slicewatch.runs.estimate import Estimate, estimate_of_verdicts
 from slicewatch.scorers.judge import NOT_ASKED, model_of, sha_of
 from slicewatch.stats.agreement import gain_p_value
 from slicewatch.store import providers, settings
@@ -92,6 +93,12 @@ class Split:
     to_tune_on: AuditSet
     held_out: AuditSet
     attempt: int
+
+    def cost(self, store: Store, version: JudgeVersion) -> Estimate:
+        """At most, with the examples that a new rubric has."""
+        asked = [*_labelled(self.to_tune_on) * (_ROUNDS + 1), *_labelled(self.held_out) * 2]
+        lengths = [len(e.input + e.output + e.expected) + _EXAMPLES * _EXCERPT for e in asked]
+        return estimate_of_verdicts(providers.env(store, version.folder), version.spec, lengths)
 
 
 def tunable(version: JudgeVersion | None, label: str) -> JudgeVersion:

@@ -86,6 +86,7 @@ class Budget:
 
     def refusal(self) -> CapReached:
         return CapReached(
-            f"The cap of {self.cap} is reached, after {count(self.calls, 'call')} and "
+            f"The cap of {self.cap} is reached, after "
+            f"{count(self.calls or self.judge_calls, 'call')} and "
             f"{dollars(self.cost)}. Each command has the cap anew."
         )

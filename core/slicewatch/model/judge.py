@@ -84,6 +84,7 @@ class JudgeSpec(Spec):
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, ge=1)
     price: Price | None = None
+    batch: bool | None = None
     params: Params = Field(default_factory=dict)
     #: The fingerprints of the items that its rubric was tuned on. They never count for its trust.
     tuned_on: str | None = None

@@ -58,6 +58,18 @@ ACTIONS: dict[str, tuple[str, str]] = {
         'Restore it, or write it again with "slicewatch baseline export".',
         "Download it again under Gate → Baselines.",
     ),
+    "write_back_elsewhere": (
+        'In a checkout, run "slicewatch cases write-back SUITE.yaml --from URL".',
+        'In a checkout, run "slicewatch cases write-back SUITE.yaml --from URL".',
+    ),
+    "publish_later": (
+        'Send it with "slicewatch releases {file!q} --publish URL".',
+        "Send it from a command line.",
+    ),
+    "on_the_server": (
+        "Accept that on this release's page on the server, and run this job again.",
+        "Accept that below, and run its job again.",
+    ),
     "gate_full": ("Gate with --layer full.", "Launch it up to the full layer."),
     "gate_replay": ("Gate its target with --layer replay.", "Launch it up to the replay layer."),
     "gate_target": (
@@ -221,6 +233,11 @@ _SENTENCES = {
     "use the edits; the Goldens page can export or drop them.",
     "forgotten_in_file": "{file} still has cases that were forgotten ({cases}). They are left out. "
     "Remove them there too.",
+    "of_a_branch": "It is from the branch {branch}. As the baseline, its cases and thresholds "
+    "count "
+    "for every branch, so merge it first.",
+    "newer_baseline_there": "The server has a newer baseline, which stays. It took the judges' "
+    "trust.",
     "held_before": "This very candidate was held in {release}, since it may be worse. As the "
     "baseline, it would hide that from later gates.",
     "judge_left_stale": 'Calibrating the stale judge "{judge}" takes {takes}, which the cap of '

@@ -33,6 +33,8 @@ ACTIVE = ("queued", "running")
 RESUMABLE = ("cancelled", "interrupted", "stopped")
 #: Stands for the file of a suite that was published, and for the folder of its runs.
 IN_GIT = "<git>"
+#: How the name of a baseline file that came from the team's server begins.
+FROM_A_SERVER = "server-baseline-"
 RunKind = Literal["golden", "replay", "explain", "unedited", "rescore", "reserve", "search"]
 #: Whose answers to the reserve a run holds: a gate's candidate's; a pin's; those of a baseline that
 #: the gate asked itself; and the same before that baseline has shown that it is as it was pinned.

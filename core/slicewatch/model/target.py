@@ -20,6 +20,7 @@ from pydantic import (
 
 from slicewatch._util.texts import fill, split_texts, unify_line_ends, variables_in
 from slicewatch.model import limits, transcript
+from slicewatch.model.batch import BATCHED, SHARE_PAID
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, Environment, KeyVariable
 from slicewatch.model.hashing import Version
@@ -89,6 +90,10 @@ class Reply:
     # What else the provider said, such as the model that really answered.
     details: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def paid(self) -> float:
+        return (self.cost or 0) * (SHARE_PAID if BATCHED in self.details else 1)
+
 
 def added_up(replies: Sequence[Reply]) -> dict[str, Any]:
     """Their figures. One that any of them lacks is not known."""
@@ -122,6 +127,11 @@ class Target(ABC):
 
     @abstractmethod
     def connect(self) -> AbstractAsyncContextManager[Call]: ...
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether its calls now wait for a batch, however long that takes."""
+        return False
 
     @property
     def takes_retrieval(self) -> bool:

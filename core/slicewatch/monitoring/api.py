@@ -66,16 +66,20 @@ def run_due(ctx: Context) -> list[Done]:
 
 @writes
 def score(ctx: Context, suite: SuiteName) -> Watched:
-    found = watch.take_turn(ctx, source := ctx.stored(suite), ctx.on_progress, by_itself=False)
+    source = ctx.stored(suite)
+    source = stored_suite(ctx, source.suite.name) if source.file else source  # with its saved cap
+    found = watch.take_turn(ctx, source, ctx.on_progress, by_itself=False)
     alerts.settle(ctx, f"live {source.suite.name}", None)
     return found
 
 
 @writes
-def watch_all(ctx: Context) -> list[Done]:
+def watch_all(ctx: Context, only: str | None = None) -> list[Done]:
     """Returns what failed, which has an alert too."""
     ctx, failed = ctx.copy_with(actor=Actor("scheduler", "admin"), is_local=False), []
-    for name in (name for name in suites.names(ctx) if watch.has_news(ctx, name)):
+    for name in (
+        name for name in ([only] if only else suites.names(ctx)) if watch.has_news(ctx, name)
+    ):
         turn = partial(_watch, ctx, name)
         status, outcome = _outcome_of(turn)
         said = (

@@ -90,12 +90,8 @@ class _Dimension:
             _Watch,
             {k: _Watch(Detector(w), *rest) for k, (w, *rest) in kept.get("watches", {}).items()},
         )
-        #: `held` has what came during a fall, which becomes the past only if that is accepted.
-        self.pasts, self.held = (
-            defaultdict(
-                _Past, {k: _Past(dict(c), *rest) for k, (c, *rest) in kept.get(n, {}).items()}
-            )
-            for n in ("pasts", "held")
+        self.pasts = defaultdict(
+            _Past, {k: _Past(dict(c), *rest) for k, (c, *rest) in kept.get("pasts", {}).items()}
         )
 
     def kept(self) -> dict[str, Any]:
@@ -103,10 +99,8 @@ class _Dimension:
             key: [each.detector.wealth.tolist(), *list(vars(each).values())[1:]]
             for key, each in self.watches.items()
         }
-        return {"ruler": self.ruler, "began_at": self.began_at, "watches": watches} | {
-            name: {k: [[*e.counts.items()], e.total, e.halved_at] for k, e in pasts.items()}
-            for name, pasts in (("pasts", self.pasts), ("held", self.held))
-        }
+        pasts = {k: [[*e.counts.items()], e.total, e.halved_at] for k, e in self.pasts.items()}
+        return {"ruler": self.ruler, "began_at": self.began_at, "watches": watches, "pasts": pasts}
 
 
 class Watcher:
@@ -141,10 +135,9 @@ class Watcher:
                 continue
             own = self._dimensions.get(name) or self._dimensions.setdefault(name, _Dimension({}))
             good = goodness(name, value)
-            step = round(good * _LEVELS_A_UNIT.get(name, 20))
+            step = _step_of(name, good)
             covering = (f for f in self._open if f.dimension == name and seen.is_in(f.slice))
             if fall := next(covering, None):
-                own.held[fall.id + kind].add(step, good, at)
                 self._follow(fall, own.pasts[kind], good, seen.at)
                 continue
             p_value = rank(own.pasts[kind].counts, step, chance_of(seen.trace, name))
@@ -153,8 +146,11 @@ class Watcher:
 
     def accept(self, fall: Fall, at: datetime) -> None:
         own = self._dimensions.get(fall.dimension, _Dimension({}))
-        for key in (key for key in own.held if key.startswith(fall.id)):
-            own.pasts[key.removeprefix(fall.id)] = own.held[key]
+        name, pasts = fall.dimension, defaultdict[str, _Past](_Past)
+        for each in (e for e in self._history(fall.slice, name) if e.at >= fall.since):
+            good = goodness(name, each.values[name] or 0)
+            pasts[key_of(*each.slices)].add(_step_of(name, good), good, each.at.timestamp())
+        own.pasts.update(pasts)
         self._end(fall, "accepted", at)
 
     def _bet(self, own: _Dimension, name: str, seen: Observation, p_value: float) -> None:
@@ -247,9 +243,10 @@ class Watcher:
     def _end(self, fall: Fall, state: Any, at: datetime) -> None:
         fall.state, fall.ended_at = state, at
         self._open.remove(fall)
-        held = self._dimensions.get(fall.dimension, _Dimension({})).held
-        for key in [key for key in held if key.startswith(fall.id)]:
-            del held[key]
+
+
+def _step_of(dimension: str, good: float) -> int:
+    return round(good * _LEVELS_A_UNIT.get(dimension, 20))
 
 
 def _clarity(change: Change, _: object) -> float:

@@ -9,6 +9,7 @@ from slicewatch._util.event_loop import all_of
 from slicewatch.clock import now
 from slicewatch.judges import roster
 from slicewatch.model import limits
+from slicewatch.model.batch import AT_ONCE
 from slicewatch.model.budget import Budget
 from slicewatch.model.definition import LiveSettings
 from slicewatch.model.dimensions import DIMENSIONS
@@ -31,7 +32,7 @@ from slicewatch.scorers.tools import Tools
 from slicewatch.store.caches import StoredEmbeddings, StoredJudgements
 from slicewatch.store.database import Store
 
-_MOST_VALUES, _FEWEST_TO_WEIGH = 50, 100
+_MOST_VALUES, _FEWEST_TO_WEIGH, _AT_ONCE = 50, 100, 500
 #: The share of a day's cap that the server may spend before its time.
 _AHEAD = 0.25
 _REASON_CHARACTERS = 400
@@ -77,6 +78,9 @@ class LiveScorer:
         #: By dimension, why it is not scored or can raise no alert.
         self.notes: dict[str, str] = {}
         self.over_the_cap = 0
+        self.at_once = (
+            AT_ONCE if any(each.batch for each in source.env.judges.values()) else _AT_ONCE
+        )
 
     async def score(self, traces: Sequence[Trace], *, gives_up: bool) -> list[Scored]:
         """Raises JudgesAreDown if none could be asked, unless it `gives_up` on those scores."""
@@ -100,7 +104,7 @@ class LiveScorer:
             else:
                 grades = [await graded(*each) for each in free]
             judged = []
-            while paid and (room := self._room(budget)):
+            while (room := self._room(budget)) and paid:  # it also counts in what was spent
                 judged += await all_of(graded(*each) for each in paid[:room])
                 paid = paid[room:]
         failed = [each.reason for *_, each in judged if NOT_ASKED in each.reason]

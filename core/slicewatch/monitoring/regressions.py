@@ -86,7 +86,9 @@ def trends(store: Store, days: int = DEFAULT_DAYS) -> list[Trend]:
     if not 1 <= days <= MOST_DAYS:
         raise InputError(f"The period is {days} days. Choose from 1 to {MOST_DAYS}.")
     rows: defaultdict[tuple[str, str, str], _Series] = defaultdict(lambda: _Series(store))
-    recent = runs.since(store, now() - timedelta(days=days))
+    recent = [
+        e for e in runs.since(store, now() - timedelta(days=days)) if not e.is_of_another_line
+    ]
     archived = {each.name: {case.id for case in each.archived} for each in suites.readable(store)}
     for run, scores in zip(recent, samples.case_scores_of(store, recent), strict=True):
         counted = run.summary or counts(samples.outcome_counts(store, run.id))

@@ -22,7 +22,7 @@ from slicewatch.monitoring.live_scores import JudgesAreDown, LiveScorer, Tally, 
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
 from slicewatch.runs.plan import SuiteSource
-from slicewatch.store import alerts, live
+from slicewatch.store import alerts, batches, live
 from slicewatch.store.database import Store
 from slicewatch.traces import traffic
 
@@ -117,7 +117,8 @@ def take_turn(
         turn = _Turn(store, source.suite)
         scorer = LiveScorer(store, source, turn.tally, by_itself=by_itself)
         try:
-            _score_waiting(store, turn, scorer, found, on_progress)
+            with batches.kept_for(store, f"live {key_of(name)}", lambda _: False):
+                _score_waiting(store, turn, scorer, found, on_progress)
         finally:  # feedback and the falls so far count, also while a judge is down
             _count_feedback(store, name, turn)
             found.falls = [each for each in turn.watcher.falls if each.state == "open"]
@@ -135,7 +136,7 @@ def _score_waiting(
 ) -> None:
     """Only as many as waited at first, so that a turn ends however fast they come."""
     total, done = live.count_waiting(store, found.suite), 0
-    while done < total and (places := live.waiting(store, found.suite, _AT_ONCE)):
+    while done < total and (places := live.waiting(store, found.suite, scorer.at_once)):
         ids = dict.fromkeys(each.trace for each in places)
         known = live.observed(store, found.suite, ids)
         traces = list(traffic.read(store, found.suite, [each for each in ids if each not in known]))

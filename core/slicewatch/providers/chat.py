@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from secrets import token_hex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
@@ -19,6 +19,9 @@ from slicewatch.model.redaction import redact
 from slicewatch.model.target import Price, Reply, Request
 from slicewatch.model.transcript import ToolCall, Transcript, as_output, calls_in
 from slicewatch.providers.failures import Unavailable, http_failure
+
+if TYPE_CHECKING:
+    from slicewatch.providers.transport import Response
 
 #: In the details of a reply that the provider has paused: what to send back for it to go on.
 PAUSED = "paused"
@@ -117,6 +120,8 @@ class Endpoint:
     has_own_price: bool = False
     #: Each with its name, description and parameters.
     tools: Sequence[Mapping[str, Any]] = ()
+    #: Takes a request with its address and body, in the place of the provider.
+    by_batch: "Callable[[Request, str, Any], Awaitable[Response]] | None" = None
 
     def fields_for(self, request: Request) -> dict[str, Any]:
         """The tools too, which unlike the settings are not kept with every sample."""

@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from slicewatch.model.batch import BATCHED, Ledger
 from slicewatch.model.target import Call, Reply, Request, added_up
 from slicewatch.providers.chat import PAUSED, Ask, Endpoint
 from slicewatch.providers.failures import CallFailed
@@ -28,7 +30,11 @@ async def _connect_directly(endpoint: Endpoint) -> AsyncIterator[Ask]:
 
         async def ask(endpoint: Endpoint, request: Request) -> Reply:
             body = {"model": endpoint.model, "messages": request.messages}
-            response = await send(session, "POST", url, json=body | endpoint.fields_for(request))
+            body |= endpoint.fields_for(request)
+            if endpoint.by_batch:
+                response = await endpoint.by_batch(request, url, body)
+            else:
+                response = await send(session, "POST", url, json=body)
             status, said = response.status, response.body
             if status == 200:
                 return endpoint.reply(request, said, response.latency_ms)
@@ -57,6 +63,24 @@ async def connect(endpoint: Endpoint, *, direct: bool) -> AsyncIterator[Call]:
             return await call(request)
 
         yield partial(_to_its_end, call)
+
+
+@asynccontextmanager
+async def connect_by_batches(
+    endpoint: Endpoint, ledger: Ledger, connection: dict[str, Any], *, direct: bool
+) -> AsyncIterator[Call]:
+    from slicewatch.providers import batches
+
+    async with (
+        batches.opened(endpoint, ledger, connection) as queue,
+        connect(replace(endpoint, by_batch=queue.send), direct=direct) as call,
+    ):
+
+        async def batched(request: Request) -> Reply:
+            reply = await call(request)
+            return replace(reply, latency_ms=None, details={**reply.details, BATCHED: True})
+
+        yield batched
 
 
 async def _to_its_end(call: Call, request: Request) -> Reply:

@@ -1,7 +1,9 @@
 """All that leans on litellm's private names: it is made quiet, relayed, and to keep no logs."""
 
+import json
 import math
 import os
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -43,6 +45,7 @@ class Wire:
     is_rehearsal: bool = False
     responses: list[Response] = field(default_factory=list)
     failure: Exception | None = None
+    by_batch: Callable[[str, Any], Awaitable[Response]] | None = None
 
 
 current: ContextVar[Wire | None] = ContextVar("wire", default=None)
@@ -57,7 +60,11 @@ async def _by_the_relay(transport: Any, request: httpx.Request) -> Any:
         if wire.is_rehearsal:
             raise CallFailed("A rehearsal is not sent.")
         sent = {name: v for name, v in request.headers.items() if name not in _OF_THE_WIRE}
-        response = await relayed(request.method, str(request.url), sent, await request.aread())
+        url, body = str(request.url), await request.aread()
+        if wire.by_batch:
+            response = await wire.by_batch(url, json.loads(body))
+        else:
+            response = await relayed(request.method, url, sent, body)
     except (CallFailed, InputError) as failure:
         wire.failure = failure
         raise

@@ -125,7 +125,7 @@ class RetryingCaller:
         self,
         call: Call,
         turn: Callable[[], AbstractAsyncContextManager[None]],
-        timeout: float,
+        timeout: float | None,
         retries: int,
         on_trouble: Callable[[str], None] = lambda _: None,
     ) -> None:
@@ -173,7 +173,7 @@ class RetryingCaller:
             while (pause := self._not_before - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
             async with self._turn(), asyncio.timeout(self._timeout) as limit:
-                outer = _limit.set((limit, self._timeout))
+                outer = _limit.set((limit, self._timeout) if self._timeout else None)
                 try:
                     return await self._call(request)
                 finally:
@@ -183,11 +183,11 @@ class RetryingCaller:
             if self._timeouts_in_a_row >= _TIMEOUTS_OF_A_HANG:
                 raise WaitTooLong(
                     f"{self._timeouts_in_a_row} calls in a row got no answer within "
-                    f"{self._timeout:g} s. See to the model, or raise the timeout."
+                    f"{self._timeout or 0:g} s. See to the model, or raise the timeout."
                 ) from None
-            self._on_trouble(f"A call got no answer within {self._timeout:g} s.")
+            self._on_trouble(f"A call got no answer within {self._timeout or 0:g} s.")
             raise Unavailable(
-                f"No answer within {self._timeout:g} s. If that is normal, raise the timeout."
+                f"No answer within {self._timeout or 0:g} s. If that is normal, raise the timeout."
             ) from None
         except Unavailable as failure:
             _log.info("an attempt failed: %s", type(failure).__name__)  # its text may echo a key

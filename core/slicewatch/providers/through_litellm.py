@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from slicewatch.formats.endings import ending_of, reason_in
@@ -56,7 +57,8 @@ async def warm_up(endpoint: Endpoint) -> None:
 async def ask(endpoint: Endpoint, request: Request) -> Reply:
     if endpoint.provider.startswith("ollama") and any(map(_has_a_pdf, request.messages)):
         raise CallFailed("Ollama takes images, but no PDF.")  # litellm would leave it out
-    wire, started = Wire(), time.perf_counter()
+    by_batch = partial(endpoint.by_batch, request) if endpoint.by_batch else None
+    wire, started = Wire(by_batch=by_batch), time.perf_counter()
     try:
         response = await _complete(endpoint, request, wire)
     except Exception as error:

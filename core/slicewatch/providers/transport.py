@@ -46,7 +46,11 @@ def session_by(route: network.Route, headers: Mapping[str, str]) -> aiohttp.Clie
 
 
 async def send(
-    session: aiohttp.ClientSession, method: str, url: str | URL, **parts: Any
+    session: aiohttp.ClientSession,
+    method: str,
+    url: str | URL,
+    most: int = limits.REPLY_BYTES,
+    **parts: Any,
 ) -> Response:
     content, arrivals = bytearray(), []
     started = time.perf_counter()
@@ -56,10 +60,8 @@ async def send(
             async for chunk in response.content.iter_any():
                 content += chunk
                 arrivals.append((len(content), (time.perf_counter() - started) * 1000))
-                if len(content) > limits.REPLY_BYTES:
-                    raise CallFailed(
-                        f"The reply is over the limit of {limits.REPLY_BYTES // limits.MIB} MiB."
-                    )
+                if len(content) > most:
+                    raise CallFailed(f"The reply is over the limit of {most // limits.MIB} MiB.")
     except aiohttp.ClientConnectorCertificateError:
         raise CallFailed(
             "The server's certificate is not trusted. If it is from an authority of your own, "

@@ -12,7 +12,7 @@ from slicewatch.model.errors import Action, Finding, remedy
 from slicewatch.model.judge import JudgeNotice
 from slicewatch.model.release import Cell
 from slicewatch.model.replay import Replay
-from slicewatch.model.run import Run
+from slicewatch.model.run import FROM_A_SERVER, Run
 from slicewatch.releases.stops import GAPS
 
 _PINS = ("pin", "pin_again", "pin_old_version", "pin_deeper", "mend_baseline")
@@ -46,6 +46,9 @@ class GateContext:
 
 def remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
     accept = remedy("accept_edits", suite=gate.named[0], baseline=gate.named[1])
+    export = remedy("export_again", suite=gate.named[0])
+    if FROM_A_SERVER in str(gate.named[1]):
+        accept = export = remedy("on_the_server")
     if gate.warns_unaccepted and outcome.verdict != "pass" and not outcome.hidden_by_edits:
         yield _hold("warn_mode_open", accept)
     for unedited in outcome.hidden_by_edits:
@@ -57,7 +60,7 @@ def remedies(outcome: Outcome, gate: GateContext) -> Iterator[Finding]:
     if outcome.offline_verdict == "hold":
         yield from (found := list(_offline_remedies(outcome, gate)))
         if gate.baseline_is_a_file and any(f.action and f.action.code in _PINS for f in found):
-            yield _hold("file_is_stale", remedy("export_again", suite=gate.named[0]))
+            yield _hold("file_is_stale", export)
     if outcome.replay:
         yield from _of_replay(outcome.replay, gate.candidate.suite)
 

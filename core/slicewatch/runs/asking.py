@@ -21,7 +21,13 @@ from slicewatch.store.database import Store
 from slicewatch.targets.model import ModelSpec
 
 #: What a target has for its own task, which would get in the way here.
-_NOT_FOR_US = {"tools": None, "call_tool": None, "max_tokens": None, "temperature": None}
+_NOT_FOR_US = {
+    "tools": None,
+    "call_tool": None,
+    "max_tokens": None,
+    "temperature": None,
+    "batch": None,
+}
 
 
 class Asker:

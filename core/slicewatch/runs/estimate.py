@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from os.path import commonprefix
 
+from slicewatch.model.batch import SHARE_PAID
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.judge import JudgeSpec, rubric_text
 from slicewatch.model.phrases import count, dollars, joined
 from slicewatch.model.run import MeanUsage
-from slicewatch.runs.plan import Plan
+from slicewatch.runs.plan import CACHED_FROM, Plan
 from slicewatch.scorers.graders import Graders
 from slicewatch.scorers.judge import model_of
 from slicewatch.store import runs, samples
@@ -33,6 +36,9 @@ class Estimate:
     unpriced: tuple[str, ...] = ()
     #: True if a sample may take more calls than the one that is counted.
     has_steps: bool = False
+    #: US dollars less with `batch: true`, and if providers' prompt caches are hit.
+    batch_saves: float = 0.0
+    cache_saves: float = 0.0
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return Estimate(
@@ -41,6 +47,8 @@ class Estimate:
             self.cost + other.cost,
             tuple(dict.fromkeys(self.unpriced + other.unpriced)),
             self.has_steps or other.has_steps,
+            self.batch_saves + other.batch_saves,
+            self.cache_saves + other.cache_saves,
         )
 
     @property
@@ -51,6 +59,11 @@ class Estimate:
         if self.cost:
             text += f", about {dollars(self.cost)}"
         return text + (f" (no price for {joined(self.unpriced)})" if self.unpriced else "")
+
+    @property
+    def savings(self) -> str:
+        ways = {"batch: true would": self.batch_saves, "prompt caching may": self.cache_saves}
+        return "".join(f"; {way} save {dollars(saved)}" for way, saved in ways.items() if saved)
 
     def fits(self, budget: Budget) -> bool:
         return budget.allows(self.calls, self.cost)
@@ -87,6 +100,7 @@ def estimate(store: Store | None, plan: Plan, calls: Mapping[str, int] | None = 
     found = Estimate(calls=total if plan.target.is_live else 0)
     if isinstance(plan.target, ModelTarget) and (plan.target.price or usual.cost is None):
         found += _priced(plan.target, total * asked, total * answered)
+        found += Estimate(cache_saves=_saved_by_a_cache(plan, plan.target, calls))
     elif plan.target.is_live:
         found += Estimate(cost=total * (usual.cost or 0))
     if plan.user and plan.user.model:
@@ -137,9 +151,25 @@ def estimate_of_verdicts(env: Environment, judge: JudgeSpec, lengths: Sequence[i
 def _priced(model: ModelTarget, input_tokens: float, output_tokens: float) -> Estimate:
     if model.price is None:
         return Estimate(unpriced=(f"{model.provider}/{model.model}",))
-    return Estimate(
-        cost=(input_tokens * model.price.input + output_tokens * model.price.output) / 1e6
+    listed = (input_tokens * model.price.input + output_tokens * model.price.output) / 1e6
+    if model.takes_batches:
+        return Estimate(cost=listed * SHARE_PAID)
+    return Estimate(cost=listed, batch_saves=listed * (1 - SHARE_PAID) * model.has_a_batch_api)
+
+
+def _saved_by_a_cache(plan: Plan, model: ModelTarget, calls: Mapping[str, int]) -> float:
+    """At most. Anthropic's takes marks in the prompt, which would make it another prompt."""
+    price, longest = model.price, max(map(plan.characters_of, calls))
+    is_cached = price and price.cached_input is not None and model.provider != "anthropic"
+    if not (price and is_cached) or longest < CACHED_FROM:
+        return 0.0
+    texts = sorted((plan.text_of(case), n) for case, n in calls.items() if n)
+    shared = [len(commonprefix([one, other])) for (one, _), (other, _) in pairwise(texts)]  # noqa: RUF071
+    repeated = [(len(text), number - 1) for text, number in texts]
+    read = sum(
+        size * n for size, n in (*repeated, *((e, 1) for e in shared)) if size >= CACHED_FROM
     )
+    return read / _CHARACTERS_A_TOKEN * (price.input - (price.cached_input or 0)) / 1e6
 
 
 def _usual_sample(store: Store | None, plan: Plan) -> MeanUsage:

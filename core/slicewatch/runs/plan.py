@@ -23,7 +23,7 @@ from slicewatch.model.run import UNLIMITED, Depth, Git, RunKind, RunPlan, Sample
 from slicewatch.model.scorer import ScoringContext
 from slicewatch.model.spec import derived
 from slicewatch.model.suite import Suite
-from slicewatch.model.target import Request, Target, TargetSpec, from_text, parse_target
+from slicewatch.model.target import Prompt, Request, Target, TargetSpec, from_text, parse_target
 from slicewatch.model.transcript import text_of
 from slicewatch.scorers.graders import Bindings
 from slicewatch.scorers.reported import RecordedScore
@@ -34,6 +34,9 @@ from slicewatch.targets.attachments import content_of
 from slicewatch.targets.recorded import RecordedSpec, RecordedTarget
 from slicewatch.targets.user_code import check_room_for
 from slicewatch.targets.users import User
+
+#: Characters. Providers cache a prompt's start from about 1,024 tokens on.
+CACHED_FROM = 4_096
 
 
 @dataclass(frozen=True)
@@ -143,10 +146,14 @@ class Plan:
     @cached_property
     def characters_of(self) -> Callable[[str], int]:
         """Of a case's prompt. Remembered, since a job is estimated more than once."""
-        suite, prompt = self.suite, self.suite.prompt_for(self.spec)
-        return cache(
-            lambda case: sum(map(len, map(text_of, suite.messages(suite.by_id[case], prompt))))
-        )
+        return cache(lambda case: len(self.text_of(case)))
+
+    def text_of(self, case: str) -> str:
+        return "".join(map(text_of, self.suite.messages(self.suite.by_id[case], self._prompt)))
+
+    @cached_property
+    def _prompt(self) -> Prompt:
+        return self.suite.prompt_for(self.spec)
 
     @cached_property
     def user(self) -> User | None:
@@ -197,10 +204,19 @@ class Plan:
         self.versions  # noqa: B018 - reads the index and weights, which may be missing
 
     def requests(self, stored: Container[SampleKey]) -> Iterator[Request]:
-        """Every case once before any case twice, so that a run cut short covers most cases."""
-        prompt = self.suite.prompt_for(self.spec)
+        """Every case once before any case twice, so that a run cut short covers most cases.
+
+        Prompts that begin alike go together, for the provider's cache. That goes by the cases'
+        order, and so favours neither side of a gate.
+        """
+        prompt, groups = self._prompt, dict[int, list[str]]()
+        for at, case_id in enumerate(self.repeats_by_case):
+            is_long = self.spec.takes_messages and self.characters_of(case_id) >= CACHED_FROM
+            start = hash(self.text_of(case_id)[:CACHED_FROM]) if is_long else at
+            groups.setdefault(start, []).append(case_id)
+        ordered = [(c, self.repeats_by_case[c]) for group in groups.values() for c in group]
         for repeat in range(max(self.repeats_by_case.values())):
-            for case_id, repeats in self.repeats_by_case.items():
+            for case_id, repeats in ordered:
                 if repeat < repeats and (case_id, repeat) not in stored:
                     case = self.suite.by_id[case_id]
                     values, messages = self.suite.values(case), self.suite.messages(case, prompt)

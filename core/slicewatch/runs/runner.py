@@ -1,7 +1,7 @@
 """Takes a run from queued or interrupted to its end, and reuses answers where that is safe."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -11,6 +11,7 @@ from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import wait_for
 from slicewatch.clock import now
 from slicewatch.jobs.lifecycle import owning
+from slicewatch.model import batch
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.erasure import FORGOTTEN
 from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
@@ -33,6 +34,7 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow, SampleRow
 from slicewatch.targets.model import ModelSpec
 
+_WAITS_FOR_A_BATCH = "It waits for a batch, which may take a day and goes on if this stops."
 #: For a model that is known by its name alone.
 _KEEPS_FOR = timedelta(hours=24)
 
@@ -184,6 +186,9 @@ class Execution:
         self._advance(len(stored))
         early: EarlyGrades = {}
         if len(stored) < total:
+            if plan.target.is_batched:
+                plan = replace(plan, concurrency=self._batch_size(plan, total - len(stored)))
+                self._advance(0, trouble=_WAITS_FOR_A_BATCH)
             with (
                 judging_meanwhile(
                     self._store, plan, self._graders, self._budget, early
@@ -191,13 +196,22 @@ class Execution:
                 Recorder(self._store, self.run, self._masker, self._advance, on_batch) as recorder,
             ):
                 requests, late = plan.requests(stored), LateSpans(self._store, plan)
-                wait_for(draw(plan, requests, recorder, self._budget, self._on_trouble, late))
+                drawing = draw(plan, requests, recorder, self._budget, self._on_trouble, late)
+                wait_for(_as_the_run(self.run, drawing))
             if recorder.cancelled:
                 raise _Cancelled
             if self._progress.done < total:
                 raise self._budget.refusal()
         with self.scoring_turn:
             self._score(early)
+
+    def _batch_size(self, plan: Plan, missing: int) -> int:
+        """What it costs is known only when it ends, so it takes half of what a cap leaves."""
+        budget, cost = self._budget, estimate(self._store, plan)
+        is_capped = budget.max_cost is not None and cost.cost
+        left = ((budget.max_cost or 0) - budget.cost) / 2
+        fits = left * cost.calls / cost.cost if is_capped else missing
+        return max(1, int(min(missing, fits, batch.AT_ONCE)))
 
     def _replan(self, plan: Plan, **stored: Any) -> None:
         self.plan = plan
@@ -230,6 +244,11 @@ class Execution:
             self._progress = replace(self._progress, done=done, errors=errors, trouble=trouble)
         if self._on_progress:
             self._on_progress(self._progress)
+
+
+async def _as_the_run(run: str, work: Awaitable[None]) -> None:
+    batch.RUN.set(run)
+    await work
 
 
 def run_plainly(

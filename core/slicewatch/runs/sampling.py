@@ -13,8 +13,9 @@ from typing import Any, Self
 from slicewatch.clock import now
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import CONVERSATION
+from slicewatch.model.hashing import digest
 from slicewatch.model.run import PENDING
-from slicewatch.model.target import Call, Reply, Request, UserSpec, added_up
+from slicewatch.model.target import Call, Reply, Request, Target, UserSpec, added_up
 from slicewatch.model.transcript import CAPTURED, INSTRUCTING, Transcript, calls_in
 from slicewatch.providers.failures import CallFailed, KeyRefused
 from slicewatch.providers.pacing import RetryingCaller
@@ -32,6 +33,7 @@ from slicewatch.targets.users import Speak, UserFailed
 
 _SECONDS_BETWEEN_WRITES = 0.2
 _MOST_WAITING = 5_000
+_TIMED_IN_A_SLICE = 20
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
@@ -198,13 +200,21 @@ async def draw(
 ) -> None:
     """Returns when every request has a sample, at the cap, or when the recorder says to stop."""
     budget = budget if plan.target.is_live else Budget()
-    timeout = plan.spec.timeout_of(plan.target)
     async with _connected(plan) as call, late.awaited(), AsyncExitStack() as stack:
-        if plan.target.is_live and plan.suite.files:
-            call = stack.enter_context(Attachments(plan.source.env)).given_to(call, plan.spec)
-        # Each step is tried again by itself, so that no tool is run twice.
-        patient = RetryingCaller(call, plan.target.turn, timeout, plan.spec.retries, on_trouble)
-        caller = plan.target.with_tools(_charged(patient, budget))
+        files = stack.enter_context(Attachments(plan.source.env)) if plan.suite.files else None
+
+        def patient(call: Call, target: Target) -> Call:
+            """Each step is tried again by itself, so that no tool is run twice."""
+            call = files.given_to(call, plan.spec) if files and target.is_live else call
+            timeout = None if target.is_batched else plan.spec.timeout_of(target)
+            return RetryingCaller(call, target.turn, timeout, plan.spec.retries, on_trouble)
+
+        caller = patient(call, plan.target)
+        if plan.target.is_batched and (timed := _cases_to_time(plan)):
+            model = plan.spec.model_copy(update={"batch": None}).open(plan.source.env)
+            directly = patient(await stack.enter_async_context(model.connect()), model)
+            caller = _some_directly(caller, directly, timed, model.usual_concurrency)
+        caller = plan.target.with_tools(_charged(caller, budget))
         if marker := plan.spec.answer_after:
             caller = _without_thoughts(caller, marker)
         if user := plan.user:
@@ -234,17 +244,38 @@ async def draw(
 async def _connected(plan: Plan) -> AsyncIterator[Call]:
     target, folder = plan.target, plan.source.env.folder
     async with (
-        cluster.connected() if target.is_live else nullcontext() as workers,
+        cluster.connected()
+        if target.is_live and not target.is_batched
+        else nullcontext() as workers,
         workers.connect(plan.spec, target, folder) if workers else target.connect() as call,
     ):
         yield call
+
+
+def _cases_to_time(plan: Plan) -> set[str]:
+    """A batch has no latency, so a slice with a limit on that gets some, the same each time."""
+    gate, slices = plan.suite.definition.gate, plan.suite.slices
+    limited = (cases for name, cases in slices.items() if gate.has_limit(name, "latency"))
+    return {case for cases in limited for case in sorted(cases, key=digest)[:_TIMED_IN_A_SLICE]}
+
+
+def _some_directly(batched: Call, directly: Call, cases: set[str], at_once: int) -> Call:
+    room = asyncio.Semaphore(at_once)
+
+    async def call(request: Request) -> Reply:
+        if request.repeat or request.case not in cases:
+            return await batched(request)
+        async with room:
+            return await directly(request)
+
+    return call
 
 
 def _charged(call: Call, budget: Budget) -> Call:
     async def charged(request: Request) -> Reply:
         budget.calls += 1
         reply = await call(request)
-        budget.cost += reply.cost or 0
+        budget.cost += reply.paid
         return reply
 
     return charged

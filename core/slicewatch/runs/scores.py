@@ -11,6 +11,7 @@ from slicewatch.decision import classes
 from slicewatch.decision.classes import mistakes_among
 from slicewatch.decision.tally import Scoresheet, Tallies, cell_value
 from slicewatch.model import limits
+from slicewatch.model.batch import SHARE_PAID
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, PRECISION
 from slicewatch.model.hashing import digest
 from slicewatch.model.run import PENDING, FieldScore, Measured
@@ -75,7 +76,8 @@ def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
     by_class, precisions = of_classes(graders.suite, tallies)
     return {
         **counts(Counter(row.outcome for row in rows)),
-        **{name: _total(rows, name) for name in ("input_tokens", "output_tokens", "cost")},
+        **{name: _total(rows, name) for name in ("input_tokens", "output_tokens")},
+        "cost": _paid(rows, is_batched=bool(runs.get(store, run).plan.target.get("batch"))),
         "commonest_error": samples.commonest_error(store, run),
         "repeats": min(Counter(row.case_id for row in rows).values(), default=0),
         "reused": samples.reused_count(store, run),
@@ -84,6 +86,13 @@ def summarise(store: Store, run: str, graders: Graders) -> dict[str, Any]:
         "fields": of_fields(store, run, graders.suite),
         **by_class,
     }
+
+
+def _paid(rows: Sequence[Measured], *, is_batched: bool) -> float | None:
+    """A sample's own cost is as listed, so that it compares with one from a direct call."""
+    listed = _total(rows, "cost")
+    saved = sum(row.cost or 0 for row in rows if is_batched and row.latency_ms is None)
+    return listed and listed - (1 - SHARE_PAID) * saved
 
 
 def _cells(suite: Suite, tallies: Tallies) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
+from slicewatch.model.batch import AT_ONCE
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import Case
 from slicewatch.model.dimensions import DIMENSIONS
@@ -168,6 +169,10 @@ def outcome_of(verdicts: Sequence[bool | None]) -> str:
 def _batches(
     graders: Graders, cases: Collection[str], due: Callable[[list[str]], list[SampleRow]]
 ) -> Iterator[list[SampleRow]]:
+    if any(each.spec.batch for each in graders.bindings.judges()):
+        every = (row for ids in batches(sorted(cases), _CASES_AT_ONCE) for row in due(ids))
+        yield from batches(every, AT_ONCE)
+        return
     for ids in batches(sorted(cases), _CASES_AT_ONCE):
         rows = due(ids)
         yield from batches(rows, _SLOW_SAMPLES_AT_ONCE if _is_slow(graders, ids) else len(rows))
@@ -273,7 +278,7 @@ class _EarlyJudges:
         """Whether it leaves this machine's cores and the target's server alone."""
         if not isinstance(check, BoundJudge):
             return not check.is_slow
-        return not (check.spec.python or check.spec.is_local or self._shares_the_model(check.sha))
+        return not (check.spec.batch or check.spec.is_local or self._shares_the_model(check.sha))
 
     async def work(self) -> None:
         store, tasks = self._store, set[asyncio.Task[None]]()

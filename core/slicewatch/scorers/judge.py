@@ -43,7 +43,9 @@ _TRIES_FOR_A_READABLE_VERDICT = 2
 
 
 def model_of(judge: JudgeSpec, **params: Any) -> ModelSpec:
-    settings = judge.model_dump(include={*CONNECTION, "temperature", "max_tokens", "price"})
+    settings = judge.model_dump(
+        include={*CONNECTION, "temperature", "max_tokens", "price", "batch"}
+    )
     return derived(ModelSpec, **settings, params=judge.params | params)
 
 

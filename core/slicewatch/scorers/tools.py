@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any, Protocol, Self
 from weakref import WeakValueDictionary
 
+from slicewatch.model import batch
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import StoreError
@@ -130,7 +131,9 @@ class Tools(AsyncExitStack):
     def room(self, judge: str, spec: Callable[[], ModelSpec]) -> asyncio.Semaphore:
         """Bounds a judge's calls at once."""
         if judge not in self._rooms:
-            self._rooms[judge] = asyncio.Semaphore(spec().open(self._env).untimed_concurrency)
+            model = spec().open(self._env)
+            most = batch.AT_ONCE if model.is_batched else model.untimed_concurrency
+            self._rooms[judge] = asyncio.Semaphore(most)
         return self._rooms[judge]
 
     async def ask(self, spec: ModelSpec, request: Request) -> Reply:
@@ -140,14 +143,13 @@ class Tools(AsyncExitStack):
                 target = spec.open(self._env)
                 call = await self.enter_async_context(
                     self._cluster.connect(spec, target, self._env.folder)
-                    if self._cluster
+                    if self._cluster and not target.is_batched
                     else target.connect()
                 )
-                self._callers[name] = RetryingCaller(
-                    call, target.turn, spec.timeout_of(target), spec.retries
-                )
+                timeout = None if target.is_batched else spec.timeout_of(target)
+                self._callers[name] = RetryingCaller(call, target.turn, timeout, spec.retries)
         if self._budget.is_out_of_money:
             raise self._budget.refusal()
         reply = await self._callers[name](self.files.sent_with(request))
-        self._budget.add_judge_call(reply.input_tokens, reply.output_tokens, reply.cost)
+        self._budget.add_judge_call(reply.input_tokens, reply.output_tokens, reply.paid)
         return reply

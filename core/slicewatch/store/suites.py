@@ -188,6 +188,11 @@ def first_stored(store: Store, name: str) -> datetime:
         return session.exec(query).one() or now()
 
 
+@reads
+def file_of(store: Store, name: str) -> str | None:
+    return get(store, name).path
+
+
 def get(store: Store, name: str) -> SuiteRow:
     with store.reading() as session:
         if row := session.get(SuiteRow, name):

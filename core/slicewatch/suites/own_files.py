@@ -17,6 +17,8 @@ from slicewatch.store.schema.suites import SettingRow
 
 _SUITE_FILES = (".yaml", ".yml")
 _MOST_KNOWN = 200
+#: By this process, perhaps before there was a store to note it in.
+_WRITTEN_NOW: dict[str, str] = {}
 
 
 def refuse_if_one(store: Store | None, file: Path, named: Iterable[str | Path] = ()) -> None:
@@ -37,6 +39,7 @@ def put_aside(store: Store, file: Path, new: bytes) -> None:
     """A script writes to one name again and again, so nobody is asked, and nothing is lost."""
     path, sha = str(file.absolute()), hashlib.sha256(new).hexdigest()
     known = settings.get(store, settings.WRITTEN, {}) if store.if_it_exists else {}
+    last, _WRITTEN_NOW[path] = _WRITTEN_NOW.get(path), sha
     with suppress(StoreError):
         if store.if_it_exists and not store.is_read_only:
             with store.writing("anyone") as session:
@@ -45,7 +48,7 @@ def put_aside(store: Store, file: Path, new: bytes) -> None:
     if not (file.is_file() and file.stat().st_size):
         return
     was = hashlib.sha256(old := read_bytes(file, limits.BUNDLE_BYTES)).hexdigest()
-    if was not in (sha, known.get(path)):
+    if was not in (sha, known.get(path), last):
         kept = store.location.work_folder / "replaced" / f"{was[:8]}-{file.name}"
         write_file(kept, old, make_folder=True)
         settings.note_copy(store, kept, "file that an export replaced")

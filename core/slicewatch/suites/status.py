@@ -55,7 +55,7 @@ def statuses(store: Store, suite: Suite) -> dict[str, CaseStatus]:
         if not (open_cases := suite.by_id.keys() - found.keys()):
             break
         asked = open_cases if row.plan.only is None else open_cases & set(row.plan.only)
-        if asked and not row.plan.variant:
+        if asked and not (row.plan.variant or row.is_of_another_line):
             found |= statuses_in(store, row, asked)
     return {case: found.get(case, CaseStatus()) for case in suite.by_id}
 

@@ -170,7 +170,7 @@ def plan_own(store: Store, name: str) -> WriteBack:
     if not (path := suites.get(store, name).path) or not Path(path).is_file():
         raise InputError(
             f'"{name}" has no suite file here.',
-            remedy("use", command="cases write-back FILE --from URL"),
+            remedy("write_back_elsewhere"),
         )
     if settings.get(store, settings.SAMPLE_DATA):
         raise InputError("The demo's files are a part of Slicewatch. Export the suite instead.")

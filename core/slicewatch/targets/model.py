@@ -14,9 +14,11 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from slicewatch.disk.files import read_text
 from slicewatch.disk.tables.read import parse_json
 from slicewatch.model import limits
+from slicewatch.model.batch import LEDGER
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import KINDS, Address, Environment, KeyVariable, key_in
 from slicewatch.model.errors import InputError
+from slicewatch.model.judge import CONNECTION
 from slicewatch.model.target import Call, Params, Price, Reference, Target, TargetSpec
 from slicewatch.providers.chat import Endpoint
 from slicewatch.providers.failures import sendable
@@ -35,6 +37,8 @@ class ModelSpec(TargetSpec):
     output_schema: str | dict[str, JsonValue] | None = None
     params: Params = Field(default_factory=dict)
     price: Price | None = None
+    #: By OpenAI's or Anthropic's batch API. It is in no hash.
+    batch: bool | None = None
     seed: int | None = None
     top_p: float | None = Field(None, gt=0, le=1)
     max_tokens: int | None = Field(None, ge=1)
@@ -67,7 +71,7 @@ class ModelSpec(TargetSpec):
 
 class ModelTarget(Target):
     def __init__(self, spec: ModelSpec, env: Environment) -> None:
-        self._spec = spec
+        self._spec, self.takes_batches = spec, bool(spec.batch)
         self.provider, _, self.model = spec.model.partition("/")
         # None for one of litellm's many other providers.
         self._named = named = env.providers.get(self.provider)
@@ -124,6 +128,10 @@ class ModelTarget(Target):
             self.tools_identity = {"tools": self._tools, "call_tool": code}
 
     @property
+    def is_batched(self) -> bool:
+        return bool(self._spec.batch and LEDGER.get())
+
+    @property
     def can_replay_tools(self) -> bool:
         return True
 
@@ -160,6 +168,10 @@ class ModelTarget(Target):
 
     def check(self, cases: Sequence[str]) -> None:
         endpoint = self._endpoint()
+        if self._spec.batch and not self.has_a_batch_api:
+            raise InputError(
+                f'Only OpenAI and Anthropic take batches. Remove "batch" from {self.model}.'
+            )
         if self._call_tool:
             self._call_tool.load()
         if not self._direct:
@@ -170,7 +182,20 @@ class ModelTarget(Target):
     def connect(self) -> AbstractAsyncContextManager[Call]:
         from slicewatch.providers import dialects
 
+        if self._spec.batch and (ledger := LEDGER.get()):
+            own = self._spec.model_dump(include=CONNECTION)
+            return dialects.connect_by_batches(self._endpoint(), ledger, own, direct=self._direct)
         return dialects.connect(self._endpoint(), direct=self._direct)
+
+    @property
+    def has_a_batch_api(self) -> bool:
+        return self._route in ("openai", "anthropic")
+
+    async def cancel(self, batch: str) -> None:
+        from slicewatch.providers.batches import api_of
+
+        async with api_of(self._endpoint()) as api:
+            await api.cancel(batch)
 
     def listed_models(self) -> list[str] | None:
         """What its server offers. None for a provider that only litellm knows."""
@@ -191,7 +216,7 @@ class ModelTarget(Target):
         return ollama_digest(self._address or KINDS["ollama"].address, self.model, self._key()[0])
 
     def turn(self) -> AbstractAsyncContextManager[None]:
-        return self._throttle.turn() if self._throttle else super().turn()
+        return self._throttle.turn() if self._throttle and not self.is_batched else super().turn()
 
     def competes_with(self, other: "ModelTarget | None") -> bool:
         """Whether its calls could slow the other's. Ollama's work slows whatever runs beside it."""

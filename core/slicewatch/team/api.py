@@ -5,7 +5,6 @@ import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from shlex import quote
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -24,7 +23,7 @@ from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.messages import warn
 from slicewatch.model.release import Release
-from slicewatch.model.run import IN_GIT, GitFilter, side_branch_of
+from slicewatch.model.run import FROM_A_SERVER, IN_GIT, GitFilter, side_branch_of
 from slicewatch.receipts import bundle
 from slicewatch.releases.reviews import load_release
 from slicewatch.runs.plan import SuiteSource
@@ -59,8 +58,8 @@ def receive(
 
 
 @writes
-def receive_baseline(ctx: Context, content: bytes) -> str:
-    """Pins it for the main line. Returns its run."""
+def receive_baseline(ctx: Context, content: bytes) -> bool:
+    """Whether it is now the main line's. One that is older than that only brings its trust."""
     with tempfile.TemporaryDirectory() as folder:
         write_file(path := Path(folder) / "baseline.json", content)
         try:
@@ -69,9 +68,14 @@ def receive_baseline(ctx: Context, content: bytes) -> str:
         except InputError as flaw:
             raise InputError(str(flaw).replace(str(path), "The file")) from None
     receiving.follow(ctx, suite, None, only_if_new=True)
-    if (run := baseline.save(ctx)) != releases.pinned_run(ctx, suite.name):
-        releases.pin(ctx, suite.name, run)
-    return run
+    run, earlier = baseline.save(ctx), releases.pins(ctx, suite.name)
+    if earlier and (
+        earlier[0].run == run
+        or runs.get(ctx, run).created_at < runs.get(ctx, earlier[0].run).created_at
+    ):
+        return earlier[0].run == run
+    releases.pin(ctx, suite.name, run)
+    return True
 
 
 @reads
@@ -104,6 +108,11 @@ def said_of(ctx: Context, suite: str, commit: str, target: str) -> Said:
 
 
 @reads
+def is_published(ctx: Context, release: Release) -> bool:
+    return bool(runs.get(ctx, release.candidate.run).plan.published)
+
+
+@reads
 def sender_of(ctx: Context, release: Release) -> str | None:
     if not (origin := runs.get(ctx, release.candidate.run).plan.published):
         return None
@@ -118,7 +127,7 @@ def fetch_baseline(ctx: Context, server: Server, suite: SuiteName) -> Path:
     content = server.of_suite(source.suite.name, "baseline", judge=names)
     path = (
         ctx.location.work_folder
-        / f"baseline-{digest([server.address, source.suite.name])[:12]}.json"
+        / f"{FROM_A_SERVER}{digest([server.address, source.suite.name])[:12]}.json"
     )
     write_file(path, content, make_folder=True)
     return path
@@ -168,8 +177,7 @@ def publish_or_keep(ctx: Context, server: Server, release: Release) -> Release:
     except InputError as cause:
         file = ctx.location.work_folder / "unsent" / f"{release.release}.zip"
         write_file(file, bundle.bundle(ctx, str(release.release)), make_folder=True)
-        later = remedy("use", command=f"releases {quote(str(file))} --publish URL")
-        warn("not_published", later, cause=str(cause))
+        warn("not_published", remedy("publish_later", file=str(file)), cause=str(cause))
         return release
 
 
@@ -182,12 +190,15 @@ def send(server: Server, content: bytes) -> dict[str, Any]:
 
 
 @reads
-def publish_baseline(ctx: Context, server: Server, suite: SuiteName) -> None:
+def publish_baseline(ctx: Context, server: Server, suite: SuiteName) -> bool:
     source = ctx.find(suite)
     if side_branch_of(source.git):
         raise InputError("A branch can't replace the team's baseline. Do this on the main line.")
     run = pins.pinned_run(ctx, source.suite.name, source.file)
-    server.call("POST", "baseline-files", export.export(ctx, source, run).content())
+    reply = server.call("POST", "baseline-files", export.export(ctx, source, run).content())
+    if not (is_pinned := bool(json.loads(reply)["is_pinned"])):
+        warn("newer_baseline_there")
+    return is_pinned
 
 
 def edits_on(server: Server, suite: str) -> Edits:

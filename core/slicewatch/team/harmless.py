@@ -7,7 +7,17 @@ from slicewatch.model.definition import Definition
 from slicewatch.model.scorer import Scorer, parse_scorer
 from slicewatch.model.suite import Suite
 
-_OF_A_MODEL = {"model", "prompt", "temperature", "top_p", "max_tokens", "seed", "price", "version"}
+_OF_A_MODEL = {
+    "model",
+    "prompt",
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "seed",
+    "price",
+    "version",
+    "batch",
+}
 _OF_A_TARGET = {*_OF_A_MODEL, "deterministic", "concurrency", "timeout", "retries", "answer_after"}
 _OF_A_JUDGE = {*_OF_A_MODEL, "rubric", "scale", "threshold", "tuned_on"}
 _OF_A_SLOW_SCORER = {"type", "judge", "threshold", "negate", "graded", "facts", "metric"}

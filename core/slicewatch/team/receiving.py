@@ -52,7 +52,7 @@ class Checked:
 
 def checked(content: bytes) -> Checked:
     if not bundle.is_bundle(content):
-        raise InputError('This is no bundle. "slicewatch receipt export --bundle" writes one.')
+        raise InputError("This is no bundle. Send the zip file that a release's evidence is in.")
     files = bundle.unpacked(_NAME, content, limits.UNPACKED_PUBLISHED_BYTES)
     envelope = Envelope.read(files.get(bundle.RECEIPT) or b"")
     claimed = (envelope and envelope.receipt()) or {}

@@ -135,6 +135,23 @@ def test_a_team_gates_a_branch_overrides_it_merges_it_and_mends_a_case(request, 
         assert 'slicewatch_candidate_stopped{suite="tiny",target="new"} 1\n' in figures
 
 
+def test_neither_a_branchs_looser_limits_nor_an_old_pin_become_the_teams_baseline():
+    with (team := Team()).serving():
+        start_repository(team, pinned_suite)
+        with team.working_in("ada"):
+            git("checkout", "-b", "lax")
+            write_recorded_suite(CASES, RIGHT, RIGHT, gate={"mode": "warn"})
+            push("lax")
+        lax, main = team.job("lax"), team.job("main")
+        with pytest.raises(InputError, match="edits the suite on a branch"):
+            baselines.api.pin_run(team.ctx, lax["candidate"]["run"], release=lax["release"])
+        baselines.api.pin_run(team.ctx, main["candidate"]["run"], release=main["release"])
+        with team.working_in("ada"):
+            git("checkout", "main")
+            cli("baseline", "publish", "suite.yaml", team.url)
+        assert releases.pinned_run(team.ctx, "tiny") == main["candidate"]["run"]
+
+
 def test_a_spot_check_in_the_browser_counts_when_the_job_runs_again(provider):
     with (team := Team()).serving():
         start_repository(team, lambda: write_styled(provider))

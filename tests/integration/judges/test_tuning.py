@@ -57,8 +57,15 @@ def test_repeated_tries_take_stronger_evidence_and_use_the_held_out_items_up(jud
     assert [judge.tune()["attempt"] for _ in range(3)] == [1, 2, 3]
     refused = cli("judges", "tune", "strict", "--audit-set", "set")
     assert (refused.returncode, "used up" in refused.stderr) == (2, True)
-    judge.label(130)
-    assert judge.tune()["tuned_on"] == 100
+    judge.label(30, first=100)
+    assert judge.tune()["after"]["items"] == 30
+
+
+def test_a_cap_that_cannot_hold_it_is_refused_before_any_call(provider, judge):
+    refused = cli(
+        "judges", "tune", "strict", "--audit-set", "set", "--suite", judge.file, "--max-cost", 1
+    )
+    assert (refused.returncode, provider.calls) == (2, [])
 
 
 def test_labels_that_are_coin_tosses_teach_nothing(provider):

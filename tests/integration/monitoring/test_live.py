@@ -149,6 +149,12 @@ def test_after_a_level_is_accepted_only_a_further_fall_alerts(workspace, traffic
     )
 
 
+def test_a_fall_right_after_an_accepted_one_is_found(workspace, traffic, fall):
+    cli_json("traces", "fall", fall["id"], "--accept")
+    send(workspace, traffic.rows(600, shipping=0))
+    assert [each["slice"] for each in scored(status=1)["falls"]] == ["topic=shipping"]
+
+
 def test_a_fall_leads_to_its_traces_an_incident_and_a_reserve(workspace, fall):
     failing = cli_json("traces", "fall", fall["id"])["traces"]
     listed = {e["id"]: e for e in cli_json("traces", "list", "tiny", "--limit", 800)["traces"]}
@@ -205,6 +211,8 @@ def test_the_server_pays_a_judge_only_when_told_to_and_within_the_cap(workspace,
     with time_machine.travel(datetime.now(UTC) + timedelta(days=1)):
         send(workspace, traffic.rows(10))
         assert scored()["scored"] == 10
+        send(workspace, traffic.rows(100))
+        assert cli_json("traces", "score", "suite.yaml")["scored"] <= 20
 
 
 def test_traces_wait_while_the_judge_is_down_and_what_it_garbles_is_unscored(workspace, provider):

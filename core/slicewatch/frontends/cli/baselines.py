@@ -67,8 +67,8 @@ def publish(
     db: options.Db = None,
 ) -> None:
     """Make the pinned baseline that of the team's server, with its judges' trust."""
-    team.api.publish_baseline(screen.context(db), team.server.Server(url), suite)
-    print(f"It is pinned there. CI takes it with --baseline {url}")
+    if team.api.publish_baseline(screen.context(db), team.server.Server(url), suite):
+        print(f"It is pinned there. CI takes it with --baseline {url}")
 
 
 def promote(

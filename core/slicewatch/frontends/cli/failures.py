@@ -14,7 +14,6 @@ from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit, for_each_suite
 from slicewatch.frontends.cli.suites import scorer_from
-from slicewatch.improve.improving import Improvement
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing
 

@@ -131,7 +131,9 @@ def estimate(
         else:
             reports.terminal.say(screen.console(), f"{name} on {target}", "bold")
             for work, cost in found.items():
-                reports.terminal.say(screen.console(), f"  {work.replace('_', ' ')}: {cost.phrase}")
+                reports.terminal.say(
+                    screen.console(), f"  {work.replace('_', ' ')}: {cost.phrase}{cost.savings}"
+                )
         return Exit.DONE
 
     for_each_suite(suites, estimate_one)

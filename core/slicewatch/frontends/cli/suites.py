@@ -312,7 +312,7 @@ def write_back(
     else:
         source.save(ctx)
         edits = suites.write_back.edits_of(ctx, name)
-    if file and (origin or store.suites.get(ctx, name).path != str(source.env.folder / file.name)):
+    if file and (origin or store.suites.file_of(ctx, name) != str(source.env.folder / file.name)):
         done = suites.write_back.plan(file, edits, source.env)
         if not only_plans:
             done.carry_out()

@@ -1,6 +1,6 @@
 """The routes by which CI publishes and takes what it needs, and the server's own figures."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -10,15 +10,11 @@ from slicewatch.frontends.http.replies import Caller, reply
 
 router, metrics = APIRouter(), APIRouter()
 _JSON = "application/json"
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+_A_FILE = {"requestBody": {"content": {"application/octet-stream": _BYTES}}}
 
 
-def _body_of(media_type: str) -> dict[str, Any]:
-    return {
-        "requestBody": {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}
-    }
-
-
-@router.post("/releases", openapi_extra=_body_of("application/zip"))
+@router.post("/releases", openapi_extra=_A_FILE)
 async def publish(
     ctx: Caller, request: Request, pull_request: Annotated[int | None, Query(ge=1, le=10**9)] = None
 ) -> Response:
@@ -30,10 +26,10 @@ async def publish(
     return reply(said | {"url": f"{request.base_url}releases?release={found.release}"})
 
 
-@router.post("/baseline-files", openapi_extra=_body_of("application/octet-stream"))
+@router.post("/baseline-files", openapi_extra=_A_FILE)
 async def pin_a_baseline_file(ctx: Caller, request: Request) -> Response:
-    run = await run_in_threadpool(team.api.receive_baseline, ctx, await request.body())
-    return reply({"run": run})
+    is_pinned = await run_in_threadpool(team.api.receive_baseline, ctx, await request.body())
+    return reply({"is_pinned": is_pinned})
 
 
 @router.get("/suites/{suite:path}/baseline")

@@ -56,6 +56,11 @@ class RunRow(StoredRow, table=True):
     pruned_at: datetime | None = None
 
     @property
+    def is_of_another_line(self) -> bool:
+        """A branch's, from CI. It says nothing of the suite as it is stored."""
+        return bool(self.plan.published) and not self.main_line
+
+    @property
     def git(self) -> Git | None:
         commit = self.git_commit
         return Git(commit, self.git_branch, self.git_dirty, self.main_line) if commit else None
