@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,7 @@ from slicewatch import Workspace
 from tests.support.files import write_suite
 from tests.support.ollama import serving
 from tests.support.postgres import new_database, postgres
+from tests.support.programs import missing
 from tests.support.provider import Provider
 from tests.support.script import Script
 
@@ -19,9 +21,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The slowest first, so that no worker is left with one at the end."""
+    for item in items:
+        if {"page", "ollama", "postgres_server"} & {*getattr(item, "fixturenames", ())}:
+            item.add_marker("slow")
     items.sort(key=lambda item: "page" not in item.fixturenames)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except Exception as failure:
+        lacking = re.search(r'The model "\S+/\S+" can.t be loaded.*', str(failure))
+        if lacking:
+            missing(lacking[0])
+        raise
 
 
 def pytest_collection_finish():

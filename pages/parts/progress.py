@@ -41,7 +41,8 @@ def show_latest(ctx: Context, kind: str, subject: str, then: Callable[[Job], str
         elif job.is_resumable:
             show_stop(ctx, job)
         else:
-            markup.say_next(_word_for(job), "\n".join(job.said))
+            if not job.result:  # or its page shows that
+                markup.say_next(_word_for(job), "\n".join(job.said))
             markup.warn_next(job.findings)
             address.follow(then(job))
     return job.is_active

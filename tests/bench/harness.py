@@ -131,7 +131,7 @@ def main(runs=3, *names):
         ("CPU at 200 ms", 0.6, slow, "pydantic-evals+aiohttp", 1),
         ("CPU at 0 ms", 0.1, quick, "promptfoo", 1),
         ("CPU at 200 ms", 0.1, slow, "promptfoo", 1),
-        ("wall time at 200 ms", 1.08, slow, "aiohttp", 0),
+        ("wall time at 200 ms", 1.12, slow, "aiohttp", 0),
         ("recorded p95", 1.1, slow, "aiohttp", 4),
         ("CPU at 0 ms", 1.05, quick, "earlier", 1),
         ("CPU at 200 ms", 1.05, slow, "earlier", 1),

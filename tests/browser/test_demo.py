@@ -87,7 +87,7 @@ def check_the_story():
 
 def follow_the_drift_to_its_cause(page):
     of_the_agent = ["✗ drifting"] + ["○ no data"] * 3
-    of_the_swap = ["✓ steady"] + ["○ no data"] * 3
+    of_the_swap = ["✓ steady", "✓ steady", "○ no data", "✗ drifting"]
     lights = ["✗ drifting", "✗ drifting", "? watch", "✗ drifting", *of_the_agent, *of_the_swap]
     expect(page.locator(".light .badge")).to_have_text(lights)
     sees(page, "An incident has had no case for 48 hours")

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from slicewatch.store import jobs
-from tests.browser.steps import go_to, open_link, photograph, press, press_twice, sees
+from tests.browser.steps import go_to, photograph, press, press_twice, sees
 from tests.support.files import write_suite
 from tests.support.programs import dashboard
 from tests.support.teachable import Teachable
@@ -22,7 +22,7 @@ def test_a_fall_leads_from_the_overview_to_an_incident_and_is_accepted(page, wor
         go_to(page, "Drift")
         expect(page.locator(".js-plotly-plot").first).to_be_visible()
         photograph(page, "drift-production")
-        open_link(page, page.get_by_role("link", name="See its traces"))
+        page.get_by_role("link", name="See its traces").click()
         press_twice(page, "Make an incident")
         sees(page, "cases that must pass")
         press(page, "Accept the new level")

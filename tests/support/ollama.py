@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
-from tests.support.programs import answers, free_port, program, running, wait_until
+from tests.support.programs import answers, free_port, missing, program, running, wait_until
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 CHATML = """{{ range .Messages }}<|im_start|>{{ .Role }}
@@ -19,6 +19,12 @@ def serving(home, models, template=CHATML):
     """`models` are repositories, by the name that each gets. Gives the address."""
     executable, host = program("ollama"), f"127.0.0.1:{free_port()}"
     from huggingface_hub import hf_hub_download
+
+    try:
+        for each in models.values():
+            hf_hub_download(each, "config.json")
+    except OSError as error:
+        missing(f"a model can't be downloaded: {error}")
 
     (home := home.absolute()).mkdir(exist_ok=True)
     env = os.environ | {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}

@@ -104,9 +104,10 @@ def decide_on_run(
     """It calls no target, unless the baseline is one."""
     source, last = ctx.find(suite), layers.checked_layer(layer)
     budget = ctx.budget(source.suite.definition.gate, options)
+    runs.get(ctx, run)
+    source.save(ctx)  # first, so that a run of this very version need not read it again
     finished_run(ctx, run, source.suite.name)
     named = baseline_named(ctx, source, baseline, options)
-    source.save(ctx)
     before = named.save(ctx) if isinstance(named, ImportedBaseline) else named
     if isinstance(before, Plan):
         before = start_run(ctx.copy_with(waits=True), before, budget)

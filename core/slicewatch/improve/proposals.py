@@ -22,7 +22,7 @@ _WORD = re.compile(r"\w+")
 
 def prompt_in(reply: str, old: str) -> str | None:
     """A text with none of the variables is taken for new instructions to go before them."""
-    needed, fenced = set(variables_in(old)), re.search(r"```\w*\n?(.*)```", reply, re.DOTALL)
+    needed, fenced = set(variables_in(old)), re.search(r"```(?:\w*\n)?(.*)```", reply, re.DOTALL)
     named = next((each.get("prompt") for each in objects_in(reply)), None)
     text = named if isinstance(named, str) else fenced[1] if fenced else None
     text = (reply if text is None and variables_in(reply) else text or "").strip()

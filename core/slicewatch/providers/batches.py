@@ -22,7 +22,7 @@ from slicewatch.providers.failures import CallFailed, KeyRefused, Unavailable
 from slicewatch.providers.transport import Response, open_session
 
 _SUBMISSIONS = 3
-_QUIET, _FIRST_PAUSE, _LONGEST_PAUSE, _PATIENCE = 0.25, 0.1, 30, 3_600
+_QUIET, _FIRST_PAUSE, _LONGEST_PAUSE, _PATIENCE = 0.5, 0.1, 30, 3_600
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 
 

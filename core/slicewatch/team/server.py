@@ -12,7 +12,7 @@ from slicewatch.model.phrases import one_line
 
 TOKEN = "SLICEWATCH_TOKEN"
 #: One that was there is waited for longer, since it is likely to be starting again.
-_PATIENCE_IF_ABSENT, _PATIENCE_IF_LOST, _SECONDS_FOR_A_REPLY = 3, 90, 660
+_PATIENCE_IF_ABSENT, _PATIENCE_IF_LOST, _SECONDS_FOR_A_REPLY = 10, 90, 660
 _PASSING = (429, 502, 503, 504)
 
 

@@ -262,7 +262,8 @@ def test_a_server_that_is_down_changes_no_exit_status_and_gets_the_release_later
     assert url.endswith(releases.newest_first(team.ctx)[0].id)
 
 
-def test_releases_that_are_sent_at_once_arrive_once_also_across_a_kill():
+def test_releases_that_are_sent_at_once_arrive_once_also_across_a_kill(monkeypatch):
+    monkeypatch.setattr("slicewatch.team.server._PATIENCE_IF_ABSENT", 90)
     team, bundles = Team(), [bundle_of() for _ in range(8)]
     with team.working_in("."), ThreadPoolExecutor(16) as pool:
         with team.serving() as server:

@@ -80,7 +80,7 @@ def test_an_unusable_reply_adds_nothing_and_is_counted(judge):
     assert "rather" not in str(found["diff"])
 
 
-@pytest.mark.parametrize("after", [10, 51, 140])
+@pytest.mark.parametrize("after", [32, 51, 83])
 def test_a_tuning_that_was_stopped_pays_for_nothing_twice(workspace, provider, judge, after):
     answer = provider.answer
     provider.answer = lambda call: (
@@ -92,7 +92,7 @@ def test_a_tuning_that_was_stopped_pays_for_nothing_twice(workspace, provider, j
     provider.calls.clear()
     assert judge.tune()["attempt"] == 1
     again = [e for e in provider.calls if str(e.body["messages"]) in paid]
-    assert len(again) <= 32 * (after != 51)  # a refusal ends the calls that are in flight
+    assert again == []
 
 
 def test_one_rater_with_forty_labels_gets_a_verdict_or_is_served_more(workspace, provider):

@@ -1,8 +1,8 @@
 import csv
 import json
+import os
 import random
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -317,11 +317,11 @@ def test_a_kill_loses_nothing_that_was_acknowledged_and_nothing_counts_twice(wor
                 verdicts.add(row["id"])
 
     serve = [*SLICEWATCH, "serve", "--port", port]
-    with client, running(serve, stdout=subprocess.DEVNULL) as server, ThreadPoolExecutor(8) as pool:
+    with client, running(serve, start_new_session=True) as server, ThreadPoolExecutor(8) as pool:
         wait_until(lambda: answers(f"{address}/_stcore/health"))
         pool.map(post, traffic.rows(4_000))
         wait_until(lambda: len(live.latest(workspace._context, "tiny", "all", "up", 20)) == 20)
-        server.send_signal(signal.SIGKILL)
+        os.killpg(server.pid, signal.SIGKILL)
         server.wait()
         pool.shutdown(cancel_futures=True)
     scored()

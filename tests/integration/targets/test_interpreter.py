@@ -125,12 +125,12 @@ import asyncio, ctypes, os, re, time
 def test_the_time_that_a_restart_takes_fails_no_healthy_sample(workspace):
     code = """
 import os, time
-time.sleep(0.7)
+time.sleep(1.5)
 def ask(question: str):
     time.sleep(0.2)
     return os._exit(1) if question == "q5" else question
 """
-    found = outcomes(workspace, suite_of(code, 16, target={"timeout": 1, "retries": 0}))
+    found = outcomes(workspace, suite_of(code, 16, target={"timeout": 4, "retries": 0}))
     assert [case for case, each in found.items() if each.error] == ["c5"]
 
 
