@@ -60,7 +60,7 @@ ACTIONS: dict[str, tuple[str, str]] = {
     ),
     "write_back_elsewhere": (
         'In a checkout, run "slicewatch cases write-back SUITE.yaml --from URL".',
-        'In a checkout, run "slicewatch cases write-back SUITE.yaml --from URL".',
+        'On Goldens, "Not yet in git" says how a checkout takes them.',
     ),
     "publish_later": (
         'Send it with "slicewatch releases {file!q} --publish URL".',
