@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from slicewatch._util.addresses import is_a_url
 from slicewatch.baselines import drawing, pins, reserve
 from slicewatch.baselines import export as baselines_export
 from slicewatch.baselines.drawing import deepening_cost, for_a_pin, is_chosen_by_noise
@@ -132,7 +133,7 @@ def export(ctx: Context, suite: SuiteName, replacing: Path | None = None) -> tup
 def open_edits(
     ctx: Context, suite: SuiteName, baseline: Place | None, target: str | None
 ) -> PendingEdits:
-    if str(baseline).startswith(("http://", "https://")):
+    if is_a_url(baseline):
         raise InputError("That baseline is the server's. Accept the edits on the release's page.")
     source = ctx.find(suite)
     is_target = baseline in source.suite.definition.targets

@@ -1,6 +1,5 @@
 """Starts the server in a process of its own, which is `server_process`, and the scheduler."""
 
-import ipaddress
 import json
 import os
 import socket
@@ -18,6 +17,7 @@ from signal import SIGTERM, default_int_handler, signal
 from typing import Self
 
 from slicewatch import monitoring, store, traces
+from slicewatch._util.addresses import is_loopback
 from slicewatch.admin import sign_in
 from slicewatch.context import Context, without_keys
 from slicewatch.model.errors import InputError, SlicewatchError
@@ -90,7 +90,7 @@ class Listening:
             settings.streamlit_secrets()
             # A proxy may put its own name for us in the Host header, as nginx does by default.
             return cls(port, host, file.absolute(), ("*",))
-        if _is_loopback(host):
+        if is_loopback(host):
             return cls(port, host, names=(*cls.names, host))
         if anonymous:
             return cls(port, host, names=("*",))
@@ -173,13 +173,6 @@ def _server(ctx: Context, listening: Listening, api: bool) -> Iterator[subproces
         except subprocess.TimeoutExpired:  # a page's thread is busy; the store survives a kill
             server.kill()
             server.wait()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _has_display() -> bool:

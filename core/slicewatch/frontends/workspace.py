@@ -23,6 +23,7 @@ from slicewatch import (
     team,
     traces,
 )
+from slicewatch._util.addresses import is_a_url
 from slicewatch.context import Context, SuiteName
 from slicewatch.model.budget import RunOptions
 from slicewatch.model.errors import InputError, SlicewatchError
@@ -282,7 +283,7 @@ class Workspace:
             max_traces=max_traces,
         )
         ctx, server = self._context, team.server.Server(publish) if publish else None
-        if str(baseline).startswith(("http://", "https://")):
+        if is_a_url(baseline):
             baseline = team.api.fetch_baseline(ctx, team.server.Server(str(baseline)), named)
         release: Release
         if run is None:

@@ -1,12 +1,12 @@
 """Calls the team's server, with the token in SLICEWATCH_TOKEN."""
 
-import ipaddress
 import os
 import time
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from slicewatch._util.addresses import is_a_url, is_loopback
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import one_line
 
@@ -14,10 +14,6 @@ TOKEN = "SLICEWATCH_TOKEN"
 #: One that was there is waited for longer, since it is likely to be starting again.
 _PATIENCE_IF_ABSENT, _PATIENCE_IF_LOST, _SECONDS_FOR_A_REPLY = 10, 90, 660
 _PASSING = (429, 502, 503, 504)
-
-
-def is_an_address(named: object) -> bool:
-    return isinstance(named, str) and named.startswith(("http://", "https://"))
 
 
 class Server:
@@ -66,20 +62,14 @@ class Server:
             parts = urlsplit(self.address)
         except ValueError:
             parts = urlsplit("")
-        if not is_an_address(self.address) or not parts.hostname or parts.username or parts.query:
+        if not is_a_url(self.address) or not parts.hostname or parts.username or parts.query:
             raise InputError("Write the server's address as https://evals.example.com.")
-        if parts.scheme == "http" and not _is_here(parts.hostname):
+        if parts.scheme == "http" and not is_loopback(parts.hostname):
             raise InputError(f"A token is sent to {parts.hostname} only over https.")
         token = os.environ.get(TOKEN, "").strip()
         if not (token and token.isascii() and token.isprintable()):
             raise InputError(f'Set {TOKEN}. On the server, "slicewatch tokens create" makes one.')
         return token
-
-
-def _is_here(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def _detail_of(reply: Any) -> str:

@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 import slicewatch
 from slicewatch import admin, disk, reports, store, suites, team
+from slicewatch._util.addresses import is_a_url
 from slicewatch.disk.files import read_bytes, read_text
 from slicewatch.frontends.cli import options, screen
 from slicewatch.model import limits
@@ -305,7 +306,7 @@ def write_back(
     name, file = source.suite.name, source.file
     if origin and file is None:
         raise InputError("Name the suite's file in this checkout.")
-    if origin and team.server.is_an_address(origin):
+    if origin and is_a_url(origin):
         edits = team.api.edits_on(team.server.Server(origin), name)
     elif origin:
         edits = suites.write_back.read_edits(origin, read_bytes(Path(origin), limits.TABLE_BYTES))
