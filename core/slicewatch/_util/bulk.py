@@ -8,7 +8,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 #: The default rescans what imports and tables have just built.
-OBJECTS_BETWEEN_COLLECTIONS = 500_000
+OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def batches(items: Iterable[Item], size: int = 500) -> Iterator[list[Item]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import fsum
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from slicewatch.decision.tally import (
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS
 from slicewatch.model.release import CaseChange, Cell, Usage
 from slicewatch.stats.agreement import spearman
-from slicewatch.stats.estimates import mean, paired_interval
+from slicewatch.stats.estimates import paired_interval
 from slicewatch.stats.power import Design, rerun_noise
 
 
@@ -256,5 +257,6 @@ def _share_no_longer_counted(evidence: Evidence, cell: Cell) -> float:
 
 def _missing_share(cases: Sequence[CaseTally], *, errors_only: bool = False) -> float:
     """Each case weighs the same, as in the cell's value, however many repeats the others have."""
-    shares = [(case.errors if errors_only else case.missing) / case.samples for case in cases]
-    return mean(shares) or 0.0
+    lacking = (case for case in cases if case.errors or case.samples != len(case.values))
+    shares = ((case.errors if errors_only else case.missing) / case.samples for case in lacking)
+    return fsum(shares) / len(cases) if cases else 0.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Literal
 
 from slicewatch.formats.turns import decoded_list, decoded_object, first_of
@@ -25,6 +26,7 @@ _ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in
 REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 
 
+@lru_cache(maxsize=64)
 def ending_of(reason: str | None) -> Ending:
     """A reason that isn't known may mean anything, so its reply is never taken as whole."""
     words = (reason or "stop").lower().replace("-", "_").split(":")  # as "content_filter: SPII"

@@ -55,7 +55,10 @@ def decoded_list(value: Any) -> list[Any]:
 
 
 def first_of(record: Mapping[str, Any], *names: str) -> Any:
-    return next((record[name] for name in names if record.get(name) not in (None, "")), None)
+    for name in names:
+        if record.get(name) not in (None, ""):
+            return record[name]
+    return None
 
 
 def text_of(content: Any) -> str:

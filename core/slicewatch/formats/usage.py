@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from slicewatch.formats.turns import decoded_object
@@ -42,20 +43,15 @@ class Usage(NamedTuple):
 
 def usage_in(record: Mapping[str, Any]) -> Usage:
     """Of a reply or a span, or of the usage itself. What it does not say is None."""
-    held = next(filter(None, (decoded_object(record.get(name)) for name in _HOLDERS)), None)
+    holders = (decoded_object(record[name]) for name in _HOLDERS if name in record)
     counts = {
-        re.sub("[_.]", "", name.lower()): number
-        for name, value in flattened(held or dict(record)).items()
+        _plain(name): number
+        for name, value in flattened(next(filter(None, holders), None) or dict(record)).items()
         if (number := _count(value)) is not None
     }
-    given, said, total = (
-        next((counts[name] for name in names.split() if name in counts), None)
-        for names in (_INPUT, _OUTPUT, _TOTAL)
-    )
-    cached, written = (
-        max((n for name, n in counts.items() if kind.search(name)), default=0)
-        for kind in (_CACHED, _WRITTEN)
-    )
+    single, several = _roles(tuple(counts))
+    given, said, total = map(counts.get, single)
+    cached, written = [max([0, *(counts[name] for name in names)]) for names in several]
     if "input" in counts:  # Langfuse's buckets do not overlap
         given, said = (
             sum(n for name, n in counts.items() if side in name) for side in ("input", "output")
@@ -71,6 +67,24 @@ def usage_in(record: Mapping[str, Any]) -> Usage:
         return Usage()
     cached = min(cached, given or 0)
     return Usage(given, said, cached, min(written, (given or 0) - cached))
+
+
+@lru_cache(maxsize=256)
+def _plain(name: str) -> str:
+    return re.sub("[_.]", "", name.lower())
+
+
+@lru_cache(maxsize=64)
+def _roles(names: tuple[str, ...]) -> tuple[list[Any], list[list[str]]]:
+    """The names of the input, output and total, and of all that is read from or put in a cache.
+
+    A source gives the same names each time.
+    """
+    single = (_INPUT, _OUTPUT, _TOTAL)
+    return (
+        [next((name for name in known.split() if name in names), None) for known in single],
+        [list(filter(kind.search, names)) for kind in (_CACHED, _WRITTEN)],
+    )
 
 
 def _count(written: Any) -> int | None:

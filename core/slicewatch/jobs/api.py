@@ -20,7 +20,6 @@ from slicewatch.providers.failures import CallFailed
 from slicewatch.runs.browse import suite_of
 from slicewatch.runs.plan import replan
 from slicewatch.runs.runner import close_again
-from slicewatch.scorers.cosine import Cosine
 from slicewatch.store import batches, providers, runs
 from slicewatch.store import jobs as stored
 from slicewatch.suites.sources import present_settings
@@ -139,7 +138,7 @@ def load_models(ctx: Context, suite: str) -> None:
     """So that a worker is ready for the suite's first job."""
     with suppress(SlicewatchError):  # that job will say what is wrong
         source = ctx.find(suite)
-        if isinstance(scorer := source.suite.definition.scorers.task, Cosine):
+        if (scorer := source.suite.definition.scorers.task) and scorer.type == "cosine":
             setting = ScoringContext(source.env)
             scorer.for_a_new_run(setting).scorer.check(setting)
 

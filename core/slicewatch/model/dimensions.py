@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from slicewatch.model.defaults import STORAGE
@@ -63,7 +64,13 @@ class _Rows(dict[str, Dimension]):
     """Holds the built-in dimensions. Any other name is a user's metric."""
 
     def __missing__(self, metric: str) -> Dimension:
-        return Dimension(name=metric, max_drop=_DROPS["others"])
+        return _of_metric(metric)
+
+
+@lru_cache(maxsize=1024)
+def _of_metric(name: str) -> Dimension:
+    """Remembered, since it is asked for at each score."""
+    return Dimension(name=name, max_drop=_DROPS["others"])
 
 
 _ROWS = (

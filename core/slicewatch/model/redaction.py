@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import string
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from slicewatch._util.texts import load_json, texts_in
@@ -28,8 +29,9 @@ _KEY_SHAPES = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\sA-Za-z0-9+/=\\]+-----END [A-Z ]*-----)?",
 )
 _KEY = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))(?:{'|'.join(_KEY_SHAPES)})", re.ASCII)
-#: Far quicker to look for than the shapes.
-_MAY_BE_A_KEY = re.compile(r"[\w-]{20}|PRIVATE KEY|Bearer |\.eyJ|…", re.ASCII)
+#: Each shape has 20 characters of a word in a row, or one of these. That is far quicker to tell.
+_SIGNS_OF_A_KEY = ("PRIVATE KEY", "Bearer ", ".eyJ", "…")
+_WORDS_AS_W = bytes.maketrans(f"{string.ascii_letters}{string.digits}_-".encode(), b"w" * 64)
 _LATIN = "A-Za-z0-9À-ɏ"
 #: The Latin form first, since in some scripts no space parts it from the words around it.
 _EMAILS = (
@@ -63,7 +65,7 @@ _DIGIT_GROUPS = re.compile(
     r"(?<![A-Za-z\d+/_])(?<![\dA-Fa-f][.,-])(?:\+ ?)?(?:\(\+?\d{1,5}\)|\d+)"
     r"(?:[ ./-]{0,3}(?:\(\d{1,5}\)|\d+)(?!\d)){0,7}"
 )
-_SHORTEST_PHONE = 8
+_SHORTEST_PHONE, _LONGEST_NAME = 8, 40
 _GROUP = re.compile(r"\d+\)?")
 _NO_PHONE = re.compile(
     r"\d{1,2}[./-]\d{1,2}[./-]\d{4}\b.*|\d{4}[./-]\d\d[./-]\d\d\b.*|\d+\.\d+|(?:\d{1,3}\.){3}\d{1,3}"
@@ -89,7 +91,10 @@ def redact(text: str, secrets: Iterable[str | None]) -> str:
             # Some JSON writers escape slashes.
             for spelling in (secret, secret.replace("/", "\\/")):
                 text = text.replace(spelling, HIDDEN_KEY)
-    return _KEY.sub(HIDDEN_KEY, text) if _MAY_BE_A_KEY.search(text) else text
+    has_a_long_word = b"w" * 20 in text.encode(errors="replace").translate(_WORDS_AS_W)
+    if has_a_long_word or any(map(text.__contains__, _SIGNS_OF_A_KEY)):
+        return _KEY.sub(HIDDEN_KEY, text)
+    return text
 
 
 def keys_in_environment() -> list[str]:
@@ -117,16 +122,21 @@ class Redaction:
     def __call__(self, value: Any) -> Any:
         """Of a text, or of all that JSON holds, whose escapes could hide an address."""
         if isinstance(value, str):
-            return (
-                self._of_json(value) if value.lstrip()[:1] in ("{", "[") else self._of_text(value)
-            )
+            if value.lstrip()[:1] in ("{", "["):
+                return self._of_json(value)
+            return self._of_name(value) if len(value) < _LONGEST_NAME else self._of_text(value)
         if isinstance(value, dict):
-            return {self._of_text(key): self(each) for key, each in value.items()}
+            return {self._of_name(key): self(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self, value))
         if type(value) is int and value >= 10**8 and (hidden := self(str(value))) != str(value):
             return hidden
         return value
+
+    @cached_property
+    def _of_name(self) -> Callable[[str], str]:
+        """The same few keys and short values stand in every sample and trace."""
+        return lru_cache(256)(self._of_text)
 
     def _of_json(self, text: str) -> str:
         plain = self._of_text(text)

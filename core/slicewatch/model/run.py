@@ -60,7 +60,7 @@ class Depth:
     deeper: Mapping[str, int] = field(default_factory=dict)
 
     def of(self, case: str) -> int:
-        return max(self.repeats, self.deeper.get(case, 0))
+        return max(self.repeats, self.deeper[case]) if case in self.deeper else self.repeats
 
 
 class Measured(NamedTuple):

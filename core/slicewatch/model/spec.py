@@ -157,8 +157,10 @@ def flattened(document: Any, name: str = "") -> dict[str, Any]:
     """Nested settings under dotted names."""
     if not isinstance(document, dict):
         return {name: document}
-    parts = (flattened(inner, f"{name}.{key}" if name else key) for key, inner in document.items())
-    return {key: value for part in parts for key, value in part.items()}
+    found: dict[str, Any] = {}
+    for key, inner in document.items():
+        found |= flattened(inner, f"{name}.{key}" if name else key)
+    return found
 
 
 def with_fields(fields: Mapping[str, Any]) -> type[Spec]:

@@ -180,9 +180,10 @@ class Endpoint:
                 + one_line(body, 400)
             )
         # The calls of a refused turn may be half made, and must not run.
-        as_written = decoded_list(own.get("choices"))[:1]
-        turns = message.as_turns(decoded_object(as_written and as_written[0].get("message")))
-        turns = [] if ending in ("refused", "malformed") or message.refusal else turns
+        turns = []
+        if message.tool_calls and ending not in ("refused", "malformed") and not message.refusal:
+            as_written = decoded_list(own.get("choices"))[:1]
+            turns = message.as_turns(decoded_object(as_written and as_written[0].get("message")))
         calls, usage = calls_in(turns), usage_in(completion.usage or {})
         details = {
             "tool_calls": [call.plain() for call in calls],

@@ -117,21 +117,15 @@ class Contents:
     def _outputs(self) -> Iterator[bytes]:
         for side, (run, _, depth, cases) in self._sides.items():
             for ids in batches(sorted(cases), _CASES_AT_ONCE):
-                repeats = {case: depth.of(case) for case in ids}
                 rows = samples.outputs_of(self._store, run, ids, OUTPUT_COLUMNS[1:-1])
-                yield _lines(side, [row for row in rows if row[1] < repeats[row[0]]])
+                yield _lines(side, [row for row in rows if row[1] < depth.of(row[0])])
 
     def _scores(self) -> Iterator[bytes]:
         self.unscored = []
         for side, (run, graders, depth, cases) in self._sides.items():
             for ids in batches(sorted(cases), _CASES_AT_ONCE):
-                made = {
-                    (case, name, each.sha): depth.of(case)
-                    for case in ids
-                    for name, each in graders.of(case).items()
-                }
                 rows = samples.scores_of(self._store, run, ids, SCORE_COLUMNS[1:])
-                rows = [row for row in rows if row[1] < made.get((row[0], row[2], row[3]), 0)]
+                rows = [r for r in rows if r[1] < depth.of(r[0]) and graders.made(r[0], r[2], r[3])]
                 if side in ("baseline", "anchor", "baseline reserve"):
                     tag = [side] * (side != "baseline")
                     self.unscored += [[*row, *tag] for row in rows if row[5] is None]

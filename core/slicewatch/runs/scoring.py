@@ -34,7 +34,7 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import SampleRow
 from slicewatch.targets.model import ModelTarget
 
-_CASES_AT_ONCE = 200
+_CASES_AT_ONCE = 500
 # Slow scores are stored in small batches, so that little is lost and progress shows.
 _SLOW_SAMPLES_AT_ONCE = 192
 

@@ -12,7 +12,6 @@ from slicewatch.model.redaction import Redaction, is_masked
 from slicewatch.model.scorer import Answer, Bound, Score, Scorer, ScoringContext
 from slicewatch.model.spec import Share
 from slicewatch.scorers import local_models, nli
-from slicewatch.scorers.facts import changed_fact, plainly_changed_fact
 from slicewatch.scorers.tools import Tools
 
 #: A word, or one character of a script that puts no spaces between its words.
@@ -45,6 +44,8 @@ class Cosine(Scorer):
             nli.load()
 
     async def score(self, answer: Answer, tools: Tools) -> Score:
+        from slicewatch.scorers.facts import changed_fact  # its patterns are slow to compile
+
         if not answer.text.strip():
             return Score(0.0, "the answer is empty")
         wanted = [self.value] if self.value else right_texts(answer.expected)
@@ -83,6 +84,8 @@ class Overlap(Scorer):
 
 
 def _overlap(expected: str, answer: str) -> Score:
+    from slicewatch.scorers.facts import plainly_changed_fact
+
     then, now = (Counter(_WORD.findall(each.casefold())) for each in (expected, answer))
     words = then.total() + now.total()
     share = 2 * (then & now).total() / words if words else float(expected.strip() == answer.strip())

@@ -53,7 +53,7 @@ def without_reasoning(output: str) -> str:
 
 def _answer_in(output: str) -> str | None:
     """None if it ends in the middle of a thought."""
-    if not any(sign in output for sign in ("</", "[/", "<|")):  # most, and far quicker to tell
+    if not ("</" in output or "[/" in output or "<|" in output):  # most, and far quicker to tell
         return None if _THOUGHT_OPENS.match(output.lstrip()) else output
     opens, closes = _THOUGHT_OPENS.search(output), _THOUGHT_CLOSES.search(output)
     if (

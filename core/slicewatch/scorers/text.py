@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import regex
 from pydantic import NonNegativeFloat, model_validator
@@ -16,9 +16,10 @@ from slicewatch.model.case import as_class, right_answers, right_texts
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.phrases import one_line
 from slicewatch.model.scorer import Answer, Score, Scorer, Unscored
-from slicewatch.scorers import numbers
-from slicewatch.scorers.numbers import numbers_in
 from slicewatch.scorers.tools import Tools
+
+if TYPE_CHECKING:
+    from slicewatch.scorers import numbers
 
 #: Scripts that put no space between words, or, as Korean, none before a particle.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -81,11 +82,13 @@ class Contains(_TextScorer):
 
 
 def _holds_whole(text: str, part: str) -> bool:
+    from slicewatch.scorers.numbers import numbers_in  # its patterns are slow to compile
+
     own = numbers_in(part)
     every = numbers_in(text) if own else []
     starts = [each.start for each in every]
 
-    def cuts_a_number(at: int, edge: Sequence[numbers.Number]) -> bool:
+    def cuts_a_number(at: int, edge: Sequence["numbers.Number"]) -> bool:
         """Not where the number stays what it is, as 30 does in $30.00."""
         around = every[bisect_left(starts, at) - 1] if starts and starts[0] < at else None
         if around is None or around.end <= at or not edge:
@@ -165,8 +168,10 @@ class Number(Scorer):
         return any(abs(said - each) <= most for each, most in zip(wanted, allowed, strict=True))
 
 
-def _given_numbers(text: str) -> list[numbers.Number]:
+def _given_numbers(text: str) -> list["numbers.Number"]:
     """Words count only where they are all of the answer, since "no one knows" gives no number."""
+    from slicewatch.scorers.numbers import numbers_in
+
     if found := numbers_in(text):
         return found
     spelled = numbers_in(text, spelled=True)

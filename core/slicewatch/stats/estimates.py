@@ -18,7 +18,7 @@ class Interval:
 
 
 def mean(values: Sequence[float]) -> float | None:
-    return fmean(values) if values else None
+    return math.fsum(values) / len(values) if values else None
 
 
 def p95(values: Sequence[float]) -> float | None:

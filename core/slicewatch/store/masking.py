@@ -1,4 +1,7 @@
-"""Keeps stored traces as masked as their suite says, also when that is turned on later."""
+"""Keeps stored traces as masked as their suite says, also when that is turned on later.
+
+Every run asks here, and nearly none finds work, so the tables of traces are loaded only for that.
+"""
 
 from typing import Literal
 
@@ -6,10 +9,8 @@ from sqlmodel import col, delete
 
 from slicewatch._util.bulk import batches
 from slicewatch.model.redaction import Redaction
-from slicewatch.model.trace import Trace
-from slicewatch.store import leftovers, live, settings, traces
+from slicewatch.store import leftovers, settings
 from slicewatch.store.database import Store
-from slicewatch.store.schema.traces import TraceRow
 
 #: "clear" is a suite that masks, but of which one import did not. Without any state, its traces are
 #: from a version that did not mask unasked.
@@ -32,6 +33,8 @@ def follow_suite(store: Store, suite: str, mask: bool | None) -> None:
 
 def follow_import(store: Store, suite: str, mask: bool | None) -> None:
     """Before traces come in under this setting."""
+    from slicewatch.store import traces
+
     state = state_of(store, suite)
     if mask is False:
         _note(store, suite, state, "off" if state == "off" else "clear")
@@ -40,6 +43,10 @@ def follow_import(store: Store, suite: str, mask: bool | None) -> None:
 
 
 def _mask_all(store: Store, suite: str, state: State | None) -> None:
+    from slicewatch.model.trace import Trace
+    from slicewatch.store import live, traces
+    from slicewatch.store.schema.traces import TraceRow
+
     redaction, has_changed = Redaction(), False
     for ids in batches(traces.ids_of(store, suite), 2_000):
         rows = traces.read(store, suite, ids)

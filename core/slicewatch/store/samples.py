@@ -5,6 +5,7 @@ import struct
 from collections import Counter, defaultdict, namedtuple
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
+from operator import itemgetter
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from slicewatch.store.packing import PlainJson
 from slicewatch.store.schema.runs import CaseScoresRow, RunRow, SampleRow, ScoreRow
 
 _DETAILS = PlainJson(col(SampleRow.details))
+_AS_A_TUPLE = itemgetter(slice(None))
 _SAME_ANSWER = ("case_id", "repeat", "created_at")
 
 
@@ -182,22 +184,19 @@ def commonest_error(store: Store, run: str) -> str | None:
 def measured(store: Store, run: str, cases: Collection[str] | None = None) -> list[Measured]:
     """Equal names are one string, here and in `marks`, since a whole run is held at once."""
     rows = _columns(store, SampleRow, Measured._fields, run, cases)
-    return [Measured(intern(case), n, intern(outcome), *rest) for case, n, outcome, *rest in rows]
+    return [Measured._make((intern(row[0]), row[1], intern(row[2]), *row[3:])) for row in rows]
 
 
 def marks(store: Store, run: str, cases: Collection[str] | None = None) -> list[Mark]:
     rows = _columns(store, ScoreRow, Mark._fields, run, cases)
-    return [Mark(intern(case), n, intern(dimension), *rest) for case, n, dimension, *rest in rows]
+    return [Mark._make((intern(row[0]), row[1], intern(row[2]), *row[3:])) for row in rows]
 
 
 def outputs_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
     """Tuples of the case, these columns and the details, which equal samples share."""
-    columns = [getattr(SampleRow, name) for name in ("case_id", *names)]
-    query = select_columns(*columns, cast(_DETAILS, Text))
-    query = query.where(col(SampleRow.run) == run, col(SampleRow.case_id).in_(cases))
     parsed = cache(partial(json.loads, strict=False))
-    with store.reading() as session:
-        return [(*row[:-1], parsed(row[-1])) for row in session.connection().execute(query).all()]
+    rows = _columns(store, SampleRow, ["case_id", *names, "details"], run, cases)
+    return [(*row[:-1], parsed(row[-1])) for row in rows]
 
 
 def answers_of(store: Store, run: str, cases: Collection[str] | None) -> Iterator[Any]:
@@ -206,19 +205,28 @@ def answers_of(store: Store, run: str, cases: Collection[str] | None) -> Iterato
 
 
 def scores_of(store: Store, run: str, cases: Collection[str], names: Sequence[str]) -> list[Any]:
-    return [tuple(row) for row in _columns(store, ScoreRow, ["case_id", *names], run, cases)]
+    return list(_columns(store, ScoreRow, ["case_id", *names], run, cases))
 
 
 def _columns(
     store: Store, table: Any, names: Sequence[str], run: str, cases: Collection[str] | None
 ) -> Iterator[Any]:
     """A case's rows come together, in the order of their repeats."""
-    query = select_columns(*(getattr(table, name) for name in names)).where(table.run == run)
-    query = query.order_by(table.case_id, table.repeat)
+    query = _reading(table, tuple(names), is_of_some=cases is not None)
     with store.reading() as session:
-        for each in _by_cases(query, table.case_id, cases):
-            for rows in session.connection().execute(each).partitions(5_000):
-                yield from rows
+        for ids in [None] if cases is None else batches(cases):
+            found = session.connection().execute(query, {"run": run, "cases": ids})
+            for rows in found.partitions(5_000):
+                yield from map(_AS_A_TUPLE, rows)
+
+
+@cache
+def _reading(table: Any, names: tuple[str, ...], *, is_of_some: bool) -> Any:
+    """Built once, since a large run is read in many parts. Details come as their JSON's text."""
+    own = table.__table__.c
+    query = select_columns(*(cast(_DETAILS, Text) if n == "details" else own[n] for n in names))
+    query = query.where(own.run == bindparam("run")).order_by(own.case_id, own.repeat)
+    return query.where(own.case_id.in_(bindparam("cases", expanding=True))) if is_of_some else query
 
 
 def _by_cases(query: Any, column: Any, cases: Collection[str] | None) -> list[Any]:

@@ -31,6 +31,8 @@ class ReportFiles:
 
     def write(self, errors: Mapping[str, str] | None = None) -> None:
         """`errors` are by suite."""
+        if not (self.html or self.markdown or self.junit):
+            return
         releases = self._releases
         what, suites = "report" if releases else None, list(errors or ())
         write = partial(admin.api.write_export, self.ctx, what=what, suites=suites)
