@@ -121,14 +121,6 @@ def divide(suite: Suite, calls: int) -> Parts:
     return Parts([each.id for each in seen if each.id not in judging], judging, held_out, left)
 
 
-def _verdict_of(release: Release, *, is_a_gain: bool) -> Verdict:
-    """A prompt that passed nothing has nothing to lose, and a gain shows that the scorer works."""
-    causes = {each.cause for each in release.cells if each.status == "inconclusive"}
-    holds = {each.code for each in release.findings if each.severity == "hold"}
-    is_only_blind = release.verdict == "hold" and causes == {"blind"} and len(holds) <= 1
-    return "pass" if is_only_blind and is_a_gain else release.verdict
-
-
 def _some(cases: Sequence[Case], most: int) -> list[Case]:
     """Protected ones first."""
     kept, rest = (
@@ -161,9 +153,9 @@ class Improver:
         scored = next(iter(suite.definition.scoring), "task")
         cells = [each for each in (release.cells if release else ()) if each.dimension == scored]
         total = next((each for each in cells if each.slice == ALL), None)
-        as_it_is = alone and get_run(self._store, alone).value(scored)
+        as_it_is = get_run(self._store, alone).value(scored) if alone else None
         is_a_gain = bool(total and total.interval and total.interval.low > 0)
-        verdict = _verdict_of(release, is_a_gain=is_a_gain) if release else "hold"
+        verdict = release.verdict if release else "hold"
         checked = {name for case in parts.held_out for name in suite.slices_of(case)}
         shown = ("slice", "cases", "baseline", "candidate", "status")
         return Improvement(
@@ -172,12 +164,12 @@ class Improver:
             target=job.target,
             prompt=prompt,
             old_prompt=start,
-            before=total.baseline if total else as_it_is or 0.0,
-            after=total.candidate if total else as_it_is or 0.0,
+            before=total.baseline if total else as_it_is,
+            after=total.candidate if total else as_it_is,
             cases=total.cases if total else len(parts.held_out),
             verdict=verdict,
             is_better=is_a_gain and verdict == "pass",
-            reason=release.headline if release and release.verdict == verdict else "",
+            reason=release.headline if release else "",
             slices=[{name: getattr(each, name) for name in shown} for each in cells],
             calls=self._work.budget.spent.calls,
             proposed=search.proposed,
