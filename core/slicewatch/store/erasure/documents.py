@@ -82,9 +82,9 @@ class Documents:
             renewed.append(row)
         return renewed
 
-    def drop_items(self, sheets: Collection[str], is_erased: Callable[[Any], bool]) -> list[str]:
-        """From these versions of audit sets, with their labels. Returns the judges' reasons."""
-        sweep, gone, reasons = self._sweep, dict[str, set[str]](), []
+    def drop_items(self, sheets: Collection[str], is_erased: Callable[[Any], bool]) -> None:
+        """From these versions of audit sets, with their labels."""
+        sweep, gone = self._sweep, dict[str, set[str]]()
         for sha, sheet in self.each(sheets):
             if erased := {item["id"] for item in sheet["items"] if is_erased(item)}:
                 gone[sha] = erased
@@ -104,11 +104,9 @@ class Documents:
                     n: _but(row.document[n], "item", erased) for n in ("scores", "disagreements")
                 }
                 sweep.change("calibration", row, document=row.document | kept)
-                reasons += [e["reason"] for e in row.document["scores"] if e["item"] in erased]
         for row in sweep.rows("audit"):
             for items in batches(gone.get(row.sheet, ())):
                 sweep.remove("label", "labels", audit=row.name, item=items)
-        return reasons
 
     def renew_audit_sets(self) -> None:
         """One that lost items goes on under a hash of its own, and an empty one goes."""

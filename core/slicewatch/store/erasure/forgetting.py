@@ -6,7 +6,7 @@ only the text is taken.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,6 @@ from slicewatch.store.erasure.sweep import OnStep, Sweep
 
 #: The details of a sample that say who answered it, and nothing of the answer.
 _OF_THE_SERVER = ("served_model", "fingerprint", "finish_reason", "sent", "reused_from")
-_START_OF_A_REASON = 24
 _WHAT_RUNS = ("prompt", "scorers", "metrics", "judges", "targets", "user")
 
 
@@ -36,7 +35,6 @@ class Forgetting:
         self._needle.ids = {e.id for e in self._origins.erased if self._needle.is_in(e.id)}
         #: By run, the cases that have lost an answer or a reason.
         self._touched: defaultdict[str, set[str]] = defaultdict(set)
-        self._reasons: set[str] = set()
         self.gates = tuple(gate_losses(sweep, self._documents, self._needle, self._origins.cases))
         #: The files of the suites that changed.
         self.suite_files: list[str] = []
@@ -52,9 +50,9 @@ class Forgetting:
         self._preferences()
         self._cases_and_audit_sets()
         self._documents.drop_unused_files()
-        self._caches()
         records = Records(self._sweep, self._needle, self._origins.erased, self._touched)
         self.redacted_entries = records.carry_out()
+        self._caches()
         if self._sweep.for_real:
             self._keep_out()
 
@@ -149,7 +147,6 @@ class Forgetting:
     def _erase_reason(self, table: str, row: Any) -> None:
         self._sweep.change(table, row, reason=FORGOTTEN)
         self._sweep.goes["reasons"] += 1
-        self._reasons.update(_starts_of(row.reason.removesuffix(", but must not").split("; ")))
 
     def _cases_and_audit_sets(self) -> None:
         sweep, documents, needle = self._sweep, self._documents, self._needle
@@ -157,10 +154,9 @@ class Forgetting:
         for sha, same in cases.items():
             documents.forget_case(sha, needle.taken_from(same[0].id, "", quotes=False))
         sweep.goes["cases"] += len({each[:2] for same in cases.values() for each in same})
-        judged = documents.drop_items(
+        documents.drop_items(
             documents.sheets(), lambda item: self._origins.is_behind(item) or needle.is_in(item)
         )
-        self._reasons |= _starts_of(reason.partition("; ")[0] for reason in judged)
         for sha, document in (
             documents.each(documents.every_sha - cases.keys()) if self._wanted.text else ()
         ):
@@ -177,18 +173,15 @@ class Forgetting:
                 sweep.remove("draft", "drafts", suite=row.suite, id=row.id)
 
     def _caches(self) -> None:
-        """A judge's score stays, so that an equal answer still gets an equal one."""
-        said = [
-            row
-            for row in self._sweep.each_row("verdict", "sha", "reason")
-            if not self._reasons.isdisjoint(_starts_of(row.reason.split("; ")[:1]))
-            or self._needle.is_in(row.reason)
-        ]
-        for row in said:
-            self._sweep.change("verdict", row, reason=FORGOTTEN)
-        self._sweep.goes["reasons"] += sum(row.reason != FORGOTTEN for row in said)
-        if +self._sweep.goes:  # a vector gives its text away, and does not say whose it is
-            self._sweep.remove("embedding", "embeddings")
+        """No entry says whose it is, so only those stay that tell nothing more than what stays."""
+        sweep = self._sweep
+        cached = sweep.each_row("verdict", "sha", "reason")
+        for row in [each for each in cached if self._needle.is_in(each.reason)]:
+            self._erase_reason("verdict", row)  # its score stays, for an equal answer
+        if +sweep.goes:
+            sweep.remove("embedding", "embeddings")  # a vector gives its text away
+            for shas in batches(_verdicts_of_nobody(sweep) if sweep.for_real else ()):
+                sweep.remove("verdict", sha=shas)
 
 
 def _without_answer(sample: Any) -> dict[str, Any]:
@@ -199,8 +192,19 @@ def _without_answer(sample: Any) -> dict[str, Any]:
     return {"output": FORGOTTEN, "details": kept | {"unscored": FORGOTTEN}}
 
 
-def _starts_of(reasons: Iterable[str]) -> set[str]:
-    return {each[:_START_OF_A_REASON] for each in reasons if each}
+def _verdicts_of_nobody(sweep: Sweep) -> list[str]:
+    """The cached ones with a reason that no stored score or preference has."""
+    cached = {sha: _parts(reason) for sha, reason in sweep.each_row("verdict", "sha", "reason")}
+    unheld = set[str]().union(*cached.values()) - {"", FORGOTTEN}
+    for table in ("score", "preference") if unheld else ():
+        for (reason,) in sweep.each_row(table, "reason"):
+            unheld -= _parts(reason)
+    return [sha for sha, parts in cached.items() if not unheld.isdisjoint(parts)]
+
+
+def _parts(reason: str) -> set[str]:
+    """A score's reason joins those of its checks."""
+    return {each.removesuffix(", but must not") for each in reason.split("; ")}
 
 
 def gate_losses(
