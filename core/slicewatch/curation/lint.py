@@ -11,9 +11,9 @@ from slicewatch.model.curation import Flaw
 from slicewatch.model.phrases import count, listing, one_line
 from slicewatch.model.suite import Suite
 from slicewatch.model.target import Prompt
-from slicewatch.store import runs, samples, suites
+from slicewatch.store import runs, samples
 from slicewatch.store.database import Store
-from slicewatch.suites.status import slice_sizes
+from slicewatch.suites.status import as_it_was, slice_sizes
 
 _RUNS_READ = 30
 #: With different answers, two texts that are merely alike are often a contrast on purpose.
@@ -104,7 +104,7 @@ def _records(store: Store, suite: Suite) -> Iterator[Flaw]:
     passed, failed, flaky, targets = set(), set(), set(), set()
     for run in runs.newest_first(store, suite.name, _RUNS_READ):
         counts = samples.outcomes_by_case(store, run.id)
-        then = suites.load(store, run.suite_version).by_id
+        then = as_it_was(store, run.id).by_id
         for case, own in counts.items():
             if case in suite.by_id and case in then and suite.by_id[case].is_scored_as(then[case]):
                 good, bad = own["passed"], own["failed"]

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from slicewatch.jobs.lifecycle import run_with_true_status
 from slicewatch.model.actor import reads
 from slicewatch.model.case import Case
-from slicewatch.model.run import ACTIVE, PENDING, WORST_FIRST, Sample
+from slicewatch.model.run import ACTIVE, IN_GIT, PENDING, WORST_FIRST, Sample
 from slicewatch.model.suite import Suite
-from slicewatch.runs.browse import SampleReader, suite_of
+from slicewatch.runs.browse import SampleReader
 from slicewatch.store import runs, samples, suites
 from slicewatch.store.database import Store
 from slicewatch.store.samples import CaseResult
 from slicewatch.store.schema.runs import RunRow
+from slicewatch.suites.harmless import harmless
 
 ANY, ARCHIVED, NEVER_RUN = "any", "archived", "never run"
 STATUSES = ("passed", "failed", "error", "unscored", "running", NEVER_RUN)
@@ -102,7 +103,7 @@ def telling_samples(store: Store, run: str, cases: set[str]) -> dict[str, Sample
 @reads
 def edited_since(store: Store, suite: Suite, case_id: str, run: str) -> bool:
     """Whether a result is of an older prompt, case or scorer."""
-    return _is_edited(suite, suite_of(store, run), case_id)
+    return _is_edited(suite, as_it_was(store, run), case_id)
 
 
 @reads
@@ -110,10 +111,18 @@ def outdated(store: Store, suite: Suite, found: dict[str, CaseStatus]) -> set[st
     """The cases that were edited since their last run. It reads each run once."""
     edited: set[str] = set()
     for run in {each.run for each in found.values() if each.run}:
-        then = suite_of(store, run)
+        then = as_it_was(store, run)
         ran = (case for case, each in found.items() if each.run == run)
         edited.update(case for case in ran if _is_edited(suite, then, case))
     return edited
+
+
+def as_it_was(store: Store, run: str) -> Suite:
+    """A run's suite, to hold against the stored one. A server keeps that without its code."""
+    row = runs.get(store, run)
+    then = suites.load(store, row.suite_version)
+    is_stripped = row.plan.is_foreign and suites.get(store, row.suite).path == IN_GIT
+    return harmless(then) if is_stripped else then
 
 
 def _is_edited(suite: Suite, then: Suite, case_id: str) -> bool:

@@ -30,7 +30,7 @@ from slicewatch.store import door, judges, releases, reviews, runs, samples, sta
 from slicewatch.store.database import Store
 from slicewatch.store.schema.releases import ReleaseRow, ReviewRow
 from slicewatch.store.schema.runs import RunRow
-from slicewatch.team.harmless import harmless
+from slicewatch.suites.harmless import harmless
 
 _NAME = "The bundle"
 _SECONDS_FOR_OTHERS = 600
