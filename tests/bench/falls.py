@@ -1,6 +1,7 @@
 """False alerts and delays of the watch on simulated months: python -m tests.bench.falls [MONTHS]
 
-Beside it is the best fixed threshold on a day's average that has as few false alerts.
+Beside it is the best fixed threshold on a day's average that has as few false alerts. Then come
+months with a canary version, which is as good as the one in use or worse.
 """
 
 import sys
@@ -20,6 +21,8 @@ A_DAY, DAYS, FALLS_ON = 1_000, 30, 15
 TOPICS, LANGUAGES = [f"topic={n}" for n in range(12)], [f"language={n}" for n in range(4)]
 START = datetime(2026, 6, 1, tzinfo=UTC)
 WORLDS = ("steady", "weekly", "shifting")
+#: A canary's share of the traffic, and how much lower it scores.
+CANARIES = ((0.05, 0.15), (0.01, 0.15), (0.01, 0.4))
 
 
 def month(seed, world, fallen=None):
@@ -43,23 +46,51 @@ def month(seed, world, fallen=None):
             yield day + at / size, *map(int, each)
 
 
-def watched(seed, world, fallen=None):
-    """The first fall, the fallen topic's traces until then, and each slice's days."""
-    seen, days, since, delay = [], defaultdict(lambda: [0, 0]), 0, None
+def watching():
+    """A watcher, and the list that is its history."""
+    seen = []
 
     def history(where, _):
         return [each for each in seen[-60_000:] if each.is_in(where)][-4_000:]
 
-    watcher = Watcher("s", GateSettings(), {}, [], history)
-    for number, (day, topic, language, score) in enumerate(month(seed, world, fallen)):
-        slices = LANGUAGES[language], TOPICS[topic]
-        for name in ("all", *slices):
+    return Watcher("s", GateSettings(), {}, [], history), seen
+
+
+def show(watcher, seen, seed, day, topic, language, score, version):
+    values, slices = {"task": float(score), "errors": 0.0}, (LANGUAGES[language], TOPICS[topic])
+    at, made_by = START + timedelta(day), (f"version {version}",)
+    seen.append(Observation(f"{seed}-{len(seen)}", at, slices, values, made_by))
+    watcher.observe(seen[-1], values)
+
+
+def with_canaries(seed, share, loss):
+    """The first fall, and the last canary's traces until then. Only that one has the loss.
+
+    A canary comes in every five days, and after three it is the version in use.
+    """
+    (watcher, seen), random, traces = watching(), np.random.default_rng([seed, 7]), 0
+    for day, topic, language, score in month(seed, WORLDS[seed % len(WORLDS)]):
+        turn, age = divmod(day, 5)
+        is_bad = loss and day >= FALLS_ON
+        is_canary = random.random() < share or (age >= 3 and not is_bad)
+        version = int(FALLS_ON / 5 if is_bad else turn) + is_canary
+        if is_bad and is_canary:
+            traces, score = traces + 1, score and random.random() > loss / 0.87  # the usual score
+        show(watcher, seen, seed, day, topic, language, score, version)
+        if watcher.falls:
+            return watcher.falls[0].slice, traces or np.inf
+    return None, np.inf
+
+
+def watched(seed, world, fallen=None):
+    """The first fall, the fallen topic's traces until then, and each slice's days."""
+    (watcher, seen), days, since, delay = watching(), defaultdict(lambda: [0, 0]), 0, None
+    for day, topic, language, score in month(seed, world, fallen):
+        for name in ("all", LANGUAGES[language], TOPICS[topic]):
             days[name, int(day)][0] += score
             days[name, int(day)][1] += 1
         if not watcher.falls:
-            values = {"task": float(score), "errors": 0.0}
-            seen.append(Observation(f"{seed}-{number}", START + timedelta(day), slices, values))
-            watcher.observe(seen[-1], values)
+            show(watcher, seen, seed, day, topic, language, score, 1)
             since += topic == fallen and day >= FALLS_ON
     if watcher.falls and since:
         delay = since
@@ -99,6 +130,16 @@ def main(months):
                 f"{world}: {alerted} of {months} quiet months alerted. Median delay "
                 f"{median(delay or np.inf for _, delay, _ in falls):g} traces, the right slice in "
                 f"{named} of {len(falls)}. A threshold of {bar:.3f}: {median(fixed):g}."
+            )
+        quiet = list(pool.map(with_canaries, range(months), [0.05] * months, [0] * months))
+        alerted = sum(first is not None for first, _ in quiet)
+        print(f"good canaries: {alerted} of {months} months alerted.")
+        for share, loss in CANARIES:
+            falls = list(pool.map(with_canaries, seeds, [share] * len(seeds), [loss] * len(seeds)))
+            named = sum(first == f"version {FALLS_ON // 5 + 1}" for first, _ in falls)
+            print(
+                f"a canary with {share:.0%}, {loss} lower: named in {named} of {len(falls)}. "
+                f"Median delay {median(delay for _, delay in falls):g} of its traces."
             )
 
 

@@ -13,6 +13,7 @@ from slicewatch.model.phrases import when
 ERRORS = "errors"
 #: Of these, less is better. They are taken from every trace, and cost nothing.
 MEASURES = (ERRORS, "latency", "cost")
+VERSION = "version"
 FallState = Literal["open", "recovered", "accepted"]
 _NEAR_NOTHING = {"latency": 1.0, "cost": 1e-9}
 
@@ -29,8 +30,14 @@ class Observation(NamedTuple):
     #: How many traces it stands for, in the dimensions that only a sample is scored in.
     weight: float = 1.0
 
+    @property
+    def version(self) -> str:
+        """Such as "version 1.1", or empty."""
+        return next((each for each in self.made_by if each.startswith(VERSION)), "")
+
     def is_in(self, name: str) -> bool:
-        return name == ALL or name in self.slices
+        """`name` is a slice or a version."""
+        return name == ALL or name in self.slices or name in self.made_by
 
 
 def goodness(dimension: str, value: float) -> float:
@@ -55,6 +62,7 @@ def shown(dimension: str, value: float | None) -> str:
 class Fall:
     id: str
     suite: str
+    #: Or a version that answers too little of the traffic to show in one.
     slice: str
     dimension: str
     since: datetime
@@ -70,13 +78,22 @@ class Fall:
     progress: dict[str, float] = field(default_factory=dict)
 
     @property
+    def is_of_a_version(self) -> bool:
+        return self.slice == self.came_in
+
+    @property
+    def traffic(self) -> str:
+        """The slice that it lies in."""
+        return ALL if self.is_of_a_version else self.slice
+
+    @property
     def headline(self) -> str:
         where = "overall" if self.slice == ALL else f"on {self.slice}"
         then, now = (shown(self.dimension, each) for each in (self.before, self.after))
         return (
             f"{self.dimension} {'rose' if self.dimension in MEASURES else 'fell'} from {then} to "
             f"{now} {where} since {when(self.since)}"
-            + (f", when {self.came_in} came in" if self.came_in else "")
+            + (f", when {self.came_in} came in" if self.came_in not in ("", self.slice) else "")
         )
 
     def to_dict(self) -> dict[str, Any]:

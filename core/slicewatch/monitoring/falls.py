@@ -1,20 +1,24 @@
-"""Watches each slice and dimension of a stream of observations, and opens and ends its falls."""
+"""Watches each slice and dimension of a stream of observations, and opens and ends its falls.
+
+A version is watched like a slice, since a canary is too small a part of any to show there.
+"""
 
 import math
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from hashlib import blake2b
+from statistics import fmean
 from typing import Any
 
 from slicewatch.model.case import ALL
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.gate_settings import GateSettings
 from slicewatch.model.live import ERRORS, Fall, Observation, goodness, level
-from slicewatch.stats.changes import Change, Detector, likeliest_fall, rank
+from slicewatch.stats.changes import Change, Detector, fall_at, likeliest_fall, rank
 
 #: At most this many false alarms are expected in a suite's month.
 FALSE_ALARMS = 0.05
@@ -28,8 +32,12 @@ _MOST_ERRORS, _USUAL_RISE, _HARMLESS_MS = 0.01, 0.5, 100
 _FIRST_PAUSE, _LONGEST_PAUSE = 15, 1_000
 _RECOVERED = 12.0
 _ONE_INCIDENT = timedelta(hours=6)
-#: A slice's and dimension's latest observations, oldest first.
+_MOST_VERSIONS = 20
+#: A version is taken for withdrawn when so many of its traces have failed to come.
+_MISSED = 12
+#: The latest observations of a slice or version in a dimension, oldest first.
 History = Callable[[str, str], Sequence[Observation]]
+Found = tuple[Change, list[Observation]]
 
 
 @lru_cache(maxsize=50_000)
@@ -80,27 +88,51 @@ class _Watch:
         self.last_at, self.count = max(self.last_at, at), self.count + 1
         return (elapsed / _MONTH + 1 / (_SUM_OF_SHARES * (self.count + _HEAD_START))) / 2
 
+    def without_evidence(self) -> "_Watch":
+        return replace(self, detector=Detector(), wait=0, pause=0)
+
 
 class _Dimension:
     def __init__(self, kept: Mapping[str, Any]) -> None:
         self.ruler: str = kept.get("ruler", "")
         #: When its present ruler was first used.
         self.began_at: float = kept.get("began_at", 0.0)
-        self.watches = defaultdict(
-            _Watch,
-            {k: _Watch(Detector(w), *rest) for k, (w, *rest) in kept.get("watches", {}).items()},
-        )
+        self.watches = defaultdict(_Watch, _read(kept.get("watches", {}).items()))
+        #: In the order in which they came in.
+        self.versions = _read(kept.get("versions", ()))
         self.pasts = defaultdict(
             _Past, {k: _Past(dict(c), *rest) for k, (c, *rest) in kept.get("pasts", {}).items()}
         )
 
     def kept(self) -> dict[str, Any]:
-        watches = {
-            key: [each.detector.wealth.tolist(), *list(vars(each).values())[1:]]
-            for key, each in self.watches.items()
-        }
         pasts = {k: [[*e.counts.items()], e.total, e.halved_at] for k, e in self.pasts.items()}
-        return {"ruler": self.ruler, "began_at": self.began_at, "watches": watches, "pasts": pasts}
+        return {
+            "ruler": self.ruler,
+            "began_at": self.began_at,
+            "watches": dict(_written(self.watches)),
+            "versions": _written(self.versions),
+            "pasts": pasts,
+        }
+
+    def watch_of(self, version: str) -> _Watch:
+        """One too many takes over the stakes of the longest unseen, so they add up to no more."""
+        if (key := key_of(version)) not in self.versions:
+            old = _Watch()
+            if len(self.versions) >= _MOST_VERSIONS:
+                old = self.versions.pop(min(self.versions, key=lambda k: self.versions[k].last_at))
+            self.versions[key] = old.without_evidence()
+        return self.versions[key]
+
+
+def _read(kept: Iterable[Sequence[Any]]) -> dict[str, _Watch]:
+    return {key: _Watch(Detector(wealth), *rest) for key, (wealth, *rest) in kept}
+
+
+def _written(watches: Mapping[str, _Watch]) -> list[tuple[str, list[Any]]]:
+    return [
+        (key, [each.detector.wealth.tolist(), *list(vars(each).values())[1:]])
+        for key, each in watches.items()
+    ]
 
 
 class Watcher:
@@ -136,9 +168,8 @@ class Watcher:
             own = self._dimensions.get(name) or self._dimensions.setdefault(name, _Dimension({}))
             good = goodness(name, value)
             step = _step_of(name, good)
-            covering = (f for f in self._open if f.dimension == name and seen.is_in(f.slice))
-            if fall := next(covering, None):
-                self._follow(fall, own.pasts[kind], good, seen.at)
+            if covering := [f for f in self._open if f.dimension == name and _covers(f, seen)]:
+                self._follow(covering[0], own.pasts[kind], good, seen)
                 continue
             p_value = rank(own.pasts[kind].counts, step, chance_of(seen.trace, name))
             own.pasts[kind].add(step, good, at)
@@ -147,15 +178,16 @@ class Watcher:
     def accept(self, fall: Fall, at: datetime) -> None:
         own = self._dimensions.get(fall.dimension, _Dimension({}))
         name, pasts = fall.dimension, defaultdict[str, _Past](_Past)
-        for each in (e for e in self._history(fall.slice, name) if e.at >= fall.since):
+        self._end(fall, "accepted", at)
+        for each in self._unexplained(own, fall.traffic, name):
             good = goodness(name, each.values[name] or 0)
             pasts[key_of(*each.slices)].add(_step_of(name, good), good, each.at.timestamp())
         own.pasts.update(pasts)
-        self._end(fall, "accepted", at)
 
     def _bet(self, own: _Dimension, name: str, seen: Observation, p_value: float) -> None:
         watches = {each: own.watches[key_of(each)] for each in (ALL, *seen.slices)}
-        shares = sum(len(each.watches) for each in self._dimensions.values())
+        watches |= {version: own.watch_of(version)} if (version := seen.version) else {}
+        shares = sum(len(each.watches) + len(each.versions) for each in self._dimensions.values())
         alarm, at, due = 1 / FALSE_ALARMS, seen.at.timestamp(), {}
         for each, watch in watches.items():
             evidence = watch.detector.observe(p_value, watch.stake(at) / shares, 1e6 * alarm)
@@ -164,8 +196,10 @@ class Watcher:
                 due[each] = watch
         if not due:
             return
-        # Of the slices that this trace is in, the fall is the one's that shows it best.
-        found = {each: change for each in watches if (change := self._change_of(own, each, name))}
+        # Of this trace's slices and its version, the fall is the one's that shows it best.
+        changes = {e: self._of_slice(own, e, name) for e in (ALL, *seen.slices)}
+        changes |= {version: self._of_version(own, version, name)} if version else {}
+        found = {e: each for e, each in changes.items() if each and self._matters(e, name, each[0])}
         if not any(each in found for each in due):
             for watch in due.values():
                 watch.wait = watch.pause = min(_LONGEST_PAUSE, 2 * watch.pause or _FIRST_PAUSE)
@@ -173,26 +207,45 @@ class Watcher:
         where = max(found, key=lambda each: _clarity(*found[each]))
         self._begin(where, name, *found[where])
         own.watches.clear()  # their evidence may all have been of this fall
+        own.versions = {key: each.without_evidence() for key, each in own.versions.items()}
 
-    def _change_of(
-        self, own: _Dimension, where: str, name: str
-    ) -> tuple[Change, list[Observation]] | None:
-        """None unless the fall is surely past the limit."""
+    def _unexplained(self, own: _Dimension, where: str, name: str) -> list[Observation]:
         others = [each for each in self.falls if each.dimension == name]
-        seen = [
+        return [
             each
             for each in self._history(where, name)
             if each.at.timestamp() >= own.began_at and not any(_sets_aside(f, each) for f in others)
         ]
-        values = [goodness(name, each.values[name] or 0) for each in seen]
-        change = likeliest_fall(values, [each.slices for each in seen])
-        if change is None:
+
+    def _of_slice(self, own: _Dimension, where: str, name: str) -> Found | None:
+        """Its later traces against its earlier ones."""
+        seen = self._unexplained(own, where, name)
+        change = likeliest_fall(*_values_and_kinds(seen, name))
+        return change and (change, seen)
+
+    def _of_version(self, own: _Dimension, version: str, name: str) -> Found | None:
+        """Against older versions only, since it has not fallen if a newer one is better."""
+        later, recent = (self._unexplained(own, each, name) for each in (version, ALL))
+        if not later or _share_of(version, recent, later[0].at) > 0.5:  # the slices show that
             return None
+        keys = list(own.versions)
+        newer = keys[keys.index(key_of(version)) :]
+        earlier = [each for each in recent if key_of(each.version) not in newer]
+        for fall in self.falls:
+            if (fall.slice, fall.dimension, fall.state) == (version, name, "accepted"):
+                size = int(fall.progress["count"])  # its own level then is the one to keep
+                earlier, later = later[:size], later[size:]
+        seen = [*earlier, *later]
+        change = fall_at(*_values_and_kinds(seen, name), len(earlier))
+        return change and (change, seen)
+
+    def _matters(self, where: str, name: str, change: Change) -> bool:
+        """Whether the fall is surely past the limit."""
         is_harmless = name == "latency" and (
             level(name, change.after) - level(name, change.before) < _HARMLESS_MS
         )
         least = change.before - change.after - 2 * change.standard_error
-        return (change, seen) if least >= self._limit(where, name) and not is_harmless else None
+        return least >= self._limit(where, name) and not is_harmless
 
     def _limit(self, where: str, name: str) -> float:
         if name == ERRORS:
@@ -221,16 +274,21 @@ class Watcher:
                 "recovery": 0.0,
             },
         )
+        if where == seen[-1].version:
+            share = _share_of(where, self._history(ALL, name), fall.since)
+            fall.came_in = where
+            fall.progress |= {"absence": 0, "longest_absence": _MISSED / (share or 1)}
         fall.first = next((each.first for each in self._open if _are_one(each, fall)), own)
         self.falls.append(fall)
         self._open.append(fall)
 
-    def _follow(self, fall: Fall, past: _Past, good: float, at: datetime) -> None:
+    def _follow(self, fall: Fall, past: _Past, good: float, seen: Observation) -> None:
         """A CUSUM of how each value fits the earlier level, against one just past the limit."""
         figures, size = fall.progress, sum(past.counts.values())
-        figures["count"] += 1
-        after = goodness(fall.dimension, fall.after)
-        fall.after = level(fall.dimension, after + (good - after) / figures["count"])
+        if seen.is_in(fall.slice):
+            figures["count"] += 1
+            after = goodness(fall.dimension, fall.after)
+            fall.after = level(fall.dimension, after + (good - after) / figures["count"])
         usual = past.total / size if size else goodness(fall.dimension, fall.before)
         step = figures["gap"] * (good - usual + figures["gap"] / 2) / figures["variance"]
         figures["recovery"] = max(0.0, figures["recovery"] + min(step, _RECOVERED / 10))
@@ -238,7 +296,7 @@ class Watcher:
             figures["after"] = fall.after
         if figures["recovery"] >= _RECOVERED:
             fall.after = figures.get("after", fall.after)
-            self._end(fall, "recovered", at)
+            self._end(fall, "recovered", seen.at)
 
     def _end(self, fall: Fall, state: Any, at: datetime) -> None:
         fall.state, fall.ended_at = state, at
@@ -249,17 +307,32 @@ def _step_of(dimension: str, good: float) -> int:
     return round(good * _LEVELS_A_UNIT.get(dimension, 20))
 
 
+def _values_and_kinds(seen: Sequence[Observation], name: str) -> tuple[list[float], list[object]]:
+    return [goodness(name, each.values[name] or 0) for each in seen], [each.slices for each in seen]
+
+
+def _share_of(version: str, traffic: Sequence[Observation], since: datetime) -> float:
+    return fmean([each.is_in(version) for each in traffic if each.at >= since] or [0])
+
+
+def _covers(fall: Fall, seen: Observation) -> bool:
+    """Also counts a version's absence. Once it is withdrawn, what took its place must recover."""
+    is_its_own, figures = seen.is_in(fall.slice), fall.progress
+    if not fall.is_of_a_version:
+        return is_its_own
+    figures["absence"] = 0 if is_its_own else figures["absence"] + 1
+    return is_its_own or figures["absence"] > figures["longest_absence"]
+
+
 def _clarity(change: Change, _: object) -> float:
     return (change.before - change.after) / max(change.standard_error, 1e-9)
 
 
 def _sets_aside(fall: Fall, seen: Observation) -> bool:
     """What a fall explains is no evidence of another, nor is a level that has been given up."""
-    if not seen.is_in(fall.slice):
-        return False
     if fall.state == "accepted":
-        return seen.at < fall.since
-    return fall.since <= seen.at and (fall.ended_at is None or seen.at <= fall.ended_at)
+        return seen.is_in(fall.traffic) and seen.at < fall.since
+    return seen.is_in(fall.slice) and fall.since <= seen.at <= (fall.ended_at or seen.at)
 
 
 def _are_one(first: Fall, second: Fall) -> bool:

@@ -75,7 +75,7 @@ def make_incident(store: Store, fall: Fall) -> str:
         raise InputError("Its traces are no longer kept, so there is nothing to make cases of.")
     scorable = _new_cases(suite, [each.as_case("replay") for each in failing])
     title, first = one_line(fall.headline, limits.NAME_CHARACTERS), (scorable or failing)[0].id
-    incident = incidents.record(store, suite, title, fall.slice, postmortem=mark, trace=first)
+    incident = incidents.record(store, suite, title, fall.traffic, postmortem=mark, trace=first)
     if not scorable:
         return f"Recorded {incident.incident}. Give its trace the right answer, to make it a case."
     incidents.make_case(store, incident.incident)
@@ -90,21 +90,20 @@ def make_incident(store: Store, fall: Fall) -> str:
 @writes
 def fill_reserve(store: Store, fall: Fall) -> str:
     """With its slice's recent traces, good and bad, since a reserve must be a fair sample."""
-    suite = suites.current(store, fall.suite)
-    recent = traffic.recent(store, suite, traffic.EVER, fall.slice)
-    room = limits.RESERVE_TRACES_A_SLICE - sum(fall.slice in case.slices for case in suite.reserve)
+    suite, name = suites.current(store, fall.suite), fall.traffic
+    recent = traffic.recent(store, suite, traffic.EVER, name)
+    room = limits.RESERVE_TRACES_A_SLICE - sum(name in case.slices for case in suite.reserve)
     if room <= 0:
-        return f"The reserve has {limits.RESERVE_TRACES_A_SLICE} or more cases of {fall.slice}."
+        return f"The reserve has {limits.RESERVE_TRACES_A_SLICE} or more cases of {name}."
     traces = traffic.read(store, suite.name, list(recent)[: 10 * limits.RESERVE_TRACES_A_SLICE])
     new = _new_cases(suite, [replace(as_case(each, suite), origin=TRACE) for each in traces])[:room]
     if not new:
         raise InputError(
-            f"No trace of {fall.slice} is both new to the suite and one that its scorers can "
-            "score. "
+            f"No trace of {name} is both new to the suite and one that its scorers can score. "
             "Import traces with an expected answer, or use a judge that needs none."
         )
     edit_checked(store, suite.name, lambda stored: replace(stored, reserve=(*stored.reserve, *new)))
-    return f"The reserve has {count(len(new), 'more case')} of {fall.slice}."
+    return f"The reserve has {count(len(new), 'more case')} of {name}."
 
 
 def _new_cases(suite: Suite, cases: Sequence[Case]) -> list[Case]:

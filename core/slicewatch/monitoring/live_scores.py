@@ -15,7 +15,7 @@ from slicewatch.model.definition import LiveSettings
 from slicewatch.model.dimensions import DIMENSIONS
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
-from slicewatch.model.live import ERRORS, Observation
+from slicewatch.model.live import ERRORS, VERSION, Observation
 from slicewatch.model.phrases import one_line
 from slicewatch.model.redaction import Redaction, is_masked
 from slicewatch.model.scorer import Scorer, ScoringContext
@@ -120,7 +120,7 @@ class LiveScorer:
         values: dict[str, float | None] = {ERRORS: float(bool(trace.error or not trace.output))}
         figures = {"latency": trace.latency_ms, "cost": trace.cost} if not trace.error else {}
         values |= {name: value for name, value in figures.items() if value is not None}
-        named = (("version", trace.version), ("the model", trace.model))
+        named = ((VERSION, trace.version), ("the model", trace.model))
         made_by = tuple(f"{kind} {one_line(name, 80)}" for kind, name in named if name)
         return Observation(trace.id, trace.timestamp, slices, values, made_by, self._weight(slices))
 

@@ -61,15 +61,20 @@ def likeliest_fall(values: Sequence[float], kinds: Sequence[object]) -> Change |
     """The split that leaves the largest standardised fall, among values of the same kind."""
     if len(values) < 2 * _FEWEST:
         return None
-    seen = np.array(values, dtype=float)
-    numbers: dict[object, int] = {}
-    kind = np.array([numbers.setdefault(each, len(numbers)) for each in kinds])
+    seen, kind = np.array(values, dtype=float), _numbered(kinds)
     residuals = seen - (np.bincount(kind, seen) / np.bincount(kind))[kind]
     sizes = np.arange(1, len(seen))
     falls = np.cumsum(residuals)[:-1] / np.sqrt(sizes * (len(seen) - sizes))
-    at = _FEWEST + int(np.argmax(falls[_FEWEST - 1 : -2]))
-    earlier = np.bincount(kind[:at], minlength=len(numbers))
-    means = np.bincount(kind[:at], seen[:at], len(numbers)) / np.maximum(earlier, 1)
+    return fall_at(values, kinds, _FEWEST + int(np.argmax(falls[_FEWEST - 1 : -2])))
+
+
+def fall_at(values: Sequence[float], kinds: Sequence[object], at: int) -> Change | None:
+    """The values from that position on, against the earlier ones of the same kinds."""
+    if not _FEWEST <= at < len(values):
+        return None
+    seen, kind, size = np.array(values, dtype=float), _numbered(kinds), len({*kinds})
+    earlier = np.bincount(kind[:at], minlength=size)
+    means = np.bincount(kind[:at], seen[:at], size) / np.maximum(earlier, 1)
     comparable = earlier[kind[at:]] > 0
     if comparable.sum() < 2:
         return None
@@ -78,7 +83,12 @@ def likeliest_fall(values: Sequence[float], kinds: Sequence[object]) -> Change |
         float(np.var(seen[:at] - means[kind[:at]])),
         float(np.var(later - means[later_kinds])),
     )
-    shares = np.bincount(later_kinds, minlength=len(numbers)) / len(later)
+    shares = np.bincount(later_kinds, minlength=size) / len(later)
     error = np.sqrt(now / len(later) + then * np.sum(shares**2 / np.maximum(earlier, 1)))
     levels = float(means[later_kinds].mean()), float(later.mean())
     return Change(at, *levels, float(error), (then + now) / 2)
+
+
+def _numbered(kinds: Sequence[object]) -> NDArray[np.int_]:
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(each, len(numbers)) for each in kinds])

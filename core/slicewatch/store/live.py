@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import and_, bindparam, func, true, tuple_
+from sqlalchemy import String, and_, bindparam, cast, func, or_, true, tuple_
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, delete, select, update
 
@@ -84,10 +84,12 @@ def observed(
 def latest(
     store: Store, suite: str, where: str, dimension: str, most: int, since: datetime | None = None
 ) -> list[Observation]:
-    """Oldest first, of those that have a value in the dimension."""
+    """Oldest first, of those in a slice or of a version that have a value in the dimension."""
     holds = [col(ObservationRow.scores).contains(json.dumps(dimension), autoescape=True)]
     if where != ALL:
-        holds.append(col(ObservationRow.slices).contains(_written(where), autoescape=True))
+        names = col(ObservationRow.slices).concat(cast(col(ObservationRow.made_by), String))
+        spellings = {_written(where), json.dumps(where)}
+        holds.append(or_(*(names.contains(each, autoescape=True) for each in spellings)))
     holds += [col(ObservationRow.timestamp) >= since] if since else []
     query = select_columns(*_SEEN).where(col(ObservationRow.suite) == suite, *holds).limit(most)
     newest = col(ObservationRow.timestamp).desc(), col(ObservationRow.number).desc()
