@@ -10,7 +10,7 @@ from slicewatch.gate import layers
 from slicewatch.improve.search import Search
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.model.case import ALL, Case, derive_id
-from slicewatch.model.errors import InputError, RunStopped, remedy
+from slicewatch.model.errors import InputError, RunStopped
 from slicewatch.model.figures import figure
 from slicewatch.model.gate_settings import Verdict
 from slicewatch.model.hashing import digest
@@ -149,7 +149,8 @@ class Improver:
             release = self._gate(prompt, job.calls - search.calls) if prompt != start else None
             alone = self._alone(start) if release is None else None
         except RunStopped as stop:
-            raise InputError(stop.reason, remedy("resume", job=self._store.job)) from None
+            resumable = str(self._store.job)
+            raise RunStopped(resumable, stop.reason, misconfigured=stop.misconfigured) from None
         scored = next(iter(suite.definition.scoring), "task")
         cells = [each for each in (release.cells if release else ()) if each.dimension == scored]
         total = next((each for each in cells if each.slice == ALL), None)
@@ -183,7 +184,7 @@ class Improver:
             self._finish(run := self._new_run(prompt, new))
             if all((last := self._known[prompt][each]).error for each in new):
                 runs.change(self._store, run, status="stopped")
-                raise RunStopped(run, f"Every call failed. {last.error}")
+                raise RunStopped(run, f"Every call failed. {last.error}", misconfigured=True)
         return self._known[prompt]
 
     def _alone(self, prompt: str) -> str:

@@ -158,7 +158,6 @@ class Work:
         self._job = job
         self._on_progress = on_progress
         self._latest: Progress | None = None
-        self._is_cancelled = False
         self.budget = Budget(job.spec.max_cost, job.spec.max_calls, earlier=job.spent)
         #: `release` or `said`, for whoever asks later.
         self.outcome: dict[str, Any] = {}
@@ -166,14 +165,14 @@ class Work:
     def report(self, progress: Progress) -> None:
         self._latest = progress = replace(progress, job=self._job.job)
         # A run looks for itself, since it has samples to keep.
-        if self._is_cancelled and not progress.run.startswith("run-"):
+        if not progress.run and jobs.is_cancelled(self._store):
             raise RunStopped(self._job.job, "It was cancelled. What it had done is kept.")
         if self._on_progress:
             self._on_progress(progress)
 
     @contextmanager
     def in_touch(self) -> Iterator[None]:
-        """Stores its progress and looks for a cancel, on a thread so that the work never waits."""
+        """Stores its progress, on a thread so that the work never waits."""
         ended = threading.Event()
         thread = threading.Thread(target=self._keep_in_touch, args=[ended], daemon=True)
         thread.start()
@@ -187,8 +186,7 @@ class Work:
         written = None
         while not ended.wait(_SECONDS_BETWEEN_WRITES):
             with suppress(StoreError):  # the work itself will meet that, and say so
-                latest, self._is_cancelled = self._latest, jobs.is_cancelled(self._store)
-                if latest and latest is not written:
+                if (latest := self._latest) and latest is not written:
                     state = {"progress": asdict(latest), "spent": asdict(self.budget.spent)}
                     jobs.change(self._store, self._job.job, state=state)
                     written = latest

@@ -3,16 +3,15 @@
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 
-from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.clock import now
 from slicewatch.judges import agreement, audit_set, calibration, pairs, roster
 from slicewatch.judges.audit_set import AuditSet, Item
 from slicewatch.judges.audit_table import read_score
 from slicewatch.judges.calibration import Bars, Calibration, Figures
-from slicewatch.judges.roster import JudgeVersion
+from slicewatch.judges.roster import JudgeVersion, reported
 from slicewatch.judges.text import biases
 from slicewatch.model.batch import AT_ONCE
 from slicewatch.model.budget import Budget
@@ -21,7 +20,7 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.judge import Scale
 from slicewatch.model.messages import with_action
 from slicewatch.model.phrases import count, suggest
-from slicewatch.model.run import OnProgress, Progress
+from slicewatch.model.run import OnProgress
 from slicewatch.model.scorer import Inapplicable, Score, ScoringContext, Unscored
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
@@ -167,10 +166,8 @@ def verdicts_of(
 
     async def ask_all() -> None:
         async with Tools(env, StoredEmbeddings(store), None, budget) as tools:
-            for batch in batches(items, AT_ONCE if spec.batch else _ITEMS_AT_ONCE):
-                if on_progress:
-                    task = Progress.of_task("calibrating", version.label, len(verdicts), len(items))
-                    on_progress(replace(task, run=audit.name))
+            size = AT_ONCE if spec.batch else _ITEMS_AT_ONCE
+            for batch in reported(items, size, version, on_progress):
                 await all_of(ask(item, tools) for item in batch)
 
     try:

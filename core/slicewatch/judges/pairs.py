@@ -5,18 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
 from slicewatch.judges import agreement
 from slicewatch.judges.audit_set import AuditSet, Item
 from slicewatch.judges.calibration import Figures, SliceAgreement
-from slicewatch.judges.roster import JudgeVersion
+from slicewatch.judges.roster import JudgeVersion, reported
 from slicewatch.model.comparison import Biases
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 from slicewatch.model.judge import PAIR_SCALE, WINNERS, PairVerdict, Winner
-from slicewatch.model.run import OnProgress, Progress
+from slicewatch.model.run import OnProgress
 from slicewatch.model.scorer import Score, ScoringContext
 from slicewatch.providers.failures import KeyRefused
 from slicewatch.providers.pacing import WaitTooLong
@@ -65,11 +64,7 @@ def called(
         async with Tools(
             env, StoredEmbeddings(store), _OfThisJob(store) if store.job else None
         ) as tools:
-            for batch in batches(items, _PAIRS_AT_ONCE):
-                if on_progress:
-                    on_progress(
-                        Progress.of_task("calibrating", version.label, len(found), len(items))
-                    )
+            for batch in reported(items, _PAIRS_AT_ONCE, version, on_progress):
                 await all_of(ask(item, tools) for item in batch)
                 tools.keep_judgements()
 

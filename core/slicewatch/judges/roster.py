@@ -1,7 +1,7 @@
 """The judges that a store knows, by name and version, and whether each may decide now."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from slicewatch.clock import now
 from slicewatch.judges import audit_set
+from slicewatch.judges.audit_set import Item
 from slicewatch.judges.calibration import Calibration
 from slicewatch.model.actor import reads, writes
 from slicewatch.model.environment import Environment
@@ -20,6 +21,7 @@ from slicewatch.model.hashing import digest
 from slicewatch.model.judge import BUILT_IN_RUBRICS, NLI, JudgeSpec, JudgeState, rubric_text
 from slicewatch.model.messages import warn
 from slicewatch.model.phrases import suggest
+from slicewatch.model.run import OnProgress, Progress
 from slicewatch.model.spec import checked
 from slicewatch.runs.plan import SuiteSource
 from slicewatch.scorers.judge import SIMILARITY, sha_of
@@ -87,6 +89,16 @@ class JudgeStanding:
             "calibration": basis and basis.calibration,
             "noise_floor": basis and basis.noise_floor,
         }
+
+
+def reported(
+    items: Sequence[Item], size: int, judge: JudgeVersion, on_progress: OnProgress | None
+) -> Iterator[Sequence[Item]]:
+    """In batches. It reports after the last one too, since that is where a cancel is seen."""
+    for done in (*range(0, len(items), size), len(items)):
+        if on_progress:
+            on_progress(Progress.of_task("calibrating", judge.label, done, len(items)))
+        yield items[done : done + size]
 
 
 def calibration_from(document: Mapping[str, Any]) -> Calibration:
