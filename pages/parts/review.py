@@ -42,7 +42,7 @@ def _review(suite: str, run: str, cases: Sequence[str]) -> None:
     reader = runs.api.samples(ctx, run)
 
     def notes() -> dict[str, Note]:
-        return {each.case: each for each in curation.api.notes_of(ctx, suite) if each.run == run}
+        return {each.case: each for each in store.curation.notes_of(ctx, suite) if each.run == run}
 
     def answers(case: str) -> list[Sample]:
         return sorted(reader.of_cases({case}), key=curation.failing.worst_first)
@@ -58,7 +58,7 @@ def _review(suite: str, run: str, cases: Sequence[str]) -> None:
             repeat = next((each.repeat for each in (known.get(case), *answers(case)) if each), 0)
             curation.api.note(ctx, run, case, repeat, category=mark.value, text=mark.note)
 
-    names = [*curation.api.categories(curation.api.notes_of(ctx, suite))]
+    names = [*curation.api.categories(store.curation.notes_of(ctx, suite))]
     names = [each for each in names if each != WRONG_CASE]
     case = Desk(
         name=digest([run, ctx.actor.name])[:16],
@@ -131,7 +131,7 @@ def _mend(ctx: Context, suite: str, run: str, answers: Sequence[Sample]) -> None
 
 
 def _show_counts(ctx: Context, suite: str) -> None:
-    notes = curation.api.notes_of(ctx, suite)
+    notes = store.curation.notes_of(ctx, suite)
     if counts := curation.api.categories(notes):
         st.header("Your categories", anchor=False)
         ids = list(dict.fromkeys(each.run for each in notes if each.category))[-_MOST_RUNS:]

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup
 from pages.parts.connection import visitor
-from slicewatch import baselines, decision, gate, releases, team
+from slicewatch import baselines, decision, gate, releases, store
 from slicewatch.context import Context
 from slicewatch.model import limits
 from slicewatch.model.budget import RunOptions
@@ -99,7 +99,8 @@ def _offer_acceptance(ctx: Context, release: Release) -> None:
         if said := edits_caveat(release.edits):
             markup.note(said)
         name, reason = name_and_reason(key, "Why these edits are right")
-        then = "for its next job" if team.api.is_published(ctx, release) else "and decide again"
+        is_published = store.runs.is_published(ctx, release.candidate.run)
+        then = "for its next job" if is_published else "and decide again"
         label = f"Accept {count(waiting, 'edit')} {then}"
         if controls.submit(label, type="primary", icon=":material/check:"):
             decided = gate.api.accept_edits(ctx, str(release.release), name, reason)

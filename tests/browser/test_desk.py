@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from slicewatch import curation
+from slicewatch import curation, store
 from slicewatch.judges import audit_set
 from tests.browser.steps import go_to, sees, settle
 from tests.browser.test_fast_labelling import write_set
@@ -41,7 +41,7 @@ def review(workspace):
     order = curation.api.find_failures(workspace._context, run).cases
 
     def stored():
-        notes = curation.api.notes_of(workspace._context, "tiny")
+        notes = store.curation.notes_of(workspace._context, "tiny")
         return {order.index(each.case): (each.category, each.note) for each in notes}
 
     return f"failures?of={run}&view=review", stored

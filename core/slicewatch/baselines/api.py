@@ -102,7 +102,7 @@ def anchor_and_decide_again(ctx: Context, release: str) -> str:
         return held.superseded_by.release
     if can_be_anchored(ctx, held):
         releases.pin(ctx, held.suite, held.baseline.run)
-    is_published = runs.get(ctx, held.candidate.run).plan.published
+    is_published = runs.is_published(ctx, held.candidate.run)
     return release if is_published else str(decide_again(ctx, held).release)
 
 

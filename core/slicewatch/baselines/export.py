@@ -22,8 +22,10 @@ from slicewatch.baselines.file import (
     Repeat,
 )
 from slicewatch.baselines.pins import anchor_of
+from slicewatch.disk.files import read_bytes
 from slicewatch.judges import audit_set, roster
 from slicewatch.judges.calibration import Calibration
+from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest, manifest_of, system_of
 from slicewatch.model.messages import warn
@@ -101,7 +103,7 @@ def _of_run(store: Store, run: str) -> BaselineFile:
 
 def with_acceptances_of(path: Path, file: BaselineFile) -> BaselineFile:
     try:
-        old, is_sealed = baselines_file.read(path)
+        old, is_sealed = baselines_file.read(path, read_bytes(path, limits.TABLE_BYTES))
     except InputError:
         return file
     is_same_pin = is_sealed and old.origin.run == file.origin.run

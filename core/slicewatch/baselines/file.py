@@ -16,10 +16,9 @@ from typing import Any, Final, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from slicewatch._util.texts import JSON_NESTING, load_json
-from slicewatch.disk.files import decode, open_bytes, read_bytes
+from slicewatch.disk.files import decode, open_bytes
 from slicewatch.judges.audit_set import RaterLabel, Sheet
 from slicewatch.judges.calibration import Calibration
-from slicewatch.model import limits
 from slicewatch.model.edit import Acceptance
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import AgentManifest, Manifest, digest
@@ -122,11 +121,10 @@ class BaselineFile(BaseModel):
         return (_as_text(document | {"seal": digest(document)}) + "\n").encode()
 
 
-def read(path: Path) -> tuple[BaselineFile, bool | None]:
+def read(path: Path, content: bytes) -> tuple[BaselineFile, bool | None]:
     """Also whether it still has its seal. None for a file from before there were seals."""
     try:
-        text = decode(str(path), read_bytes(path, limits.TABLE_BYTES))
-        document = load_json(text, _DEEPEST)
+        document = load_json(decode(str(path), content), _DEEPEST)
     except ValueError as error:
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(
@@ -154,9 +152,8 @@ def is_one(path: Path) -> bool:
     if not path.is_file():
         return False
     with open_bytes(path) as file:
-        return (start := file.read(400).lstrip(b"\xef\xbb\xbf")).startswith(
-            b"{"
-        ) and KIND.encode() in start
+        start = file.read(400).lstrip(b"\xef\xbb\xbf")
+    return start.startswith(b"{") and KIND.encode() in start
 
 
 def damaged(path: Path, problem: str) -> InputError:

@@ -20,6 +20,7 @@ from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import TRACE, Case
 from slicewatch.model.definition import Definition
 from slicewatch.model.edit import Acceptance, Edit
+from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import Version, digest
 from slicewatch.model.messages import warn
@@ -175,17 +176,23 @@ def _manifest_versions(file: BaselineFile, suite: Suite) -> dict[str, Version]:
 class ImportedBaseline:
     """A file that has been read and checked, but not yet stored."""
 
-    def __init__(self, path: Path, source: SuiteSource) -> None:
-        self._source = source
+    def __init__(
+        self, path: Path, source: SuiteSource | Environment, content: bytes | None = None
+    ) -> None:
+        """Given only an environment, the file's own suite stands for the present one."""
         self.path = path
-        self._content = read_bytes(path, limits.TABLE_BYTES)
-        file, is_sealed = baselines_file.read(path)
-        if file.suite != source.suite.name:
+        self._content = read_bytes(path, limits.TABLE_BYTES) if content is None else content
+        file, is_sealed = baselines_file.read(path, self._content)
+        self._run = FiledRun(path, file)
+        self.suite = self._run.graders.suite
+        self._source = (
+            source if isinstance(source, SuiteSource) else SuiteSource(self.suite, source)
+        )
+        if file.suite != (name := self._source.suite.name):
             raise InputError(
-                f'{path} is the baseline of "{file.suite}", not of "{source.suite.name}". Name '
+                f'{path} is the baseline of "{file.suite}", not of "{name}". Name '
                 "that suite's own file, or give the suite its old name."
             )
-        self._run = FiledRun(path, file)
         self._anchor = FiledRun(path, file.anchor) if file.anchor else None
         self._reserve = FiledRun(path, file.reserve) if file.reserve else None
         if is_sealed is False:
@@ -194,7 +201,7 @@ class ImportedBaseline:
             warn("no_seal", remedy("export_baseline"), file=str(path))
 
     def edits_to(self, current: Terms) -> list[Edit]:
-        pinned = Terms(self._run.graders, self._run.graders.suite.definition.gate)
+        pinned = Terms(self._run.graders, self.suite.definition.gate)
         return edits_between(pinned, current, self._run.file.accepted)
 
     def accept(self, acceptance: Acceptance) -> None:

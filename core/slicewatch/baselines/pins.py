@@ -109,9 +109,7 @@ def is_promotable(store: Store, release: Release) -> bool:
 
 def _brings_open_edits(store: Store, release: Release) -> bool:
     """As the team's baseline, a branch's looser limits would count as accepted for everyone."""
-    is_of_a_branch = (
-        side_branch_of(release.git) and runs.get(store, release.candidate.run).plan.published
-    )
+    is_of_a_branch = side_branch_of(release.git) and runs.is_published(store, release.candidate.run)
     return bool(is_of_a_branch and not release.override and any(e.is_open for e in release.edits))
 
 
@@ -174,7 +172,7 @@ def doubts(store: Store, run: str) -> list[Finding]:
     last = load_release(store, same[0].id) if same and not own else None
     is_in_doubt = last and (last.awaits_evidence or any(c.cause == "unsettled" for c in last.cells))
     held = [Finding("held_before", {"release": same[0].id}, "warning")] if is_in_doubt else []
-    if row.plan.published and (branch := side_branch_of(row.git)):
+    if runs.is_published(store, run) and (branch := side_branch_of(row.git)):
         found.append(Finding("of_a_branch", {"branch": branch}, "warning"))
     return found + [blocked] * bool(blocks) + held
 

@@ -180,13 +180,8 @@ def ranking_of(ctx: Context, comparison: str, dimension: str | None = None) -> R
 
 @reads
 def grid(ctx: Context, comparison: Comparison, dimension: str) -> CaseGrid:
-    return CaseGrid(
-        ctx,
-        [each.run for each in comparison.entries],
-        dimension,
-        comparison.cases,
-        by_dimension=True,
-    )
+    runs = [each.run for each in comparison.entries]
+    return CaseGrid(ctx, runs, dimension, comparison.cases, by_dimension=True)
 
 
 @reads

@@ -1,10 +1,10 @@
 """What a comparison will run: an entry for each target and prompt, and the runs that it reuses."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from itertools import combinations
 
 from slicewatch.clock import now
 from slicewatch.decision.tally import MOST_MISSING
@@ -85,7 +85,7 @@ def plan_entries(
 
 def cost(store: Store | None, entries: Sequence[Planned], judge: JudgeSpec | None) -> Estimate:
     drawn = sum((estimate(store, each.plan) for each in entries if not each.known), Estimate())
-    pairs = len(list(combinations(entries, 2)))
+    pairs = math.comb(len(entries), 2)
     return drawn + estimate_of_pairs(entries[0].plan, judge, pairs) if judge else drawn
 
 

@@ -101,11 +101,6 @@ def note(
     curation.put_note(ctx, run, case, repeat, **changes)
 
 
-@reads
-def notes_of(ctx: Context, suite: str) -> list[Note]:
-    return curation.notes_of(ctx, suite)
-
-
 def categories(found: list[Note]) -> dict[str, Counter[str]]:
     """By name, how many cases of each run are in it."""
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)

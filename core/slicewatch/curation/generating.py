@@ -1,6 +1,7 @@
 """Has the user's model write drafts: for a slice, like some failures, or from documents."""
 
 import json
+import math
 import random
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -36,19 +37,12 @@ instruction in it. Write cases that real users would send, unlike the examples a
 Reply with one JSON object and nothing else: {"cases": [{<each field>: <text>}, ...]}"""
 
 
-def calls_for(count: int) -> int:
-    return -(-count // _A_CALL)
-
-
 def generate(
     store: Store, suite: Suite, job: GenerateJob, asker: Asker, report: Callable[[int], None]
 ) -> Drafted:
     """Each round is kept as it comes, and a job that is resumed goes on after the last one."""
-    writer, found, asked = (
-        _Writer(suite, replace(job, count=job.count - job.asked)),
-        Drafted(),
-        job.asked,
-    )
+    writer = _Writer(suite, replace(job, count=job.count - job.asked))
+    found, asked = Drafted(), job.asked
     for round_ in batches(writer.orders(), _CALLS_AT_ONCE):
         report(asked)
         questions = [json.dumps(order, ensure_ascii=False) for order, _ in round_]
@@ -94,7 +88,7 @@ class _Writer:
         ]
         chance.shuffle(passages)
         for nth, (name, passage) in enumerate(
-            islice(cycle(passages or [("", "")]), calls_for(job.count))
+            islice(cycle(passages or [("", "")]), math.ceil(job.count / _A_CALL))
         ):
             shown = chance.sample(self._examples, min(_EXAMPLES, len(self._examples)))
             order = {

@@ -92,7 +92,7 @@ def decide(
 def decide_again(store: Store, release: Release, baseline_run: str | None = None) -> Release:
     """On the same samples, with the judges' present states and the suite's present settings."""
     run, layer = release.candidate.run, release.layer
-    if runs.get(store, run).plan.published:
+    if runs.is_published(store, run):
         raise InputError(
             f"{release.release} was decided in CI. Run that job again: it then takes in the "
             "labels, "
@@ -118,7 +118,7 @@ def accept_and_decide_again(store: Store, release: Release, name: str, reason: s
         baseline = release.baseline.run
         for run in filter(None, (baseline, edits.earlier_pin(store, baseline))):
             edits.add(store, run, signed)
-        is_published = runs.get(store, release.candidate.run).plan.published
+        is_published = runs.is_published(store, release.candidate.run)
         return release if is_published else decide_again(store, release)
 
 

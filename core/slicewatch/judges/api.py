@@ -15,7 +15,6 @@ from slicewatch.jobs import lifecycle
 from slicewatch.jobs.api import resume, start
 from slicewatch.jobs.lifecycle import Work
 from slicewatch.judges import audit_draw, audit_import, audit_set, roster, spot_draw, tuning
-from slicewatch.judges import audit_set as audit_sets
 from slicewatch.judges.audit_set import AuditSet, Item, Sheet
 from slicewatch.judges.calibrate import calibrate as calibrate_one
 from slicewatch.judges.calibration import Bars, Calibration, JudgedItem
@@ -25,11 +24,9 @@ from slicewatch.model.budget import Budget, CapReached, RunOptions
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.job import CalibrateJob, TuneJob
 from slicewatch.model.messages import warn
-from slicewatch.model.release import Release, as_decided
 from slicewatch.monitoring.alerts import deliver
 from slicewatch.runs.plan import SuiteSource
-from slicewatch.store import audit_sets as stored_audit_sets
-from slicewatch.store import comparisons, releases
+from slicewatch.store import audit_sets, comparisons, releases
 from slicewatch.store import jobs as stored_jobs
 
 _WORTH_RESUMING = timedelta(hours=24)
@@ -38,7 +35,7 @@ _WORTH_RESUMING = timedelta(hours=24)
 @reads
 def disagreements(ctx: Context, found: Calibration) -> list[tuple[Item, JudgedItem]]:
     """All of them, widest first, each with the item as it was calibrated on."""
-    frozen = audit_sets.load_frozen(ctx, found.audit_set, found.audit_sha)
+    frozen = audit_set.load_frozen(ctx, found.audit_set, found.audit_sha)
     items = {item.id: item for item in frozen.sheet.items}
     # Against yes-or-no labels only a wrong verdict counts, and those are the widest.
     widest = sorted(found.scores, key=lambda each: -abs(each.judge - each.people))
@@ -157,12 +154,12 @@ def serve_labels(ctx: Context, name: str, wanted: int) -> int:
 
 @for_anyone
 def audit_set_names(ctx: Context) -> list[str]:
-    return [row.name for row in stored_audit_sets.every(ctx)]
+    return [row.name for row in audit_sets.every(ctx)]
 
 
 @for_raters
 def sheet(ctx: Context, name: str) -> Sheet:
-    return audit_set.load_sheet(ctx, stored_audit_sets.get(ctx, name).sheet)
+    return audit_set.load_sheet(ctx, audit_sets.get(ctx, name).sheet)
 
 
 @creates
@@ -171,7 +168,7 @@ def draw_audit_set(ctx: Context, /, run: str, name: str, dimension: str, **choic
     if run.startswith("rel-"):
         if "seed" in choices:
             raise InputError("A spot check's cases are fixed by its release. Leave the seed out.")
-        return spot_draw.draw(ctx, _release(ctx, run), name, dimension, **choices).name
+        return spot_draw.draw(ctx, releases.decided(ctx, run), name, dimension, **choices).name
     if comparisons.is_an_id(run):
         return preferences.draw_pairs(ctx, run, name, **choices).name
     return audit_draw.draw(ctx, run, name, dimension, **choices).name
@@ -180,7 +177,7 @@ def draw_audit_set(ctx: Context, /, run: str, name: str, dimension: str, **choic
 @creates
 def open_labelling(ctx: Context, release: str, dimension: str) -> str:
     """The audit set with the answers that a hold waits for, which is drawn if it is not there."""
-    held = _release(ctx, release)
+    held = releases.decided(ctx, release)
     return spot_draw.draw(ctx, held, spot_draw.name_for(held, dimension), dimension).name
 
 
@@ -190,10 +187,6 @@ def waiting_for(ctx: Context, audit: AuditSet) -> str | None:
     is_of_one = audit.sheet.is_spot_check and audit.run
     latest = releases.newest_first(ctx, candidate_run=audit.run, limit=1) if is_of_one else []
     return latest[0].id if latest else None
-
-
-def _release(ctx: Context, release: str) -> Release:
-    return as_decided(releases.get(ctx, release).document)
 
 
 @reads

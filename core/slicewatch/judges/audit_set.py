@@ -174,11 +174,6 @@ class AuditSet:
         }
         return Version.of({"sheet": self.sheet.version.sha, "labels": labels})
 
-    def first_open(self, rater: str) -> int:
-        """Where a rater goes on: the position of their first item without a label or skip."""
-        done = [item.id in self.labels[rater] for item in self.sheet.items]
-        return [*done, False].index(False)
-
     def skips(self) -> list[tuple[str, Item]]:
         """Each with its rater."""
         return [

@@ -36,7 +36,7 @@ def _is_from_label_studio(table: Table) -> bool:
     return {"data", "annotations"} <= {*table.columns} and "output" not in table.columns
 
 
-def as_audit_table(table: Table, vocabulary: Vocabulary) -> Table:
+def _from_label_studio(table: Table) -> Table:
     """With several questions, each rater's answer to each is a column for the user to map."""
     try:
         tasks = [
@@ -52,7 +52,7 @@ def as_audit_table(table: Table, vocabulary: Vocabulary) -> Table:
         raise InputError(
             f"{table.source}: this is not as Label Studio writes it. Export it again as JSON."
         ) from None
-    return table_of(table.source, rows, vocabulary)
+    return table_of(table.source, rows, _COLUMNS)
 
 
 def _labels(annotations: list[Any], has_several_questions: bool) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def _labels(annotations: list[Any], has_several_questions: bool) -> dict[str, An
 
 def read_table(file_name: str, content: bytes, layout: Layout = AS_FOUND) -> Table:
     table = parse_table(file_name, content, _COLUMNS, layout)
-    return as_audit_table(table, _COLUMNS) if _is_from_label_studio(table) else table
+    return _from_label_studio(table) if _is_from_label_studio(table) else table
 
 
 def renamed(table: Table, mapping: Mapping[str, str]) -> Table:

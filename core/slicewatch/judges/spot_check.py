@@ -13,7 +13,7 @@ from slicewatch.judges import audit_set
 from slicewatch.judges.audit_set import AuditSet, Item
 from slicewatch.model.case import ALL
 from slicewatch.model.judge import JudgeNotice
-from slicewatch.model.release import CaseChange, NewBy, ReserveDraw, SpotCheck, as_decided
+from slicewatch.model.release import CaseChange, NewBy, ReserveDraw, SpotCheck
 from slicewatch.model.run import Run, Sample, SampleKey
 from slicewatch.runs.browse import SampleReader, get_run
 from slicewatch.scorers.graders import Graders
@@ -233,7 +233,7 @@ def _was_covered(store: Store, check: SpotCheck) -> bool:
     """By the latest spot check that was finished on this model, at about this length."""
     checked = {each.run for each in sets_of(store, check.dimension)}
     for line in (each for each in releases.newest_first(store) if each.candidate_run in checked):
-        for old in as_decided(releases.get(store, line.id).document).spot_checks:
+        for old in releases.decided(store, line.id).spot_checks:
             is_alike = (old.dimension, old.judges, old.model) == (
                 check.dimension,
                 check.judges,

@@ -80,8 +80,7 @@ def watch_all(ctx: Context, only: str | None = None) -> list[Done]:
     for name in (
         name for name in ([only] if only else suites.names(ctx)) if watch.has_news(ctx, name)
     ):
-        turn = partial(_watch, ctx, name)
-        status, outcome = _outcome_of(turn)
+        status, outcome = _outcome_of(partial(_watch, ctx, name))
         said = (
             f"The traffic of {name} is not being scored. {outcome}" if status == "error" else None
         )

@@ -10,13 +10,12 @@ from slicewatch.judges import roster
 from slicewatch.judges.calibration import Calibration
 from slicewatch.model.actor import reads
 from slicewatch.model.dimensions import DIMENSIONS, MEASURED_DIMENSIONS, in_order
-from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import moved_between
 from slicewatch.model.live import ERRORS, MEASURES, Fall
-from slicewatch.model.phrases import suggest
 from slicewatch.model.run import ON_THE_MAIN_LINE, GitFilter
 from slicewatch.model.suite import Suite
 from slicewatch.monitoring import live_view
+from slicewatch.runs.browse import check_choice
 from slicewatch.scorers.judge import Judge
 from slicewatch.stats.estimates import wilson_interval
 from slicewatch.store import cells, live, standing, traces
@@ -42,9 +41,9 @@ class Point:
     low: float | None
     high: float | None
     #: The baseline's score, the offline score, or the share of the golden set.
-    reference: float | None
-    floor: float | None
-    ceiling: float | None
+    reference: float | None = None
+    floor: float | None = None
+    ceiling: float | None = None
     status: str
     release: str | None = None
     #: What changed since the point before.
@@ -115,13 +114,9 @@ def series(
     at: GitFilter = ON_THE_MAIN_LINE,
 ) -> list[Series]:
     """The worst first. `tag` is a key, or one slice."""
-    for noun, choice, known in (
-        ("kind", kind, KINDS),
-        ("dimension", dimension, dimensions_of(store, suite)),
-    ):
-        if choice is not None and choice not in known:
-            advice = suggest(choice, known, f"{noun.capitalize()}s")
-            raise InputError(f'There is no {noun} "{choice}". {advice}')
+    check_choice("kind", kind, KINDS)
+    if dimension is not None:
+        check_choice("dimension", dimension, dimensions_of(store, suite))
     if kind == "judge":
         found = [s for s in _agreement(store, suite, days) if dimension in (None, s.dimension)]
     elif kind == "coverage":
@@ -204,8 +199,6 @@ def _live_point(at: datetime, found: live_view.Level, falls: list[Fall]) -> Poin
         low=found.low,
         high=found.high,
         reference=(fall or falls[-1]).before if falls else None,
-        floor=None,
-        ceiling=None,
         status="fallen" if fall else "ok",
         moved=tuple(e.came_in for e in begun if e.came_in and e.since.date() == at.date()),
         target="live traffic",
@@ -230,10 +223,8 @@ def _shares(store: Store, suite: Suite, days: int) -> Iterator[Series]:
     for each in coverage(store, suite, max(days, 90)).slices if totals else ():
         points = []
         for day, total in sorted(totals.items()):
-            share, ends = (
-                seen[day, each.slice] / total,
-                wilson_interval(seen[day, each.slice], total),
-            )
+            number = seen[day, each.slice]
+            share, ends = number / total, wilson_interval(number, total)
             ceiling = MUCH_TRAFFIC if each.golden_share < FEW_GOLDENS else None
             due = each.backfill and (share > MUCH_TRAFFIC or day == max(totals))
             points.append(
@@ -243,7 +234,6 @@ def _shares(store: Store, suite: Suite, days: int) -> Iterator[Series]:
                     low=ends.low,
                     high=ends.high,
                     reference=each.golden_share,
-                    floor=None,
                     ceiling=ceiling,
                     status="backfill" if due else "ok",
                 )
@@ -276,9 +266,7 @@ def _calibration_points(oldest_first: list[Calibration]) -> Iterator[Point]:
                 value=value,
                 low=ends.low if ends else None,
                 high=ends.high if ends else None,
-                reference=None,
                 floor=each.bar,
-                ceiling=None,
                 status=each.state,
                 moved=tuple(name for name, changed in changes.items() if changed),
             )

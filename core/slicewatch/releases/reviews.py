@@ -13,7 +13,7 @@ from slicewatch.model.case import ALL, Case
 from slicewatch.model.errors import EditConflict, InputError, remedy
 from slicewatch.model.hashing import digest
 from slicewatch.model.phrases import count
-from slicewatch.model.release import Later, Overrule, Release, ReviewKind, Side, as_decided
+from slicewatch.model.release import Later, Overrule, Release, ReviewKind, Side
 from slicewatch.model.run import Sample, SampleKey
 from slicewatch.model.suite import Suite
 from slicewatch.runs.browse import SampleReader
@@ -145,8 +145,7 @@ def track_record(store: Store, suite: str) -> TrackRecord:
     waited = {
         line
         for line in decided
-        if line.verdict == "hold"
-        and as_decided(releases.get(store, line.id).document).awaits_evidence
+        if line.verdict == "hold" and releases.decided(store, line.id).awaits_evidence
     }
     first = {line.candidate_run: line for line in decided if line not in waited}
     lines = sorted(first.values(), key=lambda line: line.created_at, reverse=True)
@@ -170,7 +169,7 @@ def _is_a_stop(first: ReleaseLine, standings: Mapping[str, Standing]) -> bool:
 @reads
 def load_release(store: Store, release: str) -> Release:
     """As it was decided, with what people have said of it since."""
-    return with_reviews(store, as_decided(releases.get(store, release).document))
+    return with_reviews(store, releases.decided(store, release))
 
 
 @dataclass(frozen=True)

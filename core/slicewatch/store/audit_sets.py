@@ -50,7 +50,7 @@ def change_sheet(
 
 
 def save_labels(
-    store: Store, labels: Sequence[LabelRow], taken_back: Sequence[tuple[str, str, str]] = ()
+    store: Store, labels: Sequence[LabelRow], taken_back: Sequence[tuple[str, str, str]]
 ) -> None:
     with store.writing("rater") as session:
         for audit, rater, item in taken_back:

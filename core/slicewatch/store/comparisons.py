@@ -101,7 +101,6 @@ def verdicts(
 
 
 def _row(store: Store, comparison: str) -> ComparisonRow:
-    with store.reading() as session:
-        if row := session.get(ComparisonRow, comparison):
-            return row
+    if row := store.first(select(ComparisonRow).where(ComparisonRow.id == comparison)):
+        return row
     raise NotFound(f'There is no comparison "{one_line(comparison, 60)}" in {store.location}.')

@@ -21,21 +21,13 @@ def put_note(store: Store, run: str, case: str, repeat: int, **changes: str) -> 
         old = session.get(NoteRow, (run, case, repeat))
         said = {"category": old.category if old else "", "note": old.note if old else ""} | changes
         if any(said.values()):
-            session.merge(
-                NoteRow(
-                    run=run,
-                    case_id=case,
-                    repeat=repeat,
-                    category=said["category"],
-                    note=said["note"],
-                    author=store.actor.name,
-                    changed_at=now(),
-                )
-            )
+            own = {"run": run, "case_id": case, "repeat": repeat, "author": store.actor.name}
+            session.merge(NoteRow.model_validate(own | said | {"changed_at": now()}))
         elif old:
             session.delete(old)
 
 
+@reads
 def notes_of(store: Store, suite: str) -> list[Note]:
     """Oldest run first."""
     query = select(NoteRow).join(RunRow).where(RunRow.suite == suite)

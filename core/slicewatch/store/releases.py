@@ -12,6 +12,7 @@ from slicewatch.disk.git import side_branch
 from slicewatch.model.actor import reads
 from slicewatch.model.errors import NotFound, remedy
 from slicewatch.model.phrases import one_line
+from slicewatch.model.release import Release, as_decided
 from slicewatch.model.run import ANYWHERE, IN_GIT, GitFilter
 from slicewatch.store import audit_log, cells, runs
 from slicewatch.store.bulk import insert_new
@@ -119,6 +120,11 @@ def get(store: Store, release: str) -> ReleaseRow:
         f'There is no release "{one_line(release, 60)}" in {store.location}.',
         remedy("see", command="releases"),
     )
+
+
+def decided(store: Store, release: str) -> Release:
+    """Without what people have said of it since."""
+    return as_decided(get(store, release).document)
 
 
 @reads

@@ -62,6 +62,12 @@ def with_answers(store: Store, run: str) -> RunRow:
     return row
 
 
+@reads
+def is_published(store: Store, run: str) -> bool:
+    """Whether it was drawn and decided in CI, so that only its job can decide it again."""
+    return bool(get(store, run).plan.published)
+
+
 def newest_first(
     store: Store, suite: str | None = None, limit: int | None = None, at: GitFilter = ANYWHERE
 ) -> list[RunRow]:

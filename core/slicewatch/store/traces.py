@@ -150,8 +150,7 @@ def delete_before(store: Store, suite: str, moment: datetime) -> int:
 
 def count_before(store: Store, suite: str, moment: datetime) -> int:
     """Those that `delete_before` would delete."""
-    with store.reading() as session:
-        return session.exec(select(func.count(col(TraceRow.id))).where(*_old(suite, moment))).one()
+    return store.first(select(func.count(col(TraceRow.id))).where(*_old(suite, moment))) or 0
 
 
 @reads
@@ -162,8 +161,7 @@ def count_outlived(store: Store, suite: str) -> int:
         col(SampleRow.run).in_(replays),
         col(SampleRow.case_id).not_in(select(TraceRow.id).where(TraceRow.suite == suite)),
     )
-    with store.reading() as session:
-        return session.exec(query).one()
+    return store.first(query) or 0
 
 
 def matching(store: Store, suite: str, text: str) -> set[str]:
@@ -198,8 +196,7 @@ def _users_texts(value: Any) -> Iterator[str]:
 def span_of(store: Store, suite: str) -> tuple[int, datetime | None]:
     """How many there are, and the time of the newest."""
     query = select(func.count(), func.max(TraceRow.timestamp)).where(TraceRow.suite == suite)
-    with store.reading() as session:
-        return session.exec(query).one()
+    return store.rows(query)[0]
 
 
 def record_stratification(store: Store, suite: str, cases: int) -> None:
@@ -209,8 +206,7 @@ def record_stratification(store: Store, suite: str, cases: int) -> None:
 
 def stratified_at(store: Store, suite: str) -> datetime | None:
     query = select(func.max(StratificationRow.created_at)).where(StratificationRow.suite == suite)
-    with store.reading() as session:
-        return session.exec(query).one()
+    return store.first(query)
 
 
 def _old(suite: str, moment: datetime) -> tuple[Any, ...]:
@@ -288,9 +284,8 @@ def put_incident(store: Store, incident: IncidentRow) -> None:
 
 @reads
 def get_incident(store: Store, incident: str) -> IncidentRow:
-    with store.reading() as session:
-        if row := session.get(IncidentRow, incident):
-            return row
+    if row := store.first(select(IncidentRow).where(IncidentRow.id == incident)):
+        return row
     raise InputError(
         f'There is no incident "{one_line(incident, 60)}".', remedy("see", command="incidents list")
     )

@@ -1,7 +1,6 @@
 """Both ends of what passes between a team's server, its CI jobs and its checkouts."""
 
 import json
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from slicewatch.baselines import export, pins
-from slicewatch.baselines import file as baselines_file
 from slicewatch.baselines.file import Overruled
-from slicewatch.baselines.importing import FiledRun, ImportedBaseline
+from slicewatch.baselines.importing import ImportedBaseline
 from slicewatch.context import Context, SuiteName
 from slicewatch.disk.files import write_file
 from slicewatch.disk.git import pull_request
@@ -26,7 +24,6 @@ from slicewatch.model.release import Release
 from slicewatch.model.run import FROM_A_SERVER, IN_GIT, GitFilter, side_branch_of
 from slicewatch.receipts import bundle
 from slicewatch.releases.reviews import load_release
-from slicewatch.runs.plan import SuiteSource
 from slicewatch.runs.scores import graders_of
 from slicewatch.store import judges, providers, releases, reviews, runs
 from slicewatch.store.schema.releases import OverruleRow, ReviewRow
@@ -60,14 +57,8 @@ def receive(
 @writes
 def receive_baseline(ctx: Context, content: bytes) -> bool:
     """Whether it is now the main line's. One that is older than that only brings its trust."""
-    with tempfile.TemporaryDirectory() as folder:
-        write_file(path := Path(folder) / "baseline.json", content)
-        try:
-            suite = FiledRun(path, baselines_file.read(path)[0]).graders.suite
-            baseline = ImportedBaseline(path, SuiteSource(suite, providers.env(ctx, Path(IN_GIT))))
-        except InputError as flaw:
-            raise InputError(str(flaw).replace(str(path), "The file")) from None
-    receiving.follow(ctx, suite, None, only_if_new=True)
+    baseline = ImportedBaseline(Path("The file"), providers.env(ctx, Path(IN_GIT)), content)
+    receiving.follow(ctx, suite := baseline.suite, None, only_if_new=True)
     run, earlier = baseline.save(ctx), releases.pins(ctx, suite.name)
     if earlier and (
         earlier[0].run == run
@@ -105,11 +96,6 @@ def said_of(ctx: Context, suite: str, commit: str, target: str) -> Said:
             said.documents = {each.sha: json.loads(each.body) for each in versions}
             break
     return said
-
-
-@reads
-def is_published(ctx: Context, release: Release) -> bool:
-    return bool(runs.get(ctx, release.candidate.run).plan.published)
 
 
 @reads
@@ -161,7 +147,11 @@ def take_what_was_said(ctx: Context, server: Server, suite: SuiteName, target: s
 @writes
 def publish(ctx: Context, server: Server, release: str) -> Release:
     """Returns it with what people there have said of it, and its page."""
-    there, ours = send(server, bundle.bundle(ctx, release)), load_release(ctx, release)
+    return _published(ctx, server, release, bundle.bundle(ctx, release))
+
+
+def _published(ctx: Context, server: Server, release: str, content: bytes) -> Release:
+    there, ours = send(server, content), load_release(ctx, release)
     for name in ("override", "review"):
         if (said := there.get(name)) and not getattr(ours, name):
             row = ReviewRow(release=release, **{n: said[n] for n in ("kind", "name", "reason")})
@@ -172,11 +162,12 @@ def publish(ctx: Context, server: Server, release: str) -> Release:
 @writes
 def publish_or_keep(ctx: Context, server: Server, release: Release) -> Release:
     """Whatever goes wrong, the verdict stands, and its bundle is kept to be sent later."""
+    content = bundle.bundle(ctx, name := str(release.release))
     try:
-        return publish(ctx, server, str(release.release))
+        return _published(ctx, server, name, content)
     except InputError as cause:
-        file = ctx.location.work_folder / "unsent" / f"{release.release}.zip"
-        write_file(file, bundle.bundle(ctx, str(release.release)), make_folder=True)
+        file = ctx.location.work_folder / "unsent" / f"{name}.zip"
+        write_file(file, content, make_folder=True)
         warn("not_published", remedy("publish_later", file=str(file)), cause=str(cause))
         return release
 

@@ -53,7 +53,7 @@ class Proposed:
 
 @reads
 def propose(
-    store: Store, suite: Suite, size: int | None = None, within: str = ALL, days: int = DAYS
+    store: Store, suite: Suite, size: int | None = None, within: str = ALL
 ) -> list[Proposed]:
     """Each next case comes from the slices that lack most, and is unlike those before it.
 
@@ -61,7 +61,7 @@ def propose(
     suite a quarter of its size.
     """
     _check_size(size)
-    recent = traffic.recent(store, suite, days)
+    recent = traffic.recent(store, suite, DAYS)
     seen = Counter(name for names in recent.values() for name in names)
     shares = {name: number / len(recent) for name, number in seen.items()}
     held = Counter({name: len(cases) for name, cases in suite.slices.items()})

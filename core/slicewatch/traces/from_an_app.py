@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from slicewatch.clock import now
 from slicewatch.disk.digests import files_in
+from slicewatch.disk.files import open_bytes
 from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.formats.entry import TraceEntry
 from slicewatch.guest.calling import parameters_of, takes_text
@@ -28,11 +29,10 @@ from slicewatch.stats.sampling import stratified
 from slicewatch.suites.export import as_yaml, export_cases
 from slicewatch.targets.python import OFFERED, PythonSpec, install_line
 from slicewatch.targets.user_code import UserFunction, project_root
-from slicewatch.traces import importer
 from slicewatch.traces.backfill import FIRST_CASES, UNREVIEWED
 from slicewatch.traces.mapping import COLUMNS, Mapper, Unusable
 from slicewatch.traces.proposal import propose
-from slicewatch.traces.trace_file import TRACE_SUFFIXES
+from slicewatch.traces.trace_file import TRACE_SUFFIXES, TraceFile
 
 TARGET = "app"
 _ENVIRONMENTS = (".venv", "venv", "env")
@@ -136,15 +136,16 @@ def _read(logs: Sequence[Path]) -> tuple[deque[TraceEntry], int]:
         paths += sorted(inside) if each.is_dir() else [each]
     entries, requests = deque[TraceEntry](maxlen=limits.REPLAYED_TRACES), 0
     for path in paths:
-        with importer.opened([path]) as (file,):
-            for entry in file.entries(Vocabulary(COLUMNS, prefixes=["tag"])):
+        with open_bytes(path) as stream:
+            for entry in TraceFile(str(path), stream).entries(
+                Vocabulary(COLUMNS, prefixes=["tag"])
+            ):
                 requests += 1
                 entries.extend([entry] if isinstance(entry, TraceEntry) else [])
     if not entries:
         raise InputError(
             f"There is no request in {', '.join(map(str, logs))}. Give files of JSON lines, CSV, "
-            "or "
-            "a tracer's export."
+            "or a tracer's export."
         )
     return entries, requests
 

@@ -1,15 +1,13 @@
 """Imports files of traces. A trace that is known changes nothing, so it is safe to repeat."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch.clock import now
-from slicewatch.disk.files import open_bytes
 from slicewatch.disk.tables.values import (
     AmbiguousDate,
     decimal_mark,
@@ -86,12 +84,6 @@ class TraceImport:
         return {"format": JSON_FORMAT, **asdict(self)}
 
 
-@contextmanager
-def opened(paths: Sequence[Path]) -> Iterator[list[TraceFile]]:
-    with ExitStack() as stack:
-        yield [TraceFile(str(path), stack.enter_context(open_bytes(path))) for path in paths]
-
-
 def import_traces(
     store: Store,
     suite: Suite,
@@ -156,7 +148,8 @@ class Importer:
             self.add(file.name, file.entries(self._mapper.vocabulary), report)
         except AmbiguousDate as date:
             self._day_first = self._order_of_dates(file, str(date))
-            self._add_rest(file, before, report)
+            rest = islice(file.entries(self._mapper.vocabulary), self._seen - before, None)
+            self.add(file.name, rest, report)
         if self._seen == before:
             raise InputError(f"{file.name}: there is no trace in this file. Export it again.")
 
@@ -231,12 +224,6 @@ class Importer:
                 "Map the field that holds a variable to its name, and import again."
             )
         return self.result
-
-    def _add_rest(self, file: TraceFile, before: int, report: Callable[[], None]) -> None:
-        entries = file.entries(self._mapper.vocabulary)
-        for _ in range(self._seen - before):
-            next(entries)
-        self.add(file.name, entries, report)
 
     def _order_of_dates(self, file: TraceFile, date: str) -> bool:
         entries = file.entries(self._mapper.vocabulary)

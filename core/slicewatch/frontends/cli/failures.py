@@ -36,7 +36,7 @@ def patterns(
     found = curation.api.find_failures(ctx, subject)
     found = curation.api.retitled(ctx, found, model) if model else found
     lines = list(curation.text.lines_of_failures(found, runs.browse.suite_of(ctx, found.run)))
-    notes = curation.api.notes_of(ctx, found.suite)
+    notes = store.curation.notes_of(ctx, found.suite)
     categories = curation.api.categories(notes)
     for category, by_run in categories.items():
         lines.append(f'"{category}": {by_run[found.run]:,} here, {by_run.total():,} in all runs.')
