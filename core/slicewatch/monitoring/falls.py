@@ -204,6 +204,8 @@ class Watcher:
             for watch in due.values():
                 watch.wait = watch.pause = min(_LONGEST_PAUSE, 2 * watch.pause or _FIRST_PAUSE)
             return
+        if version in found:  # its evidence says nothing of a slice, whose dip may be chance
+            found = {e: each for e, each in found.items() if e == version or e in due}
         where = max(found, key=lambda each: _clarity(*found[each]))
         self._begin(where, name, *found[where])
         own.watches.clear()  # their evidence may all have been of this fall

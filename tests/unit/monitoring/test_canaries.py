@@ -108,3 +108,21 @@ def test_a_version_for_each_trace_keeps_the_state_small(production):
     for number in range(30):
         production.serve(1, (f"build-{number}", 1))
     assert len(production.kept["task"]["versions"]) == 20
+
+
+def test_a_slices_chance_dip_does_not_take_the_canarys_place():
+    """Each of its traces is in a small slice, just after two others that failed there."""
+    seen, falls = [], []
+    watcher = Watcher("s", GateSettings(), {}, falls, lambda w, _: [e for e in seen if e.is_in(w)])
+
+    def observe(topic, version, score):
+        at, made_by = START + timedelta(minutes=len(seen)), (f"version {version}",)
+        seen.append(Observation(f"t{len(seen)}", at, (topic,), {"task": score}, made_by))
+        watcher.observe(seen[-1], ["task"])
+
+    for number in range(60):
+        for score in [0, *[1] * 27, 0, 0]:
+            observe(f"topic={number}", "1", score)
+        if number >= 30:
+            observe(f"topic={number}", "2", float(number % 5 == 0))
+    assert falls[0].slice == "version 2"
