@@ -1,13 +1,28 @@
-"""Many rows at once, without building an object for each."""
+"""Rows read and written without the ORM, whose bookkeeping costs more than a simple statement."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from operator import add
-from typing import Any
+from typing import Any, TypeVar
 
+from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.dialects import sqlite
 from sqlmodel import Session, SQLModel
 
 Values = Mapping[str, Any]
+Row = TypeVar("Row", bound=SQLModel)
+
+
+def row_at(connection: Connection, table: type[Row], key: str) -> Row | None:
+    """By its primary key. It is for reading only, and belongs to no session."""
+    found = connection.execute(_by_key(table), {"key": key}).mappings().first()
+    return None if found is None else table.model_construct(**found)
+
+
+@cache
+def _by_key(table: Any) -> Any:
+    (key,) = table.__table__.primary_key
+    return select(table.__table__).where(key == bindparam("key"))
 
 
 def insert_or_update(session: Session, table: Any, rows: Sequence[Values]) -> None:

@@ -60,8 +60,7 @@ class StoredJudgements:
         self._store = store
 
     def get(self, sha: str) -> tuple[float, str] | None:
-        with self._store.reading() as session:
-            row = session.get(JudgementRow, sha)
+        row = self._store.row(JudgementRow, sha)
         return (row.value, row.reason) if row else None
 
     def put(self, verdicts: Mapping[str, tuple[float, str]]) -> None:

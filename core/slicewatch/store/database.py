@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, TypeVarTuple, overload
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
-from sqlmodel import Session
+from sqlmodel import Session, SQLModel
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from slicewatch.disk import files
@@ -18,6 +18,7 @@ from slicewatch.model.actor import Actor, Need
 from slicewatch.model.errors import InputError, StoreError, remedy
 from slicewatch.model.phrases import listing, one_line
 from slicewatch.store import audit_log, damage, door, leftovers, postgres
+from slicewatch.store.bulk import row_at
 from slicewatch.store.location import Location
 from slicewatch.store.packing import DamagedValue
 from slicewatch.store.sqlite_file import SqliteFile, file_lock, is_read_only
@@ -26,6 +27,7 @@ from slicewatch.store.upgrade import bring_up_to_date, is_up_to_date
 _SECONDS_FOR_AN_UPGRADE = 3600
 _IF_UNUSABLE = "It must be a Slicewatch store that you may write to, on a disk with free space."
 Row = TypeVar("Row")
+Table = TypeVar("Table", bound=SQLModel)
 Columns = TypeVarTuple("Columns")
 
 
@@ -132,6 +134,11 @@ class Store:
     def rows(self, query: Any) -> list[Any]:
         with self.reading() as session:
             return list(session.exec(query))
+
+    def row(self, table: type[Table], key: str) -> Table | None:
+        """By its primary key, and for reading only."""
+        with self.explained(), self.engine.connect() as connection:
+            return row_at(connection, table, key)
 
     def first(self, query: SelectOfScalar[Row]) -> Row | None:
         with self.reading() as session:

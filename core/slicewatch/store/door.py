@@ -18,6 +18,7 @@ from slicewatch.model.erasure import FORGOTTEN, FORGOTTEN_BY
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import listing
 from slicewatch.model.trace import Trace
+from slicewatch.store.bulk import row_at
 from slicewatch.store.erasure.finder import TextFinder
 from slicewatch.store.erasure.marks import Marks
 from slicewatch.store.schema.suites import SettingRow
@@ -129,7 +130,8 @@ def of(store: "Store | None") -> Door:
 
 
 def marks_in(session: Session) -> Marks:
-    row = session.get(SettingRow, SETTING)
+    session.flush()
+    row = row_at(session.connection(), SettingRow, SETTING)
     return Marks(**row.value) if row else Marks()
 
 

@@ -34,8 +34,7 @@ def add(store: Store, row: JobRow) -> None:
 
 
 def find(store: Store, job: str) -> Job | None:
-    with store.reading() as session:
-        row = session.get(JobRow, job)
+    row = store.row(JobRow, job)
     return _as_job(row) if row else None
 
 
@@ -52,18 +51,18 @@ def newest_first(store: Store, limit: int | None = None, **equal: str) -> list[J
 
 def change(store: Store, job: str, need: Need = "admin", /, **values: Any) -> None:
     with store.writing(need) as session:
-        session.exec(update(JobRow).where(col(JobRow.id) == job).values(changed_at=now(), **values))
+        statement = update(JobRow).where(col(JobRow.id) == job)
+        session.connection().execute(statement, {"changed_at": now(), **values})
 
 
 def is_cancelled(store: Store) -> bool:
     """Of the job that `store` is used for."""
-    query = select(JobRow.cancel_requested).where(JobRow.id == store.job)
-    return bool(store.first(query))
+    row = store.row(JobRow, store.job) if store.job else None
+    return row is not None and row.cancel_requested
 
 
 def answer_to(store: Store, request: str) -> RequestRow | None:
-    with store.reading() as session:
-        return session.get(RequestRow, request)
+    return store.row(RequestRow, request)
 
 
 def remember(store: Store, request: str, result: Any) -> None:

@@ -109,8 +109,7 @@ def verdicts(store: Store) -> dict[str, set[str]]:
 
 
 def find(store: Store, release: str) -> ReleaseRow | None:
-    with store.reading() as session:
-        return session.get(ReleaseRow, release)
+    return store.row(ReleaseRow, release)
 
 
 def get(store: Store, release: str) -> ReleaseRow:

@@ -40,8 +40,7 @@ def create(
 
 
 def find(store: Store, run: str) -> RunRow | None:
-    with store.reading() as session:
-        return session.get(RunRow, run)
+    return store.row(RunRow, run)
 
 
 def get(store: Store, run: str) -> RunRow:
@@ -130,7 +129,8 @@ def since(store: Store, moment: datetime) -> list[RunRow]:
 
 def change(store: Store, run: str, need: Need = "admin", /, **values: Any) -> None:
     with store.writing(need) as session:
-        session.exec(update(RunRow).where(col(RunRow.id) == run).values(changed_at=now(), **values))
+        statement = update(RunRow).where(col(RunRow.id) == run)
+        session.connection().execute(statement, {"changed_at": now(), **values})
 
 
 def name_reserve(store: Store, run: str, role: ReserveRole, reserve: str) -> None:

@@ -262,12 +262,14 @@ def _rows_of_cases(
     store: Store, table: Any, run: str, cases: Collection[str], *conditions: Any
 ) -> list[Any]:
     """Plain rows with the table's attributes, which cost far less than model objects."""
+    if not cases:
+        return []
     query = select_columns(table.__table__).where(table.run == run, *conditions)
     shape = _shape_of(table)
     with store.reading() as session:
         execute = session.connection().execute
         queries = _by_cases(query, table.case_id, cases)
-        return [shape._make(row) for each in queries for row in execute(each).all()]
+        return [shape._make(row[:]) for each in queries for row in execute(each).all()]
 
 
 @cache

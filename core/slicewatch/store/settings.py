@@ -40,8 +40,7 @@ _MOST_KEPT = 500
 
 
 def get(store: Store, name: str, default: Any = None) -> Any:
-    with store.reading() as session:
-        row = session.get(SettingRow, name)
+    row = store.row(SettingRow, name)
     return default if row is None else row.value
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Dialect, Engine, create_engine, event
+from sqlalchemy.util import LRUCache
 
 from slicewatch.disk.files import make_private_file, make_private_folder
 from slicewatch.model.errors import InputError, remedy
@@ -20,6 +21,9 @@ KEY_VARIABLE = "SLICEWATCH_DB_KEY"
 _SHORTEST_KEY = 12
 _LOCK_WAIT_SECONDS = 60
 _PAGE_BYTES = 4096
+#: Each `Workspace` has an engine. With one dialect, they compile a statement once between them.
+_DIALECTS: dict[Any, Dialect] = {}
+_COMPILED = LRUCache[Any, Any](1_000)
 
 
 def passphrase() -> str | None:
@@ -87,7 +91,9 @@ class SqliteFile:
             creator=self.connect,
             pool_size=16,  # SQLCipher derives its key anew for each connection
             max_overflow=-1,
+            execution_options={"compiled_cache": _COMPILED},
         )
+        engine.dialect = _DIALECTS.setdefault(self.driver, engine.dialect)
         event.listen(engine, "begin", _begin)
         return engine
 

@@ -194,9 +194,8 @@ def file_of(store: Store, name: str) -> str | None:
 
 
 def get(store: Store, name: str) -> SuiteRow:
-    with store.reading() as session:
-        if row := session.get(SuiteRow, name):
-            return row
+    if row := store.row(SuiteRow, name):
+        return row
     raise NotFound(
         f'There is no stored suite "{name}". {suggest(name, names(store), "Stored suites")}'
     )

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import true
+from sqlalchemy import bindparam, true
 from sqlmodel import Session, col, select
 
 from slicewatch._util.bulk import batches
@@ -16,6 +16,9 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema.suites import SettingRow, VersionRow
 
 _REDACTED = select(VersionRow.sha).where(col(VersionRow.is_redacted) == true())
+_BODIES = select(VersionRow.sha, VersionRow.body).where(
+    col(VersionRow.sha).in_(bindparam("shas", expanding=True))
+)
 
 
 def add(session: Session, versions: Iterable[Version]) -> None:
@@ -58,8 +61,8 @@ def bodies(store: Store, shas: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     with store.reading() as session:
         for batch in batches(shas):
-            query = select(VersionRow.sha, VersionRow.body).where(col(VersionRow.sha).in_(batch))
-            found.update((sha, body) for sha, body in session.connection().execute(query).all())
+            rows = session.connection().execute(_BODIES, {"shas": batch}).all()
+            found.update((sha, body) for sha, body in rows)
     return found
 
 
