@@ -1,6 +1,8 @@
 import gc
 import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -16,6 +18,15 @@ from tests.support.script import Script
 # Tests run side by side, and threads that wait for each other on busy cores only slow them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 gc.set_threshold(50_000)  # as the server does
+
+# The many stores of tests need not outlive a power cut, and waiting for a disk leaves cores idle.
+_IN_MEMORY = Path("/dev/shm")
+if (
+    _IN_MEMORY.is_dir()
+    and shutil.disk_usage(_IN_MEMORY).free > 8 * 2**30
+    and not os.statvfs(_IN_MEMORY).f_flag & os.ST_NOEXEC
+):
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(_IN_MEMORY))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

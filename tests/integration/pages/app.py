@@ -10,7 +10,7 @@ from tests.support.programs import CHECKOUT
 
 
 def visit(page, /, **query):
-    app = AppTest.from_file(str(CHECKOUT / "app.py"), default_timeout=60).run()
+    app = AppTest.from_file(str(CHECKOUT / "app.py"), default_timeout=60)
     app.query_params.update(query)
     return app.switch_page(f"pages/views/{page}.py").run()
 
