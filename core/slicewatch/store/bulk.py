@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from operator import add
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.orm import configure_mappers
+from sqlalchemy.orm import class_mapper, make_transient_to_detached
 from sqlmodel import Session, SQLModel
 
 Values = Mapping[str, Any]
@@ -15,14 +15,17 @@ Row = TypeVar("Row", bound=SQLModel)
 
 
 def row_at(connection: Connection, table: type[Row], key: str) -> Row | None:
-    """By its primary key. It is for reading only, and belongs to no session."""
-    found = connection.execute(_by_key(table), {"key": key}).mappings().first()
-    return None if found is None else cast(Row, table.model_construct(**found))
+    """By its primary key, as a session that has since been closed would have given it."""
+    if (found := connection.execute(_by_key(table), {"key": key}).first()) is None:
+        return None
+    row: Row = class_mapper(table).class_manager.new_instance()
+    vars(row).update(zip(found._fields, found, strict=True))
+    make_transient_to_detached(row)
+    return row
 
 
 @cache
 def _by_key(table: Any) -> Any:
-    configure_mappers()  # or no attribute can be read before the ORM's first query
     (key,) = table.__table__.primary_key
     return select(table.__table__).where(key == bindparam("key"))
 

@@ -136,7 +136,7 @@ class Store:
             return list(session.exec(query))
 
     def row(self, table: type[Table], key: str) -> Table | None:
-        """By its primary key, and for reading only."""
+        """By its primary key."""
         with self.explained(), self.engine.connect() as connection:
             return row_at(connection, table, key)
 
