@@ -32,7 +32,7 @@ def answer(call):
     return Answer(says(model, call.prompt), delay=600 * (model == "hangs"))
 
 
-def write_lineup(provider, cases=CASES, **settings):
+def write_lineup(provider, cases=CASES, judge=None, **settings):
     provider.answer = answer
     prices = {"good": 10, "twin": 1, "expert": 5, "poor": 0.1, "shaky": 1, "down": 1, "hangs": 1}
     targets = {
@@ -43,7 +43,9 @@ def write_lineup(provider, cases=CASES, **settings):
         case | {"tag:level": "easy" if n % 3 else "hard"}
         for n, case in enumerate(echo_cases(cases))
     ]
-    judges = {name: provider.target(model=f"openai/{name}") for name in ("fair", "biased")}
+    judges = {
+        name: provider.target(model=f"openai/{name}", **judge or {}) for name in ("fair", "biased")
+    }
     return write_suite(rows, targets=targets, judges=judges, **settings)
 
 

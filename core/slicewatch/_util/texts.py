@@ -35,6 +35,11 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     return _VARIABLE.sub(lambda match: values[match[1]], template)
 
 
+def whole_characters(text: str) -> str:
+    """A text that was cut inside an emoji holds half a character, which UTF-8 can't."""
+    return text.encode(errors="replace").decode()
+
+
 def unify_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -80,7 +80,7 @@ def judge_all(
     async def work() -> None:
         done = 0
         async with Tools(env, StoredEmbeddings(store), StoredJudgements(store), budget) as tools:
-            for ids in batches(cases, max(1, _PAIRS_AT_ONCE // len(pairs))):
+            for ids in batches(cases, max(1, judge.spec.at_once(_PAIRS_AT_ONCE) // len(pairs))):
                 report(Progress.of_task("judging", version.label, done, len(cases) * len(pairs)))
                 said = {
                     at: first_answers(store, comparison.entries[at].run, suite, ids) for at in whole

@@ -10,7 +10,7 @@ from itertools import cycle, islice
 from typing import Any
 
 from slicewatch._util.bulk import batches
-from slicewatch._util.texts import join_texts
+from slicewatch._util.texts import join_texts, whole_characters
 from slicewatch.curation import drafts
 from slicewatch.disk.tables.read import as_text
 from slicewatch.disk.tables.table import Row
@@ -133,4 +133,4 @@ class _Writer:
 
 def _is_text(cells: Iterable[str]) -> bool:
     """JSON can hold half of a character."""
-    return all(cell == cell.encode(errors="replace").decode() for cell in cells)
+    return all(cell == whole_characters(cell) for cell in cells)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from slicewatch._util.texts import whole_characters
 from slicewatch.model import limits
 from slicewatch.model.actor import for_anyone, for_raters, reads, writes
 from slicewatch.model.dimensions import BUILT_IN_SCORES, PREFERENCE, flaw_of_metric_name
@@ -353,7 +354,7 @@ def give_labels(
             raise InputError(
                 f"{label.value:g} is not on the scale {scale}. Give a whole number on it."
             )
-        note = label.note[: limits.NOTE_CHARACTERS].encode(errors="replace").decode()
+        note = whole_characters(label.note[: limits.NOTE_CHARACTERS])
         rows.append(LabelRow(audit=name, rater=rater, item=item, value=label.value, note=note))
     taken_back = [(name, rater, item) for item, label in given.items() if label is None]
     audit_sets.save_labels(store, rows, taken_back)

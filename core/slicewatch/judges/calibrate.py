@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from slicewatch._util.event_loop import all_of, wait_for
+from slicewatch._util.texts import whole_characters
 from slicewatch.clock import now
 from slicewatch.judges import agreement, audit_set, calibration, pairs, roster
 from slicewatch.judges.audit_set import AuditSet, Item
@@ -13,7 +14,6 @@ from slicewatch.judges.audit_table import read_score
 from slicewatch.judges.calibration import Bars, Calibration, Figures
 from slicewatch.judges.roster import JudgeVersion, reported
 from slicewatch.judges.text import biases
-from slicewatch.model.batch import AT_ONCE
 from slicewatch.model.budget import Budget
 from slicewatch.model.errors import InputError, remedy
 from slicewatch.model.hashing import digest
@@ -61,7 +61,9 @@ def calibrate(
     items = [item for item in audit.sheet.items if item.id in audit.settled]
     scale, off_scale = audit.sheet.scale, 0
     if audit.sheet.is_of_pairs:
-        figures, why_unscored = _on_pairs(store, judge, version, audit, items, bars, on_progress)
+        figures, why_unscored = _on_pairs(
+            store, judge, version, audit, items, bars, budget, on_progress
+        )
     else:
         if version:
             verdicts = verdicts_of(store, version, audit, items, budget, on_progress)
@@ -127,11 +129,12 @@ def _on_pairs(
     audit: AuditSet,
     items: Sequence[Item],
     bars: Bars,
+    budget: Budget | None,
     on_progress: OnProgress | None,
 ) -> tuple[Figures, list[str]]:
     """Also the reason for each pair that has no verdict."""
     if version:
-        verdicts = pairs.called(store, version, items, on_progress)
+        verdicts = pairs.called(store, version, items, budget, on_progress)
     else:
         verdicts = pairs.recorded(_column_of(store, judge, audit), items)
     unjudged = [each.reason for each in verdicts.values() if each.orders is None]
@@ -162,12 +165,11 @@ def verdicts_of(
             return
         verdicts[item.id] = verdict = await scorer.score(answer, tools)
         if is_kept and isinstance(verdict, Score):
-            paid.put({key: (verdict.value, verdict.reason.encode(errors="replace").decode())})
+            paid.put({key: (verdict.value, whole_characters(verdict.reason))})
 
     async def ask_all() -> None:
         async with Tools(env, StoredEmbeddings(store), None, budget) as tools:
-            size = AT_ONCE if spec.batch else _ITEMS_AT_ONCE
-            for batch in reported(items, size, version, on_progress):
+            for batch in reported(items, spec.at_once(_ITEMS_AT_ONCE), version, on_progress):
                 await all_of(ask(item, tools) for item in batch)
 
     try:

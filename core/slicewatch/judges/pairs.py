@@ -10,6 +10,7 @@ from slicewatch.judges import agreement
 from slicewatch.judges.audit_set import AuditSet, Item
 from slicewatch.judges.calibration import Figures, SliceAgreement
 from slicewatch.judges.roster import JudgeVersion, reported
+from slicewatch.model.budget import Budget
 from slicewatch.model.comparison import Biases
 from slicewatch.model.dimensions import PREFERENCE
 from slicewatch.model.errors import InputError
@@ -50,7 +51,11 @@ class _OfThisJob(StoredJudgements):
 
 
 def called(
-    store: Store, version: JudgeVersion, items: Sequence[Item], on_progress: OnProgress | None
+    store: Store,
+    version: JudgeVersion,
+    items: Sequence[Item],
+    budget: Budget | None,
+    on_progress: OnProgress | None,
 ) -> Verdicts:
     judge, env = as_preference_judge(version), providers.env(store, version.folder)
     judge.check(ScoringContext(env))
@@ -61,10 +66,9 @@ def called(
         found[item.id] = await judge_pair(judge, a, replace(a, text=item.other), tools)
 
     async def ask_all() -> None:
-        async with Tools(
-            env, StoredEmbeddings(store), _OfThisJob(store) if store.job else None
-        ) as tools:
-            for batch in reported(items, _PAIRS_AT_ONCE, version, on_progress):
+        paid = _OfThisJob(store) if store.job else None
+        async with Tools(env, StoredEmbeddings(store), paid, budget) as tools:
+            for batch in reported(items, judge.spec.at_once(_PAIRS_AT_ONCE), version, on_progress):
                 await all_of(ask(item, tools) for item in batch)
                 tools.keep_judgements()
 

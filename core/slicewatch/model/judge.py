@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from slicewatch._util.package import DATA
+from slicewatch.model.batch import AT_ONCE
 from slicewatch.model.case import ALL
 from slicewatch.model.defaults import STORAGE
 from slicewatch.model.environment import Address, KeyVariable
@@ -122,6 +123,10 @@ class JudgeSpec(Spec):
     def running_in(self, interpreter: str | None) -> Self:
         is_open = interpreter and self.python and not self.interpreter
         return self.model_copy(update={"interpreter": interpreter}) if is_open else self
+
+    def at_once(self, usually: int) -> int:
+        """How many items to ask it about in one step. Each step of batches may take a day."""
+        return AT_ONCE if self.batch else usually
 
     @property
     def is_local(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slicewatch._util.event_loop import all_of
+from slicewatch._util.texts import whole_characters
 from slicewatch.clock import now
 from slicewatch.judges import roster
 from slicewatch.model import limits
@@ -214,7 +215,7 @@ class LiveScorer:
         by_score = found.passed is None or is_graded_by(name, ruler.checks)
         seen.values[name] = found.value if by_score else float(bool(found.passed))
         if not found.passed:
-            reason = one_line(found.reason.encode(errors="replace").decode(), _REASON_CHARACTERS)
+            reason = one_line(whole_characters(found.reason), _REASON_CHARACTERS)
             reasons[name] = self._redaction(reason)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from slicewatch._util.texts import whole_characters
 from slicewatch.model import limits
 from slicewatch.model.actor import Actor, reads, writes
 from slicewatch.model.case import ALL, Case
@@ -110,7 +111,7 @@ def add_review(store: Store, release: Release, kind: ReviewKind, name: str, reas
 
 
 def signed_reason(actor: Actor, name: str, reason: str, *, needed: bool = True) -> tuple[str, str]:
-    name, reason = actor.own_name(name).strip(), reason.strip().encode(errors="replace").decode()
+    name, reason = actor.own_name(name).strip(), whole_characters(reason.strip())
     if not (0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()):
         raise InputError(
             f"Give your name, in up to {limits.NAME_CHARACTERS} characters.",

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, Self
 
 from slicewatch._util.event_loop import all_of, wait_for
+from slicewatch._util.texts import whole_characters
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
 from slicewatch.model.errors import InputError
@@ -59,7 +60,7 @@ class Asker:
         (reply,) = self.ask(brief, [question])
         if isinstance(reply, CallFailed):
             raise InputError(f"{self._model.model} could not be asked. {reply}")
-        said = Redaction()(without_reasoning(reply).encode(errors="replace").decode())
+        said = Redaction()(whole_characters(without_reasoning(reply)))
         paid.put({key: (0.0, said)})
         return str(said)
 

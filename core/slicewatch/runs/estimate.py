@@ -152,7 +152,7 @@ def _priced(model: ModelTarget, input_tokens: float, output_tokens: float) -> Es
     if model.price is None:
         return Estimate(unpriced=(f"{model.provider}/{model.model}",))
     listed = (input_tokens * model.price.input + output_tokens * model.price.output) / 1e6
-    if model.takes_batches:
+    if model.wants_batches:
         return Estimate(cost=listed * SHARE_PAID)
     return Estimate(cost=listed, batch_saves=listed * (1 - SHARE_PAID) * model.has_a_batch_api)
 

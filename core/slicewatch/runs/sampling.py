@@ -10,6 +10,7 @@ from functools import partial
 from secrets import token_hex
 from typing import Any, Self
 
+from slicewatch._util.texts import whole_characters
 from slicewatch.clock import now
 from slicewatch.model.budget import Budget
 from slicewatch.model.case import CONVERSATION
@@ -81,7 +82,7 @@ class Recorder:
         self._add(
             request,
             outcome=PENDING,
-            output=_storable(reply.output),
+            output=whole_characters(reply.output),
             latency_ms=reply.latency_ms,
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
@@ -92,7 +93,7 @@ class Recorder:
 
     def add_error(self, request: Request, error: str, turns: Transcript | None) -> None:
         details = {"messages": turns} if turns else {}
-        self._add(request, outcome="error", error=_storable(error), details=details)
+        self._add(request, outcome="error", error=whole_characters(error), details=details)
 
     def _add(self, request: Request, **values: Any) -> None:
         # One insert takes rows of one shape.
@@ -119,11 +120,6 @@ class Recorder:
             samples.add(self._store, list(map(self._masker.sample, batch)))
             self._on_batch(batch)
             self._on_stored(len(batch), sum(row["outcome"] == "error" for row in batch))
-
-
-def _storable(text: str) -> str:
-    """A reply that was cut inside an emoji holds half a character, which UTF-8 can't."""
-    return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any
 
 from slicewatch._util.bulk import batches
 from slicewatch._util.event_loop import all_of, wait_for
+from slicewatch._util.texts import whole_characters
 from slicewatch.model.batch import AT_ONCE
 from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import Case
@@ -229,7 +230,7 @@ async def _score(
         "ruler": grader.sha,
         "value": graded.value,
         "passed": graded.passed,
-        "reason": masker.redacted(case.id, graded.reason.encode(errors="replace").decode()),
+        "reason": masker.redacted(case.id, whole_characters(graded.reason)),
     }
 
 

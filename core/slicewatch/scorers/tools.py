@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any, Protocol, Self
 from weakref import WeakValueDictionary
 
+from slicewatch._util.texts import whole_characters
 from slicewatch.model import batch
 from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Environment
@@ -92,7 +93,7 @@ class Tools(AsyncExitStack):
         return self._new_judgements.get(sha) or self._verdicts.get(sha)
 
     def remember(self, sha: str, value: float, reason: str) -> None:
-        self._new_judgements[sha] = value, self.redacted(reason.encode(errors="replace").decode())
+        self._new_judgements[sha] = value, self.redacted(whole_characters(reason))
         # With the others of this moment, so that a kill repeats only the calls in flight.
         asyncio.get_running_loop().call_soon(self._keep_or_wait)
 

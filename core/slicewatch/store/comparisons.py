@@ -11,6 +11,7 @@ from sqlalchemy import select as select_columns
 from sqlmodel import col, select, update
 
 from slicewatch._util.bulk import batches
+from slicewatch._util.texts import whole_characters
 from slicewatch.model.actor import reads
 from slicewatch.model.comparison import Comparison, Ranking
 from slicewatch.model.errors import NotFound
@@ -73,7 +74,7 @@ def add_verdicts(store: Store, comparison: str, verdicts: Mapping[PairKey, PairV
         {"comparison": comparison, "case_id": case, "a": a, "b": b}
         | {
             "orders": " ".join(each.orders or ()),
-            "reason": each.reason.encode(errors="replace").decode(),
+            "reason": whole_characters(each.reason),
         }
         | {"longer_by": each.longer_by, "is_trivial": each.is_trivial}
         for (case, a, b), each in verdicts.items()

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError
 
+from slicewatch._util.texts import whole_characters
 from slicewatch.model.errors import InputError
 from slicewatch.model.hashing import digest
 
@@ -84,7 +85,7 @@ def _write_json(document: Any) -> str:
     written = _escape(json.dumps(document, ensure_ascii=False))
     if "\\u0000" in written:
         written = _JSON_NUL.sub(r"\1" + _ESCAPES["\0"], written)
-    return written.encode(errors="replace").decode()
+    return whole_characters(written)
 
 
 def _read_json(written: str | bytes) -> Any:

@@ -71,7 +71,7 @@ class ModelSpec(TargetSpec):
 
 class ModelTarget(Target):
     def __init__(self, spec: ModelSpec, env: Environment) -> None:
-        self._spec, self.takes_batches = spec, bool(spec.batch)
+        self._spec, self.wants_batches = spec, bool(spec.batch)
         self.provider, _, self.model = spec.model.partition("/")
         # None for one of litellm's many other providers.
         self._named = named = env.providers.get(self.provider)
@@ -129,7 +129,8 @@ class ModelTarget(Target):
 
     @property
     def is_batched(self) -> bool:
-        return bool(self._spec.batch and LEDGER.get())
+        """Only within a job, since nothing else would remember a batch."""
+        return self.wants_batches and LEDGER.get() is not None
 
     @property
     def can_replay_tools(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
+from slicewatch._util.texts import whole_characters
 from slicewatch.clock import now
 from slicewatch.formats.entry import Feedback
 from slicewatch.model import limits
@@ -42,9 +43,7 @@ class Taker:
             )
         if len(given.comment) > limits.NOTE_CHARACTERS:
             raise InputError(f"Keep a comment to {limits.NOTE_CHARACTERS:,} characters.")
-        comment, user = (
-            each.encode(errors="replace").decode() for each in (given.comment, given.user)
-        )
+        comment, user = (whole_characters(each) for each in (given.comment, given.user))
         return {
             "suite": self._suite.name,
             "trace": public_id(trace, self._redaction),

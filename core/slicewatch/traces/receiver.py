@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+from slicewatch._util.texts import whole_characters
 from slicewatch.clock import now
 from slicewatch.formats import otlp
 from slicewatch.formats.entry import Skip
@@ -84,7 +85,7 @@ def _import(
 
 
 def _storable(value: Any) -> Any:
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    return whole_characters(value) if isinstance(value, str) else value
 
 
 def _redacted(span: Mapping[str, Any], redaction: Redaction) -> dict[str, Any]:

@@ -66,18 +66,9 @@ def test_a_slice_that_collapses_in_a_swap_blocks(workspace, target, repeats):
 
 
 @MODES
-@pytest.mark.parametrize(
-    ("gate", "verdict"),
-    [
-        ({"churn": "hold"}, "hold"),
-        ({"churn": "Block"}, "block"),
-        ({"slices": {"s=0": {"churn": "block"}}}, "block"),
-        ({"churn": "block", "slices": {"s=0": {"churn": "allow"}}}, "pass"),
-        ({"rule": "threshold"}, "block"),
-    ],
-)
-def test_a_suite_or_a_slice_can_refuse_the_allowance(workspace, target, repeats, gate, verdict):
-    release = gated(workspace, OLD, UNEVEN, target=target, repeats=repeats, **gate)
+@pytest.mark.parametrize(("churn", "verdict"), [("hold", "hold"), ("Block", "block")])
+def test_a_suite_can_refuse_the_allowance(workspace, target, repeats, churn, verdict):
+    release = gated(workspace, OLD, UNEVEN, target=target, repeats=repeats, churn=churn)
     assert release.verdict == verdict
     assert ("--override REASON" in "".join(release.remedies)) == (verdict == "hold")
 

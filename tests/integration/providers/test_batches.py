@@ -4,9 +4,11 @@ from collections import Counter
 
 import pytest
 
+from slicewatch import jobs
 from slicewatch.store import batches
 from tests.support.batches import BatchProvider
 from tests.support.files import echo_cases, write_csv, write_suite
+from tests.support.lineup import write_lineup
 from tests.support.programs import SLICEWATCH, cli, cli_json, running, wait_until
 from tests.support.provider import Answer
 from tests.support.traffic import Traffic, send
@@ -119,6 +121,18 @@ def test_a_judge_is_batched_in_runs_calibrations_and_live_scores(workspace, serv
     assert [len(each["items"]) for each in server.batches.values()] == [250, 50]
     send(workspace, Traffic().rows(30))
     assert (workspace.score_traces("tiny").scored, len(server.batched)) == (30, 330)
+
+
+def test_pairs_are_judged_in_few_batches_and_their_cost_is_counted(workspace, server):
+    suite = write_lineup(server, cases=150, judge={"batch": True}, scorers={})
+    assert workspace.compare(suite, targets=["good", "expert"], judge="fair").preferences
+    pairs = [{"input": n, "output_a": "a", "output_b": "b", "rater:a": "a"} for n in range(50)]
+    write_csv("pairs.csv", pairs)
+    cli("audit", "import", "pairs.csv", "--name", "set", "--dimension", "preference")
+    cli("calibrate", "fair", "--audit-set", "set")
+    # The two answer 25 of the cases alike, and each other pair is asked in both orders.
+    assert [len(each["items"]) for each in server.batches.values()] == [250, 100]
+    assert jobs.api.recent(workspace._context)[0].spent.judge_calls == 100
 
 
 def test_the_estimate_says_what_batches_and_caches_would_save(server):

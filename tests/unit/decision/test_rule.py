@@ -231,6 +231,26 @@ def test_the_verdict(name):
     assert [outcome.verdict, check, outcome.cells[0].cause] == expected
 
 
+@pytest.mark.parametrize("tested", [True, False])
+@pytest.mark.parametrize(
+    ("gate", "verdict"),
+    [
+        ({"churn": "allow"}, "pass"),
+        ({"churn": "allow", "slices": {"s=0": {"churn": "block"}}}, "block"),
+        ({"churn": "block", "slices": {"s=0": {"churn": "allow"}}}, "pass"),
+        ({"churn": "allow", "rule": "threshold"}, "block"),
+    ],
+)
+def test_a_slice_has_its_own_say_on_churn(gate, verdict, tested):
+    """Its 30 cases lose three net, and the other 150 flip both ways."""
+    fallen = (6, PASS, FAIL), (3, FAIL, PASS), (21, PASS, PASS)
+    others = (15, PASS, FAIL), (17, FAIL, PASS), (118, PASS, PASS)
+    slices = {"all": [f"c{n}" for n in range(180)], "s=0": [f"c{n}" for n in range(30)]}
+    tested = tested and gate.get("rule") != "threshold"
+    evidence = given(*fallen, *others, gate=gate, slices=slices, tested=tested)
+    assert rule.decide(evidence, "full").verdict == verdict
+
+
 def test_every_check_has_a_row():
     _, _, checks, causes = zip(*ROWS.values(), strict=True)
     assert {each.cause for each in rule.CELL_CHECKS} <= set(causes)
