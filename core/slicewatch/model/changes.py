@@ -39,7 +39,6 @@ _WORDS = {
         "suites.editing.set_metric": "Set the metric {metric} of {name:suite}",
         "suites.editing.set_prompt": "Saved the prompt of {name:suite}",
         "suites.editing.set_scorer": "Set the {dimension} scorer of {name:suite}",
-        "suites.editing.set_scoring": "Set the scoring of {name:suite}",
         "suites.editing.set_trace_settings": "Set how {name:suite} takes traces",
         "suites.editing.tag_cases": "Tagged {ids} of {name:suite}",
         "suites.editing.undo": "Undid the last edit of {name:suite}",

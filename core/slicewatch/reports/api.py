@@ -12,10 +12,19 @@ from slicewatch.model.actor import reads
 from slicewatch.model.release import CaseChange, Release, SideBySide
 from slicewatch.receipts.envelope import receipt_in
 from slicewatch.releases.examples import changes_of_cell, diff_lines, side_by_side
-from slicewatch.reports import html, junit, markdown, spreadsheets
+from slicewatch.reports import html, junit, markdown
+from slicewatch.reports.spreadsheets import cells_csv, changes_csv
 from slicewatch.store import receipts
 
 _MOST_CASES = 20
+_MEDIA_TYPES = {
+    "html": "text/html",
+    "md": "text/markdown",
+    "csv": "text/csv",
+    "json": "application/json",
+    "xml": "application/xml",
+    "zip": "application/zip",
+}
 
 
 @dataclass(frozen=True)
@@ -36,43 +45,22 @@ def of_release(ctx: Context, release: Release) -> dict[str, Download]:
 
         return bundle(ctx, name)
 
+    def file(label: str, ending: str, content: Callable[[], str | bytes]) -> Download:
+        return Download(label, name + ending, _MEDIA_TYPES[ending.rpartition(".")[2]], content)
+
     found = {
-        "html": Download(
-            "Report as HTML",
-            f"{name}.html",
-            "text/html",
-            lambda: html.report([html_section(ctx, release)]),
-        ),
-        "markdown": Download(
-            "Comment as Markdown",
-            f"{name}.md",
-            "text/markdown",
-            lambda: markdown.comment([release]),
-        ),
-        "json": Download(
-            "Release as JSON",
-            f"{name}.json",
-            "application/json",
-            lambda: json.dumps(release.to_dict(), indent=2),
-        ),
-        "junit": Download(
-            "Cells as JUnit XML", f"{name}.xml", "application/xml", lambda: junit.report([release])
-        ),
-        "csv": Download(
-            "Cells as CSV", f"{name}-cells.csv", "text/csv", lambda: spreadsheets.cells_csv(release)
-        ),
-        "cases": Download(
-            "Changed cases as CSV",
-            f"{name}-cases.csv",
-            "text/csv",
-            lambda: spreadsheets.changes_csv(_changed(ctx, release)),
+        "html": file("Report as HTML", ".html", lambda: html.report([html_section(ctx, release)])),
+        "markdown": file("Comment as Markdown", ".md", lambda: markdown.comment([release])),
+        "json": file("Release as JSON", ".json", lambda: json.dumps(release.to_dict(), indent=2)),
+        "junit": file("Cells as JUnit XML", ".xml", lambda: junit.report([release])),
+        "csv": file("Cells as CSV", "-cells.csv", lambda: cells_csv(release)),
+        "cases": file(
+            "Changed cases as CSV", "-cases.csv", lambda: changes_csv(_changed(ctx, release))
         ),
     }
     if row := receipts.find(ctx, name):
-        found["receipt"] = Download(
-            "Signed receipt", f"{name}-receipt.json", "application/json", lambda: row.envelope
-        )
-        found["bundle"] = Download("Evidence bundle", f"{name}.zip", "application/zip", bundled)
+        found["receipt"] = file("Signed receipt", "-receipt.json", lambda: row.envelope)
+        found["bundle"] = file("Evidence bundle", ".zip", bundled)
     return found
 
 

@@ -60,9 +60,8 @@ def macro(file: str, name: str) -> Callable[..., str]:
 
 def comparison(ranking: Ranking, rows: Sequence[GridRow], total: int) -> str:
     """`rows` are the first of `total`."""
-    return (
-        _templates().get_template("comparison.html").render(ranking=ranking, rows=rows, total=total)
-    )
+    page = _templates().get_template("comparison.html")
+    return page.render(ranking=ranking, rows=rows, total=total)
 
 
 def environment(*folders: Path) -> Environment:

@@ -12,7 +12,7 @@ from slicewatch.model.gate_settings import GRAVEST_FIRST
 from slicewatch.model.phrases import clip, count, one_line, printable, when
 from slicewatch.model.release import Cell, Example, Release
 from slicewatch.model.replay import Gap
-from slicewatch.releases import text as releases_text
+from slicewatch.releases.text import edit_effect, edit_kind, edit_sides, edit_subject
 from slicewatch.releases.view import CellTexts, GapTexts, ReleaseView
 
 #: By this line a workflow finds the comment to update.
@@ -116,14 +116,8 @@ def _edits_table(edits: Sequence[Edit], rows: int) -> str:
     lines = ["| edited since the pin | how | before | after | unedited | accepted by |"]
     lines.append("|---|---|---|---|---|---|")
     for edit in edits[:rows]:
-        values = (
-            *(
-                releases_text.edit_subject(edit),
-                releases_text.edit_kind(edit),
-                *releases_text.edit_sides(edit),
-            ),
-            *(releases_text.edit_effect(edit), edit.accepted_by or ""),
-        )
+        what = edit_subject(edit), edit_kind(edit), *edit_sides(edit)
+        values = *what, edit_effect(edit), edit.accepted_by or ""
         lines.append(f"| {' | '.join(_text(each, 80) for each in values)} |")
     more = f"\n\n{count(len(edits) - rows, 'more edit')} did not fit." if len(edits) > rows else ""
     return "\n".join(lines) + more

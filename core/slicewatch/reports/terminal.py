@@ -1,5 +1,6 @@
 """Runs and tables for a terminal. Users' text is never read as markup or as control codes."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -18,26 +19,30 @@ MOST_ROWS = 30
 _COLOURS = {"✓": "green", "▲": "green", "✗": "red", "?": "yellow", "!": "yellow", "·": "dim"}
 
 
-def say(console: Console, text: str, style: str = "") -> None:
-    console.print(Text(printable(text), style), soft_wrap=True)
+def _console() -> Console:
+    # A log file has no width to wrap at.
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 200)
 
 
-def say_status(console: Console, word: str, text: str) -> None:
-    say(console, f"{MARKS[word]} {text}", f"bold {_COLOURS[MARKS[word]]}")
+def say(text: str, style: str = "") -> None:
+    _console().print(Text(printable(text), style), soft_wrap=True)
 
 
-def print_run(console: Console, run: Run) -> None:
-    say(console, f"{run.run}: {run.suite} on {run.target}, {run.status}", "bold")
+def say_status(word: str, text: str) -> None:
+    say(f"{MARKS[word]} {text}", f"bold {_COLOURS[MARKS[word]]}")
+
+
+def print_run(run: Run) -> None:
+    say(f"{run.run}: {run.suite} on {run.target}, {run.status}", "bold")
     cost = "" if run.cost is None else f", {dollars(run.cost)}"
     say(
-        console,
         f"  {count(run.samples, 'sample')}: {run.passed:,} passed, {run.failed:,} failed, "
-        f"{count(run.errors, 'error')}, {run.unscored:,} unscored{cost}",
+        f"{count(run.errors, 'error')}, {run.unscored:,} unscored{cost}"
     )
     for judge in run.judges:
-        say(console, f"  {judge.sentence}")
+        say(f"  {judge.sentence}")
     if run.commonest_error:
-        say(console, f"  Commonest error: {run.commonest_error}", "yellow")
+        say(f"  Commonest error: {run.commonest_error}", "yellow")
     dimensions, slices = dimensions_in(run.cells), by_slice(run.cells)
     corrected = corrected_scores(run.judges)
     rows = [
@@ -51,30 +56,27 @@ def print_run(console: Console, run: Run) -> None:
     ]
     titles = [f">{DIMENSIONS[name].label}" for name in dimensions]
     titles += [f">{name}, corrected" for name in corrected]
-    print_table(console, ["slice", ">cases", *titles], rows)
+    print_table(["slice", ">cases", *titles], rows)
     if len(slices) > MOST_ROWS:
-        say(console, f"  {len(slices) - MOST_ROWS:,} more slices are in --json.", "dim")
-    _print_breakdowns(console, run)
+        say(f"  {len(slices) - MOST_ROWS:,} more slices are in --json.", "dim")
+    _print_breakdowns(run)
 
 
-def _print_breakdowns(console: Console, run: Run) -> None:
+def _print_breakdowns(run: Run) -> None:
     for cell in run.cells:
         if cell.slice == ALL and (words := pass_k_words(cell.pass_k)):
-            say(console, f"  {cell.dimension}: {words}")
+            say(f"  {cell.dimension}: {words}")
     if run.macro_f1 is not None:
-        say(
-            console,
-            f"  Macro F1 is {figure('task', run.macro_f1)} over {len(run.classes):,} classes.",
-        )
+        say(f"  Macro F1 is {figure('task', run.macro_f1)} over {len(run.classes):,} classes.")
     if run.fields:
         worst = sorted(run.fields, key=lambda each: each.value)[:MOST_ROWS]
         rows = [(e.field, e.dimension, f"{e.cases:,}", figure("task", e.value)) for e in worst]
-        print_table(console, ["field", "dimension", ">cases", ">right"], rows)
+        print_table(["field", "dimension", ">cases", ">right"], rows)
 
 
-def print_runs(console: Console, runs: Sequence[Run]) -> None:
+def print_runs(runs: Sequence[Run]) -> None:
     if not runs:
-        return say(console, 'No runs yet. Start one with "slicewatch run SUITE --target TARGET".')
+        return say('No runs yet. Start one with "slicewatch run SUITE --target TARGET".')
     rows = [
         (
             *(run.run, when(run.created_at), run.suite, run.target, run.status),
@@ -84,10 +86,10 @@ def print_runs(console: Console, runs: Sequence[Run]) -> None:
         for run in runs
     ]
     header = ["run", "started", "suite", "target", "status", ">samples", ">errors", ">task"]
-    return print_table(console, header, rows)
+    return print_table(header, rows)
 
 
-def print_samples(console: Console, samples: Iterable[Sample]) -> None:
+def print_samples(samples: Iterable[Sample]) -> None:
     rows = [
         (
             *(sample.case, str(sample.repeat), marked(sample.outcome)),
@@ -96,10 +98,10 @@ def print_samples(console: Console, samples: Iterable[Sample]) -> None:
         )
         for sample in samples
     ]
-    print_table(console, ["case", ">repeat", "outcome", ">latency", "output or error"], rows)
+    print_table(["case", ">repeat", "outcome", ">latency", "output or error"], rows)
 
 
-def print_table(console: Console, header: list[str], rows: Iterable[Sequence[str | Text]]) -> None:
+def print_table(header: list[str], rows: Iterable[Sequence[str | Text]]) -> None:
     """A title that starts with ">" is right-aligned."""
     table = Table(box=box.SIMPLE_HEAD, header_style="dim", pad_edge=False, collapse_padding=True)
     for title in header:
@@ -107,7 +109,7 @@ def print_table(console: Console, header: list[str], rows: Iterable[Sequence[str
         table.add_column(name, justify="left" if name == title else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) if isinstance(cell, str) else cell for cell in row))
-    console.print(table)
+    _console().print(table)
 
 
 def marked(word: str) -> Text:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
 from rich.text import Text
 
 from slicewatch.compare.text import of_judge
@@ -32,13 +31,12 @@ _MOST_ROWS = 40
 _BAR_WIDTH = 40
 
 
-def print_ranking(console: Console, ranking: Ranking) -> None:
-    say(console, ranking.headline, "bold")
-    say(console, f"  {ranking.suite}, comparison {ranking.comparison}", "dim")
+def print_ranking(ranking: Ranking) -> None:
+    say(ranking.headline, "bold")
+    say(f"  {ranking.suite}, comparison {ranking.comparison}", "dim")
     for note in (*ranking.notes, *(of_judge(ranking.judge) if ranking.judge else ())):
-        say(console, f"  · {note}")
+        say(f"  · {note}")
     print_table(
-        console,
         ["entry", " ", f">{ranking.dimension}", "95% interval", ">cost", ">p95", "frontier", "run"],
         [
             (
@@ -70,7 +68,7 @@ def print_ranking(console: Console, ranking: Ranking) -> None:
             ">win rate",
             "95% interval",
         ]
-        print_table(console, header, rows)
+        print_table(header, rows)
 
 
 def _span(interval: Interval | None) -> str:
@@ -78,7 +76,6 @@ def _span(interval: Interval | None) -> str:
 
 
 def print_cases(
-    console: Console,
     suite: Suite,
     statuses: dict[str, CaseStatus],
     mix: list[BucketShare],
@@ -93,69 +90,56 @@ def print_cases(
         )
         for case in suite.cases
     ]
-    print_table(console, ["case", "status", ">score", "input"], rows)
-    say(
-        console,
-        ", ".join(f"{each.bucket} {each.share:.0%} (advised {each.advised:.0%})" for each in mix),
-    )
+    print_table(["case", "status", ">score", "input"], rows)
+    say(", ".join(f"{each.bucket} {each.share:.0%} (advised {each.advised:.0%})" for each in mix))
     if small := [
         f"{each.slice} ({each.cases} of {each.needed})" for each in sizes if each.too_small
     ]:
-        say(console, f"Too small to gate: {listing(small)}.", "yellow")
+        say(f"Too small to gate: {listing(small)}.", "yellow")
 
 
-def print_trends(console: Console, trends: Sequence[Trend]) -> None:
+def print_trends(trends: Sequence[Trend]) -> None:
     if not trends:
-        return say(console, "No runs in this period. Run a suite, or raise --days.")
-    rows: list[Sequence[str | Text]] = [
+        return say("No runs in this period. Run a suite, or raise --days.")
+    rows = [
         (
             *(trend.prompt, trend.provider, trend.model),
             marked(trend.state),
-            *(
-                f"{number:,}"
-                for number in (
-                    trend.runs,
-                    trend.passed,
-                    trend.failed,
-                    trend.errors + trend.unscored,
-                )
-            ),
+            *(f"{number:,}" for number in (trend.runs, trend.passed, trend.failed)),
+            f"{trend.errors + trend.unscored:,}",
             *(figure("task", trend.mean), figure("task", trend.last), percent(trend.drift)),
             when(trend.last_run_at),
         )
         for trend in trends
     ]
     header = "prompt provider model state >runs >passed >failed >other >mean >last >drift when"
-    print_table(console, header.split(), rows)
-    return say(console, 'Positive drift is worse. "other" is errors and unscored samples.', "dim")
+    print_table(header.split(), rows)
+    return say('Positive drift is worse. "other" is errors and unscored samples.', "dim")
 
 
-def print_calibrations(console: Console, found: Sequence[Calibration]) -> None:
+def print_calibrations(found: Sequence[Calibration]) -> None:
     for each in found:
-        say_status(
-            console, each.state, f'{each.state.capitalize()}: "{each.judge}" on "{each.audit_set}"'
-        )
+        say_status(each.state, f'{each.state.capitalize()}: "{each.judge}" on "{each.audit_set}"')
         for reason in each.reasons:
-            say(console, f"  {reason}")
+            say(f"  {reason}")
     columns = [figure_rows(each) for each in found]
     titles = [f"{each.judge} {each.judge_sha[:8]}" for each in found]
     rows = [(name, *(column[name] for column in columns)) for name in columns[0]]
-    print_table(console, ["figure", *titles], rows)
+    print_table(["figure", *titles], rows)
     first = found[0]
     if weak := [each.slice for each in first.slices if each.weak]:
-        say(console, f"Weak on: {listing(weak)}.", "yellow")
+        say(f"Weak on: {listing(weak)}.", "yellow")
     if first.disagreements:
-        say(console, "Widest disagreements, on a scale of 0 to 1", "bold")
+        say("Widest disagreements, on a scale of 0 to 1", "bold")
     for item in first.disagreements[:_DISAGREEMENTS]:
         say(
-            console,
             f"  {item.item}: labels {figure('task', item.people)}, judge "
-            f"{figure('task', item.judge)}. " + one_line(item.input, 90),
+            f"{figure('task', item.judge)}. " + one_line(item.input, 90)
         )
-        say(console, f"    {one_line(item.reason or item.output, 120)}", "dim")
+        say(f"    {one_line(item.reason or item.output, 120)}", "dim")
 
 
-def print_judges(console: Console, found: Sequence[JudgeStanding], alerts: Sequence[str]) -> None:
+def print_judges(found: Sequence[JudgeStanding], alerts: Sequence[str]) -> None:
     rows = [
         (
             each.label,
@@ -166,32 +150,26 @@ def print_judges(console: Console, found: Sequence[JudgeStanding], alerts: Seque
         )
         for each in found
     ]
-    print_table(console, ["judge", "state", "model", ">points off", "calibrated"], rows)
+    print_table(["judge", "state", "model", ">points off", "calibrated"], rows)
     for alert in alerts:
-        say(console, f"Alert: {alert}", "red")
+        say(f"Alert: {alert}", "red")
 
 
-def print_audit(console: Console, audit: AuditSet) -> None:
+def print_audit(audit: AuditSet) -> None:
     sheet = audit.sheet
     origin = ", model-labelled" if sheet.model_labelled else ""
     items = count(len(sheet.items), "item")
     say(
-        console,
         f"{audit.name}: {items} on {sheet.dimension}, scale {sheet.scale}{origin} "
         f"({audit.version.sha[:12]})",
         "bold",
     )
-    say(
-        console,
-        "  Labels: " + ", ".join(f"{rater} {len(done):,}" for rater, done in audit.labels.items()),
-    )
+    say("  Labels: " + ", ".join(f"{rater} {len(done):,}" for rater, done in audit.labels.items()))
 
 
-def print_coverage(console: Console, found: Coverage, candidates: Sequence[CandidateSlice]) -> None:
-    say_status(
-        console, "backfill" if found.due else "ok" if found.traces else "open", found.headline
-    )
-    rows: list[Sequence[str | Text]] = [
+def print_coverage(found: Coverage, candidates: Sequence[CandidateSlice]) -> None:
+    say_status("backfill" if found.due else "ok" if found.traces else "open", found.headline)
+    rows = [
         (
             each.slice,
             f"{each.traces:,}",
@@ -202,19 +180,19 @@ def print_coverage(console: Console, found: Coverage, candidates: Sequence[Candi
         )
         for each in found.slices[:_MOST_ROWS]
     ]
-    print_table(console, ["slice", ">traces", ">traffic", ">cases", ">golden", " "], rows)
+    print_table(["slice", ">traces", ">traffic", ">cases", ">golden", " "], rows)
     if found.untagged:
         untagged = count(found.untagged, "untagged trace")
-        say(console, f'"slicewatch traces infer" can tag the {untagged}.')
+        say(f'"slicewatch traces infer" can tag the {untagged}.')
     for each in candidates:
-        say(console, f'Candidate slice "{each.name}", {each.traffic_share:.1%} of traffic:', "bold")
+        say(f'Candidate slice "{each.name}", {each.traffic_share:.1%} of traffic:', "bold")
         for example in each.examples[:3]:
-            say(console, f"  {example}")
+            say(f"  {example}")
     last = f"on {when(found.stratified_at)}" if found.stratified_at else "never"
-    say(console, f"Last restratified: {last}.{' It is overdue.' * found.overdue}", "dim")
+    say(f"Last restratified: {last}.{' It is overdue.' * found.overdue}", "dim")
 
 
-def print_traces(console: Console, traces: Sequence[Trace]) -> None:
+def print_traces(traces: Sequence[Trace]) -> None:
     rows = [
         (
             trace.id,
@@ -225,24 +203,22 @@ def print_traces(console: Console, traces: Sequence[Trace]) -> None:
         )
         for trace in traces
     ]
-    print_table(console, ["trace", "when", "slices", "input", "output"], rows)
+    print_table(["trace", "when", "slices", "input", "output"], rows)
 
 
-def print_incidents(console: Console, incidents: Sequence[Incident]) -> None:
+def print_incidents(incidents: Sequence[Incident]) -> None:
     if not incidents:
-        return say(console, 'No incident yet. Record one with "slicewatch incidents add".')
-    rows: list[Sequence[str | Text]] = [
+        return say('No incident yet. Record one with "slicewatch incidents add".')
+    rows = [
         (each.incident, when(each.created_at), marked(each.state), each.slice, each.title)
         for each in incidents
     ]
-    return print_table(console, ["incident", "recorded", "state", "slice", "title"], rows)
+    return print_table(["incident", "recorded", "state", "slice", "title"], rows)
 
 
-def print_drift(console: Console, lights: Sequence[Light], found: Sequence[Series]) -> None:
-    rows: list[Sequence[str | Text]] = [
-        (e.kind, marked(e.state), e.figure, e.detail) for e in lights
-    ]
-    print_table(console, ["drift", "state", ">now", " "], rows)
+def print_drift(lights: Sequence[Light], found: Sequence[Series]) -> None:
+    states = [(e.kind, marked(e.state), e.figure, e.detail) for e in lights]
+    print_table(["drift", "state", ">now", " "], states)
     rows = [
         (
             *(each.kind, each.name, each.dimension or "", f"{len(each.points):,}"),
@@ -252,13 +228,13 @@ def print_drift(console: Console, lights: Sequence[Light], found: Sequence[Serie
         for each in found
     ]
     if rows:
-        print_table(console, ["kind", "of", "dimension", ">points", ">first", ">last", " "], rows)
+        print_table(["kind", "of", "dimension", ">points", ">first", ">last", " "], rows)
 
 
-def print_explanation(console: Console, found: Explanation) -> None:
-    say(console, found.headline, "bold")
+def print_explanation(found: Explanation) -> None:
+    say(found.headline, "bold")
     for cell in found.cells:
-        say(console, f"\n{cell.dimension} on {cell.slice}")
+        say(f"\n{cell.dimension} on {cell.slice}")
         level = cell.baseline
         rows: list[Sequence[str | Text]] = [
             ("baseline", figure("task", level), "", _bar(0, level, "dim"))
@@ -271,9 +247,9 @@ def print_explanation(console: Console, found: Explanation) -> None:
         rows.append(
             ("candidate", figure("task", cell.candidate), "", _bar(0, cell.candidate, "dim"))
         )
-        print_table(console, ["input", ">effect", ">share", " "], rows)
+        print_table(["input", ">effect", ">share", " "], rows)
     for note in found.notes:
-        say(console, f"  · {note}", "dim")
+        say(f"  · {note}", "dim")
 
 
 def _bar(one_end: float, other_end: float, style: str) -> Text:

@@ -15,12 +15,11 @@ from slicewatch.model.scorer import Scorer
 from slicewatch.model.suite import Suite
 from slicewatch.plugins import SCORERS
 from slicewatch.runs.plan import SuiteSource
-from slicewatch.store import releases, runs, standing, suites
-from slicewatch.suites import case_import, editing, sources, status
+from slicewatch.store import releases, standing, suites
+from slicewatch.suites import case_import, editing, sources
 from slicewatch.suites import export as exports
 from slicewatch.suites.case_table import case_vocabulary, cells_of
 from slicewatch.suites.promptfoo.config import Converted, convert
-from slicewatch.suites.status import CaseStatus
 
 
 @reads
@@ -95,11 +94,6 @@ def convert_promptfoo(
 
 
 @reads
-def statuses_in(ctx: Context, run: str, cases: set[str]) -> dict[str, CaseStatus]:
-    return status.statuses_in(ctx, runs.get(ctx, run), cases)
-
-
-@reads
 def lint(ctx: Context, suite: Suite) -> list[Flaw]:
     from slicewatch.curation import lint as curation_lint
 
@@ -132,7 +126,5 @@ def add_rows(ctx: Context, suite: SuiteName, rows: Sequence[Mapping[str, Any]]) 
     table = case_import.read_cases(stored, "request.json", json.dumps(rows).encode())
     planned = case_import.plan_import(stored, table, {}, "replace")
     planned.carry_out(ctx)
-    counts = {
-        name: getattr(planned, name) for name in ("added", "changed", "unchanged", "left_out")
-    }
-    return {"suite": stored.name, "ids": [case.id for case in planned.cases], **counts}
+    ids = [case.id for case in planned.cases]
+    return {"suite": stored.name, "ids": ids, **planned.counts, "left_out": planned.left_out}

@@ -55,6 +55,10 @@ class Import:
     #: What a table of promptfoo's tests held that has no equivalent.
     left_out: Sequence[str] = ()
 
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"added": self.added, "changed": self.changed, "unchanged": self.unchanged}
+
     def carry_out(self, store: Store) -> Suite:
         def change(suite: Suite) -> Suite:
             if _known(suite, self.cases) != self.known:

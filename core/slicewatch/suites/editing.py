@@ -87,17 +87,9 @@ def set_live(store: Store, /, name: str, **settings: float | None) -> Suite:
 def set_scorer(
     store: Store, name: str, scorer: Mapping[str, Any] | None, dimension: str = "task"
 ) -> Suite:
-    return set_scoring(store, name, {dimension: scorer})
-
-
-@writes
-def set_scoring(
-    store: Store, /, name: str, scorers: Mapping[str, Mapping[str, Any] | None], **others: Any
-) -> Suite:
-    """None leaves a dimension unscored. A case's own scorer still wins for the task."""
-    given = {dimension: each and dict(each) for dimension, each in scorers.items()}
+    """None leaves the dimension unscored. A case's own scorer still wins for the task."""
     stored = suites.current(store, name).definition.scorers.written()
-    return _redefine(store, name, scorers=stored | given, **others)
+    return _redefine(store, name, scorers=stored | {dimension: scorer and dict(scorer)})
 
 
 @writes

@@ -57,11 +57,11 @@ def statuses(store: Store, suite: Suite) -> dict[str, CaseStatus]:
             break
         asked = open_cases if row.plan.only is None else open_cases & set(row.plan.only)
         if asked and not (row.plan.variant or row.is_of_another_line):
-            found |= statuses_in(store, row, asked)
+            found |= _statuses_in(store, row, asked)
     return {case: found.get(case, CaseStatus()) for case in suite.by_id}
 
 
-def statuses_in(store: Store, run: RunRow, cases: set[str]) -> dict[str, CaseStatus]:
+def _statuses_in(store: Store, run: RunRow, cases: set[str]) -> dict[str, CaseStatus]:
     if run_with_true_status(store, run).status in ACTIVE:
         planned = cases & suites.load(store, run.suite_version).by_id.keys()
         return dict.fromkeys(planned, CaseStatus("running", run.id))

@@ -116,7 +116,7 @@ def accept(
     pending = baselines.api.open_edits(ctx, suite, baseline, target)
     edits, accepts = pending.edits, bool(pending.edits) and not dry_run
     if not as_json:
-        reports.terminal_releases.print_edits(screen.console(), edits)
+        reports.terminal_releases.print_edits(edits)
     if caveat := releases.text.edits_caveat(edits):
         print(caveat, file=sys.stderr)
     if accepts:
@@ -141,12 +141,12 @@ def history(suite: options.Suite, as_json: options.Json = False, db: options.Db 
             pin.run.to_dict() | {"pinned_at": pin.pinned_at, "release": pin.release} for pin in pins
         ]
         return screen.print_json({"baselines": rows})
-    return reports.terminal_releases.print_pins(screen.console(), pins)
+    return reports.terminal_releases.print_pins(pins)
 
 
 def export(
     suite: options.Suite,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
+    output: options.Output,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -163,7 +163,5 @@ def _print_pinned(db: str | None, pinned: "Run", as_json: bool) -> None:
     if as_json:
         screen.print_json(pinned.to_dict())
     else:
-        reports.terminal.print_run(screen.console(), pinned)
-        reports.terminal.say(
-            screen.console(), f'Pinned {pinned.run} as the baseline of "{pinned.suite}".'
-        )
+        reports.terminal.print_run(pinned)
+        reports.terminal.say(f'Pinned {pinned.run} as the baseline of "{pinned.suite}".')

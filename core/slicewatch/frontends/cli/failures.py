@@ -12,7 +12,7 @@ import slicewatch
 from slicewatch import curation, improve, jobs, reports, runs, store, suites
 from slicewatch.disk.files import read_text
 from slicewatch.frontends.cli import options, screen
-from slicewatch.frontends.cli.screen import Exit, for_each_suite
+from slicewatch.frontends.cli.screen import Exit
 from slicewatch.frontends.cli.suites import scorer_from
 from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, listing
@@ -70,36 +70,26 @@ def rescore(
     if settings and not scorer:
         raise InputError("--set is a setting of --scorer. Name that too.")
     tried = scorer_from({"type": scorer}, settings) if scorer else None
-
-    def rescore_one(run: str) -> Exit:
-        with screen.working(db, None) as ctx:
-            trial = curation.api.rescore(
-                ctx,
-                run,
-                suite,
-                dimension=dimension,
-                scorer=tried,
-                rubric=rubric,
-                options=slicewatch.model.budget.RunOptions(max_cost=max_cost),
-            )
-        found, flips = runs.api.get(ctx, trial), curation.rescoring.flips(ctx, trial)
-        if as_json:
-            screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
-            return Exit.DONE
-        cases = listing(dict.fromkeys(each.case for each in flips), 20)
-        screen.print_lines(None, [f"{curation.rescoring.outcome(ctx, trial)} {cases}".strip()])
-        reports.terminal.print_run(screen.console(), found)
-        return Exit.DONE
-
-    for_each_suite([run], rescore_one)
+    caps = slicewatch.model.budget.RunOptions(max_cost=max_cost)
+    with screen.working(db) as ctx:
+        trial = curation.api.rescore(
+            ctx, run, suite, dimension=dimension, scorer=tried, rubric=rubric, options=caps
+        )
+    found, flips = runs.api.get(ctx, trial), curation.rescoring.flips(ctx, trial)
+    if as_json:
+        screen.print_json(found.to_dict() | {"flips": [each._asdict() for each in flips]})
+        return
+    cases = listing(dict.fromkeys(each.case for each in flips), 20)
+    screen.print_lines(None, [f"{curation.rescoring.outcome(ctx, trial)} {cases}".strip()])
+    reports.terminal.print_run(found)
 
 
 def note(
     run: options.RunId,
-    case: Annotated[str, Argument(metavar="CASE", help="A case's id.")],
+    case: options.CaseId,
     text: Annotated[str | None, Argument(metavar="NOTE", help="Empty takes it back.")] = None,
     category: Annotated[str | None, Option(metavar="NAME", help="One of your own.")] = None,
-    repeat: Annotated[int, Option(metavar="N", help="Which of its answers.")] = 0,
+    repeat: options.Repeat = 0,
     db: options.Db = None,
 ) -> None:
     """Give a sample a note or a category of failure. "patterns" counts those."""
@@ -143,7 +133,7 @@ def improve_prompt(
             'Name a target, as in "slicewatch improve suite.yaml -t v1 --max-calls 500".'
         )
     caps = slicewatch.model.budget.RunOptions(max_calls=max_calls, max_cost=max_cost)
-    with screen.working(db, None) as ctx:
+    with screen.working(db) as ctx:
         found = jobs.api.result_of(ctx, improve.api.improve(ctx, suite, target, caps, model))
     sys.exit(report_improvement(found, as_json))
 
@@ -186,7 +176,7 @@ def generate(
         raise InputError("Give one of --model, --variant and --inject. --from needs --model.")
     texts = {str(file): read_text(file) for file in documents or ()}
     subject, _, nth = (pattern or "").partition(":")
-    with screen.working(db, None) as ctx:
+    with screen.working(db) as ctx:
         like = None
         if pattern:
             at = int(nth or 1) if (nth or "1").isdecimal() else 0

@@ -94,9 +94,8 @@ def gate_suites(
                 was_sent = release.url
                 release = workspace.override(str(release.release), name=name, reason=override)
                 if was_sent:
-                    release = team.api.publish_or_keep(
-                        ctx, team.server.Server(str(publish)), release
-                    )
+                    server = team.server.Server(str(publish))
+                    release = team.api.publish_or_keep(ctx, server, release)
             files.add(release)
             open_suites.pop(suite, None)
         except SlicewatchError as error:
@@ -107,7 +106,7 @@ def gate_suites(
         if as_json:
             screen.print_json(release.to_dict())
         else:
-            reports.terminal_releases.print_release(screen.console(), release)
+            reports.terminal_releases.print_release(release)
             screen.print_lines(None, [f"Published: {release.url}"] * bool(release.url))
         return Exit.of(release)
 
@@ -129,11 +128,9 @@ def estimate(
         if as_json:
             screen.print_json({"suite": name, "target": target, **found})
         else:
-            reports.terminal.say(screen.console(), f"{name} on {target}", "bold")
+            reports.terminal.say(f"{name} on {target}", "bold")
             for work, cost in found.items():
-                reports.terminal.say(
-                    screen.console(), f"  {work.replace('_', ' ')}: {cost.phrase}{cost.savings}"
-                )
+                reports.terminal.say(f"  {work.replace('_', ' ')}: {cost.phrase}{cost.savings}")
         return Exit.DONE
 
     for_each_suite(suites, estimate_one)
@@ -165,13 +162,11 @@ def list_releases(
         found = slicewatch.Workspace(db).releases(suite, branch=branch, commit=commit)
         if as_json:
             return screen.print_json({"releases": [each.to_dict() for each in found]})
-        return reports.terminal_releases.print_releases(screen.console(), found)
+        return reports.terminal_releases.print_releases(found)
     ctx = screen.context(db)
     if publish and release.endswith(".zip"):
-        server, content = (
-            team.server.Server(publish),
-            read_bytes(Path(release), limits.BUNDLE_BYTES),
-        )
+        server = team.server.Server(publish)
+        content = read_bytes(Path(release), limits.BUNDLE_BYTES)
         url = server.page_of(team.api.send(server, content)["release"])
         return screen.print_lines({"url": url} if as_json else None, [f"Published: {url}"])
     shown = releases.reviews.load_release(ctx, release)
@@ -184,7 +179,7 @@ def list_releases(
     files.write()
     if as_json:
         return screen.print_json(shown.to_dict())
-    reports.terminal_releases.print_release(screen.console(), shown)
+    reports.terminal_releases.print_release(shown)
     return screen.print_lines(None, [f"Published: {shown.url}"] * bool(shown.url))
 
 
@@ -238,7 +233,7 @@ def false_alarms(
     record = releases.reviews.track_record(ctx, suites.api.stored(ctx, suite).name)
     if as_json:
         return screen.print_json(record.to_dict())
-    return reports.terminal_releases.print_track_record(screen.console(), record)
+    return reports.terminal_releases.print_track_record(record)
 
 
 def thresholds(
@@ -272,8 +267,6 @@ def thresholds(
             gate.thresholds.save(ctx, stored.name, settings)
     if as_json:
         return screen.print_json({"gate": settings, "saved": save, "releases": previews})
-    reports.terminal_releases.print_previews(screen.console(), previews)
+    reports.terminal_releases.print_previews(previews)
     state = "Saved" if save else "Not saved (--save does that)" if values else "Unchanged"
-    return reports.terminal.say(
-        screen.console(), f"{state}: {settings.document() or 'the defaults'}"
-    )
+    return reports.terminal.say(f"{state}: {settings.document() or 'the defaults'}")

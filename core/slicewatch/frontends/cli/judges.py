@@ -20,16 +20,18 @@ if TYPE_CHECKING:
 _STATE_STATUS = {"trusted": Exit.DONE, "retired": Exit.BLOCK, "undecided": Exit.HOLD}
 Name = Annotated[str, Argument(metavar="NAME", help="An audit set.")]
 NewName = Annotated[str, Option("--name", metavar="NAME", help="What to call it.")]
+Judge = Annotated[str, Argument(metavar="JUDGE", help="NAME, or NAME@N for an older version.")]
+JudgesSuite = Annotated[
+    str | None, Option("--suite", metavar="SUITE", help="The suite that defines the judge.")
+]
 Dimension = Annotated[str, Option(metavar="D", help="task, faithfulness or safety.")]
 Scale = Annotated[str | None, Option(metavar="S", help='The labels\' scale: "1-5", "binary"…')]
 
 
 def calibrate(
-    judge: Annotated[str, Argument(metavar="JUDGE", help="NAME, or NAME@N for an older version.")],
+    judge: Judge,
     audit_set: Annotated[str, Option(metavar="NAME", help="The labelled audit set.")],
-    suite: Annotated[
-        str | None, Option("--suite", metavar="SUITE", help="The suite that defines the judge.")
-    ] = None,
+    suite: JudgesSuite = None,
     compare: Annotated[
         str | None, Option(metavar="JUDGE", help="Also calibrate this one, and show both.")
     ] = None,
@@ -60,7 +62,7 @@ def list_judges(as_json: options.Json = False, db: options.Db = None) -> None:
     said = [alert.message for alert in store.alerts.open_alerts(ctx)]
     if as_json:
         return screen.print_json({"judges": [each.to_dict() for each in found], "alerts": said})
-    return reports.terminal_tables.print_judges(screen.console(), found, said)
+    return reports.terminal_tables.print_judges(found, said)
 
 
 def save_judge(
@@ -86,11 +88,9 @@ def save_judge(
 
 
 def tune(
-    judge: Annotated[str, Argument(metavar="JUDGE", help="NAME, or NAME@N for an older version.")],
+    judge: Judge,
     audit_set: Annotated[str, Option(metavar="NAME", help="Half tunes it, and half tests it.")],
-    suite: Annotated[
-        str | None, Option("--suite", metavar="SUITE", help="The suite that defines the judge.")
-    ] = None,
+    suite: JudgesSuite = None,
     max_cost: options.MaxCost = None,
     as_json: options.Json = False,
     db: options.Db = None,
@@ -126,7 +126,7 @@ def report_calibrations(found: "list[Calibration]", as_json: bool) -> Exit:
         compared = {"compared": found[1].to_dict()} if found[1:] else {}
         screen.print_json(found[0].to_dict() | compared)
     else:
-        reports.terminal_tables.print_calibrations(screen.console(), found)
+        reports.terminal_tables.print_calibrations(found)
     return _STATE_STATUS[found[0].state]
 
 
@@ -147,7 +147,7 @@ def import_audit(
         bool, Option("--keep-labels", help="Where the set has another label, that stays.")
     ] = False,
     mask: Annotated[bool, Option(help="Hide e-mail addresses, phone and card numbers.")] = True,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
     db: options.Db = None,
@@ -163,11 +163,8 @@ def import_audit(
         overwrite=not keep_labels,
         mask=mask,
     )
-    table = judges.audit_table.read_table(
-        str(file),
-        read_bytes(file, limits.TABLE_BYTES),
-        disk.tables.table.Layout(encoding, separator, header_row),
-    )
+    layout = disk.tables.table.Layout(encoding, separator, header_row)
+    table = judges.audit_table.read_table(str(file), read_bytes(file, limits.TABLE_BYTES), layout)
     planned = judges.api.plan_import(ctx, table, options.pairs(mapping), asked)
     if planned.loses_something and not dry_run:
         screen.ask_before_replacing(planned.summary, yes)
@@ -262,9 +259,7 @@ def freeze(name: Name, as_json: options.Json = False, db: options.Db = None) -> 
 
 def export_audit(
     name: Name,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="Its ending gives the format.")
-    ],
+    output: options.TableOutput,
     version: Annotated[
         int | None, Option(metavar="N", help="A frozen version, from 1. Default: as it is now.")
     ] = None,
@@ -272,9 +267,8 @@ def export_audit(
 ) -> None:
     """Write an audit set with its labels and notes as a table."""
     audit = judges.audit_set.load_version(ctx := screen.context(db), name, version)
-    admin.api.write_export(
-        ctx, output, judges.audit_table.export_audit(audit, str(output)), "audit set"
-    )
+    table = judges.audit_table.export_audit(audit, str(output))
+    admin.api.write_export(ctx, output, table, "audit set")
     print(f"Wrote {output}.")
 
 
@@ -283,4 +277,4 @@ def _report(audit: "AuditSet", as_json: bool) -> None:
     if as_json:
         screen.print_json(audit.summary())
     else:
-        reports.terminal_tables.print_audit(screen.console(), audit)
+        reports.terminal_tables.print_audit(audit)

@@ -1,5 +1,6 @@
 """Arguments and options that commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -105,6 +106,13 @@ Mapping = Annotated[
     list[str] | None,
     Option("--map", metavar="OLD=NEW", help='Rename a column; "OLD=" leaves it out.'),
 ]
+Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+TableOutput = Annotated[
+    Path, Option("--output", "-o", metavar="FILE", help="Its ending gives the format.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Only say what would change.")]
+CaseId = Annotated[str, Argument(metavar="CASE", help="A case's id.")]
+Repeat = Annotated[int, Option(metavar="N", help="Which of its answers.")]
 
 
 def pairs(written: list[str] | None) -> dict[str, str]:

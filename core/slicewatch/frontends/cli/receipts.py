@@ -15,19 +15,24 @@ from slicewatch.frontends.cli.screen import Exit
 from slicewatch.model import limits
 from slicewatch.model.phrases import one_line, when
 
-Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Authority = Annotated[str | None, Option(metavar="URL", help="An RFC 3161 timestamp authority.")]
 
 
 def export(
-    release: options.ReleaseId, output: Output, as_json: options.Json = False, db: options.Db = None
+    release: options.ReleaseId,
+    output: options.Output,
+    as_json: options.Json = False,
+    db: options.Db = None,
 ) -> None:
     """Write a release's signed receipt, a DSSE envelope."""
     _print_written(slicewatch.Workspace(db).export_receipt(release, output), output, as_json)
 
 
 def bundle(
-    release: options.ReleaseId, output: Output, as_json: options.Json = False, db: options.Db = None
+    release: options.ReleaseId,
+    output: options.Output,
+    as_json: options.Json = False,
+    db: options.Db = None,
 ) -> None:
     """Write a zip file with the receipt and all that it signs, in plain text."""
     _print_written(
@@ -98,11 +103,11 @@ def reproduce(
     ]
     if not as_json:
         header = ["slice", "dimension", ">signed", ">again", "status"]
-        reports.terminal.print_table(screen.console(), header, rows)
+        reports.terminal.print_table(header, rows)
     sys.exit({True: Exit.DONE, False: Exit.BLOCK, None: Exit.HOLD}[found.agrees])
 
 
-def chain(output: Output, db: options.Db = None) -> None:
+def chain(output: options.Output, db: options.Db = None) -> None:
     """Write every receipt of the store, oldest first, as JSON Lines."""
     ctx = screen.context(db)
     admin.api.write_export(ctx, output, receipts.api.whole_chain(ctx).encode(), None)
@@ -160,9 +165,7 @@ def log(
             [str(e.number), when(e.at), e.who, e.action, e.subject, one_line(e.summary, 200)]
             for e in found
         )
-        reports.terminal.print_table(
-            screen.console(), [">", "when", "who", "action", "on", "what"], rows
-        )
+        reports.terminal.print_table([">", "when", "who", "action", "on", "what"], rows)
         screen.print_lines(None, problems or ["The log's chain of hashes is whole."])
     sys.exit(Exit.BLOCK if problems else Exit.DONE)
 

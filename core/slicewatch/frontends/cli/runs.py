@@ -94,7 +94,7 @@ def _report_run(run: "Run", as_json: bool) -> Exit:
     if as_json:
         screen.print_json(run.to_dict())
     else:
-        reports.terminal.print_run(screen.console(), run)
+        reports.terminal.print_run(run)
     return Exit.DONE
 
 
@@ -106,7 +106,7 @@ def _report_gate(resumed: "Run", release: "Release", as_json: bool) -> Exit:
             cell["value"] = resumed.value(cell["dimension"], cell["slice"])
         screen.print_json(whole)
     else:
-        reports.terminal_releases.print_release(screen.console(), release)
+        reports.terminal_releases.print_release(release)
     return Exit.of(release)
 
 
@@ -118,7 +118,7 @@ def list_runs(
     if as_json:
         screen.print_json({"runs": [each.to_dict() for each in found]})
     else:
-        reports.terminal.print_runs(screen.console(), found)
+        reports.terminal.print_runs(found)
 
 
 def samples(
@@ -147,7 +147,7 @@ def samples(
     if as_json:
         screen.print_json({"run": run, "samples": [sample.to_dict() for sample in found]})
     elif not csv:
-        reports.terminal.print_samples(screen.console(), found)
+        reports.terminal.print_samples(found)
 
 
 def regressions(
@@ -159,15 +159,13 @@ def regressions(
     db: options.Db = None,
 ) -> None:
     """Show how each prompt has scored on each model, and its drift."""
-    found = monitoring.regressions.trends(screen.context(db), days)
+    found = monitoring.regressions.trends(ctx := screen.context(db), days)
     if csv:
-        admin.api.write_export(
-            screen.context(db), csv, reports.spreadsheets.trends_csv(found), None
-        )
+        admin.api.write_export(ctx, csv, reports.spreadsheets.trends_csv(found), None)
     if as_json:
         screen.print_json({"days": days, "rows": [trend.to_dict() for trend in found]})
     else:
-        reports.terminal_tables.print_trends(screen.console(), found)
+        reports.terminal_tables.print_trends(found)
 
 
 def cancel(
@@ -224,40 +222,34 @@ def compare_targets(
         fresh=fresh,
         options=model.budget.RunOptions(repeats=repeats, max_cost=max_cost, max_calls=max_calls),
     )
-
-    def compare_one(name: str) -> Exit:
-        if only_estimate:
-            cost = compare.api.estimate(screen.context(db), name, asked)
-            screen.print_lines(vars(cost) if as_json else None, [f"It takes {cost.phrase}."])
-            return Exit.DONE
-        with screen.working(db, None) as ctx:
-            name = (
-                name if store.comparisons.is_an_id(name) else compare.api.compare(ctx, name, asked)
-            )
-        if (found := compare.api.ranking_of(ctx, name, dimension)) is None:
-            job = jobs.lifecycle.latest(ctx, name)
-            raise InputError(
-                f"{name} has not finished.", remedy("resume", job=job.job) if job else None
-            )
-        if csv or html:
-            cases = compare.api.grid(ctx, store.comparisons.get(ctx, name), found.dimension).find(
-                GridFilter()
-            )
-        if csv:
-            admin.api.write_export(ctx, csv, compare.api.as_csv(ctx, found, cases), "comparison")
-        if html:
-            page = compare.api.as_html(ctx, found, cases).encode()
-            admin.api.write_export(ctx, html, page, "comparison")
-        return report_ranking(found, as_json)
-
-    for_each_suite([suite], compare_one)
+    if only_estimate:
+        cost = compare.api.estimate(screen.context(db), suite, asked)
+        screen.print_lines(vars(cost) if as_json else None, [f"It takes {cost.phrase}."])
+        return
+    with screen.working(db) as ctx:
+        is_earlier = store.comparisons.is_an_id(suite)
+        name = suite if is_earlier else compare.api.compare(ctx, suite, asked)
+    if (found := compare.api.ranking_of(ctx, name, dimension)) is None:
+        job = jobs.lifecycle.latest(ctx, name)
+        raise InputError(
+            f"{name} has not finished.", remedy("resume", job=job.job) if job else None
+        )
+    if csv or html:
+        grid = compare.api.grid(ctx, store.comparisons.get(ctx, name), found.dimension)
+        cases = grid.find(GridFilter())
+    if csv:
+        admin.api.write_export(ctx, csv, compare.api.as_csv(ctx, found, cases), "comparison")
+    if html:
+        page = compare.api.as_html(ctx, found, cases).encode()
+        admin.api.write_export(ctx, html, page, "comparison")
+    report_ranking(found, as_json)
 
 
 def report_ranking(found: "Ranking", as_json: bool) -> Exit:
     if as_json:
         screen.print_json(found.to_dict())
     else:
-        reports.terminal_tables.print_ranking(screen.console(), found)
+        reports.terminal_tables.print_ranking(found)
     return Exit.DONE
 
 

@@ -18,8 +18,6 @@ from slicewatch.model.errors import InputError, RunStopped, SlicewatchError
 from slicewatch.model.phrases import printable
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from slicewatch.context import Context
     from slicewatch.frontends.workspace import Workspace
     from slicewatch.model.release import Release
@@ -81,13 +79,6 @@ def _report_fault(error: Exception) -> Exit:
 
 def context(db: str | None) -> "Context":
     return slicewatch.context.Context.local(db)
-
-
-def console() -> "Console":
-    from rich.console import Console
-
-    # A log file has no width to wrap at.
-    return Console(highlight=False, width=None if sys.stdout.isatty() else 200)
 
 
 def print_json(document: dict[str, Any]) -> None:

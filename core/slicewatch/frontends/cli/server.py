@@ -98,10 +98,8 @@ def add_channel(
 def list_alerts(as_json: options.Json = False, db: options.Db = None) -> None:
     """List open alerts, undelivered ones, and the channels."""
     ctx = screen.context(db)
-    found, waiting = (
-        store.alerts.open_alerts(ctx),
-        [each for each, _ in store.alerts.undelivered(ctx)],
-    )
+    found = store.alerts.open_alerts(ctx)
+    waiting = [each for each, _ in store.alerts.undelivered(ctx)]
     channels = [row.model_dump(exclude={"sealed"}) for row in store.alerts.channels(ctx)]
     lines = [
         *([f"Alert {each.id}: {each.message}" for each in found] or ["No alert is open."]),
@@ -177,11 +175,9 @@ def list_jobs(as_json: options.Json = False, db: options.Db = None) -> None:
         [r.name, r.cron, when(r.next_at) if r.enabled else "off", r.last_outcome or "never run"]
         for r in rows
     )
-    reports.terminal.print_table(screen.console(), ["name", "cron", "next", "last"], shown)
+    reports.terminal.print_table(["name", "cron", "next", "last"], shown)
     started = ([j.job, j.spec.kind, j.subject, when(j.created_at), j.status] for j in recent)
-    return reports.terminal.print_table(
-        screen.console(), ["job", "kind", "of", "started", "status"], started
-    )
+    return reports.terminal.print_table(["job", "kind", "of", "started", "status"], started)
 
 
 def remove_schedule(name: ScheduleName, db: options.Db = None) -> None:

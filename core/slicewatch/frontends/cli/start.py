@@ -10,6 +10,7 @@ from typer import Argument, Option
 from slicewatch import admin, reports, store, suites, traces
 from slicewatch.frontends.cli import options, screen
 from slicewatch.frontends.cli.screen import Exit
+from slicewatch.model.errors import InputError
 from slicewatch.model.phrases import count, printable
 
 Name = Annotated[str, Argument(metavar="NAME", help="Its models are then NAME/MODEL.")]
@@ -76,7 +77,6 @@ def _init_for_app(
 ) -> None:
     from slicewatch.frontends.init import write_new
     from slicewatch.model.definition import TraceSettings
-    from slicewatch.model.errors import InputError
 
     if not (app and logs):
         raise InputError("Give both, as in: slicewatch init evals --app app:ask --logs logs")
@@ -136,11 +136,9 @@ def demo(
     if as_json:
         screen.print_json(release.to_dict())
     else:
-        reports.terminal_releases.print_release(screen.console(), release)
+        reports.terminal_releases.print_release(release)
         print(TOUR)
-        reports.terminal.say(
-            screen.console(), f"This is sample data, kept in {ctx.location}.", "dim"
-        )
+        reports.terminal.say(f"This is sample data, kept in {ctx.location}.", "dim")
     if ui:
         server.serve(ctx, server.Listening(port), open_browser=browser)
 
@@ -159,7 +157,7 @@ def doctor(
     if as_json:
         screen.print_json({"ok": healthy, "checks": checks})
     for each in () if as_json else checks:
-        reports.terminal.say_status(screen.console(), each.status, f"{each.subject}: {each.detail}")
+        reports.terminal.say_status(each.status, f"{each.subject}: {each.detail}")
     sys.exit(Exit.DONE if healthy else Exit.BLOCK)
 
 
@@ -173,9 +171,7 @@ def list_providers(as_json: options.Json = False, db: options.Db = None) -> None
     if as_json:
         return screen.print_json({"providers": rows})
     shown = [[str(value or "–") for value in row.values()] for row in rows]
-    return reports.terminal.print_table(
-        screen.console(), [name.replace("_", " ") for name in fields], shown
-    )
+    return reports.terminal.print_table([name.replace("_", " ") for name in fields], shown)
 
 
 def add_provider(

@@ -22,7 +22,6 @@ from slicewatch.model.phrases import count, listing, one_line, printable, when
 PromptText = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The prompt.")]
 Force = Annotated[bool, Option("--force", help="Replace files that are there.")]
 PromptFile = Annotated[Path | None, Option(metavar="FILE", help="A text file with the prompt.")]
-CaseId = Annotated[str, Argument(metavar="CASE", help="A case's id.")]
 CaseIds = Annotated[list[str], Argument(metavar="CASE", help="Cases' ids.")]
 
 
@@ -198,7 +197,7 @@ def list_cases(suite: options.Suite, as_json: options.Json = False, db: options.
     statuses = suites.status.statuses(ctx, found)
     mix, sizes = suites.status.bucket_mix(found), suites.status.slice_sizes(found)
     if not as_json:
-        return reports.terminal_tables.print_cases(screen.console(), found, statuses, mix, sizes)
+        return reports.terminal_tables.print_cases(found, statuses, mix, sizes)
     return screen.print_json(
         {
             "cases": [case.written() | {"status": statuses[case.id].word} for case in found.cases],
@@ -222,19 +221,16 @@ def import_cases(
         bool, Option("--replace", help="A row takes the whole place of its case, archived or not.")
     ] = False,
     only_new: Annotated[bool, Option("--only-new", help="Change no case that is there.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
     """Add a table's cases to a stored suite. A known case takes the cells that are filled."""
     with screen.editing(suite, db) as (ctx, stored):
-        table = suites.case_import.read_cases(
-            stored,
-            str(file),
-            read_bytes(file, limits.TABLE_BYTES),
-            disk.tables.table.Layout(encoding, separator, header_row),
-        )
+        content = read_bytes(file, limits.TABLE_BYTES)
+        layout = disk.tables.table.Layout(encoding, separator, header_row)
+        table = suites.case_import.read_cases(stored, str(file), content, layout)
         planned = suites.case_import.plan_import(
             stored,
             table,
@@ -247,16 +243,10 @@ def import_cases(
                 cases = f"{count(len(lost), 'case')} ({listing(lost, 3)})"
                 screen.ask_before_replacing(f"This changes cells of {cases}.", yes or replace)
             suites.api.import_planned(ctx, planned)
-    counts = {"added": planned.added, "changed": planned.changed, "unchanged": planned.unchanged}
+    counts = planned.counts
     if as_json:
-        return screen.print_json(
-            {
-                "suite": planned.suite,
-                **counts,
-                "left_out": planned.left_out,
-                "changes": planned.changes,
-            }
-        )
+        more = {"left_out": planned.left_out, "changes": planned.changes}
+        return screen.print_json({"suite": planned.suite, **counts, **more})
     words = ", ".join(f"{number:,} {word}" for word, number in counts.items())
     said = f"Would be: {words}." if dry_run else f"{words}."
     changes = [
@@ -275,9 +265,7 @@ def undo(suite: options.Suite, db: options.Db = None) -> None:
 
 def export_cases(
     suite: options.Suite,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="Its ending gives the format.")
-    ],
+    output: options.TableOutput,
     as_json: options.Json = False,
     db: options.Db = None,
 ) -> None:
@@ -296,7 +284,7 @@ def write_back(
         str | None,
         Option("--from", metavar="URL", help="The team's server, or edits that were downloaded."),
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: options.DryRun = False,
     as_patch: Annotated[bool, Option("--patch", help="Print a patch, and write nothing.")] = False,
     db: options.Db = None,
 ) -> None:
@@ -337,7 +325,7 @@ def save_case(
         print(f"Saved {suites.api.change_case(ctx, stored, options.pairs(cells)).id}.")
 
 
-def duplicate(suite: options.Suite, case: CaseId, db: options.Db = None) -> None:
+def duplicate(suite: options.Suite, case: options.CaseId, db: options.Db = None) -> None:
     """Copy a case under a new id."""
     with screen.editing(suite, db) as (ctx, stored):
         print(f"Saved {suites.api.duplicate_case(ctx, stored.name, case)}.")
@@ -371,8 +359,8 @@ def tag(
 
 def accept_answer(
     run: options.RunId,
-    case: CaseId,
-    repeat: Annotated[int, Option(metavar="N", help="Which of its answers.")] = 0,
+    case: options.CaseId,
+    repeat: options.Repeat = 0,
     db: options.Db = None,
 ) -> None:
     """Make a run's answer the case's expected one."""

@@ -32,6 +32,8 @@ KeepDays = Annotated[
     int | None, Option(metavar="N", help="Delete older traces. Default: traces.keep_days.")
 ]
 TraceId = Annotated[str | None, Option(metavar="ID", help="The trace that showed it.")]
+Incident = Annotated[str, Argument(metavar="INCIDENT", help="Its id.")]
+Postmortem = Annotated[Path | None, Option(metavar="FILE", help="A text file.")]
 Expected = Annotated[str, Option(metavar="TEXT", help="What the answer should have been.")]
 _SERIES_OF_A_KIND, _FAILING_SHOWN = 5, 10
 
@@ -161,7 +163,7 @@ def list_traces(
     found = monitoring.live_view.scored_traces(ctx, stored.name, ids[:limit])
     if as_json:
         return screen.print_json({"total": len(ids), "traces": [e.to_dict() for e in found]})
-    reports.terminal_tables.print_traces(screen.console(), [each.trace for each in found])
+    reports.terminal_tables.print_traces([each.trace for each in found])
     return print(f"{len(found):,} of {len(ids):,}")
 
 
@@ -212,7 +214,7 @@ def add_incident(
     title: Annotated[str, Argument(metavar="TITLE", help="What went wrong, in a line.")],
     slice_name: options.Slice = "all",
     trace: TraceId = None,
-    postmortem: Annotated[Path | None, Option(metavar="FILE", help="A text file.")] = None,
+    postmortem: Postmortem = None,
     expected: Expected = "",
     as_json: options.Json = False,
     db: options.Db = None,
@@ -230,7 +232,7 @@ def add_incident(
 
 
 def incident_case(
-    incident: Annotated[str, Argument(metavar="INCIDENT", help="Its id.")],
+    incident: Incident,
     trace: TraceId = None,
     expected: Expected = "",
     as_json: options.Json = False,
@@ -244,11 +246,11 @@ def incident_case(
 
 
 def edit_incident(
-    incident: Annotated[str, Argument(metavar="INCIDENT", help="Its id.")],
+    incident: Incident,
     title: Annotated[str | None, Option(metavar="TEXT", help="What went wrong.")] = None,
     slice_name: Annotated[str | None, Option("--slice", metavar="KEY=VALUE")] = None,
     trace: TraceId = None,
-    postmortem: Annotated[Path | None, Option(metavar="FILE", help="A text file.")] = None,
+    postmortem: Postmortem = None,
     expected: Annotated[str | None, Option(metavar="TEXT", help="The right answer.")] = None,
     delete: Annotated[bool, Option("--delete", help="Remove it. Its case stays.")] = False,
     db: options.Db = None,
@@ -272,7 +274,7 @@ def list_incidents(
     if as_json:
         screen.print_json({"incidents": found})
     else:
-        reports.terminal_tables.print_incidents(screen.console(), found)
+        reports.terminal_tables.print_incidents(found)
     sys.exit(Exit.BLOCK if any(each.state == "overdue" for each in found) else Exit.DONE)
 
 
@@ -289,7 +291,7 @@ def coverage(
     if as_json:
         screen.print_json(found.to_dict() | {"candidate_slices": candidates})
     else:
-        reports.terminal_tables.print_coverage(screen.console(), found, candidates)
+        reports.terminal_tables.print_coverage(found, candidates)
     sys.exit(Exit.BLOCK if found.due else Exit.DONE)
 
 
@@ -381,13 +383,11 @@ def drift(
     every = [each for group in groups for each in group]
     lights = monitoring.overview.summary(ctx, stored.name, at).lights
     if csv:
-        admin.api.write_export(
-            screen.context(db), csv, reports.spreadsheets.series_csv(every), None
-        )
+        admin.api.write_export(ctx, csv, reports.spreadsheets.series_csv(every), None)
     if as_json:
         return screen.print_json({"suite": stored.name, "lights": lights, "series": every})
     worst = [each for group in groups for each in group[:_SERIES_OF_A_KIND]]
-    return reports.terminal_tables.print_drift(screen.console(), lights, every if kind else worst)
+    return reports.terminal_tables.print_drift(lights, every if kind else worst)
 
 
 def explain(
@@ -414,4 +414,4 @@ def explain(
     elif as_json:
         screen.print_json(found.to_dict())
     else:
-        reports.terminal_tables.print_explanation(screen.console(), found)
+        reports.terminal_tables.print_explanation(found)
