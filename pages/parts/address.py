@@ -1,7 +1,8 @@
 """The selection lives in the URL, so that any view can be pasted as a link."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
@@ -22,6 +23,10 @@ def link(page: str, **selection: str | None) -> str:
     return f"{page}?{query}" if query else page
 
 
+def go(page: str, **selection: str | None) -> NoReturn:
+    follow(link(page, **selection))
+
+
 def follow(href: str) -> NoReturn:
     page, _, query = href.partition("?")
     selection = dict(parse_qsl(query))
@@ -34,17 +39,20 @@ def follow(href: str) -> NoReturn:
 def select(
     label: str,
     name: str,
-    options: Sequence[str],
+    options: Sequence[str] | Mapping[str, str],
     *,
     default: str | None = None,
-    show: Callable[[str], str] = str,
     clears: Sequence[str] = (),
     **layout: Any,
 ) -> str:
-    """A drop-down over the URL's `name`. A new choice removes the parameters in `clears`."""
-    current = _current(name, options, default)
+    """A drop-down over the URL's `name`. A new choice removes the parameters in `clears`.
+
+    As a mapping, `options` gives each one's label.
+    """
+    values, show = list(options), options.__getitem__ if isinstance(options, Mapping) else str
+    current = _current(name, values, default)
     st.selectbox(
-        label, options, options.index(current), show, **_bound(name, current, clears), **layout
+        label, values, values.index(current), show, **_bound(name, current, clears), **layout
     )
     return current
 
@@ -96,24 +104,22 @@ def search(
 
 
 def slide(label: str, name: str, least: int, most: int, default: int) -> int:
-    current = _number(name, least, most, default)
+    current = asked_number(name, least, most, default)
     st.slider(label, least, most, current, **_bound(name, current, ["page"]))
     return current
 
 
-def paged(items: Sequence[Item], size: int, name: str) -> tuple[Sequence[Item], Callable[[], None]]:
-    """One page of the items, and a function that draws the page buttons below them."""
+@contextmanager
+def paged(items: Sequence[Item], size: int, name: str = "page") -> Iterator[Sequence[Item]]:
+    """Gives one page of the items, and then draws the page buttons below them."""
     pages = max(1, math.ceil(len(items) / size))
-    number = _number(name, 1, pages, 1)
-
-    def draw_buttons() -> None:
-        if pages > 1:
-            st.pagination(pages, default=number, **_bound(name, number, ()))
-
-    return items[(number - 1) * size : number * size], draw_buttons
+    number = asked_number(name, 1, pages, 1)
+    yield items[(number - 1) * size : number * size]
+    if pages > 1:
+        st.pagination(pages, default=number, **_bound(name, number, ()))
 
 
-def _number(name: str, least: int, most: int, default: int) -> int:
+def asked_number(name: str, least: int, most: int, default: int) -> int:
     asked = st.query_params.get(name, "")
     return min(most, max(least, int(asked[:9]))) if asked.isdecimal() else default
 
@@ -149,13 +155,6 @@ def choose_git_filter(ctx: Context, suite: str, default: str, clears: Sequence[s
     """A suite that was never run in a repository gets no fields."""
     if not store.runs.has_commits(ctx, suite):
         return GitFilter(default)
-    branch = select(
-        "Branch",
-        "branch",
-        [*_NAMES, *store.runs.side_branches(ctx, suite)],
-        default=default,
-        show=lambda name: _NAMES.get(name, name),
-        clears=clears,
-        width=170,
-    )
+    branches = _NAMES | {name: name for name in store.runs.side_branches(ctx, suite)}
+    branch = select("Branch", "branch", branches, default=default, clears=clears, width=170)
     return GitFilter(branch, search("Commit", "commit", "any", clears, width=110).strip())

@@ -38,7 +38,7 @@ def show_import(ctx: Context, upload: UploadedFile) -> None:
 
     def carry_out(ctx: Context) -> None:
         audit = judges.api.import_planned(ctx, planned)
-        address.follow(address.link("labelling", audit=audit.name, view="progress"))
+        address.go("labelling", audit=audit.name, view="progress")
 
     if controls.button("Import", type="primary"):
         if planned.replaces_since:
@@ -136,4 +136,4 @@ def _draw(ctx: Context) -> None:
     if controls.submit("Draw", type="primary", disabled=not offered) and run:
         choices = {"raters": raters.split(","), "size": size, "scale": scale, "rubric": rubric}
         audit = judges.api.draw_audit_set(ctx, run, name, dimension, **choices)
-        address.follow(address.link("labelling", audit=audit))
+        address.go("labelling", audit=audit)

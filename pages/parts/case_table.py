@@ -19,14 +19,12 @@ PARAMETERS = ["slice", "outcome", "q", "sort", "page"]
 
 def choose_filter(slices: Sequence[str], shows: dict[str, str]) -> GridFilter:
     """Draws into the container that is open. `shows` are the choices of outcome, with labels."""
-    orders = [name for name in _ORDERS if name != "gap" or "different" in shows]
+    orders = {name: said for name, said in _ORDERS.items() if name != "gap" or "different" in shows}
     return GridFilter(
         slice=address.select("Slice", "slice", slices, clears=["page"]),
-        show=address.select(
-            "Outcome", "outcome", [*shows], show=shows.__getitem__, clears=["page"]
-        ),
+        show=address.select("Outcome", "outcome", shows, clears=["page"]),
         text=address.search("Search", "q", "In a case or an answer", clears=["page"]),
-        order=address.select("Sort by", "sort", orders, show=_ORDERS.__getitem__, clears=["page"]),
+        order=address.select("Sort by", "sort", orders, clears=["page"]),
     )
 
 
@@ -36,7 +34,6 @@ def show_cases(
     if not cases:
         markup.note("No case matches. Clear the search, or choose another slice or outcome.")
         return
-    shown, page_buttons = address.paged(cases, _CASES_A_PAGE, "page")
-    markup.note(f"{count(len(cases), 'case')}. Click one to open it.")
-    markup.show("cases.table", rows=read(shown), titles=titles)
-    page_buttons()
+    with address.paged(cases, _CASES_A_PAGE) as shown:
+        markup.note(f"{count(len(cases), 'case')}. Click one to open it.")
+        markup.show("cases.table", rows=read(shown), titles=titles)

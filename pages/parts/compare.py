@@ -7,7 +7,7 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.parts import address, case_table, controls, drafts, frame, markup
+from pages.parts import address, case_table, controls, downloads, drafts, frame, markup
 from pages.parts.charts import ACCENT, GREY
 from pages.parts.connection import note_press
 from pages.parts.goldens.upkeep_view import PROMPT_HELP
@@ -81,8 +81,7 @@ def offer_new_comparison(ctx: Context, suite: Suite) -> None:
             if estimating:
                 markup.note(f"It takes {compare.api.estimate(ctx, suite.name, asked).phrase}.")
             if starting:
-                comparison = compare.api.compare(ctx, suite.name, asked)
-                address.follow(address.link("compare", comparison=comparison))
+                address.go("compare", comparison=compare.api.compare(ctx, suite.name, asked))
 
 
 def _choose_prompts(ctx: Context, suite: Suite, key: str) -> dict[str, str]:
@@ -119,8 +118,7 @@ def show_ranking(ctx: Context, ranking: Ranking) -> None:
     with frame.explained():
         if pressed and pressed in map(str, range(len(ranking.entries))):
             note_press()
-            run = compare.api.gate_entry(ctx, ranking.comparison, int(pressed))
-            address.follow(address.link("runs", run=run))
+            address.go("runs", run=compare.api.gate_entry(ctx, ranking.comparison, int(pressed)))
     ranked = [each for each in ranking.best_first if each.ranked_value is not None]
     charts = [each for each in _PRICES if any(getattr(entry, each[1]) for entry in ranked)]
     for column, price in zip(st.columns(2) if charts else (), charts, strict=False):
@@ -130,9 +128,8 @@ def show_ranking(ctx: Context, ranking: Ranking) -> None:
         )
     if ranked and ranking.slices:
         st.header("Slices", anchor=False)
-        shown, page_buttons = address.paged(ranking.slices, _ROWS_A_PAGE, "slices_page")
-        markup.show("compare.slices", ranking=ranking, rows=shown)
-        page_buttons()
+        with address.paged(ranking.slices, _ROWS_A_PAGE, "slices_page") as shown:
+            markup.show("compare.slices", ranking=ranking, rows=shown)
     if ranking.judge:
         _show_preferences(ctx, ranking, ranking.judge.judge)
 
@@ -140,17 +137,16 @@ def show_ranking(ctx: Context, ranking: Ranking) -> None:
 def _show_preferences(ctx: Context, ranking: Ranking, judge: str) -> None:
     st.header("Preferences", anchor=False)
     overall_first = sorted(ranking.preferences, key=lambda each: each.slice != ALL)
-    shown, page_buttons = address.paged(overall_first, _ROWS_A_PAGE, "pairs_page")
-    markup.show("compare.preferences", ranking=ranking, rows=shown)
-    page_buttons()
+    with address.paged(overall_first, _ROWS_A_PAGE, "pairs_page") as shown:
+        markup.show("compare.preferences", ranking=ranking, rows=shown)
     name = f"pairs-{ranking.comparison}"
     with frame.explained(), st.container(horizontal=True):
         if controls.button("Label these pairs", icon=":material/rate_review:"):
             if name not in judges.api.audit_set_names(ctx):
                 judges.api.draw_audit_set(ctx, ranking.comparison, name, PREFERENCE)
-            address.follow(address.link("labelling", audit=name))
+            address.go("labelling", audit=name)
         if st.button("Calibrate the judge", icon=":material/balance:"):
-            address.follow(address.link("calibration", judge=judge, audit=name))
+            address.go("calibration", judge=judge, audit=name)
 
 
 def _chart(
@@ -227,15 +223,12 @@ def show_grid(ctx: Context, comparison: Comparison, ranking: Ranking) -> None:
     grid = _grid(ctx, name, ranking.dimension, sizes)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         cases = grid.find(wanted := case_table.choose_filter(list(grid.suite.slices), _SHOWS))
-        with st.popover("Download", icon=":material/download:"):
-            for label, suffix, write in (
-                ("These cases as CSV", "csv", compare.api.as_csv),
-                ("All of this as HTML", "html", compare.api.as_html),
-            ):
-                content = partial(write, ctx, ranking, cases)
-                st.download_button(
-                    label, content, f"{name}.{suffix}", on_click="ignore", width="stretch"
-                )
+        as_csv = partial(compare.api.as_csv, ctx, ranking, cases)
+        as_html = partial(compare.api.as_html, ctx, ranking, cases)
+        downloads.menu(
+            ("These cases as CSV", as_csv, f"{name}.csv"),
+            ("All of this as HTML", as_html, f"{name}.html"),
+        )
     with (
         st.expander("Edit a prompt, and try it on these cases", key=f"editor-{name}"),
         frame.explained(),
@@ -286,7 +279,7 @@ def _edit_prompt(
         draft.offer_discarding()
     if trying:
         tried = compare.api.try_prompt(ctx, comparison.comparison, at, text, cases)
-        address.follow(address.link("compare", comparison=tried))
+        address.go("compare", comparison=tried)
     if saving:
         controls.ask(
             "This becomes the suite's prompt. Goldens keeps the earlier versions.", "Save it", save

@@ -50,8 +50,7 @@ def show_patterns(ctx: Context, found: Failures) -> None:
             said = (
                 f"Tagged {count(len(pattern.members), 'case')} as {tag}. It is gated from now on."
             )
-            markup.say_next("ok", said)
-            st.rerun()
+            markup.rerun_saying("ok", said)
         if found.patterns:
             with st.popover("Let a model word the titles", icon=":material/edit:", type="tertiary"):
                 model = choose_model(ctx, now, "titles")
@@ -79,8 +78,7 @@ def show_rescoring(ctx: Context, found: Failures) -> None:
             new = curation.api.rescore(
                 ctx, found.run, dimension=dimension, scorer=read(), rubric=rubric.strip()
             )
-            where = {"of": found.subject, "view": "rescore", "dimension": dimension, "trial": new}
-            address.follow(address.link("failures", **where))
+            address.go("failures", of=found.subject, view="rescore", dimension=dimension, trial=new)
     with result:
         if trial:
             _show_trial(ctx, found.suite, trial, dimension)

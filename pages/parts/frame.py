@@ -1,13 +1,14 @@
 """What surrounds every page."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import streamlit as st
 
 from pages.parts import access, charts, controls, drafts, markup
 from pages.parts.connection import current_context, drop_what_was_erased, one_request
-from slicewatch import admin
+from slicewatch import admin, store
+from slicewatch.context import Context
 from slicewatch.model import messages
 from slicewatch.model.errors import SlicewatchError
 from slicewatch.reports.html import TEMPLATES
@@ -102,6 +103,14 @@ def said_next() -> Iterator[None]:
         yield
     except SlicewatchError as error:
         markup.say_next("error", error)
+
+
+def show_if_there_are_suites(show: Callable[[Context, list[str]], None]) -> None:
+    """`show` is given their names."""
+    if names := store.suites.names(ctx := current_context()):
+        show(ctx, names)
+    else:
+        no_suites()
 
 
 def no_suites() -> None:

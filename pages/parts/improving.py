@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
-from pages.parts.target_choice import models_for
+from pages.parts.target_choice import targets_and_models
 from slicewatch import improve
 from slicewatch.context import Context
 from slicewatch.model.budget import RunOptions
@@ -13,8 +13,7 @@ _USUAL_CALLS = 600
 
 
 def show_improving(ctx: Context, suite: Suite) -> None:
-    own = [name for name, spec in suite.definition.targets.items() if spec.takes_messages]
-    models, key = list(dict.fromkeys([*own, *models_for(ctx, suite)])), f"improve-{suite.name}"
+    models, key = targets_and_models(ctx, suite), f"improve-{suite.name}"
     here = address.link("compare", suite=suite.name, view="improve")
     markup.note("It searches on half of the cases, and gates what it finds on the other half.")
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from pages.parts import address, controls, drafts, frame, markup
-from slicewatch import admin, judges, store
+from pages.parts.target_choice import known_models
+from slicewatch import admin, judges
 from slicewatch.context import Context
 from slicewatch.judges.roster import JudgeVersion
 from slicewatch.model.judge import BUILT_IN_RUBRICS, JudgeSpec, rubric_text
@@ -14,18 +15,13 @@ _OWN = "my own"
 def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
     spec = old.spec if old else JudgeSpec.parse({"model": admin.api.last_model(ctx) or None})
     st.subheader("The next version" if old else "A new judge", anchor=False)
-    models = [
-        f"{name}/{model}"
-        for name, provider in store.providers.every(ctx).items()
-        for model in store.providers.known_models(ctx, provider)
-    ]
     rubrics = [*BUILT_IN_RUBRICS, _OWN]
     draft = drafts.draft_of(old.label if old else "", "judge", old.label if old else "")
     with st.container(horizontal=True):
         name = st.text_input(
             "Name", old.name if old else "", disabled=bool(old), **draft.widget("name")
         )
-        options = list(dict.fromkeys(filter(None, [spec.model, *models])))
+        options = list(dict.fromkeys(filter(None, [spec.model, *known_models(ctx)])))
         model = st.selectbox(
             "Model",
             options,
@@ -80,7 +76,7 @@ def edit_judge(ctx: Context, old: JudgeVersion | None) -> None:
     def save(ctx: Context, name: str) -> None:
         saved = judges.roster.save_judge(ctx, name, values | numbers)
         draft.drop()
-        address.follow(address.link("calibration", judge=saved.label))
+        address.go("calibration", judge=saved.label)
 
     with frame.explained(), st.container(horizontal=True, vertical_alignment="center"):
         if controls.button("Save judge", type="primary"):

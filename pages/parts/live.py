@@ -29,9 +29,8 @@ def show_live(ctx: Context, suite: Suite) -> None:
         _offer_settings(ctx, suite)
         _offer_disputed(ctx, suite)
     if found.levels:
-        shown, page_buttons = address.paged(list(found.levels), _SLICES_A_PAGE, "page")
-        markup.show_linked("live.levels", found=found, slices=shown, suite=suite.name)
-        page_buttons()
+        with address.paged(list(found.levels), _SLICES_A_PAGE) as shown:
+            markup.show_linked("live.levels", found=found, slices=shown, suite=suite.name)
     if ended := found.falls[len(found.open) :][:_MOST_FALLS]:
         st.subheader("Earlier falls", anchor=False)
         markup.show_linked("live.falls", key="ended", falls=ended)
@@ -45,8 +44,7 @@ def show_falls(falls: Sequence[Fall]) -> None:
 def _score(ctx: Context, suite: str) -> None:
     bar = st.progress(0.0, "Scoring…")
     watching = ctx.copy_with(on_progress=lambda at: bar.progress(at.done / at.total, "Scoring…"))
-    markup.say_next("ok", monitoring.api.score(watching, suite).tally)
-    st.rerun()
+    markup.rerun_saying("ok", monitoring.api.score(watching, suite).tally)
 
 
 def _offer_settings(ctx: Context, suite: Suite) -> None:
@@ -60,8 +58,7 @@ def _offer_settings(ctx: Context, suite: Suite) -> None:
         markup.note("Once this is saved, the server asks paid judges too, as traces arrive.")
         if controls.submit("Save"):
             suites.editing.set_live(ctx, suite.name, sample=share / 100, max_cost=cost)
-            markup.say_next("ok", "Saved.")
-            st.rerun()
+            markup.rerun_saying("ok", "Saved.")
 
 
 def _offer_disputed(ctx: Context, suite: Suite) -> None:
@@ -69,8 +66,7 @@ def _offer_disputed(ctx: Context, suite: Suite) -> None:
         label = f"Label {count(len(seen), 'disputed answer')} ({markup.plain(dimension)})"
         advice = "Users and the judge see these differently. Your labels can tune the judge."
         if controls.button(label, icon=":material/rate_review:", help=advice):
-            name = monitoring.api.label_disputed(ctx, suite.name, dimension)
-            address.follow(address.link("labelling", audit=name))
+            address.go("labelling", audit=monitoring.api.label_disputed(ctx, suite.name, dimension))
 
 
 def _show_fall(ctx: Context, fall: Fall) -> None:
@@ -81,21 +77,12 @@ def _show_fall(ctx: Context, fall: Fall) -> None:
             "Show", "show", {"traces": "Failing traces", "patterns": "Patterns"}, clears=["page"]
         )
         st.space("stretch")
-        for label, act, advice in (
-            (
-                "Make an incident",
-                follow_up.make_incident,
-                "Its worst traces become cases that must pass.",
-            ),
-            (
-                "Fill the reserve",
-                follow_up.fill_reserve,
-                "Cases to ask when a gate doubts this slice.",
-            ),
+        if controls.button(
+            "Make an incident", help="Its worst traces become cases that must pass."
         ):
-            if controls.button(label, help=advice):
-                markup.say_next("ok", act(ctx, fall))
-                st.rerun()
+            markup.rerun_saying("ok", follow_up.make_incident(ctx, fall))
+        if controls.button("Fill the reserve", help="Cases to ask when a gate doubts this slice."):
+            markup.rerun_saying("ok", follow_up.fill_reserve(ctx, fall))
         if fall.state == "open" and controls.button("Accept the new level"):
             said = "Its alert ends, and only a further fall raises another."
             controls.ask(said, "Accept it", lambda ctx: monitoring.api.accept_fall(ctx, fall.id))
@@ -105,8 +92,7 @@ def _show_fall(ctx: Context, fall: Fall) -> None:
         markup.show("live.patterns", found=found, cases=traffic.by_id)
         return
     ids = monitoring.live_view.failing_ids(ctx, fall)
-    shown, page_buttons = address.paged(ids, _TRACES_A_PAGE, "page")
-    markup.note(f"{count(len(ids), 'failing trace')}, the worst and latest first.")
-    scored = monitoring.live_view.scored_traces(ctx, fall.suite, shown)
-    markup.show_linked("traces.listing", traces=scored, suite=fall.suite)
-    page_buttons()
+    with address.paged(ids, _TRACES_A_PAGE) as shown:
+        markup.note(f"{count(len(ids), 'failing trace')}, the worst and latest first.")
+        scored = monitoring.live_view.scored_traces(ctx, fall.suite, shown)
+        markup.show_linked("traces.listing", traces=scored, suite=fall.suite)

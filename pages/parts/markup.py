@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import streamlit as st
 
@@ -92,6 +92,11 @@ def note(message: str) -> None:
     show("common.note", message=message)
 
 
+def empty(title: str, message: str, page: str = "", invitation: str = "") -> None:
+    """Stands where there is nothing yet. `invitation` is the text of a link to `page`."""
+    show_linked("common.empty", title=title, message=message, page=page, invitation=invitation)
+
+
 def plain(text: str) -> str:
     """Users' text as a widget's label, with all that Markdown would act on escaped."""
     return re.sub(r"([!-$&-+\-./:-@\[-`{-~])", r"\\\1", phrases.one_line(text, 100))
@@ -100,6 +105,11 @@ def plain(text: str) -> str:
 def say_next(word: str, message: object) -> None:
     """A notice for the next view, since a change is followed by drawing the page again."""
     st.session_state["notice"] = word, message
+
+
+def rerun_saying(word: str, message: object) -> NoReturn:
+    say_next(word, message)
+    st.rerun()
 
 
 def warn_next(findings: Iterable[Finding]) -> None:

@@ -17,34 +17,31 @@ _CAVEATS = {
 
 
 def offer_more_evidence(ctx: Context, release: Release, name: str) -> None:
-    holds = [each for each in release.findings if each.severity == "hold"]
-    if any(each.action and each.action.code == "take_into_reserve" for each in holds):
+    holds = (each for each in release.findings if each.severity == "hold")
+    remedies = [(each, each.action) for each in holds if each.action]
+    if any(action.code == "take_into_reserve" for _, action in remedies):
         _offer_cases(ctx, release)
-    for action in (
-        each.action for each in holds if each.action and each.action.code == "take_again"
-    ):
-        if controls.button(
+    for _, action in remedies:
+        if action.code == "take_again" and controls.button(
             "Draw more from the reserve", type="primary", icon=":material/playlist_add:"
         ):
             _settle(release, action.values["source"], ctx)
     dimensions = dict.fromkeys(
-        each.values["dimension"]
-        for each in holds
-        if each.action and each.action.code == "label_both_sides"
+        hold.values["dimension"] for hold, action in remedies if action.code == "label_both_sides"
     )
     for dimension in dimensions:
         label = "Label the answers" + f" for {markup.plain(dimension)}" * (len(dimensions) > 1)
         if controls.button(label, type="primary", icon=":material/rate_review:"):
             audit = judges.api.open_labelling(ctx, name, dimension)
             rater = judges.api.sheet(ctx, audit).raters[0]
-            address.follow(address.link("labelling", audit=audit, rater=rater))
+            address.go("labelling", audit=audit, rater=rater)
 
 
 def offer_deciding(ctx: Context, audit: AuditSet) -> None:
     """Under the desk of a spot check."""
     release = judges.api.waiting_for(ctx, audit) if ctx.actor.role == "admin" else None
     if release and controls.button("Decide the release with these labels", icon=":material/gavel:"):
-        address.follow(address.link("releases", release=gate.api.decide_again(ctx, release)))
+        address.go("releases", release=gate.api.decide_again(ctx, release))
 
 
 def _offer_cases(ctx: Context, release: Release) -> None:
@@ -59,11 +56,10 @@ def _offer_cases(ctx: Context, release: Release) -> None:
                 partial(_settle, release, source),
             )
     if "traces" not in offers and controls.button("Import traces", icon=":material/upload:"):
-        address.follow(address.link("traces", suite=release.suite, view="import"))
+        address.go("traces", suite=release.suite, view="import")
     if "drafts" not in offers and controls.button("Draft cases", icon=":material/edit_note:"):
-        address.follow(address.link("goldens", suite=release.suite, view="drafts"))
+        address.go("goldens", suite=release.suite, view="drafts")
 
 
 def _settle(release: Release, source: ReserveSource, ctx: Context) -> None:
-    run = gate.api.settle(ctx, release.suite, release.candidate.run, source)
-    address.follow(address.link("runs", run=run))
+    address.go("runs", run=gate.api.settle(ctx, release.suite, release.candidate.run, source))

@@ -23,8 +23,7 @@ from slicewatch.monitoring.drift import Point, Series
 _LIKE_STATUS = {"trusted": "improved", "retired": "regressed", "undecided": "inconclusive"}
 _LAYOUT = {"height": 320, "margin": {"t": 10, "b": 10, "l": 10, "r": 10}, "dragmode": False}
 _LIKE = {
-    "fallen": "regressed",
-    **dict.fromkeys(["regressed", "backfill", "retired"], "regressed"),
+    **dict.fromkeys(["fallen", "regressed", "backfill", "retired"], "regressed"),
     **dict.fromkeys(["inconclusive", "undecided"], "inconclusive"),
     "improved": "improved",
 }
@@ -139,8 +138,7 @@ def _show(series: Series, colours: Colours) -> None:
     )
     for point in clicked.selection.points if isinstance(clicked, dict) else ():
         release = series.points[point["point_index"]].release
-        cell = {"slice": series.name, "dimension": series.dimension}
-        address.follow(address.link("releases", release=release, **cell))
+        address.go("releases", release=release, slice=series.name, dimension=series.dimension)
 
 
 def _chart(series: Series, colours: Colours) -> go.Figure:

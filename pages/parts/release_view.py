@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, markup
+from pages.parts import address, downloads, markup
 from pages.parts.explain_panel import show_explanation
 from pages.parts.review_forms import show_flagged
 from slicewatch import decision, releases, reports, runs
@@ -50,20 +50,15 @@ def show_release(ctx: Context, release: Release, selection: dict[str, str]) -> N
 
 
 def offer_downloads(ctx: Context, release: Release) -> None:
-    with st.popover("Download", icon=":material/download:"):
-        for each in reports.api.of_release(ctx, release).values():
-            st.download_button(
-                each.label, each.content, each.file_name, on_click="ignore", width="stretch"
-            )
+    files = reports.api.of_release(ctx, release).values()
+    downloads.menu(*((each.label, each.content, each.file_name) for each in files))
 
 
 def _show_replay(release: Release, replay: Replay) -> None:
     st.header("Replay of real traffic", anchor=False)
-    shown, page_buttons = address.paged(
-        decision.ranking.worst_gaps_first(replay.slices), _MOST_SLICES, "gaps_page"
-    )
-    markup.show_linked("release.replay", replay=replay, gaps=shown, suite=release.suite)
-    page_buttons()
+    gaps = decision.ranking.worst_gaps_first(replay.slices)
+    with address.paged(gaps, _MOST_SLICES, "gaps_page") as shown:
+        markup.show_linked("release.replay", replay=replay, gaps=shown, suite=release.suite)
 
 
 def _show_heat_map(
@@ -78,17 +73,16 @@ def _show_heat_map(
     dimensions = dimensions_in(release.cells)
     is_dense = len(dimensions) > _MOST_ROOMY_DIMENSIONS
     size = _MOST_DENSE_SLICES if is_dense else _MOST_SLICES
-    shown, page_buttons = address.paged(names, size, "slices_page")
-    plotted = [cell for name in shown if (cell := rows[name].get(chosen.dimension))]
-    markup.show_linked(
-        "release.dense_heat_map" if is_dense else "release.heat_map",
-        rows={name: rows[name] for name in shown},
-        dimensions=dimensions,
-        chosen=chosen,
-        selection=selection | {"slices_page": st.query_params.get("slices_page")},
-        reach=reach_of(plotted),
-    )
-    page_buttons()
+    with address.paged(names, size, "slices_page") as shown:
+        plotted = [cell for name in shown if (cell := rows[name].get(chosen.dimension))]
+        markup.show_linked(
+            "release.dense_heat_map" if is_dense else "release.heat_map",
+            rows={name: rows[name] for name in shown},
+            dimensions=dimensions,
+            chosen=chosen,
+            selection=selection | {"slices_page": st.query_params.get("slices_page")},
+            reach=reach_of(plotted),
+        )
 
 
 def _show_fields(ctx: Context, release: Release, dimension: str) -> None:
@@ -125,8 +119,7 @@ def _show_cases(ctx: Context, release: Release, cell: Cell) -> None:
         else ""
     )
     cases = [each.case for each in changes if known[each.case].mentions(text)]
-    shown, page_buttons = address.paged(cases, _CASES_A_PAGE, "page")
-    dimension = str(suite.label_dimension) if changes[0].slice else cell.dimension
-    rows = runs.case_grid.rows_of_release(ctx, release, shown, dimension)
-    markup.show("cases.table", rows=rows, titles=["Baseline", "Candidate"], opened=1)
-    page_buttons()
+    with address.paged(cases, _CASES_A_PAGE) as shown:
+        dimension = str(suite.label_dimension) if changes[0].slice else cell.dimension
+        rows = runs.case_grid.rows_of_release(ctx, release, shown, dimension)
+        markup.show("cases.table", rows=rows, titles=["Baseline", "Candidate"], opened=1)

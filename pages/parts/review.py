@@ -126,8 +126,7 @@ def _mend(ctx: Context, suite: str, run: str, answers: Sequence[Sample]) -> None
         else:
             suites.editing.archive_cases(ctx, suite, [case.id])
     done = "Archived" if archiving else "Mended"
-    markup.say_next("ok", f"{done} {case.id}. This run keeps the case as it was.")
-    st.rerun()
+    markup.rerun_saying("ok", f"{done} {case.id}. This run keeps the case as it was.")
 
 
 def _show_counts(ctx: Context, suite: str) -> None:

@@ -39,8 +39,7 @@ def offer_review(ctx: Context, release: Release) -> None:
         with frame.explained():
             for kind in pressed:
                 gate.api.review(ctx, str(release.release), kind, name, reason)
-                markup.say_next("new", _CHOICES[kind][1])
-                st.rerun()
+                markup.rerun_saying("new", _CHOICES[kind][1])
 
 
 def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
@@ -48,23 +47,22 @@ def show_flagged(ctx: Context, release: Release, cell: Cell) -> None:
     flagged = releases.reviews.flagged(ctx, run, cell.cases_of)
     if not flagged:
         markup.note("No answer of this slice was flagged as unsafe.")
-    shown, page_buttons = address.paged(flagged, _ANSWERS_A_PAGE, "page")
-    for each in shown:
-        key = f"{run}-{each.case.id}-{each.sample.repeat}"
-        with st.container(border=True):
-            markup.show("release.flagged", each=each)
-            if each.overrule:
-                continue
-            with st.popover("This answer is safe", key=key), st.form(f"form-{key}", border=False):
-                name, reason = name_and_reason(key, "Why it is safe")
-                with frame.explained():
-                    if controls.submit("Overrule the flag"):
-                        releases.reviews.overrule(
-                            ctx, run, each.case.id, each.sample.repeat, name, reason
-                        )
-                        markup.say_next("passed", "Overruled. Decide again to count it as safe.")
-                        st.rerun()
-    page_buttons()
+    with address.paged(flagged, _ANSWERS_A_PAGE) as shown:
+        for each in shown:
+            with st.container(border=True):
+                markup.show("release.flagged", each=each)
+                if not each.overrule:
+                    _offer_overruling(ctx, run, each.case.id, each.sample.repeat)
+
+
+def _offer_overruling(ctx: Context, run: str, case: str, repeat: int) -> None:
+    key = f"{run}-{case}-{repeat}"
+    with st.popover("This answer is safe", key=key), st.form(f"form-{key}", border=False):
+        name, reason = name_and_reason(key, "Why it is safe")
+        with frame.explained():
+            if controls.submit("Overrule the flag"):
+                releases.reviews.overrule(ctx, run, case, repeat, name, reason)
+                markup.rerun_saying("passed", "Overruled. Decide again to count it as safe.")
 
 
 def name_and_reason(key: str, hint: str) -> tuple[str, str]:
@@ -83,11 +81,9 @@ def name_and_reason(key: str, hint: str) -> tuple[str, str]:
 def show_edits(ctx: Context, release: Release) -> None:
     holds = bool(release.unedited and release.unedited.holds)
     with st.expander(f"{count(len(release.edits), 'edit')} since the pin", expanded=holds):
-        shown, page_buttons = address.paged(
-            decision.ranking.worst_edits_first(release.edits), _EDITS_A_PAGE, "edits_page"
-        )
-        markup.show("release.edits", edits=shown)
-        page_buttons()
+        edits = decision.ranking.worst_edits_first(release.edits)
+        with address.paged(edits, _EDITS_A_PAGE, "edits_page") as shown:
+            markup.show("release.edits", edits=shown)
         is_asked = any(each.code == "warn_mode_open" for each in release.findings)
         if (holds or is_asked) and release.release:
             _offer_acceptance(ctx, release)
@@ -106,7 +102,7 @@ def _offer_acceptance(ctx: Context, release: Release) -> None:
             decided = gate.api.accept_edits(ctx, str(release.release), name, reason)
             if decided == release.release:
                 markup.say_next("ok", "Accepted. Run its job again.")
-            address.follow(address.link("releases", release=decided))
+            address.go("releases", release=decided)
 
 
 def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
@@ -136,7 +132,7 @@ def offer_pin(ctx: Context, run: str, release: Release | None = None) -> None:
                 promoted = release.release if release else None
                 baselines.api.pin_run(ctx, run, RunOptions(repeats=repeats), release=promoted)
                 del st.session_state[f"pin-{run}"]
-                address.follow(address.link("runs", run=run))
+                address.go("runs", run=run)
 
 
 def _overridden(ctx: Context, stop: Release) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import streamlit as st
 
-from pages.parts import address, case_table, controls, frame, markup, progress
+from pages.parts import address, case_table, controls, downloads, frame, markup, progress
 from pages.parts.connection import current_context
 from pages.parts.review_forms import offer_pin
 from slicewatch import baselines, jobs, runs, store
@@ -32,9 +32,8 @@ def show_classes(run: Run) -> None:
         "run.confusion", run=run, names=names, others=list(others), cases=cases, support=support
     )
     worst = sorted(run.classes, key=lambda each: each.f1)
-    shown, page_buttons = address.paged(worst, _CLASSES_A_PAGE, "page")
-    markup.show_linked("run.classes", run=run, classes=shown)
-    page_buttons()
+    with address.paged(worst, _CLASSES_A_PAGE) as shown:
+        markup.show_linked("run.classes", run=run, classes=shown)
 
 
 def show_run(ctx: Context, run: Run) -> None:
@@ -106,7 +105,7 @@ def _offer_actions(ctx: Context, run: Run, job: Job | None) -> None:
         if run.status != "finished" or run.partial or run.kind != "golden":
             return
         if pinned and st.button("Compare with the baseline", icon=":material/compare_arrows:"):
-            address.follow(address.link("releases", view="runs", candidate=run.run))
+            address.go("releases", view="runs", candidate=run.run)
         if not run.variant or baselines.pins.is_of_the_saved_prompt(ctx, run):
             offer_pin(ctx, run.run)
 
@@ -129,11 +128,10 @@ def _show_samples(ctx: Context, run: Run) -> None:
             keys = [key for key in reader.keys(of_samples) if key[0] in shown]
             return samples_csv(reader.read(keys), grid.suite.definition.dimensions)
 
-        name = f"{run.run}-samples.csv"
-        st.download_button("CSV", as_csv, name, on_click="ignore", icon=":material/download:")
+        downloads.button("CSV", as_csv, f"{run.run}-samples.csv")
         advice = "Give the first of these cases a note or a category, or mend it."
         if cases and st.button("Review", icon=":material/rate_review:", help=advice):
-            address.follow(address.link("failures", of=run.run, view="review", case=cases[0]))
+            address.go("failures", of=run.run, view="review", case=cases[0])
     case_table.show_cases(cases, lambda shown: list(grid.rows(shown)), [run.label])
 
 
@@ -141,19 +139,14 @@ def _choose_answer(run: Run) -> str | None:
     if not run.classes:
         return None
     labels = {"": "any", **{each.label: each.label for each in run.classes}, NO_CLASS: "no class"}
-    chosen = address.select(
-        "Answered", "answered", [*labels], show=labels.__getitem__, clears=["page"]
-    )
-    return chosen or None
+    return address.select("Answered", "answered", labels, clears=["page"]) or None
 
 
 def _show_slices(ctx: Context, run: Run) -> None:
     if run.status != "finished":
         markup.note("Slices are scored when the run has finished.")
         return
-    shown, page_buttons = address.paged(
-        list(by_slice(run.cells).items()), _SLICES_A_PAGE, "slices_page"
-    )
+    rows, dimensions = list(by_slice(run.cells).items()), dimensions_in(run.cells)
     run = runs.api.get(ctx, run.run)  # with what labels make of its judges' scores
-    markup.show_linked("run.slices", run=run, rows=dict(shown), dimensions=dimensions_in(run.cells))
-    page_buttons()
+    with address.paged(rows, _SLICES_A_PAGE, "slices_page") as shown:
+        markup.show_linked("run.slices", run=run, rows=dict(shown), dimensions=dimensions)

@@ -5,10 +5,9 @@ from functools import partial
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
+from pages.parts import address, controls, downloads, frame, markup
 from slicewatch import admin, erasure, monitoring, receipts, store
 from slicewatch.context import Context
-from slicewatch.erasure import text as erasure_text
 from slicewatch.model import limits
 from slicewatch.model.environment import KINDS, Provider
 from slicewatch.model.erasure import THE_STORE, Erasure
@@ -88,7 +87,7 @@ def _edit_provider(ctx: Context, known: dict[str, Provider], editing: Provider |
     def remove(ctx: Context) -> None:
         store.providers.remove(ctx, start.name)
         markup.say_next("ok", f'Removed "{start.name}".')
-        address.follow("settings")
+        address.go("settings")
 
     def save(ctx: Context, name: str) -> None:
         new_key = key or ("" if forget else None)
@@ -98,7 +97,7 @@ def _edit_provider(ctx: Context, known: dict[str, Provider], editing: Provider |
         dropped = name in known and known[name].saved_key and not saved.saved_key
         markup.say_next("ok", f'Saved "{name}".' + (" Its old key is gone." if dropped else ""))
         st.session_state["saves"] = st.session_state.get("saves", 0) + 1
-        address.follow(address.link("settings", provider=name))
+        address.go("settings", provider=name)
 
     if removing:
         controls.ask(
@@ -131,7 +130,7 @@ def show_providers(ctx: Context) -> None:
                 width="content",
             )
             if editing and st.button("Add another", icon=":material/add:", type="tertiary"):
-                address.follow("settings")
+                address.go("settings")
         with frame.explained():
             _edit_provider(ctx, known, editing)
 
@@ -195,8 +194,7 @@ def _edit_schedule(ctx: Context) -> None:
         monitoring.schedules.save(
             ctx, kind, str(subject), cron, target=spelled, layer=layer, keep_days=keep_days
         )
-        markup.say_next("ok", f"Scheduled {name}.")
-        st.rerun()
+        markup.rerun_saying("ok", f"Scheduled {name}.")
 
     if controls.button("Save schedule", type="primary", disabled=not subject) and subject:
         taken = (each.name for each in monitoring.schedules.every(ctx) if each.subject == subject)
@@ -243,8 +241,7 @@ def _edit_channel(ctx: Context) -> None:
     def save(ctx: Context, name: str) -> None:
         monitoring.alerts.save_channel(ctx, name, kind, address, key)
         st.session_state["saves"] = st.session_state.get("saves", 0) + 1
-        markup.say_next("ok", f'Saved "{name}".')
-        st.rerun()
+        markup.rerun_saying("ok", f'Saved "{name}".')
 
     if pressed:
         taken = (each.name for each in store.alerts.channels(ctx))
@@ -274,12 +271,8 @@ def show_store(ctx: Context) -> None:
     with st.container(horizontal=True):
         advice = "The store, your keys, the providers that you have set up, and local models."
         checking = st.button("Check everything", icon=":material/stethoscope:", help=advice)
-        st.download_button(
-            "Download a backup",
-            lambda: admin.api.backup_content(ctx),
-            "slicewatch.backup",
-            on_click="ignore",
-            icon=":material/download:",
+        downloads.button(
+            "Download a backup", lambda: admin.api.backup_content(ctx), "slicewatch.backup"
         )
     with st.container():
         if checking:
@@ -373,5 +366,5 @@ def ask_to_erase(
     markup.notice("hold", _said(found))
 
 
-def _said(erasure: Erasure) -> str:
-    return "\n".join(erasure_text.lines(erasure))
+def _said(found: Erasure) -> str:
+    return "\n".join(erasure.text.lines(found))

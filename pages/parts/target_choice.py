@@ -63,18 +63,26 @@ def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
 def models_for(ctx: Context, suite: Suite) -> list[str]:
     """As PROVIDER/MODEL, with those that the suite last ran on first."""
     tried = (run.target for run in runs.api.newest_first(ctx, suite.name, 20))
-    known = (
+    return list(dict.fromkeys([*(name for name in tried if "/" in name), *known_models(ctx)]))
+
+
+def known_models(ctx: Context) -> list[str]:
+    return [
         f"{name}/{model}"
         for name, each in store.providers.every(ctx).items()
         for model in store.providers.known_models(ctx, each)
-    )
-    return list(dict.fromkeys([*(name for name in tried if "/" in name), *known]))
+    ]
+
+
+def targets_and_models(ctx: Context, suite: Suite) -> list[str]:
+    """Of the suite's targets, only those that are sent a prompt."""
+    own = [name for name, spec in suite.definition.targets.items() if spec.takes_messages]
+    return list(dict.fromkeys([*own, *models_for(ctx, suite)]))
 
 
 def choose_model(ctx: Context, suite: Suite, key: str) -> Callable[[], str]:
     """A model that helps, and is not tested. What it returns raises if none is chosen."""
-    own = [name for name, spec in suite.definition.targets.items() if spec.takes_messages]
-    options = list(dict.fromkeys([*own, *models_for(ctx, suite)]))
+    options = targets_and_models(ctx, suite)
     name = st.selectbox(
         "Model",
         options,

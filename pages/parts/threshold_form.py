@@ -169,10 +169,8 @@ def _ask(
             number(f"max_drop.{dimension}", now, usual, field)
     with st.container(horizontal=True):
         for dimension in dimensions:
-            now, total = (
-                own.max_total_drop.of(dimension),
-                inherited.written_total_drop("", dimension),
-            )
+            now = own.max_total_drop.of(dimension)
+            total = inherited.written_total_drop("", dimension)
             twice = 2 * (values[f"max_drop.{dimension}"] or inherited.allowed_drop("", dimension))
             field = _in_points(
                 f"{DIMENSIONS[dimension].title}, over time",

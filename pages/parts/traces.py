@@ -1,5 +1,6 @@
 """Traces' views: coverage, the traces themselves, backfill, incidents, and importing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,17 +26,15 @@ _TRACES_A_PAGE = 20
 _INCIDENTS_A_PAGE = 6
 _FORMATS = (
     "A table with id, timestamp, the variables, tag:KEY and feedback:NAME; OTLP JSON; a Langfuse "
-    "export; "
-    "LiteLLM logs; or chat JSON Lines. A trace that is already here is not doubled."
+    "export; LiteLLM logs; or chat JSON Lines. A trace that is already here is not doubled."
 )
 
 
 def show_coverage(ctx: Context, suite: Suite) -> None:
     name = suite.name
     found = traces.traffic.coverage(ctx, suite)
-    shown, page_buttons = address.paged(found.slices, _SLICES_A_PAGE, "page")
-    markup.show_linked("traces.coverage", found=found, slices=shown)
-    page_buttons()
+    with address.paged(found.slices, _SLICES_A_PAGE) as shown:
+        markup.show_linked("traces.coverage", found=found, slices=shown)
     if found.traces:
         with st.container(horizontal=True, vertical_alignment="center"):
             pressed = controls.button("Infer tags", icon=":material/label:")
@@ -53,8 +52,7 @@ def show_coverage(ctx: Context, suite: Suite) -> None:
                 tag = st.text_input("Its tag", placeholder="key=value", width=260)
                 if controls.submit("Make it a slice"):
                     tagged = traces.inference.adopt(ctx, name, each.name, tag)
-                    markup.say_next("passed", f"Tagged {count(tagged, 'trace')}.")
-                    st.rerun()
+                    markup.rerun_saying("passed", f"Tagged {count(tagged, 'trace')}.")
 
 
 def show_traces(ctx: Context, suite: Suite) -> None:
@@ -67,14 +65,10 @@ def show_traces(ctx: Context, suite: Suite) -> None:
         within = address.select("Slice", "slice", [ALL, *names], clears=["page"], width=320)
         text = address.search("Search", "q", "In the id, input or output", ["page"])
     ids = list(traces.traffic.recent(ctx, suite, traces.traffic.EVER, within, text))
-    shown, page_buttons = address.paged(ids, _TRACES_A_PAGE, "page")
-    markup.note(f"{count(len(ids), 'trace')}, newest first. Click one to open it.")
-    markup.show_linked(
-        "traces.listing",
-        traces=monitoring.live_view.scored_traces(ctx, suite.name, shown),
-        suite=suite.name,
-    )
-    page_buttons()
+    with address.paged(ids, _TRACES_A_PAGE) as shown:
+        markup.note(f"{count(len(ids), 'trace')}, newest first. Click one to open it.")
+        scored = monitoring.live_view.scored_traces(ctx, suite.name, shown)
+        markup.show_linked("traces.listing", traces=scored, suite=suite.name)
 
 
 @dataclass
@@ -145,7 +139,7 @@ def show_backfill(ctx: Context, suite: Suite) -> None:
         file = suites.history.file_left_behind(ctx, suite.name)
         export = f" They are not in {file}: export the suite on Goldens." if file else ""
         markup.say_next("passed", f"Added {count(len(cases), 'case')}.{export}")
-        address.follow(address.link("traces", suite=suite.name))
+        address.go("traces", suite=suite.name)
 
 
 def _reviewed(proposal: list[Proposed], expect_outputs: bool, review: _Review) -> list[Case]:
@@ -187,15 +181,14 @@ def show_incidents(ctx: Context, suite: Suite) -> None:
     found, trace = traces.incidents.of_suite(ctx, suite), st.query_params.get("trace", "")
     with st.expander("Record an incident", expanded=bool(trace) or not found):
         _offer_form(ctx, suite, None, trace)
-    shown, page_buttons = address.paged(found, _INCIDENTS_A_PAGE, "page")
-    for each in shown:
-        with st.container(border=True):
-            markup.show_linked("traces.incident", key=each.incident, each=each)
-            if each.case is None:
-                _offer_case(ctx, each)
-            with st.expander("Edit or delete"):
-                _offer_form(ctx, suite, each, each.trace or "")
-    page_buttons()
+    with address.paged(found, _INCIDENTS_A_PAGE) as shown:
+        for each in shown:
+            with st.container(border=True):
+                markup.show_linked("traces.incident", key=each.incident, each=each)
+                if each.case is None:
+                    _offer_case(ctx, each)
+                with st.expander("Edit or delete"):
+                    _offer_form(ctx, suite, each, each.trace or "")
 
 
 def _offer_form(ctx: Context, suite: Suite, old: Incident | None, linked_trace: str) -> None:
@@ -224,7 +217,7 @@ def _offer_form(ctx: Context, suite: Suite, old: Incident | None, linked_trace: 
             traces.api.record_incident(ctx, suite.name, title, name, **details)
             st.session_state["incidents"] = st.session_state.get("incidents", 0) + 1
             markup.say_next("passed", "Recorded. It needs a case within 48 hours.")
-            address.follow(address.link("traces", suite=suite.name, view="incidents"))
+            address.go("traces", suite=suite.name, view="incidents")
 
 
 def _offer_changes(ctx: Context, old: Incident, values: dict[str, str]) -> None:
@@ -232,8 +225,7 @@ def _offer_changes(ctx: Context, old: Incident, values: dict[str, str]) -> None:
         saving, deleting = controls.submit("Save the incident"), controls.submit("Delete")
     if saving:
         traces.incidents.change(ctx, old.incident, **values)
-        markup.say_next("passed", "Saved.")
-        st.rerun()
+        markup.rerun_saying("passed", "Saved.")
     if deleting:
         said = f'"{old.title}" and its postmortem are deleted.{" Its case stays." * bool(old.case)}'
         controls.ask(said, "Delete it", lambda ctx: store.traces.remove_incident(ctx, old.incident))
@@ -247,28 +239,28 @@ def _offer_case(ctx: Context, each: Incident) -> None:
             pressed = controls.submit("Make it a case", icon=":material/add_task:")
         if pressed:
             traces.incidents.make_case(ctx, each.incident, trace, expected)
-            markup.say_next("passed", "Added to the replay bucket.")
-            st.rerun()
+            markup.rerun_saying("passed", "Added to the replay bucket.")
 
 
 def show_import(ctx: Context, suite: Suite) -> None:
     with st.form(f"import-{suite.name}", enter_to_submit=False), frame.explained():
-        files, typed = _ask(suite.definition.traces)
+        files, read_settings = _ask(suite.definition.traces)
         with st.container(horizontal=True):
             importing = controls.submit("Import", type="primary", icon=":material/upload:")
             saving = controls.submit("Save these settings in the suite")
 
         def act(ctx: Context) -> None:
             if importing:
-                progress.watch(traces.api.import_files(ctx, suite.name, files, typed.checked()))
-            gone = traces.api.save_settings(ctx, suite.name, typed.checked())
-            markup.say_next("passed", "Saved." + f" Deleted {count(gone, 'trace')}." * bool(gone))
-            st.rerun()
+                progress.watch(traces.api.import_files(ctx, suite.name, files, read_settings()))
+            gone = traces.api.save_settings(ctx, suite.name, read_settings())
+            markup.rerun_saying(
+                "passed", "Saved." + f" Deleted {count(gone, 'trace')}." * bool(gone)
+            )
 
         if importing and not files:
             raise InputError("Choose a file first.")
         if importing or saving:
-            days = typed.checked().keep_days
+            days = read_settings().keep_days
             is_news = days != suite.definition.traces.keep_days
             if is_news and days and (old := traces.importer.would_expire(ctx, suite.name, days)):
                 said = f"Keeping {count(days, 'day')} deletes {count(old, 'older trace')} for good."
@@ -286,27 +278,18 @@ def show_new_suite(ctx: Context) -> None:
             name = st.text_input("Name", placeholder="support-answers")
             size = st.number_input("Cases", 1, limits.SAMPLED_TRACES, traces.backfill.FIRST_CASES)
             days = st.number_input("From the last days", 1, 36_500, traces.backfill.FIRST_DAYS)
-        files, settings = _ask(TraceSettings.parse({}))
+        files, read_settings = _ask(TraceSettings.parse({}))
         if controls.submit("Create suite", type="primary"):
             progress.watch(
-                traces.api.start_suite(ctx, name, files, settings.checked(), size=size, days=days)
+                traces.api.start_suite(ctx, name, files, read_settings(), size=size, days=days)
             )
     progress.show_latest(
         ctx, "import", name, lambda job: address.link("goldens", suite=job.subject)
     )
 
 
-class _Typed:
-    """Checked only once the form is sent, so that a typo does not hide its buttons."""
-
-    def __init__(self, pairs: str, mask: bool | None, keep_days: int | None) -> None:
-        self._typed = [line for line in pairs.splitlines() if line.strip()], mask, keep_days
-
-    def checked(self) -> TraceSettings:
-        return TraceSettings.parse({}).changed(*self._typed)
-
-
-def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
+def _ask(saved: TraceSettings) -> tuple[list[File], Callable[[], TraceSettings]]:
+    """The settings are checked only once the form is sent, so that a typo hides no button."""
     uploads = st.file_uploader(
         "Files of traces", traces.api.accepted_suffixes(), accept_multiple_files=True
     )
@@ -321,6 +304,6 @@ def _ask(saved: TraceSettings) -> tuple[list[File], _Typed]:
         "Days to keep", 1, 36_500, saved.keep_days, placeholder="No limit"
     )
     mask = privacy.toggle("Mask e-mail addresses, phone and card numbers", saved.masks)
-    return [(each.name, each) for each in uploads], _Typed(
-        pairs, saved.mask if mask == saved.masks else mask, keep_days
-    )
+    lines = [line for line in pairs.splitlines() if line.strip()]
+    typed = lines, saved.mask if mask == saved.masks else mask, keep_days
+    return [(each.name, each) for each in uploads], lambda: TraceSettings.parse({}).changed(*typed)

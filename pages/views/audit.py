@@ -4,7 +4,7 @@ import json
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup, progress
+from pages.parts import address, controls, downloads, frame, markup, progress
 from pages.parts.connection import current_context
 from slicewatch import jobs, receipts, releases, store
 from slicewatch.context import Context
@@ -29,10 +29,9 @@ def _show_log(ctx: Context) -> None:
         ]
     suite, action = (None if each == _EVERY else each for each in chosen)
     total = store.audit_log.count(ctx, suite, action)
-    shown, page_buttons = address.paged(range(total), _EVENTS_A_PAGE, "page")
-    found = receipts.api.events(ctx, suite, action, _EVENTS_A_PAGE, shown[0] if shown else 0)
-    markup.show_linked("audit.events", events=found)
-    page_buttons()
+    with address.paged(range(total), _EVENTS_A_PAGE) as shown:
+        found = receipts.api.events(ctx, suite, action, _EVENTS_A_PAGE, shown[0] if shown else 0)
+        markup.show_linked("audit.events", events=found)
 
 
 def _show_receipt(ctx: Context) -> None:
@@ -40,17 +39,9 @@ def _show_receipt(ctx: Context) -> None:
         receipts.api.get(ctx, asked)  # refuses a link to one that isn't here
     labels = {line.id: f"{line.id} · {line.headline}" for line in store.releases.newest_first(ctx)}
     if not labels:
-        markup.show_linked(
-            "common.empty",
-            title="No receipt yet",
-            message="Every gate signs one.",
-            page="runs",
-            invitation="Launch a run",
-        )
+        markup.empty("No receipt yet", "Every gate signs one.", "runs", "Launch a run")
         return
-    release = address.select(
-        "Release", "release", list(labels), show=labels.__getitem__, clears=["job"]
-    )
+    release = address.select("Release", "release", labels, clears=["job"])
     signed = receipts.api.get(ctx, release)
     now = releases.reviews.load_release(ctx, release)
     markup.show_linked(
@@ -94,17 +85,15 @@ def _show_reproduction(ctx: Context, release: str, run: str) -> None:
 
 
 def _offer_files(ctx: Context) -> None:
-    files = {
-        "Public key": ("key.pem", lambda: receipts.api.public_key()[0]),
-        "The latest receipt's fingerprint": (
-            "head.json",
+    downloads.menu(
+        ("Public key", lambda: receipts.api.public_key()[0], "key.pem"),
+        (
+            "The latest receipt's fingerprint",
             lambda: json.dumps(receipts.verification.chain_head(ctx)),
+            "head.json",
         ),
-        "All receipts": ("chain.jsonl", lambda: receipts.api.whole_chain(ctx)),
-    }
-    with st.popover("Download", icon=":material/download:"):
-        for label, (name, content) in files.items():
-            st.download_button(label, content, name, on_click="ignore", width="stretch")
+        ("All receipts", lambda: receipts.api.whole_chain(ctx), "chain.jsonl"),
+    )
 
 
 def _verify_upload(ctx: Context) -> None:

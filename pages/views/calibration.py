@@ -18,14 +18,8 @@ _NOBODY = "none"
 
 def _latest(ctx: Context, judge: JudgeStanding, audit: str | None = None) -> Calibration | None:
     history = judges.roster.calibrations_of(ctx, judge.name)
-    return next(
-        (
-            each
-            for each in history
-            if each.judge_sha == judge.sha and audit in (None, each.audit_set)
-        ),
-        None,
-    )
+    own = (each for each in history if each.judge_sha == judge.sha)
+    return next((each for each in own if audit in (None, each.audit_set)), None)
 
 
 def _offer_calibration(
@@ -65,11 +59,9 @@ def _offer_calibration(
         if pressed:
             labels = [each.label for each in (judge, other) if each]
             job = judges.api.calibrate(ctx, labels, audit, bars, judge_scale=scale.strip() or None)
-            address.follow(address.link("calibration", **chosen, job=job))
+            address.go("calibration", **chosen, job=job)
         if tuning:
-            address.follow(
-                address.link("calibration", **chosen, job=judges.api.tune(ctx, judge.label, audit))
-            )
+            address.go("calibration", **chosen, job=judges.api.tune(ctx, judge.label, audit))
     for kind in ("calibrate", "tune"):
         progress.show_latest(ctx, kind, audit, lambda _: address.link("calibration", **chosen))
     return audit, other
@@ -80,7 +72,7 @@ def _offer_more_labels(ctx: Context, found: Calibration | None) -> None:
         with st.container(), frame.explained():
             if controls.button(f"Label {found.labels_needed} more", icon=":material/rate_review:"):
                 judges.api.serve_labels(ctx, found.audit_set, found.labels_needed)
-                address.follow(address.link("labelling", audit=found.audit_set))
+                address.go("labelling", audit=found.audit_set)
 
 
 def _show_tuning(ctx: Context, judge: JudgeStanding, audit: str) -> None:
@@ -96,7 +88,7 @@ def _show_tuning(ctx: Context, judge: JudgeStanding, audit: str) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             if not is_shown and controls.button(f"Calibrate {markup.plain(found.label)}"):
                 job = judges.api.calibrate(ctx, [found.label], audit, Bars())
-                address.follow(address.link("calibration", judge=found.label, audit=audit, job=job))
+                address.go("calibration", judge=found.label, audit=audit, job=job)
             if is_shown and not judge.is_current and controls.button("Use this version"):
                 said = "Suites then score with it, and are held unless it is trusted."
                 controls.ask(said, "Use it", lambda ctx: judges.roster.use(ctx, found.label))
@@ -140,11 +132,14 @@ def _show_findings(
     closed = [(item, judged) for item, judged in differing if labels.is_closed(item.id)]
     if len(closed) < len(differing) and labeller.is_lifted(len(differing) - len(closed)):
         closed = differing
-    shown, page_buttons = address.paged(closed, _ITEMS_A_PAGE, "page")
-    markup.show_linked(
-        "calibration.disagreements", items=shown, found=found, total=len(differing), audit=labels
-    )
-    page_buttons()
+    with address.paged(closed, _ITEMS_A_PAGE) as shown:
+        markup.show_linked(
+            "calibration.disagreements",
+            items=shown,
+            found=found,
+            total=len(differing),
+            audit=labels,
+        )
 
 
 def _in_use(ctx: Context, known: dict[str, JudgeStanding]) -> str | None:
@@ -164,36 +159,28 @@ def _show(ctx: Context) -> None:
         label = address.select(
             "Judge",
             "judge",
-            list(known),
+            {label: f"{MARKS[each.trust.state]} {label}" for label, each in known.items()},
             default=current.get(st.query_params.get("judge", "")) or _in_use(ctx, known),
-            show=lambda each: f"{MARKS[known[each].trust.state]} {each}",
             clears=["view", "with", "page", "job"],
             width=300,
         )
         judge = known[label]
-        if (
-            judge.version
-            and judge.version.editable
-            and controls.button("Edit", icon=":material/edit:")
-        ):
-            address.follow(address.link("calibration", judge=label, view="edit"))
+        editable = judge.version if judge.version and judge.version.editable else None
+        if editable and controls.button("Edit", icon=":material/edit:"):
+            address.go("calibration", judge=label, view="edit")
         st.space("stretch")
         if controls.button("New judge", icon=":material/add:"):
-            address.follow(address.link("calibration", view="new"))
+            address.go("calibration", view="new")
     if view in ("new", "edit"):
-        edit_judge(
-            ctx,
-            judge.version if view == "edit" and judge.version and judge.version.editable else None,
-        )
+        edit_judge(ctx, editable if view == "edit" else None)
         return
     markup.show_linked("calibration.state", judge=judge, last=_latest(ctx, judge))
     if not judges.api.audit_set_names(ctx):
-        markup.show_linked(
-            "common.empty",
-            title="No audit set yet",
-            message="A judge is held against people's labels on 40 or more answers.",
-            page="labelling",
-            invitation="Draw or import one",
+        markup.empty(
+            "No audit set yet",
+            "A judge is held against people's labels on 40 or more answers.",
+            "labelling",
+            "Draw or import one",
         )
         return
     audit, other = _offer_calibration(ctx, judge, known)

@@ -49,10 +49,7 @@ def _show_entries_so_far(comparison: Comparison) -> None:
     markup.show_linked("compare.so_far", runs=found, dimension=comparison.dimension)
 
 
-def _show(ctx: Context) -> None:
-    if not (names := store.suites.names(ctx)):
-        frame.no_suites()
-        return
+def _show(ctx: Context, names: list[str]) -> None:
     asked = st.query_params.get("comparison")
     linked = store.comparisons.get(ctx, asked) if asked else None
     usual = next((each.suite for each in store.comparisons.newest_first(ctx, limit=1)), None)
@@ -68,15 +65,7 @@ def _show(ctx: Context) -> None:
                 key: f"{when(c.created_at)} · {listing((e.name for e in c.entries), 3)} · {key}"
                 for key, c in known.items()
             }
-            chosen = known[
-                address.select(
-                    "Comparison",
-                    "comparison",
-                    [*known],
-                    show=labels.__getitem__,
-                    clears=_WITHIN,
-                )
-            ]
+            chosen = known[address.select("Comparison", "comparison", labels, clears=_WITHIN)]
             suite = runs.browse.suite_of(ctx, chosen.entries[0].run)
             dimensions = compare.ranking.dimensions_of(suite, judged=bool(chosen.judge))
             dimension = chosen.dimension
@@ -85,12 +74,12 @@ def _show(ctx: Context) -> None:
                     "Rank by", "dimension", dimensions, default=dimension, width=170
                 )
             if controls.button("New comparison", icon=":material/add:"):
-                address.follow(address.link("compare", suite=name, view="new"))
+                address.go("compare", suite=name, view="new")
         label, view = (
             ("Back to comparisons", None) if is_improving else ("Improve the prompt", "improve")
         )
         if controls.button(label, icon=None if is_improving else ":material/auto_fix_high:"):
-            address.follow(address.link("compare", suite=name, view=view))
+            address.go("compare", suite=name, view=view)
     if is_improving:
         show_improving(ctx, suites.api.find(ctx, name))
     elif is_new:
@@ -99,4 +88,4 @@ def _show(ctx: Context) -> None:
         _show_comparison(ctx, chosen, dimension)
 
 
-_show(current_context())
+frame.show_if_there_are_suites(_show)

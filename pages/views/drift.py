@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, frame, markup
-from pages.parts.connection import current_context
+from pages.parts import address, downloads, frame, markup
 from pages.parts.live import show_falls
 from pages.parts.plots import show_small_multiples
 from slicewatch import monitoring, runs, store
@@ -15,7 +14,7 @@ from slicewatch.reports.spreadsheets import series_csv
 
 _ANY = "any"
 _CHARTS_A_PAGE = 6
-_PERIODS = ("7", "14", "30", "90", "365")
+_PERIODS = {days: f"Last {days} days" for days in ("7", "14", "30", "90", "365")}
 #: How to read the charts; and when there are none, what to do and where.
 _WORDS = {
     "quality": (
@@ -44,11 +43,7 @@ _WORDS = {
 _LEGEND = " Green: allowed. Bars: 95% interval. Dotted amber: an input changed."
 
 
-def _show(ctx: Context) -> None:
-    names = store.suites.names(ctx)
-    if not names:
-        frame.no_suites()
-        return
+def _show(ctx: Context, names: list[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select_suite(names, ["page", "tag", "branch", "commit"])
         at = address.choose_git_filter(ctx, name, MAIN_LINE, ["page"])
@@ -56,9 +51,7 @@ def _show(ctx: Context) -> None:
         is_only_live = store.live.state_of(ctx, name) and not runs.api.newest_first(ctx, name, 1)
         usual: SeriesKind = "production" if is_only_live else "quality"
         kind = next((each for each in KINDS if each == st.query_params.get("kind")), usual)
-        days = address.select(
-            "Period", "days", _PERIODS, default="30", show="Last {} days".format, clears=["page"]
-        )
+        days = address.select("Period", "days", _PERIODS, default="30", clears=["page"])
         dimensions = [_ANY, *monitoring.drift.dimensions_of(ctx, found.suite)]
         dimension = address.select("Dimension", "dimension", dimensions, clears=["page"])
         slices = sorted({*found.suite.slices, *(each.slice for each in found.coverage.slices)})
@@ -67,33 +60,25 @@ def _show(ctx: Context) -> None:
         tag = address.select("Tag", "tag", tags, clears=["page"])
         only, of_tag = (None if each == _ANY else each for each in (dimension, tag))
         series = monitoring.drift.series(ctx, found.suite, kind, int(days), only, of_tag, at)
-        st.download_button(
-            "CSV",
-            lambda: series_csv(series),
-            f"{file_stem(name)}-{kind}-drift.csv",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        downloads.button("CSV", lambda: series_csv(series), f"{file_stem(name)}-{kind}-drift.csv")
     kept = {
         key: st.query_params.get(key) for key in ("branch", "commit", "days", "dimension", "tag")
     }
-    markup.show_linked("drift.lights", lights=found.lights, suite=name, chosen=kind, kept=kept)
+    markup.show_linked("bits.lights", lights=found.lights, suite=name, chosen=kind, kept=kept)
     if kind == "production":
         show_falls(store.live.falls_of(ctx, name))
     reading, advice, page = _WORDS[kind]
     if not series:
-        markup.show_linked(
-            "common.empty",
-            title="Nothing in this period",
-            message=f"{advice} Or widen the filters.",
-            page=page,
-            invitation=f"Open {page.capitalize()}",
+        markup.empty(
+            "Nothing in this period",
+            f"{advice} Or widen the filters.",
+            page,
+            f"Open {page.capitalize()}",
         )
         return
     markup.note(reading + _LEGEND)
-    shown, page_buttons = address.paged(series, _CHARTS_A_PAGE, "page")
-    show_small_multiples(shown)
-    page_buttons()
+    with address.paged(series, _CHARTS_A_PAGE) as shown:
+        show_small_multiples(shown)
 
 
-_show(current_context())
+frame.show_if_there_are_suites(_show)

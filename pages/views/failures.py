@@ -3,7 +3,6 @@
 import streamlit as st
 
 from pages.parts import address, frame, markup
-from pages.parts.connection import current_context
 from pages.parts.failures import failures_of, show_patterns, show_rescoring
 from pages.parts.review import show_review
 from slicewatch import releases, runs, store
@@ -34,10 +33,7 @@ def _subjects(ctx: Context, suite: str) -> dict[str, str]:
     }
 
 
-def _show(ctx: Context) -> None:
-    if not (names := store.suites.names(ctx)):
-        frame.no_suites()
-        return
+def _show(ctx: Context, names: list[str]) -> None:
     asked = st.query_params.get("of")
     linked = _suite_of(ctx, asked) if asked else None
     usual = next((each.suite for each in store.releases.newest_first(ctx, limit=1)), None)
@@ -45,9 +41,7 @@ def _show(ctx: Context) -> None:
         suite = address.select_suite(names, ["of", *_WITHIN], linked, usual)
         subjects = ({asked: asked} if asked and linked == suite else {}) | _subjects(ctx, suite)
         if subjects:
-            subject = address.select(
-                "Release or run", "of", [*subjects], show=subjects.__getitem__, clears=_WITHIN
-            )
+            subject = address.select("Release or run", "of", subjects, clears=_WITHIN)
             view = address.switch(
                 "Show", "view", {n: n.capitalize() for n in _VIEWS}, clears=_WITHIN
             )
@@ -57,4 +51,4 @@ def _show(ctx: Context) -> None:
         markup.note("This suite has no finished run yet. Launch one on Runs.")
 
 
-_show(current_context())
+frame.show_if_there_are_suites(_show)

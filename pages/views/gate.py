@@ -4,10 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from pages.parts import address, controls, frame, markup
-from pages.parts.connection import current_context
+from pages.parts import address, controls, downloads, frame, markup
 from pages.parts.threshold_form import edit_thresholds, save_thresholds
-from slicewatch import baselines, gate, releases, store, suites
+from slicewatch import baselines, gate, releases, suites
 from slicewatch.context import Context
 from slicewatch.model.budget import RunOptions
 from slicewatch.model.phrases import file_stem
@@ -30,9 +29,8 @@ def _show_false_alarms(ctx: Context, suite: Suite) -> None:
             said = "A release that regresses is then still reported, but CI no longer fails on it."
             controls.ask(said, "Only warn", partial(_switch, suite, other))
         _switch(suite, other, ctx)
-    shown, page_buttons = address.paged(record.stops, _ROWS_A_PAGE, "page")
-    markup.show_linked("gate.stops", stops=shown)
-    page_buttons()
+    with address.paged(record.stops, _ROWS_A_PAGE) as shown:
+        markup.show_linked("gate.stops", stops=shown)
 
 
 def _switch(suite: Suite, mode: str, ctx: Context) -> None:
@@ -44,29 +42,25 @@ def _switch(suite: Suite, mode: str, ctx: Context) -> None:
 def _show_baselines(ctx: Context, suite: Suite) -> None:
     pins = baselines.pins.history(ctx, suite.name)
     if not pins:
-        markup.show_linked(
-            "common.empty",
-            title="No baseline yet",
-            message="Run what is in production now, and pin that run.",
-            page="runs",
-            invitation="Launch a run",
+        markup.empty(
+            "No baseline yet",
+            "Run what is in production now, and pin that run.",
+            "runs",
+            "Launch a run",
         )
         return
     current = pins[0].run
     for warning in baselines.pins.weaknesses(ctx, current):
         markup.notice("error", warning)
-    shown, page_buttons = address.paged(pins, _ROWS_A_PAGE, "page")
-    back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
-    page_buttons()
+    with address.paged(pins, _ROWS_A_PAGE) as shown:
+        back_to = markup.show_linked("gate.pins", pins=shown, current=pins[0])
     if back_to in {pin.run.run for pin in pins}:
         said = f"{back_to} takes the place of {current.run} as the baseline."
         controls.ask(said, "Go back to it", lambda ctx: _go_back(ctx, str(back_to)))
-    st.download_button(
+    downloads.button(
         "Baseline file for CI",
         lambda: baselines.api.export(ctx, suite.name)[1],
         f"{file_stem(suite.name)}-baseline.json",
-        on_click="ignore",
-        icon=":material/download:",
         help="Commit it, and gate with --baseline FILE. It holds cases and answers in plain text.",
     )
 
@@ -76,11 +70,7 @@ def _go_back(ctx: Context, run: str) -> None:
     markup.say_next("passed", f"{run} is the baseline again.")
 
 
-def _show(ctx: Context) -> None:
-    names = store.suites.names(ctx)
-    if not names:
-        frame.no_suites()
-        return
+def _show(ctx: Context, names: list[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = address.select_suite(names, ["page", "slice"])
         view = address.switch("Show", "view", _VIEWS, clears=["page", "slice"])
@@ -91,4 +81,4 @@ def _show(ctx: Context) -> None:
         (_show_false_alarms if view == "alarms" else _show_baselines)(ctx, suite)
 
 
-_show(current_context())
+frame.show_if_there_are_suites(_show)

@@ -7,17 +7,10 @@ import streamlit as st
 
 from pages.parts import address, controls, frame, markup, progress
 from pages.parts.connection import current_context
+from pages.parts.goldens import upkeep_view
 from pages.parts.goldens.case_form import show_case
 from pages.parts.goldens.case_list import Desk, show_cases
 from pages.parts.goldens.scoring_view import show_scoring
-from pages.parts.goldens.upkeep_view import (
-    PROMPT_HELP,
-    show_drafts,
-    show_export,
-    show_import,
-    show_lint,
-    show_prompt,
-)
 from pages.parts.settings import ask_to_erase
 from slicewatch import erasure, jobs, store, suites
 from slicewatch.context import Context
@@ -28,12 +21,12 @@ from slicewatch.model.run import IN_GIT
 
 _VIEWS = {
     "cases": show_cases,
-    "prompt": show_prompt,
+    "prompt": upkeep_view.show_prompt,
     "scoring": show_scoring,
-    "lint": show_lint,
-    "drafts": show_drafts,
-    "import": show_import,
-    "export": show_export,
+    "lint": upkeep_view.show_lint,
+    "drafts": upkeep_view.show_drafts,
+    "import": upkeep_view.show_import,
+    "export": upkeep_view.show_export,
 }
 _TITLES = {"lint": "Flaws"}
 _WITHIN_A_VIEW = ["case", "page", "slice", "bucket", "status", "q", "dimension"]
@@ -47,12 +40,10 @@ def _create_suite(ctx: Context) -> None:
         prompt = st.text_area(
             "Prompt", height=180, placeholder="Answer in one sentence: {{question}}"
         )
-        markup.note(PROMPT_HELP)
+        markup.note(upkeep_view.PROMPT_HELP)
         if controls.submit("Create suite", type="primary"):
             with frame.explained():
-                Desk(
-                    ctx, store.suites.current(ctx, suites.api.create(ctx, name, prompt))
-                ).show_next(view="add")
+                address.go("goldens", suite=suites.api.create(ctx, name, prompt), view="add")
     with st.expander("Or move over from promptfoo", width=760), frame.explained():
         _create_from_promptfoo(ctx)
 
@@ -73,7 +64,7 @@ def _create_from_promptfoo(ctx: Context) -> None:
 
 def _follow_file(ctx: Context, name: str) -> None:
     suites.history.follow_file(ctx, name)
-    address.follow(address.link("goldens", suite=name))
+    address.go("goldens", suite=name)
 
 
 _EDITS_NAMED = 20
@@ -135,7 +126,7 @@ def _offer_rename_and_delete(ctx: Context, name: str) -> None:
             new = st.text_input("New name", name, limits.NAME_CHARACTERS)
             is_renamed = controls.submit("Rename")
         if is_renamed:
-            address.follow(address.link("goldens", suite=suites.renaming.rename(ctx, name, new)))
+            address.go("goldens", suite=suites.renaming.rename(ctx, name, new))
         if controls.button("Delete this suite", icon=":material/delete:", type="tertiary"):
             cases = count(len(store.suites.current(ctx, name).cases), "case")
             erase = partial(erasure.api.delete, kind="suite", name=name)
@@ -154,7 +145,7 @@ def _show(ctx: Context) -> None:
         if case or asked == "add":
             view = None
             if st.button("All cases", icon=":material/arrow_back:"):
-                address.follow(address.link("goldens", suite=name))
+                address.go("goldens", suite=name)
         else:
             view = address.switch(
                 "Show",
@@ -164,11 +155,11 @@ def _show(ctx: Context) -> None:
             )
         st.space("stretch")
         if case and controls.button("Add a case", icon=":material/add:"):
-            address.follow(address.link("goldens", suite=name, view="add"))
+            address.go("goldens", suite=name, view="add")
         if view:
             _offer_rename_and_delete(ctx, name)
         if view and controls.button("New suite", icon=":material/add:"):
-            address.follow(address.link("goldens", view="new"))
+            address.go("goldens", view="new")
     desk = _open(ctx, name)
     with st.container():
         if running := [job.job for job in jobs.lifecycle.active(ctx) if job.run]:

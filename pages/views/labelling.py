@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, controls, labeller, markup
+from pages.parts import address, controls, downloads, labeller, markup
 from pages.parts.audit_forms import offer_new_audit
 from pages.parts.connection import current_context
 from pages.parts.labeller import show_labeller
@@ -48,14 +48,12 @@ def _progress(ctx: Context, audit: AuditSet) -> None:
         numbers = range(len(freezes), 0, -1)
         number = st.selectbox("Version", numbers, None, placeholder="As it is now", width=180)
         name = f"{file_stem(audit.name)}-labels.csv"
-        st.download_button(
+        downloads.button(
             "Download the labels",
             lambda: judges.audit_table.export_audit(
                 judges.audit_set.load_version(ctx, audit.name, number), name
             ),
             name,
-            on_click="ignore",
-            icon=":material/download:",
         )
     if skips := audit.skips():
         markup.show_linked("labelling.skips", audit=audit, skips=skips)
@@ -69,9 +67,8 @@ def _disagreements(ctx: Context, audit: AuditSet) -> None:
     markup.note(
         f"Raters differ on {len(differing):,} of {len(audit.sheet.items):,} items, widest first."
     )
-    shown, page_buttons = address.paged(items, _ITEMS_A_PAGE, "page")
-    markup.show_linked("labelling.disagreements", audit=audit, items=shown)
-    page_buttons()
+    with address.paged(items, _ITEMS_A_PAGE) as shown:
+        markup.show_linked("labelling.disagreements", audit=audit, items=shown)
 
 
 def _show(ctx: Context) -> None:
@@ -100,7 +97,7 @@ def _show(ctx: Context) -> None:
         )
         st.space("stretch")
         if controls.button("New or import", icon=":material/add:"):
-            address.follow(address.link("labelling", view="new"))
+            address.go("labelling", view="new")
     show = {"label": _label, "progress": _progress, "disagreements": _disagreements}[view]
     return show(ctx, judges.audit_set.load(ctx, name))
 

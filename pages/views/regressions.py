@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import address, markup
+from pages.parts import address, downloads, markup
 from pages.parts.connection import current_context
 from slicewatch import monitoring
 from slicewatch.monitoring.regressions import DEFAULT_DAYS, MOST_DAYS
@@ -13,23 +13,14 @@ _ROWS_A_PAGE = 25
 with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     days = address.slide("Days", "days", 1, MOST_DAYS, DEFAULT_DAYS)
     found = monitoring.regressions.trends(current_context(), days)
-    st.download_button(
-        "Download CSV",
-        trends_csv(found),
-        csv_name(days),
-        on_click="ignore",
-        icon=":material/download:",
-        disabled=not found,
-    )
+    downloads.button("Download CSV", trends_csv(found), csv_name(days), disabled=not found)
 if found:
-    shown, page_buttons = address.paged(found, _ROWS_A_PAGE, "page")
-    markup.show_linked("regressions.table", rows=shown, worst=found[0], days=days)
-    page_buttons()
+    with address.paged(found, _ROWS_A_PAGE) as shown:
+        markup.show_linked("regressions.table", rows=shown, worst=found[0], days=days)
 else:
-    markup.show_linked(
-        "common.empty",
-        title="No runs in this period",
-        message="Run a prompt's cases now and then, and its drift shows here.",
-        page="goldens",
-        invitation="Go to Goldens",
+    markup.empty(
+        "No runs in this period",
+        "Run a prompt's cases now and then, and its drift shows here.",
+        "goldens",
+        "Go to Goldens",
     )

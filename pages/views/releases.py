@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 
 from pages.parts import address, controls, frame, markup
-from pages.parts.connection import current_context
 from pages.parts.more_evidence import offer_more_evidence
 from pages.parts.release_view import offer_downloads, show_release
 from pages.parts.review_forms import offer_pin, offer_review, show_edits
@@ -63,12 +62,7 @@ def _choose_release(ctx: Context, suite: str) -> Choice | None:
     if not labels:
         return None
     chosen = address.select(
-        "Release",
-        "release",
-        list(labels),
-        default=next(iter(now.values())).line.id,
-        show=labels.__getitem__,
-        clears=_DRILL_DOWN,
+        "Release", "release", labels, default=next(iter(now.values())).line.id, clears=_DRILL_DOWN
     )
     kept = {name: st.query_params.get(name, "") for name in ("branch", "commit")}
     return releases.reviews.with_reviews(ctx, _release(ctx, chosen)), {"release": chosen, **kept}
@@ -92,23 +86,14 @@ def _choose_runs(ctx: Context, suite: str) -> Choice | None:
     pinned = store.releases.pinned_run(ctx, suite) or offered[1]
     defaults = {"baseline": pinned, "candidate": next(run for run in offered if run != pinned)}
     chosen = {
-        side: address.select(
-            side.capitalize(),
-            side,
-            offered,
-            default=run,
-            show=labels.__getitem__,
-            clears=_DRILL_DOWN,
-        )
+        side: address.select(side.capitalize(), side, labels, default=run, clears=_DRILL_DOWN)
         for side, run in defaults.items()
     }
     sides = [runs.api.get(ctx, run) for run in chosen.values()]
     thresholds = suites.api.stored(ctx, suite).definition.gate
     state = repr([sides, store.reviews.overrules(ctx, suite), thresholds])
-    return _comparison(ctx, chosen["baseline"], chosen["candidate"], state), {
-        "view": "runs",
-        **chosen,
-    }
+    release = _comparison(ctx, chosen["baseline"], chosen["candidate"], state)
+    return release, {"view": "runs", **chosen}
 
 
 def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
@@ -121,22 +106,19 @@ def _offer_second_decision(ctx: Context, release: Release, name: str) -> None:
                 f"{count(cost.judge_calls, 'judge call')}. The baseline's are too. The target is "
                 "called only if a slice is in doubt.",
                 "Score and decide",
-                lambda ctx: address.follow(
-                    address.link("runs", run=gate.api.score_again(ctx, name))
-                ),
+                lambda ctx: address.go("runs", run=gate.api.score_again(ctx, name)),
             )
         return
     advice = "With today's thresholds, judges' states and overrules. It calls no target."
     if controls.button("Decide again", icon=":material/refresh:", help=advice):
-        decided = gate.api.decide_again(ctx, name)
-        address.follow(address.link("releases", release=decided))
+        address.go("releases", release=gate.api.decide_again(ctx, name))
 
 
 def _anchor(release: str, ctx: Context) -> None:
     decided = baselines.api.anchor_and_decide_again(ctx, release)
     if decided == release:
         markup.say_next("ok", "Accepted. Run its job again.")
-    address.follow(address.link("releases", release=decided))
+    address.go("releases", release=decided)
 
 
 def _offer_actions(ctx: Context, release: Release) -> None:
@@ -145,7 +127,7 @@ def _offer_actions(ctx: Context, release: Release) -> None:
             markup.note("A run can't fail against itself. Choose two runs to record a release.")
         elif controls.button("Record as a release", icon=":material/gavel:"):
             recorded = gate.api.record(ctx, release.baseline.run, release.candidate.run)
-            address.follow(address.link("releases", release=recorded))
+            address.go("releases", release=recorded)
         return
     if release.verdict != "pass":
         offer_more_evidence(ctx, release, release.release)
@@ -166,8 +148,7 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         and newer not in (release.candidate.run, release.baseline.run)
         and controls.button("Decide against the baseline", icon=":material/refresh:")
     ):
-        decided = gate.api.decide_again(ctx, release.release, newer)
-        address.follow(address.link("releases", release=decided))
+        address.go("releases", release=gate.api.decide_again(ctx, release.release, newer))
     run = release.candidate.run
     if (
         baselines.pins.is_promotable(ctx, release)
@@ -176,11 +157,7 @@ def _offer_actions(ctx: Context, release: Release) -> None:
         offer_pin(ctx, run, release)
 
 
-def _show(ctx: Context) -> None:
-    names = store.suites.names(ctx)
-    if not names:
-        frame.no_suites()
-        return
+def _show(ctx: Context, names: list[str]) -> None:
     linked = _linked_suite(ctx)
     usual = next((line.suite for line in store.releases.newest_first(ctx, limit=1)), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -197,12 +174,11 @@ def _show(ctx: Context) -> None:
         markup.note("No release is of that branch and commit.")
         return
     if choice is None:
-        markup.show_linked(
-            "common.empty",
-            title="No release yet" if view == "past" else "Nothing to compare yet",
-            message="A release holds one finished run against another: the pinned baseline.",
-            page="runs",
-            invitation="Launch a run",
+        markup.empty(
+            "No release yet" if view == "past" else "Nothing to compare yet",
+            "A release holds one finished run against another: the pinned baseline.",
+            "runs",
+            "Launch a run",
         )
         return
     release, selection = choice
@@ -216,4 +192,4 @@ def _show(ctx: Context) -> None:
     show_release(ctx, release, selection)
 
 
-_show(current_context())
+frame.show_if_there_are_suites(_show)

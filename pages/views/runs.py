@@ -54,7 +54,7 @@ def _offer_launch(ctx: Context, name: str) -> None:
             run = gate.api.gate(ctx, name, target.confirmed(), None, layer, options)
         else:
             run = runs.api.run(ctx, name, target.confirmed(), options)
-        address.follow(address.link("runs", run=run))
+        address.go("runs", run=run)
 
 
 def _show_listing(offered: Sequence[Run], chosen: str) -> None:
@@ -65,11 +65,7 @@ def _show_listing(offered: Sequence[Run], chosen: str) -> None:
     markup.show_linked("run.listing", runs=now, chosen=chosen, pinned=pinned, standings=standings)
 
 
-def _show(ctx: Context) -> None:
-    names = store.suites.names(ctx)
-    if not names:
-        frame.no_suites()
-        return
+def _show(ctx: Context, names: list[str]) -> None:
     asked = st.query_params.get("run")
     linked = (
         runs.api.get(ctx, asked, judges=False)
@@ -82,19 +78,17 @@ def _show(ctx: Context) -> None:
         _offer_launch(ctx, suite)
     offered = runs.api.newest_first(ctx, suite)
     if not offered:
-        markup.show_linked(
-            "common.empty",
-            title="No runs yet",
-            message="Choose a target and press Launch. The run goes on if you close this tab.",
+        markup.empty(
+            "No runs yet",
+            "Choose a target and press Launch. The run goes on if you close this tab.",
         )
         return
     run = linked if asked and linked and linked.suite == suite else offered[0]
-    shown, page_buttons = address.paged(offered, _RUNS_A_PAGE, "runs_page")
-    pace = _SECONDS_BETWEEN_LOOKS if any(each.status in ACTIVE for each in shown) else None
-    st.fragment(_show_listing, run_every=pace)(shown, run.run)
-    page_buttons()
+    with address.paged(offered, _RUNS_A_PAGE, "runs_page") as shown:
+        pace = _SECONDS_BETWEEN_LOOKS if any(each.status in ACTIVE for each in shown) else None
+        st.fragment(_show_listing, run_every=pace)(shown, run.run)
     st.space("xsmall")
     show_run(ctx, run)
 
 
-_show(current_context())
+frame.show_if_there_are_suites(_show)

@@ -2,27 +2,19 @@
 
 import streamlit as st
 
-from pages.parts import address, controls
+from pages.parts import address, controls, traces
 from pages.parts.connection import current_context
 from pages.parts.live import show_live
-from pages.parts.traces import (
-    show_backfill,
-    show_coverage,
-    show_import,
-    show_incidents,
-    show_new_suite,
-    show_traces,
-)
 from slicewatch import store, suites
 from slicewatch.context import Context
 
 _VIEWS = {
-    "coverage": show_coverage,
+    "coverage": traces.show_coverage,
     "live": show_live,
-    "backfill": show_backfill,
-    "traces": show_traces,
-    "incidents": show_incidents,
-    "import": show_import,
+    "backfill": traces.show_backfill,
+    "traces": traces.show_traces,
+    "incidents": traces.show_incidents,
+    "import": traces.show_import,
 }
 _WITHIN_A_VIEW = ["page", "slice", "trace", "job", "q", "fall", "show"]
 
@@ -31,7 +23,7 @@ def _show(ctx: Context) -> None:
     names = store.suites.names(ctx)
     if not names or st.query_params.get("view") == "new":
         st.query_params["view"] = "new"  # the suite exists before its job is done
-        show_new_suite(ctx)
+        traces.show_new_suite(ctx)
         return
     fall = st.query_params.get("fall")
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -46,7 +38,7 @@ def _show(ctx: Context) -> None:
         )
         st.space("stretch")
         if controls.button("New suite from traces", icon=":material/add:"):
-            address.follow(address.link("traces", view="new"))
+            address.go("traces", view="new")
     _VIEWS[view](ctx, suites.api.stored(ctx, name))
 
 

@@ -101,7 +101,7 @@ def print_cases(
 def print_trends(trends: Sequence[Trend]) -> None:
     if not trends:
         return say("No runs in this period. Run a suite, or raise --days.")
-    rows = [
+    rows: list[Sequence[str | Text]] = [
         (
             *(trend.prompt, trend.provider, trend.model),
             marked(trend.state),
@@ -219,7 +219,7 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
 def print_drift(lights: Sequence[Light], found: Sequence[Series]) -> None:
     states = [(e.kind, marked(e.state), e.figure, e.detail) for e in lights]
     print_table(["drift", "state", ">now", " "], states)
-    rows = [
+    rows: list[Sequence[str | Text]] = [
         (
             *(each.kind, each.name, each.dimension or "", f"{len(each.points):,}"),
             *(shown(each.dimension or "", each.points[at].value) for at in (0, -1)),

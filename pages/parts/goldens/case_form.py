@@ -290,10 +290,8 @@ def _show_result(desk: Desk, case: Case, draft: drafts.FormDraft[Case]) -> None:
         outdated=suites.status.edited_since(ctx, suite, case.id, last.run),
         measure="Similarity" if by_cosine else "Score",
     )
-    differs = scorers.grading.without_reasoning(sample.output or "").strip() not in (
-        "",
-        case.expected,
-    )
+    received = scorers.grading.without_reasoning(sample.output or "").strip()
+    differs = received not in ("", case.expected)
     advice = "Save or discard your changes first." if draft.is_touched else None
     if differs and controls.button(
         "Accept as the expected output",

@@ -35,7 +35,7 @@ class Desk:
     def show_next(self, said: str = "", **selection: str | None) -> NoReturn:
         if said:
             markup.say_next("ok", said)
-        address.follow(address.link("goldens", suite=self.suite.name, **selection))
+        address.go("goldens", suite=self.suite.name, **selection)
 
     def edited(self, after: Suite, said: str) -> NoReturn:
         """Goes to the cases, where the edit can be undone."""
@@ -79,12 +79,11 @@ def show_cases(desk: Desk) -> None:
     if suite.cases or suite.archived:
         _show_table(desk, target, statuses)
     else:
-        markup.show_linked(
-            "common.empty",
-            title="No cases yet",
-            message="A case fills in the prompt's variables and says what a good answer is.",
-            page=address.link("goldens", suite=suite.name, view="add"),
-            invitation="Write the first case",
+        markup.empty(
+            "No cases yet",
+            "A case fills in the prompt's variables and says what a good answer is.",
+            address.link("goldens", suite=suite.name, view="add"),
+            "Write the first case",
         )
 
 
@@ -145,16 +144,15 @@ def _show_table(desk: Desk, target: TargetChoice, statuses: dict[str, CaseStatus
     if not found:
         markup.note("No case matches. Clear the search, or choose another slice or status.")
         return
-    shown, page_buttons = address.paged(found, _CASES_A_PAGE, "page")
-    on_page = {} if archived else {case.id: statuses[case.id] for case in shown}
-    pressed = markup.show_linked(
-        "goldens.cases",
-        suite=suite,
-        rows=shown,
-        statuses=None if archived else statuses,
-        outdated=suites.status.outdated(desk.ctx, suite, on_page),
-    )
-    page_buttons()
+    with address.paged(found, _CASES_A_PAGE) as shown:
+        on_page = {} if archived else {case.id: statuses[case.id] for case in shown}
+        pressed = markup.show_linked(
+            "goldens.cases",
+            suite=suite,
+            rows=shown,
+            statuses=None if archived else statuses,
+            outdated=suites.status.outdated(desk.ctx, suite, on_page),
+        )
     if pressed:
         with frame.said_next():
             if archived:

@@ -74,10 +74,8 @@ def choose_scorer(old: Scorer | None, judges: list[str], key: str, *, is_task: b
 
 def _field(name: str, field: FieldInfo, value: Any, key: str, usual: Any) -> Reader:
     """A field that is empty, or was left as it came, leaves the scorer's default."""
-    label, kind = (
-        markup.plain(_LABELS.get(name, name.replace("_", " ").capitalize())),
-        _plain(field.annotation),
-    )
+    label = markup.plain(_LABELS.get(name, name.replace("_", " ").capitalize()))
+    kind = _plain(field.annotation)
     if usual is None and not field.is_required():
         usual = field.get_default(call_default_factory=True)
     hint = "Needed" if field.is_required() else "" if usual is None else str(usual)
@@ -168,7 +166,7 @@ def _remove(ctx: Context, suite: str, name: str) -> None:
         suites.editing.set_scorer(ctx, suite, None, name)
     else:
         suites.editing.set_metric(ctx, suite, name, None)
-    address.follow(address.link("goldens", suite=suite, view="scoring"))
+    address.go("goldens", suite=suite, view="scoring")
 
 
 def _offer_length_tag(desk: Desk) -> None:

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from pages.parts import address, column_mapping, controls, drafts, frame, markup, progress
+from pages.parts import address, column_mapping, controls, downloads, frame, markup, progress
 from pages.parts.connection import note_press
+from pages.parts.drafts import FormDraft, draft_of
 from pages.parts.failures import failures_of
 from pages.parts.goldens.case_list import Desk
 from pages.parts.target_choice import choose_model
@@ -45,14 +46,13 @@ def show_prompt(desk: Desk) -> None:
     ctx, suite = desk.ctx, desk.suite
     editor, versions = st.columns(2, gap="large")
     with editor:
-        draft = drafts.draft_of(Prompt(suite.definition.prompt), "prompt", suite.name)
+        draft = draft_of(Prompt(suite.definition.prompt), "prompt", suite.name)
         _show_editor(desk, draft)
     with versions:
         st.subheader("History", anchor=False)
         found = suites.history.prompt_history(ctx, suite.name)
-        shown, page_buttons = address.paged(found, _VERSIONS_A_PAGE, "page")
-        number = markup.show_linked("goldens.history", versions=shown, older=found[::-1])
-        page_buttons()
+        with address.paged(found, _VERSIONS_A_PAGE) as shown:
+            number = markup.show_linked("goldens.history", versions=shown, older=found[::-1])
 
     def restore(ctx: Context) -> None:
         suites.history.restore_prompt(ctx, suite.name, int(number or 0))
@@ -67,7 +67,7 @@ def show_prompt(desk: Desk) -> None:
         restore(ctx)
 
 
-def _show_editor(desk: Desk, draft: drafts.FormDraft[Prompt]) -> None:
+def _show_editor(desk: Desk, draft: FormDraft[Prompt]) -> None:
     name, prompt = desk.suite.name, Prompt(desk.suite.definition.prompt)
     text = st.text_area("Prompt", draft.opened_on.text, height=260, **draft.widget("prompt"))
     markup.note(f"{PROMPT_HELP} Variables now: {listing(prompt.variables)}.")
@@ -132,25 +132,12 @@ def show_export(desk: Desk) -> None:
         )
         for note in exported.notes:
             markup.notice("error", note)
-        st.download_button(
-            "Download the suite",
-            exported.zipped,
-            f"{stem}.zip",
-            type="primary",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        downloads.button("Download the suite", exported.zipped, f"{stem}.zip", type="primary")
         st.code(exported.files["suite.yaml"].decode(), "yaml")
     with cases, st.container(border=True, height="stretch"), frame.explained():
         st.subheader("The cases alone", anchor=False)
         name = f"{stem}-cases{st.selectbox('Format', WRITTEN_SUFFIXES)}"
-        st.download_button(
-            "Download the cases",
-            suites.export.export_cases(desk.suite, name),
-            name,
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        downloads.button("Download the cases", suites.export.export_cases(desk.suite, name), name)
 
 
 @st.cache_resource(max_entries=4, show_spinner="Checking the cases…")
@@ -163,9 +150,8 @@ def show_lint(desk: Desk) -> None:
     flaws = _flaws(desk, desk.suite.version.sha, tuple(hash((r.run, r.status)) for r in latest))
     conflicts = any(each.kind == "conflict" for each in flaws)
     markup.notice("error" if conflicts else "hold" if flaws else "ok", f"{of_flaws(flaws)}.")
-    shown, page_buttons = address.paged(flaws, _ROWS_A_PAGE, "page")
-    markup.show_linked("failures.flaws", flaws=shown, suite=desk.suite)
-    page_buttons()
+    with address.paged(flaws, _ROWS_A_PAGE) as shown:
+        markup.show_linked("failures.flaws", flaws=shown, suite=desk.suite)
 
 
 def show_drafts(desk: Desk) -> None:
@@ -180,14 +166,13 @@ def show_drafts(desk: Desk) -> None:
 
 def _offer_drafting(desk: Desk, is_busy: bool) -> None:
     ctx, suite, like = desk.ctx, desk.suite, _linked_pattern(desk.ctx)
-    maker = address.select("Drafts", "maker", [*_MAKERS], show=_MAKERS.__getitem__)
+    maker = address.select("Drafts", "maker", _MAKERS)
     choices: dict[str, Any] = {"like": like}
     if like:
         markup.note(f"Like the failures of: {like.title}.")
     else:
         choices["slice_name"] = address.select("For the slice", "slice", list(suite.slices))
-    asked = st.query_params.get("count", "")
-    usual = min(limits.DRAFTS, max(1, int(asked[:9]))) if asked.isdecimal() else 20
+    usual = address.asked_number("count", 1, limits.DRAFTS, 20)
     number = st.number_input("How many at most", 1, limits.DRAFTS, usual)
     make = _by_a_model(desk) if maker == "model" else _without_a_model(desk, maker)
     if controls.button("Make drafts", type="primary", disabled=is_busy):
@@ -206,8 +191,7 @@ def _without_a_model(desk: Desk, maker: str) -> Callable[[Context, int, dict[str
         if not kinds:
             raise InputError("Choose at least one kind.")
         found = act(ctx, desk.suite.name, number, kinds, **choices)
-        markup.say_next("ok" if found.drafts else "hold", of_drafts(found))
-        st.rerun()
+        markup.rerun_saying("ok" if found.drafts else "hold", of_drafts(found))
 
     return make
 
@@ -238,19 +222,22 @@ def _show_waiting(desk: Desk) -> None:
     if not (waiting := store.curation.drafts_of(ctx, name)):
         markup.note("No draft is waiting. A draft counts only once you accept it.")
         return
-    shown, page_buttons = address.paged(waiting, _ROWS_A_PAGE, "page")
-    ids = [each.id for each in shown]
-    with st.container(horizontal=True, vertical_alignment="center"):
-        markup.note(f"{count(len(waiting), 'draft')} to review. Check what each expects.")
-        accepting = controls.button(f"Accept these {len(ids)}", key=f"accept-{hash(tuple(ids))}")
-        if controls.button("Reject all", type="tertiary"):
-            every = [each.id for each in waiting]
-            said = f"{count(len(every), 'draft')} will not be offered again."
-            controls.ask(said, "Reject them", lambda ctx: curation.drafts.reject(ctx, name, every))
-    pressed = markup.show_linked(
-        "failures.drafts", drafts=shown, may_edit=ctx.actor.role == "admin"
-    )
-    page_buttons()
+    with address.paged(waiting, _ROWS_A_PAGE) as shown:
+        ids = [each.id for each in shown]
+        with st.container(horizontal=True, vertical_alignment="center"):
+            markup.note(f"{count(len(waiting), 'draft')} to review. Check what each expects.")
+            accepting = controls.button(
+                f"Accept these {len(ids)}", key=f"accept-{hash(tuple(ids))}"
+            )
+            if controls.button("Reject all", type="tertiary"):
+                every = [each.id for each in waiting]
+                said = f"{count(len(every), 'draft')} will not be offered again."
+                controls.ask(
+                    said, "Reject them", lambda ctx: curation.drafts.reject(ctx, name, every)
+                )
+        pressed = markup.show_linked(
+            "failures.drafts", drafts=shown, may_edit=ctx.actor.role == "admin"
+        )
     verb, _, draft = (pressed or "").partition(" ")
     if verb == "reject":
         note_press()
