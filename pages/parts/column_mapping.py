@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.parts import markup
-from slicewatch.disk.files import ENCODINGS
+from slicewatch.disk.files import OTHER_ENCODINGS
 from slicewatch.disk.tables.table import Layout
 from slicewatch.model import limits
 
@@ -43,12 +43,13 @@ def choose_layout(upload: UploadedFile) -> Layout:
     suffix, key = upload.name.lower().rpartition(".")[2], upload.file_id
     encoding = separator = row = None
     with st.container(horizontal=True):
-        if suffix != "xlsx" and not _is_utf8(upload.getvalue()):
+        if suffix != "xlsx":
             encoding = st.selectbox(
                 "Encoding",
-                ENCODINGS[1:],
+                OTHER_ENCODINGS,
                 None,
                 key=f"encoding-{key}",
+                placeholder="UTF-8",
                 accept_new_options=True,
                 width=240,
             )
@@ -66,11 +67,3 @@ def choose_layout(upload: UploadedFile) -> Layout:
             last = limits.ROWS_ABOVE_HEADER + 1
             row = st.number_input("Header row", 1, last, None, key=f"header-{key}", **found)
     return Layout(encoding, separator, row)
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return False
-    return True

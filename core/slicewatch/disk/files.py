@@ -14,7 +14,7 @@ from slicewatch.model.errors import EditConflict, InputError
 
 _held: set[Path] = set()
 #: After UTF-8, what Excel writes as plain "CSV" in the West, and as "Unicode Text".
-ENCODINGS = ("utf-8", "windows-1252", "utf-16")
+OTHER_ENCODINGS = ("windows-1252", "utf-16")
 
 
 def hold(path: Path) -> None:
@@ -80,7 +80,7 @@ def as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
         return content.decode(encoding).encode()
     except LookupError:
         raise InputError(
-            f'There is no encoding "{encoding}". Try {" or ".join(ENCODINGS[1:])}.'
+            f'There is no encoding "{encoding}". Try {" or ".join(OTHER_ENCODINGS)}.'
         ) from None
     except UnicodeError:
         raise InputError(f"{name}: this is not {encoding} text. Choose another encoding.") from None

@@ -136,15 +136,11 @@ def with_changed(
             node[keys[-1]] = value
     if is_json:
         indent = len(lines[1]) - len(lines[1].lstrip()) if len(lines) > 1 else None
-        return json.dumps(tree, indent=indent, ensure_ascii=False).encode() + b"\n" * text.endswith(
-            "\n"
-        )
+        dumped = json.dumps(tree, indent=indent, ensure_ascii=False)
+        return dumped.encode() + b"\n" * text.endswith("\n")
     yaml.dump(tree, written := io.StringIO())
     end = "\r\n" if "\r\n" in text else "\n"
     before = "".join(lines[:first])
-    new = (
-        before
-        + end * bool(before and not before.endswith("\n"))
-        + re.sub("\r?\n", end, written.getvalue())
-    )
-    return (new + "".join(lines[last:])).encode(errors="surrogateescape")
+    before += end * bool(before and not before.endswith("\n"))
+    new = re.sub("\r?\n", end, written.getvalue())
+    return (before + new + "".join(lines[last:])).encode(errors="surrogateescape")

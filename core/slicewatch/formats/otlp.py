@@ -256,7 +256,7 @@ def _numbered(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]
 
 
 def _unwrapped_pairs(pairs: Any) -> dict[str, Any]:
-    if isinstance(pairs, dict):  # as they are captured
+    if isinstance(pairs, dict):  # as they are captured, or come from Jaeger
         return {key: list(v) if isinstance(v, tuple) else v for key, v in pairs.items()}
     return {pair["key"]: _unwrapped(pair.get("value") or {}) for pair in pairs or ()}
 
@@ -295,7 +295,7 @@ def jaeger_spans(trace: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Its times are in microseconds."""
     for span in trace["spans"]:
         parents = (each["spanID"] for each in span.get("references") or ())
-        logs = [_pairs(each["fields"]) for each in span.get("logs") or ()]
+        logs = [_by_key(each["fields"]) for each in span.get("logs") or ()]
         yield {
             "traceId": span["traceID"],
             "spanId": span["spanID"],
@@ -303,14 +303,10 @@ def jaeger_spans(trace: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             "name": span.get("operationName"),
             "startTimeUnixNano": span["startTime"] * 1000,
             "endTimeUnixNano": (span["startTime"] + span["duration"]) * 1000,
-            "attributes": _pairs(span.get("tags") or ()),
-            "events": [{"name": _event_name(each), "attributes": each} for each in logs],
+            "attributes": _by_key(span.get("tags") or ()),
+            "events": [{"name": each.get("event"), "attributes": each} for each in logs],
         }
 
 
-def _pairs(tags: Any) -> list[dict[str, Any]]:
-    return [{"key": each["key"], "value": {"value": each["value"]}} for each in tags]
-
-
-def _event_name(pairs: list[dict[str, Any]]) -> Any:
-    return next((each["value"]["value"] for each in pairs if each["key"] == "event"), None)
+def _by_key(tags: Any) -> dict[str, Any]:
+    return {each["key"]: each["value"] for each in tags}

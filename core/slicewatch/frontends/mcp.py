@@ -44,6 +44,9 @@ def build(ctx: Context) -> MCPServer:
         "slicewatch", instructions=_INSTRUCTIONS, version=version("slicewatch"), log_level="WARNING"
     )
 
+    async def start(kind: type[launching.RunRequest], asked: Document, key: str | None) -> str:
+        return await _call(lambda: checked(kind, **asked).start(ctx.copy_with(key=key)))
+
     @server.tool(annotations=_READS)
     async def list_suites() -> Document:
         """List the stored suites with their variables, slices, targets and last verdict."""
@@ -66,10 +69,7 @@ def build(ctx: Context) -> MCPServer:
     ) -> Document:
         """Run a target and report its scores. After `wait` seconds, follow it with read_job."""
         asked = {"suite": suite, "target": target, "repeats": repeats}
-        job = await _call(
-            lambda: checked(launching.RunRequest, **asked).start(ctx.copy_with(key=key))
-        )
-        return await read_job(job, context, wait)
+        return await read_job(await start(launching.RunRequest, asked, key), context, wait)
 
     @server.tool()
     async def gate(
@@ -84,10 +84,7 @@ def build(ctx: Context) -> MCPServer:
         """Decide whether a target can ship: pass, block or hold. `baseline` is a target or a run,
         by default the pinned one. After `wait` seconds, follow it with read_job."""
         asked = {"suite": suite, "target": target, "baseline": baseline, "layer": layer}
-        job = await _call(
-            lambda: checked(launching.GateRequest, **asked).start(ctx.copy_with(key=key))
-        )
-        return await read_job(job, context, wait)
+        return await read_job(await start(launching.GateRequest, asked, key), context, wait)
 
     @server.tool(annotations=_READS)
     async def read_job(job: str, context: Call, wait: float = 0) -> Document:

@@ -199,10 +199,10 @@ class Workspace:
             reuse=reuse,
         )
         if run is None:
-            return self.get_run(
-                baselines.api.pin_target(self._context, named, str(target), options)
-            )
-        return self.get_run(baselines.api.pin_run(self._context, run, options, suite=named))
+            pinned = baselines.api.pin_target(self._context, named, str(target), options)
+        else:
+            pinned = baselines.api.pin_run(self._context, run, options, suite=named)
+        return self.get_run(pinned)
 
     @_worded
     def promote(
@@ -243,9 +243,8 @@ class Workspace:
         `baseline` is a run, or a baseline file, which is rewritten. `target` is only needed for a
         judge that borrows the target's model.
         """
-        return baselines.api.open_edits(self._context, self._named(suite), baseline, target).accept(
-            name, reason
-        )
+        pending = baselines.api.open_edits(self._context, self._named(suite), baseline, target)
+        return pending.accept(name, reason)
 
     @_worded
     def gate(
@@ -375,9 +374,8 @@ class Workspace:
     @_worded
     def coverage(self, suite: PathOrName | Suite, *, days: int = 90) -> Coverage:
         """Each slice's share of recent traffic against its share of the golden set."""
-        return traces.traffic.coverage(
-            self._context, suites.api.stored(self._context, self._named(suite)), days
-        )
+        stored = suites.api.stored(self._context, self._named(suite))
+        return traces.traffic.coverage(self._context, stored, days)
 
     @_worded
     def review(self, release: str, *, real: bool, name: str, reason: str = "") -> Release:
@@ -393,9 +391,8 @@ class Workspace:
     @_worded
     def runs(self, suite: PathOrName | Suite | None = None) -> list[Run]:
         """Newest first."""
-        found = runs.api.newest_first(
-            self._context, None if suite is None else self._named(suite), judges=True
-        )
+        named = None if suite is None else self._named(suite)
+        found = runs.api.newest_first(self._context, named, judges=True)
         return list(map(self._with_samples, found))
 
     @_worded
@@ -420,11 +417,8 @@ class Workspace:
     ) -> list[Release]:
         """Newest first. Of `commit`, the first characters are enough."""
         at = GitFilter(branch or EVERY_BRANCH, commit)
-        lines = store.releases.newest_first(
-            self._context,
-            self._context.name_of(None if suite is None else self._named(suite)),
-            at=at,
-        )
+        name = self._context.name_of(None if suite is None else self._named(suite))
+        lines = store.releases.newest_first(self._context, name, at=at)
         return [self.get_release(line.id) for line in lines]
 
     @_worded

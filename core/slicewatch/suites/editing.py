@@ -263,10 +263,8 @@ def undo(store: Store, name: str, version: str | None = None) -> Suite:
         if version not in (None, suite.version.sha):
             raise EditConflict("The suite has changed again since, so that can't be undone.")
         before = suites.load(store, earlier[-1].version) if earlier else suite
-        if last.origin != "edit" or (before.cases, before.archived) == (
-            suite.cases,
-            suite.archived,
-        ):
+        is_of_cases = (before.cases, before.archived) != (suite.cases, suite.archived)
+        if last.origin != "edit" or not is_of_cases:
             raise InputError("The last change to this suite was no edit of its cases.")
         return replace(suite, cases=before.cases, archived=before.archived)
 

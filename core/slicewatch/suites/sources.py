@@ -97,9 +97,8 @@ def _referenced(settings: Mapping[str, Any], held: list[FunctionInMemory]) -> di
         if section in ("targets", "judges", "scorers", "metrics") and isinstance(value, Mapping):
             value = {name: spelled_out(section, name, each) for name, each in value.items()}
         if value is not None:
-            found[section] = of(
-                value, "scorer" if section in ("judges", "scorers", "metrics") else "target"
-            )
+            role = "scorer" if section in ("judges", "scorers", "metrics") else "target"
+            found[section] = of(value, role)
     return found
 
 
@@ -145,10 +144,8 @@ def _as_json(row: Any) -> Any:
 
 
 def _is_a_gap(cell: Any) -> bool:
-    return (isinstance(cell, float) and cell != cell) or type(cell).__name__ in (
-        "NAType",
-        "NaTType",
-    )
+    is_nan = isinstance(cell, float) and cell != cell
+    return is_nan or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def _plain_prompt(table: Table) -> str:

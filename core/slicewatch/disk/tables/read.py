@@ -3,14 +3,13 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from slicewatch._util.texts import TooDeep, load_json, unify_line_ends
-from slicewatch.disk.files import ENCODINGS, as_utf8, check_size, decode, read_bytes
+from slicewatch.disk.files import OTHER_ENCODINGS, as_utf8, check_size, decode, read_bytes
 from slicewatch.disk.tables.table import (
     AS_FOUND,
     Header,
@@ -27,14 +26,10 @@ from slicewatch.disk.tables.write import OWN_OPENING, unguard, unguard_if_live
 from slicewatch.model import limits
 from slicewatch.model.errors import InputError
 
+_DELIMITED, JSON_LINES = (".csv", ".tsv", ".txt"), (".jsonl", ".ndjson")
+SUFFIXES = (*_DELIMITED, ".json", *JSON_LINES, ".xlsx")
 _SEPARATORS = ",;\t|"
 _OPENING_CHARACTERS, _DETECTED_CHARACTERS = 100_000, 10_000
-
-
-def read_delimited(
-    source: str, text: str, vocabulary: Vocabulary, layout: Layout = AS_FOUND
-) -> Table:
-    return table_below(source, *_split(source, io.StringIO(text), vocabulary, layout), vocabulary)
 
 
 def stream_delimited(
@@ -107,7 +102,7 @@ class _WrittenNumber(float):
         self.written = written
 
 
-def read_json(source: str, text: str, vocabulary: Vocabulary) -> Table:
+def _json_items(source: str, text: str) -> Iterator[tuple[int, Any]]:
     items = parse_json(source, text)
     if isinstance(items, dict) and len(items) == 1:
         (items,) = items.values()
@@ -115,13 +110,12 @@ def read_json(source: str, text: str, vocabulary: Vocabulary) -> Table:
         raise InputError(
             f"{source}: a JSON table is an array with one object a row. Put [ ] around the rows."
         )
-    return table_of(source, enumerate(items, start=1), vocabulary)
+    return enumerate(items, start=1)
 
 
-def read_json_lines(source: str, text: str, vocabulary: Vocabulary) -> Table:
+def _json_lines(source: str, text: str) -> Iterator[tuple[int, Any]]:
     lines = enumerate(text.split("\n"), start=1)
-    items = ((number, parse_json(source, line, number)) for number, line in lines if line.strip())
-    return table_of(source, items, vocabulary)
+    return ((number, parse_json(source, line, number)) for number, line in lines if line.strip())
 
 
 def parse_json(source: str, text: str, first_line: int = 1) -> Any:
@@ -181,17 +175,6 @@ def as_text(value: Any) -> str:
             return json.dumps(value, ensure_ascii=False, default=float)
 
 
-_TEXT_READERS: dict[str, Callable[[str, str, Vocabulary], Table]] = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_delimited,
-    ".json": read_json,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-}
-SUFFIXES = (*_TEXT_READERS, ".xlsx")
-
-
 def read_table(path: Path, vocabulary: Vocabulary, encoding: str | None = None) -> Table:
     return parse_table(
         str(path), read_bytes(path, limits.TABLE_BYTES), vocabulary, Layout(encoding)
@@ -209,22 +192,25 @@ def parse_table(
         from slicewatch.disk.tables.workbook import read_workbook
 
         table = read_workbook(source, content, vocabulary, layout.header_row)
-    elif suffix in _TEXT_READERS:
+    elif suffix in SUFFIXES:
         try:
             text = decode(source, content)
         except InputError as flaw:
             raise InputError(
-                f'{flaw} Or name its "encoding", such as {" or ".join(ENCODINGS[1:])}.'
+                f'{flaw} Or name its "encoding", such as {" or ".join(OTHER_ENCODINGS)}.'
             ) from None
-        read = _TEXT_READERS[suffix]
-        read = partial(read_delimited, layout=layout) if read is read_delimited else read
-        table = read(source, text, vocabulary)
+        if suffix in _DELIMITED:
+            records, header = _split(source, io.StringIO(text), vocabulary, layout)
+            table = table_below(source, records, header, vocabulary)
+        else:
+            items = _json_lines(source, text) if suffix in JSON_LINES else _json_items(source, text)
+            table = table_of(source, items, vocabulary)
     else:
         raise InputError(f"{source}: unknown kind of table. Save it as {', '.join(SUFFIXES)}.")
     if not table.rows:
         raise InputError(f"{source}: the table has no rows. Add a header and at least one row.")
     plain = unguard if content.startswith(OWN_OPENING) else unguard_if_live
-    may_be_guarded = _TEXT_READERS.get(suffix) is read_delimited and b"'" in content
+    may_be_guarded = suffix in _DELIMITED and b"'" in content
     for row in table.rows:
         if may_be_guarded:
             row.cells.update({column: plain(cell) for column, cell in row.cells.items()})

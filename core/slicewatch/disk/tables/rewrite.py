@@ -11,7 +11,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from slicewatch.disk.files import decode
-from slicewatch.disk.tables.read import layout_of
+from slicewatch.disk.tables.read import JSON_LINES, layout_of
 from slicewatch.disk.tables.table import Vocabulary
 from slicewatch.disk.tables.write import OWN_OPENING, guard, guard_if_live
 from slicewatch.model.errors import InputError
@@ -44,7 +44,7 @@ def rewritten(source: str, content: bytes, changes: Changes) -> bytes:
     text = decode(source, content)
     if suffix == ".json":
         text = _json(text, changes)
-    elif suffix in (".jsonl", ".ndjson"):
+    elif suffix in JSON_LINES:
         text = "".join(f"{line}\n" for line in _json_lines(text, changes))
     else:
         text = "".join(_delimited(text, changes, is_ours=content.startswith(OWN_OPENING)))
@@ -130,13 +130,10 @@ def _workbook(source: str, content: bytes, changes: Changes) -> bytes:
         raise InputError(f"{source} has pictures or charts, which would be lost. Export the cases.")
     sheet = (workbook := openpyxl.load_workbook(io.BytesIO(content)))[title]
     names = changes.header(written := records[header.index])
-    new = {header.index + 1: {name: name for name in names[len(written) :]}}
+    new_names = {header.index + 1: {name: name for name in names[len(written) :]}}
     last = max(number for number, record in enumerate(records, start=1) if any(record))
-    for number, cells in {
-        **new,
-        **changes.rows,
-        **dict(enumerate(changes.added, last + 1)),
-    }.items():
+    added = dict(enumerate(changes.added, last + 1))
+    for number, cells in {**new_names, **changes.rows, **added}.items():
         # Emptied, not deleted, since formulas elsewhere would then point at other rows.
         for name, cell in (dict.fromkeys(names, "") if cells is None else cells).items():
             if name in names:
