@@ -18,12 +18,12 @@ Item = TypeVar("Item")
 _NAMES = {MAIN_LINE: "the main line", EVERY_BRANCH: "every branch"}
 
 
-def link(page: str, **selection: str | None) -> str:
+def link(page: str, /, **selection: str | None) -> str:
     query = urlencode({name: value for name, value in selection.items() if value})
     return f"{page}?{query}" if query else page
 
 
-def go(page: str, **selection: str | None) -> NoReturn:
+def go(page: str, /, **selection: str | None) -> NoReturn:
     follow(link(page, **selection))
 
 

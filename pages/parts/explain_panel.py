@@ -19,7 +19,7 @@ _CHARTS_A_ROW = 2
 def show_explanation(ctx: Context, release: Release) -> None:
     if not st.query_params.get("explain"):  # planning reads the targets' files
         if st.button("Explain the change", icon=":material/waterfall_chart:"):
-            address.go("releases", **st.query_params.to_dict(), explain="1")
+            address.go("releases", **st.query_params.to_dict() | {"explain": "1"})
         return
     with st.container(border=True), frame.explained():
         name = str(release.release)
