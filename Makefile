@@ -24,7 +24,8 @@ lint: .venv/.for-tests
 	$(BIN)/lint-imports --no-logo
 
 # In a network with only loopback, since promptfoo posts an event even with telemetry off.
-bench: .bench/.peers
+bench: export EARLIER ?= $(CURDIR)/.bench/earlier/core
+bench: .bench/.peers .bench/earlier
 	unshare --net --map-root-user sh -ec 'ip link set lo up; \
 	  $(BIN)/python -m tests.bench.harness $(ARGS); $(BIN)/python -m tests.bench.scale; \
 	  $(BIN)/python -m tests.bench.same_passes'
@@ -55,6 +56,11 @@ pictures: .venv/.for-tests
 .venv/.compiled: .venv/.for-tests
 	-$(BIN)/pytest --collect-only >/dev/null
 	touch $@
+
+# The last release, which the large gate is timed against.
+.bench/earlier:
+	mkdir -p $@
+	git archive 1528e7c core | tar -x -C $@
 
 # The peers are no dependencies of ours, so they get a folder of their own. promptfoo needs Node 22,
 # and of its many optional packages only SQLite's.

@@ -1,9 +1,10 @@
 """100,000 samples in one run; then pages and a gate on a store of a million samples in 500 runs.
 
-python -m tests.bench.scale [runs] [gate] [pages] [--keep FOLDER]
+python -m tests.bench.scale [runs] [gate] [pages] [earlier] [--keep FOLDER]
 """
 
 import json
+import os
 import random
 import sqlite3
 import sys
@@ -14,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 from playwright.sync_api import sync_playwright
 
 from slicewatch import Workspace, clock
@@ -21,7 +23,7 @@ from tests.bench.harness import COMMAND, once, server, slicewatch
 from tests.bench.measure import measure, seconds_of
 from tests.browser.conftest import FLAGS
 from tests.support.files import echo_cases, write_csv, write_recorded_suite
-from tests.support.programs import dashboard, program
+from tests.support.programs import CHECKOUT, dashboard, program
 
 RUNS, CASES, SLICES = 500, 2_000, 20
 #: What each page shows last, or nearly.
@@ -40,6 +42,14 @@ PAGES = {
     "Settings": "[aria-label=Providers]",
     "Overview": ".light",
 }
+#: The second gate, as in a server or a notebook that has loaded all that it needs.
+IN_A_PROCESS = """
+import sys, time, slicewatch
+for _ in range(2):
+    started = time.perf_counter()
+    slicewatch.Workspace().gate(sys.argv[1], run=sys.argv[2])
+print(time.perf_counter() - started)
+"""
 READY = """([title, selector]) => document.querySelector("h1")?.textContent == title
     && document.querySelector(selector) && !document.querySelector("[data-stale=true]")
     && document.querySelector("[data-test-script-state=notRunning]")"""
@@ -118,6 +128,32 @@ def gate():
         print(f"gate, {repeats} a case: {inside:.1f} s, or {whole:.1f} s as a command", flush=True)
 
 
+def earlier():
+    """The same gate by this version and by the one whose `core` EARLIER names, in turns."""
+    suite, cores = (
+        recorded_suite("both", 10_000, 100, 1),
+        [CHECKOUT / "core", os.environ["EARLIER"]],
+    )
+
+    def timer(core, db):
+        def python(*words):
+            env = {"PYTHONPATH": str(core), "SLICEWATCH_DB": db}
+            return measure([sys.executable, "-P", *words], statuses=(0, 1, 3), env=env)
+
+        python("-m", "slicewatch", "baseline", "pin", suite, "--target", "old")
+        said = python("-m", "slicewatch", "run", suite, "--target", "new", "--json").output
+        run = json.loads(said)["run"]
+        return lambda: (
+            float(python("-c", IN_A_PROCESS, suite, run).output),
+            python("-m", "slicewatch", "gate", suite, "--run", run, "--json").wall,
+        )
+
+    timers = [timer(core, f"{n}.db") for n, core in enumerate(cores)]
+    now, then = np.median([[each() for each in timers] for _ in range(3)], axis=0)
+    for how, ours, theirs in zip(("in a process", "as a command"), now, then, strict=True):
+        print(f"gate {how}: {ours:.2f} s, {ours / theirs:.2f} of the earlier {theirs:.2f} s")
+
+
 def pages():
     fill_store()
     with dashboard() as address, sync_playwright() as playwright:
@@ -143,9 +179,9 @@ def main(*words):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(words[-1] if "--keep" in words else scratch)
         folder.mkdir(exist_ok=True)
-        parts = [each for each in (runs, pages, gate) if each.__name__ in words]
+        every = [runs, pages, gate, *[earlier] * ("EARLIER" in os.environ)]
         with chdir(folder):
-            for part in parts or (runs, pages, gate):
+            for part in [each for each in every if each.__name__ in words] or every:
                 part()
 
 
