@@ -1,7 +1,8 @@
 """The selection lives in the URL, so that any view can be pasted as a link."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import parse_qsl, urlencode
@@ -49,12 +50,17 @@ def select(
 
     As a mapping, `options` gives each one's label.
     """
-    values, show = list(options), options.__getitem__ if isinstance(options, Mapping) else str
+    values, show = list(options), told_apart(options) if isinstance(options, Mapping) else str
     current = _current(name, values, default)
-    st.selectbox(
-        label, values, values.index(current), show, **_bound(name, current, clears), **layout
-    )
+    bound = _bound(name, current, clears, among=values)
+    st.selectbox(label, values, values.index(current), show, **bound, **layout)
     return current
+
+
+def told_apart(labels: Mapping[str, str]) -> Callable[[str], str]:
+    """For a drop-down, which sends its label and would take the last option that has it."""
+    uses = Counter(labels.values())
+    return lambda value: labels[value] + f" · {value}" * (uses[labels[value]] > 1)
 
 
 def select_suite(
@@ -129,7 +135,9 @@ def _current(name: str, options: Sequence[str], default: str | None) -> str:
     return next((wish for wish in wishes if wish is not None and wish in options), options[0])
 
 
-def _bound(name: str, current: object, clears: Sequence[str]) -> dict[str, Any]:
+def _bound(
+    name: str, current: object, clears: Sequence[str], among: Sequence[str] = ()
+) -> dict[str, Any]:
     """A widget's key and callback. A value that the user did not give it makes a new widget.
 
     The browser may still send what the old one held, which would count as a choice.
@@ -143,6 +151,8 @@ def _bound(name: str, current: object, clears: Sequence[str]) -> dict[str, Any]:
 
     def write_to_url() -> None:
         chosen = str(st.session_state[key])
+        if among and chosen not in among:  # a label that has changed since
+            return
         if chosen == st.query_params.get(name) or st.context.url != path:  # a late message
             return
         kept = {other: value for other, value in st.query_params.items() if other not in clears}

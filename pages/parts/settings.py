@@ -342,7 +342,7 @@ def _delete(ctx: Context) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = st.selectbox("Kind", list(_DELETABLE), format_func=_DELETABLE.__getitem__, width=200)
         names = erasure.api.deletable(ctx, kind)
-        name = st.selectbox("Which", list(names), None, names.__getitem__)
+        name = st.selectbox("Which", list(names), None, address.told_apart(names))
         is_asked = controls.button(_SHOW, key="delete", disabled=name is None)
     if is_asked and name:
         ask_to_erase(ctx, "Delete it", partial(erasure.api.delete, kind=kind, name=name))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from pages.parts import address
 from slicewatch import admin, runs, store
 from slicewatch.context import Context
 from slicewatch.model.errors import InputError
@@ -42,7 +43,7 @@ def choose_target(ctx: Context, suite: Suite, key: str) -> TargetChoice:
         "Target or provider" if targets else "Provider",
         options,
         options.index(wanted) if wanted in options else 0,
-        format_func=lambda option: option if option in targets else option[:-1],
+        format_func=address.told_apart({e: e if e in targets else e[:-1] for e in options}),
         key=f"{key}-target-{suite.name}",
     )
     if chosen in targets:

@@ -41,7 +41,10 @@ def test_a_judge_is_tuned_and_a_prompt_improved_once_each(page, workspace, provi
         if call.body["model"] == "judge":
             return as_a_judge(call)
         is_writing = call.body["messages"][0]["content"].startswith("You improve")
-        return "```Careful: {{q}}```" if is_writing else call.prompt.partition(": ")[2] or "no"
+        if is_writing:
+            return "```Careful: {{q}}```"
+        is_right = call.prompt.startswith("Careful") or int(call.prompt[4:]) % 3 == 0
+        return call.prompt.removeprefix("Careful: ") if is_right else "no"
 
     provider.answer = answer
     cases = [{"q": f"word{n}", "expected": f"word{n}"} for n in range(24)]

@@ -1,8 +1,10 @@
-"""A button that adds to the address keeps what is there."""
+"""The address keeps what the user chose."""
+
+from datetime import UTC, datetime
 
 import pytest
 
-from tests.integration.pages.app import press, visit
+from tests.integration.pages.app import field, press, visit
 from tests.support.files import echo_cases
 
 
@@ -14,3 +16,16 @@ def test_explaining_keeps_the_rest_of_the_address(workspace, script, pinned, que
     app = press(visit("releases", release=release, **query), "Explain the change")
     assert not app.exception
     assert app.query_params == {"release": release, **query, "explain": "1"}
+
+
+def test_two_releases_that_read_alike_are_told_apart(workspace, script, pinned, time_machine):
+    time_machine.move_to(datetime(2030, 1, 1, tzinfo=UTC))  # so that they share their minute
+    suite = pinned(echo_cases(12), repeats=2)
+    script.play(lambda case, turn: False)
+    earlier, later = (workspace.gate(suite, target="t").release for _ in range(2))
+    app = visit("failures", of=later).run()
+    assert app.query_params["of"] == later
+    assert (
+        field(app.selectbox, "Release or run").select(earlier).run().query_params["of"] == earlier
+    )
+    assert field(app.selectbox, "Release or run").select(later).run().query_params["of"] == later
