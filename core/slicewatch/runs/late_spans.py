@@ -15,7 +15,7 @@ from slicewatch.model.errors import InputError
 from slicewatch.model.messages import warn
 from slicewatch.model.target import Reply
 from slicewatch.runs.plan import Plan
-from slicewatch.store import settings, traces
+from slicewatch.store import settings
 from slicewatch.store.database import Store
 from slicewatch.targets.captured import unreadable, with_spans
 from slicewatch.targets.http import TRACES, HttpSpec, HttpTarget
@@ -67,6 +67,8 @@ class LateSpans:
                     watching.result()
 
     async def _keep_looking(self) -> None:
+        from slicewatch.store import traces  # few runs need its tables
+
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             if not self._port and self._held:

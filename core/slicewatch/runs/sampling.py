@@ -32,7 +32,8 @@ from slicewatch.targets.http import TRACES
 from slicewatch.targets.replies import as_turns, check_length, sendable
 from slicewatch.targets.users import Speak, UserFailed
 
-_SECONDS_BETWEEN_WRITES = 0.2
+#: A write costs as much as ten calls, so they come less often once a run has got going.
+_SECONDS_TO_A_WRITE, _SECONDS_BETWEEN_WRITES = 0.1, 0.5
 _MOST_WAITING = 5_000
 _TIMED_IN_A_SLICE = 20
 _SECONDS_BETWEEN_LOOKS = 0.05
@@ -106,8 +107,10 @@ class Recorder:
         )
 
     def _keep_writing(self) -> None:
+        pause = _SECONDS_TO_A_WRITE
         try:
-            while not self._closing.wait(_SECONDS_BETWEEN_WRITES):
+            while not self._closing.wait(pause):
+                pause = min(2 * pause, _SECONDS_BETWEEN_WRITES)
                 self._write()
                 self.cancelled = jobs.is_cancelled(self._store)
             self._write()
@@ -218,22 +221,21 @@ async def draw(
             caller = Conversation(caller, user.spec, speak, plan.spec.takes_messages)
         if plan.target.is_live and not plan.spec.takes_messages and not _is_given_context(plan):
             caller = _noting_no_context(caller)
-        working = {
+        workers = [
             asyncio.create_task(_work(caller, requests, recorder, budget, late))
             for _ in range(plan.concurrency)
-        }
-        workers = list(working)
+        ]
+        # It ends at the first failure, and costs less to wait for than each worker does.
+        working = asyncio.gather(*workers)
         try:
-            while working and not recorder.must_stop:
-                ended, working = await asyncio.wait(
-                    working, timeout=_SECONDS_BETWEEN_LOOKS, return_when=asyncio.FIRST_EXCEPTION
-                )
-                for worker in ended:
-                    worker.result()
+            while not (working.done() or recorder.must_stop):
+                await asyncio.wait([working], timeout=_SECONDS_BETWEEN_LOOKS)
+            if working.done():
+                working.result()
         finally:
             for worker in workers:
                 worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
+            await asyncio.gather(working, *workers, return_exceptions=True)
 
 
 @asynccontextmanager
