@@ -9,6 +9,11 @@ from sqlalchemy import MetaData, Table
 from sqlmodel import SQLModel
 
 
+class StoredRow(SQLModel):
+    # Rows are never validated, and building each table's validator slows every command.
+    model_config = {"defer_build": True}
+
+
 def whole() -> MetaData:
     for name in ("suites", "runs", "releases", "curation", "traces", "live", "judges", "server"):
         import_module(f"{__name__}.{name}")

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import JSON
 from sqlmodel import Field
 
-from slicewatch.store.schema.base import StoredRow
+from slicewatch.store.schema import StoredRow
 
 
 class ComparisonRow(StoredRow, table=True):

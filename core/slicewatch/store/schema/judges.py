@@ -7,7 +7,7 @@ from sqlalchemy import JSON
 from sqlmodel import Field
 
 from slicewatch.clock import now
-from slicewatch.store.schema.base import StoredRow
+from slicewatch.store.schema import StoredRow
 
 
 class JudgeRow(StoredRow, table=True):

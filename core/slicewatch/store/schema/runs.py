@@ -10,7 +10,7 @@ from sqlmodel import Field
 from slicewatch.clock import now, today
 from slicewatch.model.run import Git, RunPlan
 from slicewatch.store.packing import PackedJson, PackedText
-from slicewatch.store.schema.base import StoredRow
+from slicewatch.store.schema import StoredRow
 
 
 class _PlanColumn(TypeDecorator[RunPlan]):

@@ -6,7 +6,7 @@ from sqlalchemy import JSON
 from sqlmodel import Field
 
 from slicewatch.clock import now
-from slicewatch.store.schema.base import StoredRow
+from slicewatch.store.schema import StoredRow
 
 
 class AlertRow(StoredRow, table=True):

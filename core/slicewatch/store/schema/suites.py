@@ -8,7 +8,7 @@ from sqlmodel import Field
 
 from slicewatch.clock import now
 from slicewatch.store.packing import PackedText
-from slicewatch.store.schema.base import StoredRow
+from slicewatch.store.schema import StoredRow
 
 
 class SettingRow(StoredRow, table=True):
