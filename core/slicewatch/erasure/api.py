@@ -88,7 +88,10 @@ def _forget(ctx: Context, wanted: ToForget, yes: bool) -> Erasure:
             audit_log.append(sweep.session, "forget", None, what, said, redacts=entries)
         if yes:
             _empty_work_folder(ctx)
-    files = [Copy(path, "suite file and its cases") for path in forgetting.suite_files]
+    files = [
+        Copy(path, "suite file, and the tables of cases that it names")
+        for path in forgetting.suite_files
+    ]
     server = [] if ctx.file else [Copy(str(ctx.location), "server's own log and backups")]
     beyond = (*files, *settings.known_copies(ctx), *server)
     return _finished(ctx, sweep.result(out_of_reach=beyond, gates=forgetting.gates))

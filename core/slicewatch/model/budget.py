@@ -50,12 +50,16 @@ class Budget:
     judge_calls: int = 0
     cost: float = 0.0
     judge_tokens: int = 0
+    #: Of `calls`, those that wait in a batch. The process that reads their answers reports them.
+    batched: int = 0
     #: By the same job before it was resumed. It is reported, and not held against the cap.
     earlier: Spent = field(default_factory=Spent)
 
     @property
     def spent(self) -> Spent:
-        return self.earlier + Spent(self.calls, self.judge_calls, self.cost, self.judge_tokens)
+        return self.earlier + Spent(
+            self.calls - self.batched, self.judge_calls, self.cost, self.judge_tokens
+        )
 
     @property
     def caps(self) -> dict[str, Any]:

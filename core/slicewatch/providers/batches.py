@@ -120,7 +120,7 @@ class Batches:
             if isinstance(refusal, KeyRefused):
                 raise
             raise InputError(
-                f'The batch was refused ({refusal}). Mend that, or remove "batch".'
+                f'The batch was refused ({refusal}). Mend that, or remove "batch" and start anew.'
             ) from None
         self._ledger.keep(new)
         return await self._read(new)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from slicewatch.model import limits
+from slicewatch.model.budget import Budget
 from slicewatch.model.environment import Provider
 from slicewatch.model.target import Call, Reply, Request
 from slicewatch.providers.failures import RateLimited, Unavailable
@@ -112,6 +113,38 @@ class Throttle:
                 return spacing - elapsed
             last_start.touch()
             return 0
+
+
+class CappedBatches:
+    """What a batch costs is known only when it ends.
+
+    So under a cap in dollars a few calls go first, and their mean cost says how many more fit.
+    """
+
+    def __init__(self, call: Call, budget: Budget, first: int) -> None:
+        self._call, self._budget = call, budget
+        self._first = asyncio.Semaphore(first)
+        self._waiting, self._answers, self._paid = 0, 0, 0.0
+
+    async def __call__(self, request: Request) -> Reply:
+        """Raises CapReached."""
+        if self._budget.max_cost is None:
+            return await self._call(request)
+        async with self._first:
+            if not self._answers:
+                return await self._made(request)
+        if not self._budget.allows(0, (self._waiting + 1) * self._paid / self._answers):
+            raise self._budget.refusal()
+        return await self._made(request)
+
+    async def _made(self, request: Request) -> Reply:
+        self._waiting += 1
+        try:
+            reply = await self._call(request)
+        finally:
+            self._waiting -= 1
+        self._answers, self._paid = self._answers + 1, self._paid + reply.paid
+        return reply
 
 
 class WaitTooLong(Exception):

@@ -39,6 +39,7 @@ class Estimate:
     #: US dollars less with `batch: true`, and if providers' prompt caches are hit.
     batch_saves: float = 0.0
     cache_saves: float = 0.0
+    is_batched: bool = False
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return Estimate(
@@ -49,6 +50,7 @@ class Estimate:
             self.has_steps or other.has_steps,
             self.batch_saves + other.batch_saves,
             self.cache_saves + other.cache_saves,
+            self.is_batched or other.is_batched,
         )
 
     @property
@@ -57,7 +59,7 @@ class Estimate:
         if self.judge_calls:
             text += f" and up to {count(self.judge_calls, 'judge call')}"
         if self.cost:
-            text += f", about {dollars(self.cost)}"
+            text += f", about {dollars(self.cost)}" + " in batches" * self.is_batched
         return text + (f" (no price for {joined(self.unpriced)})" if self.unpriced else "")
 
     @property
@@ -153,7 +155,7 @@ def _priced(model: ModelTarget, input_tokens: float, output_tokens: float) -> Es
         return Estimate(unpriced=(f"{model.provider}/{model.model}",))
     listed = (input_tokens * model.price.input + output_tokens * model.price.output) / 1e6
     if model.wants_batches:
-        return Estimate(cost=listed * SHARE_PAID)
+        return Estimate(cost=listed * SHARE_PAID, is_batched=True)
     return Estimate(cost=listed, batch_saves=listed * (1 - SHARE_PAID) * model.has_a_batch_api)
 
 

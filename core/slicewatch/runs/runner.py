@@ -34,7 +34,10 @@ from slicewatch.store.database import Store
 from slicewatch.store.schema.runs import RunRow, SampleRow
 from slicewatch.targets.model import ModelSpec
 
-_WAITS_FOR_A_BATCH = "It waits for a batch, which may take a day and goes on if this stops."
+_WAITS_FOR_A_BATCH = (
+    "It waits for a batch, which may take a day. Unless it is cancelled, the batch goes on and is "
+    "billed if this stops."
+)
 #: For a model that is known by its name alone.
 _KEEPS_FOR = timedelta(hours=24)
 
@@ -221,7 +224,8 @@ class Execution:
     def _score(self, early: EarlyGrades) -> None:
         pending = samples.outcome_counts(self._store, self.run).get(PENDING, 0)
         self._progress = replace(self._progress, step="scoring", done=0, total=pending, note="")
-        self._advance(0)
+        waits = pending and any(each.spec.batch for each in self.plan.bindings.judges())
+        self._advance(0, trouble=_WAITS_FOR_A_BATCH if waits else "")
 
         def go_on(scored: int) -> bool:
             self._advance(scored)

@@ -12,14 +12,14 @@ from typing import Any, Self
 
 from slicewatch._util.texts import whole_characters
 from slicewatch.clock import now
-from slicewatch.model.budget import Budget
+from slicewatch.model.budget import Budget, CapReached
 from slicewatch.model.case import CONVERSATION
 from slicewatch.model.hashing import digest
 from slicewatch.model.run import PENDING
 from slicewatch.model.target import Call, Reply, Request, Target, UserSpec, added_up
 from slicewatch.model.transcript import CAPTURED, INSTRUCTING, Transcript, calls_in
 from slicewatch.providers.failures import CallFailed, KeyRefused
-from slicewatch.providers.pacing import RetryingCaller
+from slicewatch.providers.pacing import CappedBatches, RetryingCaller
 from slicewatch.runs.late_spans import LateSpans
 from slicewatch.runs.masked import Masker
 from slicewatch.runs.plan import Plan
@@ -213,7 +213,10 @@ async def draw(
             model = plan.spec.model_copy(update={"batch": None}).open(plan.source.env)
             directly = patient(await stack.enter_async_context(model.connect()), model)
             caller = _some_directly(caller, directly, timed, model.usual_concurrency)
-        caller = plan.target.with_tools(_charged(caller, budget))
+        caller = _charged(caller, budget, is_batched=plan.target.is_batched)
+        if plan.target.is_batched:
+            caller = CappedBatches(caller, budget, plan.concurrency)
+        caller = plan.target.with_tools(caller)
         if marker := plan.spec.answer_after:
             caller = _without_thoughts(caller, marker)
         if user := plan.user:
@@ -269,10 +272,16 @@ def _some_directly(batched: Call, directly: Call, cases: set[str], at_once: int)
     return call
 
 
-def _charged(call: Call, budget: Budget) -> Call:
+def _charged(call: Call, budget: Budget, *, is_batched: bool) -> Call:
     async def charged(request: Request) -> Reply:
         budget.calls += 1
-        reply = await call(request)
+        budget.batched += is_batched
+        try:
+            reply = await call(request)
+        except CallFailed:
+            budget.batched -= is_batched
+            raise
+        budget.batched -= is_batched
         budget.cost += reply.paid
         return reply
 
@@ -318,6 +327,8 @@ async def _work(
         try:
             reply = await call(request)
             late.hand_on(reply, partial(keep, request, reply.cost or 0))
+        except CapReached:
+            return
         except CallFailed as failure:
             recorder.add_error(request, str(failure), failure.transcript)
             if isinstance(failure, KeyRefused):

@@ -13,13 +13,15 @@ from slicewatch.model.environment import Environment
 from slicewatch.model.errors import StoreError
 from slicewatch.model.hashing import digest
 from slicewatch.model.redaction import Redaction
-from slicewatch.model.target import Reply, Request
-from slicewatch.providers.pacing import RetryingCaller
+from slicewatch.model.target import Call, Reply, Request
+from slicewatch.providers.pacing import CappedBatches, RetryingCaller
 from slicewatch.scorers.local_models import Batcher, Cache, Embedder, Question, Result, locate
 from slicewatch.targets import cluster, on_worker
 from slicewatch.targets.attachments import Attachments
 from slicewatch.targets.functions import Function, function_at
 from slicewatch.targets.model import ModelSpec
+
+_FIRST_OF_A_CAPPED_BATCH = 50
 
 
 class JudgementCache(Protocol):
@@ -54,7 +56,7 @@ class Tools(AsyncExitStack):
         self.without_structured_output: set[str] = set()
         self._embedders: dict[str, Embedder] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
-        self._callers: dict[str, RetryingCaller] = {}
+        self._callers: dict[str, Call] = {}
         self._rooms: dict[str, asyncio.Semaphore] = {}
         self._connecting = asyncio.Lock()
         #: Users' scoring functions are called one at a time, so they need not be thread-safe.
@@ -148,7 +150,10 @@ class Tools(AsyncExitStack):
                     else target.connect()
                 )
                 timeout = None if target.is_batched else spec.timeout_of(target)
-                self._callers[name] = RetryingCaller(call, target.turn, timeout, spec.retries)
+                call = RetryingCaller(call, target.turn, timeout, spec.retries)
+                if target.is_batched:
+                    call = CappedBatches(call, self._budget, _FIRST_OF_A_CAPPED_BATCH)
+                self._callers[name] = call
         if self._budget.is_out_of_money:
             raise self._budget.refusal()
         reply = await self._callers[name](self.files.sent_with(request))

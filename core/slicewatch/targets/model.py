@@ -76,6 +76,10 @@ class ModelTarget(Target):
         # None for one of litellm's many other providers.
         self._named = named = env.providers.get(self.provider)
         self._route = named.defaults.route if named else self.provider
+        if spec.batch and not self.has_a_batch_api:
+            raise InputError(
+                f'Only OpenAI and Anthropic take batches. Remove "batch" from {self.model}.'
+            )
         self._address = spec.api_base or (named.address if named else None)
         self._direct = self._route == "openai" and bool(
             spec.api_base or (named and named.kind == "openai-compatible")
@@ -169,10 +173,6 @@ class ModelTarget(Target):
 
     def check(self, cases: Sequence[str]) -> None:
         endpoint = self._endpoint()
-        if self._spec.batch and not self.has_a_batch_api:
-            raise InputError(
-                f'Only OpenAI and Anthropic take batches. Remove "batch" from {self.model}.'
-            )
         if self._call_tool:
             self._call_tool.load()
         if not self._direct:

@@ -14,6 +14,7 @@ from tests.support.provider import Answer
 from tests.support.traffic import Traffic, send
 
 PRICE = {"input": 1_000, "output": 1_000}  # a cent a call
+MORE = ("--max-cost", 5)
 BOTH = pytest.mark.parametrize("kind", ["openai", "anthropic"])
 
 
@@ -26,8 +27,9 @@ def server(monkeypatch):
     found.close()
 
 
-def suite_of(server, kind="openai", cases=40, **settings):
-    own = {"model": f"{kind}/small", "api_base": server.address_for(kind), "price": PRICE}
+def suite_of(server, kind="openai", cases=40, own=(), **settings):
+    usual = {"model": f"{kind}/small", "api_base": server.address_for(kind), "price": PRICE}
+    own = usual | dict(own)
     targets = {"direct": own, "batched": own | {"batch": True}}
     return write_suite(echo_cases(cases), targets=targets, **settings)
 
@@ -65,6 +67,7 @@ def test_a_batch_outlives_a_kill(workspace, server, kind, then):
         return
     server.is_open = True
     done = cli_json(*(["run", "--resume", run] if then == "resume" else pin))
+    assert jobs.api.recent(workspace._context)[0].spent.calls == 80
     assert (len(server.batches), server.bill, done["passed"], done["failed"]) == (1, 40, 72, 8)
     assert batches.every(workspace._context) == []
 
@@ -121,6 +124,36 @@ def test_a_judge_is_batched_in_runs_calibrations_and_live_scores(workspace, serv
     assert [len(each["items"]) for each in server.batches.values()] == [250, 50]
     send(workspace, Traffic().rows(30))
     assert (workspace.score_traces("tiny").scored, len(server.batched)) == (30, 330)
+
+
+def test_a_batch_that_costs_more_than_its_estimate_keeps_to_the_cap(server):
+    """A call is guessed at 0.28 cents, and costs half a cent."""
+    suite = suite_of(server, cases=60, own={"max_tokens": 5})
+    done = cli("run", suite, "-t", "batched", "--repeats", 3, "--max-cost", 0.55)
+    assert (done.returncode, len(server.batched) * 0.005) == (3, pytest.approx(0.55, abs=0.006))
+    assert "waits for a batch" in done.stderr
+    assert cli_json("run", "--resume", cli_json("runs")["runs"][0]["run"])["samples"] == 180
+    assert len(server.batched) == 180
+
+
+def test_so_does_a_judge(server, monkeypatch):
+    """A verdict is guessed at one token, and takes three, for 0.3 cents."""
+    monkeypatch.setattr("slicewatch.runs.estimate._VERDICT_TOKENS", 1)
+    verdict = json.dumps({"reason": "read", "score": 1})
+    server.answer = lambda call: verdict if call.body["model"] == "j" else call.prompt
+    price = {"input": 0, "output": 2_000}
+    judge = server.target(model="openai/j", scale="binary", rubric="Ok?", batch=True, price=price)
+    free, scorers = {"price": {"input": 0, "output": 0}}, {"task": {"type": "judge", "judge": "j"}}
+    suite = suite_of(server, cases=200, own=free, judges={"j": judge}, scorers=scorers)
+    done = cli("run", suite, "-t", "direct", "--repeats", 1, "--max-cost", 0.3)
+    assert (done.returncode, len(server.batched)) == (3, 50)
+    assert cli_json("run", "--resume", cli_json("runs")["runs"][0]["run"], *MORE)["passed"] == 200
+    assert len(server.batched) == 200
+
+
+def test_an_estimate_prices_no_batch_that_cannot_run(server):
+    suite = suite_of(server, own={"model": "ollama/small"})
+    assert "Only OpenAI and Anthropic" in cli("estimate", suite, "-t", "batched").stderr
 
 
 def test_pairs_are_judged_in_few_batches_and_their_cost_is_counted(workspace, server):

@@ -39,9 +39,10 @@ class ProgressDisplay:
         label = printable(f"{progress.step.capitalize()} {progress.target} ({progress.run})")
         label = label.removesuffix(" ()")
         errors = count(progress.errors, "error") if progress.errors else ""
-        if progress.note not in self._notes:
-            self._notes.add(progress.note)
-            self.bars.console.print(Text(printable(progress.note)), soft_wrap=True)
+        for note in (progress.note, progress.trouble):
+            if note not in self._notes:
+                self._notes.add(note)
+                self.bars.console.print(Text(printable(note)), soft_wrap=True)
         if self._step != (progress.run, progress.step):
             self._step = (progress.run, progress.step)
             self.bars.reset(self._task, total=progress.total, description=label)
