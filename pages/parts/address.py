@@ -150,10 +150,11 @@ def _bound(
     st.session_state[key] = current
 
     def write_to_url() -> None:
-        chosen = str(st.session_state[key])
-        if among and chosen not in among:  # a label that has changed since
+        if key != f"{stem}-{editions[stem]}" or st.context.url != path:  # a late message
             return
-        if chosen == st.query_params.get(name) or st.context.url != path:  # a late message
+        chosen = str(st.session_state[key])
+        is_a_stale_label = among and chosen not in among
+        if is_a_stale_label or chosen == st.query_params.get(name, str(current)):
             return
         kept = {other: value for other, value in st.query_params.items() if other not in clears}
         st.query_params.from_dict(kept | {name: chosen})

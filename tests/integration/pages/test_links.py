@@ -29,3 +29,15 @@ def test_two_releases_that_read_alike_are_told_apart(workspace, script, pinned, 
         field(app.selectbox, "Release or run").select(earlier).run().query_params["of"] == earlier
     )
     assert field(app.selectbox, "Release or run").select(later).run().query_params["of"] == later
+
+
+def test_what_a_replaced_widget_held_is_no_choice(workspace, script, pinned):
+    """After Back, the browser may send it once more."""
+    workspace.gate(pinned(echo_cases(12), repeats=2), target="t")
+    app = visit("failures")
+    late = app._tree.get_widget_states()
+    app.query_params["view"] = "rescore"
+    message = app.run()._tree.get_widget_states()
+    present = {each.id for each in message.widgets}
+    message.widgets.extend(each for each in late.widgets if each.id not in present)
+    assert app._run(message).query_params == {"view": "rescore"}
