@@ -224,7 +224,7 @@ class Execution:
     def _score(self, early: EarlyGrades) -> None:
         pending = samples.outcome_counts(self._store, self.run).get(PENDING, 0)
         self._progress = replace(self._progress, step="scoring", done=0, total=pending, note="")
-        waits = pending and any(each.spec.batch for each in self.plan.bindings.judges())
+        waits = pending and self.plan.bindings.has_a_batched_judge
         self._advance(0, trouble=_WAITS_FOR_A_BATCH if waits else "")
 
         def go_on(scored: int) -> bool:

@@ -170,7 +170,7 @@ def outcome_of(verdicts: Sequence[bool | None]) -> str:
 def _batches(
     graders: Graders, cases: Collection[str], due: Callable[[list[str]], list[SampleRow]]
 ) -> Iterator[list[SampleRow]]:
-    if any(each.spec.batch for each in graders.bindings.judges()):
+    if graders.bindings.has_a_batched_judge:
         every = (row for ids in batches(sorted(cases), _CASES_AT_ONCE) for row in due(ids))
         yield from batches(every, AT_ONCE)
         return

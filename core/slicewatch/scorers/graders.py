@@ -52,6 +52,10 @@ class Bindings:
     def judges(self) -> list[BoundJudge]:
         return [each.scorer for each in self._bound.values() if isinstance(each.scorer, BoundJudge)]
 
+    @property
+    def has_a_batched_judge(self) -> bool:
+        return any(each.spec.batch for each in self.judges())
+
     def all(self) -> list[Bound]:
         """Those that binding changed, among them all that run code or call a model."""
         return list(self._bound.values())

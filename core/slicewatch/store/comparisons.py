@@ -102,6 +102,6 @@ def verdicts(
 
 
 def _row(store: Store, comparison: str) -> ComparisonRow:
-    if row := store.first(select(ComparisonRow).where(ComparisonRow.id == comparison)):
+    if row := store.row(ComparisonRow, comparison):
         return row
     raise NotFound(f'There is no comparison "{one_line(comparison, 60)}" in {store.location}.')

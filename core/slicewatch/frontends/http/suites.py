@@ -8,6 +8,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from slicewatch import jobs, judges, monitoring, store, suites, traces
+from slicewatch._util.texts import whole_characters
 from slicewatch.context import Context
 from slicewatch.formats.entry import Feedback
 from slicewatch.formats.otlp import PROTOBUF, document_in
@@ -178,7 +179,7 @@ def _receive(ctx: Context, suite: str | None, body: bytes, is_protobuf: bool) ->
     if found.skipped:
         answer.partial_success.rejected_spans = found.skipped
         said = " ".join(found.lines[1:])
-        answer.partial_success.error_message = said.encode(errors="replace").decode()
+        answer.partial_success.error_message = whole_characters(said)
     if is_protobuf:
         return Response(answer.SerializeToString(), media_type=PROTOBUF)
     return Response(json_format.MessageToJson(answer), media_type="application/json")
